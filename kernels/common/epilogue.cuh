@@ -1,5 +1,5 @@
-// The activations of epilogue.h, on the device. They take two forms, so that a kernel which picks
-// one at run time carries two loops over its sums rather than six.
+// The activations of epilogue.h, on the device. They take a few forms, so that a kernel which picks
+// one at run time carries three loops over its sums rather than six.
 #pragma once
 
 #include <cstdint>
@@ -23,17 +23,38 @@ template <typename Sum> __device__ __forceinline__ Sum ramp(wg_epilogue kind, Su
     return min(max(x, slope * x), cap);
 }
 
-// x sigmoid(y). For gelu, (1 + tanh(z)) / 2 = sigmoid(2z) with z = sqrt(2 / pi) (x + 0.044715 x^3).
+// A gate is x sigmoid(y), with y = x (linear + cubic x^2). For gelu, (1 + tanh(z)) / 2 = sigmoid(2z)
+// with z = sqrt(2 / pi) (x + 0.044715 x^3).
+template <typename Sum> struct GateTerms {
+    static constexpr double gelu_slope = 1.5957691216057308;
+    Sum linear, cubic;
+
+    __device__ explicit GateTerms(wg_epilogue kind)
+        : linear(kind == WG_EPILOGUE_GELU ? Sum(gelu_slope) : Sum(1)),
+          cubic(kind == WG_EPILOGUE_GELU ? Sum(gelu_slope * 0.044715) : Sum(0)) {}
+};
+
 template <typename Sum> __device__ __forceinline__ Sum gate(wg_epilogue kind, Sum x) {
-    constexpr double gelu_slope = 1.5957691216057308;
-    const Sum linear = kind == WG_EPILOGUE_GELU ? Sum(gelu_slope) : Sum(1);
-    const Sum cubic = kind == WG_EPILOGUE_GELU ? Sum(gelu_slope * 0.044715) : Sum(0);
-    const Sum y = x * (linear + cubic * x * x);
+    const GateTerms<Sum> terms(kind);
+    const Sum y = x * (terms.linear + terms.cubic * x * x);
     if constexpr (std::is_same_v<Sum, double>) {
         return x / (1.0 + exp(-y));
     } else {
         return __fdividef(x, 1.0F + __expf(-y));
     }
+}
+
+// Good to 11 bits, with one special function where `gate` has two.
+__device__ __forceinline__ float rough_gate(wg_epilogue kind, float x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
+    const GateTerms<float> terms(kind);
+    const float half = 0.5F * x;
+    float bent = half * (terms.linear + terms.cubic * (x * x));
+    asm("tanh.approx.f32 %0, %0;" : "+f"(bent));
+    return half * bent + half;
+#else
+    return gate(kind, x);
+#endif
 }
 
 // For swiglu this is the gate's activation. Integers know only relu.
@@ -48,9 +69,15 @@ template <typename Sum> __device__ __forceinline__ Sum activate(wg_epilogue kind
     }
 }
 
-template <int Count>
+// For results that will be stored as `Stored`.
+template <typename Stored, int Count>
 __device__ __forceinline__ void activate_all(wg_epilogue kind, float (&sums)[Count]) {
-    if (is_ramp(kind)) {
+    if (kind == WG_EPILOGUE_RELU) {
+#pragma unroll
+        for (float &sum : sums) {
+            sum = max(sum, 0.0F);
+        }
+    } else if (is_ramp(kind)) {
 #pragma unroll
         for (float &sum : sums) {
             sum = ramp(kind, sum);
@@ -58,7 +85,7 @@ __device__ __forceinline__ void activate_all(wg_epilogue kind, float (&sums)[Cou
     } else if (is_gate(kind)) {
 #pragma unroll
         for (float &sum : sums) {
-            sum = gate(kind, sum);
+            sum = sizeof(Stored) < sizeof(float) ? rough_gate(kind, sum) : gate(kind, sum);
         }
     }
 }

@@ -13,7 +13,9 @@ enum {
     WG_HOPPER_CONSUMERS = 2,  /* warpgroups */
     WG_HOPPER_MAX_STAGES = 32,
     WG_HOPPER_BARRIER_BYTES = 1024,
-    WG_HOPPER_OUTBOX_BYTES = 32768,
+    WG_HOPPER_CONSUMER_WARPS = 8,
+    WG_HOPPER_CHUNK_BYTES = 2048, /* a slot of an outbox */
+    WG_HOPPER_LEAST_SLOTS = 2,
     /* A tile whose rows run along m or n is 16-bit, and comes in boxes with so many of them. */
     WG_HOPPER_BOX_DEPTH = 64
 };
@@ -39,13 +41,22 @@ typedef struct {
     wg_taps taps; /* of filters, or zeros */
 } wg_feed;
 
+/* How a consumer turns its sums into results. All but the first are for 16-bit outputs. */
+typedef enum {
+    WG_WRITE_SUMS,         /* they are staged as they are */
+    WG_WRITE_PLAIN,        /* packed, and stored by TMA */
+    WG_WRITE_FUSED,        /* with an epilogue, or stored by the lanes */
+    WG_WRITE_OVER_RESIDUAL /* the same, with a slot for each chunk, into which TMA loads that */
+} wg_writing;
+
 typedef struct {
     wg_feed feeds[2]; /* of wgmma's A and B, which are the product's B and A if it is swapped */
-    wg_tensor_map out_map;
+    wg_tensor_map out_map, residual_map;
     wg_schedule schedule;
     wg_divisor matrices; /* of the operands; the schedule has them once for each slice of k */
     wg_divisor stages;
     int stage_bytes;
+    int outbox_bytes; /* a warp's */
     int cluster;    /* 1 or 2 blocks */
     bool alternate; /* the consumers take tiles in turn, instead of half of each tile */
     wg_dtype type;
@@ -54,6 +65,7 @@ typedef struct {
     wg_divisor taps_across; /* the window's, or 1 */
     wg_output out;
     wg_store_path store;
+    wg_writing writing;
     int *counters; /* for shared tiles */
     void *partials;
 } wg_hopper_job;
@@ -63,8 +75,13 @@ WG_INLINE bool wg_uses_map(const wg_feed *feed) {
 }
 
 WG_INLINE bool wg_uses_out_map(const wg_hopper_job *job) {
-    return job->store == WG_STORE_TRANSPOSED ||
+    return job->store == WG_STORE_TRANSPOSED || job->store == WG_STORE_GATED ||
            (job->store == WG_STORE_VECTORS && !job->out.scattered);
+}
+
+WG_INLINE int wg_hopper_shared_bytes(const wg_hopper_job *job, int stages) {
+    return WG_HOPPER_BARRIER_BYTES + stages * job->stage_bytes +
+           WG_HOPPER_CONSUMER_WARPS * job->outbox_bytes;
 }
 
 #endif

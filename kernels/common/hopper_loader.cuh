@@ -25,6 +25,10 @@ struct Block {
     __device__ Barrier turn() const {
         return empty()[WG_HOPPER_MAX_STAGES];
     }
+    // For each consumer warp, whether its residual is in.
+    __device__ Barrier residual() const {
+        return turn()[WG_HOPPER_CONSUMERS];
+    }
     __device__ uint32_t stage(int index) const {
         return shared + WG_HOPPER_BARRIER_BYTES + index * job.stage_bytes;
     }
@@ -93,7 +97,6 @@ class Producer {
     __device__ void run() {
         wg_cursor cursor = wg_first_piece(&job_.schedule, block_.worker);
         wg_piece piece;
-        await_predecessor();
         while (wg_next_piece(&job_.schedule, &cursor, &piece)) {
             const wg_place place = wg_locate(&job_.schedule, piece.tile);
             const wg_division slice = wg_divide(place.matrix, job_.matrices);
@@ -125,6 +128,7 @@ class Producer {
     template <typename Load> __device__ __forceinline__ void fill(int steps, int bytes, Load load) {
         const int stages = job_.stages.value;
         const int offset = feed_.offset;
+        await_predecessor(); // only now, with the first tile's addresses worked out
 #pragma unroll 1
         for (int step = 0; step < steps; step++) {
             const Barrier landed = block_.full()[ring_.stage];

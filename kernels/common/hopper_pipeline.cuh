@@ -24,7 +24,7 @@ constexpr int consumer_registers = 232;
 // What a consumer can spend on sums, beside its addresses and counters.
 constexpr int data_registers = 184;
 
-static_assert(WG_HOPPER_CONSUMERS * warps_per_group * Outbox::bytes == WG_HOPPER_OUTBOX_BYTES);
+static_assert(WG_HOPPER_CONSUMERS * warps_per_group == WG_HOPPER_CONSUMER_WARPS);
 
 __device__ __forceinline__ int warps_per_tile(const wg_hopper_job &job) {
     return job.alternate ? warps_per_group : WG_HOPPER_CONSUMERS * warps_per_group;
@@ -44,6 +44,10 @@ __device__ __forceinline__ void set_up(const Block &block, int warp) {
             block.turn()[warp].init(warps_per_group);
         } else if (warp == 2 && wg_uses_out_map(&job)) {
             prefetch_map(job.out_map);
+        } else if (warp == 3 && job.writing == WG_WRITE_OVER_RESIDUAL) {
+            prefetch_map(job.residual_map);
+        } else if (warp >= warps_per_group) {
+            block.residual()[warp - warps_per_group].init(1);
         }
         // A warp initialises one barrier at a time, however many lanes ask, so all warps help.
 #pragma unroll 1
@@ -67,37 +71,47 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
     typename Loop::Sums sums = {};
     Loop loop(block, consumer);
     Writer<sum_of<Kind>, Slabs, Width, data_registers - sum_registers> writer(
-        job, block.outboxes() + warp * Outbox::bytes);
+        job, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
     wg_cursor cursor = wg_first_piece(&job.schedule, block.worker);
     wg_piece piece;
     for (int index = 0; wg_next_piece(&job.schedule, &cursor, &piece); index++) {
-        if (job.alternate) {
-            writer.flush();
-            if (index % WG_HOPPER_CONSUMERS != consumer) {
-                loop.skip(piece.steps);
-                continue;
-            }
-            loop.await_turn();
+        if (job.alternate && index % WG_HOPPER_CONSUMERS != consumer) {
+            loop.skip(piece.steps);
+            continue;
         }
+        // Consumers that share a tile first give the tensor cores some work, and break off at
+        // different steps, so that one of them is always busy.
+        const bool breaks_off = writer.is_busy() && !job.alternate;
+        const int early = breaks_off ? min(piece.steps, 2 + 2 * consumer) : 0;
         int done = 0;
-        do { // The consumers break off to flush at different steps, so that one is always busy.
-            const int left = piece.steps - done;
-            const int steps = writer.is_holding() ? min(left, 2 + 2 * consumer) : left;
+        do {
+            if (done == early) {
+                const wg_place place = wg_locate(&job.schedule, piece.tile);
+                const Corner at = {place.matrix, block.origin(job.feeds[0], place.row) + own_row,
+                                   block.origin(job.feeds[1], place.column) +
+                                       consumer * job.feeds[1].consumer_rows};
+                await_predecessor();
+                writer.flush();
+                writer.begin(at);
+                if (job.alternate) {
+                    loop.await_turn();
+                }
+            }
+            const int steps = (done < early ? early : piece.steps) - done;
+            if (steps == 0) {
+                break;
+            }
             loop.run(sums, steps, done > 0);
-            writer.flush();
             done += steps;
-        } while (done < piece.steps);
+        } while (done < piece.steps || done == early);
 
-        const wg_place place = wg_locate(&job.schedule, piece.tile);
-        const Corner at = {place.matrix, block.origin(job.feeds[0], place.row) + own_row,
-                           block.origin(job.feeds[1], place.column) +
-                               consumer * job.feeds[1].consumer_rows};
         const PartialSums partial = {job.counters, job.partials, job.cluster * warps_per_tile(job),
                                      block.rank * warps_per_tile(job) + tile_warp};
-        if (at.is_inside(job.out) &&
+        writer.await_residual();
+        if (writer.is_inside() &&
             (piece.steps == job.schedule.steps ||
              join_pieces(sums, job.schedule, block.worker, piece.tile, partial))) {
-            writer.write(sums, at);
+            writer.write(sums);
         }
     }
     writer.flush();
@@ -120,7 +134,6 @@ __global__ void __launch_bounds__(threads, 1)
         }
     } else {
         grow_registers<consumer_registers>();
-        await_predecessor();
         consume<Kind, Slabs, Width>(block, warp - warps_per_group);
     }
 }
@@ -130,8 +143,7 @@ bool launch_pipeline(const wg_hopper_job *job, const wg_buffers *buffers, wg_rea
     Launch shape;
     shape.grid = job->schedule.workers * job->cluster;
     shape.block = threads;
-    shape.shared_bytes =
-        WG_HOPPER_BARRIER_BYTES + job->stages.value * job->stage_bytes + WG_HOPPER_OUTBOX_BYTES;
+    shape.shared_bytes = wg_hopper_shared_bytes(job, job->stages.value);
     shape.cluster = job->cluster;
     shape.early_start = true;
     return launch(hopper_product<Kind, Slabs, Width>, shape, buffers, why, *job);

@@ -12,6 +12,7 @@
 #include "kernels/common/launch.cuh"
 #include "kernels/common/mma_tiles.cuh"
 #include "kernels/common/raw_chunk.cuh"
+#include "kernels/common/slab_epilogue.cuh"
 
 namespace wg::ampere {
 
@@ -153,28 +154,45 @@ __device__ __forceinline__ void main_loop_as(sum_of<T> (&sums)[S::slabs][S::warp
     main_loop<T, S, AlongTile, AlongTile>(sums, job, tile);
 }
 
+template <typename T, int Slabs, int Count>
+__device__ __forceinline__ void store_packed(float (&sums)[Slabs][Count], const wg_mma_job &job,
+                                             uint32_t slot, Corner slabs) {
+    const wg_output &out = job.product.out;
+    const uint32_t biases = out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out, slabs.column) : 0;
+#pragma unroll 1
+    for (int slab = 0; slab < Slabs; slab++) {
+        const Corner at = slabs.moved(slab * slab_rows, 0);
+        if (!at.is_inside(out)) {
+            return;
+        }
+        apply_epilogue<T>(sums[0], out, biases,
+                          [&](PackedChunk &residual) { fetch_residual<Count>(residual, out, at); });
+        PackedChunk chunk;
+        chunk.pack<T>(sums[0]);
+        __syncwarp();
+        chunk.stage(slot);
+        __syncwarp();
+        job.store == WG_STORE_VECTORS ? store_vectors(slot, out, at) : store_shifted(slot, out, at);
+#pragma unroll
+        for (int i = 0; i < (Slabs - 1) * Count; i++) { // the slabs move up
+            sums[i / Count][i % Count] = sums[i / Count + 1][i % Count];
+        }
+    }
+}
+
 template <typename Sum, int Slabs, int Count>
 __device__ __forceinline__ void store(Sum (&sums)[Slabs][Count], const wg_mma_job &job, Corner at) {
     const wg_output &out = job.product.out;
     const uint32_t slot = dynamic_shared_memory() + warp_index() * slab_rows * raw_row_bytes<Sum>;
     if constexpr (std::is_same_v<Sum, float>) {
         static_assert(2 * Count == packed_columns);
-        if ((out.type == WG_FP16 || out.type == WG_BF16) && job.store != WG_STORE_ELEMENTS) {
-#pragma unroll
-            for (int slab = 0; slab < Slabs; slab++) {
-                const Corner corner = at.moved(slab * slab_rows, 0);
-                if (corner.is_inside(out)) {
-                    apply_epilogue(sums[slab], out, corner);
-                    PackedChunk chunk;
-                    chunk.pack(sums[slab], out.type);
-                    __syncwarp();
-                    chunk.stage(slot);
-                    __syncwarp();
-                    job.store == WG_STORE_VECTORS ? store_vectors(slot, out, corner)
-                                                  : store_shifted(slot, out, corner);
-                }
+        if (job.store == WG_STORE_VECTORS || job.store == WG_STORE_SHIFTED) {
+            if (out.type == WG_BF16) {
+                return store_packed<bf16>(sums, job, slot, at);
             }
-            return;
+            if (out.type == WG_FP16) {
+                return store_packed<fp16>(sums, job, slot, at);
+            }
         }
     }
     if (job.store == WG_STORE_VECTORS) {

@@ -32,14 +32,18 @@ wg_store_path wg_choose_store(const wg_output *out) {
         const bool plain = out->epilogue == WG_EPILOGUE_NONE && !has_residual;
         return vectors && plain ? WG_STORE_VECTORS : WG_STORE_ELEMENTS;
     }
-    if (out->epilogue == WG_EPILOGUE_SWIGLU || (has_residual && offsets % 4 != 0)) {
+    if (out->epilogue == WG_EPILOGUE_SWIGLU) {
+        const bool halves = vectors && out->columns / 2 * size % WG_VECTOR_BYTES == 0;
+        return halves && !has_residual ? WG_STORE_GATED : WG_STORE_ELEMENTS;
+    }
+    if (has_residual && offsets % 4 != 0) {
         return WG_STORE_ELEMENTS;
     }
     return vectors ? WG_STORE_VECTORS : WG_STORE_SHIFTED;
 }
 
 bool wg_can_transpose(const wg_output *out) {
-    return wg_dtype_size(out->type) == 2 && !out->scattered && out->adds == WG_RESIDUAL_NONE &&
+    return wg_dtype_size(out->type) == 2 && !out->scattered &&
            wg_choose_store(out) == WG_STORE_VECTORS;
 }
 

@@ -48,7 +48,7 @@ typedef struct {
     wg_epilogue epilogue;
     wg_residual adds;
     float scale;     /* of the sums, for an int8 output */
-    bool transposed; /* a column is stored as a row, and the bias runs down; takes no residual */
+    bool transposed; /* a column is stored as a row, and the bias runs down */
     bool scattered;  /* takes no residual */
     wg_scatter scatter;
 } wg_output;
@@ -83,6 +83,7 @@ typedef enum {
     WG_STORE_VECTORS,    /* rows are whole, aligned vectors */
     WG_STORE_SHIFTED,    /* 16-bit rows that start anywhere */
     WG_STORE_TRANSPOSED, /* 16-bit columns that are whole, aligned vectors */
+    WG_STORE_GATED,      /* 16-bit rows that are whole, aligned vectors after swiglu */
     WG_STORE_SCALED,     /* int8 */
     WG_STORE_ELEMENTS    /* anything else, one element a lane */
 } wg_store_path;

@@ -132,7 +132,7 @@ __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out
     if (out.adds == WG_RESIDUAL_BEFORE) {
         add(values, out.residual, mine.offset(out));
     }
-    activate_all(out.epilogue, values);
+    activate_all<int8_t>(out.epilogue, values);
     if (out.adds == WG_RESIDUAL_AFTER) {
         add(values, out.residual, mine.offset(out));
     }

@@ -52,7 +52,7 @@ template <int RowBytes = 128> __device__ __forceinline__ uint32_t swizzled(int r
     return row * RowBytes + (byte ^ (row % 8 * WG_VECTOR_BYTES));
 }
 
-// ---- The epilogue in registers, for 16-bit outputs ----
+// ---- Elements whose type is known only at run time ----
 
 __device__ __forceinline__ float widen(uint16_t bits, wg_dtype type) {
     return type == WG_BF16 ? __uint_as_float(uint32_t{bits} << 16)
@@ -85,81 +85,6 @@ __device__ __forceinline__ void store_as(void *array, int64_t index, wg_dtype ty
     static_cast<Sum *>(array)[index] = value;
 }
 
-template <int Count>
-__device__ __forceinline__ void add_bias(float (&sums)[Count], const wg_output &out, Corner at) {
-    const auto *bias = static_cast<const uint16_t *>(out.bias);
-    const int first = at.column + 2 * (fresh_lane() % 4);
-#pragma unroll
-    for (int i = 0; i < Count / 2; i++) {
-        const int column = first + 8 * (i / 2) + i % 2;
-        const float value = widen(column < out.columns ? __ldg(bias + column) : 0, out.type);
-        sums[4 * (i / 2) + i % 2] += value;
-        sums[4 * (i / 2) + i % 2 + 2] += value;
-    }
-}
-
-template <int Count>
-__device__ __forceinline__ void add_bias_down(float (&sums)[Count], const wg_output &out,
-                                              Corner at) {
-    const auto *bias = static_cast<const uint16_t *>(out.bias);
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-        const int row = at.row + fresh_lane() / 4 + 8 * half;
-        const float value = widen(row < out.rows ? __ldg(bias + row) : 0, out.type);
-#pragma unroll
-        for (int i = 0; i < Count / 2; i++) {
-            sums[4 * (i / 2) + i % 2 + 2 * half] += value;
-        }
-    }
-}
-
-template <wg_dtype Type, int Count>
-__device__ __forceinline__ void add_pairs(float *row, const uint32_t (&pairs)[Count]) {
-#pragma unroll
-    for (ptrdiff_t j = 0; j < Count; j++) {
-        row[4 * j] += widen(static_cast<uint16_t>(pairs[j]), Type);
-        row[4 * j + 1] += widen(static_cast<uint16_t>(pairs[j] >> 16), Type);
-    }
-}
-
-// Rows must start on, and hold, whole pairs.
-template <int Count>
-__device__ __forceinline__ void add_residual(float (&sums)[Count], const wg_output &out,
-                                             Corner at) {
-    const int lane = fresh_lane();
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-        const Corner first = at.moved(lane / 4 + 8 * half, 2 * (lane % 4));
-        const auto *from = static_cast<const uint32_t *>(out.residual) + first.offset(out) / 2;
-        const int columns = first.row < out.rows ? out.columns - first.column : 0;
-        uint32_t pairs[Count / 4];
-#pragma unroll
-        for (ptrdiff_t j = 0; j < Count / 4; j++) {
-            pairs[j] = 8 * j < columns ? from[4 * j] : 0;
-        }
-        if (out.type == WG_BF16) {
-            add_pairs<WG_BF16>(&sums[ptrdiff_t{2} * half], pairs);
-        } else {
-            add_pairs<WG_FP16>(&sums[ptrdiff_t{2} * half], pairs);
-        }
-    }
-}
-
-template <int Count>
-__device__ __forceinline__ void apply_epilogue(float (&sums)[Count], const wg_output &out,
-                                               Corner at) {
-    if (out.epilogue != WG_EPILOGUE_NONE) {
-        out.transposed ? add_bias_down(sums, out, at) : add_bias(sums, out, at);
-    }
-    if (out.adds == WG_RESIDUAL_BEFORE) {
-        add_residual(sums, out, at);
-    }
-    activate_all(out.epilogue, sums);
-    if (out.adds == WG_RESIDUAL_AFTER) {
-        add_residual(sums, out, at);
-    }
-}
-
 // ---- Chunks of 16-bit results ----
 
 struct PackedChunk {
@@ -179,17 +104,14 @@ struct PackedChunk {
         }
     }
     __device__ __forceinline__ void stage(uint32_t slot) const {
-        const int lane = fresh_lane();
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+        const uint32_t first = square(slot);
 #pragma unroll
-        for (int i = 0; i < packed_columns / 16; i++) {
-            asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                             slot + swizzled(lane % 16, 32 * i + 16 * (lane / 16))),
-                         "r"(pairs[ptrdiff_t{4} * i]), "r"(pairs[4 * i + 1]), "r"(pairs[4 * i + 2]),
-                         "r"(pairs[4 * i + 3])
-                         : "memory");
+        for (int i = 0; i < squares; i++) {
+            store_matrices<false>(first ^ square_bytes * i, &pairs[ptrdiff_t{4} * i]);
         }
 #else
+        const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < packed_columns / 4; i++) {
             const int row = lane / 4 + 8 * (i % 2);
@@ -197,21 +119,39 @@ struct PackedChunk {
         }
 #endif
     }
-    // Makes each column a row of 32 bytes, in TMA's swizzle for those. Needs sm_90.
+    // Needs sm_90.
     __device__ __forceinline__ void stage_transposed(uint32_t slot) const {
-        constexpr int row_bytes = slab_rows * sizeof(uint16_t);
+        const uint32_t first = transposed_square(slot);
+#pragma unroll
+        for (int i = 0; i < squares; i++) {
+            store_matrices<true>(first + slab_rows * square_bytes * i, &pairs[ptrdiff_t{4} * i]);
+        }
+    }
+    // The reverse of those two.
+    template <bool Transposed> __device__ __forceinline__ void unstage(uint32_t slot) {
+        const uint32_t first = Transposed ? transposed_square(slot) : square(slot);
+#pragma unroll
+        for (int i = 0; i < squares; i++) {
+            load_matrices<Transposed>(reinterpret_cast<uint32_t(&)[4]>(pairs[ptrdiff_t{4} * i]),
+                                      Transposed ? first + slab_rows * square_bytes * i
+                                                 : first ^ square_bytes * i);
+        }
+    }
+
+  private:
+    static constexpr int squares = packed_columns / slab_rows;
+    static constexpr int square_bytes = slab_rows * sizeof(uint16_t); // of a row
+
+    // The lane's row of the first 16 x 16 square, as ldmatrix and stmatrix want it.
+    __device__ static uint32_t square(uint32_t slot) {
+        const int lane = fresh_lane();
+        return slot + swizzled(lane % 16, WG_VECTOR_BYTES * (lane / 16));
+    }
+    // The same where each column is a row of 32 bytes, in TMA's swizzle for those.
+    __device__ static uint32_t transposed_square(uint32_t slot) {
         const int lane = fresh_lane();
         const int row = lane / 16 * 8 + lane % 8;
-        const uint32_t first = slot + row * row_bytes + (lane / 8 ^ row / 4) % 2 * WG_VECTOR_BYTES;
-#pragma unroll
-        for (int i = 0; i < packed_columns / 16; i++) {
-            asm volatile(
-                "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                    first + 16 * i * row_bytes),
-                "r"(pairs[ptrdiff_t{4} * i]), "r"(pairs[4 * i + 1]), "r"(pairs[4 * i + 2]),
-                "r"(pairs[4 * i + 3])
-                : "memory");
-        }
+        return slot + row * square_bytes + (lane / 8 ^ row / 4) % 2 * WG_VECTOR_BYTES;
     }
 };
 

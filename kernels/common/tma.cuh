@@ -179,15 +179,22 @@ class Outbox {
         __syncwarp();
         return base_ + turn_;
     }
+    // For a user who keeps track of the slots itself, of which there may then be more.
+    __device__ uint32_t slot(int index) const {
+        return base_ + index * slot_bytes;
+    }
     // Stores the slot last opened.
     __device__ void send(const wg_tensor_map &map, BoxCorner at) const {
+        send(base_ + turn_, map, at);
+    }
+    __device__ static void send(uint32_t slot, const wg_tensor_map &map, BoxCorner at) {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         __syncwarp();
         if (lane_index() == 0) {
             asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group"
                          " [%0, {%1, %2, %3}], [%4];\n"
                          "cp.async.bulk.commit_group;" ::"l"(&map),
-                         "r"(at.column), "r"(at.row), "r"(at.plane), "r"(base_ + turn_)
+                         "r"(at.column), "r"(at.row), "r"(at.plane), "r"(slot)
                          : "memory");
         }
     }

@@ -106,7 +106,7 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
         for (int i = 0; i < pixels; i++) {
             bias.add_to(&sums[i * Channels]);
         }
-        activate_all(writer.epilogue, sums);
+        activate_all<typename E::Out>(writer.epilogue, sums);
     }
     if (writer.residual == WG_RESIDUAL_AFTER) {
         add_residual();

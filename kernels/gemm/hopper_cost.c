@@ -52,6 +52,7 @@ static double store_slowness(const wg_hopper_choice *choice, const wg_hopper_job
     case WG_STORE_VECTORS:
         return packs || choice->width % WG_RAW_COLUMNS == 0 ? 1 : SLOW_STORE;
     case WG_STORE_TRANSPOSED:
+    case WG_STORE_GATED:
         return TRANSPOSED_STORE;
     case WG_STORE_SCALED:
         return SCALED_STORE;

@@ -177,16 +177,22 @@ static bool map_feed(wg_hopper_job *job, const wg_product *product, int index, w
 
 static bool map_output(wg_hopper_job *job, wg_reason *why) {
     const wg_output *out = &job->out;
-    const wg_tensor tensor = {.data = out->data,
-                              .type = out->type == WG_TF32 ? WG_FP32 : out->type,
-                              .columns = out->transposed ? out->rows : out->columns,
-                              .rows = out->transposed ? out->columns : out->rows,
-                              .planes = job->schedule.tiles / job->schedule.per_matrix.value,
-                              .pitch = out->pitch,
-                              .stride = out->stride};
+    const int halves = job->store == WG_STORE_GATED ? 2 : 1;
+    wg_tensor tensor = {.data = out->data,
+                        .type = out->type == WG_TF32 ? WG_FP32 : out->type,
+                        .columns = out->transposed ? out->rows : out->columns / halves,
+                        .rows = out->transposed ? out->columns : out->rows,
+                        .planes = job->schedule.tiles / job->schedule.per_matrix.value,
+                        .pitch = out->pitch,
+                        .stride = out->stride};
     const wg_box box = out->transposed ? (wg_box){WG_PACKED_COLUMNS, STORE_ROWS * sizeof(uint16_t)}
-                                       : (wg_box){STORE_ROWS, WG_BOX_ROW_BYTES};
-    return !wg_uses_out_map(job) || wg_map_sized_boxes(&job->out_map, &tensor, box, why);
+                                       : (wg_box){STORE_ROWS, WG_BOX_ROW_BYTES / halves};
+    if (wg_uses_out_map(job) && !wg_map_sized_boxes(&job->out_map, &tensor, box, why)) {
+        return false;
+    }
+    tensor.data = out->residual;
+    return job->writing != WG_WRITE_OVER_RESIDUAL ||
+           wg_map_sized_boxes(&job->residual_map, &tensor, box, why);
 }
 
 static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,

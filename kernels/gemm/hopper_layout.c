@@ -8,7 +8,6 @@ enum {
     MIN_PIECE_STEPS = 2,
     SWIZZLE_ROWS = 8, /* the swizzle's period */
     BOX_WIDTH = 64,
-    CONSUMER_WARPS = 8,
     SUM_BYTES = 4
 };
 
@@ -35,6 +34,33 @@ static bool choose_output(const wg_product *product, const wg_hopper_choice *cho
     *out = wg_transpose(&product->out);
     return choice->width >= WG_PACKED_COLUMNS && wg_can_transpose(&product->out) &&
            !wg_must_slice(product, (int)wg_round_up(product->window.channels, BOX_WIDTH));
+}
+
+/* A tile narrower than a chunk is stored straight from the registers. TMA starts a gated chunk on a
+ * whole vector of the halved row. */
+static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
+    const wg_store_path store = wg_choose_store(out);
+    const bool is_narrow = choice->width < WG_PACKED_COLUMNS;
+    const bool suits = store == WG_STORE_GATED ? !is_narrow && choice->width % WG_VECTOR_BYTES == 0
+                                               : !is_narrow || store != WG_STORE_SHIFTED;
+    return suits ? store : WG_STORE_ELEMENTS;
+}
+
+static void lay_out_writing(const wg_hopper_choice *choice, wg_hopper_job *job) {
+    const wg_output *out = &job->out;
+    int64_t slots = WG_HOPPER_LEAST_SLOTS;
+    job->store = store_of(choice, out);
+    if (wg_dtype_size(out->type) != 2 || job->store == WG_STORE_ELEMENTS) {
+        job->writing = WG_WRITE_SUMS;
+    } else if (!wg_uses_out_map(job) || choice->width < WG_PACKED_COLUMNS) {
+        job->writing = WG_WRITE_FUSED;
+    } else if (out->adds != WG_RESIDUAL_NONE) {
+        job->writing = WG_WRITE_OVER_RESIDUAL;
+        slots = choice->slabs * wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
+    } else {
+        job->writing = out->epilogue == WG_EPILOGUE_NONE ? WG_WRITE_PLAIN : WG_WRITE_FUSED;
+    }
+    job->outbox_bytes = (int)slots * WG_HOPPER_CHUNK_BYTES;
 }
 
 /* Says what a feed walks through, which does not depend on the tile. */
@@ -101,7 +127,7 @@ static bool suits_boxes(const wg_product *product, const wg_hopper_choice *choic
 
 static bool lay_out_stages(const wg_device *device, wg_hopper_job *job) {
     job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
-    const int64_t room = device->shared_bytes - WG_HOPPER_BARRIER_BYTES - WG_HOPPER_OUTBOX_BYTES;
+    const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(job, 0);
     const int64_t stages = wg_min(room / job->stage_bytes, WG_HOPPER_MAX_STAGES);
     job->stages = wg_make_divisor((int)wg_max(stages, 1));
     return stages >= MIN_STAGES;
@@ -161,7 +187,7 @@ static bool lay_out_tiles(const wg_product *product, const wg_device *device, in
         return false;
     }
     tiling.band = wg_choose_band(product, &job->out, device, cluster_m, cluster_n, workers);
-    const int64_t counters = tiling.shared_tiles * job->cluster * CONSUMER_WARPS;
+    const int64_t counters = tiling.shared_tiles * job->cluster * WG_HOPPER_CONSUMER_WARPS;
     layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
     layout->sum_bytes =
         (2 * tiling.sharers * cluster_m * cluster_n + layout->sum_count * job->out.stride) *
@@ -184,10 +210,10 @@ bool wg_hopper_lay_out(const wg_product *product, const wg_device *device,
                 .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(product->type),
                 .window = product->window,
                 .taps_across = wg_make_divisor(wg_has_window(product) ? product->window.s : 1),
-                .out = out,
-                .store = wg_choose_store(&out)},
+                .out = out},
     };
     wg_hopper_job *job = &layout->job;
+    lay_out_writing(choice, job);
     return lay_out_feed(product, choice, 0, job) && lay_out_feed(product, choice, 1, job) &&
            suits_boxes(product, choice, &job->feeds[1]) && lay_out_stages(device, job) &&
            lay_out_tiles(product, device, choice->split, layout);

@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(layer_threads) apply(Job job, Walk walk) {
             y.at[i] =
                 affine.argument(i, affine.normalised(i, y.at[i])) + (before ? added.at[i] : 0);
         }
-        activate_all(job.act, y.at);
+        activate_all<T>(job.act, y.at);
 #pragma unroll
         for (int i = 0; i < N; i++) {
             y.at[i] += before ? 0 : added.at[i];
