@@ -336,7 +336,7 @@ static void report(contest *all, size_t i, const wg_row *baseline) {
     add_figures(all, row, one);
     if (one->steps_us) {
         wg_spool_layers(row->job, all->session.settings, &all->session.backend->device, &one->pass,
-                        one->steps_us);
+                        one->steps_us, row->result);
     }
 }
 

@@ -112,7 +112,6 @@ static void display(FILE *stream, const wg_result *result) {
     }
 }
 
-/* The layers are copied as their rows come, so that a run that is killed has them too. */
 static void keep(const wg_cells *row) {
     if (!run.kept.stream) {
         FILE *stream = open_memstream(&run.text, &run.size);
@@ -121,7 +120,6 @@ static void keep(const wg_cells *row) {
     if (run.kept.stream) {
         wg_writer_add(&run.kept, row);
     }
-    wg_copy_spool(&(wg_reason){{0}});
 }
 
 static bool save(const char *folder, wg_reason *why) {
@@ -229,6 +227,7 @@ static wg_exit measure(const wg_program *program, int argc, char **argv) {
                               .display = display,
                               .save = save,
                               .keep = keep,
+                              .accompany = wg_adopt_layers,
                               .follow_up = follow_up,
                               .typed = argv + 1,
                               .typed_count = (size_t)argc - 1};

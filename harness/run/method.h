@@ -23,6 +23,9 @@ struct wg_method {
     bool (*save)(const char *folder, wg_reason *why);
     /* Sees each row as it is written, in the supervisor. */
     void (*keep)(const wg_cells *row);
+    /* Comes just before `keep`, for tables that must stay in step with the rows. `measured` is NULL
+     * for a row that an earlier process left. */
+    void (*accompany)(const wg_cells *row, const wg_result *measured);
     /* Once the agenda is done: more cases for the same outputs, chosen from its rows; or NULL. */
     const wg_agenda *(*follow_up)(void);
     /* For a program that takes flags of its own out of the command line: the arguments as they

@@ -83,6 +83,9 @@ static void on_row(void *context, size_t job, const wg_result *result) {
     wg_named_row named;
     wg_result_row(agenda, job, result, &named);
     wg_add_figures(agenda->method, result, &named.row);
+    if (agenda->method && agenda->method->accompany) {
+        agenda->method->accompany(&named.row, job >= self->earlier.kept ? result : NULL);
+    }
     if (agenda->method && agenda->method->keep) {
         agenda->method->keep(&named.row);
     }

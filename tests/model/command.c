@@ -116,6 +116,40 @@ START_TEST(resuming_keeps_the_earlier_layers) {
 }
 END_TEST
 
+/* Where a text's first `lines` lines end. */
+static size_t end_of_lines(const char *text, size_t lines) {
+    size_t end = 0;
+    for (; lines > 0; lines--) {
+        end += strcspn(text + end, "\n") + 1;
+    }
+    return end;
+}
+
+/* A kill leaves `_i` whole rows, and the layers of later ones too, the last of them torn. */
+START_TEST(resuming_gives_each_row_its_layers_once) {
+    succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run");
+    const char *before = wg_slurp("run/layers.csv");
+    const size_t steps = wg_table_rows(wg_expect_table(before)) / 3;
+    const size_t kept = (size_t)_i;
+    ck_assert_int_eq(
+        truncate("run/model.csv", (off_t)end_of_lines(wg_slurp("run/model.csv"), 1 + kept) + 9), 0);
+    ck_assert_int_eq(truncate("run/layers.csv", (off_t)strlen(before) - 70), 0);
+    succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume");
+    const char *after = wg_slurp("run/layers.csv");
+    const wg_table *layers = wg_expect_table(after);
+    ck_assert_uint_eq(wg_table_rows(layers), 3 * steps);
+    for (size_t row = 0; row < 3 * steps; row++) {
+        ck_assert_uint_eq((size_t)wg_table_number(layers, row, "batch"), row / steps + 1);
+        ck_assert_uint_eq((size_t)wg_table_number(layers, row, "step"), row % steps + 1);
+    }
+    ck_assert_mem_eq(after, before, end_of_lines(before, 1 + kept * steps));
+    wg_expect_within(
+        succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume --layers").out,
+        "classify");
+    ck_assert_str_eq(wg_slurp("run/layers.csv"), after);
+}
+END_TEST
+
 static const char *const MISUSES[][2] = {
     {"--model resnet5", "is not one of resnet50"},
     {"--model missing.csv", "missing.csv"},
@@ -173,6 +207,7 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, a_row_says_what_fell_back);
     tcase_add_test(tests, a_batch_that_does_not_fit_is_skipped_with_its_size);
     tcase_add_test(tests, resuming_keeps_the_earlier_layers);
+    tcase_add_loop_test(tests, resuming_gives_each_row_its_layers_once, 0, 3);
     tcase_add_loop_test(tests, misuse_is_refused_before_anything_runs, 0, WG_COUNT(MISUSES));
     tcase_add_test(tests, amounts_have_units);
     tcase_add_test(tests, a_percentile_is_one_of_the_samples);
