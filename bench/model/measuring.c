@@ -17,6 +17,8 @@ enum {
     MOST_VARIANTS = 3,
     CASES_REMEMBERED = 4, /* a pick is freed once this many cases have gone without it */
     MOST_CASES_AHEAD = 32,
+    PROBLEMS_A_CORE = 4, /* so that cores idle only in the last of several rounds */
+    ENOUGH_PROBLEMS = 128,
     FEWEST_SAMPLES = 8,
     MOST_SAMPLES = 100,
     MOST_LEAD_IN = 8
@@ -104,7 +106,7 @@ static void compile_ahead(const wg_job *jobs, size_t count) {
             return;
         }
     }
-    const size_t enough = (size_t)omp_get_max_threads();
+    const size_t enough = (size_t)fmin(PROBLEMS_A_CORE * omp_get_max_threads(), ENOUGH_PROBLEMS);
     size_t cases = 0;
     wg_vendor_listen();
     for (size_t i = 0; i < count && cases < MOST_CASES_AHEAD && wg_vendor_heard() < enough; i++) {
