@@ -1,4 +1,5 @@
 /* warpgauge-compare: a regression gate over two runs, or a survey of many. It needs no GPU. */
+#include "bench/compare/repeats.h"
 #include "bench/compare/survey.h"
 #include "harness/table/escape.h"
 #include "harness/table/writer.h"
@@ -48,7 +49,9 @@ static wg_exit compare(const wg_compare_request *request) {
     wg_findings findings = {.before = &before, .after = &after};
     wg_reason why;
     bool done = wg_load_side(request->old_path, &before, &why) &&
-                wg_load_side(request->new_path, &after, &why) && judge(request, &findings, &why);
+                wg_load_side(request->new_path, &after, &why) &&
+                (!request->noise || wg_learn_spreads(request, &before, &after, &why)) &&
+                judge(request, &findings, &why);
     if (done) {
         writers[request->format](stdout, &findings);
         done = wg_flush(stdout, "standard output", &why);

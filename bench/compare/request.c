@@ -19,6 +19,7 @@ const char wg_compare_help[] =
     "  --threshold PCT  the slowdown to tolerate, beyond the noise (3)\n"
     "  --spread PCT     a time's standard deviation between processes, for rows without\n"
     "                   spread_pct (estimated from the rows, and at least 0.25)\n"
+    "  --noise DIR      measure each row's spread from the runs in DIR: repeats of one build\n"
     "  --format NAME    table (default), markdown, json or junit\n"
     "  --all            also list unchanged rows, as json and junit always do\n"
     "  --across-cards   compare runs of different devices\n"
@@ -43,6 +44,7 @@ static const double DEFAULT_THRESHOLD_PCT = 3;
 enum {
     THRESHOLD,
     SPREAD,
+    NOISE,
     FORMAT,
     HISTORY,
     FLEET,
@@ -57,8 +59,8 @@ enum {
 };
 
 static const char *const flag_names[FLAGS + 1] = {
-    "threshold", "spread", "format",       "history",      "fleet", "out",
-    "scripts",   "all",    "across-cards", "across-modes", "help",  "version"};
+    "threshold", "spread", "noise",        "format",       "history", "fleet",  "out",
+    "scripts",   "all",    "across-cards", "across-modes", "help",    "version"};
 static const char *const format_names[] = {"table", "markdown", "json", "junit", NULL};
 
 static bool read_percent(const char *const given[FLAGS], size_t flag, double *percent,
@@ -87,6 +89,7 @@ static bool read_values(const char *const given[FLAGS], wg_compare_request *requ
     request->format = (wg_compare_format)format;
     request->is_history = given[HISTORY] != NULL;
     request->folder = given[request->is_history ? HISTORY : FLEET];
+    request->noise = given[NOISE];
     request->out = given[OUT];
     request->scripts = given[SCRIPTS];
     request->lists_all = given[ALL] || format == WG_COMPARE_JSON;
@@ -108,6 +111,9 @@ static bool check_task(const char *const given[FLAGS], const wg_compare_request 
     }
     if (request->old_path || (given[HISTORY] && given[FLEET])) {
         return wg_refuse(why, "give just one of OLD NEW, --history DIR and --fleet DIR");
+    }
+    if (request->noise) {
+        return wg_refuse(why, "--noise is only for OLD and NEW");
     }
     return (!request->across_modes && request->format != WG_COMPARE_JUNIT) ||
            wg_refuse(why, "%s is only for OLD and NEW",

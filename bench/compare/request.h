@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     const char *old_path, *new_path;
     const char *folder; /* of many runs, in place of those two */
+    const char *noise;  /* a folder of repeats, or NULL */
     const char *out, *scripts;
     double threshold_pct, spread_pct;
     wg_compare_format format;

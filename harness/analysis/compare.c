@@ -2,6 +2,8 @@
  * independent errors add in squares. */
 #include "harness/analysis/compare.h"
 
+#include "harness/analysis/compare_spread.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +13,6 @@ const char *const wg_pair_verdict_names[WG_PAIR_VERDICTS] = {
 
 static const double PERCENT = 100;
 static const double DEVIATIONS_FOR_95 = 1.96;
-/* An assumption, not a measurement: no two processes are taken to agree better than this. */
-static const double LEAST_SPREAD_PCT = 0.25;
 /* The lower quartile of the distance between two draws of a standard normal variable. */
 static const double QUARTILE_OF_GAPS = 0.4506;
 
@@ -58,7 +58,7 @@ static double scatter_of(const wg_pair *pairs, size_t count, double *gaps) {
 
 /* How far a row's true time may lie towards one end of its interval; NaN if it has none. */
 static double reach(const wg_timing *row, double end_us, const wg_compare_rules *rules) {
-    double assumed_pct = isnan(rules->spread_pct) ? LEAST_SPREAD_PCT : rules->spread_pct;
+    double assumed_pct = isnan(rules->spread_pct) ? WG_LEAST_SPREAD_PCT : rules->spread_pct;
     double spread_pct = isnan(row->spread_pct) ? assumed_pct : row->spread_pct;
     return hypot(log(end_us / row->time_us), DEVIATIONS_FOR_95 * spread_pct / PERCENT);
 }
@@ -77,7 +77,13 @@ wg_estimate wg_ratio_of_times(const wg_timing *before, const wg_timing *after,
 }
 
 static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *rules) {
-    wg_estimate ratio = wg_ratio_of_times(pair->before, pair->after, rules);
+    wg_timing before = *pair->before;
+    wg_timing after = *pair->after;
+    if (isnan(rules->spread_pct)) {
+        before.spread_pct = wg_assumed_spread_pct(pair->before, pair->after);
+        after.spread_pct = wg_assumed_spread_pct(pair->after, pair->before);
+    }
+    wg_estimate ratio = wg_ratio_of_times(&before, &after, rules);
     double change = change_of(pair);
     pair->change_pct = PERCENT * expm1(change);
     pair->verdict = WG_PAIR_INCONCLUSIVE;

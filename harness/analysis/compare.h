@@ -23,8 +23,8 @@ extern const char *const wg_pair_verdict_names[WG_PAIR_VERDICTS];
 
 typedef struct {
     double threshold_pct;
-    /* The standard deviation between processes, for rows that state none. NaN: a small one, or
-     * more where the changes of a family's rows scatter more. */
+    /* The standard deviation between processes, for rows that state none. NaN: what a row's kind
+     * suggests, or more where the changes of a family's rows scatter more. */
     double spread_pct;
     bool across_modes; /* only for runs of one mode each */
 } wg_compare_rules;

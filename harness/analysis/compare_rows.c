@@ -69,6 +69,7 @@ static bool read_row(const wg_table *table, size_t row, wg_timing *out, wg_reaso
         return wg_table_refuse(table, row, why, "status %s", cause.text);
     }
     out->is_ok = status == 0;
+    out->is_vendors = strcmp(wg_table_text(table, row, "origin"), "vendor") == 0;
     char axes[WG_AXES_TEXT_SIZE];
     if ((out->is_ok && !read_times(table, row, out, why)) ||
         !wg_spell_axes(table, row, axes, why)) {

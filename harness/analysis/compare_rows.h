@@ -15,7 +15,7 @@ typedef struct {
     char *axes;
 
     const char *name, *status, *note, *config;
-    bool is_ok;
+    bool is_ok, is_vendors;
     double time_us, low_us, high_us, spread_pct; /* NaN where unknown */
 } wg_timing;
 

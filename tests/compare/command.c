@@ -47,6 +47,28 @@ START_TEST(the_threshold_decides_the_exit_code) {
 }
 END_TEST
 
+START_TEST(repeats_give_each_row_its_own_spread) {
+#define COPY(time) "transfer,copy,,events,ok," #time "," #time "," #time ",burst,\n"
+    put_runs(FAST COPY(50), SLOW COPY(55), CARD);
+    wg_expect_within(expect_output("old new", 1), "slower        gemm");
+    mkdir("repeats", ACCESSPERMS);
+    wg_spit("repeats/1.csv", FAST COPY(50));
+    wg_spit("repeats/2.csv", SLOW COPY(50.01));
+    expect_refusal("old new --noise repeats", "it takes 3 runs");
+    wg_spit("repeats/3.csv", FAST COPY(50.02));
+    const char *out = expect_output("old new --noise repeats", 1);
+    wg_expect_within(out, "slower        transfer");
+    wg_expect_within(out, "inconclusive  gemm");
+
+    wg_spit("other.csv", HEAD "gemm,layer,2,auto,ok,100,99.9,100.1,burst,\n");
+    expect_refusal("other.csv other.csv --noise repeats", "no row of OLD or NEW");
+    expect_refusal("--fleet repeats --noise repeats", "only for OLD and NEW");
+    mkdir("repeats/4", ACCESSPERMS);
+    wg_spit("repeats/4/environment.csv", "key,value\ndevice,Card B\n");
+    expect_refusal("old new --noise repeats", "'Card B' in --noise");
+}
+END_TEST
+
 START_TEST(changes_of_environment_are_listed) {
     put_runs(FAST, FAST, CARD "driver,2\ndate,now\ngained,yes\n");
     const char *out = expect_output("old new --format markdown", 0);
@@ -177,6 +199,7 @@ TCase *wg_compare_command_tests(void) {
     TCase *tests = wg_scratch_tests("command");
     tcase_set_timeout(tests, 120);
     tcase_add_test(tests, the_threshold_decides_the_exit_code);
+    tcase_add_test(tests, repeats_give_each_row_its_own_spread);
     tcase_add_test(tests, changes_of_environment_are_listed);
     tcase_add_test(tests, other_cards_are_refused_unless_asked_for);
     tcase_add_test(tests, other_modes_are_refused_unless_asked_for);

@@ -1,5 +1,6 @@
 /* Synthetic runs, whose rows err within a process, as their intervals say, and between processes,
  * as nothing in them says. */
+#include "harness/analysis/compare_spread.h"
 #include "harness/hash.h"
 #include "tests/compare/suite.h"
 
@@ -8,6 +9,7 @@
 
 enum { ROWS = 400, TRIALS = 50, LINE_SIZE = 80, RUN_SIZE = (ROWS + 1) * LINE_SIZE };
 
+static const double SHORTEST_US = 20;
 static const double INTERVAL = 0.005;
 static const double QUIET = 0.002, NOISY = 0.015;
 static const double PLANTED = 1.05;
@@ -27,7 +29,7 @@ static double normal(uint64_t *state) {
 static void make_run(char text[RUN_SIZE], uint64_t *state, double spread, int period) {
     text += snprintf(text, LINE_SIZE, "family,m,variant,status,time_us,time_lo_us,time_hi_us\n");
     for (int m = 1; m <= ROWS; m++) {
-        double time = m * exp(hypot(spread, INTERVAL / 1.96) * normal(state));
+        double time = (SHORTEST_US + m) * exp(hypot(spread, INTERVAL / 1.96) * normal(state));
         time *= period > 0 && m % period == 0 ? PLANTED : 1;
         text += snprintf(text, LINE_SIZE, "gemm,%d,auto,ok,%.7g,%.7g,%.7g\n", m, time,
                          time * (1 - INTERVAL), time * (1 + INTERVAL));
@@ -85,6 +87,72 @@ START_TEST(five_percent_in_many_rows_is_not_taken_for_noise) {
 }
 END_TEST
 
+static const struct {
+    const char *key, *configs[2];
+    double time_us, tolerated, caught;
+} KINDS[] = {
+    {"gemm,auto,ours,", {"a", "a"}, 100, 1.035, 1.04},
+    {"gemm,auto,ours,", {"a", "b"}, 100, 1.04, 1.05},
+    {"gemm,cublaslt,vendor,", {"a", "a"}, 100, 1.035, 1.04},
+    {"gemm,cublaslt,vendor,", {"a", "b"}, 100, 1.07, 1.08},
+    {"gemm,auto,ours,", {"a", "a"}, 2, 1.07, 1.08},
+    {"transfer,graph-cold,ours,", {"", ""}, 100, 1.035, 1.04},
+    {"transfer,events,ours,", {"", ""}, 100, 1.5, 1.6},
+    {"model,vendor,vendor,0", {"", ""}, 100, 1.035, 1.04},
+    {"model,vendor,vendor,1", {"", ""}, 100, 1.5, 1.6},
+};
+
+static bool kind_passes(int kind, double ratio, double assumed_pct) {
+    char texts[2][2 * LINE_SIZE];
+    for (int i = 0; i < 2; i++) {
+        const double time = KINDS[kind].time_us * (i == 0 ? 1 : ratio);
+        snprintf(texts[i], sizeof texts[i],
+                 "family,variant,origin,eager,config,status,time_us,time_lo_us,time_hi_us\n"
+                 "%s,%s,ok,%g,%g,%g\n",
+                 KINDS[kind].key, KINDS[kind].configs[i], time, time, time);
+    }
+    return wg_comparison_passes(wg_judge_texts(
+        texts[0], texts[1], (wg_compare_rules){.threshold_pct = 3, .spread_pct = assumed_pct}));
+}
+
+START_TEST(each_kind_of_row_has_its_own_allowance) {
+    ck_assert(kind_passes(_i, KINDS[_i].tolerated, ESTIMATED));
+    ck_assert(!kind_passes(_i, KINDS[_i].caught, ESTIMATED));
+    ck_assert(!kind_passes(_i, 1.04, 0));
+}
+END_TEST
+
+/* How many of DRAWS rows are found slower, each with a spread from nine repeats of its own. */
+enum { DRAWS = 20000, REPEATS = 9 };
+
+static int slower_rows(double spread, double planted) {
+    uint64_t state = 1;
+    int count = 0;
+    for (int draw = 0; draw < DRAWS; draw++) {
+        double logs[REPEATS + 2];
+        for (size_t i = 0; i < WG_COUNT(logs); i++) {
+            logs[i] = spread * normal(&state);
+        }
+        const double spread_pct = wg_measured_spread_pct(logs, REPEATS, 3);
+        wg_timing rows[2];
+        for (int i = 0; i < 2; i++) {
+            const double time = exp(logs[REPEATS + i]) * (i == 0 ? 1 : planted);
+            rows[i] = (wg_timing){
+                .time_us = time, .low_us = time, .high_us = time, .spread_pct = spread_pct};
+        }
+        count += wg_ratio_of_times(&rows[0], &rows[1], &(wg_compare_rules){0}).low > 1.03;
+    }
+    return count;
+}
+
+START_TEST(a_measured_spread_holds_chance_down_however_unsteady_the_row) {
+    ck_assert_int_le(slower_rows(NOISY, 1), 6);
+    ck_assert_int_le(slower_rows(0.2, 1), 6);
+    ck_assert_int_ge(slower_rows(QUIET, PLANTED), DRAWS * 99 / 100);
+    ck_assert(isnan(wg_measured_spread_pct((const double[]){1, (double)NAN, 2}, 3, 3)));
+}
+END_TEST
+
 TCase *wg_compare_noise_tests(void) {
     TCase *tests = tcase_create("noise");
     tcase_set_timeout(tests, 60);
@@ -92,5 +160,7 @@ TCase *wg_compare_noise_tests(void) {
     tcase_add_test(tests, the_scatter_of_the_rows_stands_in_for_the_spread);
     tcase_add_test(tests, five_percent_in_one_row_is_caught);
     tcase_add_test(tests, five_percent_in_many_rows_is_not_taken_for_noise);
+    tcase_add_loop_test(tests, each_kind_of_row_has_its_own_allowance, 0, WG_COUNT(KINDS));
+    tcase_add_test(tests, a_measured_spread_holds_chance_down_however_unsteady_the_row);
     return tests;
 }
