@@ -84,7 +84,7 @@ trap 'rm -rf "$scratch"' EXIT
 write_pkg_config >"$scratch/warpgauge.pc"
 put 644 lib/pkgconfig "$scratch/warpgauge.pc"
 
-mirror 755 share/warpgauge scripts/bench.sh scripts/layer_table.py scripts/*.sbatch
+mirror 755 share/warpgauge scripts/{bench,gate-trial}.sh scripts/layer_table.py scripts/*.sbatch
 mirror 644 share/warpgauge scripts/{common,gpu,tools}.sh plots/{,common/}*.gp models/*.csv \
     examples/{Makefile,*.cu} results/recorded/*/*.{csv,txt}
 put 644 share/doc/warpgauge README.md LICENSE
