@@ -1,9 +1,12 @@
 #include "bench/transfer/timeline.h"
 
+#include "harness/table/text.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -44,10 +47,32 @@ bool wg_open_timeline(size_t traces, bool adds, wg_reason *why) {
     return true;
 }
 
+static void name_trace(const wg_trace *trace, char name[WG_NAME_SIZE]) {
+    const wg_transfer *spec = &trace->spec;
+    snprintf(name, WG_NAME_SIZE, "bytes=%" PRId64 " memory=%s streams=%" PRId64, spec->bytes,
+             wg_memory_kinds[spec->memory], spec->streams);
+}
+
+/* The trace that a name or a line of the file belongs to, or the count if there is none. */
+static size_t find_trace(const char *text) {
+    const size_t length = strcspn(text, ",");
+    for (size_t i = 0; i < shared->count; i++) {
+        char name[WG_NAME_SIZE];
+        name_trace(&shared->traces[i], name);
+        if (strlen(name) == length && strncmp(name, text, length) == 0) {
+            return i;
+        }
+    }
+    return shared->count;
+}
+
 void wg_add_trace(const wg_trace *trace) {
-    if (shared && shared->count < shared->capacity) {
-        shared->traces[shared->count] = *trace;
-        shared->count++;
+    char name[WG_NAME_SIZE];
+    name_trace(trace, name);
+    const size_t at = shared ? find_trace(name) : 0;
+    if (shared && at < shared->capacity) {
+        shared->traces[at] = *trace;
+        shared->count += at == shared->count;
     }
 }
 
@@ -61,8 +86,7 @@ static const wg_cells *describe_span(const wg_trace *trace, int chunk, int stage
     const wg_transfer *spec = &trace->spec;
     const wg_interval interval = wg_stage_interval(trace, chunk, stage);
     wg_cells *row = &out->cells;
-    snprintf(out->name, sizeof out->name, "bytes=%" PRId64 " memory=%s streams=%" PRId64,
-             spec->bytes, wg_memory_kinds[spec->memory], spec->streams);
+    name_trace(trace, out->name);
     row->count = 0;
     wg_put_text(row, "name", out->name);
     wg_put_integer(row, "bytes", spec->bytes);
@@ -76,6 +100,15 @@ static const wg_cells *describe_span(const wg_trace *trace, int chunk, int stage
     return row;
 }
 
+/* Leaves out the cases that were traced again, and a torn last line. */
+static void carry_over(const char *earlier, FILE *stream) {
+    for (const char *end; (end = strchr(earlier, '\n')); earlier = end + 1) {
+        if (find_trace(earlier) == shared->count) {
+            fwrite(earlier, 1, (size_t)(end + 1 - earlier), stream);
+        }
+    }
+}
+
 bool wg_save_timeline(const char *folder, wg_reason *why) {
     char path[PATH_MAX + sizeof "/" FILE_NAME];
     snprintf(path, sizeof path, "%.*s/" FILE_NAME, PATH_MAX, folder);
@@ -84,13 +117,19 @@ bool wg_save_timeline(const char *folder, wg_reason *why) {
         return shared->adds || unlink(path) == 0 || errno == ENOENT ||
                wg_refuse(why, "cannot remove " FILE_NAME ": %s", strerror(errno));
     }
-    FILE *stream = fopen(path, shared->adds ? "ae" : "we");
+    wg_text earlier = {0};
+    const bool has_earlier = shared->adds && wg_text_load(path, &earlier, &(wg_reason){{0}});
+    FILE *stream = fopen(path, "we");
+    if (stream && has_earlier) {
+        carry_over(earlier.bytes, stream);
+    }
+    free(earlier.bytes);
     if (!stream) {
         return wg_refuse(why, "cannot write " FILE_NAME ": %s", strerror(errno));
     }
     span_row row;
     wg_writer writer = {.stream = stream, .notation = WG_AS_CSV};
-    if (fseek(stream, 0, SEEK_END) != 0 || ftell(stream) == 0) {
+    if (ftell(stream) <= 0) {
         writer = wg_writer_begin(stream, WG_AS_CSV, describe_span(shared->traces, 0, 0, &row));
     }
     for (size_t i = 0; i < shared->count; i++) {

@@ -22,6 +22,7 @@ wg_interval wg_stage_interval(const wg_trace *trace, int chunk, int stage);
 
 /* Makes room that a forked worker shares. With `adds`, saving keeps what the file holds. */
 bool wg_open_timeline(size_t traces, bool adds, wg_reason *why);
+/* It replaces any earlier trace of its case, in the file too. */
 void wg_add_trace(const wg_trace *trace);
 bool wg_save_timeline(const char *folder, wg_reason *why);
 

@@ -41,13 +41,13 @@ START_TEST(the_marks_give_back_when_each_stage_ran) {
 }
 END_TEST
 
-static void save(int traces, bool adds) {
+static void save(int traces, int streams, bool adds) {
     uint64_t random = 1;
     schedule truth;
     wg_reason why;
-    ck_assert(wg_open_timeline(1, adds, &why));
+    ck_assert(wg_open_timeline(2, adds, &why));
     for (int i = 0; i < traces; i++) {
-        const wg_trace trace = simulate(3, &random, truth);
+        const wg_trace trace = simulate(streams, &random, truth);
         wg_add_trace(&trace);
     }
     ck_assert_msg(wg_save_timeline(".", &why), "%s", why.text);
@@ -58,16 +58,17 @@ static const wg_table *saved(void) {
 }
 
 START_TEST(a_resumed_run_adds_to_the_file_and_a_new_one_replaces_it) {
-    save(2, true);
+    save(2, 3, true);
     ck_assert_uint_eq(wg_table_rows(saved()), 48);
     ck_assert_str_eq(wg_table_text(saved(), 3 * 4 + 2, "stage"), "d2h");
     ck_assert_str_eq(wg_table_text(saved(), 3 * 4 + 2, "stream"), "1");
-    save(1, true);
-    save(0, true);
+    save(1, 4, true);
+    save(1, 3, true);
+    save(0, 3, true);
     ck_assert_uint_eq(wg_table_rows(saved()), 96);
-    save(1, false);
+    save(1, 3, false);
     ck_assert_uint_eq(wg_table_rows(saved()), 48);
-    save(0, false);
+    save(0, 3, false);
     ck_assert_int_ne(access("transfer-timeline.csv", F_OK), 0);
 }
 END_TEST
