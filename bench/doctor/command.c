@@ -18,7 +18,6 @@ static wg_exit fail_in_folder(const wg_folder_entry *folder, wg_reason *why) {
     return fail(WG_EXIT_USAGE, why);
 }
 
-/* Without a usable card the folder is left alone, so that the host baselines can have it. */
 static wg_exit consult(const wg_consultation *request, const wg_folder_entry *folder) {
     static wg_checks checks;
     wg_reason why = {"out of memory"};
@@ -34,7 +33,8 @@ static wg_exit consult(const wg_consultation *request, const wg_folder_entry *fo
     wg_print_checks(stdout, &checks, request->format);
     wg_exit status =
         wg_flush(stdout, "to standard output", &why) ? checks.status : fail(WG_EXIT_FAILED, &why);
-    if (folder->path && wg_first_usable(facts) && !wg_save_checks(folder, facts, &checks, &why)) {
+    const bool has_diagnosis = wg_first_usable(facts) || checks.status == WG_EXIT_NO_GPU;
+    if (folder->path && has_diagnosis && !wg_save_checks(folder, facts, &checks, &why)) {
         status = fail_in_folder(folder, &why);
     }
     wg_free_facts(facts);

@@ -83,7 +83,7 @@ bool wg_save_checks(const wg_folder_entry *folder, const wg_facts *facts, const 
     const wg_exam *exam = wg_first_usable(facts);
     wg_environment environment = {0};
     wg_environment_stamp(&environment);
-    for (size_t i = 0; i < exam->record_count; i++) {
+    for (size_t i = 0; exam && i < exam->record_count; i++) {
         wg_environment_set(&environment, exam->record[i].key, exam->record[i].value);
     }
     FILE *stream = wg_folder_join(folder, &environment, why);

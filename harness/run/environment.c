@@ -13,7 +13,7 @@
 
 static const char format_version[] = "1";
 
-/* Runs share a folder only if they agree on these. */
+/* Runs share a folder only if they agree on these. All but the first tell the device. */
 static const char *const identity_keys[] = {"format_version", "device", "device_kind", "uuid"};
 
 void wg_environment_free(wg_environment *record) {
@@ -141,7 +141,9 @@ static void renew_fingerprint(wg_environment *record) {
 
 static bool check_identity(const wg_environment *record, const wg_environment *run,
                            wg_reason *why) {
-    for (size_t i = 0; record->count > 0 && i < WG_COUNT(identity_keys); i++) {
+    /* A doctor that found no usable card names no device, and may share a folder with any. */
+    const size_t keys = find(record, "device") && find(run, "device") ? WG_COUNT(identity_keys) : 1;
+    for (size_t i = 0; record->count > 0 && i < keys; i++) {
         const char *theirs = wg_environment_get(record, identity_keys[i]);
         const char *ours = wg_environment_get(run, identity_keys[i]);
         if (strcmp(theirs, ours) != 0) {

@@ -2,6 +2,7 @@
 #include "bench/doctor/ask.h"
 #include "bench/doctor/command.h"
 #include "tests/doctor/suite.h"
+#include "tests/support/built.h"
 
 #include <math.h>
 #include <poll.h>
@@ -126,14 +127,19 @@ START_TEST(an_nvml_that_hung_is_not_asked_again) {
 }
 END_TEST
 
-START_TEST(without_a_usable_gpu_it_exits_3_and_leaves_the_folder_alone) {
+START_TEST(without_a_usable_gpu_it_exits_3_and_stores_its_diagnosis) {
     wg_use_mocks("cuInit=802 fabric=2");
     wg_ending ending = wg_await(launch("--out run"));
     ck_assert_int_eq(ending.status, WG_EXIT_NO_GPU);
     wg_expect_within(ending.out, "error 802");
     wg_expect_within(ending.out, "-> check that Fabric Manager");
     wg_expect_within(ending.out, "No usable GPU");
-    ck_assert_int_ne(access("run", F_OK), 0);
+    wg_expect_within(wg_slurp("run/doctor.csv"), "error 802");
+    wg_expect_within(wg_slurp("run/commands.txt"), "warpgauge-doctor --out run");
+    ck_assert_int_eq(wg_await(launch("--out run")).status, WG_EXIT_USAGE);
+    ending = wg_run_built("gemm", "--device cpu --m 8 --n 8 --k 8 --dtype fp32 --out run");
+    ck_assert_msg(ending.status == WG_EXIT_OK, "%s", ending.err);
+    wg_expect_within(wg_slurp("run/environment.csv"), "device_kind,cpu");
 
     wg_use_mocks("cuInit=100");
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
@@ -188,7 +194,7 @@ TCase *wg_gathering_tests(void) {
     tcase_add_test(tests, a_hang_in_the_driver_is_named_and_nvml_still_speaks);
     tcase_add_test(tests, a_crash_keeps_what_was_learnt_before_it);
     tcase_add_test(tests, an_nvml_that_hung_is_not_asked_again);
-    tcase_add_test(tests, without_a_usable_gpu_it_exits_3_and_leaves_the_folder_alone);
+    tcase_add_test(tests, without_a_usable_gpu_it_exits_3_and_stores_its_diagnosis);
     tcase_add_test(tests, an_interrupt_ends_a_hang_and_still_prints);
     tcase_add_test(tests, bad_usage_exits_2);
     return tests;

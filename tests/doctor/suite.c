@@ -1,5 +1,6 @@
 #include "tests/doctor/suite.h"
 
+#include "tests/support/built.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
@@ -66,6 +67,7 @@ Suite *wg_test_suite(void) {
     if (!realpath(tests, mocks)) {
         perror(tests);
     }
+    wg_find_built();
     Suite *suite = suite_create("doctor");
     suite_add_tcase(suite, wg_judging_tests());
     suite_add_tcase(suite, wg_request_tests());
