@@ -95,7 +95,10 @@ wg_phrase wg_phrase_remark(const wg_pair *pair) {
     if (!row->is_ok) {
         SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);
     } else if (!isnan(pair->change_pct) && isnan(pair->low_pct)) {
-        SAY(phrase, "too few samples for an interval");
+        SAY(phrase, "%s",
+            isnan(pair->before->low_us + row->low_us)
+                ? "too few samples for an interval"
+                : "a server's latency is judged only with a spread");
     } else if (!isnan(pair->change_pct) && strcmp(pair->before->config, row->config) != 0) {
         SAY(phrase, "config %s, was %s", row->config, pair->before->config);
     }

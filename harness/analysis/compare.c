@@ -76,6 +76,11 @@ wg_estimate wg_ratio_of_times(const wg_timing *before, const wg_timing *after,
     return (wg_estimate){ratio, ratio * exp(-down), ratio * exp(up)};
 }
 
+/* A server's latency follows the host's scheduler and other tenants, by more than any row shows. */
+static bool has_unknown_spread(const wg_timing *row, const wg_compare_rules *rules) {
+    return strcmp(row->family, "load") == 0 && isnan(rules->spread_pct) && isnan(row->spread_pct);
+}
+
 static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *rules) {
     wg_timing before = *pair->before;
     wg_timing after = *pair->after;
@@ -87,7 +92,7 @@ static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *r
     double change = change_of(pair);
     pair->change_pct = PERCENT * expm1(change);
     pair->verdict = WG_PAIR_INCONCLUSIVE;
-    if (isnan(ratio.low) || isnan(ratio.high)) {
+    if (isnan(ratio.low) || isnan(ratio.high) || has_unknown_spread(pair->after, rules)) {
         return;
     }
     /* The scatter holds the intervals' share of the noise too, so the two are not added. */

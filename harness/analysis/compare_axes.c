@@ -26,6 +26,9 @@ static const struct {
               "pad=0 accumulate=1 batch=1"},
     {"transfer", "test=copy bytes=0 direction=h2d memory=pinned work_us=0 streams=1 workers=1 "
                  "gpus=1 source=0 target=0"},
+    {"load", "test=serve model=resnet50 dtype=fp16 size=0 seq=0 arrivals=poisson extreme_pct=10 "
+             "extreme_items=8 batch=16 wait_us=500 streams=1 queue=1024 tenant=none fallback=0 "
+             "fail_ms=0 duration_ms=2000 slo_us=0 rate=0 load_pct=70"},
 };
 
 typedef struct {

@@ -43,9 +43,10 @@ START_TEST(axes_and_defaults_are_those_of_the_families) {
 END_TEST
 
 /* These two families live in their executables. */
-START_TEST(so_are_those_of_model_and_transfer) {
+START_TEST(so_are_those_of_model_transfer_and_load) {
     static const char *const CASES[][4] = {{"model", "--batch 1", "batch", "1"},
-                                           {"transfer", "--test launch", "test", "launch"}};
+                                           {"transfer", "--test launch", "test", "launch"},
+                                           {"load", "--batch 4", "batch", "4"}};
     const char *const *given = CASES[_i];
     char text[WG_TEXT_SIZE], ours[WG_AXES_TEXT_SIZE], theirs[WG_AXES_TEXT_SIZE] = "";
     snprintf(text, sizeof text, "%s --list --format csv", given[1]);
@@ -156,10 +157,22 @@ START_TEST(a_stated_spread_widens_the_interval) {
 }
 END_TEST
 
+START_TEST(a_servers_latency_gates_only_with_a_stated_spread) {
+    const char *before = HEAD "\nload,auto,ok,100,99,101\n";
+    const char *after = HEAD "\nload,auto,ok,300,299,301\n";
+    const wg_compare_rules unstated = {.threshold_pct = 3, .spread_pct = (double)NAN};
+    const wg_compare_rules stated = {.threshold_pct = 3, .spread_pct = 10};
+    ck_assert_int_eq(wg_judge_texts(before, after, unstated)->pairs->verdict, WG_PAIR_INCONCLUSIVE);
+    ck_assert_int_eq(wg_judge_texts(before, after, stated)->pairs->verdict, WG_PAIR_SLOWER);
+    after = HEAD "\nload,auto,wrong,,,\n";
+    ck_assert_int_eq(wg_judge_texts(before, after, unstated)->pairs->verdict, WG_PAIR_BROKEN);
+}
+END_TEST
+
 TCase *wg_compare_matching_tests(void) {
     TCase *tests = wg_scratch_tests("matching");
     tcase_add_test(tests, axes_and_defaults_are_those_of_the_families);
-    tcase_add_loop_test(tests, so_are_those_of_model_and_transfer, 0, 2);
+    tcase_add_loop_test(tests, so_are_those_of_model_transfer_and_load, 0, 3);
     tcase_add_test(tests, names_order_and_spelling_are_no_part_of_the_key);
     tcase_add_test(tests, every_part_of_the_key_tells_rows_apart);
     tcase_add_test(tests, other_families_have_their_axes_between_name_and_variant);
@@ -167,5 +180,6 @@ TCase *wg_compare_matching_tests(void) {
     tcase_add_test(tests, a_lost_row_fails_and_an_added_one_does_not);
     tcase_add_test(tests, repeats_of_a_key_become_one_row);
     tcase_add_test(tests, a_stated_spread_widens_the_interval);
+    tcase_add_test(tests, a_servers_latency_gates_only_with_a_stated_spread);
     return tests;
 }
