@@ -1,7 +1,7 @@
 # The commands that run things. Variables given to make reach the scripts through the environment.
 
 # What `make bench` measures, in order.
-FAMILIES := memory gemm conv attention transfer model
+FAMILIES := memory gemm conv attention transfer model load
 SCRIPT_TESTS := $(wildcard tests/scripts/*_test.sh)
 
 # $(call program,NAMES)

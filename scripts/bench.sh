@@ -116,13 +116,18 @@ consult_doctor() {
 }
 
 measure() {
-    local family position=0
+    local family flags position=0
     for family; do
         if [[ $family == transfer && $device == cpu ]]; then
             say "[$((++position))/$#] $family has nothing to measure without a GPU"
+        elif [[ $family == load && $device == cpu ]]; then
+            say "[$((++position))/$#] $family is left out without a GPU; warpgauge-load --device cpu runs it"
         else
             say "[$((++position))/$#] $family"
-            run_step "$family" "${resuming[@]}"
+            flags=("${resuming[@]}")
+            # What a soak finds is the report's to judge, and no failure of the run.
+            [[ $family != load ]] || flags+=(--warn-only)
+            run_step "$family" "${flags[@]}"
         fi
     done
 }

@@ -23,8 +23,10 @@ wg_estimate wg_window_median(const wg_window *windows, int first, int end, size_
     return wg_median(values, count);
 }
 
-/* Memory leaks if it grows in every quarter. A pool that grows once does not. */
-static double leak_bytes(const wg_window *windows, int first, int quarter, size_t member) {
+/* Memory leaks if it grows in every quarter. A pool that grows once does not. Raises `most_pct` to
+ * the leak's share. */
+static double leak_bytes(const wg_window *windows, int first, int quarter, size_t member,
+                         double *most_pct) {
     double levels[QUARTERS];
     for (int i = 0; i < QUARTERS; i++) {
         const int start = first + i * quarter;
@@ -35,12 +37,13 @@ static double leak_bytes(const wg_window *windows, int first, int quarter, size_
     for (int i = 1; i < QUARTERS; i++) {
         is_leak = is_leak && levels[i] - levels[i - 1] >= growth / 10;
     }
+    *most_pct = fmax(*most_pct, is_leak ? 100 * growth / levels[0] : 0);
     return is_leak ? growth : 0;
 }
 
 wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
     const int first = total / WG_WARM_UP_PARTS, quarter = (total - first) / QUARTERS;
-    wg_alarms alarms = {.drift_pct = (double)NAN, .throttle = -1};
+    wg_alarms alarms = {.drift_pct = {(double)NAN, (double)NAN, (double)NAN}, .throttle = -1};
     for (int i = first; i < count; i++) {
         const int64_t mask = windows[i].vitals.throttle;
         if (mask >= 0) {
@@ -52,14 +55,16 @@ wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
         const size_t latency = offsetof(wg_window, traffic.p50_us);
         const wg_estimate early = wg_window_median(windows, first, first + quarter, latency);
         const wg_estimate late = wg_window_median(windows, count - quarter, count, latency);
-        alarms.drift_pct = 100 * (late.median / early.median - 1);
+        alarms.drift_pct =
+            (wg_estimate){100 * (late.median / early.median - 1), 100 * (late.low / early.high - 1),
+                          100 * (late.high / early.low - 1)};
         alarms.drifts = late.low > LEAST_DRIFT * early.high;
     }
     if (count == total) {
-        alarms.host_leak_bytes =
-            leak_bytes(windows, first, quarter, offsetof(wg_window, vitals.host_bytes));
-        alarms.device_leak_bytes =
-            leak_bytes(windows, first, quarter, offsetof(wg_window, vitals.device_bytes));
+        alarms.host_leak_bytes = leak_bytes(
+            windows, first, quarter, offsetof(wg_window, vitals.host_bytes), &alarms.leak_pct);
+        alarms.device_leak_bytes = leak_bytes(
+            windows, first, quarter, offsetof(wg_window, vitals.device_bytes), &alarms.leak_pct);
     }
     return alarms;
 }
@@ -71,7 +76,7 @@ static const char *joint(const char *note) {
 int wg_tell_alarms(const wg_alarms *alarms, char *note, size_t size) {
     if (alarms->drifts) {
         wg_append(note, size, "%sdrift: the median latency rose by %.0f%%", joint(note),
-                  alarms->drift_pct);
+                  alarms->drift_pct.median);
     }
     if (alarms->is_throttled) {
         char reasons[WG_NAME_SIZE];

@@ -19,11 +19,12 @@ typedef struct {
 } wg_window;
 
 typedef struct {
-    double drift_pct; /* of the median latency, from the first quarter to the latest */
+    wg_estimate drift_pct; /* of the median latency, from the first quarter to the latest */
     bool drifts;
     double host_leak_bytes, device_leak_bytes; /* 0 for no leak */
-    int64_t throttle;                          /* every reason that was seen */
-    bool is_throttled;                         /* for more than the power limit */
+    double leak_pct;   /* the larger, as a share of what was in use at first */
+    int64_t throttle;  /* every reason that was seen */
+    bool is_throttled; /* for more than the power limit */
 } wg_alarms;
 
 /* The median of a member, given by its offset, over windows [first, end). */

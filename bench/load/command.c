@@ -13,17 +13,23 @@ enum { LONG = WG_STANDARD | WG_FULL, FIGURE_WIDTH = 9 };
 
 #define SMALL "--model mobilenet-v2 --size 32 --dtype fp32 --extreme-items 4 --duration-ms 500"
 
+/* Each power of two up to the largest batch is planned, which is most of the quick suite's time.
+ * Cases of one server stand together, so that its capacity is measured once. The tenants' load is
+ * light, since a hog can take most of that capacity. */
 static const wg_sweep SWEEPS[] = {
-    {"serve", WG_QUICK, "--batch 8 --duration-ms 1000", NULL},
-    {"tail", WG_STANDARD, "--test ramp --batch 1,16 --duration-ms 1000", NULL},
+    {"serve", WG_QUICK, "--batch 2 --extreme-items 2 --rate 500 --duration-ms 600", NULL},
+    {"tail", WG_STANDARD, "--test ramp --batch 1 --duration-ms 600", NULL},
+    {"tail", LONG, "--batch 1,16 --duration-ms 1500", NULL},
+    {"tail", WG_STANDARD, "--test ramp --batch 16 --duration-ms 600", NULL},
     {"tail", WG_FULL, "--test ramp --batch 1,16,64 --streams 1,2 --duration-ms 5000", NULL},
-    {"tenant", LONG, "--tenant none,compute,memory,pcie --load-pct 40", NULL},
+    {"tenant", LONG, "--tenant none,compute,memory,pcie --load-pct 10", NULL},
     {"fallback", WG_FULL, "--fallback 0,1 --load-pct 120", NULL},
     {"fallback", WG_FULL, "--fallback 1 --rate 5 --duration-ms 10000 --fail-ms 0,5000", NULL},
-    {"util", LONG, "--test util --tenant one-block,memory,compute --duration-ms 3000", NULL},
-    {"soak", WG_STANDARD, "--test soak --duration-ms 10000", NULL},
+    {"util", LONG, "--test util --tenant one-block,memory,compute --duration-ms 1500", NULL},
+    {"soak", WG_STANDARD, "--test soak --duration-ms 8000", NULL},
     {"soak", WG_FULL, "--test soak --duration-ms 300000", NULL},
-    {"churn", LONG, "--test churn", NULL},
+    {"churn", WG_STANDARD, "--test churn --duration-ms 500", NULL},
+    {"churn", WG_FULL, "--test churn", NULL},
     {"host", WG_ON_HOST, SMALL " --batch 1,4 --load-pct 50", NULL},
 };
 
@@ -149,7 +155,7 @@ int wg_load_main(int argc, char **argv) {
     }
     if (status == WG_EXIT_OK && run.alarmed_rows > 0) {
         fprintf(stderr, "%s: a soak raised an alarm; its note says which\n", name);
-        return WG_EXIT_FAILED;
+        return wording.only_warns ? WG_EXIT_OK : WG_EXIT_FAILED;
     }
     return status;
 }

@@ -38,12 +38,13 @@ _Static_assert(sizeof(wg_load_case) == AXIS_COUNT * sizeof(int64_t), "a member f
 _Static_assert((int)WG_LOAD_FIGURES <= WG_MAX_FIGURES, "a result holds every figure");
 
 const char *const wg_load_figures[WG_LOAD_FIGURES + 1] = {
-    "mean_us",    "p95_us",        "p99_us",       "p999_us",     "worst_us",
-    "warm_up_us", "offered_per_s", "served_per_s", "dropped",     "mean_depth",
-    "most_depth", "mean_batch",    "most_batch",   "late_us",     "capacity_per_s",
-    "knee_per_s", "slo_per_s",     "fallback_pct", "fallback_us", "util_pct",
-    "roof_pct",   "drift_pct",     "alarms",       "free_bytes",  "largest_bytes",
-    NULL};
+    "mean_us",     "p95_us",        "p99_us",       "p999_us",       "worst_us",
+    "warm_up_us",  "offered_per_s", "served_per_s", "dropped",       "mean_depth",
+    "most_depth",  "mean_batch",    "most_batch",   "late_us",       "capacity_per_s",
+    "knee_per_s",  "slo_per_s",     "fallback_pct", "fallback_us",   "util_pct",
+    "roof_pct",    "drift_pct",     "alarms",       "free_bytes",    "largest_bytes",
+    "leak_pct",    "p99_us_lo",     "p99_us_hi",    "knee_per_s_lo", "knee_per_s_hi",
+    "util_pct_lo", "util_pct_hi",   "drift_pct_lo", "drift_pct_hi",  NULL};
 
 static const char *const TESTS[] = {"serve", "ramp", "soak", "util", "churn", NULL};
 static const char *const TENANTS[] = {"none", "compute", "memory", "pcie", "one-block", NULL};

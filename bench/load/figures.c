@@ -25,6 +25,12 @@ static double ratio(int64_t part, int64_t whole) {
     return whole > 0 ? (double)part / (double)whole : (double)NAN;
 }
 
+void wg_report_estimate(wg_estimate estimate, size_t figure, size_t low, wg_result *result) {
+    result->figures[figure] = estimate.median;
+    result->figures[low] = estimate.low;
+    result->figures[low + 1] = estimate.high;
+}
+
 void wg_report_times(const wg_histogram *times, wg_result *result) {
     double *figures = result->figures;
     result->time_us.median = wg_percentile_us(times, 50);
@@ -39,6 +45,8 @@ void wg_report_times(const wg_histogram *times, wg_result *result) {
 void wg_report_ledger(const wg_ledger *ledger, wg_result *result) {
     double *figures = result->figures;
     wg_report_times(&ledger->latency, result);
+    wg_report_estimate(wg_p99_us(&ledger->latency, ledger->stretches), WG_P99_US, WG_P99_US_LO,
+                       result);
     figures[WG_WARM_UP_US] = wg_percentile_us(&ledger->warm_up, 50);
     figures[WG_OFFERED_PER_S] = ledger->offered_per_s;
     figures[WG_SERVED_PER_S] = ledger->served_per_s;
@@ -67,9 +75,11 @@ void wg_report_watch(const wg_watch *watch, bool is_soak, wg_result *result) {
     result->sm_mhz = steady(watch, offsetof(wg_window, vitals.sm_mhz)).median;
     result->watts = steady(watch, offsetof(wg_window, vitals.watts)).median;
     wg_name_throttle(alarms.throttle, result->throttle);
-    result->figures[WG_UTIL_PCT] = steady(watch, offsetof(wg_window, vitals.util_pct)).median;
-    result->figures[WG_DRIFT_PCT] = alarms.drift_pct;
+    wg_report_estimate(steady(watch, offsetof(wg_window, vitals.util_pct)), WG_UTIL_PCT,
+                       WG_UTIL_PCT_LO, result);
+    wg_report_estimate(alarms.drift_pct, WG_DRIFT_PCT, WG_DRIFT_PCT_LO, result);
     if (is_soak) {
+        result->figures[WG_LEAK_PCT] = alarms.leak_pct;
         result->figures[WG_ALARMS] = wg_tell_alarms(&alarms, result->note, sizeof result->note);
     }
 }

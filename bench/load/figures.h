@@ -9,6 +9,8 @@
 wg_result wg_fresh_result(void);
 void wg_annotate(wg_result *result, const char *text);
 
+/* A figure, and the ends of its interval from `low` on. */
+void wg_report_estimate(wg_estimate estimate, size_t figure, size_t low, wg_result *result);
 void wg_report_times(const wg_histogram *times, wg_result *result);
 void wg_report_ledger(const wg_ledger *ledger, wg_result *result);
 /* After the ledger. Only a soak raises alarms, since a short run says little of trends. */

@@ -7,12 +7,16 @@
 enum { FEWEST_BEYOND = 10 };
 
 static const double FIRST_BIN_US = 0.125;
-static const double ROUNDING = 1e-6; /* 99.9% of 10,000 must be 9,990 */
+static const double ROUNDING = 1e-6;  /* 99.9% of 10,000 must be 9,990 */
+static const double T_FOR_95 = 2.306; /* Student's, for nine stretches */
+
+static size_t bin_of(double time_us) {
+    const double place = WG_BINS_AN_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
+    return (size_t)fmin(place, WG_OCTAVES * WG_BINS_AN_OCTAVE - 1);
+}
 
 void wg_histogram_add(wg_histogram *times, double time_us) {
-    const size_t last = WG_COUNT(times->bins) - 1;
-    const double place = WG_BINS_AN_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
-    times->bins[(size_t)fmin(place, (double)last)]++;
+    times->bins[bin_of(time_us)]++;
     times->least_us = times->count++ > 0 ? fmin(times->least_us, time_us) : time_us;
     times->worst_us = fmax(times->worst_us, time_us);
     times->sum_us += time_us;
@@ -41,4 +45,30 @@ double wg_worst_us(const wg_histogram *times) {
 
 double wg_tail_us(const wg_histogram *times) {
     return fmin(wg_percentile_us(times, 99), wg_worst_us(times));
+}
+
+static double count_beyond(const wg_histogram *times, double time_us) {
+    int64_t count = 0;
+    for (size_t bin = bin_of(time_us) + 1; bin < WG_COUNT(times->bins); bin++) {
+        count += times->bins[bin];
+    }
+    return (double)count;
+}
+
+/* Slow requests come in bursts, so the share beyond P99 is less sure than its count suggests. The
+ * stretches show by how much, and that doubt is turned back into times (Woodruff's method). */
+wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram stretches[WG_STRETCHES]) {
+    const double p99_us = wg_percentile_us(times, 99), count = (double)times->count;
+    if (isnan(p99_us)) {
+        return (wg_estimate){p99_us, p99_us, p99_us};
+    }
+    const double share = count_beyond(times, p99_us) / count;
+    double squares = 0;
+    for (const wg_histogram *one = stretches; one < stretches + WG_STRETCHES; one++) {
+        squares += pow(count_beyond(one, p99_us) - share * (double)one->count, 2);
+    }
+    const double variance = fmax(squares * WG_STRETCHES / (WG_STRETCHES - 1), 0.01 * 0.99 * count);
+    const double reach_pct = 100 * T_FOR_95 * sqrt(variance) / count;
+    return (wg_estimate){p99_us, wg_percentile_us(times, 99 - reach_pct),
+                         fmin(wg_percentile_us(times, 99 + reach_pct), times->worst_us)};
 }

@@ -2,9 +2,11 @@
 #ifndef WG_LOAD_HISTOGRAM_H
 #define WG_LOAD_HISTOGRAM_H
 
+#include "harness/measure/measure.h"
+
 #include <stdint.h>
 
-enum { WG_BINS_AN_OCTAVE = 128, WG_OCTAVES = 44 };
+enum { WG_BINS_AN_OCTAVE = 128, WG_OCTAVES = 44, WG_STRETCHES = 9 };
 
 /* Start from zeros. */
 typedef struct {
@@ -21,5 +23,7 @@ double wg_mean_us(const wg_histogram *times);
 double wg_worst_us(const wg_histogram *times);
 /* P99 or, where the times are too few for that, the worst. */
 double wg_tail_us(const wg_histogram *times);
+/* P99 and its 95% interval, from the same times split into successive stretches of the run. */
+wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram stretches[WG_STRETCHES]);
 
 #endif

@@ -41,6 +41,16 @@ enum {
     WG_ALARMS,
     WG_FREE_BYTES,
     WG_LARGEST_BYTES,
+    WG_LEAK_PCT,
+    /* The ends of intervals. Each high end follows its low one. */
+    WG_P99_US_LO,
+    WG_P99_US_HI,
+    WG_KNEE_PER_S_LO,
+    WG_KNEE_PER_S_HI,
+    WG_UTIL_PCT_LO,
+    WG_UTIL_PCT_HI,
+    WG_DRIFT_PCT_LO,
+    WG_DRIFT_PCT_HI,
     WG_LOAD_FIGURES
 };
 

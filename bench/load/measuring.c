@@ -11,6 +11,10 @@
 #include <string.h>
 
 static const double LONGEST_CALIBRATION_US = 1e6;
+/* Asking the driver can hold up a launch. Where windows are shorter than this, asking in each would
+ * touch enough requests to set P99. */
+static const double SHORT_WINDOW_US = 250e3;
+enum { UNSENSED_SHORT_WINDOWS = 3 };
 static const double MIB = 1 << 20;
 
 /* It lasts as long as the worker, so that each step's kernel is verified once. */
@@ -131,8 +135,13 @@ static void log_window(void *context, const wg_watch *watch) {
 }
 
 static bool start_watch(trial *self) {
-    self->watch.total = wg_windows_in(wg_duration_us(&self->spec));
-    self->watch.log = self->spec.test == WG_UTIL ? NULL : log_window;
+    const double duration_us = wg_duration_us(&self->spec);
+    const bool serves = self->spec.test != WG_UTIL;
+    self->watch.total = wg_windows_in(duration_us);
+    self->watch.log = serves ? log_window : NULL;
+    if (serves && duration_us / self->watch.total < SHORT_WINDOW_US) {
+        self->watch.unsensed = UNSENSED_SHORT_WINDOWS;
+    }
     self->watch.context = self;
     return wg_start_watch(&self->watch, self->backend, &self->why);
 }
@@ -190,7 +199,7 @@ static bool climb(trial *self) {
         return false;
     }
     wg_report_ledger(&self->climb.best, result);
-    result->figures[WG_KNEE_PER_S] = self->climb.knee_per_s;
+    wg_report_estimate(self->climb.knee_per_s, WG_KNEE_PER_S, WG_KNEE_PER_S_LO, result);
     result->figures[WG_SLO_PER_S] = self->climb.best_per_s;
     if (isnan(self->climb.best_per_s)) {
         wg_annotate(result, "no rate met the objective, and these figures are the last step's");
@@ -259,6 +268,10 @@ static wg_status test_utilisation(trial *self) {
     wg_report_times(&tenant->times, self->result);
     wg_report_watch(&self->watch, false, self->result);
     wg_report_work(&self->backend->device, &tenant->work, wg_mean_us(&tenant->times), self->result);
+    if (tenant->kind == WG_ONE_BLOCK_TENANT && !wg_on_host(self->backend)) {
+        self->result->figures[WG_ROOF_PCT] = 100.0 / self->backend->device.sm_count;
+        wg_annotate(self->result, "roof_pct is the most that one block can reach: a whole SM");
+    }
     return has_waited ? WG_OK : WG_FAILED;
 }
 

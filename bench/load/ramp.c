@@ -6,11 +6,19 @@
 static const double SHARES[] = {0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.2};
 /* A server keeps up if at most this share of the requests is left behind at the end. */
 static const double MOST_BEHIND = 0.02;
+/* Of the knee's throughput over latency. A step that comes this close may as well be the knee. */
+static const double NEAR_KNEE = 0.9;
+
+typedef struct {
+    double per_s, power; /* the latter 0 if the server did not keep up */
+} step;
 
 typedef struct {
     const wg_ramp *ramp;
     wg_climb *climb;
-    double best_share, best_power;
+    double best_share;
+    step steps[WG_MOST_RAMP_STEPS];
+    size_t step_count;
 } climber;
 
 bool wg_is_served_well(const wg_ledger *ledger, double slo_us) {
@@ -27,10 +35,8 @@ static bool try_share(climber *self, double share) {
         return false;
     }
     const double power = ledger->served_per_s / wg_mean_us(&ledger->latency);
-    if (wg_is_served_well(ledger, 0) && power > self->best_power) {
-        self->best_power = power;
-        climb->knee_per_s = ledger->offered_per_s;
-    }
+    self->steps[self->step_count++] =
+        (step){ledger->offered_per_s, wg_is_served_well(ledger, 0) ? power : 0};
     if (wg_is_served_well(ledger, ramp->slo_us)) {
         self->best_share = share;
         climb->best_per_s = ledger->offered_per_s;
@@ -41,10 +47,34 @@ static bool try_share(climber *self, double share) {
     return true;
 }
 
+static wg_estimate find_knee(const climber *self) {
+    const step *end = self->steps + self->step_count, *peak = self->steps;
+    wg_estimate knee = {(double)NAN, (double)NAN, (double)NAN};
+    for (const step *one = self->steps; one < end; one++) {
+        peak = one->power > peak->power ? one : peak;
+    }
+    if (peak->power == 0) {
+        return knee;
+    }
+    double least = peak->per_s, most = peak->per_s;
+    for (const step *one = self->steps; one < end; one++) {
+        if (one->power >= NEAR_KNEE * peak->power) {
+            least = fmin(least, one->per_s);
+            most = fmax(most, one->per_s);
+        }
+    }
+    knee.median = peak->per_s;
+    for (const step *one = self->steps; one < end; one++) {
+        knee.low = one->per_s < least ? fmax(knee.low, one->per_s) : knee.low;
+        knee.high = one->per_s > most ? fmin(knee.high, one->per_s) : knee.high;
+    }
+    return knee;
+}
+
 bool wg_climb_ramp(const wg_ramp *ramp, wg_climb *climb) {
     climber self = {.ramp = ramp, .climb = climb};
     double above = SHARES[0]; /* the lowest share over the best that failed; 0 for none */
-    climb->knee_per_s = climb->best_per_s = (double)NAN;
+    climb->best_per_s = (double)NAN;
     for (size_t i = 0; i < WG_COUNT(SHARES); i++) {
         if (!try_share(&self, SHARES[i])) {
             return false;
@@ -60,5 +90,6 @@ bool wg_climb_ramp(const wg_ramp *ramp, wg_climb *climb) {
         }
         above = self.best_share == middle ? above : middle;
     }
+    climb->knee_per_s = find_knee(&self);
     return true;
 }

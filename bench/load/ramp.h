@@ -19,7 +19,9 @@ typedef struct {
 
 /* Rates are those that were offered, and NaN if no step was served well. */
 typedef struct {
-    double knee_per_s; /* where throughput over mean latency is highest */
+    /* Where throughput over mean latency is highest, between the steps on either side that fall
+     * clearly short of that. An end is NaN without such a step. */
+    wg_estimate knee_per_s;
     double best_per_s;
     wg_ledger best; /* or else the last step that served anything */
     wg_ledger latest;

@@ -84,6 +84,12 @@ static void admit(server *self) {
 
 /* ---- Lanes ---- */
 
+static wg_histogram *stretch_of(const server *self, wg_arrival request) {
+    const double share =
+        (request.due_us - self->steady_us) / (self->service->duration_us - self->steady_us);
+    return &self->ledger->stretches[(size_t)fmin(share * WG_STRETCHES, WG_STRETCHES - 1)];
+}
+
 static void record(server *self, int index, double ended_us) {
     const wg_bundle *bundle = &self->lanes[index].bundle;
     wg_ledger *ledger = self->ledger;
@@ -92,6 +98,9 @@ static void record(server *self, int index, double ended_us) {
         const bool counts = is_steady(self, bundle->requests[i]);
         wg_histogram_add(&self->window_latency, latency_us);
         wg_histogram_add(counts ? &ledger->latency : &ledger->warm_up, latency_us);
+        if (counts) {
+            wg_histogram_add(stretch_of(self, bundle->requests[i]), latency_us);
+        }
         if (counts && is_fallback(self, index)) {
             wg_histogram_add(&ledger->fallback, latency_us);
         }

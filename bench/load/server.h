@@ -47,10 +47,11 @@ typedef struct {
 
 /* Of the requests that were due after the warm-up. Each was served or dropped. */
 typedef struct {
-    wg_histogram latency;  /* from when a request was due */
-    wg_histogram fallback; /* the same, of those that the fallback served */
-    wg_histogram lateness; /* of the generator */
-    wg_histogram warm_up;  /* the latency of the earlier requests */
+    wg_histogram latency;                 /* from when a request was due */
+    wg_histogram fallback;                /* the same, of those that the fallback served */
+    wg_histogram lateness;                /* of the generator */
+    wg_histogram warm_up;                 /* the latency of the earlier requests */
+    wg_histogram stretches[WG_STRETCHES]; /* `latency`, by when the requests were due */
     int64_t offered, dropped, batches, items, most_batch;
     int64_t depth_sum, most_depth; /* as arrivals found the queue */
     int64_t left_behind;           /* the last one found this many more than a batch */

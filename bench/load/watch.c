@@ -36,7 +36,9 @@ static void *keep_watch(void *context) {
         }
         wg_vitals *vitals = &self->windows[self->count++].vitals;
         *vitals = (wg_vitals){unknown, unknown, unknown, unknown, resident_bytes(), unknown, -1};
-        channel->ops->sense(channel, vitals);
+        if (self->count % (self->unsensed + 1) == 0) {
+            channel->ops->sense(channel, vitals);
+        }
         if (self->log) {
             self->log(self->context, self);
         }

@@ -9,11 +9,12 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-/* Set the first three, leave the rest zeros, and do not move it. */
+/* Set the first four, leave the rest zeros, and do not move it. */
 typedef struct wg_watch {
     int total;                                                /* windows */
     void (*log)(void *context, const struct wg_watch *watch); /* of the latest; may be NULL */
     void *context;
+    int unsensed; /* windows that pass before each at which the device is asked */
 
     wg_window windows[WG_MOST_WINDOWS];
     int count; /* those that have their vitals */

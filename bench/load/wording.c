@@ -15,6 +15,8 @@ void wg_print_load_flags(FILE *stream) {
     fputs("\nFlags with units\n"
           "  --slo TIME        sets --slo-us: 5ms, 800us. Where nothing sets the rate, it ramps\n"
           "  --soak DURATION   sets --test soak and --duration-ms: 90s, 10m, 2h\n"
+          "\nAlarms\n"
+          "  --warn-only       a soak's alarm is printed, and does not make the exit status 1\n"
           "\nHere --tune is 1 unless it is given, and --timeout 600 more than the soak.\n",
           stream);
 }
@@ -116,6 +118,10 @@ bool wg_reword(const char *program, int argc, char **argv, wg_wording *wording, 
                 return false;
             }
             at += !strchr(word, '=');
+            continue;
+        }
+        if (strcmp(word, "--warn-only") == 0) {
+            wording->only_warns = true;
             continue;
         }
         if (value && (is_model || is_flag(word, "--arrivals")) &&

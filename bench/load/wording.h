@@ -9,7 +9,7 @@
 typedef struct {
     char **words; /* for wg_main; the caller frees the array, after a refusal too */
     int count;
-    bool wants_help;
+    bool wants_help, only_warns;
     char slo[WG_NAME_SIZE], duration[WG_NAME_SIZE], timeout[WG_NAME_SIZE]; /* words of its own */
 } wg_wording;
 

@@ -36,7 +36,7 @@ typedef struct {
     double median, low, high; /* with the median's 95% interval */
 } wg_estimate;
 
-enum { WG_MAX_FIGURES = 25 };
+enum { WG_MAX_FIGURES = 34 };
 
 /* Plain data, so that it can cross a pipe. An unknown double is NaN, and an unknown integer -1. */
 typedef struct {

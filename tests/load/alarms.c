@@ -39,21 +39,28 @@ START_TEST(noise_the_power_limit_and_one_step_of_memory_are_no_alarm) {
             windows[i].vitals.host_bytes += 64 * MIB;
         }
         ck_assert_str_eq(told(), "");
+        ck_assert_double_eq(wg_find_alarms(windows, TOTAL, TOTAL).leak_pct, 0);
     }
 }
 END_TEST
 
-START_TEST(drift_and_throttling_are_flagged) {
+START_TEST(drift_throttling_and_growth_are_flagged) {
     make_healthy(1);
     for (int i = 70; i < TOTAL; i++) {
         windows[i].traffic.p50_us *= 1.5;
     }
     wg_expect_within(told(), "drift: ");
-    wg_expect_near(wg_find_alarms(windows, TOTAL, TOTAL).drift_pct, 50, 0.3);
+    wg_expect_near(wg_find_alarms(windows, TOTAL, TOTAL).drift_pct.median, 50, 0.3);
+    const wg_estimate drift_pct = wg_find_alarms(windows, TOTAL, TOTAL).drift_pct;
+    ck_assert(drift_pct.low > 5 && drift_pct.low < 50 && drift_pct.high > 50);
     ck_assert(!wg_find_alarms(windows, 70, TOTAL).drifts);
     make_healthy(1);
     windows[50].vitals.throttle |= THERMAL;
     ck_assert_str_eq(told(), "throttling: thermal");
+    for (int i = 0; i < TOTAL; i++) {
+        windows[i].vitals.device_bytes = i % 4 == 3 ? (80.0 + i) * MIB : (double)NAN;
+    }
+    wg_expect_near(wg_find_alarms(windows, TOTAL, TOTAL).leak_pct, 66, 0.05);
 }
 END_TEST
 
@@ -189,7 +196,7 @@ END_TEST
 TCase *wg_alarm_tests(void) {
     TCase *tests = wg_scratch_tests("alarms");
     tcase_add_test(tests, noise_the_power_limit_and_one_step_of_memory_are_no_alarm);
-    tcase_add_test(tests, drift_and_throttling_are_flagged);
+    tcase_add_test(tests, drift_throttling_and_growth_are_flagged);
     tcase_add_loop_test(tests, a_planted_leak_is_flagged_and_its_absence_is_not, 0, 2);
     tcase_add_test(tests, churn_finds_the_holes_of_a_first_fit_allocator);
     tcase_add_test(tests, spoilt_weights_and_a_failed_channel_are_caught);

@@ -6,6 +6,7 @@
 #define TINY "--device cpu --model tiny.csv --dtype fp32 "
 /* It starts no OpenMP threads, which are slow to meet on a busy machine. */
 #define POOL "--device cpu --model pool.csv --dtype fp32 "
+#define SLOWING POOL "--test soak --arrivals a.csv --wait-us 100000 --out run"
 
 START_TEST(bad_input_is_refused_with_its_cause) {
     static const char *const cases[][3] = {
@@ -116,9 +117,9 @@ START_TEST(a_soak_that_slows_down_fails_with_a_drift_alarm) {
         fprintf(file, "%d,%d\n", 1000 * ms, ms < 2000 ? 16 : 1);
     }
     fclose(file);
-    const wg_ending ending =
-        wg_load_with(POOL "--test soak --arrivals a.csv --wait-us 100000 --out run");
-    ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
+    const wg_ending ending = wg_load_with(_i ? SLOWING " --warn-only" : SLOWING);
+    ck_assert_int_eq(ending.status, _i ? WG_EXIT_OK : WG_EXIT_FAILED);
+    wg_expect_within(ending.err, "raised an alarm");
     wg_expect_within(ending.out, "drift: the median latency rose");
     wg_expect_within(wg_slurp("run/load-log.csv"), ",decay,");
 }
@@ -132,6 +133,6 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, a_file_is_replayed_and_too_few_samples_give_no_tail);
     tcase_add_test(tests, a_drill_loses_requests_unless_there_is_a_fallback);
     tcase_add_test(tests, a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is);
-    tcase_add_test(tests, a_soak_that_slows_down_fails_with_a_drift_alarm);
+    tcase_add_loop_test(tests, a_soak_that_slows_down_fails_with_a_drift_alarm, 0, 2);
     return tests;
 }

@@ -155,11 +155,31 @@ START_TEST(the_ramp_finds_the_knee_and_the_highest_rate_of_theory) {
     int steps = 0;
     ck_assert(wg_climb_ramp(&(wg_ramp){1000, 6 * SERVICE_US, step_md1, &steps}, &climb));
     ck_assert_int_eq(steps, WG_MOST_RAMP_STEPS);
-    wg_expect_near(climb.knee_per_s, 1000 * (2 - sqrt(2)), 0.1);
+    wg_expect_near(climb.knee_per_s.median, 1000 * (2 - sqrt(2)), 0.1);
+    ck_assert(climb.knee_per_s.low > 150 && climb.knee_per_s.low < 450);
+    ck_assert(climb.knee_per_s.high > 720 && climb.knee_per_s.high < 850);
     wg_expect_near(1 - share_waiting_within(climb.best_per_s / 1000, 5), 0.01, 0.3);
     ck_assert_double_le(wg_tail_us(&climb.best.latency), 6 * SERVICE_US);
     ck_assert(wg_climb_ramp(&(wg_ramp){1000, SERVICE_US / 2, step_md1, &steps}, &climb));
     ck_assert_double_nan(climb.best_per_s);
+}
+END_TEST
+
+START_TEST(the_interval_of_p99_covers_that_of_a_long_run) {
+    enum { RUNS = 100 };
+    wg_service service = md1(0.7, 1000000);
+    const double truth_us = wg_percentile_us(&wg_serve_fake(STEADY, &service)->latency, 99);
+    int covered = 0, narrow = 0;
+    for (uint64_t seed = 1; seed <= RUNS; seed++) {
+        service = md1(0.7, 10000);
+        service.arrivals.seed = seed;
+        const wg_ledger *ledger = wg_serve_fake(STEADY, &service);
+        const wg_estimate p99_us = wg_p99_us(&ledger->latency, ledger->stretches);
+        covered += p99_us.low <= truth_us && truth_us <= p99_us.high;
+        narrow += p99_us.low > 0.75 * p99_us.median;
+    }
+    ck_assert_int_ge(covered, 90);
+    ck_assert_int_ge(narrow, 90);
 }
 END_TEST
 
@@ -203,5 +223,6 @@ TCase *wg_queueing_tests(void) {
     tcase_add_test(tests, the_ramp_finds_the_knee_and_the_highest_rate_of_theory);
     tcase_add_test(tests, a_slow_batch_is_not_taken_for_falling_behind);
     tcase_add_test(tests, a_percentile_needs_ten_times_beyond_it);
+    tcase_add_test(tests, the_interval_of_p99_covers_that_of_a_long_run);
     return tests;
 }

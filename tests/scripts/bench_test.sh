@@ -111,6 +111,18 @@ test_transfers_are_left_out_on_the_cpu() {
     expect_call 'transfer --suite standard --device 0'
 }
 
+test_load_runs_only_on_a_card_and_its_alarms_only_warn() {
+    script bin/warpgauge-load </dev/null
+    run DEVICE=cpu scripts/bench.sh first load
+    expect 0 '[2/2] load is left out'
+    expect_no_call '^warpgauge-load'
+    run OUT=run SUITE=quick scripts/bench.sh load first
+    expect_call 'load --suite quick --warn-only --device 0 --out run'
+    expect_no_call 'first.*warn-only'
+    run OUT=run RESUME=1 scripts/bench.sh load
+    expect_call 'load --suite quick --resume --warn-only --device 0 --out run'
+}
+
 test_a_required_card_must_be_there() {
     remove_the_card
     bench REQUIRE_GPU=1
