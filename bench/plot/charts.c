@@ -41,8 +41,9 @@
     "load-ramp", .panel = "{model}, {dtype}, tenant {tenant}", .series = SERVER,                   \
                  .x = "offered_per_s"
 #define TENANTS                                                                                    \
-    "load", .unless = {"test", "ramp soak util churn"}, .panel = "{model}, " SERVER,               \
-            .series = "{origin}", .y = "p99_us/1000"
+    "load", .unless = {"sweep", "tail"}, .panel = "{model}, " SERVER, .series = "{origin}",        \
+            .y = "p99_us/1000"
+#define UTILS "load", .where = {{"test", "util"}}, .category = "{config}"
 #define SOAKS "load-log", .where = {{"test", "soak"}}, .panel = "{model}, " SERVER, .x = "end_s"
 
 const wg_chart wg_charts[] = {
@@ -204,11 +205,16 @@ const wg_chart wg_charts[] = {
     {"load-median", {{RAMPS, .y = "p50_us/1000"}}},
     {"load-tail", {{RAMPS, .y = "p99_us/1000"}}},
     {"load-tenant",
-     {{TENANTS, .where = {{"rate", "0"}, {"arrivals", "poisson"}},
+     {{TENANTS, .where = {{"test", "serve"}, {"rate", "0"}, {"arrivals", "poisson"}},
        .category = "{tenant}, load {load_pct}%"},
-      {TENANTS, .category = "{tenant}, {arrivals}{rate? at #}"}}},
+      {TENANTS, .where = {{"test", "serve"}}, .category = "{tenant}, {arrivals}{rate? at #}"}}},
+    {"load-util",
+     {{UTILS, .series = "NVML's utilisation", .y = "util_pct", .shares_rows = true},
+      {UTILS, .series = "share of the roofline", .y = "roof_pct"}}},
     {"load-soak", {{SOAKS, .series = "{phase}", .y = "p50_us/1000"}}},
-    {"load-memory", {{SOAKS, .series = "resident on the host", .y = "host_bytes/1048576"}}},
+    {"load-memory",
+     {{SOAKS, .series = "resident on the host", .y = "host_bytes/1048576", .shares_rows = true},
+      {SOAKS, .series = "in use on the card", .y = "device_bytes/1048576"}}},
 
     {"own-bandwidth",
      {{"own", NULL, .panel = "{family}", .series = "{variant}", .x = "bytes", .y = "gbps"}}},

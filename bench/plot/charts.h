@@ -2,9 +2,10 @@
 #ifndef WG_PLOT_CHARTS_H
 #define WG_PLOT_CHARTS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-enum { WG_MAX_CONDITIONS = 2, WG_MAX_SOURCES = 4 };
+enum { WG_MAX_CONDITIONS = 3, WG_MAX_SOURCES = 4 };
 
 /* Holds if the row's cell is among the values, which spaces separate. */
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     const char *panel, *series, *category;
     /* Columns and numbers, joined by * and /. A bar chart has a category in place of x. */
     const char *x, *y;
+    bool shares_rows; /* with the later sources that they fit */
 } wg_source;
 
 typedef struct {

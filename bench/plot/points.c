@@ -23,15 +23,6 @@ static bool fits(const wg_source *source, const wg_record *row) {
     return holds;
 }
 
-static const wg_source *source_of(const wg_chart *chart, const wg_record *row) {
-    for (size_t i = 0; i < WG_MAX_SOURCES && chart->sources[i].y; i++) {
-        if (fits(&chart->sources[i], row)) {
-            return &chart->sources[i];
-        }
-    }
-    return NULL;
-}
-
 /* Finds the row's label, or adds it; false if there is no room. */
 static bool find_label(wg_labels *labels, const wg_record *row, const char *pattern,
                        size_t *index) {
@@ -83,6 +74,18 @@ static bool add_point(wg_points *points, const wg_source *source, const wg_recor
     return true;
 }
 
+static bool add_row(wg_points *points, const wg_chart *chart, const wg_record *row) {
+    for (size_t i = 0; i < WG_MAX_SOURCES && chart->sources[i].y; i++) {
+        if (fits(&chart->sources[i], row)) {
+            const bool is_added = add_point(points, &chart->sources[i], row);
+            if (!is_added || !chart->sources[i].shares_rows) {
+                return is_added;
+            }
+        }
+    }
+    return true;
+}
+
 static int compare_points(const void *left, const void *right) {
     const wg_point *a = left;
     const wg_point *b = right;
@@ -129,7 +132,7 @@ wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg
     const size_t row_count = results->row_count + results->side_row_count;
     wg_points *points = calloc(1, sizeof *points);
     if (points) {
-        points->items = calloc(row_count + 1, sizeof *points->items);
+        points->items = calloc(row_count * WG_MAX_SOURCES + 1, sizeof *points->items);
     }
     if (!points || !points->items) {
         wg_refuse(why, "out of memory for the chart %s", chart->name);
@@ -139,8 +142,7 @@ wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg
     for (size_t i = 0; i < row_count; i++) {
         const wg_record *row = &results->rows[i];
         const bool counts = i >= results->row_count || wg_record_is(row, "status", "ok");
-        const wg_source *source = counts ? source_of(chart, row) : NULL;
-        if (source && !add_point(points, source, row)) {
+        if (counts && !add_row(points, chart, row)) {
             wg_table_refuse(row->table, row->index, why, "%s has room for only %d names",
                             chart->name, WG_MAX_LABELS);
             wg_free_points(points);

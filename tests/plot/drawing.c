@@ -130,7 +130,9 @@ static void put_sparse_system_tables(void) {
                 "batch,resnet50,17,auto,ours,ok,8,2,3,4,5e6\n");
     wg_put_file("run", "layers.csv", "sweep,model,layer,time_us\nnetworks,resnet50,fc,2\n");
     wg_put_file("run", "doctor.csv", "card,check,value,expected\n0,gemm,7,10\n");
-    wg_put_file("run", "load.csv", "test,variant,origin,status,p99_us\nserve,auto,ours,ok,900\n");
+    wg_put_file("run", "load.csv",
+                "test,variant,origin,status,p99_us,util_pct,roof_pct\nserve,auto,ours,ok,900,,\n"
+                "util,auto,ours,ok,,100,37\n");
     wg_put_file("run", "load-ramp.csv", "offered_per_s,p50_us,p99_us\n100,500,900\n");
     wg_put_file("run", "load-log.csv",
                 "test,end_s,phase,p50_us,host_bytes\nsoak,1,steady,500,5e7\n");
@@ -143,6 +145,7 @@ START_TEST(every_chart_draws_from_one_point) {
     expect_gpu_charts("charts", ">Test Card, recorded 2001-02-03<");
     WG_ASSERT_HAS(image("charts", "memory-pattern", "svg"), "pin rate, 1000 GB/s");
     WG_ASSERT_HAS(image("charts", "roofline", "svg"), "500 TFLOP/s");
+    WG_ASSERT_HAS(image("charts", "load-util", "svg"), ">37");
 }
 END_TEST
 
