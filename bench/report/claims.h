@@ -15,6 +15,7 @@ extern const wg_claim wg_claim_fp16, wg_claim_batch_knee, wg_claim_amp_memory, w
     wg_claim_accumulate, wg_claim_checkpoint;
 extern const wg_claim wg_claim_workers, wg_claim_streams, wg_claim_launch, wg_claim_profiler,
     wg_claim_cpu_gpu, wg_claim_two_gpus;
+extern const wg_claim wg_claim_gpu_util, wg_claim_tail, wg_claim_co_tenant, wg_claim_decay;
 
 enum { WG_CLAIMS = 22 };
 

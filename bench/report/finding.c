@@ -76,7 +76,7 @@ static wg_ruling join(wg_ruling a, wg_ruling b) {
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
     wg_finding finding = {.claim = claim, .verdict = WG_NOT_MEASURABLE};
-    if (claim->gather && !wg_results_are_cpu(&run->results)) {
+    if (!wg_results_are_cpu(&run->results)) {
         claim->gather(run, &finding);
     }
     for (size_t i = 0; i < wg_count_parts(claim); i++) {

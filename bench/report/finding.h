@@ -56,9 +56,9 @@ typedef struct {
 struct wg_claim {
     const char *id, *statement, *quoted;
     wg_claim_test tests[WG_MAX_TESTS];
-    /* Adds the evidence. NULL for a claim that Warpgauge has no experiment for. */
+    /* Adds the evidence. */
     void (*gather)(const wg_reported_run *run, wg_finding *finding);
-    const char *needs;    /* the rows or, without `gather`, the experiment */
+    const char *needs;    /* the rows */
     const char *commands; /* a line each */
     const char *charts;   /* separated by spaces */
 };

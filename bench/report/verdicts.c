@@ -197,12 +197,7 @@ static void write_finding(const wg_page *page, const wg_card *card, const wg_fin
 
 static void write_reason(wg_page *page, const wg_card *card, const wg_finding *finding) {
     const wg_claim *claim = finding->claim;
-    if (!claim->gather) {
-        wg_page_cell(
-            page,
-            "It takes %s. warpgauge-load measures that, but the report does not judge its rows.",
-            claim->needs);
-    } else if (wg_results_are_cpu(&card->run.results)) {
+    if (wg_results_are_cpu(&card->run.results)) {
         wg_page_cell(page, "It takes a GPU, and this run measured the CPU.");
     } else {
         wg_page_cell(page, "The run lacks %s. %s", claim->needs, finding->obstacle.text);
@@ -232,7 +227,7 @@ static void write_unmeasured(wg_page *page, const wg_card *card) {
         if (finding->verdict == WG_NOT_MEASURABLE) {
             wg_page_cell(page, "%s", finding->claim->id);
             write_reason(page, card, finding);
-            write_command_cell(page, finding->claim->commands ? finding->claim->commands : "");
+            write_command_cell(page, finding->claim->commands);
         }
     }
     wg_end_table(page);

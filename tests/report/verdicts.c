@@ -13,9 +13,17 @@
 #define TRANSFER                                                                                   \
     "family,name,test,memory,bytes,work_us,streams,workers,gpus," TIMES                            \
     ",speedup,speedup_lo,speedup_hi\n"
+#define UTIL "family,test,tenant," TIMES ",roof_pct,util_pct,util_pct_lo,util_pct_hi\n"
+#define SERVER                                                                                     \
+    "family,test,batch,tenant,load_pct," TIMES                                                     \
+    ",mean_us,late_us,p99_us,p99_us_lo,p99_us_hi,knee_per_s,knee_per_s_lo,knee_per_s_hi\n"
+#define TENANT "family,tenant," TIMES "\n"
+#define SOAK                                                                                       \
+    "family,test,duration_ms," TIMES                                                               \
+    ",drift_pct,drift_pct_lo,drift_pct_hi,leak_pct,free_bytes,largest_bytes\n"
 
 /* In `rows`, {X} is a figure with its interval and [X] an exact one. A '*' or '/' after X applies
- * the effect. */
+ * the effect, and a '%' after that writes a ratio as a change in percent. */
 typedef struct {
     const wg_claim *claim;
     size_t test; /* the part that the effect is in; any other part holds */
@@ -87,6 +95,28 @@ static const experiment EXPERIMENTS[] = {
               "transfer,,protocol,pinned,65536,0,1,1,1,events,ours,ok,{50},{0.9}\n"},
     {&wg_claim_two_gpus, 0, 1.85, 1.2, "transfer.csv",
      TRANSFER "transfer,,parallel,pinned,0,0,1,2,2,replicas,ours,ok,{10/},{1*}\n"},
+    {&wg_claim_gpu_util, 0, 100, 1, "load.csv",
+     UTIL "load,util,one-block,auto,ours,ok,{250},1,{1*}\nload,util,memory,auto,ours,ok,{140},90,{"
+          "100}\n"},
+    {&wg_claim_tail, 0, 4, 1.3, "load.csv",
+     SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,{10*},,,\n"
+            "load,serve,16,none,10,auto,ours,ok,{8},10,1,{11},,,\n"
+            "load,serve,16,compute,70,auto,ours,ok,{8},10,1,{900},,,\n"
+            "load,ramp,1,none,70,auto,ours,ok,{8},10,1,{900},{100}\n"
+            "load,ramp,16,none,70,auto,ours,ok,{8},10,1,{900},{400}\n"},
+    {&wg_claim_tail, 1, 3, 1, "load.csv",
+     SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,{50},,,\n"
+            "load,ramp,1,none,70,auto,ours,ok,{8},10,1,{50},{100}\n"
+            "load,ramp,16,none,70,auto,ours,ok,{8},10,1,{50},{100*}\n"},
+    {&wg_claim_co_tenant, 0, 5, 1, "load.csv",
+     TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{10*}\n"
+            "load,memory,auto,ours,ok,{10*}\nload,pcie,auto,ours,ok,{30}\n"},
+    {&wg_claim_co_tenant, 1, 1.3, 1, "load.csv",
+     TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{50}\n"
+            "load,pcie,auto,ours,ok,{10*}\n"},
+    {&wg_claim_decay, 0, 1.3, 1, "load.csv",
+     SOAK "load,soak,300000,auto,ours,ok,{10},{1*%},0,,\nload,churn,2000,auto,ours,ok,{10},,,,,100,"
+          "100\n"},
     {&wg_claim_cpu_gpu, 0, 30, 2, "doctor.csv",
      "card,check,verdict,value,value_lo,value_hi\n0,cpu-gpu,pass,{1*}\n"}};
 
@@ -96,14 +126,16 @@ typedef struct {
     uint64_t seed; /* unless 0, each figure lies anywhere within its reach of the truth */
 } planting;
 
-static void append_figure(char *text, size_t size, double value, planting *how) {
+static void append_figure(char *text, size_t size, double value, bool is_change, planting *how) {
+    const double scale = is_change ? 100 : 1, base = is_change;
     if (how->seed) {
         value *= pow(how->reach, (double)(wg_random_below(&how->seed, 2001) - 1000) / 1000);
     }
     if (how->reach > 0) {
-        wg_append(text, size, "%.9g,%.9g,%.9g", value, value / how->reach, value * how->reach);
+        wg_append(text, size, "%.9g,%.9g,%.9g", scale * (value - base),
+                  scale * (value / how->reach - base), scale * (value * how->reach - base));
     } else {
-        wg_append(text, size, "%.9g,,", value);
+        wg_append(text, size, "%.9g,,", scale * (value - base));
     }
 }
 
@@ -122,7 +154,7 @@ static void plant(const char *file, const char *rows, planting how) {
         if (kind == '[') {
             wg_append(text, sizeof text, "%.9g", value);
         } else {
-            append_figure(text, sizeof text, value, &how);
+            append_figure(text, sizeof text, value, rows[-2] == '%', &how);
         }
     }
     wg_put_run_file("run", "environment.csv", WG_TEST_CARD);
@@ -223,6 +255,55 @@ START_TEST(half_a_claim_is_inconclusive) {
 }
 END_TEST
 
+START_TEST(any_sign_proves_decay_and_only_a_long_clean_run_refutes_it) {
+    static const struct {
+        int seconds;
+        double drift, leak_pct;
+        int largest; /* of 100 bytes free; 0 for no churn */
+        wg_ruling verdict;
+    } RUNS[] = {{300, 1, 0, 100, WG_DOES_NOT_HOLD},
+                {8, 1, 0, 100, WG_INCONCLUSIVE},
+                {300, 1, 0, 0, WG_INCONCLUSIVE},
+                {300, 1, 1, 100, WG_INCONCLUSIVE},
+                {8, 1.3, 0, 100, WG_HOLDS},
+                {8, 1, 20, 100, WG_HOLDS},
+                {8, 1, 0, 50, WG_HOLDS}};
+    wg_put_run_file("run", "load-log.csv", "end_s,celsius\n1,\n2,71\n3,64\n");
+    for (size_t i = 0; i < WG_COUNT(RUNS); i++) {
+        char rows[1024] = SOAK;
+        wg_append(rows, sizeof rows, "load,soak,%d000,auto,ours,ok,{10},{1*%%},%g,,\n",
+                  RUNS[i].seconds, RUNS[i].leak_pct);
+        if (RUNS[i].largest > 0) {
+            wg_append(rows, sizeof rows, "load,churn,500,auto,ours,ok,{10},,,,,100,%d\n",
+                      RUNS[i].largest);
+        }
+        plant("load.csv", rows, (planting){RUNS[i].drift, 1.005, 0});
+        const wg_finding finding = judge(&wg_claim_decay);
+        wg_expect_within(finding.remark, "reached 71 C");
+        ck_assert_msg(finding.verdict == RUNS[i].verdict, "run %zu", i);
+        ck_assert_int_eq(strstr(finding.remark, "cannot rule decay out") != NULL,
+                         finding.verdict == WG_INCONCLUSIVE);
+    }
+}
+END_TEST
+
+START_TEST(a_late_generator_few_requests_and_a_silent_nvml_decide_nothing) {
+    const planting tight = {1, 1.005, 0};
+    plant("load.csv", SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,40,{50},,,\n", tight);
+    wg_finding finding = judge(&wg_claim_tail);
+    ck_assert_int_eq(finding.tests[0].verdict, WG_INCONCLUSIVE);
+    wg_expect_within(finding.remark, "40 us late");
+    plant("load.csv", SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,,,,,,\n", tight);
+    finding = judge(&wg_claim_tail);
+    expect_verdict(finding, WG_NOT_MEASURABLE);
+    wg_expect_within(finding.obstacle.text, "too few requests");
+    plant("load.csv", UTIL "load,util,one-block,auto,ours,ok,{250},1,,,\n", tight);
+    finding = judge(&wg_claim_gpu_util);
+    expect_verdict(finding, WG_NOT_MEASURABLE);
+    wg_expect_within(finding.obstacle.text, "NVML gave no");
+}
+END_TEST
+
 START_TEST(what_was_not_measured_gets_no_verdict) {
     plant("transfer.csv",
           TRANSFER "transfer,,parallel,pinned,0,0,1,2,1,replicas,ours,ok,{5},{2}\n"
@@ -244,8 +325,7 @@ START_TEST(every_experiment_is_tried_here) {
         for (size_t j = 0; j < WG_COUNT(EXPERIMENTS); j++) {
             is_tried |= EXPERIMENTS[j].claim == wg_claims[i];
         }
-        ck_assert_msg(is_tried == (wg_claims[i]->gather != NULL), "%s", wg_claims[i]->id);
-        ck_assert_msg(is_tried == (wg_claims[i]->commands != NULL), "%s", wg_claims[i]->id);
+        ck_assert_msg(is_tried && wg_claims[i]->commands, "%s", wg_claims[i]->id);
     }
 }
 END_TEST
@@ -258,6 +338,8 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_loop_test(tests, noise_seldom_turns_a_verdict_round, 0, count);
     tcase_add_test(tests, multiples_of_8_are_told_from_waves_and_noise);
     tcase_add_test(tests, half_a_claim_is_inconclusive);
+    tcase_add_test(tests, any_sign_proves_decay_and_only_a_long_clean_run_refutes_it);
+    tcase_add_test(tests, a_late_generator_few_requests_and_a_silent_nvml_decide_nothing);
     tcase_add_test(tests, what_was_not_measured_gets_no_verdict);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
