@@ -49,8 +49,10 @@ static CUtensorMapSwizzle swizzle_of(wg_box box) {
         return CU_TENSOR_MAP_SWIZZLE_32B;
     case 64:
         return CU_TENSOR_MAP_SWIZZLE_64B;
-    default:
+    case 128:
         return CU_TENSOR_MAP_SWIZZLE_128B;
+    default:
+        return CU_TENSOR_MAP_SWIZZLE_NONE;
     }
 }
 
@@ -74,7 +76,7 @@ bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tensor *tensor, wg_box box,
     const CUresult result =
         encode((CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
                mutable_address(tensor->data), extents, strides, sides, steps,
-               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box), CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ||
            wg_refuse(why, "cuTensorMapEncodeTiled gave error %d", (int)result);

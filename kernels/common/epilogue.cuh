@@ -23,8 +23,8 @@ template <typename Sum> __device__ __forceinline__ Sum ramp(wg_epilogue kind, Su
     return min(max(x, slope * x), cap);
 }
 
-// A gate is x sigmoid(y), with y = x (linear + cubic x^2). For gelu, (1 + tanh(z)) / 2 = sigmoid(2z)
-// with z = sqrt(2 / pi) (x + 0.044715 x^3).
+// A gate is x sigmoid(y), with y = x (linear + cubic x^2). For gelu, (1 + tanh(z)) / 2 =
+// sigmoid(2z) with z = sqrt(2 / pi) (x + 0.044715 x^3).
 template <typename Sum> struct GateTerms {
     static constexpr double gelu_slope = 1.5957691216057308;
     Sum linear, cubic;
@@ -44,17 +44,25 @@ template <typename Sum> __device__ __forceinline__ Sum gate(wg_epilogue kind, Su
     }
 }
 
-// Good to 11 bits, with one special function where `gate` has two.
-__device__ __forceinline__ float rough_gate(wg_epilogue kind, float x) {
+// x sigmoid(y), given half of each. Good to 11 bits, with one special function where `gate` has
+// two.
+__device__ __forceinline__ float open_roughly(float half_x, float half_y) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
+    asm("tanh.approx.f32 %0, %0;" : "+f"(half_y));
+    return half_x * half_y + half_x;
+#else
+    return half_x * tanhf(half_y) + half_x;
+#endif
+}
+
+__device__ __forceinline__ float rough_silu(float x) {
+    return open_roughly(0.5F * x, 0.5F * x);
+}
+
+__device__ __forceinline__ float rough_gate(wg_epilogue kind, float x) {
     const GateTerms<float> terms(kind);
     const float half = 0.5F * x;
-    float bent = half * (terms.linear + terms.cubic * (x * x));
-    asm("tanh.approx.f32 %0, %0;" : "+f"(bent));
-    return half * bent + half;
-#else
-    return gate(kind, x);
-#endif
+    return open_roughly(half, half * (terms.linear + terms.cubic * (x * x)));
 }
 
 // For swiglu this is the gate's activation. Integers know only relu.

@@ -11,6 +11,7 @@ namespace wg::hopper {
 // One block's share of the job.
 struct Block {
     const wg_hopper_job &job;
+    const wg_hopper_maps &maps;
     uint32_t shared;
     int worker;
     int rank; // in the cluster
@@ -45,25 +46,23 @@ struct Block {
 struct TapWalk {
     int channel, r, s;
 
-    __device__ TapWalk(const wg_hopper_job &job, const wg_feed &feed, int position) {
+    __device__ static TapWalk from(const wg_feed &feed, int position) {
         const wg_division tap = wg_divide(position, feed.tap_length);
-        const wg_division line = wg_divide(tap.quotient, job.taps_across);
-        channel = tap.remainder;
-        r = line.quotient;
-        s = line.remainder;
+        const wg_division line = wg_divide(tap.quotient, feed.taps_across);
+        return {tap.remainder, line.quotient, line.remainder};
     }
-    __device__ void advance(const wg_hopper_job &job, const wg_feed &feed, int elements) {
+    __device__ void advance(const wg_feed &feed, int elements) {
         channel += elements;
         if (channel == feed.tap_length.value) {
             channel = 0;
-            if (++s == job.taps_across.value) {
+            if (++s == feed.taps_across.value) {
                 s = 0;
                 r++;
             }
         }
     }
-    __device__ int plane(const wg_feed &feed) const {
-        return feed.taps.first + r * feed.taps.down + s * feed.taps.across;
+    __device__ int plane(const wg_taps &taps) const {
+        return taps.first + r * taps.down + s * taps.across;
     }
 };
 
@@ -90,20 +89,18 @@ struct WindowPlace {
 
 class Producer {
   public:
+    // Works out the first tile, which needs neither the barriers nor the previous kernel's end.
     __device__ Producer(const Block &block, int operand)
-        : block_(block), job_(block.job), feed_(job_.feeds[operand]), is_a_(operand == 0),
-          half_(feed_.multicast ? block.rank : 0) {}
+        : block_(block), job_(block.job), feed_(job_.feeds[operand]), operand_(operand),
+          half_(feed_.multicast ? block.rank : 0),
+          cursor_(wg_first_piece(&job_.schedule, block.worker)), first_(next_run()) {
+        asm volatile(""
+                     : "+r"(first_.origin), "+r"(first_.matrix), "+r"(first_.tap.channel),
+                       "+r"(first_.tap.r), "+r"(first_.tap.s));
+    }
 
     __device__ void run() {
-        wg_cursor cursor = wg_first_piece(&job_.schedule, block_.worker);
-        wg_piece piece;
-        while (wg_next_piece(&job_.schedule, &cursor, &piece)) {
-            const wg_place place = wg_locate(&job_.schedule, piece.tile);
-            const wg_division slice = wg_divide(place.matrix, job_.matrices);
-            const int step = slice.quotient * job_.schedule.steps + piece.first_step;
-            const Run run = {slice.remainder,
-                             block_.origin(feed_, is_a_ ? place.row : place.column),
-                             step * job_.step_elements, piece.steps};
+        for (Run run = first_; run.steps > 0; run = next_run()) {
             if (run.origin >= feed_.extent) {
                 fill(run.steps, 0, [](uint32_t, Barrier) {});
             } else if (feed_.k_major) {
@@ -120,10 +117,22 @@ class Producer {
     }
 
   private:
-    // Consecutive steps of one tile.
+    // Consecutive steps of one tile, or none past the last.
     struct Run {
         int matrix, origin, k, steps;
+        TapWalk tap; // at k
     };
+
+    __device__ __forceinline__ Run next_run() {
+        wg_piece piece;
+        const bool exists = wg_next_piece(&job_.schedule, &cursor_, &piece);
+        const wg_place place = wg_locate(&job_.schedule, piece.tile);
+        const wg_division slice = wg_divide(place.matrix, job_.matrices);
+        const int k =
+            (slice.quotient * job_.schedule.steps + piece.first_step) * job_.step_elements;
+        return {slice.remainder, block_.origin(feed_, operand_ == 0 ? place.row : place.column), k,
+                exists ? piece.steps : 0, TapWalk::from(feed_, k)};
+    }
 
     template <typename Load> __device__ __forceinline__ void fill(int steps, int bytes, Load load) {
         const int stages = job_.stages.value;
@@ -142,23 +151,23 @@ class Producer {
     // Rows that run along k come in one box a step. A pair splits it along m or n.
     __device__ void load_along(const Run &run) {
         const bool whole = feed_.extent - run.origin >= feed_.tile_rows;
-        const wg_tensor_map &map = whole ? feed_.map : feed_.edge_map;
+        const wg_tensor_map &map = block_.maps.at[(whole ? WG_TILE_MAPS : WG_EDGE_MAPS) + operand_];
         const int bytes = whole ? feed_.bytes : feed_.edge_bytes;
         const int skip = half_ * bytes / 2;
         const int row = run.origin + skip / WG_BOX_ROW_BYTES;
         const bool multicast = feed_.multicast;
-        TapWalk tap(job_, feed_, run.k);
+        TapWalk tap = run.tap;
         if (feed_.patches) {
             const WindowPlace place(job_.window, row);
             fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
                 load_window(to + skip, map, place.under(job_.window, tap), landed, multicast);
-                tap.advance(job_, feed_, job_.step_elements);
+                tap.advance(feed_, job_.step_elements);
             });
         } else {
             fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
-                load_box(to + skip, map, {tap.channel, row, run.matrix + tap.plane(feed_)}, landed,
-                         multicast);
-                tap.advance(job_, feed_, job_.step_elements);
+                load_box(to + skip, map, {tap.channel, row, run.matrix + tap.plane(job_.taps)},
+                         landed, multicast);
+                tap.advance(feed_, job_.step_elements);
             });
         }
     }
@@ -166,22 +175,23 @@ class Producer {
     // Rows that run along m or n come in several. A pair splits each along k.
     __device__ void load_across(const Run &run) {
         constexpr int depth = WG_HOPPER_BOX_DEPTH;
+        const wg_tensor_map &map = block_.maps.at[WG_TILE_MAPS + operand_];
         const int width = feed_.box_width;
         const int box_bytes = width * WG_BOX_ROW_BYTES;
         const int rows = min(feed_.extent - run.origin, feed_.tile_rows);
         const int bytes = ((rows + width - 1) & -width) * WG_BOX_ROW_BYTES;
         const int skip = half_ * box_bytes / 2;
         if (feed_.patches) {
-            const TapWalk first(job_, feed_, run.origin);
+            const TapWalk first = TapWalk::from(feed_, run.origin);
             int k = run.k + half_ * depth / 2;
             fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
                 const WindowPlace place(job_.window, k);
                 TapWalk tap = first;
 #pragma unroll 1
                 for (int at = skip; at < bytes; at += box_bytes) {
-                    load_window(to + at, feed_.map, place.under(job_.window, tap), landed,
+                    load_window(to + at, map, place.under(job_.window, tap), landed,
                                 feed_.multicast);
-                    tap.advance(job_, feed_, width);
+                    tap.advance(feed_, width);
                 }
                 k += depth;
             });
@@ -189,23 +199,26 @@ class Producer {
         }
         const int origin = run.origin + run.matrix * feed_.skew / WG_INTERLEAVE * WG_INTERLEAVE;
         const int matrix = feed_.skew > 0 ? 0 : run.matrix;
-        TapWalk tap(job_, feed_, run.k);
+        TapWalk tap = run.tap;
         fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
-            BoxCorner corner = {origin, tap.channel + half_ * depth / 2, matrix + tap.plane(feed_)};
+            BoxCorner corner = {origin, tap.channel + half_ * depth / 2,
+                                matrix + tap.plane(job_.taps)};
 #pragma unroll 1
             for (int at = skip; at < bytes; at += box_bytes) {
-                load_box(to + at, feed_.map, corner, landed, feed_.multicast);
+                load_box(to + at, map, corner, landed, feed_.multicast);
                 corner.column += width;
             }
-            tap.advance(job_, feed_, depth);
+            tap.advance(feed_, depth);
         });
     }
 
     const Block &block_;
     const wg_hopper_job &job_;
     const wg_feed &feed_;
-    bool is_a_;
+    int operand_;
     int half_; // which half of a multicast tile is this block's to load
+    wg_cursor cursor_;
+    Run first_;
     Ring ring_;
 };
 

@@ -22,7 +22,7 @@ constexpr int warps_per_group = warpgroup_size / warp_size;
 constexpr int producer_registers = 40;
 constexpr int consumer_registers = 232;
 // What a consumer can spend on sums, beside its addresses and counters.
-constexpr int data_registers = 184;
+constexpr int data_registers = 192;
 
 static_assert(WG_HOPPER_CONSUMERS * warps_per_group == WG_HOPPER_CONSUMER_WARPS);
 
@@ -30,33 +30,46 @@ __device__ __forceinline__ int warps_per_tile(const wg_hopper_job &job) {
     return job.alternate ? warps_per_group : WG_HOPPER_CONSUMERS * warps_per_group;
 }
 
-__device__ __forceinline__ void set_up(const Block &block, int warp) {
+// `warp` counts from the first consumer warp. A warp initialises one barrier at a time, however
+// many lanes ask, so all of them help.
+__device__ __forceinline__ void set_up_barriers(const Block &block, int warp) {
     const wg_hopper_job &job = block.job;
     if (elect_one()) {
-        if (warp < static_cast<int>(WG_COUNT(job.feeds))) {
-            const wg_feed &feed = job.feeds[warp];
-            if (wg_uses_map(&feed)) {
-                prefetch_map(feed.map);
-            }
-            if (feed.edge_bytes > 0) {
-                prefetch_map(feed.edge_map);
-            }
-            block.turn()[warp].init(warps_per_group);
-        } else if (warp == 2 && wg_uses_out_map(&job)) {
-            prefetch_map(job.out_map);
-        } else if (warp == 3 && job.writing == WG_WRITE_OVER_RESIDUAL) {
-            prefetch_map(job.residual_map);
-        } else if (warp >= warps_per_group) {
-            block.residual()[warp - warps_per_group].init(1);
-        }
-        // A warp initialises one barrier at a time, however many lanes ask, so all warps help.
 #pragma unroll 1
-        for (int stage = warp; stage < job.stages.value; stage += threads / warp_size) {
+        for (int stage = warp; stage < job.stages.value; stage += WG_HOPPER_CONSUMER_WARPS) {
             block.full()[stage].init(WG_COUNT(job.feeds));
             block.empty()[stage].init(job.cluster * warps_per_tile(job));
         }
+        block.residual()[warp].init(1);
+        if (warp % warps_per_group == warps_per_group - 1) {
+            block.turn()[warp / warps_per_group].init(warps_per_group);
+        }
     }
+    __syncwarp();
     publish_barriers(job.cluster > 1);
+}
+
+// The producers' warpgroup. Its two spare warps fetch the tensor maps.
+__device__ __forceinline__ void produce(const Block &block, int warp) {
+    constexpr int feeds = WG_COUNT(block.job.feeds);
+    const bool paired = block.job.cluster > 1;
+    offer_barriers(paired);
+    if (warp < feeds) {
+        Producer producer(block, warp);
+        await_barriers(paired);
+        if (elect_one()) {
+            producer.run();
+        }
+        return;
+    }
+#pragma unroll
+    for (int pair = 0; pair < WG_HOPPER_MAPS; pair += feeds) {
+        const int map = pair + warp - feeds;
+        if ((block.job.used_maps >> map & 1) != 0 && elect_one()) {
+            prefetch_map(block.maps.at[map]);
+        }
+    }
+    await_barriers(paired);
 }
 
 // `warp` counts from the first consumer warp.
@@ -71,9 +84,16 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
     typename Loop::Sums sums = {};
     Loop loop(block, consumer);
     Writer<sum_of<Kind>, Slabs, Width, data_registers - sum_registers> writer(
-        job, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
+        job, block.maps, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
     wg_cursor cursor = wg_first_piece(&job.schedule, block.worker);
-    wg_piece piece;
+    wg_piece piece = {};
+    const auto locate = [&] {
+        const wg_place place = wg_locate(&job.schedule, piece.tile);
+        return Corner{place.matrix, block.origin(job.feeds[0], place.row) + own_row,
+                      block.origin(job.feeds[1], place.column) +
+                          consumer * job.feeds[1].consumer_rows};
+    };
+    await_predecessor();
     for (int index = 0; wg_next_piece(&job.schedule, &cursor, &piece); index++) {
         if (job.alternate && index % WG_HOPPER_CONSUMERS != consumer) {
             loop.skip(piece.steps);
@@ -83,25 +103,24 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
         // different steps, so that one of them is always busy.
         const bool breaks_off = writer.is_busy() && !job.alternate;
         const int early = breaks_off ? min(piece.steps, 2 + 2 * consumer) : 0;
+        const bool seeded = writer.takes_seed() && piece.first_step == 0;
         int done = 0;
         do {
             if (done == early) {
-                const wg_place place = wg_locate(&job.schedule, piece.tile);
-                const Corner at = {place.matrix, block.origin(job.feeds[0], place.row) + own_row,
-                                   block.origin(job.feeds[1], place.column) +
-                                       consumer * job.feeds[1].consumer_rows};
-                await_predecessor();
                 writer.flush();
-                writer.begin(at);
-                if (job.alternate) {
-                    loop.await_turn();
-                }
+                writer.begin(locate());
+            }
+            if (done == 0 && seeded) {
+                writer.seed(sums, locate());
+            }
+            if (job.alternate) {
+                loop.await_turn();
             }
             const int steps = (done < early ? early : piece.steps) - done;
             if (steps == 0) {
                 break;
             }
-            loop.run(sums, steps, done > 0);
+            loop.run(sums, steps, seeded || done > 0);
             done += steps;
         } while (done < piece.steps || done == early);
 
@@ -112,6 +131,7 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
             (piece.steps == job.schedule.steps ||
              join_pieces(sums, job.schedule, block.worker, piece.tile, partial))) {
             writer.write(sums);
+            __syncwarp(); // or ptxas takes the warp for divided, and all its counters for per-lane
         }
     }
     writer.flush();
@@ -120,33 +140,32 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
 
 template <typename Kind, int Slabs, int Width>
 __global__ void __launch_bounds__(threads, 1)
-    hopper_product(const __grid_constant__ wg_hopper_job job) {
+    hopper_product(const __grid_constant__ wg_hopper_job job,
+                   const __grid_constant__ wg_hopper_maps maps) {
     const int index = static_cast<int>(blockIdx.x);
-    const bool paired = job.cluster > 1;
-    const Block block = {job, dynamic_shared_memory(), paired ? index / 2 : index,
-                         paired ? index % 2 : 0};
+    const int pairs = job.cluster - 1;
+    const Block block = {job, maps, dynamic_shared_memory(), index >> pairs, index & pairs};
     const int warp = warp_index();
-    set_up(block, warp);
     if (warp < warps_per_group) {
         shrink_registers<producer_registers>();
-        if (warp < static_cast<int>(WG_COUNT(job.feeds)) && elect_one()) {
-            Producer(block, warp).run();
-        }
+        produce(block, warp);
     } else {
+        set_up_barriers(block, warp - warps_per_group);
         grow_registers<consumer_registers>();
         consume<Kind, Slabs, Width>(block, warp - warps_per_group);
     }
 }
 
 template <typename Kind, int Slabs, int Width>
-bool launch_pipeline(const wg_hopper_job *job, const wg_buffers *buffers, wg_reason *why) {
+bool launch_pipeline(const wg_hopper_job *job, const wg_hopper_maps *maps,
+                     const wg_buffers *buffers, wg_reason *why) {
     Launch shape;
     shape.grid = job->schedule.workers * job->cluster;
     shape.block = threads;
     shape.shared_bytes = wg_hopper_shared_bytes(job, job->stages.value);
     shape.cluster = job->cluster;
     shape.early_start = true;
-    return launch(hopper_product<Kind, Slabs, Width>, shape, buffers, why, *job);
+    return launch(hopper_product<Kind, Slabs, Width>, shape, buffers, why, *job, *maps);
 }
 
 } // namespace wg::hopper

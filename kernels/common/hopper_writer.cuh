@@ -1,11 +1,14 @@
-// The epilogue of the Hopper tile pipeline: a consumer warp writes its slabs out, in chunks.
+// The epilogue of the Hopper tile pipeline: a consumer warp writes its slabs out, in chunks of 64
+// columns and a narrower one for the rest.
 //
-// Plain    The outbox takes two chunks at once, and a third would wait for the copy engine while
-//          the tensor cores idle. So the last chunks of a tile stay in registers, already packed to
-//          half their size, and go out once the next tile's products are under way.
-// Fused    The bias and the residual are fetched while the tile is multiplied: the first into
-//          registers, and the second by TMA into the slots from which the results will leave. One
-//          short loop serves all chunks, since code that runs once is slower to fetch than to run.
+// A warp is alone or one of two on its scheduler, so each branch or parameter that it waits for
+// costs as much as a dozen sums. Hence the epilogue goes over the whole tile one operation at a
+// time, and waits for no load: the sums start from the bias, and TMA puts the residual into the
+// outbox while they are multiplied.
+//
+// Where the outbox has only two slots, a third chunk would wait for the copy engine while the
+// tensor cores idle. So the last chunks of a tile stay in registers, already packed to half their
+// size, and go out once the next tile's products are under way.
 #pragma once
 
 #include <algorithm>
@@ -18,69 +21,109 @@
 
 namespace wg::hopper {
 
-static_assert(Outbox::slot_bytes == WG_HOPPER_CHUNK_BYTES && Outbox::slots == WG_HOPPER_LEAST_SLOTS);
+static_assert(Outbox::slot_bytes == WG_HOPPER_SLOT_BYTES);
 
-// For each tile: begin, then await_residual, then perhaps write. `Spare` is how many registers a
+// A warp's chunks of a tile: all the whole ones, and then each slab's narrow one.
+template <int Slabs, int Width> struct Chunks {
+    static constexpr int across = Width / packed_columns;
+    static constexpr int whole = Slabs * across;
+    static constexpr int count = whole + (Width % packed_columns == 0 ? 0 : Slabs);
+
+    __host__ __device__ static constexpr int slab(int chunk) {
+        return chunk < whole ? chunk / (across > 0 ? across : 1) : chunk - whole;
+    }
+    __host__ __device__ static constexpr int column(int chunk) {
+        return (chunk < whole ? chunk - slab(chunk) * across : across) * packed_columns;
+    }
+    __host__ __device__ static constexpr int columns(int chunk) {
+        return chunk < whole ? packed_columns : Width % packed_columns;
+    }
+    // The first of the last chunks that fit so many registers when packed.
+    static constexpr int first_within(int registers) {
+        int first = count;
+        while (first > Outbox::slots && (registers -= columns(first - 1) / 4) >= 0) {
+            first--;
+        }
+        return first;
+    }
+};
+
+// For each tile: flush, begin, await_residual, and perhaps write. `Spare` is how many registers a
 // thread has to hold chunks in.
 template <typename Sum, int Slabs, int Width, int Spare> class Writer {
   public:
     using Sums = Sum[Slabs][Width / 2];
 
-    __device__ Writer(const wg_hopper_job &job, uint32_t outbox, Barrier residual)
-        : job_(job), out_(job.out), outbox_(outbox), residual_(residual) {}
+    __device__ Writer(const wg_hopper_job &job, const wg_hopper_maps &maps, uint32_t outbox,
+                      Barrier residual)
+        : job_(job), out_(job.out), maps_(maps), outbox_(outbox), residual_(residual) {}
 
-    // Whether `begin` or `flush` would now wait for the last tile's stores.
+    __device__ bool takes_seed() const {
+        return has(WG_WRITE_BIASED);
+    }
+
+    // Sets the sums to the bias. `at` is the first slab's corner.
+    __device__ __forceinline__ void seed(Sums &sums, Corner at) const {
+        if constexpr (packs) {
+            if (has(WG_WRITE_TRANSPOSED)) {
+                seed_down(sums, at);
+            } else {
+                has(WG_WRITE_BF16) ? seed_across<bf16>(sums, at) : seed_across<fp16>(sums, at);
+            }
+        }
+    }
+
+    // Whether `flush` or `begin` would now wait for the last tile's stores.
     __device__ bool is_busy() const {
-        return is_busy_;
+        return is_holding_ || (has_begun_ && has(WG_WRITE_ADDED));
     }
 
     __device__ __forceinline__ void flush() {
-        if (held_count > 0 && is_busy_ && is_plain()) {
-#pragma unroll
-            for (int i = 0; i < held_count; i++) {
-                send_plain(held_[i], corner_of(chunks - held_count + i));
-            }
+        if (is_holding_) {
+            has(WG_WRITE_TRANSPOSED) ? send_held<true>() : send_held<false>();
         }
-        is_busy_ = false;
+        is_holding_ = false;
 #pragma unroll
-        for (int i = 0; i < held_count; i++) { // shows the compiler that the registers are free
-            held_[i] = {};
+        for (int i = first_held; i < chunks;
+             i++) { // shows the compiler that the registers are free
+            held_[i - first_held] = {};
         }
     }
 
-    // `at` is the first slab's corner. The last tile must have been flushed.
     __device__ __forceinline__ void begin(Corner at) {
         at_ = at;
-        if constexpr (packs) {
-            if (out_.epilogue != WG_EPILOGUE_NONE && is_packed()) {
+        has_begun_ = true;
+        is_inside_ = at.is_inside(out_);
+        if (has(WG_WRITE_ADDED) && lane_index() == 0) {
+            Outbox::drain();
+            residual_.arrive_expecting(Slabs * slab_rows * Width * sizeof(uint16_t));
 #pragma unroll
-                for (int i = 0; i < bias_count; i++) {
-                    biases_[i] = fetch_biases(out_, out_.transposed
-                                                        ? at.row + i * WG_HOPPER_SLAB_ROWS
-                                                        : at.column + column_of(i));
-                }
-            }
-            if (stages_residual()) {
-                load_residual();
+            for (int i = 0; i < chunks; i++) {
+                load_box(outbox_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
+                         has(WG_WRITE_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
             }
         }
+        __syncwarp();
     }
 
     __device__ __forceinline__ void await_residual() {
-        if (stages_residual()) {
+        if (has(WG_WRITE_ADDED)) {
             residual_.wait(residual_parity_);
             residual_parity_ ^= 1;
         }
     }
 
     __device__ bool is_inside() const {
-        return at_.is_inside(out_);
+        return is_inside_;
     }
 
     __device__ __forceinline__ void write(Sums &sums) {
         if constexpr (packs) {
-            if (is_packed()) {
-                out_.type == WG_BF16 ? write_packed<bf16>(sums) : write_packed<fp16>(sums);
+            if (has(WG_WRITE_BY_TMA | WG_WRITE_BY_LANES)) {
+                if (has(WG_WRITE_ACTIVATED | WG_WRITE_ADDED)) {
+                    finish(sums);
+                }
+                has(WG_WRITE_BF16) ? write_packed<bf16>(sums) : write_packed<fp16>(sums);
                 return;
             }
         }
@@ -90,168 +133,203 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
                 return;
             }
         }
-        store_slabs_by_element(sums, outbox_.open(), out_, at_, WG_HOPPER_SLAB_ROWS);
+        store_slabs_by_element(sums, outbox_.slot(0), out_, at_, WG_HOPPER_SLAB_ROWS);
     }
 
   private:
+    using Cut = Chunks<Slabs, Width>;
     static constexpr bool packs = std::is_same_v<Sum, float>;
-    static constexpr bool is_narrow = Width < packed_columns;
-    static constexpr int per_slab = (Width + packed_columns - 1) / packed_columns;
-    static constexpr int chunks = Slabs * per_slab;
-    static constexpr int chunk_sums = packed_columns / 2;
-    static constexpr int bias_count = std::max(per_slab, Slabs);
-    static constexpr int held_count =
-        packs ? std::max(0, std::min(chunks - Outbox::slots,
-                                     Spare * 4 / static_cast<int>(sizeof(PackedChunk))))
-              : 0;
+    static constexpr int chunks = Cut::count;
+    static constexpr int first_held = packs ? Cut::first_within(Spare) : chunks;
 
-    // Where the width is no whole number of chunks, the last one overlaps its neighbour.
-    __device__ static constexpr int column_of(int chunk) {
-        const int column = chunk % per_slab * packed_columns;
-        return is_narrow || column + packed_columns <= Width ? column : Width - packed_columns;
+    __device__ bool has(int bits) const {
+        return packs && (job_.writing & bits) != 0;
+    }
+    __device__ static Sum *sums_of(Sums &sums, int chunk) {
+        return &sums[Cut::slab(chunk)][Cut::column(chunk) / 2];
     }
     __device__ Corner corner_of(int chunk) const {
-        return at_.moved(chunk / per_slab * WG_HOPPER_SLAB_ROWS, column_of(chunk));
+        return at_.moved(Cut::slab(chunk) * WG_HOPPER_SLAB_ROWS, Cut::column(chunk));
     }
-    __device__ BoxCorner box_of(Corner at) const {
-        return out_.transposed ? BoxCorner{at.row, at.column, at.matrix}
-                               : BoxCorner{at.column, at.row, at.matrix};
+    template <bool Transposed> __device__ BoxCorner box_of(int chunk) const {
+        const Corner at = corner_of(chunk);
+        return {Transposed ? at.row : at.column, Transposed ? at.column : at.row, at.matrix};
     }
-
-    __device__ bool is_packed() const {
-        return job_.writing != WG_WRITE_SUMS;
-    }
-    __device__ bool is_plain() const {
-        return job_.writing == WG_WRITE_PLAIN;
-    }
-    __device__ bool stages_residual() const {
-        return packs && !is_narrow && job_.writing == WG_WRITE_OVER_RESIDUAL;
+    __device__ const wg_tensor_map &map_of(int pair, int chunk) const {
+        return maps_.at[pair + (chunk < Cut::whole ? 0 : 1)];
     }
 
-    __device__ __forceinline__ void load_residual() {
-        if (lane_index() == 0) {
-            Outbox::drain();
-            int bytes = 0;
-#pragma unroll 1
-            for (int i = 0; i < chunks; i++) {
-                const Corner at = corner_of(i);
-                if (at.is_inside(out_)) {
-                    load_box(outbox_.slot(i), job_.residual_map, box_of(at), residual_);
-                    bytes += Outbox::slot_bytes;
-                }
-            }
-            residual_.arrive_expecting(bytes);
+    // After a plain assignment, ptxas would serialise the products.
+    __device__ __forceinline__ static void overwrite(float &sum, float value) {
+        asm volatile("mov.f32 %0, %1;" : "+f"(sum) : "f"(value));
+    }
+
+    template <typename T> __device__ __forceinline__ void seed_across(Sums &sums, Corner at) const {
+        constexpr int groups = packed_columns / 8;
+        uint32_t biases[(Width + packed_columns - 1) / packed_columns];
+#pragma unroll
+        for (int i = 0; i * packed_columns < Width; i++) {
+            biases[i] = fetch_biases(out_.bias, at.column + i * packed_columns, out_.columns);
         }
-        __syncwarp();
+        const int lane = fresh_lane();
+#pragma unroll
+        for (int j = 0; j < Width / 8; j++) {
+            const float2 bias = biases_of_group<T>(biases[j / groups], j % groups, lane);
+#pragma unroll
+            for (int i = 0; i < 4 * Slabs; i++) {
+                overwrite(sums[i / 4][4 * j + i % 4], i % 2 == 0 ? bias.x : bias.y);
+            }
+        }
+    }
+
+    __device__ __forceinline__ void seed_down(Sums &sums, Corner at) const {
+        const int first = at.row + fresh_lane() / 4;
+        uint16_t biases[2 * Slabs];
+#pragma unroll
+        for (int i = 0; i < 2 * Slabs; i++) {
+            const int row = first + i / 2 * WG_HOPPER_SLAB_ROWS + i % 2 * 8;
+            biases[i] = static_cast<const uint16_t *>(out_.bias)[min(row, out_.rows - 1)];
+        }
+#pragma unroll
+        for (int i = 0; i < 2 * Slabs; i++) {
+            const float bias = widen(biases[i], has(WG_WRITE_BF16) ? WG_BF16 : WG_FP16);
+#pragma unroll
+            for (int j = i % 2 * 2; j < Width / 2; j += 4) {
+                overwrite(sums[i / 2][j], bias);
+                overwrite(sums[i / 2][j + 1], bias);
+            }
+        }
+    }
+
+    // The loop is there so that one copy of the code adds a residual, before or after.
+    __device__ __forceinline__ void finish(Sums &sums) const {
+#pragma unroll 1
+        for (int when = WG_WRITE_ADDED_BEFORE;; when = WG_WRITE_ADDED_AFTER) {
+            if (has(when)) {
+                has(WG_WRITE_BF16) ? add_residual<bf16>(sums) : add_residual<fp16>(sums);
+            }
+            if (when == WG_WRITE_ADDED_AFTER) {
+                return;
+            }
+            if (has(WG_WRITE_ACTIVATED)) {
+                activate_all<fp16>(out_.epilogue,
+                                   reinterpret_cast<float(&)[Slabs * Width / 2]>(sums));
+            }
+            if (!has(WG_WRITE_ADDED_AFTER)) {
+                return;
+            }
+        }
+    }
+
+    template <typename T> __device__ __forceinline__ void add_residual(Sums &sums) const {
+        has(WG_WRITE_TRANSPOSED) ? add_boxes<T, true>(sums) : add_boxes<T, false>(sums);
+    }
+
+    template <typename T, bool Transposed>
+    __device__ __forceinline__ void add_boxes(Sums &sums) const {
+        const int lane = fresh_lane();
+#pragma unroll
+        for (int i = 0; i < chunks; i++) {
+            PackedChunk residual;
+            residual.from_box<Transposed>(outbox_.slot(i), Cut::columns(i), lane);
+            add_chunk<T>(sums_of(sums, i), residual, Cut::columns(i));
+        }
+        pin(sums);
     }
 
     template <typename T> __device__ __forceinline__ void write_packed(Sums &sums) {
-        if constexpr (is_narrow) {
-            static_assert(Slabs == 1);
-            apply_epilogue<T>(sums[0], out_, biases_[0], [&](PackedChunk &residual) {
-                fetch_residual<Width / 2>(residual, out_, at_);
-            });
-            store_pairs(sums[0], out_, at_,
-                        [](float low, float high) { return pack_pair<T>(low, high); });
-        } else if (is_plain()) {
-            write_plain<T>(sums);
-        } else {
-            write_fused<T>(sums);
+        if (!has(WG_WRITE_TRANSPOSED | WG_WRITE_BY_LANES | WG_WRITE_GATED)) {
+            write_boxes<T, false>(sums);
+        } else if (has(WG_WRITE_TRANSPOSED)) {
+            write_boxes<T, true>(sums);
+        } else if (has(WG_WRITE_BY_LANES)) {
+            write_by_lanes<T>(sums);
+        } else if constexpr (Width % WG_GATED_COLUMNS == 0) {
+            write_gated<T>(sums);
         }
     }
 
-    __device__ static const float *chunk_in(const Sums &sums, int chunk) {
-        return &sums[chunk / per_slab][column_of(chunk) / 2];
+    // Returns the slot of a chunk, once it is free. A tile's chunks come in order.
+    __device__ __forceinline__ uint32_t open(int chunk) const {
+        if (chunk == 0 || has(WG_WRITE_ONE_SLOT)) {
+            Outbox::await_reads<0>();
+        } else if (chunk >= Outbox::slots && has(WG_WRITE_TWO_SLOTS)) {
+            Outbox::await_reads<Outbox::slots - 1>();
+        }
+        __syncwarp();
+        const int index = has(WG_WRITE_TWO_SLOTS) ? chunk % Outbox::slots : chunk;
+        return outbox_.slot(has(WG_WRITE_ONE_SLOT) ? 0 : index);
     }
 
-    template <typename T> __device__ __forceinline__ void write_plain(const Sums &sums) {
+    // TMA drops whatever lies outside the output.
+    template <bool Transposed>
+    __device__ __forceinline__ void send(const PackedChunk &packed, int chunk, int lane) const {
+        const uint32_t slot = open(chunk);
+        packed.to_box<Transposed>(slot, Cut::columns(chunk), lane);
+        Outbox::send(slot, map_of(WG_OUT_MAPS, chunk), box_of<Transposed>(chunk));
+    }
+
+    template <typename T, bool Transposed> __device__ __forceinline__ void write_boxes(Sums &sums) {
+        const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
-            PackedChunk chunk;
-            chunk.pack<T>(chunk_in(sums, i));
-            if (i < chunks - held_count) {
-                send_plain(chunk, corner_of(i));
+            PackedChunk packed = {};
+            packed.pack<T>(sums_of(sums, i), Cut::columns(i));
+            if (i < first_held) {
+                send<Transposed>(packed, i, lane);
             } else {
-                held_[i - (chunks - held_count)] = chunk;
+                held_[i - first_held] = packed;
             }
         }
-        is_busy_ = held_count > 0;
+        is_holding_ = first_held < chunks;
     }
 
-    __device__ __forceinline__ void send_plain(const PackedChunk &chunk, Corner at) {
-        if (at.is_inside(out_)) {
-            const uint32_t slot = outbox_.open();
-            out_.transposed ? chunk.stage_transposed(slot) : chunk.stage(slot);
-            Outbox::send(slot, job_.out_map, box_of(at));
-        }
-    }
-
-    // Registers cannot be indexed at run time, so a chunk is moved to where the loop can find it.
-    template <int Chunk>
-    __device__ __forceinline__ void take(int chunk, const Sums &sums, float (&values)[chunk_sums],
-                                         uint32_t &biases) const {
-        if constexpr (Chunk < chunks) {
-            if (chunk != Chunk) {
-                return take<Chunk + 1>(chunk, sums, values, biases);
-            }
+    template <bool Transposed> __device__ __forceinline__ void send_held() const {
+        const int lane = fresh_lane();
 #pragma unroll
-            for (int i = 0; i < chunk_sums; i++) {
-                values[i] = chunk_in(sums, Chunk)[i];
-            }
-            uint32_t choices[] = {biases_[Chunk % per_slab], biases_[Chunk / per_slab]};
-            pin(values);
-            pin(choices);
-            biases = out_.transposed ? choices[1] : choices[0];
+        for (int i = first_held; i < chunks; i++) {
+            send<Transposed>(held_[i - first_held], i, lane);
         }
     }
 
-    template <typename T> __device__ __forceinline__ void write_fused(Sums &sums) {
-        float values[chunk_sums];
-        uint32_t biases = 0;
-        take<0>(0, sums, values, biases);
+    template <typename T> __device__ __forceinline__ void write_gated(Sums &sums) const {
+#pragma unroll
+        for (int i = 0; i < chunks; i++) {
+            const uint32_t slot = open(i);
+            const Corner at = corner_of(i);
+            stage_gated<T>(slot, sums_of(sums, i), Cut::columns(i));
+            Outbox::send(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
+        }
+    }
+
+    // The loop stays rolled, since these stores take many instructions.
+    template <typename T> __device__ __forceinline__ void write_by_lanes(Sums &sums) const {
+        const uint32_t slot = outbox_.slot(0);
 #pragma unroll 1
         for (int chunk = 0; chunk < chunks; chunk++) {
-            if (corner_of(chunk).is_inside(out_)) {
-                send_fused<T>(values, biases, chunk);
+            const Corner at = corner_of(chunk);
+            if (!at.is_inside(out_)) {
+                continue;
             }
-            take<1>(chunk + 1, sums, values, biases);
+            __syncwarp();
+            stage_one<T, 0>(sums, chunk, slot);
+            __syncwarp();
+            out_.scattered ? store_vectors(slot, out_, at, Cut::columns(chunk))
+                           : store_shifted(slot, out_, at, Cut::columns(chunk));
         }
-#pragma unroll
-        for (int i = 0; i < chunk_sums; i++) { // shows the compiler that they can share registers
-            sums[0][i] = values[i];
-        }
-        is_busy_ = stages_residual();
     }
 
-    template <typename T>
-    __device__ __forceinline__ void send_fused(float (&values)[chunk_sums], uint32_t biases,
-                                               int index) {
-        const Corner at = corner_of(index);
-        if (job_.store == WG_STORE_GATED) {
-            add_biases_across<T>(values, biases);
-            stage_gated<T>(outbox_.open(), values);
-            outbox_.send(job_.out_map, {at.column / 2, at.row, at.matrix});
-            return;
-        }
-        apply_epilogue<T>(values, out_, biases, [&](PackedChunk &residual) {
-            if (!stages_residual()) {
-                fetch_residual<chunk_sums>(residual, out_, at);
-            } else if (out_.transposed) {
-                residual.unstage<true>(outbox_.slot(index));
-            } else {
-                residual.unstage<false>(outbox_.slot(index));
+    // Registers cannot be indexed at run time.
+    template <typename T, int Chunk>
+    __device__ __forceinline__ static void stage_one(Sums &sums, int chunk, uint32_t slot) {
+        if constexpr (Chunk + 1 < chunks) {
+            if (chunk != Chunk) {
+                return stage_one<T, Chunk + 1>(sums, chunk, slot);
             }
-        });
-        PackedChunk chunk;
-        chunk.pack<T>(values);
-        const uint32_t slot = stages_residual() ? outbox_.slot(index) : outbox_.open();
-        out_.transposed ? chunk.stage_transposed(slot) : chunk.stage(slot);
-        if (wg_uses_out_map(&job_)) {
-            Outbox::send(slot, job_.out_map, box_of(at));
-        } else {
-            __syncwarp();
-            out_.scattered ? store_vectors(slot, out_, at) : store_shifted(slot, out_, at);
         }
+        PackedChunk packed = {};
+        packed.pack<T>(sums_of(sums, Chunk), Cut::columns(Chunk));
+        packed.stage(slot);
     }
 
     __device__ __forceinline__ void write_raw(const Sums &sums) {
@@ -262,20 +340,22 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
             const Corner at = at_.moved(i / across * WG_HOPPER_SLAB_ROWS, column);
             if (at.is_inside(out_)) {
                 stage_raw(outbox_.open(), &sums[i / across][column / 2], raw_columns);
-                outbox_.send(job_.out_map, {at.column, at.row, at.matrix});
+                outbox_.send(maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
             }
         }
     }
 
     const wg_hopper_job &job_;
     const wg_output &out_;
+    const wg_hopper_maps &maps_;
     Outbox outbox_;
     Barrier residual_;
     int residual_parity_ = 0;
     Corner at_ = {};
-    uint32_t biases_[bias_count] = {};
-    PackedChunk held_[std::max(held_count, 1)];
-    bool is_busy_ = false;
+    PackedChunk held_[std::max(chunks - first_held, 1)];
+    bool is_holding_ = false;
+    bool has_begun_ = false;
+    bool is_inside_ = false;
 };
 
 } // namespace wg::hopper

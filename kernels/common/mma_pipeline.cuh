@@ -158,15 +158,15 @@ template <typename T, int Slabs, int Count>
 __device__ __forceinline__ void store_packed(float (&sums)[Slabs][Count], const wg_mma_job &job,
                                              uint32_t slot, Corner slabs) {
     const wg_output &out = job.product.out;
-    const uint32_t biases = out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out, slabs.column) : 0;
+    const uint32_t biases =
+        out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out.bias, slabs.column, out.columns) : 0;
 #pragma unroll 1
     for (int slab = 0; slab < Slabs; slab++) {
         const Corner at = slabs.moved(slab * slab_rows, 0);
         if (!at.is_inside(out)) {
             return;
         }
-        apply_epilogue<T>(sums[0], out, biases,
-                          [&](PackedChunk &residual) { fetch_residual<Count>(residual, out, at); });
+        apply_epilogue<T>(sums[0], out, at, biases);
         PackedChunk chunk;
         chunk.pack<T>(sums[0]);
         __syncwarp();

@@ -33,7 +33,7 @@ wg_store_path wg_choose_store(const wg_output *out) {
         return vectors && plain ? WG_STORE_VECTORS : WG_STORE_ELEMENTS;
     }
     if (out->epilogue == WG_EPILOGUE_SWIGLU) {
-        const bool halves = vectors && out->columns / 2 * size % WG_VECTOR_BYTES == 0;
+        const bool halves = vectors && out->columns % WG_GATED_COLUMNS == 0;
         return halves && !has_residual ? WG_STORE_GATED : WG_STORE_ELEMENTS;
     }
     if (has_residual && offsets % 4 != 0) {

@@ -12,6 +12,8 @@ enum { WG_VECTOR_BYTES = 16 };
 
 /* Results leave in chunks this wide: as 16-bit values, or as the sums that they are. */
 enum { WG_PACKED_COLUMNS = 64, WG_RAW_COLUMNS = 32 };
+/* So many columns make one vector of 16-bit results under swiglu. */
+enum { WG_GATED_COLUMNS = 16 };
 
 /* Spacing is in elements. */
 typedef struct {

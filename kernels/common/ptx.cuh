@@ -83,6 +83,19 @@ __device__ __forceinline__ void store_matrices(uint32_t row, const uint32_t *fro
     }
 }
 
+template <bool Transposed>
+__device__ __forceinline__ void store_two_matrices(uint32_t row, const uint32_t *from) {
+    if constexpr (Transposed) {
+        asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1, %2};" ::"r"(row),
+                     "r"(from[0]), "r"(from[1])
+                     : "memory");
+    } else {
+        asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(row),
+                     "r"(from[0]), "r"(from[1])
+                     : "memory");
+    }
+}
+
 #define WG_MMA(SHAPE_AND_TYPES, SUM)                                                               \
     asm("mma.sync.aligned." SHAPE_AND_TYPES " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "      \
         "{%0, %1, %2, %3};"                                                                        \

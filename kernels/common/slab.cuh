@@ -52,6 +52,13 @@ template <int RowBytes = 128> __device__ __forceinline__ uint32_t swizzled(int r
     return row * RowBytes + (byte ^ (row % 8 * WG_VECTOR_BYTES));
 }
 
+// Where a byte lies in a TMA box, whose rows are swizzled if their size is a power of two.
+__device__ __forceinline__ uint32_t in_box(int row_bytes, int row, int byte) {
+    const uint32_t plain = row * row_bytes + byte;
+    const bool swizzles = (row_bytes & (row_bytes - 1)) == 0;
+    return plain ^ (plain >> 3 & (swizzles ? row_bytes - WG_VECTOR_BYTES : 0));
+}
+
 // ---- Elements whose type is known only at run time ----
 
 __device__ __forceinline__ float widen(uint16_t bits, wg_dtype type) {
@@ -87,13 +94,17 @@ __device__ __forceinline__ void store_as(void *array, int64_t index, wg_dtype ty
 
 // ---- Chunks of 16-bit results ----
 
+// `columns` is a multiple of 8, and must be known once the call is inlined.
 struct PackedChunk {
     uint32_t pairs[packed_columns / 4];
 
-    template <typename T> __device__ __forceinline__ void pack(const float *sums) {
+    template <typename T>
+    __device__ __forceinline__ void pack(const float *sums, int columns = packed_columns) {
 #pragma unroll
         for (ptrdiff_t i = 0; i < packed_columns / 4; i++) {
-            pairs[i] = pack_pair<T>(sums[2 * i], sums[2 * i + 1]);
+            if (4 * i < columns) {
+                pairs[i] = pack_pair<T>(sums[2 * i], sums[2 * i + 1]);
+            }
         }
     }
     __device__ __forceinline__ void pack(const float *sums, wg_dtype type) {
@@ -104,14 +115,10 @@ struct PackedChunk {
         }
     }
     __device__ __forceinline__ void stage(uint32_t slot) const {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-        const uint32_t first = square(slot);
-#pragma unroll
-        for (int i = 0; i < squares; i++) {
-            store_matrices<false>(first ^ square_bytes * i, &pairs[ptrdiff_t{4} * i]);
-        }
-#else
         const int lane = fresh_lane();
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+        to_box<false>(slot, packed_columns, lane);
+#else
 #pragma unroll
         for (int i = 0; i < packed_columns / 4; i++) {
             const int row = lane / 4 + 8 * (i % 2);
@@ -119,51 +126,56 @@ struct PackedChunk {
         }
 #endif
     }
-    // Needs sm_90.
-    __device__ __forceinline__ void stage_transposed(uint32_t slot) const {
-        const uint32_t first = transposed_square(slot);
+    // Stages it as a TMA box of just its size. Transposed, each column is a row. Needs sm_90.
+    template <bool Transposed>
+    __device__ __forceinline__ void to_box(uint32_t slot, int columns, int lane) const {
 #pragma unroll
-        for (int i = 0; i < squares; i++) {
-            store_matrices<true>(first + slab_rows * square_bytes * i, &pairs[ptrdiff_t{4} * i]);
+        for (int i = 0; i < packed_columns; i += slab_rows) {
+            const uint32_t row = slot + row_in_square<Transposed>(columns, i, lane);
+            if (i + slab_rows <= columns) {
+                store_matrices<Transposed>(row, &pairs[i / 4]);
+            } else if (i < columns) {
+                store_two_matrices<Transposed>(row, &pairs[i / 4]);
+            }
         }
     }
-    // The reverse of those two.
-    template <bool Transposed> __device__ __forceinline__ void unstage(uint32_t slot) {
-        const uint32_t first = Transposed ? transposed_square(slot) : square(slot);
+    template <bool Transposed>
+    __device__ __forceinline__ void from_box(uint32_t slot, int columns, int lane) {
 #pragma unroll
-        for (int i = 0; i < squares; i++) {
-            load_matrices<Transposed>(reinterpret_cast<uint32_t(&)[4]>(pairs[ptrdiff_t{4} * i]),
-                                      Transposed ? first + slab_rows * square_bytes * i
-                                                 : first ^ square_bytes * i);
+        for (int i = 0; i < packed_columns; i += slab_rows) {
+            if (i < columns) { // a half square is read twice over
+                load_matrices<Transposed>(reinterpret_cast<uint32_t(&)[4]>(pairs[i / 4]),
+                                          slot + row_in_square<Transposed>(columns, i, lane));
+            }
         }
     }
 
   private:
-    static constexpr int squares = packed_columns / slab_rows;
-    static constexpr int square_bytes = slab_rows * sizeof(uint16_t); // of a row
-
-    // The lane's row of the first 16 x 16 square, as ldmatrix and stmatrix want it.
-    __device__ static uint32_t square(uint32_t slot) {
-        const int lane = fresh_lane();
-        return slot + swizzled(lane % 16, WG_VECTOR_BYTES * (lane / 16));
-    }
-    // The same where each column is a row of 32 bytes, in TMA's swizzle for those.
-    __device__ static uint32_t transposed_square(uint32_t slot) {
-        const int lane = fresh_lane();
-        const int row = lane / 16 * 8 + lane % 8;
-        return slot + row * square_bytes + (lane / 8 ^ row / 4) % 2 * WG_VECTOR_BYTES;
+    // The lane's row of the 16 x 16 square from column `first` on, for ldmatrix and stmatrix.
+    template <bool Transposed>
+    __device__ __forceinline__ static uint32_t row_in_square(int columns, int first, int lane) {
+        constexpr int size = sizeof(uint16_t);
+        const int right = first + slab_rows <= columns ? lane / 16 * 8 : 0;
+        if constexpr (Transposed) {
+            constexpr int row_bytes = slab_rows * size;
+            return first * row_bytes +
+                   in_box(row_bytes, right + lane % 8, lane / 8 % 2 * WG_VECTOR_BYTES);
+        } else {
+            return in_box(columns * size, lane % 16, (first + right) * size);
+        }
     }
 };
 
 // Stores a staged chunk whose rows are whole vectors.
-__device__ __forceinline__ void store_vectors(uint32_t slot, const wg_output &out, Corner at) {
+__device__ __forceinline__ void store_vectors(uint32_t slot, const wg_output &out, Corner at,
+                                              int width = packed_columns) {
     const int lane = fresh_lane();
 #pragma unroll
     for (int i = 0; i < slab_rows / 4; i++) {
         const int row = 4 * i + lane / 8;
         const int column = 8 * (lane % 8);
         const Corner mine = at.moved(row, column);
-        if (mine.is_inside(out)) {
+        if (column < width && mine.is_inside(out)) {
             *reinterpret_cast<uint4 *>(static_cast<uint16_t *>(out.data) + mine.any_offset(out)) =
                 shared_at<uint4>(slot + swizzled(row, 2 * column));
         }
@@ -172,10 +184,11 @@ __device__ __forceinline__ void store_vectors(uint32_t slot, const wg_output &ou
 
 // Stores a staged chunk whose rows start anywhere: the aligned pairs a row at a time, then the
 // single elements left at the ends of all rows at once.
-__device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &out, Corner at) {
+__device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &out, Corner at,
+                                              int width = packed_columns) {
     const int lane = fresh_lane();
     const int rows = min(slab_rows, out.rows - at.row);
-    const int columns = min(packed_columns, out.columns - at.column);
+    const int columns = min(width, out.columns - at.column);
     const int64_t offset = at.offset(out);
     uint16_t *const first = static_cast<uint16_t *>(out.data) + offset;
     const auto is_odd = [&](int row) {
@@ -200,7 +213,7 @@ __device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &ou
     }
 }
 
-// Stores a slab straight from the registers, which suits narrow slabs and wide elements. Rows must
+// Stores a slab straight from the registers, which suits wide elements. Rows must
 // be whole vectors. `pack` turns two sums into what is stored.
 template <typename Sum, int Count, typename Pack>
 __device__ __forceinline__ void store_pairs(const Sum (&sums)[Count], const wg_output &out,

@@ -27,7 +27,7 @@ typedef struct {
 /* A box is `box_rows` rows of one plane. Coordinates are (column, row, plane). */
 bool wg_map_boxes(wg_tensor_map *map, const wg_tensor *tensor, int box_rows, wg_reason *why);
 
-/* `row_bytes` is 32, 64 or 128. */
+/* `row_bytes` is whole vectors, up to 128. Only rows of 32, 64 and 128 are swizzled. */
 typedef struct {
     int rows, row_bytes;
 } wg_box;

@@ -76,14 +76,26 @@ struct Ring {
     }
 };
 
-// Makes initialised barriers visible to the copy engine and to the rest of the cluster.
-__device__ __forceinline__ void publish_barriers(bool clustered) {
+// These two make initialised barriers visible to the copy engine and to the rest of the cluster.
+// Every warp calls both, and may work in between.
+__device__ __forceinline__ void offer_barriers(bool clustered) {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-    __syncthreads();
     if (clustered) {
-        asm volatile("barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::
-                         : "memory");
+        asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
     }
+}
+
+__device__ __forceinline__ void await_barriers(bool clustered) {
+    if (clustered) {
+        asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+    } else {
+        asm volatile("bar.sync 0;" ::: "memory");
+    }
+}
+
+__device__ __forceinline__ void publish_barriers(bool clustered) {
+    offer_barriers(clustered);
+    await_barriers(clustered);
 }
 
 // True in one lane of a converged warp.
@@ -202,12 +214,11 @@ class Outbox {
     __device__ static void drain() {
         await_reads<0>();
     }
-
-  private:
     template <int Pending> __device__ static void await_reads() {
         asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
     }
 
+  private:
     uint32_t base_;
     uint32_t turn_ = 0;
 };

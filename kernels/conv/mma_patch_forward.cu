@@ -346,7 +346,8 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
         if (out.adds == WG_RESIDUAL_BEFORE) {
             each_vector(sums, tile, phase, add);
         }
-        activate_all<T>(out.epilogue, reinterpret_cast<float(&)[sizeof(Sums) / sizeof(float)]>(sums));
+        activate_all<T>(out.epilogue,
+                        reinterpret_cast<float(&)[sizeof(Sums) / sizeof(float)]>(sums));
         if (out.adds == WG_RESIDUAL_AFTER) {
             each_vector(sums, tile, phase, add);
         }

@@ -35,7 +35,7 @@ static double step_cycles(const wg_hopper_choice *choice, const wg_hopper_job *j
     double from_l2 = 0;
     for (size_t i = 0; i < WG_COUNT(job->feeds); i++) {
         const wg_feed *feed = &job->feeds[i];
-        const double bytes = (wg_uses_map(feed) ? feed->bytes : feed->edge_bytes) *
+        const double bytes = (wg_has_whole_tiles(feed) ? feed->bytes : feed->edge_bytes) *
                              (i == 1 && choice->narrow_boxes ? NARROW_BOX : 1);
         landing += bytes;
         from_l2 += feed->multicast ? bytes / 2 : bytes;

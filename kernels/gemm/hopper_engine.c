@@ -167,17 +167,28 @@ static bool map_tile(wg_tensor_map *map, const wg_product *product, const wg_mat
     return wg_map_sized_boxes(map, &tensor, box, why);
 }
 
-static bool map_feed(wg_hopper_job *job, const wg_product *product, int index, wg_reason *why) {
-    wg_feed *feed = &job->feeds[index];
-    const wg_matrix *matrix = wg_source_of(product, job, index);
-    return (!wg_uses_map(feed) || map_tile(&feed->map, product, matrix, feed, feed->bytes, why)) &&
-           (feed->edge_bytes == 0 ||
-            map_tile(&feed->edge_map, product, matrix, feed, feed->edge_bytes, why));
+/* Marks one of the maps as used, and returns it. */
+static wg_tensor_map *use_map(wg_hopper_job *job, wg_hopper_maps *maps, int index) {
+    job->used_maps |= (uint8_t)(1U << index);
+    return &maps->at[index];
 }
 
-static bool map_output(wg_hopper_job *job, wg_reason *why) {
+static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_product *product, int index,
+                     wg_reason *why) {
+    const wg_feed *feed = &job->feeds[index];
+    const wg_matrix *matrix = wg_source_of(product, job, index);
+    return (!wg_has_whole_tiles(feed) || map_tile(use_map(job, maps, WG_TILE_MAPS + index), product,
+                                                  matrix, feed, feed->bytes, why)) &&
+           (feed->edge_bytes == 0 || map_tile(use_map(job, maps, WG_EDGE_MAPS + index), product,
+                                              matrix, feed, feed->edge_bytes, why));
+}
+
+/* Maps the output and any residual, for chunks of so many columns. */
+static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int columns,
+                       wg_reason *why) {
     const wg_output *out = &job->out;
     const int halves = job->store == WG_STORE_GATED ? 2 : 1;
+    const int size = (int)wg_dtype_size(out->type);
     wg_tensor tensor = {.data = out->data,
                         .type = out->type == WG_TF32 ? WG_FP32 : out->type,
                         .columns = out->transposed ? out->rows : out->columns / halves,
@@ -185,14 +196,24 @@ static bool map_output(wg_hopper_job *job, wg_reason *why) {
                         .planes = job->schedule.tiles / job->schedule.per_matrix.value,
                         .pitch = out->pitch,
                         .stride = out->stride};
-    const wg_box box = out->transposed ? (wg_box){WG_PACKED_COLUMNS, STORE_ROWS * sizeof(uint16_t)}
-                                       : (wg_box){STORE_ROWS, WG_BOX_ROW_BYTES / halves};
-    if (wg_uses_out_map(job) && !wg_map_sized_boxes(&job->out_map, &tensor, box, why)) {
+    const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
+                                       : (wg_box){STORE_ROWS, columns / halves * size};
+    if (!wg_map_sized_boxes(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
         return false;
     }
     tensor.data = out->residual;
-    return job->writing != WG_WRITE_OVER_RESIDUAL ||
-           wg_map_sized_boxes(&job->residual_map, &tensor, box, why);
+    return (job->writing & WG_WRITE_ADDED) == 0 ||
+           wg_map_sized_boxes(use_map(job, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
+}
+
+static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_reason *why) {
+    if ((job->writing & WG_WRITE_BY_TMA) == 0) {
+        const bool is_raw = job->writing == 0 && job->store == WG_STORE_VECTORS;
+        return !is_raw || map_chunks(job, maps, 0, WG_RAW_COLUMNS, why);
+    }
+    const int rest = width % WG_PACKED_COLUMNS;
+    return (rest == width || map_chunks(job, maps, 0, WG_PACKED_COLUMNS, why)) &&
+           (rest == 0 || map_chunks(job, maps, 1, rest, why));
 }
 
 static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
@@ -209,8 +230,9 @@ static bool launch(const wg_product *product, const wg_task *task, const wg_buff
         job->counters = buffers->workspace;
         job->partials = (char *)buffers->workspace + layout.counter_bytes;
     }
-    return map_feed(job, product, 0, why) && map_feed(job, product, 1, why) &&
-           map_output(job, why) && kernel->launch(job, buffers, why) &&
+    wg_hopper_maps maps = {0};
+    return map_feed(job, &maps, product, 0, why) && map_feed(job, &maps, product, 1, why) &&
+           map_output(job, &maps, choice.width, why) && kernel->launch(job, &maps, buffers, why) &&
            (!sliced || wg_launch_slice_sum(product, &job->out, layout.sum_count, buffers, why));
 }
 

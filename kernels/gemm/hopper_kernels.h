@@ -10,7 +10,8 @@ extern "C" {
 
 typedef struct {
     int slabs, width; /* a consumer's sums: slabs x 64 rows by width columns */
-    bool (*launch)(const wg_hopper_job *job, const wg_buffers *buffers, wg_reason *why);
+    bool (*launch)(const wg_hopper_job *job, const wg_hopper_maps *maps, const wg_buffers *buffers,
+                   wg_reason *why);
 } wg_hopper_kernel;
 
 /* Each list ends with a kernel of no slabs. The first five serve fp16, bf16 and tf32. */

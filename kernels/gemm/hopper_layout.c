@@ -5,6 +5,7 @@
 enum {
     MAX_BOX_ROWS = 256,
     MIN_STAGES = 3,
+    LONG_LOOP_STEPS = 32,
     MIN_PIECE_STEPS = 2,
     SWIZZLE_ROWS = 8, /* the swizzle's period */
     BOX_WIDTH = 64,
@@ -32,35 +33,31 @@ static bool choose_output(const wg_product *product, const wg_hopper_choice *cho
         return !wg_must_slice(product, tap_columns);
     }
     *out = wg_transpose(&product->out);
-    return choice->width >= WG_PACKED_COLUMNS && wg_can_transpose(&product->out) &&
+    return wg_can_transpose(&product->out) &&
            !wg_must_slice(product, (int)wg_round_up(product->window.channels, BOX_WIDTH));
 }
 
-/* A tile narrower than a chunk is stored straight from the registers. TMA starts a gated chunk on a
- * whole vector of the halved row. */
+/* A residual comes by TMA, and so does a gated chunk leave, which takes whole vectors. */
 static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
     const wg_store_path store = wg_choose_store(out);
-    const bool is_narrow = choice->width < WG_PACKED_COLUMNS;
-    const bool suits = store == WG_STORE_GATED ? !is_narrow && choice->width % WG_VECTOR_BYTES == 0
-                                               : !is_narrow || store != WG_STORE_SHIFTED;
-    return suits ? store : WG_STORE_ELEMENTS;
+    const bool is_ragged = store == WG_STORE_GATED
+                               ? choice->width % WG_GATED_COLUMNS != 0
+                               : store == WG_STORE_SHIFTED && out->adds != WG_RESIDUAL_NONE;
+    return is_ragged ? WG_STORE_ELEMENTS : store;
 }
 
-static void lay_out_writing(const wg_hopper_choice *choice, wg_hopper_job *job) {
-    const wg_output *out = &job->out;
-    int64_t slots = WG_HOPPER_LEAST_SLOTS;
-    job->store = store_of(choice, out);
-    if (wg_dtype_size(out->type) != 2 || job->store == WG_STORE_ELEMENTS) {
-        job->writing = WG_WRITE_SUMS;
-    } else if (!wg_uses_out_map(job) || choice->width < WG_PACKED_COLUMNS) {
-        job->writing = WG_WRITE_FUSED;
-    } else if (out->adds != WG_RESIDUAL_NONE) {
-        job->writing = WG_WRITE_OVER_RESIDUAL;
-        slots = choice->slabs * wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
-    } else {
-        job->writing = out->epilogue == WG_EPILOGUE_NONE ? WG_WRITE_PLAIN : WG_WRITE_FUSED;
+static int writing_of(const wg_output *out, wg_store_path store) {
+    if (wg_dtype_size(out->type) != 2 || store == WG_STORE_ELEMENTS) {
+        return 0;
     }
-    job->outbox_bytes = (int)slots * WG_HOPPER_CHUNK_BYTES;
+    const bool gated = store == WG_STORE_GATED;
+    return (store == WG_STORE_SHIFTED || out->scattered ? WG_WRITE_BY_LANES : WG_WRITE_BY_TMA) |
+           (out->type == WG_BF16 ? WG_WRITE_BF16 : 0) |
+           (out->transposed ? WG_WRITE_TRANSPOSED : 0) | (gated ? WG_WRITE_GATED : 0) |
+           (out->epilogue != WG_EPILOGUE_NONE ? WG_WRITE_BIASED : 0) |
+           (out->epilogue > WG_EPILOGUE_BIAS && !gated ? WG_WRITE_ACTIVATED : 0) |
+           (out->adds == WG_RESIDUAL_BEFORE ? WG_WRITE_ADDED_BEFORE : 0) |
+           (out->adds == WG_RESIDUAL_AFTER ? WG_WRITE_ADDED_AFTER : 0);
 }
 
 /* Says what a feed walks through, which does not depend on the tile. */
@@ -72,13 +69,13 @@ static void describe_source(const wg_product *product, const wg_matrix *source, 
     feed->patches = product->form == (is_a ? WG_PATCHES_IN_A : WG_PATCHES_IN_B);
     if (product->form == WG_PATCHES_IN_A) {
         tap_length = wg_round_up(product->window.channels, step_elements);
-        feed->taps = product->taps;
     } else if (feed->patches) {
         tap_length = wg_round_up(product->window.channels, feed->box_width);
     } else if (product->form == WG_INTERLEAVED && is_a) {
         feed->skew = (int)source->stride;
     }
     feed->tap_length = wg_make_divisor((int)tap_length);
+    feed->taps_across = wg_make_divisor(wg_has_window(product) ? product->window.s : 1);
 }
 
 static bool size_tiles(wg_feed *feed) {
@@ -93,7 +90,7 @@ static bool size_tiles(wg_feed *feed) {
     feed->bytes = rows * WG_BOX_ROW_BYTES;
     feed->edge_bytes = (int)wg_round_up(feed->extent % feed->tile_rows, unit) * WG_BOX_ROW_BYTES;
     /* A short A takes only the room that it needs, which leaves more stages. */
-    if (feed->offset == 0 && !wg_uses_map(feed) && feed->tile_rows == WG_HOPPER_SLAB_ROWS) {
+    if (feed->offset == 0 && !wg_has_whole_tiles(feed) && feed->tile_rows == WG_HOPPER_SLAB_ROWS) {
         feed->bytes = feed->edge_bytes;
     }
     return rows / loaders <= MAX_BOX_ROWS;
@@ -125,10 +122,47 @@ static bool suits_boxes(const wg_product *product, const wg_hopper_choice *choic
                                (feed->patches && patch % BOX_WIDTH != 0)));
 }
 
-static bool lay_out_stages(const wg_device *device, wg_hopper_job *job) {
-    job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
+static int64_t steps_of(const wg_product *product, int step_elements) {
+    const wg_window *window = &product->window;
+    return product->form == WG_PATCHES_IN_A
+               ? (int64_t)window->r * window->s * wg_ceil_div(window->channels, step_elements)
+               : wg_ceil_div(product->k, step_elements);
+}
+
+static int stages_beside(const wg_device *device, wg_hopper_job *job, int slots) {
+    job->outbox_bytes = slots * WG_HOPPER_SLOT_BYTES;
     const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(job, 0);
-    const int64_t stages = wg_min(room / job->stage_bytes, WG_HOPPER_MAX_STAGES);
+    return (int)wg_min(room / job->stage_bytes, WG_HOPPER_MAX_STAGES);
+}
+
+/* Two slots an outbox, or one for each chunk if that costs no stage. A long loop would rather have
+ * a fourth stage than a second slot. */
+static int choose_slots(const wg_device *device, int chunks, int64_t steps, wg_hopper_job *job) {
+    if (job->writing == 0) {
+        return 2;
+    }
+    if ((job->writing & WG_WRITE_BY_LANES) != 0) {
+        return 1;
+    }
+    const int usual = stages_beside(device, job, 2);
+    if ((job->writing & WG_WRITE_ADDED) != 0 || chunks <= 2) {
+        return chunks;
+    }
+    if (usual == MIN_STAGES && steps >= LONG_LOOP_STEPS && stages_beside(device, job, 1) > usual) {
+        return 1;
+    }
+    return stages_beside(device, job, chunks) == usual ? chunks : 2;
+}
+
+static bool lay_out_stages(const wg_product *product, const wg_device *device,
+                           const wg_hopper_choice *choice, wg_hopper_job *job) {
+    job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
+    const int chunks = choice->slabs * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
+    const int slots = choose_slots(device, chunks, steps_of(product, job->step_elements), job);
+    if (job->writing != 0 && slots < chunks) {
+        job->writing |= slots == 1 ? WG_WRITE_ONE_SLOT : WG_WRITE_TWO_SLOTS;
+    }
+    const int stages = stages_beside(device, job, slots);
     job->stages = wg_make_divisor((int)wg_max(stages, 1));
     return stages >= MIN_STAGES;
 }
@@ -155,13 +189,6 @@ static bool share_out(int split, int64_t tiles, wg_tiling *tiling) {
         tiling->workers = tiling->sharers;
     }
     return tiling->shared_tiles * tiling->steps >= MIN_PIECE_STEPS * tiling->sharers;
-}
-
-static int64_t steps_of(const wg_product *product, int step_elements) {
-    const wg_window *window = &product->window;
-    return product->form == WG_PATCHES_IN_A
-               ? (int64_t)window->r * window->s * wg_ceil_div(window->channels, step_elements)
-               : wg_ceil_div(product->k, step_elements);
 }
 
 static bool lay_out_tiles(const wg_product *product, const wg_device *device, int split,
@@ -209,12 +236,14 @@ bool wg_hopper_lay_out(const wg_product *product, const wg_device *device,
                 .type = product->type,
                 .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(product->type),
                 .window = product->window,
-                .taps_across = wg_make_divisor(wg_has_window(product) ? product->window.s : 1),
-                .out = out},
+                .taps = product->form == WG_PATCHES_IN_A ? product->taps : (wg_taps){0},
+                .out = out,
+                .store = store_of(choice, &out)},
     };
     wg_hopper_job *job = &layout->job;
-    lay_out_writing(choice, job);
+    job->writing = writing_of(&out, job->store);
     return lay_out_feed(product, choice, 0, job) && lay_out_feed(product, choice, 1, job) &&
-           suits_boxes(product, choice, &job->feeds[1]) && lay_out_stages(device, job) &&
+           suits_boxes(product, choice, &job->feeds[1]) &&
+           lay_out_stages(product, device, choice, job) &&
            lay_out_tiles(product, device, choice->split, layout);
 }

@@ -29,7 +29,7 @@ WG_INLINE int wg_tile_columns(const wg_hopper_choice *choice) {
 }
 
 typedef struct {
-    wg_hopper_job job;                /* but for its tensor maps and its workspace */
+    wg_hopper_job job;                /* but for `used_maps` and its workspace */
     int sum_count;                    /* matrices of sums in the workspace, if it is sliced */
     int64_t counter_bytes, sum_bytes; /* the workspace, in this order */
     double waves;
