@@ -73,11 +73,12 @@ bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tensor *tensor, wg_box box,
     const cuuint32_t sides[] = {(cuuint32_t)box.row_bytes / (cuuint32_t)size, (cuuint32_t)box.rows,
                                 1};
     const cuuint32_t steps[] = {1, 1, 1};
-    const CUresult result =
-        encode((CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
-               mutable_address(tensor->data), extents, strides, sides, steps,
-               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    const CUresult result = encode(
+        (CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
+        mutable_address(tensor->data), extents, strides, sides, steps,
+        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box),
+        tensor->by_lines ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ||
            wg_refuse(why, "cuTensorMapEncodeTiled gave error %d", (int)result);
 }

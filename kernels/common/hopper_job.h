@@ -52,8 +52,8 @@ typedef struct {
     wg_divisor taps_across; /* the window's, or 1 */
 } wg_feed;
 
-/* How a consumer turns sums into 16-bit results, as bits of one word. With none,
- * the sums are staged as they are. */
+/* How a consumer writes, as bits of one word. Without either of the first two, which pack 16-bit
+ * results, the sums are staged as they are and only the bits for slots apply. */
 enum {
     WG_WRITE_BY_TMA = 1 << 0,
     WG_WRITE_BY_LANES = 1 << 1,
@@ -85,8 +85,12 @@ typedef struct {
     wg_feed feeds[2];  /* of wgmma's A and B, which are the product's B and A if it is swapped */
     wg_schedule schedule;
     wg_divisor matrices; /* of the operands; the schedule has them once for each slice of k */
-    wg_dtype type;
+    int pace;            /* cycles between the loads that first fill the stages */
     wg_window window;
+    wg_dtype type;
+    /* The last steps of a shared tile that the first consumer takes before the second, at most as
+     * many as there are stages. */
+    int lead;
     int outbox_bytes; /* a warp's */
     wg_store_path store;
     wg_output out;
@@ -96,6 +100,10 @@ typedef struct {
 
 WG_INLINE bool wg_has_whole_tiles(const wg_feed *feed) {
     return !feed->k_major || feed->extent >= feed->tile_rows;
+}
+
+WG_INLINE bool wg_packs_results(const wg_hopper_job *job) {
+    return (job->writing & (WG_WRITE_BY_TMA | WG_WRITE_BY_LANES)) != 0;
 }
 
 WG_INLINE int wg_hopper_shared_bytes(const wg_hopper_job *job, int stages) {

@@ -22,7 +22,7 @@ struct Block {
     __device__ Barrier empty() const {
         return full()[WG_HOPPER_MAX_STAGES];
     }
-    // Whose turn it is at the tensor cores, when the consumers alternate.
+    // Whose turn it is at the tensor cores.
     __device__ Barrier turn() const {
         return empty()[WG_HOPPER_MAX_STAGES];
     }
@@ -145,6 +145,11 @@ class Producer {
             landed.arrive_expecting(bytes);
             load(block_.stage(ring_.stage) + offset, landed);
             ring_.advance(stages);
+            if (paced_ > 0) {
+                paced_--;
+                for (const int64_t start = clock64(); clock64() - start < job_.pace;) {
+                }
+            }
         }
     }
 
@@ -220,6 +225,7 @@ class Producer {
     wg_cursor cursor_;
     Run first_;
     Ring ring_;
+    int paced_ = job_.pace > 0 ? job_.stages.value - 1 : 0; // loads still to be followed by a pause
 };
 
 } // namespace wg::hopper

@@ -9,6 +9,13 @@
 
 namespace wg::hopper {
 
+// Consecutive stages of one piece.
+struct Stretch {
+    int steps;   // at least 1
+    bool adds;   // to the sums so far
+    bool passes; // the turn to the other consumer, as its last step begins
+};
+
 // Each consumer holds `Slabs` x 64 rows by `Width` columns.
 template <typename Kind, int Slabs, int Width> class MainLoop {
   public:
@@ -17,18 +24,17 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     __device__ MainLoop(const Block &block, int consumer)
         : block_(block), job_(block.job), consumer_(consumer) {}
 
-    // sums = the product over the next `steps` > 0 stages, plus the sums so far if `add`.
-    __device__ __forceinline__ void run(Sums &sums, int steps, bool add) {
+    __device__ __forceinline__ void run(Sums &sums, Stretch stretch) {
         if constexpr (std::is_same_v<Kind, fp8>) {
-            run_promoted(sums, steps, add);
+            run_promoted(sums, stretch);
         } else if constexpr (std::is_same_v<Kind, int8_t>) {
-            run_as<int8_t, true, true>(sums, steps, add);
+            run_as<int8_t, true, true>(sums, stretch);
         } else if (job_.type == WG_BF16) {
-            run_in_layout<bf16>(sums, steps, add);
+            run_in_layout<bf16>(sums, stretch);
         } else if (job_.type == WG_FP16) {
-            run_in_layout<fp16>(sums, steps, add);
+            run_in_layout<fp16>(sums, stretch);
         } else {
-            run_as<tf32, true, true>(sums, steps, add);
+            run_as<tf32, true, true>(sums, stretch);
         }
     }
 
@@ -37,8 +43,16 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
         ring_.skip(steps, job_.stages);
     }
 
-    __device__ void await_turn() {
-        block_.turn()[consumer_].wait(turns_++ % 2 ^ (consumer_ == 0 ? 1 : 0));
+    // Waits until all who share the stages have let go of the one last multiplied here.
+    __device__ void await_release() const {
+        const bool wrapped = ring_.stage == 0;
+        block_.empty()[(wrapped ? job_.stages.value : ring_.stage) - 1].wait(ring_.parity ^
+                                                                             (wrapped ? 1 : 0));
+    }
+
+    // `parity` is that of the turns that this consumer has had.
+    __device__ void await_turn(int parity) const {
+        block_.turn()[consumer_].wait(parity ^ (consumer_ == 0 ? 1 : 0));
     }
 
   private:
@@ -46,19 +60,19 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     static constexpr int slab_bytes = wgmma_rows * swizzled_row_bytes;
 
     template <typename T>
-    __device__ __forceinline__ void run_in_layout(Sums &sums, int steps, bool add) {
+    __device__ __forceinline__ void run_in_layout(Sums &sums, Stretch stretch) {
         if (job_.feeds[0].k_major) {
-            job_.feeds[1].k_major ? run_as<T, true, true>(sums, steps, add)
-                                  : run_as<T, true, false>(sums, steps, add);
+            job_.feeds[1].k_major ? run_as<T, true, true>(sums, stretch)
+                                  : run_as<T, true, false>(sums, stretch);
         } else {
-            job_.feeds[1].k_major ? run_as<T, false, true>(sums, steps, add)
-                                  : run_as<T, false, false>(sums, steps, add);
+            job_.feeds[1].k_major ? run_as<T, false, true>(sums, stretch)
+                                  : run_as<T, false, false>(sums, stretch);
         }
     }
 
     // One stage's products stay in flight while the next is issued.
     template <typename T, bool AKMajor, bool BKMajor>
-    __device__ __forceinline__ void run_as(Sums &sums, int steps, bool add) {
+    __device__ __forceinline__ void run_as(Sums &sums, Stretch stretch) {
         // Across, 32 bytes of k are 16 rows of a box.
         constexpr int a_advance = AKMajor ? wgmma_k_bytes : wgmma_k_bytes * wgmma_rows;
         const int b_width = BKMajor ? wgmma_rows : job_.feeds[1].box_width;
@@ -69,6 +83,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
 #pragma unroll 1
         do { // A path around the loop would make ptxas serialise the products.
             const Tiles tiles = await_stage(b_width);
+            pass_turn(stretch, step);
             begin_products();
 #pragma unroll
             for (int i = 0; i < products_per_step; i++) {
@@ -76,7 +91,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
                 for (int slab = 0; slab < Slabs; slab++) {
                     Wgmma<Width>::template from_shared<T, AKMajor, BKMajor>(
                         sums[slab], tiles.a + (slab * slab_bytes + i * a_advance),
-                        tiles.b + i * b_advance, i > 0 || add || step > 0);
+                        tiles.b + i * b_advance, i > 0 || stretch.adds || step > 0);
                 }
             }
             commit_products();
@@ -86,23 +101,23 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
             }
             previous = ring_.stage;
             ring_.advance(job_.stages.value);
-        } while (++step < steps);
-        pass_turn();
+        } while (++step < stretch.steps);
         await_products<0>();
         pin(sums);
         release(previous);
     }
 
     // The tensor cores keep only about 14 bits of an fp8 sum, so each stage's is added in fp32.
-    __device__ __forceinline__ void run_promoted(Sums &sums, int steps, bool add) {
+    __device__ __forceinline__ void run_promoted(Sums &sums, Stretch stretch) {
 #pragma unroll
         for (int i = 0; i < Slabs * Width / 2; i++) {
             float &sum = sums[i / (Width / 2)][i % (Width / 2)];
-            sum = add ? sum : 0.0F;
+            sum = stretch.adds ? sum : 0.0F;
         }
 #pragma unroll 1
-        for (int step = 0; step < steps; step++) {
+        for (int step = 0; step < stretch.steps; step++) {
             const Tiles tiles = await_stage(wgmma_rows);
+            pass_turn(stretch, step);
 #pragma unroll
             for (int slab = 0; slab < Slabs; slab++) {
                 float part[Width / 2];
@@ -127,7 +142,6 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
             }
             ring_.advance(job_.stages.value);
         }
-        pass_turn();
     }
 
     struct Tiles {
@@ -154,8 +168,9 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
         }
     }
 
-    __device__ __forceinline__ void pass_turn() const {
-        if (job_.alternate && lane_index() == 0) {
+    // The other consumer needs about a step to get going.
+    __device__ __forceinline__ void pass_turn(Stretch stretch, int step) const {
+        if (stretch.passes && step == stretch.steps - 1 && lane_index() == 0) {
             block_.turn()[1 - consumer_].arrive();
         }
     }
@@ -163,7 +178,6 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     const Block &block_;
     const wg_hopper_job &job_;
     int consumer_;
-    int turns_ = 0;
     Ring ring_;
 };
 

@@ -2,9 +2,9 @@
 //
 // Idea     TMA fills a ring of stages while wgmma drains it, and neither waits for the other.
 // Tile     Each consumer holds Slabs x 64 rows by Width columns, and a stage is 128 bytes of k.
-//          The two consumers halve each tile along m or n, or take whole tiles in turn so that
-//          one's epilogue hides behind the other's products. A cluster of two blocks shares an
-//          operand.
+//          The two consumers take whole tiles in turn, or halve each along m or n and take only
+//          its last steps in turn. Either way one's epilogue hides behind the other's products.
+//          A cluster of two blocks shares an operand.
 // Warps    0 loads A and 1 loads B, with 40 registers; 4 to 11 are the consumers, with 232.
 // Memory   As hopper_job.h lays it out: stages fill whatever the outboxes leave.
 // Refuses  Nothing itself. Operand rows must be whole vectors, and run along k unless 16-bit.
@@ -21,8 +21,6 @@ constexpr int threads = (1 + WG_HOPPER_CONSUMERS) * warpgroup_size;
 constexpr int warps_per_group = warpgroup_size / warp_size;
 constexpr int producer_registers = 40;
 constexpr int consumer_registers = 232;
-// What a consumer can spend on sums, beside its addresses and counters.
-constexpr int data_registers = 192;
 
 static_assert(WG_HOPPER_CONSUMERS * warps_per_group == WG_HOPPER_CONSUMER_WARPS);
 
@@ -76,15 +74,12 @@ __device__ __forceinline__ void produce(const Block &block, int warp) {
 template <typename Kind, int Slabs, int Width>
 __device__ __forceinline__ void consume(const Block &block, int warp) {
     using Loop = MainLoop<Kind, Slabs, Width>;
-    constexpr int sum_registers = (Slabs + (std::is_same_v<Kind, fp8> ? 1 : 0)) * Width / 2;
     const wg_hopper_job &job = block.job;
     const int consumer = warp / warps_per_group;
     const int tile_warp = job.alternate ? warp % warps_per_group : warp;
     const int own_row = consumer * job.feeds[0].consumer_rows + warp % warps_per_group * slab_rows;
     typename Loop::Sums sums = {};
     Loop loop(block, consumer);
-    Writer<sum_of<Kind>, Slabs, Width, data_registers - sum_registers> writer(
-        job, block.maps, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
     wg_cursor cursor = wg_first_piece(&job.schedule, block.worker);
     wg_piece piece = {};
     const auto locate = [&] {
@@ -93,40 +88,44 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
                       block.origin(job.feeds[1], place.column) +
                           consumer * job.feeds[1].consumer_rows};
     };
-    await_predecessor();
     for (int index = 0; wg_next_piece(&job.schedule, &cursor, &piece); index++) {
         if (job.alternate && index % WG_HOPPER_CONSUMERS != consumer) {
             loop.skip(piece.steps);
             continue;
         }
-        // Consumers that share a tile first give the tensor cores some work, and break off at
-        // different steps, so that one of them is always busy.
-        const bool breaks_off = writer.is_busy() && !job.alternate;
-        const int early = breaks_off ? min(piece.steps, 2 + 2 * consumer) : 0;
+        const int parity = (job.alternate ? index / WG_HOPPER_CONSUMERS : index) % 2;
+        Writer<sum_of<Kind>, Slabs, Width> writer(
+            job, block.maps, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
         const bool seeded = writer.takes_seed() && piece.first_step == 0;
+        if (seeded) {
+            writer.seed(sums, locate());
+        }
+        // A consumer pauses once in each piece, to get ready to write and to await its turn. The
+        // first puts off a residual, which would hold up the loads that are needed sooner.
+        const bool takes_turns = job.alternate || job.lead > 0;
+        const int together = job.lead > 0 ? max(piece.steps - job.lead, 0) : 0;
+        const int pause = consumer == 1 ? together : (writer.loads_residual() ? together / 2 : 0);
         int done = 0;
         do {
-            if (done == early) {
-                writer.flush();
+            if (done == pause) {
                 writer.begin(locate());
+                if (takes_turns) {
+                    loop.await_turn(parity);
+                }
             }
-            if (done == 0 && seeded) {
-                writer.seed(sums, locate());
-            }
-            if (job.alternate) {
-                loop.await_turn();
-            }
-            const int steps = (done < early ? early : piece.steps) - done;
-            if (steps == 0) {
-                break;
-            }
-            loop.run(sums, steps, seeded || done > 0);
-            done += steps;
-        } while (done < piece.steps || done == early);
+            const int end = done < pause ? pause : piece.steps;
+            loop.run(sums, {end - done, seeded || done > 0, takes_turns && end == piece.steps});
+            done = end;
+        } while (done < piece.steps);
 
         const PartialSums partial = {job.counters, job.partials, job.cluster * warps_per_tile(job),
                                      block.rank * warps_per_tile(job) + tile_warp};
-        writer.await_residual();
+        writer.await_residual(parity);
+        if (job.lead > 0 && consumer == 1 && writer.is_cramped() &&
+            !wg_has_more_pieces(&job.schedule, &cursor)) { // nothing hides this epilogue
+            loop.await_release();
+            writer.move_to(block.stage(0), warp % warps_per_group);
+        }
         if (writer.is_inside() &&
             (piece.steps == job.schedule.steps ||
              join_pieces(sums, job.schedule, block.worker, piece.tile, partial))) {
@@ -134,7 +133,6 @@ __device__ __forceinline__ void consume(const Block &block, int warp) {
             __syncwarp(); // or ptxas takes the warp for divided, and all its counters for per-lane
         }
     }
-    writer.flush();
     Outbox::drain();
 }
 

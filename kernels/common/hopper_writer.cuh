@@ -5,15 +5,10 @@
 // costs as much as a dozen sums. Hence the epilogue goes over the whole tile one operation at a
 // time, and waits for no load: the sums start from the bias, and TMA puts the residual into the
 // outbox while they are multiplied.
-//
-// Where the outbox has only two slots, a third chunk would wait for the copy engine while the
-// tensor cores idle. So the last chunks of a tile stay in registers, already packed to half their
-// size, and go out once the next tile's products are under way.
 #pragma once
 
-#include <algorithm>
-
 #include "kernels/common/hopper_job.h"
+#include "kernels/common/launch.cuh"
 #include "kernels/common/raw_chunk.cuh"
 #include "kernels/common/slab_epilogue.cuh"
 #include "kernels/common/tma.cuh"
@@ -38,19 +33,10 @@ template <int Slabs, int Width> struct Chunks {
     __host__ __device__ static constexpr int columns(int chunk) {
         return chunk < whole ? packed_columns : Width % packed_columns;
     }
-    // The first of the last chunks that fit so many registers when packed.
-    static constexpr int first_within(int registers) {
-        int first = count;
-        while (first > Outbox::slots && (registers -= columns(first - 1) / 4) >= 0) {
-            first--;
-        }
-        return first;
-    }
 };
 
-// For each tile: flush, begin, await_residual, and perhaps write. `Spare` is how many registers a
-// thread has to hold chunks in.
-template <typename Sum, int Slabs, int Width, int Spare> class Writer {
+// Serves one tile: perhaps seed, then begin, await_residual, and perhaps write.
+template <typename Sum, int Slabs, int Width> class Writer {
   public:
     using Sums = Sum[Slabs][Width / 2];
 
@@ -65,6 +51,7 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
     // Sets the sums to the bias. `at` is the first slab's corner.
     __device__ __forceinline__ void seed(Sums &sums, Corner at) const {
         if constexpr (packs) {
+            await_predecessor();
             if (has(WG_WRITE_TRANSPOSED)) {
                 seed_down(sums, at);
             } else {
@@ -73,27 +60,14 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
         }
     }
 
-    // Whether `flush` or `begin` would now wait for the last tile's stores.
-    __device__ bool is_busy() const {
-        return is_holding_ || (has_begun_ && has(WG_WRITE_ADDED));
-    }
-
-    __device__ __forceinline__ void flush() {
-        if (is_holding_) {
-            has(WG_WRITE_TRANSPOSED) ? send_held<true>() : send_held<false>();
-        }
-        is_holding_ = false;
-#pragma unroll
-        for (int i = first_held; i < chunks;
-             i++) { // shows the compiler that the registers are free
-            held_[i - first_held] = {};
-        }
+    __device__ bool loads_residual() const {
+        return has(WG_WRITE_ADDED);
     }
 
     __device__ __forceinline__ void begin(Corner at) {
         at_ = at;
-        has_begun_ = true;
         is_inside_ = at.is_inside(out_);
+        await_predecessor();
         if (has(WG_WRITE_ADDED) && lane_index() == 0) {
             Outbox::drain();
             residual_.arrive_expecting(Slabs * slab_rows * Width * sizeof(uint16_t));
@@ -106,20 +80,31 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
         __syncwarp();
     }
 
-    __device__ __forceinline__ void await_residual() {
+    // `parity` is that of the warp's earlier tiles.
+    __device__ __forceinline__ void await_residual(int parity) const {
         if (has(WG_WRITE_ADDED)) {
-            residual_.wait(residual_parity_);
-            residual_parity_ ^= 1;
+            residual_.wait(parity);
         }
+    }
+
+    // Whether chunks have to wait for each other's slots.
+    __device__ bool is_cramped() const {
+        return has(WG_WRITE_BY_TMA) && slots_ != 0;
+    }
+
+    // Takes a slot for each chunk from `room`, which the warpgroup has to itself.
+    __device__ void move_to(uint32_t room, int warp) {
+        outbox_ = Outbox(room + warp * chunks * Outbox::slot_bytes);
+        slots_ = 0;
     }
 
     __device__ bool is_inside() const {
         return is_inside_;
     }
 
-    __device__ __forceinline__ void write(Sums &sums) {
+    __device__ __forceinline__ void write(Sums &sums) const {
         if constexpr (packs) {
-            if (has(WG_WRITE_BY_TMA | WG_WRITE_BY_LANES)) {
+            if (wg_packs_results(&job_)) {
                 if (has(WG_WRITE_ACTIVATED | WG_WRITE_ADDED)) {
                     finish(sums);
                 }
@@ -140,7 +125,6 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
     using Cut = Chunks<Slabs, Width>;
     static constexpr bool packs = std::is_same_v<Sum, float>;
     static constexpr int chunks = Cut::count;
-    static constexpr int first_held = packs ? Cut::first_within(Spare) : chunks;
 
     __device__ bool has(int bits) const {
         return packs && (job_.writing & bits) != 0;
@@ -237,7 +221,7 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
         pin(sums);
     }
 
-    template <typename T> __device__ __forceinline__ void write_packed(Sums &sums) {
+    template <typename T> __device__ __forceinline__ void write_packed(Sums &sums) const {
         if (!has(WG_WRITE_TRANSPOSED | WG_WRITE_BY_LANES | WG_WRITE_GATED)) {
             write_boxes<T, false>(sums);
         } else if (has(WG_WRITE_TRANSPOSED)) {
@@ -251,44 +235,27 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
 
     // Returns the slot of a chunk, once it is free. A tile's chunks come in order.
     __device__ __forceinline__ uint32_t open(int chunk) const {
-        if (chunk == 0 || has(WG_WRITE_ONE_SLOT)) {
+        if (chunk == 0 || slots_ == WG_WRITE_ONE_SLOT) {
             Outbox::await_reads<0>();
-        } else if (chunk >= Outbox::slots && has(WG_WRITE_TWO_SLOTS)) {
+        } else if (chunk >= Outbox::slots && slots_ == WG_WRITE_TWO_SLOTS) {
             Outbox::await_reads<Outbox::slots - 1>();
         }
         __syncwarp();
-        const int index = has(WG_WRITE_TWO_SLOTS) ? chunk % Outbox::slots : chunk;
-        return outbox_.slot(has(WG_WRITE_ONE_SLOT) ? 0 : index);
+        const int index = slots_ == WG_WRITE_TWO_SLOTS ? chunk % Outbox::slots : chunk;
+        return outbox_.slot(slots_ == WG_WRITE_ONE_SLOT ? 0 : index);
     }
 
     // TMA drops whatever lies outside the output.
-    template <bool Transposed>
-    __device__ __forceinline__ void send(const PackedChunk &packed, int chunk, int lane) const {
-        const uint32_t slot = open(chunk);
-        packed.to_box<Transposed>(slot, Cut::columns(chunk), lane);
-        Outbox::send(slot, map_of(WG_OUT_MAPS, chunk), box_of<Transposed>(chunk));
-    }
-
-    template <typename T, bool Transposed> __device__ __forceinline__ void write_boxes(Sums &sums) {
+    template <typename T, bool Transposed>
+    __device__ __forceinline__ void write_boxes(Sums &sums) const {
         const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
-            PackedChunk packed = {};
+            PackedChunk packed;
             packed.pack<T>(sums_of(sums, i), Cut::columns(i));
-            if (i < first_held) {
-                send<Transposed>(packed, i, lane);
-            } else {
-                held_[i - first_held] = packed;
-            }
-        }
-        is_holding_ = first_held < chunks;
-    }
-
-    template <bool Transposed> __device__ __forceinline__ void send_held() const {
-        const int lane = fresh_lane();
-#pragma unroll
-        for (int i = first_held; i < chunks; i++) {
-            send<Transposed>(held_[i - first_held], i, lane);
+            const uint32_t slot = open(i);
+            packed.to_box<Transposed>(slot, Cut::columns(i), lane);
+            Outbox::send(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
         }
     }
 
@@ -332,16 +299,15 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
         packed.stage(slot);
     }
 
-    __device__ __forceinline__ void write_raw(const Sums &sums) {
+    __device__ __forceinline__ void write_raw(const Sums &sums) const {
         constexpr int across = Width / raw_columns;
 #pragma unroll
         for (int i = 0; i < Slabs * across; i++) {
             const int column = i % across * raw_columns;
             const Corner at = at_.moved(i / across * WG_HOPPER_SLAB_ROWS, column);
-            if (at.is_inside(out_)) {
-                stage_raw(outbox_.open(), &sums[i / across][column / 2], raw_columns);
-                outbox_.send(maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
-            }
+            const uint32_t slot = open(i);
+            stage_raw(slot, &sums[i / across][column / 2], raw_columns);
+            Outbox::send(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
         }
     }
 
@@ -350,11 +316,8 @@ template <typename Sum, int Slabs, int Width, int Spare> class Writer {
     const wg_hopper_maps &maps_;
     Outbox outbox_;
     Barrier residual_;
-    int residual_parity_ = 0;
+    int slots_ = job_.writing & (WG_WRITE_ONE_SLOT | WG_WRITE_TWO_SLOTS);
     Corner at_ = {};
-    PackedChunk held_[std::max(chunks - first_held, 1)];
-    bool is_holding_ = false;
-    bool has_begun_ = false;
     bool is_inside_ = false;
 };
 

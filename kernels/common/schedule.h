@@ -84,6 +84,10 @@ typedef struct {
     int tile, first_step, steps;
 } wg_piece;
 
+WG_INLINE bool wg_has_more_pieces(const wg_schedule *schedule, const wg_cursor *cursor) {
+    return cursor->shared_at < cursor->shared_end || cursor->whole_tile < schedule->tiles;
+}
+
 WG_INLINE bool wg_next_piece(const wg_schedule *schedule, wg_cursor *cursor, wg_piece *piece) {
     if (cursor->shared_at < cursor->shared_end) {
         const wg_division at = wg_divide(cursor->shared_at, schedule->per_tile);

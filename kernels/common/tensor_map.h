@@ -22,6 +22,7 @@ typedef struct {
     wg_dtype type;
     int64_t columns, rows, planes;
     int64_t pitch, stride;
+    bool by_lines; /* L2 fetches only the 128 bytes that a load misses, and not the pair */
 } wg_tensor;
 
 /* A box is `box_rows` rows of one plane. Coordinates are (column, row, plane). */

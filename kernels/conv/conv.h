@@ -13,6 +13,7 @@
 #define WG_CONV_H
 
 #include "kernels/common/epilogue.h"
+#include "kernels/common/workspace.h"
 #include "warpgauge.h"
 
 #ifdef __cplusplus
@@ -20,9 +21,6 @@ extern "C" {
 #endif
 
 enum { WG_CONV_X, WG_CONV_W, WG_CONV_Y, WG_CONV_BIAS, WG_CONV_RESIDUAL };
-
-/* The bytes of workspace that a variant may take beyond the operands' own size. */
-enum { WG_CONV_SPARE_WORKSPACE = 64 << 20 };
 
 typedef enum { WG_CONV_FWD, WG_CONV_DGRAD, WG_CONV_WGRAD } wg_conv_pass;
 typedef enum { WG_NHWC, WG_NCHW } wg_conv_layout;

@@ -20,7 +20,7 @@ WG_INLINE size_t wg_parts_bytes(const wg_conv *conv, int64_t parts) {
 
 /* How many parts fit in the workspace that any layer may have; 0 if not even one does. */
 WG_INLINE int64_t wg_most_parts(const wg_conv *conv) {
-    return WG_CONV_SPARE_WORKSPACE / (int64_t)wg_parts_bytes(conv, 1);
+    return WG_SPARE_WORKSPACE / (int64_t)wg_parts_bytes(conv, 1);
 }
 
 /* Enqueues W = the sum of the workspace's parts. */

@@ -25,9 +25,8 @@ static bool is_nhwc(const wg_task *task) {
 }
 
 static void stage(const wg_task *task, staging *staged) {
-    *staged = (staging){.conv = *(const wg_conv *)task->problem,
-                        .task = *task,
-                        .limit_bytes = WG_CONV_SPARE_WORKSPACE};
+    *staged = (staging){
+        .conv = *(const wg_conv *)task->problem, .task = *task, .limit_bytes = WG_SPARE_WORKSPACE};
     staged->conv.layout = WG_NHWC;
     staged->task.problem = &staged->conv;
     for (size_t i = 0; i < WG_COUNT(ARRAYS); i++) {

@@ -1,10 +1,10 @@
 #include "kernels/gemm/engine.h"
 
 #include "kernels/common/ranking.h"
+#include "kernels/common/workspace.h"
 #include "kernels/gemm/staging.h"
 #include "kernels/layers/clear.h"
 
-static const double SPARE_WORKSPACE = 64 << 20;
 /* What a configuration's cost grows by for each better one of its kind. */
 static const double TWIN_PENALTY = 0.02;
 
@@ -19,7 +19,7 @@ static double workspace_limit(const wg_products *products) {
         outputs += (double)part->matrices * part->out.rows * part->out.columns *
                    (double)wg_dtype_size(part->out.type);
     }
-    return inputs + outputs + SPARE_WORKSPACE;
+    return inputs + outputs + WG_SPARE_WORKSPACE;
 }
 
 /* Each part has a workspace of its own, so that none finds another's data in its counters. */

@@ -1,42 +1,43 @@
 /* The cost model of the Hopper pipeline, in SM cycles.
  *
- * The constants come from races of GEMMs and convolutions on an H100 SXM. They rank
- * layouts; they are not measurements of the parts that they are named after. */
+ * The constants are fitted to races of GEMMs and convolutions on an H100 SXM. They rank layouts;
+ * they are not measurements of the parts that they are named after. */
 #include <math.h>
 
 #include "kernels/gemm/hopper_layout.h"
 
-static const double SM_LOAD_RATE = 84;  /* bytes a cycle */
-static const double L2_RATE = 8300;     /* bytes a cycle, for the whole card */
-static const double MEMORY_RATE = 1300; /* likewise */
+/* ---- The main loop ---- */
+
+static const double SM_LOAD_RATE = 84; /* bytes a cycle */
+static const double L2_RATE = 6000;    /* bytes a cycle, for the whole card */
 static const double LOAD_LATENCY = 1500;
 static const double STEP_FLOOR = 180;
-static const double LOAD_DRAG = 0.54;   /* the share of a step's loads that its products feel */
-static const double MEMORY_DRAG = 0.12; /* likewise, of memory's time and the SMs' */
-static const double TILE_OVERHEAD = 41;
-static const double EPILOGUE_RATE = 150; /* results a cycle, for both consumers */
-static const double SLOW_STORE = 21;     /* times as long, off the vector path */
-static const double DRAIN_RATE = 54;     /* results a cycle, in the last tile */
-static const double PAIRING_OVERHEAD = 610;
-static const double JOIN_OVERHEAD = 3000;
-static const double JOIN_RATE = 12;         /* sums a cycle, for each piece */
-static const double STREAM_DRAG = 0.25;     /* blocks at different k share less in L2 */
-static const double NARROW_BOX = 1.15;      /* times as long a byte */
-static const double TRANSPOSED_STORE = 1.3; /* times as long */
-static const double SCALED_STORE = 4;       /* likewise */
-static const double SLICING_OVERHEAD = 3000;
-static const double SLICING_RATE = 600; /* sums a cycle, written and read by the whole card */
+static const double LOAD_DRAG = 0.3;    /* the share of a step's loads that its products feel */
+static const double LONE_DRAG = 0.02;   /* of a consumer that has the tensor cores to itself */
+static const double NARROW_BOX = 1.15;  /* times as long a byte */
+static const double STRADDLING = 1.4;   /* likewise, for rows that start within a sector */
+static const double WINDOW_LOADS = 1.1; /* likewise */
 
-static double step_cycles(const wg_hopper_choice *choice, const wg_hopper_job *job) {
-    const double slabs = choice->slabs * (job->alternate ? 1 : WG_HOPPER_CONSUMERS);
+static double load_slowness(const wg_product *product, const wg_hopper_job *job, int index) {
+    enum { SECTOR_BYTES = 32 };
+    const wg_feed *feed = &job->feeds[index];
+    const int64_t pitch = wg_source_of(product, job, index)->pitch;
+    return (feed->box_width < WG_HOPPER_BOX_DEPTH ? NARROW_BOX : 1) *
+           (pitch * (int64_t)wg_dtype_size(product->type) % SECTOR_BYTES != 0 ? STRADDLING : 1) *
+           (feed->patches ? WINDOW_LOADS : 1);
+}
+
+static double step_cycles(const wg_product *product, const wg_hopper_choice *choice,
+                          const wg_hopper_job *job) {
+    const double slabs = choice->slabs * (job->alternate ? 1 + LONE_DRAG : WG_HOPPER_CONSUMERS);
     /* A narrow product waits for shared memory rather than for the tensor cores. */
     const double products = slabs * fmax(2.0 * choice->width, 64.0 + choice->width);
     double landing = 0;
     double from_l2 = 0;
-    for (size_t i = 0; i < WG_COUNT(job->feeds); i++) {
+    for (int i = 0; i < (int)WG_COUNT(job->feeds); i++) {
         const wg_feed *feed = &job->feeds[i];
         const double bytes = (wg_has_whole_tiles(feed) ? feed->bytes : feed->edge_bytes) *
-                             (i == 1 && choice->narrow_boxes ? NARROW_BOX : 1);
+                             load_slowness(product, job, i);
         landing += bytes;
         from_l2 += feed->multicast ? bytes / 2 : bytes;
     }
@@ -46,20 +47,88 @@ static double step_cycles(const wg_hopper_choice *choice, const wg_hopper_job *j
     return fmax(fmax(products, loads), waits) + LOAD_DRAG * loads;
 }
 
-static double store_slowness(const wg_hopper_choice *choice, const wg_hopper_job *job) {
-    const bool packs = wg_dtype_size(job->out.type) == 2;
-    switch (job->store) {
-    case WG_STORE_VECTORS:
-        return packs || choice->width % WG_RAW_COLUMNS == 0 ? 1 : SLOW_STORE;
-    case WG_STORE_TRANSPOSED:
-    case WG_STORE_GATED:
-        return TRANSPOSED_STORE;
-    case WG_STORE_SCALED:
-        return SCALED_STORE;
-    default:
-        return SLOW_STORE;
+/* ---- The epilogue ---- */
+
+/* Results a cycle, for both consumers. */
+static const double PACK_RATE = 60;
+static const double BIAS_RATE = 100;
+static const double RAMP_RATE = 60;
+static const double GATE_RATE = 14;
+static const double RESIDUAL_RATE = 40;
+static const double SCALED_RATE = 12;
+static const double LANE_RATE = 6;
+static const double ELEMENT_RATE = 2;
+
+static const double STORE_RATE = 32;        /* bytes a cycle */
+static const double TRANSPOSED_STORE = 1.4; /* times as long */
+
+static double finishing_cycles(const wg_hopper_job *job, double results) {
+    if (!wg_packs_results(job)) {
+        const bool is_raw = job->store == WG_STORE_VECTORS;
+        return results / (is_raw                          ? PACK_RATE
+                          : job->store == WG_STORE_SCALED ? SCALED_RATE
+                                                          : ELEMENT_RATE);
     }
+    const wg_epilogue kind = job->out.epilogue;
+    const bool gates =
+        kind == WG_EPILOGUE_SILU || kind == WG_EPILOGUE_GELU || kind == WG_EPILOGUE_SWIGLU;
+    return results / ((job->writing & WG_WRITE_BY_LANES) != 0 ? LANE_RATE : PACK_RATE) +
+           (kind != WG_EPILOGUE_NONE ? results / BIAS_RATE : 0) +
+           (kind > WG_EPILOGUE_BIAS ? results / (gates ? GATE_RATE : RAMP_RATE) : 0) +
+           (job->out.adds != WG_RESIDUAL_NONE ? results / RESIDUAL_RATE : 0);
 }
+
+static double storing_cycles(const wg_hopper_job *job, double results) {
+    return results * (double)wg_dtype_size(job->out.type) / STORE_RATE *
+           (job->out.transposed ? TRANSPOSED_STORE : 1);
+}
+
+/* ---- A tile ---- */
+
+static const double TILE_OVERHEAD = 700;
+static const double TURN_OVERHEAD = 1200;
+static const double STORE_DRAG = 0.15;   /* the share of its stores that the next tile feels */
+static const double ONE_SLOT_DRAG = 0.8; /* the same, if they wait for each other */
+static const double RESIDUAL_DRAG = 0.4; /* likewise, for the residual that follows them */
+static const double LEAD_GAIN = 0.7;
+static const double LAST_LEAD_GAIN = 0.5;
+
+typedef struct {
+    double tile; /* from one tile to the next */
+    double tail; /* after the last one's products */
+} pace;
+
+static pace pace_of(const wg_hopper_job *job, double loop, double results) {
+    const double finishing = finishing_cycles(job, results);
+    const double storing = storing_cycles(job, results);
+    const double drag = ((job->writing & WG_WRITE_ONE_SLOT) != 0 ? ONE_SLOT_DRAG : STORE_DRAG) +
+                        (job->out.adds != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
+    if (job->alternate) {
+        const double alone = WG_HOPPER_CONSUMERS * finishing;
+        const double round = loop + TURN_OVERHEAD + alone + drag * storing;
+        return (pace){fmax(fmax(loop, storing), round / WG_HOPPER_CONSUMERS), alone + storing};
+    }
+    /* With a lead, so much of each consumer's epilogue hides behind the other's products. */
+    const double shadow = job->lead * loop / job->schedule.steps / WG_HOPPER_CONSUMERS;
+    const double between = TILE_OVERHEAD + finishing + drag * storing;
+    return (pace){fmax(loop + between - LEAD_GAIN * fmin(shadow, between), storing),
+                  finishing + storing - LAST_LEAD_GAIN * fmin(shadow, finishing + storing)};
+}
+
+/* ---- The whole product ---- */
+
+static const double MEMORY_RATE = 1400; /* bytes a cycle */
+static const double MEMORY_DRAG = 0.12; /* the share of the lesser of memory's time and the SMs' */
+static const double OUTPUT_SHARE = 0.6; /* of the output, that holds memory up */
+static const double LANDING_RATE = 28;  /* bytes a cycle, of the first stage */
+/* Idle SMs leave their power to the others, whose clock rises. */
+static const double POWER_SHARE = 0.25;
+static const double PAIRING_OVERHEAD = 250;
+static const double JOIN_OVERHEAD = 2000;
+static const double JOIN_RATE = 12;     /* sums a cycle, for each piece */
+static const double STREAM_DRAG = 0.25; /* blocks at different k share less in L2 */
+static const double SLICING_OVERHEAD = 3000;
+static const double SLICING_RATE = 600; /* sums a cycle, written and read by the whole card */
 
 static double joining_cycles(const wg_hopper_layout *layout, double shared, double results) {
     if (layout->sum_count > 0) {
@@ -68,26 +137,33 @@ static double joining_cycles(const wg_hopper_layout *layout, double shared, doub
     return shared > 0 ? JOIN_OVERHEAD + results / JOIN_RATE * (1 + ceil(1 / shared)) : 0;
 }
 
+static double memory_cycles(const wg_product *product) {
+    const wg_output *out = &product->out;
+    const double output =
+        (double)product->matrices * out->rows * out->columns * (double)wg_dtype_size(out->type);
+    const double residual = out->adds != WG_RESIDUAL_NONE ? output : 0;
+    return (wg_input_bytes(product) + residual + OUTPUT_SHARE * output) / MEMORY_RATE;
+}
+
 double wg_hopper_cost(const wg_product *product, const wg_hopper_choice *choice,
                       const wg_hopper_layout *layout) {
     const wg_hopper_job *job = &layout->job;
     const wg_schedule *schedule = &job->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
-    const double writers = job->alternate ? 1.0 / WG_HOPPER_CONSUMERS : 1;
-    const double epilogue =
-        TILE_OVERHEAD + results / (EPILOGUE_RATE * writers) * store_slowness(choice, job);
-    const double loop = schedule->steps * step_cycles(choice, job);
-    const double tile = job->alternate ? fmax(loop, (loop + epilogue) / 2) : loop + epilogue;
+    const double loop = schedule->steps * step_cycles(product, choice, job);
+    const pace takes = pace_of(job, loop, results);
     /* In tiles a worker. */
     const double whole =
         ceil((double)(schedule->tiles - schedule->shared_tiles) / schedule->workers);
     const double shared = (double)schedule->shared_tiles / schedule->sharers.value;
     const bool streams = shared > 0 && schedule->sharers.value % schedule->shared_tiles != 0;
+    const double tiles = whole + shared * (streams ? 1 + STREAM_DRAG : 1);
 
-    const double busy = (whole + shared * (streams ? 1 + STREAM_DRAG : 1)) * tile;
-    const double memory = wg_input_bytes(product) / MEMORY_RATE;
-    const double join = joining_cycles(layout, shared, results);
-    return fmax(busy, memory) + MEMORY_DRAG * fmin(busy, memory) + join +
-           (job->alternate ? epilogue : 0) + results / DRAIN_RATE +
+    const double idle = whole + shared - layout->waves;
+    const double busy =
+        fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
+    const double memory = memory_cycles(product);
+    return job->stage_bytes / LANDING_RATE + fmax(busy, memory) + MEMORY_DRAG * fmin(busy, memory) +
+           joining_cycles(layout, shared, results) + takes.tail +
            (job->cluster > 1 ? PAIRING_OVERHEAD : 0);
 }

@@ -133,6 +133,15 @@ static bool appraise(const wg_product *product, const wg_device *device, int64_t
     return true;
 }
 
+/* Pairs of lines suit memory, and so an operand that few tiles read. They are a burden where L2 is
+ * the limit, or where rows straddle lines. */
+static bool loads_by_lines(const wg_product *product, const wg_matrix *matrix) {
+    enum { MOST_STREAMING_USES = 512 };
+    const int uses = matrix == &product->a ? product->out.columns : product->out.rows;
+    return uses > MOST_STREAMING_USES ||
+           matrix->pitch * (int64_t)wg_dtype_size(product->type) % WG_BOX_ROW_BYTES != 0;
+}
+
 static wg_tensor tensor_of(const wg_product *product, const wg_matrix *matrix) {
     const bool is_a = matrix == &product->a;
     const bool filters = product->form == WG_PATCHES_IN_A;
@@ -144,7 +153,8 @@ static wg_tensor tensor_of(const wg_product *product, const wg_matrix *matrix) {
                         .rows = matrix->k_major ? extent : depth,
                         .planes = filters ? product->taps.count : product->matrices,
                         .pitch = matrix->pitch,
-                        .stride = matrix->stride};
+                        .stride = matrix->stride,
+                        .by_lines = loads_by_lines(product, matrix)};
     if (product->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
         tensor.columns = matrix->pitch;
         tensor.planes = 1;
@@ -195,7 +205,8 @@ static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int 
                         .rows = out->transposed ? out->columns : out->rows,
                         .planes = job->schedule.tiles / job->schedule.per_matrix.value,
                         .pitch = out->pitch,
-                        .stride = out->stride};
+                        .stride = out->stride,
+                        .by_lines = true};
     const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
                                        : (wg_box){STORE_ROWS, columns / halves * size};
     if (!wg_map_sized_boxes(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
@@ -208,7 +219,7 @@ static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int 
 
 static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_reason *why) {
     if ((job->writing & WG_WRITE_BY_TMA) == 0) {
-        const bool is_raw = job->writing == 0 && job->store == WG_STORE_VECTORS;
+        const bool is_raw = !wg_packs_results(job) && job->store == WG_STORE_VECTORS;
         return !is_raw || map_chunks(job, maps, 0, WG_RAW_COLUMNS, why);
     }
     const int rest = width % WG_PACKED_COLUMNS;

@@ -138,7 +138,7 @@ static int stages_beside(const wg_device *device, wg_hopper_job *job, int slots)
 /* Two slots an outbox, or one for each chunk if that costs no stage. A long loop would rather have
  * a fourth stage than a second slot. */
 static int choose_slots(const wg_device *device, int chunks, int64_t steps, wg_hopper_job *job) {
-    if (job->writing == 0) {
+    if (!wg_packs_results(job)) {
         return 2;
     }
     if ((job->writing & WG_WRITE_BY_LANES) != 0) {
@@ -154,16 +154,40 @@ static int choose_slots(const wg_device *device, int chunks, int64_t steps, wg_h
     return stages_beside(device, job, chunks) == usual ? chunks : 2;
 }
 
+/* A lead needs the stages to be there in time, which a small tile's loop cannot count on. */
+static int choose_lead(const wg_hopper_choice *choice, const wg_hopper_job *job) {
+    enum { LARGE = 128, MIDDLING = 96, LONG_LEAD = 4, SHORT_LEAD = 2 };
+    const int size = choice->slabs * choice->width;
+    if (job->alternate || size < MIDDLING) {
+        return 0;
+    }
+    if (size < LARGE) {
+        return (job->writing & (WG_WRITE_ACTIVATED | WG_WRITE_ADDED)) != 0 ? SHORT_LEAD : 0;
+    }
+    return (int)wg_min(job->stages.value, LONG_LEAD);
+}
+
+/* If every block asked for all its stages at once, each one's first would queue behind the others'
+ * last. So they are asked for only a little faster than they will be multiplied. */
+static int choose_pace(const wg_hopper_choice *choice, const wg_hopper_job *job) {
+    enum { ISSUE_CYCLES = 130 };
+    const int products =
+        2 * choice->slabs * choice->width * (job->alternate ? 1 : WG_HOPPER_CONSUMERS);
+    return (int)wg_max(products * 3 / 4 - ISSUE_CYCLES, 0);
+}
+
 static bool lay_out_stages(const wg_product *product, const wg_device *device,
                            const wg_hopper_choice *choice, wg_hopper_job *job) {
     job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
     const int chunks = choice->slabs * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
     const int slots = choose_slots(device, chunks, steps_of(product, job->step_elements), job);
-    if (job->writing != 0 && slots < chunks) {
+    if (!wg_packs_results(job) || slots < chunks) {
         job->writing |= slots == 1 ? WG_WRITE_ONE_SLOT : WG_WRITE_TWO_SLOTS;
     }
     const int stages = stages_beside(device, job, slots);
     job->stages = wg_make_divisor((int)wg_max(stages, 1));
+    job->lead = choose_lead(choice, job);
+    job->pace = choose_pace(choice, job);
     return stages >= MIN_STAGES;
 }
 

@@ -34,7 +34,7 @@ static void draw_real_layer(int index, uint64_t *random, wg_trial *trial) {
 }
 
 static double workspace_limit(const wg_work *work) {
-    double bytes = WG_CONV_SPARE_WORKSPACE;
+    double bytes = WG_SPARE_WORKSPACE;
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         const wg_operand *operand = &work->operands[i];
         bytes += (double)(operand->planes * operand->rows * operand->columns) *

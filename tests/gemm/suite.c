@@ -39,6 +39,12 @@ static const wg_trial EDGES[] = {
     /* Sliced, with a ragged output; and swapped, with a bias that runs down the tile. */
     {.flags = "--m 40 --n 35 --k 2056 --dtype tf32"},
     {.flags = "--m 203 --n 72 --k 64 --matrices 2 --epilogue leaky"},
+    /* Stored by TMA after swiglu, and over a residual that TMA loaded. */
+    {.flags = "--m 130 --n 272 --k 136 --dtype fp16 --epilogue swiglu"},
+    {.flags = "--m 200 --n 264 --k 520 --epilogue relu --residual before", .data = WG_INTEGERS},
+    {.flags = "--m 77 --n 40 --k 72 --matrices 2 --dtype fp16 --epilogue silu --residual after"},
+    /* Long enough for the largest tiles to trade a slot of the outbox for a stage. */
+    {.flags = "--m 264 --n 328 --k 2056 --epilogue bias", .data = WG_INTEGERS},
 };
 
 static const wg_trial LARGE[] = {
@@ -47,6 +53,8 @@ static const wg_trial LARGE[] = {
     {.flags = "--m 2177 --n 2431 --k 191 --dtype fp16 --layout nn --epilogue gelu"},
     {.flags = "--m 264 --n 200 --k 136 --matrices 150 --layout tn", .data = WG_INTEGERS},
     {.flags = "--m 2308 --n 2052 --k 264 --dtype fp32", .data = WG_INTEGERS},
+    {.flags = "--m 4360 --n 2056 --k 456 --epilogue relu --residual after", .data = WG_INTEGERS},
+    {.flags = "--m 2177 --n 4112 --k 72 --dtype fp16 --epilogue swiglu"},
     /* Long sums. */
     {.flags = "--m 136 --n 264 --k 65544", .data = WG_INTEGERS},
     {.flags = "--m 300 --n 520 --k 8208 --dtype fp8"},
