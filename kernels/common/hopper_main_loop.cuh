@@ -21,8 +21,8 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
   public:
     using Sums = sum_of<Kind>[Slabs][Width / 2];
 
-    __device__ MainLoop(const Block &block, int consumer)
-        : block_(block), job_(block.job), consumer_(consumer) {}
+    __device__ MainLoop(const Block &block, int consumer, Ring &ring)
+        : block_(block), job_(block.job), consumer_(consumer), ring_(ring) {}
 
     __device__ __forceinline__ void run(Sums &sums, Stretch stretch) {
         if constexpr (std::is_same_v<Kind, fp8>) {
@@ -36,11 +36,6 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
         } else {
             run_as<tf32, true, true>(sums, stretch);
         }
-    }
-
-    // Passes over stages that are the other consumer's.
-    __device__ void skip(int steps) {
-        ring_.skip(steps, job_.stages);
     }
 
     // Waits until all who share the stages have let go of the one last multiplied here.
@@ -178,7 +173,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     const Block &block_;
     const wg_hopper_job &job_;
     int consumer_;
-    Ring ring_;
+    Ring &ring_;
 };
 
 } // namespace wg::hopper

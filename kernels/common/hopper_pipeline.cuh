@@ -70,67 +70,136 @@ __device__ __forceinline__ void produce(const Block &block, int warp) {
     await_barriers(paired);
 }
 
-// `warp` counts from the first consumer warp.
-template <typename Kind, int Slabs, int Width>
-__device__ __forceinline__ void consume(const Block &block, int warp) {
-    using Loop = MainLoop<Kind, Slabs, Width>;
-    const wg_hopper_job &job = block.job;
-    const int consumer = warp / warps_per_group;
-    const int tile_warp = job.alternate ? warp % warps_per_group : warp;
-    const int own_row = consumer * job.feeds[0].consumer_rows + warp % warps_per_group * slab_rows;
-    typename Loop::Sums sums = {};
-    Loop loop(block, consumer);
-    wg_cursor cursor = wg_first_piece(&job.schedule, block.worker);
-    wg_piece piece = {};
-    const auto locate = [&] {
-        const wg_place place = wg_locate(&job.schedule, piece.tile);
-        return Corner{place.matrix, block.origin(job.feeds[0], place.row) + own_row,
-                      block.origin(job.feeds[1], place.column) +
-                          consumer * job.feeds[1].consumer_rows};
-    };
-    for (int index = 0; wg_next_piece(&job.schedule, &cursor, &piece); index++) {
-        if (job.alternate && index % WG_HOPPER_CONSUMERS != consumer) {
-            loop.skip(piece.steps);
-            continue;
-        }
-        const int parity = (job.alternate ? index / WG_HOPPER_CONSUMERS : index) % 2;
-        Writer<sum_of<Kind>, Slabs, Width> writer(
-            job, block.maps, block.outboxes() + warp * job.outbox_bytes, block.residual()[warp]);
-        const bool seeded = writer.takes_seed() && piece.first_step == 0;
-        if (seeded) {
-            writer.seed(sums, locate());
-        }
-        // A consumer pauses once in each piece, to get ready to write and to await its turn. The
-        // first puts off a residual, which would hold up the loads that are needed sooner.
-        const bool takes_turns = job.alternate || job.lead > 0;
-        const int together = job.lead > 0 ? max(piece.steps - job.lead, 0) : 0;
-        const int pause = consumer == 1 ? together : (writer.loads_residual() ? together / 2 : 0);
-        int done = 0;
-        do {
-            if (done == pause) {
-                writer.begin(locate());
-                if (takes_turns) {
-                    loop.await_turn(parity);
-                }
-            }
-            const int end = done < pause ? pause : piece.steps;
-            loop.run(sums, {end - done, seeded || done > 0, takes_turns && end == piece.steps});
-            done = end;
-        } while (done < piece.steps);
+// The warp's index among the consumers', read anew like fresh_lane().
+__device__ __forceinline__ int fresh_consumer_warp() {
+    unsigned thread = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    return __shfl_sync(whole_warp, static_cast<int>(thread / warp_size), 0) - warps_per_group;
+}
 
-        const PartialSums partial = {job.counters, job.partials, job.cluster * warps_per_tile(job),
-                                     block.rank * warps_per_tile(job) + tile_warp};
-        writer.await_residual(parity);
-        if (job.lead > 0 && consumer == 1 && writer.is_cramped() &&
-            !wg_has_more_pieces(&job.schedule, &cursor)) { // nothing hides this epilogue
-            loop.await_release();
-            writer.move_to(block.stage(0), warp % warps_per_group);
+// A consumer warp's part in one piece of a tile.
+struct Part {
+    const Block &block;
+    wg_piece piece;
+    int warp;
+    int parity; // of the pieces that the warp has had
+    bool is_last;
+
+    __device__ int consumer() const {
+        return warp / warps_per_group;
+    }
+    __device__ Corner corner() const {
+        const wg_feed *feeds = block.job.feeds;
+        const wg_place place = wg_locate(&block.job.schedule, piece.tile);
+        return {place.matrix,
+                block.origin(feeds[0], place.row) + consumer() * feeds[0].consumer_rows +
+                    warp % warps_per_group * slab_rows,
+                block.origin(feeds[1], place.column) + consumer() * feeds[1].consumer_rows};
+    }
+    __device__ PartialSums partial_sums() const {
+        const wg_hopper_job &job = block.job;
+        return {job.counters, job.partials, job.cluster * warps_per_tile(job),
+                block.rank * warps_per_tile(job) + (warp & (warps_per_tile(job) - 1))};
+    }
+};
+
+// A consumer pauses once in each piece, to get ready to write and to await its turn. The first puts
+// off a residual, which would hold up the loads that are needed sooner.
+template <typename Loop, typename Writer>
+__device__ __forceinline__ void multiply(const Part &part, Loop &loop, Writer &writer,
+                                         typename Loop::Sums &sums) {
+    const wg_hopper_job &job = part.block.job;
+    const int steps = part.piece.steps;
+    const bool seeded = writer.takes_seed() && part.piece.first_step == 0;
+    if (seeded) {
+        writer.seed(sums, part.corner());
+    }
+    const bool takes_turns = job.alternate || job.lead > 0;
+    const int together = job.lead > 0 ? max(steps - job.lead, 0) : 0;
+    const int pause =
+        part.consumer() == 1 ? together : (writer.loads_residual() ? together / 2 : 0);
+    int done = 0;
+    do {
+        if (done == pause) {
+            writer.begin(part.corner());
+            if (takes_turns) {
+                loop.await_turn(part.parity);
+            }
         }
-        if (writer.is_inside() &&
-            (piece.steps == job.schedule.steps ||
-             join_pieces(sums, job.schedule, block.worker, piece.tile, partial))) {
-            writer.write(sums);
-            __syncwarp(); // or ptxas takes the warp for divided, and all its counters for per-lane
+        const int end = done < pause ? pause : steps;
+        loop.run(sums, {end - done, seeded || done > 0, takes_turns && end == steps});
+        done = end;
+    } while (done < steps);
+}
+
+template <typename Kind, int Slabs, int Width>
+__device__ __forceinline__ void compute(const Part &part, Ring &ring,
+                                        sum_of<Kind> (&sums)[Slabs][Width / 2]) {
+    const Block &block = part.block;
+    const wg_hopper_job &job = block.job;
+    MainLoop<Kind, Slabs, Width> loop(block, part.consumer(), ring);
+    Writer<sum_of<Kind>, Slabs, Width> writer(job, block.maps,
+                                              block.outboxes() + part.warp * job.outbox_bytes,
+                                              block.residual()[part.warp]);
+    multiply(part, loop, writer, sums);
+    writer.await_residual(part.parity);
+    // Nothing hides the very last epilogue, but the stages are free by then.
+    if (part.is_last && job.lead > 0 && part.consumer() == 1 && writer.is_cramped()) {
+        loop.await_release();
+        writer.move_to(block.stage(0), part.warp % warps_per_group);
+    }
+    if (writer.is_inside() &&
+        (part.piece.steps == job.schedule.steps ||
+         join_pieces(sums, job.schedule, block.worker, part.piece.tile, part.partial_sums()))) {
+        writer.write(sums);
+        __syncwarp(); // or ptxas takes the warp for divided, and all its counters for per-lane
+    }
+}
+
+// How far a consumer has come, spread over the lanes of one register. The main loop needs nearly
+// all of the uniform ones, and what ptxas evicts from those would end up in local memory.
+class Progress {
+  public:
+    __device__ Progress(wg_cursor cursor, int index) {
+        const int lane = fresh_lane();
+        const int shared = lane == 0 ? cursor.shared_at : cursor.shared_end;
+        own_ = lane < 2 ? shared : (lane == 2 ? cursor.whole_tile : index);
+    }
+    __device__ wg_cursor cursor() const {
+        return {of_lane(0), of_lane(1), of_lane(2)};
+    }
+    __device__ int index() const {
+        return of_lane(3);
+    }
+
+  private:
+    __device__ int of_lane(int lane) const {
+        return __shfl_sync(whole_warp, own_, lane);
+    }
+
+    int own_;
+};
+
+template <typename Kind, int Slabs, int Width>
+__device__ __forceinline__ void consume(const Block &block) {
+    const wg_hopper_job &job = block.job;
+    sum_of<Kind> sums[Slabs][Width / 2] = {};
+    Ring ring;
+    for (Progress progress(wg_first_piece(&job.schedule, block.worker), 0);;) {
+        wg_cursor cursor = progress.cursor();
+        const int index = progress.index();
+        wg_piece piece;
+        if (!wg_next_piece(&job.schedule, &cursor, &piece)) {
+            break;
+        }
+        progress = Progress(cursor, index + 1);
+        const Part part = {block, piece, fresh_consumer_warp(),
+                           (job.alternate ? index >> 1 : index) & 1,
+                           !wg_has_more_pieces(&job.schedule, &cursor)};
+        if (job.alternate && (index & 1) != part.consumer()) {
+            ring.skip(piece.steps, job.stages);
+        } else {
+            compute<Kind, Slabs, Width>(part, ring, sums);
         }
     }
     Outbox::drain();
@@ -150,7 +219,7 @@ __global__ void __launch_bounds__(threads, 1)
     } else {
         set_up_barriers(block, warp - warps_per_group);
         grow_registers<consumer_registers>();
-        consume<Kind, Slabs, Width>(block, warp - warps_per_group);
+        consume<Kind, Slabs, Width>(block);
     }
 }
 
