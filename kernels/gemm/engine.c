@@ -6,7 +6,7 @@
 #include "kernels/layers/clear.h"
 
 /* What a configuration's cost grows by for each better one of its kind. */
-static const double TWIN_PENALTY = 0.02;
+static const double TWIN_PENALTY = 0.01;
 
 /* The operands' own size, and some more. */
 static double workspace_limit(const wg_products *products) {

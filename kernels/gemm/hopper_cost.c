@@ -8,14 +8,16 @@
 
 /* ---- The main loop ---- */
 
-static const double SM_LOAD_RATE = 84; /* bytes a cycle */
-static const double L2_RATE = 6000;    /* bytes a cycle, for the whole card */
-static const double LOAD_LATENCY = 1500;
+static const double SM_LOAD_RATE = 77; /* bytes a cycle */
+static const double L2_RATE = 9200;    /* bytes a cycle, for the whole card */
+static const double LOAD_LATENCY = 2000;
 static const double STEP_FLOOR = 180;
-static const double LOAD_DRAG = 0.3;    /* the share of a step's loads that its products feel */
-static const double LONE_DRAG = 0.02;   /* of a consumer that has the tensor cores to itself */
-static const double NARROW_BOX = 1.15;  /* times as long a byte */
-static const double STRADDLING = 1.4;   /* likewise, for rows that start within a sector */
+static const double LOAD_DRAG = 0.24;   /* the share of a step's loads that its products feel */
+static const double L2_DRAG = 0.21;     /* the same, of the whole card's */
+static const double LONE_DRAG = 0.047;  /* of a consumer that has the tensor cores to itself */
+static const double NARROW_BOX = 1.5;   /* times as long a byte */
+static const double STRADDLING = 1.6;   /* likewise, for rows that start within a sector */
+static const double CROSS_LOADS = 1.1;  /* likewise, for rows that run along m or n */
 static const double WINDOW_LOADS = 1.1; /* likewise */
 
 static double load_slowness(const wg_product *product, const wg_hopper_job *job, int index) {
@@ -24,7 +26,7 @@ static double load_slowness(const wg_product *product, const wg_hopper_job *job,
     const int64_t pitch = wg_source_of(product, job, index)->pitch;
     return (feed->box_width < WG_HOPPER_BOX_DEPTH ? NARROW_BOX : 1) *
            (pitch * (int64_t)wg_dtype_size(product->type) % SECTOR_BYTES != 0 ? STRADDLING : 1) *
-           (feed->patches ? WINDOW_LOADS : 1);
+           (feed->patches ? WINDOW_LOADS : 1) * (feed->k_major ? 1 : CROSS_LOADS);
 }
 
 static double step_cycles(const wg_product *product, const wg_hopper_choice *choice,
@@ -42,27 +44,38 @@ static double step_cycles(const wg_product *product, const wg_hopper_choice *cho
         from_l2 += feed->multicast ? bytes / 2 : bytes;
     }
     const double blocks = job->schedule.workers * job->cluster;
-    const double loads = fmax(landing / SM_LOAD_RATE, from_l2 * blocks / L2_RATE);
+    const double crowding = from_l2 * blocks / L2_RATE;
+    const double loads = fmax(landing / SM_LOAD_RATE, crowding);
     const double waits = fmax(STEP_FLOOR, LOAD_LATENCY / (job->stages.value - 1));
-    return fmax(fmax(products, loads), waits) + LOAD_DRAG * loads;
+    return fmax(fmax(products, loads), waits) + LOAD_DRAG * loads + L2_DRAG * crowding;
 }
 
 /* ---- The epilogue ---- */
 
 /* Results a cycle, for both consumers. */
-static const double PACK_RATE = 60;
-static const double BIAS_RATE = 100;
-static const double RAMP_RATE = 60;
-static const double GATE_RATE = 14;
-static const double RESIDUAL_RATE = 40;
-static const double SCALED_RATE = 12;
-static const double LANE_RATE = 6;
+static const double PACK_RATE = 140;
+static const double BIAS_RATE = 95;
+static const double RAMP_RATE = 35;
+static const double GATE_RATE = 25;
+static const double RESIDUAL_RATE = 17;
+static const double SCALED_RATE = 8.1;
+static const double LANE_RATE = 12;
 static const double ELEMENT_RATE = 2;
 
-static const double STORE_RATE = 32;        /* bytes a cycle */
-static const double TRANSPOSED_STORE = 1.4; /* times as long */
+static const double CHUNK_DRAG = 0.21;
+static const double STORE_RATE = 28;        /* bytes a cycle */
+static const double TRANSPOSED_STORE = 1.3; /* times as long */
 
-static double finishing_cycles(const wg_hopper_job *job, double results) {
+/* A narrow chunk costs the lanes as much as a whole one, and the more chunks a warp has, the longer
+ * the sectors at their ends stay half written. */
+static double lane_cycles(const wg_hopper_choice *choice, double results) {
+    const double across = (double)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
+    return results * across * WG_PACKED_COLUMNS / choice->width / LANE_RATE *
+           (1 + CHUNK_DRAG * across * choice->slabs);
+}
+
+static double finishing_cycles(const wg_hopper_choice *choice, const wg_hopper_job *job,
+                               double results) {
     if (!wg_packs_results(job)) {
         const bool is_raw = job->store == WG_STORE_VECTORS;
         return results / (is_raw                          ? PACK_RATE
@@ -72,7 +85,8 @@ static double finishing_cycles(const wg_hopper_job *job, double results) {
     const wg_epilogue kind = job->out.epilogue;
     const bool gates =
         kind == WG_EPILOGUE_SILU || kind == WG_EPILOGUE_GELU || kind == WG_EPILOGUE_SWIGLU;
-    return results / ((job->writing & WG_WRITE_BY_LANES) != 0 ? LANE_RATE : PACK_RATE) +
+    return ((job->writing & WG_WRITE_BY_LANES) != 0 ? lane_cycles(choice, results)
+                                                    : results / PACK_RATE) +
            (kind != WG_EPILOGUE_NONE ? results / BIAS_RATE : 0) +
            (kind > WG_EPILOGUE_BIAS ? results / (gates ? GATE_RATE : RAMP_RATE) : 0) +
            (job->out.adds != WG_RESIDUAL_NONE ? results / RESIDUAL_RATE : 0);
@@ -85,26 +99,30 @@ static double storing_cycles(const wg_hopper_job *job, double results) {
 
 /* ---- A tile ---- */
 
-static const double TILE_OVERHEAD = 700;
-static const double TURN_OVERHEAD = 1200;
-static const double STORE_DRAG = 0.15;   /* the share of its stores that the next tile feels */
-static const double ONE_SLOT_DRAG = 0.8; /* the same, if they wait for each other */
-static const double RESIDUAL_DRAG = 0.4; /* likewise, for the residual that follows them */
-static const double LEAD_GAIN = 0.7;
-static const double LAST_LEAD_GAIN = 0.5;
+static const double TILE_OVERHEAD = 580;
+static const double TURN_OVERHEAD = 1500;
+static const double STORE_DRAG = 1.3;     /* the share of its stores that the next tile feels */
+static const double ONE_SLOT_DRAG = 1.2;  /* the same, if they wait for each other */
+static const double RESIDUAL_DRAG = 0.53; /* likewise, for the residual that follows them */
+static const double LONE_FINISH = 1.8;    /* times as long as for both consumers together */
+static const double LONE_LANES = 2.2;     /* the same, where the lanes store */
+static const double LEAD_GAIN = 0.39;
+static const double LAST_LEAD_GAIN = 0.17;
 
 typedef struct {
     double tile; /* from one tile to the next */
     double tail; /* after the last one's products */
 } pace;
 
-static pace pace_of(const wg_hopper_job *job, double loop, double results) {
-    const double finishing = finishing_cycles(job, results);
+static pace pace_of(const wg_hopper_choice *choice, const wg_hopper_job *job, double loop,
+                    double results) {
+    const double finishing = finishing_cycles(choice, job, results);
     const double storing = storing_cycles(job, results);
     const double drag = ((job->writing & WG_WRITE_ONE_SLOT) != 0 ? ONE_SLOT_DRAG : STORE_DRAG) +
                         (job->out.adds != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
     if (job->alternate) {
-        const double alone = WG_HOPPER_CONSUMERS * finishing;
+        const bool by_lanes = (job->writing & WG_WRITE_BY_LANES) != 0;
+        const double alone = finishing * (by_lanes ? LONE_LANES : LONE_FINISH);
         const double round = loop + TURN_OVERHEAD + alone + drag * storing;
         return (pace){fmax(fmax(loop, storing), round / WG_HOPPER_CONSUMERS), alone + storing};
     }
@@ -117,18 +135,18 @@ static pace pace_of(const wg_hopper_job *job, double loop, double results) {
 
 /* ---- The whole product ---- */
 
-static const double MEMORY_RATE = 1400; /* bytes a cycle */
-static const double MEMORY_DRAG = 0.12; /* the share of the lesser of memory's time and the SMs' */
-static const double OUTPUT_SHARE = 0.6; /* of the output, that holds memory up */
-static const double LANDING_RATE = 28;  /* bytes a cycle, of the first stage */
+static const double MEMORY_RATE = 1900;  /* bytes a cycle */
+static const double MEMORY_DRAG = 0.058; /* the share of the lesser of memory's time and the SMs' */
+static const double OUTPUT_SHARE = 0.23; /* of the output, that holds memory up */
+static const double LANDING_RATE = 150;  /* bytes a cycle, of the first stage */
 /* Idle SMs leave their power to the others, whose clock rises. */
-static const double POWER_SHARE = 0.25;
-static const double PAIRING_OVERHEAD = 250;
+static const double POWER_SHARE = 0.24;
+static const double PAIRING_OVERHEAD = 400;
 static const double JOIN_OVERHEAD = 2000;
-static const double JOIN_RATE = 12;     /* sums a cycle, for each piece */
-static const double STREAM_DRAG = 0.25; /* blocks at different k share less in L2 */
-static const double SLICING_OVERHEAD = 3000;
-static const double SLICING_RATE = 600; /* sums a cycle, written and read by the whole card */
+static const double JOIN_RATE = 7.8;    /* sums a cycle, for each piece */
+static const double STREAM_DRAG = 0.45; /* blocks at different k share less in L2 */
+static const double SLICING_OVERHEAD = 4900;
+static const double SLICING_RATE = 380; /* sums a cycle, written and read by the whole card */
 
 static double joining_cycles(const wg_hopper_layout *layout, double shared, double results) {
     if (layout->sum_count > 0) {
@@ -151,7 +169,7 @@ double wg_hopper_cost(const wg_product *product, const wg_hopper_choice *choice,
     const wg_schedule *schedule = &job->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
     const double loop = schedule->steps * step_cycles(product, choice, job);
-    const pace takes = pace_of(job, loop, results);
+    const pace takes = pace_of(choice, job, loop, results);
     /* In tiles a worker. */
     const double whole =
         ceil((double)(schedule->tiles - schedule->shared_tiles) / schedule->workers);
