@@ -81,11 +81,6 @@ static wg_fusion most_fusion(const wg_lowering *work, wg_dtype type) {
     if (spec->is_eager) {
         return is_linear ? WG_WITH_AFFINE : WG_BARE;
     }
-    /* cuDNN accepts a fused relu6, but with an engine that is tens of times slower than its best.
-     */
-    if (spec->side == WG_VENDOR && !is_linear && work->layer->act == WG_EPILOGUE_RELU6) {
-        return WG_BARE;
-    }
     return spec->trains || (is_gated && !is_linear) ? WG_WITH_BEFORE : WG_WITH_AFTER;
 }
 

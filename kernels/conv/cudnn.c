@@ -31,6 +31,7 @@ static const wg_cudnn_recipe recipe = {
     .accepts = accepts,
     .barred_notes = barred_notes,
     .forms = {{.prefix = "alpha_", .describe = wg_conv_scale_by_alpha},
+              {.prefix = "bounds_", .describe = wg_conv_clamp_by_bounds},
               {.prefix = "", .describe = wg_conv_compose}},
 };
 

@@ -1,6 +1,6 @@
 #include "kernels/conv/cudnn_forms.h"
 
-enum { SPATIAL_DIMS = 2, MOST_STEPS = 4 };
+enum { SPATIAL_DIMS = 2, MOST_STEPS = 5 };
 
 static const float ZERO = 0;
 static const float ONE = 1;
@@ -105,9 +105,13 @@ static wg_cudnn_step adding(wg_cudnn_graph *graph, int operand, wg_dtype type,
                            .second = wg_cudnn_operand(graph, operand, type, shape)};
 }
 
+static wg_cudnn_step bounding(wg_cudnn_graph *graph, cudnnPointwiseMode_t mode, double bound) {
+    return (wg_cudnn_step){.mode = mode, .second = wg_cudnn_float(graph, (float)bound)};
+}
+
 /* Residual, bias, activation is the order that cuDNN's precompiled fusions match. */
 static size_t list_steps(wg_cudnn_graph *graph, const wg_conv *conv, wg_cudnn_shape out,
-                         wg_cudnn_step steps[MOST_STEPS]) {
+                         bool by_bounds, wg_cudnn_step steps[MOST_STEPS]) {
     const bool activates = conv->epilogue > WG_EPILOGUE_BIAS;
     const bool residual_last = activates && conv->residual == WG_RESIDUAL_AFTER;
     size_t count = 0;
@@ -121,7 +125,13 @@ static size_t list_steps(wg_cudnn_graph *graph, const wg_conv *conv, wg_cudnn_sh
     if (conv->epilogue != WG_EPILOGUE_NONE) {
         steps[count++] = adding(graph, WG_CONV_BIAS, conv->type, laid_out(conv, 1, conv->k, 1, 1));
     }
-    if (activates) {
+    if (by_bounds) {
+        steps[count++] = bounding(graph, CUDNN_POINTWISE_MAX, 0);
+        if (conv->epilogue == WG_EPILOGUE_RELU6) {
+            steps[count++] =
+                bounding(graph, CUDNN_POINTWISE_MIN, activations[conv->epilogue].ceiling);
+        }
+    } else if (activates) {
         steps[count++] = activations[conv->epilogue];
     }
     if (residual_last) {
@@ -130,9 +140,10 @@ static size_t list_steps(wg_cudnn_graph *graph, const wg_conv *conv, wg_cudnn_sh
     return count;
 }
 
-static void add_fused_forward(wg_cudnn_graph *graph, const wg_conv *conv, const layer *parts) {
+static void add_fused_forward(wg_cudnn_graph *graph, const wg_conv *conv, const layer *parts,
+                              bool by_bounds) {
     wg_cudnn_step steps[MOST_STEPS];
-    const size_t count = list_steps(graph, conv, parts->y.shape, steps);
+    const size_t count = list_steps(graph, conv, parts->y.shape, by_bounds, steps);
     if (count == 0) {
         add_forward(graph, parts, ONE, parts->y);
         return;
@@ -156,8 +167,20 @@ bool wg_conv_compose(wg_cudnn_graph *graph, const void *problem) {
     } else if (conv->pass == WG_CONV_WGRAD) {
         add_weight_gradient(graph, &parts);
     } else {
-        add_fused_forward(graph, conv, &parts);
+        add_fused_forward(graph, conv, &parts, false);
     }
+    return true;
+}
+
+bool wg_conv_clamp_by_bounds(wg_cudnn_graph *graph, const void *problem) {
+    const wg_conv *conv = problem;
+    const bool is_depthwise = conv->groups > 1 && conv->groups == conv->c;
+    if (conv->epilogue != WG_EPILOGUE_RELU6 &&
+        (conv->epilogue != WG_EPILOGUE_RELU || !is_depthwise)) {
+        return false;
+    }
+    const layer parts = add_layer(graph, conv);
+    add_fused_forward(graph, conv, &parts, true);
     return true;
 }
 

@@ -101,36 +101,34 @@ static double storing_cycles(const wg_hopper_job *job, double results) {
 
 static const double TILE_OVERHEAD = 580;
 static const double TURN_OVERHEAD = 1500;
-static const double STORE_DRAG = 1.3;     /* the share of its stores that the next tile feels */
-static const double ONE_SLOT_DRAG = 1.2;  /* the same, if they wait for each other */
-static const double RESIDUAL_DRAG = 0.53; /* likewise, for the residual that follows them */
-static const double LONE_FINISH = 1.8;    /* times as long as for both consumers together */
-static const double LONE_LANES = 2.2;     /* the same, where the lanes store */
-static const double LEAD_GAIN = 0.39;
-static const double LAST_LEAD_GAIN = 0.17;
+static const double STORE_DRAG = 1.3; /* what its stores hold the next tile up, over their time */
+static const double RESIDUAL_DRAG = 0.53;  /* likewise, for the residual that follows them */
+static const double LONE_FINISH = 1.8;     /* times as long as for both consumers together */
+static const double LONE_LANES = 2.2;      /* the same, where the lanes store */
+static const double LEAD_GAIN = 0.39;      /* the share of a lead that is saved */
+static const double LAST_LEAD_GAIN = 0.17; /* the same, in the last tile */
 
 typedef struct {
     double tile; /* from one tile to the next */
     double tail; /* after the last one's products */
-} pace;
+} timing;
 
-static pace pace_of(const wg_hopper_choice *choice, const wg_hopper_job *job, double loop,
-                    double results) {
+static timing timing_of(const wg_hopper_choice *choice, const wg_hopper_job *job, double loop,
+                        double results) {
     const double finishing = finishing_cycles(choice, job, results);
     const double storing = storing_cycles(job, results);
-    const double drag = ((job->writing & WG_WRITE_ONE_SLOT) != 0 ? ONE_SLOT_DRAG : STORE_DRAG) +
-                        (job->out.adds != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
+    const double drag = STORE_DRAG + (job->out.adds != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
     if (job->alternate) {
         const bool by_lanes = (job->writing & WG_WRITE_BY_LANES) != 0;
         const double alone = finishing * (by_lanes ? LONE_LANES : LONE_FINISH);
         const double round = loop + TURN_OVERHEAD + alone + drag * storing;
-        return (pace){fmax(fmax(loop, storing), round / WG_HOPPER_CONSUMERS), alone + storing};
+        return (timing){fmax(fmax(loop, storing), round / WG_HOPPER_CONSUMERS), alone + storing};
     }
     /* With a lead, so much of each consumer's epilogue hides behind the other's products. */
     const double shadow = job->lead * loop / job->schedule.steps / WG_HOPPER_CONSUMERS;
     const double between = TILE_OVERHEAD + finishing + drag * storing;
-    return (pace){fmax(loop + between - LEAD_GAIN * fmin(shadow, between), storing),
-                  finishing + storing - LAST_LEAD_GAIN * fmin(shadow, finishing + storing)};
+    return (timing){fmax(loop + between - LEAD_GAIN * fmin(shadow, between), storing),
+                    finishing + storing - LAST_LEAD_GAIN * fmin(shadow, finishing + storing)};
 }
 
 /* ---- The whole product ---- */
@@ -169,7 +167,7 @@ double wg_hopper_cost(const wg_product *product, const wg_hopper_choice *choice,
     const wg_schedule *schedule = &job->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
     const double loop = schedule->steps * step_cycles(product, choice, job);
-    const pace takes = pace_of(choice, job, loop, results);
+    const timing takes = timing_of(choice, job, loop, results);
     /* In tiles a worker. */
     const double whole =
         ceil((double)(schedule->tiles - schedule->shared_tiles) / schedule->workers);

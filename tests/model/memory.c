@@ -148,38 +148,10 @@ START_TEST(the_cache_holds_every_layers_keys_and_values) {
 }
 END_TEST
 
-static size_t count_steps(const wg_pass *pass, bool is_product, const char *flags) {
-    size_t count = 0;
-    for (const wg_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-        count += wg_is_product(step) == is_product && strstr(step->flags, flags);
-    }
-    return count;
-}
-
-START_TEST(only_the_vendors_convolutions_leave_relu6_unfused) {
-    wg_network network = wg_expect_network("op,name,c,h,k,r,rows,in,out,act\n"
-                                           "conv,capped,8,4,8,1,,,,relu6\n"
-                                           "conv,plain,,,8,1,,,,relu\n"
-                                           "linear,flat,,,,,1,128,8,relu6\n");
-    wg_pass ours = wg_expect_weighed(&network, (wg_pass_spec){2, WG_FP16, .side = WG_OURS});
-    wg_pass theirs = wg_expect_weighed(&network, (wg_pass_spec){2, WG_FP16, .side = WG_VENDOR});
-    ck_assert_uint_eq(ours.step_count, 3);
-    ck_assert_uint_eq(count_steps(&ours, true, "--epilogue relu6"), 2);
-    ck_assert_uint_eq(theirs.step_count, 4);
-    ck_assert_ptr_null(strstr(theirs.steps[0].flags, "--epilogue"));
-    ck_assert_uint_eq(count_steps(&theirs, false, "relu6"), 1);
-    ck_assert_uint_eq(count_steps(&theirs, true, "--epilogue relu"), 2);
-    wg_pass_free(&ours);
-    wg_pass_free(&theirs);
-    wg_network_free(&network);
-}
-END_TEST
-
 TCase *wg_memory_tests(void) {
     TCase *tests = tcase_create("memory");
     tcase_add_loop_test(tests, tensors_fit_their_steps_and_never_overlap, 0, WG_COUNT(NAMES) + 2);
     tcase_add_test(tests, memory_is_what_a_framework_could_get_down_to);
     tcase_add_test(tests, the_cache_holds_every_layers_keys_and_values);
-    tcase_add_test(tests, only_the_vendors_convolutions_leave_relu6_unfused);
     return tests;
 }
