@@ -70,7 +70,7 @@ template <typename Sum, int Slabs, int Width> class Writer {
         await_predecessor();
         if (has(WG_WRITE_ADDED) && lane_index() == 0) {
             Outbox::drain();
-            residual_.arrive_expecting(Slabs * slab_rows * Width * sizeof(uint16_t));
+            residual_.arrive_expecting(Slabs * slab_rows * Width * int{sizeof(uint16_t)});
 #pragma unroll
             for (int i = 0; i < chunks; i++) {
                 load_box(outbox_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
