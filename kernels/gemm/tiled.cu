@@ -3,7 +3,7 @@
 //
 // Three things overlap: the slab after next is on its way from global memory, the next step's
 // factors are on their way from shared memory, and this step's are being multiplied. Two stages
-// take at most 25 KB. It takes fp64, fp32, fp16, bf16 and tf32 (as fp32), in any layout.
+// take at most 35 KB. It takes fp64, fp32, fp16, bf16 and tf32 (as fp32), in any layout.
 #include <algorithm>
 #include <array>
 
@@ -14,7 +14,7 @@
 namespace wg::tiled {
 namespace {
 
-enum TileId { large, medium, small, tile_count };
+enum TileId { large, medium, small, deep, tile_count };
 
 struct Large {
     static constexpr Geometry geometry = {.rows = 128,
@@ -40,11 +40,20 @@ struct Small {
                                           .thread_columns = 8,
                                           .blocks_per_sm = 3};
 };
+// For a product with too few blocks an SM to hide the loads of shallow slabs.
+struct Deep {
+    static constexpr Geometry geometry = {.rows = 64,
+                                          .columns = 64,
+                                          .depth = 32,
+                                          .thread_rows = 4,
+                                          .thread_columns = 8,
+                                          .blocks_per_sm = 3};
+};
 
 constexpr std::array<Geometry, tile_count> geometries = {Large::geometry, Medium::geometry,
-                                                         Small::geometry};
+                                                         Small::geometry, Deep::geometry};
 // Only for ranking: a smaller tile spends more instructions on loads for each product.
-constexpr std::array<double, tile_count> cost_an_element = {1.0, 1.02, 1.3};
+constexpr std::array<double, tile_count> cost_an_element = {1.0, 1.02, 1.3, 1.2};
 
 // Coordinates are ints, and those of a tile's overhang must not overflow.
 constexpr int64_t longest_side = INT32_MAX - Large::geometry.columns;
@@ -65,7 +74,8 @@ bool b_is_aligned(const wg_gemm &gemm) {
     return in_quads(gemm.b) && (gemm.b_transposed || gemm.n % quad == 0);
 }
 
-// fp32 is this rung's real job, so it alone has kernels without guards, and the large tile.
+// fp32 is this rung's real job, so it alone has kernels without guards, and the large and deep
+// tiles.
 bool runs_unguarded(const wg_gemm &gemm, const Geometry &tile) {
     return (gemm.type == WG_FP32 || gemm.type == WG_TF32) && a_is_aligned(gemm) &&
            b_is_aligned(gemm) && gemm.k % tile.depth == 0;
@@ -78,8 +88,8 @@ int64_t count_tiles(const wg_gemm &gemm, const Geometry &tile) {
 
 bool is_offered(const wg_gemm &gemm, int id) {
     const Geometry &tile = geometries[id];
-    const bool has_kernel =
-        id == large ? runs_unguarded(gemm, tile) : id == small || gemm.type != WG_FP64;
+    const bool has_kernel = id == large || id == deep ? runs_unguarded(gemm, tile)
+                                                      : id == small || gemm.type != WG_FP64;
     return has_kernel && count_tiles(gemm, tile) <= INT32_MAX;
 }
 
@@ -91,6 +101,9 @@ bool with_kernel(const wg_gemm &gemm, int64_t id, wg_reason *why, const Use &use
     }
     if (id == large) {
         return use(gemm_tiled<Element<float>, Large, false>);
+    }
+    if (id == deep) {
+        return use(gemm_tiled<Element<float>, Deep, false>);
     }
     if (id == medium && runs_unguarded(gemm, Medium::geometry)) {
         return use(gemm_tiled<Element<float>, Medium, false>);
@@ -151,7 +164,7 @@ bool list_configs(const wg_task *task, wg_configs *list, wg_reason *why) {
         const int64_t tiles = ceil_div<int64_t>(count_tiles(gemm, tile), task->device->sm_count);
         return static_cast<double>(tiles) * tile.rows * tile.columns * cost_an_element[id];
     };
-    std::array<int, tile_count> order = {large, medium, small};
+    std::array<int, tile_count> order = {large, medium, small, deep};
     std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return cost(a) < cost(b); });
     for (const int id : order) {
         if (is_offered(gemm, id)) {

@@ -30,6 +30,8 @@ static const wg_trial EDGES[] = {
     {.flags = "--m 64 --n 64 --k 64 --dtype fp16 --epilogue relu6", .gain = 0.25},
     {.flags = "--m 129 --n 260 --k 8 --dtype fp32", .data = WG_INTEGERS},
     {.flags = "--m 132 --n 260 --k 72 --dtype fp32 --layout tn --matrices 2"},
+    {.flags = "--m 67 --n 130 --k 96 --dtype fp32 --epilogue relu", .data = WG_INTEGERS},
+    {.flags = "--m 68 --n 132 --k 32 --dtype fp32 --layout tn"},
     {.flags = "--m 65 --n 136 --k 1040 --dtype fp8", .data = WG_INTEGERS},
     {.flags = "--m 65 --n 136 --k 144 --dtype int8 --epilogue relu --residual before"},
     {.flags = "--m 64 --n 72 --k 4104", .data = WG_INTEGERS},
