@@ -160,22 +160,18 @@ __device__ __forceinline__ void store_packed(float (&sums)[Slabs][Count], const 
     const wg_output &out = job.product.out;
     const uint32_t biases =
         out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out.bias, slabs.column, out.columns) : 0;
-#pragma unroll 1
+#pragma unroll
     for (int slab = 0; slab < Slabs; slab++) {
         const Corner at = slabs.moved(slab * slab_rows, 0);
-        if (!at.is_inside(out)) {
-            return;
-        }
-        apply_epilogue<T>(sums[0], out, at, biases);
-        PackedChunk chunk;
-        chunk.pack<T>(sums[0]);
-        __syncwarp();
-        chunk.stage(slot);
-        __syncwarp();
-        job.store == WG_STORE_VECTORS ? store_vectors(slot, out, at) : store_shifted(slot, out, at);
-#pragma unroll
-        for (int i = 0; i < (Slabs - 1) * Count; i++) { // the slabs move up
-            sums[i / Count][i % Count] = sums[i / Count + 1][i % Count];
+        if (at.is_inside(out)) {
+            apply_epilogue<T>(sums[slab], out, at, biases);
+            PackedChunk chunk;
+            chunk.pack<T>(sums[slab]);
+            __syncwarp();
+            chunk.stage(slot);
+            __syncwarp();
+            job.store == WG_STORE_VECTORS ? store_vectors(slot, out, at)
+                                          : store_shifted(slot, out, at);
         }
     }
 }
