@@ -127,18 +127,23 @@ static void print_cliffs(adviser *self, wg_sweep_point *points, const wg_cliffs 
     }
 }
 
+/* A pass's configuration is those of its layers. A step at which one of them changes is no chance,
+ * and must not count as scatter. */
 static bool advise_on_cliffs(adviser *self) {
     const wg_series *series = self->series;
-    const wg_steps steps = wg_find_steps(self->layers, self->rows, series->points);
-    wg_sweep_point *points = calloc(series->count, sizeof *points);
+    wg_signature *signatures = calloc(series->count, sizeof *signatures);
+    wg_sweep_point *points = signatures ? calloc(series->count, sizeof *points) : NULL;
     for (size_t i = 0; points && i < series->count; i++) {
-        points[i] = (wg_sweep_point){series->points[i].batch,
-                                     series->points[i].time_us,
-                                     (double)series->points[i].batch,
-                                     steps.first < steps.end ? 1 : (double)NAN,
-                                     "",
-                                     "",
-                                     ""};
+        const wg_batch_point *point = &series->points[i];
+        const wg_steps steps = wg_find_steps(self->layers, self->rows, point);
+        signatures[i] = wg_sign_steps(&steps);
+        points[i] = (wg_sweep_point){.value = point->batch,
+                                     .time_us = point->time_us,
+                                     .work = (double)point->batch,
+                                     .waves = steps.first < steps.end ? 1 : (double)NAN,
+                                     .config = signatures[i].text,
+                                     .kernel = "",
+                                     .note = ""};
     }
     wg_cliffs cliffs = {0};
     const bool had_memory = points && wg_find_cliffs(points, series->count, &cliffs);
@@ -147,6 +152,7 @@ static bool advise_on_cliffs(adviser *self) {
     }
     free(cliffs.items);
     free(points);
+    free(signatures);
     return had_memory;
 }
 
@@ -205,7 +211,7 @@ static void confirm(adviser *self, const wg_batch_point *best) {
         if (winner) {
             say(self, "take batch %" PRId64 "%s", winner->batch,
                 winner->batch == best->batch ? ": sustained mode confirms it"
-                                             : ", which does better in sustained mode");
+                                             : ", which does as well or better in sustained mode");
         } else {
             say(self, "in sustained mode no finalist stays within the limits; try smaller batches");
         }

@@ -1,6 +1,7 @@
 #include "harness/analysis/layer_times.h"
 
 #include "harness/cli/display.h"
+#include "harness/hash.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -74,6 +75,25 @@ static wg_sweep_point point_of(const wg_steps *steps, size_t row, double time_us
                             .config = wg_table_text(steps->layers, row, "config"),
                             .kernel = wg_table_text(steps->layers, row, "kernel"),
                             .note = ""};
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    do {
+        hash = wg_hash(hash, (unsigned char)*text);
+    } while (*text++);
+    return hash;
+}
+
+wg_signature wg_sign_steps(const wg_steps *steps) {
+    uint64_t hash = 0;
+    for (size_t row = steps->first; row < steps->end; row++) {
+        const wg_sweep_point step = point_of(steps, row, 0);
+        hash = wg_hash(hash_text(hash_text(hash, step.config), step.kernel),
+                       (uint64_t)wg_whole_waves(&step));
+    }
+    wg_signature signature;
+    snprintf(signature.text, sizeof signature.text, "%" PRIx64, hash);
+    return signature;
 }
 
 /* The "128x192" in a configuration's name; empty if it has none. */

@@ -16,6 +16,14 @@ typedef struct {
 /* Those of a row of model.csv; none if `layers` is NULL or lacks them. */
 wg_steps wg_find_steps(const wg_table *layers, const wg_table *rows, const wg_batch_point *point);
 
+/* A text that is the same for passes whose steps have the same kernels, configurations and counts
+ * of waves. */
+typedef struct {
+    char text[2 * sizeof(uint64_t) + 1];
+} wg_signature;
+
+wg_signature wg_sign_steps(const wg_steps *steps);
+
 enum { WG_MOST_CULPRITS = 3 };
 
 /* Layers of one shape that got dearer together. */

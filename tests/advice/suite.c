@@ -17,6 +17,7 @@ typedef struct {
     int per_wave;      /* batches that fill a wave of the tiled layer; 0 for no waves */
     int switches_at;   /* from here on it has a slower kernel */
     int slows_at;      /* from here on it is slower, and its rows do not say why */
+    bool zigzags;      /* it has that slower kernel at every other batch */
     double off_eights; /* what it costs more off the multiples of 8 */
     double noise;      /* the deviation of each row's time */
     uint64_t seed;
@@ -30,11 +31,14 @@ static double normal(uint64_t seed, int index) {
     return sum;
 }
 
+static bool has_switched(const plant *what, int batch) {
+    return what->zigzags ? batch % 2 == 0 : what->switches_at && batch >= what->switches_at;
+}
+
 static double tiled_us(const plant *what, int batch) {
     const double items =
         what->per_wave ? ceil((double)batch / what->per_wave) * what->per_wave : batch;
-    const bool is_slower = (what->switches_at && batch >= what->switches_at) ||
-                           (what->slows_at && batch >= what->slows_at);
+    const bool is_slower = has_switched(what, batch) || (what->slows_at && batch >= what->slows_at);
     return 50 * items * (is_slower ? 1.3 : 1) * (batch % 8 ? 1 + what->off_eights : 1);
 }
 
@@ -70,7 +74,7 @@ static run make_run(plant what, const char *more) {
         fprintf(layers, "vendor,%d,1,steady,norm,%f,default,,rows\n", batch, steady);
         for (int twin = 0; twin < 2; twin++) {
             fprintf(layers, "vendor,%d,%d,tiled%d,gemm,%f,algo66_%s,%f,m\n", batch, 2 + twin, twin,
-                    tiled / 2, what.switches_at && batch >= what.switches_at ? "64x64" : "128x192",
+                    tiled / 2, has_switched(&what, batch) ? "64x64" : "128x192",
                     what.per_wave ? (double)batch / what.per_wave : 0.5);
         }
     }
@@ -110,6 +114,14 @@ START_TEST(other_cliffs_are_a_switch_or_unexplained) {
     wg_expect_within(plain_advice((plant){.switches_at = 41}),
                      "1 like it: the config changes from 'algo66_128x192' to 'algo66_64x64'");
     wg_expect_within(plain_advice((plant){.slows_at = 41}), "1 like it: unexplained");
+}
+END_TEST
+
+/* A library picks other kernels at most batches, so that a real network's curve is jagged. */
+START_TEST(frequent_switches_are_not_taken_for_scatter) {
+    const char *text = plain_advice((plant){.zigzags = true, .noise = 0.002});
+    wg_expect_within(text, "over 3.0% at 30 of 63 steps");
+    wg_expect_within(text, "63 to 64: +");
 }
 END_TEST
 
@@ -206,7 +218,7 @@ START_TEST(sustained_rows_have_the_last_word) {
                                  "confirm,vendor,sustained,0,38,ok,4100,4090,4110,1,,\n",
                                  (wg_limits){0});
     wg_expect_within(text, "best batch: 57 (");
-    wg_expect_within(text, "take batch 38, which does better in sustained mode");
+    wg_expect_within(text, "take batch 38, which does as well or better in sustained mode");
     ck_assert_ptr_null(strstr(text, "mode sustained"));
 }
 END_TEST
@@ -238,6 +250,7 @@ END_TEST
 Suite *wg_test_suite(void) {
     TCase *tests = tcase_create("advice");
     tcase_add_loop_test(tests, a_wave_cliff_is_found_with_its_layers_and_cause, 0, 5);
+    tcase_add_test(tests, frequent_switches_are_not_taken_for_scatter);
     tcase_add_test(tests, other_cliffs_are_a_switch_or_unexplained);
     tcase_add_loop_test(tests, noise_yields_no_cliffs, 0, 40);
     tcase_add_loop_test(tests, multiples_of_8_are_told_apart_from_waves, 0, 5);
