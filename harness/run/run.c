@@ -28,6 +28,7 @@ typedef struct {
     wg_cliff_display cliffs;
     wg_progress progress;
     size_t rows_at_start; /* those that progress does not count */
+    size_t rows_planned;  /* in the agendas so far */
     size_t rows, rows_with[WG_FAILED + 1];
     bool config_ran;
 } run;
@@ -189,6 +190,7 @@ static bool find_earlier_rows(run *self, bool is_last, wg_reason *why) {
 static bool see_through(run *self, bool is_last, wg_reason *why) {
     const wg_run_request *request = self->request;
     const wg_options *options = request->options;
+    self->rows_planned += request->agenda->job_count;
     if (!find_earlier_rows(self, is_last, why)) {
         give_up(self, WG_EXIT_USAGE, request->folder, why);
         return true;
@@ -261,7 +263,7 @@ static wg_exit judge(run *self) {
         return self->trouble;
     }
     if (wg_stop_signal()) {
-        complain(self, "interrupted after %zu of %zu rows", self->rows, agenda->job_count);
+        complain(self, "interrupted after %zu of %zu rows", self->rows, self->rows_planned);
         return WG_EXIT_FAILED;
     }
     if (count[WG_WRONG] + count[WG_FAILED] > 0) {
