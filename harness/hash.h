@@ -21,6 +21,14 @@ static inline WG_ANYWHERE uint64_t wg_hash(uint64_t key, uint64_t index) {
     return x ^ (x >> 31);
 }
 
+/* FNV-1a, taking in the NUL too. Stored fingerprints depend on it. */
+static inline uint64_t wg_hash_text(uint64_t hash, const char *text) {
+    do {
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    } while (*text++);
+    return hash;
+}
+
 static inline WG_ANYWHERE unsigned wg_table_slot(uint64_t key, uint64_t index) {
     return (unsigned)(wg_hash(key, index) >> (64 - WG_TABLE_BITS));
 }

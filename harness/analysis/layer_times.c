@@ -77,18 +77,11 @@ static wg_sweep_point point_of(const wg_steps *steps, size_t row, double time_us
                             .note = ""};
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    do {
-        hash = wg_hash(hash, (unsigned char)*text);
-    } while (*text++);
-    return hash;
-}
-
 wg_signature wg_sign_steps(const wg_steps *steps) {
     uint64_t hash = 0;
     for (size_t row = steps->first; row < steps->end; row++) {
         const wg_sweep_point step = point_of(steps, row, 0);
-        hash = wg_hash(hash_text(hash_text(hash, step.config), step.kernel),
+        hash = wg_hash(wg_hash_text(wg_hash_text(hash, step.config), step.kernel),
                        (uint64_t)wg_whole_waves(&step));
     }
     wg_signature signature;

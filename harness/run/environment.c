@@ -2,6 +2,7 @@
 
 #include "harness/analysis/result_file.h"
 #include "harness/cli/words.h"
+#include "harness/hash.h"
 #include "harness/table/grow.h"
 #include "harness/table/writer.h"
 #include "version.h"
@@ -118,20 +119,12 @@ static bool is_fingerprinted(const char *key) {
            (suffix && strcmp(suffix, "_version") == 0 && strcmp(key, "format_version") != 0);
 }
 
-/* FNV-1a, taking in the NUL too. */
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    do {
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    } while (*text++);
-    return hash;
-}
-
 /* A sum, so that the order in which the families ran does not matter. */
 static void renew_fingerprint(wg_environment *record) {
     uint64_t sum = 0;
     for (const wg_fact *fact = record->facts; fact < record->facts + record->count; fact++) {
         if (is_fingerprinted(fact->key)) {
-            sum += hash_text(hash_text(UINT64_C(0xcbf29ce484222325), fact->key), fact->value);
+            sum += wg_hash_text(wg_hash_text(UINT64_C(0xcbf29ce484222325), fact->key), fact->value);
         }
     }
     char text[WG_NUMBER_SIZE];
