@@ -1,5 +1,6 @@
 /* What a card did when it was put to work. One that did not open has none of these checks. */
 #include "bench/doctor/rules.h"
+#include "harness/measure/stats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -120,8 +121,7 @@ static void judge_cpu_gpu(const wg_subject *subject, wg_check *check) {
     }
     const wg_estimate slow = cpu->product.time_us;
     const wg_estimate fast = gpu->time_us;
-    check->value =
-        (wg_estimate){slow.median / fast.median, slow.low / fast.high, slow.high / fast.low};
+    check->value = wg_quotient(slow, fast);
     check->unit = "x";
     wg_find(check,
             "the GPU is %.1f times as fast at %" PRId64 " x %" PRId64

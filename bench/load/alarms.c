@@ -55,9 +55,9 @@ wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
         const size_t latency = offsetof(wg_window, traffic.p50_us);
         const wg_estimate early = wg_window_median(windows, first, first + quarter, latency);
         const wg_estimate late = wg_window_median(windows, count - quarter, count, latency);
-        alarms.drift_pct =
-            (wg_estimate){100 * (late.median / early.median - 1), 100 * (late.low / early.high - 1),
-                          100 * (late.high / early.low - 1)};
+        const wg_estimate growth = wg_quotient(late, early);
+        alarms.drift_pct = (wg_estimate){100 * (growth.median - 1), 100 * (growth.low - 1),
+                                         100 * (growth.high - 1)};
         alarms.drifts = late.low > LEAST_DRIFT * early.high;
     }
     if (count == total) {

@@ -1,5 +1,6 @@
 /* Claims about a server under load, from the load table. */
 #include "bench/report/claims.h"
+#include "harness/measure/stats.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,10 +21,8 @@ static wg_estimate without_interval(wg_estimate ratio) {
     return (wg_estimate){ratio.median, (double)NAN, (double)NAN};
 }
 
-/* Each end is the worst case of both. */
 static wg_estimate figure_over(const wg_entry *entry, const wg_entry *other, const char *column) {
-    const wg_estimate top = figure_of(entry, column), bottom = figure_of(other, column);
-    return (wg_estimate){top.median / bottom.median, top.low / bottom.high, top.high / bottom.low};
+    return wg_quotient(figure_of(entry, column), figure_of(other, column));
 }
 
 static bool is_test(const wg_entry *entry, const char *tests) {

@@ -52,3 +52,7 @@ bool wg_is_within(wg_estimate estimate, double fraction) {
     const double margin = fraction * estimate.median;
     return estimate.median - estimate.low <= margin && estimate.high - estimate.median <= margin;
 }
+
+wg_estimate wg_quotient(wg_estimate top, wg_estimate bottom) {
+    return (wg_estimate){top.median / bottom.median, top.low / bottom.high, top.high / bottom.low};
+}
