@@ -12,7 +12,6 @@ const char *const wg_pair_verdict_names[WG_PAIR_VERDICTS] = {
     "broken", "missing", "slower", "inconclusive", "faster", "fixed", "added", "untimed", "same"};
 
 static const double PERCENT = 100;
-static const double DEVIATIONS_FOR_95 = 1.96;
 /* The lower quartile of the distance between two draws of a standard normal variable. */
 static const double QUARTILE_OF_GAPS = 0.4506;
 
@@ -60,12 +59,12 @@ static double scatter_of(const wg_pair *pairs, size_t count, double *gaps) {
 static double reach(const wg_timing *row, double end_us, const wg_compare_rules *rules) {
     double assumed_pct = isnan(rules->spread_pct) ? WG_LEAST_SPREAD_PCT : rules->spread_pct;
     double spread_pct = isnan(row->spread_pct) ? assumed_pct : row->spread_pct;
-    return hypot(log(end_us / row->time_us), DEVIATIONS_FOR_95 * spread_pct / PERCENT);
+    return hypot(log(end_us / row->time_us), WG_DEVIATIONS_FOR_95 * spread_pct / PERCENT);
 }
 
 double wg_noise_of_time(const wg_timing *row, const wg_compare_rules *rules) {
     double own = (reach(row, row->low_us, rules) + reach(row, row->high_us, rules)) / 2;
-    return (isfinite(own) ? own : reach(row, row->time_us, rules)) / DEVIATIONS_FOR_95;
+    return (isfinite(own) ? own : reach(row, row->time_us, rules)) / WG_DEVIATIONS_FOR_95;
 }
 
 wg_estimate wg_ratio_of_times(const wg_timing *before, const wg_timing *after,
@@ -96,8 +95,8 @@ static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *r
         return;
     }
     /* The scatter holds the intervals' share of the noise too, so the two are not added. */
-    double low = fmin(log(ratio.low), change - DEVIATIONS_FOR_95 * scatter);
-    double high = fmax(log(ratio.high), change + DEVIATIONS_FOR_95 * scatter);
+    double low = fmin(log(ratio.low), change - WG_DEVIATIONS_FOR_95 * scatter);
+    double high = fmax(log(ratio.high), change + WG_DEVIATIONS_FOR_95 * scatter);
     double threshold = log1p(rules->threshold_pct / PERCENT);
     pair->low_pct = PERCENT * expm1(low);
     pair->high_pct = PERCENT * expm1(high);

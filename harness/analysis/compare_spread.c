@@ -4,7 +4,6 @@
 #include <string.h>
 
 static const double PERCENT = 100;
-static const double DEVIATIONS_FOR_95 = 1.96;
 
 /* The gap between launches moves by about this much, whatever the kernel's length. */
 static const double LAUNCH_SPREAD_US = 0.03;
@@ -76,5 +75,5 @@ double wg_measured_spread_pct(const double *log_times, size_t count, double thre
     const double reach =
         fmax(QUANTILES[line].usual * deviation,
              QUANTILES[line].rare * deviation - log1p(threshold_pct / PERCENT) / M_SQRT2);
-    return fmax(PERCENT * reach / DEVIATIONS_FOR_95, WG_LEAST_SPREAD_PCT);
+    return fmax(PERCENT * reach / WG_DEVIATIONS_FOR_95, WG_LEAST_SPREAD_PCT);
 }

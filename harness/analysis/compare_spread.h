@@ -7,6 +7,9 @@
 /* An assumption, not a measurement: no two processes are taken to agree better than this. */
 #define WG_LEAST_SPREAD_PCT 0.25
 
+/* How many spreads an interval reaches. A measured spread is scaled to suit it. */
+#define WG_DEVIATIONS_FOR_95 1.96
+
 enum { WG_FEWEST_REPEATS = 3 };
 
 /* For an ok row that is held against `other`: its own figure, or else what its kind suggests. */
