@@ -74,7 +74,7 @@ static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
             return false;
         }
     }
-    return !flags->common[WG_FLAG_OUT] || wg_open_journals(flags->common[WG_FLAG_RESUME], why);
+    return true;
 }
 
 static void display(FILE *stream, const wg_result *result) {
@@ -135,7 +135,7 @@ int wg_load_main(int argc, char **argv) {
                               .figures = wg_load_figures,
                               .arrange = arrange,
                               .display = display,
-                              .save = wg_save_journals,
+                              .annexes = wg_journals,
                               .keep = count_alarms,
                               .typed = argv + 1,
                               .typed_count = (size_t)argc - 1};

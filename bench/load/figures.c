@@ -1,13 +1,10 @@
 #include "bench/load/figures.h"
 
-#include "bench/load/journal.h"
 #include "bench/load/ramp.h"
 #include "harness/device/peaks.h"
 #include "harness/device/telemetry.h"
 
 #include <math.h>
-
-enum { DIGITS = 7, COUNTED_DIGITS = 17 };
 
 wg_result wg_fresh_result(void) {
     wg_result result = wg_blank_result(WG_OK, "");
@@ -21,7 +18,7 @@ void wg_annotate(wg_result *result, const char *text) {
     wg_append(result->note, sizeof result->note, "%s%s", result->note[0] ? "; " : "", text);
 }
 
-static double ratio(int64_t part, int64_t whole) {
+double wg_count_ratio(int64_t part, int64_t whole) {
     return whole > 0 ? (double)part / (double)whole : (double)NAN;
 }
 
@@ -51,12 +48,12 @@ void wg_report_ledger(const wg_ledger *ledger, wg_result *result) {
     figures[WG_OFFERED_PER_S] = ledger->offered_per_s;
     figures[WG_SERVED_PER_S] = ledger->served_per_s;
     figures[WG_DROPPED] = (double)ledger->dropped;
-    figures[WG_MEAN_DEPTH] = ratio(ledger->depth_sum, ledger->offered);
+    figures[WG_MEAN_DEPTH] = wg_count_ratio(ledger->depth_sum, ledger->offered);
     figures[WG_MOST_DEPTH] = (double)ledger->most_depth;
-    figures[WG_MEAN_BATCH] = ratio(ledger->items, ledger->batches);
+    figures[WG_MEAN_BATCH] = wg_count_ratio(ledger->items, ledger->batches);
     figures[WG_MOST_BATCH] = (double)ledger->most_batch;
     figures[WG_LATE_US] = wg_tail_us(&ledger->lateness);
-    figures[WG_FALLBACK_PCT] = 100 * ratio(ledger->fallback.count, ledger->latency.count);
+    figures[WG_FALLBACK_PCT] = 100 * wg_count_ratio(ledger->fallback.count, ledger->latency.count);
     figures[WG_FALLBACK_US] = wg_percentile_us(&ledger->fallback, 50);
 }
 
@@ -89,58 +86,4 @@ void wg_report_work(const wg_device *device, const wg_work *work, double time_us
     result->tflops = work->flops > 0 ? work->flops / time_us / 1e6 : (double)NAN;
     result->gbps = work->flops == 0 && work->bytes > 0 ? work->bytes / time_us / 1e3 : (double)NAN;
     result->figures[WG_ROOF_PCT] = 100 * wg_roofline(device, work).time_us / time_us;
-}
-
-/* ---- The journals ---- */
-
-void wg_log_step(const wg_case *point, const wg_ledger *ledger) {
-    wg_result step = wg_fresh_result();
-    wg_cells row;
-    wg_report_ledger(ledger, &step);
-    wg_begin_entry(point, &row);
-    wg_put_integer(&row, "samples", step.samples);
-    wg_put_real(&row, "p50_us", step.time_us.median, DIGITS);
-    for (size_t i = 0; i <= WG_LATE_US; i++) {
-        wg_put_real(&row, wg_load_figures[i], step.figures[i], DIGITS);
-    }
-    wg_put_integer(&row, "is_met",
-                   wg_is_served_well(ledger, (double)wg_load_case_of(point).slo_us));
-    wg_add_entry(WG_RAMP_JOURNAL, &row);
-}
-
-static const char *phase_of(const wg_watch *watch) {
-    if (watch->count <= watch->total / WG_WARM_UP_PARTS) {
-        return "warm-up";
-    }
-    return wg_find_alarms(watch->windows, watch->count, watch->total).drifts ? "decay" : "steady";
-}
-
-void wg_log_window(const wg_case *point, const wg_watch *watch, const wg_work *work) {
-    const wg_load_case spec = wg_load_case_of(point);
-    const wg_traffic *traffic = &watch->windows[watch->count - 1].traffic;
-    const wg_vitals *vitals = &watch->windows[watch->count - 1].vitals;
-    const double window_us = wg_duration_us(&spec) / watch->total;
-    const double floor_us = wg_roofline(&watch->channel.backend->device, work).time_us;
-    char throttle[WG_NAME_SIZE];
-    wg_cells row;
-    wg_name_throttle(vitals->throttle, throttle);
-    wg_begin_entry(point, &row);
-    wg_put_real(&row, "end_s", watch->count * window_us / 1e6, DIGITS);
-    wg_put_text(&row, "phase", phase_of(watch));
-    wg_put_integer(&row, "offered", traffic->offered);
-    wg_put_integer(&row, "served", traffic->served);
-    wg_put_integer(&row, "dropped", traffic->dropped);
-    wg_put_real(&row, "p50_us", traffic->p50_us, DIGITS);
-    wg_put_real(&row, "p99_us", traffic->p99_us, DIGITS);
-    wg_put_integer(&row, "most_depth", traffic->most_depth);
-    wg_put_real(&row, "mean_batch", ratio(traffic->items, traffic->batches), DIGITS);
-    wg_put_real(&row, "sm_mhz", vitals->sm_mhz, DIGITS);
-    wg_put_real(&row, "celsius", vitals->celsius, DIGITS);
-    wg_put_real(&row, "watts", vitals->watts, DIGITS);
-    wg_put_text(&row, "throttle", throttle);
-    wg_put_real(&row, "util_pct", vitals->util_pct, DIGITS);
-    wg_put_real(&row, "roof_pct", 100 * floor_us / window_us, DIGITS);
-    wg_put_real(&row, "host_bytes", vitals->host_bytes, COUNTED_DIGITS);
-    wg_put_real(&row, "device_bytes", vitals->device_bytes, COUNTED_DIGITS);
-    wg_add_entry(WG_WINDOW_JOURNAL, &row);
 }

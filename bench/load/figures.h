@@ -1,4 +1,4 @@
-/* From what the server and the watch saw to a row's figures, and to the journals' rows. */
+/* From what the server and the watch saw to a row's figures. */
 #ifndef WG_LOAD_FIGURES_H
 #define WG_LOAD_FIGURES_H
 
@@ -8,6 +8,8 @@
 /* An `ok` result with every figure unknown. */
 wg_result wg_fresh_result(void);
 void wg_annotate(wg_result *result, const char *text);
+/* NaN if `whole` is 0. */
+double wg_count_ratio(int64_t part, int64_t whole);
 
 /* A figure, and the ends of its interval from `low` on. */
 void wg_report_estimate(wg_estimate estimate, size_t figure, size_t low, wg_result *result);
@@ -18,9 +20,5 @@ void wg_report_watch(const wg_watch *watch, bool is_soak, wg_result *result);
 /* For work that took this long. */
 void wg_report_work(const wg_device *device, const wg_work *work, double time_us,
                     wg_result *result);
-
-void wg_log_step(const wg_case *point, const wg_ledger *ledger);
-/* The watch's latest window, and the work that was done in it. */
-void wg_log_window(const wg_case *point, const wg_watch *watch, const wg_work *work);
 
 #endif

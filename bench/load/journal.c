@@ -1,85 +1,78 @@
 #include "bench/load/journal.h"
 
-#include "bench/load/load.h"
+#include "bench/load/figures.h"
+#include "bench/load/ramp.h"
+#include "harness/device/peaks.h"
+#include "harness/device/telemetry.h"
 #include "harness/run/rows.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-static const char *const NAMES[WG_JOURNALS] = {"load-log.csv", "load-ramp.csv"};
+enum { DIGITS = 7, COUNTED_DIGITS = 17 };
 
-static FILE *spools[WG_JOURNALS];
-static bool is_adding;
+static wg_annex windows = {"load-log.csv", .after_key = "end_s"};
+static wg_annex steps = {"load-ramp.csv", .after_key = "samples"};
 
-static bool is_empty(FILE *file) {
-    struct stat status;
-    return fstat(fileno(file), &status) != 0 || status.st_size == 0;
-}
+wg_annex *const wg_journals[] = {&windows, &steps, NULL};
 
-bool wg_open_journals(bool adds, wg_reason *why) {
-    is_adding = adds;
-    for (size_t i = 0; i < WG_JOURNALS; i++) {
-        spools[i] = tmpfile();
-        if (!spools[i]) {
-            return wg_refuse(why, "cannot make a temporary file for %s: %s", NAMES[i],
-                             strerror(errno));
-        }
-    }
-    return true;
-}
-
-void wg_begin_entry(const wg_case *point, wg_cells *row) {
+static void begin_row(const wg_job *job, wg_cells *row) {
     wg_named_row named;
-    wg_case copy = *point;
+    wg_case copy = *job->point;
     wg_case_row(&wg_load_family, &(wg_part){.cases = {&copy, .count = 1}}, 0, &named);
     /* All but the name, whose text would not outlast this call. */
     row->count = named.row.count - 1;
     memcpy(row->items, named.row.items + 1, row->count * sizeof *row->items);
+    wg_put_text(row, "variant", job->variant->name);
 }
 
-void wg_add_entry(wg_journal journal, const wg_cells *row) {
-    FILE *spool = spools[journal];
-    if (!spool) {
-        return;
+void wg_log_step(const wg_job *job, const wg_ledger *ledger, bool is_first) {
+    wg_result step = wg_fresh_result();
+    wg_cells row;
+    wg_report_ledger(ledger, &step);
+    begin_row(job, &row);
+    wg_put_integer(&row, "samples", step.samples);
+    wg_put_real(&row, "p50_us", step.time_us.median, DIGITS);
+    for (size_t i = 0; i <= WG_LATE_US; i++) {
+        wg_put_real(&row, wg_load_figures[i], step.figures[i], DIGITS);
     }
-    wg_writer writer = is_empty(spool) ? wg_writer_begin(spool, WG_AS_CSV, row)
-                                       : (wg_writer){.stream = spool, .notation = WG_AS_CSV};
-    wg_writer_add(&writer, row);
-    wg_reason why;
-    if (!wg_flush(spool, "a temporary file", &why)) {
-        fprintf(stderr, "warning: %s will lack rows: %s\n", NAMES[journal], why.text);
-        spools[journal] = NULL;
-    }
+    wg_put_integer(&row, "is_met",
+                   wg_is_served_well(ledger, (double)wg_load_case_of(job->point).slo_us));
+    wg_add_to_annex(&steps, &row, is_first);
 }
 
-static bool save(const char *folder, size_t journal, wg_reason *why) {
-    const char *name = NAMES[journal];
-    FILE *spool = spools[journal];
-    char path[PATH_MAX + WG_NAME_SIZE];
-    snprintf(path, sizeof path, "%.*s/%s", PATH_MAX, folder, name);
-    if (is_empty(spool)) {
-        /* One that an earlier run left would pass for this run's. */
-        return is_adding || unlink(path) == 0 || errno == ENOENT ||
-               wg_refuse(why, "cannot remove %s: %s", name, strerror(errno));
+static const char *phase_of(const wg_watch *watch) {
+    if (watch->count <= watch->total / WG_WARM_UP_PARTS) {
+        return "warm-up";
     }
-    FILE *copy = fopen(path, is_adding ? "ae" : "we");
-    if (!copy) {
-        return wg_refuse(why, "cannot write %s: %s", name, strerror(errno));
-    }
-    char *line = NULL;
-    size_t size = 0;
-    rewind(spool);
-    for (bool is_wanted = is_empty(copy); getline(&line, &size, spool) > 0; is_wanted = true) {
-        fputs(is_wanted && strchr(line, '\n') ? line : "", copy);
-    }
-    free(line);
-    return wg_close(copy, name, why);
+    return wg_find_alarms(watch->windows, watch->count, watch->total).drifts ? "decay" : "steady";
 }
 
-bool wg_save_journals(const char *folder, wg_reason *why) {
-    return save(folder, WG_WINDOW_JOURNAL, why) && save(folder, WG_RAMP_JOURNAL, why);
+void wg_log_window(const wg_job *job, const wg_watch *watch, const wg_work *work) {
+    const wg_load_case spec = wg_load_case_of(job->point);
+    const wg_traffic *traffic = &watch->windows[watch->count - 1].traffic;
+    const wg_vitals *vitals = &watch->windows[watch->count - 1].vitals;
+    const double window_us = wg_duration_us(&spec) / watch->total;
+    const double floor_us = wg_roofline(&watch->channel.backend->device, work).time_us;
+    char throttle[WG_NAME_SIZE];
+    wg_cells row;
+    wg_name_throttle(vitals->throttle, throttle);
+    begin_row(job, &row);
+    wg_put_real(&row, "end_s", watch->count * window_us / 1e6, DIGITS);
+    wg_put_text(&row, "phase", phase_of(watch));
+    wg_put_integer(&row, "offered", traffic->offered);
+    wg_put_integer(&row, "served", traffic->served);
+    wg_put_integer(&row, "dropped", traffic->dropped);
+    wg_put_real(&row, "p50_us", traffic->p50_us, DIGITS);
+    wg_put_real(&row, "p99_us", traffic->p99_us, DIGITS);
+    wg_put_integer(&row, "most_depth", traffic->most_depth);
+    wg_put_real(&row, "mean_batch", wg_count_ratio(traffic->items, traffic->batches), DIGITS);
+    wg_put_real(&row, "sm_mhz", vitals->sm_mhz, DIGITS);
+    wg_put_real(&row, "celsius", vitals->celsius, DIGITS);
+    wg_put_real(&row, "watts", vitals->watts, DIGITS);
+    wg_put_text(&row, "throttle", throttle);
+    wg_put_real(&row, "util_pct", vitals->util_pct, DIGITS);
+    wg_put_real(&row, "roof_pct", 100 * floor_us / window_us, DIGITS);
+    wg_put_real(&row, "host_bytes", vitals->host_bytes, COUNTED_DIGITS);
+    wg_put_real(&row, "device_bytes", vitals->device_bytes, COUNTED_DIGITS);
+    wg_add_to_annex(&windows, &row, watch->count == 1);
 }

@@ -2,6 +2,7 @@
 #include "bench/load/churn.h"
 #include "bench/load/crew.h"
 #include "bench/load/figures.h"
+#include "bench/load/journal.h"
 #include "bench/load/ramp.h"
 #include "bench/load/tenant.h"
 
@@ -41,6 +42,7 @@ typedef struct {
     wg_watch watch;
     wg_ledger ledger;
     wg_climb climb;
+    int steps; /* of the ramp, so far */
     wg_fragments fragments;
 } trial;
 
@@ -131,7 +133,7 @@ static bool find_capacity(trial *self) {
 static void log_window(void *context, const wg_watch *watch) {
     const trial *self = context;
     const wg_work work = wg_useful_work(self->replicas, &watch->windows[watch->count - 1].traffic);
-    wg_log_window(self->job->point, watch, &work);
+    wg_log_window(self->job, watch, &work);
 }
 
 static bool start_watch(trial *self) {
@@ -187,7 +189,7 @@ static bool take_step(void *context, double per_s, wg_ledger *ledger) {
     if (!wg_serve_live(&self->service, self->hands, ledger, &self->why)) {
         return false;
     }
-    wg_log_step(self->job->point, ledger);
+    wg_log_step(self->job, ledger, self->steps++ == 0);
     return ledger->failed_lanes == 0 || wg_refuse(&self->why, "a stream failed");
 }
 

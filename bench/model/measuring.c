@@ -3,7 +3,7 @@
 #include "bench/model/measuring.h"
 
 #include "bench/model/family.h"
-#include "bench/model/spool.h"
+#include "bench/model/layer_rows.h"
 #include "bench/model/timeline.h"
 #include "harness/measure/rounds.h"
 #include "harness/measure/stats.h"
@@ -336,9 +336,9 @@ static void report(contest *all, size_t i, const wg_row *baseline) {
     row->result->kernel[0] = '\0';
     wg_row_report(row, baseline, all->session.settings->cache);
     add_figures(all, row, one);
-    if (one->steps_us) {
-        wg_spool_layers(row->job, all->session.settings, &all->session.backend->device, &one->pass,
-                        one->steps_us, row->result);
+    if (one->steps_us && !all->session.backend->broken) { /* or else no row is kept */
+        wg_add_layers(row->job, all->session.settings, &all->session.backend->device, &one->pass,
+                      one->steps_us);
     }
 }
 

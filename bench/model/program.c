@@ -2,8 +2,8 @@
 
 #include "bench/model/family.h"
 #include "bench/model/finalists.h"
+#include "bench/model/layer_rows.h"
 #include "bench/model/measuring.h"
-#include "bench/model/spool.h"
 #include "harness/analysis/advice.h"
 #include "harness/analysis/layer_times.h"
 #include "harness/analysis/result_file.h"
@@ -57,7 +57,7 @@ static void survey(const wg_agenda *agenda) {
             wg_network_free(&opened.network);
         }
     }
-    wg_spool_agenda(agenda);
+    wg_expect_layers_of(agenda);
 }
 
 static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
@@ -70,9 +70,6 @@ static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
     }
     if (flags->common[WG_FLAG_LIST]) {
         return true;
-    }
-    if (!wg_open_spool(flags->common[WG_FLAG_OUT], flags->common[WG_FLAG_RESUME], why)) {
-        return false;
     }
     run.agenda = agenda;
     run.is_table = !format || strcmp(format, "table") == 0;
@@ -120,11 +117,6 @@ static void keep(const wg_cells *row) {
     if (run.kept.stream) {
         wg_writer_add(&run.kept, row);
     }
-}
-
-static bool save(const char *folder, wg_reason *why) {
-    (void)folder;
-    return wg_copy_spool(why);
 }
 
 static wg_table *read_kept(void) {
@@ -192,7 +184,7 @@ static wg_exit advise_on_run(void) {
     if (!has_advised_rows(rows)) {
         status = rows && run.request.advised ? refuse_rows() : WG_EXIT_OK;
     } else if (run.is_table || run.request.asks_for_advice || run.request.shows_layers) {
-        wg_table *layers = wg_read_spool(&(wg_reason){{0}});
+        wg_table *layers = wg_read_annex(&wg_layer_annex, &(wg_reason){{0}});
         status = advise(run.is_table ? stdout : stderr, rows, layers);
         wg_table_free(layers);
     }
@@ -220,30 +212,34 @@ static wg_exit advise_on_folder(const char *folder) {
     return status;
 }
 
-static wg_exit measure(const wg_program *program, int argc, char **argv) {
-    const wg_method method = {.measure = wg_measure_model,
-                              .figures = wg_model_figures,
-                              .arrange = arrange,
-                              .display = display,
-                              .save = save,
-                              .keep = keep,
-                              .accompany = wg_adopt_layers,
-                              .follow_up = follow_up,
-                              .typed = argv + 1,
-                              .typed_count = (size_t)argc - 1};
-    const wg_exit status =
-        (wg_exit)wg_main_by(program, &method, run.request.word_count, run.request.words);
+static wg_exit conclude(wg_exit status) {
     if (run.request.wants_help && status == WG_EXIT_OK) {
         wg_print_model_flags(stdout);
     }
     const wg_exit advised = ferror(stdout) ? WG_EXIT_OK : advise_on_run();
+    return status != WG_EXIT_OK ? status : advised;
+}
+
+static wg_exit measure(const wg_program *program, int argc, char **argv) {
+    static wg_annex *const annexes[] = {&wg_layer_annex, NULL};
+    const wg_method method = {.measure = wg_measure_model,
+                              .figures = wg_model_figures,
+                              .arrange = arrange,
+                              .display = display,
+                              .annexes = annexes,
+                              .keep = keep,
+                              .follow_up = follow_up,
+                              .conclude = conclude,
+                              .typed = argv + 1,
+                              .typed_count = (size_t)argc - 1};
+    const wg_exit status =
+        (wg_exit)wg_main_by(program, &method, run.request.word_count, run.request.words);
     wg_agenda_free(&run.more);
-    wg_close_spool();
     if (run.kept.stream) {
         fclose(run.kept.stream);
     }
     free(run.text);
-    return status != WG_EXIT_OK ? status : advised;
+    return status;
 }
 
 int wg_model_main(const wg_program *program, int argc, char **argv) {

@@ -115,7 +115,7 @@ static void drop_idle_variants(wg_part *part) {
 
 /* Gives each case the variants of its own test. A sweep has one test, so it is kept whole or, where
  * --variant names none of its variants, left empty. */
-static bool line_up(wg_part *part, size_t *traces, wg_reason *why) {
+static bool line_up(wg_part *part, wg_reason *why) {
     drop_idle_variants(part);
     if (part->sweep[0] && part->variant_count == 0) {
         part->cases.count = 0;
@@ -134,7 +134,6 @@ static bool line_up(wg_part *part, size_t *traces, wg_reason *why) {
                              wg_transfer_family.axes[0].choices[test]);
         }
         jobs += (size_t)__builtin_popcountll(part->lineups[i].variants);
-        *traces += test == WG_TEST_PIPELINE;
     }
     part->end_job = part->first_job + jobs;
     return true;
@@ -156,22 +155,19 @@ static void drop_empty_parts(wg_agenda *agenda) {
 }
 
 static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
-    size_t traces = 0;
     if (!refuse_foreign_flags(flags, why)) {
         return false;
     }
     agenda->job_count = 0;
     for (wg_part *part = agenda->parts; part < agenda->parts + agenda->part_count; part++) {
         part->first_job = agenda->job_count;
-        if (!line_up(part, &traces, why)) {
+        if (!line_up(part, why)) {
             return false;
         }
         agenda->job_count = part->end_job;
     }
     drop_empty_parts(agenda);
-    return (agenda->job_count > 0 ||
-            wg_refuse(why, "--variant names none that these sweeps use")) &&
-           wg_open_timeline(traces, flags->common[WG_FLAG_RESUME], why);
+    return agenda->job_count > 0 || wg_refuse(why, "--variant names none that these sweeps use");
 }
 
 /* ---- Results ---- */
@@ -225,11 +221,12 @@ int wg_transfer_main(int argc, char **argv) {
     static const char *const figures[WG_FIGURE_COUNT + 1] = {
         "speedup",  "speedup_lo",  "speedup_hi",  "host_us", "gap_us",
         "idle_pct", "overlap_pct", "items_per_s", NULL};
+    static wg_annex *const annexes[] = {&wg_timeline_annex, NULL};
     static const wg_method method = {.measure = measure,
                                      .figures = figures,
                                      .arrange = arrange,
                                      .display = display,
-                                     .save = wg_save_timeline};
+                                     .annexes = annexes};
     static const wg_program program = {
         .family = &wg_transfer_family,
         .sweeps = SWEEPS,

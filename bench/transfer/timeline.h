@@ -3,6 +3,7 @@
 #define WG_TRANSFER_TIMELINE_H
 
 #include "bench/transfer/transfer.h"
+#include "harness/run/annex.h"
 
 enum { WG_COPY_IN, WG_COMPUTE, WG_COPY_OUT, WG_STAGES };
 
@@ -20,10 +21,9 @@ typedef struct {
  * is left out. */
 wg_interval wg_stage_interval(const wg_trace *trace, int chunk, int stage);
 
-/* Makes room that a forked worker shares. With `adds`, saving keeps what the file holds. */
-bool wg_open_timeline(size_t traces, bool adds, wg_reason *why);
-/* It replaces any earlier trace of its case, in the file too. */
+extern wg_annex wg_timeline_annex;
+
+/* In the worker. It replaces any earlier trace of its case. */
 void wg_add_trace(const wg_trace *trace);
-bool wg_save_timeline(const char *folder, wg_reason *why);
 
 #endif

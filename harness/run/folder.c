@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -55,23 +56,64 @@ static int make_folder(const char *folder, wg_reason *why) {
     return descriptor;
 }
 
-/* Through a draft, so that a full disk cannot cost the other families their record. */
-static bool save_environment(const wg_folder_entry *entry, const wg_environment *record,
-                             wg_reason *why) {
+bool wg_folder_has(const wg_folder_entry *entry, const char *name) {
+    char path[PATH_SIZE];
+    struct stat status;
+    return lstat(path_of(entry, name, "", path), &status) == 0;
+}
+
+bool wg_folder_read(const wg_folder_entry *entry, const char *name, wg_text *text, wg_reason *why) {
+    char path[PATH_SIZE];
+    struct stat status;
+    *text = (wg_text){0};
+    const bool is_empty =
+        stat(path_of(entry, name, "", path), &status) == 0 ? status.st_size == 0 : errno == ENOENT;
+    return is_empty || wg_text_load(path, text, why);
+}
+
+static bool write_and_close(FILE *stream, const char *name, wg_span text, wg_reason *why) {
+    if (!stream) {
+        return wg_refuse(why, "cannot write %s: %s", name, strerror(errno));
+    }
+    fwrite(text.start, 1, text.length, stream);
+    return wg_close(stream, name, why);
+}
+
+bool wg_folder_append(const wg_folder_entry *entry, const char *name, wg_span text,
+                      wg_reason *why) {
+    char path[PATH_SIZE];
+    return write_and_close(fopen(path_of(entry, name, "", path), "ae"), name, text, why);
+}
+
+/* Through a draft, so that neither a kill nor a full disk costs what the file held. */
+bool wg_folder_replace(const wg_folder_entry *entry, const char *name, wg_span text,
+                       wg_reason *why) {
     char draft[PATH_SIZE];
     char path[PATH_SIZE];
-    FILE *stream = fopen(path_of(entry, "environment", ".csv.new", draft), "we");
-    if (!stream) {
-        return wg_refuse(why, "cannot write environment.csv: %s", strerror(errno));
-    }
-    wg_environment_write(record, stream);
-    bool saved = wg_close(stream, "environment.csv", why) &&
-                 (rename(draft, path_of(entry, "environment", ".csv", path)) == 0 ||
-                  wg_refuse(why, "cannot replace environment.csv: %s", strerror(errno)));
-    if (!saved) {
+    const bool is_replaced =
+        write_and_close(fopen(path_of(entry, name, ".new", draft), "we"), name, text, why) &&
+        (rename(draft, path_of(entry, name, "", path)) == 0 ||
+         wg_refuse(why, "cannot replace %s: %s", name, strerror(errno)));
+    if (!is_replaced) {
         unlink(draft);
     }
-    return saved;
+    return is_replaced;
+}
+
+static bool save_environment(const wg_folder_entry *entry, const wg_environment *record,
+                             wg_reason *why) {
+    static const char name[] = "environment.csv";
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream) {
+        return wg_refuse(why, "no memory for %s", name);
+    }
+    wg_environment_write(record, stream);
+    const bool is_saved =
+        wg_close(stream, name, why) && wg_folder_replace(entry, name, (wg_span){text, size}, why);
+    free(text);
+    return is_saved;
 }
 
 static bool record_environment(const wg_folder_entry *entry, const wg_environment *run,

@@ -2,7 +2,9 @@
 #ifndef WG_FOLDER_H
 #define WG_FOLDER_H
 
+#include "harness/cli/words.h"
 #include "harness/run/environment.h"
+#include "harness/table/text.h"
 
 typedef struct {
     const char *path;
@@ -27,5 +29,12 @@ bool wg_folder_rejoin(const wg_folder_entry *entry, const wg_environment *run, F
                       size_t kept_bytes, wg_reason *why);
 bool wg_folder_load_environment(const wg_folder_entry *entry, wg_environment *record,
                                 wg_reason *why);
+
+/* For any other file of the folder. An absent one reads as empty. */
+bool wg_folder_has(const wg_folder_entry *entry, const char *name);
+bool wg_folder_read(const wg_folder_entry *entry, const char *name, wg_text *text, wg_reason *why);
+bool wg_folder_replace(const wg_folder_entry *entry, const char *name, wg_span text,
+                       wg_reason *why);
+bool wg_folder_append(const wg_folder_entry *entry, const char *name, wg_span text, wg_reason *why);
 
 #endif

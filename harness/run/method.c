@@ -8,9 +8,18 @@ static const wg_method *running;
 
 int wg_main_by(const wg_program *program, const wg_method *method, int argc, char **argv) {
     running = method;
-    const int status = wg_main(program, argc, argv);
+    wg_exit status = (wg_exit)wg_main(program, argc, argv);
     running = NULL;
-    return status;
+    status = method->conclude ? method->conclude(status) : status;
+    for (wg_annex *const *annex = wg_annexes_of(method); *annex; annex++) {
+        wg_close_annex(*annex);
+    }
+    return (int)status;
+}
+
+wg_annex *const *wg_annexes_of(const wg_method *method) {
+    static wg_annex *const none[] = {NULL};
+    return method && method->annexes ? method->annexes : none;
 }
 
 bool wg_apply_method(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {

@@ -4,7 +4,7 @@
 #define WG_METHOD_H
 
 #include "harness/cli/agenda.h"
-#include "harness/table/writer.h"
+#include "harness/run/annex.h"
 
 /* Only `measure` is required. */
 struct wg_method {
@@ -19,15 +19,15 @@ struct wg_method {
     /* For the table on standard output: what follows the time, or its headings if `result` is
      * NULL. Such a table has no cliffs. */
     void (*display)(FILE *stream, const wg_result *result);
-    /* Adds tables of its own to the run folder, in the supervisor, once the rows are written. */
-    bool (*save)(const char *folder, wg_reason *why);
+    /* Its other tables, ending with NULL. They are open from the start of a run until wg_main_by
+     * returns. */
+    wg_annex *const *annexes;
     /* Sees each row as it is written, in the supervisor. */
     void (*keep)(const wg_cells *row);
-    /* Comes just before `keep`, for tables that must stay in step with the rows. `measured` is NULL
-     * for a row that an earlier process left. */
-    void (*accompany)(const wg_cells *row, const wg_result *measured);
     /* Once the agenda is done: more cases for the same outputs, chosen from its rows; or NULL. */
     const wg_agenda *(*follow_up)(void);
+    /* Comes last, with the exit status so far, and returns the final one. */
+    wg_exit (*conclude)(wg_exit status);
     /* For a program that takes flags of its own out of the command line: the arguments as they
      * were typed, which the run folder records. */
     char *const *typed;
@@ -43,5 +43,8 @@ bool wg_apply_method(wg_agenda *agenda, const wg_flags *flags, wg_reason *why);
 /* Puts the method's figures ahead of a row's last cell, its note. `method` may be NULL, and so may
  * `result`, for a pattern. */
 void wg_add_figures(const wg_method *method, const wg_result *result, wg_cells *row);
+
+/* The method's annexes, ending with NULL. `method` may be NULL. */
+wg_annex *const *wg_annexes_of(const wg_method *method);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "harness/run/method.h"
 #include "harness/run/rows.h"
+#include "harness/table/records.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +10,8 @@
 
 #define ADVICE "; repeat the command in commands.txt, with --resume"
 
-/* Where the first `records` records end, or the last one to reach its line end if that is sooner.
- */
 static size_t end_of_records(const wg_text *text, size_t records) {
-    size_t end = 0;
-    bool is_quoted = false;
-    for (size_t at = 0; at < text->size && records > 0; at++) {
-        is_quoted ^= text->bytes[at] == '"';
-        if (text->bytes[at] == '\n' && !is_quoted) {
-            records -= strspn(text->bytes + end, "\r") < at - end; /* readers skip blank lines */
-            end = at + 1;
-        }
-    }
-    return end;
+    return wg_end_of_records((wg_span){text->bytes, text->size}, records);
 }
 
 /* Through the open stream, since closing another would give up the lock. */

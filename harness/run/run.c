@@ -31,6 +31,7 @@ typedef struct {
     size_t rows_planned;  /* in the agendas so far */
     size_t rows, rows_with[WG_FAILED + 1];
     bool config_ran;
+    bool lacks_annex; /* so no more rows go to the file, or resuming would keep them without it */
 } run;
 
 __attribute__((format(printf, 2, 3))) static void complain(run *self, const char *format, ...) {
@@ -54,6 +55,30 @@ static bool give_up(run *self, wg_exit status, const wg_folder_entry *folder,
     }
     self->trouble = status;
     return false;
+}
+
+/* ---- Annexes ---- */
+
+static bool open_annexes(run *self, wg_reason *why) {
+    for (wg_annex *const *annex = wg_annexes_of(self->request->agenda->method); *annex; annex++) {
+        if (!wg_open_annex(*annex, self->request->folder, self->earlier.stream, why)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The folder is left alone unless this run is writing its results there. */
+static void update_annexes(run *self) {
+    const wg_folder_entry *folder = self->file.stream ? self->request->folder : NULL;
+    wg_reason why;
+    for (wg_annex *const *annex = wg_annexes_of(self->request->agenda->method);
+         *annex && !self->lacks_annex; annex++) {
+        if (!wg_update_annex(*annex, folder, &why)) {
+            give_up(self, WG_EXIT_FAILED, folder, &why);
+            self->lacks_annex = true;
+        }
+    }
 }
 
 /* ---- Listening to the supervisor ---- */
@@ -84,13 +109,11 @@ static void on_row(void *context, size_t job, const wg_result *result) {
     wg_named_row named;
     wg_result_row(agenda, job, result, &named);
     wg_add_figures(agenda->method, result, &named.row);
-    if (agenda->method && agenda->method->accompany) {
-        agenda->method->accompany(&named.row, job >= self->earlier.kept ? result : NULL);
-    }
+    update_annexes(self);
     if (agenda->method && agenda->method->keep) {
         agenda->method->keep(&named.row);
     }
-    if (self->file.stream && job >= self->earlier.kept) {
+    if (self->file.stream && job >= self->earlier.kept && !self->lacks_annex) {
         wg_writer_add(&self->file, &named.row);
     }
     wg_progress_hide(&self->progress);
@@ -166,6 +189,7 @@ static void on_race(void *context, size_t job, const char *config, double time_u
 
 static void on_tick(void *context) {
     run *self = context;
+    update_annexes(self);
     wg_progress_show(&self->progress, self->rows - self->rows_at_start, wg_run_clock_s());
 }
 
@@ -244,14 +268,10 @@ static void close_outputs(run *self) {
     if (self->screen.stream) {
         wg_writer_end(&self->screen);
     }
+    update_annexes(self);
     on_flush(self);
     wg_reason why;
     if (self->file.stream && !wg_close(self->file.stream, "the results", &why)) {
-        give_up(self, WG_EXIT_FAILED, self->request->folder, &why);
-    }
-    const wg_method *method = self->request->agenda->method;
-    const bool is_ours = self->file.stream || (self->earlier.stream && self->trouble == WG_EXIT_OK);
-    if (is_ours && method && method->save && !method->save(self->request->folder->path, &why)) {
         give_up(self, WG_EXIT_FAILED, self->request->folder, &why);
     }
 }
@@ -304,7 +324,7 @@ wg_exit wg_run(const wg_run_request *request) {
     run self = {.request = request};
     wg_reason why;
     bool had_device = true;
-    if (request->folder && !look_in_folder(&self, &why)) {
+    if ((request->folder && !look_in_folder(&self, &why)) || !open_annexes(&self, &why)) {
         give_up(&self, WG_EXIT_USAGE, request->folder, &why);
     } else {
         had_device = see_through(&self, !method || !method->follow_up, &why);

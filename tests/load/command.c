@@ -1,12 +1,19 @@
 /* The executable on the host. The machine may be busy, so nothing here needs it to be fast. */
+#include "bench/load/load.h"
 #include "tests/load/suite.h"
 
 #include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
 
 #define TINY "--device cpu --model tiny.csv --dtype fp32 "
 /* It starts no OpenMP threads, which are slow to meet on a busy machine. */
 #define POOL "--device cpu --model pool.csv --dtype fp32 "
 #define SLOWING POOL "--test soak --arrivals a.csv --wait-us 100000 --out run"
+#define TWO_RATES POOL "--rate 55,66 --duration-ms 1500 --out run"
+
+enum { WINDOWS = 40, POLL_MS = 20, POLLS = 1500 };
 
 START_TEST(bad_input_is_refused_with_its_cause) {
     static const char *const cases[][3] = {
@@ -62,7 +69,7 @@ START_TEST(the_generator_offers_fifty_thousand_a_second) {
     ck_assert_double_le(wg_figure(rows, 0, "most_depth"), 64);
     ck_assert_double_le(wg_figure(rows, 0, "most_batch"), 16);
     const wg_table *log = wg_expect_table(wg_slurp("run/load-log.csv"));
-    ck_assert_uint_eq(wg_table_rows(log), 40);
+    ck_assert_uint_eq(wg_table_rows(log), WINDOWS);
     ck_assert_str_eq(wg_table_text(log, 3, "phase"), "warm-up");
     ck_assert_str_eq(wg_table_text(log, 4, "phase"), "steady");
     ck_assert_double_gt(wg_table_number(log, 39, "host_bytes"), 1e6);
@@ -108,6 +115,41 @@ START_TEST(a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is) {
 }
 END_TEST
 
+static bool has_logged(const char *text) {
+    struct stat status;
+    return stat("run/load-log.csv", &status) == 0 && strstr(wg_slurp("run/load-log.csv"), text);
+}
+
+/* It is cut off in its second case. */
+START_TEST(a_run_that_is_cut_off_and_resumed_logs_each_window_once) {
+    wg_load_rows("--list"); /* for pool.csv */
+    const pid_t pid = wg_launch_main(wg_load_main, TWO_RATES);
+    for (int i = 0; i < POLLS && !has_logged(",66,70,cpu,"); i++) {
+        poll(NULL, 0, POLL_MS);
+    }
+    const int cause = _i ? SIGINT : SIGKILL;
+    kill(pid, cause);
+    ck_assert_int_eq(wg_await(pid).status, -cause);
+    const char *before = wg_slurp("run/load-log.csv");
+    wg_expect_within(wg_load_with(TWO_RATES " --resume").err, "1 of 2 rows measured earlier");
+    const char *after = wg_slurp("run/load-log.csv");
+    const wg_table *log = wg_expect_table(after);
+    ck_assert_uint_eq(wg_table_rows(log), 2 * (size_t)WINDOWS);
+    ck_assert_str_eq(wg_table_text(log, WINDOWS - 1, "rate"), "55");
+    ck_assert_str_eq(wg_table_text(log, WINDOWS, "rate"), "66");
+    ck_assert_mem_eq(after, before, (size_t)(strstr(before, ",66,70,cpu,") - before));
+}
+END_TEST
+
+START_TEST(a_row_whose_log_cannot_be_written_is_not_kept) {
+    ck_assert(mkdir("run", S_IRWXU) == 0 && mkdir("run/load-log.csv.new", S_IRWXU) == 0);
+    const wg_ending ending = wg_load_with(TWO_RATES);
+    ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
+    wg_expect_within(ending.err, "cannot write load-log.csv");
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/load.csv"))), 0);
+}
+END_TEST
+
 /* Requests fill their batches at first, and later each must wait for company. */
 START_TEST(a_soak_that_slows_down_fails_with_a_drift_alarm) {
     FILE *file = fopen("a.csv", "w");
@@ -133,6 +175,8 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, a_file_is_replayed_and_too_few_samples_give_no_tail);
     tcase_add_test(tests, a_drill_loses_requests_unless_there_is_a_fallback);
     tcase_add_test(tests, a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is);
+    tcase_add_loop_test(tests, a_run_that_is_cut_off_and_resumed_logs_each_window_once, 0, 2);
+    tcase_add_test(tests, a_row_whose_log_cannot_be_written_is_not_kept);
     tcase_add_loop_test(tests, a_soak_that_slows_down_fails_with_a_drift_alarm, 0, 2);
     return tests;
 }

@@ -116,6 +116,15 @@ START_TEST(resuming_keeps_the_earlier_layers) {
 }
 END_TEST
 
+START_TEST(a_table_that_is_called_layers_is_not_overwritten) {
+    wg_spit("layers.csv", wg_tiny_images);
+    const wg_ending ending = invoke("--device cpu --model layers.csv --batch 1 --out .");
+    ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
+    wg_expect_within(ending.err, "--out .: layers.csv is there already");
+    ck_assert_str_eq(wg_slurp("layers.csv"), wg_tiny_images);
+}
+END_TEST
+
 /* Where a text's first `lines` lines end. */
 static size_t end_of_lines(const char *text, size_t lines) {
     size_t end = 0;
@@ -207,6 +216,7 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, a_row_says_what_fell_back);
     tcase_add_test(tests, a_batch_that_does_not_fit_is_skipped_with_its_size);
     tcase_add_test(tests, resuming_keeps_the_earlier_layers);
+    tcase_add_test(tests, a_table_that_is_called_layers_is_not_overwritten);
     tcase_add_loop_test(tests, resuming_gives_each_row_its_layers_once, 0, 3);
     tcase_add_loop_test(tests, misuse_is_refused_before_anything_runs, 0, WG_COUNT(MISUSES));
     tcase_add_test(tests, amounts_have_units);

@@ -3,7 +3,6 @@
 #include "tests/transfer/suite.h"
 
 #include <math.h>
-#include <unistd.h>
 
 typedef wg_interval schedule[WG_CHUNKS][WG_STAGES];
 
@@ -41,41 +40,31 @@ START_TEST(the_marks_give_back_when_each_stage_ran) {
 }
 END_TEST
 
-static void save(int traces, int streams, bool adds) {
+START_TEST(a_trace_gives_a_row_for_each_stage_and_replaces_that_of_its_case) {
+    static const int streams[] = {3, 4, 3};
+    const wg_folder_entry folder = {.path = "."};
     uint64_t random = 1;
     schedule truth;
     wg_reason why;
-    ck_assert(wg_open_timeline(2, adds, &why));
-    for (int i = 0; i < traces; i++) {
-        const wg_trace trace = simulate(streams, &random, truth);
+    ck_assert(wg_open_annex(&wg_timeline_annex, &folder, false, &why));
+    for (size_t i = 0; i < WG_COUNT(streams); i++) {
+        const wg_trace trace = simulate(streams[i], &random, truth);
         wg_add_trace(&trace);
     }
-    ck_assert_msg(wg_save_timeline(".", &why), "%s", why.text);
-}
-
-static const wg_table *saved(void) {
-    return wg_expect_table(wg_slurp("transfer-timeline.csv"));
-}
-
-START_TEST(a_resumed_run_adds_to_the_file_and_a_new_one_replaces_it) {
-    save(2, 3, true);
-    ck_assert_uint_eq(wg_table_rows(saved()), 48);
-    ck_assert_str_eq(wg_table_text(saved(), 3 * 4 + 2, "stage"), "d2h");
-    ck_assert_str_eq(wg_table_text(saved(), 3 * 4 + 2, "stream"), "1");
-    save(1, 4, true);
-    save(1, 3, true);
-    save(0, 3, true);
-    ck_assert_uint_eq(wg_table_rows(saved()), 96);
-    save(1, 3, false);
-    ck_assert_uint_eq(wg_table_rows(saved()), 48);
-    save(0, 3, false);
-    ck_assert_int_ne(access("transfer-timeline.csv", F_OK), 0);
+    ck_assert_msg(wg_update_annex(&wg_timeline_annex, &folder, &why), "%s", why.text);
+    wg_close_annex(&wg_timeline_annex);
+    const wg_table *saved = wg_expect_table(wg_slurp("transfer-timeline.csv"));
+    const size_t row = 48 + 4 * WG_STAGES + WG_COPY_OUT;
+    ck_assert_uint_eq(wg_table_rows(saved), 96);
+    ck_assert_str_eq(wg_table_text(saved, row, "stage"), "d2h");
+    ck_assert_str_eq(wg_table_text(saved, row, "stream"), "1");
+    ck_assert_double_eq(wg_table_number(saved, row, "end_us"), truth[4][WG_COPY_OUT].end_us);
 }
 END_TEST
 
 TCase *wg_timeline_tests(void) {
     TCase *tests = wg_scratch_tests("timeline");
     tcase_add_test(tests, the_marks_give_back_when_each_stage_ran);
-    tcase_add_test(tests, a_resumed_run_adds_to_the_file_and_a_new_one_replaces_it);
+    tcase_add_test(tests, a_trace_gives_a_row_for_each_stage_and_replaces_that_of_its_case);
     return tests;
 }

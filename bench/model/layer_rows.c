@@ -1,0 +1,90 @@
+#include "bench/model/layer_rows.h"
+
+#include "harness/device/peaks.h"
+#include "harness/run/rows.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { DIGITS = 5, COUNTED_DIGITS = 17 };
+
+static const char *const PHASES[] = {"forward", "recompute", "backward", "update"};
+static const char *const BOUNDS[] = {"", "compute", "memory", "launch"};
+
+wg_annex wg_layer_annex = {"layers.csv", .after_key = "step", .is_read_back = true};
+
+static const wg_agenda *expected;
+
+void wg_expect_layers_of(const wg_agenda *agenda) {
+    expected = agenda;
+}
+
+static void put_job(wg_cells *row, const wg_job *job, const wg_settings *settings) {
+    const wg_family *family = expected->family;
+    const wg_part *part = expected->parts;
+    while (&part->settings != settings) {
+        part++;
+    }
+    wg_put_text(row, "sweep", part->sweep);
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        if (axis->choices) {
+            wg_put_text(row, axis->name, axis->choices[job->point->value[i]]);
+        } else {
+            wg_put_integer(row, axis->name, job->point->value[i]);
+        }
+    }
+    wg_put_text(row, "variant", job->variant->name);
+    wg_put_text(row, "origin", wg_origin_names[job->variant->origin]);
+    wg_put_text(row, "cache", wg_cache_names[settings->cache]);
+    wg_put_text(row, "mode", wg_mode_names[settings->mode]);
+    wg_put_text(row, "data", wg_data_names[settings->data]);
+}
+
+static double runs_of(const wg_step *step) {
+    return (double)(step->end_round - step->first_round);
+}
+
+static void put_cost(wg_cells *row, const wg_step *step, const wg_device *device) {
+    const wg_work work = {.flops = step->flops, .bytes = step->bytes, .math = step->type};
+    const wg_floor least = wg_roofline(device, &work);
+    wg_put_real(row, "floor_us", runs_of(step) * least.time_us, DIGITS);
+    wg_put_text(row, "bound", BOUNDS[least.bound]);
+    wg_put_real(row, "flops", runs_of(step) * step->flops, COUNTED_DIGITS);
+    wg_put_real(row, "bytes", runs_of(step) * step->bytes, COUNTED_DIGITS);
+}
+
+static void put_kernel(wg_cells *row, const wg_step *step) {
+    const wg_result *picked = &step->pick->result;
+    wg_put_text(row, "config", picked->config);
+    wg_put_text(row, "kernel", wg_is_product(step) ? picked->kernel : "");
+    wg_put_real(row, "tiles", picked->tiles > 0 ? (double)picked->tiles : (double)NAN,
+                COUNTED_DIGITS);
+    wg_put_real(row, "waves", picked->waves, DIGITS + 2);
+    /* Without its first dashes, which a spreadsheet would take for a formula's. */
+    wg_put_text(row, "shape", step->flags + strlen("--"));
+}
+
+void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_device *device,
+                   const wg_pass *pass, const double *times_us) {
+    double total_us = 0;
+    for (size_t i = 0; i < pass->step_count; i++) {
+        total_us += runs_of(&pass->steps[i]) * times_us[i];
+    }
+    for (size_t i = 0; i < pass->step_count; i++) {
+        const wg_step *step = &pass->steps[i];
+        wg_cells row = {.count = 0};
+        put_job(&row, job, settings);
+        wg_put_integer(&row, "step", (int64_t)i + 1);
+        wg_put_text(&row, "layer", wg_step_layer_name(pass, step));
+        wg_put_text(&row, "phase", PHASES[step->phase]);
+        wg_put_text(&row, "op", step->op);
+        wg_put_text(&row, "type", wg_dtype_name(step->type));
+        wg_put_text(&row, "ran", step->pick->operation.variant->name);
+        wg_put_real(&row, "time_us", runs_of(step) * times_us[i], DIGITS);
+        wg_put_real(&row, "share_pct", 100 * runs_of(step) * times_us[i] / total_us, DIGITS);
+        put_cost(&row, step, device);
+        put_kernel(&row, step);
+        wg_add_to_annex(&wg_layer_annex, &row, i == 0);
+    }
+}

@@ -1,0 +1,17 @@
+/* The rows of layers.csv: each step of each pass that is timed. */
+#ifndef WG_LAYER_ROWS_H
+#define WG_LAYER_ROWS_H
+
+#include "bench/network/pass.h"
+#include "harness/cli/agenda.h"
+#include "harness/run/annex.h"
+
+extern wg_annex wg_layer_annex;
+
+/* Says which agenda the next workers' jobs belong to. */
+void wg_expect_layers_of(const wg_agenda *agenda);
+/* In the worker. `times_us` has one run of each step. */
+void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_device *device,
+                   const wg_pass *pass, const double *times_us);
+
+#endif
