@@ -1,6 +1,5 @@
 #include "bench/load/figures.h"
 
-#include "bench/load/ramp.h"
 #include "harness/device/peaks.h"
 #include "harness/device/telemetry.h"
 

@@ -6,8 +6,6 @@
 #include "harness/device/telemetry.h"
 #include "harness/run/rows.h"
 
-#include <string.h>
-
 enum { DIGITS = 7, COUNTED_DIGITS = 17 };
 
 static wg_annex windows = {"load-log.csv", .after_key = "end_s"};
@@ -16,12 +14,8 @@ static wg_annex steps = {"load-ramp.csv", .after_key = "samples"};
 wg_annex *const wg_journals[] = {&windows, &steps, NULL};
 
 static void begin_row(const wg_job *job, wg_cells *row) {
-    wg_named_row named;
-    wg_case copy = *job->point;
-    wg_case_row(&wg_load_family, &(wg_part){.cases = {&copy, .count = 1}}, 0, &named);
-    /* All but the name, whose text would not outlast this call. */
-    row->count = named.row.count - 1;
-    memcpy(row->items, named.row.items + 1, row->count * sizeof *row->items);
+    row->count = 0;
+    wg_put_axes(row, &wg_load_family, job->point);
     wg_put_text(row, "variant", job->variant->name);
 }
 

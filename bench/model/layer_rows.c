@@ -9,7 +9,6 @@
 enum { DIGITS = 5, COUNTED_DIGITS = 17 };
 
 static const char *const PHASES[] = {"forward", "recompute", "backward", "update"};
-static const char *const BOUNDS[] = {"", "compute", "memory", "launch"};
 
 wg_annex wg_layer_annex = {"layers.csv", .after_key = "step", .is_read_back = true};
 
@@ -20,20 +19,12 @@ void wg_expect_layers_of(const wg_agenda *agenda) {
 }
 
 static void put_job(wg_cells *row, const wg_job *job, const wg_settings *settings) {
-    const wg_family *family = expected->family;
     const wg_part *part = expected->parts;
     while (&part->settings != settings) {
         part++;
     }
     wg_put_text(row, "sweep", part->sweep);
-    for (size_t i = 0; i < family->axis_count; i++) {
-        const wg_axis *axis = &family->axes[i];
-        if (axis->choices) {
-            wg_put_text(row, axis->name, axis->choices[job->point->value[i]]);
-        } else {
-            wg_put_integer(row, axis->name, job->point->value[i]);
-        }
-    }
+    wg_put_axes(row, expected->family, job->point);
     wg_put_text(row, "variant", job->variant->name);
     wg_put_text(row, "origin", wg_origin_names[job->variant->origin]);
     wg_put_text(row, "cache", wg_cache_names[settings->cache]);
@@ -49,7 +40,7 @@ static void put_cost(wg_cells *row, const wg_step *step, const wg_device *device
     const wg_work work = {.flops = step->flops, .bytes = step->bytes, .math = step->type};
     const wg_floor least = wg_roofline(device, &work);
     wg_put_real(row, "floor_us", runs_of(step) * least.time_us, DIGITS);
-    wg_put_text(row, "bound", BOUNDS[least.bound]);
+    wg_put_text(row, "bound", wg_bound_names[least.bound]);
     wg_put_real(row, "flops", runs_of(step) * step->flops, COUNTED_DIGITS);
     wg_put_real(row, "bytes", runs_of(step) * step->bytes, COUNTED_DIGITS);
 }

@@ -6,7 +6,7 @@ enum { MEASURED_DIGITS = 7, COUNTED_DIGITS = 17 };
 
 const char *const wg_origin_names[] = {"ours", "vendor", "host", "user"};
 const char *const wg_status_names[] = {"ok", "wrong", "skipped", "failed", NULL};
-static const char *const bound_names[] = {"", "compute", "memory", "launch", NULL};
+const char *const wg_bound_names[] = {"", "compute", "memory", "launch", NULL};
 
 static void add_measured(wg_cells *row, const char *column, double value) {
     wg_put_real(row, column, value, MEASURED_DIGITS);
@@ -16,18 +16,21 @@ static void add_count(wg_cells *row, const char *column, int64_t count) {
     wg_put_real(row, column, count >= 0 ? (double)count : (double)NAN, COUNTED_DIGITS);
 }
 
+void wg_put_axes(wg_cells *row, const wg_family *family, const wg_case *point) {
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        if (axis->choices) {
+            wg_put_text(row, axis->name, axis->choices[point->value[i]]);
+        } else {
+            wg_put_integer(row, axis->name, point->value[i]);
+        }
+    }
+}
+
 static void add_case(const wg_family *family, const wg_part *part, size_t case_index,
                      wg_named_row *out) {
     wg_put_text(&out->row, "name", wg_case_name(family, part, case_index, out->name));
-    for (size_t i = 0; i < family->axis_count; i++) {
-        const wg_axis *axis = &family->axes[i];
-        int64_t value = part->cases.points[case_index].value[i];
-        if (axis->choices) {
-            wg_put_text(&out->row, axis->name, axis->choices[value]);
-        } else {
-            wg_put_integer(&out->row, axis->name, value);
-        }
-    }
+    wg_put_axes(&out->row, family, &part->cases.points[case_index]);
 }
 
 void wg_case_row(const wg_family *family, const wg_part *part, size_t case_index,
@@ -89,7 +92,7 @@ static void fill(const wg_family *family, const wg_slot *slot, const wg_work *wo
     add_times(row, result->status == WG_OK ? result : &untimed);
     add_work(row, family, work);
     add_measured(row, "floor_us", result->floor_us);
-    wg_put_text(row, "bound", bound_names[result->bound]);
+    wg_put_text(row, "bound", wg_bound_names[result->bound]);
     add_what_ran(row, result);
     add_conditions(row, &slot->part->settings, result);
     /* Last, so that a torn line with all its fields has lost only words. */
@@ -152,7 +155,7 @@ wg_result wg_read_result(const wg_table *table, size_t row) {
     for (size_t i = 0; i < WG_COUNT(figures); i++) {
         *figures[i].value = wg_table_number(table, row, figures[i].column);
     }
-    result.bound = (wg_bound)read_choice(table, row, "bound", bound_names, WG_BOUND_UNKNOWN);
+    result.bound = (wg_bound)read_choice(table, row, "bound", wg_bound_names, WG_BOUND_UNKNOWN);
     result.samples = read_count(table, row, "samples");
     result.tiles = read_count(table, row, "tiles");
     result.workspace_bytes = read_count(table, row, "workspace_bytes");

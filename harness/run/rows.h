@@ -6,9 +6,13 @@
 #include "harness/table/csv.h"
 #include "harness/table/writer.h"
 
-/* In the order of wg_origin and wg_status. */
+/* In the order of wg_origin, wg_status and wg_bound. */
 extern const char *const wg_origin_names[];
 extern const char *const wg_status_names[];
+extern const char *const wg_bound_names[];
+
+/* Adds a cell for each axis. */
+void wg_put_axes(wg_cells *row, const wg_family *family, const wg_case *point);
 
 /* A row, and the text that it borrows if its case has no given name. */
 typedef struct {
