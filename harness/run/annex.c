@@ -22,8 +22,7 @@ typedef struct wg_annex_state {
     size_t entries, entry_capacity;
     bool is_within_entry;
 
-    bool is_copy_current; /* the folder's file is the first `copied` bytes of the text */
-    size_t copied;
+    size_t copied; /* of the text's bytes, in the folder's file; 0 if that must be written anew */
 } state;
 
 static off_t size_of(FILE *file) {
@@ -90,7 +89,7 @@ static void drop_entry(state *self, size_t entry) {
     for (size_t i = entry; i < self->entries; i++) {
         self->starts[i] = self->starts[i + 1] - (end - start);
     }
-    self->is_copy_current = false;
+    self->copied = 0;
 }
 
 static bool begin_entry(state *self, wg_span key) {
@@ -220,18 +219,14 @@ void wg_close_annex(wg_annex *annex) {
 
 static bool copy_to(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why) {
     state *self = annex->state;
-    if (self->size == 0) {
+    if (self->copied == self->size) {
         return true;
     }
-    if (!self->is_copy_current) {
-        self->is_copy_current =
-            wg_folder_replace(folder, annex->name, (wg_span){self->text, self->size}, why);
-    } else if (self->copied < self->size) {
-        const wg_span rest = {self->text + self->copied, self->size - self->copied};
-        self->is_copy_current = wg_folder_append(folder, annex->name, rest, why);
-    }
-    self->copied = self->size;
-    return self->is_copy_current;
+    const wg_span rest = {self->text + self->copied, self->size - self->copied};
+    const bool is_written = self->copied == 0 ? wg_folder_replace(folder, annex->name, rest, why)
+                                              : wg_folder_append(folder, annex->name, rest, why);
+    self->copied = is_written ? self->size : 0;
+    return is_written;
 }
 
 bool wg_update_annex(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why) {
