@@ -3,7 +3,6 @@
 #include "tests/load/suite.h"
 
 #include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -13,7 +12,7 @@
 #define SLOWING POOL "--test soak --arrivals a.csv --wait-us 100000 --out run"
 #define TWO_RATES POOL "--rate 55,66 --duration-ms 1500 --out run"
 
-enum { WINDOWS = 40, POLL_MS = 20, POLLS = 1500 };
+enum { WINDOWS = 40 };
 
 START_TEST(bad_input_is_refused_with_its_cause) {
     static const char *const cases[][3] = {
@@ -115,18 +114,11 @@ START_TEST(a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is) {
 }
 END_TEST
 
-static bool has_logged(const char *text) {
-    struct stat status;
-    return stat("run/load-log.csv", &status) == 0 && strstr(wg_slurp("run/load-log.csv"), text);
-}
-
 /* It is cut off in its second case. */
 START_TEST(a_run_that_is_cut_off_and_resumed_logs_each_window_once) {
     wg_load_rows("--list"); /* for pool.csv */
     const pid_t pid = wg_launch_main(wg_load_main, TWO_RATES);
-    for (int i = 0; i < POLLS && !has_logged(",66,70,cpu,"); i++) {
-        poll(NULL, 0, POLL_MS);
-    }
+    wg_await_text("run/load-log.csv", ",66,70,cpu,");
     const int cause = _i ? SIGINT : SIGKILL;
     kill(pid, cause);
     ck_assert_int_eq(wg_await(pid).status, -cause);

@@ -12,7 +12,7 @@
 
 #define CSV BRIEFLY "--format csv "
 
-enum { POLL_MS = 100, POLLS = 600 };
+enum { POLL_MS = 100 };
 
 /* Each row as "N:VARIANT:STATUS". */
 static const char *outline(const wg_table *table) {
@@ -35,14 +35,8 @@ static const wg_table *expect_rows(const char *flags, int status, const char *ro
 }
 
 static pid_t await_hanging_worker(void) {
-    for (int i = 0; i < POLLS; i++, poll(NULL, 0, POLL_MS)) {
-        const char *line = strstr(wg_slurp("stderr"), WG_TOY_HANGING);
-        if (line) {
-            return (pid_t)strtol(line + strlen(WG_TOY_HANGING), NULL, 10);
-        }
-    }
-    ck_abort_msg("no worker hung");
-    return 0;
+    const char *line = wg_await_text("stderr", WG_TOY_HANGING);
+    return (pid_t)strtol(line + strlen(WG_TOY_HANGING), NULL, 10);
 }
 
 START_TEST(a_crash_costs_only_its_own_row) {
@@ -176,9 +170,7 @@ START_TEST(a_killed_supervisor_leaves_its_rows_and_no_worker) {
     ck_assert_int_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
     pid_t pid = wg_launch(&wg_toy_program, BRIEFLY "--variant hang --out run", -1);
     pid_t worker = await_hanging_worker();
-    for (int i = 0; i < POLLS && !strstr(wg_slurp("run/toy.csv"), "n=2"); i++) {
-        poll(NULL, 0, POLL_MS);
-    }
+    wg_await_text("run/toy.csv", "n=2");
     kill(pid, SIGKILL);
     wg_await(pid);
     ck_assert_int_eq(wg_await(worker).status, -SIGKILL);

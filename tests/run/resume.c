@@ -3,16 +3,14 @@
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PAIRS BRIEFLY "--shapes in.csv --variant right,base --format csv --out run"
 #define RESULTS "run/toy.csv"
 
-enum { PAIR_ROWS = 6, CUTS = 24, POLL_MS = 50, POLLS = 600 };
+enum { PAIR_ROWS = 6, CUTS = 24 };
 
 static wg_ending expect_status(const char *flags, int status) {
     const wg_ending ending = wg_invoke(&wg_toy_program, flags);
@@ -110,18 +108,10 @@ START_TEST(a_failure_written_ahead_of_its_turn_is_measured_again) {
 }
 END_TEST
 
-static bool is_hanging(void) {
-    struct stat status;
-    return stat("stderr", &status) == 0 && status.st_size > 0 &&
-           strstr(wg_slurp("stderr"), WG_TOY_HANGING);
-}
-
 /* The suite's second sweep hangs, with the first one's two rows written. */
 START_TEST(a_killed_run_is_finished_but_a_live_one_is_not_touched) {
     const pid_t pid = wg_launch(&wg_toy_program, BRIEFLY "--variant hang --out run", -1);
-    for (int i = 0; i < POLLS && !is_hanging(); i++) {
-        poll(NULL, 0, POLL_MS);
-    }
+    wg_await_text("stderr", WG_TOY_HANGING);
     const char *resume = BRIEFLY "--variant hang --out run --resume --timeout 1";
     wg_expect_within(expect_status(resume, WG_EXIT_USAGE).err, "another process is writing");
     kill(pid, SIGKILL);

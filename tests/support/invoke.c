@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 64, MAX_KEPT = 1024 };
+enum { MAX_WORDS = 64, MAX_KEPT = 1024, POLL_MS = 50, POLLS = 600 };
 
 static char scratch[PATH_MAX];
 static char *kept_texts[MAX_KEPT];
@@ -67,6 +68,17 @@ const char *wg_slurp(const char *path) {
     ck_assert_uint_eq(fread(text, 1, (size_t)status.st_size, stream), (size_t)status.st_size);
     fclose(stream);
     return text;
+}
+
+const char *wg_await_text(const char *path, const char *part) {
+    for (int i = 0; i < POLLS; i++, poll(NULL, 0, POLL_MS)) {
+        const char *found = access(path, F_OK) == 0 ? strstr(wg_slurp(path), part) : NULL;
+        if (found) {
+            return found;
+        }
+    }
+    ck_abort_msg("'%s' never came to %s", part, path);
+    return "";
 }
 
 void wg_spit(const char *path, const char *text) {

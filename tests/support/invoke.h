@@ -14,6 +14,8 @@ TCase *wg_scratch_tests(const char *name);
 
 /* Reads a whole file, which must exist. The text lasts until the test ends. */
 const char *wg_slurp(const char *path);
+/* Waits until a file holds `part`, and returns its text from there. */
+const char *wg_await_text(const char *path, const char *part);
 void wg_spit(const char *path, const char *text);
 /* Parses CSV, which must be well formed. The table lasts until the test ends. */
 const wg_table *wg_expect_table(const char *text);
