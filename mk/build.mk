@@ -9,7 +9,8 @@ SOURCES := $(filter-out $(call named,$(LEFT_OUT),$(ALL_SOURCES)),$(ALL_SOURCES))
 # $(call objects,PATTERNS): the objects of the matching sources.
 objects = $(patsubst %,$(BUILD)/%.o,$(filter $1,$(SOURCES)))
 
-PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/warpgauge-%,$(wildcard bench/*.c))
+MAINS := $(wildcard bench/*.c bench/tools/*.c)
+PROGRAMS := $(addprefix $(BUILD)/bin/warpgauge-,$(basename $(notdir $(MAINS))))
 TEST_FOLDERS := $(sort $(foreach file,$(filter tests/%,$(SOURCES)),$(word 2,$(subst /, ,$(file)))))
 TESTS := $(addprefix $(BUILD)/tests/test-,$(filter-out support fuzz emulator,$(TEST_FOLDERS)))
 
@@ -65,18 +66,20 @@ $(BUILD)/%.cu.o: %.cu $(BUILD)/settings/cu | $(VERSION_HEADER)
 HARNESS := $(BUILD)/lib/libharness.a
 KERNELS := $(BUILD)/lib/libkernels.a
 NETWORK := $(BUILD)/lib/libnetwork.a
+ANALYSIS := $(BUILD)/lib/libanalysis.a
 TEST_SUPPORT := $(BUILD)/lib/libsupport.a
 
 $(HARNESS): $(call objects,harness/%)
 $(KERNELS): $(call objects,kernels/%)
 $(NETWORK): $(call objects,bench/network/%)
+$(ANALYSIS): $(call objects,bench/analysis/%)
 $(TEST_SUPPORT): $(call objects,tests/support/%)
 
 # The assembler reads these, so the compiler's list of dependencies lacks them.
 $(call objects,bench/network/builtin.c): $(wildcard models/*.csv)
 
 # Appending to a new archive keeps members of one name from different folders apart.
-$(HARNESS) $(KERNELS) $(NETWORK) $(TEST_SUPPORT): $(BUILD)/settings/link
+$(HARNESS) $(KERNELS) $(NETWORK) $(ANALYSIS) $(TEST_SUPPORT): $(BUILD)/settings/link
 	$(call step,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 # The kernels take most of a build, so only the executables that use them wait for them.
@@ -85,10 +88,10 @@ NETWORK_USERS := $(shell grep -rls 'include "bench/network/' bench tests)
 
 # $(call parts,PATTERNS): what an executable made of the matching sources is linked from.
 parts = $(call objects,$1) $(if $(filter $1,$(NETWORK_USERS)),$(NETWORK) $(KERNELS)) \
-        $(if $(filter $1,$(KERNEL_USERS)),$(KERNELS)) $(HARNESS)
-program_parts = $(call parts,bench/$1.c bench/$1/%)
+        $(if $(filter $1,$(KERNEL_USERS)),$(KERNELS)) $(ANALYSIS) $(HARNESS)
+program_parts = $(call parts,bench/$1.c bench/$1/% bench/tools/$1.c bench/tools/$1/%)
 # A suite named after a program can call the code in that program's folder.
-test_parts = $(call parts,tests/$1/% bench/$1/%) $(TEST_SUPPORT)
+test_parts = $(call parts,tests/$1/% bench/$1/% bench/tools/$1/%) $(TEST_SUPPORT)
 
 link = $(call step,LINK,$@) $(LINK) -o $@ $(filter %.o,$^) \
            -Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(LIBS)
@@ -101,4 +104,4 @@ $(TESTS): $(BUILD)/tests/test-%: $$(call test_parts,$$*) $(CHECK_LIBS)
 
 # These draw charts too.
 $(foreach name,report compare,$(BUILD)/bin/warpgauge-$(name) $(BUILD)/tests/test-$(name)): \
-    $(call objects,bench/plot/%)
+    $(call objects,bench/tools/plot/%)

@@ -36,7 +36,7 @@ plots: $(call program,plot)
 clean:
 	@if test -d $(BUILD)/settings; then \
 	    cd $(BUILD) && rm -rf settings generated lint fuzz dist emulated harness kernels bench tests \
-	        bin/warpgauge-* lib/libharness.a lib/libkernels.a lib/libnetwork.a lib/libsupport.a && \
+	        bin/warpgauge-* $(patsubst $(BUILD)/%,%,$(HARNESS) $(KERNELS) $(NETWORK) $(ANALYSIS) $(TEST_SUPPORT)) && \
 	    { rmdir bin lib "$$PWD" 2>/dev/null || true; }; \
 	fi
 

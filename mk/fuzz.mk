@@ -4,10 +4,9 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_SOURCES := tests/fuzz/readers.c harness/dtype.c harness/variant.c \
-                $(filter harness/table/% harness/import/%,$(SOURCES)) \
-                harness/analysis/compare_axes.c harness/analysis/result_file.c \
-                $(patsubst %,harness/cli/%.c,cases cells columns flags shapes values words)
+FUZZ_SOURCES := tests/fuzz/readers.c harness/results/row_key.c harness/results/result_file.c \
+                $(filter harness/base/% harness/table/% harness/plan/import/%,$(SOURCES)) \
+                $(patsubst %,harness/plan/%.c,cases cells columns flags shapes values)
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 $(FUZZ)/readers: $(FUZZ_SOURCES) $(filter harness/%,$(HEADERS)) mk/fuzz.mk $(BUILD)/settings/c

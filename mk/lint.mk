@@ -47,7 +47,7 @@ $(BUILD)/lint/%.c.tidy: %.c $(BUILD)/%.c.o .clang-tidy mk/lint.mk
 $(BUILD)/lint/%.cu.tidy: %.cu $(BUILD)/%.cu.o .clang-tidy mk/lint.mk $(wildcard mk/tidy/*)
 	$(call step,TIDY,$<) $(call tidy,$<,$(TIDY_CU_FLAGS) --cuda-host-only) && \
 	    $(call tidy,$<,$(TIDY_CU_FLAGS) --cuda-device-only --cuda-gpu-arch=sm_80 \
-	        $(if $(call named,hopper%,$<),-DWG_TIDY_AS_HOPPER)) && touch $@
+	        $(if $(call written_for,90,$<),-DWG_TIDY_AS_HOPPER)) && touch $@
 
 $(BUILD)/lint/%.cu.messages: %.cu $(BUILD)/%.cu.o
 	@mkdir -p $(@D) && scripts/check-nvcc-log.sh $< $(BUILD)/$<.log && touch $@

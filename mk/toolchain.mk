@@ -59,10 +59,14 @@ GENCODE_ANY := $(call gencode,$(SASS_ARCHS),$(PTX_ARCHS))
 GENCODE_MMA := $(call gencode,$(call from_80,$(SASS_ARCHS)),$(or $(call from_80,$(PTX_ARCHS)),80))
 GENCODE_HOPPER := $(call gencode,90a,)
 
+# $(call written_for,ARCH,FILES): those in a folder smARCH, or named smARCH_*.
+written_for = $(foreach file,$2,$(if $(findstring /sm$1/,$(file))$(findstring /sm$1_,$(file)),$(file)))
+
 # $(call gencode_for,FILE)
-gencode_for = $(if $(call named,hopper%,$1),$(GENCODE_HOPPER),\
-                  $(if $(call named,mma%,$1),$(GENCODE_MMA),$(GENCODE_ANY)))
+gencode_for = $(if $(call written_for,90,$1),$(GENCODE_HOPPER),\
+                  $(if $(call written_for,80,$1),$(GENCODE_MMA),$(GENCODE_ANY)))
 
 # $(call tuned,FILES): the kernels among them that must not spill registers.
 tuned = $(strip $(filter kernels/memory/%.cu,$1) \
-            $(call named,mma%.cu hopper%.cu tiled%.cu,$(filter kernels/%,$1)))
+            $(foreach arch,80 90,$(call written_for,$(arch),$(filter kernels/%,$1))) \
+            $(call named,tiled%.cu,$(filter kernels/%,$1)))

@@ -1,7 +1,7 @@
 /* The driver is asked directly, since the runtime turns a missing, a stub and an old one into the
  * same error, and since a build without a toolkit has no runtime. */
 #include "bench/doctor/ask.h"
-#include "bench/doctor/errands.h"
+#include "bench/doctor/probes.h"
 #include "kernels/vendor/loader.h"
 
 #include <stdio.h>

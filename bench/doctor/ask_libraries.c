@@ -1,5 +1,5 @@
 #include "bench/doctor/ask.h"
-#include "bench/doctor/errands.h"
+#include "bench/doctor/probes.h"
 
 #if WG_CUDA
 #include "kernels/vendor/cublaslt_api.h"

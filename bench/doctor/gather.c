@@ -3,7 +3,7 @@
 #include "bench/doctor/gather.h"
 
 #include "bench/doctor/ask.h"
-#include "bench/doctor/errands.h"
+#include "bench/doctor/probes.h"
 #include "bench/doctor/work.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/memory/memory.h"

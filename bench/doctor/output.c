@@ -1,6 +1,6 @@
 #include "bench/doctor/output.h"
 
-#include "harness/cli/display.h"
+#include "harness/run/display.h"
 #include "harness/table/writer.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #define WG_DOCTOR_OUTPUT_H
 
 #include "bench/doctor/judge.h"
-#include "harness/run/folder.h"
+#include "harness/results/folder.h"
 
 void wg_print_checks(FILE *stream, const wg_checks *checks, wg_format format);
 

@@ -1,7 +1,7 @@
-#include "bench/doctor/errands.h"
+#include "bench/doctor/probes.h"
 #include "bench/doctor/work.h"
-#include "harness/cli/cases.h"
 #include "harness/device/peaks.h"
+#include "harness/plan/cases.h"
 #include "kernels/gemm/gemm.h"
 
 #include <inttypes.h>

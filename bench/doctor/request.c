@@ -1,6 +1,6 @@
 #include "bench/doctor/request.h"
 
-#include "harness/cli/values.h"
+#include "harness/plan/values.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef WG_DOCTOR_REQUEST_H
 #define WG_DOCTOR_REQUEST_H
 
-#include "harness/cli/amounts.h"
-#include "harness/cli/options.h"
+#include "harness/options/units.h"
+#include "harness/plan/options.h"
 
 #include <stdio.h>
 

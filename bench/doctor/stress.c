@@ -1,9 +1,9 @@
 /* The memory test and the burn. */
 #include "bench/doctor/ask.h"
-#include "bench/doctor/errands.h"
+#include "bench/doctor/probes.h"
 #include "bench/doctor/work.h"
-#include "harness/cli/cases.h"
-#include "harness/measure/entrant.h"
+#include "harness/measure/candidate.h"
+#include "harness/plan/cases.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "bench/load/alarms.h"
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "harness/device/telemetry.h"
 #include "harness/measure/stats.h"
 

@@ -1,7 +1,7 @@
 #include "bench/load/arrivals.h"
 
-#include "harness/cli/amounts.h"
-#include "harness/hash.h"
+#include "harness/base/hash.h"
+#include "harness/options/units.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The suites, and what makes this family's command line and table differ from the others'. */
-#include "bench/load/journal.h"
 #include "bench/load/load.h"
+#include "bench/load/logs.h"
 #include "bench/load/ramp.h"
 #include "bench/load/wording.h"
-#include "harness/cli/flags.h"
+#include "harness/plan/flags.h"
 
 #include <math.h>
 #include <stdlib.h>

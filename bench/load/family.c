@@ -1,7 +1,7 @@
 /* The axes, and which of them go together. */
-#include "bench/load/backlog.h"
 #include "bench/load/load.h"
-#include "harness/cli/amounts.h"
+#include "bench/load/queue.h"
+#include "harness/options/units.h"
 #include "kernels/common/host_family.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define WG_LOAD_FIGURES_H
 
 #include "bench/load/load.h"
-#include "bench/load/watch.h"
+#include "bench/load/monitor.h"
 
 /* An `ok` result with every figure unknown. */
 wg_result wg_fresh_result(void);

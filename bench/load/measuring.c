@@ -1,10 +1,10 @@
 /* One row: builds the lanes and the tenant, runs the test, and takes it all down. */
 #include "bench/load/churn.h"
-#include "bench/load/crew.h"
 #include "bench/load/figures.h"
-#include "bench/load/journal.h"
+#include "bench/load/logs.h"
 #include "bench/load/ramp.h"
 #include "bench/load/tenant.h"
+#include "bench/load/workers.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef WG_LOAD_SERVER_H
 #define WG_LOAD_SERVER_H
 
-#include "bench/load/backlog.h"
 #include "bench/load/histogram.h"
+#include "bench/load/queue.h"
 
 enum { WG_WARM_UP_PARTS = 10 }; /* the first of this many parts of a run is its warm-up */
 

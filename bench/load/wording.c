@@ -1,7 +1,7 @@
 #include "bench/load/wording.h"
 
 #include "bench/load/load.h"
-#include "harness/cli/amounts.h"
+#include "harness/options/units.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "bench/model/family.h"
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "kernels/common/host_family.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/gemm.h"

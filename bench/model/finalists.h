@@ -4,7 +4,7 @@
 #define WG_FINALISTS_H
 
 #include "bench/model/request.h"
-#include "harness/cli/agenda.h"
+#include "harness/plan/job_list.h"
 
 /* `rows` has a row for each of the first agenda's jobs. `more` may come out without jobs; free it
  * with wg_agenda_free either way. False if memory ran out. */

@@ -3,8 +3,8 @@
 #define WG_LAYER_ROWS_H
 
 #include "bench/network/pass.h"
-#include "harness/cli/agenda.h"
-#include "harness/run/annex.h"
+#include "harness/plan/job_list.h"
+#include "harness/results/side_table.h"
 
 extern wg_annex wg_layer_annex;
 

@@ -1,13 +1,13 @@
 #include "bench/model/program.h"
 
+#include "bench/analysis/advice.h"
+#include "bench/analysis/layer_times.h"
 #include "bench/model/family.h"
 #include "bench/model/finalists.h"
 #include "bench/model/layer_rows.h"
 #include "bench/model/measuring.h"
-#include "harness/analysis/advice.h"
-#include "harness/analysis/layer_times.h"
-#include "harness/analysis/result_file.h"
-#include "harness/cli/flags.h"
+#include "harness/plan/flags.h"
+#include "harness/results/result_file.h"
 #include "harness/run/method.h"
 
 #include <limits.h>

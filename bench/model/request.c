@@ -1,8 +1,8 @@
 #include "bench/model/request.h"
 
 #include "bench/model/family.h"
-#include "harness/cli/flags.h"
-#include "harness/cli/values.h"
+#include "harness/plan/flags.h"
+#include "harness/plan/values.h"
 
 #include <limits.h>
 #include <stdlib.h>

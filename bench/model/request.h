@@ -2,8 +2,8 @@
 #ifndef WG_MODEL_REQUEST_H
 #define WG_MODEL_REQUEST_H
 
-#include "harness/analysis/batches.h"
-#include "harness/cli/amounts.h"
+#include "bench/analysis/batches.h"
+#include "harness/options/units.h"
 
 #include <stdio.h>
 

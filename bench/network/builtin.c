@@ -1,6 +1,6 @@
 /* The tables of models/, which the assembler copies into the executable. */
 #include "bench/network/network.h"
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "bench/network/edges.h"
 
-#include "harness/cli/values.h"
+#include "harness/plan/values.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #define WG_LOWERING_H
 
 #include "bench/network/pass.h"
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "kernels/layers/layers.h"
 
 enum { WG_QKV = 3, WG_MOST_STAGES = 5 };
@@ -107,7 +107,7 @@ int wg_take_input_gradient(wg_lowering *work);
 void wg_return_along_edge(wg_lowering *work, wg_edge edge, int gradient);
 void wg_scatter_gradient(wg_lowering *work, int gradient);
 
-/* ---- products.c, attending.c, others.c: each sets `raw` and finishes the layer, or returns
+/* ---- matmuls.c, attention.c, others.c: each sets `raw` and finishes the layer, or returns
  * the gradient of `raw` to the layer's inputs ---- */
 
 void wg_product_forward(wg_lowering *work);

@@ -1,7 +1,7 @@
 /* A built pass on a device: filling its memory, enqueueing it, and checking what it gave. */
 #include "bench/network/pass.h"
 
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "bench/network/planner.h"
 
-#include "harness/cli/cases.h"
-#include "harness/table/grow.h"
+#include "harness/base/grow.h"
+#include "harness/plan/cases.h"
 
 #include <stdio.h>
 #include <stdlib.h>

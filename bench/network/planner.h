@@ -2,7 +2,7 @@
 #ifndef WG_PLANNER_H
 #define WG_PLANNER_H
 
-#include "harness/measure/pick.h"
+#include "harness/measure/tuned_plan.h"
 
 /* A case of a family, and whose kernels should run it. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Adds tensors and steps to a pass, and finds the steps their kernels. */
 #include "bench/network/lowering.h"
-#include "harness/cli/cases.h"
-#include "harness/table/grow.h"
+#include "harness/base/grow.h"
+#include "harness/plan/cases.h"
 #include "kernels/common/integers.h"
 
 #include <stdarg.h>

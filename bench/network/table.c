@@ -1,7 +1,7 @@
 /* Reads a layer table's columns and cells. */
 #include "bench/network/edges.h"
-#include "harness/cli/cells.h"
-#include "harness/import/sheet.h"
+#include "harness/plan/cells.h"
+#include "harness/table/sheet.h"
 #include "kernels/common/host_family.h"
 
 #include <stdlib.h>

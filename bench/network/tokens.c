@@ -1,8 +1,8 @@
 #include "bench/network/tokens.h"
 
 #include "bench/network/planner.h"
-#include "harness/cli/cases.h"
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
+#include "harness/plan/cases.h"
 #include "kernels/attention/attention.h"
 #include "kernels/common/host_family.h"
 

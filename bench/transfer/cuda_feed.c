@@ -6,7 +6,7 @@
  */
 #include "bench/transfer/cuda_kit.h"
 #include "bench/transfer/workload.h"
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
 
 #include <math.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #define WG_TRANSFER_TIMELINE_H
 
 #include "bench/transfer/transfer.h"
-#include "harness/run/annex.h"
+#include "harness/results/side_table.h"
 
 enum { WG_COPY_IN, WG_COMPUTE, WG_COPY_OUT, WG_STAGES };
 

@@ -1,9 +1,9 @@
 #include "bench/transfer/trial.h"
 
+#include "harness/base/grow.h"
 #include "harness/device/telemetry.h"
 #include "harness/measure/session.h"
 #include "harness/measure/stats.h"
-#include "harness/table/grow.h"
 
 #include <math.h>
 #include <stdlib.h>

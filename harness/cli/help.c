@@ -1,6 +1,6 @@
 #include "harness/cli/help.h"
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "harness/run/rows.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* wg_main: from a command line to an agenda, and from there to a list or a run. */
-#include "harness/cli/display.h"
 #include "harness/cli/family.h"
-#include "harness/cli/flags.h"
 #include "harness/cli/help.h"
+#include "harness/plan/flags.h"
+#include "harness/run/display.h"
 #include "harness/run/method.h"
 #include "harness/run/rows.h"
 #include "harness/run/run.h"

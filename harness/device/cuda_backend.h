@@ -2,9 +2,9 @@
 #ifndef WG_CUDA_BACKEND_H
 #define WG_CUDA_BACKEND_H
 
-#include "harness/device/cuda_chores.h"
 #include "harness/device/ops.h"
 #include "harness/device/telemetry.h"
+#include "harness/device/utility_kernels.h"
 
 enum { WG_SCRATCH_BYTES = 2 << 20 };
 

@@ -2,7 +2,7 @@
 #ifndef WG_PATTERN_H
 #define WG_PATTERN_H
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 
 #include <stdbool.h>
 

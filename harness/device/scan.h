@@ -2,7 +2,7 @@
 #ifndef WG_SCAN_H
 #define WG_SCAN_H
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* A group's life: cases are admitted one by one, each job racing and verifying as it comes; then
  * all are timed together, verified again, and reported. */
-#include "harness/measure/race.h"
+#include "harness/measure/autotune.h"
 #include "harness/measure/rounds.h"
 
 #include <stdlib.h>

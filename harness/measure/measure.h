@@ -4,6 +4,7 @@
 #define WG_MEASURE_H
 
 #include "harness/device/backend.h"
+#include "harness/device/peaks.h"
 #include "warpgauge.h"
 
 typedef enum { WG_COLD, WG_HOT } wg_cache;
@@ -30,7 +31,6 @@ typedef struct {
 } wg_job;
 
 typedef enum { WG_OK, WG_WRONG, WG_SKIPPED, WG_FAILED } wg_status;
-typedef enum { WG_BOUND_UNKNOWN, WG_BOUND_COMPUTE, WG_BOUND_MEMORY, WG_BOUND_LAUNCH } wg_bound;
 
 typedef struct {
     double median, low, high; /* with the median's 95% interval */

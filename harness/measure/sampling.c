@@ -3,7 +3,7 @@
  * are few and hold several samples each, which suits references that do work for a whole row. */
 #include "harness/measure/sampling.h"
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 
 #include <math.h>
 #include <stdlib.h>

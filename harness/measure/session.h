@@ -2,7 +2,7 @@
 #ifndef WG_SESSION_H
 #define WG_SESSION_H
 
-#include "harness/measure/entrant.h"
+#include "harness/measure/candidate.h"
 
 typedef struct {
     wg_backend *backend;

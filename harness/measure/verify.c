@@ -1,5 +1,5 @@
 /* Verification without timing, for tests. */
-#include "harness/measure/entrant.h"
+#include "harness/measure/candidate.h"
 
 #include <stdio.h>
 

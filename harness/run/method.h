@@ -3,8 +3,8 @@
 #ifndef WG_METHOD_H
 #define WG_METHOD_H
 
-#include "harness/cli/agenda.h"
-#include "harness/run/annex.h"
+#include "harness/plan/job_list.h"
+#include "harness/results/side_table.h"
 
 /* Only `measure` is required. */
 struct wg_method {

@@ -3,8 +3,8 @@
 #ifndef WG_RESUME_H
 #define WG_RESUME_H
 
-#include "harness/cli/agenda.h"
-#include "harness/run/folder.h"
+#include "harness/plan/job_list.h"
+#include "harness/results/folder.h"
 #include "harness/table/csv.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef WG_ROWS_H
 #define WG_ROWS_H
 
-#include "harness/cli/agenda.h"
+#include "harness/plan/job_list.h"
 #include "harness/table/csv.h"
 #include "harness/table/writer.h"
 

@@ -1,9 +1,9 @@
 #include "harness/run/run.h"
 
-#include "harness/cli/display.h"
-#include "harness/cli/display_cliffs.h"
-#include "harness/cli/progress.h"
+#include "harness/run/display.h"
+#include "harness/run/display_cliffs.h"
 #include "harness/run/method.h"
+#include "harness/run/progress.h"
 #include "harness/run/resume.h"
 #include "harness/run/rows.h"
 #include "harness/run/signals.h"

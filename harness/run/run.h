@@ -2,8 +2,8 @@
 #ifndef WG_RUN_H
 #define WG_RUN_H
 
-#include "harness/cli/agenda.h"
-#include "harness/run/folder.h"
+#include "harness/plan/job_list.h"
+#include "harness/results/folder.h"
 
 typedef struct {
     const wg_agenda *agenda;

@@ -2,9 +2,9 @@
  * restarts always come to an end. */
 #include "harness/run/supervisor.h"
 
+#include "harness/base/grow.h"
 #include "harness/run/process.h"
 #include "harness/run/signals.h"
-#include "harness/table/grow.h"
 
 #include <math.h>
 #include <stdlib.h>

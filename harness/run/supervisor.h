@@ -3,7 +3,7 @@
 #ifndef WG_SUPERVISOR_H
 #define WG_SUPERVISOR_H
 
-#include "harness/cli/agenda.h"
+#include "harness/plan/job_list.h"
 
 typedef struct {
     /* The first worker's facts, and then `started`, come before any row. */

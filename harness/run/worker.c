@@ -2,7 +2,7 @@
 
 #include "harness/run/method.h"
 
-#include "harness/cli/lineup.h"
+#include "harness/plan/selection.h"
 
 #include <stdio.h>
 #include <stdlib.h>

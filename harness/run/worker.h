@@ -2,7 +2,7 @@
 #ifndef WG_WORKER_H
 #define WG_WORKER_H
 
-#include "harness/cli/agenda.h"
+#include "harness/plan/job_list.h"
 
 /* A row that is final before its turn, because its job brought down a worker. */
 typedef struct {

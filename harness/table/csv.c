@@ -2,9 +2,9 @@
  * its separator. A cell then costs one offset. */
 #include "harness/table/csv.h"
 
+#include "harness/base/grow.h"
+#include "harness/base/number.h"
 #include "harness/table/escape.h"
-#include "harness/table/grow.h"
-#include "harness/table/number.h"
 
 #include <stdarg.h>
 #include <stdio.h>

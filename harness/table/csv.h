@@ -4,8 +4,8 @@
 #ifndef WG_CSV_H
 #define WG_CSV_H
 
-#include "harness/table/notes.h"
-#include "harness/table/text.h"
+#include "harness/base/notes.h"
+#include "harness/base/text.h"
 
 enum { WG_MAX_TABLE_COLUMNS = 1024 };
 

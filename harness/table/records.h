@@ -2,7 +2,7 @@
 #ifndef WG_RECORDS_H
 #define WG_RECORDS_H
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 
 /* Where the first `records` records end, or the last one to reach its line end if that is sooner.
  * Blank lines do not count, since readers skip them. */

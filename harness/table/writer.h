@@ -3,7 +3,7 @@
 #ifndef WG_WRITER_H
 #define WG_WRITER_H
 
-#include "harness/table/number.h"
+#include "harness/base/number.h"
 #include "warpgauge.h"
 
 #include <stdio.h>

@@ -3,10 +3,10 @@
 // one partner's factor from scratch, and then all add the 32 rows. It takes every case.
 #include "kernels/attention/naive_backward.h"
 
+#include "kernels/arch/ptx.cuh"
 #include "kernels/attention/call.cuh"
 #include "kernels/common/element.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/ptx.cuh"
 
 namespace wg {
 namespace {

@@ -1,5 +1,5 @@
 /* Attention's fused rungs, and `auto`: choosing among their kernels, and launching them. */
-#include "kernels/attention/fused.h"
+#include "kernels/attention/forward.h"
 
 #include <math.h>
 

@@ -6,10 +6,10 @@
 // Warps    Eight. Sixteen threads share four queries, and each takes four keys or four columns.
 // Memory   Three squares of fp32, 51 KiB: Q, the weights, and K or V.
 // Refuses  The backward pass, and heads wider than 256.
+#include "kernels/arch/ptx.cuh"
 #include "kernels/attention/call.cuh"
 #include "kernels/common/element.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/ptx.cuh"
 
 namespace wg {
 namespace {

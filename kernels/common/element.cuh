@@ -4,8 +4,8 @@
 
 #include <cuda_fp8.h>
 
+#include "kernels/arch/numbers.cuh"
 #include "kernels/common/epilogue.cuh"
-#include "kernels/common/numbers.cuh"
 #include "warpgauge.h"
 
 namespace wg {

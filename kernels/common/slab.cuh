@@ -6,9 +6,9 @@
 // TMA expects and come back whole.
 #pragma once
 
+#include "kernels/arch/ptx.cuh"
 #include "kernels/common/epilogue.cuh"
-#include "kernels/common/product.h"
-#include "kernels/common/ptx.cuh"
+#include "kernels/common/matmul.h"
 
 namespace wg {
 

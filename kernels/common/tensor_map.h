@@ -4,17 +4,14 @@
 #ifndef WG_TENSOR_MAP_H
 #define WG_TENSOR_MAP_H
 
-#include "kernels/common/product.h"
+#include "kernels/arch/tma_descriptor.h"
+#include "kernels/common/matmul.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 enum { WG_BOX_ROW_BYTES = 128 };
-
-typedef struct __attribute__((aligned(128))) {
-    uint64_t opaque[16];
-} wg_tensor_map;
 
 /* Spacing is in elements, and must be whole vectors. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include "kernels/gemm/engine.h"
 
+#include "kernels/common/clear.h"
 #include "kernels/common/ranking.h"
 #include "kernels/common/workspace.h"
 #include "kernels/gemm/staging.h"
-#include "kernels/layers/clear.h"
 
 /* What a configuration's cost grows by for each better one of its kind. */
 static const double TWIN_PENALTY = 0.01;

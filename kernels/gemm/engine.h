@@ -2,7 +2,7 @@
 #ifndef WG_ENGINE_H
 #define WG_ENGINE_H
 
-#include "kernels/common/product.h"
+#include "kernels/common/matmul.h"
 
 /* What one configuration makes of one product. */
 typedef struct {

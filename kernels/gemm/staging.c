@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/gemm/slices.h"
+#include "kernels/gemm/split_k.h"
 
 /* Long rows are padded to whole cache lines, which load faster than whole vectors. */
 enum { LINE_BYTES = 128, LONG_ROW_BYTES = 1024 };

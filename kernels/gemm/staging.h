@@ -3,8 +3,8 @@
 #ifndef WG_STAGING_H
 #define WG_STAGING_H
 
+#include "kernels/common/repack.h"
 #include "kernels/gemm/engine.h"
-#include "kernels/layers/repack.h"
 
 typedef struct {
     wg_product product; /* as the engine sees it */

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/arch/numbers.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/numbers.cuh"
 #include "kernels/layers/layers.h"
 
 namespace wg {

@@ -1,7 +1,7 @@
 /* Advice on made-up rows of a network with two layers: `steady`, whose time follows the batch, and
  * `tiled`, which has what each test plants. */
-#include "harness/analysis/advice.h"
-#include "harness/hash.h"
+#include "bench/analysis/advice.h"
+#include "harness/base/hash.h"
 #include "tests/support/invoke.h"
 #include "tests/support/support.h"
 

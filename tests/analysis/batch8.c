@@ -1,5 +1,5 @@
 /* The verdict on multiples of 8, in synthetic rows. */
-#include "harness/analysis/batch8.h"
+#include "harness/cliffs/batch8.h"
 #include "tests/analysis/suite.h"
 
 #include <math.h>

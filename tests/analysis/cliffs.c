@@ -1,5 +1,5 @@
 /* Finding and explaining cliffs in synthetic rows. */
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/analysis/suite.h"
 
 #include <math.h>

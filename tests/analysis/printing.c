@@ -1,5 +1,5 @@
 /* The printed list, from synthetic rows and from whole runs of a host family with a real cliff. */
-#include "harness/cli/display_cliffs.h"
+#include "harness/run/display_cliffs.h"
 #include "tests/analysis/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

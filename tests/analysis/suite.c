@@ -1,6 +1,6 @@
 #include "tests/analysis/suite.h"
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/support/support.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #ifndef WG_TEST_ANALYSIS_SUITE_H
 #define WG_TEST_ANALYSIS_SUITE_H
 
-#include "harness/analysis/cliffs.h"
+#include "harness/cliffs/cliffs.h"
 
 #include <check.h>
 

@@ -1,5 +1,5 @@
 /* Which cases a command line means, as --list shows them. */
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

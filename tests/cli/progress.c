@@ -1,4 +1,4 @@
-#include "harness/cli/progress.h"
+#include "harness/run/progress.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 

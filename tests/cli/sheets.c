@@ -1,5 +1,5 @@
 /* Shapes files as people save them. */
-#include "harness/cli/cells.h"
+#include "harness/plan/cells.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

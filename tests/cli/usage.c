@@ -1,5 +1,5 @@
 /* Help, and the refusal of bad usage and bad input. */
-#include "harness/cli/flags.h"
+#include "harness/plan/flags.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

@@ -1,4 +1,4 @@
-#include "harness/cli/values.h"
+#include "harness/plan/values.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

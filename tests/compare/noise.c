@@ -1,7 +1,7 @@
 /* Synthetic runs, whose rows err within a process, as their intervals say, and between processes,
  * as nothing in them says. */
-#include "harness/analysis/compare_spread.h"
-#include "harness/hash.h"
+#include "bench/analysis/compare_spread.h"
+#include "harness/base/hash.h"
 #include "tests/compare/suite.h"
 
 #include <math.h>

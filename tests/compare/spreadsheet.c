@@ -1,7 +1,7 @@
 /* Result files that a spreadsheet has saved. */
-#include "harness/analysis/result_file.h"
-#include "harness/hash.h"
-#include "harness/table/figure.h"
+#include "harness/base/hash.h"
+#include "harness/results/result_file.h"
+#include "harness/table/localized_number.h"
 #include "harness/table/writer.h"
 #include "tests/compare/suite.h"
 

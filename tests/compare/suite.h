@@ -1,7 +1,7 @@
 #ifndef WG_TEST_COMPARE_SUITE_H
 #define WG_TEST_COMPARE_SUITE_H
 
-#include "harness/analysis/compare.h"
+#include "bench/analysis/compare.h"
 #include "tests/support/built.h"
 
 /* Judges two CSV texts. The comparison lasts until the next call. */

@@ -1,7 +1,7 @@
 /* --history and --fleet, on made-up runs. */
-#include "bench/plot/gnuplot.h"
-#include "harness/analysis/compare_many.h"
-#include "harness/hash.h"
+#include "bench/analysis/compare_many.h"
+#include "bench/tools/plot/gnuplot.h"
+#include "harness/base/hash.h"
 #include "tests/compare/suite.h"
 
 #include <math.h>

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"
 

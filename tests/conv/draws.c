@@ -1,6 +1,6 @@
 #include "tests/conv/draws.h"
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 
 enum { PASS_COUNT = 3, MOST_SLACK = 16, INT8_SHARE = 4 };
 

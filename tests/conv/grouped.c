@@ -1,5 +1,5 @@
 /* The trials of `grouped`. */
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/specialties.h"
 

@@ -1,5 +1,5 @@
 /* Layers with few input channels. */
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "kernels/conv/conv.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/patch.h"

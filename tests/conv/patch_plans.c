@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/conv/patch.h"
+#include "kernels/conv/patch/patch.h"
 #include "tests/conv/patch.h"
 
 enum { SEED = 78, DRAWS = 400, WINDOWS = 12, PADDING = -1, UNWRITTEN = -2 };

@@ -1,5 +1,5 @@
 /* Slides against the definition of a window. */
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "kernels/conv/slide.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"

@@ -1,7 +1,7 @@
 /* Plans for layers of real sizes, on made-up cards. Nothing is launched. */
 #include <stdlib.h>
 
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"
 

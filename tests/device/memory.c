@@ -1,6 +1,6 @@
 /* The back ends' memory operations, held to the same checks. */
 #include "harness/device/ops.h"
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
 #include "tests/device/suite.h"
 #include "tests/support/verify.h"
 

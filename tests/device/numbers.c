@@ -1,5 +1,5 @@
 /* Element types, inputs, reasons and configuration lists. */
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
 #include "tests/device/suite.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/doctor/suite.h"
 
 START_TEST(orders_are_read) {

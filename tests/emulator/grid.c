@@ -1,7 +1,7 @@
 /* Runs a grid: clusters start in order as room allows, and warps take turns in a seeded order. */
 #include "tests/emulator/machine.h"
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 
 #include <malloc.h>
 #include <stdlib.h>

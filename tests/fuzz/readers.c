@@ -1,6 +1,6 @@
 /* libFuzzer's target: any bytes, as a results file and as a shapes file. */
-#include "harness/analysis/result_file.h"
-#include "harness/cli/shapes.h"
+#include "harness/plan/shapes.h"
+#include "harness/results/result_file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "kernels/gemm/gemm.h"
 #include "tests/gemm/epilogues.h"
 #include "tests/gemm/examples.h"
-#include "tests/gemm/ragged.h"
+#include "tests/gemm/unaligned.h"
 #include "tests/support/families.h"
 
 static const wg_trial EDGES[] = {

@@ -1,5 +1,5 @@
 /* Logs, through the real families to --list. The samples hold invented sizes. */
-#include "harness/import/tally.h"
+#include "harness/base/tally.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/gemm.h"
 #include "tests/support/invoke.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "kernels/layers/layers.h"
 #include "tests/support/support.h"
 #include "tests/support/verify.h"

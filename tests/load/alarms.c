@@ -1,9 +1,9 @@
 /* Drift, throttling, leaks, fragmentation and wrong answers, each of them planted. */
 #include "bench/load/churn.h"
-#include "bench/load/crew.h"
 #include "bench/load/load.h"
+#include "bench/load/monitor.h"
 #include "bench/load/replica.h"
-#include "bench/load/watch.h"
+#include "bench/load/workers.h"
 #include "tests/load/suite.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The server on a fake clock, against queueing theory and worked examples. */
 #include "bench/load/ramp.h"
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/load/suite.h"
 
 #include <math.h>

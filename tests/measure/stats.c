@@ -1,6 +1,6 @@
 #include "harness/measure/stats.h"
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/measure/suite.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * no code. */
 #include <string.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "tests/memory/tests.h"
 #include "tests/support/verify.h"
 

@@ -1,7 +1,7 @@
 /* What cases count, and which are refused. */
 #include <string.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "tests/memory/tests.h"
 
 #define MIB (1024.0 * 1024.0)

@@ -1,7 +1,7 @@
 /* Every kernel, and the baseline, against the reference. */
 #include <stdio.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "tests/memory/tests.h"
 #include "tests/support/verify.h"
 

@@ -1,7 +1,7 @@
 /* Where a pass's tensors lie, and how much memory that takes. */
 #include "tests/model/suite.h"
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 
 #include <stdlib.h>
 

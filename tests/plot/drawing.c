@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bench/plot/points.h"
+#include "bench/tools/plot/points.h"
 #include "tests/plot/fixture.h"
 
 #define HOST_CHART "host"

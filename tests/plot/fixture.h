@@ -5,7 +5,7 @@
 #include <check.h>
 #include <string.h>
 
-#include "bench/plot/files.h"
+#include "bench/tools/plot/files.h"
 
 #define WG_TEST_ENVIRONMENT                                                                        \
     "key,value\ndevice,Test Card\ndevice_kind,gpu\ndate,2001-02-03T04:05:06Z\n"                    \

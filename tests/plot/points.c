@@ -1,4 +1,4 @@
-#include "bench/plot/points.h"
+#include "bench/tools/plot/points.h"
 
 #include <math.h>
 #include <unistd.h>

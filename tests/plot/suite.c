@@ -1,4 +1,4 @@
-#include "bench/plot/gnuplot.h"
+#include "bench/tools/plot/gnuplot.h"
 #include "tests/plot/fixture.h"
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "bench/plot/text.h"
+#include "bench/tools/plot/text.h"
 
 #include <locale.h>
 #include <stdlib.h>

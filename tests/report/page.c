@@ -1,6 +1,6 @@
 /* The executable, and the two files that it writes. */
-#include "bench/plot/gnuplot.h"
-#include "harness/cli/words.h"
+#include "bench/tools/plot/gnuplot.h"
+#include "harness/base/words.h"
 #include "tests/report/suite.h"
 
 #include <stdlib.h>

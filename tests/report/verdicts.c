@@ -1,6 +1,6 @@
 /* Every claim, on rows with its effect planted, with it absent, and with noise. */
-#include "harness/cli/words.h"
-#include "harness/hash.h"
+#include "harness/base/hash.h"
+#include "harness/base/words.h"
 #include "tests/report/suite.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* What the report says beside a verdict, so that it is not taken for more than its rows show. */
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "tests/report/suite.h"
 
 #include <stdlib.h>

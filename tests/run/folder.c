@@ -1,5 +1,5 @@
 /* Run folders and the environment record. */
-#include "harness/run/environment.h"
+#include "harness/results/environment.h"
 #include "tests/run/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

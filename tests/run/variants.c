@@ -1,5 +1,5 @@
 /* Variants that run on only some cases, or on a restated one, and what a suite prints. */
-#include "harness/cli/words.h"
+#include "harness/base/words.h"
 #include "tests/run/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"

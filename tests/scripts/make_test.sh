@@ -68,18 +68,19 @@ test_a_removed_source_leaves_the_library() {
 
 test_each_rung_gets_its_architectures() {
     fake_toolkit 'my cuda' 13.0
-    touch kernels/toy/{naive,mma,hopper}.cu
+    mkdir kernels/toy/sm{80,90}
+    touch kernels/toy/{naive,sm80/forward,sm90/forward}.cu
     run make CUDA_HOME='my cuda' build/lib/libkernels.a
     expect 0
     expect_call 'code=sm_80 .*code=sm_90 .*code=compute_75 .*code=compute_90 .*naive.cu'
-    expect_call 'code=sm_80 .*code=sm_90 .*-warn-spills .*mma.cu'
-    expect_call 'arch=compute_90a,code=sm_90a .*-warn-spills .*hopper.cu'
-    expect_no_call 'compute_75.*mma.cu|compute_(75|80|90),.*hopper.cu|WG_BOUNDED_WAITS'
+    expect_call 'code=sm_80 .*code=sm_90 .*-warn-spills .*sm80/forward.cu'
+    expect_call 'arch=compute_90a,code=sm_90a .*-warn-spills .*sm90/forward.cu'
+    expect_no_call 'compute_75.*sm80/forward.cu|compute_(75|80|90),.*sm90/forward.cu|WG_BOUNDED_WAITS'
     age
     run make CUDA_HOME='my cuda' ARCH=75 DEBUG=1 build/lib/libkernels.a
     expect_call 'WG_BOUNDED_WAITS.*code=sm_75 .*naive.cu'
-    expect_call 'code=compute_80 .*mma.cu'
-    expect_no_call 'sm_75.*mma.cu'
+    expect_call 'code=compute_80 .*sm80/forward.cu'
+    expect_no_call 'sm_75.*sm80/forward.cu'
 }
 
 test_warnings_stop_only_a_strict_build() {
@@ -188,7 +189,7 @@ test_a_spill_fails_lint_in_a_tuned_kernel_only() {
     [[ $(scripts/find-cuda.sh 2>/dev/null) =~ CUDA_ROOT\ :=\ ([^;]+) ]] || skip 'it needs CUDA'
     local settings=(CUDA_HOME="${BASH_REMATCH[1]}" SYSTEM_PREFIXES=/usr ARCH=80)
     lend gcc g++
-    tee kernels/toy/{mma,naive}.cu >/dev/null <<'SOURCE'
+    tee kernels/toy/{sm80_gemm,naive}.cu >/dev/null <<'SOURCE'
 __global__ void __launch_bounds__(1024, 2) spill(volatile float *data) {
     float held[64];
 #pragma unroll
@@ -197,8 +198,8 @@ __global__ void __launch_bounds__(1024, 2) spill(volatile float *data) {
     for (int i = 0; i < 64; i++) data[i] = held[63 - i];
 }
 SOURCE
-    run "${settings[@]}" make --keep-going build/lint/kernels/toy/{mma,naive}.cu.messages
-    expect 2 'mma.cu: a tuned kernel spills registers'
+    run "${settings[@]}" make --keep-going build/lint/kernels/toy/{sm80_gemm,naive}.cu.messages
+    expect 2 'sm80/forward.cu: a tuned kernel spills registers'
     expect_that test -e build/lint/kernels/toy/naive.cu.messages
 }
 

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "harness/cli/agenda.h"
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
+#include "harness/plan/job_list.h"
 #include "harness/table/csv.h"
 #include "tests/support/verify.h"
 

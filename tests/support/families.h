@@ -2,7 +2,7 @@
 #ifndef WG_TEST_FAMILIES_H
 #define WG_TEST_FAMILIES_H
 
-#include "harness/inputs.h"
+#include "harness/measure/inputs.h"
 #include "tests/support/support.h"
 
 typedef struct {

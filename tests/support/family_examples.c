@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "tests/support/families.h"
 
 enum { EXAMPLE_SEED = 7, TILE = 64 };

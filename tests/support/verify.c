@@ -1,7 +1,7 @@
 #include "tests/support/verify.h"
 
-#include "harness/cli/cases.h"
-#include "harness/hash.h"
+#include "harness/base/hash.h"
+#include "harness/plan/cases.h"
 
 #include <check.h>
 #include <inttypes.h>

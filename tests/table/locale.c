@@ -1,5 +1,5 @@
 /* Numbers keep their decimal point in a program whose locale has a decimal comma. */
-#include "harness/table/number.h"
+#include "harness/base/number.h"
 #include "tests/support/invoke.h"
 #include "tests/support/support.h"
 #include "tests/table/suite.h"

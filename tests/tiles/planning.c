@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/cli/cases.h"
+#include "harness/plan/cases.h"
 #include "kernels/attention/attention.h"
 #include "kernels/common/ranking.h"
 #include "kernels/conv/conv.h"

@@ -1,7 +1,7 @@
 /* The arithmetic that lays tiles over a problem, which runs alike on the host and the device. */
 #include "tests/tiles/suite.h"
 
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 
 void wg_expect(bool holds, const char *condition) {
     if (!holds) {

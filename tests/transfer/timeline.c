@@ -1,5 +1,5 @@
 #include "bench/transfer/timeline.h"
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/transfer/suite.h"
 
 #include <math.h>

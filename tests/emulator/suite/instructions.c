@@ -1,5 +1,5 @@
 /* Instructions against values worked out from the PTX manual, and formats against the harness's. */
-#include "harness/hash.h"
+#include "harness/base/hash.h"
 #include "tests/emulator/heap.h"
 #include "tests/emulator/launch.h"
 #include "tests/emulator/suite/suite.h"

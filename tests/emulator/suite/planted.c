@@ -14,7 +14,7 @@ static const struct {
     const char *words[3];
 } REPORTS[] = {
     {WG_READS_PAST_THE_END,
-     {"out of bounds: a global read", "offset 8192 from", "hopper_planted.cu:"}},
+     {"out of bounds: a global read", "offset 8192 from", "sm90_planted.cu:"}},
     {WG_WRITES_BEFORE_THE_START, {"out of bounds: a global write"}},
     {WG_READS_MISALIGNED, {"misaligned", "cp.async"}},
     {WG_OVERRUNS_SHARED, {"out of bounds", "shared address"}},

@@ -1,6 +1,6 @@
 /* Takes the place of wg_main, and so turns a family's executable into one that only verifies: every
  * configuration of each variant, unless --config or --tune narrows them. */
-#include "harness/cli/agenda.h"
+#include "harness/plan/job_list.h"
 
 #include <stdio.h>
 

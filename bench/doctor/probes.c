@@ -1,0 +1,130 @@
+#include "bench/doctor/probes.h"
+
+#include "harness/run/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { TICK_MS = 5, DYING_TICKS = 100 };
+
+/* So that a process that was suspended charges its errands nothing for that. */
+static const double LONGEST_TICK_S = 0.1;
+
+typedef struct {
+    pid_t pid; /* 0 once it is over */
+    wg_errand *record;
+    unsigned steps;
+    double silent_s;
+} child;
+
+static wg_errand *own_record;
+
+void wg_begin_step(const char *name) {
+    if (own_record) {
+        snprintf(own_record->step, sizeof own_record->step, "%s", name);
+        own_record->steps++;
+    }
+}
+
+static _Noreturn void serve(const wg_mission *mission, const void *context, pid_t parent) {
+    wg_ignore_stop_signals();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* One that is stuck in the driver outlives SIGKILL, and must not hold a reader's pipe open. */
+    const int nowhere = open("/dev/null", O_WRONLY);
+    dup2(nowhere, STDOUT_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    if (getppid() == parent) {
+        own_record = mission->record;
+        mission->work(context, mission->index);
+        wg_begin_step("its exit");
+        own_record->fate = WG_DONE;
+    }
+    _exit(0);
+}
+
+static child start(const wg_mission *mission, const void *context) {
+    wg_errand *record = mission->record;
+    const pid_t parent = getpid();
+    record->fate = WG_RUNNING;
+    snprintf(record->step, sizeof record->step, "its start");
+    const pid_t pid = fork();
+    if (pid == 0) {
+        serve(mission, context, parent);
+    }
+    if (pid < 0) {
+        record->fate = WG_CRASHED;
+        wg_refuse(&record->end, "could not be started: %s", strerror(errno));
+    }
+    return (child){.pid = pid > 0 ? pid : 0, .record = record};
+}
+
+static void abandon(child *self, wg_fate fate) {
+    kill(self->pid, SIGKILL);
+    for (int tick = 0; tick < DYING_TICKS && waitpid(self->pid, NULL, WNOHANG) == 0; tick++) {
+        poll(NULL, 0, TICK_MS);
+    }
+    self->pid = 0;
+    if (self->record->fate != WG_DONE) {
+        self->record->fate = fate;
+    }
+}
+
+static void note_ending(wg_errand *record, int status) {
+    if (record->fate == WG_DONE) {
+        return;
+    }
+    record->fate = WG_CRASHED;
+    if (WIFSIGNALED(status)) {
+        wg_refuse(&record->end, "crashed in %s (%s)", record->step, strsignal(WTERMSIG(status)));
+    } else {
+        wg_refuse(&record->end, "exited in %s, with status %d", record->step, WEXITSTATUS(status));
+    }
+}
+
+static void look_in_on(child *self, double waited_s, double patience_s) {
+    wg_errand *record = self->record;
+    const unsigned steps = record->steps;
+    self->silent_s = steps == self->steps ? self->silent_s + waited_s : 0;
+    self->steps = steps;
+    int status = 0;
+    if (waitpid(self->pid, &status, WNOHANG) != 0) {
+        self->pid = 0;
+        note_ending(record, status);
+    } else if (wg_stop_signal()) {
+        abandon(self, WG_STOPPED);
+        wg_refuse(&record->end, "was interrupted");
+    } else if (self->silent_s > patience_s) {
+        abandon(self, WG_HUNG);
+        wg_refuse(&record->end, "hung for %g s in %s", patience_s, record->step);
+    }
+}
+
+void wg_run_errands(const wg_mission *missions, size_t count, const void *context,
+                    double patience_s) {
+    child children[WG_MAX_ERRANDS];
+    size_t started = 0;
+    fflush(NULL); /* or a library that calls exit() would write it all again */
+    for (; started < count && started < WG_MAX_ERRANDS && !wg_stop_signal(); started++) {
+        children[started] = start(&missions[started], context);
+    }
+    for (bool any_left = started > 0; any_left;) {
+        const double before_s = wg_run_clock_s();
+        poll(NULL, 0, TICK_MS);
+        const double waited_s = fmin(wg_run_clock_s() - before_s, LONGEST_TICK_S);
+        any_left = false;
+        for (size_t i = 0; i < started; i++) {
+            if (children[i].pid) {
+                look_in_on(&children[i], waited_s, patience_s);
+            }
+            any_left |= children[i].pid != 0;
+        }
+    }
+}

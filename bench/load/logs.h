@@ -1,0 +1,15 @@
+/* The tables beside load.csv: the windows of a watch, and the steps of a ramp. */
+#ifndef WG_LOAD_LOGS_H
+#define WG_LOAD_LOGS_H
+
+#include "bench/load/load.h"
+#include "bench/load/monitor.h"
+
+/* A wg_method's `annexes`. */
+extern wg_annex *const wg_journals[];
+
+void wg_log_step(const wg_job *job, const wg_ledger *ledger, bool is_first);
+/* The watch's latest window, and the work that was done in it. */
+void wg_log_window(const wg_job *job, const wg_watch *watch, const wg_work *work);
+
+#endif

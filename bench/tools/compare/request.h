@@ -1,0 +1,30 @@
+/* The command line of warpgauge-compare. */
+#ifndef WG_COMPARE_REQUEST_H
+#define WG_COMPARE_REQUEST_H
+
+#include "bench/tools/compare/findings.h"
+
+typedef enum {
+    WG_COMPARE_TABLE,
+    WG_COMPARE_MARKDOWN,
+    WG_COMPARE_JSON,
+    WG_COMPARE_JUNIT
+} wg_compare_format;
+
+typedef struct {
+    const char *old_path, *new_path;
+    const char *folder; /* of many runs, in place of those two */
+    const char *noise;  /* a folder of repeats, or NULL */
+    const char *out, *scripts;
+    double threshold_pct, spread_pct;
+    wg_compare_format format;
+    bool is_history; /* or else the folder is a fleet */
+    bool lists_all, across_cards, across_modes, wants_help, wants_version;
+} wg_compare_request;
+
+extern const char wg_compare_help[];
+
+/* `words` ends with NULL, and leaves out the program's name. */
+bool wg_read_compare_request(char **words, wg_compare_request *request, wg_reason *why);
+
+#endif

@@ -1,0 +1,162 @@
+#include "bench/tools/plot/points.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool allows(const char *list, const char *word) {
+    return !list || wg_is_listed(list, word);
+}
+
+static bool meets(const wg_record *row, const wg_condition *condition) {
+    return condition->column &&
+           wg_is_listed(condition->values, wg_record_text(row, condition->column));
+}
+
+static bool fits(const wg_source *source, const wg_record *row) {
+    bool holds = allows(source->families, row->family) &&
+                 allows(source->sweeps, wg_record_text(row, "sweep")) &&
+                 !meets(row, &source->unless);
+    for (size_t i = 0; holds && i < WG_MAX_CONDITIONS && source->where[i].column; i++) {
+        holds = meets(row, &source->where[i]);
+    }
+    return holds;
+}
+
+/* Finds the row's label, or adds it; false if there is no room. */
+static bool find_label(wg_labels *labels, const wg_record *row, const char *pattern,
+                       size_t *index) {
+    const wg_label label = wg_record_label(row, pattern ? pattern : "");
+    for (*index = 0; *index < labels->count; ++*index) {
+        if (strcmp(labels->text[*index].text, label.text) == 0) {
+            return true;
+        }
+    }
+    if (labels->count == WG_MAX_LABELS) {
+        return false;
+    }
+    labels->text[labels->count] = label;
+    labels->first_row[labels->count++] = row;
+    return true;
+}
+
+static double place_of_bar(const wg_points *points, const wg_point *bar) {
+    double last = 0;
+    for (size_t i = 0; i < points->count; i++) {
+        const wg_point *other = &points->items[i];
+        if (other->panel != bar->panel) {
+            continue;
+        }
+        if (other->category == bar->category) {
+            return other->x;
+        }
+        last = fmax(last, other->x);
+    }
+    return last + 1;
+}
+
+static bool add_point(wg_points *points, const wg_source *source, const wg_record *row) {
+    wg_point point = {.row = row,
+                      .x = source->x ? wg_record_value(row, source->x) : 0,
+                      .y = wg_record_value(row, source->y)};
+    if (!isfinite(point.x) || !isfinite(point.y) || point.x < 0 || point.y <= 0) {
+        return true;
+    }
+    if (!find_label(&points->panels, row, source->panel, &point.panel) ||
+        !find_label(&points->series, row, source->series, &point.series) ||
+        !find_label(&points->categories, row, source->category, &point.category)) {
+        return false;
+    }
+    if (source->category && !source->x) {
+        point.x = place_of_bar(points, &point);
+    }
+    points->items[points->count++] = point;
+    return true;
+}
+
+static bool add_row(wg_points *points, const wg_chart *chart, const wg_record *row) {
+    for (size_t i = 0; i < WG_MAX_SOURCES && chart->sources[i].y; i++) {
+        if (fits(&chart->sources[i], row)) {
+            const bool is_added = add_point(points, &chart->sources[i], row);
+            if (!is_added || !chart->sources[i].shares_rows) {
+                return is_added;
+            }
+        }
+    }
+    return true;
+}
+
+static int compare_points(const void *left, const void *right) {
+    const wg_point *a = left;
+    const wg_point *b = right;
+    if (a->panel != b->panel) {
+        return a->panel < b->panel ? -1 : 1;
+    }
+    if (a->series != b->series) {
+        return a->series < b->series ? -1 : 1;
+    }
+    return (a->x > b->x) - (a->x < b->x);
+}
+
+bool wg_share_curve(const wg_point *a, const wg_point *b) {
+    return a->panel == b->panel && a->series == b->series;
+}
+
+bool wg_outgrows_waves(double waves, double growth) {
+    return waves * growth > ceil(waves);
+}
+
+/* Where the race changes tiles the two counts do not compare. The boundary is then the one that the
+ * old tiles would have crossed, if an item got dearer for it. */
+static bool starts_wave(const wg_point *before, const wg_point *point) {
+    const double had = wg_record_number(before->row, "waves");
+    if (wg_record_is(point->row, "config", wg_record_text(before->row, "config"))) {
+        return had > 0 && ceil(wg_record_number(point->row, "waves")) > ceil(had);
+    }
+    return wg_outgrows_waves(had, point->x / before->x) && point->y > before->y;
+}
+
+/* Across a gap in x, nothing says where a step or a new wave came, so none is marked. */
+static void mark_steps(wg_points *points) {
+    for (size_t i = 1; i < points->count; i++) {
+        wg_point *point = &points->items[i];
+        const wg_point *before = point - 1;
+        if (wg_share_curve(before, point) && point->x == before->x + 1) {
+            point->step_percent = 100 * (point->y / before->y - 1);
+            point->starts_wave = starts_wave(before, point);
+        }
+    }
+}
+
+wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg_reason *why) {
+    const size_t row_count = results->row_count + results->side_row_count;
+    wg_points *points = calloc(1, sizeof *points);
+    if (points) {
+        points->items = calloc(row_count * WG_MAX_SOURCES + 1, sizeof *points->items);
+    }
+    if (!points || !points->items) {
+        wg_refuse(why, "out of memory for the chart %s", chart->name);
+        free(points);
+        return NULL;
+    }
+    for (size_t i = 0; i < row_count; i++) {
+        const wg_record *row = &results->rows[i];
+        const bool counts = i >= results->row_count || wg_record_is(row, "status", "ok");
+        if (counts && !add_row(points, chart, row)) {
+            wg_table_refuse(row->table, row->index, why, "%s has room for only %d names",
+                            chart->name, WG_MAX_LABELS);
+            wg_free_points(points);
+            return NULL;
+        }
+    }
+    qsort(points->items, points->count, sizeof *points->items, compare_points);
+    mark_steps(points);
+    return points;
+}
+
+void wg_free_points(wg_points *points) {
+    if (points) {
+        free(points->items);
+        free(points);
+    }
+}

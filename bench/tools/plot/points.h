@@ -1,0 +1,43 @@
+/* A chart's points: its rows, sorted into panels and series. */
+#ifndef WG_PLOT_POINTS_H
+#define WG_PLOT_POINTS_H
+
+#include "bench/tools/plot/charts.h"
+#include "bench/tools/plot/results.h"
+
+enum { WG_MAX_LABELS = 128 };
+
+/* Distinct texts, in the order of the rows that first gave them. */
+typedef struct {
+    wg_label text[WG_MAX_LABELS];
+    const wg_record *first_row[WG_MAX_LABELS];
+    size_t count;
+} wg_labels;
+
+typedef struct {
+    const wg_record *row;
+    size_t panel, series, category; /* indices of labels */
+    double x, y;                    /* the x of a bar is its place in the panel, from 1 */
+
+    /* Against the series' point at x - 1, and so 0 and false where there is none. */
+    double step_percent;
+    bool starts_wave;
+} wg_point;
+
+typedef struct {
+    wg_labels panels, series, categories;
+    wg_point *items; /* by panel, then series, then x */
+    size_t count;
+} wg_points;
+
+/* Takes the chart's `ok` rows, which may be none. NULL on failure. */
+wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg_reason *why);
+void wg_free_points(wg_points *points);
+
+/* Whether tiles that made `waves` would need one more, were the batch to grow by a factor. */
+bool wg_outgrows_waves(double waves, double growth);
+
+/* Whether both are in the same panel and series. */
+bool wg_share_curve(const wg_point *a, const wg_point *b);
+
+#endif

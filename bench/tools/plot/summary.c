@@ -1,0 +1,210 @@
+#include "bench/tools/plot/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#define HEADING "%-10s "
+
+enum { MOST_FAULTS = 5, MOST_SWEEPS = 12, SWEEP_CHARACTERS = 16 };
+
+static const char *const STATUSES[] = {"ok", "skipped", "wrong", "failed"};
+static const char *const PATTERNS[] = {"read", "write", "copy", "triad", "chirp"};
+static const char *const COMPUTE_FAMILIES[] = {"gemm", "conv", "attention"};
+
+/* The `ok` rows of a family. Members that are NULL allow anything. */
+typedef struct {
+    const char *family, *origins, *variant, *pattern, *sweep;
+    bool leaves_out_hot; /* a row that ran from the caches says nothing of the pins */
+} filter;
+
+static bool matches(const wg_record *row, const char *column, const char *text) {
+    return !text || wg_record_is(row, column, text);
+}
+
+static bool passes(const wg_record *row, const filter *wanted) {
+    return wg_record_is(row, "status", "ok") && strcmp(row->family, wanted->family) == 0 &&
+           (!wanted->origins || wg_is_listed(wanted->origins, wg_record_text(row, "origin"))) &&
+           matches(row, "variant", wanted->variant) && matches(row, "pattern", wanted->pattern) &&
+           matches(row, "sweep", wanted->sweep) &&
+           !(wanted->leaves_out_hot && wg_record_is(row, "cache", "hot"));
+}
+
+/* What the positive figures in one column of some rows come to. */
+typedef struct {
+    size_t count, above_one, below_one;
+    double log_sum;
+    const wg_record *lowest, *highest;
+} tally;
+
+static tally count_up(const wg_results *results, const filter *wanted, const char *column) {
+    tally sum = {0};
+    for (size_t i = 0; i < results->row_count; i++) {
+        const wg_record *row = &results->rows[i];
+        const double value = passes(row, wanted) ? wg_record_number(row, column) : 0;
+        if (!(value > 0)) {
+            continue;
+        }
+        sum.count++;
+        sum.above_one += value > 1;
+        sum.below_one += value < 1;
+        sum.log_sum += log(value);
+        if (sum.count == 1 || value < wg_record_number(sum.lowest, column)) {
+            sum.lowest = row;
+        }
+        if (sum.count == 1 || value > wg_record_number(sum.highest, column)) {
+            sum.highest = row;
+        }
+    }
+    return sum;
+}
+
+static double geometric_mean(const tally *sum) {
+    return exp(sum->log_sum / (double)sum->count);
+}
+
+static void print_counts(FILE *out, const wg_results *results) {
+    fprintf(out, "%s\n%zu rows:", wg_results_label(results).text, results->row_count);
+    for (size_t status = 0; status < WG_COUNT(STATUSES); status++) {
+        size_t count = 0;
+        for (size_t i = 0; i < results->row_count; i++) {
+            count += wg_record_is(&results->rows[i], "status", STATUSES[status]);
+        }
+        fprintf(out, "%s %zu %s", status > 0 ? "," : "", count, STATUSES[status]);
+    }
+    fputc('\n', out);
+}
+
+/* One line of the best bandwidths that these origins reached, if they reached any. */
+static void print_bandwidths(FILE *out, const wg_results *results, const char *origins,
+                             const char *lead) {
+    const double pin = wg_results_figure(results, "pin_gbps");
+    size_t printed = 0;
+    for (size_t i = 0; i < WG_COUNT(PATTERNS); i++) {
+        const filter wanted = {"memory", origins, .pattern = PATTERNS[i], .leaves_out_hot = true};
+        const tally rates = count_up(results, &wanted, "gbps");
+        if (rates.count == 0) {
+            continue;
+        }
+        if (printed++ == 0) {
+            fprintf(out, HEADING "%s", "", lead);
+        }
+        const double gbps = wg_record_number(rates.highest, "gbps");
+        fprintf(out, "%s %s %.*f", printed > 1 ? "," : "", PATTERNS[i], gbps < 100, gbps);
+        if (pin > 0) {
+            fprintf(out, " (%.0f%%)", 100 * gbps / pin);
+        }
+    }
+    if (printed > 0) {
+        fputc('\n', out);
+    }
+}
+
+static void print_memory(FILE *out, const wg_results *results) {
+    const filter any = {.family = "memory", .leaves_out_hot = true};
+    const double pin = wg_results_figure(results, "pin_gbps");
+    if (count_up(results, &any, "gbps").count == 0) {
+        return;
+    }
+    fprintf(out, HEADING "best GB/s", "memory");
+    if (pin > 0) {
+        fprintf(out, ", and its share of the pin rate of %.0f", pin);
+    }
+    fputc('\n', out);
+    print_bandwidths(out, results, "ours user", "ours:");
+    print_bandwidths(out, results, "vendor", "vendor:");
+    print_bandwidths(out, results, "host", "CPU:");
+}
+
+static void print_best_rate(FILE *out, const wg_record *row, const char *who) {
+    const double tflops = wg_record_number(row, "tflops");
+    const double versus = wg_record_number(row, "vs_vendor");
+    const double rate = tflops < 1 ? 1000 * tflops : tflops;
+    fprintf(out, HEADING "%s best %.*f %cFLOP/s (%s)", row->family, who, rate < 100, rate,
+            tflops < 1 ? 'G' : 'T', wg_record_label(row, "{name}").text);
+    if (versus > 0 && !wg_record_is(row, "origin", "vendor")) {
+        fprintf(out, ", %.2fx the vendor's speed", versus);
+    }
+    fputc('\n', out);
+}
+
+/* Sweep by sweep, or the one with the most cases would speak for all. */
+static void print_means(FILE *out, const wg_results *results, filter wanted) {
+    const char *sweeps[MOST_SWEEPS];
+    size_t count = 0;
+    for (size_t i = 0; i < results->row_count && count < MOST_SWEEPS; i++) {
+        const wg_record *row = &results->rows[i];
+        bool is_new = passes(row, &wanted) && wg_record_number(row, "vs_vendor") > 0;
+        for (size_t seen = 0; is_new && seen < count; seen++) {
+            is_new = !wg_record_is(row, "sweep", sweeps[seen]);
+        }
+        if (is_new) {
+            sweeps[count++] = wg_record_text(row, "sweep");
+        }
+    }
+    fprintf(out, HEADING "geometric mean by sweep:", "");
+    for (size_t i = 0; i < count; i++) {
+        wanted.sweep = sweeps[i];
+        const tally sum = count_up(results, &wanted, "vs_vendor");
+        fprintf(out, "%s %s %.2fx", i > 0 ? "," : "",
+                *sweeps[i] ? wg_plain_label(sweeps[i], SWEEP_CHARACTERS).text : "none",
+                geometric_mean(&sum));
+    }
+    fputc('\n', out);
+}
+
+static void print_comparison(FILE *out, const wg_results *results, const char *family) {
+    const filter wanted = {family, .variant = "auto"};
+    const tally sum = count_up(results, &wanted, "vs_vendor");
+    if (sum.count == 0) {
+        return;
+    }
+    print_means(out, results, wanted);
+    /* A case whose interval holds 1 is neither. */
+    const size_t slower = count_up(results, &wanted, "vs_vendor_hi").below_one;
+    const size_t faster = count_up(results, &wanted, "vs_vendor_lo").above_one;
+    fprintf(out, HEADING "auto is slower in %zu of %zu cases, faster in %zu; worst %.2fx (%s)", "",
+            slower, sum.count, faster, wg_record_number(sum.lowest, "vs_vendor"),
+            wg_record_label(sum.lowest, "{name}").text);
+    fprintf(out, ", best %.2fx\n", wg_record_number(sum.highest, "vs_vendor"));
+}
+
+/* The headline is ours where there is one, and the vendor's or the CPU's otherwise. */
+static void print_family(FILE *out, const wg_results *results, const char *family) {
+    static const struct {
+        const char *origins, *who;
+    } CONTENDERS[] = {{"ours user", "our"}, {"vendor", "the vendor's"}, {"host", "the CPU's"}};
+    for (size_t i = 0; i < WG_COUNT(CONTENDERS); i++) {
+        const filter wanted = {family, .origins = CONTENDERS[i].origins};
+        const tally rates = count_up(results, &wanted, "tflops");
+        if (rates.count > 0) {
+            print_best_rate(out, rates.highest, CONTENDERS[i].who);
+            print_comparison(out, results, family);
+            return;
+        }
+    }
+}
+
+static void print_faults(FILE *out, const wg_results *results) {
+    size_t count = 0;
+    for (size_t i = 0; i < results->row_count; i++) {
+        const wg_record *row = &results->rows[i];
+        const char *status = wg_record_text(row, "status");
+        if (wg_is_listed("wrong failed", status) && ++count <= MOST_FAULTS) {
+            fprintf(out, HEADING "%s %s: %s\n", status, row->family,
+                    wg_record_label(row, "{variant}, {name}").text,
+                    wg_record_label(row, "{note}").text);
+        }
+    }
+    if (count > MOST_FAULTS) {
+        fprintf(out, HEADING "and %zu more wrong or failed rows\n", "", count - MOST_FAULTS);
+    }
+}
+
+void wg_print_summary(FILE *out, const wg_results *results) {
+    print_counts(out, results);
+    print_memory(out, results);
+    for (size_t i = 0; i < WG_COUNT(COMPUTE_FAMILIES); i++) {
+        print_family(out, results, COMPUTE_FAMILIES[i]);
+    }
+    print_faults(out, results);
+}

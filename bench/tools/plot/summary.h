@@ -1,0 +1,9 @@
+/* The few lines that end a benchmark run. */
+#ifndef WG_PLOT_SUMMARY_H
+#define WG_PLOT_SUMMARY_H
+
+#include "bench/tools/plot/results.h"
+
+void wg_print_summary(FILE *out, const wg_results *results);
+
+#endif

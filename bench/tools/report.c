@@ -1,0 +1,169 @@
+/* warpgauge-report RUN...: one HTML page and a Markdown summary. It needs no GPU. */
+#include "bench/tools/report/memory.h"
+#include "bench/tools/report/prices.h"
+#include "harness/options/arguments.h"
+#include "harness/table/escape.h"
+#include "version.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PROGRAM "warpgauge-report"
+
+static const char HELP_TEXT[] =
+    "Usage: " PROGRAM " RUN... [FLAGS]\n"
+    "\n"
+    "Writes report.html, one self-contained page, and the summary report.md: each claim's\n"
+    "verdict, the card's health, ours against the vendor, batch advice, charts and the\n"
+    "environment. Several run folders are also compared.\n"
+    "\n"
+    "  --out DIR      where the two files go (RUN; the current folder for several runs)\n"
+    "  --prices FILE  a table with the columns device and price, for several runs\n"
+    "  --scripts DIR  the gnuplot scripts (the plots folder near this executable)\n"
+    "  --help         print this text\n"
+    "  --version      print the version\n"
+    "\n"
+    "Without gnuplot, the page takes the charts that RUN/charts holds.\n"
+    "\n"
+    "Exit codes: 0 written, whatever the verdicts; 1 a chart or a file failed; 2 bad usage\n"
+    "or input.\n"
+    "\n"
+    "Examples:\n"
+    "  " PROGRAM " results/today\n"
+    "  " PROGRAM " results/a100 results/h100 --prices prices.csv --out cards\n";
+
+enum { OUT, PRICES, SCRIPTS, HELP, VERSION, FLAGS };
+
+static const char *const FLAG_NAMES[FLAGS + 1] = {"out", "prices", "scripts", "help", "version"};
+
+static wg_exit complain(wg_exit status, const char *message) {
+    fputs(PROGRAM ": ", stderr);
+    wg_write_text(stderr, WG_FOR_TERMINAL, message);
+    fputc('\n', stderr);
+    return status;
+}
+
+/* Runs on cards of one name are told apart by their folders. */
+static void tell_apart(wg_card *cards, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const wg_label own = wg_results_label(&cards[i].run.results);
+        for (size_t j = 0; j < count; j++) {
+            if (j != i && strcmp(own.text, wg_results_label(&cards[j].run.results).text) == 0) {
+                cards[i].run.label =
+                    wg_format_label("%s (%s)", own.text, wg_last_name(cards[i].run.path).text);
+            }
+        }
+    }
+}
+
+static bool read_input(char *const *paths, const char *prices, wg_card *cards, size_t count,
+                       wg_reason *why) {
+    for (size_t i = 0; i < count; i++) {
+        if (!wg_load_reported_run(paths[i], &cards[i].run, why)) {
+            return false;
+        }
+        for (size_t claim = 0; claim < WG_CLAIMS; claim++) {
+            cards[i].findings[claim] = wg_judge_claim(wg_claims[claim], &cards[i].run);
+        }
+    }
+    tell_apart(cards, count);
+    return !prices || wg_read_prices(prices, cards, count, why);
+}
+
+/* A report without charts is still worth having, so nothing here stops it. */
+static wg_exit collect_charts(wg_card *cards, size_t count, const char *scripts) {
+    wg_gnuplot gnuplot;
+    wg_reason why;
+    const bool is_found = wg_find_gnuplot(&gnuplot, &why);
+    const bool is_open = is_found && wg_open_gnuplot(&gnuplot, scripts, &why);
+    wg_exit status = is_open ? WG_EXIT_OK
+                             : complain(is_found ? WG_EXIT_FAILED : WG_EXIT_OK,
+                                        wg_format_label("no charts are drawn: %s", why.text).text);
+    for (size_t i = 0; i < count; i++) {
+        cards[i].gallery = wg_collect_charts(&cards[i].run, is_open ? &gnuplot : NULL);
+        if (cards[i].gallery.failures > 0) {
+            status = complain(WG_EXIT_FAILED, cards[i].gallery.first_failure.text);
+        }
+    }
+    if (is_open) {
+        wg_close_gnuplot(&gnuplot);
+    }
+    return status;
+}
+
+static bool write_file(const char *folder, bool is_html, const wg_card *cards, size_t count,
+                       wg_reason *why) {
+    wg_path path, part;
+    const bool is_named =
+        wg_format_path(&path, why, "%s/report.%s", folder, is_html ? "html" : "md") &&
+        wg_format_path(&part, why, "%s.part", path.text);
+    wg_page page = {.out = is_named ? wg_begin_file(&part, why) : NULL, .is_html = is_html};
+    if (!page.out) {
+        return false;
+    }
+    wg_write_report(&page, cards, count);
+    if (!wg_end_file(page.out, &part, why) || !wg_move_file(&part, &path, why)) {
+        unlink(part.text);
+        return false;
+    }
+    wg_write_text(stdout, WG_FOR_TERMINAL, path.text);
+    putchar('\n');
+    return true;
+}
+
+static wg_exit write_output(const char *folder, const char *scripts, wg_card *cards, size_t count) {
+    wg_reason why;
+    if (!wg_ensure_folder(folder, &why)) {
+        return complain(WG_EXIT_FAILED, wg_format_label("%s; --out names another", why.text).text);
+    }
+    const wg_exit status = collect_charts(cards, count, scripts);
+    for (size_t i = 0; i < count; i++) {
+        printf("%s. %s\n", cards[i].run.label.text, wg_count_verdicts(&cards[i]).text);
+    }
+    return write_file(folder, true, cards, count, &why) &&
+                   write_file(folder, false, cards, count, &why)
+               ? status
+               : complain(WG_EXIT_FAILED, why.text);
+}
+
+static wg_exit report(char *const *paths, size_t count, const char *const given[FLAGS]) {
+    wg_card *cards = wg_new_array(count, sizeof *cards);
+    const char *usual_folder = count == 1 ? paths[0] : ".";
+    wg_reason why;
+    const wg_exit status =
+        read_input(paths, given[PRICES], cards, count, &why)
+            ? write_output(given[OUT] ? given[OUT] : usual_folder, given[SCRIPTS], cards, count)
+            : complain(WG_EXIT_USAGE, why.text);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t claim = 0; claim < WG_CLAIMS; claim++) {
+            wg_free_finding(&cards[i].findings[claim]);
+        }
+        wg_free_gallery(&cards[i].gallery);
+        wg_free_reported_run(&cards[i].run);
+    }
+    free(cards);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    char **words = argv + (argc > 0);
+    const char *given[FLAGS] = {0};
+    size_t count = 0;
+    wg_reason why;
+    if (!wg_scan_arguments((wg_flag_names){FLAG_NAMES, HELP}, words, given, &count, &why)) {
+        return (int)complain(WG_EXIT_USAGE, why.text);
+    }
+    if (given[HELP] || given[VERSION]) {
+        fputs(given[HELP] ? HELP_TEXT : PROGRAM " " WG_VERSION " (commit " WG_COMMIT ")\n", stdout);
+        return WG_EXIT_OK;
+    }
+    if (count == 0) {
+        return (int)complain(WG_EXIT_USAGE, "name a run folder; --help says more");
+    }
+    if (count == 1 && given[PRICES]) {
+        return (int)complain(WG_EXIT_USAGE,
+                             "--prices compares cards, so it takes two runs or more");
+    }
+    return (int)report(words, count, given);
+}

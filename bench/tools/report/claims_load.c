@@ -1,0 +1,262 @@
+/* Claims about a server under load, from the load table. */
+#include "bench/tools/report/claims.h"
+#include "harness/measure/stats.h"
+
+#include <math.h>
+#include <string.h>
+
+#define LOAD(suite, sweep) "warpgauge-load --suite " suite " --sweep " sweep
+#define SERVER "{model}, batch {batch}"
+
+/* A shorter soak may show decay, but cannot rule it out. */
+static const double LONG_SOAK_S = 300;
+/* Of the capacity. Below it few requests queue. */
+static const double LEAST_LOAD_PCT = 50;
+
+static wg_estimate figure_of(const wg_entry *entry, const char *column) {
+    return wg_stated_ratio(&entry->record, column);
+}
+
+static wg_estimate without_interval(wg_estimate ratio) {
+    return (wg_estimate){ratio.median, (double)NAN, (double)NAN};
+}
+
+static wg_estimate figure_over(const wg_entry *entry, const wg_entry *other, const char *column) {
+    return wg_quotient(figure_of(entry, column), figure_of(other, column));
+}
+
+static bool is_test(const wg_entry *entry, const char *tests) {
+    return entry->timing->is_ok && strcmp(entry->record.family, "load") == 0 &&
+           wg_is_listed(tests, wg_entry_text(entry, "test").text);
+}
+
+/* ---- gpu-util ---- */
+
+static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
+    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "util"});
+    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
+        if (!is_test(entry, "util") || wg_entry_is(entry, "tenant", "pcie")) {
+            continue;
+        }
+        const wg_estimate util_pct = figure_of(entry, "util_pct");
+        const double roof_pct = wg_entry_number(entry, "roof_pct");
+        const wg_label subject = wg_entry_label(entry, "{config}");
+        wg_add_evidence(finding, 0, subject, wg_scaled(util_pct, 1 / roof_pct),
+                        wg_entry_is(entry, "tenant", "one-block"));
+        if (isnan(util_pct.median)) {
+            finding->obstacle = wg_format_label("NVML gave no utilisation, as under MIG.");
+        } else if (roof_pct > 0) {
+            wg_add_remark(finding, "For %s, NVML reads %.0f%% at %.1f%% of the roofline. ",
+                          subject.text, util_pct.median, roof_pct);
+        }
+    }
+}
+
+const wg_claim wg_claim_gpu_util = {
+    "gpu-util",
+    "100% \"GPU-Util\" does not mean a busy GPU",
+    NULL,
+    {{"NVML's utilisation under one block, relative to the share of the roofline that its SM has",
+      .at_least = 2}},
+    gather_gpu_util,
+    "the util test of one block, with NVML's reading",
+    LOAD("standard", "util"),
+    "load-util"};
+
+/* ---- tail ---- */
+
+static void add_tail(wg_finding *finding, const wg_entry *entry) {
+    const wg_estimate p99_us = figure_of(entry, "p99_us");
+    const double mean_us = wg_entry_number(entry, "mean_us");
+    const double late_us = wg_entry_number(entry, "late_us");
+    const bool is_paced =
+        wg_entry_is(entry, "arrivals", "poisson") && wg_entry_is(entry, "rate", "0");
+    const bool is_light = is_paced && wg_entry_number(entry, "load_pct") < LEAST_LOAD_PCT;
+    /* The host's own delays then make much of the tail. */
+    const bool is_late = late_us > p99_us.median / 2;
+    const wg_label label = wg_entry_label(entry, is_paced ? SERVER ", {test} at {load_pct}% load"
+                                                          : SERVER ", {arrivals}{rate? at #/s}");
+    const wg_estimate ratio = wg_scaled(p99_us, 1 / mean_us);
+    wg_add_evidence(finding, 0, label, is_late ? without_interval(ratio) : ratio, !is_light);
+    if (isnan(p99_us.median)) {
+        finding->obstacle =
+            wg_format_label("It served too few requests for P99, which takes 1,000.");
+    } else if (is_late && !is_light && !*finding->remark) {
+        wg_add_remark(finding,
+                      "A row decides nothing if the host made most of its tail: for %s, the "
+                      "generator was %.0f us late in a P99 of %.0f us. ",
+                      label.text, late_us, p99_us.median);
+    }
+}
+
+static void gather_tail(const wg_reported_run *run, wg_finding *finding) {
+    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
+        if (is_test(entry, "serve soak") && wg_entry_is(entry, "tenant", "none") &&
+            wg_entry_is(entry, "fallback", "0") && wg_entry_is(entry, "fail_ms", "0")) {
+            add_tail(finding, entry);
+        }
+    }
+    const wg_grouping ramps = {"load", "batch", .where = {{"test", "ramp"}}};
+    for (wg_groups group = wg_group_rows(run, &ramps); wg_next_group(&group);) {
+        for (size_t i = 1; i < group.count && group.members->value == 1; i++) {
+            const wg_entry *batched = group.members[i].entry;
+            wg_add_evidence(finding, 1, wg_entry_label(batched, SERVER ", streams {streams}"),
+                            figure_over(batched, group.first, "knee_per_s"), true);
+        }
+    }
+    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "serve ramp"});
+}
+
+const wg_claim wg_claim_tail = {
+    "tail",
+    "The mean hides the tail, and dynamic batching moves the knee",
+    "Poisson arrivals, a tenth of them extreme",
+    {{"P99 under load, relative to the mean latency", .at_least = 2,
+      .statement = "the mean hides the tail"},
+     {"The rate at the knee with batching, relative to without", .at_least = WG_CLEAR_GAIN,
+      .statement = "batching moves the knee"}},
+    gather_tail,
+    "a server's P99 under load, and ramps with and without batching",
+    LOAD("standard", "tail"),
+    "load-median load-tail"};
+
+/* ---- co-tenant ---- */
+
+static void add_tenant(wg_finding *finding, size_t part, const wg_groups *group,
+                       const char *tenant) {
+    const wg_entry *alone = wg_member_with(group, "tenant", "none");
+    const wg_entry *beside = wg_member_with(group, "tenant", tenant);
+    if (!alone || !beside) {
+        return;
+    }
+    wg_add_evidence(finding, part, wg_entry_label(beside, "beside {config}"),
+                    wg_time_over(beside, alone), true);
+    wg_add_evidence(finding, part, wg_entry_label(beside, "P99 beside {config}"),
+                    figure_over(beside, alone, "p99_us"), false);
+    if (wg_entry_number(beside, "dropped") > 0) {
+        wg_add_remark(
+            finding,
+            "Beside the %s tenant the server dropped %.0f requests, so the queue's length "
+            "capped its latency. ",
+            tenant, wg_entry_number(beside, "dropped"));
+    }
+}
+
+static void gather_co_tenant(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping servers = {"load", "tenant", .where = {{"test", "serve soak"}}};
+    for (wg_groups group = wg_group_rows(run, &servers); wg_next_group(&group);) {
+        add_tenant(finding, 0, &group, "compute");
+        add_tenant(finding, 0, &group, "memory");
+        add_tenant(finding, 1, &group, "pcie");
+    }
+    wg_note_obstacle(finding, run, "load", servers.where[0]);
+}
+
+const wg_claim wg_claim_co_tenant = {
+    "co-tenant",
+    "A neighbour on the card or the PCIe link hurts latency",
+    NULL,
+    {{"The median latency beside a compute or memory hog, relative to alone",
+      .at_least = WG_ANY_GAIN, .statement = "on the card"},
+     {"The median latency beside a copy hog, relative to alone", .at_least = WG_ANY_GAIN,
+      .statement = "on the link"}},
+    gather_co_tenant,
+    "one load, served with and without a tenant",
+    LOAD("standard", "tenant"),
+    "load-tenant"};
+
+/* ---- decay ---- */
+
+static wg_estimate growth_of(wg_estimate pct) {
+    return (wg_estimate){1 + pct.median / 100, 1 + pct.low / 100, 1 + pct.high / 100};
+}
+
+static wg_estimate exactly(double value) {
+    return (wg_estimate){value, value, value};
+}
+
+/* Returns its length in seconds. */
+static double add_soak(wg_finding *finding, const wg_entry *entry) {
+    /* A file of arrivals has a length that the row does not tell. */
+    const bool is_drawn = wg_entry_is(entry, "arrivals", "poisson");
+    const double seconds = is_drawn ? wg_entry_number(entry, "duration_ms") / 1e3 : 0;
+    const wg_label soak =
+        is_drawn ? wg_format_label("%g s", seconds) : wg_entry_label(entry, "{arrivals}");
+    wg_add_evidence(finding, 0, wg_format_label("median latency, through %s", soak.text),
+                    growth_of(figure_of(entry, "drift_pct")), false);
+    wg_add_evidence(finding, 0, wg_format_label("memory in use, through %s", soak.text),
+                    growth_of(exactly(wg_entry_number(entry, "leak_pct"))), false);
+    if (wg_entry_number(entry, "alarms") > 0) {
+        wg_add_remark(finding, "A soak raised an alarm: %s. ", entry->timing->note);
+    }
+    return seconds;
+}
+
+static void remark_on_heat(const wg_reported_run *run, wg_finding *finding) {
+    const wg_table *log = wg_run_table(run, "load-log");
+    double most = (double)NAN;
+    for (size_t row = 0; log && row < wg_table_rows(log); row++) {
+        most = fmax(most, wg_table_number(log, row, "celsius"));
+    }
+    if (isfinite(most)) {
+        wg_add_remark(finding, "While it served, the card reached %.0f C. ", most);
+    }
+}
+
+/* A sign that is proved; failing that, the one that is furthest from being ruled out. */
+static wg_evidence *worst_sign(const wg_test_outcome *signs, double bar) {
+    wg_evidence *surest = signs->items, *widest = signs->items;
+    for (wg_evidence *sign = signs->items; sign < signs->items + signs->count; sign++) {
+        surest = isnan(surest->ratio.low) || sign->ratio.low > surest->ratio.low ? sign : surest;
+        widest = isnan(sign->ratio.high) || sign->ratio.high > widest->ratio.high ? sign : widest;
+    }
+    return surest->ratio.low >= bar ? surest : widest;
+}
+
+/* Any one sign proves the claim, and it takes all three over a long run to refute it. */
+static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
+    double longest_s = 0;
+    bool has_churn = false, has_leak = false;
+    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "soak churn"});
+    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
+        if (is_test(entry, "soak") && wg_entry_is(entry, "fail_ms", "0")) {
+            longest_s = fmax(longest_s, add_soak(finding, entry));
+            has_leak |= wg_entry_number(entry, "leak_pct") > 0;
+        } else if (is_test(entry, "churn")) {
+            has_churn = true;
+            wg_add_evidence(finding, 0,
+                            wg_format_label("free memory to its largest block, after churn"),
+                            exactly(wg_entry_number(entry, "free_bytes") /
+                                    wg_entry_number(entry, "largest_bytes")),
+                            false);
+        }
+    }
+    if (finding->tests->count == 0) {
+        return;
+    }
+    remark_on_heat(run, finding);
+    const double bar = wg_bar_of(finding->claim->tests);
+    wg_evidence *worst = worst_sign(finding->tests, bar);
+    worst->counts = true;
+    if (worst->ratio.low >= bar || (longest_s >= LONG_SOAK_S && has_churn && !has_leak)) {
+        return;
+    }
+    if (worst->ratio.high < bar) {
+        worst->ratio = without_interval(worst->ratio);
+    }
+    wg_add_remark(finding,
+                  "This run cannot rule decay out. That takes the churn test and a soak of %g s "
+                  "without a leak; its longest soak took %g s.",
+                  LONG_SOAK_S, longest_s);
+}
+
+const wg_claim wg_claim_decay = {
+    "decay",
+    "Long runs slow down, leak or fragment",
+    "Stay under 80 C",
+    {{"The worst of three signs: the growth of latency, the growth of memory, and fragmentation",
+      .at_least = 1.05}},
+    gather_decay,
+    "a soak, or the churn test",
+    LOAD("full", "soak,churn"),
+    "load-soak load-memory"};

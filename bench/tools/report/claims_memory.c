@@ -1,0 +1,153 @@
+/* Claims about how threads reach memory. */
+#include "bench/tools/report/claims.h"
+
+#include <math.h>
+
+#define OURS "variant", "auto"
+
+static const double NEAR_THE_BEST = 0.9;
+
+static void gather_wide_word(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping forms = {"memory", "form", .where = {{OURS}, {"pattern", "chirp double"}}};
+    for (wg_groups group = wg_group_rows(run, &forms); wg_next_group(&group);) {
+        const bool is_chirp = wg_entry_is(group.first, "pattern", "chirp");
+        const wg_entry *wide = wg_member_with(&group, "form", "word");
+        const wg_entry *narrow = wg_member_with(&group, "form", is_chirp ? "shuffle" : "half");
+        if (wide && narrow) {
+            wg_add_evidence(finding, 0,
+                            wg_entry_label(wide, "{pattern}, {dtype}{loads?, loads in flight #}"),
+                            wg_time_over(wide, narrow), wg_entry_is(wide, "dtype", "fp32"));
+        }
+    }
+    wg_add_remark(finding, "In fp32 that is 8 bytes against 4; in fp64, 16 against 8.");
+}
+
+const wg_claim wg_claim_wide_word = {
+    "wide-word",
+    "8 bytes a thread coalesces worse than 4 bytes with a warp shuffle",
+    "No difference was seen on a GTX 1050 or a Titan Xp",
+    {{"Time with a whole complex number per thread, relative to half of one",
+      .at_least = WG_ANY_GAIN}},
+    gather_wide_word,
+    "the fp32 chirp in the forms word and shuffle",
+    "warpgauge-memory --suite standard --sweep chirp,double",
+    "memory-complex"};
+
+static bool is_occupancy_case(const wg_entry *entry) {
+    return entry->timing->is_ok && wg_entry_is(entry, "pattern", "copy") &&
+           wg_record_value(&entry->record, "word*loads*threads") > 0;
+}
+
+/* A copy reads half of the bytes that it moves, and only reads wait. */
+static void remark_on_littles_law(const wg_reported_run *run, wg_finding *finding) {
+    double best_gbps = 0, latency_us = 0, enough = HUGE_VAL;
+    const wg_entry *end = run->entries + run->entry_count;
+    for (const wg_entry *entry = run->entries; entry < end; entry++) {
+        if (is_occupancy_case(entry)) {
+            best_gbps = fmax(best_gbps, wg_entry_number(entry, "gbps"));
+        } else if (wg_entry_is(entry, "pattern", "chase") &&
+                   wg_entry_number(entry, "bytes") >
+                       2 * wg_results_figure(&run->results, "l2_bytes")) {
+            latency_us = fmax(latency_us, wg_entry_number(entry, "item_us"));
+        }
+    }
+    for (const wg_entry *entry = run->entries; entry < end; entry++) {
+        if (is_occupancy_case(entry) &&
+            wg_entry_number(entry, "gbps") >= NEAR_THE_BEST * best_gbps) {
+            enough = fmin(enough, wg_record_value(&entry->record, "word*loads*threads"));
+        }
+    }
+    const double sms = wg_results_figure(&run->results, "sm_count");
+    if (isfinite(enough)) {
+        wg_add_remark(
+            finding,
+            "The fewest bytes in flight that reach %.0f%% of the best rate are %.3g KiB an SM.",
+            100 * NEAR_THE_BEST, enough / 1024);
+    }
+    if (isfinite(enough) && latency_us > 0 && sms > 0) {
+        wg_add_remark(finding,
+                      " At the idle latency of %.0f ns, Little's law asks for at least %.1f KiB.",
+                      1000 * latency_us, 1000 * best_gbps / 2 * latency_us / sms / 1024);
+    }
+}
+
+static void gather_latency_bound(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {"memory", "threads", .where = {{OURS}, {"pattern", "copy"}}};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        const wg_member *fewest = &group.members[group.count > 1 && group.members->value == 0];
+        if (fewest->value > 0 && fewest->entry != group.last) {
+            wg_add_evidence(
+                finding, 0,
+                wg_format_label("%s, %.0f against %.0f threads",
+                                wg_entry_label(group.last, "{word} bytes x {loads}").text,
+                                fewest->value, wg_entry_number(group.last, "threads")),
+                wg_time_over(fewest->entry, group.last), true);
+        }
+    }
+    remark_on_littles_law(run, finding);
+}
+
+const wg_claim wg_claim_latency_bound = {
+    "latency-bound",
+    "Memory stalls come from too few bytes in flight",
+    NULL,
+    {{"Time of a copy with the fewest threads per SM, relative to the most",
+      .at_least = WG_ANY_GAIN}},
+    gather_latency_bound,
+    "a copy at two or more counts of threads an SM",
+    "warpgauge-memory --suite standard --sweep occupancy,word,latency",
+    "memory-occupancy memory-word memory-latency"};
+
+/* The largest offset may well be an aligned one. */
+static const wg_entry *dearest_beyond_first(const wg_groups *group) {
+    const wg_entry *dearest = group->last;
+    for (size_t i = 1; i < group->count; i++) {
+        if (wg_cost_over(group->members[i].entry, dearest, "work_bytes").median > 1) {
+            dearest = group->members[i].entry;
+        }
+    }
+    return dearest;
+}
+
+static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
+    static const struct {
+        const char *patterns, *axis;
+        bool is_shuffled;
+    } SWEEPS[] = {{"gather scatter", "window", true},
+                  {"stride", "stride", false},
+                  {"offset", "offset", false}};
+    for (size_t i = 0; i < WG_COUNT(SWEEPS); i++) {
+        const char *axis = SWEEPS[i].axis;
+        const wg_grouping sweeps = {"memory", axis,
+                                    .where = {{OURS}, {"pattern", SWEEPS[i].patterns}}};
+        for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+            if (group.count < 2) {
+                continue;
+            }
+            /* A window of 0 is the whole array. */
+            const bool has_whole = SWEEPS[i].is_shuffled && group.members->value == 0;
+            const wg_entry *tidy = group.members[has_whole].entry;
+            const wg_entry *widest = has_whole ? group.first : group.last;
+            const wg_entry *spread = SWEEPS[i].is_shuffled ? widest : dearest_beyond_first(&group);
+            wg_add_evidence(
+                finding, 0,
+                wg_format_label("%s%s%s %.0f against %.0f",
+                                SWEEPS[i].is_shuffled ? wg_record_text(&tidy->record, "pattern")
+                                                      : "",
+                                SWEEPS[i].is_shuffled ? ", " : "", axis,
+                                wg_entry_number(spread, axis), wg_entry_number(tidy, axis)),
+                wg_cost_over(spread, tidy, "work_bytes"), SWEEPS[i].is_shuffled);
+        }
+    }
+}
+
+const wg_claim wg_claim_scatter = {
+    "scatter",
+    "Shuffled addresses waste bandwidth",
+    NULL,
+    {{"Time per useful byte with the widest shuffle, relative to the narrowest",
+      .at_least = WG_ANY_GAIN}},
+    gather_scatter,
+    "a gather or a scatter at two or more windows",
+    "warpgauge-memory --suite standard --sweep gather,scatter,stride,offset",
+    "memory-window memory-stride memory-offset"};

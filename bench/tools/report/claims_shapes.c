@@ -1,0 +1,142 @@
+/* Claims about the sizes of products and the kernels chosen for them. */
+#include "bench/tools/report/claims.h"
+#include "bench/tools/report/memory.h"
+#include "harness/cliffs/batch8.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define CONTENDERS "variant", "auto cublaslt cudnn vendor"
+
+typedef struct {
+    size_t all, at_waves, at_full_tiles, past_multiples;
+} cliff_tally;
+
+/* Only a sweep that knows its waves can set the two explanations against each other. */
+static void count_cliffs(const wg_sweep_point *points, size_t count, cliff_tally *tally) {
+    wg_cliffs cliffs;
+    wg_or_exit(wg_find_cliffs(points, count, &cliffs) ? tally : NULL);
+    for (size_t i = 0; i < cliffs.count; i++) {
+        tally->all++;
+        tally->at_waves += cliffs.items[i].cause == WG_CLIFF_WAVE;
+        tally->at_full_tiles += wg_leaves_full_tiles(&cliffs.items[i]);
+        tally->past_multiples += cliffs.items[i].before->value % WG_ROUND_SIZE == 0;
+    }
+    free(cliffs.items);
+}
+
+static void gather_batch_8(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {"gemm conv attention model", "batch", .where = {{CONTENDERS}}};
+    cliff_tally tally = {0};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        wg_sweep_point *points = wg_group_as_sweep(&group);
+        const wg_batch8 test = wg_test_batch8(points, group.count);
+        wg_add_evidence(finding, 0,
+                        wg_format_label("%s%s", wg_batch_sweep_label(group.first).text,
+                                        test.knows_waves ? "" : ", waves unknown"),
+                        (wg_estimate){1 + test.effect, 1 + test.low, 1 + test.high}, true);
+        if (test.multiples >= WG_FEWEST_MULTIPLES && test.knows_waves) {
+            count_cliffs(points, group.count, &tally);
+        }
+        free(points);
+    }
+    if (tally.all > 0) {
+        wg_add_remark(
+            finding,
+            "In the sweeps that report their waves, an item gets clearly dearer at %zu "
+            "steps. Another wave of tiles explains %zu of them, and at %zu more the last wave was "
+            "full and other tiles took over. Of all the steps, %zu come just after a "
+            "multiple of 8, where chance would put %.1f.",
+            tally.all, tally.at_waves, tally.at_full_tiles, tally.past_multiples,
+            (double)tally.all / WG_ROUND_SIZE);
+    }
+}
+
+const wg_claim wg_claim_batch_8 = {
+    "batch-8",
+    "A batch that is a multiple of 8 costs less an item",
+    "In YOLOv5 training, 32 to 34 costs 7% (RTX 3080) and 31 to 32 gains 9% (V100)",
+    {{"Time per item at multiples of 8, relative to their neighbours' trend and away from wave "
+      "boundaries",
+      .at_most = WG_ANY_SAVING, .errs_independently = true}},
+    gather_batch_8,
+    "a sweep of the batch with three multiples of 8, each between its neighbours and clear of a "
+    "wave boundary",
+    "warpgauge-gemm --suite standard --sweep batch\n"
+    "warpgauge-conv --suite standard --sweep batch\n"
+    "warpgauge-attention --suite standard --sweep batch",
+    "gemm-batch conv-batch attention-batch"};
+
+static wg_estimate ragged_over_aligned(const wg_groups *group) {
+    wg_geometric_mean mean = {0};
+    for (size_t i = 1; i < group->count; i++) {
+        const wg_member *below = &group->members[i - 1];
+        const wg_member *above = below + 1;
+        if (above->value != below->value + 1) {
+            continue;
+        }
+        if (fmod(below->value, WG_ROUND_SIZE) == 0) {
+            wg_add_to_mean(&mean, wg_cost_over(above->entry, below->entry, "flops"));
+        } else if (fmod(above->value, WG_ROUND_SIZE) == 0) {
+            wg_add_to_mean(&mean, wg_cost_over(below->entry, above->entry, "flops"));
+        }
+    }
+    return wg_mean_ratio(&mean);
+}
+
+static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
+    static const struct {
+        const char *family, *axis, *label;
+    } SIZES[] = {{"gemm", "m", "GEMM m, at n {n} and k {k}, {dtype}, {variant}"},
+                 {"gemm", "n", "GEMM n, at m {m} and k {k}, {dtype}, {variant}"},
+                 {"gemm", "k", "GEMM k, at m {m} and n {n}, {dtype}, {variant}"},
+                 {"conv", "c", "conv {pass}, channels in, at {h}x{w}, {dtype}, {variant}"},
+                 {"conv", "k", "conv {pass}, channels out, at {h}x{w}, {dtype}, {variant}"}};
+    for (size_t i = 0; i < WG_COUNT(SIZES); i++) {
+        const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{CONTENDERS}}};
+        for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+            wg_add_evidence(finding, 0, wg_entry_label(group.first, SIZES[i].label),
+                            ragged_over_aligned(&group),
+                            wg_entry_is(group.first, "origin", "vendor"));
+        }
+    }
+    wg_add_remark(finding, "Only the vendor's kernels count, since frameworks run those.");
+}
+
+const wg_claim wg_claim_dim_8 = {
+    "dim-8",
+    "Matrix sizes and channel counts should be multiples of 8",
+    NULL,
+    {{"Time per FLOP one step off a multiple of 8, relative to the multiple",
+      .at_least = WG_ANY_GAIN}},
+    gather_dim_8,
+    "the vendor's times at a size that is a multiple of 8, and one beside it",
+    "warpgauge-gemm --suite standard --sweep step-m,step-n,step-k\n"
+    "warpgauge-conv --suite standard --sweep step-k",
+    "gemm-steps conv-channels gemm-shapes"};
+
+static void gather_autotune(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping cases = {"gemm conv attention", "variant", .where = {{"origin", "vendor"}}};
+    for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
+        const char *library = wg_entry_is(group.first, "family", "gemm") ? "cublaslt" : "cudnn";
+        const wg_entry *best = wg_member_with(&group, "variant", library);
+        const wg_entry *first =
+            wg_member_with(&group, "variant", wg_format_label("%s-first", library).text);
+        if (best && first) {
+            wg_add_evidence(finding, 0, wg_entry_label(best, "{family} {name}"),
+                            wg_time_over(first, best), true);
+        }
+    }
+}
+
+const wg_claim wg_claim_autotune = {
+    "autotune",
+    "Choosing kernels by timing gains about 15%",
+    NULL,
+    {{"Time of the vendor's first suggestion, relative to its best", .at_least = WG_CLEAR_GAIN,
+      .quoted_most = 1.2}},
+    gather_autotune,
+    "a case timed with both the vendor's first suggestion and its best",
+    "warpgauge-gemm --suite standard --sweep autotune\n"
+    "warpgauge-conv --suite standard --sweep autotune",
+    NULL};

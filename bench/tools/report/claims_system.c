@@ -1,0 +1,186 @@
+/* Claims about the host, the link and the launches, from the transfer and doctor tables. */
+#include "bench/tools/report/claims.h"
+
+#include <string.h>
+
+#define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
+
+static wg_estimate speedup_of(const wg_entry *entry) {
+    return wg_stated_ratio(&entry->record, "speedup");
+}
+
+/* The fastest member but the first, which is the base of the others' speedups. */
+static const wg_entry *best_beyond_base(const wg_groups *group) {
+    const wg_groups rest = {.members = group->members + 1, .count = group->count - 1};
+    return rest.count > 0 && group->members->value == 1 ? wg_fastest_member(&rest, false)->entry
+                                                        : NULL;
+}
+
+static void gather_workers(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {"transfer", "workers", .where = {{"test", "loader"}}};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        const wg_entry *best = best_beyond_base(&group);
+        if (best) {
+            wg_add_evidence(finding, 0, wg_entry_label(best, "{workers} workers, {config}"),
+                            speedup_of(best), true);
+        }
+        for (size_t i = 1; i < group.count; i++) {
+            const wg_member *more = &group.members[i];
+            const wg_entry *half = more->value > 2 ? wg_member_at(&group, more->value / 2) : NULL;
+            if (half) {
+                wg_add_evidence(
+                    finding, 1,
+                    wg_format_label("%.0f workers against %.0f", more->value, more->value / 2),
+                    wg_time_over(half, more->entry), more->entry == group.last);
+            }
+        }
+    }
+    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+}
+
+const wg_claim wg_claim_workers = {
+    "workers",
+    "Too few loader workers starve the GPU, and too many gain nothing",
+    "People try 1, 4, 8 and 16",
+    {{"Throughput with the best count of workers, relative to one", .at_least = WG_CLEAR_GAIN,
+      .statement = "too few starve it"},
+     {"Throughput with the most workers, relative to half as many", .at_most = WG_ANY_GAIN,
+      .statement = "too many gain nothing"}},
+    gather_workers,
+    "the loader test with one worker and with more",
+    TRANSFER("loader"),
+    "transfer-loader transfer-idle"};
+
+static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {"transfer", "streams", .where = {{"test", "pipeline"}}};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        const wg_entry *best = best_beyond_base(&group);
+        if (best) {
+            wg_add_evidence(finding, 0,
+                            wg_entry_label(best, "{memory}, {bytes:size}, {streams} streams"),
+                            speedup_of(best), wg_entry_is(best, "memory", "pinned"));
+        }
+    }
+    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+}
+
+const wg_claim wg_claim_streams = {
+    "streams",
+    "Streams that overlap copy and compute gain about 15%",
+    "They often fail to overlap",
+    {{"Throughput from pinned memory with the best count of streams, relative to one",
+      .at_least = WG_CLEAR_GAIN, .quoted_most = 1.2}},
+    gather_streams,
+    "the pipeline test from pinned memory, on one stream and on more",
+    TRANSFER("pipeline"),
+    "transfer-pipeline transfer-timeline"};
+
+static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
+        const wg_timing *timing = shortest->entry->timing;
+        const bool is_plain = strcmp(timing->variant, "plain") == 0;
+        wg_add_evidence(finding, 0,
+                        wg_entry_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
+                        wg_scaled((wg_estimate){timing->time_us, timing->low_us, timing->high_us},
+                                  1 / shortest->value),
+                        is_plain);
+        if (is_plain && group.members->value == 0 && !*finding->remark) {
+            wg_add_remark(finding,
+                          "Plain launches of an empty kernel come every %.2f us, so no kernel is "
+                          "quicker than that without a graph.",
+                          group.first->timing->time_us);
+        }
+    }
+    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+}
+
+const wg_claim wg_claim_launch = {
+    "launch",
+    "Launch overhead rules small kernels",
+    NULL,
+    {{"Time of a plain launch of the shortest kernel, relative to the kernel's own length",
+      .at_least = 2}},
+    gather_launch,
+    "the launch test with plain launches of a short kernel",
+    TRANSFER("launch"),
+    "transfer-launch transfer-host transfer-gap"};
+
+static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping sweeps = {
+        "transfer", "bytes",
+        .where = {{"test", "protocol"},
+                  {"variant", "events flushed host-clock events-cupti graph-cupti"}}};
+    for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
+        const wg_entry *shortest =
+            group.members[group.count > 1 && group.members->value == 0].entry;
+        const char *label = "{variant}, a copy of {bytes:size}";
+        wg_add_evidence(finding, 0, wg_entry_label(shortest, label),
+                        wg_inverted(speedup_of(shortest)), true);
+        if (shortest != group.last) {
+            wg_add_evidence(finding, 0, wg_entry_label(group.last, label),
+                            wg_inverted(speedup_of(group.last)), false);
+        }
+    }
+    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+}
+
+const wg_claim wg_claim_profiler = {
+    "profiler",
+    "Timing instruments distort short kernels",
+    NULL,
+    {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
+      .at_least = WG_CLEAR_GAIN}},
+    gather_profiler,
+    "the protocol test",
+    TRANSFER("protocol"),
+    "transfer-protocol"};
+
+static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
+    for (size_t i = 0; run->checks && i < wg_table_rows(run->checks); i++) {
+        const wg_record check = {run->checks, i, "doctor"};
+        if (wg_record_is(&check, "check", "cpu-gpu") && wg_check_applies(run, i)) {
+            wg_add_evidence(finding, 0, wg_record_label(&check, "card {card}, fp32"),
+                            wg_stated_ratio(&check, "value"), true);
+            finding->obstacle =
+                wg_format_label("The doctor says: %s", wg_record_text(&check, "finding"));
+            wg_add_remark(finding, "%s", finding->obstacle.text);
+        }
+    }
+}
+
+const wg_claim wg_claim_cpu_gpu = {
+    "cpu-gpu",
+    "A healthy GPU multiplies 5000 x 5000 matrices 5 to 50 times faster than the CPU",
+    "Under 3 is suspect",
+    {{"The CPU's time, relative to the GPU's", .at_least = 5, .quoted_most = 50}},
+    gather_cpu_gpu,
+    "the doctor's cpu-gpu check",
+    "warpgauge-doctor",
+    NULL};
+
+static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
+    const wg_grouping cases = {"transfer", "gpus",
+                               .where = {{"test", "parallel"}, {"workers", "2"}}};
+    wg_note_obstacle(finding, run, "transfer", cases.where[0]);
+    for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
+        const wg_entry *pair = wg_member_at(&group, 2);
+        if (pair) {
+            wg_add_evidence(finding, 0, wg_entry_label(pair, "two replicas, {config}"),
+                            speedup_of(pair), true);
+        } else {
+            finding->obstacle = wg_format_label("The two replicas shared one card; it takes two.");
+        }
+    }
+}
+
+const wg_claim wg_claim_two_gpus = {
+    "two-gpus",
+    "Two GPUs give 1.8 times one",
+    "1.82 on P100s",
+    {{"Throughput of two replicas on two cards, relative to one", .at_least = 1.7}},
+    gather_two_gpus,
+    "the parallel test on two cards",
+    TRANSFER("parallel,allreduce"),
+    "transfer-parallel"};

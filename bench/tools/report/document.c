@@ -1,0 +1,98 @@
+/* The order of the report, and its head and tail. */
+#include "bench/tools/report/sections.h"
+
+#include <string.h>
+
+static void write_origin(const wg_page *page, const wg_reported_run *run) {
+    static const char *const STATUSES[] = {"ok", "skipped", "wrong", "failed"};
+    size_t counts[WG_COUNT(STATUSES)] = {0};
+    for (size_t i = 0; i < run->entry_count; i++) {
+        for (size_t status = 0; status < WG_COUNT(STATUSES); status++) {
+            counts[status] += strcmp(run->entries[i].timing->status, STATUSES[status]) == 0;
+        }
+    }
+    wg_page_paragraph(
+        page, "Measured %s at commit %s. %zu rows: %zu ok, %zu skipped, %zu wrong, %zu failed.",
+        wg_results_setting(&run->results, "date", "at an unknown time"),
+        wg_results_setting(&run->results, "commit", "unknown"), run->entry_count, counts[0],
+        counts[1], counts[2], counts[3]);
+}
+
+static void write_contents(const wg_page *page) {
+    static const char *const SECTIONS[][2] = {
+        {"findings", "Findings"},   {"health", "Health"}, {"vendor", "Ours against the vendor"},
+        {"advice", "Batch advice"}, {"charts", "Charts"}, {"environment", "Environment"}};
+    fputs("<nav>", page->out);
+    for (size_t i = 0; i < WG_COUNT(SECTIONS); i++) {
+        wg_page_link(page, SECTIONS[i][0], SECTIONS[i][1]);
+    }
+    fputs("</nav>\n", page->out);
+}
+
+/* The summary keeps to what two runs are most likely to differ in. */
+static void write_environment(wg_page *page, const wg_reported_run *run) {
+    static const char *const HEADINGS[] = {"<key", "<value", NULL};
+    const wg_table *facts = run->results.environment;
+    wg_page_heading(page, 2, "environment", "Environment");
+    wg_begin_table(page, HEADINGS);
+    for (size_t i = 0; i < wg_table_rows(facts); i++) {
+        const char *key = wg_table_text(facts, i, "key");
+        if (page->is_html || strstr(key, "_version") ||
+            wg_is_listed("warpgauge device driver cuda_runtime power_limit_watts fingerprint",
+                         key)) {
+            wg_page_cell(page, "%s", key);
+            wg_page_cell(page, "%s", wg_table_text(facts, i, "value"));
+        }
+    }
+    wg_end_table(page);
+    if (page->is_html && run->commands.bytes) {
+        wg_page_paragraph(page, "The commands that made the run:");
+        wg_page_listing(page, run->commands.bytes);
+    }
+}
+
+static void write_card(wg_page *page, const wg_card *card) {
+    write_origin(page, &card->run);
+    if (page->is_html) {
+        write_contents(page);
+    }
+    wg_write_findings(page, card);
+    wg_write_health(page, &card->run);
+    wg_write_versus(page, &card->run);
+    wg_write_advice(page, &card->run);
+    if (page->is_html) {
+        wg_write_gallery(page, &card->gallery);
+    }
+    write_environment(page, &card->run);
+}
+
+static void write_several(wg_page *page, const wg_card *cards, size_t count) {
+    if (page->is_html) {
+        fputs("<nav>", page->out);
+        wg_page_link(page, "findings", "Findings");
+        wg_page_link(page, "cards", "The cards compared");
+        for (size_t i = 0; i < count; i++) {
+            wg_page_link(page, wg_format_label("run%zu", i + 1).text, cards[i].run.label.text);
+        }
+        fputs("</nav>\n", page->out);
+    }
+    wg_write_verdict_matrix(page, cards, count);
+    wg_write_cards(page, cards, count);
+    for (size_t i = 0; i < count; i++) {
+        wg_page_heading(page, 2, wg_format_label("run%zu", i + 1).text, cards[i].run.label.text);
+        page->run = i + 1;
+        write_card(page, &cards[i]);
+        page->run = 0;
+    }
+}
+
+void wg_write_report(wg_page *page, const wg_card *cards, size_t count) {
+    if (count == 1) {
+        wg_begin_page(page, wg_format_label("Warpgauge: %s", cards->run.label.text).text);
+        write_card(page, cards);
+    } else {
+        wg_begin_page(page, wg_format_label("Warpgauge: %zu runs compared", count).text);
+        write_several(page, cards, count);
+    }
+    wg_end_page(page);
+}

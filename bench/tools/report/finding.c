@@ -1,0 +1,191 @@
+#include "bench/tools/report/finding.h"
+
+#include "bench/analysis/compare.h"
+#include "bench/tools/report/memory.h"
+#include "harness/base/grow.h"
+#include "harness/base/words.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const wg_verdict_names[WG_VERDICTS] = {"holds", "does not hold", "inconclusive",
+                                                   "not measurable here"};
+
+size_t wg_count_parts(const wg_claim *claim) {
+    size_t count = 0;
+    while (count < WG_MAX_TESTS && claim->tests[count].ratio) {
+        count++;
+    }
+    return count;
+}
+
+bool wg_holds_in_part(const wg_finding *finding) {
+    bool any = false;
+    for (size_t i = 0; i < wg_count_parts(finding->claim); i++) {
+        any |= finding->tests[i].verdict == WG_HOLDS;
+    }
+    return any && finding->verdict != WG_HOLDS;
+}
+
+double wg_bar_of(const wg_claim_test *test) {
+    return test->at_least + test->at_most;
+}
+
+static wg_ruling verdict_of(const wg_claim_test *test, wg_estimate ratio) {
+    const bool is_floor = test->at_least > 0;
+    if (is_floor ? ratio.low >= test->at_least : ratio.high <= test->at_most) {
+        return WG_HOLDS;
+    }
+    return (is_floor ? ratio.high < test->at_least : ratio.low > test->at_most) ? WG_DOES_NOT_HOLD
+                                                                                : WG_INCONCLUSIVE;
+}
+
+static bool has_interval(wg_estimate ratio) {
+    return ratio.low > 0 && isfinite(ratio.high);
+}
+
+/* Cases without an interval have a say only where no case has one. */
+static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
+    wg_geometric_mean means[2] = {0};
+    for (const wg_evidence *item = outcome->items; item < outcome->items + outcome->count; item++) {
+        if (item->counts) {
+            wg_add_to_mean(&means[has_interval(item->ratio)], item->ratio);
+            outcome->holding += verdict_of(test, item->ratio) == WG_HOLDS;
+        }
+    }
+    const wg_geometric_mean *mean = &means[means[1].count > 0];
+    outcome->counted = mean->count;
+    outcome->effect = wg_mean_ratio(mean);
+    if (test->errs_independently && mean->count > 0) {
+        const double reach = exp(sqrt(mean->squared_widths) / 2 / (double)mean->count);
+        outcome->effect.low = outcome->effect.median / reach;
+        outcome->effect.high = outcome->effect.median * reach;
+    }
+    outcome->verdict = mean->count > 0 ? verdict_of(test, outcome->effect) : WG_NOT_MEASURABLE;
+}
+
+/* A claim of two parts falls with either, and stands only with both. */
+static wg_ruling join(wg_ruling a, wg_ruling b) {
+    if (a == WG_DOES_NOT_HOLD || b == WG_DOES_NOT_HOLD) {
+        return WG_DOES_NOT_HOLD;
+    }
+    return a == b ? a : WG_INCONCLUSIVE;
+}
+
+wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
+    wg_finding finding = {.claim = claim, .verdict = WG_NOT_MEASURABLE};
+    if (!wg_results_are_cpu(&run->results)) {
+        claim->gather(run, &finding);
+    }
+    for (size_t i = 0; i < wg_count_parts(claim); i++) {
+        judge_test(&claim->tests[i], &finding.tests[i]);
+        finding.verdict =
+            i == 0 ? finding.tests[0].verdict : join(finding.verdict, finding.tests[i].verdict);
+    }
+    return finding;
+}
+
+void wg_free_finding(wg_finding *finding) {
+    for (size_t i = 0; i < WG_MAX_TESTS; i++) {
+        free(finding->tests[i].items);
+    }
+}
+
+void wg_add_evidence(wg_finding *finding, size_t test, wg_label label, wg_estimate ratio,
+                     bool counts) {
+    if (!(ratio.median > 0 && isfinite(ratio.median))) {
+        return;
+    }
+    if (!has_interval(ratio)) {
+        ratio.low = ratio.high = (double)NAN;
+    }
+    wg_test_outcome *outcome = &finding->tests[test];
+    outcome->items = wg_or_exit(
+        wg_grow(outcome->items, &outcome->capacity, outcome->count + 1, sizeof *outcome->items));
+    outcome->items[outcome->count++] = (wg_evidence){label, ratio, counts};
+}
+
+void wg_add_remark(wg_finding *finding, const char *format, ...) {
+    const size_t used = strlen(finding->remark);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding->remark + used, sizeof finding->remark - used, format, arguments);
+    va_end(arguments);
+}
+
+wg_label wg_fallback_label(const wg_entry *entry) {
+    return wg_format_label("%s, batch %.0f: %s", wg_batch_sweep_label(entry).text,
+                           wg_entry_number(entry, "batch"), entry->timing->note);
+}
+
+void wg_cite_fallback(wg_finding *finding, const wg_entry *entry) {
+    const wg_label label = wg_fallback_label(entry);
+    bool is_new = wg_fell_back(&entry->record) && finding->fallback_count < WG_MOST_FALLBACKS;
+    for (size_t i = 0; i < finding->fallback_count; i++) {
+        is_new &= strcmp(finding->fallbacks[i].text, label.text) != 0;
+    }
+    if (is_new) {
+        finding->fallbacks[finding->fallback_count++] = label;
+    }
+}
+
+void wg_note_obstacle(wg_finding *finding, const wg_reported_run *run, const char *family,
+                      wg_condition where) {
+    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
+        if (!entry->timing->is_ok && strcmp(entry->record.family, family) == 0 &&
+            wg_is_listed(where.values, wg_record_text(&entry->record, where.column))) {
+            finding->obstacle =
+                wg_format_label("Its row is %s: %s", entry->timing->status, entry->timing->note);
+            return;
+        }
+    }
+}
+
+wg_label wg_format_label(const char *format, ...) {
+    char text[2 * WG_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return wg_plain_label(text, WG_TEXT_SIZE);
+}
+
+wg_estimate wg_time_over(const wg_entry *entry, const wg_entry *other) {
+    return wg_ratio_of_times(other->timing, entry->timing,
+                             &(wg_compare_rules){.spread_pct = (double)NAN});
+}
+
+wg_estimate wg_cost_over(const wg_entry *entry, const wg_entry *other, const char *work) {
+    return wg_scaled(wg_time_over(entry, other),
+                     wg_entry_number(other, work) / wg_entry_number(entry, work));
+}
+
+wg_estimate wg_stated_ratio(const wg_record *row, const char *column) {
+    return (wg_estimate){wg_record_number(row, column),
+                         wg_record_number(row, wg_format_label("%s_lo", column).text),
+                         wg_record_number(row, wg_format_label("%s_hi", column).text)};
+}
+
+wg_estimate wg_scaled(wg_estimate ratio, double factor) {
+    return (wg_estimate){ratio.median * factor, ratio.low * factor, ratio.high * factor};
+}
+
+wg_estimate wg_inverted(wg_estimate ratio) {
+    return (wg_estimate){1 / ratio.median, 1 / ratio.high, 1 / ratio.low};
+}
+
+void wg_add_to_mean(wg_geometric_mean *mean, wg_estimate ratio) {
+    mean->logarithms.median += log(ratio.median);
+    mean->logarithms.low += log(ratio.low);
+    mean->logarithms.high += log(ratio.high);
+    mean->squared_widths += pow(log(ratio.high / ratio.low), 2);
+    mean->count++;
+}
+
+wg_estimate wg_mean_ratio(const wg_geometric_mean *mean) {
+    const double count = mean->count > 0 ? (double)mean->count : (double)NAN;
+    return (wg_estimate){exp(mean->logarithms.median / count), exp(mean->logarithms.low / count),
+                         exp(mean->logarithms.high / count)};
+}

@@ -1,0 +1,102 @@
+#include "bench/tools/report/forest.h"
+
+#include <math.h>
+
+enum { MOST_LINES = 24 };
+
+static const double MARGIN = 0.08;         /* of the scale, at each end */
+static const double ROOM_FOR_A_LABEL = 16; /* percent of the width */
+
+/* Logarithmic, so that twice and half are equally far from 1. */
+typedef struct {
+    double least, most;
+    const wg_claim_test *test;
+} scale;
+
+static double percent_at(const scale *axis, double ratio) {
+    const double share = log(ratio / axis->least) / log(axis->most / axis->least);
+    return 100 * (MARGIN + (1 - 2 * MARGIN) * share);
+}
+
+static void widen(scale *axis, wg_estimate ratio) {
+    axis->least = fmin(axis->least, fmin(ratio.low, ratio.median));
+    axis->most = fmax(axis->most, fmax(ratio.high, ratio.median));
+}
+
+static void draw_upright(FILE *out, const char *kind, double at) {
+    fprintf(out, "<line class=\"%s\" x1=\"%.2f%%\" x2=\"%.2f%%\" y2=\"100%%\"/>", kind, at, at);
+}
+
+static void draw_line(const wg_page *page, const scale *axis, const char *kind, const char *label,
+                      wg_estimate ratio) {
+    FILE *out = page->out;
+    const double bar = percent_at(axis, wg_bar_of(axis->test));
+    const bool is_floor = axis->test->at_least > 0;
+    fprintf(out, "<div class=\"%s\"><span>", kind);
+    wg_page_text(page, label);
+    fprintf(out,
+            "</span><svg aria-hidden=\"true\"><rect class=\"zone\" x=\"%.2f%%\" width=\"%.2f%%\" "
+            "height=\"100%%\"/>",
+            is_floor ? bar : 0, is_floor ? 100 - bar : bar);
+    draw_upright(out, "one", percent_at(axis, 1));
+    draw_upright(out, "bar", bar);
+    if (ratio.low > 0) {
+        fprintf(out, "<line class=\"span\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"50%%\" y2=\"50%%\"/>",
+                percent_at(axis, ratio.low), percent_at(axis, ratio.high));
+    }
+    fprintf(out,
+            "<circle cx=\"%.2f%%\" cy=\"50%%\" r=\"3.5\"/></svg><span>%s "
+            "<small>%s</small></span></div>\n",
+            percent_at(axis, ratio.median), wg_ratio_text(ratio.median).text,
+            wg_interval_text(ratio).text);
+}
+
+/* The bar is always named, and 1 and the ends where they have room. */
+static void draw_labels(FILE *out, const scale *axis) {
+    const double ratios[] = {wg_bar_of(axis->test), 1, axis->least, axis->most};
+    double taken[WG_COUNT(ratios)];
+    size_t count = 0;
+    fputs("<div><span></span><svg aria-hidden=\"true\">", out);
+    for (size_t i = 0; i < WG_COUNT(ratios); i++) {
+        const double at = percent_at(axis, ratios[i]);
+        bool has_room = true;
+        for (size_t j = 0; j < count; j++) {
+            has_room &= fabs(at - taken[j]) >= ROOM_FOR_A_LABEL;
+        }
+        if (has_room) {
+            taken[count++] = at;
+            fprintf(out, "<text x=\"%.2f%%\" y=\"14\">%.3g&#215;</text>", at, ratios[i]);
+        }
+    }
+    fputs("</svg><span></span></div>\n", out);
+}
+
+void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
+                    const wg_test_outcome *outcome) {
+    const double bar = wg_bar_of(test);
+    scale axis = {fmin(1, bar), fmax(1, bar), test};
+    for (size_t i = 0; i < outcome->count; i++) {
+        widen(&axis, outcome->items[i].ratio);
+    }
+    fputs("<div class=\"forest\">\n", page->out);
+    size_t drawn = 0;
+    for (int counts = 1; counts >= 0; counts--) {
+        for (const wg_evidence *item = outcome->items; item < outcome->items + outcome->count;
+             item++) {
+            if (item->counts == counts && drawn++ < MOST_LINES) {
+                draw_line(page, &axis, counts ? "case" : "aside", item->label.text, item->ratio);
+            }
+        }
+        if (counts && outcome->counted > 1) {
+            draw_line(page, &axis, "total",
+                      wg_format_label("geometric mean of %zu", outcome->counted).text,
+                      outcome->effect);
+        }
+    }
+    draw_labels(page->out, &axis);
+    if (drawn > MOST_LINES) {
+        fprintf(page->out, "<p class=\"faint\">%zu more cases are not drawn.</p>\n",
+                drawn - MOST_LINES);
+    }
+    fputs("</div>\n", page->out);
+}

@@ -1,0 +1,155 @@
+/* The card's health: the doctor's checks, and what the timed rows show of it. */
+#include "bench/tools/report/sections.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const CHECK_HEADINGS[] = {"<check", "<verdict", "<finding", "<what to do", NULL};
+
+static const double CLOCK_SLACK = 1.01;
+
+static size_t count_checks(const wg_reported_run *run, const char *verdict) {
+    size_t count = 0;
+    for (size_t i = 0; i < wg_table_rows(run->checks); i++) {
+        count += wg_check_applies(run, i) &&
+                 strcmp(wg_table_text(run->checks, i, "verdict"), verdict) == 0;
+    }
+    return count;
+}
+
+static void write_checks(wg_page *page, const wg_reported_run *run, const char *verdict,
+                         wg_tone tone) {
+    for (size_t i = 0; i < wg_table_rows(run->checks); i++) {
+        const wg_record check = {run->checks, i, "doctor"};
+        if (wg_check_applies(run, i) && wg_record_is(&check, "verdict", verdict)) {
+            wg_page_cell(page, "%s", wg_record_text(&check, "check"));
+            wg_begin_cell(page);
+            wg_page_badge(page, tone, verdict);
+            wg_end_cell(page);
+            wg_page_cell(page, "%s", wg_record_text(&check, "finding"));
+            wg_page_cell(page, "%s", wg_record_text(&check, "advice"));
+        }
+    }
+}
+
+static void write_doctor(wg_page *page, const wg_reported_run *run) {
+    const size_t failed = count_checks(run, "fail"), warned = count_checks(run, "warn");
+    const size_t unknown = count_checks(run, "unknown"), passed = count_checks(run, "pass");
+    wg_page_paragraph(page, "The doctor's checks: %zu pass, %zu warn, %zu fail, %zu unknown.",
+                      passed, warned, failed, unknown);
+    if (failed + warned > 0) {
+        wg_begin_table(page, CHECK_HEADINGS);
+        write_checks(page, run, "fail", WG_BAD);
+        write_checks(page, run, "warn", WG_DOUBTFUL);
+        wg_end_table(page);
+    }
+    if (passed + unknown > 0 &&
+        wg_begin_details(page, "The checks that passed, or could not be made")) {
+        wg_begin_table(page, CHECK_HEADINGS);
+        write_checks(page, run, "unknown", WG_NEUTRAL);
+        write_checks(page, run, "pass", WG_GOOD);
+        wg_end_table(page);
+        wg_end_details(page);
+    }
+}
+
+typedef struct {
+    size_t timed, with_telemetry, by_power, by_others, too_fast;
+    const char *other_reason;
+    double top_mhz, least_mhz, most_mhz, copy_gbps;
+    const wg_entry *fastest_product;
+} vital_signs;
+
+static void take_signs(vital_signs *signs, const wg_entry *entry) {
+    const char *throttle = wg_record_text(&entry->record, "throttle");
+    const double tflops = wg_entry_number(entry, "tflops");
+    signs->timed++;
+    signs->with_telemetry += *throttle != '\0';
+    signs->by_power += strcmp(throttle, "power") == 0;
+    if (*throttle && !wg_is_listed("none power", throttle)) {
+        signs->by_others++;
+        signs->other_reason = throttle;
+    }
+    signs->least_mhz = fmin(signs->least_mhz, wg_entry_number(entry, "sm_mhz"));
+    signs->most_mhz = fmax(signs->most_mhz, wg_entry_number(entry, "sm_mhz"));
+    signs->too_fast +=
+        signs->top_mhz > 0 && wg_entry_number(entry, "sm_mhz") > CLOCK_SLACK * signs->top_mhz;
+    if (wg_entry_is(entry, "pattern", "copy") && strcmp(entry->timing->cache, "cold") == 0) {
+        signs->copy_gbps = fmax(signs->copy_gbps, wg_entry_number(entry, "gbps"));
+    }
+    if (strcmp(entry->record.family, "gemm") == 0 &&
+        tflops > (signs->fastest_product ? wg_entry_number(signs->fastest_product, "tflops") : 0)) {
+        signs->fastest_product = entry;
+    }
+}
+
+static void write_rate(wg_page *page, const char *what, double rate, const char *unit,
+                       double peak) {
+    wg_page_cell(page, "%s", what);
+    wg_page_cell(page, "%s %s%s", wg_figure_text(rate).text, unit,
+                 peak > 0 ? wg_format_label(", %.0f%% of the peak of %s", 100 * rate / peak,
+                                            wg_figure_text(peak).text)
+                                .text
+                          : "");
+}
+
+static void write_signs(wg_page *page, const wg_reported_run *run, const vital_signs *signs) {
+    static const char *const HEADINGS[] = {"<in the timed rows", "<", NULL};
+    wg_begin_table(page, HEADINGS);
+    if (signs->copy_gbps > 0) {
+        write_rate(page, "Best copy", signs->copy_gbps, "GB/s",
+                   wg_results_figure(&run->results, "pin_gbps"));
+    }
+    const wg_entry *product = signs->fastest_product;
+    if (product) {
+        write_rate(
+            page, wg_entry_label(product, "Best GEMM, in {dtype}").text,
+            wg_entry_number(product, "tflops"),
+            wg_entry_is(product, "dtype", "int8") ? "TOP/s" : "TFLOP/s",
+            wg_results_figure(&run->results, wg_entry_label(product, "peak_tflops_{dtype}").text));
+    }
+    if (signs->most_mhz > 0) {
+        wg_page_cell(page, "SM clock");
+        wg_page_cell(page, "%.0f to %.0f MHz%s", signs->least_mhz, signs->most_mhz,
+                     signs->too_fast > 0
+                         ? wg_format_label(". Rows that read above the card's highest clock of "
+                                           "%.0f: %zu, so take single readings as rough",
+                                           signs->top_mhz, signs->too_fast)
+                               .text
+                         : "");
+    }
+    wg_page_cell(page, "Throttling");
+    if (signs->with_telemetry == 0) {
+        wg_page_cell(page, "not reported");
+    } else {
+        wg_page_cell(
+            page, "of %zu rows, %zu met the power limit and %zu were slowed for another reason%s%s",
+            signs->with_telemetry, signs->by_power, signs->by_others,
+            signs->by_others > 0 ? ", such as " : "",
+            signs->by_others > 0 ? signs->other_reason : "");
+    }
+    wg_end_table(page);
+}
+
+void wg_write_health(wg_page *page, const wg_reported_run *run) {
+    wg_page_heading(page, 2, "health", "Health");
+    if (run->checks) {
+        write_doctor(page, run);
+    } else {
+        wg_page_paragraph(
+            page,
+            "The run has none of the doctor's checks. On the card's machine, this makes them:");
+        wg_page_listing(page, "warpgauge-doctor");
+    }
+    vital_signs signs = {.top_mhz = wg_results_figure(&run->results, "max_sm_mhz"),
+                         .least_mhz = (double)NAN,
+                         .most_mhz = (double)NAN};
+    for (size_t i = 0; i < run->entry_count; i++) {
+        if (run->entries[i].timing->is_ok) {
+            take_signs(&signs, &run->entries[i]);
+        }
+    }
+    if (signs.timed > 0) {
+        write_signs(page, run, &signs);
+    }
+}

@@ -1,0 +1,222 @@
+#include "bench/tools/report/page.h"
+
+#include "bench/tools/report/style.h"
+#include "harness/base/words.h"
+#include "harness/table/escape.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum { LONGEST_TEXT = 2048 };
+
+static void markup(const wg_page *page, const char *html, const char *markdown) {
+    fputs(page->is_html ? html : markdown, page->out);
+}
+
+void wg_page_text(const wg_page *page, const char *text) {
+    wg_write_text(page->out, page->is_html ? WG_FOR_XML : WG_FOR_MARKDOWN, text);
+}
+
+__attribute__((format(printf, 2, 0))) static void
+write_formatted(const wg_page *page, const char *format, va_list arguments) {
+    char text[LONGEST_TEXT];
+    vsnprintf(text, sizeof text, format, arguments);
+    wg_page_text(page, text);
+}
+
+void wg_begin_page(const wg_page *page, const char *title) {
+    if (page->is_html) {
+        fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+              "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+              "<meta http-equiv=\"Content-Security-Policy\" "
+              "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n<title>",
+              page->out);
+        wg_page_text(page, title);
+        fputs("</title>\n<style>\n", page->out);
+        wg_write_style(page->out);
+        fputs("</style>\n</head>\n<body>\n<main>\n", page->out);
+    }
+    markup(page, "<h1>", "# ");
+    wg_page_text(page, title);
+    markup(page, "</h1>\n", "\n\n");
+}
+
+void wg_end_page(const wg_page *page) {
+    markup(page, "</main>\n</body>\n</html>\n", "");
+}
+
+void wg_page_anchor(const wg_page *page, const char *anchor) {
+    if (page->run > 0) {
+        fprintf(page->out, "run%zu-", page->run);
+    }
+    wg_page_text(page, anchor);
+}
+
+void wg_page_link(const wg_page *page, const char *anchor, const char *text) {
+    if (page->is_html) {
+        fputs("<a href=\"#", page->out);
+        wg_page_anchor(page, anchor);
+        fputs("\">", page->out);
+    }
+    wg_page_text(page, text);
+    markup(page, "</a>", "");
+}
+
+void wg_page_heading(const wg_page *page, int level, const char *anchor, const char *text) {
+    level += page->run > 0;
+    if (!page->is_html) {
+        fprintf(page->out, "%.*s ", level, "######");
+        wg_page_text(page, text);
+        fputs("\n\n", page->out);
+        return;
+    }
+    fprintf(page->out, "<h%d", level);
+    if (anchor) {
+        fputs(" id=\"", page->out);
+        wg_page_anchor(page, anchor);
+        fputc('"', page->out);
+    }
+    fputc('>', page->out);
+    wg_page_text(page, text);
+    fprintf(page->out, "</h%d>\n", level);
+}
+
+void wg_page_paragraph(const wg_page *page, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    markup(page, "<p>", "");
+    write_formatted(page, format, arguments);
+    markup(page, "</p>\n", "\n\n");
+    va_end(arguments);
+}
+
+/* Markdown's block is indented, since no text can end that kind early. */
+void wg_page_listing(const wg_page *page, const char *text) {
+    markup(page, "<pre>", "");
+    wg_span rest = wg_span_of(text);
+    for (wg_span span; wg_next_line(&rest, &span);) {
+        char line[LONGEST_TEXT] = "";
+        wg_append(line, sizeof line, "%.*s", (int)span.length, span.start);
+        markup(page, "", "    ");
+        wg_write_text(page->out, page->is_html ? WG_FOR_XML : WG_FOR_TERMINAL, line);
+        fputs(span.length < sizeof line ? "\n" : "...\n", page->out);
+    }
+    markup(page, "</pre>\n", "\n");
+}
+
+bool wg_begin_details(const wg_page *page, const char *format, ...) {
+    if (page->is_html) {
+        va_list arguments;
+        va_start(arguments, format);
+        fputs("<details><summary>", page->out);
+        write_formatted(page, format, arguments);
+        fputs("</summary>\n", page->out);
+        va_end(arguments);
+    }
+    return page->is_html;
+}
+
+void wg_end_details(const wg_page *page) {
+    fputs("</details>\n", page->out);
+}
+
+void wg_begin_table(wg_page *page, const char *const *headings) {
+    page->headings = headings;
+    page->cells = 0;
+    markup(page, "<table><thead><tr>", "");
+    for (const char *const *heading = headings; *heading; heading++) {
+        markup(page, **heading == '>' ? "<th class=\"figure\">" : "<th>", "| ");
+        wg_page_text(page, *heading + 1);
+        markup(page, "</th>", " ");
+    }
+    markup(page, "</tr></thead><tbody>\n", "|\n");
+    for (const char *const *heading = headings; *heading; heading++) {
+        markup(page, "", **heading == '>' ? "|--:" : "|---");
+    }
+    markup(page, "", "|\n");
+}
+
+/* A narrow screen shows no row of headings, so a cell carries its own. */
+void wg_begin_cell(wg_page *page) {
+    const char *heading = page->headings[page->cells];
+    if (!page->is_html) {
+        fputs("| ", page->out);
+        return;
+    }
+    fprintf(page->out, "%s<td%s data-name=\"", page->cells == 0 ? "<tr>" : "",
+            *heading == '>' ? " class=\"figure\"" : "");
+    wg_page_text(page, heading + 1);
+    fputs("\">", page->out);
+}
+
+void wg_end_cell(wg_page *page) {
+    markup(page, "</td>", " ");
+    if (!page->headings[++page->cells]) {
+        markup(page, "</tr>\n", "|\n");
+        page->cells = 0;
+    }
+}
+
+void wg_page_cell(wg_page *page, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    wg_begin_cell(page);
+    write_formatted(page, format, arguments);
+    wg_end_cell(page);
+    va_end(arguments);
+}
+
+void wg_end_table(const wg_page *page) {
+    markup(page, "</tbody></table>\n", "\n");
+}
+
+void wg_page_badge(const wg_page *page, wg_tone tone, const char *text) {
+    static const char *const CLASSES[] = {"good", "bad", "doubtful", "neutral"};
+    const char *emphasis = tone == WG_NEUTRAL ? "" : "**";
+    if (page->is_html) {
+        fprintf(page->out, "<span class=\"badge %s\">", CLASSES[tone]);
+    }
+    markup(page, "", emphasis);
+    wg_page_text(page, text);
+    markup(page, "</span>", emphasis);
+}
+
+wg_label wg_figure_text(double value) {
+    enum { MOST_DECIMALS = 9 };
+    static const double ROUNDS_UP = 1.0005; /* 99.96 is 100, not 100.0 */
+    wg_label label = {"-"};
+    if (isfinite(value)) {
+        const double decimals = value > 0 ? 2 - floor(log10(value * ROUNDS_UP)) : 0;
+        snprintf(label.text, sizeof label.text, "%.*f", (int)fmin(fmax(decimals, 0), MOST_DECIMALS),
+                 value);
+    }
+    return label;
+}
+
+/* Near 1, where the bars are, a third decimal shows on which side an end lies. */
+static wg_label ratio_digits(double ratio) {
+    wg_label label = wg_figure_text(ratio);
+    if (ratio >= 0.9 && ratio < 1.2) {
+        snprintf(label.text, sizeof label.text, "%.3f", ratio);
+    }
+    return label;
+}
+
+wg_label wg_ratio_text(double ratio) {
+    wg_label label = ratio_digits(ratio);
+    wg_append(label.text, sizeof label.text, "%s", isfinite(ratio) ? "\xC3\x97" : "");
+    return label;
+}
+
+wg_label wg_interval_text(wg_estimate ratio) {
+    if (isnan(ratio.low) || isnan(ratio.high)) {
+        return (wg_label){"no interval"};
+    }
+    if (ratio.low == ratio.high) {
+        return (wg_label){"exact"};
+    }
+    wg_label label = ratio_digits(ratio.low);
+    wg_append(label.text, sizeof label.text, " to %s", ratio_digits(ratio.high).text);
+    return label;
+}

@@ -1,0 +1,58 @@
+/* One document in either of two forms, HTML or Markdown. All text that goes through these functions
+ * is escaped, whoever wrote it. Sections write markup of their own only from constants and numbers.
+ */
+#ifndef WG_REPORT_PAGE_H
+#define WG_REPORT_PAGE_H
+
+#include "bench/tools/plot/text.h"
+#include "harness/measure/measure.h"
+
+#define WG_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
+
+typedef struct {
+    FILE *out;
+    bool is_html;
+    size_t run; /* among several, whose sections these are, from 1; otherwise 0 */
+
+    /* Of the open table. */
+    const char *const *headings;
+    size_t cells;
+} wg_page;
+
+void wg_begin_page(const wg_page *page, const char *title);
+void wg_end_page(const wg_page *page);
+
+void wg_page_text(const wg_page *page, const char *text);
+/* Level 2 is a section. The anchor is a constant, or NULL. */
+void wg_page_heading(const wg_page *page, int level, const char *anchor, const char *text);
+/* HTML only: the name by which this run's `anchor` is known, and a link to it. */
+void wg_page_anchor(const wg_page *page, const char *anchor);
+void wg_page_link(const wg_page *page, const char *anchor, const char *text);
+void wg_page_paragraph(const wg_page *page, const char *format, ...) WG_PRINTF(2);
+/* Lines of text, as they are. */
+void wg_page_listing(const wg_page *page, const char *text);
+
+/* What lies between is folded away. It returns false in Markdown, which leaves it out. */
+bool wg_begin_details(const wg_page *page, const char *format, ...) WG_PRINTF(2);
+void wg_end_details(const wg_page *page);
+
+/* The headings end with NULL, and must outlast the table. One that begins with '>' heads figures,
+ * and any other begins with '<'. Cells then fill the rows. */
+void wg_begin_table(wg_page *page, const char *const *headings);
+void wg_page_cell(wg_page *page, const char *format, ...) WG_PRINTF(2);
+/* For a cell of several parts. */
+void wg_begin_cell(wg_page *page);
+void wg_end_cell(wg_page *page);
+void wg_end_table(const wg_page *page);
+
+typedef enum { WG_GOOD, WG_BAD, WG_DOUBTFUL, WG_NEUTRAL } wg_tone;
+
+void wg_page_badge(const wg_page *page, wg_tone tone, const char *text);
+
+/* Three digits or more, and no exponent. */
+wg_label wg_figure_text(double value);
+/* "1.23×", and "1.20 to 1.25" or "no interval". */
+wg_label wg_ratio_text(double ratio);
+wg_label wg_interval_text(wg_estimate ratio);
+
+#endif

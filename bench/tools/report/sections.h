@@ -1,0 +1,42 @@
+/* The report's sections, in their order. Each writes HTML or Markdown, as the page is. */
+#ifndef WG_REPORT_SECTIONS_H
+#define WG_REPORT_SECTIONS_H
+
+#include "bench/tools/report/claims.h"
+#include "bench/tools/report/gallery.h"
+
+/* All that the report says of one run. */
+typedef struct {
+    wg_reported_run run;
+    wg_finding findings[WG_CLAIMS];
+    wg_gallery gallery;
+    double price; /* 0 where there is none */
+} wg_card;
+
+/* "3 hold, 2 do not hold, ..." */
+wg_label wg_count_verdicts(const wg_card *card);
+
+/* A table with a column of figures for each card, after a first one with this heading. */
+typedef struct {
+    wg_label *labels;
+    const char **headings;
+} wg_card_columns;
+
+wg_card_columns wg_begin_card_table(wg_page *page, const char *heading, const wg_card *cards,
+                                    size_t count);
+void wg_end_card_table(const wg_page *page, const wg_card_columns *columns);
+
+/* Of several cards. */
+void wg_write_verdict_matrix(wg_page *page, const wg_card *cards, size_t count);
+void wg_write_cards(wg_page *page, const wg_card *cards, size_t count);
+
+/* Of one. */
+void wg_write_findings(wg_page *page, const wg_card *card);
+void wg_write_health(wg_page *page, const wg_reported_run *run);
+void wg_write_versus(wg_page *page, const wg_reported_run *run);
+void wg_write_advice(wg_page *page, const wg_reported_run *run);
+
+/* The whole of it. */
+void wg_write_report(wg_page *page, const wg_card *cards, size_t count);
+
+#endif

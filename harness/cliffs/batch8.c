@@ -1,0 +1,70 @@
+#include "harness/cliffs/batch8.h"
+
+#include <math.h>
+
+static const double THRESHOLD = WG_CLIFF_THRESHOLD_PCT / 100.0;
+
+/* Student's t for a 95% interval. Past the table its last entry errs on the wide side. */
+static double student_t(size_t degrees) {
+    static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306,
+                                   2.262,  2.228, 2.201, 2.179, 2.160, 2.145, 2.131};
+    return table[(degrees < WG_COUNT(table) ? degrees : WG_COUNT(table)) - 1];
+}
+
+static bool is_flanked_multiple(const wg_sweep_point *below, const wg_sweep_point *point,
+                                const wg_sweep_point *above) {
+    return point->value > 0 && point->value % WG_ROUND_SIZE == 0 &&
+           below->value == point->value - 1 && above->value == point->value + 1;
+}
+
+/* The trend is a line through the neighbours in log cost against log batch. That is exact both
+ * where time is constant and where it is proportional to the batch. */
+static double over_trend(const wg_sweep_point *below, const wg_sweep_point *point,
+                         const wg_sweep_point *above) {
+    const double share = log1p(1 / (double)below->value) / log1p(2 / (double)below->value);
+    return wg_log_cost(point) - (1 - share) * wg_log_cost(below) - share * wg_log_cost(above);
+}
+
+static void conclude(wg_batch8 *test, double sum, double squares) {
+    const size_t used = test->multiples - test->beside_a_wave;
+    if (used < WG_FEWEST_MULTIPLES) {
+        return;
+    }
+    const double mean = sum / (double)used;
+    const double variance = fmax(0, squares - sum * mean) / (double)(used - 1);
+    const double margin = student_t(used - 1) * sqrt(variance / (double)used);
+    test->effect = expm1(mean);
+    test->low = expm1(mean - margin);
+    test->high = expm1(mean + margin);
+    if (test->high < -THRESHOLD) {
+        test->verdict = WG_CLAIM_HOLDS;
+    } else if (test->low > -THRESHOLD) {
+        test->verdict = WG_CLAIM_DOES_NOT_HOLD;
+    }
+}
+
+wg_batch8 wg_test_batch8(const wg_sweep_point *points, size_t count) {
+    const double unknown = (double)NAN;
+    wg_batch8 test = {.effect = unknown, .low = unknown, .high = unknown, .knows_waves = true};
+    double sum = 0;
+    double squares = 0;
+    for (size_t i = 2; i < count; i++) {
+        const wg_sweep_point *below = &points[i - 2], *point = below + 1, *above = below + 2;
+        if (!is_flanked_multiple(below, point, above)) {
+            continue;
+        }
+        const int64_t waves = wg_whole_waves(point);
+        const bool knows_waves = waves && wg_whole_waves(below) && wg_whole_waves(above);
+        test.multiples++;
+        test.knows_waves &= knows_waves;
+        if (knows_waves && (wg_whole_waves(below) != waves || wg_whole_waves(above) != waves)) {
+            test.beside_a_wave++;
+        } else {
+            const double excess = over_trend(below, point, above);
+            sum += excess;
+            squares += excess * excess;
+        }
+    }
+    conclude(&test, sum, squares);
+    return test;
+}

@@ -1,0 +1,42 @@
+/* The harness's own kernels. All pointers are ones that the device can follow. */
+#ifndef WG_DEVICE_UTILITY_KERNELS_H
+#define WG_DEVICE_UTILITY_KERNELS_H
+
+#include "harness/device/pattern.h"
+#include "harness/device/scan.h"
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    cudaStream_t stream;
+    int sm_count;
+} wg_queue;
+
+typedef struct {
+    uint64_t cycles, nanoseconds;
+} wg_ticks;
+
+cudaError_t wg_enqueue_fill(wg_queue queue, wg_array array, const void *table, uint64_t key);
+cudaError_t wg_enqueue_gather(wg_queue queue, wg_array array, const int64_t *indices, int64_t count,
+                              void *out);
+/* Adds to what `total` holds. */
+cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_suspects suspects, wg_scan *total);
+/* Sets `*differs` if any byte of the region is not `byte`. */
+cudaError_t wg_enqueue_compare(wg_queue queue, wg_region region, int byte, int *differs);
+cudaError_t wg_enqueue_write_pattern(wg_queue queue, wg_pattern pattern);
+/* Adds to what `total` holds. */
+cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_damage *total);
+/* Reads memory that holds zeros, which pushes everything else out of L2. */
+cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes);
+/* Spins on one thread, and reports how far the SM's clock and the GPU's timer went. */
+cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds, wg_ticks *ticks);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,10 @@
+/* Picks a job's fastest configuration. */
+#ifndef WG_MEASURE_AUTOTUNE_H
+#define WG_MEASURE_AUTOTUNE_H
+
+#include "harness/measure/row.h"
+
+/* Leaves the row with a verified entrant, captured for timing, or drops the row. */
+void wg_race(wg_session *session, wg_row *row, const wg_config *configs, size_t count);
+
+#endif

@@ -1,0 +1,191 @@
+#include "harness/measure/operand_sets.h"
+
+#include "harness/measure/guards.h"
+#include "harness/measure/inputs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { PREPARE_CHUNK = 1 << 15 }; /* elements a call */
+
+static const double GIB = 1 << 30;
+
+static bool check_operands(const wg_family *family, const wg_work *work, wg_reason *why) {
+    bool has_output = false;
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        const wg_operand *operand = &work->operands[i];
+        if (operand->role != WG_UNUSED &&
+            (!operand->name || operand->planes < 1 || operand->rows < 1 || operand->columns < 1)) {
+            return wg_refuse(
+                why, "operand %d needs a name, and planes, rows and columns of 1 or more", i);
+        }
+        if (operand->role == WG_PREPARED && !family->prepare) {
+            return wg_refuse(why, "the family has no `prepare` for %s", operand->name);
+        }
+        has_output |= operand->role == WG_OUTPUT;
+    }
+    return (has_output && family->reference) ||
+           wg_refuse(why, "the case cannot be verified without an output and a reference");
+}
+
+bool wg_stage_open(wg_stage *stage, wg_backend *backend, const wg_family *family,
+                   const wg_case *point, wg_reason *why) {
+    *stage = (wg_stage){.backend = backend, .family = family};
+    stage->problem = calloc(1, family->problem_size + 1);
+    if (!stage->problem) {
+        return wg_refuse(why, "the host is out of memory");
+    }
+    return family->describe(point, stage->problem, &stage->work, why) &&
+           check_operands(family, &stage->work, why);
+}
+
+bool wg_stage_open_restated(wg_stage *stage, const wg_stage *original, const wg_job *job,
+                            wg_reason *note) {
+    *stage = (wg_stage){0};
+    wg_case point = *job->point;
+    if (!job->variant->restate(original->problem, &point, note) ||
+        !wg_stage_open(stage, original->backend, original->family, &point, note)) {
+        return false;
+    }
+    stage->work.flops = original->work.flops;
+    stage->work.bytes = original->work.bytes;
+    stage->work.floor_bytes = original->work.floor_bytes;
+    stage->work.items = original->work.items;
+    return true;
+}
+
+void wg_stage_close(wg_stage *stage) {
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        wg_expected_free(&stage->expected[i]);
+    }
+    wg_inputs_destroy(stage->inputs);
+    free(stage->problem);
+    *stage = (wg_stage){0};
+}
+
+static double operand_bytes(const wg_operand *operand) {
+    return (double)operand->planes * (double)operand->rows * (double)operand->columns *
+           (double)wg_dtype_size(operand->type);
+}
+
+static double total_bytes(const wg_work *work, double overhead) {
+    double bytes = 0;
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        if (work->operands[i].role != WG_UNUSED) {
+            bytes += operand_bytes(&work->operands[i]) + overhead;
+        }
+    }
+    return bytes;
+}
+
+double wg_set_bytes(const wg_work *work) {
+    return total_bytes(work, WG_GUARD_OVERHEAD);
+}
+
+double wg_touched_bytes(const wg_work *work) {
+    const double least = work->floor_bytes > 0 ? work->floor_bytes : work->bytes;
+    return least > 0 ? fmin(least, total_bytes(work, 0)) : total_bytes(work, 0);
+}
+
+static bool take_operands(wg_stage *stage) {
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        const wg_operand *operand = &stage->work.operands[i];
+        if (operand->role == WG_UNUSED) {
+            continue;
+        }
+        stage->operands[i] =
+            wg_take_guarded(stage->backend, (size_t)operand_bytes(operand), stage->sets);
+        if (!stage->operands[i].data) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool wg_stage_place(wg_stage *stage, int sets, wg_reason *why) {
+    const wg_mark mark = stage->backend->arena.top;
+    const double available = (double)wg_arena_available(stage->backend);
+    const double set_bytes = wg_set_bytes(&stage->work);
+    stage->sets = (int)fmax(1, fmin(sets, available / 2 / set_bytes));
+    if (set_bytes <= available && take_operands(stage)) {
+        return true;
+    }
+    stage->backend->arena.top = mark;
+    const double needed = total_bytes(&stage->work, 0);
+    return wg_refuse(why, "needs %.0f bytes (%.1f GiB) of memory, and %.1f GiB can be had", needed,
+                     needed / GIB, available / GIB);
+}
+
+wg_array wg_stage_array(const wg_stage *stage, int operand, int set) {
+    const wg_region *region = &stage->operands[operand];
+    const size_t size = wg_dtype_size(stage->work.operands[operand].type);
+    return (wg_array){region->data + (size_t)set * region->stride, (int64_t)(region->bytes / size),
+                      size};
+}
+
+static void prepare(const wg_stage *stage, int operand) {
+    wg_backend *backend = stage->backend;
+    const wg_array array = wg_stage_array(stage, operand, 0);
+    const int64_t size = (int64_t)array.element_size;
+    const int64_t most = WG_STAGING_BYTES / size;
+    const uint64_t seed = wg_input_seed(stage->inputs);
+    for (int64_t first = 0; first < array.count; first += most) {
+        const int64_t count = array.count - first < most ? array.count - first : most;
+#pragma omp parallel for schedule(dynamic) if (count > PREPARE_CHUNK)
+        for (int64_t i = 0; i < count; i += PREPARE_CHUNK) {
+            stage->family->prepare(stage->problem, operand, seed, first + i,
+                                   count - i < PREPARE_CHUNK ? count - i : PREPARE_CHUNK,
+                                   (char *)backend->staging + i * size);
+        }
+        backend->ops->upload(backend, (char *)array.data + first * size, (size_t)(count * size));
+    }
+}
+
+static int guard_of(const wg_operand *operand) {
+    return operand->role == WG_OUTPUT ? WG_OUTPUT_GUARD : WG_INPUT_GUARD;
+}
+
+void wg_stage_restore(wg_stage *stage) {
+    wg_backend *backend = stage->backend;
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        const wg_operand *operand = &stage->work.operands[i];
+        if (operand->role == WG_INPUT) {
+            backend->ops->fill(backend, wg_stage_array(stage, i, 0),
+                               wg_input_table(stage->inputs, i), wg_input_key(stage->inputs, i));
+        } else if (operand->role == WG_PREPARED) {
+            prepare(stage, i);
+        }
+        if (operand->role != WG_UNUSED) {
+            wg_seal(backend, stage->operands[i], guard_of(operand));
+        }
+    }
+    backend->ops->wait(backend);
+}
+
+bool wg_stage_load(wg_stage *stage, const wg_recipe *recipe, wg_reason *why) {
+    stage->inputs = wg_inputs_create(&stage->work, recipe->data, recipe->gain, recipe->seed);
+    if (!stage->inputs) {
+        return wg_refuse(why, "the host is out of memory");
+    }
+    wg_stage_restore(stage);
+    const wg_question question = {stage->family, stage->problem, &stage->work, stage->inputs,
+                                  .is_exact = recipe->data == WG_INTEGERS};
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        if (stage->work.operands[i].role == WG_OUTPUT &&
+            !wg_expect(&question, i, recipe->effort, &stage->expected[i])) {
+            return wg_refuse(why, "the host ran out of memory for the reference");
+        }
+    }
+    return true;
+}
+
+bool wg_stage_guards_hold(wg_stage *stage, wg_reason *why) {
+    for (int i = 0; i < WG_MAX_OPERANDS; i++) {
+        const wg_operand *operand = &stage->work.operands[i];
+        if (!wg_guards_hold(stage->backend, stage->operands[i], guard_of(operand), operand->name,
+                            why)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,20 @@
+/* A verified plan that outlives its race, for callers that launch it on arrays of their own. */
+#ifndef WG_MEASURE_TUNED_PLAN_H
+#define WG_MEASURE_TUNED_PLAN_H
+
+#include "harness/measure/session.h"
+
+typedef struct {
+    wg_result result;       /* its status and note, and the winner's name, kernels and error */
+    wg_operation operation; /* if the status is WG_OK */
+    wg_config config;
+    void *problem;
+} wg_pick;
+
+/* Races the job's configurations on seeded operands, and verifies the winner. `index` is the job
+ * to blame for a crash. The arena is left as it was. NULL if memory ran out. */
+wg_pick *wg_pick_fastest(wg_session *session, const wg_family *family, const wg_job *job,
+                         size_t index);
+void wg_pick_free(wg_pick *pick);
+
+#endif

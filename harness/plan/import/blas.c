@@ -1,0 +1,22 @@
+#include "harness/plan/import/blas.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Read row-major, the same bytes are the transposed product, so the operands trade places. */
+void wg_log_blas_call(wg_log *log, const wg_blas_call *call) {
+    if (call->m == 0 || call->n == 0 || call->k == 0 || call->batch == 0) {
+        wg_log_note(log, "passed over: an empty product");
+        return;
+    }
+    const char layout[] = {call->transb ? 't' : 'n', call->transa ? 't' : 'n', '\0'};
+    char cells[WG_TEXT_SIZE];
+    snprintf(cells, sizeof cells, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%s,%s,",
+             call->n, call->m, call->k, call->batch, layout, call->dtype, call->epilogue);
+    if (call->batch > 1) {
+        wg_append(cells, sizeof cells, "%" PRId64 " of ", call->batch);
+    }
+    wg_append(cells, sizeof cells, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s", call->n, call->m,
+              call->k, layout, call->dtype);
+    wg_log_row(log, cells, 1);
+}

@@ -1,0 +1,65 @@
+/* Everything that a command line asks to have measured, checked before anything runs. */
+#ifndef WG_PLAN_JOB_LIST_H
+#define WG_PLAN_JOB_LIST_H
+
+#include "harness/plan/options.h"
+#include "harness/plan/shapes.h"
+
+enum { WG_MAX_VARIANTS = 64 };
+
+/* Which of a part's variants run on one of its cases. */
+typedef struct {
+    size_t first_job;  /* counted from the part's */
+    uint64_t variants; /* a bit each */
+} wg_lineup;
+
+/* Cases with the same variants and settings: a sweep of a suite, or all the user's own. */
+typedef struct {
+    const char *sweep; /* "" for the user's own */
+    const char *label; /* names every case; may be NULL */
+    wg_cases cases;
+    wg_case_names names;
+    const wg_variant *variants[WG_MAX_VARIANTS];
+    size_t variant_count;
+    wg_lineup *lineups; /* one a case; NULL where every case has every variant */
+    size_t tune;
+    wg_settings settings;
+    size_t first_job, end_job;
+} wg_part;
+
+typedef struct wg_method wg_method;
+
+/* Jobs are numbered from 0 in the order of their rows: by part, then case, then variant. */
+typedef struct {
+    const wg_family *family;
+    const wg_method *method; /* NULL for most families */
+    wg_part *parts;
+    size_t part_count;
+    size_t job_count;
+    const char *config;
+    wg_shapes shapes;       /* holds the names */
+    wg_axis_set overridden; /* the axes whose flags lost to a column of the shapes file */
+} wg_agenda;
+
+/* The agenda points into `flags`' words. Free it afterwards, even if this refuses. */
+bool wg_make_agenda(const wg_program *program, const wg_flags *flags, const wg_options *options,
+                    wg_agenda *agenda, wg_reason *why);
+void wg_agenda_free(wg_agenda *agenda);
+
+typedef struct {
+    const wg_part *part;
+    size_t case_index; /* within the part */
+    size_t case_start; /* the first job of this case */
+    size_t case_end;   /* the job after its last */
+    wg_job job;
+} wg_slot;
+
+wg_slot wg_find_job(const wg_agenda *agenda, size_t job);
+
+/* The name that the file or the sweep gives a case, or NULL. */
+const char *wg_given_name(const wg_part *part, size_t case_index);
+/* The `name` column: the given name, or one made from the axes. */
+const char *wg_case_name(const wg_family *family, const wg_part *part, size_t case_index,
+                         char buffer[WG_CASE_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,155 @@
+#include "harness/plan/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t bit(size_t index) {
+    return (uint64_t)1 << index;
+}
+
+static size_t count_bits(uint64_t bits) {
+    return (size_t)__builtin_popcountll(bits);
+}
+
+bool wg_part_has_variant(const wg_part *part, const wg_variant *variant) {
+    for (size_t i = 0; i < part->variant_count; i++) {
+        if (part->variants[i] == variant) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Repeats ---- */
+
+/* Remedies come and go with the case, so they do not count. */
+static bool measures_as_much(const wg_part *earlier, const wg_part *part) {
+    bool has_all = earlier->settings.cache == part->settings.cache;
+    for (size_t i = 0; has_all && i < part->variant_count; i++) {
+        has_all = part->variants[i]->remedies || wg_part_has_variant(earlier, part->variants[i]);
+    }
+    return has_all;
+}
+
+static bool holds(const wg_cases *cases, const wg_case *point) {
+    for (size_t i = 0; i < cases->count; i++) {
+        if (memcmp(&cases->points[i], point, sizeof *point) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void wg_drop_repeated_cases(const wg_part *first, wg_part *part) {
+    wg_cases *cases = &part->cases;
+    for (const wg_part *earlier = first; earlier < part; earlier++) {
+        if (!measures_as_much(earlier, part)) {
+            continue;
+        }
+        size_t kept = 0;
+        for (size_t i = 0; i < cases->count; i++) {
+            if (!holds(&earlier->cases, &cases->points[i])) {
+                cases->points[kept++] = cases->points[i];
+            }
+        }
+        cases->count = kept;
+    }
+}
+
+/* ---- Remedies ---- */
+
+bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
+                   wg_reason *fault) {
+    void *problem = variant->remedies ? calloc(1, family->problem_size + 1) : NULL;
+    const bool has_fault = problem && family->describe(point, problem, &(wg_work){0}, fault) &&
+                           variant->remedies(problem, fault);
+    free(problem);
+    return has_fault;
+}
+
+static bool runs_on(const wg_family *family, const wg_variant *variant, const wg_case *point) {
+    wg_reason fault;
+    return !variant->remedies || wg_find_fault(family, point, variant, &fault);
+}
+
+static void drop_unneeded_remedies(const wg_family *family, wg_part *part) {
+    size_t kept = 0;
+    for (size_t i = 0; i < part->variant_count; i++) {
+        bool is_needed = false;
+        for (size_t index = 0; !is_needed && index < part->cases.count; index++) {
+            is_needed = runs_on(family, part->variants[i], &part->cases.points[index]);
+        }
+        if (is_needed) {
+            part->variants[kept++] = part->variants[i];
+        }
+    }
+    part->variant_count = kept;
+}
+
+static size_t count_remedies(const wg_part *part) {
+    size_t count = 0;
+    for (size_t i = 0; i < part->variant_count; i++) {
+        count += part->variants[i]->remedies != NULL;
+    }
+    return count;
+}
+
+bool wg_line_up(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why) {
+    /* Where there is nothing else, a case without the fault would have no row at all. */
+    if (count_remedies(part) == part->variant_count) {
+        *jobs = part->cases.count * part->variant_count;
+        return true;
+    }
+    drop_unneeded_remedies(family, part);
+    *jobs = part->cases.count * part->variant_count;
+    if (count_remedies(part) == 0) {
+        return true;
+    }
+    part->lineups = calloc(part->cases.count + 1, sizeof *part->lineups);
+    if (!part->lineups) {
+        return wg_refuse(why, "out of memory");
+    }
+    *jobs = 0;
+    for (size_t index = 0; index < part->cases.count; index++) {
+        wg_lineup *lineup = &part->lineups[index];
+        lineup->first_job = *jobs;
+        for (size_t i = 0; i < part->variant_count; i++) {
+            const bool runs = runs_on(family, part->variants[i], &part->cases.points[index]);
+            lineup->variants |= runs ? bit(i) : 0;
+        }
+        *jobs += count_bits(lineup->variants);
+    }
+    return true;
+}
+
+/* ---- Jobs ---- */
+
+/* The last case that starts no later than this job of the part. */
+static size_t search_lineups(const wg_part *part, size_t job) {
+    size_t low = 0;
+    for (size_t high = part->cases.count; high - low > 1;) {
+        const size_t middle = low + (high - low) / 2;
+        *(part->lineups[middle].first_job <= job ? &low : &high) = middle;
+    }
+    return low;
+}
+
+wg_slot wg_place_job(const wg_part *part, size_t job) {
+    const size_t within = job - part->first_job;
+    const size_t index =
+        part->lineups ? search_lineups(part, within) : within / part->variant_count;
+    const wg_lineup full = {index * part->variant_count,
+                            UINT64_MAX >> (WG_MAX_VARIANTS - part->variant_count)};
+    const wg_lineup *lineup = part->lineups ? &part->lineups[index] : &full;
+    uint64_t rest = lineup->variants;
+    for (size_t before = lineup->first_job; before < within; before++) {
+        rest &= rest - 1;
+    }
+    const size_t start = part->first_job + lineup->first_job;
+    return (wg_slot){.part = part,
+                     .case_index = index,
+                     .case_start = start,
+                     .case_end = start + count_bits(lineup->variants),
+                     .job = {.point = &part->cases.points[index],
+                             .variant = part->variants[__builtin_ctzll(rest)]}};
+}

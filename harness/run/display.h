@@ -1,0 +1,31 @@
+/* The table for people. Its widths come from the agenda, so rows can be printed as they finish. */
+#ifndef WG_DISPLAY_H
+#define WG_DISPLAY_H
+
+#include "harness/run/display_remedies.h"
+
+#include <stdio.h>
+
+/* A section is a stretch of parts with one sweep name and one cache setting. Start with `stream`,
+ * `agenda` and `device`, and zeros. */
+typedef struct {
+    FILE *stream;
+    const wg_agenda *agenda;
+    const char *device;
+    const wg_part *section_end;
+    wg_axis_set swept; /* the axes that vary in the section, less those that only follow another */
+    int name_width, variant_width;
+    wg_remedy_display remedies;
+    int axis_width[WG_MAX_AXES]; /* 0 for an axis without a column */
+} wg_display;
+
+/* Results must come in the order of their jobs. */
+void wg_display_result(wg_display *display, size_t job, const wg_result *result);
+
+/* Pads to `width`. Text from a file must not steer the terminal, so control characters are '?'. */
+void wg_display_text(FILE *stream, const char *text, int width);
+
+/* Prints every case, an axis a column. */
+void wg_display_cases(FILE *stream, const wg_agenda *agenda);
+
+#endif

@@ -1,0 +1,38 @@
+#include "harness/run/display_remedies.h"
+
+#include "harness/plan/selection.h"
+#include "harness/run/display.h"
+
+static void learn(wg_remedy_display *known, const wg_family *family, const wg_job *job,
+                  const wg_result *result) {
+    const char *name = job->variant->name;
+    wg_reason fault;
+    if (job->variant->is_baseline && result->status == WG_OK) {
+        wg_append(known->baseline, sizeof known->baseline, "; %s ran %s", name,
+                  result->kernel[0] ? result->kernel : result->config);
+    } else if (job->variant->is_baseline) {
+        wg_append(known->baseline, sizeof known->baseline, "; %s has no time", name);
+    } else if (wg_find_fault(family, job->point, job->variant, &fault)) {
+        known->fault = fault;
+        if (result->status == WG_OK && result->vs_vendor.median > 0) {
+            wg_append(known->gains, sizeof known->gains, "%s %s is %.2fx as fast",
+                      known->gains[0] ? "," : ";", name, result->vs_vendor.median);
+        }
+    }
+}
+
+void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_agenda *agenda,
+                         size_t job, const wg_result *result) {
+    const wg_slot slot = wg_find_job(agenda, job);
+    if (job == slot.case_start) {
+        *known = (wg_remedy_display){0};
+    }
+    learn(known, agenda->family, &slot.job, result);
+    if (job + 1 == slot.case_end && known->fault.text[0]) {
+        fputs("    ^ ", stream);
+        wg_display_text(stream, known->fault.text, 0);
+        wg_display_text(stream, known->baseline, 0);
+        wg_display_text(stream, known->gains, 0);
+        fputc('\n', stream);
+    }
+}

@@ -1,0 +1,21 @@
+/* The line after a case that has a fault: what it is, what the baseline ran because of it, and what
+ * each remedy buys. */
+#ifndef WG_DISPLAY_REMEDIES_H
+#define WG_DISPLAY_REMEDIES_H
+
+#include "harness/plan/job_list.h"
+
+#include <stdio.h>
+
+/* What is known of the case on display. Start from zeros. */
+typedef struct {
+    wg_reason fault;
+    char baseline[2 * WG_TEXT_SIZE];
+    char gains[2 * WG_TEXT_SIZE];
+} wg_remedy_display;
+
+/* Call it after each row. It prints after a case's last. */
+void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_agenda *agenda,
+                         size_t job, const wg_result *result);
+
+#endif

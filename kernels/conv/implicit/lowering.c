@@ -1,0 +1,204 @@
+#include "kernels/conv/implicit/lowering.h"
+
+#include "kernels/conv/slide.h"
+
+/* Each group is a launch, which narrower ones could not keep busy. */
+enum { NARROWEST_GROUP = 32 };
+
+/* Such a layer's images are already its patches. */
+static bool is_pointwise(const wg_conv *conv) {
+    return conv->r == 1 && conv->s == 1 && conv->stride_h == 1 && conv->stride_w == 1 &&
+           conv->pad_h == 0 && conv->pad_w == 0;
+}
+
+static wg_window window_over_x(const wg_conv *conv) {
+    return (wg_window){.images = conv->batch,
+                       .h = conv->h,
+                       .w = conv->w,
+                       .channels = conv->c / conv->groups,
+                       .r = conv->r,
+                       .s = conv->s,
+                       .stride_h = conv->stride_h,
+                       .stride_w = conv->stride_w,
+                       .pad_h = conv->pad_h,
+                       .pad_w = conv->pad_w,
+                       .dil_h = conv->dil_h,
+                       .dil_w = conv->dil_w,
+                       .p = wg_make_divisor(conv->p),
+                       .q = wg_make_divisor(conv->q)};
+}
+
+static int filter_length(const wg_conv *conv) {
+    return conv->r * conv->s * (conv->c / conv->groups);
+}
+
+static void lower_forward(const wg_conv *conv, void *const *operands, wg_products *products) {
+    const int channels = conv->c / conv->groups;
+    const int filters = conv->k / conv->groups;
+    products->parts[products->count++] = (wg_product){
+        .k = filter_length(conv),
+        .matrices = 1,
+        .type = conv->type,
+        .form = is_pointwise(conv) ? WG_MATRICES : WG_PATCHES_IN_A,
+        .a = {operands[WG_CONV_X], conv->c, .k_major = true},
+        .b = {operands[WG_CONV_W], filter_length(conv), channels, .k_major = true},
+        .window = window_over_x(conv),
+        .taps = {.count = conv->r * conv->s, .down = conv->s, .across = 1},
+        .out = {.data = operands[WG_CONV_Y],
+                .bias = operands[WG_CONV_BIAS],
+                .residual = operands[WG_CONV_RESIDUAL],
+                .pitch = conv->k,
+                .rows = conv->batch * conv->p * conv->q,
+                .columns = filters,
+                .type = conv->type,
+                .epilogue = conv->epilogue,
+                .adds = conv->residual,
+                .scale = conv->scale},
+    };
+    products->a_step = channels;
+    products->b_step = (int64_t)filters * filter_length(conv);
+    products->out_step = filters;
+    products->names = (wg_product_names){"", "k", "c", "the images", "the filters"};
+}
+
+static void lower_weight_gradient(const wg_conv *conv, void *const *operands,
+                                  wg_products *products) {
+    const int filters = conv->k / conv->groups;
+    products->parts[products->count++] = (wg_product){
+        .k = conv->batch * conv->p * conv->q,
+        .matrices = 1,
+        .type = conv->type,
+        .form = is_pointwise(conv) ? WG_MATRICES : WG_PATCHES_IN_B,
+        .a = {operands[WG_CONV_Y], conv->k, .k_major = false},
+        .b = {operands[WG_CONV_X], conv->c, .k_major = false},
+        .window = window_over_x(conv),
+        .out = {.data = operands[WG_CONV_W],
+                .pitch = filter_length(conv),
+                .rows = filters,
+                .columns = filter_length(conv),
+                .type = conv->type},
+    };
+    products->a_step = filters;
+    products->b_step = conv->c / conv->groups;
+    products->out_step = (int64_t)filters * filter_length(conv);
+    products->names = (wg_product_names){"k", "c", "", "the gradients", "the images"};
+}
+
+/* One phase of a data gradient, along the height or the width. */
+typedef struct {
+    const wg_slide *slide;
+    int index;
+    wg_phase phase;
+    int pixels;
+} direction;
+
+static direction direction_at(const wg_slide *slide, int index) {
+    return (direction){slide, index, slide->phase[index],
+                       (int)wg_ceil_div(slide->outputs - index, slide->phases)};
+}
+
+static wg_product lower_phase(const wg_conv *conv, void *const *operands, direction down,
+                              direction across) {
+    const int filters = conv->k / conv->groups;
+    const int64_t line = (int64_t)conv->w * conv->c;
+    const int64_t first = down.index * line + (int64_t)across.index * conv->c;
+    const wg_divisor p = wg_make_divisor(down.pixels);
+    const wg_divisor q = wg_make_divisor(across.pixels);
+    char *const x = operands[WG_CONV_X];
+    return (wg_product){
+        .k = down.phase.taps * across.phase.taps * filters,
+        .matrices = 1,
+        .type = conv->type,
+        .form = is_pointwise(conv) ? WG_MATRICES : WG_PATCHES_IN_A,
+        .a = {operands[WG_CONV_Y], conv->k, .k_major = true},
+        .b = {operands[WG_CONV_W], filter_length(conv), conv->c / conv->groups, .k_major = false},
+        .window = {.images = conv->batch,
+                   .h = conv->p,
+                   .w = conv->q,
+                   .channels = filters,
+                   .r = down.phase.taps,
+                   .s = across.phase.taps,
+                   .stride_h = 1,
+                   .stride_w = 1,
+                   .pad_h = -down.phase.offset,
+                   .pad_w = -across.phase.offset,
+                   .dil_h = down.slide->dilation,
+                   .dil_w = across.slide->dilation,
+                   .p = p,
+                   .q = q},
+        .taps = {.count = conv->r * conv->s,
+                 .first = down.phase.first_tap * conv->s + across.phase.first_tap,
+                 .down = down.slide->tap_step * conv->s,
+                 .across = across.slide->tap_step},
+        .out = {.data = x == NULL ? NULL : x + first * (int64_t)wg_dtype_size(conv->type),
+                .pitch = (int64_t)conv->stride_w * conv->c,
+                .rows = conv->batch * down.pixels * across.pixels,
+                .columns = conv->c / conv->groups,
+                .type = conv->type,
+                .scattered = conv->stride_h > 1 || conv->stride_w > 1,
+                .scatter = {p, q, conv->h * line, conv->stride_h * line}},
+    };
+}
+
+/* A product for each phase (slide.h) that some tap reaches. */
+static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_products *products,
+                                wg_reason *why) {
+    wg_slide height;
+    wg_slide width;
+    if (!wg_make_slides(conv, &height, &width, why)) {
+        return false;
+    }
+    const int phases_across = (int)wg_min(width.phases, conv->w);
+    const int phases = (int)wg_min(height.phases, conv->h) * phases_across;
+    if (phases > WG_MAX_PARTS) {
+        return wg_refuse(why, "implicit GEMM takes a dgrad whose strides multiply to at most %d",
+                         WG_MAX_PARTS);
+    }
+    for (int i = 0; i < phases; i++) {
+        const direction down = direction_at(&height, i / phases_across);
+        const direction across = direction_at(&width, i % phases_across);
+        if (down.phase.taps > 0 && across.phase.taps > 0) {
+            products->parts[products->count++] = lower_phase(conv, operands, down, across);
+        }
+    }
+    if (products->count < phases) {
+        products->cleared = operands[WG_CONV_X];
+        products->cleared_bytes =
+            (int64_t)conv->batch * conv->h * conv->w * conv->c * (int64_t)wg_dtype_size(conv->type);
+    }
+    products->a_step = conv->k / conv->groups;
+    products->b_step = products->a_step * filter_length(conv);
+    products->out_step = conv->c / conv->groups;
+    products->names = (wg_product_names){"", "c", "k", "the gradients", "the filters"};
+    return products->count > 0 || wg_refuse(why, "its filters meet nothing but padding");
+}
+
+static bool has_wide_groups(const wg_conv *conv) {
+    const int channels = conv->c / conv->groups;
+    const int filters = conv->k / conv->groups;
+    return wg_min(channels, filters) >= NARROWEST_GROUP &&
+           wg_is_vector_spaced(conv->type, channels, filters, conv->groups);
+}
+
+bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_products *products,
+                   wg_reason *why) {
+    if (conv->type != WG_FP16 && conv->type != WG_BF16 && conv->type != WG_TF32 &&
+        conv->type != WG_INT8) {
+        return wg_refuse(why, "implicit GEMM takes fp16, bf16, tf32 and int8");
+    }
+    if (conv->groups > 1 && !has_wide_groups(conv)) {
+        return wg_refuse(why, "implicit GEMM takes groups of %d channels or more, in whole vectors",
+                         NARROWEST_GROUP);
+    }
+    /* Channels may be padded to a vector, and a patch's length must still fit an int. */
+    if ((int64_t)conv->r * conv->s * wg_max(conv->c, conv->k) > INT32_MAX / WG_VECTOR_BYTES) {
+        return wg_refuse(why, "its filters are too long");
+    }
+    *products = (wg_products){.groups = conv->groups};
+    if (conv->pass == WG_CONV_DGRAD) {
+        return lower_data_gradient(conv, buffers->operands, products, why);
+    }
+    (conv->pass == WG_CONV_FWD ? lower_forward : lower_weight_gradient)(conv, buffers->operands,
+                                                                        products);
+    return true;
+}

@@ -1,0 +1,237 @@
+// What the patch kernels share: copying a patch, and a persistent block's ring of stages.
+#pragma once
+
+#include "kernels/arch/ptx.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/conv/patch/params.h"
+
+namespace wg::patch {
+
+constexpr int element_bytes = 2;
+constexpr int vector = WG_PATCH_VECTOR;
+
+// Volatile, like ldmatrix, and free of the generic pointers that hide an address's uniform part.
+__device__ __forceinline__ uint32_t read_pair(uint32_t address) {
+    uint32_t value = 0;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(value) : "r"(address) : "memory");
+    return value;
+}
+
+__device__ __forceinline__ uint32_t read_element(uint32_t address) {
+    uint32_t value = 0;
+    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(value) : "r"(address) : "memory");
+    return value;
+}
+
+__device__ __forceinline__ uint32_t low_halves(uint32_t first, uint32_t second) {
+    return __byte_perm(first, second, 0x5410);
+}
+
+__device__ __forceinline__ uint32_t high_halves(uint32_t first, uint32_t second) {
+    return __byte_perm(first, second, 0x7632);
+}
+
+// The first `count` elements of a vector that starts anywhere, and zeros.
+__device__ __forceinline__ uint4 load_elements(const uint16_t *from, int count) {
+    const auto pair = [&](int i) {
+        return low_halves(i < count ? from[i] : 0, i + 1 < count ? from[i + 1] : 0);
+    };
+    return {pair(0), pair(2), pair(4), pair(6)};
+}
+
+__device__ __forceinline__ bool is_below(int value, int limit) {
+    return static_cast<unsigned>(value) < static_cast<unsigned>(limit);
+}
+
+// A slab's first window, from its tile's.
+struct SlabPlace {
+    int row, column;
+
+    __device__ SlabPlace(const wg_patch_job &job, int slab)
+        : row(slab >> job.cut.across_shift),
+          column((slab - (row << job.cut.across_shift)) * WG_PATCH_SLAB) {}
+
+    __device__ uint32_t bytes_into_patch(const wg_patch_job &job) const {
+        return (row * job.layer.down.stride * job.patch.pitch + column * job.patch.window_pitch) *
+               element_bytes;
+    }
+};
+
+// The threads that copy. `rank` is negative in the others.
+struct Crew {
+    int rank, size;
+
+    __device__ explicit Crew(const wg_patch_cut &cut)
+        : rank(static_cast<int>(threadIdx.x) - (cut.loaders > 0 ? cut.warps * warp_size : 0)),
+          size((cut.loaders > 0 ? cut.loaders : cut.warps) * warp_size) {}
+};
+
+// A thread's share of a copy: the same vector of rows that are evenly spaced.
+struct Strand {
+    uint32_t to, to_step;
+    const uint16_t *from;
+    int64_t from_step;
+    int bytes; // the rest of each vector is zeros
+    // The end of the array, if `bytes` can be a part of a vector. compute-sanitizer holds the whole
+    // of a cp.async against it, so the last such vector is read by elements.
+    const uint16_t *limit = nullptr;
+
+    // Takes rows `row`, `row + step`, ... before `end`. Those outside [0, height) are zeros.
+    __device__ __forceinline__ void copy(int row, int step, int end, int height) {
+        // Bursts are of whole vectors or none, since any other size costs ten more instructions.
+        const int filled = bytes > 0 ? height : 0;
+        const int last_burst =
+            bytes % WG_VECTOR_BYTES == 0 ? end - (WG_PATCH_BURST - 1) * step : row;
+#pragma unroll 1
+        while (row < last_burst) {
+#pragma unroll
+            for (int i = 0; i < WG_PATCH_BURST; i++, row += step, advance()) {
+                copy_async(to, from, is_below(row, filled) ? WG_VECTOR_BYTES : 0);
+            }
+        }
+#pragma unroll 1
+        for (; row < end; row += step, advance()) {
+            const int taken = is_below(row, height) ? bytes : 0;
+            if (limit != nullptr && taken > 0 && from + vector > limit) {
+                shared_at<uint4>(to) = load_elements(from, taken / element_bytes);
+            } else {
+                copy_async(to, from, taken);
+            }
+        }
+    }
+
+    __device__ __forceinline__ void advance() {
+        to += to_step;
+        from += from_step;
+        asm volatile("" : "+l"(from)); // or each address of a burst is multiplied out anew
+    }
+};
+
+// Copies aligned vectors, with zeros for whatever lies outside the image. Only a vector that holds
+// the start of an image's row can bring in strangers; see clear_margin.
+template <wg_patch_gather Gather>
+__device__ __forceinline__ void copy_patch(const wg_patch_job &job, Crew crew, wg_patch_tile tile,
+                                           uint32_t stage) {
+    const wg_patch_layout &patch = job.patch;
+    const wg_patch_corner corner = wg_patch_corner_of(&job.layer, tile);
+    const int source_pitch = job.layer.across.source * job.layer.channels.value;
+    const uint16_t *const first = static_cast<const uint16_t *>(job.source) + corner.index;
+#pragma unroll 1
+    for (int i = crew.rank; i < patch.row_step * patch.row_vectors.value; i += crew.size) {
+        const wg_division at = wg_divide(i, patch.row_vectors);
+        int element = at.remainder * vector;
+        int to = at.quotient * patch.pitch;
+        int count = 0;
+        if constexpr (Gather == WG_BY_VECTORS) {
+            to += wg_patch_spread(&patch, element);
+            count = is_below(corner.left + element, source_pitch) ? vector : 0;
+        } else {
+            to += corner.shift;
+            element -= to & (vector - 1);
+            to += element;
+            const int column = corner.left + element;
+            count = column > -vector ? max(0, min(vector, source_pitch - column)) : 0;
+        }
+        Strand strand = {stage + to * element_bytes,
+                         static_cast<uint32_t>(patch.row_step * patch.pitch * element_bytes),
+                         first + (int64_t{at.quotient} * source_pitch + element),
+                         int64_t{patch.row_step} * source_pitch, count * element_bytes};
+        if constexpr (Gather != WG_BY_VECTORS) {
+            strand.limit = static_cast<const uint16_t *>(job.source) +
+                           int64_t{job.layer.images} * job.layer.down.source * source_pitch;
+        }
+        strand.copy(corner.top + at.quotient, patch.row_step, corner.top + patch.rows,
+                    job.layer.down.source);
+    }
+}
+
+// Where the image's rows are not whole vectors, the end of each has landed in the padding of the
+// next. The whole block calls this.
+__device__ __forceinline__ void clear_margin(const wg_patch_job &job, wg_patch_corner corner,
+                                             uint32_t origin) {
+    if (job.patch.pitch % vector == 0 || corner.left >= 0) {
+        return;
+    }
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < static_cast<unsigned>(job.patch.rows * vector);
+         i += blockDim.x) {
+        const int element = -corner.left - 1 - static_cast<int>(i % vector);
+        if (is_below(element, job.patch.row_length)) {
+            shared_at<uint16_t>(origin + (i / vector * job.patch.pitch + element) * element_bytes) =
+                0;
+        }
+    }
+    __syncthreads();
+}
+
+__device__ __forceinline__ void await_oldest_stage(int stages) {
+    static_assert(WG_PATCH_STAGES == 4);
+    if (stages == 2) {
+        await_copies<0>();
+    } else if (stages == 3) {
+        await_copies<1>();
+    } else {
+        await_copies<2>();
+    }
+}
+
+// Takes a block through its tiles. `work` provides
+//     start()                     copies by all threads, which land with the first stage
+//     copy(crew, tile, stage)     whatever a stage holds besides the patch
+//     prepare()                   run by all threads while the first stages are on their way
+//     use(tile, stage, origin)    run by the warps that multiply; `origin` is the patch's corner
+template <wg_patch_gather Gather, typename Work>
+__device__ __forceinline__ void walk_tiles(const wg_patch_job &job, int warp, Work &work) {
+    const Crew crew(job.cut);
+    const bool copies = job.cut.loaders == 0 || warp >= job.cut.warps;
+    const uint32_t ring = dynamic_shared_memory() + job.stage_offset;
+    const auto fill = [&](int index, int slot) {
+        if (copies && index < job.tiles) {
+            const wg_patch_tile tile = wg_patch_tile_at(&job, index);
+            copy_patch<Gather>(job, crew, tile, ring + slot * job.stage_bytes);
+            work.copy(crew, tile, ring + slot * job.stage_bytes);
+        }
+        commit_copies();
+    };
+    const int first = static_cast<int>(blockIdx.x);
+    const int ahead = job.cut.stages - 1;
+    await_predecessor();
+    work.start();
+#pragma unroll 1
+    for (int slot = 0; slot < ahead; slot++) {
+        fill(first + slot * job.workers, slot);
+    }
+    work.prepare();
+#pragma unroll 1
+    for (int index = first, slot = 0; index < job.tiles; index += job.workers) {
+        const wg_patch_tile tile = wg_patch_tile_at(&job, index);
+        const uint32_t stage = ring + slot * job.stage_bytes;
+        uint32_t origin = stage;
+        await_oldest_stage(job.cut.stages);
+        __syncthreads();
+        if constexpr (Gather != WG_BY_VECTORS) {
+            const wg_patch_corner corner = wg_patch_corner_of(&job.layer, tile);
+            origin += corner.shift * element_bytes;
+            clear_margin(job, corner, origin);
+        }
+        fill(index + ahead * job.workers, slot == 0 ? ahead : slot - 1);
+        if (warp < job.cut.warps) {
+            work.use(tile, stage, origin);
+        }
+        slot = slot == ahead ? 0 : slot + 1;
+    }
+}
+
+using Kernel = void(wg_patch_job);
+
+inline bool launch_tiles(Kernel *kernel, const wg_patch_job &job, const wg_buffers *buffers,
+                         wg_reason *why) {
+    Launch shape;
+    shape.grid = dim3(job.workers, job.filter_groups);
+    shape.block = (job.cut.warps + job.cut.loaders) * warp_size;
+    shape.shared_bytes = job.shared_bytes;
+    shape.early_start = true;
+    return launch(kernel, shape, buffers, why, job);
+}
+
+} // namespace wg::patch

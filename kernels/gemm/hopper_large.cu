@@ -1,9 +1,0 @@
-// The tiles with the most sums that two slabs a consumer can hold.
-#include "kernels/gemm/hopper_kernels.cuh"
-
-using wg::hopper::instance;
-
-const wg_hopper_kernel wg_hopper_large[] = {
-    instance<2, 128>(), instance<2, 136>(), instance<2, 144>(),
-    instance<2, 160>(), instance<2, 176>(), {},
-};

@@ -1,9 +1,0 @@
-// Several slabs a consumer, for tall outputs and for consumers that alternate or stand abreast.
-#include "kernels/gemm/hopper_kernels.cuh"
-
-using wg::hopper::instance;
-
-const wg_hopper_kernel wg_hopper_tall[] = {
-    instance<2, 64>(), instance<2, 96>(), instance<2, 112>(),
-    instance<3, 64>(), instance<3, 96>(), {},
-};

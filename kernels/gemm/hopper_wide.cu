@@ -1,9 +1,0 @@
-// The widest tiles, which read the least for each product.
-#include "kernels/gemm/hopper_kernels.cuh"
-
-using wg::hopper::instance;
-
-const wg_hopper_kernel wg_hopper_wide[] = {
-    instance<1, 200>(), instance<1, 208>(), instance<1, 224>(),
-    instance<1, 240>(), instance<1, 256>(), {},
-};

@@ -1,0 +1,146 @@
+/* Lays the mma.sync kernels over a product, and launches them. */
+#include <math.h>
+
+#include "kernels/gemm/engine.h"
+#include "kernels/gemm/sm80/instances.h"
+#include "kernels/gemm/split_k.h"
+
+/* Every kernel here takes most of 256 registers a thread, or has the shared memory to match. */
+enum { RESIDENT_WARPS = 8 };
+/* Costs are in results computed over 64 bytes of k. These are for loading one row of a stage, for
+ * storing a result, and for the kernel that adds up slices. */
+static const double ROW_COST = 24, STORE_COST = 2, SLICING_COST = 2e5;
+enum { COSTED_BYTES = 64 };
+
+/* Returns NULL past the last. */
+static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
+    const bool is_float = type == WG_FP16 || type == WG_BF16 || type == WG_TF32;
+    const wg_mma_kernel *const lists[] = {
+        is_float ? wg_mma_deep : NULL, is_float ? wg_mma_float : NULL,
+        type == WG_INT8 ? wg_mma_int8 : NULL, type == WG_FP64 ? wg_mma_fp64 : NULL};
+    for (size_t i = 0; i < WG_COUNT(lists); i++) {
+        for (const wg_mma_kernel *kernel = lists[i]; kernel && kernel->rows > 0; kernel++) {
+            if (index-- == 0) {
+                return kernel;
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Each kernel has two ids, of which the odd one is sliced. */
+static int64_t count(wg_dtype type) {
+    int64_t kernels = 0;
+    while (kernel_at(type, kernels) != NULL) {
+        kernels++;
+    }
+    return 2 * kernels;
+}
+
+static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
+    const wg_mma_kernel *kernel = kernel_at(type, id / 2);
+    wg_add_config(list, id, "%dx%d-%dof%d%s", kernel->rows, kernel->columns, kernel->stages,
+                  kernel->step_bytes, id % 2 != 0 ? "-sliced" : "");
+}
+
+static bool accepts(const wg_product *product, const wg_device *device, wg_reason *why) {
+    (void)device;
+    return count(product->type) > 0 ||
+           wg_refuse(why, "sm_80's tensor cores have no %s", wg_dtype_name(product->type));
+}
+
+static int64_t resident_blocks(const wg_mma_kernel *kernel, const wg_device *device) {
+    const int64_t shared =
+        (int64_t)(kernel->rows + kernel->columns) * kernel->step_bytes * kernel->stages;
+    return device->sm_count * wg_min(RESIDENT_WARPS / kernel->warps, device->shared_bytes / shared);
+}
+
+/* Fills in all but the schedule, and returns the bytes of k; or 0 if `sliced` does not suit. */
+static int64_t describe(const wg_product *product, bool sliced, wg_mma_job *job) {
+    const wg_window *window = &product->window;
+    const int64_t size = (int64_t)wg_dtype_size(product->type);
+    const int64_t tap_bytes = wg_round_up(window->channels * size, WG_VECTOR_BYTES);
+    const int tap_columns = (int)(tap_bytes / size);
+    if (sliced ? !wg_can_slice(product) : wg_must_slice(product, tap_columns)) {
+        return 0;
+    }
+    *job = (wg_mma_job){.product = *product, .columns = product->out.columns, .sliced = sliced};
+    if (sliced) {
+        job->product.out = wg_sums_of_slices(product, tap_columns);
+    }
+    job->store = wg_choose_store(&job->product.out);
+    if (wg_has_window(product)) {
+        job->vectors_per_tap = wg_make_divisor((int)(tap_bytes / WG_VECTOR_BYTES));
+        job->taps_across = wg_make_divisor(window->s);
+    }
+    return product->form == WG_PATCHES_IN_A ? tap_bytes * window->r * window->s : product->k * size;
+}
+
+static bool make_job(const wg_product *product, const wg_device *device, int64_t id,
+                     wg_mma_job *job) {
+    const wg_mma_kernel *kernel = kernel_at(product->type, id / 2);
+    const int64_t at_once = resident_blocks(kernel, device);
+    const int64_t depth = describe(product, id % 2 != 0, job);
+    if (at_once == 0 || depth == 0 || (wg_has_window(product) && !kernel->takes_windows)) {
+        return false;
+    }
+    const wg_output *out = &job->product.out;
+    wg_tiling tiling = {
+        .rows = wg_ceil_div(out->rows, kernel->rows),
+        .columns = wg_ceil_div(out->columns, kernel->columns),
+        .matrices = product->matrices,
+        .steps = wg_ceil_div(depth, kernel->step_bytes),
+        .workers = at_once,
+        .band = wg_choose_band(product, out, device, kernel->rows, kernel->columns, at_once),
+    };
+    const int tap_columns =
+        job->vectors_per_tap.value * WG_VECTOR_BYTES / (int)wg_dtype_size(product->type);
+    if (job->sliced && wg_slice_tiling(&tiling) == 1 && !wg_must_slice(product, tap_columns)) {
+        return false;
+    }
+    return wg_make_schedule(&tiling, &job->schedule);
+}
+
+static int matrices_of(const wg_mma_job *job) {
+    return job->schedule.tiles / job->schedule.per_matrix.value;
+}
+
+static bool appraise(const wg_product *product, const wg_device *device, int64_t id,
+                     wg_appraisal *appraisal) {
+    wg_mma_job job;
+    if (!make_job(product, device, id, &job)) {
+        return false;
+    }
+    const wg_mma_kernel *kernel = kernel_at(product->type, id / 2);
+    const wg_schedule *schedule = &job.schedule;
+    const double results = (double)kernel->rows * kernel->columns;
+    const double step = results + ROW_COST * (kernel->rows + kernel->columns);
+    const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
+    const int64_t sums = job.sliced ? matrices_of(&job) * job.product.out.stride : 0;
+    *appraisal = (wg_appraisal){.cost = ceil((double)schedule->tiles / device->sm_count) *
+                                            (steps * step + STORE_COST * results) +
+                                        (job.sliced ? SLICING_COST : 0),
+                                .workspace_bytes = sums * (int64_t)sizeof(float),
+                                .tiles = schedule->tiles,
+                                .waves = (double)schedule->tiles / schedule->workers,
+                                .kind = id};
+    return true;
+}
+
+static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
+                   wg_reason *why) {
+    wg_mma_job job;
+    if (!make_job(product, task->device, task->config->id, &job)) {
+        return wg_refuse(why, "%s does not suit it", task->config->name);
+    }
+    wg_output *out = &job.product.out;
+    out->data = job.sliced ? buffers->workspace : out->data;
+    return kernel_at(product->type, task->config->id / 2)->launch(&job, buffers, why) &&
+           (!job.sliced || wg_launch_slice_sum(product, out, matrices_of(&job), buffers, why));
+}
+
+const wg_engine wg_mma_engine = {.accepts = accepts,
+                                 .count = count,
+                                 .add_config = add_config,
+                                 .appraise = appraise,
+                                 .launch = launch};

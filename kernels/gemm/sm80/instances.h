@@ -1,0 +1,25 @@
+/* The compiled instances of the mma.sync tile pipeline. They come in lists, each a small object. */
+#ifndef WG_GEMM_SM80_INSTANCES_H
+#define WG_GEMM_SM80_INSTANCES_H
+
+#include "kernels/gemm/sm80/params.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    int rows, columns; /* of a block's tile */
+    int warps, step_bytes, stages;
+    bool takes_windows;
+    bool (*launch)(const wg_mma_job *job, const wg_buffers *buffers, wg_reason *why);
+} wg_mma_kernel;
+
+/* Each list ends with a kernel of no rows. The first two serve fp16, bf16 and tf32. */
+extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[], wg_mma_int8[], wg_mma_fp64[];
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,298 @@
+// Operand tiles of the mma.sync pipeline: how a block copies one into a stage with cp.async, and
+// how a warp reads its fragments back. Stages are swizzled so that neither meets a bank conflict.
+//
+// A fragment is 16 rows, along m or n, by one part of a step, which is 32 bytes of k. It is four
+// 8 x 16-byte matrices, in the order in which mma.sync takes them from neighbouring registers. Any
+// other order costs a move for each product.
+#pragma once
+
+#include "kernels/arch/ptx.cuh"
+#include "kernels/gemm/sm80/params.h"
+
+namespace wg::ampere {
+
+constexpr int part_bytes = 32;
+
+// A tile of `Rows` along m or n by `StepBytes` of k, which `Threads` copy.
+template <typename T, bool IsA, int Rows, int StepBytes, int Threads> struct Cut {
+    using Element = T;
+    static constexpr int rows = Rows;
+    static constexpr int step_bytes = StepBytes;
+    static constexpr int threads = Threads;
+    static constexpr int per_vector = WG_VECTOR_BYTES / sizeof(T);
+
+    // Whether a fragment's matrix holds its second eight rows, and its second 16 bytes of k.
+    __device__ static int lower(int matrix) {
+        return IsA ? matrix % 2 : matrix / 2;
+    }
+    __device__ static int later(int matrix) {
+        return IsA ? matrix / 2 : matrix % 2;
+    }
+};
+
+// Where a block's tile of one operand lies.
+struct TileOrigin {
+    int matrix, row, rows; // `rows` is m or n
+    int step;              // the first
+};
+
+// A vector's place in a patch, which runs through taps and channels without a gap.
+struct Tap {
+    int r, s, vector;
+
+    __device__ static Tap of(const wg_mma_job &job, int vector) {
+        const wg_division tap = wg_divide(vector, job.vectors_per_tap);
+        const wg_division line = wg_divide(tap.quotient, job.taps_across);
+        return {line.quotient, line.remainder, tap.remainder};
+    }
+};
+
+// Where the window's first tap stands at one of its places.
+struct Pixel {
+    int image_row, h, w; // the first is the image's own, in the batch
+
+    __device__ static Pixel of(const wg_window &window, int place) {
+        const wg_division q = wg_divide(place, window.q);
+        const wg_division p = wg_divide(q.quotient, window.p);
+        return {p.quotient * window.h, p.remainder * window.stride_h - window.pad_h,
+                q.remainder * window.stride_w - window.pad_w};
+    }
+    // Copies the vector under a tap, or zeros if it is not `wanted` or outside the image.
+    template <typename T>
+    __device__ void copy(uint32_t to, const wg_window &window, const wg_matrix &images, Tap tap,
+                         bool wanted) const {
+        const int y = h + tap.r * window.dil_h;
+        const int x = w + tap.s * window.dil_w;
+        const bool inside =
+            wanted && tap.r < window.r && y >= 0 && y < window.h && x >= 0 && x < window.w;
+        const int pixel = inside ? (image_row + y) * window.w + x : 0;
+        const T *channels = static_cast<const T *>(images.data) + pixel * images.pitch;
+        copy_or_clear(to, reinterpret_cast<const uint4 *>(channels) + tap.vector, inside);
+    }
+};
+
+// ---- Stages whose rows run along k ----
+
+template <typename C> struct AlongStage {
+    static constexpr int vectors = C::step_bytes / WG_VECTOR_BYTES;
+    static constexpr int rows_per_copy = C::threads / vectors;
+    static constexpr int copies = C::rows / rows_per_copy;
+
+    __device__ static int own_row() {
+        return static_cast<int>(threadIdx.x) / vectors;
+    }
+    __device__ static int own_vector() {
+        return static_cast<int>(threadIdx.x) % vectors;
+    }
+    // Two short rows share a line of banks. Reversing the bits also spreads fp64's 8-byte reads.
+    __device__ static uint32_t place(int row, int vector) {
+        const int twist = vectors == 8 ? row & 7 : (row & 2) | (row >> 2 & 1);
+        return row * C::step_bytes + (vector ^ twist) * WG_VECTOR_BYTES;
+    }
+    __device__ static uint32_t target(uint32_t stage, int copy) {
+        return stage + place(own_row(), own_vector()) + copy * rows_per_copy * C::step_bytes;
+    }
+    // Copies a vector from each of the thread's rows, and zeros for those past the edge.
+    __device__ static void copy_rows(uint32_t stage, const typename C::Element *from, int64_t pitch,
+                                     int rows_left) {
+#pragma unroll
+        for (int i = 0; i < copies; i++, from += rows_per_copy * pitch) {
+            copy_or_clear(target(stage, i), from, i * rows_per_copy < rows_left);
+        }
+    }
+    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
+        const int lane = lane_index();
+        load_matrices<false>(
+            fragment, stage + row * C::step_bytes +
+                          place(8 * C::lower(lane / 8) + lane % 8, 2 * part + C::later(lane / 8)));
+    }
+    __device__ static void read(double (&fragment)[2], uint32_t stage, int row, int part) {
+        const int lane = lane_index();
+        const uint32_t top = stage + row * C::step_bytes +
+                             place(lane / 4, 2 * part + lane % 4 / 2) + lane % 2 * sizeof(double);
+        fragment[0] = shared_at<double>(top);
+        fragment[1] = shared_at<double>(top + 8 * C::step_bytes);
+    }
+};
+
+// A matrix stored along k.
+template <typename C> class AlongTile : public AlongStage<C> {
+  public:
+    __device__ AlongTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+        : matrix_(matrix), rows_left_(at.rows - at.row - this->own_row()) {
+        const int k = (at.step * this->vectors + this->own_vector()) * C::per_vector;
+        from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride +
+                (at.row + this->own_row()) * matrix.pitch + k;
+        k_left_ = job.product.k - k;
+    }
+
+    __device__ void copy_next(uint32_t stage) {
+        this->copy_rows(stage, from_, matrix_.pitch, k_left_ > 0 ? rows_left_ : 0);
+        from_ += this->vectors * C::per_vector;
+        k_left_ -= this->vectors * C::per_vector;
+    }
+
+  private:
+    using T = typename C::Element;
+
+    const wg_matrix &matrix_;
+    const T *from_;
+    int rows_left_, k_left_;
+};
+
+// Filters, each a row: the taps that the window's meet, in the window's order.
+template <typename C> class FilterTile : public AlongStage<C> {
+  public:
+    __device__ FilterTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+        : job_(job), matrix_(matrix),
+          filter_(static_cast<const T *>(matrix.data) + (at.row + this->own_row()) * matrix.pitch),
+          rows_left_(at.rows - at.row - this->own_row()), vector_(this->own_vector()) {}
+
+    __device__ void copy_next(uint32_t stage) {
+        const wg_taps &taps = job_.product.taps;
+        const Tap tap = Tap::of(job_, vector_);
+        const int plane = taps.first + tap.r * taps.down + tap.s * taps.across;
+        this->copy_rows(stage, filter_ + plane * matrix_.stride + tap.vector * C::per_vector,
+                        matrix_.pitch, tap.r < job_.product.window.r ? rows_left_ : 0);
+        vector_ += this->vectors;
+    }
+
+  private:
+    using T = typename C::Element;
+
+    const wg_mma_job &job_;
+    const wg_matrix &matrix_;
+    const T *filter_;
+    int rows_left_, vector_;
+};
+
+// Patches, each a row. Those past the edge repeat the last one, and are never stored.
+template <typename C> class PatchTile : public AlongStage<C> {
+  public:
+    __device__ PatchTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+        : job_(job), matrix_(matrix), vector_(this->own_vector()) {
+#pragma unroll
+        for (int i = 0; i < copies; i++) {
+            const int row = at.row + this->own_row() + i * this->rows_per_copy;
+            pixels_[i] = Pixel::of(job.product.window, min(row, at.rows - 1));
+        }
+    }
+
+    __device__ void copy_next(uint32_t stage) {
+        const Tap tap = Tap::of(job_, vector_);
+#pragma unroll
+        for (int i = 0; i < copies; i++) {
+            pixels_[i].template copy<typename C::Element>(this->target(stage, i),
+                                                          job_.product.window, matrix_, tap, true);
+        }
+        vector_ += this->vectors;
+    }
+
+  private:
+    using AlongStage<C>::copies;
+
+    const wg_mma_job &job_;
+    const wg_matrix &matrix_;
+    Pixel pixels_[copies];
+    int vector_;
+};
+
+// ---- Stages whose rows run along m or n ----
+
+template <typename C> struct AcrossStage {
+    using T = typename C::Element;
+    static constexpr int vectors = C::rows / C::per_vector;
+    static constexpr int step_k = C::step_bytes / sizeof(T);
+    static constexpr int k_per_copy = C::threads / vectors;
+    static_assert(vectors >= 8 && k_per_copy <= step_k);
+
+    __device__ static int own_k() {
+        return static_cast<int>(threadIdx.x) / vectors;
+    }
+    __device__ static int own_vector() {
+        return static_cast<int>(threadIdx.x) % vectors;
+    }
+    // A read spans eight values of k in one vector, or four in two.
+    __device__ static uint32_t place(int k, int vector) {
+        return (k * vectors + (vector ^ (k * int{sizeof(T)} / 2 & 7))) * WG_VECTOR_BYTES;
+    }
+    __device__ static uint32_t target(uint32_t stage, int k) {
+        return stage + place(own_k() + k, own_vector());
+    }
+    // ldmatrix transposes 16-bit elements. Wider ones are read singly.
+    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
+        const int lane = lane_index();
+        if constexpr (sizeof(T) == 2) {
+            load_matrices<true>(fragment,
+                                stage + place(16 * part + 8 * C::later(lane / 8) + lane % 8,
+                                              row / C::per_vector + C::lower(lane / 8)));
+        } else {
+            // Split so that the compiler sees four addresses, and constant offsets from them.
+            const uint32_t own = place(lane % 4, lane / 16) + lane / 4 % 4 * sizeof(T);
+            const uint32_t line = stage + (row & -warp_size) * sizeof(T);
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const int k = 8 * part + 4 * C::later(i);
+                const uint32_t within = ((row & 16) + 8 * C::lower(i)) * sizeof(T);
+                fragment[i] = shared_at<uint32_t>(line + (own ^ within) + k * C::rows * sizeof(T));
+            }
+        }
+    }
+};
+
+// A matrix stored along m or n.
+template <typename C> class AcrossTile : public AcrossStage<C> {
+  public:
+    __device__ AcrossTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+        : matrix_(matrix) {
+        const int k = at.step * this->step_k + this->own_k();
+        const int row = this->own_vector() * C::per_vector;
+        from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride + k * matrix.pitch +
+                at.row + row;
+        k_left_ = at.row + row < at.rows ? job.product.k - k : 0;
+    }
+
+    __device__ void copy_next(uint32_t stage) {
+#pragma unroll
+        for (int k = 0; k < this->step_k; k += this->k_per_copy) {
+            copy_or_clear(this->target(stage, k), from_, k < k_left_);
+            from_ += this->k_per_copy * matrix_.pitch;
+        }
+        k_left_ = max(k_left_ - this->step_k, 0);
+    }
+
+  private:
+    using T = typename C::Element;
+
+    const wg_matrix &matrix_;
+    const T *from_;
+    int k_left_;
+};
+
+// Patches, each a step along k. A thread keeps to one vector of them.
+template <typename C> class AcrossPatchTile : public AcrossStage<C> {
+  public:
+    __device__ AcrossPatchTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+        : job_(job), matrix_(matrix),
+          tap_(Tap::of(job, at.row / C::per_vector + this->own_vector())),
+          k_(at.step * this->step_k + this->own_k()) {}
+
+    __device__ void copy_next(uint32_t stage) {
+        const wg_window &window = job_.product.window;
+#pragma unroll 2
+        for (int k = 0; k < this->step_k; k += this->k_per_copy) {
+            Pixel::of(window, k_ + k)
+                .template copy<typename C::Element>(this->target(stage, k), window, matrix_, tap_,
+                                                    k_ + k < job_.product.k);
+        }
+        k_ += this->step_k;
+    }
+
+  private:
+    const wg_mma_job &job_;
+    const wg_matrix &matrix_;
+    Tap tap_;
+    int k_;
+};
+
+} // namespace wg::ampere

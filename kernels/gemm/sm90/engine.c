@@ -1,0 +1,255 @@
+/* Numbers and names the layouts of the Hopper kernels, and launches them. */
+#include <stdio.h>
+
+#include "kernels/gemm/engine.h"
+#include "kernels/gemm/sm90/instances.h"
+#include "kernels/gemm/sm90/layout.h"
+#include "kernels/gemm/split_k.h"
+
+enum { HOPPER = 90, STORE_ROWS = 16 };
+
+static const int SPLITS[] = {WG_WHOLE_TILES, WG_STREAM_K, WG_SLICED, 2, 3, 4, 5, 6, 7, 8, 12, 16};
+
+enum { CHOICES_PER_KERNEL = WG_COUNT(SPLITS) * WG_PAIRINGS * WG_PAIRINGS * 2 * 2 };
+
+static const wg_hopper_kernel *const *lists_for(wg_dtype type) {
+    static const wg_hopper_kernel *const floats[] = {
+        wg_hopper_wide, wg_hopper_middle, wg_hopper_large, wg_hopper_tall, wg_hopper_narrow, NULL};
+    static const wg_hopper_kernel *const fp8[] = {wg_hopper_fp8, NULL};
+    static const wg_hopper_kernel *const int8[] = {wg_hopper_int8, NULL};
+    static const wg_hopper_kernel *const none[] = {NULL};
+    switch (type) {
+    case WG_FP16:
+    case WG_BF16:
+    case WG_TF32:
+        return floats;
+    case WG_FP8:
+        return fp8;
+    case WG_INT8:
+        return int8;
+    default:
+        return none;
+    }
+}
+
+/* Returns NULL past the last. */
+static const wg_hopper_kernel *kernel_at(wg_dtype type, int64_t index) {
+    for (const wg_hopper_kernel *const *list = lists_for(type); *list != NULL; list++) {
+        for (const wg_hopper_kernel *kernel = *list; kernel->slabs > 0; kernel++) {
+            if (index-- == 0) {
+                return kernel;
+            }
+        }
+    }
+    return NULL;
+}
+
+static int64_t count(wg_dtype type) {
+    int64_t kernels = 0;
+    while (kernel_at(type, kernels) != NULL) {
+        kernels++;
+    }
+    return kernels * CHOICES_PER_KERNEL;
+}
+
+/* Takes the lowest digit off an id. */
+static int take(int64_t *id, int base) {
+    const int digit = (int)(*id % base);
+    *id /= base;
+    return digit;
+}
+
+static const wg_hopper_kernel *decode(wg_dtype type, int64_t id, wg_hopper_choice *choice) {
+    choice->split = SPLITS[take(&id, WG_COUNT(SPLITS))];
+    choice->blocks = (wg_pairing)take(&id, WG_PAIRINGS);
+    choice->consumers = (wg_pairing)take(&id, WG_PAIRINGS);
+    choice->swapped = take(&id, 2) != 0;
+    choice->narrow_boxes = take(&id, 2) != 0;
+    const wg_hopper_kernel *kernel = kernel_at(type, id);
+    choice->slabs = kernel->slabs;
+    choice->width = kernel->width;
+    return kernel;
+}
+
+/* The tile and the cluster are named m by n, whether or not they are swapped. */
+static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
+    static const char *const clusters[][WG_PAIRINGS] = {{"", "-2x1", "-1x2"}, {"", "-1x2", "-2x1"}};
+    static const char *const consumers[WG_PAIRINGS] = {"-turns", "", "-abreast"};
+    wg_hopper_choice choice;
+    decode(type, id, &choice);
+    char split[WG_NAME_SIZE] = "";
+    if (choice.split > WG_WHOLE_TILES) {
+        (void)snprintf(split, sizeof split, "-split%d", choice.split);
+    } else if (choice.split != WG_WHOLE_TILES) {
+        (void)snprintf(split, sizeof split, choice.split == WG_SLICED ? "-sliced" : "-streamk");
+    }
+    const int sides[] = {wg_tile_rows(&choice), wg_tile_columns(&choice)};
+    wg_add_config(list, id, "%dx%d%s%s%s%s%s", sides[choice.swapped], sides[!choice.swapped],
+                  clusters[choice.swapped][choice.blocks], choice.swapped ? "-swapped" : "",
+                  consumers[choice.consumers], choice.narrow_boxes ? "-box32" : "", split);
+}
+
+static bool accepts(const wg_product *product, const wg_device *device, wg_reason *why) {
+    if (device->capability != HOPPER) {
+        return wg_refuse(why, "wgmma needs compute capability 9.0");
+    }
+    if (lists_for(product->type)[0] == NULL) {
+        return wg_refuse(why, "wgmma has no %s", wg_dtype_name(product->type));
+    }
+    if (!wg_has_window(product)) {
+        return true;
+    }
+    const size_t size = wg_dtype_size(product->type);
+    if (product->form == WG_PATCHES_IN_B && size != 2) {
+        return wg_refuse(why, "wgmma transposes only 16-bit operands");
+    }
+    if ((size_t)product->window.channels * size < WG_BOX_ROW_BYTES / 2) {
+        return wg_refuse(why, "so few channels would leave most of each stage empty");
+    }
+    return wg_can_map_window(&product->window, why);
+}
+
+/* Tiles of one area, with or without a cluster, turns and a cut along k. */
+static int64_t kind_of(const wg_hopper_choice *choice) {
+    const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
+    const int sharing =
+        (choice->blocks == WG_APART ? 2 : 0) + (choice->consumers == WG_APART ? 1 : 0);
+    return (area * 4 + sharing) * 2 + (choice->split == WG_WHOLE_TILES ? 1 : 0);
+}
+
+static bool appraise(const wg_product *product, const wg_device *device, int64_t id,
+                     wg_appraisal *appraisal) {
+    wg_hopper_choice choice;
+    wg_hopper_layout layout;
+    decode(product->type, id, &choice);
+    if (!wg_hopper_lay_out(product, device, &choice, &layout)) {
+        return false;
+    }
+    *appraisal = (wg_appraisal){.cost = wg_hopper_cost(product, &choice, &layout),
+                                .workspace_bytes = layout.counter_bytes + layout.sum_bytes,
+                                .tiles = (int64_t)layout.job.schedule.tiles * layout.job.cluster,
+                                .waves = layout.waves,
+                                .kind = kind_of(&choice)};
+    return true;
+}
+
+/* Pairs of lines suit memory, and so an operand that few tiles read. They are a burden where L2 is
+ * the limit, or where rows straddle lines. */
+static bool loads_by_lines(const wg_product *product, const wg_matrix *matrix) {
+    enum { MOST_STREAMING_USES = 512 };
+    const int uses = matrix == &product->a ? product->out.columns : product->out.rows;
+    return uses > MOST_STREAMING_USES ||
+           matrix->pitch * (int64_t)wg_dtype_size(product->type) % WG_BOX_ROW_BYTES != 0;
+}
+
+static wg_tensor tensor_of(const wg_product *product, const wg_matrix *matrix) {
+    const bool is_a = matrix == &product->a;
+    const bool filters = product->form == WG_PATCHES_IN_A;
+    const int extent = is_a ? product->out.rows : product->out.columns;
+    const int depth = filters ? product->window.channels : product->k;
+    wg_tensor tensor = {.data = matrix->data,
+                        .type = product->type,
+                        .columns = matrix->k_major ? depth : extent,
+                        .rows = matrix->k_major ? extent : depth,
+                        .planes = filters ? product->taps.count : product->matrices,
+                        .pitch = matrix->pitch,
+                        .stride = matrix->stride,
+                        .by_lines = loads_by_lines(product, matrix)};
+    if (product->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
+        tensor.columns = matrix->pitch;
+        tensor.planes = 1;
+    }
+    return tensor;
+}
+
+/* `bytes` is what the tile takes in a stage. */
+static bool map_tile(wg_tensor_map *map, const wg_product *product, const wg_matrix *matrix,
+                     const wg_feed *feed, int bytes, wg_reason *why) {
+    wg_box box = {bytes / WG_BOX_ROW_BYTES, WG_BOX_ROW_BYTES};
+    if (!feed->k_major) {
+        box = (wg_box){WG_HOPPER_BOX_DEPTH, feed->box_width * (int)sizeof(uint16_t)};
+    }
+    box.rows /= feed->multicast ? 2 : 1;
+    if (feed->patches) {
+        return wg_map_window(map, product, box, why);
+    }
+    const wg_tensor tensor = tensor_of(product, matrix);
+    return wg_map_sized_boxes(map, &tensor, box, why);
+}
+
+/* Marks one of the maps as used, and returns it. */
+static wg_tensor_map *use_map(wg_hopper_job *job, wg_hopper_maps *maps, int index) {
+    job->used_maps |= (uint8_t)(1U << index);
+    return &maps->at[index];
+}
+
+static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_product *product, int index,
+                     wg_reason *why) {
+    const wg_feed *feed = &job->feeds[index];
+    const wg_matrix *matrix = wg_source_of(product, job, index);
+    return (!wg_has_whole_tiles(feed) || map_tile(use_map(job, maps, WG_TILE_MAPS + index), product,
+                                                  matrix, feed, feed->bytes, why)) &&
+           (feed->edge_bytes == 0 || map_tile(use_map(job, maps, WG_EDGE_MAPS + index), product,
+                                              matrix, feed, feed->edge_bytes, why));
+}
+
+/* Maps the output and any residual, for chunks of so many columns. */
+static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int columns,
+                       wg_reason *why) {
+    const wg_output *out = &job->out;
+    const int halves = job->store == WG_STORE_GATED ? 2 : 1;
+    const int size = (int)wg_dtype_size(out->type);
+    wg_tensor tensor = {.data = out->data,
+                        .type = out->type == WG_TF32 ? WG_FP32 : out->type,
+                        .columns = out->transposed ? out->rows : out->columns / halves,
+                        .rows = out->transposed ? out->columns : out->rows,
+                        .planes = job->schedule.tiles / job->schedule.per_matrix.value,
+                        .pitch = out->pitch,
+                        .stride = out->stride,
+                        .by_lines = true};
+    const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
+                                       : (wg_box){STORE_ROWS, columns / halves * size};
+    if (!wg_map_sized_boxes(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
+        return false;
+    }
+    tensor.data = out->residual;
+    return (job->writing & WG_WRITE_ADDED) == 0 ||
+           wg_map_sized_boxes(use_map(job, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
+}
+
+static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_reason *why) {
+    if ((job->writing & WG_WRITE_BY_TMA) == 0) {
+        const bool is_raw = !wg_packs_results(job) && job->store == WG_STORE_VECTORS;
+        return !is_raw || map_chunks(job, maps, 0, WG_RAW_COLUMNS, why);
+    }
+    const int rest = width % WG_PACKED_COLUMNS;
+    return (rest == width || map_chunks(job, maps, 0, WG_PACKED_COLUMNS, why)) &&
+           (rest == 0 || map_chunks(job, maps, 1, rest, why));
+}
+
+static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
+                   wg_reason *why) {
+    wg_hopper_choice choice;
+    wg_hopper_layout layout;
+    const wg_hopper_kernel *kernel = decode(product->type, task->config->id, &choice);
+    wg_hopper_lay_out(product, task->device, &choice, &layout);
+    wg_hopper_job *job = &layout.job;
+    const bool sliced = layout.sum_count > 0;
+    if (sliced) {
+        job->out.data = buffers->workspace;
+    } else if (layout.counter_bytes > 0) {
+        job->counters = buffers->workspace;
+        job->partials = (char *)buffers->workspace + layout.counter_bytes;
+    }
+    wg_hopper_maps maps = {0};
+    return map_feed(job, &maps, product, 0, why) && map_feed(job, &maps, product, 1, why) &&
+           map_output(job, &maps, choice.width, why) && kernel->launch(job, &maps, buffers, why) &&
+           (!sliced || wg_launch_slice_sum(product, &job->out, layout.sum_count, buffers, why));
+}
+
+const wg_engine wg_hopper_engine = {.accepts = accepts,
+                                    .count = count,
+                                    .add_config = add_config,
+                                    .appraise = appraise,
+                                    .launch = launch,
+                                    .has_tma = true};

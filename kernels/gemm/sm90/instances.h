@@ -1,0 +1,26 @@
+/* The compiled instances of the Hopper tile pipeline. They come in lists, each a small object. */
+#ifndef WG_GEMM_SM90_INSTANCES_H
+#define WG_GEMM_SM90_INSTANCES_H
+
+#include "kernels/gemm/sm90/params.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    int slabs, width; /* a consumer's sums: slabs x 64 rows by width columns */
+    bool (*launch)(const wg_hopper_job *job, const wg_hopper_maps *maps, const wg_buffers *buffers,
+                   wg_reason *why);
+} wg_hopper_kernel;
+
+/* Each list ends with a kernel of no slabs. The first five serve fp16, bf16 and tf32. */
+extern const wg_hopper_kernel wg_hopper_narrow[], wg_hopper_middle[], wg_hopper_wide[];
+extern const wg_hopper_kernel wg_hopper_tall[], wg_hopper_large[], wg_hopper_fp8[],
+    wg_hopper_int8[];
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,9 @@
+// fp8 needs a slab of spare sums to promote from, which limits the width.
+#include "kernels/gemm/sm90/instances.cuh"
+
+using wg::hopper::instance;
+
+const wg_hopper_kernel wg_hopper_fp8[] = {
+    instance<1, 64, wg::fp8>(),  instance<1, 128, wg::fp8>(), instance<1, 176, wg::fp8>(),
+    instance<2, 112, wg::fp8>(), instance<2, 128, wg::fp8>(), {},
+};

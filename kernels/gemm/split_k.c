@@ -1,0 +1,38 @@
+#include "kernels/gemm/split_k.h"
+
+enum { MIN_SLICE_STEPS = 2, SECTOR_SUMS = 8 };
+
+bool wg_can_slice(const wg_product *product) {
+    const wg_output *out = &product->out;
+    const bool is_float =
+        product->type == WG_FP16 || product->type == WG_BF16 || product->type == WG_TF32;
+    return is_float && product->form != WG_PATCHES_IN_A &&
+           (product->matrices == 1 || product->form == WG_INTERLEAVED) &&
+           out->epilogue == WG_EPILOGUE_NONE && out->adds == WG_RESIDUAL_NONE && !out->scattered;
+}
+
+bool wg_must_slice(const wg_product *product, int tap_columns) {
+    return product->form == WG_INTERLEAVED ||
+           (product->form == WG_PATCHES_IN_B && tap_columns != product->window.channels);
+}
+
+wg_output wg_sums_of_slices(const wg_product *product, int tap_columns) {
+    const int rows = product->out.rows + (product->form == WG_INTERLEAVED ? WG_INTERLEAVE - 1 : 0);
+    const int columns = product->form == WG_PATCHES_IN_B
+                            ? product->window.r * product->window.s * tap_columns
+                            : (int)wg_round_up(product->out.columns, SECTOR_SUMS);
+    return (wg_output){.pitch = columns,
+                       .stride = (int64_t)rows * columns,
+                       .rows = rows,
+                       .columns = columns,
+                       .type = WG_FP32};
+}
+
+int64_t wg_slice_tiling(wg_tiling *tiling) {
+    const int64_t room = tiling->workers / (tiling->rows * tiling->columns * tiling->matrices);
+    const int64_t steps = tiling->steps;
+    tiling->steps = wg_ceil_div(steps, wg_max(wg_min(room, steps / MIN_SLICE_STEPS), 1));
+    const int64_t slices = wg_ceil_div(steps, tiling->steps);
+    tiling->matrices *= slices;
+    return slices;
+}

@@ -1,0 +1,119 @@
+// Adds up the slices of a product. A thread takes four neighbouring sums. Where the slices are
+// many, the output is small, so several warps share them and meet in shared memory.
+#include "kernels/gemm/split_k.h"
+
+#include "kernels/common/launch.cuh"
+#include "kernels/common/slab.cuh"
+
+namespace wg {
+namespace {
+
+constexpr int threads = 256;
+constexpr int per_thread = 4;
+constexpr int loads_in_flight = 8;
+
+struct Job {
+    const float *sums;
+    int64_t pitch, stride;
+    int slices;
+    int skew; // of interleaved matrices, whose sums stand as far down as they start past a vector
+    int ways; // threads that share the slices of four sums
+    int vectors;
+    wg_divisor vectors_per_row, vectors_per_tap;
+    int channels; // a tap's columns in the output
+    wg_output out;
+};
+
+__device__ __forceinline__ void add(float4 &total, float4 more) {
+    total = {total.x + more.x, total.y + more.y, total.z + more.z, total.w + more.w};
+}
+
+__device__ __forceinline__ float4 add_share(const Job &job, wg_division at, int way) {
+    const float *top = job.sums + at.quotient * job.pitch + int64_t{at.remainder} * per_thread;
+    float4 total = {};
+#pragma unroll 1
+    for (int first = way; first < job.slices; first += loads_in_flight * job.ways) {
+        float4 parts[loads_in_flight];
+#pragma unroll
+        for (int i = 0; i < loads_in_flight; i++) {
+            const int slice = first + i * job.ways;
+            const int down = slice * job.skew % WG_INTERLEAVE;
+            const float *from = top + slice * job.stride + down * job.pitch;
+            parts[i] =
+                slice < job.slices ? __ldcg(reinterpret_cast<const float4 *>(from)) : float4{};
+        }
+#pragma unroll
+        for (const float4 &part : parts) {
+            add(total, part);
+        }
+    }
+    return total;
+}
+
+__device__ __forceinline__ void store(const Job &job, wg_division at, float4 total) {
+    const wg_output &out = job.out;
+    const wg_division tap = wg_divide(at.remainder, job.vectors_per_tap);
+    const int channel = tap.remainder * per_thread;
+    const int count = job.channels - channel;
+    const int64_t index = Corner{0, at.quotient, tap.quotient * job.channels + channel}.offset(out);
+    if (count >= per_thread && index % per_thread == 0 && out.type != WG_TF32) {
+        static_cast<uint2 *>(out.data)[index / per_thread] = {
+            pack_pair(out.type, total.x, total.y), pack_pair(out.type, total.z, total.w)};
+        return;
+    }
+    const float values[] = {total.x, total.y, total.z, total.w};
+#pragma unroll
+    for (int i = 0; i < per_thread; i++) {
+        if (i < count) {
+            store_as(out.data, index + i, out.type, values[i]);
+        }
+    }
+}
+
+__global__ void __launch_bounds__(threads) sum_slices(const __grid_constant__ Job job) {
+    __shared__ float4 shares[threads];
+    const int thread = static_cast<int>(threadIdx.x);
+    const int width = threads / job.ways;
+    const int vector = static_cast<int>(blockIdx.x) * width + thread % width;
+    const wg_division at = wg_divide(min(vector, job.vectors - 1), job.vectors_per_row);
+    await_predecessor();
+    float4 total = add_share(job, at, thread / width);
+    shares[thread] = total;
+    __syncthreads();
+    if (thread < width && vector < job.vectors) {
+        for (int other = thread + width; other < threads; other += width) {
+            add(total, shares[other]);
+        }
+        store(job, at, total);
+    }
+}
+
+} // namespace
+} // namespace wg
+
+bool wg_launch_slice_sum(const wg_product *product, const wg_output *sums, int count,
+                         const wg_buffers *buffers, wg_reason *why) {
+    constexpr int most_ways = 16;
+    const int taps = product->form == WG_PATCHES_IN_B ? product->window.r * product->window.s : 1;
+    const int vectors_per_row = sums->columns / wg::per_thread;
+    wg::Job job = {
+        static_cast<const float *>(sums->data),
+        sums->pitch,
+        sums->stride,
+        count,
+        product->form == WG_INTERLEAVED ? static_cast<int>(product->a.stride % WG_INTERLEAVE) : 0,
+        1,
+        product->out.rows * vectors_per_row,
+        wg_make_divisor(vectors_per_row),
+        wg_make_divisor(vectors_per_row / taps),
+        product->out.columns / taps,
+        product->out};
+    while (job.ways < most_ways && job.ways * wg::loads_in_flight < count) {
+        job.ways *= 2;
+    }
+    wg::Launch shape;
+    shape.grid = wg::ceil_div(job.vectors, wg::threads / job.ways);
+    shape.block = wg::threads;
+    shape.early_start = true;
+    return wg::launch(wg::sum_slices, shape, buffers, why, job);
+}

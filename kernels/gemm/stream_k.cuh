@@ -1,0 +1,97 @@
+// Joining the pieces of a tile that several workers share.
+//
+// Each warp deals with its own rows. It leaves its sums in the workspace and counts itself in, and
+// whichever comes last adds them all up. Nobody waits, so it does not matter when, or whether at
+// the same time, the workers are scheduled. The order of addition is fixed, so the result is too.
+#pragma once
+
+#include "kernels/arch/ptx.cuh"
+#include "kernels/gemm/tile_scheduler.h"
+
+namespace wg {
+
+// One warp's view of the workspace.
+struct PartialSums {
+    int *counters; // one a shared tile, `warps` apart; zero between launches
+    void *slots;   // likewise, one a slot of the schedule
+    int warps;     // that work on a tile, over the whole cluster
+    int warp;      // this one, among them
+};
+
+__device__ __forceinline__ bool have_arrived(const int *counter, int expected) {
+    int count = 0;
+    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+    return __all_sync(whole_warp, count == expected) != 0;
+}
+
+// Publishes the warp's earlier stores, and returns how many warps arrived before it.
+__device__ __forceinline__ int arrive(int &counter) {
+    int before = 0;
+    __syncwarp();
+    if (lane_index() == 0) {
+        asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;"
+                     : "=r"(before)
+                     : "l"(&counter)
+                     : "memory");
+    }
+    __syncwarp();
+    return __shfl_sync(whole_warp, before, 0);
+}
+
+// Returns true, with the whole tile's sums, in the one worker that is to store them.
+template <typename Sum, int Slabs, int Count>
+__device__ __forceinline__ bool join_pieces(Sum (&sums)[Slabs][Count], const wg_schedule &schedule,
+                                            int worker, int tile, const PartialSums &partial) {
+    using Vector = std::conditional_t<std::is_same_v<Sum, float>, float4, int4>;
+    constexpr int per_slab = Count / 4;
+    constexpr int vectors = Slabs * per_slab;
+    const auto slot_of = [&](int sharer) {
+        const int slot = wg_partial_slot(&schedule, sharer, tile) * partial.warps + partial.warp;
+        return static_cast<Vector *>(partial.slots) + (slot * (vectors * warp_size) + lane_index());
+    };
+    const int first = wg_share_owner(&schedule, tile * schedule.steps);
+    const int last = wg_share_owner(&schedule, (tile + 1) * schedule.steps - 1);
+    int *const counter = partial.counters + (tile * partial.warps + partial.warp);
+
+    // The first addition commutes, so either of the first two can start from its registers.
+    const bool leads = worker <= first + 1;
+    if (!leads || !have_arrived(counter, last - first)) {
+        Vector *const mine = slot_of(worker);
+#pragma unroll
+        for (int i = 0; i < vectors; i++) {
+            const Sum *four = &sums[i / per_slab][i % per_slab * 4];
+            __stcg(mine + ptrdiff_t{i} * warp_size, Vector{four[0], four[1], four[2], four[3]});
+        }
+        if (arrive(*counter) != last - first) {
+            return false;
+        }
+    }
+    if (lane_index() == 0) {
+        *counter = 0;
+    }
+    if (!leads) {
+#pragma unroll
+        for (int i = 0; i < Slabs * Count; i++) {
+            sums[i / Count][i % Count] = static_cast<Sum>(-0.0F); // adding to it changes no bit
+        }
+    }
+#pragma unroll 1
+    for (int sharer = first; sharer <= last; sharer++) {
+        if (leads && sharer == worker) {
+            continue;
+        }
+        const Vector *const theirs = slot_of(sharer);
+#pragma unroll
+        for (int i = 0; i < vectors; i++) {
+            const Vector more = __ldcg(theirs + ptrdiff_t{i} * warp_size);
+            Sum *four = &sums[i / per_slab][i % per_slab * 4];
+            four[0] += more.x;
+            four[1] += more.y;
+            four[2] += more.z;
+            four[3] += more.w;
+        }
+    }
+    return true;
+}
+
+} // namespace wg

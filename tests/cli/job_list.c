@@ -1,0 +1,86 @@
+/* Which variants run on the cases, and with what settings. */
+#include "harness/plan/job_list.h"
+#include "tests/cli/suite.h"
+#include "tests/support/toy.h"
+
+#include <stdio.h>
+
+static wg_agenda agenda;
+
+static void plan(const char *text) {
+    static char line[WG_TEXT_SIZE];
+    snprintf(line, sizeof line, "%s", text);
+    wg_agenda_free(&agenda);
+    wg_flags flags;
+    wg_options options;
+    wg_reason why;
+    bool planned = wg_scan_flag_line(&wg_toy_family, line, &flags, &why) &&
+                   wg_read_options(&flags, &options, &why) &&
+                   wg_make_agenda(&wg_toy_program, &flags, &options, &agenda, &why);
+    ck_assert_msg(planned, "%s: %s", text, why.text);
+}
+
+/* Each job as "N:VARIANT:CONFIG OR TUNE:CACHE". */
+static const char *jobs(const char *flags) {
+    static char text[WG_TEXT_SIZE];
+    text[0] = '\0';
+    plan(flags);
+    for (size_t i = 0; i < agenda.job_count; i++) {
+        wg_slot slot = wg_find_job(&agenda, i);
+        char tune[WG_NUMBER_SIZE];
+        snprintf(tune, sizeof tune, "%zu", slot.job.tune);
+        wg_append(text, sizeof text, "%s%d:%s:%s:%s", i > 0 ? " " : "",
+                  (int)slot.job.point->value[WG_TOY_N], slot.job.variant->name,
+                  slot.job.config ? slot.job.config : tune,
+                  wg_cache_names[slot.part->settings.cache]);
+    }
+    return text;
+}
+
+START_TEST(defaults_suit_the_device_and_the_origin) {
+    ck_assert_str_eq(jobs("--n 4"), "4:gpu:8:cold 4:vendor:128:cold");
+    ck_assert_str_eq(jobs("--n 4 --device cpu"), "4:right:8:cold");
+    ck_assert_str_eq(jobs("--n 4 --tune 3 --variant vendor,gpu"), "4:vendor:3:cold 4:gpu:3:cold");
+}
+END_TEST
+
+START_TEST(the_user_overrides_a_sweep) {
+    ck_assert_str_eq(jobs(""), "1:gpu:2:hot 2:gpu:2:hot 64:gpu:8:cold 64:vendor:128:cold "
+                               "32:gpu:8:cold 32:vendor:128:cold");
+    ck_assert_str_eq(jobs("--suite quick --variant vendor --tune 128 --cache cold"),
+                     "1:vendor:128:cold 2:vendor:128:cold");
+}
+END_TEST
+
+START_TEST(a_forced_configuration_spares_the_baseline_unless_it_is_alone) {
+    ck_assert_str_eq(jobs("--n 4 --device cpu --variant many,base --config c9"),
+                     "4:many:c9:cold 4:base:8:cold");
+    ck_assert_str_eq(jobs("--n 4 --device cpu --variant base --config c9"), "4:base:c9:cold");
+}
+END_TEST
+
+START_TEST(settings_reach_every_part) {
+    plan("--mode sustained --data zeros --warmup 0 --iterations 1K --profile "
+         "--seed 18446744073709551615");
+    ck_assert_uint_eq(agenda.part_count, 3);
+    for (size_t i = 0; i < agenda.part_count; i++) {
+        const wg_settings *settings = &agenda.parts[i].settings;
+        ck_assert(settings->mode == WG_SUSTAINED && settings->data == WG_ZEROS);
+        ck_assert(settings->warmup == 0 && settings->iterations == 1024);
+        ck_assert(settings->profile && settings->seed == UINT64_MAX);
+    }
+    plan("--n 1");
+    const wg_settings *usual = &agenda.parts[0].settings;
+    ck_assert(usual->mode == WG_BURST && usual->data == WG_RANDOM && !usual->profile);
+    ck_assert(usual->warmup < 0 && usual->iterations == 0);
+}
+END_TEST
+
+TCase *wg_agenda_tests(void) {
+    TCase *tests = tcase_create("agenda");
+    tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
+    tcase_add_test(tests, the_user_overrides_a_sweep);
+    tcase_add_test(tests, a_forced_configuration_spares_the_baseline_unless_it_is_alone);
+    tcase_add_test(tests, settings_reach_every_part);
+    return tests;
+}

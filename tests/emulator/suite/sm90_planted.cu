@@ -1,0 +1,178 @@
+// C = A B' for 64 x 64 matrices of bf16, by every asynchronous route: A comes by cp.async and B by
+// TMA, wgmma multiplies them, and C leaves by TMA. Both blocks of a cluster do the same.
+#include "tests/emulator/suite/planted.h"
+
+#include <cstdio>
+
+#include "kernels/arch/tma.cuh"
+#include "kernels/arch/wgmma.cuh"
+#include "kernels/common/launch.cuh"
+
+namespace {
+
+using namespace wg;
+
+constexpr int side = 64;
+constexpr int elements = side * side;
+constexpr int tile_bytes = 2 * elements;
+constexpr int vectors = tile_bytes / 16;
+constexpr int shared_bytes = 1024 + 2 * tile_bytes + 4 * Outbox::bytes;
+
+struct Job {
+    wg_tensor_map b_map, c_map;
+    const char *a;
+    int *flag;
+    wg_mistake mistake;
+};
+
+__device__ void stray(const Job &job, uint32_t shared) {
+    if (job.mistake == WG_WRITES_BEFORE_THE_START) {
+        job.flag[-1] = 0;
+    } else if (job.mistake == WG_OVERRUNS_SHARED) {
+        shared_at<int>(shared + shared_bytes) = 0;
+    } else if (job.mistake == WG_CALLS_PRINTF) {
+        printf("unheard\n");
+    }
+    while (job.mistake == WG_SPINS_FOR_EVER && *static_cast<volatile int *>(job.flag) != 1) {
+    }
+}
+
+__device__ void load_a(const Job &job, uint32_t tile) {
+    const int shift = job.mistake == WG_READS_PAST_THE_END ? 16
+                      : job.mistake == WG_READS_MISALIGNED ? 8
+                                                           : 0;
+    for (int i = static_cast<int>(threadIdx.x); i < vectors; i += warpgroup_size) {
+        copy_async(tile + 16 * (i ^ i / 8 % 8), job.a + (16 * i + shift), 16);
+    }
+    commit_copies();
+    if (job.mistake != WG_SKIPS_COPY_WAIT) {
+        await_copies<0>();
+    }
+    if (job.mistake != WG_SKIPS_PROXY_FENCE) {
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    }
+    if (job.mistake == WG_STRANDS_A_WARP && threadIdx.x < warp_size) {
+        asm volatile("bar.sync 1, 64;" ::: "memory");
+    }
+    if (job.mistake != WG_SKIPS_BARRIER) {
+        __syncthreads();
+    }
+}
+
+__device__ void store_c(const Job &job, uint32_t outboxes, const float (&sums)[side / 2]) {
+    const int warp = warp_index();
+    Outbox outbox(outboxes + warp * Outbox::bytes);
+    const uint32_t slot = outbox.open();
+#pragma unroll
+    for (int i = 0; i < side / 2; i += 2) {
+        const int row = lane_index() / 4 + i % 4 * 4;
+        shared_at<uint32_t>(slot + 128 * row + 16 * (i / 4 ^ row % 8) + lane_index() % 4 * 4) =
+            __float_as_uint(sums[i]) >> 16 | (__float_as_uint(sums[i + 1]) & 0xffff0000U);
+    }
+    outbox.send(job.c_map, {0, 16 * warp, 0});
+    if (job.mistake != WG_SKIPS_STORE_WAIT) {
+        Outbox::drain();
+    }
+}
+
+__global__ void __launch_bounds__(warpgroup_size) planted(const __grid_constant__ Job job) {
+    const uint32_t shared = dynamic_shared_memory();
+    const Barrier landed = {shared};
+    const uint32_t a_tile = shared + 1024;
+    const uint32_t b_tile = a_tile + tile_bytes;
+    if (threadIdx.x == 0) {
+        landed.init(2);
+    }
+    publish_barriers(job.mistake != WG_SKIPS_CLUSTER_BARRIER);
+    if (job.mistake != WG_STARTS_TOO_EARLY) {
+        await_predecessor();
+    }
+    stray(job, shared);
+    if (threadIdx.x == 0) {
+        landed.arrive_at(static_cast<int>(blockIdx.x) ^ 1);
+        landed.arrive_expecting(tile_bytes + (job.mistake == WG_EXPECTS_TOO_MUCH ? 16 : 0));
+        load_box(b_tile, job.b_map, {0, 0, 0}, landed);
+    }
+    load_a(job, a_tile);
+    if (job.mistake != WG_SKIPS_LOAD_WAIT) {
+        landed.wait(0);
+    }
+    float sums[side / 2] = {};
+    begin_products();
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        Wgmma<side>::from_shared<bf16>(sums, Descriptor::of(a_tile) + i * wgmma_k_bytes,
+                                       Descriptor::of(b_tile) + i * wgmma_k_bytes, i > 0);
+    }
+    commit_products();
+    if (job.mistake == WG_REFILLS_TOO_SOON && threadIdx.x == 0) {
+        load_box(b_tile, job.b_map, {0, 0, 0}, landed);
+    }
+    if (job.mistake != WG_SKIPS_PRODUCT_WAIT) {
+        await_products<0>();
+    }
+    pin(sums);
+    store_c(job, b_tile + tile_bytes, sums);
+}
+
+// From -1 to 1, so that every sum is exact in bf16.
+__host__ __device__ int value_at(int index) {
+    return (index * index / 7 + index / side) % 3 - 1;
+}
+
+__global__ void fill(uint16_t *a, uint16_t *b) {
+    for (int i = static_cast<int>(threadIdx.x); i < elements; i += warp_size) {
+        a[i] = __float_as_uint(static_cast<float>(value_at(i))) >> 16;
+        b[i] = __float_as_uint(static_cast<float>(value_at(elements + i))) >> 16;
+    }
+}
+
+int count_wrong(const uint16_t *c) {
+    int wrong = 0;
+    for (int i = 0; i < elements; i++) {
+        int sum = 0;
+        for (int k = 0; k < side; k++) {
+            sum += value_at(i / side * side + k) * value_at(elements + i % side * side + k);
+        }
+        wrong += wg_load(WG_BF16, c, i) != sum;
+    }
+    return wrong;
+}
+
+bool map(wg_tensor_map *to, const uint16_t *data, int box_rows, wg_reason *why) {
+    wg_tensor tensor = {};
+    tensor.data = data;
+    tensor.type = WG_BF16;
+    tensor.planes = 1;
+    tensor.rows = tensor.columns = tensor.pitch = side;
+    return wg_map_boxes(to, &tensor, box_rows, why);
+}
+
+} // namespace
+
+// Each test is a process of its own, so nothing is freed.
+bool wg_run_planted(wg_mistake mistake, int *wrong, wg_reason *why) {
+    uint16_t *matrices[3] = {};
+    Job job = {};
+    for (uint16_t *&matrix : matrices) {
+        cudaMallocHost(&matrix, tile_bytes);
+    }
+    cudaMalloc(&job.flag, sizeof(int));
+    job.a = reinterpret_cast<const char *>(matrices[0]);
+    job.mistake = mistake;
+    fill<<<1, warp_size>>>(matrices[0], matrices[1]);
+
+    Launch shape;
+    shape.grid = mistake == WG_LAUNCHES_HALF_A_CLUSTER ? 3 : 2;
+    shape.block = warpgroup_size;
+    shape.shared_bytes = mistake == WG_ASKS_TOO_MUCH_SHARED ? 228 << 10 : shared_bytes;
+    shape.cluster = 2;
+    shape.early_start = true;
+    const wg_buffers buffers = {};
+    const bool ran = map(&job.b_map, matrices[1] + (mistake == WG_MISALIGNS_ITS_MAP), side, why) &&
+                     map(&job.c_map, matrices[2], 16, why) &&
+                     launch(planted, shape, &buffers, why, job) &&
+                     succeeded(cudaDeviceSynchronize(), why);
+    *wrong = count_wrong(matrices[2]);
+    return ran;
+}

@@ -1,9 +1,0 @@
-#ifndef WG_TEST_GEMM_RAGGED_H
-#define WG_TEST_GEMM_RAGGED_H
-
-#include <check.h>
-
-/* Which sizes are ragged, and the two baselines that pad them. */
-void wg_add_ragged_tests(Suite *suite);
-
-#endif

@@ -1,0 +1,9 @@
+#ifndef WG_GEMM_UNALIGNED_H
+#define WG_GEMM_UNALIGNED_H
+
+#include <check.h>
+
+/* Which sizes are ragged, and the two baselines that pad them. */
+void wg_add_ragged_tests(Suite *suite);
+
+#endif
