@@ -196,7 +196,7 @@ typedef struct {
      * returns false if it cannot be loaded. May be NULL. */
     bool (*library)(wg_library *library);
 
-    /* For a way out of a fault that only some problems have, such as ragged rows: names this
+    /* For a way out of a fault that only some problems have, such as unaligned rows: names this
      * problem's, or returns false. A default variant then runs only on those. May be NULL. */
     bool (*remedies)(const void *problem, wg_reason *fault);
     /* Edits the case into the one that this variant is given in its place, such as a padded one,

@@ -51,11 +51,11 @@ test_flags = $(if $(filter tests/%,$1),$(TEST_PREPROCESS))
 $(call objects,tests/%): $(CHECK_CFLAGS)
 
 $(BUILD)/%.c.o: %.c $(BUILD)/settings/c | $(VERSION_HEADER)
-	$(call step,CC,$<) $(COMPILE_C) $(call test_flags,$<) -MMD -MP -c $< -o $@
+	$(call step,CC,$<) $(LAUNCHER) $(COMPILE_C) $(call test_flags,$<) -MMD -MP -c $< -o $@
 
 # The compiler's messages are also kept beside the object, where `make lint` reads them.
 $(BUILD)/%.cu.o: %.cu $(BUILD)/settings/cu | $(VERSION_HEADER)
-	$(call step,NVCC,$<) $(COMPILE_CU) $(call test_flags,$<) $(call gencode_for,$<) \
+	$(call step,NVCC,$<) $(LAUNCHER) $(COMPILE_CU) $(call test_flags,$<) $(call gencode_for,$<) \
 	    $(if $(call tuned,$<),-Xptxas -warn-spills) -MMD -MP -MF $(@:.o=.d) -c $< -o $@ \
 	    2>$(@:.o=.log); status=$$?; cat $(@:.o=.log) >&2; exit $$status
 

@@ -10,7 +10,7 @@ $(EMULATOR_OBJECTS): private COMPILE_C += -O3 -march=native -fno-math-errno -fno
 $(EMULATOR_OBJECTS): mk/emulate.mk
 
 $(EMULATED)/%.cu.o: %.cu $(BUILD)/settings/cu | $(VERSION_HEADER)
-	$(call step,PTX,$<) $(COMPILE_CU) $(call test_flags,$<) $(call gencode,,90a) --no-compress \
+	$(call step,PTX,$<) $(LAUNCHER) $(COMPILE_CU) $(call test_flags,$<) $(call gencode,,90a) --no-compress \
 	    -lineinfo -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
 # $(call emulated,FILES): the same objects and archives, where they hold no device code.

@@ -37,7 +37,7 @@ static bool read_figure(const wg_table *table, size_t row, const char *column, d
                            text);
 }
 
-static bool read_times(const wg_table *table, size_t row, wg_timing *out, wg_reason *why) {
+static bool read_times(const wg_table *table, size_t row, wg_keyed_row *out, wg_reason *why) {
     if (!read_figure(table, row, "time_us", &out->time_us, why) ||
         !read_figure(table, row, "time_lo_us", &out->low_us, why) ||
         !read_figure(table, row, "time_hi_us", &out->high_us, why) ||
@@ -52,16 +52,16 @@ static bool read_times(const wg_table *table, size_t row, wg_timing *out, wg_rea
            wg_table_refuse(table, row, why, "time_us is not between time_lo_us and time_hi_us");
 }
 
-static bool read_row(const wg_table *table, size_t row, wg_timing *out, wg_reason *why) {
-    *out = (wg_timing){.family = wg_table_text(table, row, "family"),
-                       .variant = wg_table_text(table, row, "variant"),
-                       .cache = text_or(table, row, "cache", WG_USUAL_CACHE),
-                       .data = text_or(table, row, "data", WG_USUAL_DATA),
-                       .mode = text_or(table, row, "mode", WG_USUAL_MODE),
-                       .name = wg_table_text(table, row, "name"),
-                       .status = wg_table_text(table, row, "status"),
-                       .note = wg_table_text(table, row, "note"),
-                       .config = wg_table_text(table, row, "config")};
+static bool read_row(const wg_table *table, size_t row, wg_keyed_row *out, wg_reason *why) {
+    *out = (wg_keyed_row){.family = wg_table_text(table, row, "family"),
+                          .variant = wg_table_text(table, row, "variant"),
+                          .cache = text_or(table, row, "cache", WG_USUAL_CACHE),
+                          .data = text_or(table, row, "data", WG_USUAL_DATA),
+                          .mode = text_or(table, row, "mode", WG_USUAL_MODE),
+                          .name = wg_table_text(table, row, "name"),
+                          .status = wg_table_text(table, row, "status"),
+                          .note = wg_table_text(table, row, "note"),
+                          .config = wg_table_text(table, row, "config")};
     out->time_us = out->low_us = out->high_us = out->spread_pct = (double)NAN;
     size_t status = 0;
     wg_reason cause;
@@ -80,7 +80,7 @@ static bool read_row(const wg_table *table, size_t row, wg_timing *out, wg_reaso
     return out->axes || wg_refuse(why, "out of memory");
 }
 
-bool wg_add_timings(wg_timings *rows, const wg_table *table, wg_reason *why) {
+bool wg_add_timings(wg_keyed_rows *rows, const wg_table *table, wg_reason *why) {
     for (size_t i = 0; i < WG_COUNT(needed_columns); i++) {
         if (wg_table_find(table, needed_columns[i]) == WG_NO_COLUMN) {
             return wg_table_refuse(table, WG_HEADER_ROW, why, "no column is named %s",
@@ -88,7 +88,7 @@ bool wg_add_timings(wg_timings *rows, const wg_table *table, wg_reason *why) {
         }
     }
     for (size_t row = 0; row < wg_table_rows(table); row++) {
-        wg_timing *items = wg_grow(rows->items, &rows->capacity, rows->count + 1, sizeof *items);
+        wg_keyed_row *items = wg_grow(rows->items, &rows->capacity, rows->count + 1, sizeof *items);
         if (!items) {
             return wg_refuse(why, "out of memory");
         }
@@ -101,12 +101,12 @@ bool wg_add_timings(wg_timings *rows, const wg_table *table, wg_reason *why) {
     return true;
 }
 
-void wg_timings_free(wg_timings *rows) {
+void wg_timings_free(wg_keyed_rows *rows) {
     for (size_t i = 0; i < rows->count; i++) {
         free(rows->items[i].axes);
     }
     free(rows->items);
-    *rows = (wg_timings){0};
+    *rows = (wg_keyed_rows){0};
 }
 
 int wg_order_naturally(const char *a, const char *b) {
@@ -122,7 +122,7 @@ int wg_order_naturally(const char *a, const char *b) {
     return strcmp(a, b);
 }
 
-int wg_order_but_mode(const wg_timing *a, const wg_timing *b) {
+int wg_order_but_mode(const wg_keyed_row *a, const wg_keyed_row *b) {
     int order = strcmp(a->family, b->family);
     order = order ? order : strcmp(a->variant, b->variant);
     order = order ? order : strcmp(a->cache, b->cache);
@@ -130,23 +130,23 @@ int wg_order_but_mode(const wg_timing *a, const wg_timing *b) {
     return order ? order : wg_order_naturally(a->axes, b->axes);
 }
 
-int wg_order_keys(const wg_timing *a, const wg_timing *b) {
+int wg_order_keys(const wg_keyed_row *a, const wg_keyed_row *b) {
     int order = wg_order_but_mode(a, b);
     return order ? order : strcmp(a->mode, b->mode);
 }
 
 /* Within a key, the rows that are not ok come first, and then the others by time. */
 static int by_key_then_time(const void *first, const void *second) {
-    const wg_timing *a = first;
-    const wg_timing *b = second;
+    const wg_keyed_row *a = first;
+    const wg_keyed_row *b = second;
     int order = wg_order_keys(a, b);
     order = order ? order : a->is_ok - b->is_ok;
     return order ? order : (a->time_us > b->time_us) - (a->time_us < b->time_us);
 }
 
 /* Keeps the first row's texts, and frees the others'. */
-static wg_timing merge(const wg_timing *repeats, size_t count) {
-    wg_timing merged = repeats[0];
+static wg_keyed_row merge(const wg_keyed_row *repeats, size_t count) {
+    wg_keyed_row merged = repeats[0];
     for (size_t i = 1; i < count; i++) {
         free(repeats[i].axes);
         if (merged.is_ok) {
@@ -165,7 +165,7 @@ static wg_timing merge(const wg_timing *repeats, size_t count) {
     return merged;
 }
 
-void wg_settle_timings(wg_timings *rows) {
+void wg_settle_timings(wg_keyed_rows *rows) {
     if (rows->count == 0) {
         return;
     }

@@ -17,27 +17,27 @@ typedef struct {
     const char *name, *status, *note, *config;
     bool is_ok, is_vendors;
     double time_us, low_us, high_us, spread_pct; /* NaN where unknown */
-} wg_timing;
+} wg_keyed_row;
 
 /* Start from zeros. */
 typedef struct {
-    wg_timing *items;
+    wg_keyed_row *items;
     size_t count, capacity;
-} wg_timings;
+} wg_keyed_rows;
 
 /* Whether a table is meant to hold timed cases, unlike a run folder's other tables. */
 bool wg_holds_timings(const wg_table *table);
 /* Appends a table's rows, which borrow its texts, or refuses with the line at fault. */
-bool wg_add_timings(wg_timings *rows, const wg_table *table, wg_reason *why);
+bool wg_add_timings(wg_keyed_rows *rows, const wg_table *table, wg_reason *why);
 /* Sorts by key, and makes one row of those that share a key: not ok if any is not, and otherwise
  * their median time, with an interval that covers all of theirs. */
-void wg_settle_timings(wg_timings *rows);
-void wg_timings_free(wg_timings *rows);
+void wg_settle_timings(wg_keyed_rows *rows);
+void wg_timings_free(wg_keyed_rows *rows);
 
 /* As strcmp, but a longer number comes later, so that a sweep keeps its order. */
 int wg_order_naturally(const char *a, const char *b);
 /* Orders by every part of the key but the mode, keeping a variant's rows together. */
-int wg_order_but_mode(const wg_timing *a, const wg_timing *b);
-int wg_order_keys(const wg_timing *a, const wg_timing *b);
+int wg_order_but_mode(const wg_keyed_row *a, const wg_keyed_row *b);
+int wg_order_keys(const wg_keyed_row *a, const wg_keyed_row *b);
 
 #endif

@@ -28,14 +28,14 @@ static const struct {
                  {12, 2.20, 5.45},
                  {20, 2.09, 4.59}};
 
-static bool is_paced_by_host(const wg_timing *row) {
+static bool is_paced_by_host(const wg_keyed_row *row) {
     if (strcmp(row->family, "transfer") == 0) {
         return strncmp(row->variant, "graph", strlen("graph")) != 0;
     }
     return strcmp(row->family, "model") == 0 && strstr(row->axes, " eager=1 ");
 }
 
-static double spread_of_kind(const wg_timing *row, const wg_timing *other) {
+static double spread_of_kind(const wg_keyed_row *row, const wg_keyed_row *other) {
     if (is_paced_by_host(row)) {
         return HOST_PACED_SPREAD_PCT;
     }
@@ -45,7 +45,7 @@ static double spread_of_kind(const wg_timing *row, const wg_timing *other) {
     return row->is_vendors ? VENDOR_RACE_SPREAD_PCT : OUR_RACE_SPREAD_PCT;
 }
 
-double wg_assumed_spread_pct(const wg_timing *row, const wg_timing *other) {
+double wg_assumed_spread_pct(const wg_keyed_row *row, const wg_keyed_row *other) {
     return isnan(row->spread_pct)
                ? fmax(spread_of_kind(row, other), PERCENT * LAUNCH_SPREAD_US / row->time_us)
                : row->spread_pct;

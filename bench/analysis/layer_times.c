@@ -180,7 +180,7 @@ typedef struct {
     double time_us;
 } kind;
 
-static int dearer_first(const void *left, const void *right) {
+static int slower_first(const void *left, const void *right) {
     const double a = ((const kind *)left)->time_us, b = ((const kind *)right)->time_us;
     return (a < b) - (a > b);
 }
@@ -203,7 +203,7 @@ const char *wg_tell_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]) {
         }
         total_us += time_of(steps->layers, row);
     }
-    qsort(kinds, count, sizeof *kinds, dearer_first);
+    qsort(kinds, count, sizeof *kinds, slower_first);
     text[0] = '\0';
     for (size_t i = 0; i < count && i < KINDS_NAMED && total_us > 0; i++) {
         wg_append(text, WG_TEXT_SIZE, "%s%.24s %.0f%%", i > 0 ? ", " : "", kinds[i].op,

@@ -26,7 +26,7 @@ wg_signature wg_sign_steps(const wg_steps *steps);
 
 enum { WG_MOST_CULPRITS = 3 };
 
-/* Layers of one shape that got dearer together. */
+/* Layers of one shape that got slower together. */
 typedef struct {
     size_t row; /* the first one's, after the cliff */
     size_t count;

@@ -14,7 +14,7 @@ void wg_ask_cudnn(wg_library_facts *library);
 /* The CUDA that this build uses, or 0. */
 int wg_runtime_version(void);
 
-wg_vitals wg_read_vitals(const wg_nvml *nvml);
+wg_sensor_readings wg_read_vitals(const wg_nvml *nvml);
 wg_link wg_read_link(const wg_nvml *nvml);
 
 static inline int64_t wg_bus_address(int64_t domain, int64_t bus, int64_t device) {

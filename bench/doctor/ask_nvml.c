@@ -63,9 +63,9 @@ static double count_errors(const wg_nvml *nvml, int kind, int span) {
 
 /* ---- A card ---- */
 
-wg_vitals wg_read_vitals(const wg_nvml *nvml) {
+wg_sensor_readings wg_read_vitals(const wg_nvml *nvml) {
     const double pstate = wg_nvml_number(nvml, "nvmlDeviceGetPerformanceState");
-    return (wg_vitals){
+    return (wg_sensor_readings){
         .pstate = pstate < UNKNOWN_PSTATE ? pstate : (double)NAN,
         .sm_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", SM_CLOCK),
         .memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", MEMORY_CLOCK),

@@ -5,7 +5,7 @@
 
 #define UNKNOWN ((double)NAN)
 
-static const wg_vitals NO_VITALS = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, -1};
+static const wg_sensor_readings NO_VITALS = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, -1};
 static const wg_link NO_LINK = {UNKNOWN, UNKNOWN};
 static const wg_identity NOBODY = {.bus_address = -1, .memory_bytes = UNKNOWN};
 

@@ -16,7 +16,7 @@ typedef struct {
     char step[WG_NAME_SIZE]; /* the last that it began */
     _Atomic unsigned steps;
     wg_reason end; /* such as "hung for 10 s in cuInit" */
-} wg_errand;
+} wg_probe;
 
 /* ---- From the driver ---- */
 
@@ -28,7 +28,7 @@ typedef struct {
 } wg_identity;
 
 typedef struct {
-    wg_errand errand;
+    wg_probe probe;
     wg_reason absent; /* why libcuda.so.1 cannot be loaded */
     int version;      /* the CUDA that it supports: 12040 for 12.4 */
     int error;        /* of cuInit */
@@ -43,7 +43,7 @@ typedef struct {
 typedef struct {
     double pstate, sm_mhz, memory_mhz, celsius, watts;
     int64_t throttle; /* NVML's mask; -1 where unknown */
-} wg_vitals;
+} wg_sensor_readings;
 
 typedef struct {
     double generation, width;
@@ -55,7 +55,7 @@ typedef enum { WG_NO_FABRIC, WG_FABRIC_WAITING, WG_FABRIC_JOINING, WG_FABRIC_DON
 typedef struct {
     int error; /* NVML's, if it cannot reach the card */
     wg_identity identity;
-    wg_vitals vitals;
+    wg_sensor_readings vitals;
     double most_sm_mhz, most_memory_mhz, slowdown_celsius, limit_watts, default_watts;
     double has_ecc, corrected, uncorrected, uncorrected_ever;
     double remapped_rows, remap_pending, remap_failed;
@@ -67,7 +67,7 @@ typedef struct {
 } wg_sensed;
 
 typedef struct {
-    wg_errand errand;
+    wg_probe probe;
     wg_reason absent; /* why it did not start */
     int error;        /* NVML's own, for that */
     char driver[WG_NAME_SIZE];
@@ -78,7 +78,7 @@ typedef struct {
 /* ---- From the other libraries ---- */
 
 typedef struct {
-    wg_errand errand;
+    wg_probe probe;
     wg_reason absent;
     int version, built_with; /* 10000 * major + 100 * minor + patch; 0 where there is none */
     int cuda_version;        /* that it was made for; 0 where its file's name settles that */
@@ -105,7 +105,7 @@ typedef struct {
 typedef struct {
     double seconds, products, wrong_products;
     double first_tflops, last_tflops; /* over the first tenth and the last */
-    wg_vitals highest;                /* each figure's highest, and every reason for throttling */
+    wg_sensor_readings highest;       /* each figure's highest, and every reason for throttling */
     double last_sm_mhz;
     wg_memory_test memory;
     wg_reason trouble; /* that ended it */
@@ -113,7 +113,7 @@ typedef struct {
 } wg_burn;
 
 typedef struct {
-    wg_errand errand;
+    wg_probe probe;
     bool is_usable;
     int error;     /* CUDA's, if it is not */
     wg_reason why; /* that error's text, or the fault that a usable card met later */
@@ -128,12 +128,12 @@ typedef struct {
     wg_dtype gemm_type;
     wg_memory_test memory;
     wg_burn load;
-    wg_errand burn_errand;
+    wg_probe burn_probe;
     wg_burn burn;
 } wg_exam;
 
 typedef struct {
-    wg_errand errand;
+    wg_probe probe;
     wg_rate product; /* its time is scaled up to the whole product */
     int64_t side, slice_side;
     int threads;
@@ -162,8 +162,8 @@ static inline int wg_listed(int count) {
     return count < WG_MAX_CARDS ? count : WG_MAX_CARDS;
 }
 
-static inline bool wg_was_lost(const wg_errand *errand) {
-    return errand->fate == WG_HUNG || errand->fate == WG_CRASHED;
+static inline bool wg_was_lost(const wg_probe *probe) {
+    return probe->fate == WG_HUNG || probe->fate == WG_CRASHED;
 }
 
 /* NVML's view of a card of CUDA's, or NULL. The two number cards differently. */

@@ -1,4 +1,4 @@
-/* In four rounds, the errands of each side by side: questions, while the cards are still at rest;
+/* In four rounds, the probes of each side by side: questions, while the cards are still at rest;
  * each card's exam; the CPU's product, with the host to itself; and the burn. */
 #include "bench/doctor/gather.h"
 
@@ -97,7 +97,7 @@ static bool admit(const visit *occasion, int index, patient *card) {
     *card = (patient){.visit = occasion, .index = index, .exam = &facts->exams[index]};
     const int threads = omp_get_max_threads() / (int)occasion->cards_at_once;
     omp_set_num_threads(threads > 1 ? threads : 1);
-    if (wg_was_lost(&facts->nvml.errand)) {
+    if (wg_was_lost(&facts->nvml.probe)) {
         wg_nvml_shun();
     }
     wg_begin_step("the start of CUDA on the card");
@@ -125,10 +125,10 @@ static wg_dtype fastest_type(const patient *card) {
     return card->backend->device.capability >= FIRST_WITH_BF16 ? WG_BF16 : WG_FP32;
 }
 
-static wg_chore gemm_chore(const patient *card, const char *shape, wg_dtype type,
-                           char flags[WG_TEXT_SIZE]) {
+static wg_workload gemm_workload(const patient *card, const char *shape, wg_dtype type,
+                                 char flags[WG_TEXT_SIZE]) {
     snprintf(flags, WG_TEXT_SIZE, "%s --dtype %s", shape, wg_dtype_name(type));
-    return (wg_chore){&wg_gemm_family, &wg_gemm_auto, flags, card->visit->request->seed};
+    return (wg_workload){&wg_gemm_family, &wg_gemm_auto, flags, card->visit->request->seed};
 }
 
 static void keep_for_record(void *context, const char *key, const char *value) {
@@ -178,11 +178,11 @@ static void measure_products(const patient *card) {
     char flags[2][WG_TEXT_SIZE];
     const int64_t side = regimen->product_side;
     snprintf(cube, sizeof cube, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64, side, side, side);
-    wg_chore gemm = gemm_chore(card, regimen->gemm, exam->gemm_type, flags[0]);
-    wg_chore product = gemm_chore(card, cube, WG_FP32, flags[1]);
+    wg_workload gemm = gemm_workload(card, regimen->gemm, exam->gemm_type, flags[0]);
+    wg_workload product = gemm_workload(card, cube, WG_FP32, flags[1]);
     exam->gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
     exam->product = wg_measure_rate(card->backend, &product, SAMPLES);
-    if (library->errand.fate == WG_DONE && library->version > 0) {
+    if (library->probe.fate == WG_DONE && library->version > 0) {
         gemm.variant = product.variant = &wg_gemm_cublaslt;
         exam->vendor_gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
         keep_faster(&exam->gemm, &exam->vendor_gemm);
@@ -204,11 +204,11 @@ static void examine(const void *context, int index) {
     exam->gemm_type = fastest_type(&card);
     load_link(&card);
     wg_test_memory(card.backend, testable_bytes(&card, regimen->memory_bytes), seed, &exam->memory);
-    const wg_chore copy = {&wg_memory_family, &wg_memory_auto, regimen->copy, seed};
+    const wg_workload copy = {&wg_memory_family, &wg_memory_auto, regimen->copy, seed};
     exam->copy = wg_measure_rate(card.backend, &copy, SAMPLES);
     measure_products(&card);
     char flags[WG_TEXT_SIZE];
-    const wg_chore load = gemm_chore(&card, regimen->load, exam->gemm_type, flags);
+    const wg_workload load = gemm_workload(&card, regimen->load, exam->gemm_type, flags);
     wg_run_burn(card.backend, &card.nvml, &load, regimen->load_s, 0, &exam->load);
     if (card.backend->broken) {
         exam->why = card.backend->fault;
@@ -224,7 +224,7 @@ static void burn(const void *context, int index) {
     }
     char flags[WG_TEXT_SIZE];
     const wg_regimen *regimen = card.visit->regimen;
-    const wg_chore load = gemm_chore(&card, regimen->load, fastest_type(&card), flags);
+    const wg_workload load = gemm_workload(&card, regimen->load, fastest_type(&card), flags);
     wg_run_burn(card.backend, &card.nvml, &load, card.visit->request->burn_s,
                 testable_bytes(&card, regimen->memory_bytes), &card.exam->burn);
 }
@@ -240,7 +240,7 @@ static void multiply_on_cpu(const void *context, int index) {
 
 static void run_round(visit *occasion, const wg_mission *missions, size_t count) {
     occasion->cards_at_once = count;
-    wg_run_errands(missions, count, occasion, occasion->request->patience_s);
+    wg_run_probes(missions, count, occasion, occasion->request->patience_s);
 }
 
 static void examine_cards(visit *occasion) {
@@ -248,10 +248,10 @@ static void examine_cards(visit *occasion) {
     const int wanted = occasion->request->device;
     wg_mission missions[WG_MAX_CARDS];
     size_t count = 0;
-    const bool can_run = facts->runtime_version > 0 && facts->driver.errand.fate == WG_DONE;
+    const bool can_run = facts->runtime_version > 0 && facts->driver.probe.fate == WG_DONE;
     for (int i = 0; can_run && i < wg_listed(facts->driver.count); i++) {
         if (wanted == WG_EVERY_CARD || wanted == i) {
-            missions[count++] = (wg_mission){examine, i, &facts->exams[i].errand};
+            missions[count++] = (wg_mission){examine, i, &facts->exams[i].probe};
         }
     }
     run_round(occasion, missions, count);
@@ -262,8 +262,8 @@ static void burn_cards(visit *occasion) {
     wg_mission missions[WG_MAX_CARDS];
     size_t count = 0;
     for (int i = 0; i < WG_MAX_CARDS; i++) {
-        if (exams[i].is_usable && exams[i].errand.fate == WG_DONE) {
-            missions[count++] = (wg_mission){burn, i, &exams[i].burn_errand};
+        if (exams[i].is_usable && exams[i].probe.fate == WG_DONE) {
+            missions[count++] = (wg_mission){burn, i, &exams[i].burn_probe};
         }
     }
     run_round(occasion, missions, count);
@@ -293,14 +293,14 @@ wg_facts *wg_gather_facts(const wg_consultation *request, const wg_regimen *regi
     wg_blank_facts(facts);
     read_surroundings(facts);
     visit occasion = {request, regimen, facts, 0};
-    const wg_mission questions[] = {{ask, DRIVER, &facts->driver.errand},
-                                    {ask, NVML, &facts->nvml.errand},
-                                    {ask, CUBLASLT, &facts->cublaslt.errand},
-                                    {ask, CUDNN, &facts->cudnn.errand}};
+    const wg_mission questions[] = {{ask, DRIVER, &facts->driver.probe},
+                                    {ask, NVML, &facts->nvml.probe},
+                                    {ask, CUBLASLT, &facts->cublaslt.probe},
+                                    {ask, CUDNN, &facts->cudnn.probe}};
     run_round(&occasion, questions, WG_COUNT(questions));
     examine_cards(&occasion);
     if (wg_first_usable(facts)) {
-        run_round(&occasion, &(wg_mission){multiply_on_cpu, 0, &facts->cpu.errand}, 1);
+        run_round(&occasion, &(wg_mission){multiply_on_cpu, 0, &facts->cpu.probe}, 1);
     }
     if (request->burn_s > 0) {
         burn_cards(&occasion);

@@ -41,7 +41,7 @@ bool wg_is_untold(const wg_subject *subject, wg_check *check, double figure) {
     if (!isnan(figure)) {
         return false;
     }
-    if (nvml->errand.fate != WG_DONE || nvml->absent.text[0]) {
+    if (nvml->probe.fate != WG_DONE || nvml->absent.text[0]) {
         wg_conclude(check, WG_UNKNOWN, "see the check nvml", "needs NVML");
     } else {
         wg_conclude(check, WG_UNKNOWN, "see whether nvidia-smi -q says more as root",

@@ -15,17 +15,17 @@
 
 enum { TICK_MS = 5, DYING_TICKS = 100 };
 
-/* So that a process that was suspended charges its errands nothing for that. */
+/* So that a process that was suspended charges its probes nothing for that. */
 static const double LONGEST_TICK_S = 0.1;
 
 typedef struct {
     pid_t pid; /* 0 once it is over */
-    wg_errand *record;
+    wg_probe *record;
     unsigned steps;
     double silent_s;
 } child;
 
-static wg_errand *own_record;
+static wg_probe *own_record;
 
 void wg_begin_step(const char *name) {
     if (own_record) {
@@ -51,7 +51,7 @@ static _Noreturn void serve(const wg_mission *mission, const void *context, pid_
 }
 
 static child start(const wg_mission *mission, const void *context) {
-    wg_errand *record = mission->record;
+    wg_probe *record = mission->record;
     const pid_t parent = getpid();
     record->fate = WG_RUNNING;
     snprintf(record->step, sizeof record->step, "its start");
@@ -77,7 +77,7 @@ static void abandon(child *self, wg_fate fate) {
     }
 }
 
-static void note_ending(wg_errand *record, int status) {
+static void note_ending(wg_probe *record, int status) {
     if (record->fate == WG_DONE) {
         return;
     }
@@ -90,7 +90,7 @@ static void note_ending(wg_errand *record, int status) {
 }
 
 static void look_in_on(child *self, double waited_s, double patience_s) {
-    wg_errand *record = self->record;
+    wg_probe *record = self->record;
     const unsigned steps = record->steps;
     self->silent_s = steps == self->steps ? self->silent_s + waited_s : 0;
     self->steps = steps;
@@ -107,12 +107,12 @@ static void look_in_on(child *self, double waited_s, double patience_s) {
     }
 }
 
-void wg_run_errands(const wg_mission *missions, size_t count, const void *context,
-                    double patience_s) {
-    child children[WG_MAX_ERRANDS];
+void wg_run_probes(const wg_mission *missions, size_t count, const void *context,
+                   double patience_s) {
+    child children[WG_MAX_PROBES];
     size_t started = 0;
     fflush(NULL); /* or a library that calls exit() would write it all again */
-    for (; started < count && started < WG_MAX_ERRANDS && !wg_stop_signal(); started++) {
+    for (; started < count && started < WG_MAX_PROBES && !wg_stop_signal(); started++) {
         children[started] = start(&missions[started], context);
     }
     for (bool any_left = started > 0; any_left;) {

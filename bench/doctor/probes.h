@@ -4,20 +4,20 @@
 
 #include "bench/doctor/facts.h"
 
-enum { WG_MAX_ERRANDS = WG_MAX_CARDS };
+enum { WG_MAX_PROBES = WG_MAX_CARDS };
 
 typedef struct {
     void (*work)(const void *context, int index);
     int index;
-    wg_errand *record; /* in shared memory, as is all that `work` hands back */
+    wg_probe *record; /* in shared memory, as is all that `work` hands back */
 } wg_mission;
 
 /* Runs the missions side by side, and returns when each has ended, or has begun no step for
  * `patience_s`, or when a signal asks to stop. The caller has started neither CUDA nor a thread. */
-void wg_run_errands(const wg_mission *missions, size_t count, const void *context,
-                    double patience_s);
+void wg_run_probes(const wg_mission *missions, size_t count, const void *context,
+                   double patience_s);
 
-/* Names what the errand does next, and gives it new time. Outside an errand it does nothing. */
+/* Names what the probe does next, and gives it new time. Outside a probe it does nothing. */
 void wg_begin_step(const char *name);
 
 #endif

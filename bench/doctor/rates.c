@@ -15,30 +15,30 @@ static void note_progress(void *context, size_t job) {
     wg_begin_step(context);
 }
 
-wg_rate wg_measure_rate(wg_backend *backend, const wg_chore *chore, int64_t samples) {
+wg_rate wg_measure_rate(wg_backend *backend, const wg_workload *workload, int64_t samples) {
     wg_rate rate = {.was_run = true, .status = WG_FAILED};
     wg_case point;
     wg_work work;
-    snprintf(rate.variant, sizeof rate.variant, "%s", chore->variant->name);
+    snprintf(rate.variant, sizeof rate.variant, "%s", workload->variant->name);
     if (backend->broken) {
         rate.was_run = false;
         return rate;
     }
-    if (!wg_parse_case(chore->family, chore->flags, &point, &rate.why) ||
-        !wg_describe_case(chore->family, &point, &work, &rate.why)) {
+    if (!wg_parse_case(workload->family, workload->flags, &point, &rate.why) ||
+        !wg_describe_case(workload->family, &point, &work, &rate.why)) {
         return rate;
     }
     char step[WG_NAME_SIZE];
-    snprintf(step, sizeof step, "%s's variant %s", chore->family->name, chore->variant->name);
+    snprintf(step, sizeof step, "%s's variant %s", workload->family->name, workload->variant->name);
     const bool on_host = wg_on_host(backend);
     const wg_settings settings = {.cache = on_host ? WG_HOT : WG_COLD,
                                   .warmup = -1,
                                   .iterations = samples,
-                                  .seed = chore->seed};
-    const wg_job job = {&point, chore->variant, .tune = on_host ? 1 : CONFIGS_RACED};
+                                  .seed = workload->seed};
+    const wg_job job = {&point, workload->variant, .tune = on_host ? 1 : CONFIGS_RACED};
     const wg_observer observer = {.working_on = note_progress, .context = step};
     wg_result result;
-    wg_measure_group(backend, chore->family, &settings, &job, 1, &observer, &result);
+    wg_measure_group(backend, workload->family, &settings, &job, 1, &observer, &result);
 
     rate.status = result.status;
     rate.time_us = result.time_us;
@@ -54,7 +54,8 @@ static wg_rate time_slice(wg_backend *host, int64_t slice, int64_t side, uint64_
     char flags[WG_TEXT_SIZE];
     snprintf(flags, sizeof flags, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64 " --dtype fp32",
              slice, slice, side);
-    return wg_measure_rate(host, &(wg_chore){&wg_gemm_family, &wg_gemm_cpu, flags, seed}, samples);
+    return wg_measure_rate(host, &(wg_workload){&wg_gemm_family, &wg_gemm_cpu, flags, seed},
+                           samples);
 }
 
 /* Small slices run at a lower rate, so the size is approached in steps. */

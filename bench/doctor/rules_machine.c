@@ -18,14 +18,14 @@ static int major_of(int cuda_version) {
     return cuda_version / 1000;
 }
 
-/* Concludes, and returns true, if the errand did not come back. */
-static bool went_missing(const wg_errand *errand, const char *who, wg_check *check) {
-    if (wg_was_lost(errand)) {
-        wg_conclude(check, WG_FAIL, LOST_ADVICE, "%s %s", who, errand->end.text);
-    } else if (errand->fate != WG_DONE) {
+/* Concludes, and returns true, if the probe did not come back. */
+static bool went_missing(const wg_probe *probe, const char *who, wg_check *check) {
+    if (wg_was_lost(probe)) {
+        wg_conclude(check, WG_FAIL, LOST_ADVICE, "%s %s", who, probe->end.text);
+    } else if (probe->fate != WG_DONE) {
         wg_conclude(check, WG_UNKNOWN, "run the doctor again", "interrupted");
     }
-    return errand->fate != WG_DONE;
+    return probe->fate != WG_DONE;
 }
 
 static bool has_cards(const wg_facts *facts) {
@@ -39,7 +39,7 @@ static bool hides_cards(int error) {
 static void judge_driver(const wg_subject *subject, wg_check *check) {
     const wg_facts *facts = subject->facts;
     const wg_driver_facts *driver = &facts->driver;
-    if (went_missing(&driver->errand, "the driver", check)) {
+    if (went_missing(&driver->probe, "the driver", check)) {
         return;
     }
     if (driver->absent.text[0] && has_cards(facts)) {
@@ -152,7 +152,7 @@ static void explain_no_cards(const wg_facts *facts, wg_check *check) {
 static void judge_devices(const wg_subject *subject, wg_check *check) {
     const wg_facts *facts = subject->facts;
     const wg_driver_facts *driver = &facts->driver;
-    if (driver->errand.fate != WG_DONE || driver->absent.text[0] ||
+    if (driver->probe.fate != WG_DONE || driver->absent.text[0] ||
         (driver->error && !hides_cards(driver->error))) {
         wg_conclude(check, WG_UNKNOWN, "see the check driver", "CUDA cannot list the cards");
     } else if (driver->count == 0) {
@@ -184,7 +184,7 @@ static void judge_devices(const wg_subject *subject, wg_check *check) {
 
 static void judge_nvml(const wg_subject *subject, wg_check *check) {
     const wg_sensors *nvml = &subject->facts->nvml;
-    if (went_missing(&nvml->errand, "NVML", check)) {
+    if (went_missing(&nvml->probe, "NVML", check)) {
         return;
     }
     if (nvml->error == NVML_MISMATCH) {
@@ -203,10 +203,10 @@ static void judge_nvml(const wg_subject *subject, wg_check *check) {
 
 /* Returns whether it loaded. A library's troubles only cost the baselines. */
 static bool describe_library(const wg_library_facts *library, const char *advice, wg_check *check) {
-    if (library->errand.fate != WG_DONE) {
-        wg_conclude(check, wg_was_lost(&library->errand) ? WG_WARN : WG_UNKNOWN, advice,
+    if (library->probe.fate != WG_DONE) {
+        wg_conclude(check, wg_was_lost(&library->probe) ? WG_WARN : WG_UNKNOWN, advice,
                     "the library %s",
-                    library->errand.end.text[0] ? library->errand.end.text : "was not asked");
+                    library->probe.end.text[0] ? library->probe.end.text : "was not asked");
         return false;
     }
     if (library->version == 0) {
@@ -301,9 +301,9 @@ static void judge_card(const wg_subject *subject, wg_check *check) {
 static void judge_kernels(const wg_subject *subject, wg_check *check) {
     const wg_exam *exam = subject->exam;
     const int capability = subject->identity->capability;
-    if (exam->errand.fate == WG_NOT_RUN) {
+    if (exam->probe.fate == WG_NOT_RUN) {
         wg_conclude(check, WG_UNKNOWN, "see the machine's checks", "none was tried");
-    } else if (went_missing(&exam->errand, "the card's exam", check)) {
+    } else if (went_missing(&exam->probe, "the card's exam", check)) {
         return;
     } else if (exam->is_usable && exam->why.text[0]) {
         wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and reset the card",

@@ -22,7 +22,7 @@ static const char COOLING[] = "check the fans and the airflow; on a rented node,
 static void judge_clocks(const wg_subject *subject, wg_check *check) {
     const wg_sensed *card = subject->sensed;
     const bool was_loaded = !isnan(subject->exam->load.highest.sm_mhz);
-    const wg_vitals *seen = was_loaded ? &subject->exam->load.highest : &card->vitals;
+    const wg_sensor_readings *seen = was_loaded ? &subject->exam->load.highest : &card->vitals;
     if (wg_is_untold(subject, check, seen->sm_mhz + card->most_sm_mhz)) {
         return;
     }

@@ -116,7 +116,7 @@ static void judge_cpu_gpu(const wg_subject *subject, wg_check *check) {
     if (!cpu->product.was_run || cpu->product.status != WG_OK) {
         wg_conclude(check, WG_UNKNOWN, "try warpgauge-gemm --device cpu",
                     "the CPU's product was not timed: %s",
-                    cpu->errand.end.text[0] ? cpu->errand.end.text : cpu->product.why.text);
+                    cpu->probe.end.text[0] ? cpu->probe.end.text : cpu->product.why.text);
         return;
     }
     const wg_estimate slow = cpu->product.time_us;
@@ -169,7 +169,7 @@ static void judge_pace(const wg_subject *subject, wg_check *check) {
 }
 
 static void judge_burn(const wg_subject *subject, wg_check *check) {
-    const wg_errand *errand = &subject->exam->burn_errand;
+    const wg_probe *probe = &subject->exam->burn_probe;
     const wg_burn *burn = &subject->exam->burn;
     if (subject->request->burn_s <= 0 || !subject->exam->is_usable) {
         return;
@@ -180,9 +180,9 @@ static void judge_burn(const wg_subject *subject, wg_check *check) {
         wg_conclude(check, WG_FAIL, FAULTY, "; %.0f products were wrong", burn->wrong_products);
     }
     report_damage(&burn->memory.damage, check);
-    if (wg_was_lost(errand) || burn->has_faulted) {
+    if (wg_was_lost(probe) || burn->has_faulted) {
         wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and check the power supply",
-                    "; then: %s", burn->has_faulted ? burn->trouble.text : errand->end.text);
+                    "; then: %s", burn->has_faulted ? burn->trouble.text : probe->end.text);
     } else if (!burn->is_complete) {
         wg_conclude(check, WG_WARN, "run it again", "; it did not last its %g s%s%s",
                     subject->request->burn_s, burn->trouble.text[0] ? ": " : "",

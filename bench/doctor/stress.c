@@ -88,14 +88,14 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
 /* ---- The burn ---- */
 
 typedef struct {
-    wg_stage stage;
-    wg_entrant *entrant;
+    wg_operand_sets stage;
+    wg_candidate *candidate;
     uint64_t checksum; /* of a right result */
     patches held;
     size_t rounds;
-} furnace;
+} burn_in;
 
-static int output_of(const wg_stage *stage) {
+static int output_of(const wg_operand_sets *stage) {
     int operand = 0;
     while (operand + 1 < WG_MAX_OPERANDS && stage->work.operands[operand].role != WG_OUTPUT) {
         operand++;
@@ -103,31 +103,34 @@ static int output_of(const wg_stage *stage) {
     return operand;
 }
 
-static uint64_t checksum_of(const wg_stage *stage, int set) {
-    const wg_array result = wg_stage_array(stage, output_of(stage), set);
+static uint64_t checksum_of(const wg_operand_sets *stage, int set) {
+    const wg_array result = wg_operand_array(stage, output_of(stage), set);
     return stage->backend->ops->scan(stage->backend, result, NO_SUSPECTS).checksum;
 }
 
 /* Each launch of a round has an operand set of its own, so that none hides another's result. */
-static wg_status light(furnace *self, wg_backend *backend, const wg_chore *chore, wg_reason *why) {
-    wg_stage *stage = &self->stage;
+static wg_status light(burn_in *self, wg_backend *backend, const wg_workload *workload,
+                       wg_reason *why) {
+    wg_operand_sets *stage = &self->stage;
     wg_case point;
     wg_config configs[WG_MAX_CONFIGS];
-    const wg_job job = {&point, chore->variant, .tune = 1};
-    if (!wg_parse_case(chore->family, chore->flags, &point, why) ||
-        !wg_stage_open(stage, backend, chore->family, &point, why) ||
-        !wg_variant_fits(chore->variant, &backend->device, why) ||
+    const wg_job job = {&point, workload->variant, .tune = 1};
+    if (!wg_parse_case(workload->family, workload->flags, &point, why) ||
+        !wg_operands_open(stage, backend, workload->family, &point, why) ||
+        !wg_variant_fits(workload->variant, &backend->device, why) ||
         wg_list_configs(stage, &job, configs, why) == 0 ||
-        !wg_stage_place(stage, PRODUCTS_A_ROUND, why) ||
-        !wg_stage_load(stage, &(wg_recipe){WG_RANDOM, 1, chore->seed, EFFORT}, why)) {
+        !wg_operands_allocate(stage, PRODUCTS_A_ROUND, why) ||
+        !wg_operands_load(stage, &(wg_recipe){WG_RANDOM, 1, workload->seed, EFFORT}, why)) {
         return WG_SKIPPED;
     }
-    wg_status status = wg_entrant_create(stage, chore->variant, configs, &self->entrant, why);
+    wg_status status =
+        wg_candidate_create(stage, workload->variant, configs, &self->candidate, why);
     if (status == WG_OK) {
-        status = wg_entrant_capture(self->entrant, (wg_schedule){.timed = stage->sets}, why);
+        status =
+            wg_candidate_capture(self->candidate, (wg_sample_schedule){.timed = stage->sets}, why);
     }
     if (status == WG_OK) {
-        status = wg_entrant_verify(self->entrant, &(wg_findings){0}, why);
+        status = wg_candidate_verify(self->candidate, &(wg_mismatches){0}, why);
     }
     if (status == WG_OK) {
         self->checksum = checksum_of(stage, 0);
@@ -135,8 +138,8 @@ static wg_status light(furnace *self, wg_backend *backend, const wg_chore *chore
     return status;
 }
 
-static void note_vitals(wg_burn *burn, wg_vitals now) {
-    wg_vitals *highest = &burn->highest;
+static void note_vitals(wg_burn *burn, wg_sensor_readings now) {
+    wg_sensor_readings *highest = &burn->highest;
     highest->pstate = fmin(highest->pstate, now.pstate); /* P0 is the fastest */
     highest->sm_mhz = fmax(highest->sm_mhz, now.sm_mhz);
     highest->memory_mhz = fmax(highest->memory_mhz, now.memory_mhz);
@@ -149,15 +152,15 @@ static void note_vitals(wg_burn *burn, wg_vitals now) {
 }
 
 /* Returns the GPU's time for the round's products, or NaN if the burn cannot go on. */
-static double stoke(furnace *self, const wg_nvml *nvml, wg_burn *burn) {
-    const wg_stage *stage = &self->stage;
+static double stoke(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
+    const wg_operand_sets *stage = &self->stage;
     wg_backend *backend = stage->backend;
     const int output = output_of(stage);
     wg_begin_step("the products under load");
     for (int set = 0; set < stage->sets; set++) {
-        wg_poison(backend, &stage->expected[output], wg_stage_array(stage, output, set));
+        wg_poison(backend, &stage->expected[output], wg_operand_array(stage, output, set));
     }
-    if (!backend->ops->start_burst(backend, &self->entrant->burst, &burn->trouble)) {
+    if (!backend->ops->start_burst(backend, &self->candidate->burst, &burn->trouble)) {
         return (double)NAN;
     }
     note_vitals(burn, wg_read_vitals(nvml));
@@ -173,7 +176,7 @@ static double stoke(furnace *self, const wg_nvml *nvml, wg_burn *burn) {
     return backend->broken ? (double)NAN : time_us;
 }
 
-static void keep_burning(furnace *self, const wg_nvml *nvml, double seconds, wg_burn *burn) {
+static void keep_burning(burn_in *self, const wg_nvml *nvml, double seconds, wg_burn *burn) {
     const double flops = self->stage.work.flops * self->stage.sets;
     struct {
         double flops, time_us;
@@ -200,18 +203,18 @@ static void keep_burning(furnace *self, const wg_nvml *nvml, double seconds, wg_
     burn->is_complete = true;
 }
 
-void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_chore *chore, double seconds,
-                 double held_bytes, wg_burn *burn) {
+void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_workload *workload,
+                 double seconds, double held_bytes, wg_burn *burn) {
     if (backend->broken) {
         return;
     }
     const wg_mark mark = backend->arena.top;
-    furnace self = {0};
+    burn_in self = {0};
     wg_reason why = {""};
     wg_begin_step("the first product under load");
-    const wg_status status = light(&self, backend, chore, &why);
+    const wg_status status = light(&self, backend, workload, &why);
     if (status == WG_OK) {
-        spread_patterns(backend, held_bytes, chore->seed, &self.held);
+        spread_patterns(backend, held_bytes, workload->seed, &self.held);
         keep_burning(&self, nvml, seconds, burn);
     } else {
         burn->trouble = why;
@@ -222,7 +225,7 @@ void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_chore *chore
     }
     burn->has_faulted =
         backend->broken || status == WG_FAILED || (status == WG_OK && !burn->is_complete);
-    wg_entrant_destroy(self.entrant);
-    wg_stage_close(&self.stage);
+    wg_candidate_destroy(self.candidate);
+    wg_operands_close(&self.stage);
     backend->arena.top = mark;
 }

@@ -12,11 +12,11 @@ typedef struct {
     const wg_variant *variant;
     const char *flags;
     uint64_t seed;
-} wg_chore;
+} wg_workload;
 
 /* Races, verifies and times it as the family's own executable would. `samples` may be 0, for the
  * adaptive rule. */
-wg_rate wg_measure_rate(wg_backend *backend, const wg_chore *chore, int64_t samples);
+wg_rate wg_measure_rate(wg_backend *backend, const wg_workload *workload, int64_t samples);
 
 /* Times the fp32 product of two square matrices on the host. If one would take over `most_s`, it
  * times a square block of the result, with whole sums, and scales that up. */
@@ -28,7 +28,7 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
 /* Repeats the chore for `seconds`. The first result is held to the reference, and every later one
  * to the first, bit for bit. Meanwhile up to `held_bytes` of memory hold patterns, which are
  * checked and renewed in turn. */
-void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_chore *chore, double seconds,
-                 double held_bytes, wg_burn *burn);
+void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_workload *workload,
+                 double seconds, double held_bytes, wg_burn *burn);
 
 #endif

@@ -14,7 +14,7 @@ enum { HARMFUL_THROTTLE = 0x08 | 0x20 | 0x40 | 0x80 };
 static const double LEAST_DRIFT = 1.05;
 static const double MIB = 1 << 20, LEAST_LEAK_BYTES = 1 << 20;
 
-wg_estimate wg_window_median(const wg_window *windows, int first, int end, size_t member) {
+wg_estimate wg_window_median(const wg_monitor_window *windows, int first, int end, size_t member) {
     double values[WG_MOST_WINDOWS];
     size_t count = 0;
     for (int i = first; i < end; i++) {
@@ -25,7 +25,7 @@ wg_estimate wg_window_median(const wg_window *windows, int first, int end, size_
 
 /* Memory leaks if it grows in every quarter. A pool that grows once does not. Raises `most_pct` to
  * the leak's share. */
-static double leak_bytes(const wg_window *windows, int first, int quarter, size_t member,
+static double leak_bytes(const wg_monitor_window *windows, int first, int quarter, size_t member,
                          double *most_pct) {
     double levels[QUARTERS];
     for (int i = 0; i < QUARTERS; i++) {
@@ -41,7 +41,7 @@ static double leak_bytes(const wg_window *windows, int first, int quarter, size_
     return is_leak ? growth : 0;
 }
 
-wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
+wg_alarms wg_find_alarms(const wg_monitor_window *windows, int count, int total) {
     const int first = total / WG_WARM_UP_PARTS, quarter = (total - first) / QUARTERS;
     wg_alarms alarms = {.drift_pct = {(double)NAN, (double)NAN, (double)NAN}, .throttle = -1};
     for (int i = first; i < count; i++) {
@@ -52,7 +52,7 @@ wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
         }
     }
     if (count >= first + 2 * quarter) {
-        const size_t latency = offsetof(wg_window, traffic.p50_us);
+        const size_t latency = offsetof(wg_monitor_window, traffic.p50_us);
         const wg_estimate early = wg_window_median(windows, first, first + quarter, latency);
         const wg_estimate late = wg_window_median(windows, count - quarter, count, latency);
         const wg_estimate growth = wg_quotient(late, early);
@@ -61,10 +61,12 @@ wg_alarms wg_find_alarms(const wg_window *windows, int count, int total) {
         alarms.drifts = late.low > LEAST_DRIFT * early.high;
     }
     if (count == total) {
-        alarms.host_leak_bytes = leak_bytes(
-            windows, first, quarter, offsetof(wg_window, vitals.host_bytes), &alarms.leak_pct);
-        alarms.device_leak_bytes = leak_bytes(
-            windows, first, quarter, offsetof(wg_window, vitals.device_bytes), &alarms.leak_pct);
+        alarms.host_leak_bytes =
+            leak_bytes(windows, first, quarter, offsetof(wg_monitor_window, vitals.host_bytes),
+                       &alarms.leak_pct);
+        alarms.device_leak_bytes =
+            leak_bytes(windows, first, quarter, offsetof(wg_monitor_window, vitals.device_bytes),
+                       &alarms.leak_pct);
     }
     return alarms;
 }

@@ -11,12 +11,12 @@ enum { WG_FEWEST_WINDOWS = 40, WG_MOST_WINDOWS = 4000 };
 typedef struct {
     double sm_mhz, celsius, watts, util_pct, host_bytes, device_bytes;
     int64_t throttle; /* NVML's mask; -1 where unknown */
-} wg_vitals;
+} wg_resource_usage;
 
 typedef struct {
     wg_traffic traffic;
-    wg_vitals vitals;
-} wg_window;
+    wg_resource_usage vitals;
+} wg_monitor_window;
 
 typedef struct {
     wg_estimate drift_pct; /* of the median latency, from the first quarter to the latest */
@@ -28,10 +28,10 @@ typedef struct {
 } wg_alarms;
 
 /* The median of a member, given by its offset, over windows [first, end). */
-wg_estimate wg_window_median(const wg_window *windows, int first, int end, size_t member);
+wg_estimate wg_window_median(const wg_monitor_window *windows, int first, int end, size_t member);
 
 /* From the first `count` of a run's `total` windows. Leaks are judged only at the end. */
-wg_alarms wg_find_alarms(const wg_window *windows, int count, int total);
+wg_alarms wg_find_alarms(const wg_monitor_window *windows, int count, int total);
 
 /* Appends them in words, and returns how many there are. */
 int wg_tell_alarms(const wg_alarms *alarms, char *note, size_t size);

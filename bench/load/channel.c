@@ -25,7 +25,7 @@ static void spin(wg_channel *channel, double time_us, void *scratch) {
     } while (*now_us < end_us);
 }
 
-static void sense_nothing(wg_channel *channel, wg_vitals *vitals) {
+static void sense_nothing(wg_channel *channel, wg_resource_usage *vitals) {
     (void)channel;
     (void)vitals;
 }

@@ -24,7 +24,7 @@ typedef struct {
     void (*spin)(wg_channel *channel, double time_us, void *scratch);
     void (*wait)(wg_channel *channel);
     /* Fills in what the device tells. */
-    void (*sense)(wg_channel *channel, wg_vitals *vitals);
+    void (*sense)(wg_channel *channel, wg_resource_usage *vitals);
 } wg_channel_ops;
 
 struct wg_channel {

@@ -35,7 +35,7 @@ static const wg_sweep SWEEPS[] = {
 
 /* A wg_method's functions take no context. */
 static struct {
-    unsigned tests; /* a bit for each that is on the agenda; they choose the table's columns */
+    unsigned tests; /* a bit for each that is on the job list; they choose the table's columns */
     bool has_fallback;
     size_t alarmed_rows;
 } run;
@@ -59,7 +59,7 @@ static bool arrange_part(wg_part *part, double timeout_s, wg_reason *why) {
     return true;
 }
 
-static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
+static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
     static const wg_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_CACHE,  WG_FLAG_MODE,
                                       WG_FLAG_DATA,   WG_FLAG_WARMUP, WG_FLAG_ITERATIONS,
                                       WG_FLAG_PROFILE};
@@ -69,8 +69,9 @@ static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
                              wg_flag_table[*flag].name);
         }
     }
-    for (size_t i = 0; i < agenda->part_count; i++) {
-        if (!arrange_part(&agenda->parts[i], wg_read_number(flags->common[WG_FLAG_TIMEOUT]), why)) {
+    for (size_t i = 0; i < job_list->part_count; i++) {
+        if (!arrange_part(&job_list->parts[i], wg_read_number(flags->common[WG_FLAG_TIMEOUT]),
+                          why)) {
             return false;
         }
     }
@@ -135,7 +136,7 @@ int wg_load_main(int argc, char **argv) {
                               .figures = wg_load_figures,
                               .arrange = arrange,
                               .display = display,
-                              .annexes = wg_journals,
+                              .side_tables = wg_journals,
                               .keep = count_alarms,
                               .typed = argv + 1,
                               .typed_count = (size_t)argc - 1};

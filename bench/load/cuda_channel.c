@@ -63,7 +63,7 @@ static void wait_for_stream(wg_channel *channel) {
     CALL(channel, cudaStreamSynchronize, channel->stream);
 }
 
-static void sense(wg_channel *channel, wg_vitals *vitals) {
+static void sense(wg_channel *channel, wg_resource_usage *vitals) {
     const wg_nvml *nvml = &wg_cuda_of(channel->backend)->nvml;
     size_t free_bytes = 0, total_bytes = 0;
     if (CALL(channel, cudaMemGetInfo, &free_bytes, &total_bytes)) {

@@ -63,15 +63,15 @@ static wg_estimate steady(const wg_watch *watch, size_t member) {
 void wg_report_watch(const wg_watch *watch, bool is_soak, wg_result *result) {
     const wg_alarms alarms = wg_find_alarms(watch->windows, watch->count, watch->total);
     /* Requests that queue together are not independent, so the interval is the windows'. */
-    const wg_estimate latency = steady(watch, offsetof(wg_window, traffic.p50_us));
+    const wg_estimate latency = steady(watch, offsetof(wg_monitor_window, traffic.p50_us));
     if (isfinite(latency.low)) {
         result->time_us.low = fmin(latency.low, result->time_us.median);
         result->time_us.high = fmax(latency.high, result->time_us.median);
     }
-    result->sm_mhz = steady(watch, offsetof(wg_window, vitals.sm_mhz)).median;
-    result->watts = steady(watch, offsetof(wg_window, vitals.watts)).median;
+    result->sm_mhz = steady(watch, offsetof(wg_monitor_window, vitals.sm_mhz)).median;
+    result->watts = steady(watch, offsetof(wg_monitor_window, vitals.watts)).median;
     wg_name_throttle(alarms.throttle, result->throttle);
-    wg_report_estimate(steady(watch, offsetof(wg_window, vitals.util_pct)), WG_UTIL_PCT,
+    wg_report_estimate(steady(watch, offsetof(wg_monitor_window, vitals.util_pct)), WG_UTIL_PCT,
                        WG_UTIL_PCT_LO, result);
     wg_report_estimate(alarms.drift_pct, WG_DRIFT_PCT, WG_DRIFT_PCT_LO, result);
     if (is_soak) {

@@ -8,10 +8,10 @@
 
 enum { DIGITS = 7, COUNTED_DIGITS = 17 };
 
-static wg_annex windows = {"load-log.csv", .after_key = "end_s"};
-static wg_annex steps = {"load-ramp.csv", .after_key = "samples"};
+static wg_side_table windows = {"load-log.csv", .after_key = "end_s"};
+static wg_side_table steps = {"load-ramp.csv", .after_key = "samples"};
 
-wg_annex *const wg_journals[] = {&windows, &steps, NULL};
+wg_side_table *const wg_journals[] = {&windows, &steps, NULL};
 
 static void begin_row(const wg_job *job, wg_cells *row) {
     row->count = 0;
@@ -31,7 +31,7 @@ void wg_log_step(const wg_job *job, const wg_ledger *ledger, bool is_first) {
     }
     wg_put_integer(&row, "is_met",
                    wg_is_served_well(ledger, (double)wg_load_case_of(job->point).slo_us));
-    wg_add_to_annex(&steps, &row, is_first);
+    wg_add_to_side_table(&steps, &row, is_first);
 }
 
 static const char *phase_of(const wg_watch *watch) {
@@ -44,7 +44,7 @@ static const char *phase_of(const wg_watch *watch) {
 void wg_log_window(const wg_job *job, const wg_watch *watch, const wg_work *work) {
     const wg_load_case spec = wg_load_case_of(job->point);
     const wg_traffic *traffic = &watch->windows[watch->count - 1].traffic;
-    const wg_vitals *vitals = &watch->windows[watch->count - 1].vitals;
+    const wg_resource_usage *vitals = &watch->windows[watch->count - 1].vitals;
     const double window_us = wg_duration_us(&spec) / watch->total;
     const double floor_us = wg_roofline(&watch->channel.backend->device, work).time_us;
     char throttle[WG_NAME_SIZE];
@@ -68,5 +68,5 @@ void wg_log_window(const wg_job *job, const wg_watch *watch, const wg_work *work
     wg_put_real(&row, "roof_pct", 100 * floor_us / window_us, DIGITS);
     wg_put_real(&row, "host_bytes", vitals->host_bytes, COUNTED_DIGITS);
     wg_put_real(&row, "device_bytes", vitals->device_bytes, COUNTED_DIGITS);
-    wg_add_to_annex(&windows, &row, watch->count == 1);
+    wg_add_to_side_table(&windows, &row, watch->count == 1);
 }

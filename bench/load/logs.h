@@ -5,8 +5,8 @@
 #include "bench/load/load.h"
 #include "bench/load/monitor.h"
 
-/* A wg_method's `annexes`. */
-extern wg_annex *const wg_journals[];
+/* A wg_method's `side_tables`. */
+extern wg_side_table *const wg_journals[];
 
 void wg_log_step(const wg_job *job, const wg_ledger *ledger, bool is_first);
 /* The watch's latest window, and the work that was done in it. */

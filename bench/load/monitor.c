@@ -34,8 +34,9 @@ static void *keep_watch(void *context) {
         if (self->count == atomic_load(&self->ended)) {
             return NULL;
         }
-        wg_vitals *vitals = &self->windows[self->count++].vitals;
-        *vitals = (wg_vitals){unknown, unknown, unknown, unknown, resident_bytes(), unknown, -1};
+        wg_resource_usage *vitals = &self->windows[self->count++].vitals;
+        *vitals =
+            (wg_resource_usage){unknown, unknown, unknown, unknown, resident_bytes(), unknown, -1};
         if (self->count % (self->unsensed + 1) == 0) {
             channel->ops->sense(channel, vitals);
         }

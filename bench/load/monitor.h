@@ -16,7 +16,7 @@ typedef struct wg_watch {
     void *context;
     int unsensed; /* windows that pass before each at which the device is asked */
 
-    wg_window windows[WG_MOST_WINDOWS];
+    wg_monitor_window windows[WG_MOST_WINDOWS];
     int count; /* those that have their vitals */
     atomic_int ended;
     wg_channel channel;

@@ -20,7 +20,7 @@ wg_status wg_build_rung(const wg_network *network, wg_pass_spec spec, wg_planner
     if (status != WG_OK) {
         return status;
     }
-    if (!wg_house_pass(&rung->pass, backend, WG_RANDOM, planner->session->settings->seed, why)) {
+    if (!wg_allocate_pass(&rung->pass, backend, WG_RANDOM, planner->session->settings->seed, why)) {
         return WG_SKIPPED;
     }
     rung->input = wg_pass_array(&rung->pass, rung->pass.input);
@@ -61,7 +61,7 @@ static uint64_t ask(wg_replica *self, wg_rung *rung) {
     return fingerprint(self->reply, bytes_of(rung->output));
 }
 
-/* Requests are the random values that the largest pass was housed with. */
+/* Requests are the random values that the largest pass was allocated with. */
 static wg_status learn_answers(wg_replica *self, wg_reason *why) {
     wg_channel *channel = &self->channel;
     const wg_rung *top = &self->rungs[self->rung_count - 1];

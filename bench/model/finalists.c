@@ -8,7 +8,7 @@
 enum { MOST_FINALISTS = 4, PARTS_A_SERIES = 2 };
 
 /* Begins a part like the one that the job came from, with that job's variant alone. */
-static wg_part *add_part(wg_agenda *more, const wg_slot *slot, const char *sweep) {
+static wg_part *add_part(wg_job_list *more, const wg_slot *slot, const char *sweep) {
     wg_part *part = &more->parts[more->part_count++];
     *part = (wg_part){.sweep = sweep,
                       .cases = {.points = calloc(MOST_FINALISTS, sizeof(wg_case)),
@@ -22,7 +22,7 @@ static wg_part *add_part(wg_agenda *more, const wg_slot *slot, const char *sweep
     return part->cases.points ? part : NULL;
 }
 
-static void add_case(wg_agenda *more, wg_part *part, const wg_case *point) {
+static void add_case(wg_job_list *more, wg_part *part, const wg_case *point) {
     for (size_t i = 0; i < part->cases.count; i++) {
         if (memcmp(&part->cases.points[i], point, sizeof *point) == 0) {
             return;
@@ -32,7 +32,7 @@ static void add_case(wg_agenda *more, wg_part *part, const wg_case *point) {
     part->end_job = ++more->job_count;
 }
 
-static bool add_finalists(wg_agenda *more, const wg_slot *slot, const wg_series *series,
+static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_series *series,
                           const wg_limits *limits) {
     const wg_batch_point *best = wg_best_batch(series, limits);
     const wg_batch_point *finalists[] = {best, wg_runner_up(series, limits),
@@ -65,7 +65,7 @@ static bool add_finalists(wg_agenda *more, const wg_slot *slot, const wg_series 
     return true;
 }
 
-static bool add_padded(wg_agenda *more, const wg_slot *slot, const wg_batch_point *at) {
+static bool add_padded(wg_job_list *more, const wg_slot *slot, const wg_batch_point *at) {
     wg_case point = *slot->job.point;
     point.value[WG_MODEL_BATCH] = at->batch;
     point.value[WG_MODEL_PAD] = 1;
@@ -84,10 +84,10 @@ static bool add_padded(wg_agenda *more, const wg_slot *slot, const wg_batch_poin
     return part != NULL;
 }
 
-bool wg_list_finalists(const wg_agenda *first, const wg_table *rows,
-                       const wg_model_request *request, wg_agenda *more) {
+bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
+                       const wg_model_request *request, wg_job_list *more) {
     wg_series_list list;
-    *more = (wg_agenda){first->family, .method = first->method};
+    *more = (wg_job_list){first->family, .method = first->method};
     if (!wg_find_series(rows, &list)) {
         return false;
     }

@@ -6,9 +6,9 @@
 #include "bench/model/request.h"
 #include "harness/plan/job_list.h"
 
-/* `rows` has a row for each of the first agenda's jobs. `more` may come out without jobs; free it
- * with wg_agenda_free either way. False if memory ran out. */
-bool wg_list_finalists(const wg_agenda *first, const wg_table *rows,
-                       const wg_model_request *request, wg_agenda *more);
+/* `rows` has a row for each of the first job list's jobs. `more` may come out without jobs; free it
+ * with wg_job_list_free either way. False if memory ran out. */
+bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
+                       const wg_model_request *request, wg_job_list *more);
 
 #endif

@@ -10,12 +10,12 @@ enum { DIGITS = 5, COUNTED_DIGITS = 17 };
 
 static const char *const PHASES[] = {"forward", "recompute", "backward", "update"};
 
-wg_annex wg_layer_annex = {"layers.csv", .after_key = "step", .is_read_back = true};
+wg_side_table wg_layer_side_table = {"layers.csv", .after_key = "step", .is_read_back = true};
 
-static const wg_agenda *expected;
+static const wg_job_list *expected;
 
-void wg_expect_layers_of(const wg_agenda *agenda) {
-    expected = agenda;
+void wg_expect_layers_of(const wg_job_list *job_list) {
+    expected = job_list;
 }
 
 static void put_job(wg_cells *row, const wg_job *job, const wg_settings *settings) {
@@ -48,7 +48,7 @@ static void put_cost(wg_cells *row, const wg_step *step, const wg_device *device
 static void put_kernel(wg_cells *row, const wg_step *step) {
     const wg_result *picked = &step->pick->result;
     wg_put_text(row, "config", picked->config);
-    wg_put_text(row, "kernel", wg_is_product(step) ? picked->kernel : "");
+    wg_put_text(row, "kernel", wg_is_matmul(step) ? picked->kernel : "");
     wg_put_real(row, "tiles", picked->tiles > 0 ? (double)picked->tiles : (double)NAN,
                 COUNTED_DIGITS);
     wg_put_real(row, "waves", picked->waves, DIGITS + 2);
@@ -76,6 +76,6 @@ void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_devi
         wg_put_real(&row, "share_pct", 100 * runs_of(step) * times_us[i] / total_us, DIGITS);
         put_cost(&row, step, device);
         put_kernel(&row, step);
-        wg_add_to_annex(&wg_layer_annex, &row, i == 0);
+        wg_add_to_side_table(&wg_layer_side_table, &row, i == 0);
     }
 }

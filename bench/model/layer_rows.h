@@ -6,10 +6,10 @@
 #include "harness/plan/job_list.h"
 #include "harness/results/side_table.h"
 
-extern wg_annex wg_layer_annex;
+extern wg_side_table wg_layer_side_table;
 
-/* Says which agenda the next workers' jobs belong to. */
-void wg_expect_layers_of(const wg_agenda *agenda);
+/* Says which job list the next workers' jobs belong to. */
+void wg_expect_layers_of(const wg_job_list *job_list);
 /* In the worker. `times_us` has one run of each step. */
 void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_device *device,
                    const wg_pass *pass, const double *times_us);

@@ -1,5 +1,6 @@
-/* A case's life: each variant's pass is built from verified steps, housed and checked; the passes
- * are timed in shared rounds, a pass a sample; then each is checked again and timed by step. */
+/* A case's life: each variant's pass is built from verified steps, allocated and checked; the
+ * passes are timed in shared rounds, a pass a sample; then each is checked again and timed by step.
+ */
 #include "bench/model/measuring.h"
 
 #include "bench/model/family.h"
@@ -38,7 +39,7 @@ _Static_assert(WG_COUNT(wg_model_figures) == WG_MODEL_FIGURES + 1 &&
 /* What a row has besides. Its stage holds no operands, and its problem is the pass. */
 typedef struct {
     wg_pass pass;
-    wg_stage stage;
+    wg_operand_sets operands;
     uint64_t checksum;
     double *steps_us; /* NULL until they are timed */
 } runner;
@@ -138,19 +139,19 @@ static void build_row(contest *all, size_t i, size_t later) {
         compile_ahead(row->job, later);
     }
     if (goes_on(row, build(&all->opened, row->job, &planner, pass, &why), &why)) {
-        wg_weigh_pass(&all->opened, pass, &row->stage->work);
+        wg_weigh_pass(&all->opened, pass, &row->operands->work);
     }
 }
 
 /* ---- Timing ---- */
 
 /* A sustained or hot sample follows other passes, and a cold one an emptying of the cache. */
-static wg_schedule schedule_for(const wg_settings *settings, double pass_us) {
+static wg_sample_schedule schedule_for(const wg_settings *settings, double pass_us) {
     if (settings->mode == WG_SUSTAINED) {
-        return (wg_schedule){
+        return (wg_sample_schedule){
             .lead_in = (int)fmin(ceil(SUSTAINED_LEAD_IN_US / pass_us), MOST_LEAD_IN), .timed = 1};
     }
-    return (wg_schedule){
+    return (wg_sample_schedule){
         .evict = settings->cache == WG_COLD, .lead_in = settings->cache == WG_HOT, .timed = 1};
 }
 
@@ -171,23 +172,24 @@ static void enter(contest *all, size_t i) {
     wg_reason why = {{0}};
     wg_timing timing;
     wg_work_on(session, i);
-    const bool is_housed =
-        wg_house_pass(pass, session->backend, settings->data, settings->seed, &why);
-    if (!goes_on(row, is_housed ? WG_OK : WG_SKIPPED, &why) ||
+    const bool is_allocated =
+        wg_allocate_pass(pass, session->backend, settings->data, settings->seed, &why);
+    if (!goes_on(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
         !goes_on(row,
-                 wg_entrant_create(row->stage, row->job->variant, is_graph ? &graph : &launches,
-                                   &row->entrant, &why),
+                 wg_candidate_create(row->operands, row->job->variant,
+                                     is_graph ? &graph : &launches, &row->candidate, &why),
                  &why) ||
         !check_results(all, i, &all->runners[i].checksum) ||
-        !goes_on(row, wg_sample_now(row->entrant, &timing, NULL, &why), &why)) {
+        !goes_on(row, wg_sample_now(row->candidate, &timing, NULL, &why), &why)) {
         return;
     }
-    row->entrant->launch_us = timing.launch_us;
-    row->entrant->is_uncaptured |= pass->spec.is_eager;
-    if (goes_on(row,
-                wg_entrant_capture(row->entrant, schedule_for(settings, timing.launch_us), &why),
-                &why)) {
-        goes_on(row, wg_entrant_warm_up(row->entrant, settings->warmup, &why), &why);
+    row->candidate->launch_us = timing.launch_us;
+    row->candidate->is_uncaptured |= pass->spec.is_eager;
+    if (goes_on(
+            row,
+            wg_candidate_capture(row->candidate, schedule_for(settings, timing.launch_us), &why),
+            &why)) {
+        goes_on(row, wg_candidate_warm_up(row->candidate, settings->warmup, &why), &why);
     }
 }
 
@@ -198,7 +200,8 @@ static void time_in_bursts(contest *all, size_t first, size_t end) {
     wg_settings settings = *given;
     double longest_us = 0;
     for (size_t i = first; i < end; i++) {
-        longest_us = fmax(longest_us, all->rows[i].entrant ? all->rows[i].entrant->launch_us : 1);
+        longest_us =
+            fmax(longest_us, all->rows[i].candidate ? all->rows[i].candidate->launch_us : 1);
     }
     if (settings.iterations == 0) {
         settings.iterations =
@@ -214,7 +217,7 @@ static void time_in_bursts(contest *all, size_t first, size_t end) {
 
 static void profile(wg_backend *backend, wg_row *row) {
     wg_reason why = {{0}};
-    wg_batch launches = row->entrant->burst.timed;
+    wg_batch launches = row->candidate->burst.timed;
     launches.graph = NULL;
     const bool launched = backend->ops->profile(backend, &launches, row->job->variant->name, &why);
     if (goes_on(row, wg_settle(backend, launched, &why), &why)) {
@@ -239,7 +242,7 @@ static void look_closer(contest *all, size_t i) {
     one->steps_us = calloc(one->pass.step_count, sizeof *one->steps_us);
     goes_on(row,
             one->steps_us
-                ? wg_time_steps(&all->session, &one->pass, row->entrant, one->steps_us, &why)
+                ? wg_time_steps(&all->session, &one->pass, row->candidate, one->steps_us, &why)
                 : WG_FAILED,
             &why);
 }
@@ -288,14 +291,14 @@ static void time_case(contest *all) {
 
 static void add_step_figures(const runner *one, wg_result *result) {
     double *figures = result->figures;
-    figures[WG_PRODUCT_US] = one->steps_us ? 0 : (double)NAN;
+    figures[WG_MATMUL_US] = one->steps_us ? 0 : (double)NAN;
     figures[WG_OPTIMISER_US] = one->steps_us && one->pass.spec.trains ? 0 : (double)NAN;
     figures[WG_STEPS] = result->error = 0;
     for (size_t i = 0; i < one->pass.step_count; i++) {
         const wg_step *step = &one->pass.steps[i];
         const double runs = (double)(step->end_round - step->first_round);
         const double time_us = one->steps_us ? runs * one->steps_us[i] : 0;
-        figures[WG_PRODUCT_US] += wg_is_product(step) ? time_us : 0;
+        figures[WG_MATMUL_US] += wg_is_matmul(step) ? time_us : 0;
         figures[WG_OPTIMISER_US] += step->phase == WG_UPDATE ? time_us : 0;
         figures[WG_STEPS] += runs;
         result->error = fmax(result->error, step->pick->result.error);
@@ -331,8 +334,8 @@ static void report(contest *all, size_t i, const wg_row *baseline) {
         const wg_note *note = &one->pass.notes.items[n];
         wg_row_note(row, "%s (%zu layer%s)", note->text, note->lines, note->lines > 1 ? "s" : "");
     }
-    row->entrant->is_uncaptured &= !one->pass.spec.is_eager; /* by choice, which needs no note */
-    wg_row_describe(row, row->entrant);
+    row->candidate->is_uncaptured &= !one->pass.spec.is_eager; /* by choice, which needs no note */
+    wg_row_describe(row, row->candidate);
     row->result->kernel[0] = '\0';
     wg_row_report(row, baseline, all->session.settings->cache);
     add_figures(all, row, one);
@@ -362,9 +365,9 @@ static void line_up(contest *all, const wg_job *jobs, size_t count, wg_result *r
     const bool is_open = wg_open_model_case(jobs->point, &all->opened, &why);
     for (size_t i = 0; i < count && i < MOST_VARIANTS && jobs[i].point == jobs->point; i++) {
         runner *one = &all->runners[all->count++];
-        one->stage = (wg_stage){all->session.backend, .problem = &one->pass, .sets = 1};
+        one->operands = (wg_operand_sets){all->session.backend, .problem = &one->pass, .sets = 1};
         results[i] = wg_blank_result(is_open ? WG_OK : WG_FAILED, is_open ? "" : why.text);
-        all->rows[i] = (wg_row){i, &jobs[i], &results[i], &one->stage, .throttle = -1};
+        all->rows[i] = (wg_row){i, &jobs[i], &results[i], &one->operands, .throttle = -1};
         if (is_running(all, i)) {
             build_row(all, i, count - i);
         }

@@ -29,8 +29,8 @@ static const char CAVEAT[] = "\nWeights are random, so this measures time, not a
 static struct {
     const char *name;
     wg_model_request request;
-    const wg_agenda *agenda;
-    wg_agenda more;
+    const wg_job_list *job_list;
+    wg_job_list more;
     bool is_table, is_suite, is_profiled;
     bool has_tokens, decodes, is_sustained; /* in any case; these choose the table's columns */
     /* Every row so far, as CSV. */
@@ -46,8 +46,9 @@ static wg_exit fail(wg_exit status, const wg_reason *why) {
 
 /* ---- Before measuring ---- */
 
-static void survey(const wg_agenda *agenda) {
-    for (const wg_part *part = agenda->parts; part < agenda->parts + agenda->part_count; part++) {
+static void survey(const wg_job_list *job_list) {
+    for (const wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count;
+         part++) {
         run.is_sustained |= part->settings.mode == WG_SUSTAINED;
         for (size_t i = 0; i < part->cases.count; i++) {
             wg_model_case opened;
@@ -57,25 +58,26 @@ static void survey(const wg_agenda *agenda) {
             wg_network_free(&opened.network);
         }
     }
-    wg_expect_layers_of(agenda);
+    wg_expect_layers_of(job_list);
 }
 
-static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
+static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
     const char *format = flags->common[WG_FLAG_FORMAT];
     if (flags->common[WG_FLAG_CONFIG]) {
         return wg_refuse(why, "--config names one kernel's configuration, and a network has many");
     }
-    for (size_t i = 0; i < agenda->part_count; i++) {
-        agenda->parts[i].tune = agenda->parts[i].tune > 0 ? agenda->parts[i].tune : USUAL_TUNE;
+    for (size_t i = 0; i < job_list->part_count; i++) {
+        job_list->parts[i].tune =
+            job_list->parts[i].tune > 0 ? job_list->parts[i].tune : USUAL_TUNE;
     }
     if (flags->common[WG_FLAG_LIST]) {
         return true;
     }
-    run.agenda = agenda;
+    run.job_list = job_list;
     run.is_table = !format || strcmp(format, "table") == 0;
-    run.is_suite = agenda->parts[0].sweep[0] != '\0';
+    run.is_suite = job_list->parts[0].sweep[0] != '\0';
     run.is_profiled = flags->common[WG_FLAG_PROFILE];
-    survey(agenda);
+    survey(job_list);
     return true;
 }
 
@@ -127,7 +129,7 @@ static wg_table *read_kept(void) {
 }
 
 /* A script that reads the rows gets none that it did not ask for. */
-static const wg_agenda *follow_up(void) {
+static const wg_job_list *follow_up(void) {
     const wg_model_request *request = &run.request;
     const bool advises = (run.is_table && !run.is_suite) || request->asks_for_advice;
     if (run.is_profiled || request->confirming == WG_CONFIRM_NEVER ||
@@ -136,7 +138,7 @@ static const wg_agenda *follow_up(void) {
     }
     wg_table *rows = read_kept();
     const bool has_more =
-        rows && wg_list_finalists(run.agenda, rows, request, &run.more) && run.more.job_count > 0;
+        rows && wg_list_finalists(run.job_list, rows, request, &run.more) && run.more.job_count > 0;
     wg_table_free(rows);
     if (has_more) {
         survey(&run.more);
@@ -184,7 +186,7 @@ static wg_exit advise_on_run(void) {
     if (!has_advised_rows(rows)) {
         status = rows && run.request.advised ? refuse_rows() : WG_EXIT_OK;
     } else if (run.is_table || run.request.asks_for_advice || run.request.shows_layers) {
-        wg_table *layers = wg_read_annex(&wg_layer_annex, &(wg_reason){{0}});
+        wg_table *layers = wg_read_side_table(&wg_layer_side_table, &(wg_reason){{0}});
         status = advise(run.is_table ? stdout : stderr, rows, layers);
         wg_table_free(layers);
     }
@@ -221,12 +223,12 @@ static wg_exit conclude(wg_exit status) {
 }
 
 static wg_exit measure(const wg_program *program, int argc, char **argv) {
-    static wg_annex *const annexes[] = {&wg_layer_annex, NULL};
+    static wg_side_table *const side_tables[] = {&wg_layer_side_table, NULL};
     const wg_method method = {.measure = wg_measure_model,
                               .figures = wg_model_figures,
                               .arrange = arrange,
                               .display = display,
-                              .annexes = annexes,
+                              .side_tables = side_tables,
                               .keep = keep,
                               .follow_up = follow_up,
                               .conclude = conclude,
@@ -234,7 +236,7 @@ static wg_exit measure(const wg_program *program, int argc, char **argv) {
                               .typed_count = (size_t)argc - 1};
     const wg_exit status =
         (wg_exit)wg_main_by(program, &method, run.request.word_count, run.request.words);
-    wg_agenda_free(&run.more);
+    wg_job_list_free(&run.more);
     if (run.kept.stream) {
         fclose(run.kept.stream);
     }

@@ -56,10 +56,10 @@ typedef struct {
     double *gaps_us; /* MOST_ROUNDS for each */
 } readings;
 
-static wg_status take_rounds(wg_session *session, wg_entrant *stamped, size_t rounds,
+static wg_status take_rounds(wg_session *session, wg_candidate *stamped, size_t rounds,
                              const readings *room, wg_reason *why) {
     wg_backend *backend = session->backend;
-    const size_t count = ((const timeline *)stamped->stage->problem)->count;
+    const size_t count = ((const timeline *)stamped->operands->problem)->count;
     const wg_array array = {stamped->workspace.data, (int64_t)count, sizeof(uint64_t)};
     for (size_t i = 0; i < count; i++) {
         room->indices[i] = (int64_t)i;
@@ -91,7 +91,7 @@ static void find_times(const readings *room, size_t rounds, size_t steps, double
     }
 }
 
-wg_status wg_time_steps(wg_session *session, const wg_pass *pass, const wg_entrant *timed,
+wg_status wg_time_steps(wg_session *session, const wg_pass *pass, const wg_candidate *timed,
                         double *times_us, wg_reason *why) {
     timeline line = {pass, IDLE_GAPS + 1 + pass->step_count};
     const size_t rounds =
@@ -101,13 +101,13 @@ wg_status wg_time_steps(wg_session *session, const wg_pass *pass, const wg_entra
                            calloc(line.count * MOST_ROUNDS, sizeof(double))};
     const wg_variant variant = {
         .origin = pass->spec.side, .plan = plan_stamps, .launch = launch_stamped};
-    wg_stage stage = *timed->stage;
+    wg_operand_sets stage = *timed->operands;
     stage.problem = &line;
-    wg_entrant *stamped = NULL;
+    wg_candidate *stamped = NULL;
     wg_status status = WG_FAILED;
     wg_refuse(why, "the host is out of memory");
     if (room.indices && room.stamps && room.gaps_us) {
-        status = wg_entrant_create(&stage, &variant, &timed->config, &stamped, why);
+        status = wg_candidate_create(&stage, &variant, &timed->config, &stamped, why);
     }
     if (status == WG_OK) {
         stamped->launch_us = timed->launch_us;
@@ -117,7 +117,7 @@ wg_status wg_time_steps(wg_session *session, const wg_pass *pass, const wg_entra
     if (status == WG_OK) {
         find_times(&room, rounds, pass->step_count, times_us);
     }
-    wg_entrant_destroy(stamped);
+    wg_candidate_destroy(stamped);
     free(room.indices);
     free(room.stamps);
     free(room.gaps_us);

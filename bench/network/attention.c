@@ -62,7 +62,7 @@ static void decode(wg_lowering *work) {
 
 void wg_attention_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_trace *trace = work->trace;
+    wg_tape_entry *trace = work->trace;
     const bool trains = work->pass->spec.trains;
     wg_extent extent = layer->in;
     for (int part = 0; part < layer->edge_count; part++) {

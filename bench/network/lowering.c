@@ -15,7 +15,7 @@ static void forward(wg_lowering *work, int first, int end) {
     for (int i = first; i < end; i++) {
         wg_turn_to(work, i);
         if (work->layer->op <= WG_LAYER_LINEAR) {
-            wg_product_forward(work);
+            wg_matmul_forward(work);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_forward(work);
         } else {
@@ -32,7 +32,7 @@ static void backward(wg_lowering *work, int first, int end) {
         }
         const int gradient = wg_unfinish_layer(work);
         if (work->layer->op <= WG_LAYER_LINEAR) {
-            wg_product_backward(work, gradient);
+            wg_matmul_backward(work, gradient);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_backward(work, gradient);
         } else {
@@ -201,7 +201,7 @@ wg_status wg_build_pass(const wg_network *network, const wg_pass_spec *spec, wg_
     pass->spec.tune = spec->tune > 0 && !spec->is_eager ? spec->tune : 1;
     wg_lowering work = {.pass = pass,
                         .planner = planner,
-                        .traces = calloc((size_t)network->count, sizeof(wg_trace)),
+                        .traces = calloc((size_t)network->count, sizeof(wg_tape_entry)),
                         .floats = spec->type == WG_INT8 ? WG_FP16 : spec->type};
     wg_add_tensor(&work, (wg_tensor){.type = work.floats}); /* WG_NO_TENSOR */
     const bool can_start = work.traces && work.status == WG_OK;

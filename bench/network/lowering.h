@@ -33,16 +33,16 @@ typedef struct {
     int weights, gain, bias;
     wg_stage_of_layer stages[WG_MOST_STAGES];
     int stage_count;
-} wg_trace;
+} wg_tape_entry;
 
 typedef struct {
     wg_pass *pass;
     wg_planner *planner;
-    wg_trace *traces;
+    wg_tape_entry *traces;
     int index; /* of the layer at hand; these two are its own */
     const wg_layer *layer;
-    wg_trace *trace;
-    wg_phase phase;
+    wg_tape_entry *trace;
+    wg_pass_phase phase;
     wg_dtype floats; /* the type of whatever is not int8 */
     /* In training all weights are parts of one tensor, and so are their gradients and masters. */
     int all_weights, all_gradients, all_masters;
@@ -110,8 +110,8 @@ void wg_scatter_gradient(wg_lowering *work, int gradient);
 /* ---- matmuls.c, attention.c, others.c: each sets `raw` and finishes the layer, or returns
  * the gradient of `raw` to the layer's inputs ---- */
 
-void wg_product_forward(wg_lowering *work);
-void wg_product_backward(wg_lowering *work, int gradient);
+void wg_matmul_forward(wg_lowering *work);
+void wg_matmul_backward(wg_lowering *work, int gradient);
 void wg_attention_forward(wg_lowering *work);
 void wg_attention_backward(wg_lowering *work, int gradient);
 void wg_other_forward(wg_lowering *work);

@@ -141,7 +141,7 @@ static int weights_of(wg_lowering *work, wg_dtype type) {
                      (wg_tensor){type, layer->outputs * terms, .deviation = deviation});
 }
 
-void wg_product_forward(wg_lowering *work) {
+void wg_matmul_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
     offer found = find_offer(work);
     const wg_dtype type = found.step.type;
@@ -173,7 +173,7 @@ static void emit_with(wg_lowering *work, wg_step step, int first, int second, in
     wg_emit(work, &step);
 }
 
-void wg_product_backward(wg_lowering *work, int gradient) {
+void wg_matmul_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
     const wg_dtype type = work->floats;
     const int64_t rows = wg_all_rows(work, layer->in);

@@ -47,7 +47,7 @@ static wg_step norm_step(const wg_lowering *work, const char *op) {
 
 static void norm_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_trace *trace = work->trace;
+    wg_tape_entry *trace = work->trace;
     const bool trains = work->pass->spec.trains;
     wg_layer_gain(work, work->floats);
     if (trains) {
@@ -66,7 +66,7 @@ static void norm_forward(wg_lowering *work) {
 
 static int norm_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
-    const wg_trace *trace = work->trace;
+    const wg_tape_entry *trace = work->trace;
     wg_step sums = wg_new_step(&wg_map_family, "norm-sums", work->floats,
                                "--op sums --rows %" PRId64 " --columns %" PRId64 " --affine %s",
                                wg_all_rows(work, layer->in), layer->in.c,
@@ -130,7 +130,7 @@ static int pool(wg_lowering *work, int from, bool backward) {
 
 void wg_other_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_trace *trace = work->trace;
+    wg_tape_entry *trace = work->trace;
     if (layer->op == WG_LAYER_INPUT) {
         give_input(work);
         return;

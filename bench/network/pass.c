@@ -21,7 +21,7 @@ wg_array wg_pass_array(const wg_pass *pass, int tensor) {
     return (wg_array){pass->memory + one->offset, one->count, wg_dtype_size(one->type)};
 }
 
-bool wg_is_product(const wg_step *step) {
+bool wg_is_matmul(const wg_step *step) {
     return step->flops > 0;
 }
 
@@ -56,8 +56,8 @@ static void fill_tensors(const wg_pass *pass, wg_backend *backend, const double 
     }
 }
 
-bool wg_house_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t seed,
-                   wg_reason *why) {
+bool wg_allocate_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t seed,
+                      wg_reason *why) {
     pass->memory = wg_arena_take(backend, pass->bytes);
     if (!pass->memory) {
         return refuse_size(pass, backend, why);

@@ -2,10 +2,11 @@
  *
  *     wg_load_network, wg_adapt_network    the layers
  *     wg_build_pass                        their steps, each with a raced and verified kernel
- *     wg_house_pass                        memory, with random weights and inputs
+ *     wg_allocate_pass                        memory, with random weights and inputs
  *     wg_enqueue_pass                      as often as wanted, on any stream or under capture
  *
- * Passes that are housed apart can run side by side. The network and the planner must outlive them.
+ * Passes that are allocated apart can run side by side. The network and the planner must outlive
+ * them.
  */
 #ifndef WG_PASS_H
 #define WG_PASS_H
@@ -36,7 +37,7 @@ typedef struct {
     size_t offset; /* in the pass's memory */
 } wg_tensor;
 
-typedef enum { WG_FORWARD, WG_RECOMPUTE, WG_BACKWARD, WG_UPDATE } wg_phase;
+typedef enum { WG_FORWARD, WG_RECOMPUTE, WG_BACKWARD, WG_UPDATE } wg_pass_phase;
 
 typedef struct {
     const wg_family *family;
@@ -45,11 +46,11 @@ typedef struct {
     wg_dtype type;
     int tensors[WG_MAX_OPERANDS];
     int layer; /* WG_NO_LAYER for the update */
-    wg_phase phase;
+    wg_pass_phase phase;
     int64_t first_round, end_round; /* the micro-batches in which it runs */
     double flops, bytes;
-    const wg_pick *pick; /* NULL without a planner */
-    size_t workspace;    /* an offset in the pass's memory */
+    const wg_tuned_plan *pick; /* NULL without a planner */
+    size_t workspace;          /* an offset in the pass's memory */
 } wg_step;
 
 typedef struct {
@@ -73,7 +74,7 @@ typedef struct {
 
     size_t bytes; /* in all: first what lasts, then workspaces, then scratch */
     size_t weight_bytes, cache_bytes, workspace_bytes, scratch_bytes;
-    char *memory; /* NULL until it is housed */
+    char *memory; /* NULL until it is allocated */
 } wg_pass;
 
 /* Without a planner nothing touches a device, every fusion is taken for granted, and the pass can
@@ -83,7 +84,8 @@ wg_status wg_build_pass(const wg_network *network, const wg_pass_spec *spec, wg_
 void wg_pass_free(wg_pass *pass);
 
 /* Takes `bytes` from the back end's arena, and fills them. Refuses if they cannot be had. */
-bool wg_house_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t seed, wg_reason *why);
+bool wg_allocate_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t seed,
+                      wg_reason *why);
 /* Refuses with the size, unless this much can be had. */
 bool wg_pass_fits(const wg_pass *pass, wg_backend *backend, wg_reason *why);
 
@@ -97,7 +99,7 @@ bool wg_enqueue_step(const wg_pass *pass, const wg_step *step, void *stream, wg_
 bool wg_check_results(const wg_pass *pass, wg_backend *backend, uint64_t *checksum, wg_reason *why);
 
 /* Whether it is a convolution, a GEMM or attention. */
-bool wg_is_product(const wg_step *step);
+bool wg_is_matmul(const wg_step *step);
 const char *wg_step_layer_name(const wg_pass *pass, const wg_step *step);
 
 #endif

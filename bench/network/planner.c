@@ -12,7 +12,7 @@ typedef struct wg_choice {
     const wg_variant *variant;
     size_t tune;
     char flags[WG_TEXT_SIZE];
-    wg_pick *pick;
+    wg_tuned_plan *pick;
     uint64_t last_used;
 } choice;
 
@@ -41,15 +41,15 @@ static choice *find(const wg_planner *planner, const wg_request *request) {
     return NULL;
 }
 
-static wg_pick *make_pick(const wg_planner *planner, const wg_request *request) {
+static wg_tuned_plan *make_pick(const wg_planner *planner, const wg_request *request) {
     wg_case point;
     wg_reason why;
     if (wg_parse_case(request->family, request->flags, &point, &why)) {
         const wg_job job = {&point, wg_variant_for(request->family, request->side),
                             .tune = request->tune};
-        return wg_pick_fastest(planner->session, request->family, &job, planner->job);
+        return wg_tune_plan(planner->session, request->family, &job, planner->job);
     }
-    wg_pick *refusal = calloc(1, sizeof *refusal);
+    wg_tuned_plan *refusal = calloc(1, sizeof *refusal);
     if (refusal) {
         refusal->result = wg_blank_result(WG_SKIPPED, why.text);
     }
@@ -70,7 +70,7 @@ static choice *add(wg_planner *planner, const wg_request *request) {
     return added->pick ? added : NULL;
 }
 
-const wg_pick *wg_plan_step(wg_planner *planner, const wg_request *request) {
+const wg_tuned_plan *wg_plan_step(wg_planner *planner, const wg_request *request) {
     choice *found = find(planner, request);
     found = found ? found : add(planner, request);
     if (!found) {
@@ -90,12 +90,12 @@ void wg_announce_step(wg_planner *planner, const wg_request *request) {
         !wg_parse_case(request->family, request->flags, &point, &why)) {
         return;
     }
-    wg_stage stage;
+    wg_operand_sets stage;
     wg_config configs[WG_MAX_CONFIGS];
-    if (wg_stage_open(&stage, backend, request->family, &point, &why)) {
+    if (wg_operands_open(&stage, backend, request->family, &point, &why)) {
         wg_list_configs(&stage, &(wg_job){&point, variant, .tune = request->tune}, configs, &why);
     }
-    wg_stage_close(&stage);
+    wg_operands_close(&stage);
 }
 
 void wg_forget_picks(wg_planner *planner, uint64_t kept) {
@@ -104,7 +104,7 @@ void wg_forget_picks(wg_planner *planner, uint64_t kept) {
         if (planner->age - planner->choices[i].last_used < kept) {
             planner->choices[left++] = planner->choices[i];
         } else {
-            wg_pick_free(planner->choices[i].pick);
+            wg_free_tuned_plan(planner->choices[i].pick);
         }
     }
     planner->count = left;

@@ -25,7 +25,7 @@ typedef struct {
 const wg_variant *wg_variant_for(const wg_family *family, wg_origin side);
 
 /* The pick may be a refusal. It lasts until it is forgotten. NULL if memory ran out. */
-const wg_pick *wg_plan_step(wg_planner *planner, const wg_request *request);
+const wg_tuned_plan *wg_plan_step(wg_planner *planner, const wg_request *request);
 
 /* Tells cuDNN of a step that is yet to be planned, between wg_vendor_listen and wg_vendor_prepare.
  */

@@ -1,4 +1,4 @@
-/* A housed pass as something to launch over and over. */
+/* An allocated pass as something to launch over and over. */
 #ifndef WG_NETWORK_REPLAY_H
 #define WG_NETWORK_REPLAY_H
 

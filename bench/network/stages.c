@@ -121,7 +121,7 @@ int wg_convert(wg_lowering *work, int tensor, wg_extent extent, wg_dtype type) {
 }
 
 int wg_value_as(wg_lowering *work, int layer, wg_dtype type) {
-    wg_trace *trace = &work->traces[layer];
+    wg_tape_entry *trace = &work->traces[layer];
     if (wg_type_of(work, trace->value) == type) {
         return trace->value;
     }
@@ -172,7 +172,7 @@ static int run_stage(wg_lowering *work, wg_stage_of_layer stage, wg_extent exten
 
 void wg_finish_layer(wg_lowering *work, wg_fusion done, wg_dtype type) {
     const wg_layer *layer = work->layer;
-    wg_trace *trace = work->trace;
+    wg_tape_entry *trace = work->trace;
     const bool is_gated = layer->act == WG_EPILOGUE_SWIGLU;
     if (type == WG_INT8 && (is_gated || affine_of(work) == WG_AFFINE_BATCH)) {
         type = work->floats;

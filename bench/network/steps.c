@@ -130,7 +130,7 @@ bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
         return true;
     }
     const wg_request request = {step->family, step->flags, side, work->pass->spec.tune};
-    const wg_pick *pick = wg_plan_step(work->planner, &request);
+    const wg_tuned_plan *pick = wg_plan_step(work->planner, &request);
     const wg_backend *backend = work->planner->session->backend;
     const wg_status status = pick && !backend->broken ? pick->result.status : WG_FAILED;
     if (status == WG_OK) {

@@ -9,12 +9,12 @@
 #include <string.h>
 
 static void (*const writers[])(FILE *,
-                               const wg_findings *) = {[WG_COMPARE_TABLE] = wg_write_table,
-                                                       [WG_COMPARE_MARKDOWN] = wg_write_markdown,
-                                                       [WG_COMPARE_JSON] = wg_write_json,
-                                                       [WG_COMPARE_JUNIT] = wg_write_junit};
+                               const wg_gate_report *) = {[WG_COMPARE_TABLE] = wg_write_table,
+                                                          [WG_COMPARE_MARKDOWN] = wg_write_markdown,
+                                                          [WG_COMPARE_JSON] = wg_write_json,
+                                                          [WG_COMPARE_JUNIT] = wg_write_junit};
 
-static bool judge(const wg_compare_request *request, wg_findings *findings, wg_reason *why) {
+static bool judge(const wg_compare_request *request, wg_gate_report *findings, wg_reason *why) {
     if (!request->across_cards &&
         !wg_check_devices(findings->before, "OLD", findings->after, "NEW", why)) {
         return false;
@@ -46,7 +46,7 @@ static wg_exit complain(const wg_reason *why) {
 static wg_exit compare(const wg_compare_request *request) {
     wg_side before = {0};
     wg_side after = {0};
-    wg_findings findings = {.before = &before, .after = &after};
+    wg_gate_report findings = {.before = &before, .after = &after};
     wg_reason why;
     bool done = wg_load_side(request->old_path, &before, &why) &&
                 wg_load_side(request->new_path, &after, &why) &&

@@ -45,7 +45,7 @@ static wg_exit complain(wg_exit status, const char *message) {
 }
 
 /* Runs on cards of one name are told apart by their folders. */
-static void tell_apart(wg_card *cards, size_t count) {
+static void tell_apart(wg_reported_card *cards, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const wg_label own = wg_results_label(&cards[i].run.results);
         for (size_t j = 0; j < count; j++) {
@@ -57,8 +57,8 @@ static void tell_apart(wg_card *cards, size_t count) {
     }
 }
 
-static bool read_input(char *const *paths, const char *prices, wg_card *cards, size_t count,
-                       wg_reason *why) {
+static bool read_input(char *const *paths, const char *prices, wg_reported_card *cards,
+                       size_t count, wg_reason *why) {
     for (size_t i = 0; i < count; i++) {
         if (!wg_load_reported_run(paths[i], &cards[i].run, why)) {
             return false;
@@ -72,7 +72,7 @@ static bool read_input(char *const *paths, const char *prices, wg_card *cards, s
 }
 
 /* A report without charts is still worth having, so nothing here stops it. */
-static wg_exit collect_charts(wg_card *cards, size_t count, const char *scripts) {
+static wg_exit collect_charts(wg_reported_card *cards, size_t count, const char *scripts) {
     wg_gnuplot gnuplot;
     wg_reason why;
     const bool is_found = wg_find_gnuplot(&gnuplot, &why);
@@ -92,8 +92,8 @@ static wg_exit collect_charts(wg_card *cards, size_t count, const char *scripts)
     return status;
 }
 
-static bool write_file(const char *folder, bool is_html, const wg_card *cards, size_t count,
-                       wg_reason *why) {
+static bool write_file(const char *folder, bool is_html, const wg_reported_card *cards,
+                       size_t count, wg_reason *why) {
     wg_path path, part;
     const bool is_named =
         wg_format_path(&path, why, "%s/report.%s", folder, is_html ? "html" : "md") &&
@@ -112,7 +112,8 @@ static bool write_file(const char *folder, bool is_html, const wg_card *cards, s
     return true;
 }
 
-static wg_exit write_output(const char *folder, const char *scripts, wg_card *cards, size_t count) {
+static wg_exit write_output(const char *folder, const char *scripts, wg_reported_card *cards,
+                            size_t count) {
     wg_reason why;
     if (!wg_ensure_folder(folder, &why)) {
         return complain(WG_EXIT_FAILED, wg_format_label("%s; --out names another", why.text).text);
@@ -128,7 +129,7 @@ static wg_exit write_output(const char *folder, const char *scripts, wg_card *ca
 }
 
 static wg_exit report(char *const *paths, size_t count, const char *const given[FLAGS]) {
-    wg_card *cards = wg_new_array(count, sizeof *cards);
+    wg_reported_card *cards = wg_new_array(count, sizeof *cards);
     const char *usual_folder = count == 1 ? paths[0] : ".";
     wg_reason why;
     const wg_exit status =

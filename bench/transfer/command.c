@@ -76,7 +76,7 @@ static void fit_sweeps_to_machine(void) {
     snprintf(allreduce_flags, FLAGS_SIZE, "--test allreduce --bytes 1M,64M --gpus %d", cards);
 }
 
-/* ---- The agenda ---- */
+/* ---- The job list ---- */
 
 static bool refuse_foreign_flags(const wg_flags *flags, wg_reason *why) {
     static const wg_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_TUNE, WG_FLAG_CACHE, WG_FLAG_MODE,
@@ -120,54 +120,54 @@ static bool line_up(wg_part *part, wg_reason *why) {
     if (part->sweep[0] && part->variant_count == 0) {
         part->cases.count = 0;
     }
-    free(part->lineups);
-    part->lineups = calloc(part->cases.count + 1, sizeof *part->lineups);
-    if (!part->lineups) {
+    free(part->selections);
+    part->selections = calloc(part->cases.count + 1, sizeof *part->selections);
+    if (!part->selections) {
         return wg_refuse(why, "out of memory");
     }
     size_t jobs = 0;
     for (size_t i = 0; i < part->cases.count; i++) {
         const int64_t test = wg_transfer_of(&part->cases.points[i]).test;
-        part->lineups[i] = (wg_lineup){jobs, variants_for(part, i)};
-        if (!part->lineups[i].variants) {
+        part->selections[i] = (wg_selection){jobs, variants_for(part, i)};
+        if (!part->selections[i].variants) {
             return wg_refuse(why, "--variant names none of the test %s; --help lists them",
                              wg_transfer_family.axes[0].choices[test]);
         }
-        jobs += (size_t)__builtin_popcountll(part->lineups[i].variants);
+        jobs += (size_t)__builtin_popcountll(part->selections[i].variants);
     }
     part->end_job = part->first_job + jobs;
     return true;
 }
 
-static void drop_empty_parts(wg_agenda *agenda) {
+static void drop_empty_parts(wg_job_list *job_list) {
     size_t kept = 0;
-    for (size_t i = 0; i < agenda->part_count; i++) {
-        wg_part *part = &agenda->parts[i];
+    for (size_t i = 0; i < job_list->part_count; i++) {
+        wg_part *part = &job_list->parts[i];
         if (part->cases.count > 0) {
-            agenda->parts[kept++] = *part;
+            job_list->parts[kept++] = *part;
         } else {
             wg_cases_free(&part->cases);
             free(part->names.items);
-            free(part->lineups);
+            free(part->selections);
         }
     }
-    agenda->part_count = kept;
+    job_list->part_count = kept;
 }
 
-static bool arrange(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
+static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
     if (!refuse_foreign_flags(flags, why)) {
         return false;
     }
-    agenda->job_count = 0;
-    for (wg_part *part = agenda->parts; part < agenda->parts + agenda->part_count; part++) {
-        part->first_job = agenda->job_count;
+    job_list->job_count = 0;
+    for (wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count; part++) {
+        part->first_job = job_list->job_count;
         if (!line_up(part, why)) {
             return false;
         }
-        agenda->job_count = part->end_job;
+        job_list->job_count = part->end_job;
     }
-    drop_empty_parts(agenda);
-    return agenda->job_count > 0 || wg_refuse(why, "--variant names none that these sweeps use");
+    drop_empty_parts(job_list);
+    return job_list->job_count > 0 || wg_refuse(why, "--variant names none that these sweeps use");
 }
 
 /* ---- Results ---- */
@@ -221,12 +221,12 @@ int wg_transfer_main(int argc, char **argv) {
     static const char *const figures[WG_FIGURE_COUNT + 1] = {
         "speedup",  "speedup_lo",  "speedup_hi",  "host_us", "gap_us",
         "idle_pct", "overlap_pct", "items_per_s", NULL};
-    static wg_annex *const annexes[] = {&wg_timeline_annex, NULL};
+    static wg_side_table *const side_tables[] = {&wg_timeline_side_table, NULL};
     static const wg_method method = {.measure = measure,
                                      .figures = figures,
                                      .arrange = arrange,
                                      .display = display,
-                                     .annexes = annexes};
+                                     .side_tables = side_tables};
     static const wg_program program = {
         .family = &wg_transfer_family,
         .sweeps = SWEEPS,

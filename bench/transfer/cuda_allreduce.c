@@ -18,7 +18,7 @@ static struct {
 } nccl;
 
 typedef struct {
-    wg_card cards[WG_MOST_GPUS];
+    wg_gpu_context cards[WG_MOST_GPUS];
     float *gradients[WG_MOST_GPUS], *sums[WG_MOST_GPUS];
     void **communicators;
 } ring;
@@ -72,7 +72,7 @@ static bool open_ring(wg_trial *trial, wg_reason *why) {
     ring *self = trial->state;
     const size_t room = wg_arena_round((size_t)trial->spec.bytes);
     for (int64_t rank = 0; rank < trial->spec.gpus; rank++) {
-        wg_card *card = &self->cards[rank];
+        wg_gpu_context *card = &self->cards[rank];
         int index = 0;
         if (!wg_find_card(trial, rank, trial->spec.gpus, &index, why) || !load(why) ||
             !wg_borrow_card(trial, index, card, why)) {
@@ -120,7 +120,7 @@ static wg_observation sample_ring(wg_trial *trial) {
     return (wg_observation){.time_us = (wg_now_us() - start_us) / REPEATS};
 }
 
-static void copy_on(wg_trial *trial, const wg_card *card, void *to, const void *from) {
+static void copy_on(wg_trial *trial, const wg_gpu_context *card, void *to, const void *from) {
     wg_enter_card(trial, card);
     wg_cuda_copy(card->backend, to, from, (size_t)trial->spec.bytes);
     wg_cuda_wait(card->backend);

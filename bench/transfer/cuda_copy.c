@@ -134,11 +134,12 @@ const wg_experiment wg_copy_experiment = {.state_size = sizeof(copier),
 /* ---- Card to card ---- */
 
 typedef struct {
-    wg_card cards[2]; /* the source, which does the work, and the target */
+    wg_gpu_context cards[2]; /* the source, which does the work, and the target */
     void *arrays[2];
 } peers;
 
-static const char *connect_peers(wg_trial *trial, const wg_card *from, const wg_card *to) {
+static const char *connect_peers(wg_trial *trial, const wg_gpu_context *from,
+                                 const wg_gpu_context *to) {
     int can_reach = 0;
     if (from->index == to->index) {
         return "same card";
@@ -175,7 +176,7 @@ static bool open_peers(wg_trial *trial, wg_reason *why) {
 
 static wg_observation sample_peers(wg_trial *trial) {
     const peers *self = trial->state;
-    const wg_card *from = &self->cards[0];
+    const wg_gpu_context *from = &self->cards[0];
     const wg_cuda *source = wg_cuda_of(from->backend);
     const int copies = copies_in(PEER_RUN_BYTES, trial->spec.bytes);
     wg_enter_card(trial, from);
@@ -201,7 +202,7 @@ static bool verify_peers(wg_trial *trial, wg_reason *why) {
         wg_leave_card(trial, &self->cards[i]);
     }
     sample_peers(trial);
-    const wg_card *target = &self->cards[1];
+    const wg_gpu_context *target = &self->cards[1];
     wg_enter_card(trial, target);
     const wg_damage damage = wg_cuda_check_pattern(
         target->backend, wg_pattern_over(trial, self->arrays[1], bytes, false));

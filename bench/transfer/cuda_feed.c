@@ -23,7 +23,7 @@ static const wg_suspects NOT_FINITE = {HALF_EXPONENT, HALF_EXPONENT, HALF_EXPONE
 typedef struct {
     wg_status status;
     wg_reason why;
-    wg_card card;
+    wg_gpu_context card;
     wg_workload net;
     uint64_t checksums[KINDS]; /* of the results of batches run one at a time */
     wg_scan *scans;            /* on the card: one for each batch of a sample */
@@ -191,7 +191,7 @@ static void *work(void *context) {
 static bool hire(wg_trial *trial, int number, wg_reason *why) {
     worker *self = &((crew *)trial->state)->workers[number];
     const int waves = LONE_WAVES / (is_loader(trial) ? (int)trial->spec.workers : 1);
-    wg_card card;
+    wg_gpu_context card;
     *self = (worker){trial, number, waves > FEWEST_WAVES ? waves : FEWEST_WAVES,
                      .replica = find_replica(trial, is_loader(trial) ? 0 : number, why)};
     if (!self->replica || !wg_borrow_card(trial, self->replica->card.index, &card, why)) {

@@ -154,9 +154,9 @@ bool wg_find_card(wg_trial *trial, int64_t offset, int64_t needed, int *index, w
     return true;
 }
 
-bool wg_open_card(wg_trial *trial, int index, wg_card *card, wg_reason *why) {
+bool wg_open_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why) {
     const int own = own_index(trial);
-    *card = (wg_card){.index = index};
+    *card = (wg_gpu_context){.index = index};
     const bool opened = wg_backend_open(index, &card->backend, why) == WG_OPENED;
     WG_TRY(trial, cudaSetDevice, own);
     if (!opened) {
@@ -171,11 +171,11 @@ static void empty_arena(void *backend) {
     ((wg_backend *)backend)->arena.top = (wg_mark){0};
 }
 
-bool wg_borrow_card(wg_trial *trial, int index, wg_card *card, wg_reason *why) {
-    static wg_card others[MOST_CARDS];
+bool wg_borrow_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why) {
+    static wg_gpu_context others[MOST_CARDS];
     int count = 0;
     if (index == own_index(trial)) {
-        *card = (wg_card){index, trial->backend};
+        *card = (wg_gpu_context){index, trial->backend};
         return true;
     }
     if (!has_cards(trial, index + 1, &count, why) ||
@@ -187,12 +187,12 @@ bool wg_borrow_card(wg_trial *trial, int index, wg_card *card, wg_reason *why) {
     return true;
 }
 
-void wg_enter_card(wg_trial *trial, const wg_card *card) {
+void wg_enter_card(wg_trial *trial, const wg_gpu_context *card) {
     (void)own_index(trial);
     WG_TRY(trial, cudaSetDevice, card->index);
 }
 
-void wg_leave_card(wg_trial *trial, const wg_card *card) {
+void wg_leave_card(wg_trial *trial, const wg_gpu_context *card) {
     if (card->backend->broken) {
         wg_reason why;
         wg_refuse(&why, "card %d: %s", card->index, card->backend->fault.text);

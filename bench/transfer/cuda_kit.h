@@ -39,17 +39,17 @@ bool wg_is_undamaged(wg_damage damage, const char *array, wg_reason *why);
 typedef struct {
     int index;
     wg_backend *backend;
-} wg_card;
+} wg_gpu_context;
 
 /* The index of the card that is `offset` after the trial's own, wrapping round. Refuses unless CUDA
  * sees `needed` cards. */
 bool wg_find_card(wg_trial *trial, int64_t offset, int64_t needed, int *index, wg_reason *why);
 /* Gives a trial the use of a card's back end, whose arena is given back when the trial ends. */
-bool wg_borrow_card(wg_trial *trial, int index, wg_card *card, wg_reason *why);
+bool wg_borrow_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
 /* Makes the card current. Leaving restores the trial's own, and passes on the card's fault. */
-void wg_enter_card(wg_trial *trial, const wg_card *card);
-void wg_leave_card(wg_trial *trial, const wg_card *card);
+void wg_enter_card(wg_trial *trial, const wg_gpu_context *card);
+void wg_leave_card(wg_trial *trial, const wg_gpu_context *card);
 /* A new back end on a card, which lasts as long as the process. */
-bool wg_open_card(wg_trial *trial, int index, wg_card *card, wg_reason *why);
+bool wg_open_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
 
 #endif

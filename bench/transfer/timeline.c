@@ -5,7 +5,7 @@
 
 enum { DIGITS = 7 };
 
-wg_annex wg_timeline_annex = {"transfer-timeline.csv", .after_key = "stream"};
+wg_side_table wg_timeline_side_table = {"transfer-timeline.csv", .after_key = "stream"};
 
 wg_interval wg_stage_interval(const wg_trace *trace, int chunk, int stage) {
     const double end_us = trace->marks_us[chunk][stage + 1];
@@ -35,7 +35,7 @@ static void add_span(const wg_trace *trace, const char *name, int chunk, int sta
     wg_put_text(&row, "stage", stages[stage]);
     wg_put_real(&row, "start_us", interval.start_us, DIGITS);
     wg_put_real(&row, "end_us", interval.end_us, DIGITS);
-    wg_add_to_annex(&wg_timeline_annex, &row, chunk == 0 && stage == 0);
+    wg_add_to_side_table(&wg_timeline_side_table, &row, chunk == 0 && stage == 0);
 }
 
 void wg_add_trace(const wg_trace *trace) {

@@ -21,7 +21,7 @@ typedef struct {
  * is left out. */
 wg_interval wg_stage_interval(const wg_trace *trace, int chunk, int stage);
 
-extern wg_annex wg_timeline_annex;
+extern wg_side_table wg_timeline_side_table;
 
 /* In the worker. It replaces any earlier trace of its case. */
 void wg_add_trace(const wg_trace *trace);

@@ -42,7 +42,7 @@ wg_status wg_build_workload(wg_workshop *workshop, wg_backend *backend, uint64_t
     if (status != WG_OK) {
         return status;
     }
-    if (!wg_house_pass(pass, backend, WG_RANDOM, seed, why)) {
+    if (!wg_allocate_pass(pass, backend, WG_RANDOM, seed, why)) {
         return WG_SKIPPED;
     }
     workload->input = wg_pass_array(pass, pass->input);

@@ -1,4 +1,4 @@
-/* wg_main: from a command line to an agenda, and from there to a list or a run. */
+/* wg_main: from a command line to a job list, and from there to a list or a run. */
 #include "harness/cli/family.h"
 #include "harness/cli/help.h"
 #include "harness/plan/flags.h"
@@ -29,40 +29,40 @@ static wg_exit finish_printing(const command *line) {
                                                         : fail(line, WG_EXIT_FAILED, &why);
 }
 
-static void write_cases(const wg_agenda *agenda, wg_notation notation) {
+static void write_cases(const wg_job_list *job_list, wg_notation notation) {
     wg_named_row named;
-    wg_case_row(agenda->family, agenda->parts, 0, &named);
+    wg_case_row(job_list->family, job_list->parts, 0, &named);
     wg_writer writer = wg_writer_begin(stdout, notation, &named.row);
-    for (size_t part = 0; part < agenda->part_count; part++) {
-        for (size_t i = 0; i < agenda->parts[part].cases.count; i++) {
-            wg_case_row(agenda->family, &agenda->parts[part], i, &named);
+    for (size_t part = 0; part < job_list->part_count; part++) {
+        for (size_t i = 0; i < job_list->parts[part].cases.count; i++) {
+            wg_case_row(job_list->family, &job_list->parts[part], i, &named);
             wg_writer_add(&writer, &named.row);
         }
     }
     wg_writer_end(&writer);
 }
 
-static wg_exit list(const command *line, const wg_agenda *agenda) {
+static wg_exit list(const command *line, const wg_job_list *job_list) {
     if (line->options.format == WG_FORMAT_TABLE) {
-        wg_display_cases(stdout, agenda);
+        wg_display_cases(stdout, job_list);
     } else {
-        write_cases(agenda, line->options.format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON);
+        write_cases(job_list, line->options.format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON);
     }
     return finish_printing(line);
 }
 
-static wg_exit measure(const command *line, const wg_agenda *agenda) {
+static wg_exit measure(const command *line, const wg_job_list *job_list) {
     wg_folder_entry folder = {.path = line->flags.common[WG_FLAG_OUT],
-                              .family = agenda->family->name,
+                              .family = job_list->family->name,
                               .program_name = line->name,
                               .arguments = line->arguments,
                               .argument_count = line->argument_count};
-    if (agenda->method && agenda->method->typed) {
-        folder.arguments = agenda->method->typed;
-        folder.argument_count = agenda->method->typed_count;
+    if (job_list->method && job_list->method->typed) {
+        folder.arguments = job_list->method->typed;
+        folder.argument_count = job_list->method->typed_count;
     }
     wg_catch_signals();
-    wg_exit status = wg_run(&(wg_run_request){.agenda = agenda,
+    wg_exit status = wg_run(&(wg_run_request){.job_list = job_list,
                                               .options = &line->options,
                                               .program_name = line->name,
                                               .folder = folder.path ? &folder : NULL,
@@ -72,31 +72,32 @@ static wg_exit measure(const command *line, const wg_agenda *agenda) {
     return status;
 }
 
-static void report_on_shapes(const command *line, const wg_agenda *agenda) {
-    if (agenda->shapes.table) {
-        wg_print_notes(stderr, line->name, wg_table_source(agenda->shapes.table),
-                       &agenda->shapes.notes);
+static void report_on_shapes(const command *line, const wg_job_list *job_list) {
+    if (job_list->shapes.table) {
+        wg_print_notes(stderr, line->name, wg_table_source(job_list->shapes.table),
+                       &job_list->shapes.notes);
     }
-    for (size_t axis = 0; axis < agenda->family->axis_count; axis++) {
-        if (agenda->overridden & wg_axis_bit(axis)) {
+    for (size_t axis = 0; axis < job_list->family->axis_count; axis++) {
+        if (job_list->overridden & wg_axis_bit(axis)) {
             fprintf(stderr, "%s: warning: the shapes file sets %s, so its flag is ignored\n",
-                    line->name, agenda->family->axes[axis].name);
+                    line->name, job_list->family->axes[axis].name);
         }
     }
 }
 
 static wg_exit carry_out(const command *line) {
     wg_reason why;
-    wg_agenda agenda;
+    wg_job_list job_list;
     wg_exit status = WG_EXIT_USAGE;
-    if (wg_make_agenda(line->program, &line->flags, &line->options, &agenda, &why) &&
-        wg_apply_method(&agenda, &line->flags, &why)) {
-        report_on_shapes(line, &agenda);
-        status = line->flags.common[WG_FLAG_LIST] ? list(line, &agenda) : measure(line, &agenda);
+    if (wg_make_job_list(line->program, &line->flags, &line->options, &job_list, &why) &&
+        wg_apply_method(&job_list, &line->flags, &why)) {
+        report_on_shapes(line, &job_list);
+        status =
+            line->flags.common[WG_FLAG_LIST] ? list(line, &job_list) : measure(line, &job_list);
     } else {
         fail(line, status, &why);
     }
-    wg_agenda_free(&agenda);
+    wg_job_list_free(&job_list);
     return status;
 }
 

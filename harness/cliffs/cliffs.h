@@ -1,4 +1,4 @@
-/* The steps of a sweep at which useful work gets dearer, and what the rows say of the cause.
+/* The steps of a sweep at which useful work gets slower, and what the rows say of the cause.
  * Pure functions of rows; docs/cliffs.md states the rules. */
 #ifndef WG_CLIFFS_H
 #define WG_CLIFFS_H
@@ -34,7 +34,7 @@ typedef enum {
 
 typedef struct {
     const wg_sweep_point *before, *after;
-    wg_estimate rise; /* of the time for a unit of work: 0.1 is 10% dearer */
+    wg_estimate rise; /* of the time for a unit of work: 0.1 is 10% slower */
     wg_cliff_cause cause;
 } wg_cliff;
 

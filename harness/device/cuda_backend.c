@@ -111,8 +111,8 @@ static bool describe(wg_cuda *cuda, int index) {
         .shared_bytes = (int64_t)card.sharedMemPerBlockOptin,
         .l2_bytes = card.l2CacheSize,
         .memory_bytes = (int64_t)card.totalGlobalMem,
-        .pin_gbps = wg_pin_gbps(card.name, attribute(cudaDevAttrMemoryClockRate, index),
-                                attribute(cudaDevAttrGlobalMemoryBusWidth, index)),
+        .pin_gbps = wg_peak_dram_gbps(card.name, attribute(cudaDevAttrMemoryClockRate, index),
+                                      attribute(cudaDevAttrGlobalMemoryBusWidth, index)),
         /* Consumer cards boost past the clock that CUDA reports. */
         .sm_mhz =
             fmax(attribute(cudaDevAttrClockRate, index) / 1e3, wg_nvml_max_sm_mhz(&cuda->nvml)),

@@ -42,7 +42,7 @@ double wg_peak_tflops(const wg_device *device, wg_dtype type) {
     return 0;
 }
 
-double wg_pin_gbps(const char *card_name, int memory_khz, int bus_bits) {
+double wg_peak_dram_gbps(const char *card_name, int memory_khz, int bus_bits) {
     /* A MIG slice gets a share of the bus, and nothing promises that the attributes say which. */
     if (strstr(card_name, "MIG")) {
         return 0;

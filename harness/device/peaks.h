@@ -8,7 +8,7 @@
 double wg_peak_tflops(const wg_device *device, wg_dtype type);
 
 /* From the memory's clock and bus width; 0 where unknown. */
-double wg_pin_gbps(const char *card_name, int memory_khz, int bus_bits);
+double wg_peak_dram_gbps(const char *card_name, int memory_khz, int bus_bits);
 
 typedef enum { WG_BOUND_UNKNOWN, WG_BOUND_COMPUTE, WG_BOUND_MEMORY, WG_BOUND_LAUNCH } wg_bound;
 

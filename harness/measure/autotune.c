@@ -22,7 +22,7 @@ static const double LONE_SLACK_US = 10;
 static const double SHORTEST_LAUNCH_US = 0.5;
 
 typedef struct {
-    wg_entrant *entrant; /* NULL once it has dropped out */
+    wg_candidate *candidate; /* NULL once it has dropped out */
     double times_us[MOST_ROUNDS];
     size_t rounds;
     bool is_behind;
@@ -46,8 +46,8 @@ static bool is_void(const race *field) {
 
 static void announce(const race *field, const char *config, double time_us, const char *why) {
     const wg_observer *observer = field->session->observer;
-    if (observer->raced && field->count > 1) {
-        observer->raced(observer->context, field->row->index, config, time_us, why);
+    if (observer->tuned && field->count > 1) {
+        observer->tuned(observer->context, field->row->index, config, time_us, why);
     }
 }
 
@@ -59,16 +59,16 @@ static void drop_out(race *field, runner *one, const char *config, wg_status sta
         field->worst = status;
         (void)snprintf(field->why, sizeof field->why, "%s%s%s", names_config ? config : "",
                        names_config ? ": " : "", why->text);
-        if (one->entrant && status != WG_SKIPPED) {
-            wg_row_describe(field->row, one->entrant);
+        if (one->candidate && status != WG_SKIPPED) {
+            wg_row_describe(field->row, one->candidate);
         }
     }
     announce(field, config, (double)NAN, why->text);
     if (status == WG_WRONG && !is_void(field)) {
-        wg_stage_restore(field->row->stage);
+        wg_operands_restore(field->row->operands);
     }
-    wg_entrant_destroy(one->entrant);
-    one->entrant = NULL;
+    wg_candidate_destroy(one->candidate);
+    one->candidate = NULL;
 }
 
 /* A first look, at one launch. */
@@ -79,15 +79,15 @@ static void enter(race *field, runner *one, const wg_config *config) {
     wg_timing timing = {0};
     wg_work_on(session, row->index);
     wg_status status =
-        wg_entrant_create(row->stage, row->job->variant, config, &one->entrant, &why);
+        wg_candidate_create(row->operands, row->job->variant, config, &one->candidate, &why);
     if (status == WG_OK) {
-        one->entrant->burst.evict = session->settings->cache == WG_COLD;
-        status = wg_sample_rested(session, one->entrant, &timing, &why);
+        one->candidate->burst.evict = session->settings->cache == WG_COLD;
+        status = wg_sample_rested(session, one->candidate, &timing, &why);
     }
     if (status == WG_OK) {
         const double overhead_us = wg_on_host(session->backend) ? 0 : LONE_OVERHEAD_US;
-        one->entrant->launch_us = fmax(timing.launch_us - overhead_us, SHORTEST_LAUNCH_US);
-        status = wg_entrant_check_guards(one->entrant, &why);
+        one->candidate->launch_us = fmax(timing.launch_us - overhead_us, SHORTEST_LAUNCH_US);
+        status = wg_candidate_check_guards(one->candidate, &why);
     }
     if (status != WG_OK) {
         drop_out(field, one, config->name, status, &why);
@@ -95,16 +95,16 @@ static void enter(race *field, runner *one, const wg_config *config) {
 }
 
 static bool is_running(const runner *one) {
-    return one->entrant && !one->is_behind;
+    return one->candidate && !one->is_behind;
 }
 
 /* The fastest of those still running, or else of those left behind; NULL if all dropped out. */
 static runner *leader(race *field) {
     runner *best = NULL;
     for (runner *one = field->runners; one < field->runners + field->count; one++) {
-        if (one->entrant && (!best || one->is_behind < best->is_behind ||
-                             (one->is_behind == best->is_behind &&
-                              one->entrant->launch_us < best->entrant->launch_us))) {
+        if (one->candidate && (!best || one->is_behind < best->is_behind ||
+                               (one->is_behind == best->is_behind &&
+                                one->candidate->launch_us < best->candidate->launch_us))) {
             best = one;
         }
     }
@@ -117,7 +117,8 @@ static size_t cut(race *field, double margin, double slack_us) {
     size_t left = 0;
     for (runner *one = field->runners; best && one < field->runners + field->count; one++) {
         if (is_running(one)) {
-            one->is_behind = one->entrant->launch_us > margin * best->entrant->launch_us + slack_us;
+            one->is_behind =
+                one->candidate->launch_us > margin * best->candidate->launch_us + slack_us;
             left += !one->is_behind;
         }
     }
@@ -126,16 +127,16 @@ static size_t cut(race *field, double margin, double slack_us) {
 
 /* All get the leader's schedule, so that a sample's fixed cost favours none. */
 static void line_up(race *field) {
-    const wg_rotation rotation = wg_session_rotation(field->session, field->row->stage);
-    const wg_schedule schedule =
-        wg_schedule_for(WG_FOR_RACE, rotation, leader(field)->entrant->launch_us);
+    const wg_rotation rotation = wg_session_rotation(field->session, field->row->operands);
+    const wg_sample_schedule schedule =
+        wg_schedule_for(WG_FOR_AUTOTUNING, rotation, leader(field)->candidate->launch_us);
     for (size_t i = 0; i < field->count && !is_void(field); i++) {
         runner *one = &field->runners[i];
         wg_reason why = {{0}};
         const wg_status status =
-            is_running(one) ? wg_entrant_capture(one->entrant, schedule, &why) : WG_OK;
+            is_running(one) ? wg_candidate_capture(one->candidate, schedule, &why) : WG_OK;
         if (status != WG_OK) {
-            drop_out(field, one, one->entrant->config.name, status, &why);
+            drop_out(field, one, one->candidate->config.name, status, &why);
         }
     }
 }
@@ -144,16 +145,16 @@ static void run_lap(race *field, runner *one) {
     wg_reason why = {{0}};
     wg_timing timing;
     wg_work_on(field->session, field->row->index);
-    const wg_status status = wg_sample_rested(field->session, one->entrant, &timing, &why);
+    const wg_status status = wg_sample_rested(field->session, one->candidate, &timing, &why);
     if (status != WG_OK) {
-        drop_out(field, one, one->entrant->config.name, status, &why);
+        drop_out(field, one, one->candidate->config.name, status, &why);
         return;
     }
     field->spent_us += timing.cost_us;
     one->times_us[one->rounds++] = timing.launch_us;
     const double median = wg_median(one->times_us, one->rounds).median;
     /* Noise only adds time, and of two samples the median is half noise. */
-    one->entrant->launch_us = one->rounds > 2 ? median : one->times_us[0];
+    one->candidate->launch_us = one->rounds > 2 ? median : one->times_us[0];
 }
 
 static void run_round(race *field) {
@@ -183,21 +184,21 @@ static void run_heats(race *field) {
 }
 
 /* Captures what will be timed, and verifies it. */
-static wg_status qualify(race *field, wg_entrant *entrant, wg_reason *why) {
+static wg_status qualify(race *field, wg_candidate *candidate, wg_reason *why) {
     const wg_settings *settings = field->session->settings;
     const wg_purpose purpose = settings->mode == WG_SUSTAINED ? WG_FOR_SUSTAINED : WG_FOR_BURST;
-    const wg_rotation rotation = wg_session_rotation(field->session, entrant->stage);
-    const wg_schedule schedule = settings->profile
-                                     ? (wg_schedule){.timed = 1}
-                                     : wg_schedule_for(purpose, rotation, entrant->launch_us);
+    const wg_rotation rotation = wg_session_rotation(field->session, candidate->operands);
+    const wg_sample_schedule schedule =
+        settings->profile ? (wg_sample_schedule){.timed = 1}
+                          : wg_schedule_for(purpose, rotation, candidate->launch_us);
     wg_work_on(field->session, field->row->index);
-    wg_status status = wg_entrant_house(entrant, why);
+    wg_status status = wg_candidate_allocate(candidate, why);
     if (status == WG_OK) {
-        status = wg_entrant_capture(entrant, schedule, why);
+        status = wg_candidate_capture(candidate, schedule, why);
     }
     if (status == WG_OK) {
-        wg_findings findings = {0};
-        status = wg_entrant_verify(entrant, &findings, why);
+        wg_mismatches findings = {0};
+        status = wg_candidate_verify(candidate, &findings, why);
         field->row->result->error =
             findings.error > 0 || status == WG_OK ? findings.error : (double)NAN;
     }
@@ -205,23 +206,23 @@ static wg_status qualify(race *field, wg_entrant *entrant, wg_reason *why) {
 }
 
 /* The losers' workspaces go back to the arena, and the winner takes a new one at `mark`. */
-static wg_entrant *crown(race *field, wg_mark mark) {
+static wg_candidate *crown(race *field, wg_mark mark) {
     for (runner *best = leader(field); best && !is_void(field); best = leader(field)) {
-        wg_entrant *entrant = best->entrant;
+        wg_candidate *candidate = best->candidate;
         wg_reason why = {{0}};
         field->session->backend->arena.top = mark;
-        const wg_status status = qualify(field, entrant, &why);
+        const wg_status status = qualify(field, candidate, &why);
         if (status == WG_OK) {
-            best->entrant = NULL;
-            return entrant;
+            best->candidate = NULL;
+            return candidate;
         }
-        drop_out(field, best, entrant->config.name, status, &why);
+        drop_out(field, best, candidate->config.name, status, &why);
     }
     field->session->backend->arena.top = mark;
     return NULL;
 }
 
-void wg_race(wg_session *session, wg_row *row, const wg_config *configs, size_t count) {
+void wg_autotune(wg_session *session, wg_row *row, const wg_config *configs, size_t count) {
     const wg_mark mark = session->backend->arena.top;
     race field = {.session = session, .row = row, .count = count};
     for (size_t i = 0; i < count && !is_void(&field); i++) {
@@ -229,20 +230,20 @@ void wg_race(wg_session *session, wg_row *row, const wg_config *configs, size_t 
     }
     run_heats(&field);
     for (size_t i = 0; i < count; i++) {
-        const wg_entrant *entrant = field.runners[i].entrant;
-        if (entrant) {
-            announce(&field, entrant->config.name, entrant->launch_us, NULL);
+        const wg_candidate *candidate = field.runners[i].candidate;
+        if (candidate) {
+            announce(&field, candidate->config.name, candidate->launch_us, NULL);
         }
     }
-    row->entrant = crown(&field, mark);
+    row->candidate = crown(&field, mark);
     for (size_t i = 0; i < count; i++) {
-        wg_entrant_destroy(field.runners[i].entrant);
+        wg_candidate_destroy(field.runners[i].candidate);
     }
-    if (!row->entrant) {
+    if (!row->candidate) {
         wg_row_drop(row, field.worst == WG_OK ? WG_FAILED : field.worst, field.why);
         return;
     }
-    wg_row_describe(row, row->entrant);
+    wg_row_describe(row, row->candidate);
     if (field.worst == WG_WRONG) {
         wg_row_note(row, "passed over a wrong configuration, %s", field.why);
     }

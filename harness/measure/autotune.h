@@ -4,7 +4,7 @@
 
 #include "harness/measure/row.h"
 
-/* Leaves the row with a verified entrant, captured for timing, or drops the row. */
-void wg_race(wg_session *session, wg_row *row, const wg_config *configs, size_t count);
+/* Leaves the row with a verified candidate, captured for timing, or drops the row. */
+void wg_autotune(wg_session *session, wg_row *row, const wg_config *configs, size_t count);
 
 #endif

@@ -37,9 +37,9 @@ static size_t keep_forced(const wg_configs *list, const char *name, wg_reason *w
     return 0;
 }
 
-size_t wg_list_configs(const wg_stage *stage, const wg_job *job, wg_config configs[WG_MAX_CONFIGS],
-                       wg_reason *why) {
-    const wg_task task = {.problem = stage->problem, .device = &stage->backend->device};
+size_t wg_list_configs(const wg_operand_sets *operands, const wg_job *job,
+                       wg_config configs[WG_MAX_CONFIGS], wg_reason *why) {
+    const wg_task task = {.problem = operands->problem, .device = &operands->backend->device};
     const bool wants_all = job->config || job->tune < 1 || job->tune > WG_MAX_CONFIGS;
     wg_configs list = {.items = configs, .limit = wants_all ? WG_MAX_CONFIGS : job->tune};
     if (!job->variant->configs) {
@@ -71,68 +71,69 @@ wg_status wg_settle(wg_backend *backend, bool launched, wg_reason *why) {
     return unless_broken(backend, launched ? WG_OK : WG_FAILED, why);
 }
 
-static wg_batch batch_of(const wg_entrant *entrant, int first_set, int launches) {
-    return (wg_batch){.operation = &entrant->operation,
-                      .operands = entrant->stage->operands,
-                      .workspace = entrant->workspace.data,
+static wg_batch batch_of(const wg_candidate *candidate, int first_set, int launches) {
+    return (wg_batch){.operation = &candidate->operation,
+                      .operands = candidate->operands->operands,
+                      .workspace = candidate->workspace.data,
                       .first_set = first_set,
                       .launches = launches};
 }
 
-static void discard_graphs(wg_entrant *entrant) {
-    wg_backend *backend = entrant->stage->backend;
-    backend->ops->discard(backend, &entrant->burst.lead_in);
-    backend->ops->discard(backend, &entrant->burst.timed);
+static void discard_graphs(wg_candidate *candidate) {
+    wg_backend *backend = candidate->operands->backend;
+    backend->ops->discard(backend, &candidate->burst.lead_in);
+    backend->ops->discard(backend, &candidate->burst.timed);
 }
 
-wg_status wg_entrant_house(wg_entrant *entrant, wg_reason *why) {
-    wg_backend *backend = entrant->stage->backend;
-    const size_t bytes = entrant->operation.plan.workspace_bytes;
+wg_status wg_candidate_allocate(wg_candidate *candidate, wg_reason *why) {
+    wg_backend *backend = candidate->operands->backend;
+    const size_t bytes = candidate->operation.plan.workspace_bytes;
     if (bytes == 0) {
         return WG_OK;
     }
-    entrant->workspace = wg_take_guarded(backend, bytes, 1);
-    if (!entrant->workspace.data) {
+    candidate->workspace = wg_take_guarded(backend, bytes, 1);
+    if (!candidate->workspace.data) {
         wg_refuse(why, "needs %zu bytes of workspace, more than is free", bytes);
         return unless_broken(backend, WG_SKIPPED, why);
     }
-    backend->ops->set(backend, entrant->workspace.data, 0, bytes);
-    wg_seal(backend, entrant->workspace, WG_OUTPUT_GUARD);
+    backend->ops->set(backend, candidate->workspace.data, 0, bytes);
+    wg_seal(backend, candidate->workspace, WG_OUTPUT_GUARD);
     return wg_settle(backend, true, why);
 }
 
-wg_status wg_entrant_warm_up(wg_entrant *entrant, int64_t launches, wg_reason *why) {
-    wg_backend *backend = entrant->stage->backend;
+wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_reason *why) {
+    wg_backend *backend = candidate->operands->backend;
     wg_status status = WG_OK;
     for (int64_t left = launches; left > 0 && status == WG_OK; left -= WARM_UP_CHUNK) {
         const wg_batch batch =
-            batch_of(entrant, 0, left < WARM_UP_CHUNK ? (int)left : WARM_UP_CHUNK);
+            batch_of(candidate, 0, left < WARM_UP_CHUNK ? (int)left : WARM_UP_CHUNK);
         status = wg_settle(backend, backend->ops->run(backend, &batch, why), why);
     }
     return status;
 }
 
-wg_status wg_entrant_capture(wg_entrant *entrant, wg_schedule schedule, wg_reason *why) {
-    wg_backend *backend = entrant->stage->backend;
-    const int sets = entrant->stage->sets;
-    wg_burst *burst = &entrant->burst;
-    discard_graphs(entrant);
+wg_status wg_candidate_capture(wg_candidate *candidate, wg_sample_schedule schedule,
+                               wg_reason *why) {
+    wg_backend *backend = candidate->operands->backend;
+    const int sets = candidate->operands->sets;
+    wg_burst *burst = &candidate->burst;
+    discard_graphs(candidate);
     *burst = (wg_burst){
-        .lead_in = batch_of(entrant, (sets - schedule.lead_in % sets) % sets, schedule.lead_in),
-        .timed = batch_of(entrant, 0, schedule.timed),
+        .lead_in = batch_of(candidate, (sets - schedule.lead_in % sets) % sets, schedule.lead_in),
+        .timed = batch_of(candidate, 0, schedule.timed),
         .evict = schedule.evict};
-    if (entrant->is_uncaptured) {
+    if (candidate->is_uncaptured) {
         return WG_OK;
     }
-    const bool wants_names = schedule.timed == 1 && !entrant->kernels[0];
+    const bool wants_names = schedule.timed == 1 && !candidate->kernels[0];
     wg_capture capture =
-        backend->ops->capture(backend, &burst->timed, wants_names ? entrant->kernels : NULL);
+        backend->ops->capture(backend, &burst->timed, wants_names ? candidate->kernels : NULL);
     if (capture == WG_REPLAYABLE && schedule.lead_in > 0) {
         capture = backend->ops->capture(backend, &burst->lead_in, NULL);
     }
     if (capture == WG_UNCAPTURABLE) {
-        entrant->is_uncaptured = true;
-        discard_graphs(entrant);
+        candidate->is_uncaptured = true;
+        discard_graphs(candidate);
     }
     if (capture == WG_ESCAPED) {
         wg_refuse(why, "escaped capture: a launch put nothing on the stream that it was given");
@@ -140,85 +141,88 @@ wg_status wg_entrant_capture(wg_entrant *entrant, wg_schedule schedule, wg_reaso
     return unless_broken(backend, capture == WG_ESCAPED ? WG_WRONG : WG_OK, why);
 }
 
-wg_status wg_entrant_create(wg_stage *stage, const wg_variant *variant, const wg_config *config,
-                            wg_entrant **entrant, wg_reason *why) {
-    wg_entrant *made = calloc(1, sizeof *made);
-    *entrant = made;
+wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *variant,
+                              const wg_config *config, wg_candidate **candidate, wg_reason *why) {
+    wg_candidate *made = calloc(1, sizeof *made);
+    *candidate = made;
     if (!made) {
         wg_refuse(why, "the host is out of memory");
         return WG_FAILED;
     }
-    made->stage = stage;
+    made->operands = operands;
     made->config = *config;
     wg_operation *operation = &made->operation;
     operation->variant = variant;
-    operation->task = (wg_task){stage->problem, &stage->backend->device, &made->config};
+    operation->task = (wg_task){operands->problem, &operands->backend->device, &made->config};
     made->is_planned = !variant->plan || variant->plan(&operation->task, &operation->plan, why);
-    wg_status status = made->is_planned ? wg_entrant_house(made, why) : WG_SKIPPED;
+    wg_status status = made->is_planned ? wg_candidate_allocate(made, why) : WG_SKIPPED;
     if (status == WG_OK) {
-        status = wg_entrant_warm_up(made, 1, why);
+        status = wg_candidate_warm_up(made, 1, why);
     }
-    return status == WG_OK ? wg_entrant_capture(made, (wg_schedule){.timed = 1}, why) : status;
+    return status == WG_OK ? wg_candidate_capture(made, (wg_sample_schedule){.timed = 1}, why)
+                           : status;
 }
 
-void wg_entrant_destroy(wg_entrant *entrant) {
-    if (!entrant) {
+void wg_candidate_destroy(wg_candidate *candidate) {
+    if (!candidate) {
         return;
     }
-    discard_graphs(entrant);
-    wg_operation *operation = &entrant->operation;
-    if (entrant->is_planned && operation->variant->release) {
+    discard_graphs(candidate);
+    wg_operation *operation = &candidate->operation;
+    if (candidate->is_planned && operation->variant->release) {
         operation->variant->release(&operation->plan);
-    } else if (entrant->is_planned) {
+    } else if (candidate->is_planned) {
         free(operation->plan.state);
     }
-    free(entrant);
+    free(candidate);
 }
 
-wg_status wg_entrant_check_guards(wg_entrant *entrant, wg_reason *why) {
-    wg_backend *backend = entrant->stage->backend;
+wg_status wg_candidate_check_guards(wg_candidate *candidate, wg_reason *why) {
+    wg_backend *backend = candidate->operands->backend;
     const bool hold =
-        wg_stage_guards_hold(entrant->stage, why) &&
-        wg_guards_hold(backend, entrant->workspace, WG_OUTPUT_GUARD, "the workspace", why);
+        wg_operand_guards_hold(candidate->operands, why) &&
+        wg_guards_hold(backend, candidate->workspace, WG_OUTPUT_GUARD, "the workspace", why);
     return unless_broken(backend, hold ? WG_OK : WG_WRONG, why);
 }
 
-static void poison_set(const wg_stage *stage, int set) {
+static void poison_set(const wg_operand_sets *operands, int set) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        if (stage->work.operands[i].role == WG_OUTPUT) {
-            wg_poison(stage->backend, &stage->expected[i], wg_stage_array(stage, i, set));
+        if (operands->work.operands[i].role == WG_OUTPUT) {
+            wg_poison(operands->backend, &operands->expected[i],
+                      wg_operand_array(operands, i, set));
         }
     }
 }
 
-static bool set_is_right(const wg_stage *stage, int set, wg_findings *findings, wg_reason *why) {
+static bool set_is_right(const wg_operand_sets *operands, int set, wg_mismatches *findings,
+                         wg_reason *why) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        if (stage->work.operands[i].role == WG_OUTPUT &&
-            !wg_compare(stage->backend, &stage->expected[i], wg_stage_array(stage, i, set),
-                        findings, why)) {
+        if (operands->work.operands[i].role == WG_OUTPUT &&
+            !wg_compare(operands->backend, &operands->expected[i],
+                        wg_operand_array(operands, i, set), findings, why)) {
             return set > 0 && wg_refuse(why, "in operand set %d, %s", set, why->text);
         }
     }
     return true;
 }
 
-wg_status wg_entrant_verify(wg_entrant *entrant, wg_findings *findings, wg_reason *why) {
-    const wg_stage *stage = entrant->stage;
-    wg_backend *backend = stage->backend;
-    const wg_batch *timed = &entrant->burst.timed;
-    const int last = (timed->launches < stage->sets ? timed->launches : stage->sets) - 1;
-    poison_set(stage, 0);
+wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *findings, wg_reason *why) {
+    const wg_operand_sets *operands = candidate->operands;
+    wg_backend *backend = operands->backend;
+    const wg_batch *timed = &candidate->burst.timed;
+    const int last = (timed->launches < operands->sets ? timed->launches : operands->sets) - 1;
+    poison_set(operands, 0);
     if (last > 0) {
-        poison_set(stage, last);
+        poison_set(operands, last);
     }
     wg_status status = wg_settle(backend, backend->ops->run(backend, timed, why), why);
     if (status == WG_OK) {
-        status = wg_entrant_check_guards(entrant, why);
+        status = wg_candidate_check_guards(candidate, why);
     }
     if (status != WG_OK) {
         return status;
     }
-    const bool is_right = set_is_right(stage, 0, findings, why) &&
-                          (last == 0 || set_is_right(stage, last, findings, why));
+    const bool is_right = set_is_right(operands, 0, findings, why) &&
+                          (last == 0 || set_is_right(operands, last, findings, why));
     return unless_broken(backend, is_right ? WG_OK : WG_WRONG, why);
 }

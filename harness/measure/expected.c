@@ -120,7 +120,7 @@ static double distance(double got, const wg_sample *sample) {
     return isnan(error) ? HUGE_VAL : error;
 }
 
-static bool compare_sample(const wg_expected *expected, wg_findings *findings, wg_reason *why) {
+static bool compare_sample(const wg_expected *expected, wg_mismatches *findings, wg_reason *why) {
     const wg_operand *output = &expected->output;
     size_t mismatches = 0;
     size_t first = 0;
@@ -143,7 +143,7 @@ static bool compare_sample(const wg_expected *expected, wg_findings *findings, w
 }
 
 bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_findings *findings, wg_reason *why) {
+                wg_mismatches *findings, wg_reason *why) {
     const wg_scan scan = backend->ops->scan(backend, array, SUSPECTS[expected->output.type]);
     findings->checksum = wg_hash(findings->checksum, scan.checksum);
     if (scan.suspects > 0) {

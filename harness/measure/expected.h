@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     double error; /* the largest |got - value| / max(|value|, scale) */
     uint64_t checksum;
-} wg_findings;
+} wg_mismatches;
 
 /* Samples an output and runs the reference. False if memory ran out; free it either way. */
 bool wg_expect(const wg_question *question, int operand, wg_effort effort, wg_expected *expected);
@@ -35,6 +35,6 @@ void wg_poison(wg_backend *backend, const wg_expected *expected, wg_array array)
 
 /* Looks for poison and NaN everywhere, and compares the sample. A mismatch names its place. */
 bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_findings *findings, wg_reason *why);
+                wg_mismatches *findings, wg_reason *why);
 
 #endif

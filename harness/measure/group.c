@@ -14,7 +14,7 @@ static const wg_effort EFFORT = {.most_elements = 80000, .light_work = 3e8, .mos
 typedef struct {
     wg_session session;
     const wg_family *family;
-    wg_stage stages[MOST_CASES];
+    wg_operand_sets stages[MOST_CASES];
     size_t stage_count;
     wg_row *rows;
     size_t row_count;
@@ -33,11 +33,11 @@ static int sets_wanted(const wg_session *session, const wg_work *work) {
                           session->backend->device.l2_bytes);
 }
 
-static bool load(wg_session *session, wg_stage *stage, wg_reason *why) {
+static bool load(wg_session *session, wg_operand_sets *operands, wg_reason *why) {
     const wg_settings *settings = session->settings;
     const wg_recipe recipe = {settings->data, 1, settings->seed, EFFORT};
     wg_work_on(session, WG_NO_JOB);
-    return wg_stage_load(stage, &recipe, why);
+    return wg_operands_load(operands, &recipe, why);
 }
 
 /* How far a case has got. It is loaded only once some variant wants it. */
@@ -57,29 +57,30 @@ static void admit_row(wg_session *session, wg_row *row, readiness *ready) {
     size_t count = 0;
     if (ready->status == WG_OK) {
         wg_work_on(session, row->index);
-        count = wg_list_configs(row->stage, row->job, configs, &why);
+        count = wg_list_configs(row->operands, row->job, configs, &why);
     }
     if (count > 0 && !ready->is_loaded) {
         ready->is_loaded = true;
-        ready->status = load(session, row->stage, &ready->why) ? WG_OK : WG_FAILED;
+        ready->status = load(session, row->operands, &ready->why) ? WG_OK : WG_FAILED;
     }
     if (ready->status != WG_OK) {
         wg_row_drop(row, ready->status, ready->why.text);
     } else if (count == 0) {
         wg_row_drop(row, WG_SKIPPED, why.text);
     } else {
-        wg_race(session, row, configs, count);
+        wg_autotune(session, row, configs, count);
     }
 }
 
-/* Gives the row a stage of its own, which shares only the rounds with its case's. */
+/* Gives the row an operand sets of its own, which shares only the rounds with its case's. */
 static void admit_restated_row(wg_session *session, wg_row *row) {
-    wg_stage *own = &row->restated;
+    wg_operand_sets *own = &row->restated;
     readiness ready = {.status = WG_SKIPPED};
-    if (wg_stage_open_restated(own, row->stage, row->job, &ready.why)) {
+    if (wg_operands_open_restated(own, row->operands, row->job, &ready.why)) {
         wg_row_note(row, "%s", ready.why.text);
-        row->stage = own;
-        const bool is_placed = wg_stage_place(own, sets_wanted(session, &own->work), &ready.why);
+        row->operands = own;
+        const bool is_placed =
+            wg_operands_allocate(own, sets_wanted(session, &own->work), &ready.why);
         ready.status = is_placed ? WG_OK : WG_SKIPPED;
     }
     admit_row(session, row, &ready);
@@ -89,20 +90,21 @@ static void admit_restated_row(wg_session *session, wg_row *row) {
 static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *results) {
     wg_session *session = &all->session;
     wg_backend *backend = session->backend;
-    wg_stage *stage = &all->stages[all->stage_count];
+    wg_operand_sets *operands = &all->stages[all->stage_count];
     readiness ready = {.status = WG_FAILED};
     wg_work_on(session, WG_NO_JOB);
-    if (wg_stage_open(stage, backend, all->family, jobs->point, &ready.why)) {
-        const int sets = sets_wanted(session, &stage->work);
-        const double bytes = (double)backend->arena.top.taken + sets * wg_set_bytes(&stage->work);
+    if (wg_operands_open(operands, backend, all->family, jobs->point, &ready.why)) {
+        const int sets = sets_wanted(session, &operands->work);
+        const double bytes =
+            (double)backend->arena.top.taken + sets * wg_set_bytes(&operands->work);
         if (all->stage_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
-            wg_stage_close(stage);
+            wg_operands_close(operands);
             return false;
         }
-        ready.status = wg_stage_place(stage, sets, &ready.why) ? WG_OK : WG_SKIPPED;
+        ready.status = wg_operands_allocate(operands, sets, &ready.why) ? WG_OK : WG_SKIPPED;
     }
     if (ready.status == WG_SKIPPED && all->stage_count > 0) {
-        wg_stage_close(stage);
+        wg_operands_close(operands);
         return false;
     }
     all->stage_count++;
@@ -112,7 +114,7 @@ static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *
         *row = (wg_row){.index = all->row_count++,
                         .job = &jobs[i],
                         .result = &results[i],
-                        .stage = stage,
+                        .operands = operands,
                         .throttle = -1};
         if (jobs[i].variant->restate && ready.status == WG_OK) {
             admit_restated_row(session, row);
@@ -137,9 +139,9 @@ static void admit_cases(group *all, const wg_job *jobs, size_t count, wg_result 
     }
 }
 
-static void for_each_entrant(group *all, void (*step)(wg_session *session, wg_row *row)) {
+static void for_each_candidate(group *all, void (*step)(wg_session *session, wg_row *row)) {
     for (size_t i = 0; i < all->row_count && !all->session.backend->broken; i++) {
-        if (all->rows[i].entrant) {
+        if (all->rows[i].candidate) {
             wg_work_on(&all->session, i);
             step(&all->session, &all->rows[i]);
         }
@@ -148,7 +150,7 @@ static void for_each_entrant(group *all, void (*step)(wg_session *session, wg_ro
 
 static void warm_up(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
-    const wg_status status = wg_entrant_warm_up(row->entrant, session->settings->warmup, &why);
+    const wg_status status = wg_candidate_warm_up(row->candidate, session->settings->warmup, &why);
     if (status != WG_OK) {
         wg_row_drop(row, status, why.text);
     }
@@ -157,7 +159,7 @@ static void warm_up(wg_session *session, wg_row *row) {
 static void profile(wg_session *session, wg_row *row) {
     wg_backend *backend = session->backend;
     wg_reason why = {{0}};
-    wg_batch launch = row->entrant->burst.timed;
+    wg_batch launch = row->candidate->burst.timed;
     launch.graph = NULL; /* profilers see more of a plain launch */
     const bool launched = backend->ops->profile(backend, &launch, row->job->variant->name, &why);
     const wg_status status = wg_settle(backend, launched, &why);
@@ -175,21 +177,21 @@ static void drop_for_memory(wg_session *session, wg_row *row) {
 
 static void time_rows(group *all) {
     const wg_settings *settings = all->session.settings;
-    for_each_entrant(all, warm_up);
+    for_each_candidate(all, warm_up);
     if (settings->profile) {
-        for_each_entrant(all, profile);
+        for_each_candidate(all, profile);
     } else if (settings->mode == WG_SUSTAINED) {
-        for_each_entrant(all, wg_time_sustained);
+        for_each_candidate(all, wg_time_sustained);
     } else if (!wg_time_bursts(&all->session, all->rows, all->row_count)) {
-        for_each_entrant(all, drop_for_memory);
+        for_each_candidate(all, drop_for_memory);
     }
 }
 
 static bool verify_again(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
-    wg_findings findings = {.error = row->result->error};
+    wg_mismatches findings = {.error = row->result->error};
     wg_work_on(session, row->index);
-    const wg_status status = wg_entrant_verify(row->entrant, &findings, &why);
+    const wg_status status = wg_candidate_verify(row->candidate, &findings, &why);
     row->result->error = findings.error;
     if (status != WG_OK) {
         wg_refuse(&why, "after timing, %s", why.text);
@@ -200,36 +202,38 @@ static bool verify_again(wg_session *session, wg_row *row) {
 
 /* Any of a case's rows may have harmed the guards while they shared rounds. The one that does it
  * again is to blame; if none does, none can be trusted. */
-static void verify_case_again(wg_session *session, wg_stage *stage, wg_row *rows, size_t count) {
+static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg_row *rows,
+                              size_t count) {
     wg_reason harm = {{0}};
     wg_work_on(session, WG_NO_JOB);
-    bool is_unexplained = stage->inputs && !wg_stage_guards_hold(stage, &harm);
+    bool is_unexplained = operands->inputs && !wg_operand_guards_hold(operands, &harm);
     if (is_unexplained) {
-        wg_stage_restore(stage);
+        wg_operands_restore(operands);
         wg_refuse(&harm, "during timing, a variant of this case %s", harm.text);
     }
     for (size_t i = 0; i < count && !session->backend->broken; i++) {
-        if (rows[i].entrant && !verify_again(session, &rows[i])) {
+        if (rows[i].candidate && !verify_again(session, &rows[i])) {
             is_unexplained = false;
         }
     }
     for (size_t i = 0; i < count && is_unexplained; i++) {
-        if (rows[i].entrant) {
+        if (rows[i].candidate) {
             wg_row_drop(&rows[i], WG_WRONG, harm.text);
         }
     }
 }
 
-static void finish_case(wg_session *session, wg_stage *stage, wg_row *rows, size_t count) {
-    verify_case_again(session, stage, rows, count);
+static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *rows,
+                        size_t count) {
+    verify_case_again(session, operands, rows, count);
     const wg_row *baseline = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (rows[i].entrant && rows[i].job->variant->is_baseline) {
+        if (rows[i].candidate && rows[i].job->variant->is_baseline) {
             baseline = &rows[i];
         }
     }
     for (size_t i = 0; i < count; i++) {
-        if (rows[i].entrant) {
+        if (rows[i].candidate) {
             wg_row_report(&rows[i], baseline, session->settings->cache);
         }
     }
@@ -237,14 +241,14 @@ static void finish_case(wg_session *session, wg_stage *stage, wg_row *rows, size
 
 static void disband(group *all) {
     for (size_t i = 0; i < all->row_count; i++) {
-        if (all->rows[i].entrant) {
+        if (all->rows[i].candidate) {
             wg_work_on(&all->session, i);
         }
         wg_row_free(&all->rows[i]);
     }
     wg_work_on(&all->session, WG_NO_JOB);
     for (size_t i = 0; i < all->stage_count; i++) {
-        wg_stage_close(&all->stages[i]);
+        wg_operands_close(&all->stages[i]);
     }
     free(all->rows);
 }
@@ -275,9 +279,9 @@ wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
     if (all.row_count > 0) {
         time_rows(&all);
     }
-    for (size_t first = 0, stage = 0; first < all.row_count && !backend->broken; stage++) {
+    for (size_t first = 0, operands = 0; first < all.row_count && !backend->broken; operands++) {
         const size_t rows = jobs_of_case(jobs + first, all.row_count - first);
-        finish_case(&all.session, &all.stages[stage], all.rows + first, rows);
+        finish_case(&all.session, &all.stages[operands], all.rows + first, rows);
         first += rows;
     }
     disband(&all);

@@ -65,7 +65,7 @@ typedef struct {
      * a crash or a hang can be laid at its door. WG_NO_JOB marks the harness's own work. */
     void (*working_on)(void *context, size_t job);
     /* Called with each raced configuration's time, or NaN and why it dropped out. May be NULL. */
-    void (*raced)(void *context, size_t job, const char *config, double time_us, const char *why);
+    void (*tuned)(void *context, size_t job, const char *config, double time_us, const char *why);
     void *context;
 } wg_observer;
 

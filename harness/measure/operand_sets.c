@@ -28,39 +28,39 @@ static bool check_operands(const wg_family *family, const wg_work *work, wg_reas
            wg_refuse(why, "the case cannot be verified without an output and a reference");
 }
 
-bool wg_stage_open(wg_stage *stage, wg_backend *backend, const wg_family *family,
-                   const wg_case *point, wg_reason *why) {
-    *stage = (wg_stage){.backend = backend, .family = family};
-    stage->problem = calloc(1, family->problem_size + 1);
-    if (!stage->problem) {
+bool wg_operands_open(wg_operand_sets *operands, wg_backend *backend, const wg_family *family,
+                      const wg_case *point, wg_reason *why) {
+    *operands = (wg_operand_sets){.backend = backend, .family = family};
+    operands->problem = calloc(1, family->problem_size + 1);
+    if (!operands->problem) {
         return wg_refuse(why, "the host is out of memory");
     }
-    return family->describe(point, stage->problem, &stage->work, why) &&
-           check_operands(family, &stage->work, why);
+    return family->describe(point, operands->problem, &operands->work, why) &&
+           check_operands(family, &operands->work, why);
 }
 
-bool wg_stage_open_restated(wg_stage *stage, const wg_stage *original, const wg_job *job,
-                            wg_reason *note) {
-    *stage = (wg_stage){0};
+bool wg_operands_open_restated(wg_operand_sets *operands, const wg_operand_sets *original,
+                               const wg_job *job, wg_reason *note) {
+    *operands = (wg_operand_sets){0};
     wg_case point = *job->point;
     if (!job->variant->restate(original->problem, &point, note) ||
-        !wg_stage_open(stage, original->backend, original->family, &point, note)) {
+        !wg_operands_open(operands, original->backend, original->family, &point, note)) {
         return false;
     }
-    stage->work.flops = original->work.flops;
-    stage->work.bytes = original->work.bytes;
-    stage->work.floor_bytes = original->work.floor_bytes;
-    stage->work.items = original->work.items;
+    operands->work.flops = original->work.flops;
+    operands->work.bytes = original->work.bytes;
+    operands->work.floor_bytes = original->work.floor_bytes;
+    operands->work.items = original->work.items;
     return true;
 }
 
-void wg_stage_close(wg_stage *stage) {
+void wg_operands_close(wg_operand_sets *operands) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        wg_expected_free(&stage->expected[i]);
+        wg_expected_free(&operands->expected[i]);
     }
-    wg_inputs_destroy(stage->inputs);
-    free(stage->problem);
-    *stage = (wg_stage){0};
+    wg_inputs_destroy(operands->inputs);
+    free(operands->problem);
+    *operands = (wg_operand_sets){0};
 }
 
 static double operand_bytes(const wg_operand *operand) {
@@ -87,55 +87,55 @@ double wg_touched_bytes(const wg_work *work) {
     return least > 0 ? fmin(least, total_bytes(work, 0)) : total_bytes(work, 0);
 }
 
-static bool take_operands(wg_stage *stage) {
+static bool take_operands(wg_operand_sets *operands) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        const wg_operand *operand = &stage->work.operands[i];
+        const wg_operand *operand = &operands->work.operands[i];
         if (operand->role == WG_UNUSED) {
             continue;
         }
-        stage->operands[i] =
-            wg_take_guarded(stage->backend, (size_t)operand_bytes(operand), stage->sets);
-        if (!stage->operands[i].data) {
+        operands->operands[i] =
+            wg_take_guarded(operands->backend, (size_t)operand_bytes(operand), operands->sets);
+        if (!operands->operands[i].data) {
             return false;
         }
     }
     return true;
 }
 
-bool wg_stage_place(wg_stage *stage, int sets, wg_reason *why) {
-    const wg_mark mark = stage->backend->arena.top;
-    const double available = (double)wg_arena_available(stage->backend);
-    const double set_bytes = wg_set_bytes(&stage->work);
-    stage->sets = (int)fmax(1, fmin(sets, available / 2 / set_bytes));
-    if (set_bytes <= available && take_operands(stage)) {
+bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why) {
+    const wg_mark mark = operands->backend->arena.top;
+    const double available = (double)wg_arena_available(operands->backend);
+    const double set_bytes = wg_set_bytes(&operands->work);
+    operands->sets = (int)fmax(1, fmin(sets, available / 2 / set_bytes));
+    if (set_bytes <= available && take_operands(operands)) {
         return true;
     }
-    stage->backend->arena.top = mark;
-    const double needed = total_bytes(&stage->work, 0);
+    operands->backend->arena.top = mark;
+    const double needed = total_bytes(&operands->work, 0);
     return wg_refuse(why, "needs %.0f bytes (%.1f GiB) of memory, and %.1f GiB can be had", needed,
                      needed / GIB, available / GIB);
 }
 
-wg_array wg_stage_array(const wg_stage *stage, int operand, int set) {
-    const wg_region *region = &stage->operands[operand];
-    const size_t size = wg_dtype_size(stage->work.operands[operand].type);
+wg_array wg_operand_array(const wg_operand_sets *operands, int operand, int set) {
+    const wg_region *region = &operands->operands[operand];
+    const size_t size = wg_dtype_size(operands->work.operands[operand].type);
     return (wg_array){region->data + (size_t)set * region->stride, (int64_t)(region->bytes / size),
                       size};
 }
 
-static void prepare(const wg_stage *stage, int operand) {
-    wg_backend *backend = stage->backend;
-    const wg_array array = wg_stage_array(stage, operand, 0);
+static void prepare(const wg_operand_sets *operands, int operand) {
+    wg_backend *backend = operands->backend;
+    const wg_array array = wg_operand_array(operands, operand, 0);
     const int64_t size = (int64_t)array.element_size;
     const int64_t most = WG_STAGING_BYTES / size;
-    const uint64_t seed = wg_input_seed(stage->inputs);
+    const uint64_t seed = wg_input_seed(operands->inputs);
     for (int64_t first = 0; first < array.count; first += most) {
         const int64_t count = array.count - first < most ? array.count - first : most;
 #pragma omp parallel for schedule(dynamic) if (count > PREPARE_CHUNK)
         for (int64_t i = 0; i < count; i += PREPARE_CHUNK) {
-            stage->family->prepare(stage->problem, operand, seed, first + i,
-                                   count - i < PREPARE_CHUNK ? count - i : PREPARE_CHUNK,
-                                   (char *)backend->staging + i * size);
+            operands->family->prepare(operands->problem, operand, seed, first + i,
+                                      count - i < PREPARE_CHUNK ? count - i : PREPARE_CHUNK,
+                                      (char *)backend->staging + i * size);
         }
         backend->ops->upload(backend, (char *)array.data + first * size, (size_t)(count * size));
     }
@@ -145,45 +145,46 @@ static int guard_of(const wg_operand *operand) {
     return operand->role == WG_OUTPUT ? WG_OUTPUT_GUARD : WG_INPUT_GUARD;
 }
 
-void wg_stage_restore(wg_stage *stage) {
-    wg_backend *backend = stage->backend;
+void wg_operands_restore(wg_operand_sets *operands) {
+    wg_backend *backend = operands->backend;
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        const wg_operand *operand = &stage->work.operands[i];
+        const wg_operand *operand = &operands->work.operands[i];
         if (operand->role == WG_INPUT) {
-            backend->ops->fill(backend, wg_stage_array(stage, i, 0),
-                               wg_input_table(stage->inputs, i), wg_input_key(stage->inputs, i));
+            backend->ops->fill(backend, wg_operand_array(operands, i, 0),
+                               wg_input_table(operands->inputs, i),
+                               wg_input_key(operands->inputs, i));
         } else if (operand->role == WG_PREPARED) {
-            prepare(stage, i);
+            prepare(operands, i);
         }
         if (operand->role != WG_UNUSED) {
-            wg_seal(backend, stage->operands[i], guard_of(operand));
+            wg_seal(backend, operands->operands[i], guard_of(operand));
         }
     }
     backend->ops->wait(backend);
 }
 
-bool wg_stage_load(wg_stage *stage, const wg_recipe *recipe, wg_reason *why) {
-    stage->inputs = wg_inputs_create(&stage->work, recipe->data, recipe->gain, recipe->seed);
-    if (!stage->inputs) {
+bool wg_operands_load(wg_operand_sets *operands, const wg_recipe *recipe, wg_reason *why) {
+    operands->inputs = wg_inputs_create(&operands->work, recipe->data, recipe->gain, recipe->seed);
+    if (!operands->inputs) {
         return wg_refuse(why, "the host is out of memory");
     }
-    wg_stage_restore(stage);
-    const wg_question question = {stage->family, stage->problem, &stage->work, stage->inputs,
-                                  .is_exact = recipe->data == WG_INTEGERS};
+    wg_operands_restore(operands);
+    const wg_question question = {operands->family, operands->problem, &operands->work,
+                                  operands->inputs, .is_exact = recipe->data == WG_INTEGERS};
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        if (stage->work.operands[i].role == WG_OUTPUT &&
-            !wg_expect(&question, i, recipe->effort, &stage->expected[i])) {
+        if (operands->work.operands[i].role == WG_OUTPUT &&
+            !wg_expect(&question, i, recipe->effort, &operands->expected[i])) {
             return wg_refuse(why, "the host ran out of memory for the reference");
         }
     }
     return true;
 }
 
-bool wg_stage_guards_hold(wg_stage *stage, wg_reason *why) {
+bool wg_operand_guards_hold(wg_operand_sets *operands, wg_reason *why) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
-        const wg_operand *operand = &stage->work.operands[i];
-        if (!wg_guards_hold(stage->backend, stage->operands[i], guard_of(operand), operand->name,
-                            why)) {
+        const wg_operand *operand = &operands->work.operands[i];
+        if (!wg_guards_hold(operands->backend, operands->operands[i], guard_of(operand),
+                            operand->name, why)) {
             return false;
         }
     }

@@ -20,19 +20,19 @@ typedef struct {
     wg_work work;
     int sets;
     wg_region operands[WG_MAX_OPERANDS];
-    wg_inputs *inputs; /* NULL until wg_stage_load */
+    wg_inputs *inputs; /* NULL until wg_operands_load */
     wg_expected expected[WG_MAX_OPERANDS];
-} wg_stage;
+} wg_operand_sets;
 
-/* Describes the case. Close the stage afterwards, whatever this returns. */
-bool wg_stage_open(wg_stage *stage, wg_backend *backend, const wg_family *family,
-                   const wg_case *point, wg_reason *why);
+/* Describes the case. Close the operand sets afterwards, whatever this returns. */
+bool wg_operands_open(wg_operand_sets *operands, wg_backend *backend, const wg_family *family,
+                      const wg_case *point, wg_reason *why);
 /* Describes the case that the job's variant takes in place of `original`, with the latter's useful
- * work. `note` says how they differ, or why it refuses. Close the stage either way. */
-bool wg_stage_open_restated(wg_stage *stage, const wg_stage *original, const wg_job *job,
-                            wg_reason *note);
+ * work. `note` says how they differ, or why it refuses. Close the operand sets either way. */
+bool wg_operands_open_restated(wg_operand_sets *operands, const wg_operand_sets *original,
+                               const wg_job *job, wg_reason *note);
 /* Its memory goes back with the arena's. */
-void wg_stage_close(wg_stage *stage);
+void wg_operands_close(wg_operand_sets *operands);
 
 /* As doubles, since a case may ask for more than any integer holds. */
 double wg_set_bytes(const wg_work *work); /* guards included */
@@ -40,16 +40,16 @@ double wg_touched_bytes(const wg_work *work);
 
 /* Takes room for `sets` sets, or for fewer if they would crowd out the workspaces. Refuses, giving
  * the bytes needed, if not even one fits. */
-bool wg_stage_place(wg_stage *stage, int sets, wg_reason *why);
+bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why);
 
 /* Writes the inputs and computes the reference. */
-bool wg_stage_load(wg_stage *stage, const wg_recipe *recipe, wg_reason *why);
+bool wg_operands_load(wg_operand_sets *operands, const wg_recipe *recipe, wg_reason *why);
 
 /* Writes the inputs and guards again, after a kernel that may have harmed them. */
-void wg_stage_restore(wg_stage *stage);
+void wg_operands_restore(wg_operand_sets *operands);
 
-bool wg_stage_guards_hold(wg_stage *stage, wg_reason *why);
+bool wg_operand_guards_hold(wg_operand_sets *operands, wg_reason *why);
 
-wg_array wg_stage_array(const wg_stage *stage, int operand, int set);
+wg_array wg_operand_array(const wg_operand_sets *operands, int operand, int set);
 
 #endif

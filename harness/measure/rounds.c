@@ -26,7 +26,7 @@ static bool meets_any(const wg_row *row, const quota *quotas, size_t count) {
 }
 
 static bool is_active(const wg_row *row) {
-    return row->entrant && !row->is_done;
+    return row->candidate && !row->is_done;
 }
 
 static bool wants_more(wg_row *row) {
@@ -59,7 +59,7 @@ static void sample(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
     wg_timing timing;
     wg_work_on(session, row->index);
-    const wg_status status = wg_sample_rested(session, row->entrant, &timing, &why);
+    const wg_status status = wg_sample_rested(session, row->candidate, &timing, &why);
     if (status == WG_OK) {
         wg_row_add_sample(row, &timing);
     } else {

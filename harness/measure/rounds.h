@@ -1,4 +1,4 @@
-/* Times the rows of a group that have an entrant. The rows of a case are adjacent. */
+/* Times the rows of a group that have a candidate. The rows of a case are adjacent. */
 #ifndef WG_ROUNDS_H
 #define WG_ROUNDS_H
 

@@ -50,18 +50,18 @@ void wg_row_drop(wg_row *row, wg_status status, const char *why) {
     result->watts = (double)NAN;
     result->error = status == WG_WRONG && isfinite(result->error) ? result->error : (double)NAN;
     wg_row_note(row, "%s", why);
-    wg_entrant_destroy(row->entrant);
-    row->entrant = NULL;
+    wg_candidate_destroy(row->candidate);
+    row->candidate = NULL;
     if (status == WG_WRONG) {
-        wg_stage_restore(row->stage);
+        wg_operands_restore(row->operands);
     }
 }
 
-void wg_row_describe(wg_row *row, const wg_entrant *entrant) {
+void wg_row_describe(wg_row *row, const wg_candidate *candidate) {
     wg_result *result = row->result;
-    const wg_plan *plan = &entrant->operation.plan;
-    memcpy(result->config, entrant->config.name, sizeof result->config);
-    memcpy(result->kernel, entrant->kernels, sizeof result->kernel);
+    const wg_plan *plan = &candidate->operation.plan;
+    memcpy(result->config, candidate->config.name, sizeof result->config);
+    memcpy(result->kernel, candidate->kernels, sizeof result->kernel);
     result->tiles = plan->tiles > 0 ? plan->tiles : -1;
     result->waves = plan->waves > 0 ? plan->waves : (double)NAN;
     result->workspace_bytes = (int64_t)plan->workspace_bytes;
@@ -116,7 +116,7 @@ static double per(double amount, double divisor) {
 
 static void report_conditions(wg_row *row) {
     wg_result *result = row->result;
-    const double highest_mhz = row->stage->backend->device.sm_mhz;
+    const double highest_mhz = row->operands->backend->device.sm_mhz;
     result->sm_mhz = wg_median(row->clocks_mhz, row->samples).median;
     result->joules = result->watts * result->time_us.median / 1e6;
     if (result->sm_mhz < LOW_CLOCK * highest_mhz) {
@@ -127,11 +127,11 @@ static void report_conditions(wg_row *row) {
 
 void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
     wg_result *result = row->result;
-    const wg_work *work = &row->stage->work;
-    const wg_floor least = wg_roofline(&row->stage->backend->device, work);
+    const wg_work *work = &row->operands->work;
+    const wg_floor least = wg_roofline(&row->operands->backend->device, work);
     result->floor_us = least.time_us;
     result->bound = least.bound;
-    wg_row_note(row, "%s", row->entrant->operation.plan.note);
+    wg_row_note(row, "%s", row->candidate->operation.plan.note);
     if (row->samples == 0) {
         return;
     }
@@ -144,7 +144,7 @@ void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
     if (baseline) {
         result->vs_vendor = speedup(row, baseline);
     }
-    if (row->entrant->is_uncaptured) {
+    if (row->candidate->is_uncaptured) {
         wg_row_note(row, "cannot be captured in a graph, so timed with events");
     }
     if (cache == WG_COLD && time_us < least.time_us) {
@@ -154,8 +154,8 @@ void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
 }
 
 void wg_row_free(wg_row *row) {
-    wg_entrant_destroy(row->entrant);
-    wg_stage_close(&row->restated);
+    wg_candidate_destroy(row->candidate);
+    wg_operands_close(&row->restated);
     free(row->times_us);
     free(row->clocks_mhz);
     free(row->scratch);

@@ -8,10 +8,10 @@ typedef struct {
     size_t index; /* of the job */
     const wg_job *job;
     wg_result *result;
-    wg_stage *stage;     /* its case's, or else `restated` */
-    wg_stage restated;   /* for a variant that restates the case */
-    wg_entrant *entrant; /* the verified winner; NULL once the row has any status but WG_OK */
-    double *times_us;    /* one a round, in the rounds' order */
+    wg_operand_sets *operands; /* its case's, or else `restated` */
+    wg_operand_sets restated;  /* for a variant that restates the case */
+    wg_candidate *candidate;   /* the verified winner; NULL once the row has any status but WG_OK */
+    double *times_us;          /* one a round, in the rounds' order */
     double *clocks_mhz;
     double *scratch; /* as long as those */
     size_t samples, capacity;
@@ -22,11 +22,11 @@ typedef struct {
 
 void wg_row_note(wg_row *row, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Takes the row out of the running. After a wrong result it also repairs the stage. */
+/* Takes the row out of the running. After a wrong result it also repairs the operand sets. */
 void wg_row_drop(wg_row *row, wg_status status, const char *why);
 
 /* Records which configuration the row stands for. */
-void wg_row_describe(wg_row *row, const wg_entrant *entrant);
+void wg_row_describe(wg_row *row, const wg_candidate *candidate);
 
 /* Drops the row if memory ran out. */
 void wg_row_add_sample(wg_row *row, const wg_timing *timing);

@@ -23,7 +23,7 @@ typedef struct {
 } shape;
 
 static const shape SHAPES[] = {
-    [WG_FOR_RACE] = {300, 60, .most_timed = 24, .most_lead_in = 8, .long_us = 300},
+    [WG_FOR_AUTOTUNING] = {300, 60, .most_timed = 24, .most_lead_in = 8, .long_us = 300},
     [WG_FOR_BURST] = {1000, 200, .most_timed = 200, .most_lead_in = 56, .long_us = 2000},
     [WG_FOR_SUSTAINED] = {10000, 200, .most_timed = 1000, .most_lead_in = 56, .long_us = 10000},
 };
@@ -48,10 +48,10 @@ wg_rotation wg_rotation_of(wg_cache cache, int sets, double touched, int64_t cac
                          .outgrows_cache = sets >= cold_sets(touched, cache_bytes, MOST_SETS + 1)};
 }
 
-wg_schedule wg_schedule_for(wg_purpose purpose, wg_rotation rotation, double launch_us) {
+wg_sample_schedule wg_schedule_for(wg_purpose purpose, wg_rotation rotation, double launch_us) {
     const shape *aim = &SHAPES[purpose];
     const bool is_long = launch_us >= aim->long_us;
-    wg_schedule schedule = {
+    wg_sample_schedule schedule = {
         .evict = rotation.is_cold && (rotation.sets > 1 || !rotation.outgrows_cache),
         .lead_in = clamp(aim->lead_in_us / launch_us, 1, aim->most_lead_in),
         .timed = is_long ? 1 : clamp(aim->timed_us / launch_us, 2, aim->most_timed),

@@ -22,36 +22,37 @@ void wg_work_on(wg_session *session, size_t job) {
     session->suspect = job == WG_NO_JOB ? session->suspect : job;
 }
 
-wg_rotation wg_session_rotation(const wg_session *session, const wg_stage *stage) {
-    return wg_rotation_of(session->settings->cache, stage->sets, wg_touched_bytes(&stage->work),
-                          session->backend->device.l2_bytes);
+wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets *operands) {
+    return wg_rotation_of(session->settings->cache, operands->sets,
+                          wg_touched_bytes(&operands->work), session->backend->device.l2_bytes);
 }
 
-wg_status wg_sample_now(wg_entrant *entrant, wg_timing *timing, double *joules, wg_reason *why) {
-    wg_backend *backend = entrant->stage->backend;
+wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joules,
+                        wg_reason *why) {
+    wg_backend *backend = candidate->operands->backend;
     const double start = wg_now_us();
     *timing = (wg_timing){(double)NAN, (double)NAN, 0};
-    if (!backend->ops->start_burst(backend, &entrant->burst, why)) {
+    if (!backend->ops->start_burst(backend, &candidate->burst, why)) {
         return wg_settle(backend, false, why);
     }
     if (joules) {
         *joules = backend->ops->joules(backend);
     }
     const wg_reading reading = backend->ops->finish_burst(backend);
-    *timing = (wg_timing){.launch_us = reading.time_us / entrant->burst.timed.launches,
+    *timing = (wg_timing){.launch_us = reading.time_us / candidate->burst.timed.launches,
                           .sm_mhz = reading.sm_mhz,
                           .cost_us = wg_now_us() - start};
     return wg_settle(backend, true, why);
 }
 
-static bool is_heavy(const wg_entrant *entrant) {
-    const wg_stage *stage = entrant->stage;
-    if (wg_on_host(stage->backend) || entrant->launch_us <= 0) {
+static bool is_heavy(const wg_candidate *candidate) {
+    const wg_operand_sets *operands = candidate->operands;
+    if (wg_on_host(operands->backend) || candidate->launch_us <= 0) {
         return false;
     }
-    const double peak = wg_peak_tflops(&stage->backend->device, stage->work.math);
-    return peak > 0 ? stage->work.flops / entrant->launch_us / 1e6 > HEAVY_SHARE * peak
-                    : stage->work.flops > HEAVY_INTENSITY * stage->work.bytes;
+    const double peak = wg_peak_tflops(&operands->backend->device, operands->work.math);
+    return peak > 0 ? operands->work.flops / candidate->launch_us / 1e6 > HEAVY_SHARE * peak
+                    : operands->work.flops > HEAVY_INTENSITY * operands->work.bytes;
 }
 
 /* Returns how long the card has been idle. */
@@ -68,19 +69,19 @@ static double rest(wg_session *session) {
     return idle_us;
 }
 
-wg_status wg_sample_rested(wg_session *session, wg_entrant *entrant, wg_timing *timing,
+wg_status wg_sample_rested(wg_session *session, wg_candidate *candidate, wg_timing *timing,
                            wg_reason *why) {
-    const bool heavy = is_heavy(entrant);
+    const bool heavy = is_heavy(candidate);
     const bool was_paused = rest(session) > PAUSE_US;
     const bool wakes =
-        heavy && was_paused && entrant->launch_us < SPELL_US / 2 && session->settings->warmup < 0;
+        heavy && was_paused && candidate->launch_us < SPELL_US / 2 && session->settings->warmup < 0;
     const double start = wg_now_us();
     wg_status status = WG_OK;
     while (wakes && status == WG_OK && wg_now_us() - start < WAKE_US) {
-        status = wg_sample_now(entrant, timing, NULL, why);
+        status = wg_sample_now(candidate, timing, NULL, why);
     }
     if (status == WG_OK) {
-        status = wg_sample_now(entrant, timing, NULL, why);
+        status = wg_sample_now(candidate, timing, NULL, why);
     }
     const double end = wg_now_us();
     session->heat_us += heavy ? end - start : 0;

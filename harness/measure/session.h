@@ -23,14 +23,14 @@ typedef struct {
 /* Says whose code runs next. */
 void wg_work_on(wg_session *session, size_t job);
 
-wg_rotation wg_session_rotation(const wg_session *session, const wg_stage *stage);
+wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets *operands);
 
-/* One sample of the entrant's captured launches, at once. `joules`, unless NULL, gets the energy
+/* One sample of the candidate's captured launches, at once. `joules`, unless NULL, gets the energy
  * counter, which is slow to read and so is read while they run. */
-wg_status wg_sample_now(wg_entrant *entrant, wg_timing *timing, double *joules, wg_reason *why);
+wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joules, wg_reason *why);
 
 /* The same, after whatever rest keeps the card off its power limit. */
-wg_status wg_sample_rested(wg_session *session, wg_entrant *entrant, wg_timing *timing,
+wg_status wg_sample_rested(wg_session *session, wg_candidate *candidate, wg_timing *timing,
                            wg_reason *why);
 
 /* Puts 0 to count - 1 in a new order. */

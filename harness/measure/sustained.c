@@ -42,7 +42,7 @@ static double watts(const meter *energy) {
 static bool take(wg_session *session, wg_row *row, wg_timing *timing, double *joules) {
     wg_reason why = {{0}};
     wg_work_on(session, row->index);
-    const wg_status status = wg_sample_now(row->entrant, timing, joules, &why);
+    const wg_status status = wg_sample_now(row->candidate, timing, joules, &why);
     if (status != WG_OK) {
         wg_row_drop(row, status, why.text);
     }
@@ -65,14 +65,14 @@ static double mean_of_window(wg_session *session, wg_row *row) {
 static void settle(wg_session *session, wg_row *row) {
     const double start = wg_now_us();
     double previous = (double)NAN;
-    while (row->entrant && wg_now_us() - start < MOST_SETTLING_US) {
+    while (row->candidate && wg_now_us() - start < MOST_SETTLING_US) {
         const double mean = mean_of_window(session, row);
         if (wg_now_us() - start >= LEAST_SETTLING_US && fabs(mean - previous) <= SETTLED * mean) {
             return;
         }
         previous = mean;
     }
-    if (row->entrant) {
+    if (row->candidate) {
         wg_row_note(row, "the clock had not settled after %.0f s", MOST_SETTLING_US / 1e6);
     }
 }
@@ -88,7 +88,7 @@ void wg_time_sustained(wg_session *session, wg_row *row) {
     if (session->settings->warmup < 0) {
         settle(session, row);
     }
-    while (row->entrant && !has_enough(row, session->settings->iterations)) {
+    while (row->candidate && !has_enough(row, session->settings->iterations)) {
         const double now_us = wg_now_us();
         const bool is_due = now_us - energy.read_us >= METER_PERIOD_US;
         double joules = (double)NAN;

@@ -9,17 +9,18 @@ static const wg_effort EFFORT = {.most_elements = 4000, .light_work = 2e6, .most
 
 /* A lone configuration is not timed, so one set of operands will do. */
 static bool set_stage(wg_session *session, wg_row *row, size_t configs) {
-    wg_stage *stage = row->stage;
+    wg_operand_sets *operands = row->operands;
     const wg_settings *settings = session->settings;
     const int sets =
-        configs < 2 ? 1
-                    : wg_sets_wanted(settings->cache, wg_touched_bytes(&stage->work),
-                                     wg_set_bytes(&stage->work), session->backend->device.l2_bytes);
+        configs < 2
+            ? 1
+            : wg_sets_wanted(settings->cache, wg_touched_bytes(&operands->work),
+                             wg_set_bytes(&operands->work), session->backend->device.l2_bytes);
     wg_reason why = {{0}};
-    if (!wg_stage_place(stage, sets, &why)) {
+    if (!wg_operands_allocate(operands, sets, &why)) {
         wg_row_drop(row, WG_SKIPPED, why.text);
-    } else if (!wg_stage_load(stage, &(wg_recipe){settings->data, 1, settings->seed, EFFORT},
-                              &why)) {
+    } else if (!wg_operands_load(operands, &(wg_recipe){settings->data, 1, settings->seed, EFFORT},
+                                 &why)) {
         wg_row_drop(row, WG_FAILED, why.text);
     }
     return row->result->status == WG_OK;
@@ -31,28 +32,28 @@ static void race(wg_session *session, const wg_family *family, wg_row *row) {
     size_t count = 0;
     wg_work_on(session, row->index);
     if (wg_variant_fits(row->job->variant, &session->backend->device, &why) &&
-        wg_stage_open(row->stage, session->backend, family, row->job->point, &why)) {
-        count = wg_list_configs(row->stage, row->job, configs, &why);
+        wg_operands_open(row->operands, session->backend, family, row->job->point, &why)) {
+        count = wg_list_configs(row->operands, row->job, configs, &why);
     }
     if (count == 0) {
         wg_row_drop(row, WG_SKIPPED, why.text);
     } else if (set_stage(session, row, count)) {
-        wg_race(session, row, configs, count);
+        wg_autotune(session, row, configs, count);
     }
 }
 
-static void take_over(wg_pick *pick, wg_entrant *winner) {
+static void take_over(wg_tuned_plan *pick, wg_candidate *winner) {
     pick->config = winner->config;
-    pick->problem = winner->stage->problem;
+    pick->problem = winner->operands->problem;
     pick->operation = winner->operation;
     pick->operation.task.config = &pick->config;
-    winner->stage->problem = NULL;
+    winner->operands->problem = NULL;
     winner->is_planned = false;
 }
 
-wg_pick *wg_pick_fastest(wg_session *session, const wg_family *family, const wg_job *job,
-                         size_t index) {
-    wg_pick *pick = calloc(1, sizeof *pick);
+wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const wg_job *job,
+                            size_t index) {
+    wg_tuned_plan *pick = calloc(1, sizeof *pick);
     if (!pick) {
         return NULL;
     }
@@ -63,21 +64,21 @@ wg_pick *wg_pick_fastest(wg_session *session, const wg_family *family, const wg_
     settings.profile = true;
     session->settings = &settings;
 
-    wg_stage stage = {0};
+    wg_operand_sets operands = {0};
     pick->result = wg_blank_result(WG_OK, "");
-    wg_row row = {.index = index, .job = job, .result = &pick->result, .stage = &stage};
+    wg_row row = {.index = index, .job = job, .result = &pick->result, .operands = &operands};
     race(session, family, &row);
-    if (row.entrant) {
-        take_over(pick, row.entrant);
+    if (row.candidate) {
+        take_over(pick, row.candidate);
     }
     wg_row_free(&row);
-    wg_stage_close(&stage);
+    wg_operands_close(&operands);
     session->settings = usual;
     session->backend->arena.top = mark;
     return pick;
 }
 
-void wg_pick_free(wg_pick *pick) {
+void wg_free_tuned_plan(wg_tuned_plan *pick) {
     if (!pick) {
         return;
     }

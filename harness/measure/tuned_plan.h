@@ -9,12 +9,12 @@ typedef struct {
     wg_operation operation; /* if the status is WG_OK */
     wg_config config;
     void *problem;
-} wg_pick;
+} wg_tuned_plan;
 
 /* Races the job's configurations on seeded operands, and verifies the winner. `index` is the job
  * to blame for a crash. The arena is left as it was. NULL if memory ran out. */
-wg_pick *wg_pick_fastest(wg_session *session, const wg_family *family, const wg_job *job,
-                         size_t index);
-void wg_pick_free(wg_pick *pick);
+wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const wg_job *job,
+                            size_t index);
+void wg_free_tuned_plan(wg_tuned_plan *pick);
 
 #endif

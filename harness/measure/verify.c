@@ -5,35 +5,35 @@
 
 static const wg_effort THOROUGH = {.most_elements = 1 << 20, .light_work = 1e9, .most_work = 5e9};
 
-static wg_status replay_twice(wg_entrant *entrant, wg_reason *why) {
-    wg_findings first = {0};
-    wg_findings second = {0};
-    wg_status status = wg_entrant_verify(entrant, &first, why);
+static wg_status replay_twice(wg_candidate *candidate, wg_reason *why) {
+    wg_mismatches first = {0};
+    wg_mismatches second = {0};
+    wg_status status = wg_candidate_verify(candidate, &first, why);
     if (status != WG_OK) {
         return status;
     }
-    status = wg_entrant_verify(entrant, &second, why);
+    status = wg_candidate_verify(candidate, &second, why);
     if (status != WG_OK) {
         wg_refuse(why, "on the second replay, %s", why->text);
         return status;
     }
-    if (entrant->operation.variant->origin == WG_OURS && first.checksum != second.checksum) {
+    if (candidate->operation.variant->origin == WG_OURS && first.checksum != second.checksum) {
         wg_refuse(why, "two replays are within the tolerance, but differ in their bits");
         return WG_WRONG;
     }
     return WG_OK;
 }
 
-static wg_status verify_config(wg_stage *stage, const wg_variant *variant, const wg_config *config,
-                               wg_reason *why) {
-    const wg_mark mark = stage->backend->arena.top;
-    wg_entrant *entrant = NULL;
-    wg_status status = wg_entrant_create(stage, variant, config, &entrant, why);
+static wg_status verify_config(wg_operand_sets *operands, const wg_variant *variant,
+                               const wg_config *config, wg_reason *why) {
+    const wg_mark mark = operands->backend->arena.top;
+    wg_candidate *candidate = NULL;
+    wg_status status = wg_candidate_create(operands, variant, config, &candidate, why);
     if (status == WG_OK) {
-        status = replay_twice(entrant, why);
+        status = replay_twice(candidate, why);
     }
-    wg_entrant_destroy(entrant);
-    stage->backend->arena.top = mark;
+    wg_candidate_destroy(candidate);
+    operands->backend->arena.top = mark;
     return status;
 }
 
@@ -44,12 +44,12 @@ static wg_verdict verdict_of(wg_status status, const wg_reason *why) {
 }
 
 /* Stops at the first that is wrong or fails. One that refuses to be planned is passed over. */
-static wg_verdict verify_configs(wg_stage *stage, const wg_variant *variant,
+static wg_verdict verify_configs(wg_operand_sets *operands, const wg_variant *variant,
                                  const wg_config *configs, size_t count) {
     wg_verdict verdict = {.status = WG_SKIPPED};
     for (size_t i = 0; i < count; i++) {
         wg_reason why = {{0}};
-        const wg_status status = verify_config(stage, variant, &configs[i], &why);
+        const wg_status status = verify_config(operands, variant, &configs[i], &why);
         const bool is_bad = status == WG_WRONG || status == WG_FAILED;
         if (is_bad || (status == WG_SKIPPED && !verdict.note[0])) {
             (void)snprintf(verdict.note, sizeof verdict.note, "%.*s: %s", WG_NAME_SIZE,
@@ -64,32 +64,34 @@ static wg_verdict verify_configs(wg_stage *stage, const wg_variant *variant,
     return verdict;
 }
 
-static wg_verdict verify_on_stage(wg_stage *stage, const wg_job *job, const wg_recipe *recipe) {
+static wg_verdict verify_on_stage(wg_operand_sets *operands, const wg_job *job,
+                                  const wg_recipe *recipe) {
     wg_reason why = {{0}};
     wg_config configs[WG_MAX_CONFIGS];
-    if (!wg_variant_fits(job->variant, &stage->backend->device, &why)) {
+    if (!wg_variant_fits(job->variant, &operands->backend->device, &why)) {
         return verdict_of(WG_SKIPPED, &why);
     }
-    const size_t count = wg_list_configs(stage, job, configs, &why);
-    if (count == 0 || !wg_stage_place(stage, 1, &why)) {
+    const size_t count = wg_list_configs(operands, job, configs, &why);
+    if (count == 0 || !wg_operands_allocate(operands, 1, &why)) {
         return verdict_of(WG_SKIPPED, &why);
     }
-    if (!wg_stage_load(stage, recipe, &why)) {
+    if (!wg_operands_load(operands, recipe, &why)) {
         return verdict_of(WG_FAILED, &why);
     }
-    return verify_configs(stage, job->variant, configs, count);
+    return verify_configs(operands, job->variant, configs, count);
 }
 
-static wg_verdict verify_case(wg_stage *stage, const wg_job *job, const wg_recipe *recipe) {
+static wg_verdict verify_case(wg_operand_sets *operands, const wg_job *job,
+                              const wg_recipe *recipe) {
     if (!job->variant->restate) {
-        return verify_on_stage(stage, job, recipe);
+        return verify_on_stage(operands, job, recipe);
     }
     wg_reason why = {{0}};
-    wg_stage own;
-    const wg_verdict verdict = wg_stage_open_restated(&own, stage, job, &why)
+    wg_operand_sets own;
+    const wg_verdict verdict = wg_operands_open_restated(&own, operands, job, &why)
                                    ? verify_on_stage(&own, job, recipe)
                                    : verdict_of(WG_SKIPPED, &why);
-    wg_stage_close(&own);
+    wg_operands_close(&own);
     return verdict;
 }
 
@@ -98,11 +100,11 @@ wg_verdict wg_verify_job(wg_backend *backend, const wg_family *family, const wg_
     const wg_recipe recipe = {.data = data, .gain = gain, .seed = seed, .effort = THOROUGH};
     const wg_mark mark = backend->arena.top;
     wg_reason why = {{0}};
-    wg_stage stage;
-    const wg_verdict verdict = wg_stage_open(&stage, backend, family, job->point, &why)
-                                   ? verify_case(&stage, job, &recipe)
+    wg_operand_sets operands;
+    const wg_verdict verdict = wg_operands_open(&operands, backend, family, job->point, &why)
+                                   ? verify_case(&operands, job, &recipe)
                                    : verdict_of(WG_FAILED, &why);
-    wg_stage_close(&stage);
+    wg_operands_close(&operands);
     backend->arena.top = mark;
     return backend->broken && verdict.status != WG_FAILED ? verdict_of(WG_FAILED, &backend->fault)
                                                           : verdict;

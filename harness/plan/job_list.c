@@ -86,55 +86,57 @@ static wg_axis_set flagged_axes(const wg_family *family, const wg_flags *flags) 
     return axes;
 }
 
-static bool expand_cases(wg_agenda *agenda, const wg_flags *flags, wg_part *part, wg_reason *why) {
-    const wg_family *family = agenda->family;
+static bool expand_cases(wg_job_list *job_list, const wg_flags *flags, wg_part *part,
+                         wg_reason *why) {
+    const wg_family *family = job_list->family;
     const char *path = flags->common[WG_FLAG_SHAPES];
     if (!path) {
         return wg_expand_flags(family, flags, &part->cases, why);
     }
     wg_text text;
     bool expanded = wg_text_load(path, &text, why) &&
-                    wg_read_shapes(family, &text, &agenda->shapes, why) &&
-                    wg_expand_shapes(&agenda->shapes, flags, &part->cases, &part->names, why);
+                    wg_read_shapes(family, &text, &job_list->shapes, why) &&
+                    wg_expand_shapes(&job_list->shapes, flags, &part->cases, &part->names, why);
     free(text.bytes);
-    agenda->overridden = agenda->shapes.columns.axes & flagged_axes(family, flags);
+    job_list->overridden = job_list->shapes.columns.axes & flagged_axes(family, flags);
     return expanded;
 }
 
 static void free_part(wg_part *part) {
     wg_cases_free(&part->cases);
     free(part->names.items);
-    free(part->lineups);
+    free(part->selections);
 }
 
 /* `joining` is NULL where the user named the variants, and so none may join them. */
-static bool add_part(wg_agenda *agenda, const wg_sweep *sweep, const wg_flags *flags,
+static bool add_part(wg_job_list *job_list, const wg_sweep *sweep, const wg_flags *flags,
                      const wg_options *joining, wg_reason *why) {
-    wg_part *part = &agenda->parts[agenda->part_count++];
+    wg_part *part = &job_list->parts[job_list->part_count++];
     *part = (wg_part){.sweep = sweep->name, .label = sweep->label};
     wg_options options;
     if (!wg_read_options(flags, &options, why) ||
-        !choose_variants(agenda->family, flags->common[WG_FLAG_VARIANT], options.device, part,
+        !choose_variants(job_list->family, flags->common[WG_FLAG_VARIANT], options.device, part,
                          why) ||
-        !expand_cases(agenda, flags, part, why)) {
+        !expand_cases(job_list, flags, part, why)) {
         return false;
     }
     part->tune = options.tune;
     part->settings = options.settings;
     if (joining) {
-        add_programs_variants(agenda->family, joining, part);
+        add_programs_variants(job_list->family, joining, part);
     }
-    wg_drop_repeated_cases(agenda->parts, part);
-    if (part->cases.count == 0 && agenda->part_count > 1) {
-        free_part(&agenda->parts[--agenda->part_count]);
+    wg_drop_repeated_cases(job_list->parts, part);
+    if (part->cases.count == 0 && job_list->part_count > 1) {
+        free_part(&job_list->parts[--job_list->part_count]);
         return true;
     }
     size_t jobs = part->cases.count * part->variant_count;
-    if (!flags->common[WG_FLAG_VARIANT] && !wg_line_up(agenda->family, part, &jobs, why)) {
+    if (!flags->common[WG_FLAG_VARIANT] &&
+        !wg_select_variants(job_list->family, part, &jobs, why)) {
         return false;
     }
-    part->first_job = agenda->job_count;
-    part->end_job = agenda->job_count += jobs;
+    part->first_job = job_list->job_count;
+    part->end_job = job_list->job_count += jobs;
     return true;
 }
 
@@ -152,15 +154,15 @@ static bool override_with(const wg_flags *user, wg_flags *flags, wg_reason *why)
     return true;
 }
 
-static bool add_sweep(wg_agenda *agenda, const wg_sweep *sweep, const wg_flags *user,
+static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, const wg_flags *user,
                       const wg_options *options, wg_reason *why) {
     const wg_options *joining = user->common[WG_FLAG_VARIANT] ? NULL : options;
     char *line = strdup(sweep->flags);
     wg_flags flags;
     wg_reason cause = {"out of memory"};
-    bool added = line && wg_scan_flag_line(agenda->family, line, &flags, &cause) &&
+    bool added = line && wg_scan_flag_line(job_list->family, line, &flags, &cause) &&
                  override_with(user, &flags, &cause) &&
-                 add_part(agenda, sweep, &flags, joining, &cause);
+                 add_part(job_list, sweep, &flags, joining, &cause);
     free(line);
     return added || wg_refuse(why, "built-in sweep '%s': %s", sweep->name, cause.text);
 }
@@ -200,60 +202,60 @@ static bool check_sweep_names(const wg_program *program, unsigned suite, const c
     return known || wg_blame_flag("sweep", list, why);
 }
 
-static bool add_suite(wg_agenda *agenda, const wg_program *program, const wg_flags *flags,
+static bool add_suite(wg_job_list *job_list, const wg_program *program, const wg_flags *flags,
                       const wg_options *options, wg_reason *why) {
     /* The user's faults come out first, so that none is laid at a sweep's door. */
     const char *variants = flags->common[WG_FLAG_VARIANT];
     const char *wanted = flags->common[WG_FLAG_SWEEP];
     if ((variants &&
-         !choose_variants(agenda->family, variants, options->device, &(wg_part){0}, why)) ||
+         !choose_variants(job_list->family, variants, options->device, &(wg_part){0}, why)) ||
         (wanted && !check_sweep_names(program, options->suite, wanted, why))) {
         return false;
     }
     for (size_t i = 0; i < program->sweep_count; i++) {
         const wg_sweep *sweep = &program->sweeps[i];
         if (sweep->suites & options->suite && (!wanted || list_holds(wanted, sweep->name)) &&
-            !add_sweep(agenda, sweep, flags, options, why)) {
+            !add_sweep(job_list, sweep, flags, options, why)) {
             return false;
         }
     }
-    return agenda->part_count > 0 ||
+    return job_list->part_count > 0 ||
            wg_refuse(why, "this --suite has no cases for this device; give axes or --shapes");
 }
 
-bool wg_make_agenda(const wg_program *program, const wg_flags *flags, const wg_options *options,
-                    wg_agenda *agenda, wg_reason *why) {
-    *agenda = (wg_agenda){
+bool wg_make_job_list(const wg_program *program, const wg_flags *flags, const wg_options *options,
+                      wg_job_list *job_list, wg_reason *why) {
+    *job_list = (wg_job_list){
         .family = program->family,
         .parts = calloc(program->sweep_count + 1, sizeof(wg_part)),
         .config = flags->common[WG_FLAG_CONFIG],
     };
-    if (!agenda->parts) {
+    if (!job_list->parts) {
         return wg_refuse(why, "out of memory");
     }
     if (!flags->common[WG_FLAG_SHAPES] && !flagged_axes(program->family, flags)) {
-        return add_suite(agenda, program, flags, options, why);
+        return add_suite(job_list, program, flags, options, why);
     }
     if (flags->common[WG_FLAG_SUITE] || flags->common[WG_FLAG_SWEEP]) {
         return wg_refuse(why, "--%s picks built-in cases, so it cannot go with axes or --shapes",
                          flags->common[WG_FLAG_SUITE] ? "suite" : "sweep");
     }
-    return add_part(agenda, &(wg_sweep){.name = ""}, flags, NULL, why);
+    return add_part(job_list, &(wg_sweep){.name = ""}, flags, NULL, why);
 }
 
-void wg_agenda_free(wg_agenda *agenda) {
-    for (size_t i = 0; i < agenda->part_count; i++) {
-        free_part(&agenda->parts[i]);
+void wg_job_list_free(wg_job_list *job_list) {
+    for (size_t i = 0; i < job_list->part_count; i++) {
+        free_part(&job_list->parts[i]);
     }
-    free(agenda->parts);
-    wg_table_free(agenda->shapes.table);
-    *agenda = (wg_agenda){0};
+    free(job_list->parts);
+    wg_table_free(job_list->shapes.table);
+    *job_list = (wg_job_list){0};
 }
 
 /* ---- Jobs ---- */
 
-wg_slot wg_find_job(const wg_agenda *agenda, size_t job) {
-    const wg_part *part = agenda->parts;
+wg_slot wg_find_job(const wg_job_list *job_list, size_t job) {
+    const wg_part *part = job_list->parts;
     while (job >= part->end_job) {
         part++;
     }
@@ -262,7 +264,7 @@ wg_slot wg_find_job(const wg_agenda *agenda, size_t job) {
     size_t usual_tune = variant->origin == WG_VENDOR ? WG_MAX_CONFIGS : DEFAULT_TUNE;
     /* A baseline beside other variants keeps racing, since their names mean nothing to it. */
     bool is_forced = !(variant->is_baseline || variant->remedies) || part->variant_count == 1;
-    slot.job.config = is_forced ? agenda->config : NULL;
+    slot.job.config = is_forced ? job_list->config : NULL;
     slot.job.tune = part->tune > 0 ? part->tune : usual_tune;
     return slot;
 }

@@ -11,7 +11,7 @@ enum { WG_MAX_VARIANTS = 64 };
 typedef struct {
     size_t first_job;  /* counted from the part's */
     uint64_t variants; /* a bit each */
-} wg_lineup;
+} wg_selection;
 
 /* Cases with the same variants and settings: a sweep of a suite, or all the user's own. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     wg_case_names names;
     const wg_variant *variants[WG_MAX_VARIANTS];
     size_t variant_count;
-    wg_lineup *lineups; /* one a case; NULL where every case has every variant */
+    wg_selection *selections; /* one a case; NULL where every case has every variant */
     size_t tune;
     wg_settings settings;
     size_t first_job, end_job;
@@ -39,12 +39,12 @@ typedef struct {
     const char *config;
     wg_shapes shapes;       /* holds the names */
     wg_axis_set overridden; /* the axes whose flags lost to a column of the shapes file */
-} wg_agenda;
+} wg_job_list;
 
-/* The agenda points into `flags`' words. Free it afterwards, even if this refuses. */
-bool wg_make_agenda(const wg_program *program, const wg_flags *flags, const wg_options *options,
-                    wg_agenda *agenda, wg_reason *why);
-void wg_agenda_free(wg_agenda *agenda);
+/* The job list points into `flags`' words. Free it afterwards, even if this refuses. */
+bool wg_make_job_list(const wg_program *program, const wg_flags *flags, const wg_options *options,
+                      wg_job_list *job_list, wg_reason *why);
+void wg_job_list_free(wg_job_list *job_list);
 
 typedef struct {
     const wg_part *part;
@@ -54,7 +54,7 @@ typedef struct {
     wg_job job;
 } wg_slot;
 
-wg_slot wg_find_job(const wg_agenda *agenda, size_t job);
+wg_slot wg_find_job(const wg_job_list *job_list, size_t job);
 
 /* The name that the file or the sweep gives a case, or NULL. */
 const char *wg_given_name(const wg_part *part, size_t case_index);

@@ -94,7 +94,7 @@ static size_t count_remedies(const wg_part *part) {
     return count;
 }
 
-bool wg_line_up(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why) {
+bool wg_select_variants(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why) {
     /* Where there is nothing else, a case without the fault would have no row at all. */
     if (count_remedies(part) == part->variant_count) {
         *jobs = part->cases.count * part->variant_count;
@@ -105,19 +105,19 @@ bool wg_line_up(const wg_family *family, wg_part *part, size_t *jobs, wg_reason 
     if (count_remedies(part) == 0) {
         return true;
     }
-    part->lineups = calloc(part->cases.count + 1, sizeof *part->lineups);
-    if (!part->lineups) {
+    part->selections = calloc(part->cases.count + 1, sizeof *part->selections);
+    if (!part->selections) {
         return wg_refuse(why, "out of memory");
     }
     *jobs = 0;
     for (size_t index = 0; index < part->cases.count; index++) {
-        wg_lineup *lineup = &part->lineups[index];
-        lineup->first_job = *jobs;
+        wg_selection *selection = &part->selections[index];
+        selection->first_job = *jobs;
         for (size_t i = 0; i < part->variant_count; i++) {
             const bool runs = runs_on(family, part->variants[i], &part->cases.points[index]);
-            lineup->variants |= runs ? bit(i) : 0;
+            selection->variants |= runs ? bit(i) : 0;
         }
-        *jobs += count_bits(lineup->variants);
+        *jobs += count_bits(selection->variants);
     }
     return true;
 }
@@ -125,11 +125,11 @@ bool wg_line_up(const wg_family *family, wg_part *part, size_t *jobs, wg_reason 
 /* ---- Jobs ---- */
 
 /* The last case that starts no later than this job of the part. */
-static size_t search_lineups(const wg_part *part, size_t job) {
+static size_t search_selections(const wg_part *part, size_t job) {
     size_t low = 0;
     for (size_t high = part->cases.count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
-        *(part->lineups[middle].first_job <= job ? &low : &high) = middle;
+        *(part->selections[middle].first_job <= job ? &low : &high) = middle;
     }
     return low;
 }
@@ -137,19 +137,19 @@ static size_t search_lineups(const wg_part *part, size_t job) {
 wg_slot wg_place_job(const wg_part *part, size_t job) {
     const size_t within = job - part->first_job;
     const size_t index =
-        part->lineups ? search_lineups(part, within) : within / part->variant_count;
-    const wg_lineup full = {index * part->variant_count,
-                            UINT64_MAX >> (WG_MAX_VARIANTS - part->variant_count)};
-    const wg_lineup *lineup = part->lineups ? &part->lineups[index] : &full;
-    uint64_t rest = lineup->variants;
-    for (size_t before = lineup->first_job; before < within; before++) {
+        part->selections ? search_selections(part, within) : within / part->variant_count;
+    const wg_selection full = {index * part->variant_count,
+                               UINT64_MAX >> (WG_MAX_VARIANTS - part->variant_count)};
+    const wg_selection *selection = part->selections ? &part->selections[index] : &full;
+    uint64_t rest = selection->variants;
+    for (size_t before = selection->first_job; before < within; before++) {
         rest &= rest - 1;
     }
-    const size_t start = part->first_job + lineup->first_job;
+    const size_t start = part->first_job + selection->first_job;
     return (wg_slot){.part = part,
                      .case_index = index,
                      .case_start = start,
-                     .case_end = start + count_bits(lineup->variants),
+                     .case_end = start + count_bits(selection->variants),
                      .job = {.point = &part->cases.points[index],
                              .variant = part->variants[__builtin_ctzll(rest)]}};
 }

@@ -15,7 +15,7 @@ bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_varia
 
 /* Keeps each remedy to the cases that have its fault, and drops one that no case needs. `jobs` is
  * set to how many that leaves. */
-bool wg_line_up(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why);
+bool wg_select_variants(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why);
 
 /* A job's case and variant. Its configuration and `tune` are left out. */
 wg_slot wg_place_job(const wg_part *part, size_t job);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct wg_annex_state {
+typedef struct wg_side_table_state {
     FILE *spool;     /* where each entry stands under a header of its own */
     off_t taken;     /* of the spool's bytes */
     bool has_warned; /* in this worker */
@@ -42,8 +42,8 @@ static bool spool_text(FILE *spool, const char *text, size_t size) {
     return written == (ssize_t)size;
 }
 
-void wg_add_to_annex(const wg_annex *annex, const wg_cells *row, bool begins_entry) {
-    state *self = annex->state;
+void wg_add_to_side_table(const wg_side_table *side_table, const wg_cells *row, bool begins_entry) {
+    state *self = side_table->state;
     if (!self || self->has_warned) {
         return;
     }
@@ -57,7 +57,7 @@ void wg_add_to_annex(const wg_annex *annex, const wg_cells *row, bool begins_ent
     }
     if (!stream || fclose(stream) != 0 || !spool_text(self->spool, text, size)) {
         fprintf(stderr, "warning: %s will lack rows: cannot write a temporary file: %s\n",
-                annex->name, strerror(errno));
+                side_table->name, strerror(errno));
         self->has_warned = true;
     }
     free(text);
@@ -116,44 +116,46 @@ static bool take_row(state *self, wg_span record) {
     return (goes_on || begin_entry(self, key)) && append(self, record);
 }
 
-static bool refuse_columns(const wg_annex *annex, wg_reason *why) {
-    return wg_refuse(why, "%s: its columns are not those that this program writes", annex->name);
+static bool refuse_columns(const wg_side_table *side_table, wg_reason *why) {
+    return wg_refuse(why, "%s: its columns are not those that this program writes",
+                     side_table->name);
 }
 
-static bool take_header(const wg_annex *annex, wg_span record, wg_reason *why) {
-    state *self = annex->state;
-    const size_t length = strlen(annex->after_key);
+static bool take_header(const wg_side_table *side_table, wg_span record, wg_reason *why) {
+    state *self = side_table->state;
+    const size_t length = strlen(side_table->after_key);
     for (size_t cells = 0, at = 0; at + length < record.length;
          at = wg_end_of_cells(record, ++cells)) {
-        if (memcmp(record.start + at, annex->after_key, length) == 0 &&
+        if (memcmp(record.start + at, side_table->after_key, length) == 0 &&
             record.start[at + length] == ',') {
             self->key_cells = cells;
             self->header_size = record.length;
-            return append(self, record) || wg_refuse(why, "no memory for %s", annex->name);
+            return append(self, record) || wg_refuse(why, "no memory for %s", side_table->name);
         }
     }
-    return refuse_columns(annex, why);
+    return refuse_columns(side_table, why);
 }
 
-static bool take_record(const wg_annex *annex, wg_span record, bool is_first, wg_reason *why) {
-    state *self = annex->state;
+static bool take_record(const wg_side_table *side_table, wg_span record, bool is_first,
+                        wg_reason *why) {
+    state *self = side_table->state;
     if (self->size == 0) {
-        return take_header(annex, record, why);
+        return take_header(side_table, record, why);
     }
     if (record.length == self->header_size && has_at(self, 0, record)) {
         self->is_within_entry = false;
         return true;
     }
     if (is_first) {
-        return refuse_columns(annex, why);
+        return refuse_columns(side_table, why);
     }
-    return take_row(self, record) || wg_refuse(why, "no memory for %s", annex->name);
+    return take_row(self, record) || wg_refuse(why, "no memory for %s", side_table->name);
 }
 
 /* Adds the size of the text's whole records to `taken`, which is 0 at the start of a file. */
-static bool take_text(const wg_annex *annex, wg_span text, off_t *taken, wg_reason *why) {
+static bool take_text(const wg_side_table *side_table, wg_span text, off_t *taken, wg_reason *why) {
     for (size_t length; (length = wg_end_of_records(text, 1)) > 0; *taken += (off_t)length) {
-        if (!take_record(annex, (wg_span){text.start, length}, *taken == 0, why)) {
+        if (!take_record(side_table, (wg_span){text.start, length}, *taken == 0, why)) {
             return false;
         }
         text = (wg_span){text.start + length, text.length - length};
@@ -161,8 +163,8 @@ static bool take_text(const wg_annex *annex, wg_span text, off_t *taken, wg_reas
     return true;
 }
 
-static bool take_spooled(const wg_annex *annex, wg_reason *why) {
-    state *self = annex->state;
+static bool take_spooled(const wg_side_table *side_table, wg_reason *why) {
+    state *self = side_table->state;
     const off_t waiting = size_of(self->spool) - self->taken;
     if (waiting <= 0) {
         return true;
@@ -170,41 +172,43 @@ static bool take_spooled(const wg_annex *annex, wg_reason *why) {
     char *text = malloc((size_t)waiting);
     const ssize_t size = text ? pread(fileno(self->spool), text, (size_t)waiting, self->taken) : -1;
     const bool is_taken =
-        size >= 0 ? take_text(annex, (wg_span){text, (size_t)size}, &self->taken, why)
-                  : wg_refuse(why, "cannot read %s back: %s", annex->name, strerror(errno));
+        size >= 0 ? take_text(side_table, (wg_span){text, (size_t)size}, &self->taken, why)
+                  : wg_refuse(why, "cannot read %s back: %s", side_table->name, strerror(errno));
     free(text);
     return is_taken;
 }
 
-static bool take_earlier(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why) {
+static bool take_earlier(const wg_side_table *side_table, const wg_folder_entry *folder,
+                         wg_reason *why) {
     wg_text text = {0};
     off_t taken = 0;
-    const bool is_taken = wg_folder_read(folder, annex->name, &text, why) &&
-                          take_text(annex, (wg_span){text.bytes, text.size}, &taken, why);
+    const bool is_taken = wg_folder_read(folder, side_table->name, &text, why) &&
+                          take_text(side_table, (wg_span){text.bytes, text.size}, &taken, why);
     free(text.bytes);
     return is_taken;
 }
 
 /* ---- In the supervisor ---- */
 
-bool wg_open_annex(wg_annex *annex, const wg_folder_entry *folder, bool resumes, wg_reason *why) {
-    if (!folder && !annex->is_read_back) {
+bool wg_open_side_table(wg_side_table *side_table, const wg_folder_entry *folder, bool resumes,
+                        wg_reason *why) {
+    if (!folder && !side_table->is_read_back) {
         return true;
     }
-    if (folder && !resumes && wg_folder_has(folder, annex->name)) {
-        return wg_refuse(why, "%s is there already; choose another folder", annex->name);
+    if (folder && !resumes && wg_folder_has(folder, side_table->name)) {
+        return wg_refuse(why, "%s is there already; choose another folder", side_table->name);
     }
-    annex->state = calloc(1, sizeof *annex->state);
-    FILE *spool = annex->state ? annex->state->spool = tmpfile() : NULL;
+    side_table->state = calloc(1, sizeof *side_table->state);
+    FILE *spool = side_table->state ? side_table->state->spool = tmpfile() : NULL;
     if (!spool || fcntl(fileno(spool), F_SETFL, O_APPEND) != 0) {
-        return wg_refuse(why, "cannot make a temporary file for %s: %s", annex->name,
+        return wg_refuse(why, "cannot make a temporary file for %s: %s", side_table->name,
                          strerror(errno));
     }
-    return !folder || !resumes || take_earlier(annex, folder, why);
+    return !folder || !resumes || take_earlier(side_table, folder, why);
 }
 
-void wg_close_annex(wg_annex *annex) {
-    state *self = annex->state;
+void wg_close_side_table(wg_side_table *side_table) {
+    state *self = side_table->state;
     if (!self) {
         return;
     }
@@ -214,30 +218,34 @@ void wg_close_annex(wg_annex *annex) {
     free(self->text);
     free(self->starts);
     free(self);
-    annex->state = NULL;
+    side_table->state = NULL;
 }
 
-static bool copy_to(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why) {
-    state *self = annex->state;
+static bool copy_to(const wg_side_table *side_table, const wg_folder_entry *folder,
+                    wg_reason *why) {
+    state *self = side_table->state;
     if (self->copied == self->size) {
         return true;
     }
     const wg_span rest = {self->text + self->copied, self->size - self->copied};
-    const bool is_written = self->copied == 0 ? wg_folder_replace(folder, annex->name, rest, why)
-                                              : wg_folder_append(folder, annex->name, rest, why);
+    const bool is_written = self->copied == 0
+                                ? wg_folder_replace(folder, side_table->name, rest, why)
+                                : wg_folder_append(folder, side_table->name, rest, why);
     self->copied = is_written ? self->size : 0;
     return is_written;
 }
 
-bool wg_update_annex(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why) {
-    return !annex->state || (take_spooled(annex, why) && (!folder || copy_to(annex, folder, why)));
+bool wg_update_side_table(const wg_side_table *side_table, const wg_folder_entry *folder,
+                          wg_reason *why) {
+    return !side_table->state ||
+           (take_spooled(side_table, why) && (!folder || copy_to(side_table, folder, why)));
 }
 
-wg_table *wg_read_annex(const wg_annex *annex, wg_reason *why) {
-    const state *self = annex->state;
+wg_table *wg_read_side_table(const wg_side_table *side_table, wg_reason *why) {
+    const state *self = side_table->state;
     if (!self || self->size == 0) {
-        wg_refuse(why, "%s has no rows", annex->name);
+        wg_refuse(why, "%s has no rows", side_table->name);
         return NULL;
     }
-    return wg_table_parse(annex->name, self->text, self->size, WG_WHOLE_FILE, why);
+    return wg_table_parse(side_table->name, self->text, self->size, WG_WHOLE_FILE, why);
 }

@@ -14,20 +14,22 @@ typedef struct {
     const char *name;      /* of its file */
     const char *after_key; /* the columns before this one are an entry's key */
     bool is_read_back;     /* so it is kept without a run folder too */
-    struct wg_annex_state *state;
-} wg_annex;
+    struct wg_side_table_state *state;
+} wg_side_table;
 
 /* `folder` may be NULL. With `resumes`, the table starts with the folder's file; without, it is
- * refused if there is one. Close the annex even if this refuses. */
-bool wg_open_annex(wg_annex *annex, const wg_folder_entry *folder, bool resumes, wg_reason *why);
-void wg_close_annex(wg_annex *annex);
+ * refused if there is one. Close the side table even if this refuses. */
+bool wg_open_side_table(wg_side_table *side_table, const wg_folder_entry *folder, bool resumes,
+                        wg_reason *why);
+void wg_close_side_table(wg_side_table *side_table);
 
-/* In the worker. Unless the annex is open, the row is thrown away. */
-void wg_add_to_annex(const wg_annex *annex, const wg_cells *row, bool begins_entry);
+/* In the worker. Unless the side table is open, the row is thrown away. */
+void wg_add_to_side_table(const wg_side_table *side_table, const wg_cells *row, bool begins_entry);
 
 /* In the supervisor: takes in the workers' rows, and writes them to `folder` unless that is NULL.
  */
-bool wg_update_annex(const wg_annex *annex, const wg_folder_entry *folder, wg_reason *why);
-wg_table *wg_read_annex(const wg_annex *annex, wg_reason *why);
+bool wg_update_side_table(const wg_side_table *side_table, const wg_folder_entry *folder,
+                          wg_reason *why);
+wg_table *wg_read_side_table(const wg_side_table *side_table, wg_reason *why);
 
 #endif

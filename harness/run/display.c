@@ -23,9 +23,9 @@ void wg_display_text(FILE *stream, const char *text, int width) {
 
 /* ---- Sections ---- */
 
-static const wg_part *find_section_end(const wg_agenda *agenda, const wg_part *first) {
+static const wg_part *find_section_end(const wg_job_list *job_list, const wg_part *first) {
     const wg_part *end = first;
-    while (end < agenda->parts + agenda->part_count && strcmp(end->sweep, first->sweep) == 0 &&
+    while (end < job_list->parts + job_list->part_count && strcmp(end->sweep, first->sweep) == 0 &&
            end->settings.cache == first->settings.cache) {
         end++;
     }
@@ -39,7 +39,7 @@ typedef struct {
 
 static void survey_case(wg_display *display, const wg_part *part, size_t index,
                         const wg_case *first, survey *found) {
-    const wg_family *family = display->agenda->family;
+    const wg_family *family = display->job_list->family;
     const wg_case *point = &part->cases.points[index];
     const char *name = wg_given_name(part, index);
     if (name) {
@@ -60,7 +60,7 @@ static void survey_case(wg_display *display, const wg_part *part, size_t index,
 /* Sets every width for the section that begins at `first`. */
 static survey survey_section(wg_display *display, const wg_part *first) {
     survey found = {.all_named = true};
-    display->section_end = find_section_end(display->agenda, first);
+    display->section_end = find_section_end(display->job_list, first);
     display->name_width = 0;
     display->variant_width = (int)strlen("variant");
     memset(display->axis_width, 0, sizeof display->axis_width);
@@ -78,7 +78,7 @@ static survey survey_section(wg_display *display, const wg_part *first) {
 
 /* The columns that tell cases apart, or their headings if `part` is NULL. */
 static void print_case(const wg_display *display, const wg_part *part, size_t index) {
-    const wg_family *family = display->agenda->family;
+    const wg_family *family = display->job_list->family;
     if (display->name_width > 0) {
         const char *name = part ? wg_given_name(part, index) : "name";
         fputs("  ", display->stream);
@@ -95,10 +95,10 @@ static void print_case(const wg_display *display, const wg_part *part, size_t in
     }
 }
 
-void wg_display_cases(FILE *stream, const wg_agenda *agenda) {
-    wg_display display = {.stream = stream, .agenda = agenda, .section_end = agenda->parts};
-    for (size_t i = 0; i < agenda->part_count; i++) {
-        const wg_part *part = &agenda->parts[i];
+void wg_display_cases(FILE *stream, const wg_job_list *job_list) {
+    wg_display display = {.stream = stream, .job_list = job_list, .section_end = job_list->parts};
+    for (size_t i = 0; i < job_list->part_count; i++) {
+        const wg_part *part = &job_list->parts[i];
         if (part == display.section_end) {
             survey_section(&display, part);
             if (part->sweep[0]) {
@@ -120,7 +120,7 @@ static void display_rates(const wg_display *display, const wg_result *result);
 
 /* Axes that never change go in the heading, and the others get columns unless names will do. */
 static void open_section(wg_display *display, const wg_part *first) {
-    const wg_family *family = display->agenda->family;
+    const wg_family *family = display->job_list->family;
     const wg_settings *settings = &first->settings;
     FILE *stream = display->stream;
     fputs(display->section_end ? "\n" : "", stream);
@@ -165,7 +165,7 @@ static void print_scaled(FILE *stream, double value) {
 /* Their headings, if `result` is NULL. */
 static void display_rates(const wg_display *display, const wg_result *result) {
     static const char *const headings[] = {"us/item", "TFLOP/s", "GB/s", "% roof", "x vendor"};
-    const wg_method *method = display->agenda->method;
+    const wg_method *method = display->job_list->method;
     FILE *stream = display->stream;
     if (method && method->display) {
         method->display(stream, result);
@@ -195,7 +195,7 @@ static void print_figures(const wg_display *display, const wg_result *result) {
 }
 
 void wg_display_result(wg_display *display, size_t job, const wg_result *result) {
-    wg_slot slot = wg_find_job(display->agenda, job);
+    wg_slot slot = wg_find_job(display->job_list, job);
     FILE *stream = display->stream;
     if (!display->section_end || slot.part >= display->section_end) {
         open_section(display, slot.part);
@@ -210,5 +210,5 @@ void wg_display_result(wg_display *display, size_t job, const wg_result *result)
     fputs(result->note[0] ? "  " : "", stream);
     wg_display_text(stream, result->note, 0);
     fputc('\n', stream);
-    wg_display_remedies(&display->remedies, stream, display->agenda, job, result);
+    wg_display_remedies(&display->remedies, stream, display->job_list, job, result);
 }

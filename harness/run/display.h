@@ -1,4 +1,5 @@
-/* The table for people. Its widths come from the agenda, so rows can be printed as they finish. */
+/* The table for people. Its widths come from the job list, so rows can be printed as they finish.
+ */
 #ifndef WG_DISPLAY_H
 #define WG_DISPLAY_H
 
@@ -7,10 +8,10 @@
 #include <stdio.h>
 
 /* A section is a stretch of parts with one sweep name and one cache setting. Start with `stream`,
- * `agenda` and `device`, and zeros. */
+ * `job_list` and `device`, and zeros. */
 typedef struct {
     FILE *stream;
-    const wg_agenda *agenda;
+    const wg_job_list *job_list;
     const char *device;
     const wg_part *section_end;
     wg_axis_set swept; /* the axes that vary in the section, less those that only follow another */
@@ -26,6 +27,6 @@ void wg_display_result(wg_display *display, size_t job, const wg_result *result)
 void wg_display_text(FILE *stream, const char *text, int width);
 
 /* Prints every case, an axis a column. */
-void wg_display_cases(FILE *stream, const wg_agenda *agenda);
+void wg_display_cases(FILE *stream, const wg_job_list *job_list);
 
 #endif

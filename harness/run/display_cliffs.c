@@ -103,7 +103,7 @@ bool wg_print_sweep_findings(FILE *stream, const char *variant, const char *axis
 
 /* The one axis that varies, if there is just one and it is an integer; else WG_NO_WORD. */
 static size_t find_swept_axis(const wg_display *display) {
-    const wg_family *family = display->agenda->family;
+    const wg_family *family = display->job_list->family;
     for (size_t axis = 0; axis < family->axis_count; axis++) {
         if (display->swept == wg_axis_bit(axis) && !family->axes[axis].choices) {
             return axis;
@@ -122,7 +122,7 @@ static bool keep_row(wg_cliff_display *kept, const wg_family *family, const wg_j
     wg_work work;
     wg_reason why;
     if (!wg_describe_case(family, job->point, &work, &why)) {
-        return false; /* the agenda has checked the case, so only memory can be lacking */
+        return false; /* the job list has checked the case, so only memory can be lacking */
     }
     rows[kept->count++] =
         (kept_row){job->variant, job->point->value[axis], work.flops, work.bytes, *result};
@@ -157,7 +157,7 @@ static size_t gather_sweep(const wg_cliff_display *kept, const wg_variant *varia
 }
 
 static bool print_section(const wg_cliff_display *kept, const wg_display *display, size_t axis) {
-    const wg_family *family = display->agenda->family;
+    const wg_family *family = display->job_list->family;
     bool by_flops = true;
     for (size_t i = 0; i < kept->count; i++) {
         by_flops &= kept->rows[i].flops > 0;
@@ -177,13 +177,13 @@ static bool print_section(const wg_cliff_display *kept, const wg_display *displa
 void wg_display_cliffs(wg_cliff_display *kept, const wg_display *display, size_t job,
                        const wg_result *result) {
     const size_t axis = find_swept_axis(display);
-    const wg_method *method = display->agenda->method;
+    const wg_method *method = display->job_list->method;
     if (axis == WG_NO_WORD || (method && method->display)) {
         return;
     }
     if (result->status == WG_OK && result->time_us.median > 0) {
-        const wg_slot slot = wg_find_job(display->agenda, job);
-        kept->lacks_memory |= !keep_row(kept, display->agenda->family, &slot.job, axis, result);
+        const wg_slot slot = wg_find_job(display->job_list, job);
+        kept->lacks_memory |= !keep_row(kept, display->job_list->family, &slot.job, axis, result);
     }
     if (job + 1 == display->section_end[-1].end_job) {
         if (kept->lacks_memory || !print_section(kept, display, axis)) {

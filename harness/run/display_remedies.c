@@ -21,13 +21,13 @@ static void learn(wg_remedy_display *known, const wg_family *family, const wg_jo
     }
 }
 
-void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_agenda *agenda,
+void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_job_list *job_list,
                          size_t job, const wg_result *result) {
-    const wg_slot slot = wg_find_job(agenda, job);
+    const wg_slot slot = wg_find_job(job_list, job);
     if (job == slot.case_start) {
         *known = (wg_remedy_display){0};
     }
-    learn(known, agenda->family, &slot.job, result);
+    learn(known, job_list->family, &slot.job, result);
     if (job + 1 == slot.case_end && known->fault.text[0]) {
         fputs("    ^ ", stream);
         wg_display_text(stream, known->fault.text, 0);

@@ -15,7 +15,7 @@ typedef struct {
 } wg_remedy_display;
 
 /* Call it after each row. It prints after a case's last. */
-void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_agenda *agenda,
+void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_job_list *job_list,
                          size_t job, const wg_result *result);
 
 #endif

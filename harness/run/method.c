@@ -11,20 +11,20 @@ int wg_main_by(const wg_program *program, const wg_method *method, int argc, cha
     wg_exit status = (wg_exit)wg_main(program, argc, argv);
     running = NULL;
     status = method->conclude ? method->conclude(status) : status;
-    for (wg_annex *const *annex = wg_annexes_of(method); *annex; annex++) {
-        wg_close_annex(*annex);
+    for (wg_side_table *const *side_table = wg_side_tables_of(method); *side_table; side_table++) {
+        wg_close_side_table(*side_table);
     }
     return (int)status;
 }
 
-wg_annex *const *wg_annexes_of(const wg_method *method) {
-    static wg_annex *const none[] = {NULL};
-    return method && method->annexes ? method->annexes : none;
+wg_side_table *const *wg_side_tables_of(const wg_method *method) {
+    static wg_side_table *const none[] = {NULL};
+    return method && method->side_tables ? method->side_tables : none;
 }
 
-bool wg_apply_method(wg_agenda *agenda, const wg_flags *flags, wg_reason *why) {
-    agenda->method = running;
-    return !running || !running->arrange || running->arrange(agenda, flags, why);
+bool wg_apply_method(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
+    job_list->method = running;
+    return !running || !running->arrange || running->arrange(job_list, flags, why);
 }
 
 void wg_add_figures(const wg_method *method, const wg_result *result, wg_cells *row) {

@@ -26,10 +26,10 @@ static bool read_whole(FILE *stream, wg_text *text, wg_reason *why) {
            wg_refuse(why, "cannot read %s", text->source);
 }
 
-static bool has_our_columns(const wg_table *rows, const wg_agenda *agenda, wg_reason *why) {
+static bool has_our_columns(const wg_table *rows, const wg_job_list *job_list, wg_reason *why) {
     wg_named_row pattern;
-    wg_result_pattern(agenda->family, &pattern);
-    wg_add_figures(agenda->method, NULL, &pattern.row);
+    wg_result_pattern(job_list->family, &pattern);
+    wg_add_figures(job_list->method, NULL, &pattern.row);
     bool is_same = wg_table_columns(rows) == pattern.row.count;
     for (size_t i = 0; is_same && i < pattern.row.count; i++) {
         is_same = strcmp(wg_table_heading(rows, i), pattern.row.items[i].column) == 0;
@@ -38,22 +38,22 @@ static bool has_our_columns(const wg_table *rows, const wg_agenda *agenda, wg_re
                                       "its columns are not those that this program writes");
 }
 
-static bool is_row_of(const wg_table *rows, size_t row, const wg_agenda *agenda, size_t job,
+static bool is_row_of(const wg_table *rows, size_t row, const wg_job_list *job_list, size_t job,
                       wg_reason *why) {
     static const char *const KEYS[] = {"sweep", "variant", "cache", "mode", "data", NULL};
-    if (job >= agenda->job_count) {
+    if (job >= job_list->job_count) {
         return wg_table_refuse(rows, row, why, "more rows than this command makes" ADVICE);
     }
     const wg_result blank = wg_blank_result(WG_OK, "");
     wg_named_row wanted;
-    wg_result_row(agenda, job, &blank, &wanted);
-    wg_add_figures(agenda->method, &blank, &wanted.row);
+    wg_result_row(job_list, job, &blank, &wanted);
+    wg_add_figures(job_list->method, &blank, &wanted.row);
     for (size_t i = 0; i < wanted.row.count; i++) {
         const wg_cell *cell = &wanted.row.items[i];
         const wg_span column = wg_span_of(cell->column);
         const char *ours = cell->text ? cell->text : cell->digits;
         const bool is_key = wg_find_word(KEYS, column) != WG_NO_WORD ||
-                            wg_find_axis(agenda->family, column) != WG_NO_WORD;
+                            wg_find_axis(job_list->family, column) != WG_NO_WORD;
         if (is_key && strcmp(wg_table_cell(rows, row, i), ours) != 0) {
             return wg_table_refuse(rows, row, why,
                                    "%s is '%.32s', where this command has '%s'" ADVICE,
@@ -64,17 +64,17 @@ static bool is_row_of(const wg_table *rows, size_t row, const wg_agenda *agenda,
 }
 
 /* An interrupted run ends with the rows of jobs that broke a worker, ahead of their turn. */
-static bool are_early_failures(const wg_table *rows, size_t row, const wg_agenda *agenda,
+static bool are_early_failures(const wg_table *rows, size_t row, const wg_job_list *job_list,
                                size_t job) {
     wg_reason unused;
-    for (; row < wg_table_rows(rows) && job < agenda->job_count; job++) {
+    for (; row < wg_table_rows(rows) && job < job_list->job_count; job++) {
         row += wg_read_result(rows, row).status == WG_FAILED &&
-               is_row_of(rows, row, agenda, job, &unused);
+               is_row_of(rows, row, job_list, job, &unused);
     }
     return row == wg_table_rows(rows);
 }
 
-static bool parse_rows(wg_earlier *earlier, const wg_agenda *agenda, wg_reason *why) {
+static bool parse_rows(wg_earlier *earlier, const wg_job_list *job_list, wg_reason *why) {
     const wg_text *text = &earlier->text;
     const size_t whole = end_of_records(text, SIZE_MAX);
     if (whole == 0) {
@@ -84,20 +84,20 @@ static bool parse_rows(wg_earlier *earlier, const wg_agenda *agenda, wg_reason *
                wg_refuse(why, "%s holds no results", text->source);
     }
     earlier->rows = wg_table_parse(text->source, text->bytes, whole, WG_WHOLE_FILE, why);
-    return earlier->rows && has_our_columns(earlier->rows, agenda, why);
+    return earlier->rows && has_our_columns(earlier->rows, job_list, why);
 }
 
-bool wg_open_earlier(const wg_folder_entry *entry, const wg_agenda *agenda, wg_earlier *earlier,
+bool wg_open_earlier(const wg_folder_entry *entry, const wg_job_list *job_list, wg_earlier *earlier,
                      wg_reason *why) {
     *earlier = (wg_earlier){0};
     snprintf(earlier->text.source, sizeof earlier->text.source, "%s.csv", entry->family);
     return wg_folder_reopen(entry, &earlier->stream, why) &&
-           (!earlier->stream ||
-            (read_whole(earlier->stream, &earlier->text, why) && parse_rows(earlier, agenda, why)));
+           (!earlier->stream || (read_whole(earlier->stream, &earlier->text, why) &&
+                                 parse_rows(earlier, job_list, why)));
 }
 
-bool wg_match_earlier(wg_earlier *earlier, const wg_agenda *agenda, size_t first_row, bool is_last,
-                      wg_reason *why) {
+bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,
+                      bool is_last, wg_reason *why) {
     const wg_table *rows = earlier->rows;
     earlier->first_row = first_row;
     earlier->kept = 0;
@@ -106,14 +106,14 @@ bool wg_match_earlier(wg_earlier *earlier, const wg_agenda *agenda, size_t first
     }
     size_t job = 0;
     while (first_row + job < wg_table_rows(rows) &&
-           is_row_of(rows, first_row + job, agenda, job, why)) {
+           is_row_of(rows, first_row + job, job_list, job, why)) {
         job++;
     }
-    const bool is_finished = job == agenda->job_count;
-    if ((is_last || !is_finished) && !are_early_failures(rows, first_row + job, agenda, job)) {
+    const bool is_finished = job == job_list->job_count;
+    if ((is_last || !is_finished) && !are_early_failures(rows, first_row + job, job_list, job)) {
         return false;
     }
-    earlier->kept = is_finished ? job : wg_find_job(agenda, job).case_start;
+    earlier->kept = is_finished ? job : wg_find_job(job_list, job).case_start;
     earlier->kept_bytes = end_of_records(&earlier->text, 1 + first_row + earlier->kept);
     return true;
 }
@@ -127,10 +127,10 @@ void wg_earlier_free(wg_earlier *earlier) {
     *earlier = (wg_earlier){0};
 }
 
-wg_result wg_earlier_result(const wg_earlier *earlier, const wg_agenda *agenda, size_t job) {
+wg_result wg_earlier_result(const wg_earlier *earlier, const wg_job_list *job_list, size_t job) {
     const size_t row = earlier->first_row + job;
     wg_result result = wg_read_result(earlier->rows, row);
-    const char *const *figures = agenda->method ? agenda->method->figures : NULL;
+    const char *const *figures = job_list->method ? job_list->method->figures : NULL;
     for (size_t i = 0; figures && figures[i]; i++) {
         result.figures[i] = wg_table_number(earlier->rows, row, figures[i]);
     }

@@ -1,5 +1,5 @@
-/* What an earlier process left of an agenda's results. Rows are written in the order of their jobs,
- * so that is always a leading part of them. */
+/* What an earlier process left of a job list's results. Rows are written in the order of their
+ * jobs, so that is always a leading part of them. */
 #ifndef WG_RESUME_H
 #define WG_RESUME_H
 
@@ -11,22 +11,22 @@ typedef struct {
     FILE *stream; /* FAMILY.csv; NULL if there is none, or once a writer has taken it */
     wg_text text;
     wg_table *rows;
-    size_t first_row; /* the agenda's */
+    size_t first_row; /* the job list's */
     /* Its jobs that stay: whole cases only, since a case's rows are compared in shared rounds. */
     size_t kept;
     size_t kept_bytes; /* of the file, up to their end */
 } wg_earlier;
 
 /* Reads the family's results, if the folder has any. Free `earlier` even if it refuses. */
-bool wg_open_earlier(const wg_folder_entry *entry, const wg_agenda *agenda, wg_earlier *earlier,
+bool wg_open_earlier(const wg_folder_entry *entry, const wg_job_list *job_list, wg_earlier *earlier,
                      wg_reason *why);
-/* Finds how much of the agenda the rows from `first_row` on have done, or refuses rows that are not
- * its own. Unless it `is_last`, another agenda's rows may follow it. */
-bool wg_match_earlier(wg_earlier *earlier, const wg_agenda *agenda, size_t first_row, bool is_last,
-                      wg_reason *why);
+/* Finds how much of the job list the rows from `first_row` on have done, or refuses rows that are
+ * not its own. Unless it `is_last`, another job list's rows may follow it. */
+bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,
+                      bool is_last, wg_reason *why);
 void wg_earlier_free(wg_earlier *earlier);
 
 /* The result of a job that is kept. */
-wg_result wg_earlier_result(const wg_earlier *earlier, const wg_agenda *agenda, size_t job);
+wg_result wg_earlier_result(const wg_earlier *earlier, const wg_job_list *job_list, size_t job);
 
 #endif

@@ -99,15 +99,15 @@ static void fill(const wg_family *family, const wg_slot *slot, const wg_work *wo
     wg_put_text(row, "note", result->note);
 }
 
-void wg_result_row(const wg_agenda *agenda, size_t job, const wg_result *result,
+void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *result,
                    wg_named_row *out) {
-    wg_slot slot = wg_find_job(agenda, job);
+    wg_slot slot = wg_find_job(job_list, job);
     wg_work work;
     wg_reason why;
-    if (!wg_describe_case(agenda->family, slot.job.point, &work, &why)) {
+    if (!wg_describe_case(job_list->family, slot.job.point, &work, &why)) {
         work.flops = work.bytes = (double)NAN;
     }
-    fill(agenda->family, &slot, &work, result, out);
+    fill(job_list->family, &slot, &work, result, out);
 }
 
 void wg_result_pattern(const wg_family *family, wg_named_row *out) {

@@ -31,7 +31,8 @@ typedef struct {
     size_t rows_planned;  /* in the agendas so far */
     size_t rows, rows_with[WG_FAILED + 1];
     bool config_ran;
-    bool lacks_annex; /* so no more rows go to the file, or resuming would keep them without it */
+    bool lacks_side_table; /* so no more rows go to the file, or resuming would keep them without it
+                            */
 } run;
 
 __attribute__((format(printf, 2, 3))) static void complain(run *self, const char *format, ...) {
@@ -57,11 +58,12 @@ static bool give_up(run *self, wg_exit status, const wg_folder_entry *folder,
     return false;
 }
 
-/* ---- Annexes ---- */
+/* ---- Side tables ---- */
 
-static bool open_annexes(run *self, wg_reason *why) {
-    for (wg_annex *const *annex = wg_annexes_of(self->request->agenda->method); *annex; annex++) {
-        if (!wg_open_annex(*annex, self->request->folder, self->earlier.stream, why)) {
+static bool open_side_tables(run *self, wg_reason *why) {
+    for (wg_side_table *const *side_table = wg_side_tables_of(self->request->job_list->method);
+         *side_table; side_table++) {
+        if (!wg_open_side_table(*side_table, self->request->folder, self->earlier.stream, why)) {
             return false;
         }
     }
@@ -69,14 +71,14 @@ static bool open_annexes(run *self, wg_reason *why) {
 }
 
 /* The folder is left alone unless this run is writing its results there. */
-static void update_annexes(run *self) {
+static void update_side_tables(run *self) {
     const wg_folder_entry *folder = self->file.stream ? self->request->folder : NULL;
     wg_reason why;
-    for (wg_annex *const *annex = wg_annexes_of(self->request->agenda->method);
-         *annex && !self->lacks_annex; annex++) {
-        if (!wg_update_annex(*annex, folder, &why)) {
+    for (wg_side_table *const *side_table = wg_side_tables_of(self->request->job_list->method);
+         *side_table && !self->lacks_side_table; side_table++) {
+        if (!wg_update_side_table(*side_table, folder, &why)) {
             give_up(self, WG_EXIT_FAILED, folder, &why);
-            self->lacks_annex = true;
+            self->lacks_side_table = true;
         }
     }
 }
@@ -102,18 +104,18 @@ static bool on_flush(void *context) {
 
 static void on_row(void *context, size_t job, const wg_result *result) {
     run *self = context;
-    const wg_agenda *agenda = self->request->agenda;
+    const wg_job_list *job_list = self->request->job_list;
     self->rows++;
     self->rows_with[result->status]++;
-    self->config_ran |= wg_find_job(agenda, job).job.config && result->status != WG_SKIPPED;
+    self->config_ran |= wg_find_job(job_list, job).job.config && result->status != WG_SKIPPED;
     wg_named_row named;
-    wg_result_row(agenda, job, result, &named);
-    wg_add_figures(agenda->method, result, &named.row);
-    update_annexes(self);
-    if (agenda->method && agenda->method->keep) {
-        agenda->method->keep(&named.row);
+    wg_result_row(job_list, job, result, &named);
+    wg_add_figures(job_list->method, result, &named.row);
+    update_side_tables(self);
+    if (job_list->method && job_list->method->keep) {
+        job_list->method->keep(&named.row);
     }
-    if (self->file.stream && job >= self->earlier.kept && !self->lacks_annex) {
+    if (self->file.stream && job >= self->earlier.kept && !self->lacks_side_table) {
         wg_writer_add(&self->file, &named.row);
     }
     wg_progress_hide(&self->progress);
@@ -140,16 +142,16 @@ static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
     return true;
 }
 
-/* Called for each agenda, once its device is open or found to be needless. */
+/* Called for each job list, once its device is open or found to be needless. */
 static bool on_start(void *context) {
     run *self = context;
     const wg_run_request *request = self->request;
-    const wg_agenda *agenda = request->agenda;
-    const size_t jobs_left = agenda->job_count - self->earlier.kept;
+    const wg_job_list *job_list = request->job_list;
+    const size_t jobs_left = job_list->job_count - self->earlier.kept;
     wg_named_row pattern;
     wg_reason why;
-    wg_result_pattern(agenda->family, &pattern);
-    wg_add_figures(agenda->method, NULL, &pattern.row);
+    wg_result_pattern(job_list->family, &pattern);
+    wg_add_figures(job_list->method, NULL, &pattern.row);
     if (request->folder && !self->file.stream && jobs_left > 0 &&
         !open_file(self, &pattern.row, &why)) {
         return give_up(self, WG_EXIT_USAGE, request->folder, &why);
@@ -160,13 +162,13 @@ static bool on_start(void *context) {
             wg_writer_begin(stdout, format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON, &pattern.row);
     }
     self->display = (wg_display){.stream = stdout,
-                                 .agenda = agenda,
+                                 .job_list = job_list,
                                  .device = wg_environment_get(&self->environment, "device")};
-    self->progress = wg_progress_start(stderr, isatty(STDERR_FILENO), agenda->family->name,
+    self->progress = wg_progress_start(stderr, isatty(STDERR_FILENO), job_list->family->name,
                                        jobs_left, wg_run_clock_s());
     self->has_started = true;
     for (size_t job = 0; job < self->earlier.kept; job++) {
-        const wg_result result = wg_earlier_result(&self->earlier, agenda, job);
+        const wg_result result = wg_earlier_result(&self->earlier, job_list, job);
         on_row(self, job, &result);
     }
     self->rows_at_start = self->rows;
@@ -176,20 +178,21 @@ static bool on_start(void *context) {
 static void on_race(void *context, size_t job, const char *config, double time_us,
                     const char *why) {
     run *self = context;
-    const wg_agenda *agenda = self->request->agenda;
-    wg_slot slot = wg_find_job(agenda, job);
+    const wg_job_list *job_list = self->request->job_list;
+    wg_slot slot = wg_find_job(job_list, job);
     char name[WG_CASE_NAME_SIZE];
     char time[WG_NUMBER_SIZE];
     wg_write_number(time, time_us, 6);
     wg_progress_hide(&self->progress);
     fprintf(stderr, "race %s %s %s %s%s\n",
-            wg_case_name(agenda->family, slot.part, slot.case_index, name), slot.job.variant->name,
-            config, isnan(time_us) ? "dropped: " : time, isnan(time_us) ? why : "");
+            wg_case_name(job_list->family, slot.part, slot.case_index, name),
+            slot.job.variant->name, config, isnan(time_us) ? "dropped: " : time,
+            isnan(time_us) ? why : "");
 }
 
 static void on_tick(void *context) {
     run *self = context;
-    update_annexes(self);
+    update_side_tables(self);
     wg_progress_show(&self->progress, self->rows - self->rows_at_start, wg_run_clock_s());
 }
 
@@ -199,27 +202,27 @@ static void on_tick(void *context) {
 static bool find_earlier_rows(run *self, bool is_last, wg_reason *why) {
     const wg_run_request *request = self->request;
     wg_earlier *earlier = &self->earlier;
-    if (!wg_match_earlier(earlier, request->agenda, self->rows, is_last, why)) {
+    if (!wg_match_earlier(earlier, request->job_list, self->rows, is_last, why)) {
         return false;
     }
     if (earlier->kept > 0) {
         complain(self, "resuming with %zu of %zu rows measured earlier", earlier->kept,
-                 request->agenda->job_count);
+                 request->job_list->job_count);
     }
-    return self->has_started || earlier->kept < request->agenda->job_count ||
+    return self->has_started || earlier->kept < request->job_list->job_count ||
            wg_folder_load_environment(request->folder, &self->environment, why);
 }
 
-/* Refuses if the device cannot be opened. An agenda that is finished already needs none. */
+/* Refuses if the device cannot be opened. A job list that is finished already needs none. */
 static bool see_through(run *self, bool is_last, wg_reason *why) {
     const wg_run_request *request = self->request;
     const wg_options *options = request->options;
-    self->rows_planned += request->agenda->job_count;
+    self->rows_planned += request->job_list->job_count;
     if (!find_earlier_rows(self, is_last, why)) {
         give_up(self, WG_EXIT_USAGE, request->folder, why);
         return true;
     }
-    if (self->earlier.kept == request->agenda->job_count) {
+    if (self->earlier.kept == request->job_list->job_count) {
         on_start(self);
         return true;
     }
@@ -228,7 +231,7 @@ static bool see_through(run *self, bool is_last, wg_reason *why) {
                             .started = on_start,
                             .row = on_row,
                             .flush = on_flush,
-                            .raced = request->verbose ? on_race : NULL,
+                            .tuned = request->verbose ? on_race : NULL,
                             .tick = on_tick,
                             .context = self};
     /* nsys does not follow a fork without an exec, and ncu's replays would outlast any limit. */
@@ -237,18 +240,18 @@ static bool see_through(run *self, bool is_last, wg_reason *why) {
                             .job_limit_s = options->timeout_s,
                             .harness_limit_s = fmax(harness_limit_s, options->timeout_s),
                             .in_process = options->settings.profile};
-    return wg_supervise(request->agenda, &rules, &listener, why);
+    return wg_supervise(request->job_list, &rules, &listener, why);
 }
 
 static void follow_up(run *self) {
     const wg_run_request *first = self->request;
-    const wg_method *method = first->agenda->method;
+    const wg_method *method = first->job_list->method;
     if (!method || !method->follow_up || self->trouble != WG_EXIT_OK || wg_stop_signal()) {
         return;
     }
     wg_run_request second = {method->follow_up(), first->options, first->program_name,
                              first->folder, .verbose = first->verbose};
-    if (!second.agenda) {
+    if (!second.job_list) {
         return;
     }
     wg_progress_hide(&self->progress);
@@ -268,7 +271,7 @@ static void close_outputs(run *self) {
     if (self->screen.stream) {
         wg_writer_end(&self->screen);
     }
-    update_annexes(self);
+    update_side_tables(self);
     on_flush(self);
     wg_reason why;
     if (self->file.stream && !wg_close(self->file.stream, "the results", &why)) {
@@ -277,7 +280,7 @@ static void close_outputs(run *self) {
 }
 
 static wg_exit judge(run *self) {
-    const wg_agenda *agenda = self->request->agenda;
+    const wg_job_list *job_list = self->request->job_list;
     const size_t *count = self->rows_with;
     if (self->trouble != WG_EXIT_OK) {
         return self->trouble;
@@ -292,8 +295,8 @@ static wg_exit judge(run *self) {
         return WG_EXIT_FAILED;
     }
     /* Which configurations exist is known only on the device. */
-    if (agenda->config && !self->config_ran) {
-        complain(self, "--config %s: no case ran with it; the notes say why", agenda->config);
+    if (job_list->config && !self->config_ran) {
+        complain(self, "--config %s: no case ran with it; the notes say why", job_list->config);
         return WG_EXIT_USAGE;
     }
     if (count[WG_OK] == 0) {
@@ -315,16 +318,17 @@ static wg_exit explain_no_device(run *self, const wg_reason *why) {
 
 static bool look_in_folder(run *self, wg_reason *why) {
     const wg_run_request *request = self->request;
-    return request->resumes ? wg_open_earlier(request->folder, request->agenda, &self->earlier, why)
-                            : wg_folder_check(request->folder, why);
+    return request->resumes
+               ? wg_open_earlier(request->folder, request->job_list, &self->earlier, why)
+               : wg_folder_check(request->folder, why);
 }
 
 wg_exit wg_run(const wg_run_request *request) {
-    const wg_method *method = request->agenda->method;
+    const wg_method *method = request->job_list->method;
     run self = {.request = request};
     wg_reason why;
     bool had_device = true;
-    if ((request->folder && !look_in_folder(&self, &why)) || !open_annexes(&self, &why)) {
+    if ((request->folder && !look_in_folder(&self, &why)) || !open_side_tables(&self, &why)) {
         give_up(&self, WG_EXIT_USAGE, request->folder, &why);
     } else {
         had_device = see_through(&self, !method || !method->follow_up, &why);

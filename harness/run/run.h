@@ -1,4 +1,4 @@
-/* Measures an agenda, and sends its rows to standard output and to a run folder. */
+/* Measures a job list, and sends its rows to standard output and to a run folder. */
 #ifndef WG_RUN_H
 #define WG_RUN_H
 
@@ -6,7 +6,7 @@
 #include "harness/results/folder.h"
 
 typedef struct {
-    const wg_agenda *agenda;
+    const wg_job_list *job_list;
     const wg_options *options;
     const char *program_name;
     const wg_folder_entry *folder; /* may be NULL */

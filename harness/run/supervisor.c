@@ -30,7 +30,7 @@ typedef struct {
     const wg_supervision *rules;
     const wg_listener *listener;
     wg_assignment left;
-    size_t casualty_capacity;
+    size_t crashed_job_capacity;
     bool has_started, is_stopped;
     watch worker;
 } supervisor;
@@ -40,7 +40,7 @@ static bool should_stop(const supervisor *self) {
 }
 
 static bool is_done(const supervisor *self) {
-    return self->left.next == self->left.agenda->job_count;
+    return self->left.next == self->left.job_list->job_count;
 }
 
 /* ---- Rows, in order ---- */
@@ -50,12 +50,12 @@ static void give_row(supervisor *self, size_t job, const wg_result *result) {
     self->left.next = job + 1;
 }
 
-static void give_casualties_before(supervisor *self, size_t end) {
+static void give_crashed_jobs_before(supervisor *self, size_t end) {
     wg_assignment *left = &self->left;
-    while (left->casualty_count > 0 && left->casualties[0].job < end) {
-        give_row(self, left->casualties[0].job, &left->casualties[0].result);
-        memmove(left->casualties, left->casualties + 1,
-                --left->casualty_count * sizeof(wg_casualty));
+    while (left->crashed_job_count > 0 && left->crashed_jobs[0].job < end) {
+        give_row(self, left->crashed_jobs[0].job, &left->crashed_jobs[0].result);
+        memmove(left->crashed_jobs, left->crashed_jobs + 1,
+                --left->crashed_job_count * sizeof(wg_crashed_job));
     }
 }
 
@@ -68,7 +68,7 @@ static void fail_jobs_before(supervisor *self, size_t end, const char *what, con
     wg_append(failure.note, sizeof failure.note, ": %s", cause);
     while (self->left.next < end) {
         size_t job = self->left.next;
-        give_casualties_before(self, job + 1);
+        give_crashed_jobs_before(self, job + 1);
         if (self->left.next == job) {
             give_row(self, job, &failure);
         }
@@ -76,22 +76,22 @@ static void fail_jobs_before(supervisor *self, size_t end, const char *what, con
     flush(self);
 }
 
-static void add_casualty(supervisor *self, size_t job, const wg_result *result) {
+static void add_crashed_job(supervisor *self, size_t job, const wg_result *result) {
     wg_assignment *left = &self->left;
-    wg_casualty *list =
-        wg_grow(left->casualties, &self->casualty_capacity, left->casualty_count + 1, sizeof *list);
+    wg_crashed_job *list = wg_grow(left->crashed_jobs, &self->crashed_job_capacity,
+                                   left->crashed_job_count + 1, sizeof *list);
     if (!list) {
-        fail_jobs_before(self, left->agenda->job_count, "not measured", "out of memory");
+        fail_jobs_before(self, left->job_list->job_count, "not measured", "out of memory");
         return;
     }
-    size_t at = left->casualty_count++;
+    size_t at = left->crashed_job_count++;
     for (; at > 0 && list[at - 1].job > job; at--) {
         list[at] = list[at - 1];
     }
-    list[at] = (wg_casualty){job, *result};
-    left->casualties = list;
-    while (left->casualty_count > 0 && list[0].job == left->next) {
-        give_casualties_before(self, left->next + 1);
+    list[at] = (wg_crashed_job){job, *result};
+    left->crashed_jobs = list;
+    while (left->crashed_job_count > 0 && list[0].job == left->next) {
+        give_crashed_jobs_before(self, left->next + 1);
     }
     flush(self);
 }
@@ -116,23 +116,23 @@ static void hear_work(supervisor *self, const wg_message *message) {
             worker->group_end = worker->job + 1;
         }
         break;
-    case WG_SAYS_RACED:
-        listener->raced(listener->context, message->index, message->key, message->time_us,
+    case WG_SAYS_TUNED:
+        listener->tuned(listener->context, message->index, message->key, message->time_us,
                         message->text);
         break;
     case WG_SAYS_RESULT:
-        give_casualties_before(self, message->index);
+        give_crashed_jobs_before(self, message->index);
         give_row(self, message->index, &message->result);
         break;
     case WG_SAYS_GROUP_END:
-        give_casualties_before(self, message->index);
+        give_crashed_jobs_before(self, message->index);
         memset(worker->job_s, 0, sizeof worker->job_s);
         flush(self);
         break;
     default:
         worker->has_blamed = true;
         worker->job = WG_NO_JOB;
-        add_casualty(self, message->index, &message->result);
+        add_crashed_job(self, message->index, &message->result);
     }
 }
 
@@ -239,7 +239,7 @@ static bool hear_in_process(void *context, const wg_message *message) {
  * worker even then is given up. */
 static void narrow_down(supervisor *self) {
     wg_assignment *left = &self->left;
-    size_t case_end = wg_find_job(left->agenda, left->next).case_end;
+    size_t case_end = wg_find_job(left->job_list, left->next).case_end;
     if (left->next < left->alone_until) {
         fail_jobs_before(self, case_end, "while preparing or verifying this case",
                          self->worker.mishap.text);
@@ -251,7 +251,7 @@ static void narrow_down(supervisor *self) {
 /* Decides what the loss of a worker costs. Returns false if there has never been a device. */
 static bool recover(supervisor *self) {
     const watch *worker = &self->worker;
-    size_t job_count = self->left.agenda->job_count;
+    size_t job_count = self->left.job_list->job_count;
     if (!worker->is_ready && worker->loading != NO_VARIANT) {
         self->left.bad_library[worker->loading] = true;
     } else if (!self->has_started) {
@@ -263,21 +263,21 @@ static bool recover(supervisor *self) {
                          worker->mishap.text);
     } else if (worker->job != WG_NO_JOB) {
         wg_result failure = wg_blank_result(WG_FAILED, worker->mishap.text);
-        add_casualty(self, worker->job, &failure);
+        add_crashed_job(self, worker->job, &failure);
     } else if (!worker->has_blamed) {
         narrow_down(self);
     }
     return true;
 }
 
-bool wg_supervise(const wg_agenda *agenda, const wg_supervision *rules, const wg_listener *listener,
-                  wg_reason *why) {
+bool wg_supervise(const wg_job_list *job_list, const wg_supervision *rules,
+                  const wg_listener *listener, wg_reason *why) {
     supervisor self = {
         .rules = rules,
         .listener = listener,
-        .left = {.agenda = agenda,
+        .left = {.job_list = job_list,
                  .device = rules->device,
-                 .reports_races = listener->raced,
+                 .reports_races = listener->tuned,
                  .next = rules->first_job},
     };
     bool has_device = true;
@@ -291,10 +291,10 @@ bool wg_supervise(const wg_agenda *agenda, const wg_supervision *rules, const wg
         has_device = is_done(&self) || should_stop(&self) || recover(&self);
     }
     if (self.has_started && !self.is_stopped) {
-        give_casualties_before(&self, agenda->job_count);
+        give_crashed_jobs_before(&self, job_list->job_count);
         flush(&self);
     }
-    free(self.left.casualties);
+    free(self.left.crashed_jobs);
     *why = self.worker.mishap;
     return has_device;
 }

@@ -1,4 +1,4 @@
-/* Sees an agenda through, whatever its kernels do. A fault poisons a process's CUDA context and a
+/* Sees a job list through, whatever its kernels do. A fault poisons a process's CUDA context and a
  * stuck kernel never returns, so the measuring is left to a worker that can be replaced. */
 #ifndef WG_SUPERVISOR_H
 #define WG_SUPERVISOR_H
@@ -14,7 +14,7 @@ typedef struct {
     /* Called when a group ends. This and `started` return false to stop the run. */
     bool (*flush)(void *context);
     /* May be NULL; as wg_observer's. */
-    void (*raced)(void *context, size_t job, const char *config, double time_us, const char *why);
+    void (*tuned)(void *context, size_t job, const char *config, double time_us, const char *why);
     /* Called several times a second. */
     void (*tick)(void *context);
     void *context;
@@ -30,7 +30,7 @@ typedef struct {
 
 /* Gives every job a row, unless the listener or wg_stop_signal stops it sooner. Refuses, having
  * given none, if the device cannot be opened. */
-bool wg_supervise(const wg_agenda *agenda, const wg_supervision *rules, const wg_listener *listener,
-                  wg_reason *why);
+bool wg_supervise(const wg_job_list *job_list, const wg_supervision *rules,
+                  const wg_listener *listener, wg_reason *why);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct {
     bool stopping;
     size_t announced; /* the job of the last WG_SAYS_WORKING */
     size_t count;
-    size_t numbers[WINDOW_JOBS]; /* each job's number in the agenda */
+    size_t numbers[WINDOW_JOBS]; /* each job's number in the job list */
     wg_job jobs[WINDOW_JOBS];
     wg_result results[WINDOW_JOBS];
 } worker;
@@ -50,7 +50,7 @@ static void say_working(void *context, size_t job) {
 static void say_raced(void *context, size_t job, const char *config, double time_us,
                       const char *why) {
     worker *self = context;
-    wg_message message = text_message(WG_SAYS_RACED, config, why ? why : "");
+    wg_message message = text_message(WG_SAYS_TUNED, config, why ? why : "");
     message.index = self->numbers[job];
     message.time_us = time_us;
     say(self, &message);
@@ -61,9 +61,9 @@ static void say_result(worker *self, wg_message_kind kind, size_t job) {
         &(wg_message){.kind = kind, .index = self->numbers[job], .result = self->results[job]});
 }
 
-static bool is_on_agenda(const wg_agenda *agenda, const wg_variant *variant) {
-    for (size_t part = 0; part < agenda->part_count; part++) {
-        if (wg_part_has_variant(&agenda->parts[part], variant)) {
+static bool is_on_job_list(const wg_job_list *job_list, const wg_variant *variant) {
+    for (size_t part = 0; part < job_list->part_count; part++) {
+        if (wg_part_has_variant(&job_list->parts[part], variant)) {
             return true;
         }
     }
@@ -72,11 +72,11 @@ static bool is_on_agenda(const wg_agenda *agenda, const wg_variant *variant) {
 
 /* Every worker does this, so that no job is charged for the time a library takes to load. */
 static void load_libraries(worker *self) {
-    const wg_agenda *agenda = self->assignment->agenda;
-    for (size_t i = 0; i < agenda->family->variant_count; i++) {
-        const wg_variant *variant = agenda->family->variants[i];
+    const wg_job_list *job_list = self->assignment->job_list;
+    for (size_t i = 0; i < job_list->family->variant_count; i++) {
+        const wg_variant *variant = job_list->family->variants[i];
         if (!variant->library || self->assignment->bad_library[i] ||
-            !is_on_agenda(agenda, variant)) {
+            !is_on_job_list(job_list, variant)) {
             continue;
         }
         say(self, &(wg_message){.kind = WG_SAYS_LOADING, .index = i});
@@ -89,9 +89,9 @@ static void load_libraries(worker *self) {
     }
 }
 
-static bool is_casualty(const wg_assignment *assignment, size_t job) {
-    for (size_t i = 0; i < assignment->casualty_count; i++) {
-        if (assignment->casualties[i].job == job) {
+static bool is_crashed_job(const wg_assignment *assignment, size_t job) {
+    for (size_t i = 0; i < assignment->crashed_job_count; i++) {
+        if (assignment->crashed_jobs[i].job == job) {
             return true;
         }
     }
@@ -101,15 +101,15 @@ static bool is_casualty(const wg_assignment *assignment, size_t job) {
 /* Takes whole cases of one part, and returns the job after the last. */
 static size_t fill_window(worker *self, size_t next) {
     const wg_assignment *assignment = self->assignment;
-    wg_slot slot = wg_find_job(assignment->agenda, next);
+    wg_slot slot = wg_find_job(assignment->job_list, next);
     size_t end = next < assignment->alone_until ? slot.case_end : slot.part->end_job;
     self->count = 0;
     for (; next < end; next++) {
-        slot = wg_find_job(assignment->agenda, next);
+        slot = wg_find_job(assignment->job_list, next);
         if (self->count + (slot.case_end - next) > WINDOW_JOBS) {
             break;
         }
-        if (!is_casualty(assignment, next)) {
+        if (!is_crashed_job(assignment, next)) {
             self->numbers[self->count] = next;
             self->jobs[self->count++] = slot.job;
         }
@@ -120,16 +120,16 @@ static size_t fill_window(worker *self, size_t next) {
 /* Measures the group that begins at *next and moves past it, or returns false if the device can no
  * longer be trusted. */
 static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
-    const wg_agenda *agenda = self->assignment->agenda;
-    const wg_settings *settings = &wg_find_job(agenda, *next).part->settings;
+    const wg_job_list *job_list = self->assignment->job_list;
+    const wg_settings *settings = &wg_find_job(job_list, *next).part->settings;
     wg_observer observer = {.working_on = say_working,
-                            .raced = self->assignment->reports_races ? say_raced : NULL,
+                            .tuned = self->assignment->reports_races ? say_raced : NULL,
                             .context = self};
     size_t window_end = fill_window(self, *next);
     wg_outcome outcome = {.fatal = WG_NO_JOB};
     if (self->count > 0) {
-        outcome = (agenda->method ? agenda->method->measure : wg_measure_group)(
-            backend, agenda->family, settings, self->jobs, self->count, &observer, self->results);
+        outcome = (job_list->method ? job_list->method->measure : wg_measure_group)(
+            backend, job_list->family, settings, self->jobs, self->count, &observer, self->results);
     }
     if (outcome.fatal != WG_NO_JOB) {
         say_result(self, WG_SAYS_FATAL, outcome.fatal);
@@ -149,7 +149,7 @@ static void serve(worker *self, wg_backend *backend) {
     load_libraries(self);
     say(self, &(wg_message){.kind = WG_SAYS_READY});
     size_t next = self->assignment->next;
-    while (!self->stopping && next < self->assignment->agenda->job_count) {
+    while (!self->stopping && next < self->assignment->job_list->job_count) {
         if (!measure_group(self, backend, &next)) {
             return; /* Closing a broken device could wait for ever. */
         }

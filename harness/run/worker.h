@@ -8,17 +8,17 @@
 typedef struct {
     size_t job;
     wg_result result;
-} wg_casualty;
+} wg_crashed_job;
 
 /* What is left to do. A worker inherits the supervisor's, as it stood at the fork. */
 typedef struct {
-    const wg_agenda *agenda;
+    const wg_job_list *job_list;
     int device;
     bool reports_races;
-    size_t next;             /* the first job without a row */
-    size_t alone_until;      /* before this job, each case is measured by itself */
-    wg_casualty *casualties; /* in ascending order of job; not to be run again */
-    size_t casualty_count;
+    size_t next;                  /* the first job without a row */
+    size_t alone_until;           /* before this job, each case is measured by itself */
+    wg_crashed_job *crashed_jobs; /* in ascending order of job; not to be run again */
+    size_t crashed_job_count;
     bool bad_library[WG_MAX_VARIANTS]; /* asking this variant for its version killed a worker */
 } wg_assignment;
 
@@ -28,7 +28,7 @@ typedef enum {
     WG_SAYS_LOADING,   /* `index` is the family's variant whose library comes next */
     WG_SAYS_READY,
     WG_SAYS_WORKING,   /* `index` is a job, or WG_NO_JOB */
-    WG_SAYS_RACED,     /* job `index`, configuration `key`, and `time_us` or why not in `text` */
+    WG_SAYS_TUNED,     /* job `index`, configuration `key`, and `time_us` or why not in `text` */
     WG_SAYS_RESULT,    /* of job `index`; these come in ascending order */
     WG_SAYS_GROUP_END, /* `index` is the job after the group's last */
     WG_SAYS_FATAL      /* job `index` broke the device, and has this `result`; the worker ends */

@@ -1,4 +1,4 @@
-// Storage types on the device, and conversions to and from the type that sums are kept in.
+// Storage types on the device, and conversions to and from the type that accumulators are kept in.
 #pragma once
 
 #include <cuda_bf16.h>

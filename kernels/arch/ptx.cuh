@@ -99,12 +99,12 @@ __device__ __forceinline__ void store_two_matrices(uint32_t row, const uint32_t 
 #define WG_MMA(SHAPE_AND_TYPES, SUM)                                                               \
     asm("mma.sync.aligned." SHAPE_AND_TYPES " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "      \
         "{%0, %1, %2, %3};"                                                                        \
-        : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])                                   \
+        : SUM(acc[0]), SUM(acc[1]), SUM(acc[2]), SUM(acc[3])                                       \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
-// sums[0..3] += a 16-row by 8-column product over 32 bytes of k.
+// acc[0..3] += a 16-row by 8-column product over 32 bytes of k.
 template <typename T>
-__device__ __forceinline__ void mma(sum_of<T> *sums, const uint32_t (&a)[4], uint32_t b0,
+__device__ __forceinline__ void mma(sum_of<T> *acc, const uint32_t (&a)[4], uint32_t b0,
                                     uint32_t b1) {
     if constexpr (std::is_same_v<T, fp16>) {
         WG_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
@@ -122,16 +122,16 @@ __device__ __forceinline__ void mma(sum_of<T> *sums, const uint32_t (&a)[4], uin
 
 // The same shape in fp64. Hopper reaches its full rate only with the 16-row instruction.
 // NOLINTNEXTLINE(readability-non-const-parameter): the asm writes through it
-__device__ __forceinline__ void mma(double *sums, double a_top, double a_bottom, double b) {
+__device__ __forceinline__ void mma(double *acc, double a_top, double a_bottom, double b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
         "{%0, %1, %2, %3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+        : "+d"(acc[0]), "+d"(acc[1]), "+d"(acc[2]), "+d"(acc[3])
         : "d"(a_top), "d"(a_bottom), "d"(b));
 #else
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%4}, {%6}, {%0, %1};\n"
         "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2, %3}, {%5}, {%6}, {%2, %3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+        : "+d"(acc[0]), "+d"(acc[1]), "+d"(acc[2]), "+d"(acc[3])
         : "d"(a_top), "d"(a_bottom), "d"(b));
 #endif
 }

@@ -157,14 +157,14 @@ __device__ __forceinline__ void load_window(uint32_t to, const wg_tensor_map &ma
 #undef WG_TMA_LOAD
 
 // A warp's two buffers on the way to the copy engine: one fills while the other drains.
-class Outbox {
+class StoreBuffer {
   public:
     static constexpr int slot_bytes = 16 * WG_BOX_ROW_BYTES;
     static constexpr int slots = 2;
     static constexpr int bytes = slots * slot_bytes;
 
     // `base` is a multiple of 1024.
-    __device__ explicit Outbox(uint32_t base) : base_(base) {}
+    __device__ explicit StoreBuffer(uint32_t base) : base_(base) {}
 
     // Returns a slot that may be written.
     __device__ uint32_t open() {

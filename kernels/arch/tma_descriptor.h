@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+enum { WG_BOX_ROW_BYTES = 128 };
+
 typedef struct __attribute__((aligned(128))) {
     uint64_t opaque[16];
 } wg_tensor_map;

@@ -1,5 +1,6 @@
 // Hopper's warpgroup products: 64 rows by N columns by 32 bytes of k, run asynchronously by four
-// warps. Each warp holds 16 rows of the sums, laid out as a row of mma.sync's 16 x 8 results.
+// warps. Each warp holds 16 rows of the accumulators, laid out as a row of mma.sync's 16 x 8
+// results.
 #pragma once
 
 #include "kernels/arch/numbers.cuh"
@@ -39,15 +40,15 @@ struct Descriptor {
 };
 
 // Orders earlier register accesses before the products that follow.
-__device__ __forceinline__ void begin_products() {
+__device__ __forceinline__ void wgmma_fence() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-__device__ __forceinline__ void commit_products() {
+__device__ __forceinline__ void wgmma_commit() {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-template <int Pending> __device__ __forceinline__ void await_products() {
+template <int Pending> __device__ __forceinline__ void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 

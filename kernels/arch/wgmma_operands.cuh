@@ -1,5 +1,5 @@
-// The operand lists of wgmma, which names each of a thread's sums in the instruction's text.
-// WG_NAMES_n and WG_BIND_n serve an instruction n columns wide.
+// The operand lists of wgmma, which names each of a thread's accumulators in the instruction's
+// text. WG_NAMES_n and WG_BIND_n serve an instruction n columns wide.
 #pragma once
 
 #define WG_FOUR(C, i) C(d[i]), C(d[(i) + 1]), C(d[(i) + 2]), C(d[(i) + 3])
@@ -43,7 +43,7 @@
 #define WG_BIND_240(C) WG_BIND_224(C), WG_EIGHT(C, 112)
 #define WG_BIND_256(C) WG_BIND_240(C), WG_EIGHT(C, 120)
 
-// X(width, the numbers of the six operands that follow the sums)
+// X(width, the numbers of the six operands that follow the accumulators)
 #define WG_EACH_WIDTH(X)                                                                           \
     X(32, 16, 17, 18, 19, 20, 21)                                                                  \
     X(48, 24, 25, 26, 27, 28, 29)                                                                  \

@@ -65,15 +65,16 @@ wg_head_planes wg_planes_of(const wg_attention *problem, int operand) {
     return (wg_head_planes){layout.heads, planes - layout.heads.value};
 }
 
-wg_tensor wg_tensor_of(const wg_attention_call *call, int operand) {
+wg_tma_tensor wg_tensor_of(const wg_attention_call *call, int operand) {
     const wg_attention *problem = &call->problem;
     const wg_head_layout *layout = &call->layouts[wg_primal_of(operand)];
     const wg_head_planes planes = wg_planes_of(problem, operand);
-    return (wg_tensor){.data = call->operands[operand],
-                       .type = problem->type,
-                       .columns = problem->head_dim,
-                       .rows = layout->rows,
-                       .planes = wg_plane_of(&planes, problem->batch * planes.heads.value - 1) + 1,
-                       .pitch = layout->strides.row,
-                       .stride = layout->strides.head};
+    return (wg_tma_tensor){.data = call->operands[operand],
+                           .type = problem->type,
+                           .columns = problem->head_dim,
+                           .rows = layout->rows,
+                           .planes =
+                               wg_plane_of(&planes, problem->batch * planes.heads.value - 1) + 1,
+                           .pitch = layout->strides.row,
+                           .stride = layout->strides.head};
 }

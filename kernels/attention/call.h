@@ -28,7 +28,7 @@ bool wg_suits_hopper(const wg_task *task, wg_reason *why);
 
 /* Of any operand but STATS, once wg_suits_hopper has passed. */
 wg_head_planes wg_planes_of(const wg_attention *problem, int operand);
-wg_tensor wg_tensor_of(const wg_attention_call *call, int operand);
+wg_tma_tensor wg_tensor_of(const wg_attention_call *call, int operand);
 
 #ifdef __cplusplus
 }

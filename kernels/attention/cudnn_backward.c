@@ -10,11 +10,11 @@
 #include "kernels/common/integers.h"
 
 enum { SCRATCH = WG_ATTENTION_OPERANDS, KEY_TILE = 128 };
-enum { ZEROES_SUMS_SINCE = 90600, MASKS_ONCE_SINCE = 91000, TAKES_RAGGED_KEYS_SINCE = 91501 };
+enum { ZEROES_SUMS_SINCE = 90600, MASKS_ONCE_SINCE = 91000, TAKES_UNALIGNED_KEYS_SINCE = 91501 };
 
 /* Older versions can fault under graph replay on a partial tile of keys, unless it is masked. */
 static bool needs_padding_mask(const wg_attention *attention, size_t version) {
-    return attention->kv_seq % KEY_TILE != 0 && version < TAKES_RAGGED_KEYS_SINCE;
+    return attention->kv_seq % KEY_TILE != 0 && version < TAKES_UNALIGNED_KEYS_SINCE;
 }
 
 /* ---- Scratch ---- */

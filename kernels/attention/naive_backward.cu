@@ -49,7 +49,7 @@ __device__ float factor_of(const wg_attention_call &call, int gradient, Token qu
 // Adds what the rows of one head give to this lane's columns, which are 32 apart.
 template <typename T>
 __device__ void add_head(const wg_attention_call &call, int gradient, Token own, int head,
-                         int64_t column, float (&sums)[columns_per_lane]) {
+                         int64_t column, float (&acc)[columns_per_lane]) {
     const bool is_query = gradient == WG_ATTENTION_DQ;
     const int for_keys = gradient == WG_ATTENTION_DK ? WG_ATTENTION_Q : WG_ATTENTION_DO;
     const int partners = is_query ? call.problem.kv_seq : call.problem.seq;
@@ -64,7 +64,7 @@ __device__ void add_head(const wg_attention_call &call, int gradient, Token own,
 #pragma unroll
             for (int64_t j = 0; j < columns_per_lane; j++) {
                 if (column + j * warp_size < call.problem.head_dim) {
-                    sums[j] += factor * static_cast<float>(added[column + j * warp_size]);
+                    acc[j] += factor * static_cast<float>(added[column + j * warp_size]);
                 }
             }
         }
@@ -87,14 +87,14 @@ __global__ void __launch_bounds__(warps *warp_size)
     for (int64_t first = 0; first < call.problem.head_dim;
          first += int64_t{columns_per_lane} * warp_size) {
         const int64_t column = first + lane_index();
-        float sums[columns_per_lane] = {};
+        float acc[columns_per_lane] = {};
         for (int head = first_head; head < first_head + heads; head++) {
-            add_head<T>(call, gradient, own, head, column, sums);
+            add_head<T>(call, gradient, own, head, column, acc);
         }
 #pragma unroll
         for (int64_t j = 0; j < columns_per_lane; j++) {
             if (column + j * warp_size < call.problem.head_dim) {
-                out[column + j * warp_size] = static_cast<T>(sums[j]);
+                out[column + j * warp_size] = static_cast<T>(acc[j]);
             }
         }
     }

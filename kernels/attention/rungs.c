@@ -92,7 +92,7 @@ static bool map_tensors(wg_attention_job *job, const wg_attention_kernel *kernel
                             [WG_ATTENTION_V] = kernel->keys,
                             [WG_ATTENTION_O] = STORE_ROWS};
     for (int i = 0; i < (int)WG_COUNT(box_rows); i++) {
-        const wg_tensor tensor = wg_tensor_of(&job->call, i);
+        const wg_tma_tensor tensor = wg_tensor_of(&job->call, i);
         job->planes[i] = wg_planes_of(&job->call.problem, i);
         if (!wg_map_boxes(&job->maps[i], &tensor, box_rows[i], why)) {
             return false;

@@ -66,8 +66,8 @@ struct SquareTerms {
     }
 };
 
-// The chunk of sums that holds this query, counted across all heads, and this box. A lane's vectors
-// in it are a warp's worth apart.
+// The chunk of accumulators that holds this query, counted across all heads, and this box. A lane's
+// vectors in it are a warp's worth apart.
 __device__ __forceinline__ float4 *chunk_of(const wg_query_terms &terms, int padded_query,
                                             int box) {
     const int64_t chunk = int64_t{padded_query / slab_rows} * terms.boxes + box;

@@ -56,11 +56,12 @@ static CUtensorMapSwizzle swizzle_of(wg_box box) {
     }
 }
 
-bool wg_map_boxes(wg_tensor_map *map, const wg_tensor *tensor, int box_rows, wg_reason *why) {
+bool wg_map_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows, wg_reason *why) {
     return wg_map_sized_boxes(map, tensor, (wg_box){box_rows, WG_BOX_ROW_BYTES}, why);
 }
 
-bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tensor *tensor, wg_box box, wg_reason *why) {
+bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
+                        wg_reason *why) {
     static PFN_cuTensorMapEncodeTiled_v12000 encode;
     if (encode == NULL && !find_in_driver("cuTensorMapEncodeTiled", &encode, why)) {
         return false;
@@ -93,7 +94,7 @@ static bool can_follow(int size, wg_divisor places, int stride, int pad, int64_t
            reach <= UINT8_MAX && stride <= 8;
 }
 
-bool wg_can_map_window(const wg_window *window, wg_reason *why) {
+bool wg_can_map_window(const wg_im2col *window, wg_reason *why) {
     return (can_follow(window->h, window->p, window->stride_h, window->pad_h,
                        (int64_t)(window->r - 1) * window->dil_h) &&
             can_follow(window->w, window->q, window->stride_w, window->pad_w,
@@ -101,14 +102,14 @@ bool wg_can_map_window(const wg_window *window, wg_reason *why) {
            wg_refuse(why, "TMA follows strides up to 8 and filters that reach up to 127 pixels");
 }
 
-bool wg_map_window(wg_tensor_map *map, const wg_product *product, wg_box box, wg_reason *why) {
+bool wg_map_window(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why) {
     static PFN_cuTensorMapEncodeIm2col_v12000 encode;
     if (encode == NULL && !find_in_driver("cuTensorMapEncodeIm2col", &encode, why)) {
         return false;
     }
-    const wg_window *window = &product->window;
-    const wg_matrix *images = product->form == WG_PATCHES_IN_A ? &product->a : &product->b;
-    const cuuint64_t size = wg_dtype_size(product->type);
+    const wg_im2col *window = &matmul->window;
+    const wg_matrix *images = matmul->form == WG_PATCHES_IN_A ? &matmul->a : &matmul->b;
+    const cuuint64_t size = wg_dtype_size(matmul->type);
     const cuuint64_t pixel = (cuuint64_t)images->pitch * size;
     const cuuint64_t extents[] = {(cuuint64_t)window->channels, (cuuint64_t)window->w,
                                   (cuuint64_t)window->h, (cuuint64_t)window->images};
@@ -119,7 +120,7 @@ bool wg_map_window(wg_tensor_map *map, const wg_product *product, wg_box box, wg
                          (int)upper_corner(window->h, window->p, window->stride_h, window->pad_h)};
     const cuuint32_t steps[] = {1, (cuuint32_t)window->stride_w, (cuuint32_t)window->stride_h, 1};
     const CUresult result =
-        encode((CUtensorMap *)map, element_type(product->type), WG_COUNT(extents),
+        encode((CUtensorMap *)map, element_type(matmul->type), WG_COUNT(extents),
                mutable_address(images->data), extents, strides, lower, upper,
                (cuuint32_t)box.row_bytes / (cuuint32_t)size, (cuuint32_t)box.rows, steps,
                CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,

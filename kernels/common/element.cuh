@@ -13,7 +13,7 @@ namespace wg {
 // How a type is stored, what its products are summed in, and what the result is stored as.
 template <typename Stored, typename Summed = float, typename Result = Stored> struct Element {
     using In = Stored;
-    using Sum = Summed;
+    using Acc = Summed;
     using Out = Result;
 };
 
@@ -47,7 +47,7 @@ template <typename Use> bool with_any_element(wg_dtype type, wg_reason *why, con
 
 // An output array, with all that epilogue.h may add to a sum on its way there.
 template <typename E> struct ElementWriter {
-    using Sum = typename E::Sum;
+    using Acc = typename E::Acc;
     using Out = typename E::Out;
 
     Out *out;
@@ -62,27 +62,27 @@ template <typename E> struct ElementWriter {
           added(static_cast<const Out *>(added)), epilogue(epilogue), residual(residual) {}
 
     // Any epilogue but swiglu.
-    __device__ void write(int64_t index, int64_t column, Sum sum) const {
+    __device__ void write(int64_t index, int64_t column, Acc sum) const {
         if (epilogue != WG_EPILOGUE_NONE) {
-            sum += static_cast<Sum>(bias[column]);
+            sum += static_cast<Acc>(bias[column]);
         }
         if (residual == WG_RESIDUAL_BEFORE) {
-            sum += static_cast<Sum>(added[index]);
+            sum += static_cast<Acc>(added[index]);
         }
         finish(index, activate(epilogue, sum));
     }
 
     // Swiglu. `column` is the output's.
-    __device__ void write_gated(int64_t index, int64_t column, Sum gate, Sum up) const {
-        gate += static_cast<Sum>(bias[2 * column]);
-        up += static_cast<Sum>(bias[2 * column + 1]);
+    __device__ void write_gated(int64_t index, int64_t column, Acc gate, Acc up) const {
+        gate += static_cast<Acc>(bias[2 * column]);
+        up += static_cast<Acc>(bias[2 * column + 1]);
         finish(index, activate(epilogue, gate) * up);
     }
 
   private:
-    __device__ void finish(int64_t index, Sum value) const {
+    __device__ void finish(int64_t index, Acc value) const {
         if (residual == WG_RESIDUAL_AFTER) {
-            value += static_cast<Sum>(added[index]);
+            value += static_cast<Acc>(added[index]);
         }
         out[index] = static_cast<Out>(value);
     }

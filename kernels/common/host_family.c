@@ -17,9 +17,9 @@ static const double FP8_PARTIAL_SUMS = 0x1p-7;
 static const double FAST_TANH = 0x1p-10;
 static const double EXACT_TANH = 0x1p-48;
 
-bool wg_fits_index(const char *product, int64_t a, int64_t b, int64_t c, wg_reason *why) {
+bool wg_fits_index(const char *matmul, int64_t a, int64_t b, int64_t c, wg_reason *why) {
     const double size = (double)a * (double)b * (double)c;
-    return size <= INT32_MAX || wg_refuse(why, "%s is %.0f, and must be below 2^31", product, size);
+    return size <= INT32_MAX || wg_refuse(why, "%s is %.0f, and must be below 2^31", matmul, size);
 }
 
 bool wg_count_bytes(wg_work *work, wg_reason *why) {
@@ -57,7 +57,7 @@ void wg_add_epilogue_operands(wg_epilogue epilogue, wg_residual residual, int64_
     }
 }
 
-double wg_product_tolerance(wg_dtype type, wg_dtype stored, int64_t terms, wg_epilogue epilogue) {
+double wg_matmul_tolerance(wg_dtype type, wg_dtype stored, int64_t terms, wg_epilogue epilogue) {
     if (stored == WG_INT32) {
         return 0;
     }

@@ -99,7 +99,8 @@ static double activate(wg_epilogue epilogue, double x) {
     }
 }
 
-void wg_write_output(const wg_output *output, int64_t index, int64_t column, const double *sums) {
+void wg_write_output(const wg_host_output *output, int64_t index, int64_t column,
+                     const double *sums) {
     const wg_dtype type = output->type;
     const bool gated = output->epilogue == WG_EPILOGUE_SWIGLU;
     double value = sums[0];

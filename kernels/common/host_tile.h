@@ -37,9 +37,10 @@ typedef struct {
     wg_residual residual;
     void *out;
     const void *bias, *added;
-} wg_output;
+} wg_host_output;
 
 /* Finishes out[index], in column `column`, from sums[0], or for swiglu from sums[0] and sums[1]. */
-void wg_write_output(const wg_output *output, int64_t index, int64_t column, const double *sums);
+void wg_write_output(const wg_host_output *output, int64_t index, int64_t column,
+                     const double *sums);
 
 #endif

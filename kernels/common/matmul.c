@@ -55,18 +55,18 @@ wg_output wg_transpose(const wg_output *out) {
     return turned;
 }
 
-double wg_input_bytes(const wg_product *product) {
-    const wg_window *window = &product->window;
+double wg_input_bytes(const wg_matmul *matmul) {
+    const wg_im2col *window = &matmul->window;
     const double images = (double)window->images * window->h * window->w * window->channels;
-    const double k = product->k;
-    const double a = product->form == WG_PATCHES_IN_A ? images : product->out.rows * k;
-    const double b = product->form == WG_PATCHES_IN_B ? images : product->out.columns * k;
-    return product->matrices * (a + b) * (double)wg_dtype_size(product->type);
+    const double k = matmul->k;
+    const double a = matmul->form == WG_PATCHES_IN_A ? images : matmul->out.rows * k;
+    const double b = matmul->form == WG_PATCHES_IN_B ? images : matmul->out.columns * k;
+    return matmul->matrices * (a + b) * (double)wg_dtype_size(matmul->type);
 }
 
-int64_t wg_choose_band(const wg_product *product, const wg_output *out, const wg_device *device,
+int64_t wg_choose_band(const wg_matmul *matmul, const wg_output *out, const wg_device *device,
                        int64_t tile_m, int64_t tile_n, int64_t at_once) {
-    const double row_bytes = (double)product->k * (double)wg_dtype_size(product->type);
+    const double row_bytes = (double)matmul->k * (double)wg_dtype_size(matmul->type);
     const double resident = RESIDENT_SHARE * (double)device->l2_bytes;
     /* A wave reads least when it covers a square. */
     double band = sqrt((double)(at_once * tile_n) / (double)tile_m);

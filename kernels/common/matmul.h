@@ -28,7 +28,7 @@ typedef struct {
     int images, h, w, channels, r, s;
     int stride_h, stride_w, pad_h, pad_w, dil_h, dil_w;
     wg_divisor p, q;
-} wg_window;
+} wg_im2col;
 
 /* The window's tap (r, s) meets tap `first + r * down + s * across` of the `count` in a filter. */
 typedef struct {
@@ -76,10 +76,10 @@ typedef struct {
     wg_dtype type;
     wg_form form;
     wg_matrix a, b;
-    wg_window window;
+    wg_im2col window;
     wg_taps taps;
     wg_output out;
-} wg_product;
+} wg_matmul;
 
 typedef enum {
     WG_STORE_VECTORS,    /* rows are whole, aligned vectors */
@@ -90,8 +90,8 @@ typedef enum {
     WG_STORE_ELEMENTS    /* anything else, one element a lane */
 } wg_store_path;
 
-WG_INLINE bool wg_has_window(const wg_product *product) {
-    return product->form == WG_PATCHES_IN_A || product->form == WG_PATCHES_IN_B;
+WG_INLINE bool wg_has_window(const wg_matmul *matmul) {
+    return matmul->form == WG_PATCHES_IN_A || matmul->form == WG_PATCHES_IN_B;
 }
 
 #ifdef __cplusplus
@@ -106,14 +106,14 @@ bool wg_can_transpose(const wg_output *out);
 wg_output wg_transpose(const wg_output *out);
 
 /* The bytes of A and B that the product reads. */
-double wg_input_bytes(const wg_product *product);
+double wg_input_bytes(const wg_matmul *matmul);
 
 /* Whether rows, and matrices if there are several, start on vector boundaries. */
 bool wg_is_vector_spaced(wg_dtype type, int64_t pitch, int64_t stride, int matrices);
 
 /* How many rows of tiles to walk down before moving across, when `at_once` tiles of
  * tile_m x tile_n of `out` are in flight. */
-int64_t wg_choose_band(const wg_product *product, const wg_output *out, const wg_device *device,
+int64_t wg_choose_band(const wg_matmul *matmul, const wg_output *out, const wg_device *device,
                        int64_t tile_m, int64_t tile_n, int64_t at_once);
 
 #ifdef __cplusplus

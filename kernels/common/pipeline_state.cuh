@@ -6,7 +6,7 @@
 namespace wg {
 
 // The stage index, and the phase parity that its mbarriers are waited on with.
-struct Ring {
+struct PipelineState {
     int stage = 0;
     int parity = 0;
 

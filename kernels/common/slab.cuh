@@ -1,6 +1,6 @@
-// From a warp's sums to global memory.
+// From a warp's accumulators to global memory.
 //
-// Both mma.sync and wgmma leave a warp with slabs of 16 rows, in which sums[4j + 2i + e] belongs to
+// Both mma.sync and wgmma leave a warp with slabs of 16 rows, in which acc[4j + 2i + e] belongs to
 // row lane / 4 + 8i and column 8j + 2 (lane % 4) + e. Stored from there, each row would get 16
 // bytes at a time. So a slab goes out in chunks through shared memory, whose rows are swizzled as
 // TMA expects and come back whole.
@@ -41,7 +41,7 @@ struct Corner {
 };
 
 // The lane's index, read anew. Addresses made from it cannot be hoisted out of a kernel's loop
-// over tiles, where they would crowd the sums out of the registers.
+// over tiles, where they would crowd the accumulators out of the registers.
 __device__ __forceinline__ int fresh_lane() {
     unsigned lane = 0;
     asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -70,26 +70,26 @@ __device__ __forceinline__ uint32_t pack_pair(wg_dtype type, float low, float hi
     return type == WG_BF16 ? pack_pair<bf16>(low, high) : pack_pair<fp16>(low, high);
 }
 
-template <typename Sum>
-__device__ __forceinline__ Sum load_as(const void *array, int64_t index, wg_dtype type) {
-    if constexpr (std::is_same_v<Sum, float>) {
+template <typename Acc>
+__device__ __forceinline__ Acc load_as(const void *array, int64_t index, wg_dtype type) {
+    if constexpr (std::is_same_v<Acc, float>) {
         if (type == WG_FP16 || type == WG_BF16) {
             return widen(static_cast<const uint16_t *>(array)[index], type);
         }
     }
-    return static_cast<const Sum *>(array)[index];
+    return static_cast<const Acc *>(array)[index];
 }
 
-template <typename Sum>
-__device__ __forceinline__ void store_as(void *array, int64_t index, wg_dtype type, Sum value) {
-    if constexpr (std::is_same_v<Sum, float>) {
+template <typename Acc>
+__device__ __forceinline__ void store_as(void *array, int64_t index, wg_dtype type, Acc value) {
+    if constexpr (std::is_same_v<Acc, float>) {
         if (type == WG_FP16 || type == WG_BF16) {
             static_cast<uint16_t *>(array)[index] =
                 static_cast<uint16_t>(pack_pair(type, value, 0));
             return;
         }
     }
-    static_cast<Sum *>(array)[index] = value;
+    static_cast<Acc *>(array)[index] = value;
 }
 
 // ---- Chunks of 16-bit results ----
@@ -99,19 +99,19 @@ struct PackedChunk {
     uint32_t pairs[packed_columns / 4];
 
     template <typename T>
-    __device__ __forceinline__ void pack(const float *sums, int columns = packed_columns) {
+    __device__ __forceinline__ void pack(const float *acc, int columns = packed_columns) {
 #pragma unroll
         for (ptrdiff_t i = 0; i < packed_columns / 4; i++) {
             if (4 * i < columns) {
-                pairs[i] = pack_pair<T>(sums[2 * i], sums[2 * i + 1]);
+                pairs[i] = pack_pair<T>(acc[2 * i], acc[2 * i + 1]);
             }
         }
     }
-    __device__ __forceinline__ void pack(const float *sums, wg_dtype type) {
+    __device__ __forceinline__ void pack(const float *acc, wg_dtype type) {
         if (type == WG_BF16) {
-            pack<bf16>(sums);
+            pack<bf16>(acc);
         } else {
-            pack<fp16>(sums);
+            pack<fp16>(acc);
         }
     }
     __device__ __forceinline__ void stage(uint32_t slot) const {
@@ -214,17 +214,17 @@ __device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &ou
 }
 
 // Stores a slab straight from the registers, which suits wide elements. Rows must
-// be whole vectors. `pack` turns two sums into what is stored.
-template <typename Sum, int Count, typename Pack>
-__device__ __forceinline__ void store_pairs(const Sum (&sums)[Count], const wg_output &out,
+// be whole vectors. `pack` turns two accumulators into what is stored.
+template <typename Acc, int Count, typename Pack>
+__device__ __forceinline__ void store_pairs(const Acc (&acc)[Count], const wg_output &out,
                                             Corner at, Pack pack) {
-    using Packed = decltype(pack(Sum{}, Sum{}));
+    using Packed = decltype(pack(Acc{}, Acc{}));
     const int lane = fresh_lane();
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         const Corner first = at.moved(lane / 4 + 8 * half, 2 * (lane % 4));
         Packed *const pairs = static_cast<Packed *>(out.data) + first.any_offset(out) / 2;
-        const Sum *const row = &sums[ptrdiff_t{2} * half];
+        const Acc *const row = &acc[ptrdiff_t{2} * half];
         const int columns = first.row < out.rows ? out.columns - first.column : 0;
 #pragma unroll
         for (ptrdiff_t j = 0; j < Count / 4; j++) {

@@ -11,8 +11,6 @@
 extern "C" {
 #endif
 
-enum { WG_BOX_ROW_BYTES = 128 };
-
 /* Spacing is in elements, and must be whole vectors. */
 typedef struct {
     const void *data;
@@ -20,23 +18,24 @@ typedef struct {
     int64_t columns, rows, planes;
     int64_t pitch, stride;
     bool by_lines; /* L2 fetches only the 128 bytes that a load misses, and not the pair */
-} wg_tensor;
+} wg_tma_tensor;
 
 /* A box is `box_rows` rows of one plane. Coordinates are (column, row, plane). */
-bool wg_map_boxes(wg_tensor_map *map, const wg_tensor *tensor, int box_rows, wg_reason *why);
+bool wg_map_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows, wg_reason *why);
 
 /* `row_bytes` is whole vectors, up to 128. Only rows of 32, 64 and 128 are swizzled. */
 typedef struct {
     int rows, row_bytes;
 } wg_box;
 
-bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tensor *tensor, wg_box box, wg_reason *why);
+bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
+                        wg_reason *why);
 
 /* Whether TMA can follow this window. */
-bool wg_can_map_window(const wg_window *window, wg_reason *why);
+bool wg_can_map_window(const wg_im2col *window, wg_reason *why);
 
 /* A box's rows are the pixels under one tap, at consecutive places of the window. */
-bool wg_map_window(wg_tensor_map *map, const wg_product *product, wg_box box, wg_reason *why);
+bool wg_map_window(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why);
 
 #ifdef __cplusplus
 }

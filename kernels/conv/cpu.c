@@ -39,7 +39,7 @@ static void gather(wg_tile *tile, const wg_conv *conv, void *const *operands, in
 static void write_pixels(const wg_conv *conv, void *const *operands, span pixels, span channels,
                          const wg_tile *sums) {
     const int operand = wg_conv_output(conv);
-    const wg_output output = {
+    const wg_host_output output = {
         conv->type,        conv->epilogue,         conv->residual,
         operands[operand], operands[WG_CONV_BIAS], operands[WG_CONV_RESIDUAL]};
     const wg_conv_steps steps = wg_conv_steps_of(conv, operand);

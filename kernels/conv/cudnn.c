@@ -13,7 +13,7 @@ static bool accepts(const void *problem, wg_reason *why) {
 
 /* cuDNN's first choice for ResNet's first layer is noted as summing in reduced precision, though
  * its first-layer kernels are named as summing in fp32, and any engine that splits a weight
- * gradient's long sum may carry that note. To bar them would weaken the baseline where it is
+ * gradient's large K may carry that note. To bar them would weaken the baseline where it is
  * weakest, so on such layers verification decides. */
 static uint32_t barred_notes(const void *problem) {
     const wg_conv *conv = problem;

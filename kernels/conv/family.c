@@ -140,9 +140,9 @@ static wg_operand tensor(const char *name, const wg_conv *conv, int64_t items, i
 /* An int8 must be the nearest to the exact value, give or take what fp32 loses on the way. */
 static double tolerance(const wg_conv *conv, int64_t terms) {
     if (conv->type == WG_INT8) {
-        return 0.5 / WG_CONV_INT8_RANGE + wg_product_tolerance(WG_FP32, WG_FP32, 1, conv->epilogue);
+        return 0.5 / WG_CONV_INT8_RANGE + wg_matmul_tolerance(WG_FP32, WG_FP32, 1, conv->epilogue);
     }
-    return wg_product_tolerance(conv->type, conv->type, terms, conv->epilogue);
+    return wg_matmul_tolerance(conv->type, conv->type, terms, conv->epilogue);
 }
 
 /* The power of two that brings sums of uniform int8 products to a standard deviation of 21 to 43,

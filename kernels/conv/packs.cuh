@@ -55,12 +55,12 @@ template <typename T, int Count> struct Pack {
         }
     }
 
-    __device__ void add_to(float *sums) const {
+    __device__ void add_to(float *acc) const {
         float values[Count];
         widen(values);
 #pragma unroll
         for (int i = 0; i < Count; i++) {
-            sums[i] += values[i];
+            acc[i] += values[i];
         }
     }
 
@@ -72,12 +72,12 @@ template <typename T, int Count> struct Pack {
 // Stores the same `Channels` channels of several pixels. Pixel i goes to `place(i)`, or nowhere
 // unless bit i of `present` is set.
 template <int Channels, int Count, typename Place>
-__device__ __forceinline__ void store_packs(const float (&sums)[Count], unsigned present,
+__device__ __forceinline__ void store_packs(const float (&acc)[Count], unsigned present,
                                             const Place &place) {
     using Packed = Pack<std::remove_pointer_t<decltype(place(0))>, Channels>;
 #pragma unroll
     for (int i = 0; i < Count / Channels; i++) {
-        const Packed result = Packed::narrow(&sums[i * Channels]);
+        const Packed result = Packed::narrow(&acc[i * Channels]);
         if (present >> i & 1) {
             result.store(place(i));
         }
@@ -86,7 +86,7 @@ __device__ __forceinline__ void store_packs(const float (&sums)[Count], unsigned
 
 // The same, to places in the writer's array, after its epilogue.
 template <int Channels, typename E, int Count, typename Place>
-__device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, float (&sums)[Count],
+__device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, float (&acc)[Count],
                                             int channel, unsigned present, const Place &place) {
     using Packed = Pack<typename E::Out, Channels>;
     constexpr int pixels = Count / Channels;
@@ -94,7 +94,7 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
 #pragma unroll
         for (int i = 0; i < pixels; i++) {
             Packed::load(writer.added + (place(i) - writer.out), present >> i & 1)
-                .add_to(&sums[i * Channels]);
+                .add_to(&acc[i * Channels]);
         }
     };
     if (writer.residual == WG_RESIDUAL_BEFORE) {
@@ -104,14 +104,14 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
         const Packed bias = Packed::load(writer.bias + channel, present != 0);
 #pragma unroll
         for (int i = 0; i < pixels; i++) {
-            bias.add_to(&sums[i * Channels]);
+            bias.add_to(&acc[i * Channels]);
         }
-        activate_all<typename E::Out>(writer.epilogue, sums);
+        activate_all<typename E::Out>(writer.epilogue, acc);
     }
     if (writer.residual == WG_RESIDUAL_AFTER) {
         add_residual();
     }
-    store_packs<Channels>(sums, present, place);
+    store_packs<Channels>(acc, present, place);
 }
 
 } // namespace wg

@@ -42,7 +42,7 @@ static wg_slide backward(direction along) {
     for (int tap = along.taps - 1; tap >= 0 && tap >= along.taps - tap_gap; tap--) {
         const int reach = tap * along.dilation - along.pad;
         const int phase = (reach % along.stride + along.stride) % along.stride;
-        slide.phase[phase] = (wg_phase){
+        slide.phase[phase] = (wg_stride_phase){
             .taps = tap / tap_gap + 1, .first_tap = tap, .offset = (phase - reach) / along.stride};
     }
     return slide;

@@ -21,14 +21,14 @@ enum { WG_MAX_PHASES = 16 };
 
 typedef struct {
     int taps, first_tap, offset;
-} wg_phase;
+} wg_stride_phase;
 
 typedef struct {
     int sources, outputs; /* the two arrays' extents */
     int stride, dilation, tap_step;
     int most_taps; /* of any phase */
     int phases;
-    wg_phase phase[WG_MAX_PHASES];
+    wg_stride_phase phase[WG_MAX_PHASES];
 } wg_slide;
 
 /* Refuses a layer with too many phases, or so large that a position or a byte offset in one image

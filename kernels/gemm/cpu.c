@@ -111,9 +111,9 @@ static void compute_tile(const wg_gemm *gemm, void *const *operands, int64_t mat
         wg_multiply_tiles(&sums, &a_tile, &b_tile, rows, depth);
     }
 
-    const wg_output output = {gemm->out_type,         gemm->epilogue,
-                              gemm->residual,         operands[WG_GEMM_C],
-                              operands[WG_GEMM_BIAS], operands[WG_GEMM_RESIDUAL]};
+    const wg_host_output output = {gemm->out_type,         gemm->epilogue,
+                                   gemm->residual,         operands[WG_GEMM_C],
+                                   operands[WG_GEMM_BIAS], operands[WG_GEMM_RESIDUAL]};
     const int sums_each = gemm->epilogue == WG_EPILOGUE_SWIGLU ? 2 : 1;
     for (int i = 0; i < rows; i++) {
         const int64_t row_start = matrix * gemm->c.stride + (top + i) * gemm->c.pitch;

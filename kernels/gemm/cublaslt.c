@@ -16,7 +16,7 @@ typedef struct {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t a, b, d;
     cublasLtMatmulAlgo_t algorithm;
-} product;
+} matmul;
 
 /* Sets one attribute of a Matmul{Desc,Preference} or a MatrixLayout, and names it on failure. */
 #define SET(kind, descriptor, attribute, value, why)                                               \
@@ -36,13 +36,13 @@ static bool create_layout(const wg_cublaslt_matrix *matrix, int32_t matrices,
             SET(MatrixLayout, *layout, MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, stride, why));
 }
 
-static bool point_at_bias(const product *self, const void *bias, wg_reason *why) {
+static bool point_at_bias(const matmul *self, const void *bias, wg_reason *why) {
     return self->call.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
            SET(MatmulDesc, self->operation, MATMUL_DESC_BIAS_POINTER, bias, why);
 }
 
 /* fp8's fast accumulation, which never promotes its partial sums, is off unless asked for. */
-static bool create_descriptors(product *self, wg_reason *why) {
+static bool create_descriptors(matmul *self, wg_reason *why) {
     const wg_cublaslt_call *call = &self->call;
     return WG_CUBLASLT(why, cublasLtMatmulDescCreate, &self->operation, call->compute_type,
                        call->scalar_type) &&
@@ -54,7 +54,7 @@ static bool create_descriptors(product *self, wg_reason *why) {
            create_layout(&call->d, call->matrices, &self->d, why);
 }
 
-static void destroy_product(product *self) {
+static void destroy_product(matmul *self) {
     const cublasLtMatrixLayout_t layouts[] = {self->a, self->b, self->d};
     for (size_t i = 0; i < WG_COUNT(layouts); i++) {
         if (layouts[i] != NULL) {
@@ -67,8 +67,8 @@ static void destroy_product(product *self) {
     free(self);
 }
 
-static product *create_product(const wg_gemm *gemm, wg_reason *why) {
-    product *self = calloc(1, sizeof *self);
+static matmul *create_product(const wg_gemm *gemm, wg_reason *why) {
+    matmul *self = calloc(1, sizeof *self);
     if (self == NULL) {
         wg_refuse(why, "out of host memory");
         return NULL;
@@ -114,8 +114,8 @@ static bool refuse_unsupported(wg_dtype type, wg_reason *why) {
     return wg_refuse(why, "cuBLASLt has no algorithm for this case%s", hint);
 }
 
-static bool run_heuristic(const product *self, cublasLtMatmulPreference_t wishes,
-                          suggestions *found, wg_reason *why) {
+static bool run_heuristic(const matmul *self, cublasLtMatmulPreference_t wishes, suggestions *found,
+                          wg_reason *why) {
     const cublasStatus_t status = wg_cublaslt.cublasLtMatmulAlgoGetHeuristic(
         wg_cublaslt.handle, self->operation, self->a, self->b, self->d, self->d, wishes,
         MOST_CANDIDATES, found->results, &found->count);
@@ -126,7 +126,7 @@ static bool run_heuristic(const product *self, cublasLtMatmulPreference_t wishes
     return wg_cublaslt_check(status, "cublasLtMatmulAlgoGetHeuristic", why);
 }
 
-static bool ask(const product *self, suggestions *found, wg_reason *why) {
+static bool ask(const matmul *self, suggestions *found, wg_reason *why) {
     /* The heuristic never reads the bias, but judges its alignment by the address. */
     static _Alignas(WG_OPERAND_ALIGNMENT) const char aligned_like_bias;
     cublasLtMatmulPreference_t wishes = NULL;
@@ -158,7 +158,7 @@ static const suggestions *suggest(const wg_gemm *gemm, wg_reason *why) {
     if (last.count > 0 && same_problem(&last.gemm, gemm)) {
         return &last;
     }
-    product *self = create_product(gemm, why);
+    matmul *self = create_product(gemm, why);
     if (self == NULL) {
         return NULL;
     }
@@ -269,7 +269,7 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
     if (task->config->id < 0 || task->config->id >= found->count) {
         return wg_refuse(why, "cuBLASLt does not suggest %s for this case", task->config->name);
     }
-    product *self = create_product(task->problem, why);
+    matmul *self = create_product(task->problem, why);
     if (self == NULL) {
         return false;
     }
@@ -280,7 +280,7 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
     plan->tiles = count_tiles(task->problem, tile_of(&result->algo));
     plan->waves = (double)result->wavesCount;
     wg_reason fault;
-    if (wg_gemm_is_ragged(task->problem, &fault)) {
+    if (wg_gemm_is_unaligned(task->problem, &fault)) {
         memcpy(plan->note, fault.text, sizeof plan->note);
     }
     return true;
@@ -289,7 +289,7 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
 static bool launch_product(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
                            wg_reason *why) {
     const wg_gemm *gemm = task->problem;
-    const product *self = plan->state;
+    const matmul *self = plan->state;
     void *const *operands = buffers->operands;
     const void *addend =
         operands[gemm->residual == WG_RESIDUAL_NONE ? WG_GEMM_C : WG_GEMM_RESIDUAL];
@@ -327,7 +327,7 @@ const wg_variant wg_gemm_cublaslt_padded = {
     .launch = launch_product,
     .release = release_product,
     .library = wg_cublaslt_library,
-    .remedies = wg_gemm_is_ragged,
+    .remedies = wg_gemm_is_unaligned,
     .restate = wg_restate_gemm_padded,
 };
 

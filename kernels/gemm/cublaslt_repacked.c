@@ -1,4 +1,4 @@
-/* What a caller who cannot change how ragged operands are stored can still do: pad them into a
+/* What a caller who cannot change how unaligned operands are stored can still do: pad them into a
  * workspace, multiply there, and crop the result, at every call. Other operands stay in place. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum { OPERANDS = WG_GEMM_RESIDUAL + 1 };
 
 typedef struct {
     wg_gemm padded;
-    wg_plan product; /* cuBLASLt's, whose workspace comes last */
+    wg_plan matmul; /* cuBLASLt's, whose workspace comes last */
     size_t copies_bytes;
 } repacking;
 
@@ -68,7 +68,7 @@ static bool plan_repacking(const wg_task *task, wg_plan *plan, wg_reason *why) {
     const wg_task inner = padded_task(task, &self->padded);
     const bool is_padded = wg_pad_gemm(task->problem, &self->padded, why);
     const wg_reason sizes = *why;
-    if (!is_padded || !wg_gemm_cublaslt.plan(&inner, &self->product, why)) {
+    if (!is_padded || !wg_gemm_cublaslt.plan(&inner, &self->matmul, why)) {
         free(self);
         return false;
     }
@@ -76,7 +76,7 @@ static bool plan_repacking(const wg_task *task, wg_plan *plan, wg_reason *why) {
         const wg_resize copy = padding_of(task->problem, &self->padded, operand);
         self->copies_bytes += room_for(&copy);
     }
-    *plan = self->product;
+    *plan = self->matmul;
     plan->state = self;
     plan->workspace_bytes += self->copies_bytes;
     (void)snprintf(plan->note, sizeof plan->note, "%s%.128s",
@@ -109,13 +109,13 @@ static bool launch_repacking(const wg_task *task, const wg_plan *plan, const wg_
         }
     }
     const wg_task inner = padded_task(task, &self->padded);
-    return wg_gemm_cublaslt.launch(&inner, &self->product, &padded, why) &&
+    return wg_gemm_cublaslt.launch(&inner, &self->matmul, &padded, why) &&
            (crop.to == NULL || wg_launch_resize(&crop, buffers, why));
 }
 
 static void release_repacking(wg_plan *plan) {
     repacking *self = plan->state;
-    wg_gemm_cublaslt.release(&self->product);
+    wg_gemm_cublaslt.release(&self->matmul);
     free(self);
 }
 
@@ -129,5 +129,5 @@ const wg_variant wg_gemm_cublaslt_repacked = {
     .launch = launch_repacking,
     .release = release_repacking,
     .library = wg_cublaslt_library,
-    .remedies = wg_gemm_is_ragged,
+    .remedies = wg_gemm_is_unaligned,
 };

@@ -9,11 +9,11 @@
 static const double TWIN_PENALTY = 0.01;
 
 /* The operands' own size, and some more. */
-static double workspace_limit(const wg_products *products) {
+static double workspace_limit(const wg_matmuls *matmuls) {
     double inputs = 0;
     double outputs = 0;
-    for (int i = 0; i < products->count; i++) {
-        const wg_product *part = &products->parts[i];
+    for (int i = 0; i < matmuls->count; i++) {
+        const wg_matmul *part = &matmuls->parts[i];
         const double read = wg_input_bytes(part);
         inputs = read > inputs ? read : inputs; /* the parts share theirs */
         outputs += (double)part->matrices * part->out.rows * part->out.columns *
@@ -23,22 +23,22 @@ static double workspace_limit(const wg_products *products) {
 }
 
 /* Each part has a workspace of its own, so that none finds another's data in its counters. */
-static int64_t workspace_of(const wg_staging *part, const wg_appraisal *appraisal) {
-    return part->bytes + wg_round_up(appraisal->workspace_bytes, WG_OPERAND_ALIGNMENT);
+static int64_t workspace_of(const wg_staging *part, const wg_config_estimate *estimated) {
+    return part->bytes + wg_round_up(estimated->workspace_bytes, WG_OPERAND_ALIGNMENT);
 }
 
-static void stage_all(const wg_engine *engine, const wg_products *products, wg_staging *parts) {
-    for (int i = 0; i < products->count; i++) {
-        parts[i] = wg_stage_product(engine, &products->parts[i], NULL);
+static void stage_all(const wg_engine *engine, const wg_matmuls *matmuls, wg_staging *parts) {
+    for (int i = 0; i < matmuls->count; i++) {
+        parts[i] = wg_stage_matmul(engine, &matmuls->parts[i], NULL);
     }
 }
 
-static bool appraise_all(const wg_engine *engine, const wg_staging *parts, int count,
-                         const wg_device *device, int64_t id, wg_appraisal *total) {
-    *total = (wg_appraisal){0};
+static bool estimate_all(const wg_engine *engine, const wg_staging *parts, int count,
+                         const wg_device *device, int64_t id, wg_config_estimate *total) {
+    *total = (wg_config_estimate){0};
     for (int i = 0; i < count; i++) {
-        wg_appraisal one;
-        if (!engine->appraise(&parts[i].product, device, id, &one)) {
+        wg_config_estimate one;
+        if (!engine->estimate(&parts[i].matmul, device, id, &one)) {
             return false;
         }
         total->cost += one.cost;
@@ -54,25 +54,25 @@ static bool accepts(const wg_engine *engine, const wg_staging *part, const wg_de
                     wg_reason *why) {
     /* Tiles and slices reach past an edge, and their coordinates must still fit an int. */
     enum { LONGEST = INT32_MAX - 65536 };
-    const wg_product *product = &part->product;
-    if (product->out.rows > LONGEST || product->out.columns > LONGEST || product->k > LONGEST) {
+    const wg_matmul *matmul = &part->matmul;
+    if (matmul->out.rows > LONGEST || matmul->out.columns > LONGEST || matmul->k > LONGEST) {
         return wg_refuse(why, "sizes end at %d", LONGEST);
     }
     if (part->bytes / WG_VECTOR_BYTES > INT32_MAX) {
         return wg_refuse(why, "padding its rows to 16 bytes would take too much workspace");
     }
-    return engine->accepts(product, device, why);
+    return engine->accepts(matmul, device, why);
 }
 
-/* A short race finds the best more often if its entrants differ, so twins move back. */
-static wg_ranking spread_out(const wg_engine *engine, const wg_product *product,
+/* A short race finds the best more often if its candidates differ, so twins move back. */
+static wg_ranking spread_out(const wg_engine *engine, const wg_matmul *matmul,
                              const wg_device *device, const wg_ranking *ranking) {
     wg_ranking spread = {0};
     int64_t kinds[WG_MAX_CONFIGS];
     for (size_t i = 0; i < ranking->count; i++) {
-        wg_appraisal appraisal;
-        engine->appraise(product, device, ranking->ids[i], &appraisal);
-        kinds[i] = appraisal.kind;
+        wg_config_estimate estimated;
+        engine->estimate(matmul, device, ranking->ids[i], &estimated);
+        kinds[i] = estimated.kind;
         int twins = 0;
         for (size_t better = 0; better < i; better++) {
             twins += kinds[better] == kinds[i];
@@ -82,23 +82,23 @@ static wg_ranking spread_out(const wg_engine *engine, const wg_product *product,
     return spread;
 }
 
-bool wg_engine_configs(const wg_engine *engine, const wg_products *products,
-                       const wg_device *device, wg_configs *list, wg_reason *why) {
+bool wg_engine_configs(const wg_engine *engine, const wg_matmuls *matmuls, const wg_device *device,
+                       wg_configs *list, wg_reason *why) {
     wg_staging parts[WG_MAX_PARTS];
-    stage_all(engine, products, parts);
-    for (int i = 0; i < products->count; i++) {
+    stage_all(engine, matmuls, parts);
+    for (int i = 0; i < matmuls->count; i++) {
         if (!accepts(engine, &parts[i], device, why)) {
             return false;
         }
     }
-    const wg_dtype type = products->parts[0].type;
+    const wg_dtype type = matmuls->parts[0].type;
     const int64_t count = engine->count(type);
-    const double limit = workspace_limit(products);
+    const double limit = workspace_limit(matmuls);
     const char *obstacle = "it has too many tiles";
     wg_ranking ranking = {0};
     for (int64_t id = 0; id < count; id++) {
-        wg_appraisal total;
-        if (!appraise_all(engine, parts, products->count, device, id, &total)) {
+        wg_config_estimate total;
+        if (!estimate_all(engine, parts, matmuls->count, device, id, &total)) {
             continue;
         }
         if ((double)total.workspace_bytes <= limit) {
@@ -107,68 +107,68 @@ bool wg_engine_configs(const wg_engine *engine, const wg_products *products,
             obstacle = "padding its rows to 16 bytes would take too much workspace";
         }
     }
-    ranking = spread_out(engine, &parts[0].product, device, &ranking);
+    ranking = spread_out(engine, &parts[0].matmul, device, &ranking);
     for (size_t i = 0; i < ranking.count; i++) {
         engine->add_config(list, type, ranking.ids[i]);
     }
     return ranking.count > 0 || wg_refuse(why, "%s", obstacle);
 }
 
-void wg_engine_plan(const wg_engine *engine, const wg_products *products, const wg_task *task,
+void wg_engine_plan(const wg_engine *engine, const wg_matmuls *matmuls, const wg_task *task,
                     wg_plan *plan) {
     wg_staging parts[WG_MAX_PARTS];
-    wg_appraisal total;
-    stage_all(engine, products, parts);
-    appraise_all(engine, parts, products->count, task->device, task->config->id, &total);
+    wg_config_estimate total;
+    stage_all(engine, matmuls, parts);
+    estimate_all(engine, parts, matmuls->count, task->device, task->config->id, &total);
     plan->workspace_bytes = (size_t)total.workspace_bytes;
-    plan->tiles = total.tiles * products->groups;
+    plan->tiles = total.tiles * matmuls->groups;
     /* Each launch rounds up its own waves, so their sum would explain no cliff. */
-    plan->waves = products->count * products->groups == 1 ? total.waves : 0;
-    wg_explain_staging(engine, &products->parts[0], &products->names, plan);
+    plan->waves = matmuls->count * matmuls->groups == 1 ? total.waves : 0;
+    wg_explain_staging(engine, &matmuls->parts[0], &matmuls->names, plan);
 }
 
 static const void *skip(const void *data, int64_t elements, wg_dtype type) {
     return data == NULL ? NULL : (const char *)data + elements * (int64_t)wg_dtype_size(type);
 }
 
-static wg_product part_in_group(const wg_products *products, int index, int64_t group) {
-    wg_product part = products->parts[index];
+static wg_matmul part_in_group(const wg_matmuls *matmuls, int index, int64_t group) {
+    wg_matmul part = matmuls->parts[index];
     wg_output *out = &part.out;
-    part.a.data = skip(part.a.data, group * products->a_step, part.type);
-    part.b.data = skip(part.b.data, group * products->b_step, part.type);
+    part.a.data = skip(part.a.data, group * matmuls->a_step, part.type);
+    part.b.data = skip(part.b.data, group * matmuls->b_step, part.type);
     out->bias = skip(out->bias, group * out->columns, out->type);
-    out->residual = skip(out->residual, group * products->out_step, out->type);
-    out->data = (char *)out->data + group * products->out_step * (int64_t)wg_dtype_size(out->type);
+    out->residual = skip(out->residual, group * matmuls->out_step, out->type);
+    out->data = (char *)out->data + group * matmuls->out_step * (int64_t)wg_dtype_size(out->type);
     return part;
 }
 
-static bool launch_group(const wg_engine *engine, const wg_products *products, int group,
+static bool launch_group(const wg_engine *engine, const wg_matmuls *matmuls, int group,
                          const wg_task *task, const wg_buffers *buffers, wg_reason *why) {
     char *workspace = buffers->workspace;
-    for (int i = 0; i < products->count; i++) {
-        const wg_product part = part_in_group(products, i, group);
-        const wg_staging staged = wg_stage_product(engine, &part, workspace);
+    for (int i = 0; i < matmuls->count; i++) {
+        const wg_matmul part = part_in_group(matmuls, i, group);
+        const wg_staging staged = wg_stage_matmul(engine, &part, workspace);
         wg_buffers rest = *buffers;
         if (workspace != NULL) {
-            wg_appraisal appraisal;
-            engine->appraise(&staged.product, task->device, task->config->id, &appraisal);
+            wg_config_estimate estimated;
+            engine->estimate(&staged.matmul, task->device, task->config->id, &estimated);
             rest.workspace = workspace + staged.bytes;
-            workspace += workspace_of(&staged, &appraisal);
+            workspace += workspace_of(&staged, &estimated);
         }
         if (!wg_launch_repacks(staged.repacks, staged.count, buffers, why) ||
-            !engine->launch(&staged.product, task, &rest, why)) {
+            !engine->launch(&staged.matmul, task, &rest, why)) {
             return false;
         }
     }
     return true;
 }
 
-bool wg_engine_launch(const wg_engine *engine, const wg_products *products, const wg_task *task,
+bool wg_engine_launch(const wg_engine *engine, const wg_matmuls *matmuls, const wg_task *task,
                       const wg_buffers *buffers, wg_reason *why) {
-    bool launched = products->cleared_bytes == 0 ||
-                    wg_launch_clear(products->cleared, products->cleared_bytes, buffers, why);
-    for (int group = 0; launched && group < products->groups; group++) {
-        launched = launch_group(engine, products, group, task, buffers, why);
+    bool launched = matmuls->cleared_bytes == 0 ||
+                    wg_launch_clear(matmuls->cleared, matmuls->cleared_bytes, buffers, why);
+    for (int group = 0; launched && group < matmuls->groups; group++) {
+        launched = launch_group(engine, matmuls, group, task, buffers, why);
     }
     return launched;
 }

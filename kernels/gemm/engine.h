@@ -10,18 +10,18 @@ typedef struct {
     int64_t workspace_bytes, tiles;
     double waves;
     int64_t kind; /* shared by configurations that differ so little that they run much alike */
-} wg_appraisal;
+} wg_config_estimate;
 
 /* An engine's functions are given staged products (staging.h), and only `launch` one with
  * pointers. Configurations are numbered from 0, alike for every product of a type. */
 typedef struct {
-    bool (*accepts)(const wg_product *product, const wg_device *device, wg_reason *why);
+    bool (*accepts)(const wg_matmul *matmul, const wg_device *device, wg_reason *why);
     int64_t (*count)(wg_dtype type);
     void (*add_config)(wg_configs *list, wg_dtype type, int64_t id);
     /* Returns false if the configuration makes no sense for the product. */
-    bool (*appraise)(const wg_product *product, const wg_device *device, int64_t id,
-                     wg_appraisal *appraisal);
-    bool (*launch)(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
+    bool (*estimate)(const wg_matmul *matmul, const wg_device *device, int64_t id,
+                     wg_config_estimate *estimated);
+    bool (*launch)(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why);
     bool has_tma;
 } wg_engine;
@@ -32,13 +32,13 @@ extern const wg_engine wg_mma_engine, wg_hopper_engine;
  * the name is that of the channels. */
 typedef struct {
     const char *m, *n, *k, *a, *b;
-} wg_product_names;
+} wg_matmul_names;
 
 enum { WG_MAX_PARTS = 16 };
 
 /* A problem as products of one type, which run one after another in the same configuration. */
 typedef struct {
-    wg_product parts[WG_MAX_PARTS];
+    wg_matmul parts[WG_MAX_PARTS];
     int count;
     /* The parts run once a group, each time so many elements further on in their operands. */
     int groups;
@@ -46,39 +46,39 @@ typedef struct {
     /* Set to zero first, where the parts leave gaps. */
     void *cleared;
     int64_t cleared_bytes;
-    wg_product_names names;
-} wg_products;
+    wg_matmul_names names;
+} wg_matmuls;
 
 /* A variant's three steps. */
-bool wg_engine_configs(const wg_engine *engine, const wg_products *products,
-                       const wg_device *device, wg_configs *list, wg_reason *why);
-void wg_engine_plan(const wg_engine *engine, const wg_products *products, const wg_task *task,
+bool wg_engine_configs(const wg_engine *engine, const wg_matmuls *matmuls, const wg_device *device,
+                       wg_configs *list, wg_reason *why);
+void wg_engine_plan(const wg_engine *engine, const wg_matmuls *matmuls, const wg_task *task,
                     wg_plan *plan);
-bool wg_engine_launch(const wg_engine *engine, const wg_products *products, const wg_task *task,
+bool wg_engine_launch(const wg_engine *engine, const wg_matmuls *matmuls, const wg_task *task,
                       const wg_buffers *buffers, wg_reason *why);
 
 /* Defines those steps as `prefix_configs`, `prefix_plan` and `prefix_launch`. `lower` turns the
  * family's problem and buffers into products, or refuses it. */
 #define WG_DEFINE_ENGINE_STEPS(prefix, engine, lower)                                              \
     static bool prefix##_configs(const wg_task *task, wg_configs *list, wg_reason *why) {          \
-        wg_products products;                                                                      \
-        return lower(task->problem, &(wg_buffers){0}, &products, why) &&                           \
-               wg_engine_configs(&(engine), &products, task->device, list, why);                   \
+        wg_matmuls matmuls;                                                                        \
+        return lower(task->problem, &(wg_buffers){0}, &matmuls, why) &&                            \
+               wg_engine_configs(&(engine), &matmuls, task->device, list, why);                    \
     }                                                                                              \
     static bool prefix##_plan(const wg_task *task, wg_plan *plan, wg_reason *why) {                \
-        wg_products products;                                                                      \
-        if (!lower(task->problem, &(wg_buffers){0}, &products, why)) {                             \
+        wg_matmuls matmuls;                                                                        \
+        if (!lower(task->problem, &(wg_buffers){0}, &matmuls, why)) {                              \
             return false;                                                                          \
         }                                                                                          \
-        wg_engine_plan(&(engine), &products, task, plan);                                          \
+        wg_engine_plan(&(engine), &matmuls, task, plan);                                           \
         return true;                                                                               \
     }                                                                                              \
     static bool prefix##_launch(const wg_task *task, const wg_plan *plan,                          \
                                 const wg_buffers *buffers, wg_reason *why) {                       \
         (void)plan;                                                                                \
-        wg_products products;                                                                      \
-        return lower(task->problem, buffers, &products, why) &&                                    \
-               wg_engine_launch(&(engine), &products, task, buffers, why);                         \
+        wg_matmuls matmuls;                                                                        \
+        return lower(task->problem, buffers, &matmuls, why) &&                                     \
+               wg_engine_launch(&(engine), &matmuls, task, buffers, why);                          \
     }
 
 #endif

@@ -74,7 +74,7 @@ static void list_operands(const wg_gemm *gemm, wg_operand *operands) {
         .planes = gemm->matrices,
         .rows = gemm->m,
         .columns = gemm->epilogue == WG_EPILOGUE_SWIGLU ? gemm->n / 2 : gemm->n,
-        .tolerance = wg_product_tolerance(gemm->type, gemm->out_type, gemm->k, gemm->epilogue)};
+        .tolerance = wg_matmul_tolerance(gemm->type, gemm->out_type, gemm->k, gemm->epilogue)};
     wg_add_epilogue_operands(gemm->epilogue, gemm->residual, gemm->n, &operands[WG_GEMM_C],
                              &operands[WG_GEMM_BIAS], &operands[WG_GEMM_RESIDUAL]);
 }
@@ -135,10 +135,10 @@ const wg_variant wg_gemm_cublaslt = {WG_STAND_IN("cublaslt", WG_VENDOR, WG_WITHO
                                      .is_default = true, .is_baseline = true};
 const wg_variant wg_gemm_cublaslt_padded = {
     WG_STAND_IN("cublaslt-padded", WG_VENDOR, WG_WITHOUT_CUDA), .is_default = true,
-    .remedies = wg_gemm_is_ragged};
+    .remedies = wg_gemm_is_unaligned};
 const wg_variant wg_gemm_cublaslt_repacked = {
     WG_STAND_IN("cublaslt-repacked", WG_VENDOR, WG_WITHOUT_CUDA), .is_default = true,
-    .remedies = wg_gemm_is_ragged};
+    .remedies = wg_gemm_is_unaligned};
 const wg_variant wg_gemm_cublaslt_first = {
     WG_STAND_IN("cublaslt-first", WG_VENDOR, WG_WITHOUT_CUDA)};
 #endif

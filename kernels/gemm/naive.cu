@@ -8,16 +8,16 @@ namespace wg {
 namespace {
 
 template <typename E>
-__device__ typename E::Sum dot(const wg_gemm &gemm, const typename E::In *a,
+__device__ typename E::Acc dot(const wg_gemm &gemm, const typename E::In *a,
                                const typename E::In *b, int64_t row, int64_t column) {
-    using Sum = typename E::Sum;
+    using Acc = typename E::Acc;
     const int64_t a_step = gemm.a_transposed ? gemm.a.pitch : 1;
     const int64_t b_step = gemm.b_transposed ? 1 : gemm.b.pitch;
     a += gemm.a_transposed ? row : row * gemm.a.pitch;
     b += gemm.b_transposed ? column * gemm.b.pitch : column;
-    Sum sum = 0;
+    Acc sum = 0;
     for (int64_t i = 0; i < gemm.k; i++) {
-        sum += static_cast<Sum>(a[i * a_step]) * static_cast<Sum>(b[i * b_step]);
+        sum += static_cast<Acc>(a[i * a_step]) * static_cast<Acc>(b[i * b_step]);
     }
     return sum;
 }

@@ -22,7 +22,7 @@ static void list_sizes(const wg_gemm *gemm, size sizes[SIZES]) {
     sizes[K] = (size){"k", gemm->k, !gemm->a_transposed || gemm->b_transposed ? in : 1};
 }
 
-bool wg_gemm_is_ragged(const void *problem, wg_reason *fault) {
+bool wg_gemm_is_unaligned(const void *problem, wg_reason *fault) {
     size sizes[SIZES];
     list_sizes(problem, sizes);
     fault->text[0] = '\0';

@@ -1,5 +1,5 @@
-// The ways out for a slab whose sums are staged as they are: wide types, int8, and whatever the
-// packed chunks of slab.cuh cannot do.
+// The ways out for a slab whose accumulators are staged as they are: wide types, int8, and whatever
+// the packed chunks of slab.cuh cannot do.
 #pragma once
 
 #include "kernels/common/slab.cuh"
@@ -8,26 +8,27 @@ namespace wg {
 
 constexpr int raw_columns = WG_RAW_COLUMNS;
 
-template <typename Sum> struct alignas(2 * sizeof(Sum)) Pair { Sum first, second; };
+template <typename Acc> struct alignas(2 * sizeof(Acc)) Pair { Acc first, second; };
 
-template <typename Sum> constexpr int raw_row_bytes = raw_columns *static_cast<int>(sizeof(Sum));
+template <typename Acc> constexpr int raw_row_bytes = raw_columns *static_cast<int>(sizeof(Acc));
 
-template <typename Sum>
-__device__ __forceinline__ void stage_raw(uint32_t slot, const Sum *sums, int columns) {
+template <typename Acc>
+__device__ __forceinline__ void stage_raw(uint32_t slot, const Acc *acc, int columns) {
     const int lane = fresh_lane();
 #pragma unroll
     for (int i = 0; i < raw_columns / 4; i++) {
         const int row = lane / 4 + 8 * (i % 2);
         const int column = 8 * (i / 2) + 2 * (lane % 4);
         if (8 * (i / 2) < columns) {
-            const uint32_t at = swizzled<raw_row_bytes<Sum>>(row, column * sizeof(Sum));
-            shared_at<Pair<Sum>>(slot + at) = {sums[ptrdiff_t{2} * i], sums[2 * i + 1]};
+            const uint32_t at = swizzled<raw_row_bytes<Acc>>(row, column * sizeof(Acc));
+            shared_at<Pair<Acc>>(slot + at) = {acc[ptrdiff_t{2} * i], acc[2 * i + 1]};
         }
     }
 }
 
-// Finishes and stores a staged chunk of sums, a column a lane: any type, alignment and epilogue.
-template <typename Sum>
+// Finishes and stores a staged chunk of accumulators, a column a lane: any type, alignment and
+// epilogue.
+template <typename Acc>
 __device__ __forceinline__ void store_elements(uint32_t slot, const wg_output &out, Corner at,
                                                int columns) {
     const int lane = fresh_lane();
@@ -35,19 +36,19 @@ __device__ __forceinline__ void store_elements(uint32_t slot, const wg_output &o
     const int column = at.column + lane;
     const bool inside = lane < columns && column < out.columns;
     const bool stores = inside && !(gated && lane % 2 != 0);
-    const Sum bias =
-        inside && out.epilogue != WG_EPILOGUE_NONE ? load_as<Sum>(out.bias, column, out.type) : 0;
+    const Acc bias =
+        inside && out.epilogue != WG_EPILOGUE_NONE ? load_as<Acc>(out.bias, column, out.type) : 0;
     const Corner top = {at.matrix, at.row, gated ? column / 2 : column};
     const int rows = min(slab_rows, out.rows - at.row);
 #pragma unroll 2
     for (int row = 0; row < rows; row++) {
         const int64_t index = top.moved(row, 0).any_offset(out);
-        const Sum residual = stores && out.adds != WG_RESIDUAL_NONE
-                                 ? load_as<Sum>(out.residual, index, out.type)
+        const Acc residual = stores && out.adds != WG_RESIDUAL_NONE
+                                 ? load_as<Acc>(out.residual, index, out.type)
                                  : 0;
-        const Sum sum =
-            shared_at<Sum>(slot + swizzled<raw_row_bytes<Sum>>(row, lane * sizeof(Sum))) + bias;
-        Sum value = activate(out.epilogue, out.adds == WG_RESIDUAL_BEFORE ? sum + residual : sum);
+        const Acc sum =
+            shared_at<Acc>(slot + swizzled<raw_row_bytes<Acc>>(row, lane * sizeof(Acc))) + bias;
+        Acc value = activate(out.epilogue, out.adds == WG_RESIDUAL_BEFORE ? sum + residual : sum);
         if (gated) {
             value *= __shfl_down_sync(whole_warp, sum, 1);
         }
@@ -103,7 +104,8 @@ struct Bytes {
     }
 };
 
-// Scales a staged chunk of integer sums back to int8, half a row a lane. Its width must be whole.
+// Scales a staged chunk of integer accumulators back to int8, half a row a lane. Its width must be
+// whole.
 __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out, Corner at) {
     const int lane = fresh_lane();
     const int column = lane % 2 * WG_VECTOR_BYTES;
@@ -146,11 +148,11 @@ __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out
 
 // Sends a warp's slabs down the path that serves every case. The loop stays rolled, to keep this
 // rarely used code small.
-template <typename Sum, int Slabs, int Count>
-__device__ __forceinline__ void store_slabs_by_element(const Sum (&sums)[Slabs][Count],
+template <typename Acc, int Slabs, int Count>
+__device__ __forceinline__ void store_slabs_by_element(const Acc (&acc)[Slabs][Count],
                                                        uint32_t slot, const wg_output &out,
                                                        Corner at, int slab_pitch) {
-    static_assert(!std::is_integral_v<Sum> || 2 * Count % raw_columns == 0);
+    static_assert(!std::is_integral_v<Acc> || 2 * Count % raw_columns == 0);
     constexpr int per_slab = (2 * Count + raw_columns - 1) / raw_columns;
 #pragma unroll 1
     for (int chunk = 0; chunk < Slabs * per_slab; chunk++) {
@@ -164,14 +166,14 @@ __device__ __forceinline__ void store_slabs_by_element(const Sum (&sums)[Slabs][
         for (int i = 0; i < Slabs * per_slab; i++) { // registers cannot be indexed at run time
             const int first = i % per_slab * raw_columns;
             if (i == chunk) {
-                stage_raw(slot, &sums[i / per_slab][first / 2], 2 * Count - first);
+                stage_raw(slot, &acc[i / per_slab][first / 2], 2 * Count - first);
             }
         }
         __syncwarp();
-        if (std::is_integral_v<Sum> && out.type == WG_INT8) {
+        if (std::is_integral_v<Acc> && out.type == WG_INT8) {
             store_scaled(slot, out, corner);
         } else {
-            store_elements<Sum>(slot, out, corner, 2 * Count - column);
+            store_elements<Acc>(slot, out, corner, 2 * Count - column);
         }
     }
 }

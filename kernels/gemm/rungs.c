@@ -3,11 +3,11 @@
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/gemm.h"
 
-static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_products *products,
+static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_matmuls *matmuls,
                   wg_reason *why) {
     (void)why;
     void *const *operands = buffers->operands;
-    const wg_product product = {
+    const wg_matmul matmul = {
         .k = (int)gemm->k,
         .matrices = (int)gemm->matrices,
         .type = gemm->type,
@@ -24,8 +24,8 @@ static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_products *p
                 .epilogue = gemm->epilogue,
                 .adds = gemm->residual},
     };
-    *products = (wg_products){
-        .parts = {product}, .count = 1, .groups = 1, .names = {"m", "n", "k", "A", "B"}};
+    *matmuls = (wg_matmuls){
+        .parts = {matmul}, .count = 1, .groups = 1, .names = {"m", "n", "k", "A", "B"}};
     return true;
 }
 

@@ -32,13 +32,13 @@ __device__ __forceinline__ float2 biases_of_group(uint32_t fetched, int group, i
 }
 
 template <typename T>
-__device__ __forceinline__ void add_chunk(float *sums, const PackedChunk &chunk, int columns) {
+__device__ __forceinline__ void add_chunk(float *acc, const PackedChunk &chunk, int columns) {
 #pragma unroll
     for (int i = 0; i < packed_columns / 2; i += 2) {
         if (i < columns / 2) {
             const float2 more = widen_pair<T>(chunk.pairs[i / 2]);
-            sums[i] += more.x;
-            sums[i + 1] += more.y;
+            acc[i] += more.x;
+            acc[i + 1] += more.y;
         }
     }
 }
@@ -64,37 +64,37 @@ __device__ __forceinline__ PackedChunk fetch_residual(const wg_output &out, Corn
 
 // The whole epilogue but swiglu, on one chunk. `biases` is from fetch_biases.
 template <typename T>
-__device__ __forceinline__ void apply_epilogue(float (&sums)[packed_columns / 2],
+__device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
                                                const wg_output &out, Corner at, uint32_t biases) {
     if (out.epilogue != WG_EPILOGUE_NONE) {
         const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < packed_columns / 2; i += 4) {
             const float2 bias = biases_of_group<T>(biases, i / 4, lane);
-            sums[i] += bias.x;
-            sums[i + 1] += bias.y;
-            sums[i + 2] += bias.x;
-            sums[i + 3] += bias.y;
+            acc[i] += bias.x;
+            acc[i + 1] += bias.y;
+            acc[i + 2] += bias.x;
+            acc[i + 3] += bias.y;
         }
     }
     if (out.adds == WG_RESIDUAL_BEFORE) {
-        add_chunk<T>(sums, fetch_residual(out, at), packed_columns);
+        add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
     }
-    activate_all<T>(out.epilogue, sums);
+    activate_all<T>(out.epilogue, acc);
     if (out.adds == WG_RESIDUAL_AFTER) {
-        add_chunk<T>(sums, fetch_residual(out, at), packed_columns);
+        add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
     }
 }
 
-// Applies swiglu to a chunk of sums that have their biases, and stages the results as a TMA box of
-// half as many columns.
+// Applies swiglu to a chunk of accumulators that have their biases, and stages the results as a TMA
+// box of half as many columns.
 template <typename T>
-__device__ __forceinline__ void stage_gated(uint32_t slot, const float *sums, int columns) {
+__device__ __forceinline__ void stage_gated(uint32_t slot, const float *acc, int columns) {
     const int lane = fresh_lane();
 #pragma unroll
     for (int j = 0; j < packed_columns / 8; j++) {
         if (8 * j < columns) {
-            const float *four = &sums[ptrdiff_t{4} * j];
+            const float *four = &acc[ptrdiff_t{4} * j];
             const uint32_t pair =
                 pack_pair<T>(rough_silu(four[0]) * four[1], rough_silu(four[2]) * four[3]);
             const int byte = (4 * j + lane % 4) * static_cast<int>(sizeof(T));

@@ -2,25 +2,25 @@
 
 enum { MIN_SLICE_STEPS = 2, SECTOR_SUMS = 8 };
 
-bool wg_can_slice(const wg_product *product) {
-    const wg_output *out = &product->out;
+bool wg_can_slice(const wg_matmul *matmul) {
+    const wg_output *out = &matmul->out;
     const bool is_float =
-        product->type == WG_FP16 || product->type == WG_BF16 || product->type == WG_TF32;
-    return is_float && product->form != WG_PATCHES_IN_A &&
-           (product->matrices == 1 || product->form == WG_INTERLEAVED) &&
+        matmul->type == WG_FP16 || matmul->type == WG_BF16 || matmul->type == WG_TF32;
+    return is_float && matmul->form != WG_PATCHES_IN_A &&
+           (matmul->matrices == 1 || matmul->form == WG_INTERLEAVED) &&
            out->epilogue == WG_EPILOGUE_NONE && out->adds == WG_RESIDUAL_NONE && !out->scattered;
 }
 
-bool wg_must_slice(const wg_product *product, int tap_columns) {
-    return product->form == WG_INTERLEAVED ||
-           (product->form == WG_PATCHES_IN_B && tap_columns != product->window.channels);
+bool wg_must_slice(const wg_matmul *matmul, int tap_columns) {
+    return matmul->form == WG_INTERLEAVED ||
+           (matmul->form == WG_PATCHES_IN_B && tap_columns != matmul->window.channels);
 }
 
-wg_output wg_sums_of_slices(const wg_product *product, int tap_columns) {
-    const int rows = product->out.rows + (product->form == WG_INTERLEAVED ? WG_INTERLEAVE - 1 : 0);
-    const int columns = product->form == WG_PATCHES_IN_B
-                            ? product->window.r * product->window.s * tap_columns
-                            : (int)wg_round_up(product->out.columns, SECTOR_SUMS);
+wg_output wg_sums_of_slices(const wg_matmul *matmul, int tap_columns) {
+    const int rows = matmul->out.rows + (matmul->form == WG_INTERLEAVED ? WG_INTERLEAVE - 1 : 0);
+    const int columns = matmul->form == WG_PATCHES_IN_B
+                            ? matmul->window.r * matmul->window.s * tap_columns
+                            : (int)wg_round_up(matmul->out.columns, SECTOR_SUMS);
     return (wg_output){.pitch = columns,
                        .stride = (int64_t)rows * columns,
                        .rows = rows,

@@ -1,5 +1,5 @@
-// Adds up the slices of a product. A thread takes four neighbouring sums. Where the slices are
-// many, the output is small, so several warps share them and meet in shared memory.
+// Adds up the slices of a product. A thread takes four neighbouring accumulators. Where the slices
+// are many, the output is small, so several warps share them and meet in shared memory.
 #include "kernels/gemm/split_k.h"
 
 #include "kernels/common/launch.cuh"
@@ -13,11 +13,12 @@ constexpr int per_thread = 4;
 constexpr int loads_in_flight = 8;
 
 struct Job {
-    const float *sums;
+    const float *acc;
     int64_t pitch, stride;
     int slices;
-    int skew; // of interleaved matrices, whose sums stand as far down as they start past a vector
-    int ways; // threads that share the slices of four sums
+    int skew; // of interleaved matrices, whose accumulators stand as far down as they start past a
+              // vector
+    int ways; // threads that share the slices of four accumulators
     int vectors;
     wg_divisor vectors_per_row, vectors_per_tap;
     int channels; // a tap's columns in the output
@@ -29,7 +30,7 @@ __device__ __forceinline__ void add(float4 &total, float4 more) {
 }
 
 __device__ __forceinline__ float4 add_share(const Job &job, wg_division at, int way) {
-    const float *top = job.sums + at.quotient * job.pitch + int64_t{at.remainder} * per_thread;
+    const float *top = job.acc + at.quotient * job.pitch + int64_t{at.remainder} * per_thread;
     float4 total = {};
 #pragma unroll 1
     for (int first = way; first < job.slices; first += loads_in_flight * job.ways) {
@@ -91,23 +92,23 @@ __global__ void __launch_bounds__(threads) sum_slices(const __grid_constant__ Jo
 } // namespace
 } // namespace wg
 
-bool wg_launch_slice_sum(const wg_product *product, const wg_output *sums, int count,
-                         const wg_buffers *buffers, wg_reason *why) {
+bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int count,
+                              const wg_buffers *buffers, wg_reason *why) {
     constexpr int most_ways = 16;
-    const int taps = product->form == WG_PATCHES_IN_B ? product->window.r * product->window.s : 1;
-    const int vectors_per_row = sums->columns / wg::per_thread;
+    const int taps = matmul->form == WG_PATCHES_IN_B ? matmul->window.r * matmul->window.s : 1;
+    const int vectors_per_row = acc->columns / wg::per_thread;
     wg::Job job = {
-        static_cast<const float *>(sums->data),
-        sums->pitch,
-        sums->stride,
+        static_cast<const float *>(acc->data),
+        acc->pitch,
+        acc->stride,
         count,
-        product->form == WG_INTERLEAVED ? static_cast<int>(product->a.stride % WG_INTERLEAVE) : 0,
+        matmul->form == WG_INTERLEAVED ? static_cast<int>(matmul->a.stride % WG_INTERLEAVE) : 0,
         1,
-        product->out.rows * vectors_per_row,
+        matmul->out.rows * vectors_per_row,
         wg_make_divisor(vectors_per_row),
         wg_make_divisor(vectors_per_row / taps),
-        product->out.columns / taps,
-        product->out};
+        matmul->out.columns / taps,
+        matmul->out};
     while (job.ways < most_ways && job.ways * wg::loads_in_flight < count) {
         job.ways *= 2;
     }

@@ -20,7 +20,7 @@ typedef struct {
 /* Points the matrix at a copy, if it needs one, and returns whether it does. */
 static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix *matrix,
                          shape stored, void *workspace) {
-    const wg_dtype type = staged->product.type;
+    const wg_dtype type = staged->matmul.type;
     const bool transpose = !matrix->k_major && !stored.loads_across;
     /* TMA stops at a row's end, where cp.async reads on to the vector's. */
     const int64_t length = matrix->k_major ? stored.depth : stored.extent;
@@ -51,50 +51,49 @@ static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix 
     return true;
 }
 
-static bool should_interleave(const wg_engine *engine, const wg_product *product) {
-    const wg_matrix *a = &product->a;
-    const wg_matrix *b = &product->b;
-    return engine->has_tma && product->form == WG_MATRICES && wg_can_slice(product) &&
-           wg_dtype_size(product->type) == 2 && !a->k_major && !b->k_major &&
-           !wg_is_vector_spaced(product->type, a->pitch, 0, 1) &&
-           wg_is_vector_spaced(product->type, b->pitch, 0, 1) && a->pitch == product->out.rows &&
-           product->k % WG_INTERLEAVE == 0 &&
-           product->k / INTERLEAVED_DEPTH >= product->out.columns &&
-           (int64_t)product->out.rows * product->out.columns <= MOST_INTERLEAVED_RESULTS;
+static bool should_interleave(const wg_engine *engine, const wg_matmul *matmul) {
+    const wg_matrix *a = &matmul->a;
+    const wg_matrix *b = &matmul->b;
+    return engine->has_tma && matmul->form == WG_MATRICES && wg_can_slice(matmul) &&
+           wg_dtype_size(matmul->type) == 2 && !a->k_major && !b->k_major &&
+           !wg_is_vector_spaced(matmul->type, a->pitch, 0, 1) &&
+           wg_is_vector_spaced(matmul->type, b->pitch, 0, 1) && a->pitch == matmul->out.rows &&
+           matmul->k % WG_INTERLEAVE == 0 && matmul->k / INTERLEAVED_DEPTH >= matmul->out.columns &&
+           (int64_t)matmul->out.rows * matmul->out.columns <= MOST_INTERLEAVED_RESULTS;
 }
 
 /* Every eighth row of A has the same alignment, so those make a matrix that TMA can follow. */
-static void interleave(wg_product *product) {
-    product->form = WG_INTERLEAVED;
-    product->matrices = WG_INTERLEAVE;
-    product->k /= WG_INTERLEAVE;
-    product->a.stride = product->a.pitch;
-    product->a.pitch *= WG_INTERLEAVE;
-    product->b.stride = product->b.pitch;
-    product->b.pitch *= WG_INTERLEAVE;
+static void interleave(wg_matmul *matmul) {
+    matmul->form = WG_INTERLEAVED;
+    matmul->matrices = WG_INTERLEAVE;
+    matmul->k /= WG_INTERLEAVE;
+    matmul->a.stride = matmul->a.pitch;
+    matmul->a.pitch *= WG_INTERLEAVE;
+    matmul->b.stride = matmul->b.pitch;
+    matmul->b.pitch *= WG_INTERLEAVE;
 }
 
-wg_staging wg_stage_product(const wg_engine *engine, const wg_product *product, void *workspace) {
-    wg_staging staged = {.product = *product};
-    if (should_interleave(engine, product)) {
-        interleave(&staged.product);
+wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, void *workspace) {
+    wg_staging staged = {.matmul = *matmul};
+    if (should_interleave(engine, matmul)) {
+        interleave(&staged.matmul);
         return staged;
     }
     /* Tensor cores transpose only 16-bit operands themselves. */
-    const bool is_narrow = wg_dtype_size(product->type) == 2;
-    const wg_window *window = &product->window;
+    const bool is_narrow = wg_dtype_size(matmul->type) == 2;
+    const wg_im2col *window = &matmul->window;
     const int64_t pixels = (int64_t)window->images * window->h * window->w;
-    shape a = {product->matrices, product->out.rows, product->k, is_narrow};
-    shape b = {product->matrices, product->out.columns, product->k, is_narrow};
-    if (product->form == WG_PATCHES_IN_A) {
+    shape a = {matmul->matrices, matmul->out.rows, matmul->k, is_narrow};
+    shape b = {matmul->matrices, matmul->out.columns, matmul->k, is_narrow};
+    if (matmul->form == WG_PATCHES_IN_A) {
         a = (shape){1, pixels, window->channels, false};
-        b = (shape){product->taps.count, b.extent, window->channels, is_narrow && engine->has_tma};
-    } else if (product->form == WG_PATCHES_IN_B) {
+        b = (shape){matmul->taps.count, b.extent, window->channels, is_narrow && engine->has_tma};
+    } else if (matmul->form == WG_PATCHES_IN_B) {
         a.loads_across = true;
         b = (shape){1, window->channels, pixels, true};
     }
-    staged.copies_a = stage_matrix(engine, &staged, &staged.product.a, a, workspace);
-    staged.copies_b = stage_matrix(engine, &staged, &staged.product.b, b, workspace);
+    staged.copies_a = stage_matrix(engine, &staged, &staged.matmul.a, a, workspace);
+    staged.copies_b = stage_matrix(engine, &staged, &staged.matmul.b, b, workspace);
     return staged;
 }
 
@@ -104,7 +103,7 @@ static void add_to_note(wg_plan *plan, const char *separator, const char *text) 
                    text);
 }
 
-static void note_if_ragged(wg_plan *plan, const char *size, int value, wg_dtype type) {
+static void note_if_unaligned(wg_plan *plan, const char *size, int value, wg_dtype type) {
     const int unit = WG_VECTOR_BYTES / (int)wg_dtype_size(type);
     if (value % unit != 0) {
         char text[WG_NAME_SIZE];
@@ -114,25 +113,25 @@ static void note_if_ragged(wg_plan *plan, const char *size, int value, wg_dtype 
 }
 
 /* Names the sizes that run along a stored row and leave it short of a whole vector. */
-static void note_ragged_sizes(wg_plan *plan, const wg_product *product,
-                              const wg_product_names *names) {
-    const wg_output *out = &product->out;
-    const int channels = product->window.channels;
-    if (!product->a.k_major) {
-        note_if_ragged(plan, names->m, out->rows, product->type);
+static void note_unaligned_sizes(wg_plan *plan, const wg_matmul *matmul,
+                                 const wg_matmul_names *names) {
+    const wg_output *out = &matmul->out;
+    const int channels = matmul->window.channels;
+    if (!matmul->a.k_major) {
+        note_if_unaligned(plan, names->m, out->rows, matmul->type);
     }
-    note_if_ragged(plan, names->n, product->form == WG_PATCHES_IN_B ? channels : out->columns,
-                   product->b.k_major ? out->type : product->type);
-    if (product->a.k_major || product->b.k_major) {
-        note_if_ragged(plan, names->k, product->form == WG_PATCHES_IN_A ? channels : product->k,
-                       product->type);
+    note_if_unaligned(plan, names->n, matmul->form == WG_PATCHES_IN_B ? channels : out->columns,
+                      matmul->b.k_major ? out->type : matmul->type);
+    if (matmul->a.k_major || matmul->b.k_major) {
+        note_if_unaligned(plan, names->k, matmul->form == WG_PATCHES_IN_A ? channels : matmul->k,
+                          matmul->type);
     }
 }
 
-void wg_explain_staging(const wg_engine *engine, const wg_product *product,
-                        const wg_product_names *names, wg_plan *plan) {
-    const wg_staging staged = wg_stage_product(engine, product, NULL);
-    note_ragged_sizes(plan, product, names);
+void wg_explain_staging(const wg_engine *engine, const wg_matmul *matmul,
+                        const wg_matmul_names *names, wg_plan *plan) {
+    const wg_staging staged = wg_stage_matmul(engine, matmul, NULL);
+    note_unaligned_sizes(plan, matmul, names);
     if (staged.count > 0) {
         add_to_note(plan, "; ", "includes repacking");
         add_to_note(plan, " ", staged.copies_a ? names->a : names->b);

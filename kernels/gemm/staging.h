@@ -7,7 +7,7 @@
 #include "kernels/gemm/engine.h"
 
 typedef struct {
-    wg_product product; /* as the engine sees it */
+    wg_matmul matmul; /* as the engine sees it */
     wg_repack repacks[WG_MAX_REPACKS];
     int count;
     bool copies_a, copies_b;
@@ -15,10 +15,10 @@ typedef struct {
 } wg_staging;
 
 /* `workspace` is NULL while planning. */
-wg_staging wg_stage_product(const wg_engine *engine, const wg_product *product, void *workspace);
+wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, void *workspace);
 
 /* Adds to the plan's note which sizes are misaligned, and what is repacked. */
-void wg_explain_staging(const wg_engine *engine, const wg_product *product,
-                        const wg_product_names *names, wg_plan *plan);
+void wg_explain_staging(const wg_engine *engine, const wg_matmul *matmul,
+                        const wg_matmul_names *names, wg_plan *plan);
 
 #endif

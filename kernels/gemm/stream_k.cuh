@@ -1,8 +1,9 @@
 // Joining the pieces of a tile that several workers share.
 //
-// Each warp deals with its own rows. It leaves its sums in the workspace and counts itself in, and
-// whichever comes last adds them all up. Nobody waits, so it does not matter when, or whether at
-// the same time, the workers are scheduled. The order of addition is fixed, so the result is too.
+// Each warp deals with its own rows. It leaves its accumulators in the workspace and counts itself
+// in, and whichever comes last adds them all up. Nobody waits, so it does not matter when, or
+// whether at the same time, the workers are scheduled. The order of addition is fixed, so the
+// result is too.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
@@ -38,11 +39,12 @@ __device__ __forceinline__ int arrive(int &counter) {
     return __shfl_sync(whole_warp, before, 0);
 }
 
-// Returns true, with the whole tile's sums, in the one worker that is to store them.
-template <typename Sum, int Slabs, int Count>
-__device__ __forceinline__ bool join_pieces(Sum (&sums)[Slabs][Count], const wg_schedule &schedule,
-                                            int worker, int tile, const PartialSums &partial) {
-    using Vector = std::conditional_t<std::is_same_v<Sum, float>, float4, int4>;
+// Returns true, with the whole tile's accumulators, in the one worker that is to store them.
+template <typename Acc, int Slabs, int Count>
+__device__ __forceinline__ bool join_pieces(Acc (&acc)[Slabs][Count],
+                                            const wg_tile_schedule &schedule, int worker, int tile,
+                                            const PartialSums &partial) {
+    using Vector = std::conditional_t<std::is_same_v<Acc, float>, float4, int4>;
     constexpr int per_slab = Count / 4;
     constexpr int vectors = Slabs * per_slab;
     const auto slot_of = [&](int sharer) {
@@ -59,7 +61,7 @@ __device__ __forceinline__ bool join_pieces(Sum (&sums)[Slabs][Count], const wg_
         Vector *const mine = slot_of(worker);
 #pragma unroll
         for (int i = 0; i < vectors; i++) {
-            const Sum *four = &sums[i / per_slab][i % per_slab * 4];
+            const Acc *four = &acc[i / per_slab][i % per_slab * 4];
             __stcg(mine + ptrdiff_t{i} * warp_size, Vector{four[0], four[1], four[2], four[3]});
         }
         if (arrive(*counter) != last - first) {
@@ -72,7 +74,7 @@ __device__ __forceinline__ bool join_pieces(Sum (&sums)[Slabs][Count], const wg_
     if (!leads) {
 #pragma unroll
         for (int i = 0; i < Slabs * Count; i++) {
-            sums[i / Count][i % Count] = static_cast<Sum>(-0.0F); // adding to it changes no bit
+            acc[i / Count][i % Count] = static_cast<Acc>(-0.0F); // adding to it changes no bit
         }
     }
 #pragma unroll 1
@@ -84,7 +86,7 @@ __device__ __forceinline__ bool join_pieces(Sum (&sums)[Slabs][Count], const wg_
 #pragma unroll
         for (int i = 0; i < vectors; i++) {
             const Vector more = __ldcg(theirs + ptrdiff_t{i} * warp_size);
-            Sum *four = &sums[i / per_slab][i % per_slab * 4];
+            Acc *four = &acc[i / per_slab][i % per_slab * 4];
             four[0] += more.x;
             four[1] += more.y;
             four[2] += more.z;

@@ -7,7 +7,7 @@ static wg_divisor divisor_or_one(int64_t value) {
     return wg_make_divisor((int)wg_max(value, 1));
 }
 
-bool wg_make_schedule(const wg_tiling *tiling, wg_schedule *schedule) {
+bool wg_make_schedule(const wg_tiling *tiling, wg_tile_schedule *schedule) {
     if ((double)tiling->rows * (double)tiling->columns * (double)tiling->matrices >= INDEX_LIMIT) {
         return false;
     }
@@ -17,7 +17,7 @@ bool wg_make_schedule(const wg_tiling *tiling, wg_schedule *schedule) {
         return false;
     }
     const int64_t band = wg_min(tiling->band, tiling->rows);
-    *schedule = (wg_schedule){
+    *schedule = (wg_tile_schedule){
         .tiles = (int)(tiling->rows * tiling->columns * tiling->matrices),
         .workers = (int)tiling->workers,
         .steps = (int)tiling->steps,

@@ -29,16 +29,16 @@ typedef struct {
     int shared_tiles;
     wg_divisor per_matrix, per_band, band, last_band, per_tile, sharers, shared_steps;
     int full_bands;
-} wg_schedule;
+} wg_tile_schedule;
 
 /* Returns false if an index would pass 2^31, or a sharer would be left without a step. */
-bool wg_make_schedule(const wg_tiling *tiling, wg_schedule *schedule);
+bool wg_make_schedule(const wg_tiling *tiling, wg_tile_schedule *schedule);
 
 typedef struct {
     int matrix, row, column;
 } wg_place;
 
-WG_INLINE wg_place wg_locate(const wg_schedule *schedule, int tile) {
+WG_INLINE wg_place wg_locate(const wg_tile_schedule *schedule, int tile) {
     const wg_division matrix = wg_divide(tile, schedule->per_matrix);
     const wg_division band = wg_divide(matrix.remainder, schedule->per_band);
     const wg_division column =
@@ -52,18 +52,18 @@ WG_INLINE wg_place wg_locate(const wg_schedule *schedule, int tile) {
 }
 
 /* Where a worker's part of the shared steps begins. */
-WG_INLINE int wg_share_start(const wg_schedule *schedule, int worker) {
+WG_INLINE int wg_share_start(const wg_tile_schedule *schedule, int worker) {
     return wg_divide(worker * schedule->shared_steps.value, schedule->sharers).quotient;
 }
 
 /* The worker whose part holds a shared step. */
-WG_INLINE int wg_share_owner(const wg_schedule *schedule, int step) {
+WG_INLINE int wg_share_owner(const wg_tile_schedule *schedule, int step) {
     return wg_divide((step + 1) * schedule->sharers.value - 1, schedule->shared_steps).quotient;
 }
 
 /* Only a worker's first and last pieces can be partial, so two slots a worker hold all partial
  * sums. This is the one for its piece of `tile`. */
-WG_INLINE int wg_partial_slot(const wg_schedule *schedule, int worker, int tile) {
+WG_INLINE int wg_partial_slot(const wg_tile_schedule *schedule, int worker, int tile) {
     return 2 * worker + (wg_share_start(schedule, worker) < tile * schedule->steps ? 1 : 0);
 }
 
@@ -71,7 +71,7 @@ typedef struct {
     int shared_at, shared_end, whole_tile;
 } wg_cursor;
 
-WG_INLINE wg_cursor wg_first_piece(const wg_schedule *schedule, int worker) {
+WG_INLINE wg_cursor wg_first_work_tile(const wg_tile_schedule *schedule, int worker) {
     wg_cursor cursor = {0, 0, schedule->shared_tiles + worker};
     if (schedule->shared_tiles > 0 && worker < schedule->sharers.value) {
         cursor.shared_at = wg_share_start(schedule, worker);
@@ -82,13 +82,14 @@ WG_INLINE wg_cursor wg_first_piece(const wg_schedule *schedule, int worker) {
 
 typedef struct {
     int tile, first_step, steps;
-} wg_piece;
+} wg_work_tile;
 
-WG_INLINE bool wg_has_more_pieces(const wg_schedule *schedule, const wg_cursor *cursor) {
+WG_INLINE bool wg_has_more_work_tiles(const wg_tile_schedule *schedule, const wg_cursor *cursor) {
     return cursor->shared_at < cursor->shared_end || cursor->whole_tile < schedule->tiles;
 }
 
-WG_INLINE bool wg_next_piece(const wg_schedule *schedule, wg_cursor *cursor, wg_piece *piece) {
+WG_INLINE bool wg_next_work_tile(const wg_tile_schedule *schedule, wg_cursor *cursor,
+                                 wg_work_tile *piece) {
     if (cursor->shared_at < cursor->shared_end) {
         const wg_division at = wg_divide(cursor->shared_at, schedule->per_tile);
         const int in_tile = schedule->steps - at.remainder;

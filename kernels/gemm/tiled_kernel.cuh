@@ -33,36 +33,36 @@ template <typename E> struct Arguments {
 };
 
 // A thread's quads from one step of a slab.
-template <typename Sum, int Count, int Gap> struct Fragment {
-    Quad<Sum> quads[Count / quad];
+template <typename Acc, int Count, int Gap> struct Fragment {
+    Quad<Acc> quads[Count / quad];
 
-    __device__ void read(const Sum *first) {
+    __device__ void read(const Acc *first) {
 #pragma unroll
         for (int i = 0; i < Count / quad; i++) {
-            quads[i] = *reinterpret_cast<const Quad<Sum> *>(first + i * Gap);
+            quads[i] = *reinterpret_cast<const Quad<Acc> *>(first + i * Gap);
         }
     }
 
-    __device__ Sum operator[](int i) const {
+    __device__ Acc operator[](int i) const {
         return quads[i / quad].at[i % quad];
     }
 };
 
-// The sums that one thread owns.
-template <typename E, typename Tile> class Sums {
-    using Sum = typename E::Sum;
+// The accumulators that one thread owns.
+template <typename E, typename Tile> class Accumulators {
+    using Acc = typename E::Acc;
     static constexpr int rows = Tile::geometry.thread_rows;
     static constexpr int columns = Tile::geometry.thread_columns;
 
-    Sum at[rows][columns] = {};
+    Acc at[rows][columns] = {};
 
     static __device__ int row_offset(int i) {
         return i / quad * row_quad_gap + i % quad;
     }
 
   public:
-    using Left = Fragment<Sum, rows, row_quad_gap>;
-    using Right = Fragment<Sum, columns, column_quad_gap>;
+    using Left = Fragment<Acc, rows, row_quad_gap>;
+    using Right = Fragment<Acc, columns, column_quad_gap>;
 
     // Back and forth, so that each product shares a factor with the last, and takes it from the
     // operand cache instead of a register bank.
@@ -77,7 +77,7 @@ template <typename E, typename Tile> class Sums {
         }
     }
 
-    // Adding zero copies each sum. Stored directly, a quad of sums would be tied to four
+    // Adding zero copies each sum. Stored directly, a quad of accumulators would be tied to four
     // consecutive registers, each in the same bank as its factor from B, and every product would
     // wait a cycle.
     __device__ void store_plain(const Arguments<E> &args, int64_t origin, int top, int left) const {
@@ -89,7 +89,7 @@ template <typename E, typename Tile> class Sums {
                 Quad<Out> values;
 #pragma unroll
                 for (int part = 0; part < quad; part++) {
-                    values.at[part] = static_cast<Out>(at[i][j * quad + part] + Sum(0));
+                    values.at[part] = static_cast<Out>(at[i][j * quad + part] + Acc(0));
                 }
                 const int row = top + row_offset(i);
                 const int column = left + j * column_quad_gap;
@@ -101,9 +101,9 @@ template <typename E, typename Tile> class Sums {
         }
     }
 
-    // Calls visit(row, sums) for each row before `end`, and spends the sums. Registers cannot be
-    // indexed, so the loop hands over the first row and moves the others up. Unrolled, it would
-    // hold a copy of every activation for each sum.
+    // Calls visit(row, accumulators) for each row before `end`, and spends the accumulators.
+    // Registers cannot be indexed, so the loop hands over the first row and moves the others up.
+    // Unrolled, it would hold a copy of every activation for each sum.
     template <typename Visit> __device__ void drain(int top, int end, const Visit &visit) {
 #pragma unroll 1
         for (int i = 0; i < rows && top + row_offset(i) < end; i++) {
@@ -116,18 +116,18 @@ template <typename E, typename Tile> class Sums {
     }
 
     __device__ void store_finished(const Arguments<E> &args, int64_t origin, int top, int left) {
-        drain(top, args.a.lines, [&](int row, const Sum(&sums)[columns]) {
+        drain(top, args.a.lines, [&](int row, const Acc(&acc)[columns]) {
             const int64_t start = origin + row * args.c_pitch;
 #pragma unroll
             for (int j = 0; j < columns; j += 2) {
-                finish_pair(args, start, left + j / quad * column_quad_gap + j % quad, sums[j],
-                            sums[j + 1]);
+                finish_pair(args, start, left + j / quad * column_quad_gap + j % quad, acc[j],
+                            acc[j + 1]);
             }
         });
     }
 
     static __device__ void finish_pair(const Arguments<E> &args, int64_t row_start, int column,
-                                       Sum even, Sum odd) {
+                                       Acc even, Acc odd) {
         if (column >= args.b.lines) {
             return;
         }
@@ -162,21 +162,21 @@ template <typename Tile> __device__ __forceinline__ Corner own_corner() {
     return {row, column};
 }
 
-// Adds `steps` steps of k to the sums. A loader has `fetch` and `deposit`, as Loader does.
+// Adds `steps` steps of k to the accumulators. A loader has `fetch` and `deposit`, as Loader does.
 template <typename E, typename Tile, typename LoaderA, typename LoaderB>
-__device__ __forceinline__ void multiply(Sums<E, Tile> &sums, LoaderA &a_loader, LoaderB &b_loader,
-                                         int steps, Corner corner) {
-    using Sum = typename E::Sum;
+__device__ __forceinline__ void multiply(Accumulators<E, Tile> &acc, LoaderA &a_loader,
+                                         LoaderB &b_loader, int steps, Corner corner) {
+    using Acc = typename E::Acc;
     constexpr Geometry tile = Tile::geometry;
-    using SlabA = Slab<Sum, tile.rows, tile.depth>;
-    using SlabB = Slab<Sum, tile.columns, tile.depth>;
+    using SlabA = Slab<Acc, tile.rows, tile.depth>;
+    using SlabB = Slab<Acc, tile.columns, tile.depth>;
     __shared__ struct {
         SlabA a;
         SlabB b;
     } stages[2];
 
-    typename Sums<E, Tile>::Left a[2];
-    typename Sums<E, Tile>::Right b[2];
+    typename Accumulators<E, Tile>::Left a[2];
+    typename Accumulators<E, Tile>::Right b[2];
     int stage = 1;
     int unfetched = steps;
 
@@ -212,7 +212,7 @@ __device__ __forceinline__ void multiply(Sums<E, Tile> &sums, LoaderA &a_loader,
                 next_stage();
             }
             read_step((step + 1) % tile.depth);
-            sums.add(a[step % 2], b[step % 2]);
+            acc.add(a[step % 2], b[step % 2]);
         }
     }
 }
@@ -228,13 +228,13 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
 
     Loader<E, tile.rows, tile.depth, tile.threads(), Guarded> a_loader(args.a, matrix, top);
     Loader<E, tile.columns, tile.depth, tile.threads(), Guarded> b_loader(args.b, matrix, left);
-    Sums<E, Tile> sums;
-    multiply(sums, a_loader, b_loader, args.k, corner);
+    Accumulators<E, Tile> acc;
+    multiply(acc, a_loader, b_loader, args.k, corner);
 
     if (args.plain) {
-        sums.store_plain(args, matrix * args.c_stride, top + corner.row, left + corner.column);
+        acc.store_plain(args, matrix * args.c_stride, top + corner.row, left + corner.column);
     } else {
-        sums.store_finished(args, matrix * args.c_stride, top + corner.row, left + corner.column);
+        acc.store_finished(args, matrix * args.c_stride, top + corner.row, left + corner.column);
     }
 }
 

@@ -24,9 +24,9 @@ template <typename T> struct Operand {
 
 // The padding moves rows that are four steps apart by 16 banks, so that a warp can transpose
 // 16 lines x 8 steps without a conflict.
-template <typename Sum, int Lines, int Depth> struct alignas(16) Slab {
+template <typename Acc, int Lines, int Depth> struct alignas(16) Slab {
     static constexpr int pitch = Lines + quad;
-    Sum at[Depth * pitch];
+    Acc at[Depth * pitch];
 };
 
 // Of a quad's first element, in the slab.
@@ -44,12 +44,12 @@ __device__ __forceinline__ Place place_quad(bool along_k, int which) {
     return {index % (Lines / quad) * quad, index / (Lines / quad)};
 }
 
-template <int Pitch, typename Sum, typename In>
-__device__ __forceinline__ void deposit_quad(Sum *first, const Quad<In> &held, bool along_k) {
-    Quad<Sum> values;
+template <int Pitch, typename Acc, typename In>
+__device__ __forceinline__ void deposit_quad(Acc *first, const Quad<In> &held, bool along_k) {
+    Quad<Acc> values;
 #pragma unroll
     for (int j = 0; j < quad; j++) {
-        values.at[j] = static_cast<Sum>(held.at[j]);
+        values.at[j] = static_cast<Acc>(held.at[j]);
     }
     if (along_k) {
 #pragma unroll
@@ -57,18 +57,19 @@ __device__ __forceinline__ void deposit_quad(Sum *first, const Quad<In> &held, b
             first[ptrdiff_t{j} * Pitch] = values.at[j];
         }
     } else {
-        *reinterpret_cast<Quad<Sum> *>(first) = values;
+        *reinterpret_cast<Quad<Acc> *>(first) = values;
     }
 }
 
 // A thread's share of each slab in turn, held in registers while its loads are in flight.
 //
-// Lines past the matrix's edge read the last ones again, since their sums are never stored. That
-// leaves only k's tail and unaligned operands to be guarded, which is compiled in if `Guarded`.
+// Lines past the matrix's edge read the last ones again, since their accumulators are never stored.
+// That leaves only k's tail and unaligned operands to be guarded, which is compiled in if
+// `Guarded`.
 template <typename E, int Lines, int Depth, int Threads, bool Guarded> class Loader {
     using In = typename E::In;
-    using Sum = typename E::Sum;
-    using Target = Slab<Sum, Lines, Depth>;
+    using Acc = typename E::Acc;
+    using Target = Slab<Acc, Lines, Depth>;
     static constexpr int share = Lines * Depth / quad / Threads;
     static_assert(share * quad * Threads == Lines * Depth && Depth % (2 * quad) == 0);
 

@@ -29,7 +29,7 @@ static void expect_only(const wg_fake_sweep *sweep, int64_t value, wg_cliff_caus
     ck_assert_str_eq(wg_explain_cliff(&found.items[0], text), words);
 }
 
-static wg_fake_sweep dearer_from(uint64_t seed, int64_t first, double factor) {
+static wg_fake_sweep slower_from(uint64_t seed, int64_t first, double factor) {
     wg_fake_sweep sweep = wg_even_sweep(seed, NOISE, 2 * NOISE);
     for (int64_t value = first; value <= WG_SWEEP_LENGTH; value++) {
         wg_scale_time(&sweep.at[value], factor);
@@ -41,7 +41,7 @@ START_TEST(a_planted_step_is_found_with_its_size) {
     for (uint64_t seed = 0; seed < WG_SEEDS; seed++) {
         uint64_t state = seed;
         const int64_t value = 2 + wg_random_below(&state, WG_SWEEP_LENGTH - 1);
-        const wg_fake_sweep sweep = dearer_from(seed, value, 1.07);
+        const wg_fake_sweep sweep = slower_from(seed, value, 1.07);
         expect_only(&sweep, value, WG_CLIFF_UNEXPLAINED, "unexplained");
         const wg_estimate rise = find(&sweep).items[0].rise;
         ck_assert_double_eq_tol(rise.median, 0.07, 0.02);
@@ -66,11 +66,11 @@ START_TEST(noise_yields_none_even_where_intervals_hide_it) {
 END_TEST
 
 START_TEST(small_uncertain_and_falling_steps_are_no_cliffs) {
-    wg_fake_sweep sweep = dearer_from(1, 20, 1.02);
+    wg_fake_sweep sweep = slower_from(1, 20, 1.02);
     ck_assert_uint_eq(find(&sweep).count, 0);
-    sweep = dearer_from(1, 20, 0.5);
+    sweep = slower_from(1, 20, 0.5);
     ck_assert_uint_eq(find(&sweep).count, 0);
-    sweep = dearer_from(1, 20, 1.2);
+    sweep = slower_from(1, 20, 1.2);
     sweep.at[19].time_us.high *= 1.2;
     ck_assert_uint_eq(find(&sweep).count, 0);
 }
@@ -103,7 +103,7 @@ START_TEST(a_wave_that_ends_on_a_multiple_of_8_is_still_a_wave) {
 END_TEST
 
 START_TEST(more_waves_are_not_blamed_for_what_they_cannot_cause) {
-    wg_fake_sweep sweep = dearer_from(1, 21, 2);
+    wg_fake_sweep sweep = slower_from(1, 21, 2);
     sweep.at[20].waves = 10;
     sweep.at[21].waves = 10.5;
     expect_only(&sweep, 21, WG_CLIFF_UNEXPLAINED, "unexplained");
@@ -115,7 +115,7 @@ START_TEST(more_waves_are_not_blamed_for_what_they_cannot_cause) {
 END_TEST
 
 START_TEST(leaving_a_multiple_of_8_explains_only_with_a_change) {
-    wg_fake_sweep sweep = dearer_from(1, 41, 3);
+    wg_fake_sweep sweep = slower_from(1, 41, 3);
     expect_only(&sweep, 41, WG_CLIFF_UNEXPLAINED, "unexplained");
     sweep.at[40].note = "ran at 9% of the clock";
     sweep.at[41].note = "ran at 61% of the clock";
@@ -131,7 +131,7 @@ START_TEST(leaving_a_multiple_of_8_explains_only_with_a_change) {
 END_TEST
 
 START_TEST(elsewhere_a_kernel_explains_and_a_note_does_not) {
-    wg_fake_sweep sweep = dearer_from(1, 43, 3);
+    wg_fake_sweep sweep = slower_from(1, 43, 3);
     sweep.at[43].note = "repacks";
     expect_only(&sweep, 43, WG_CLIFF_UNEXPLAINED, "unexplained");
     sweep.at[43].kernel = "scalars";
@@ -156,7 +156,7 @@ START_TEST(a_true_zigzag_is_not_taken_for_scatter) {
 END_TEST
 
 START_TEST(steps_need_two_values_and_their_intervals) {
-    wg_fake_sweep sweep = dearer_from(1, 2, 2);
+    wg_fake_sweep sweep = slower_from(1, 2, 2);
     ck_assert_uint_eq(find_in(NULL, 0).steps, 0);
     ck_assert_uint_eq(find_in(&sweep.at[1], 1).steps, 0);
     ck_assert_uint_eq(find_in(&sweep.at[1], 2).count, 1);

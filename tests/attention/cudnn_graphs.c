@@ -22,7 +22,7 @@ static size_t count_operations(int kv_heads, int kv_seq, size_t version) {
     return count;
 }
 
-START_TEST(ragged_keys_get_a_padding_mask_only_where_cudnn_would_fault) {
+START_TEST(unaligned_keys_get_a_padding_mask_only_where_cudnn_would_fault) {
     enum { MASK = 6 };
     const size_t plain = count_operations(8, 256, FAULTY);
     ck_assert_uint_eq(count_operations(8, 197, FAULTY), plain + MASK);
@@ -38,7 +38,7 @@ END_TEST
 
 void wg_add_backward_graph_tests(Suite *suite) {
     TCase *tests = tcase_create("cudnn graphs");
-    tcase_add_test(tests, ragged_keys_get_a_padding_mask_only_where_cudnn_would_fault);
+    tcase_add_test(tests, unaligned_keys_get_a_padding_mask_only_where_cudnn_would_fault);
     tcase_add_test(tests, grouped_heads_reduce_both_key_gradients);
     static wg_reason why;
     if (wg_cudnn_load(&why)) {

@@ -3,7 +3,7 @@
 
 #include "tests/attention/suite.h"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 1 --seq 1 --kv-seq 1 --head-dim 8"},
     {.flags = "--heads 8 --kv-heads 2 --seq 4 --kv-seq 1024 --head-dim 128"},
     /* 15, 17 and 40 rows, and one key either side of a chunk. */
@@ -18,13 +18,13 @@ static const wg_trial EDGES[] = {
     {.flags = "--heads 2 --seq 2 --kv-seq 300 --causal 1", .data = WG_ZEROS},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     {.flags = "--heads 8 --kv-heads 1 --seq 1 --kv-seq 128K --head-dim 128"},
     {.flags = "--batch 37 --heads 12 --seq 1 --kv-seq 777"},
     {.flags = "--batch 3 --heads 28 --kv-heads 4 --seq 5 --kv-seq 5000 --head-dim 128 --causal 1"},
 };
 
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     static const int sizes[] = {32, 64, 80, 96, 128, 256};
     const int batch = wg_draw_size(random, 2);
     const int kv_heads = wg_draw_size(random, 2);

@@ -10,7 +10,7 @@
 
 static const double STATS_TOLERANCE = 1e-4;
 
-static const wg_trial TRIALS[] = {
+static const wg_kernel_test TRIALS[] = {
     {.flags = "--batch 2 --heads 4 --kv-heads 2 --seq 130 --causal 1"},
     {.flags = "--batch 2 --heads 2 --seq 70 --kv-seq 200 --head-dim 128", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 150 --kv-seq 65 --head-dim 40 --causal 1 --dtype fp16", .gain = 4},
@@ -92,7 +92,7 @@ static void round_as_stored(int operand) {
     }
 }
 
-static bool passes(const wg_variant *variant, wg_attention_pass pass, const wg_trial *trial) {
+static bool passes(const wg_variant *variant, wg_attention_pass pass, const wg_kernel_test *trial) {
     wg_family layer = wg_attention_family;
     layer.describe = describe;
     layer.prepare = prepare;

@@ -5,7 +5,7 @@
 #include "tests/attention/suite.h"
 #include "tests/support/verify.h"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 2 --seq 128"},
     {.flags = "--batch 2 --heads 4 --kv-heads 2 --seq 129 --head-dim 128 --causal 1 --dtype fp16"},
     {.flags = "--heads 2 --seq 65 --kv-seq 257 --causal 1"},
@@ -27,7 +27,7 @@ static const wg_trial EDGES[] = {
     {.flags = "--heads 2 --seq 130 --causal 1", .data = WG_ZEROS},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 33 --heads 12 --seq 197"},
     {.flags = "--batch 3 --heads 16 --kv-heads 4 --seq 1100 --head-dim 128 --causal 1"},
     {.flags = "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16"},
@@ -48,7 +48,7 @@ static const wg_refusal SENSELESS[] = {
 enum { DRAWS = 48, MOST = 330 };
 
 /* Three draws in four have the head sizes and types that the fused kernels are for. */
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     static const int usual_sizes[] = {64, 128};
     static const int other_sizes[] = {7, 40, 64, 80, 96, 129, 256};
     static const char *const types[] = {"bf16", "fp16", "fp32"};

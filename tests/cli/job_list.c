@@ -5,18 +5,18 @@
 
 #include <stdio.h>
 
-static wg_agenda agenda;
+static wg_job_list job_list;
 
 static void plan(const char *text) {
     static char line[WG_TEXT_SIZE];
     snprintf(line, sizeof line, "%s", text);
-    wg_agenda_free(&agenda);
+    wg_job_list_free(&job_list);
     wg_flags flags;
     wg_options options;
     wg_reason why;
     bool planned = wg_scan_flag_line(&wg_toy_family, line, &flags, &why) &&
                    wg_read_options(&flags, &options, &why) &&
-                   wg_make_agenda(&wg_toy_program, &flags, &options, &agenda, &why);
+                   wg_make_job_list(&wg_toy_program, &flags, &options, &job_list, &why);
     ck_assert_msg(planned, "%s: %s", text, why.text);
 }
 
@@ -25,8 +25,8 @@ static const char *jobs(const char *flags) {
     static char text[WG_TEXT_SIZE];
     text[0] = '\0';
     plan(flags);
-    for (size_t i = 0; i < agenda.job_count; i++) {
-        wg_slot slot = wg_find_job(&agenda, i);
+    for (size_t i = 0; i < job_list.job_count; i++) {
+        wg_slot slot = wg_find_job(&job_list, i);
         char tune[WG_NUMBER_SIZE];
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
         wg_append(text, sizeof text, "%s%d:%s:%s:%s", i > 0 ? " " : "",
@@ -62,21 +62,21 @@ END_TEST
 START_TEST(settings_reach_every_part) {
     plan("--mode sustained --data zeros --warmup 0 --iterations 1K --profile "
          "--seed 18446744073709551615");
-    ck_assert_uint_eq(agenda.part_count, 3);
-    for (size_t i = 0; i < agenda.part_count; i++) {
-        const wg_settings *settings = &agenda.parts[i].settings;
+    ck_assert_uint_eq(job_list.part_count, 3);
+    for (size_t i = 0; i < job_list.part_count; i++) {
+        const wg_settings *settings = &job_list.parts[i].settings;
         ck_assert(settings->mode == WG_SUSTAINED && settings->data == WG_ZEROS);
         ck_assert(settings->warmup == 0 && settings->iterations == 1024);
         ck_assert(settings->profile && settings->seed == UINT64_MAX);
     }
     plan("--n 1");
-    const wg_settings *usual = &agenda.parts[0].settings;
+    const wg_settings *usual = &job_list.parts[0].settings;
     ck_assert(usual->mode == WG_BURST && usual->data == WG_RANDOM && !usual->profile);
     ck_assert(usual->warmup < 0 && usual->iterations == 0);
 }
 END_TEST
 
-TCase *wg_agenda_tests(void) {
+TCase *wg_job_list_tests(void) {
     TCase *tests = tcase_create("agenda");
     tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
     tcase_add_test(tests, the_user_overrides_a_sweep);

@@ -7,7 +7,7 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_value_tests());
     suite_add_tcase(suite, wg_case_tests());
     suite_add_tcase(suite, wg_sheet_tests());
-    suite_add_tcase(suite, wg_agenda_tests());
+    suite_add_tcase(suite, wg_job_list_tests());
     suite_add_tcase(suite, wg_usage_tests());
     suite_add_tcase(suite, wg_progress_tests());
     return suite;

@@ -6,7 +6,7 @@
 TCase *wg_value_tests(void);
 TCase *wg_case_tests(void);
 TCase *wg_sheet_tests(void);
-TCase *wg_agenda_tests(void);
+TCase *wg_job_list_tests(void);
 TCase *wg_usage_tests(void);
 TCase *wg_progress_tests(void);
 

@@ -140,7 +140,7 @@ START_TEST(repeats_of_a_key_become_one_row) {
     const wg_comparison *found = wg_judge_texts(
         once, HEAD "\ngemm,auto,ok,130,129,131\n" ROW "\ngemm,auto,ok,110,109,111\n", rules);
     ck_assert_uint_eq(found->count, 1);
-    const wg_timing *merged = found->pairs[0].after;
+    const wg_keyed_row *merged = found->pairs[0].after;
     ck_assert(merged->time_us == 110 && merged->low_us == 100 && merged->high_us == 131);
     found = wg_judge_texts(once, HEAD "\n" ROW "\ngemm,auto,wrong,,,\n", rules);
     ck_assert_uint_eq(found->tally[WG_PAIR_BROKEN], 1);

@@ -134,10 +134,10 @@ static int slower_rows(double spread, double planted) {
             logs[i] = spread * normal(&state);
         }
         const double spread_pct = wg_measured_spread_pct(logs, REPEATS, 3);
-        wg_timing rows[2];
+        wg_keyed_row rows[2];
         for (int i = 0; i < 2; i++) {
             const double time = exp(logs[REPEATS + i]) * (i == 0 ? 1 : planted);
-            rows[i] = (wg_timing){
+            rows[i] = (wg_keyed_row){
                 .time_us = time, .low_us = time, .high_us = time, .spread_pct = spread_pct};
         }
         count += wg_ratio_of_times(&rows[0], &rows[1], &(wg_compare_rules){0}).low > 1.03;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static void read_rows(const char *text, wg_timings *rows, wg_table **table) {
+static void read_rows(const char *text, wg_keyed_rows *rows, wg_table **table) {
     wg_timings_free(rows);
     wg_table_free(*table);
     wg_reason why;
@@ -15,7 +15,7 @@ static void read_rows(const char *text, wg_timings *rows, wg_table **table) {
 
 const wg_comparison *wg_judge_texts(const char *before, const char *after, wg_compare_rules rules) {
     static wg_table *tables[2];
-    static wg_timings rows[2];
+    static wg_keyed_rows rows[2];
     static wg_comparison comparison;
     read_rows(before, &rows[0], &tables[0]);
     read_rows(after, &rows[1], &tables[1]);

@@ -41,11 +41,11 @@ static product inner_product(const wg_example *writer, int operand, const wg_exa
 }
 
 /* Returns whether any window of the layer met the image, rather than only padding. */
-static bool expect_adjoint(const wg_trial *layer) {
+static bool expect_adjoint(const wg_kernel_test *layer) {
     static const char *const names[PASS_COUNT] = {"fwd", "dgrad", "wgrad"};
     wg_example passes[PASS_COUNT];
     for (int pass = 0; pass < PASS_COUNT; pass++) {
-        wg_trial trial = *layer;
+        wg_kernel_test trial = *layer;
         wg_append(trial.flags, sizeof trial.flags, " --pass %s", names[pass]);
         wg_open_example(&passes[pass], &wg_conv_family, trial.flags);
     }
@@ -69,7 +69,7 @@ START_TEST(the_gradients_are_the_forward_pass_s_adjoints) {
         const int groups = wg_draw_size(&random, 3);
         const int c = groups * wg_draw_size(&random, 4);
         const int k = groups * wg_draw_size(&random, 5);
-        wg_trial layer = {.data = WG_RANDOM};
+        wg_kernel_test layer = {.data = WG_RANDOM};
         wg_append(layer.flags, sizeof layer.flags,
                   "--batch %d --c %d --k %d --groups %d --layout %s", 1 + i % 3, c, k, groups,
                   i % 2 ? "nchw" : "nhwc");

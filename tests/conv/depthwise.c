@@ -6,7 +6,7 @@
 #define CHANNELS(count) " --c " #count " --k " #count " --groups " #count
 #define ONE_D " --h 1 --r 1"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--h 1 --r 1" CHANNELS(1)},
     {.flags = "--h 1 --pad 1 --pass wgrad" CHANNELS(4), .data = WG_INTEGERS},
     {.flags = "--h 2 --pad 1 --stride 2 --pass dgrad" CHANNELS(4), .data = WG_INTEGERS},
@@ -24,7 +24,7 @@ static const wg_trial EDGES[] = {
     {.flags = "--h 8 --r 23 --pad 11" CHANNELS(32)},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 9 --h 56 --pad 1 --epilogue relu6" CHANNELS(144)},
     {.flags = "--batch 9 --h 56 --pad 1 --pass wgrad" CHANNELS(144), .data = WG_INTEGERS},
     {.flags = "--batch 5 --h 112 --pad 1 --stride 2" CHANNELS(96), .data = WG_INTEGERS},
@@ -35,7 +35,7 @@ static const wg_trial LARGE[] = {
 };
 
 /* The filters that have kernels of their own. */
-static void draw_usual_window(int index, uint64_t *random, wg_trial *trial) {
+static void draw_usual_window(int index, uint64_t *random, wg_kernel_test *trial) {
     static const int filters[][2] = {{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}};
     static const int dilations[] = {1, 1, 1, 2};
     const int *filter = filters[index % (int)WG_COUNT(filters)];
@@ -49,7 +49,7 @@ static void draw_usual_window(int index, uint64_t *random, wg_trial *trial) {
               filter[0], filter[1], dilation, pad_h, (int)wg_random_below(random, 4));
 }
 
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     static const char *const types[] = {"fp16", "bf16", "fp32", "tf32"};
     const bool usual = index % 2 == 0;
     wg_draw_pass(index, random, trial);

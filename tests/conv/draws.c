@@ -4,7 +4,7 @@
 
 enum { PASS_COUNT = 3, MOST_SLACK = 16, INT8_SHARE = 4 };
 
-static void draw_epilogue(uint64_t *random, wg_trial *trial) {
+static void draw_epilogue(uint64_t *random, wg_kernel_test *trial) {
     static const char *const exact[] = {"none", "none", "bias", "relu"};
     static const char *const any[] = {"none", "bias", "relu", "relu6", "leaky", "silu", "gelu"};
     static const char *const residuals[] = {"none", "none", "before", "after"};
@@ -14,7 +14,7 @@ static void draw_epilogue(uint64_t *random, wg_trial *trial) {
               WG_PICK(random, residuals));
 }
 
-wg_conv_pass wg_draw_pass(int index, uint64_t *random, wg_trial *trial) {
+wg_conv_pass wg_draw_pass(int index, uint64_t *random, wg_kernel_test *trial) {
     static const char *const names[] = {"fwd", "dgrad", "wgrad"};
     const wg_conv_pass pass = (wg_conv_pass)(index % PASS_COUNT);
     trial->data = wg_random_below(random, 3) == 0 ? WG_INTEGERS : WG_RANDOM;
@@ -27,7 +27,7 @@ wg_conv_pass wg_draw_pass(int index, uint64_t *random, wg_trial *trial) {
 }
 
 /* `side` is 'h' or 'w', and `filter` is 'r' or 's'. */
-static void draw_direction(uint64_t *random, char side, char filter, wg_trial *trial) {
+static void draw_direction(uint64_t *random, char side, char filter, wg_kernel_test *trial) {
     static const int taps_choices[] = {1, 1, 2, 3, 3, 3, 5};
     static const int steps[] = {1, 1, 1, 2, 2, 3};
     const int taps = WG_PICK(random, taps_choices);
@@ -41,20 +41,20 @@ static void draw_direction(uint64_t *random, char side, char filter, wg_trial *t
               side, stride, side, dilation, side, pad);
 }
 
-void wg_draw_window(uint64_t *random, wg_trial *trial) {
+void wg_draw_window(uint64_t *random, wg_kernel_test *trial) {
     draw_direction(random, 'h', 'r', trial);
     draw_direction(random, 'w', 's', trial);
 }
 
 /* What tensor cores are fed in real networks. */
-static void draw_usual_channels(uint64_t *random, wg_trial *trial) {
+static void draw_usual_channels(uint64_t *random, wg_kernel_test *trial) {
     static const int channels[] = {8, 24, 32, 64, 64, 72, 128, 128, 192};
     const int c = WG_PICK(random, channels);
     const int k = wg_draw_multiple(random, 8, 272);
     wg_append(trial->flags, sizeof trial->flags, " --c %d --k %d", c, k);
 }
 
-static void draw_any_channels(uint64_t *random, wg_trial *trial) {
+static void draw_any_channels(uint64_t *random, wg_kernel_test *trial) {
     static const int channels[] = {1, 3, 3, 8, 17, 24, 65};
     static const int group_choices[] = {1, 1, 2, 3};
     static const char *const layouts[] = {"nhwc", "nchw"};
@@ -65,7 +65,7 @@ static void draw_any_channels(uint64_t *random, wg_trial *trial) {
               groups, WG_PICK(random, layouts));
 }
 
-void wg_draw_layer(int index, uint64_t *random, wg_trial *trial) {
+void wg_draw_layer(int index, uint64_t *random, wg_kernel_test *trial) {
     static const char *const usual_types[] = {"fp16", "bf16"};
     static const char *const all_types[] = {"fp16", "bf16", "fp32", "tf32"};
     const bool usual = index % 2 == 0;

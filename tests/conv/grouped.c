@@ -3,7 +3,7 @@
 #include "tests/conv/draws.h"
 #include "tests/conv/specialties.h"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--c 8 --h 1 --k 8 --r 1 --groups 2"},
     {.flags = "--c 8 --h 1 --k 8 --r 1 --groups 2 --pass wgrad"},
     /* Three of the four phases have no taps. */
@@ -14,7 +14,7 @@ static const wg_trial EDGES[] = {
     {.flags = "--c 48 --h 1 --w 70 --k 48 --r 1 --s 9 --pad-w 4 --groups 3"},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 9 --c 256 --h 28 --k 256 --pad 1 --groups 32 --epilogue relu"},
     {.flags = "--batch 5 --c 256 --h 56 --k 256 --pad 1 --stride 2 --groups 32 --pass dgrad",
      .data = WG_INTEGERS},
@@ -23,7 +23,7 @@ static const wg_trial LARGE[] = {
     {.flags = "--batch 33 --c 1024 --h 7 --k 1024 --pad 1 --groups 32 --pass wgrad --dtype bf16"},
 };
 
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     /* A unit's groups, and each one's channels and filters. */
     static const int units[][3] = {{2, 4, 4},   {1, 8, 8},  {1, 16, 16}, {1, 32, 32},
                                    {1, 24, 24}, {8, 1, 2},  {4, 2, 6},   {8, 3, 3},

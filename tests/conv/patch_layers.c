@@ -8,7 +8,7 @@
     { .flags = layer " --pass " pass, .data = WG_INTEGERS }
 #define EVERY_PASS(layer) EXACT(layer, "fwd"), EXACT(layer, "dgrad"), EXACT(layer, "wgrad")
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     /* Pairs: with a lead, without, and on rows that are not whole vectors. */
     EVERY_PASS("--batch 2 --c 3 --h 40 --k 16 --r 7 --pad 3 --stride 2"),
     EVERY_PASS("--c 3 --h 20 --w 72 --k 24 --r 6 --pad 2 --stride 2 --dtype bf16"),
@@ -32,7 +32,7 @@ static const wg_trial EDGES[] = {
 };
 
 /* Blocks take many tiles each, and so go round their rings. */
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     EVERY_PASS("--batch 24 --c 32 --h 160 --k 64 --pad 1 --stride 2"),
     EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
     EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
@@ -46,7 +46,8 @@ typedef struct {
 } limits;
 
 /* `side` is 'h' or 'w', and `filter` is 'r' or 's'. Returns the taps. */
-static int draw_direction(uint64_t *random, char side, char filter, limits most, wg_trial *trial) {
+static int draw_direction(uint64_t *random, char side, char filter, limits most,
+                          wg_kernel_test *trial) {
     const int taps =
         most.least_taps + (int)wg_random_below(random, most.taps - most.least_taps + 1);
     const int stride = 1 + (int)wg_random_below(random, most.stride);
@@ -60,7 +61,7 @@ static int draw_direction(uint64_t *random, char side, char filter, limits most,
     return taps;
 }
 
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     static const int channels[] = {1, 2, 3, 3, 3, 4, 5, 6, 8, 12, 16, 24, 32};
     static const int filters[] = {1, 3, 8, 16, 21, 32, 32, 48, 64, 64, 70, 96};
     static const char *const types[] = {"fp16", "bf16"};

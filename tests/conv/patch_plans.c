@@ -156,7 +156,7 @@ START_TEST(every_window_finds_its_own_terms) {
     const wg_device *card = &CARDS[_i];
     uint64_t random = SEED + (uint64_t)_i;
     for (int i = 0; i < DRAWS; i++) {
-        wg_trial trial = {.data = WG_RANDOM};
+        wg_kernel_test trial = {.data = WG_RANDOM};
         wg_patch_layers.draw(i, &random, &trial);
         const wg_conv conv = parse(trial.flags);
         wg_patch_layer layer;

@@ -8,7 +8,7 @@ enum { LAYERS = 300, SEED = 11, MOST_TAPS = 8 };
 
 /* On an image of one row, each tap must bring an output the pixel that geometry.h says it does. */
 static void expect_same_pixels(const wg_conv *conv, const wg_slide *across, int output) {
-    const wg_phase phase = across->phase[output % across->phases];
+    const wg_stride_phase phase = across->phase[output % across->phases];
     int sources[MOST_TAPS];
     for (int tap = 0; tap < conv->s; tap++) {
         sources[tap] = -1;
@@ -33,7 +33,7 @@ START_TEST(phases_join_the_same_pixels_as_windows_do) {
         const int stride = wg_draw_size(&random, 6);
         const int dilation = wg_draw_size(&random, 4);
         const int pad = wg_draw_size(&random, 6) - 1;
-        wg_trial layer = {.data = WG_RANDOM};
+        wg_kernel_test layer = {.data = WG_RANDOM};
         wg_append(layer.flags, sizeof layer.flags,
                   "--h 1 --r 1 --w %d --s %d --stride-w %d --dil-w %d --pad-w %d --pass %s",
                   (taps - 1) * dilation + wg_draw_size(&random, 9), taps, stride, dilation, pad,

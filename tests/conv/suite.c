@@ -6,7 +6,7 @@
 #include "tests/conv/specialties.h"
 #include "tests/support/families.h"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--batch 2 --c 64 --h 14 --k 64 --pad 1"},
     {.flags = "--c 32 --h 9 --w 13 --k 40 --pad-h 1 --stride-w 2 --dtype bf16"},
     {.flags = "--c 64 --h 8 --k 72 --r 1 --epilogue relu --residual before"},
@@ -45,7 +45,7 @@ static const wg_trial EDGES[] = {
     {.flags = "--c 64 --h 2 --w 9 --k 16 --pad-h 1 --pad-w 130 --dil-w 130", .data = WG_INTEGERS},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 19 --c 64 --h 56 --k 64 --pad 1", .data = WG_INTEGERS},
     {.flags = "--batch 44 --c 256 --h 14 --k 256 --pad 1 --dtype bf16 --epilogue relu"},
     {.flags = "--batch 32 --c 512 --h 7 --k 512 --pad 1", .data = WG_INTEGERS},

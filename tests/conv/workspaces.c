@@ -13,7 +13,7 @@ static const wg_device CARDS[] = {
     {.capability = 75, .sm_count = 40, .shared_bytes = 64 << 10, .l2_bytes = 4 << 20},
 };
 
-static void draw_real_layer(int index, uint64_t *random, wg_trial *trial) {
+static void draw_real_layer(int index, uint64_t *random, wg_kernel_test *trial) {
     static const int channels[][3] = {{3, 64, 1},      {128, 255, 1},    {255, 128, 1},
                                       {2048, 2048, 1}, {144, 144, 144},  {33, 33, 33},
                                       {512, 512, 32},  {1024, 1024, 32}, {256, 256, 2},
@@ -43,7 +43,7 @@ static double workspace_limit(const wg_work *work) {
     return bytes;
 }
 
-static void expect_plans_to_fit(const wg_trial *layer, const wg_device *card) {
+static void expect_plans_to_fit(const wg_kernel_test *layer, const wg_device *card) {
     wg_example example;
     wg_open_example(&example, &wg_conv_family, layer->flags);
     wg_config items[RACED];
@@ -66,7 +66,7 @@ static void expect_plans_to_fit(const wg_trial *layer, const wg_device *card) {
 START_TEST(workspace_stays_under_the_operands_size_plus_64_mib) {
     uint64_t random = SEED;
     for (int i = 0; i < LAYERS; i++) {
-        wg_trial layer = {.data = WG_RANDOM};
+        wg_kernel_test layer = {.data = WG_RANDOM};
         draw_real_layer(i, &random, &layer);
         expect_plans_to_fit(&layer, &CARDS[_i]);
     }

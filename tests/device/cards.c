@@ -29,7 +29,7 @@ START_TEST(peaks_match_the_datasheets_at_their_clocks) {
         ck_assert_double_eq_tol(wg_peak_tflops(&sheets[i].card, sheets[i].type), sheets[i].tflops,
                                 0.005 * sheets[i].tflops);
     }
-    ck_assert_double_eq_tol(wg_pin_gbps(H100.name, 2619000, 5120), 3352, 1);
+    ck_assert_double_eq_tol(wg_peak_dram_gbps(H100.name, 2619000, 5120), 3352, 1);
 }
 
 START_TEST(the_larger_term_is_the_floor) {
@@ -49,7 +49,7 @@ START_TEST(what_is_unknown_has_no_floor) {
     cards[0].capability = 150;
     cards[1].capability = 80; /* has no fp8 */
     cards[2].sm_mhz = 0;
-    cards[3].pin_gbps = wg_pin_gbps("NVIDIA H100 80GB HBM3 MIG 1g.10gb", 2619000, 5120);
+    cards[3].pin_gbps = wg_peak_dram_gbps("NVIDIA H100 80GB HBM3 MIG 1g.10gb", 2619000, 5120);
     for (size_t i = 0; i < WG_COUNT(cards); i++) {
         ck_assert_double_nan(wg_roofline(&cards[i], &work).time_us);
         ck_assert_int_eq(wg_roofline(&cards[i], &work).bound, WG_BOUND_UNKNOWN);

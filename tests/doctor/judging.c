@@ -49,7 +49,7 @@ static void add_healthy_card(int i) {
                           .highest = {0, 1800, 2600, 60, 690, 4},
                           .last_sm_mhz = 1500,
                           .is_complete = true};
-    facts.exams[i] = (wg_exam){.errand.fate = WG_DONE,
+    facts.exams[i] = (wg_exam){.probe.fate = WG_DONE,
                                .is_usable = true,
                                .link = {5, 16},
                                .upload_gbps = 50,
@@ -59,7 +59,7 @@ static void add_healthy_card(int i) {
                                .gemm_type = WG_BF16,
                                .memory = {.bytes = 75 * GIB, .is_complete = true},
                                .load = burn,
-                               .burn_errand.fate = WG_DONE,
+                               .burn_probe.fate = WG_DONE,
                                .burn = burn};
 }
 
@@ -68,13 +68,13 @@ static void make_healthy(void) {
     request = (wg_consultation){.device = WG_EVERY_CARD};
     facts.runtime_version = facts.driver.version = 13000;
     facts.device_nodes = facts.driver.count = facts.nvml.count = 2;
-    facts.driver.errand.fate = facts.nvml.errand.fate = WG_DONE;
+    facts.driver.probe.fate = facts.nvml.probe.fate = WG_DONE;
     facts.cublaslt =
-        (wg_library_facts){.errand.fate = WG_DONE, .version = 130100, .built_with = 130100};
+        (wg_library_facts){.probe.fate = WG_DONE, .version = 130100, .built_with = 130100};
     facts.cudnn = (wg_library_facts){
-        .errand.fate = WG_DONE, .version = 91400, .built_with = 91400, .cuda_version = 13000};
+        .probe.fate = WG_DONE, .version = 91400, .built_with = 91400, .cuda_version = 13000};
     facts.cpu = (wg_cpu_facts){
-        .errand.fate = WG_DONE, .product = rate_of(1, 0, 250000), 5000, 5000, 8, "OpenBLAS 0.3"};
+        .probe.fate = WG_DONE, .product = rate_of(1, 0, 250000), 5000, 5000, 8, "OpenBLAS 0.3"};
     add_healthy_card(0);
     add_healthy_card(1);
 }
@@ -83,7 +83,7 @@ static void lose_exam(int card, int error) {
     static wg_facts blank;
     wg_blank_facts(&blank);
     facts.exams[card] = blank.exams[0];
-    facts.exams[card].errand.fate = error ? WG_DONE : WG_NOT_RUN;
+    facts.exams[card].probe.fate = error ? WG_DONE : WG_NOT_RUN;
     facts.exams[card].error = error;
 }
 
@@ -180,7 +180,7 @@ START_TEST(versions_are_held_against_each_other) {
     expect_warning(MACHINE, "cublaslt", "13.0.2, older than the 13.1.0");
     exam->vendor_gemm = (wg_rate){true, WG_SKIPPED, .why = {"ARCH_MISMATCH"}};
     expect_warning(MACHINE, "cublaslt", "on card 0: ARCH_MISMATCH");
-    facts.cudnn.errand = (wg_errand){.fate = WG_CRASHED, .end = {"crashed in its loading"}};
+    facts.cudnn.probe = (wg_probe){.fate = WG_CRASHED, .end = {"crashed in its loading"}};
     expect_warning(MACHINE, "cudnn", "crashed in its loading");
     wg_refuse(&facts.cudnn.absent, "no engines");
     expect_warning(MACHINE, "cudnn", "incomplete: no engines");
@@ -237,7 +237,7 @@ START_TEST(a_card_that_does_not_open_leaves_its_neighbour_healthy) {
     lose_exam(0, WG_CUDA_DEVICE_BUSY);
     sensed->compute_mode = 2;
     expect_failure(0, "kernels", "prohibits");
-    exam->errand = (wg_errand){.fate = WG_HUNG, .end = {"hung for 10 s in the copy"}};
+    exam->probe = (wg_probe){.fate = WG_HUNG, .end = {"hung for 10 s in the copy"}};
     expect_failure(0, "kernels", "hung for 10 s in the copy");
     wg_refuse(&exam->why, "an illegal address");
     expect_failure(0, "kernels", "faulted: an illegal address");
@@ -360,7 +360,7 @@ START_TEST(a_burn_finds_errors_faults_and_stragglers) {
     exam->burn.memory.damage.words = 1;
     expect_failure(0, "burn", "1 words came back wrong");
     request.burn_s = 60;
-    exam->burn_errand = (wg_errand){.fate = WG_HUNG, .end = {"hung"}};
+    exam->burn_probe = (wg_probe){.fate = WG_HUNG, .end = {"hung"}};
     expect_failure(0, "burn", "then: hung");
     request.burn_s = 60;
     exam->burn.is_complete = false;

@@ -43,9 +43,9 @@ static bool launch_with_one_slip(const wg_task *task, const wg_plan *plan,
 static wg_burn burn_on(wg_backend *host, double seconds) {
     wg_variant slipping = wg_gemm_cpu;
     slipping.launch = launch_with_one_slip;
-    const wg_chore chore = {&wg_gemm_family, &slipping, "--m 8 --n 8 --k 8 --dtype fp32", 1};
+    const wg_workload workload = {&wg_gemm_family, &slipping, "--m 8 --n 8 --k 8 --dtype fp32", 1};
     wg_burn burn = wg_blank_burn();
-    wg_run_burn(host, &(wg_nvml){0}, &chore, seconds, 1 << 16, &burn);
+    wg_run_burn(host, &(wg_nvml){0}, &workload, seconds, 1 << 16, &burn);
     return burn;
 }
 

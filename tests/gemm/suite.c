@@ -7,7 +7,7 @@
 #include "tests/gemm/unaligned.h"
 #include "tests/support/families.h"
 
-static const wg_trial EDGES[] = {
+static const wg_kernel_test EDGES[] = {
     {.flags = "--m 128 --n 256 --k 64"},
     {.flags = "--m 136 --n 264 --k 200 --dtype fp16 --epilogue gelu"},
     {.flags = "--m 1 --n 1 --k 1"},
@@ -38,18 +38,18 @@ static const wg_trial EDGES[] = {
     /* Interleaved, with each distance from a vector. */
     {.flags = "--m 127 --n 16 --k 1048 --layout tn", .data = WG_INTEGERS},
     {.flags = "--m 58 --n 8 --k 520 --layout tn --dtype fp16"},
-    /* Sliced, with a ragged output; and swapped, with a bias that runs down the tile. */
+    /* Sliced, with an unaligned output; and swapped, with a bias that runs down the tile. */
     {.flags = "--m 40 --n 35 --k 2056 --dtype tf32"},
     {.flags = "--m 203 --n 72 --k 64 --matrices 2 --epilogue leaky"},
     /* Stored by TMA after swiglu, and over a residual that TMA loaded. */
     {.flags = "--m 130 --n 272 --k 136 --dtype fp16 --epilogue swiglu"},
     {.flags = "--m 200 --n 264 --k 520 --epilogue relu --residual before", .data = WG_INTEGERS},
     {.flags = "--m 77 --n 40 --k 72 --matrices 2 --dtype fp16 --epilogue silu --residual after"},
-    /* Long enough for the largest tiles to trade a slot of the outbox for a stage. */
+    /* Long enough for the largest tiles to trade a slot of the store buffer for a stage. */
     {.flags = "--m 264 --n 328 --k 2056 --epilogue bias", .data = WG_INTEGERS},
 };
 
-static const wg_trial LARGE[] = {
+static const wg_kernel_test LARGE[] = {
     /* Several waves of tiles. */
     {.flags = "--m 4360 --n 2056 --k 328", .data = WG_INTEGERS},
     {.flags = "--m 2177 --n 2431 --k 191 --dtype fp16 --layout nn --epilogue gelu"},
@@ -85,7 +85,7 @@ enum { EXACT_EPILOGUES = 4, MOST = 272, MOST_K = 400 };
  */
 enum { DRAWS = WG_COUNT(TYPES) * WG_COUNT(LAYOUTS) * 2 };
 
-static void draw(int index, uint64_t *random, wg_trial *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     const wg_dtype type = TYPES[(size_t)index % WG_COUNT(TYPES)];
     const char *layout = LAYOUTS[(size_t)index / 2 % WG_COUNT(LAYOUTS)];
     const int aligned_unit = wg_dtype_size(type) == 1 ? 16 : 8;
@@ -127,7 +127,7 @@ Suite *wg_test_suite(void) {
     };
     Suite *suite = wg_family_suite(&tests);
     suite_add_tcase(suite, wg_gemm_examples());
-    wg_add_ragged_tests(suite);
+    wg_add_unaligned_tests(suite);
     wg_add_epilogue_tests(suite);
     return suite;
 }

@@ -24,13 +24,13 @@ static const struct {
      "stored padded to n = 16"},
 };
 
-START_TEST(a_ragged_size_is_named_and_rounded_up) {
+START_TEST(a_unaligned_size_is_named_and_rounded_up) {
     wg_case point;
     wg_gemm gemm = {0};
     wg_reason text;
     ck_assert(wg_parse_case(&wg_gemm_family, CASES[_i].flags, &point, &text));
     ck_assert(wg_gemm_family.describe(&point, &gemm, &(wg_work){0}, &text));
-    ck_assert_int_eq(wg_gemm_is_ragged(&gemm, &text), CASES[_i].fault[0] != '\0');
+    ck_assert_int_eq(wg_gemm_is_unaligned(&gemm, &text), CASES[_i].fault[0] != '\0');
     ck_assert_str_eq(text.text, CASES[_i].fault);
     ck_assert(wg_restate_gemm_padded(&gemm, &point, &text));
     ck_assert_str_eq(text.text, CASES[_i].note);
@@ -38,7 +38,7 @@ START_TEST(a_ragged_size_is_named_and_rounded_up) {
     wg_gemm restated = {0};
     wg_gemm padded;
     ck_assert(wg_gemm_family.describe(&point, &restated, &(wg_work){0}, &text));
-    ck_assert(wg_pad_gemm(&gemm, &padded, &text) && !wg_gemm_is_ragged(&restated, &text));
+    ck_assert(wg_pad_gemm(&gemm, &padded, &text) && !wg_gemm_is_unaligned(&restated, &text));
     ck_assert(restated.m == padded.m && restated.n == padded.n && restated.k == padded.k);
     ck_assert_mem_eq(&restated.a, &padded.a, sizeof padded.a);
     ck_assert_mem_eq(&restated.b, &padded.b, sizeof padded.b);
@@ -55,43 +55,44 @@ START_TEST(the_longest_size_cannot_be_padded) {
 }
 END_TEST
 
-static wg_agenda plan(char *line) {
+static wg_job_list plan(char *line) {
     wg_flags flags;
     wg_options options;
-    wg_agenda agenda;
+    wg_job_list job_list;
     wg_reason why;
     ck_assert_msg(wg_scan_flag_line(&wg_gemm_family, line, &flags, &why) &&
                       wg_read_options(&flags, &options, &why) &&
-                      wg_make_agenda(&wg_gemm_program, &flags, &options, &agenda, &why),
+                      wg_make_job_list(&wg_gemm_program, &flags, &options, &job_list, &why),
                   "%s", why.text);
-    return agenda;
+    return job_list;
 }
 
-START_TEST(only_a_ragged_case_gets_the_padding_baselines) {
-    wg_agenda agenda = plan((char[]){"--n 4095,4096 --config hopper-128x256"});
+START_TEST(only_a_unaligned_case_gets_the_padding_baselines) {
+    wg_job_list job_list = plan((char[]){"--n 4095,4096 --config hopper-128x256"});
     char jobs[WG_TEXT_SIZE] = "";
-    for (size_t i = 0; i < agenda.job_count; i++) {
-        const wg_job job = wg_find_job(&agenda, i).job;
+    for (size_t i = 0; i < job_list.job_count; i++) {
+        const wg_job job = wg_find_job(&job_list, i).job;
         wg_append(jobs, sizeof jobs, "%s%s%s ", job.variant->name, job.config ? "!" : "",
                   job.variant->is_baseline ? "*" : "");
     }
     ck_assert_str_eq(jobs, "auto! cublaslt* cublaslt-padded cublaslt-repacked auto! cublaslt* ");
-    wg_agenda_free(&agenda);
+    wg_job_list_free(&job_list);
 }
 END_TEST
 
-START_TEST(the_targets_are_ragged_in_that_group_alone) {
-    wg_agenda agenda = plan((char[]){"--suite full --sweep targets"});
-    ck_assert_uint_eq(agenda.part_count, 59);
-    for (const wg_part *part = agenda.parts; part < agenda.parts + agenda.part_count; part++) {
+START_TEST(the_targets_are_unaligned_in_that_group_alone) {
+    wg_job_list job_list = plan((char[]){"--suite full --sweep targets"});
+    ck_assert_uint_eq(job_list.part_count, 59);
+    for (const wg_part *part = job_list.parts; part < job_list.parts + job_list.part_count;
+         part++) {
         ck_assert_uint_eq(part->end_job - part->first_job, strstr(part->label, "ragged") ? 4 : 2);
     }
-    wg_agenda_free(&agenda);
+    wg_job_list_free(&job_list);
 }
 END_TEST
 
 START_TEST(the_padding_baselines_are_right) {
-    static const char *const RAGGED[] = {
+    static const char *const UNALIGNED[] = {
         "--m 129 --n 255 --k 64",
         "--m 64 --n 64 --k 65 --dtype fp16 --epilogue gelu",
         "--m 65 --n 63 --k 31 --layout nn --matrices 3 --epilogue relu --residual before",
@@ -103,22 +104,22 @@ START_TEST(the_padding_baselines_are_right) {
     };
     const wg_variant *variant = _i == 0 ? &wg_gemm_cublaslt_padded : &wg_gemm_cublaslt_repacked;
     size_t accepted = 0;
-    for (size_t i = 0; i < WG_COUNT(RAGGED); i++) {
-        accepted += wg_expect_right(&wg_gemm_family, variant, RAGGED[i], WG_RANDOM, i) > 0;
+    for (size_t i = 0; i < WG_COUNT(UNALIGNED); i++) {
+        accepted += wg_expect_right(&wg_gemm_family, variant, UNALIGNED[i], WG_RANDOM, i) > 0;
     }
     /* Releases of the library differ in which fusions they offer. */
     const bool has_library = variant->library(&(wg_library){0});
-    ck_assert_msg(has_library ? accepted + 2 >= WG_COUNT(RAGGED) : accepted == 0,
+    ck_assert_msg(has_library ? accepted + 2 >= WG_COUNT(UNALIGNED) : accepted == 0,
                   "%s accepted %zu cases", variant->name, accepted);
 }
 END_TEST
 
-void wg_add_ragged_tests(Suite *suite) {
+void wg_add_unaligned_tests(Suite *suite) {
     TCase *sizes = tcase_create("ragged");
-    tcase_add_loop_test(sizes, a_ragged_size_is_named_and_rounded_up, 0, WG_COUNT(CASES));
+    tcase_add_loop_test(sizes, a_unaligned_size_is_named_and_rounded_up, 0, WG_COUNT(CASES));
     tcase_add_test(sizes, the_longest_size_cannot_be_padded);
-    tcase_add_test(sizes, only_a_ragged_case_gets_the_padding_baselines);
-    tcase_add_test(sizes, the_targets_are_ragged_in_that_group_alone);
+    tcase_add_test(sizes, only_a_unaligned_case_gets_the_padding_baselines);
+    tcase_add_test(sizes, the_targets_are_unaligned_in_that_group_alone);
     suite_add_tcase(suite, sizes);
 
     TCase *baselines = tcase_create("padding");

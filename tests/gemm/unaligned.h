@@ -3,7 +3,7 @@
 
 #include <check.h>
 
-/* Which sizes are ragged, and the two baselines that pad them. */
-void wg_add_ragged_tests(Suite *suite);
+/* Which sizes are unaligned, and the two baselines that pad them. */
+void wg_add_unaligned_tests(Suite *suite);
 
 #endif

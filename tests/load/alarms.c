@@ -10,16 +10,16 @@
 
 enum { TOTAL = 100, MIB = 1 << 20, POWER_LIMIT = 0x04, THERMAL = 0x20 };
 
-static wg_window windows[TOTAL];
+static wg_monitor_window windows[TOTAL];
 
 /* Noisy and level, after a slow warm-up. */
 static void make_healthy(uint64_t seed) {
     for (int i = 0; i < TOTAL; i++) {
         const double noise = (double)wg_random_below(&seed, 1000) / 1000;
-        windows[i] = (wg_window){.traffic.p50_us = (i < 10 ? 5000 : 1000) + 300 * noise,
-                                 .vitals = {.host_bytes = (100 + 2 * noise) * MIB,
-                                            .device_bytes = (double)NAN,
-                                            .throttle = POWER_LIMIT}};
+        windows[i] = (wg_monitor_window){.traffic.p50_us = (i < 10 ? 5000 : 1000) + 300 * noise,
+                                         .vitals = {.host_bytes = (100 + 2 * noise) * MIB,
+                                                    .device_bytes = (double)NAN,
+                                                    .throttle = POWER_LIMIT}};
     }
 }
 

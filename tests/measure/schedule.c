@@ -7,7 +7,7 @@
 
 static const int64_t CACHE = 50 << 20;
 
-static wg_schedule burst_for(wg_cache cache, double bytes, double launch_us) {
+static wg_sample_schedule burst_for(wg_cache cache, double bytes, double launch_us) {
     const int sets = wg_sets_wanted(cache, bytes, bytes, CACHE);
     return wg_schedule_for(WG_FOR_BURST, wg_rotation_of(cache, sets, bytes, CACHE), launch_us);
 }
@@ -19,7 +19,7 @@ START_TEST(a_cold_launch_never_finds_its_set_in_the_cache) {
         const double launch_us = exp2((double)wg_random_below(&random, 200) / 10 - 1);
         const int wanted = wg_sets_wanted(WG_COLD, touched, touched, CACHE);
         const int sets = trial % 2 ? wanted : 1 + (int)wg_random_below(&random, wanted);
-        const wg_schedule schedule = wg_schedule_for(
+        const wg_sample_schedule schedule = wg_schedule_for(
             (wg_purpose)(trial % 3), wg_rotation_of(WG_COLD, sets, touched, CACHE), launch_us);
         const bool reuses_sets = schedule.lead_in + schedule.timed > sets || !schedule.evict;
         ck_assert_int_ge(schedule.timed, 1);
@@ -45,7 +45,7 @@ START_TEST(only_sets_that_could_stay_in_the_cache_are_multiplied) {
 }
 
 START_TEST(a_hot_sample_warms_its_one_set) {
-    const wg_schedule schedule = burst_for(WG_HOT, 1e6, 5000);
+    const wg_sample_schedule schedule = burst_for(WG_HOT, 1e6, 5000);
     ck_assert(!schedule.evict);
     ck_assert_int_ge(schedule.lead_in, 1);
 }

@@ -36,7 +36,7 @@ static bench *set_up(const wg_network *network, wg_pass_spec spec) {
     wg_reason why = {{0}};
     ck_assert_msg(wg_build_pass(network, &spec, &made->planner, &made->pass, &why) == WG_OK, "%s",
                   why.text);
-    ck_assert_msg(wg_house_pass(&made->pass, made->session.backend, WG_RANDOM, 1, &why), "%s",
+    ck_assert_msg(wg_allocate_pass(&made->pass, made->session.backend, WG_RANDOM, 1, &why), "%s",
                   why.text);
     return made;
 }
@@ -71,7 +71,7 @@ static void run(bench *on) {
 /* ---- Gradients ---- */
 
 /* Runs all but the update, and gives the sum of the losses as the backward pass weighs them. */
-static double objective(const wg_pass *pass, wg_phase last) {
+static double objective(const wg_pass *pass, wg_pass_phase last) {
     wg_reason why = {{0}};
     double sum = 0;
     for (const wg_step *step = pass->steps;

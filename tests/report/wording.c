@@ -112,7 +112,7 @@ START_TEST(a_knee_at_the_sweeps_start_may_lie_below_it) {
 }
 END_TEST
 
-START_TEST(the_dearest_offset_is_shown_and_not_the_last) {
+START_TEST(the_slowest_offset_is_shown_and_not_the_last) {
     report_on("memory.csv",
               "family,pattern,offset,window,work_bytes," TIMES "\n"
               "memory,gather,0,1,5,auto,ours,ok,1,1,1\nmemory,gather,0,9,5,auto,ours,ok,2,2,2\n"
@@ -151,7 +151,7 @@ TCase *wg_report_wording_tests(void) {
     tcase_add_loop_test(tests, a_long_last_step_cannot_refute_the_knee, 0, 3);
     tcase_add_test(tests, a_change_of_tiles_is_laid_to_waves_only_if_one_was_full);
     tcase_add_test(tests, a_knee_at_the_sweeps_start_may_lie_below_it);
-    tcase_add_test(tests, the_dearest_offset_is_shown_and_not_the_last);
+    tcase_add_test(tests, the_slowest_offset_is_shown_and_not_the_last);
     tcase_add_test(tests, a_launch_is_given_in_microseconds_too);
     tcase_add_test(tests, health_doubts_a_clock_above_the_highest);
     return tests;

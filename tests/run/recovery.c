@@ -134,20 +134,20 @@ START_TEST(the_harness_has_a_limit_of_its_own) {
     char line[] = BRIEFLY "--n 17,18";
     wg_flags flags;
     wg_options options;
-    wg_agenda agenda;
+    wg_job_list job_list;
     wg_reason why;
     ck_assert(wg_scan_flag_line(&wg_toy_family, line, &flags, &why) &&
               wg_read_options(&flags, &options, &why) &&
-              wg_make_agenda(&wg_toy_program, &flags, &options, &agenda, &why));
+              wg_make_job_list(&wg_toy_program, &flags, &options, &job_list, &why));
     ck_assert_ptr_nonnull(freopen("stderr", "w", stderr));
     wg_result results[2] = {{.status = WG_SKIPPED}, {.status = WG_SKIPPED}};
     wg_listener listener = {ignore_fact, go_on, keep_result, go_on, NULL, ignore_tick, results};
     wg_supervision rules = {.device = WG_HOST_DEVICE, .job_limit_s = 60, .harness_limit_s = 1.5};
-    ck_assert(wg_supervise(&agenda, &rules, &listener, &why));
+    ck_assert(wg_supervise(&job_list, &rules, &listener, &why));
     ck_assert_int_eq(results[0].status, WG_FAILED);
     wg_expect_within(results[0].note, "no progress for 1.5 s");
     ck_assert_int_eq(results[1].status, WG_OK);
-    wg_agenda_free(&agenda);
+    wg_job_list_free(&job_list);
 }
 END_TEST
 

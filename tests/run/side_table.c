@@ -14,17 +14,17 @@ static const wg_folder_entry HERE = {.path = "."};
 /* One is the start of another, and two need quotes. */
 static const char *const NAMES[KEYS] = {"a", "ab", "a,b", "two\n\"lines\"", ""};
 
-static wg_annex annex = {"side.csv", .after_key = "step"};
+static wg_side_table side_table = {"side.csv", .after_key = "step"};
 
 static void reopen(bool resumes) {
     wg_reason why;
-    wg_close_annex(&annex);
-    ck_assert_msg(wg_open_annex(&annex, &HERE, resumes, &why), "%s", why.text);
+    wg_close_side_table(&side_table);
+    ck_assert_msg(wg_open_side_table(&side_table, &HERE, resumes, &why), "%s", why.text);
 }
 
 static void update(void) {
     wg_reason why;
-    ck_assert_msg(wg_update_annex(&annex, &HERE, &why), "%s", why.text);
+    ck_assert_msg(wg_update_side_table(&side_table, &HERE, &why), "%s", why.text);
 }
 
 static void add_row(const char *name, int64_t step, int64_t stamp) {
@@ -32,7 +32,7 @@ static void add_row(const char *name, int64_t step, int64_t stamp) {
     wg_put_text(&row, "name", name);
     wg_put_integer(&row, "step", step);
     wg_put_integer(&row, "stamp", stamp);
-    wg_add_to_annex(&annex, &row, step == 0);
+    wg_add_to_side_table(&side_table, &row, step == 0);
 }
 
 static void expect_entries(const int64_t stamps[KEYS], const int64_t steps[KEYS]) {
@@ -69,7 +69,7 @@ START_TEST(the_file_holds_the_latest_entry_of_each_key) {
             reopen(true);
         }
     }
-    wg_close_annex(&annex);
+    wg_close_side_table(&side_table);
 }
 END_TEST
 
@@ -87,14 +87,14 @@ START_TEST(a_torn_row_is_dropped_on_resuming) {
         update();
         ck_assert_str_eq(wg_slurp("side.csv"), files[i][1]);
     }
-    wg_close_annex(&annex);
+    wg_close_side_table(&side_table);
 }
 END_TEST
 
 START_TEST(a_new_run_refuses_to_overwrite_a_file) {
     wg_reason why;
     wg_spit("side.csv", HEADER "x,0,1\n");
-    ck_assert(!wg_open_annex(&annex, &HERE, false, &why));
+    ck_assert(!wg_open_side_table(&side_table, &HERE, false, &why));
     wg_expect_within(why.text, "side.csv is there already");
 }
 END_TEST
@@ -104,12 +104,12 @@ START_TEST(a_file_of_other_columns_is_refused_and_kept) {
     for (size_t i = 0; i < WG_COUNT(strangers); i++) {
         wg_reason why;
         wg_spit("side.csv", strangers[i]);
-        const bool is_open = wg_open_annex(&annex, &HERE, true, &why);
+        const bool is_open = wg_open_side_table(&side_table, &HERE, true, &why);
         add_row("y", 0, 2);
-        ck_assert(!is_open || !wg_update_annex(&annex, &HERE, &why));
+        ck_assert(!is_open || !wg_update_side_table(&side_table, &HERE, &why));
         wg_expect_within(why.text, "side.csv: its columns are not those");
         ck_assert_str_eq(wg_slurp("side.csv"), strangers[i]);
-        wg_close_annex(&annex);
+        wg_close_side_table(&side_table);
     }
 }
 END_TEST
@@ -120,14 +120,14 @@ START_TEST(a_file_that_cannot_be_replaced_keeps_its_rows) {
     ck_assert_int_eq(mkdir("side.csv.new", S_IRWXU), 0);
     reopen(true);
     add_row("x", 0, 2);
-    ck_assert(!wg_update_annex(&annex, &HERE, &why));
+    ck_assert(!wg_update_side_table(&side_table, &HERE, &why));
     wg_expect_within(why.text, "cannot write side.csv");
     ck_assert_str_eq(wg_slurp("side.csv"), HEADER "x,0,1\n");
-    wg_close_annex(&annex);
+    wg_close_side_table(&side_table);
 }
 END_TEST
 
-TCase *wg_annex_tests(void) {
+TCase *wg_side_table_tests(void) {
     TCase *tests = wg_scratch_tests("annex");
     tcase_add_test(tests, the_file_holds_the_latest_entry_of_each_key);
     tcase_add_test(tests, a_torn_row_is_dropped_on_resuming);

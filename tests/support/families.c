@@ -47,7 +47,7 @@ static tally start_tally(int index) {
                                   is_named(variant, "cpu")};
 }
 
-static void try_one(tally *count, const wg_trial *trial) {
+static void try_one(tally *count, const wg_kernel_test *trial) {
     /* A library may use a transform, such as Winograd's, that is not exact even on integers. */
     const wg_data data = count->variant->origin == WG_VENDOR ? WG_RANDOM : trial->data;
     const size_t passed =
@@ -59,16 +59,16 @@ static void try_one(tally *count, const wg_trial *trial) {
     count->accepted += passed > 0;
 }
 
-static void try_listed(tally *count, const wg_trial *trials, size_t trial_count) {
+static void try_listed(tally *count, const wg_kernel_test *trials, size_t trial_count) {
     for (size_t i = 0; i < trial_count; i++) {
         try_one(count, &trials[i]);
     }
 }
 
-static void try_drawn(tally *count, void (*draw)(int, uint64_t *, wg_trial *), int draws) {
+static void try_drawn(tally *count, void (*draw)(int, uint64_t *, wg_kernel_test *), int draws) {
     uint64_t random = SEED;
     for (int i = 0; i < draws; i++) {
-        wg_trial trial = {.data = WG_RANDOM};
+        wg_kernel_test trial = {.data = WG_RANDOM};
         draw(i, &random, &trial);
         try_one(count, &trial);
     }

@@ -9,7 +9,7 @@ typedef struct {
     char flags[2 * WG_TEXT_SIZE];
     wg_data data;
     double gain; /* 0 means 1 */
-} wg_trial;
+} wg_kernel_test;
 
 typedef struct {
     const char *flags;
@@ -19,9 +19,9 @@ typedef struct {
 /* The trials of a variant that is meant for one kind of case. It must accept every one. */
 typedef struct {
     const wg_variant *variant;
-    const wg_trial *edges, *large;
+    const wg_kernel_test *edges, *large;
     size_t edge_count, large_count;
-    void (*draw)(int index, uint64_t *random, wg_trial *trial);
+    void (*draw)(int index, uint64_t *random, wg_kernel_test *trial);
     int draws;
 } wg_specialty;
 
@@ -29,12 +29,12 @@ typedef struct {
 typedef struct {
     const wg_family *family;
 
-    const wg_trial *edges; /* small; the vendor gets the first `vendor_edges` of them */
+    const wg_kernel_test *edges; /* small; the vendor gets the first `vendor_edges` of them */
     size_t edge_count, vendor_edges;
     /* Makes a small trial from `random`, a state for wg_random_below. */
-    void (*draw)(int index, uint64_t *random, wg_trial *trial);
+    void (*draw)(int index, uint64_t *random, wg_kernel_test *trial);
     int draws, vendor_draws;
-    const wg_trial *large; /* for our variants on a GPU, and not under the sanitizer */
+    const wg_kernel_test *large; /* for our variants on a GPU, and not under the sanitizer */
     size_t large_count;
     /* These variants get their own trials, and of the above only the edges. */
     const wg_specialty *const *specialties;

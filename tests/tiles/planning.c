@@ -87,7 +87,7 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
 }
 END_TEST
 
-START_TEST(a_ragged_case_names_its_misaligned_sizes) {
+START_TEST(a_unaligned_case_names_its_misaligned_sizes) {
     static const struct {
         const char *flags, *note;
     } GEMMS[] = {
@@ -176,7 +176,7 @@ TCase *wg_planning_tests(void) {
     if (WG_CUDA) {
         tcase_add_test(tests, each_card_gets_its_highest_rung);
         tcase_add_test(tests, what_a_rung_refuses_falls_to_the_next);
-        tcase_add_test(tests, a_ragged_case_names_its_misaligned_sizes);
+        tcase_add_test(tests, a_unaligned_case_names_its_misaligned_sizes);
         tcase_add_test(tests, the_cost_model_steps_around_idle_sms);
         tcase_add_test(tests, any_16_bit_gemm_plans_on_hopper);
     }

@@ -11,7 +11,7 @@
 #define EXPECT(condition) wg_expect((condition), #condition)
 void wg_expect(bool holds, const char *condition);
 
-TCase *wg_product_schedule_tests(void);
+TCase *wg_tile_scheduler_tests(void);
 TCase *wg_attention_schedule_tests(void);
 TCase *wg_planning_tests(void);
 

@@ -37,7 +37,7 @@ static wg_tiling draw_tiling(uint64_t *random, bool shares) {
 }
 
 /* What join_pieces assumes of a piece that is not a whole tile. */
-static void check_partial(const wg_schedule *schedule, int worker, const wg_piece *piece,
+static void check_partial(const wg_tile_schedule *schedule, int worker, const wg_work_tile *piece,
                           bool *slot_taken) {
     const int start = piece->tile * schedule->steps;
     const int slot = wg_partial_slot(schedule, worker, piece->tile);
@@ -48,11 +48,11 @@ static void check_partial(const wg_schedule *schedule, int worker, const wg_piec
     slot_taken[slot] = true;
 }
 
-static void walk(const wg_tiling *tiling, const wg_schedule *schedule, int worker, int *visits,
+static void walk(const wg_tiling *tiling, const wg_tile_schedule *schedule, int worker, int *visits,
                  bool *slot_taken) {
-    wg_cursor cursor = wg_first_piece(schedule, worker);
-    wg_piece piece;
-    while (wg_next_piece(schedule, &cursor, &piece)) {
+    wg_cursor cursor = wg_first_work_tile(schedule, worker);
+    wg_work_tile piece;
+    while (wg_next_work_tile(schedule, &cursor, &piece)) {
         const wg_place at = wg_locate(schedule, piece.tile);
         EXPECT(at.matrix < tiling->matrices && at.row < tiling->rows);
         EXPECT(at.column >= 0 && at.column < tiling->columns);
@@ -71,7 +71,7 @@ START_TEST(every_step_of_every_tile_is_computed_once) {
     uint64_t random = 2;
     for (int i = 0; i < DRAWS; i++) {
         const wg_tiling tiling = draw_tiling(&random, i % 3 != 0);
-        wg_schedule schedule;
+        wg_tile_schedule schedule;
         ck_assert(wg_make_schedule(&tiling, &schedule));
         const size_t count = (size_t)schedule.tiles * (size_t)schedule.steps;
         int *visits = calloc(count, sizeof *visits);
@@ -91,7 +91,7 @@ END_TEST
 START_TEST(tiles_go_down_a_band_and_odd_bands_run_backwards) {
     static const int EXPECTED[][2] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 1}, {2, 0}};
     const wg_tiling tiling = {3, 2, .matrices = 1, .steps = 1, .workers = 1, .band = 2};
-    wg_schedule schedule;
+    wg_tile_schedule schedule;
     ck_assert(wg_make_schedule(&tiling, &schedule));
     for (int tile = 0; tile < schedule.tiles; tile++) {
         ck_assert_int_eq(wg_locate(&schedule, tile).row, EXPECTED[tile][0]);
@@ -102,7 +102,7 @@ END_TEST
 
 START_TEST(schedules_that_cannot_work_are_refused) {
     const wg_tiling fine = {2, 2, 1, .steps = 8, .workers = 64, .band = 1, .shared_tiles = 4, 32};
-    wg_schedule schedule;
+    wg_tile_schedule schedule;
     ck_assert(wg_make_schedule(&fine, &schedule));
     wg_tiling bad = fine;
     bad.sharers = 33;
@@ -135,7 +135,7 @@ START_TEST(slices_cover_every_step_and_fit_in_one_wave) {
 }
 END_TEST
 
-TCase *wg_product_schedule_tests(void) {
+TCase *wg_tile_scheduler_tests(void) {
     TCase *tests = tcase_create("product schedule");
     tcase_add_test(tests, divisors_agree_with_division);
     tcase_add_test(tests, every_step_of_every_tile_is_computed_once);

@@ -46,13 +46,13 @@ START_TEST(a_trace_gives_a_row_for_each_stage_and_replaces_that_of_its_case) {
     uint64_t random = 1;
     schedule truth;
     wg_reason why;
-    ck_assert(wg_open_annex(&wg_timeline_annex, &folder, false, &why));
+    ck_assert(wg_open_side_table(&wg_timeline_side_table, &folder, false, &why));
     for (size_t i = 0; i < WG_COUNT(streams); i++) {
         const wg_trace trace = simulate(streams[i], &random, truth);
         wg_add_trace(&trace);
     }
-    ck_assert_msg(wg_update_annex(&wg_timeline_annex, &folder, &why), "%s", why.text);
-    wg_close_annex(&wg_timeline_annex);
+    ck_assert_msg(wg_update_side_table(&wg_timeline_side_table, &folder, &why), "%s", why.text);
+    wg_close_side_table(&wg_timeline_side_table);
     const wg_table *saved = wg_expect_table(wg_slurp("transfer-timeline.csv"));
     const size_t row = 48 + 4 * WG_STAGES + WG_COPY_OUT;
     ck_assert_uint_eq(wg_table_rows(saved), 96);

@@ -20,7 +20,7 @@ static bool is_same_value(const char *was, const char *is) {
     return strcmp(was, is) == 0 || (number == wg_read_number(is) && number == floor(number));
 }
 
-bool wg_next_difference(const wg_findings *findings, size_t *cursor, wg_difference *difference) {
+bool wg_next_difference(const wg_gate_report *findings, size_t *cursor, wg_difference *difference) {
     const wg_environment *before = &findings->before->environment;
     const wg_environment *after = &findings->after->environment;
     while (before->count > 0 && after->count > 0 && *cursor < before->count + after->count) {
@@ -38,11 +38,11 @@ bool wg_next_difference(const wg_findings *findings, size_t *cursor, wg_differen
     return false;
 }
 
-bool wg_devices_are_known(const wg_findings *findings) {
+bool wg_devices_are_known(const wg_gate_report *findings) {
     return wg_side_names_device(findings->before) && wg_side_names_device(findings->after);
 }
 
-wg_phrase wg_phrase_outcome(const wg_findings *findings) {
+wg_phrase wg_phrase_outcome(const wg_gate_report *findings) {
     const wg_comparison *comparison = &findings->comparison;
     wg_phrase phrase = {""};
     if (comparison->matched == 0) {
@@ -77,7 +77,7 @@ wg_phrase wg_phrase_change(const wg_pair *pair) {
     return phrase;
 }
 
-wg_phrase wg_phrase_conditions(const wg_timing *row) {
+wg_phrase wg_phrase_conditions(const wg_keyed_row *row) {
     const char *const conditions[][2] = {
         {row->cache, WG_USUAL_CACHE}, {row->mode, WG_USUAL_MODE}, {row->data, WG_USUAL_DATA}};
     wg_phrase phrase = {""};
@@ -90,7 +90,7 @@ wg_phrase wg_phrase_conditions(const wg_timing *row) {
 }
 
 wg_phrase wg_phrase_remark(const wg_pair *pair) {
-    const wg_timing *row = wg_pair_row(pair);
+    const wg_keyed_row *row = wg_pair_row(pair);
     wg_phrase phrase = {""};
     if (!row->is_ok) {
         SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);

@@ -10,7 +10,7 @@ typedef struct {
     wg_compare_rules rules;
     wg_comparison comparison;
     bool lists_all; /* for people: also the rows that did not change */
-} wg_findings;
+} wg_gate_report;
 
 typedef struct {
     char text[2 * WG_TEXT_SIZE];
@@ -21,22 +21,22 @@ typedef struct {
 } wg_difference;
 
 /* Steps through the keys on which two records differ. `cursor` starts at 0. */
-bool wg_next_difference(const wg_findings *findings, size_t *cursor, wg_difference *difference);
+bool wg_next_difference(const wg_gate_report *findings, size_t *cursor, wg_difference *difference);
 /* False where either side does not say what it ran on. */
-bool wg_devices_are_known(const wg_findings *findings);
+bool wg_devices_are_known(const wg_gate_report *findings);
 
 /* "FAIL: 2 regressions among ...", with the count of each verdict. */
-wg_phrase wg_phrase_outcome(const wg_findings *findings);
+wg_phrase wg_phrase_outcome(const wg_gate_report *findings);
 /* "+5.1% (+4.2% to +6.0%)", or "" for a pair without two times. */
 wg_phrase wg_phrase_change(const wg_pair *pair);
 /* The conditions that are not the defaults, as " [hot] [zeros]". */
-wg_phrase wg_phrase_conditions(const wg_timing *row);
+wg_phrase wg_phrase_conditions(const wg_keyed_row *row);
 /* Why a row is not ok, or what else bears on its verdict; often "". */
 wg_phrase wg_phrase_remark(const wg_pair *pair);
 
-void wg_write_table(FILE *stream, const wg_findings *findings);
-void wg_write_markdown(FILE *stream, const wg_findings *findings);
-void wg_write_json(FILE *stream, const wg_findings *findings);
-void wg_write_junit(FILE *stream, const wg_findings *findings);
+void wg_write_table(FILE *stream, const wg_gate_report *findings);
+void wg_write_markdown(FILE *stream, const wg_gate_report *findings);
+void wg_write_json(FILE *stream, const wg_gate_report *findings);
+void wg_write_junit(FILE *stream, const wg_gate_report *findings);
 
 #endif

@@ -3,7 +3,7 @@
 /* A longer cell pushes its own line along, and leaves the others narrow. */
 enum { WIDEST_PADDING = 60, GUTTER = 2 };
 
-static void write_markdown_line(const wg_grid *table, const char *const *cells) {
+static void write_markdown_line(const wg_text_table *table, const char *const *cells) {
     for (size_t i = 0; i < table->columns; i++) {
         fputs("| ", table->stream);
         wg_write_text(table->stream, WG_FOR_MARKDOWN, cells[i]);
@@ -12,7 +12,7 @@ static void write_markdown_line(const wg_grid *table, const char *const *cells) 
     fputs("|\n", table->stream);
 }
 
-static void write_aligned_line(const wg_grid *table, const char *const *cells) {
+static void write_aligned_line(const wg_text_table *table, const char *const *cells) {
     size_t owed = 0;
     for (size_t i = 0; i < table->columns; i++) {
         size_t width = wg_text_width(cells[i]);
@@ -26,7 +26,7 @@ static void write_aligned_line(const wg_grid *table, const char *const *cells) {
     fputc('\n', table->stream);
 }
 
-void wg_put_grid_line(wg_grid *table, const char *const *cells) {
+void wg_put_grid_line(wg_text_table *table, const char *const *cells) {
     if (table->stream) {
         (table->medium == WG_FOR_MARKDOWN ? write_markdown_line : write_aligned_line)(table, cells);
         return;
@@ -40,8 +40,8 @@ void wg_put_grid_line(wg_grid *table, const char *const *cells) {
     }
 }
 
-void wg_write_grid(FILE *stream, wg_grid table, void (*put_lines)(wg_grid *, const void *),
-                   const void *subject) {
+void wg_write_grid(FILE *stream, wg_text_table table,
+                   void (*put_lines)(wg_text_table *, const void *), const void *subject) {
     put_lines(&table, subject);
     if (table.lines == 0) {
         return;

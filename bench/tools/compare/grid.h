@@ -14,11 +14,11 @@ typedef struct {
     FILE *stream; /* NULL while the widths are being measured */
     size_t lines;
     size_t widths[WG_MAX_GRID_COLUMNS];
-} wg_grid;
+} wg_text_table;
 
-void wg_put_grid_line(wg_grid *table, const char *const *cells);
+void wg_put_grid_line(wg_text_table *table, const char *const *cells);
 /* Calls `put_lines` twice, to measure and to write. A table without lines is left out. */
-void wg_write_grid(FILE *stream, wg_grid table, void (*put_lines)(wg_grid *, const void *),
-                   const void *subject);
+void wg_write_grid(FILE *stream, wg_text_table table,
+                   void (*put_lines)(wg_text_table *, const void *), const void *subject);
 
 #endif

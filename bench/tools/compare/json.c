@@ -5,7 +5,7 @@
 
 enum { DIGITS = 7 };
 
-static void write_summary(FILE *stream, const wg_findings *findings) {
+static void write_summary(FILE *stream, const wg_gate_report *findings) {
     const wg_comparison *comparison = &findings->comparison;
     wg_cells cells = {.count = 0};
     wg_put_text(&cells, "result", wg_comparison_passes(comparison) ? "pass" : "fail");
@@ -22,7 +22,7 @@ static void write_summary(FILE *stream, const wg_findings *findings) {
     wg_write_json_object(stream, &cells);
 }
 
-static void write_differences(FILE *stream, const wg_findings *findings) {
+static void write_differences(FILE *stream, const wg_gate_report *findings) {
     wg_writer writer = wg_writer_begin(stream, WG_AS_JSON, NULL);
     wg_difference found;
     for (size_t cursor = 0; wg_next_difference(findings, &cursor, &found);) {
@@ -36,7 +36,7 @@ static void write_differences(FILE *stream, const wg_findings *findings) {
 }
 
 static void add_pair(wg_writer *writer, const wg_pair *pair) {
-    const wg_timing *row = wg_pair_row(pair);
+    const wg_keyed_row *row = wg_pair_row(pair);
     wg_phrase remark = wg_phrase_remark(pair);
     wg_cells cells = {.count = 0};
     wg_put_text(&cells, "verdict", wg_pair_verdict_names[pair->verdict]);
@@ -58,7 +58,7 @@ static void add_pair(wg_writer *writer, const wg_pair *pair) {
     wg_writer_add(writer, &cells);
 }
 
-void wg_write_json(FILE *stream, const wg_findings *findings) {
+void wg_write_json(FILE *stream, const wg_gate_report *findings) {
     fputs("{\"summary\": ", stream);
     write_summary(stream, findings);
     fputs(",\n\"environment\": ", stream);

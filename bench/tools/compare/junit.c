@@ -17,7 +17,7 @@ static bool is_undecided(wg_pair_verdict verdict) {
 
 /* Named by its key, since names may repeat or change and CI servers follow a test by its name. */
 static void write_pair(FILE *stream, const wg_pair *pair) {
-    const wg_timing *row = wg_pair_row(pair);
+    const wg_keyed_row *row = wg_pair_row(pair);
     wg_phrase conditions = wg_phrase_conditions(row);
     fputs("    <testcase classname=\"", stream);
     WRITE_TEXTS(stream, row->family, ".", row->variant);
@@ -36,7 +36,7 @@ static void write_pair(FILE *stream, const wg_pair *pair) {
     fputs("\"/></testcase>\n", stream);
 }
 
-static void write_differences(FILE *stream, const wg_findings *findings) {
+static void write_differences(FILE *stream, const wg_gate_report *findings) {
     fputs("    <properties>\n", stream);
     fprintf(stream, "      <property name=\"outcome\" value=\"%s\"/>\n",
             wg_phrase_outcome(findings).text);
@@ -51,7 +51,7 @@ static void write_differences(FILE *stream, const wg_findings *findings) {
     fputs("    </properties>\n", stream);
 }
 
-void wg_write_junit(FILE *stream, const wg_findings *findings) {
+void wg_write_junit(FILE *stream, const wg_gate_report *findings) {
     const wg_comparison *comparison = &findings->comparison;
     bool none_match = comparison->matched == 0;
     size_t skipped = 0;

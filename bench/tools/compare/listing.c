@@ -7,7 +7,7 @@
 
 struct wg_lister {
     wg_writer *json; /* or else */
-    wg_grid *grid;
+    wg_text_table *grid;
     const char **headings; /* the grid's, which the lines give it */
 };
 
@@ -31,7 +31,7 @@ void wg_list(wg_lister *lister, const wg_cells *line) {
     wg_put_grid_line(lister->grid, cells);
 }
 
-static void put_lines(wg_grid *grid, const void *subject) {
+static void put_lines(wg_text_table *grid, const void *subject) {
     const table_source *source = subject;
     source->list(&(wg_lister){.grid = grid, .headings = source->headings}, source->subject);
 }
@@ -45,9 +45,9 @@ static void write_table(FILE *stream, wg_compare_format format,
         return;
     }
     const char *headings[WG_MAX_GRID_COLUMNS] = {0};
-    const wg_grid grid = {.medium =
-                              format == WG_COMPARE_MARKDOWN ? WG_FOR_MARKDOWN : WG_FOR_TERMINAL,
-                          .headings = headings};
+    const wg_text_table grid = {.medium = format == WG_COMPARE_MARKDOWN ? WG_FOR_MARKDOWN
+                                                                        : WG_FOR_TERMINAL,
+                                .headings = headings};
     wg_write_grid(stream, grid, put_lines, &(table_source){list, subject, headings});
 }
 
@@ -76,7 +76,7 @@ void wg_write_listing(FILE *stream, wg_compare_format format, const wg_listing *
     }
 }
 
-void wg_put_key(wg_cells *line, const wg_timing *row, wg_phrase *name) {
+void wg_put_key(wg_cells *line, const wg_keyed_row *row, wg_phrase *name) {
     *name->text = '\0';
     wg_append(name->text, sizeof name->text, "%s%s", row->name, wg_phrase_conditions(row).text);
     wg_put_text(line, "family", row->family);

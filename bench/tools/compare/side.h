@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *path;
-    wg_timings rows;            /* settled */
+    wg_keyed_rows rows;         /* settled */
     wg_environment environment; /* empty where there is no record */
     wg_table **tables;
     size_t table_count, table_capacity;

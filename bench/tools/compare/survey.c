@@ -103,10 +103,10 @@ static bool check_runs(const wg_compare_request *request, const wg_survey *surve
 }
 
 /* The least key among the runs' next rows, or NULL after the last. */
-static const wg_timing *next_key(const wg_survey *survey, const size_t *taken) {
-    const wg_timing *least = NULL;
+static const wg_keyed_row *next_key(const wg_survey *survey, const size_t *taken) {
+    const wg_keyed_row *least = NULL;
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_timings *rows = &survey->runs[run].side.rows;
+        const wg_keyed_rows *rows = &survey->runs[run].side.rows;
         if (taken[run] < rows->count &&
             (!least || wg_order_keys(&rows->items[taken[run]], least) < 0)) {
             least = &rows->items[taken[run]];
@@ -120,13 +120,14 @@ static bool match_rows(wg_survey *survey, wg_reason *why) {
     size_t *taken = calloc(count + 1, sizeof *taken);
     size_t capacity = 0;
     bool has_room = taken != NULL;
-    for (const wg_timing *key; has_room && (key = next_key(survey, taken));) {
-        const wg_timing **cells = wg_grow(survey->cells, &capacity, (survey->key_count + 1) * count,
-                                          sizeof(const wg_timing *));
+    for (const wg_keyed_row *key; has_room && (key = next_key(survey, taken));) {
+        const wg_keyed_row **cells =
+            wg_grow(survey->cells, &capacity, (survey->key_count + 1) * count,
+                    sizeof(const wg_keyed_row *));
         has_room = cells != NULL;
         survey->cells = has_room ? cells : survey->cells;
         for (size_t run = 0; has_room && run < count; run++) {
-            const wg_timings *rows = &survey->runs[run].side.rows;
+            const wg_keyed_rows *rows = &survey->runs[run].side.rows;
             const bool has_key =
                 taken[run] < rows->count && wg_order_keys(&rows->items[taken[run]], key) == 0;
             cells[survey->key_count * count + run] = has_key ? &rows->items[taken[run]++] : NULL;
@@ -160,8 +161,8 @@ void wg_free_survey(wg_survey *survey) {
     free(survey->cells);
 }
 
-const wg_timing *wg_row_of_key(const wg_survey *survey, size_t key) {
-    const wg_timing *const *cell = &survey->cells[key * survey->run_count];
+const wg_keyed_row *wg_row_of_key(const wg_survey *survey, size_t key) {
+    const wg_keyed_row *const *cell = &survey->cells[key * survey->run_count];
     while (!*cell) {
         cell++;
     }
@@ -178,14 +179,14 @@ size_t wg_end_of_family(const wg_survey *survey, size_t key) {
 
 void wg_log_times(const wg_survey *survey, size_t key, double *values) {
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_timing *row = survey->cells[key * survey->run_count + run];
+        const wg_keyed_row *row = survey->cells[key * survey->run_count + run];
         values[run] = row && row->is_ok ? log(row->time_us) : (double)NAN;
     }
 }
 
 double wg_stated_noise(const wg_survey *survey, size_t key, double spread_pct, double *scratch) {
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_timing *row = survey->cells[key * survey->run_count + run];
+        const wg_keyed_row *row = survey->cells[key * survey->run_count + run];
         scratch[run] = row && row->is_ok
                            ? wg_noise_of_time(row, &(wg_compare_rules){.spread_pct = spread_pct})
                            : (double)NAN;
@@ -195,7 +196,7 @@ double wg_stated_noise(const wg_survey *survey, size_t key, double spread_pct, d
 
 wg_phrase wg_phrase_differences(const wg_side *other, const wg_side *side, const char *contrast,
                                 bool with_uuid) {
-    const wg_findings pair = {.before = other, .after = side};
+    const wg_gate_report pair = {.before = other, .after = side};
     wg_phrase phrase = {""};
     wg_difference found;
     for (size_t cursor = 0; wg_next_difference(&pair, &cursor, &found);) {

@@ -5,7 +5,7 @@
 
 enum { VERDICT, FAMILY, CASE, VARIANT, OLD_TIME, NEW_TIME, CHANGE, REMARK, COLUMNS };
 
-static wg_phrase phrase_time(const wg_timing *row) {
+static wg_phrase phrase_time(const wg_keyed_row *row) {
     wg_phrase phrase = {"-"};
     if (row && row->is_ok) {
         snprintf(phrase.text, sizeof phrase.text, "%.2f", row->time_us);
@@ -13,8 +13,8 @@ static wg_phrase phrase_time(const wg_timing *row) {
     return phrase;
 }
 
-static void put_pair(wg_grid *table, const wg_pair *pair) {
-    const wg_timing *row = wg_pair_row(pair);
+static void put_pair(wg_text_table *table, const wg_pair *pair) {
+    const wg_keyed_row *row = wg_pair_row(pair);
     wg_phrase name = {""};
     wg_append(name.text, sizeof name.text, "%s%s", row->name, wg_phrase_conditions(row).text);
     wg_phrase old_time = phrase_time(pair->before);
@@ -32,8 +32,8 @@ static void put_pair(wg_grid *table, const wg_pair *pair) {
                                                   [REMARK] = remark.text});
 }
 
-static void put_pairs(wg_grid *table, const void *subject) {
-    const wg_findings *findings = subject;
+static void put_pairs(wg_text_table *table, const void *subject) {
+    const wg_gate_report *findings = subject;
     const wg_comparison *comparison = &findings->comparison;
     wg_pair_verdict last = findings->lists_all ? WG_PAIR_SAME : WG_PAIR_UNTIMED;
     for (wg_pair_verdict verdict = 0; verdict <= last; verdict++) {
@@ -45,8 +45,8 @@ static void put_pairs(wg_grid *table, const void *subject) {
     }
 }
 
-static void put_differences(wg_grid *table, const void *subject) {
-    const wg_findings *findings = subject;
+static void put_differences(wg_text_table *table, const void *subject) {
+    const wg_gate_report *findings = subject;
     wg_difference found;
     for (size_t cursor = 0; wg_next_difference(findings, &cursor, &found);) {
         wg_put_grid_line(table,
@@ -55,14 +55,15 @@ static void put_differences(wg_grid *table, const void *subject) {
     }
 }
 
-static void write_grids(FILE *stream, wg_medium medium, const wg_findings *findings) {
+static void write_grids(FILE *stream, wg_medium medium, const wg_gate_report *findings) {
     static const char *const changes[] = {"environment", "old", "new"};
     static const char *const rows[COLUMNS] = {"verdict", "family", "case",         "variant",
                                               "old us",  "new us", "change (95%)", "remark"};
-    wg_write_grid(stream,
-                  (wg_grid){.medium = medium, .columns = WG_COUNT(changes), .headings = changes},
-                  put_differences, findings);
-    wg_write_grid(stream, (wg_grid){.medium = medium, .columns = COLUMNS, .headings = rows},
+    wg_write_grid(
+        stream,
+        (wg_text_table){.medium = medium, .columns = WG_COUNT(changes), .headings = changes},
+        put_differences, findings);
+    wg_write_grid(stream, (wg_text_table){.medium = medium, .columns = COLUMNS, .headings = rows},
                   put_pairs, findings);
     if (!wg_devices_are_known(findings)) {
         fputs("The devices were not compared: that takes an environment.csv on each side.\n",
@@ -70,12 +71,12 @@ static void write_grids(FILE *stream, wg_medium medium, const wg_findings *findi
     }
 }
 
-void wg_write_table(FILE *stream, const wg_findings *findings) {
+void wg_write_table(FILE *stream, const wg_gate_report *findings) {
     write_grids(stream, WG_FOR_TERMINAL, findings);
     fprintf(stream, "%s\n", wg_phrase_outcome(findings).text);
 }
 
-void wg_write_markdown(FILE *stream, const wg_findings *findings) {
+void wg_write_markdown(FILE *stream, const wg_gate_report *findings) {
     fprintf(stream, "**%s**\n\n", wg_phrase_outcome(findings).text);
     write_grids(stream, WG_FOR_MARKDOWN, findings);
 }

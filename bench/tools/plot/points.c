@@ -107,7 +107,7 @@ bool wg_outgrows_waves(double waves, double growth) {
 }
 
 /* Where the race changes tiles the two counts do not compare. The boundary is then the one that the
- * old tiles would have crossed, if an item got dearer for it. */
+ * old tiles would have crossed, if an item got slower for it. */
 static bool starts_wave(const wg_point *before, const wg_point *point) {
     const double had = wg_record_number(before->row, "waves");
     if (wg_record_is(point->row, "config", wg_record_text(before->row, "config"))) {

@@ -91,7 +91,7 @@ static score *score_cases(const best_rows *rows, size_t cards, const best_row *c
 }
 
 /* Adds two lines at most: all the shared cases, and the one that the first card runs fastest. */
-static size_t score_family(const wg_card *cards, size_t count, const family_rate *family,
+static size_t score_family(const wg_reported_card *cards, size_t count, const family_rate *family,
                            line *lines) {
     best_rows *rows = wg_new_array(count, sizeof *rows);
     for (size_t i = 0; i < count; i++) {
@@ -125,8 +125,8 @@ static size_t score_family(const wg_card *cards, size_t count, const family_rate
     return added;
 }
 
-wg_card_columns wg_begin_card_table(wg_page *page, const char *heading, const wg_card *cards,
-                                    size_t count) {
+wg_card_columns wg_begin_card_table(wg_page *page, const char *heading,
+                                    const wg_reported_card *cards, size_t count) {
     const wg_card_columns columns = {wg_new_array(count, sizeof(wg_label)),
                                      wg_new_array(count + 1, sizeof(const char *))};
     columns.headings[0] = heading;
@@ -156,15 +156,16 @@ static bool has_measured_watts(const line *row, size_t count) {
     return true;
 }
 
-static double figure_of(const wg_card *card, score result, measure kind, bool is_measured) {
+static double figure_of(const wg_reported_card *card, score result, measure kind,
+                        bool is_measured) {
     const double watts =
         is_measured ? result.watts : wg_results_figure(&card->run.results, "power_limit_watts");
     const double divisors[] = {[THROUGHPUT] = 1, [PER_WATT] = watts, [PER_PRICE] = card->price};
     return divisors[kind] > 0 ? result.rate / divisors[kind] : (double)NAN;
 }
 
-static void write_measure(wg_page *page, const wg_card *cards, size_t count, const line *lines,
-                          measure kind) {
+static void write_measure(wg_page *page, const wg_reported_card *cards, size_t count,
+                          const line *lines, measure kind) {
     const wg_card_columns columns = wg_begin_card_table(page, "<cases", cards, count);
     for (size_t i = 0; kind == PER_PRICE && i <= count; i++) {
         wg_page_cell(page, "%s",
@@ -191,7 +192,8 @@ static void write_measure(wg_page *page, const wg_card *cards, size_t count, con
     wg_end_card_table(page, &columns);
 }
 
-static void write_measures(wg_page *page, const wg_card *cards, size_t count, const line *lines) {
+static void write_measures(wg_page *page, const wg_reported_card *cards, size_t count,
+                           const line *lines) {
     bool has_prices = false;
     for (size_t i = 0; i < count; i++) {
         has_prices |= cards[i].price > 0;
@@ -216,7 +218,7 @@ static void write_measures(wg_page *page, const wg_card *cards, size_t count, co
     }
 }
 
-void wg_write_cards(wg_page *page, const wg_card *cards, size_t count) {
+void wg_write_cards(wg_page *page, const wg_reported_card *cards, size_t count) {
     line lines[2 * WG_COUNT(FAMILIES) + 1] = {0};
     size_t used = 0;
     for (size_t i = 0; i < WG_COUNT(FAMILIES); i++) {

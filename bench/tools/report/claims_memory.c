@@ -99,14 +99,14 @@ const wg_claim wg_claim_latency_bound = {
     "memory-occupancy memory-word memory-latency"};
 
 /* The largest offset may well be an aligned one. */
-static const wg_entry *dearest_beyond_first(const wg_groups *group) {
-    const wg_entry *dearest = group->last;
+static const wg_entry *slowest_beyond_first(const wg_groups *group) {
+    const wg_entry *slowest = group->last;
     for (size_t i = 1; i < group->count; i++) {
-        if (wg_cost_over(group->members[i].entry, dearest, "work_bytes").median > 1) {
-            dearest = group->members[i].entry;
+        if (wg_cost_over(group->members[i].entry, slowest, "work_bytes").median > 1) {
+            slowest = group->members[i].entry;
         }
     }
-    return dearest;
+    return slowest;
 }
 
 static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
@@ -128,7 +128,7 @@ static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
             const bool has_whole = SWEEPS[i].is_shuffled && group.members->value == 0;
             const wg_entry *tidy = group.members[has_whole].entry;
             const wg_entry *widest = has_whole ? group.first : group.last;
-            const wg_entry *spread = SWEEPS[i].is_shuffled ? widest : dearest_beyond_first(&group);
+            const wg_entry *spread = SWEEPS[i].is_shuffled ? widest : slowest_beyond_first(&group);
             wg_add_evidence(
                 finding, 0,
                 wg_format_label("%s%s%s %.0f against %.0f",

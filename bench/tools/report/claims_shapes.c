@@ -67,7 +67,7 @@ const wg_claim wg_claim_batch_8 = {
     "warpgauge-attention --suite standard --sweep batch",
     "gemm-batch conv-batch attention-batch"};
 
-static wg_estimate ragged_over_aligned(const wg_groups *group) {
+static wg_estimate unaligned_over_aligned(const wg_groups *group) {
     wg_geometric_mean mean = {0};
     for (size_t i = 1; i < group->count; i++) {
         const wg_member *below = &group->members[i - 1];
@@ -96,7 +96,7 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
         const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{CONTENDERS}}};
         for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
             wg_add_evidence(finding, 0, wg_entry_label(group.first, SIZES[i].label),
-                            ragged_over_aligned(&group),
+                            unaligned_over_aligned(&group),
                             wg_entry_is(group.first, "origin", "vendor"));
         }
     }

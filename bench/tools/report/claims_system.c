@@ -79,7 +79,7 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
-        const wg_timing *timing = shortest->entry->timing;
+        const wg_keyed_row *timing = shortest->entry->timing;
         const bool is_plain = strcmp(timing->variant, "plain") == 0;
         wg_add_evidence(finding, 0,
                         wg_entry_label(shortest->entry, "{variant}, a kernel of {work_us} us"),

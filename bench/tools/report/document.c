@@ -51,7 +51,7 @@ static void write_environment(wg_page *page, const wg_reported_run *run) {
     }
 }
 
-static void write_card(wg_page *page, const wg_card *card) {
+static void write_card(wg_page *page, const wg_reported_card *card) {
     write_origin(page, &card->run);
     if (page->is_html) {
         write_contents(page);
@@ -66,7 +66,7 @@ static void write_card(wg_page *page, const wg_card *card) {
     write_environment(page, &card->run);
 }
 
-static void write_several(wg_page *page, const wg_card *cards, size_t count) {
+static void write_several(wg_page *page, const wg_reported_card *cards, size_t count) {
     if (page->is_html) {
         fputs("<nav>", page->out);
         wg_page_link(page, "findings", "Findings");
@@ -86,7 +86,7 @@ static void write_several(wg_page *page, const wg_card *cards, size_t count) {
     }
 }
 
-void wg_write_report(wg_page *page, const wg_card *cards, size_t count) {
+void wg_write_report(wg_page *page, const wg_reported_card *cards, size_t count) {
     if (count == 1) {
         wg_begin_page(page, wg_format_label("Warpgauge: %s", cards->run.label.text).text);
         write_card(page, cards);

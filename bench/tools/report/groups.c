@@ -21,7 +21,7 @@ static bool is_wanted(const wg_entry *entry, const wg_grouping *grouping) {
 }
 
 static wg_member make_member(const wg_entry *entry, const wg_grouping *grouping) {
-    const wg_timing *timing = entry->timing;
+    const wg_keyed_row *timing = entry->timing;
     char key[WG_AXES_TEXT_SIZE + WG_TEXT_SIZE] = "";
     wg_append(key, sizeof key, "%s", timing->family);
     wg_span rest = wg_span_of(timing->axes);
@@ -130,7 +130,7 @@ wg_sweep_point *wg_group_as_sweep(const wg_groups *group) {
     wg_sweep_point *points = wg_new_array(group->count, sizeof *points);
     for (size_t i = 0; i < group->count; i++) {
         const wg_entry *entry = group->members[i].entry;
-        const wg_timing *timing = entry->timing;
+        const wg_keyed_row *timing = entry->timing;
         points[i] = (wg_sweep_point){.value = (int64_t)group->members[i].value,
                                      .time_us = {timing->time_us, timing->low_us, timing->high_us},
                                      .work = fmax(group->members[i].value, 1),

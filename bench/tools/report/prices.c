@@ -86,7 +86,7 @@ static size_t fit_of(const char *name, const wg_reported_run *run) {
                                                                                   : 0;
 }
 
-static bool find_price(const price_list *list, wg_card *card, wg_reason *why) {
+static bool find_price(const price_list *list, wg_reported_card *card, wg_reason *why) {
     size_t best = 0, rival = SIZE_MAX;
     for (size_t row = 0; row < wg_table_rows(list->table); row++) {
         double price = 0;
@@ -107,7 +107,7 @@ static bool find_price(const price_list *list, wg_card *card, wg_reason *why) {
            wg_table_refuse(list->table, rival, why, "a second price for %s", card->run.label.text);
 }
 
-bool wg_read_prices(const char *path, wg_card *cards, size_t count, wg_reason *why) {
+bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_reason *why) {
     wg_text text;
     wg_notes notes = {0};
     wg_table *table = NULL;

@@ -8,14 +8,14 @@
 /* A row of a family's table. */
 typedef struct {
     wg_record record;
-    const wg_timing *timing;
+    const wg_keyed_row *timing;
 } wg_entry;
 
 typedef struct {
     const char *path;
     wg_label label; /* the card, told apart from the other runs' */
     wg_results results;
-    wg_timings timings;
+    wg_keyed_rows timings;
     wg_entry *entries;
     size_t entry_count;
     const wg_table *checks; /* the doctor's; NULL if it did not run */

@@ -11,10 +11,10 @@ typedef struct {
     wg_finding findings[WG_CLAIMS];
     wg_gallery gallery;
     double price; /* 0 where there is none */
-} wg_card;
+} wg_reported_card;
 
 /* "3 hold, 2 do not hold, ..." */
-wg_label wg_count_verdicts(const wg_card *card);
+wg_label wg_count_verdicts(const wg_reported_card *card);
 
 /* A table with a column of figures for each card, after a first one with this heading. */
 typedef struct {
@@ -22,21 +22,21 @@ typedef struct {
     const char **headings;
 } wg_card_columns;
 
-wg_card_columns wg_begin_card_table(wg_page *page, const char *heading, const wg_card *cards,
-                                    size_t count);
+wg_card_columns wg_begin_card_table(wg_page *page, const char *heading,
+                                    const wg_reported_card *cards, size_t count);
 void wg_end_card_table(const wg_page *page, const wg_card_columns *columns);
 
 /* Of several cards. */
-void wg_write_verdict_matrix(wg_page *page, const wg_card *cards, size_t count);
-void wg_write_cards(wg_page *page, const wg_card *cards, size_t count);
+void wg_write_verdict_matrix(wg_page *page, const wg_reported_card *cards, size_t count);
+void wg_write_cards(wg_page *page, const wg_reported_card *cards, size_t count);
 
 /* Of one. */
-void wg_write_findings(wg_page *page, const wg_card *card);
+void wg_write_findings(wg_page *page, const wg_reported_card *card);
 void wg_write_health(wg_page *page, const wg_reported_run *run);
 void wg_write_versus(wg_page *page, const wg_reported_run *run);
 void wg_write_advice(wg_page *page, const wg_reported_run *run);
 
 /* The whole of it. */
-void wg_write_report(wg_page *page, const wg_card *cards, size_t count);
+void wg_write_report(wg_page *page, const wg_reported_card *cards, size_t count);
 
 #endif

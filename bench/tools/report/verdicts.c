@@ -11,7 +11,7 @@ static void write_badge(const wg_page *page, wg_ruling verdict) {
     wg_page_badge(page, TONES[verdict], wg_verdict_names[verdict]);
 }
 
-static size_t count_with(const wg_card *card, wg_ruling verdict) {
+static size_t count_with(const wg_reported_card *card, wg_ruling verdict) {
     size_t count = 0;
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         count += card->findings[i].verdict == verdict;
@@ -19,7 +19,7 @@ static size_t count_with(const wg_card *card, wg_ruling verdict) {
     return count;
 }
 
-wg_label wg_count_verdicts(const wg_card *card) {
+wg_label wg_count_verdicts(const wg_reported_card *card) {
     const size_t held = count_with(card, WG_HOLDS), fell = count_with(card, WG_DOES_NOT_HOLD);
     size_t in_part = 0;
     for (size_t i = 0; i < WG_CLAIMS; i++) {
@@ -81,7 +81,7 @@ static void write_effect(wg_page *page, const wg_claim_test *test, const wg_test
 }
 
 /* No one figure stands for a claim of two parts, so each part gets a row. */
-static void write_overview(wg_page *page, const wg_card *card) {
+static void write_overview(wg_page *page, const wg_reported_card *card) {
     static const char *const HEADINGS[] = {"<id",           "<claim", "<verdict", ">effect",
                                            ">95% interval", ">needs", NULL};
     wg_begin_table(page, HEADINGS);
@@ -156,7 +156,8 @@ static void write_part_verdict(const wg_page *page, const wg_finding *finding, s
     fputs(page->is_html ? "</p>\n" : "\n\n", page->out);
 }
 
-static void write_finding(const wg_page *page, const wg_card *card, const wg_finding *finding) {
+static void write_finding(const wg_page *page, const wg_reported_card *card,
+                          const wg_finding *finding) {
     const wg_claim *claim = finding->claim;
     if (page->is_html) {
         fputs("<article><header>", page->out);
@@ -195,7 +196,7 @@ static void write_finding(const wg_page *page, const wg_card *card, const wg_fin
     }
 }
 
-static void write_reason(wg_page *page, const wg_card *card, const wg_finding *finding) {
+static void write_reason(wg_page *page, const wg_reported_card *card, const wg_finding *finding) {
     const wg_claim *claim = finding->claim;
     if (wg_results_are_cpu(&card->run.results)) {
         wg_page_cell(page, "It takes a GPU, and this run measured the CPU.");
@@ -216,7 +217,7 @@ static void write_command_cell(wg_page *page, const char *commands) {
     wg_end_cell(page);
 }
 
-static void write_unmeasured(wg_page *page, const wg_card *card) {
+static void write_unmeasured(wg_page *page, const wg_reported_card *card) {
     static const char *const HEADINGS[] = {"<claim", "<why", "<what would measure it", NULL};
     wg_page_heading(page, 3, "unmeasured", "Not measurable here");
     wg_page_paragraph(
@@ -233,7 +234,7 @@ static void write_unmeasured(wg_page *page, const wg_card *card) {
     wg_end_table(page);
 }
 
-void wg_write_findings(wg_page *page, const wg_card *card) {
+void wg_write_findings(wg_page *page, const wg_reported_card *card) {
     const size_t unmeasured = count_with(card, WG_NOT_MEASURABLE);
     wg_page_heading(page, 2, "findings", "Findings");
     wg_page_paragraph(page, "%s.", wg_count_verdicts(card).text);
@@ -270,7 +271,7 @@ static void write_matrix_cell(wg_page *page, const wg_finding *finding, size_t p
     wg_end_cell(page);
 }
 
-void wg_write_verdict_matrix(wg_page *page, const wg_card *cards, size_t count) {
+void wg_write_verdict_matrix(wg_page *page, const wg_reported_card *cards, size_t count) {
     wg_page_heading(page, 2, "findings", "Findings");
     wg_card_columns columns = wg_begin_card_table(page, "<claim", cards, count);
     for (size_t claim = 0; claim < WG_CLAIMS; claim++) {

@@ -75,7 +75,7 @@ static void write_races(wg_page *page, const race *const *races, size_t count) {
                                            ">ratio", ">95% interval", NULL};
     wg_begin_table(page, HEADINGS);
     for (size_t i = 0; i < count; i++) {
-        const wg_timing *timing = races[i]->entry->timing;
+        const wg_keyed_row *timing = races[i]->entry->timing;
         wg_page_cell(page, "%s", sweep_of(races[i]).text);
         wg_page_cell(page, "%s", timing->name);
         wg_page_cell(page, "%s", wg_figure_text(timing->time_us).text);

@@ -24,7 +24,7 @@ template <typename T, int Dim> struct Sides {
     using Tiles = MmaSlabs<T, Dim, 1, met_rows>;
     using Slab = float[1][met_rows / 2];
     using Fragments = uint32_t[1][met_rows / 16][4];
-    using Sums = float[1][Dim / 2];
+    using Accumulators = float[1][Dim / 2];
 
     static constexpr int own_bytes = own_rows * Tiles::row_bytes;
     static constexpr int met_bytes = met_rows * Tiles::row_bytes;
@@ -66,10 +66,10 @@ template <typename T, int Dim> struct Sides {
     }
 
     // `slab` is the warp's own, which it has done with.
-    __device__ __forceinline__ static void store(Sums &sums, float factor, uint32_t slab,
+    __device__ __forceinline__ static void store(Accumulators &acc, float factor, uint32_t slab,
                                                  const wg_output &out, int row) {
-        RowFactors{{factor, factor}}.apply(sums[0]);
-        Tiles::store(sums[0], slab, out, {0, row, 0});
+        RowFactors{{factor, factor}}.apply(acc[0]);
+        Tiles::store(acc[0], slab, out, {0, row, 0});
     }
 };
 
@@ -85,8 +85,8 @@ __device__ __forceinline__ void key_gradients(const wg_backward_job &job, const 
     S::template copy_side<own_rows>(dynamic_shared_memory(), call, true, tile.key_head,
                                     tile.first_key);
     S::copy_queries(job, 0, head, query);
-    typename S::Sums dk = {};
-    typename S::Sums dv = {};
+    typename S::Accumulators dk = {};
+    typename S::Accumulators dv = {};
 #pragma unroll 1
     for (int stage = 0; head < end_head; stage ^= 1) {
         const int first_query = query;
@@ -139,7 +139,7 @@ __device__ __forceinline__ void query_gradients(const wg_backward_job &job,
         stats[row] = job.terms.stats[at];
         means[row] = job.terms.means[at];
     }
-    typename S::Sums dq = {};
+    typename S::Accumulators dq = {};
 #pragma unroll 1
     for (int step = 0; step < tile.steps; step++) {
         const uint32_t keys = S::met(step % 2);

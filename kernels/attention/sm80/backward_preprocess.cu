@@ -47,10 +47,10 @@ __global__ void __launch_bounds__(threads)
     }
     const float stat = is_live ? stats_of(call)[head * call.problem.seq + query] : INFINITY;
     if (terms.sums != nullptr) {
-        float4 *sums = chunk_of(terms, first, 0);
+        float4 *acc = chunk_of(terms, first, 0);
         for (int i = thread; i < queries_per_block * terms.boxes * packed_columns / 4;
              i += threads) {
-            sums[i] = {0, 0, 0, 0};
+            acc[i] = {0, 0, 0, 0};
         }
     }
     float mean = dot(rows[0][0], rows[0][1], Type) + dot(rows[1][0], rows[1][1], Type);
@@ -82,9 +82,9 @@ __global__ void __launch_bounds__(threads)
     PackedChunk packed;
 #pragma unroll
     for (ptrdiff_t i = 0; i < packed_columns / 8; i++) {
-        const float4 sums = __ldcg(own + i * warp_size);
-        packed.pairs[2 * i] = pack_pair(call.problem.type, scale * sums.x, scale * sums.y);
-        packed.pairs[2 * i + 1] = pack_pair(call.problem.type, scale * sums.z, scale * sums.w);
+        const float4 acc = __ldcg(own + i * warp_size);
+        packed.pairs[2 * i] = pack_pair(call.problem.type, scale * acc.x, scale * acc.y);
+        packed.pairs[2 * i + 1] = pack_pair(call.problem.type, scale * acc.z, scale * acc.w);
     }
     const uint32_t slot = dynamic_shared_memory() + warp * chunk_sums * 2;
     packed.stage(slot);

@@ -3,12 +3,13 @@
 // Idea     A block keeps a tile of keys, with dK and dV in registers, and streams the queries past
 //          it. Scores are computed keys by queries, so that weights and slopes are at once the left
 //          operands of dV and dK. Only dQ needs all the tile's slopes, through shared memory; each
-//          consumer computes half of it, and adds that to fp32 sums in L2.
+//          consumer computes half of it, and adds that to fp32 accumulators in L2.
 //          The consumers take turns at the exponentials, so one's fall within the other's products.
 //          The leader does not wait for the follower's slopes: its half of dQ lags by a step.
 // Tile     128 keys, 64 a consumer, by 128 queries, or 64 at head size 128.
 // Warps    0 to 3 load Q, K, V and dO; from 4 on, the two consumer warpgroups.
-// Memory   Rings of those four, two tiles of slopes, and an outbox for each consumer warp: 227 KiB
+// Memory   Rings of those four, two tiles of slopes, and a store buffer for each consumer warp: 227
+// KiB
 //          at head size 64.
 // Refuses  Nothing itself. Heads must be whole vectors.
 #include "kernels/attention/sm90/pipeline.cuh"
@@ -41,15 +42,16 @@ template <int Dim> struct Shape {
 
     static constexpr int stats_offset = 4 * ring_barrier_bytes;
     static constexpr int means_offset = stats_offset + q_stages * term_bytes;
-    static constexpr int outbox_offset =
+    static constexpr int store_buffer_offset =
         ceil_div(means_offset + do_stages * term_bytes, 1024) * 1024;
-    static constexpr int q_offset = outbox_offset + consumers * warps_per_group * Outbox::bytes;
+    static constexpr int q_offset =
+        store_buffer_offset + consumers * warps_per_group * StoreBuffer::bytes;
     static constexpr int do_offset = q_offset + q_stages * query_bytes;
     static constexpr int k_offset = do_offset + do_stages * query_bytes;
     static constexpr int v_offset = k_offset + k_stages * key_bytes;
     static constexpr int slopes_offset = v_offset + key_bytes;
     static constexpr int shared_bytes = slopes_offset + 2 * slope_bytes;
-    static_assert(shared_bytes <= 227 << 10 && Outbox::bytes == chunk_sums * sizeof(float));
+    static_assert(shared_bytes <= 227 << 10 && StoreBuffer::bytes == chunk_sums * sizeof(float));
 };
 
 template <typename S> using QRing = TileRing<S, 0, S::queries, S::q_stages, S::q_offset>;
@@ -99,7 +101,7 @@ __device__ void produce_queries(const wg_backward_job &job, int operand, const f
     }
 }
 
-// ---- Adding a warp's chunk of dQ to the sums ----
+// ---- Adding a warp's chunk of dQ to the accumulators ----
 
 using Chunk = float[packed_columns / 2];
 
@@ -107,27 +109,28 @@ __device__ __forceinline__ void publish_to_async_readers() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-__device__ __forceinline__ void add_in_bulk(float4 *sums, const Chunk &chunk, uint32_t outbox) {
-    Outbox::drain();
+__device__ __forceinline__ void add_in_bulk(float4 *acc, const Chunk &chunk,
+                                            uint32_t store_buffer) {
+    StoreBuffer::drain();
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < packed_columns / 2; i += 4) {
-        shared_at<float4>(outbox + (i / 4 * warp_size + lane_index()) * sizeof(float4)) = {
+        shared_at<float4>(store_buffer + (i / 4 * warp_size + lane_index()) * sizeof(float4)) = {
             chunk[i], chunk[i + 1], chunk[i + 2], chunk[i + 3]};
     }
     publish_to_async_readers();
     __syncwarp();
     if (lane_index() == 0) {
         asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;\n"
-                     "cp.async.bulk.commit_group;" ::"l"(sums),
-                     "r"(outbox), "r"(int{Outbox::bytes})
+                     "cp.async.bulk.commit_group;" ::"l"(acc),
+                     "r"(store_buffer), "r"(int{StoreBuffer::bytes})
                      : "memory");
     }
     __syncwarp();
 }
 
-__device__ __forceinline__ void add_atomically(float4 *sums, const Chunk &chunk) {
-    float4 *own = sums + lane_index();
+__device__ __forceinline__ void add_atomically(float4 *acc, const Chunk &chunk) {
+    float4 *own = acc + lane_index();
 #pragma unroll
     for (ptrdiff_t i = 0; i < packed_columns / 2; i += 4) {
         asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(own + i / 4 * warp_size),
@@ -149,28 +152,29 @@ template <typename T, typename S> class Consumer {
   public:
     // `warp` counts from the first consumer warp.
     __device__ Consumer(const wg_backward_job &job, int warp)
-        : job_(job), warp_(warp), group_(warp / warps_per_group), outbox_(outbox_address()) {}
+        : job_(job), warp_(warp), group_(warp / warps_per_group),
+          store_buffer_(store_buffer_address()) {}
 
     __device__ __forceinline__ void run() {
         wg_key_tile tile = wg_before_first_keys(&job_.schedule, static_cast<int>(blockIdx.x));
         while (wg_next_key_tile(&job_.schedule, &tile)) {
             take_tile(tile);
         }
-        Outbox::drain();
+        StoreBuffer::drain();
     }
 
   private:
     using Slab = float[S::queries / 2];
     using Fragments = uint32_t[S::queries / 16][4];
-    using Sums = float[S::dim / 2];
+    using Accumulators = float[S::dim / 2];
 
     // A tile of queries.
     struct Step {
         int head, query;
     };
 
-    __device__ uint32_t outbox_address() const {
-        return dynamic_shared_memory() + S::outbox_offset + warp_ * Outbox::bytes;
+    __device__ uint32_t store_buffer_address() const {
+        return dynamic_shared_memory() + S::store_buffer_offset + warp_ * StoreBuffer::bytes;
     }
     // The two alternate with the stages of dO.
     __device__ static uint32_t slope_tile(int index) {
@@ -202,7 +206,7 @@ template <typename T, typename S> class Consumer {
             catch_up(previous);
         }
         k_.release();
-        Outbox::drain(); // a chunk of sums fills both of its slots
+        StoreBuffer::drain(); // a chunk of accumulators fills both of its slots
         store(dk_, job_.call.scale, WG_ATTENTION_DK, tile.key_head, first_key);
         store(dv_, 1, WG_ATTENTION_DV, tile.key_head, first_key);
     }
@@ -218,7 +222,7 @@ template <typename T, typename S> class Consumer {
         do_.await();
         issue_dots<T, S::dim, VRing<S>, DoRing<S>>(pulls_, v_.descriptor() + own_rows,
                                                    do_.descriptor());
-        await_products<0>();
+        wgmma_wait<0>();
         pin(scores_);
         pin(pulls_);
         if (is_last) {
@@ -268,16 +272,16 @@ template <typename T, typename S> class Consumer {
         issue_dq(has_dq ? own_slopes(group_ == follower ? do_.stage() : do_.stage() ^ 1)
                         : k_.descriptor());
         issue_mix<T>(dk_, slopes, q_.descriptor(), !is_first);
-        await_products<2>();
+        wgmma_wait<2>();
         pin(dv_);
         pin(weights);
         do_.release();
-        await_products<1>();
+        wgmma_wait<1>();
         pin(dq_);
         if (has_dq) {
             send_dq(of_dq);
         }
-        await_products<0>();
+        wgmma_wait<0>();
         pin(dk_);
         pin(slopes);
         q_.release();
@@ -286,7 +290,7 @@ template <typename T, typename S> class Consumer {
     __device__ __forceinline__ void catch_up(Step last) {
         await_turn_of(leader);
         issue_dq(own_slopes(do_.stage() ^ 1));
-        await_products<0>();
+        wgmma_wait<0>();
         pin(dq_);
         send_dq(last);
     }
@@ -303,13 +307,13 @@ template <typename T, typename S> class Consumer {
     __device__ __forceinline__ void issue_dq(Descriptor slopes) {
         const Descriptor k = k_.descriptor() + own_box() * key_box_bytes;
         pin(dq_);
-        begin_products();
+        wgmma_fence();
 #pragma unroll
         for (int key = 0; key < tile_keys; key += 16) {
             const int byte = key * swizzled_row_bytes;
             Wgmma<box_columns>::from_shared<T, false, false>(dq_, slopes + byte, k + byte, key > 0);
         }
-        commit_products();
+        wgmma_commit();
     }
 
     __device__ __forceinline__ void send_dq(Step step) {
@@ -322,49 +326,49 @@ template <typename T, typename S> class Consumer {
                        {own_box() * box_columns, query, step.head});
             return;
         }
-        float4 *sums = chunk_of(job_.terms, step.head * job_.terms.padded_seq + query, own_box());
+        float4 *acc = chunk_of(job_.terms, step.head * job_.terms.padded_seq + query, own_box());
         if (job_.path == WG_DQ_BULK) {
-            add_in_bulk(sums, dq_, outbox_address());
+            add_in_bulk(acc, dq_, store_buffer_address());
         } else {
-            add_atomically(sums, dq_);
+            add_atomically(acc, dq_);
         }
     }
 
     // `at` names a head for its plane.
-    __device__ __forceinline__ void send_chunk(const float *sums, float factor, int operand,
+    __device__ __forceinline__ void send_chunk(const float *acc, float factor, int operand,
                                                BoxCorner at) {
         PackedChunk chunk;
 #pragma unroll
         for (ptrdiff_t i = 0; i < packed_columns / 4; i++) {
-            chunk.pairs[i] = pack_pair<T>(factor * sums[2 * i], factor * sums[2 * i + 1]);
+            chunk.pairs[i] = pack_pair<T>(factor * acc[2 * i], factor * acc[2 * i + 1]);
         }
-        chunk.stage(outbox_.open());
+        chunk.stage(store_buffer_.open());
         at.plane = wg_plane_of(&job_.planes[wg_primal_of(operand)], at.plane);
-        outbox_.send(job_.maps[operand], at);
+        store_buffer_.send(job_.maps[operand], at);
         __syncwarp();
     }
 
-    __device__ __forceinline__ void store(const Sums &sums, float factor, int operand, int key_head,
-                                          int first_key) {
+    __device__ __forceinline__ void store(const Accumulators &acc, float factor, int operand,
+                                          int key_head, int first_key) {
         if (first_key >= job_.call.problem.kv_seq) {
             return;
         }
 #pragma unroll
         for (int column = 0; column < S::dim; column += packed_columns) {
-            send_chunk(&sums[column / 2], factor, operand, {column, first_key, key_head});
+            send_chunk(&acc[column / 2], factor, operand, {column, first_key, key_head});
         }
     }
 
     const wg_backward_job &job_;
     int warp_, group_;
-    Outbox outbox_;
+    StoreBuffer store_buffer_;
     QRing<S> q_;
     KRing<S> k_;
     VRing<S> v_;
     DoRing<S> do_;
     Slab scores_ = {}, pulls_ = {};
     Chunk dq_ = {};
-    Sums dk_ = {}, dv_ = {};
+    Accumulators dk_ = {}, dv_ = {};
 };
 
 template <typename T, typename S>

@@ -7,7 +7,7 @@
 //          across tiles of queries, and never drains between them.
 // Tile     64 queries a consumer, by `Keys` keys.
 // Warps    0, 1 and 2 load Q, K and V; from 4 on, two or three consumer warpgroups.
-// Memory   Rings of Q, K and V in 64-column boxes, and an outbox for each consumer warp.
+// Memory   Rings of Q, K and V in 64-column boxes, and a store buffer for each consumer warp.
 // Refuses  Nothing itself. Heads must be whole vectors.
 #include <algorithm>
 
@@ -31,7 +31,8 @@ template <int Dim, int Keys, int Consumers> struct Shape {
     static constexpr int q_bytes = boxes * queries * swizzled_row_bytes;
     static constexpr int kv_bytes = boxes * Keys * swizzled_row_bytes;
     static constexpr int barrier_bytes = 1024;
-    static constexpr int q_offset = barrier_bytes + Consumers * warps_per_group * Outbox::bytes;
+    static constexpr int q_offset =
+        barrier_bytes + Consumers * warps_per_group * StoreBuffer::bytes;
     static constexpr int room = (227 << 10) - q_offset;
     static constexpr int q_stages = room >= 2 * q_bytes + 4 * kv_bytes ? 2 : 1;
     static constexpr int kv_stages =
@@ -72,7 +73,7 @@ template <typename T, typename S> class Consumer {
     // `warp` counts from the first consumer warp.
     __device__ Consumer(const wg_attention_job &job, int warp)
         : job_(job), warp_(warp), group_(warp / warps_per_group),
-          outbox_(dynamic_shared_memory() + S::barrier_bytes + warp * Outbox::bytes),
+          store_buffer_(dynamic_shared_memory() + S::barrier_bytes + warp * StoreBuffer::bytes),
           tile_(wg_before_first_tile(&job.schedule, static_cast<int>(blockIdx.x))) {}
 
     __device__ __forceinline__ void run() {
@@ -82,7 +83,7 @@ template <typename T, typename S> class Consumer {
         advance();
         issue_scores();
         pass_turn();
-        await_products<0>();
+        wgmma_wait<0>();
         weigh({job_.schedule.seq, 0, false});
         pack_weights<T>(weights_, scores_);
         Pending pending = current();
@@ -90,7 +91,7 @@ template <typename T, typename S> class Consumer {
             issue_scores();
             issue_outputs(pending.adds);
             pass_turn();
-            await_products<1>();
+            wgmma_wait<1>();
             const RowFactors factors = weigh(pending);
             await_outputs();
             if (step_ == 0) {
@@ -107,7 +108,7 @@ template <typename T, typename S> class Consumer {
         if (group_ == 0) {
             await_turn_of(group_); // takes up the last pass
         }
-        Outbox::drain();
+        StoreBuffer::drain();
     }
 
   private:
@@ -156,7 +157,7 @@ template <typename T, typename S> class Consumer {
         // ahead of the softmax.
         pin(scores_);
         v_.await();
-        await_products<0>();
+        wgmma_wait<0>();
         pin(outputs_);
         pin(weights_);
         v_.release();
@@ -201,14 +202,14 @@ template <typename T, typename S> class Consumer {
                 chunk.pairs[i / 2] =
                     pack_pair<T>(outputs_[column / 2 + i], outputs_[column / 2 + i + 1]);
             }
-            chunk.stage(outbox_.open());
-            outbox_.send(job_.maps[WG_ATTENTION_O], {column, at.query, plane});
+            chunk.stage(store_buffer_.open());
+            store_buffer_.send(job_.maps[WG_ATTENTION_O], {column, at.query, plane});
         }
     }
 
     const wg_attention_job &job_;
     int warp_, group_;
-    Outbox outbox_;
+    StoreBuffer store_buffer_;
     Pipe<S, WG_ATTENTION_Q> q_;
     Pipe<S, WG_ATTENTION_K> k_;
     Pipe<S, WG_ATTENTION_V> v_;

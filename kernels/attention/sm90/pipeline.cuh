@@ -67,14 +67,14 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
         return dynamic_shared_memory() + Offset + ring_.stage * S::boxes * box_bytes;
     }
 
-    Ring ring_;
+    PipelineState ring_;
 };
 
 // dots[i][j] = row i of a warpgroup's 64 rows of A . row j of B
 template <typename T, int Dim, typename A, typename B, int Count>
 __device__ __forceinline__ void issue_dots(float (&dots)[Count], Descriptor a, Descriptor b) {
     pin(dots);
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int d = 0; d < Dim; d += 16) {
         const int box = d / box_columns;
@@ -82,22 +82,22 @@ __device__ __forceinline__ void issue_dots(float (&dots)[Count], Descriptor a, D
         Wgmma<2 * Count>::template from_shared<T>(dots, a + (box * A::box_bytes + byte),
                                                   b + (box * B::box_bytes + byte), d > 0);
     }
-    commit_products();
+    wgmma_commit();
 }
 
-// sums = weights x the rows of a tile, or sums += that
+// accumulators = weights x the rows of a tile, or accumulators += that
 template <typename T, int Count, int Steps>
-__device__ __forceinline__ void issue_mix(float (&sums)[Count], uint32_t (&weights)[Steps][4],
+__device__ __forceinline__ void issue_mix(float (&acc)[Count], uint32_t (&weights)[Steps][4],
                                           Descriptor rows, bool add) {
-    pin(sums);
+    pin(acc);
     pin(weights);
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int i = 0; i < Steps; i++) {
         Wgmma<2 * Count>::template from_registers<T>(
-            sums, weights[i], rows + i * 16 * swizzled_row_bytes, add || i > 0);
+            acc, weights[i], rows + i * 16 * swizzled_row_bytes, add || i > 0);
     }
-    commit_products();
+    wgmma_commit();
 }
 
 // A consumer warpgroup's turn begins once another has passed it on. Named barrier 0 is

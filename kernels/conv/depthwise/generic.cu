@@ -26,7 +26,7 @@ __device__ __forceinline__ void read_row(float *values, const Strip<const T, Spa
 }
 
 template <typename E, int Channels, int Chunk>
-__device__ __forceinline__ void add_chunk(float (&sums)[columns * Channels], const Job &job,
+__device__ __forceinline__ void add_chunk(float (&acc)[columns * Channels], const Job &job,
                                           const Item &item, const Filters<Channels> &filters,
                                           const typename E::In *source, int channel, int first) {
     const auto strip = chunk_strip<Chunk>(source, job, item, channel, first);
@@ -42,7 +42,7 @@ __device__ __forceinline__ void add_chunk(float (&sums)[columns * Channels], con
             const Floats<Channels> weight = filters.at(job, item, r, first + s);
 #pragma unroll
             for (int i = 0; i < columns; i++) {
-                multiply_add<Channels>(&sums[i * Channels], &values[(i + s) * Channels], weight.at);
+                multiply_add<Channels>(&acc[i * Channels], &values[(i + s) * Channels], weight.at);
             }
         }
     }
@@ -58,20 +58,20 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_LOOPING_BLOCKS)
         if (item.rows.output >= job.down.outputs) {
             return;
         }
-        float sums[columns * Channels] = {};
+        float acc[columns * Channels] = {};
 #pragma unroll 1
         for (int first = 0; first < item.columns.phase.taps; first += Chunk) {
-            add_chunk<E, Channels, Chunk>(sums, job, item, filters, arrays.source, seat.channel,
+            add_chunk<E, Channels, Chunk>(acc, job, item, filters, arrays.source, seat.channel,
                                           first);
         }
         if constexpr (std::is_same_v<E, ScaledInt8>) {
 #pragma unroll
-            for (float &sum : sums) {
+            for (float &sum : acc) {
                 sum *= arrays.scale;
             }
         }
         output_strip<columns>(arrays.writer.out, job, item, seat.channel)
-            .write(arrays.writer, sums, seat.channel, item.rows.output);
+            .write(arrays.writer, acc, seat.channel, item.rows.output);
     });
 }
 
@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_LOOPING_BLOCKS)
     const Seat<Channels> seat(job);
     const int r = static_cast<int>(blockIdx.y) % job.r;
     const int first = static_cast<int>(blockIdx.y) / job.r * Chunk;
-    float sums[Chunk][Channels] = {};
+    float acc[Chunk][Channels] = {};
     await_predecessor();
     seat.template for_items<true>(job, [&](const Item &item) {
         Pack<typename E::In, Channels> gradients[columns];
@@ -97,11 +97,11 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_LOOPING_BLOCKS)
             gradients[i].widen(gradient);
 #pragma unroll
             for (int s = 0; s < Chunk; s++) {
-                multiply_add<Channels>(sums[s], &values[(i + s) * Channels], gradient);
+                multiply_add<Channels>(acc[s], &values[(i + s) * Channels], gradient);
             }
         }
     });
-    leave_part(job, seat, arrays.parts, sums, r * job.s + first, min(Chunk, job.s - first));
+    leave_part(job, seat, arrays.parts, acc, r * job.s + first, min(Chunk, job.s - first));
 }
 
 template <typename E, int Channels, int Chunk>

@@ -2,9 +2,9 @@
 // walks down a strip of the image. Each row that it loads, and widens, once is added to every
 // output row above which it lies, while the next is on its way. Nothing goes through shared memory.
 //
-// The weights' gradient takes the same walk, with the filters as sums and rows of Y in their place.
-// The data's gradient is the forward walk with the filter reversed or, at a stride of 2, a walk
-// down Y that spreads each step over two rows of X.
+// The weights' gradient takes the same walk, with the filters as accumulators and rows of Y in
+// their place. The data's gradient is the forward walk with the filter reversed or, at a stride of
+// 2, a walk down Y that spreads each step over two rows of X.
 #include "kernels/conv/depthwise/thread.cuh"
 
 namespace wg::depthwise {
@@ -115,12 +115,12 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
         for (int i = 0; i < S::taps * S::taps; i++) {
             weights[i / S::taps][i % S::taps] = filters.at(job, item, i / S::taps, i % S::taps);
         }
-        float sums[S::live][row_sums] = {};
+        float acc[S::live][row_sums] = {};
 #pragma unroll 1
         for (int done = walk.first - walk.lag(); done < walk.end; done += walk.gap) {
-            age(sums);
+            age(acc);
 #pragma unroll
-            for (float &sum : sums[0]) {
+            for (float &sum : acc[0]) {
                 sum = -0.0F; // adding to it changes no bit, so the first product needs no addition
             }
             walk.step([&](int behind, int r, const auto &values) {
@@ -128,13 +128,13 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
                 for (int i = 0; i < S::taps * S::columns; i++) {
                     const int s = i / S::columns;
                     const int column = i % S::columns;
-                    multiply_add<S::channels>(&sums[behind][column * S::channels],
+                    multiply_add<S::channels>(&acc[behind][column * S::channels],
                                               &values[(column * S::stride + s) * S::channels],
                                               weights[r][s].at);
                 }
             });
             if (done >= walk.first) {
-                outputs.write(arrays.writer, sums[S::live - 1], seat.channel, done);
+                outputs.write(arrays.writer, acc[S::live - 1], seat.channel, done);
             }
         }
     });
@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     depthwise_walk_wgrad(const __grid_constant__ Job job, const Arrays<E> arrays) {
     using In = typename E::In;
     const Seat<S::channels> seat(job);
-    float sums[S::taps][S::taps][S::channels] = {};
+    float acc[S::taps][S::taps][S::channels] = {};
     await_predecessor();
     seat.template for_items<false>(job, [&](const Item &item) {
         Walk<In, S> walk(job, item, seat.channel, arrays.source);
@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
                 for (int i = 0; i < S::columns * S::taps; i++) {
                     const int column = i / S::taps;
                     const int s = i % S::taps;
-                    multiply_add<S::channels>(sums[r][s],
+                    multiply_add<S::channels>(acc[r][s],
                                               &values[(column * S::stride + s) * S::channels],
                                               &gradients[behind][column * S::channels]);
                 }
@@ -177,13 +177,13 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     });
 #pragma unroll
     for (int r = 0; r < S::taps; r++) {
-        leave_part(job, seat, arrays.parts, sums[r], r * S::taps, S::taps);
+        leave_part(job, seat, arrays.parts, acc[r], r * S::taps, S::taps);
     }
 }
 
 // One row of X, from the last rows of Y. `upper` is 0 or 1: the row of the filter under the newest.
 template <typename S, int Span>
-__device__ __forceinline__ void spread(float (&sums)[2 * S::columns * S::channels], int upper,
+__device__ __forceinline__ void spread(float (&acc)[2 * S::columns * S::channels], int upper,
                                        const float (&rows)[S::live][Span],
                                        const Floats<S::channels> (&weights)[S::taps * S::taps]) {
 #pragma unroll
@@ -192,7 +192,7 @@ __device__ __forceinline__ void spread(float (&sums)[2 * S::columns * S::channel
         for (int i = 0; i < S::taps * S::columns; i++) {
             const int s = i / S::columns;
             const int cell = i % S::columns;
-            multiply_add<S::channels>(&sums[(2 * cell + s % 2) * S::channels],
+            multiply_add<S::channels>(&acc[(2 * cell + s % 2) * S::channels],
                                       weights[r * S::taps + s].at,
                                       &rows[r / 2][(cell + S::live - 1 - s / 2) * S::channels]);
         }
@@ -238,9 +238,9 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
 #pragma unroll
             for (int upper = 0; upper < 2; upper++) {
                 if (top + upper >= max(first, 0) && top + upper < end) {
-                    float sums[2 * S::columns * S::channels] = {};
-                    spread<S>(sums, upper, rows, weights);
-                    outputs.store(sums, top + upper);
+                    float acc[2 * S::columns * S::channels] = {};
+                    spread<S>(acc, upper, rows, weights);
+                    outputs.store(acc, top + upper);
                 }
             }
         }

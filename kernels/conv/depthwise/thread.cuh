@@ -29,7 +29,7 @@ template <typename E> struct Arrays {
 
 // Where a run starts, in one direction.
 struct Run {
-    wg_phase phase;
+    wg_stride_phase phase;
     int source, output;
 
     __device__ Run(const wg_slide &slide, const wg_runs &runs, int index) {
@@ -130,15 +130,14 @@ template <typename T, int Span> class Strip {
     }
 
     template <typename E, int Count>
-    __device__ void write(const ElementWriter<E> &writer, float (&sums)[Count], int channel,
+    __device__ void write(const ElementWriter<E> &writer, float (&acc)[Count], int channel,
                           int row) const {
-        write_packs<Count / Span>(writer, sums, channel, inside_,
-                                  [&](int i) { return at(row, i); });
+        write_packs<Count / Span>(writer, acc, channel, inside_, [&](int i) { return at(row, i); });
     }
 
     // The same, with no epilogue.
-    template <int Count> __device__ void store(const float (&sums)[Count], int row) const {
-        store_packs<Count / Span>(sums, inside_, [&](int i) { return at(row, i); });
+    template <int Count> __device__ void store(const float (&acc)[Count], int row) const {
+        store_packs<Count / Span>(acc, inside_, [&](int i) { return at(row, i); });
     }
 
   private:
@@ -192,10 +191,10 @@ __device__ __forceinline__ void widen(float *to, const Pack<T, Channels> (&packs
 }
 
 template <int Channels>
-__device__ __forceinline__ void multiply_add(float *sums, const float *a, const float *b) {
+__device__ __forceinline__ void multiply_add(float *acc, const float *a, const float *b) {
 #pragma unroll
     for (int i = 0; i < Channels; i++) {
-        sums[i] += a[i] * b[i];
+        acc[i] += a[i] * b[i];
     }
 }
 
@@ -239,17 +238,17 @@ template <int Channels> class Filters {
     Floats<Channels> *mine_;
 };
 
-// Adds up the block's sums for `count` neighbouring taps, in a fixed order, into its part.
+// Adds up the block's accumulators for `count` neighbouring taps, in a fixed order, into its part.
 template <int Taps, int Channels>
 __device__ __forceinline__ void leave_part(const Job &job, const Seat<Channels> &seat, float *parts,
-                                           const float (&sums)[Taps][Channels], int first_tap,
+                                           const float (&acc)[Taps][Channels], int first_tap,
                                            unsigned count) {
     __shared__ Floats<Channels> shares[Taps][WG_DEPTHWISE_THREADS];
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < Taps * Channels; i++) {
         shares[i / Channels][threadIdx.y * blockDim.x + threadIdx.x].at[i % Channels] =
-            sums[i / Channels][i % Channels];
+            acc[i / Channels][i % Channels];
     }
     __syncthreads();
     const int taps = job.r * job.s;

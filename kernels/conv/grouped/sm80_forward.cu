@@ -2,8 +2,8 @@
 //
 // Eight warps take turns at 32 pixels by up to 32 output channels. A step of the sum is two
 // entries, and a table says where each lies, so one loop serves any filter, stride and dilation.
-// The two passes differ in whether ldmatrix transposes the weights. Sums change hands in shared
-// memory, so that eight lanes finish and store 64 consecutive bytes.
+// The two passes differ in whether ldmatrix transposes the weights. Accumulators change hands in
+// shared memory, so that eight lanes finish and store 64 consecutive bytes.
 #include "kernels/conv/grouped/tile.cuh"
 #include "kernels/conv/packs.cuh"
 
@@ -75,8 +75,8 @@ __device__ __forceinline__ void list_entries(const Job &job, const Tile &tile, b
     });
 }
 
-// A warp's sums. A unit has `Octets` octets of output.
-template <typename T, int Octets> class Sums {
+// A warp's accumulators. A unit has `Octets` octets of output.
+template <typename T, int Octets> class Accumulators {
   public:
     static constexpr int units = WG_MOST_UNIT_OCTETS / Octets;
 
@@ -137,32 +137,32 @@ template <typename T, int Octets> class Sums {
 #pragma unroll
         for (int half = 0; half < halves; half++) {
             stage(at_[half], staging);
-            float sums[turns * pack];
+            float acc[turns * pack];
             int places[turns];
             unsigned present = 0;
 #pragma unroll
             for (int i = 0; i < turns; i++) {
                 const int row = i * rows_at_once + lane / 8;
                 const float4 four = shared_at<float4>(staging + row * staging_pitch + column * 4);
-                memcpy(&sums[ptrdiff_t{i} * pack], &four, sizeof four);
+                memcpy(&acc[ptrdiff_t{i} * pack], &four, sizeof four);
                 places[i] =
                     shared_at<int2>(base + job.memory.pixels + (pixel + half * mma_rows + row) * 8)
                         .y;
                 present |= static_cast<unsigned>(has_channels && places[i] != absent) << i;
             }
-            write_packs<pack>(writer, sums, channel + column, present,
+            write_packs<pack>(writer, acc, channel + column, present,
                               [&](int i) { return images + channel + column + places[i]; });
         }
     }
 
   private:
-    static __device__ void stage(const float (&sums)[units * Octets][4], uint32_t staging) {
+    static __device__ void stage(const float (&acc)[units * Octets][4], uint32_t staging) {
         const uint32_t corner = staging + lane_index() / 4 * staging_pitch + lane_index() % 4 * 8;
         __syncwarp();
 #pragma unroll
         for (int i = 0; i < units * Octets * 2; i++) {
             shared_at<float2>(corner + i % 2 * 8 * staging_pitch + i / 2 * WG_OCTET * 4) = {
-                sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]};
+                acc[i / 2][i % 2 * 2], acc[i / 2][i % 2 * 2 + 1]};
         }
         __syncwarp();
     }
@@ -173,7 +173,7 @@ template <typename T, int Octets> class Sums {
 template <typename T, int Octets>
 __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_BLOCKS)
     mma_grouped(const __grid_constant__ Job job, const Arrays<T> arrays) {
-    using WarpSums = Sums<T, Octets>;
+    using WarpAccumulators = Accumulators<T, Octets>;
     const uint32_t base = dynamic_shared_memory();
     const wg_division block = wg_divide(static_cast<int>(blockIdx.x), job.slabs);
     const Tile tile(job, block.remainder, block.quotient);
@@ -187,20 +187,20 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_BLOCKS)
     await_copies<0>();
     __syncthreads();
 
-    const int bands = job.slab_units / WarpSums::units; // 1 or 2
+    const int bands = job.slab_units / WarpAccumulators::units; // 1 or 2
 #pragma unroll 1
     for (int turn = warp_index(); turn < job.tile_pixels / WG_GROUPED_PIXELS * bands;
          turn += WG_GROUPED_WARPS) {
         const int pixel = (turn >> (bands - 1)) * WG_GROUPED_PIXELS;
-        const int unit = (turn & (bands - 1)) * WarpSums::units;
-        WarpSums sums;
+        const int unit = (turn & (bands - 1)) * WarpAccumulators::units;
+        WarpAccumulators acc;
         if (arrays.backward) {
-            sums.template multiply<true>(job, base, pixel, unit, entries);
+            acc.template multiply<true>(job, base, pixel, unit, entries);
         } else {
-            sums.template multiply<false>(job, base, pixel, unit, entries);
+            acc.template multiply<false>(job, base, pixel, unit, entries);
         }
-        sums.write(job, arrays.writer, tile.in_output(arrays.writer.out), base, pixel,
-                   tile.first_channel(job.output) + unit * Octets * WG_OCTET);
+        acc.write(job, arrays.writer, tile.in_output(arrays.writer.out), base, pixel,
+                  tile.first_channel(job.output) + unit * Octets * WG_OCTET);
     }
 }
 

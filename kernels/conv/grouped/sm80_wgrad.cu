@@ -1,8 +1,9 @@
 // The weights' gradient of narrow groups through mma.sync; grouped.h gives the idea.
 //
 // A product's rows are the channels of two entries, its columns are a unit's filters, and its sum
-// runs over pixels, so ldmatrix transposes both factors. Each warp keeps the sums of ten entries of
-// one unit in registers through all of its block's tiles, and leaves them as that block's part.
+// runs over pixels, so ldmatrix transposes both factors. Each warp keeps the accumulators of ten
+// entries of one unit in registers through all of its block's tiles, and leaves them as that
+// block's part.
 #include "kernels/conv/grouped/tile.cuh"
 
 namespace wg::grouped {
@@ -25,9 +26,9 @@ __device__ __forceinline__ void fetch_gradients(const Job &job, const Tile &tile
     });
 }
 
-template <typename T, int Octets> class Sums {
+template <typename T, int Octets> class Accumulators {
   public:
-    __device__ Sums(const Job &job, int task)
+    __device__ Accumulators(const Job &job, int task)
         : unit_(task / job.chunks), first_(task % job.chunks * 2 * pairs),
           entries_(unit_ < job.slab_units ? job.taps * job.source.unit_octets.value : 0) {
 #pragma unroll
@@ -65,7 +66,7 @@ template <typename T, int Octets> class Sums {
         }
     }
 
-    // Only the sums whose channel and filter are of one group are weights.
+    // Only the accumulators whose channel and filter are of one group are weights.
     __device__ void leave(const Job &job, int slab, float *part) const {
         const int depth = job.source.group_channels;
         const int first_filter = (slab * job.slab_units + unit_) * Octets * WG_OCTET;
@@ -97,7 +98,8 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_WGRAD_BLOCKS(Oc
     mma_grouped_wgrad(const __grid_constant__ Job job, const T *x, const T *y, float *parts) {
     const uint32_t base = dynamic_shared_memory();
     const auto [part, slab] = wg_divide(static_cast<int>(blockIdx.x), job.slabs);
-    Sums<T, Octets> sums(job, static_cast<int>(blockIdx.y) * WG_GROUPED_WARPS + warp_index());
+    Accumulators<T, Octets> acc(job,
+                                static_cast<int>(blockIdx.y) * WG_GROUPED_WARPS + warp_index());
     await_predecessor();
 #pragma unroll 1
     for (int index = part; index < job.tiles; index += job.parts) {
@@ -109,10 +111,10 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_WGRAD_BLOCKS(Oc
         tile.list_pixels(base + job.memory.pixels);
         await_copies<0>();
         __syncthreads();
-        sums.add_tile(job, base);
+        acc.add_tile(job, base);
     }
-    sums.leave(job, slab,
-               parts + int64_t{part} * job.output.channels * job.taps * job.source.group_channels);
+    acc.leave(job, slab,
+              parts + int64_t{part} * job.output.channels * job.taps * job.source.group_channels);
 }
 
 } // namespace

@@ -38,7 +38,7 @@ template <typename Visit> __device__ __forceinline__ void share_out(int count, c
 
 class Tile {
   public:
-    wg_phase down, across;
+    wg_stride_phase down, across;
     int image;
 
     __device__ Tile(const Job &job, int slab, int index) : job_(job), slab_(slab) {

@@ -11,8 +11,8 @@ static bool is_pointwise(const wg_conv *conv) {
            conv->pad_h == 0 && conv->pad_w == 0;
 }
 
-static wg_window window_over_x(const wg_conv *conv) {
-    return (wg_window){.images = conv->batch,
+static wg_im2col window_over_x(const wg_conv *conv) {
+    return (wg_im2col){.images = conv->batch,
                        .h = conv->h,
                        .w = conv->w,
                        .channels = conv->c / conv->groups,
@@ -32,10 +32,10 @@ static int filter_length(const wg_conv *conv) {
     return conv->r * conv->s * (conv->c / conv->groups);
 }
 
-static void lower_forward(const wg_conv *conv, void *const *operands, wg_products *products) {
+static void lower_forward(const wg_conv *conv, void *const *operands, wg_matmuls *matmuls) {
     const int channels = conv->c / conv->groups;
     const int filters = conv->k / conv->groups;
-    products->parts[products->count++] = (wg_product){
+    matmuls->parts[matmuls->count++] = (wg_matmul){
         .k = filter_length(conv),
         .matrices = 1,
         .type = conv->type,
@@ -55,16 +55,15 @@ static void lower_forward(const wg_conv *conv, void *const *operands, wg_product
                 .adds = conv->residual,
                 .scale = conv->scale},
     };
-    products->a_step = channels;
-    products->b_step = (int64_t)filters * filter_length(conv);
-    products->out_step = filters;
-    products->names = (wg_product_names){"", "k", "c", "the images", "the filters"};
+    matmuls->a_step = channels;
+    matmuls->b_step = (int64_t)filters * filter_length(conv);
+    matmuls->out_step = filters;
+    matmuls->names = (wg_matmul_names){"", "k", "c", "the images", "the filters"};
 }
 
-static void lower_weight_gradient(const wg_conv *conv, void *const *operands,
-                                  wg_products *products) {
+static void lower_weight_gradient(const wg_conv *conv, void *const *operands, wg_matmuls *matmuls) {
     const int filters = conv->k / conv->groups;
-    products->parts[products->count++] = (wg_product){
+    matmuls->parts[matmuls->count++] = (wg_matmul){
         .k = conv->batch * conv->p * conv->q,
         .matrices = 1,
         .type = conv->type,
@@ -78,17 +77,17 @@ static void lower_weight_gradient(const wg_conv *conv, void *const *operands,
                 .columns = filter_length(conv),
                 .type = conv->type},
     };
-    products->a_step = filters;
-    products->b_step = conv->c / conv->groups;
-    products->out_step = (int64_t)filters * filter_length(conv);
-    products->names = (wg_product_names){"k", "c", "", "the gradients", "the images"};
+    matmuls->a_step = filters;
+    matmuls->b_step = conv->c / conv->groups;
+    matmuls->out_step = (int64_t)filters * filter_length(conv);
+    matmuls->names = (wg_matmul_names){"k", "c", "", "the gradients", "the images"};
 }
 
 /* One phase of a data gradient, along the height or the width. */
 typedef struct {
     const wg_slide *slide;
     int index;
-    wg_phase phase;
+    wg_stride_phase phase;
     int pixels;
 } direction;
 
@@ -97,15 +96,15 @@ static direction direction_at(const wg_slide *slide, int index) {
                        (int)wg_ceil_div(slide->outputs - index, slide->phases)};
 }
 
-static wg_product lower_phase(const wg_conv *conv, void *const *operands, direction down,
-                              direction across) {
+static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, direction down,
+                             direction across) {
     const int filters = conv->k / conv->groups;
     const int64_t line = (int64_t)conv->w * conv->c;
     const int64_t first = down.index * line + (int64_t)across.index * conv->c;
     const wg_divisor p = wg_make_divisor(down.pixels);
     const wg_divisor q = wg_make_divisor(across.pixels);
     char *const x = operands[WG_CONV_X];
-    return (wg_product){
+    return (wg_matmul){
         .k = down.phase.taps * across.phase.taps * filters,
         .matrices = 1,
         .type = conv->type,
@@ -141,7 +140,7 @@ static wg_product lower_phase(const wg_conv *conv, void *const *operands, direct
 }
 
 /* A product for each phase (slide.h) that some tap reaches. */
-static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_products *products,
+static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_matmuls *matmuls,
                                 wg_reason *why) {
     wg_slide height;
     wg_slide width;
@@ -158,19 +157,19 @@ static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_p
         const direction down = direction_at(&height, i / phases_across);
         const direction across = direction_at(&width, i % phases_across);
         if (down.phase.taps > 0 && across.phase.taps > 0) {
-            products->parts[products->count++] = lower_phase(conv, operands, down, across);
+            matmuls->parts[matmuls->count++] = lower_phase(conv, operands, down, across);
         }
     }
-    if (products->count < phases) {
-        products->cleared = operands[WG_CONV_X];
-        products->cleared_bytes =
+    if (matmuls->count < phases) {
+        matmuls->cleared = operands[WG_CONV_X];
+        matmuls->cleared_bytes =
             (int64_t)conv->batch * conv->h * conv->w * conv->c * (int64_t)wg_dtype_size(conv->type);
     }
-    products->a_step = conv->k / conv->groups;
-    products->b_step = products->a_step * filter_length(conv);
-    products->out_step = conv->c / conv->groups;
-    products->names = (wg_product_names){"", "c", "k", "the gradients", "the filters"};
-    return products->count > 0 || wg_refuse(why, "its filters meet nothing but padding");
+    matmuls->a_step = conv->k / conv->groups;
+    matmuls->b_step = matmuls->a_step * filter_length(conv);
+    matmuls->out_step = conv->c / conv->groups;
+    matmuls->names = (wg_matmul_names){"", "c", "k", "the gradients", "the filters"};
+    return matmuls->count > 0 || wg_refuse(why, "its filters meet nothing but padding");
 }
 
 static bool has_wide_groups(const wg_conv *conv) {
@@ -180,7 +179,7 @@ static bool has_wide_groups(const wg_conv *conv) {
            wg_is_vector_spaced(conv->type, channels, filters, conv->groups);
 }
 
-bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_products *products,
+bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_matmuls *matmuls,
                    wg_reason *why) {
     if (conv->type != WG_FP16 && conv->type != WG_BF16 && conv->type != WG_TF32 &&
         conv->type != WG_INT8) {
@@ -194,11 +193,11 @@ bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_products *
     if ((int64_t)conv->r * conv->s * wg_max(conv->c, conv->k) > INT32_MAX / WG_VECTOR_BYTES) {
         return wg_refuse(why, "its filters are too long");
     }
-    *products = (wg_products){.groups = conv->groups};
+    *matmuls = (wg_matmuls){.groups = conv->groups};
     if (conv->pass == WG_CONV_DGRAD) {
-        return lower_data_gradient(conv, buffers->operands, products, why);
+        return lower_data_gradient(conv, buffers->operands, matmuls, why);
     }
     (conv->pass == WG_CONV_FWD ? lower_forward : lower_weight_gradient)(conv, buffers->operands,
-                                                                        products);
+                                                                        matmuls);
     return true;
 }

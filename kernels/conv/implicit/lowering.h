@@ -13,7 +13,7 @@
 #include "kernels/gemm/engine.h"
 
 /* The layer is NHWC. */
-bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_products *products,
+bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_matmuls *matmuls,
                    wg_reason *why);
 
 #endif

@@ -23,7 +23,7 @@ struct Term {
 // One phase of a layer, whose windows and terms are each numbered from 0.
 struct Phase {
     const Layer &layer;
-    wg_phase down, across;
+    wg_stride_phase down, across;
     wg_divisor taps_across;
 
     __device__ Phase(const Layer &layer, int row, int column)

@@ -40,7 +40,7 @@ template <typename Tile, bool InQuads> class Block {
     const Layer &layer_;
     Corner corner_ = own_corner<Tile>();
     int top_, left_;
-    Sums<Element<float>, Tile> sums_;
+    Accumulators<Element<float>, Tile> acc_;
 
   public:
     int group, level; // `level` is the phase or the part
@@ -62,20 +62,20 @@ template <typename Tile, bool InQuads> class Block {
         Gatherer<B, columns, WG_TILED_DEPTH, threads, InQuads> b_loader(
             b, {left_, layer_.columns, first_step});
         if (steps > 0) {
-            multiply(sums_, a_loader, b_loader, steps, corner_);
+            multiply(acc_, a_loader, b_loader, steps, corner_);
         }
     }
 
     // start(row) is the index of a row's first column, or negative if the row has no place.
     template <typename E, typename Start>
     __device__ void write(const ElementWriter<E> &writer, const Start &start) {
-        sums_.drain(top_ + corner_.row, layer_.rows, [&](int row, const float(&sums)[2 * quad]) {
+        acc_.drain(top_ + corner_.row, layer_.rows, [&](int row, const float(&acc)[2 * quad]) {
             const int64_t index = start(row);
 #pragma unroll
             for (int i = 0; i < 2; i++) {
                 const int column = left_ + corner_.column + i * column_quad_gap;
                 if (index >= 0 && column < layer_.columns) {
-                    write_quad(writer, index + column, column, &sums[ptrdiff_t{i} * quad]);
+                    write_quad(writer, index + column, column, &acc[ptrdiff_t{i} * quad]);
                 }
             }
         });
@@ -84,10 +84,10 @@ template <typename Tile, bool InQuads> class Block {
   private:
     template <typename E>
     __device__ void write_quad(const ElementWriter<E> &writer, int64_t index, int column,
-                               const float *sums) const {
+                               const float *acc) const {
         const int channel = group * layer_.columns + column;
-        // Copies, for the reason that Sums::store_plain gives.
-        float copies[quad] = {sums[0] + 0, sums[1] + 0, sums[2] + 0, sums[3] + 0};
+        // Copies, for the reason that Accumulators::store_plain gives.
+        float copies[quad] = {acc[0] + 0, acc[1] + 0, acc[2] + 0, acc[3] + 0};
         if constexpr (InQuads) {
             write_packs<quad>(writer, copies, channel, 1, [&](int) { return writer.out + index; });
         } else {

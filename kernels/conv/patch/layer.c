@@ -11,7 +11,7 @@ enum { MOST_REACH = 1 << 10, MOST_FILTERS = 1 << 12, MOST_WEIGHTS = 1 << 28 };
 static wg_patch_axis axis_of(const wg_slide *slide, int weight_distance) {
     int64_t first = INT32_MAX, last = INT32_MIN;
     for (int i = 0; i < slide->phases; i++) {
-        const wg_phase *phase = &slide->phase[i];
+        const wg_stride_phase *phase = &slide->phase[i];
         if (phase->taps > 0) {
             first = wg_min(first, phase->offset);
             last = wg_max(last, phase->offset + (phase->taps - 1) * slide->dilation);
@@ -40,8 +40,8 @@ static wg_patch_gather choose_gather(const wg_patch_layer *layer) {
     return layer->channels.value % 2 == 0 || in_step ? WG_BY_PAIRS : WG_BY_ELEMENTS;
 }
 
-static void add_phase(wg_patch_layer *layer, int row, int column, wg_phase down, wg_phase across,
-                      int first_weight) {
+static void add_phase(wg_patch_layer *layer, int row, int column, wg_stride_phase down,
+                      wg_stride_phase across, int first_weight) {
     const int row_terms = across.taps * layer->channels.value;
     const int row_slots = (int)wg_round_up(layer->lead + row_terms, layer->gather);
     const int slots = down.taps * row_slots;

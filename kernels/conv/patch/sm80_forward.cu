@@ -140,19 +140,19 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
 #pragma unroll 1
         for (int i = 0; i < job_.layer.phase_count; i++) {
             const wg_patch_phase &phase = job_.layer.phases[i];
-            Sums sums = {};
+            Accumulators acc = {};
             if (Gather == WG_BY_PAIRS && phase.row_slots.value != phase.row_terms) {
-                multiply<true>(sums, phase, origin);
+                multiply<true>(acc, phase, origin);
             } else {
-                multiply<false>(sums, phase, origin);
+                multiply<false>(acc, phase, origin);
             }
             if (job_.out.epilogue != WG_EPILOGUE_NONE) {
-                add_biases(sums);
+                add_biases(acc);
             }
             if (job_.layer.filters % vector == 0) {
-                finish<true>(sums, tile, phase);
+                finish<true>(acc, tile, phase);
             } else {
-                finish<false>(sums, tile, phase);
+                finish<false>(acc, tile, phase);
             }
         }
     }
@@ -163,7 +163,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
     static constexpr wg_dtype type = std::is_same_v<T, bf16> ? WG_BF16 : WG_FP16;
     // These have few warps to hide the reads' latency, and the registers to read ahead.
     static constexpr int unrolled_steps = Gather == WG_BY_VECTORS || Slabs * Planes > 4 ? 2 : 1;
-    using Sums = float[Slabs][Planes][plane / 2];
+    using Accumulators = float[Slabs][Planes][plane / 2];
 
     __device__ static uint32_t biases() {
         return dynamic_shared_memory();
@@ -181,7 +181,8 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
     __device__ bool has_vector_weights() const {
         return Gather == WG_BY_VECTORS && job_.layer.pass == WG_CONV_FWD;
     }
-    // Which of a plane's sums is element `i` of the lane's vector, in the upper or the lower half.
+    // Which of a plane's accumulators is element `i` of the lane's vector, in the upper or the
+    // lower half.
     __device__ static constexpr int sum_index(int half, int i) {
         return i / 2 * 4 + 2 * half + i % 2;
     }
@@ -213,7 +214,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
         }
     }
 
-    __device__ __forceinline__ static void add_biases(Sums &sums) {
+    __device__ __forceinline__ static void add_biases(Accumulators &acc) {
 #pragma unroll
         for (int quad = 0; quad < 2 * Planes; quad++) {
             const int first = quad / 2 * plane + fresh_lane() % 4 * vector + quad % 2 * 4;
@@ -221,14 +222,14 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
             const float bias[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
             for (int i = 0; i < Slabs * 8; i++) {
-                sums[i / 8][quad / 2][sum_index(i / 4 % 2, quad % 2 * 4 + i % 4)] += bias[i % 4];
+                acc[i / 8][quad / 2][sum_index(i / 4 % 2, quad % 2 * 4 + i % 4)] += bias[i % 4];
             }
         }
     }
 
     // `Masked`: some pairs are half outside the window.
     template <bool Masked>
-    __device__ __forceinline__ void multiply(Sums &sums, const wg_patch_phase &phase,
+    __device__ __forceinline__ void multiply(Accumulators &acc, const wg_patch_phase &phase,
                                              uint32_t origin) const {
         const int lane = fresh_lane();
         const uint32_t window_bytes = job_.patch.window_pitch * element_bytes;
@@ -262,7 +263,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
                 load_matrices<false>(b, filters + i * 16 * filter_bytes);
 #pragma unroll
                 for (int slab = 0; slab < Slabs; slab++) {
-                    float *const columns = sums[slab][i / 2] + ptrdiff_t{8} * (i % 2);
+                    float *const columns = acc[slab][i / 2] + ptrdiff_t{8} * (i % 2);
                     mma<T>(columns, a[slab], b[0], b[1]);
                     mma<T>(columns + 4, a[slab], b[2], b[3]);
                 }
@@ -270,9 +271,9 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
         }
     }
 
-    // Calls visit(a plane's sums, half, index in the output, how many of the vector exist).
+    // Calls visit(a plane's accumulators, half, index in the output, how many of the vector exist).
     template <typename Visit>
-    __device__ __forceinline__ void each_vector(Sums &sums, wg_patch_tile tile,
+    __device__ __forceinline__ void each_vector(Accumulators &acc, wg_patch_tile tile,
                                                 const wg_patch_phase &phase, Visit visit) const {
         const wg_patch_layer &layer = job_.layer;
         const int lane = fresh_lane();
@@ -291,14 +292,14 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
             const int64_t index = int64_t{static_cast<int>(pixel)} * layer.filters + filter;
 #pragma unroll
             for (int p = 0; p < Planes; p++) {
-                visit(sums[i / 2][p], i % 2, index + int64_t{p} * plane,
+                visit(acc[i / 2][p], i % 2, index + int64_t{p} * plane,
                       inside ? layer.filters - filter - p * plane : 0);
             }
         }
     }
 
     template <bool Whole>
-    __device__ __forceinline__ static void add_vector(float *sums, int half, const uint16_t *from,
+    __device__ __forceinline__ static void add_vector(float *acc, int half, const uint16_t *from,
                                                       int count) {
         uint4 loaded = {};
         if constexpr (!Whole) {
@@ -309,18 +310,18 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
         const uint32_t pairs[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
         for (int i = 0; i < vector; i++) {
-            sums[sum_index(half, i)] +=
+            acc[sum_index(half, i)] +=
                 widen(static_cast<uint16_t>(pairs[i / 2] >> (i % 2 * 16)), type);
         }
     }
 
     template <bool Whole>
-    __device__ __forceinline__ static void store_vector(const float *sums, int half, uint16_t *to,
+    __device__ __forceinline__ static void store_vector(const float *acc, int half, uint16_t *to,
                                                         int count) {
         uint32_t pairs[vector / 2];
 #pragma unroll
         for (int i = 0; i < vector; i += 2) {
-            pairs[i / 2] = pack_pair<T>(sums[sum_index(half, i)], sums[sum_index(half, i + 1)]);
+            pairs[i / 2] = pack_pair<T>(acc[sum_index(half, i)], acc[sum_index(half, i + 1)]);
         }
         if constexpr (!Whole) {
 #pragma unroll
@@ -336,7 +337,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
 
     // `Whole`: the output's pixels are whole vectors.
     template <bool Whole>
-    __device__ __forceinline__ void finish(Sums &sums, wg_patch_tile tile,
+    __device__ __forceinline__ void finish(Accumulators &acc, wg_patch_tile tile,
                                            const wg_patch_phase &phase) const {
         const wg_output &out = job_.out;
         const auto add = [&](float *values, int half, int64_t index, int count) {
@@ -344,17 +345,16 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
                               count);
         };
         if (out.adds == WG_RESIDUAL_BEFORE) {
-            each_vector(sums, tile, phase, add);
+            each_vector(acc, tile, phase, add);
         }
         activate_all<T>(out.epilogue,
-                        reinterpret_cast<float(&)[sizeof(Sums) / sizeof(float)]>(sums));
+                        reinterpret_cast<float(&)[sizeof(Accumulators) / sizeof(float)]>(acc));
         if (out.adds == WG_RESIDUAL_AFTER) {
-            each_vector(sums, tile, phase, add);
+            each_vector(acc, tile, phase, add);
         }
-        each_vector(
-            sums, tile, phase, [&](const float *values, int half, int64_t index, int count) {
-                store_vector<Whole>(values, half, static_cast<uint16_t *>(out.data) + index, count);
-            });
+        each_vector(acc, tile, phase, [&](const float *values, int half, int64_t index, int count) {
+            store_vector<Whole>(values, half, static_cast<uint16_t *>(out.data) + index, count);
+        });
     }
 
     const wg_patch_job &job_;

@@ -1,12 +1,12 @@
 // wgrad for layers with few channels.
 //
 // Idea     The whole gradient of a plane or two of filters fits in a block's registers. Blocks
-//          stream tiles of Y's gradient and the patches under them, and keep their sums to the
-//          end. A second kernel adds the blocks' sums in a fixed order.
+//          stream tiles of Y's gradient and the patches under them, and keep their accumulators to
+//          the end. A second kernel adds the blocks' accumulators in a fixed order.
 // Tile     Any number of slabs of 16 pixels. A warp holds `Steps` steps of slots by one plane.
 // Warps    A team covers the block's slots and planes, and teams take slabs in turn.
-// Memory   A ring of stages, each a patch and then planes of Y's gradient; at last, teams' sums.
-// Refuses  Nothing itself.
+// Memory   A ring of stages, each a patch and then planes of Y's gradient; at last, teams'
+// accumulators. Refuses  Nothing itself.
 #include "kernels/common/slab.cuh"
 #include "kernels/conv/patch/pipeline.cuh"
 
@@ -16,7 +16,7 @@ namespace {
 constexpr int plane = WG_PATCH_PLANE;
 constexpr int pixel_bytes = plane * element_bytes;
 constexpr int quad_bytes = sizeof(float4);
-// The sums of a step and a plane, in the order [8 filters][lane].
+// The accumulators of a step and a plane, in the order [8 filters][lane].
 constexpr int quads_per_step = WG_PATCH_SUMS_BYTES / quad_bytes;
 
 // A plane of Y's gradient is swizzled so that eight pixels in a row meet no bank conflict.
@@ -111,19 +111,20 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
                 read(a, window, offsets_[step]);
 #pragma unroll
                 for (ptrdiff_t j = 0; j < 2; j++) {
-                    mma<T>(sums_[step][2 * j], a, b[j][0], b[j][1]);
-                    mma<T>(sums_[step][2 * j + 1], a, b[j][2], b[j][3]);
+                    mma<T>(acc_[step][2 * j], a, b[j][0], b[j][1]);
+                    mma<T>(acc_[step][2 * j + 1], a, b[j][2], b[j][3]);
                 }
             }
         }
     }
 
-    // The first team adds the others' sums to its own, and stores them. All threads call this.
+    // The first team adds the others' accumulators to its own, and stores them. All threads call
+    // this.
     __device__ __forceinline__ void finish() {
         __syncthreads();
         if (team_ > 0 && team_ < job_.teams) {
-            each_quad([&](const float *sums, int quad) {
-                shared_at<float4>(handover(team_, quad)) = {sums[0], sums[1], sums[2], sums[3]};
+            each_quad([&](const float *acc, int quad) {
+                shared_at<float4>(handover(team_, quad)) = {acc[0], acc[1], acc[2], acc[3]};
             });
         }
         __syncthreads();
@@ -133,21 +134,21 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
         }
 #pragma unroll 1
         for (int team = 1; team < job_.teams; team++) {
-            each_quad([&](float *sums, int quad) {
+            each_quad([&](float *acc, int quad) {
                 const float4 other = shared_at<float4>(handover(team, quad));
-                sums[0] += other.x;
-                sums[1] += other.y;
-                sums[2] += other.z;
-                sums[3] += other.w;
+                acc[0] += other.x;
+                acc[1] += other.y;
+                acc[2] += other.z;
+                acc[3] += other.w;
             });
         }
         const int64_t steps_before =
             (int64_t{whole_plane} * job_.workers + blockIdx.x) * job_.layer.steps + first_step();
         float4 *const to =
             reinterpret_cast<float4 *>(job_.partial_sums) + steps_before * quads_per_step;
-        each_quad([&](const float *sums, int quad) {
+        each_quad([&](const float *acc, int quad) {
             if (quad < (job_.layer.steps - first_step()) * quads_per_step) {
-                to[quad] = {sums[0], sums[1], sums[2], sums[3]};
+                to[quad] = {acc[0], acc[1], acc[2], acc[3]};
             }
         });
     }
@@ -170,7 +171,7 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     template <typename Visit> __device__ __forceinline__ void each_quad(Visit visit) {
 #pragma unroll
         for (int i = 0; i < Steps * 4; i++) {
-            visit(sums_[i / 4][i % 4], i * warp_size + lane_index());
+            visit(acc_[i / 4][i % 4], i * warp_size + lane_index());
         }
     }
 
@@ -203,7 +204,7 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     const wg_patch_job &job_;
     int team_, member_;
     uint32_t offsets_[Steps][reads];
-    float sums_[Steps][4][4] = {};
+    float acc_[Steps][4][4] = {};
 };
 
 template <typename T, wg_patch_gather Gather, int Steps>

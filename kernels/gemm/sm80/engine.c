@@ -43,10 +43,10 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
                   kernel->step_bytes, id % 2 != 0 ? "-sliced" : "");
 }
 
-static bool accepts(const wg_product *product, const wg_device *device, wg_reason *why) {
+static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason *why) {
     (void)device;
-    return count(product->type) > 0 ||
-           wg_refuse(why, "sm_80's tensor cores have no %s", wg_dtype_name(product->type));
+    return count(matmul->type) > 0 ||
+           wg_refuse(why, "sm_80's tensor cores have no %s", wg_dtype_name(matmul->type));
 }
 
 static int64_t resident_blocks(const wg_mma_kernel *kernel, const wg_device *device) {
@@ -56,46 +56,46 @@ static int64_t resident_blocks(const wg_mma_kernel *kernel, const wg_device *dev
 }
 
 /* Fills in all but the schedule, and returns the bytes of k; or 0 if `sliced` does not suit. */
-static int64_t describe(const wg_product *product, bool sliced, wg_mma_job *job) {
-    const wg_window *window = &product->window;
-    const int64_t size = (int64_t)wg_dtype_size(product->type);
+static int64_t describe(const wg_matmul *matmul, bool sliced, wg_mma_job *job) {
+    const wg_im2col *window = &matmul->window;
+    const int64_t size = (int64_t)wg_dtype_size(matmul->type);
     const int64_t tap_bytes = wg_round_up(window->channels * size, WG_VECTOR_BYTES);
     const int tap_columns = (int)(tap_bytes / size);
-    if (sliced ? !wg_can_slice(product) : wg_must_slice(product, tap_columns)) {
+    if (sliced ? !wg_can_slice(matmul) : wg_must_slice(matmul, tap_columns)) {
         return 0;
     }
-    *job = (wg_mma_job){.product = *product, .columns = product->out.columns, .sliced = sliced};
+    *job = (wg_mma_job){.matmul = *matmul, .columns = matmul->out.columns, .sliced = sliced};
     if (sliced) {
-        job->product.out = wg_sums_of_slices(product, tap_columns);
+        job->matmul.out = wg_sums_of_slices(matmul, tap_columns);
     }
-    job->store = wg_choose_store(&job->product.out);
-    if (wg_has_window(product)) {
+    job->store = wg_choose_store(&job->matmul.out);
+    if (wg_has_window(matmul)) {
         job->vectors_per_tap = wg_make_divisor((int)(tap_bytes / WG_VECTOR_BYTES));
         job->taps_across = wg_make_divisor(window->s);
     }
-    return product->form == WG_PATCHES_IN_A ? tap_bytes * window->r * window->s : product->k * size;
+    return matmul->form == WG_PATCHES_IN_A ? tap_bytes * window->r * window->s : matmul->k * size;
 }
 
-static bool make_job(const wg_product *product, const wg_device *device, int64_t id,
+static bool make_job(const wg_matmul *matmul, const wg_device *device, int64_t id,
                      wg_mma_job *job) {
-    const wg_mma_kernel *kernel = kernel_at(product->type, id / 2);
+    const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const int64_t at_once = resident_blocks(kernel, device);
-    const int64_t depth = describe(product, id % 2 != 0, job);
-    if (at_once == 0 || depth == 0 || (wg_has_window(product) && !kernel->takes_windows)) {
+    const int64_t depth = describe(matmul, id % 2 != 0, job);
+    if (at_once == 0 || depth == 0 || (wg_has_window(matmul) && !kernel->takes_windows)) {
         return false;
     }
-    const wg_output *out = &job->product.out;
+    const wg_output *out = &job->matmul.out;
     wg_tiling tiling = {
         .rows = wg_ceil_div(out->rows, kernel->rows),
         .columns = wg_ceil_div(out->columns, kernel->columns),
-        .matrices = product->matrices,
+        .matrices = matmul->matrices,
         .steps = wg_ceil_div(depth, kernel->step_bytes),
         .workers = at_once,
-        .band = wg_choose_band(product, out, device, kernel->rows, kernel->columns, at_once),
+        .band = wg_choose_band(matmul, out, device, kernel->rows, kernel->columns, at_once),
     };
     const int tap_columns =
-        job->vectors_per_tap.value * WG_VECTOR_BYTES / (int)wg_dtype_size(product->type);
-    if (job->sliced && wg_slice_tiling(&tiling) == 1 && !wg_must_slice(product, tap_columns)) {
+        job->vectors_per_tap.value * WG_VECTOR_BYTES / (int)wg_dtype_size(matmul->type);
+    if (job->sliced && wg_slice_tiling(&tiling) == 1 && !wg_must_slice(matmul, tap_columns)) {
         return false;
     }
     return wg_make_schedule(&tiling, &job->schedule);
@@ -105,42 +105,42 @@ static int matrices_of(const wg_mma_job *job) {
     return job->schedule.tiles / job->schedule.per_matrix.value;
 }
 
-static bool appraise(const wg_product *product, const wg_device *device, int64_t id,
-                     wg_appraisal *appraisal) {
+static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
+                     wg_config_estimate *estimated) {
     wg_mma_job job;
-    if (!make_job(product, device, id, &job)) {
+    if (!make_job(matmul, device, id, &job)) {
         return false;
     }
-    const wg_mma_kernel *kernel = kernel_at(product->type, id / 2);
-    const wg_schedule *schedule = &job.schedule;
+    const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
+    const wg_tile_schedule *schedule = &job.schedule;
     const double results = (double)kernel->rows * kernel->columns;
     const double step = results + ROW_COST * (kernel->rows + kernel->columns);
     const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
-    const int64_t sums = job.sliced ? matrices_of(&job) * job.product.out.stride : 0;
-    *appraisal = (wg_appraisal){.cost = ceil((double)schedule->tiles / device->sm_count) *
-                                            (steps * step + STORE_COST * results) +
-                                        (job.sliced ? SLICING_COST : 0),
-                                .workspace_bytes = sums * (int64_t)sizeof(float),
-                                .tiles = schedule->tiles,
-                                .waves = (double)schedule->tiles / schedule->workers,
-                                .kind = id};
+    const int64_t sums = job.sliced ? matrices_of(&job) * job.matmul.out.stride : 0;
+    *estimated = (wg_config_estimate){.cost = ceil((double)schedule->tiles / device->sm_count) *
+                                                  (steps * step + STORE_COST * results) +
+                                              (job.sliced ? SLICING_COST : 0),
+                                      .workspace_bytes = sums * (int64_t)sizeof(float),
+                                      .tiles = schedule->tiles,
+                                      .waves = (double)schedule->tiles / schedule->workers,
+                                      .kind = id};
     return true;
 }
 
-static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
+static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
     wg_mma_job job;
-    if (!make_job(product, task->device, task->config->id, &job)) {
+    if (!make_job(matmul, task->device, task->config->id, &job)) {
         return wg_refuse(why, "%s does not suit it", task->config->name);
     }
-    wg_output *out = &job.product.out;
+    wg_output *out = &job.matmul.out;
     out->data = job.sliced ? buffers->workspace : out->data;
-    return kernel_at(product->type, task->config->id / 2)->launch(&job, buffers, why) &&
-           (!job.sliced || wg_launch_slice_sum(product, out, matrices_of(&job), buffers, why));
+    return kernel_at(matmul->type, task->config->id / 2)->launch(&job, buffers, why) &&
+           (!job.sliced || wg_launch_split_k_reduce(matmul, out, matrices_of(&job), buffers, why));
 }
 
 const wg_engine wg_mma_engine = {.accepts = accepts,
                                  .count = count,
                                  .add_config = add_config,
-                                 .appraise = appraise,
+                                 .estimate = estimate,
                                  .launch = launch};

@@ -1,4 +1,4 @@
-// fp64, whose sums take two registers each.
+// fp64, whose accumulators take two registers each.
 #include "kernels/gemm/sm80/instances.cuh"
 
 using wg::ampere::instance;

@@ -1,4 +1,4 @@
-// int8, with int32 sums.
+// int8, with int32 accumulators.
 #include "kernels/gemm/sm80/instances.cuh"
 
 using wg::ampere::instance;

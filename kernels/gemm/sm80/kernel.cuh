@@ -53,7 +53,7 @@ template <typename T, typename S> struct Fragments {
         }
     }
 
-    __device__ __forceinline__ void multiply(sum_of<T> (&sums)[S::slabs][S::warp_columns / 2]) {
+    __device__ __forceinline__ void multiply(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2]) {
         if constexpr (std::is_same_v<T, tf32>) {
             round(a);
             round(b);
@@ -64,9 +64,9 @@ template <typename T, typename S> struct Fragments {
             for (int n = 0; n < S::slabs; n++) {
                 const int i = j % 2 == 0 ? n : S::slabs - 1 - n; // a turn reuses the last operand
                 if constexpr (std::is_same_v<T, double>) {
-                    mma(&sums[i][4 * j], a[i][0], a[i][1], b[j / 2][j % 2]);
+                    mma(&acc[i][4 * j], a[i][0], a[i][1], b[j / 2][j % 2]);
                 } else {
-                    mma<T>(&sums[i][4 * j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+                    mma<T>(&acc[i][4 * j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
                 }
             }
         }
@@ -82,15 +82,15 @@ template <typename T, typename S> struct Fragments {
 };
 
 template <typename T, typename S, template <typename> class TileA, template <typename> class TileB>
-__device__ __forceinline__ void main_loop(sum_of<T> (&sums)[S::slabs][S::warp_columns / 2],
+__device__ __forceinline__ void main_loop(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2],
                                           const wg_mma_job &job, Corner tile) {
     using A = TileA<Cut<T, true, S::rows, S::step_bytes, S::threads>>;
     using B = TileB<Cut<T, false, S::columns, S::step_bytes, S::threads>>;
     constexpr int parts = S::step_bytes / part_bytes;
     const int matrix = job.sliced ? 0 : tile.matrix;
     const int first_step = job.sliced ? tile.matrix * job.schedule.steps : 0;
-    A a(job, job.product.a, {matrix, tile.row, job.product.out.rows, first_step});
-    B b(job, job.product.b, {matrix, tile.column, job.columns, first_step});
+    A a(job, job.matmul.a, {matrix, tile.row, job.matmul.out.rows, first_step});
+    B b(job, job.matmul.b, {matrix, tile.column, job.columns, first_step});
     const int warp = warp_index();
     const uint32_t begin = dynamic_shared_memory();
     const uint32_t end = begin + S::stages * S::stage_bytes;
@@ -114,7 +114,7 @@ __device__ __forceinline__ void main_loop(sum_of<T> (&sums)[S::slabs][S::warp_co
 #pragma unroll
         for (int part = 1; part < parts; part++) {
             fragments[part % 2].template read<A, B>(stage, warp, part);
-            fragments[1 - part % 2].multiply(sums);
+            fragments[1 - part % 2].multiply(acc);
         }
         const uint32_t spent = stage;
         stage = stage + S::stage_bytes < end ? stage + S::stage_bytes : begin;
@@ -122,51 +122,51 @@ __device__ __forceinline__ void main_loop(sum_of<T> (&sums)[S::slabs][S::warp_co
         __syncthreads();
         fragments[0].template read<A, B>(stage, warp, 0);
         copy(spent);
-        fragments[1].multiply(sums);
+        fragments[1].multiply(acc);
     }
     await_copies<0>();
     __syncthreads();
 }
 
 template <typename T, typename S>
-__device__ __forceinline__ void main_loop_as(sum_of<T> (&sums)[S::slabs][S::warp_columns / 2],
+__device__ __forceinline__ void main_loop_as(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2],
                                              const wg_mma_job &job, Corner tile) {
-    const wg_product &product = job.product;
+    const wg_matmul &matmul = job.matmul;
     if constexpr (S::takes_windows && !std::is_same_v<T, double>) {
-        if (product.form == WG_PATCHES_IN_A) {
-            return main_loop<T, S, PatchTile, FilterTile>(sums, job, tile);
+        if (matmul.form == WG_PATCHES_IN_A) {
+            return main_loop<T, S, PatchTile, FilterTile>(acc, job, tile);
         }
     }
     if constexpr (S::takes_windows && std::is_same_v<sum_of<T>, float>) {
-        if (product.form == WG_PATCHES_IN_B) {
-            return main_loop<T, S, AcrossTile, AcrossPatchTile>(sums, job, tile);
+        if (matmul.form == WG_PATCHES_IN_B) {
+            return main_loop<T, S, AcrossTile, AcrossPatchTile>(acc, job, tile);
         }
     }
     if constexpr (sizeof(T) == 2) {
-        if (!product.a.k_major) {
-            return product.b.k_major ? main_loop<T, S, AcrossTile, AlongTile>(sums, job, tile)
-                                     : main_loop<T, S, AcrossTile, AcrossTile>(sums, job, tile);
+        if (!matmul.a.k_major) {
+            return matmul.b.k_major ? main_loop<T, S, AcrossTile, AlongTile>(acc, job, tile)
+                                    : main_loop<T, S, AcrossTile, AcrossTile>(acc, job, tile);
         }
-        if (!product.b.k_major) {
-            return main_loop<T, S, AlongTile, AcrossTile>(sums, job, tile);
+        if (!matmul.b.k_major) {
+            return main_loop<T, S, AlongTile, AcrossTile>(acc, job, tile);
         }
     }
-    main_loop<T, S, AlongTile, AlongTile>(sums, job, tile);
+    main_loop<T, S, AlongTile, AlongTile>(acc, job, tile);
 }
 
 template <typename T, int Slabs, int Count>
-__device__ __forceinline__ void store_packed(float (&sums)[Slabs][Count], const wg_mma_job &job,
+__device__ __forceinline__ void store_packed(float (&acc)[Slabs][Count], const wg_mma_job &job,
                                              uint32_t slot, Corner slabs) {
-    const wg_output &out = job.product.out;
+    const wg_output &out = job.matmul.out;
     const uint32_t biases =
         out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out.bias, slabs.column, out.columns) : 0;
 #pragma unroll
     for (int slab = 0; slab < Slabs; slab++) {
         const Corner at = slabs.moved(slab * slab_rows, 0);
         if (at.is_inside(out)) {
-            apply_epilogue<T>(sums[slab], out, at, biases);
+            apply_epilogue<T>(acc[slab], out, at, biases);
             PackedChunk chunk;
-            chunk.pack<T>(sums[slab]);
+            chunk.pack<T>(acc[slab]);
             __syncwarp();
             chunk.stage(slot);
             __syncwarp();
@@ -176,30 +176,30 @@ __device__ __forceinline__ void store_packed(float (&sums)[Slabs][Count], const 
     }
 }
 
-template <typename Sum, int Slabs, int Count>
-__device__ __forceinline__ void store(Sum (&sums)[Slabs][Count], const wg_mma_job &job, Corner at) {
-    const wg_output &out = job.product.out;
-    const uint32_t slot = dynamic_shared_memory() + warp_index() * slab_rows * raw_row_bytes<Sum>;
-    if constexpr (std::is_same_v<Sum, float>) {
+template <typename Acc, int Slabs, int Count>
+__device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job &job, Corner at) {
+    const wg_output &out = job.matmul.out;
+    const uint32_t slot = dynamic_shared_memory() + warp_index() * slab_rows * raw_row_bytes<Acc>;
+    if constexpr (std::is_same_v<Acc, float>) {
         static_assert(2 * Count == packed_columns);
         if (job.store == WG_STORE_VECTORS || job.store == WG_STORE_SHIFTED) {
             if (out.type == WG_BF16) {
-                return store_packed<bf16>(sums, job, slot, at);
+                return store_packed<bf16>(acc, job, slot, at);
             }
             if (out.type == WG_FP16) {
-                return store_packed<fp16>(sums, job, slot, at);
+                return store_packed<fp16>(acc, job, slot, at);
             }
         }
     }
     if (job.store == WG_STORE_VECTORS) {
 #pragma unroll
         for (int slab = 0; slab < Slabs; slab++) {
-            store_pairs(sums[slab], out, at.moved(slab * slab_rows, 0), [](Sum low, Sum high) {
-                return Pair<Sum>{low, high};
+            store_pairs(acc[slab], out, at.moved(slab * slab_rows, 0), [](Acc low, Acc high) {
+                return Pair<Acc>{low, high};
             });
         }
     } else {
-        store_slabs_by_element(sums, slot, out, at, slab_rows);
+        store_slabs_by_element(acc, slot, out, at, slab_rows);
     }
 }
 
@@ -208,19 +208,19 @@ template <typename Kind, typename S>
 __global__ void __launch_bounds__(S::threads) mma_product(const __grid_constant__ wg_mma_job job) {
     const wg_place place = wg_locate(&job.schedule, static_cast<int>(blockIdx.x));
     const Corner tile = {place.matrix, place.row * S::rows, place.column * S::columns};
-    sum_of<Kind> sums[S::slabs][S::warp_columns / 2] = {};
+    sum_of<Kind> acc[S::slabs][S::warp_columns / 2] = {};
     await_predecessor();
     if constexpr (!std::is_same_v<Kind, AnyFloat>) {
-        main_loop_as<Kind, S>(sums, job, tile);
-    } else if (job.product.type == WG_BF16) {
-        main_loop_as<bf16, S>(sums, job, tile);
-    } else if (job.product.type == WG_FP16) {
-        main_loop_as<fp16, S>(sums, job, tile);
+        main_loop_as<Kind, S>(acc, job, tile);
+    } else if (job.matmul.type == WG_BF16) {
+        main_loop_as<bf16, S>(acc, job, tile);
+    } else if (job.matmul.type == WG_FP16) {
+        main_loop_as<fp16, S>(acc, job, tile);
     } else {
-        main_loop_as<tf32, S>(sums, job, tile);
+        main_loop_as<tf32, S>(acc, job, tile);
     }
     const int warp = warp_index();
-    store(sums, job,
+    store(acc, job,
           tile.moved(warp / S::warps_across * S::warp_rows,
                      warp % S::warps_across * S::warp_columns));
 }

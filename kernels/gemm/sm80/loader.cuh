@@ -51,7 +51,7 @@ struct Tap {
 struct Pixel {
     int image_row, h, w; // the first is the image's own, in the batch
 
-    __device__ static Pixel of(const wg_window &window, int place) {
+    __device__ static Pixel of(const wg_im2col &window, int place) {
         const wg_division q = wg_divide(place, window.q);
         const wg_division p = wg_divide(q.quotient, window.p);
         return {p.quotient * window.h, p.remainder * window.stride_h - window.pad_h,
@@ -59,7 +59,7 @@ struct Pixel {
     }
     // Copies the vector under a tap, or zeros if it is not `wanted` or outside the image.
     template <typename T>
-    __device__ void copy(uint32_t to, const wg_window &window, const wg_matrix &images, Tap tap,
+    __device__ void copy(uint32_t to, const wg_im2col &window, const wg_matrix &images, Tap tap,
                          bool wanted) const {
         const int y = h + tap.r * window.dil_h;
         const int x = w + tap.s * window.dil_w;
@@ -123,7 +123,7 @@ template <typename C> class AlongTile : public AlongStage<C> {
         const int k = (at.step * this->vectors + this->own_vector()) * C::per_vector;
         from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride +
                 (at.row + this->own_row()) * matrix.pitch + k;
-        k_left_ = job.product.k - k;
+        k_left_ = job.matmul.k - k;
     }
 
     __device__ void copy_next(uint32_t stage) {
@@ -149,11 +149,11 @@ template <typename C> class FilterTile : public AlongStage<C> {
           rows_left_(at.rows - at.row - this->own_row()), vector_(this->own_vector()) {}
 
     __device__ void copy_next(uint32_t stage) {
-        const wg_taps &taps = job_.product.taps;
+        const wg_taps &taps = job_.matmul.taps;
         const Tap tap = Tap::of(job_, vector_);
         const int plane = taps.first + tap.r * taps.down + tap.s * taps.across;
         this->copy_rows(stage, filter_ + plane * matrix_.stride + tap.vector * C::per_vector,
-                        matrix_.pitch, tap.r < job_.product.window.r ? rows_left_ : 0);
+                        matrix_.pitch, tap.r < job_.matmul.window.r ? rows_left_ : 0);
         vector_ += this->vectors;
     }
 
@@ -174,7 +174,7 @@ template <typename C> class PatchTile : public AlongStage<C> {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
             const int row = at.row + this->own_row() + i * this->rows_per_copy;
-            pixels_[i] = Pixel::of(job.product.window, min(row, at.rows - 1));
+            pixels_[i] = Pixel::of(job.matmul.window, min(row, at.rows - 1));
         }
     }
 
@@ -183,7 +183,7 @@ template <typename C> class PatchTile : public AlongStage<C> {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
             pixels_[i].template copy<typename C::Element>(this->target(stage, i),
-                                                          job_.product.window, matrix_, tap, true);
+                                                          job_.matmul.window, matrix_, tap, true);
         }
         vector_ += this->vectors;
     }
@@ -249,7 +249,7 @@ template <typename C> class AcrossTile : public AcrossStage<C> {
         const int row = this->own_vector() * C::per_vector;
         from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride + k * matrix.pitch +
                 at.row + row;
-        k_left_ = at.row + row < at.rows ? job.product.k - k : 0;
+        k_left_ = at.row + row < at.rows ? job.matmul.k - k : 0;
     }
 
     __device__ void copy_next(uint32_t stage) {
@@ -278,12 +278,12 @@ template <typename C> class AcrossPatchTile : public AcrossStage<C> {
           k_(at.step * this->step_k + this->own_k()) {}
 
     __device__ void copy_next(uint32_t stage) {
-        const wg_window &window = job_.product.window;
+        const wg_im2col &window = job_.matmul.window;
 #pragma unroll 2
         for (int k = 0; k < this->step_k; k += this->k_per_copy) {
             Pixel::of(window, k_ + k)
                 .template copy<typename C::Element>(this->target(stage, k), window, matrix_, tap_,
-                                                    k_ + k < job_.product.k);
+                                                    k_ + k < job_.matmul.k);
         }
         k_ += this->step_k;
     }

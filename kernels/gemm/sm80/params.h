@@ -6,10 +6,10 @@
 #include "kernels/gemm/tile_scheduler.h"
 
 typedef struct {
-    wg_product product;   /* if it is sliced, with the slices' sums for an output */
-    wg_schedule schedule; /* a block a tile */
-    int columns;          /* that B has */
-    bool sliced;          /* the schedule's matrices are slices of k */
+    wg_matmul matmul;          /* if it is sliced, with the slices' sums for an output */
+    wg_tile_schedule schedule; /* a block a tile */
+    int columns;               /* that B has */
+    bool sliced;               /* the schedule's matrices are slices of k */
     wg_store_path store;
     wg_divisor vectors_per_tap, taps_across; /* under a window */
 } wg_mma_job;

@@ -20,26 +20,26 @@ static const double STRADDLING = 1.6;   /* likewise, for rows that start within 
 static const double CROSS_LOADS = 1.1;  /* likewise, for rows that run along m or n */
 static const double WINDOW_LOADS = 1.1; /* likewise */
 
-static double load_slowness(const wg_product *product, const wg_hopper_job *job, int index) {
+static double load_slowness(const wg_matmul *matmul, const wg_hopper_job *job, int index) {
     enum { SECTOR_BYTES = 32 };
     const wg_feed *feed = &job->feeds[index];
-    const int64_t pitch = wg_source_of(product, job, index)->pitch;
+    const int64_t pitch = wg_source_of(matmul, job, index)->pitch;
     return (feed->box_width < WG_HOPPER_BOX_DEPTH ? NARROW_BOX : 1) *
-           (pitch * (int64_t)wg_dtype_size(product->type) % SECTOR_BYTES != 0 ? STRADDLING : 1) *
+           (pitch * (int64_t)wg_dtype_size(matmul->type) % SECTOR_BYTES != 0 ? STRADDLING : 1) *
            (feed->patches ? WINDOW_LOADS : 1) * (feed->k_major ? 1 : CROSS_LOADS);
 }
 
-static double step_cycles(const wg_product *product, const wg_hopper_choice *choice,
+static double step_cycles(const wg_matmul *matmul, const wg_hopper_choice *choice,
                           const wg_hopper_job *job) {
     const double slabs = choice->slabs * (job->alternate ? 1 + LONE_DRAG : WG_HOPPER_CONSUMERS);
     /* A narrow product waits for shared memory rather than for the tensor cores. */
-    const double products = slabs * fmax(2.0 * choice->width, 64.0 + choice->width);
+    const double matmuls = slabs * fmax(2.0 * choice->width, 64.0 + choice->width);
     double landing = 0;
     double from_l2 = 0;
     for (int i = 0; i < (int)WG_COUNT(job->feeds); i++) {
         const wg_feed *feed = &job->feeds[i];
         const double bytes = (wg_has_whole_tiles(feed) ? feed->bytes : feed->edge_bytes) *
-                             load_slowness(product, job, i);
+                             load_slowness(matmul, job, i);
         landing += bytes;
         from_l2 += feed->multicast ? bytes / 2 : bytes;
     }
@@ -47,7 +47,7 @@ static double step_cycles(const wg_product *product, const wg_hopper_choice *cho
     const double crowding = from_l2 * blocks / L2_RATE;
     const double loads = fmax(landing / SM_LOAD_RATE, crowding);
     const double waits = fmax(STEP_FLOOR, LOAD_LATENCY / (job->stages.value - 1));
-    return fmax(fmax(products, loads), waits) + LOAD_DRAG * loads + L2_DRAG * crowding;
+    return fmax(fmax(matmuls, loads), waits) + LOAD_DRAG * loads + L2_DRAG * crowding;
 }
 
 /* ---- The epilogue ---- */
@@ -153,20 +153,20 @@ static double joining_cycles(const wg_hopper_layout *layout, double shared, doub
     return shared > 0 ? JOIN_OVERHEAD + results / JOIN_RATE * (1 + ceil(1 / shared)) : 0;
 }
 
-static double memory_cycles(const wg_product *product) {
-    const wg_output *out = &product->out;
+static double memory_cycles(const wg_matmul *matmul) {
+    const wg_output *out = &matmul->out;
     const double output =
-        (double)product->matrices * out->rows * out->columns * (double)wg_dtype_size(out->type);
+        (double)matmul->matrices * out->rows * out->columns * (double)wg_dtype_size(out->type);
     const double residual = out->adds != WG_RESIDUAL_NONE ? output : 0;
-    return (wg_input_bytes(product) + residual + OUTPUT_SHARE * output) / MEMORY_RATE;
+    return (wg_input_bytes(matmul) + residual + OUTPUT_SHARE * output) / MEMORY_RATE;
 }
 
-double wg_hopper_cost(const wg_product *product, const wg_hopper_choice *choice,
+double wg_hopper_cost(const wg_matmul *matmul, const wg_hopper_choice *choice,
                       const wg_hopper_layout *layout) {
     const wg_hopper_job *job = &layout->job;
-    const wg_schedule *schedule = &job->schedule;
+    const wg_tile_schedule *schedule = &job->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
-    const double loop = schedule->steps * step_cycles(product, choice, job);
+    const double loop = schedule->steps * step_cycles(matmul, choice, job);
     const timing takes = timing_of(choice, job, loop, results);
     /* In tiles a worker. */
     const double whole =
@@ -178,7 +178,7 @@ double wg_hopper_cost(const wg_product *product, const wg_hopper_choice *choice,
     const double idle = whole + shared - layout->waves;
     const double busy =
         fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
-    const double memory = memory_cycles(product);
+    const double memory = memory_cycles(matmul);
     return job->stage_bytes / LANDING_RATE + fmax(busy, memory) + MEMORY_DRAG * fmin(busy, memory) +
            joining_cycles(layout, shared, results) + takes.tail +
            (job->cluster > 1 ? PAIRING_OVERHEAD : 0);

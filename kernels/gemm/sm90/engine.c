@@ -8,7 +8,8 @@
 
 enum { HOPPER = 90, STORE_ROWS = 16 };
 
-static const int SPLITS[] = {WG_WHOLE_TILES, WG_STREAM_K, WG_SLICED, 2, 3, 4, 5, 6, 7, 8, 12, 16};
+static const int SPLITS[] = {
+    WG_WHOLE_TILES, WG_STREAM_K, WG_PARALLEL_SPLIT_K, 2, 3, 4, 5, 6, 7, 8, 12, 16};
 
 enum { CHOICES_PER_KERNEL = WG_COUNT(SPLITS) * WG_PAIRINGS * WG_PAIRINGS * 2 * 2 };
 
@@ -81,7 +82,8 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     if (choice.split > WG_WHOLE_TILES) {
         (void)snprintf(split, sizeof split, "-split%d", choice.split);
     } else if (choice.split != WG_WHOLE_TILES) {
-        (void)snprintf(split, sizeof split, choice.split == WG_SLICED ? "-sliced" : "-streamk");
+        (void)snprintf(split, sizeof split,
+                       choice.split == WG_PARALLEL_SPLIT_K ? "-sliced" : "-streamk");
     }
     const int sides[] = {wg_tile_rows(&choice), wg_tile_columns(&choice)};
     wg_add_config(list, id, "%dx%d%s%s%s%s%s", sides[choice.swapped], sides[!choice.swapped],
@@ -89,73 +91,74 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
                   consumers[choice.consumers], choice.narrow_boxes ? "-box32" : "", split);
 }
 
-static bool accepts(const wg_product *product, const wg_device *device, wg_reason *why) {
+static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason *why) {
     if (device->capability != HOPPER) {
         return wg_refuse(why, "wgmma needs compute capability 9.0");
     }
-    if (lists_for(product->type)[0] == NULL) {
-        return wg_refuse(why, "wgmma has no %s", wg_dtype_name(product->type));
+    if (lists_for(matmul->type)[0] == NULL) {
+        return wg_refuse(why, "wgmma has no %s", wg_dtype_name(matmul->type));
     }
-    if (!wg_has_window(product)) {
+    if (!wg_has_window(matmul)) {
         return true;
     }
-    const size_t size = wg_dtype_size(product->type);
-    if (product->form == WG_PATCHES_IN_B && size != 2) {
+    const size_t size = wg_dtype_size(matmul->type);
+    if (matmul->form == WG_PATCHES_IN_B && size != 2) {
         return wg_refuse(why, "wgmma transposes only 16-bit operands");
     }
-    if ((size_t)product->window.channels * size < WG_BOX_ROW_BYTES / 2) {
+    if ((size_t)matmul->window.channels * size < WG_BOX_ROW_BYTES / 2) {
         return wg_refuse(why, "so few channels would leave most of each stage empty");
     }
-    return wg_can_map_window(&product->window, why);
+    return wg_can_map_window(&matmul->window, why);
 }
 
 /* Tiles of one area, with or without a cluster, turns and a cut along k. */
 static int64_t kind_of(const wg_hopper_choice *choice) {
     const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
     const int sharing =
-        (choice->blocks == WG_APART ? 2 : 0) + (choice->consumers == WG_APART ? 1 : 0);
+        (choice->blocks == WG_UNSPLIT ? 2 : 0) + (choice->consumers == WG_UNSPLIT ? 1 : 0);
     return (area * 4 + sharing) * 2 + (choice->split == WG_WHOLE_TILES ? 1 : 0);
 }
 
-static bool appraise(const wg_product *product, const wg_device *device, int64_t id,
-                     wg_appraisal *appraisal) {
+static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
+                     wg_config_estimate *estimated) {
     wg_hopper_choice choice;
     wg_hopper_layout layout;
-    decode(product->type, id, &choice);
-    if (!wg_hopper_lay_out(product, device, &choice, &layout)) {
+    decode(matmul->type, id, &choice);
+    if (!wg_hopper_lay_out(matmul, device, &choice, &layout)) {
         return false;
     }
-    *appraisal = (wg_appraisal){.cost = wg_hopper_cost(product, &choice, &layout),
-                                .workspace_bytes = layout.counter_bytes + layout.sum_bytes,
-                                .tiles = (int64_t)layout.job.schedule.tiles * layout.job.cluster,
-                                .waves = layout.waves,
-                                .kind = kind_of(&choice)};
+    *estimated =
+        (wg_config_estimate){.cost = wg_hopper_cost(matmul, &choice, &layout),
+                             .workspace_bytes = layout.counter_bytes + layout.sum_bytes,
+                             .tiles = (int64_t)layout.job.schedule.tiles * layout.job.cluster,
+                             .waves = layout.waves,
+                             .kind = kind_of(&choice)};
     return true;
 }
 
 /* Pairs of lines suit memory, and so an operand that few tiles read. They are a burden where L2 is
  * the limit, or where rows straddle lines. */
-static bool loads_by_lines(const wg_product *product, const wg_matrix *matrix) {
+static bool loads_by_lines(const wg_matmul *matmul, const wg_matrix *matrix) {
     enum { MOST_STREAMING_USES = 512 };
-    const int uses = matrix == &product->a ? product->out.columns : product->out.rows;
+    const int uses = matrix == &matmul->a ? matmul->out.columns : matmul->out.rows;
     return uses > MOST_STREAMING_USES ||
-           matrix->pitch * (int64_t)wg_dtype_size(product->type) % WG_BOX_ROW_BYTES != 0;
+           matrix->pitch * (int64_t)wg_dtype_size(matmul->type) % WG_BOX_ROW_BYTES != 0;
 }
 
-static wg_tensor tensor_of(const wg_product *product, const wg_matrix *matrix) {
-    const bool is_a = matrix == &product->a;
-    const bool filters = product->form == WG_PATCHES_IN_A;
-    const int extent = is_a ? product->out.rows : product->out.columns;
-    const int depth = filters ? product->window.channels : product->k;
-    wg_tensor tensor = {.data = matrix->data,
-                        .type = product->type,
-                        .columns = matrix->k_major ? depth : extent,
-                        .rows = matrix->k_major ? extent : depth,
-                        .planes = filters ? product->taps.count : product->matrices,
-                        .pitch = matrix->pitch,
-                        .stride = matrix->stride,
-                        .by_lines = loads_by_lines(product, matrix)};
-    if (product->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
+static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix) {
+    const bool is_a = matrix == &matmul->a;
+    const bool filters = matmul->form == WG_PATCHES_IN_A;
+    const int extent = is_a ? matmul->out.rows : matmul->out.columns;
+    const int depth = filters ? matmul->window.channels : matmul->k;
+    wg_tma_tensor tensor = {.data = matrix->data,
+                            .type = matmul->type,
+                            .columns = matrix->k_major ? depth : extent,
+                            .rows = matrix->k_major ? extent : depth,
+                            .planes = filters ? matmul->taps.count : matmul->matrices,
+                            .pitch = matrix->pitch,
+                            .stride = matrix->stride,
+                            .by_lines = loads_by_lines(matmul, matrix)};
+    if (matmul->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
         tensor.columns = matrix->pitch;
         tensor.planes = 1;
     }
@@ -163,7 +166,7 @@ static wg_tensor tensor_of(const wg_product *product, const wg_matrix *matrix) {
 }
 
 /* `bytes` is what the tile takes in a stage. */
-static bool map_tile(wg_tensor_map *map, const wg_product *product, const wg_matrix *matrix,
+static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_matrix *matrix,
                      const wg_feed *feed, int bytes, wg_reason *why) {
     wg_box box = {bytes / WG_BOX_ROW_BYTES, WG_BOX_ROW_BYTES};
     if (!feed->k_major) {
@@ -171,9 +174,9 @@ static bool map_tile(wg_tensor_map *map, const wg_product *product, const wg_mat
     }
     box.rows /= feed->multicast ? 2 : 1;
     if (feed->patches) {
-        return wg_map_window(map, product, box, why);
+        return wg_map_window(map, matmul, box, why);
     }
-    const wg_tensor tensor = tensor_of(product, matrix);
+    const wg_tma_tensor tensor = tensor_of(matmul, matrix);
     return wg_map_sized_boxes(map, &tensor, box, why);
 }
 
@@ -183,13 +186,13 @@ static wg_tensor_map *use_map(wg_hopper_job *job, wg_hopper_maps *maps, int inde
     return &maps->at[index];
 }
 
-static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_product *product, int index,
+static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_matmul *matmul, int index,
                      wg_reason *why) {
     const wg_feed *feed = &job->feeds[index];
-    const wg_matrix *matrix = wg_source_of(product, job, index);
-    return (!wg_has_whole_tiles(feed) || map_tile(use_map(job, maps, WG_TILE_MAPS + index), product,
+    const wg_matrix *matrix = wg_source_of(matmul, job, index);
+    return (!wg_has_whole_tiles(feed) || map_tile(use_map(job, maps, WG_TILE_MAPS + index), matmul,
                                                   matrix, feed, feed->bytes, why)) &&
-           (feed->edge_bytes == 0 || map_tile(use_map(job, maps, WG_EDGE_MAPS + index), product,
+           (feed->edge_bytes == 0 || map_tile(use_map(job, maps, WG_EDGE_MAPS + index), matmul,
                                               matrix, feed, feed->edge_bytes, why));
 }
 
@@ -199,14 +202,14 @@ static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int 
     const wg_output *out = &job->out;
     const int halves = job->store == WG_STORE_GATED ? 2 : 1;
     const int size = (int)wg_dtype_size(out->type);
-    wg_tensor tensor = {.data = out->data,
-                        .type = out->type == WG_TF32 ? WG_FP32 : out->type,
-                        .columns = out->transposed ? out->rows : out->columns / halves,
-                        .rows = out->transposed ? out->columns : out->rows,
-                        .planes = job->schedule.tiles / job->schedule.per_matrix.value,
-                        .pitch = out->pitch,
-                        .stride = out->stride,
-                        .by_lines = true};
+    wg_tma_tensor tensor = {.data = out->data,
+                            .type = out->type == WG_TF32 ? WG_FP32 : out->type,
+                            .columns = out->transposed ? out->rows : out->columns / halves,
+                            .rows = out->transposed ? out->columns : out->rows,
+                            .planes = job->schedule.tiles / job->schedule.per_matrix.value,
+                            .pitch = out->pitch,
+                            .stride = out->stride,
+                            .by_lines = true};
     const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
                                        : (wg_box){STORE_ROWS, columns / halves * size};
     if (!wg_map_sized_boxes(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
@@ -227,12 +230,12 @@ static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_r
            (rest == 0 || map_chunks(job, maps, 1, rest, why));
 }
 
-static bool launch(const wg_product *product, const wg_task *task, const wg_buffers *buffers,
+static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
     wg_hopper_choice choice;
     wg_hopper_layout layout;
-    const wg_hopper_kernel *kernel = decode(product->type, task->config->id, &choice);
-    wg_hopper_lay_out(product, task->device, &choice, &layout);
+    const wg_hopper_kernel *kernel = decode(matmul->type, task->config->id, &choice);
+    wg_hopper_lay_out(matmul, task->device, &choice, &layout);
     wg_hopper_job *job = &layout.job;
     const bool sliced = layout.sum_count > 0;
     if (sliced) {
@@ -242,14 +245,14 @@ static bool launch(const wg_product *product, const wg_task *task, const wg_buff
         job->partials = (char *)buffers->workspace + layout.counter_bytes;
     }
     wg_hopper_maps maps = {0};
-    return map_feed(job, &maps, product, 0, why) && map_feed(job, &maps, product, 1, why) &&
+    return map_feed(job, &maps, matmul, 0, why) && map_feed(job, &maps, matmul, 1, why) &&
            map_output(job, &maps, choice.width, why) && kernel->launch(job, &maps, buffers, why) &&
-           (!sliced || wg_launch_slice_sum(product, &job->out, layout.sum_count, buffers, why));
+           (!sliced || wg_launch_split_k_reduce(matmul, &job->out, layout.sum_count, buffers, why));
 }
 
 const wg_engine wg_hopper_engine = {.accepts = accepts,
                                     .count = count,
                                     .add_config = add_config,
-                                    .appraise = appraise,
+                                    .estimate = estimate,
                                     .launch = launch,
                                     .has_tma = true};

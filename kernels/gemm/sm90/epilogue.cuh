@@ -2,9 +2,9 @@
 // columns and a narrower one for the rest.
 //
 // A warp is alone or one of two on its scheduler, so each branch or parameter that it waits for
-// costs as much as a dozen sums. Hence the epilogue goes over the whole tile one operation at a
-// time, and waits for no load: the sums start from the bias, and TMA puts the residual into the
-// outbox while they are multiplied.
+// costs as much as a dozen accumulators. Hence the epilogue goes over the whole tile one operation
+// at a time, and waits for no load: the accumulators start from the bias, and TMA puts the residual
+// into the store buffer while they are multiplied.
 #pragma once
 
 #include "kernels/arch/tma.cuh"
@@ -16,7 +16,7 @@
 
 namespace wg::hopper {
 
-static_assert(Outbox::slot_bytes == WG_HOPPER_SLOT_BYTES);
+static_assert(StoreBuffer::slot_bytes == WG_HOPPER_SLOT_BYTES);
 
 // A warp's chunks of a tile: all the whole ones, and then each slab's narrow one.
 template <int Slabs, int Width> struct Chunks {
@@ -36,26 +36,26 @@ template <int Slabs, int Width> struct Chunks {
 };
 
 // Serves one tile: perhaps seed, then begin, await_residual, and perhaps write.
-template <typename Sum, int Slabs, int Width> class Writer {
+template <typename Acc, int Slabs, int Width> class Writer {
   public:
-    using Sums = Sum[Slabs][Width / 2];
+    using Accumulators = Acc[Slabs][Width / 2];
 
-    __device__ Writer(const wg_hopper_job &job, const wg_hopper_maps &maps, uint32_t outbox,
+    __device__ Writer(const wg_hopper_job &job, const wg_hopper_maps &maps, uint32_t store_buffer,
                       Barrier residual)
-        : job_(job), out_(job.out), maps_(maps), outbox_(outbox), residual_(residual) {}
+        : job_(job), out_(job.out), maps_(maps), store_buffer_(store_buffer), residual_(residual) {}
 
     __device__ bool takes_seed() const {
         return has(WG_WRITE_BIASED);
     }
 
-    // Sets the sums to the bias. `at` is the first slab's corner.
-    __device__ __forceinline__ void seed(Sums &sums, Corner at) const {
+    // Sets the accumulators to the bias. `at` is the first slab's corner.
+    __device__ __forceinline__ void seed(Accumulators &acc, Corner at) const {
         if constexpr (packs) {
             await_predecessor();
             if (has(WG_WRITE_TRANSPOSED)) {
-                seed_down(sums, at);
+                seed_down(acc, at);
             } else {
-                has(WG_WRITE_BF16) ? seed_across<bf16>(sums, at) : seed_across<fp16>(sums, at);
+                has(WG_WRITE_BF16) ? seed_across<bf16>(acc, at) : seed_across<fp16>(acc, at);
             }
         }
     }
@@ -69,11 +69,11 @@ template <typename Sum, int Slabs, int Width> class Writer {
         is_inside_ = at.is_inside(out_);
         await_predecessor();
         if (has(WG_WRITE_ADDED) && lane_index() == 0) {
-            Outbox::drain();
+            StoreBuffer::drain();
             residual_.arrive_expecting(Slabs * slab_rows * Width * int{sizeof(uint16_t)});
 #pragma unroll
             for (int i = 0; i < chunks; i++) {
-                load_box(outbox_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
+                load_box(store_buffer_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
                          has(WG_WRITE_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
             }
         }
@@ -94,7 +94,7 @@ template <typename Sum, int Slabs, int Width> class Writer {
 
     // Takes a slot for each chunk from `room`, which the warpgroup has to itself.
     __device__ void move_to(uint32_t room, int warp) {
-        outbox_ = Outbox(room + warp * chunks * Outbox::slot_bytes);
+        store_buffer_ = StoreBuffer(room + warp * chunks * StoreBuffer::slot_bytes);
         slots_ = 0;
     }
 
@@ -102,35 +102,35 @@ template <typename Sum, int Slabs, int Width> class Writer {
         return is_inside_;
     }
 
-    __device__ __forceinline__ void write(Sums &sums) const {
+    __device__ __forceinline__ void write(Accumulators &acc) const {
         if constexpr (packs) {
             if (wg_packs_results(&job_)) {
                 if (has(WG_WRITE_ACTIVATED | WG_WRITE_ADDED)) {
-                    finish(sums);
+                    finish(acc);
                 }
-                has(WG_WRITE_BF16) ? write_packed<bf16>(sums) : write_packed<fp16>(sums);
+                has(WG_WRITE_BF16) ? write_packed<bf16>(acc) : write_packed<fp16>(acc);
                 return;
             }
         }
         if constexpr (Width % raw_columns == 0) {
             if (job_.store == WG_STORE_VECTORS) {
-                write_raw(sums);
+                write_raw(acc);
                 return;
             }
         }
-        store_slabs_by_element(sums, outbox_.slot(0), out_, at_, WG_HOPPER_SLAB_ROWS);
+        store_slabs_by_element(acc, store_buffer_.slot(0), out_, at_, WG_HOPPER_SLAB_ROWS);
     }
 
   private:
     using Cut = Chunks<Slabs, Width>;
-    static constexpr bool packs = std::is_same_v<Sum, float>;
+    static constexpr bool packs = std::is_same_v<Acc, float>;
     static constexpr int chunks = Cut::count;
 
     __device__ bool has(int bits) const {
         return packs && (job_.writing & bits) != 0;
     }
-    __device__ static Sum *sums_of(Sums &sums, int chunk) {
-        return &sums[Cut::slab(chunk)][Cut::column(chunk) / 2];
+    __device__ static Acc *sums_of(Accumulators &acc, int chunk) {
+        return &acc[Cut::slab(chunk)][Cut::column(chunk) / 2];
     }
     __device__ Corner corner_of(int chunk) const {
         return at_.moved(Cut::slab(chunk) * WG_HOPPER_SLAB_ROWS, Cut::column(chunk));
@@ -148,7 +148,8 @@ template <typename Sum, int Slabs, int Width> class Writer {
         asm volatile("mov.f32 %0, %1;" : "+f"(sum) : "f"(value));
     }
 
-    template <typename T> __device__ __forceinline__ void seed_across(Sums &sums, Corner at) const {
+    template <typename T>
+    __device__ __forceinline__ void seed_across(Accumulators &acc, Corner at) const {
         constexpr int groups = packed_columns / 8;
         uint32_t biases[(Width + packed_columns - 1) / packed_columns];
 #pragma unroll
@@ -161,12 +162,12 @@ template <typename Sum, int Slabs, int Width> class Writer {
             const float2 bias = biases_of_group<T>(biases[j / groups], j % groups, lane);
 #pragma unroll
             for (int i = 0; i < 4 * Slabs; i++) {
-                overwrite(sums[i / 4][4 * j + i % 4], i % 2 == 0 ? bias.x : bias.y);
+                overwrite(acc[i / 4][4 * j + i % 4], i % 2 == 0 ? bias.x : bias.y);
             }
         }
     }
 
-    __device__ __forceinline__ void seed_down(Sums &sums, Corner at) const {
+    __device__ __forceinline__ void seed_down(Accumulators &acc, Corner at) const {
         const int first = at.row + fresh_lane() / 4;
         uint16_t biases[2 * Slabs];
 #pragma unroll
@@ -179,25 +180,25 @@ template <typename Sum, int Slabs, int Width> class Writer {
             const float bias = widen(biases[i], has(WG_WRITE_BF16) ? WG_BF16 : WG_FP16);
 #pragma unroll
             for (int j = i % 2 * 2; j < Width / 2; j += 4) {
-                overwrite(sums[i / 2][j], bias);
-                overwrite(sums[i / 2][j + 1], bias);
+                overwrite(acc[i / 2][j], bias);
+                overwrite(acc[i / 2][j + 1], bias);
             }
         }
     }
 
     // The loop is there so that one copy of the code adds a residual, before or after.
-    __device__ __forceinline__ void finish(Sums &sums) const {
+    __device__ __forceinline__ void finish(Accumulators &acc) const {
 #pragma unroll 1
         for (int when = WG_WRITE_ADDED_BEFORE;; when = WG_WRITE_ADDED_AFTER) {
             if (has(when)) {
-                has(WG_WRITE_BF16) ? add_residual<bf16>(sums) : add_residual<fp16>(sums);
+                has(WG_WRITE_BF16) ? add_residual<bf16>(acc) : add_residual<fp16>(acc);
             }
             if (when == WG_WRITE_ADDED_AFTER) {
                 return;
             }
             if (has(WG_WRITE_ACTIVATED)) {
                 activate_all<fp16>(out_.epilogue,
-                                   reinterpret_cast<float(&)[Slabs * Width / 2]>(sums));
+                                   reinterpret_cast<float(&)[Slabs * Width / 2]>(acc));
             }
             if (!has(WG_WRITE_ADDED_AFTER)) {
                 return;
@@ -205,73 +206,73 @@ template <typename Sum, int Slabs, int Width> class Writer {
         }
     }
 
-    template <typename T> __device__ __forceinline__ void add_residual(Sums &sums) const {
-        has(WG_WRITE_TRANSPOSED) ? add_boxes<T, true>(sums) : add_boxes<T, false>(sums);
+    template <typename T> __device__ __forceinline__ void add_residual(Accumulators &acc) const {
+        has(WG_WRITE_TRANSPOSED) ? add_boxes<T, true>(acc) : add_boxes<T, false>(acc);
     }
 
     template <typename T, bool Transposed>
-    __device__ __forceinline__ void add_boxes(Sums &sums) const {
+    __device__ __forceinline__ void add_boxes(Accumulators &acc) const {
         const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
             PackedChunk residual;
-            residual.from_box<Transposed>(outbox_.slot(i), Cut::columns(i), lane);
-            add_chunk<T>(sums_of(sums, i), residual, Cut::columns(i));
+            residual.from_box<Transposed>(store_buffer_.slot(i), Cut::columns(i), lane);
+            add_chunk<T>(sums_of(acc, i), residual, Cut::columns(i));
         }
-        pin(sums);
+        pin(acc);
     }
 
-    template <typename T> __device__ __forceinline__ void write_packed(Sums &sums) const {
+    template <typename T> __device__ __forceinline__ void write_packed(Accumulators &acc) const {
         if (!has(WG_WRITE_TRANSPOSED | WG_WRITE_BY_LANES | WG_WRITE_GATED)) {
-            write_boxes<T, false>(sums);
+            write_boxes<T, false>(acc);
         } else if (has(WG_WRITE_TRANSPOSED)) {
-            write_boxes<T, true>(sums);
+            write_boxes<T, true>(acc);
         } else if (has(WG_WRITE_BY_LANES)) {
-            write_by_lanes<T>(sums);
+            write_by_lanes<T>(acc);
         } else if constexpr (Width % WG_GATED_COLUMNS == 0) {
-            write_gated<T>(sums);
+            write_gated<T>(acc);
         }
     }
 
     // Returns the slot of a chunk, once it is free. A tile's chunks come in order.
     __device__ __forceinline__ uint32_t open(int chunk) const {
         if (chunk == 0 || slots_ == WG_WRITE_ONE_SLOT) {
-            Outbox::await_reads<0>();
-        } else if (chunk >= Outbox::slots && slots_ == WG_WRITE_TWO_SLOTS) {
-            Outbox::await_reads<Outbox::slots - 1>();
+            StoreBuffer::await_reads<0>();
+        } else if (chunk >= StoreBuffer::slots && slots_ == WG_WRITE_TWO_SLOTS) {
+            StoreBuffer::await_reads<StoreBuffer::slots - 1>();
         }
         __syncwarp();
-        const int index = slots_ == WG_WRITE_TWO_SLOTS ? chunk % Outbox::slots : chunk;
-        return outbox_.slot(slots_ == WG_WRITE_ONE_SLOT ? 0 : index);
+        const int index = slots_ == WG_WRITE_TWO_SLOTS ? chunk % StoreBuffer::slots : chunk;
+        return store_buffer_.slot(slots_ == WG_WRITE_ONE_SLOT ? 0 : index);
     }
 
     // TMA drops whatever lies outside the output.
     template <typename T, bool Transposed>
-    __device__ __forceinline__ void write_boxes(Sums &sums) const {
+    __device__ __forceinline__ void write_boxes(Accumulators &acc) const {
         const int lane = fresh_lane();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
             PackedChunk packed;
-            packed.pack<T>(sums_of(sums, i), Cut::columns(i));
+            packed.pack<T>(sums_of(acc, i), Cut::columns(i));
             const uint32_t slot = open(i);
             packed.to_box<Transposed>(slot, Cut::columns(i), lane);
-            Outbox::send(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
+            StoreBuffer::send(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
         }
     }
 
-    template <typename T> __device__ __forceinline__ void write_gated(Sums &sums) const {
+    template <typename T> __device__ __forceinline__ void write_gated(Accumulators &acc) const {
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
             const uint32_t slot = open(i);
             const Corner at = corner_of(i);
-            stage_gated<T>(slot, sums_of(sums, i), Cut::columns(i));
-            Outbox::send(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
+            stage_gated<T>(slot, sums_of(acc, i), Cut::columns(i));
+            StoreBuffer::send(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
         }
     }
 
     // The loop stays rolled, since these stores take many instructions.
-    template <typename T> __device__ __forceinline__ void write_by_lanes(Sums &sums) const {
-        const uint32_t slot = outbox_.slot(0);
+    template <typename T> __device__ __forceinline__ void write_by_lanes(Accumulators &acc) const {
+        const uint32_t slot = store_buffer_.slot(0);
 #pragma unroll 1
         for (int chunk = 0; chunk < chunks; chunk++) {
             const Corner at = corner_of(chunk);
@@ -279,7 +280,7 @@ template <typename Sum, int Slabs, int Width> class Writer {
                 continue;
             }
             __syncwarp();
-            stage_one<T, 0>(sums, chunk, slot);
+            stage_one<T, 0>(acc, chunk, slot);
             __syncwarp();
             out_.scattered ? store_vectors(slot, out_, at, Cut::columns(chunk))
                            : store_shifted(slot, out_, at, Cut::columns(chunk));
@@ -288,33 +289,33 @@ template <typename Sum, int Slabs, int Width> class Writer {
 
     // Registers cannot be indexed at run time.
     template <typename T, int Chunk>
-    __device__ __forceinline__ static void stage_one(Sums &sums, int chunk, uint32_t slot) {
+    __device__ __forceinline__ static void stage_one(Accumulators &acc, int chunk, uint32_t slot) {
         if constexpr (Chunk + 1 < chunks) {
             if (chunk != Chunk) {
-                return stage_one<T, Chunk + 1>(sums, chunk, slot);
+                return stage_one<T, Chunk + 1>(acc, chunk, slot);
             }
         }
         PackedChunk packed = {};
-        packed.pack<T>(sums_of(sums, Chunk), Cut::columns(Chunk));
+        packed.pack<T>(sums_of(acc, Chunk), Cut::columns(Chunk));
         packed.stage(slot);
     }
 
-    __device__ __forceinline__ void write_raw(const Sums &sums) const {
+    __device__ __forceinline__ void write_raw(const Accumulators &acc) const {
         constexpr int across = Width / raw_columns;
 #pragma unroll
         for (int i = 0; i < Slabs * across; i++) {
             const int column = i % across * raw_columns;
             const Corner at = at_.moved(i / across * WG_HOPPER_SLAB_ROWS, column);
             const uint32_t slot = open(i);
-            stage_raw(slot, &sums[i / across][column / 2], raw_columns);
-            Outbox::send(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
+            stage_raw(slot, &acc[i / across][column / 2], raw_columns);
+            StoreBuffer::send(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
         }
     }
 
     const wg_hopper_job &job_;
     const wg_output &out_;
     const wg_hopper_maps &maps_;
-    Outbox outbox_;
+    StoreBuffer store_buffer_;
     Barrier residual_;
     int slots_ = job_.writing & (WG_WRITE_ONE_SLOT | WG_WRITE_TWO_SLOTS);
     Corner at_ = {};

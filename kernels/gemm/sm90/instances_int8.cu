@@ -1,4 +1,4 @@
-// int8, with int32 sums.
+// int8, with int32 accumulators.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

@@ -6,7 +6,7 @@
 //          its last steps in turn. Either way one's epilogue hides behind the other's products.
 //          A cluster of two blocks shares an operand.
 // Warps    0 loads A and 1 loads B, with 40 registers; 4 to 11 are the consumers, with 232.
-// Memory   As sm90/params.h lays it out: stages fill whatever the outboxes leave.
+// Memory   As sm90/params.h lays it out: stages fill whatever the store buffers leave.
 // Refuses  Nothing itself. Operand rows must be whole vectors, and run along k unless 16-bit.
 #pragma once
 
@@ -80,7 +80,7 @@ __device__ __forceinline__ int fresh_consumer_warp() {
 // A consumer warp's part in one piece of a tile.
 struct Part {
     const Block &block;
-    wg_piece piece;
+    wg_work_tile piece;
     int warp;
     int parity; // of the pieces that the warp has had
     bool is_last;
@@ -107,12 +107,12 @@ struct Part {
 // off a residual, which would hold up the loads that are needed sooner.
 template <typename Loop, typename Writer>
 __device__ __forceinline__ void multiply(const Part &part, Loop &loop, Writer &writer,
-                                         typename Loop::Sums &sums) {
+                                         typename Loop::Accumulators &acc) {
     const wg_hopper_job &job = part.block.job;
     const int steps = part.piece.steps;
     const bool seeded = writer.takes_seed() && part.piece.first_step == 0;
     if (seeded) {
-        writer.seed(sums, part.corner());
+        writer.seed(acc, part.corner());
     }
     const bool takes_turns = job.alternate || job.lead > 0;
     const int together = job.lead > 0 ? max(steps - job.lead, 0) : 0;
@@ -127,21 +127,21 @@ __device__ __forceinline__ void multiply(const Part &part, Loop &loop, Writer &w
             }
         }
         const int end = done < pause ? pause : steps;
-        loop.run(sums, {end - done, seeded || done > 0, takes_turns && end == steps});
+        loop.run(acc, {end - done, seeded || done > 0, takes_turns && end == steps});
         done = end;
     } while (done < steps);
 }
 
 template <typename Kind, int Slabs, int Width>
-__device__ __forceinline__ void compute(const Part &part, Ring &ring,
-                                        sum_of<Kind> (&sums)[Slabs][Width / 2]) {
+__device__ __forceinline__ void compute(const Part &part, PipelineState &ring,
+                                        sum_of<Kind> (&acc)[Slabs][Width / 2]) {
     const Block &block = part.block;
     const wg_hopper_job &job = block.job;
     MainLoop<Kind, Slabs, Width> loop(block, part.consumer(), ring);
-    Writer<sum_of<Kind>, Slabs, Width> writer(job, block.maps,
-                                              block.outboxes() + part.warp * job.outbox_bytes,
-                                              block.residual()[part.warp]);
-    multiply(part, loop, writer, sums);
+    Writer<sum_of<Kind>, Slabs, Width> writer(
+        job, block.maps, block.store_buffers() + part.warp * job.store_buffer_bytes,
+        block.residual()[part.warp]);
+    multiply(part, loop, writer, acc);
     writer.await_residual(part.parity);
     // Nothing hides the very last epilogue, but the stages are free by then.
     if (part.is_last && job.lead > 0 && part.consumer() == 1 && writer.is_cramped()) {
@@ -150,8 +150,8 @@ __device__ __forceinline__ void compute(const Part &part, Ring &ring,
     }
     if (writer.is_inside() &&
         (part.piece.steps == job.schedule.steps ||
-         join_pieces(sums, job.schedule, block.worker, part.piece.tile, part.partial_sums()))) {
-        writer.write(sums);
+         join_pieces(acc, job.schedule, block.worker, part.piece.tile, part.partial_sums()))) {
+        writer.write(acc);
         __syncwarp(); // or ptxas takes the warp for divided, and all its counters for per-lane
     }
 }
@@ -183,26 +183,26 @@ class Progress {
 template <typename Kind, int Slabs, int Width>
 __device__ __forceinline__ void consume(const Block &block) {
     const wg_hopper_job &job = block.job;
-    sum_of<Kind> sums[Slabs][Width / 2] = {};
-    Ring ring;
-    for (Progress progress(wg_first_piece(&job.schedule, block.worker), 0);;) {
+    sum_of<Kind> acc[Slabs][Width / 2] = {};
+    PipelineState ring;
+    for (Progress progress(wg_first_work_tile(&job.schedule, block.worker), 0);;) {
         wg_cursor cursor = progress.cursor();
         const int index = progress.index();
-        wg_piece piece;
-        if (!wg_next_piece(&job.schedule, &cursor, &piece)) {
+        wg_work_tile piece;
+        if (!wg_next_work_tile(&job.schedule, &cursor, &piece)) {
             break;
         }
         progress = Progress(cursor, index + 1);
         const Part part = {block, piece, fresh_consumer_warp(),
                            (job.alternate ? index >> 1 : index) & 1,
-                           !wg_has_more_pieces(&job.schedule, &cursor)};
+                           !wg_has_more_work_tiles(&job.schedule, &cursor)};
         if (job.alternate && (index & 1) != part.consumer()) {
             ring.skip(piece.steps, job.stages);
         } else {
-            compute<Kind, Slabs, Width>(part, ring, sums);
+            compute<Kind, Slabs, Width>(part, ring, acc);
         }
     }
-    Outbox::drain();
+    StoreBuffer::drain();
 }
 
 template <typename Kind, int Slabs, int Width>

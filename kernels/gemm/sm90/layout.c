@@ -12,8 +12,8 @@ enum {
     SUM_BYTES = 4
 };
 
-const wg_matrix *wg_source_of(const wg_product *product, const wg_hopper_job *job, int feed) {
-    return (feed == 0) != job->out.transposed ? &product->a : &product->b;
+const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_job *job, int feed) {
+    return (feed == 0) != job->out.transposed ? &matmul->a : &matmul->b;
 }
 
 static int box_width_of_b(const wg_hopper_choice *choice) {
@@ -21,29 +21,28 @@ static int box_width_of_b(const wg_hopper_choice *choice) {
 }
 
 /* Decides where the kernel's results go: to the output, its transpose, or sums of slices. */
-static bool choose_output(const wg_product *product, const wg_hopper_choice *choice,
-                          wg_output *out) {
-    const int tap_columns = (int)wg_round_up(product->window.channels, box_width_of_b(choice));
-    if (choice->split == WG_SLICED) {
-        *out = wg_sums_of_slices(product, tap_columns);
-        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_slice(product);
+static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choice, wg_output *out) {
+    const int tap_columns = (int)wg_round_up(matmul->window.channels, box_width_of_b(choice));
+    if (choice->split == WG_PARALLEL_SPLIT_K) {
+        *out = wg_sums_of_slices(matmul, tap_columns);
+        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_slice(matmul);
     }
     if (!choice->swapped) {
-        *out = product->out;
-        return !wg_must_slice(product, tap_columns);
+        *out = matmul->out;
+        return !wg_must_slice(matmul, tap_columns);
     }
-    *out = wg_transpose(&product->out);
-    return wg_can_transpose(&product->out) &&
-           !wg_must_slice(product, (int)wg_round_up(product->window.channels, BOX_WIDTH));
+    *out = wg_transpose(&matmul->out);
+    return wg_can_transpose(&matmul->out) &&
+           !wg_must_slice(matmul, (int)wg_round_up(matmul->window.channels, BOX_WIDTH));
 }
 
 /* A residual comes by TMA, and so does a gated chunk leave, which takes whole vectors. */
 static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
     const wg_store_path store = wg_choose_store(out);
-    const bool is_ragged = store == WG_STORE_GATED
-                               ? choice->width % WG_GATED_COLUMNS != 0
-                               : store == WG_STORE_SHIFTED && out->adds != WG_RESIDUAL_NONE;
-    return is_ragged ? WG_STORE_ELEMENTS : store;
+    const bool is_unaligned = store == WG_STORE_GATED
+                                  ? choice->width % WG_GATED_COLUMNS != 0
+                                  : store == WG_STORE_SHIFTED && out->adds != WG_RESIDUAL_NONE;
+    return is_unaligned ? WG_STORE_ELEMENTS : store;
 }
 
 static int writing_of(const wg_output *out, wg_store_path store) {
@@ -61,21 +60,21 @@ static int writing_of(const wg_output *out, wg_store_path store) {
 }
 
 /* Says what a feed walks through, which does not depend on the tile. */
-static void describe_source(const wg_product *product, const wg_matrix *source, int step_elements,
+static void describe_source(const wg_matmul *matmul, const wg_matrix *source, int step_elements,
                             wg_feed *feed) {
-    const bool is_a = source == &product->a;
+    const bool is_a = source == &matmul->a;
     int64_t tap_length = INT32_MAX;
     feed->k_major = source->k_major;
-    feed->patches = product->form == (is_a ? WG_PATCHES_IN_A : WG_PATCHES_IN_B);
-    if (product->form == WG_PATCHES_IN_A) {
-        tap_length = wg_round_up(product->window.channels, step_elements);
+    feed->patches = matmul->form == (is_a ? WG_PATCHES_IN_A : WG_PATCHES_IN_B);
+    if (matmul->form == WG_PATCHES_IN_A) {
+        tap_length = wg_round_up(matmul->window.channels, step_elements);
     } else if (feed->patches) {
-        tap_length = wg_round_up(product->window.channels, feed->box_width);
-    } else if (product->form == WG_INTERLEAVED && is_a) {
+        tap_length = wg_round_up(matmul->window.channels, feed->box_width);
+    } else if (matmul->form == WG_INTERLEAVED && is_a) {
         feed->skew = (int)source->stride;
     }
     feed->tap_length = wg_make_divisor((int)tap_length);
-    feed->taps_across = wg_make_divisor(wg_has_window(product) ? product->window.s : 1);
+    feed->taps_across = wg_make_divisor(wg_has_window(matmul) ? matmul->window.s : 1);
 }
 
 static bool size_tiles(wg_feed *feed) {
@@ -96,10 +95,10 @@ static bool size_tiles(wg_feed *feed) {
     return rows / loaders <= MAX_BOX_ROWS;
 }
 
-static bool lay_out_feed(const wg_product *product, const wg_hopper_choice *choice, int index,
+static bool lay_out_feed(const wg_matmul *matmul, const wg_hopper_choice *choice, int index,
                          wg_hopper_job *job) {
     const bool is_first = index == 0;
-    const wg_pairing along = is_first ? WG_STACKED : WG_ABREAST;
+    const wg_pairing along = is_first ? WG_SPLIT_M : WG_SPLIT_N;
     const int tile_rows = is_first ? wg_tile_rows(choice) : wg_tile_columns(choice);
     wg_feed *feed = &job->feeds[index];
     *feed = (wg_feed){.extent = is_first ? job->out.rows : job->out.columns,
@@ -108,35 +107,35 @@ static bool lay_out_feed(const wg_product *product, const wg_hopper_choice *choi
                       .offset = is_first ? 0 : job->feeds[0].bytes,
                       .box_width = is_first ? BOX_WIDTH : box_width_of_b(choice),
                       .consumer_rows = choice->consumers == along ? tile_rows / 2 : 0,
-                      .multicast = choice->blocks != along && choice->blocks != WG_APART};
-    describe_source(product, wg_source_of(product, job, index), job->step_elements, feed);
+                      .multicast = choice->blocks != along && choice->blocks != WG_UNSPLIT};
+    describe_source(matmul, wg_source_of(matmul, job, index), job->step_elements, feed);
     return (feed->blocks == 1 || feed->extent > tile_rows) && size_tiles(feed);
 }
 
 /* Narrow boxes are worth a try only where wide ones would be partly empty. */
-static bool suits_boxes(const wg_product *product, const wg_hopper_choice *choice,
+static bool suits_boxes(const wg_matmul *matmul, const wg_hopper_choice *choice,
                         const wg_feed *feed) {
-    const int64_t patch = wg_round_up(product->window.channels, feed->box_width);
+    const int64_t patch = wg_round_up(matmul->window.channels, feed->box_width);
     return !choice->narrow_boxes ||
            (!feed->k_major && (wg_round_up(choice->width, feed->box_width) % BOX_WIDTH != 0 ||
                                (feed->patches && patch % BOX_WIDTH != 0)));
 }
 
-static int64_t steps_of(const wg_product *product, int step_elements) {
-    const wg_window *window = &product->window;
-    return product->form == WG_PATCHES_IN_A
+static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
+    const wg_im2col *window = &matmul->window;
+    return matmul->form == WG_PATCHES_IN_A
                ? (int64_t)window->r * window->s * wg_ceil_div(window->channels, step_elements)
-               : wg_ceil_div(product->k, step_elements);
+               : wg_ceil_div(matmul->k, step_elements);
 }
 
 static int stages_beside(const wg_device *device, wg_hopper_job *job, int slots) {
-    job->outbox_bytes = slots * WG_HOPPER_SLOT_BYTES;
+    job->store_buffer_bytes = slots * WG_HOPPER_SLOT_BYTES;
     const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(job, 0);
     return (int)wg_min(room / job->stage_bytes, WG_HOPPER_MAX_STAGES);
 }
 
-/* Two slots an outbox, or one for each chunk if that costs no stage. A long loop would rather have
- * a fourth stage than a second slot. */
+/* Two slots a store buffer, or one for each chunk if that costs no stage. A long loop would rather
+ * have a fourth stage than a second slot. */
 static int choose_slots(const wg_device *device, int chunks, int64_t steps, wg_hopper_job *job) {
     if (!wg_packs_results(job)) {
         return 2;
@@ -171,16 +170,16 @@ static int choose_lead(const wg_hopper_choice *choice, const wg_hopper_job *job)
  * last. So they are asked for only a little faster than they will be multiplied. */
 static int choose_pace(const wg_hopper_choice *choice, const wg_hopper_job *job) {
     enum { ISSUE_CYCLES = 130 };
-    const int products =
+    const int matmuls =
         2 * choice->slabs * choice->width * (job->alternate ? 1 : WG_HOPPER_CONSUMERS);
-    return (int)wg_max(products * 3 / 4 - ISSUE_CYCLES, 0);
+    return (int)wg_max(matmuls * 3 / 4 - ISSUE_CYCLES, 0);
 }
 
-static bool lay_out_stages(const wg_product *product, const wg_device *device,
+static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
                            const wg_hopper_choice *choice, wg_hopper_job *job) {
     job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
     const int chunks = choice->slabs * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
-    const int slots = choose_slots(device, chunks, steps_of(product, job->step_elements), job);
+    const int slots = choose_slots(device, chunks, steps_of(matmul, job->step_elements), job);
     if (!wg_packs_results(job) || slots < chunks) {
         job->writing |= slots == 1 ? WG_WRITE_ONE_SLOT : WG_WRITE_TWO_SLOTS;
     }
@@ -194,7 +193,7 @@ static bool lay_out_stages(const wg_product *product, const wg_device *device,
 /* Decides what is shared along k, given all the workers that the card has room for. */
 static bool share_out(int split, int64_t tiles, wg_tiling *tiling) {
     const int64_t left_over = tiles % tiling->workers;
-    if (split == WG_WHOLE_TILES || split == WG_SLICED) {
+    if (split == WG_WHOLE_TILES || split == WG_PARALLEL_SPLIT_K) {
         /* No more workers than the same number of waves needs. */
         tiling->workers = wg_ceil_div(tiles, wg_ceil_div(tiles, tiling->workers));
         return true;
@@ -215,7 +214,7 @@ static bool share_out(int split, int64_t tiles, wg_tiling *tiling) {
     return tiling->shared_tiles * tiling->steps >= MIN_PIECE_STEPS * tiling->sharers;
 }
 
-static bool lay_out_tiles(const wg_product *product, const wg_device *device, int split,
+static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device, int split,
                           wg_hopper_layout *layout) {
     wg_hopper_job *job = &layout->job;
     const int64_t cluster_m = (int64_t)job->feeds[0].tile_rows * job->feeds[0].blocks;
@@ -223,12 +222,12 @@ static bool lay_out_tiles(const wg_product *product, const wg_device *device, in
     const int64_t workers = device->sm_count / job->cluster;
     wg_tiling tiling = {.rows = wg_ceil_div(job->out.rows, cluster_m),
                         .columns = wg_ceil_div(job->out.columns, cluster_n),
-                        .matrices = product->matrices,
-                        .steps = steps_of(product, job->step_elements),
+                        .matrices = matmul->matrices,
+                        .steps = steps_of(matmul, job->step_elements),
                         .workers = workers};
-    if (split == WG_SLICED) {
+    if (split == WG_PARALLEL_SPLIT_K) {
         if (wg_slice_tiling(&tiling) == 1 &&
-            !wg_must_slice(product, job->feeds[1].tap_length.value)) {
+            !wg_must_slice(matmul, job->feeds[1].tap_length.value)) {
             return false;
         }
         layout->sum_count = (int)tiling.matrices;
@@ -237,7 +236,7 @@ static bool lay_out_tiles(const wg_product *product, const wg_device *device, in
     if (!share_out(split, tiles, &tiling)) {
         return false;
     }
-    tiling.band = wg_choose_band(product, &job->out, device, cluster_m, cluster_n, workers);
+    tiling.band = wg_choose_band(matmul, &job->out, device, cluster_m, cluster_n, workers);
     const int64_t counters = tiling.shared_tiles * job->cluster * WG_HOPPER_CONSUMER_WARPS;
     layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
     layout->sum_bytes =
@@ -247,27 +246,27 @@ static bool lay_out_tiles(const wg_product *product, const wg_device *device, in
     return wg_make_schedule(&tiling, &job->schedule);
 }
 
-bool wg_hopper_lay_out(const wg_product *product, const wg_device *device,
+bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout) {
     wg_output out;
-    if (!choose_output(product, choice, &out)) {
+    if (!choose_output(matmul, choice, &out)) {
         return false;
     }
     *layout = (wg_hopper_layout){
-        .job = {.matrices = wg_make_divisor(product->matrices),
-                .cluster = choice->blocks == WG_APART ? 1 : 2,
-                .alternate = choice->consumers == WG_APART,
-                .type = product->type,
-                .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(product->type),
-                .window = product->window,
-                .taps = product->form == WG_PATCHES_IN_A ? product->taps : (wg_taps){0},
+        .job = {.matrices = wg_make_divisor(matmul->matrices),
+                .cluster = choice->blocks == WG_UNSPLIT ? 1 : 2,
+                .alternate = choice->consumers == WG_UNSPLIT,
+                .type = matmul->type,
+                .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type),
+                .window = matmul->window,
+                .taps = matmul->form == WG_PATCHES_IN_A ? matmul->taps : (wg_taps){0},
                 .out = out,
                 .store = store_of(choice, &out)},
     };
     wg_hopper_job *job = &layout->job;
     job->writing = writing_of(&out, job->store);
-    return lay_out_feed(product, choice, 0, job) && lay_out_feed(product, choice, 1, job) &&
-           suits_boxes(product, choice, &job->feeds[1]) &&
-           lay_out_stages(product, device, choice, job) &&
-           lay_out_tiles(product, device, choice->split, layout);
+    return lay_out_feed(matmul, choice, 0, job) && lay_out_feed(matmul, choice, 1, job) &&
+           suits_boxes(matmul, choice, &job->feeds[1]) &&
+           lay_out_stages(matmul, device, choice, job) &&
+           lay_out_tiles(matmul, device, choice->split, layout);
 }

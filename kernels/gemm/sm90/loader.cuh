@@ -34,7 +34,7 @@ struct Block {
     __device__ uint32_t stage(int index) const {
         return shared + WG_HOPPER_BARRIER_BYTES + index * job.stage_bytes;
     }
-    __device__ uint32_t outboxes() const {
+    __device__ uint32_t store_buffers() const {
         return stage(job.stages.value);
     }
     // Where this block's tile starts along m or n, given the cluster's position.
@@ -71,14 +71,14 @@ struct TapWalk {
 struct WindowPlace {
     int w, h, image;
 
-    __device__ WindowPlace(const wg_window &window, int place) {
+    __device__ WindowPlace(const wg_im2col &window, int place) {
         const wg_division q = wg_divide(place, window.q);
         const wg_division p = wg_divide(q.quotient, window.p);
         w = q.remainder * window.stride_w - window.pad_w;
         h = p.remainder * window.stride_h - window.pad_h;
         image = p.quotient;
     }
-    __device__ WindowCorner under(const wg_window &window, const TapWalk &tap) const {
+    __device__ WindowCorner under(const wg_im2col &window, const TapWalk &tap) const {
         return {tap.channel,
                 w,
                 h,
@@ -94,7 +94,7 @@ class Producer {
     __device__ Producer(const Block &block, int operand)
         : block_(block), job_(block.job), feed_(job_.feeds[operand]), operand_(operand),
           half_(feed_.multicast ? block.rank : 0),
-          cursor_(wg_first_piece(&job_.schedule, block.worker)), first_(next_run()) {
+          cursor_(wg_first_work_tile(&job_.schedule, block.worker)), first_(next_run()) {
         asm volatile(""
                      : "+r"(first_.origin), "+r"(first_.matrix), "+r"(first_.tap.channel),
                        "+r"(first_.tap.r), "+r"(first_.tap.s));
@@ -125,8 +125,8 @@ class Producer {
     };
 
     __device__ __forceinline__ Run next_run() {
-        wg_piece piece;
-        const bool exists = wg_next_piece(&job_.schedule, &cursor_, &piece);
+        wg_work_tile piece;
+        const bool exists = wg_next_work_tile(&job_.schedule, &cursor_, &piece);
         const wg_place place = wg_locate(&job_.schedule, piece.tile);
         const wg_division slice = wg_divide(place.matrix, job_.matrices);
         const int k =
@@ -225,7 +225,7 @@ class Producer {
     int half_; // which half of a multicast tile is this block's to load
     wg_cursor cursor_;
     Run first_;
-    Ring ring_;
+    PipelineState ring_;
     int paced_ = job_.pace > 0 ? job_.stages.value - 1 : 0; // loads still to be followed by a pause
 };
 

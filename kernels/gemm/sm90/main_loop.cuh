@@ -12,29 +12,29 @@ namespace wg::hopper {
 // Consecutive stages of one piece.
 struct Stretch {
     int steps;   // at least 1
-    bool adds;   // to the sums so far
+    bool adds;   // to the accumulators so far
     bool passes; // the turn to the other consumer, as its last step begins
 };
 
 // Each consumer holds `Slabs` x 64 rows by `Width` columns.
 template <typename Kind, int Slabs, int Width> class MainLoop {
   public:
-    using Sums = sum_of<Kind>[Slabs][Width / 2];
+    using Accumulators = sum_of<Kind>[Slabs][Width / 2];
 
-    __device__ MainLoop(const Block &block, int consumer, Ring &ring)
+    __device__ MainLoop(const Block &block, int consumer, PipelineState &ring)
         : block_(block), job_(block.job), consumer_(consumer), ring_(ring) {}
 
-    __device__ __forceinline__ void run(Sums &sums, Stretch stretch) {
+    __device__ __forceinline__ void run(Accumulators &acc, Stretch stretch) {
         if constexpr (std::is_same_v<Kind, fp8>) {
-            run_promoted(sums, stretch);
+            run_promoted(acc, stretch);
         } else if constexpr (std::is_same_v<Kind, int8_t>) {
-            run_as<int8_t, true, true>(sums, stretch);
+            run_as<int8_t, true, true>(acc, stretch);
         } else if (job_.type == WG_BF16) {
-            run_in_layout<bf16>(sums, stretch);
+            run_in_layout<bf16>(acc, stretch);
         } else if (job_.type == WG_FP16) {
-            run_in_layout<fp16>(sums, stretch);
+            run_in_layout<fp16>(acc, stretch);
         } else {
-            run_as<tf32, true, true>(sums, stretch);
+            run_as<tf32, true, true>(acc, stretch);
         }
     }
 
@@ -55,58 +55,58 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     static constexpr int slab_bytes = wgmma_rows * swizzled_row_bytes;
 
     template <typename T>
-    __device__ __forceinline__ void run_in_layout(Sums &sums, Stretch stretch) {
+    __device__ __forceinline__ void run_in_layout(Accumulators &acc, Stretch stretch) {
         if (job_.feeds[0].k_major) {
-            job_.feeds[1].k_major ? run_as<T, true, true>(sums, stretch)
-                                  : run_as<T, true, false>(sums, stretch);
+            job_.feeds[1].k_major ? run_as<T, true, true>(acc, stretch)
+                                  : run_as<T, true, false>(acc, stretch);
         } else {
-            job_.feeds[1].k_major ? run_as<T, false, true>(sums, stretch)
-                                  : run_as<T, false, false>(sums, stretch);
+            job_.feeds[1].k_major ? run_as<T, false, true>(acc, stretch)
+                                  : run_as<T, false, false>(acc, stretch);
         }
     }
 
     // One stage's products stay in flight while the next is issued.
     template <typename T, bool AKMajor, bool BKMajor>
-    __device__ __forceinline__ void run_as(Sums &sums, Stretch stretch) {
+    __device__ __forceinline__ void run_as(Accumulators &acc, Stretch stretch) {
         // Across, 32 bytes of k are 16 rows of a box.
         constexpr int a_advance = AKMajor ? wgmma_k_bytes : wgmma_k_bytes * wgmma_rows;
         const int b_width = BKMajor ? wgmma_rows : job_.feeds[1].box_width;
         const int b_advance = BKMajor ? wgmma_k_bytes : wgmma_k_bytes * b_width;
         int previous = -1;
         int step = 0;
-        pin(sums);
+        pin(acc);
 #pragma unroll 1
         do { // A path around the loop would make ptxas serialise the products.
             const Tiles tiles = await_stage(b_width);
             pass_turn(stretch, step);
-            begin_products();
+            wgmma_fence();
 #pragma unroll
             for (int i = 0; i < products_per_step; i++) {
 #pragma unroll
                 for (int slab = 0; slab < Slabs; slab++) {
                     Wgmma<Width>::template from_shared<T, AKMajor, BKMajor>(
-                        sums[slab], tiles.a + (slab * slab_bytes + i * a_advance),
+                        acc[slab], tiles.a + (slab * slab_bytes + i * a_advance),
                         tiles.b + i * b_advance, i > 0 || stretch.adds || step > 0);
                 }
             }
-            commit_products();
-            await_products<1>();
+            wgmma_commit();
+            wgmma_wait<1>();
             if (step > 0) {
                 release(previous);
             }
             previous = ring_.stage;
             ring_.advance(job_.stages.value);
         } while (++step < stretch.steps);
-        await_products<0>();
-        pin(sums);
+        wgmma_wait<0>();
+        pin(acc);
         release(previous);
     }
 
     // The tensor cores keep only about 14 bits of an fp8 sum, so each stage's is added in fp32.
-    __device__ __forceinline__ void run_promoted(Sums &sums, Stretch stretch) {
+    __device__ __forceinline__ void run_promoted(Accumulators &acc, Stretch stretch) {
 #pragma unroll
         for (int i = 0; i < Slabs * Width / 2; i++) {
-            float &sum = sums[i / (Width / 2)][i % (Width / 2)];
+            float &sum = acc[i / (Width / 2)][i % (Width / 2)];
             sum = stretch.adds ? sum : 0.0F;
         }
 #pragma unroll 1
@@ -117,22 +117,22 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
             for (int slab = 0; slab < Slabs; slab++) {
                 float part[Width / 2];
                 pin(part);
-                begin_products();
+                wgmma_fence();
 #pragma unroll
                 for (int i = 0; i < products_per_step; i++) {
                     Wgmma<Width>::template from_shared<fp8>(
                         part, tiles.a + (slab * slab_bytes + i * wgmma_k_bytes),
                         tiles.b + i * wgmma_k_bytes, i > 0);
                 }
-                commit_products();
-                await_products<0>();
+                wgmma_commit();
+                wgmma_wait<0>();
                 pin(part);
                 if (slab == Slabs - 1) {
                     release(ring_.stage);
                 }
 #pragma unroll
                 for (int i = 0; i < Width / 2; i++) {
-                    sums[slab][i] += part[i];
+                    acc[slab][i] += part[i];
                 }
             }
             ring_.advance(job_.stages.value);
@@ -173,7 +173,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     const Block &block_;
     const wg_hopper_job &job_;
     int consumer_;
-    Ring &ring_;
+    PipelineState &ring_;
 };
 
 } // namespace wg::hopper

@@ -1,6 +1,6 @@
 /* Everything that the Hopper tile pipeline is told, and the layout of its shared memory:
  *
- *     barriers | stage 0: A, B | stage 1 | ... | an outbox for each consumer warp
+ *     barriers | stage 0: A, B | stage 1 | ... | a store buffer for each consumer warp
  */
 #ifndef WG_GEMM_SM90_PARAMS_H
 #define WG_GEMM_SM90_PARAMS_H
@@ -14,7 +14,7 @@ enum {
     WG_HOPPER_CONSUMER_WARPS = 8,
     WG_HOPPER_MAX_STAGES = 32,
     WG_HOPPER_BARRIER_BYTES = 1024,
-    WG_HOPPER_SLOT_BYTES = 2048, /* of an outbox, for one chunk */
+    WG_HOPPER_SLOT_BYTES = 2048, /* of a store buffer, for one chunk */
     /* A tile whose rows run along m or n is 16-bit, and comes in boxes with so many of them. */
     WG_HOPPER_BOX_DEPTH = 64
 };
@@ -83,15 +83,15 @@ typedef struct {
     uint8_t used_maps; /* a bit each */
     bool alternate;    /* the consumers take tiles in turn, instead of half of each tile */
     wg_feed feeds[2];  /* of wgmma's A and B, which are the product's B and A if it is swapped */
-    wg_schedule schedule;
+    wg_tile_schedule schedule;
     wg_divisor matrices; /* of the operands; the schedule has them once for each slice of k */
     int pace;            /* cycles between the loads that first fill the stages */
-    wg_window window;
+    wg_im2col window;
     wg_dtype type;
     /* The last steps of a shared tile that the first consumer takes before the second, at most as
      * many as there are stages. */
     int lead;
-    int outbox_bytes; /* a warp's */
+    int store_buffer_bytes; /* a warp's */
     wg_store_path store;
     wg_output out;
     int *counters; /* for shared tiles */
@@ -108,7 +108,7 @@ WG_INLINE bool wg_packs_results(const wg_hopper_job *job) {
 
 WG_INLINE int wg_hopper_shared_bytes(const wg_hopper_job *job, int stages) {
     return WG_HOPPER_BARRIER_BYTES + stages * job->stage_bytes +
-           WG_HOPPER_CONSUMER_WARPS * job->outbox_bytes;
+           WG_HOPPER_CONSUMER_WARPS * job->store_buffer_bytes;
 }
 
 #endif

@@ -16,7 +16,7 @@ constexpr int side = 64;
 constexpr int elements = side * side;
 constexpr int tile_bytes = 2 * elements;
 constexpr int vectors = tile_bytes / 16;
-constexpr int shared_bytes = 1024 + 2 * tile_bytes + 4 * Outbox::bytes;
+constexpr int shared_bytes = 1024 + 2 * tile_bytes + 4 * StoreBuffer::bytes;
 
 struct Job {
     wg_tensor_map b_map, c_map;
@@ -59,19 +59,19 @@ __device__ void load_a(const Job &job, uint32_t tile) {
     }
 }
 
-__device__ void store_c(const Job &job, uint32_t outboxes, const float (&sums)[side / 2]) {
+__device__ void store_c(const Job &job, uint32_t store_buffers, const float (&sums)[side / 2]) {
     const int warp = warp_index();
-    Outbox outbox(outboxes + warp * Outbox::bytes);
-    const uint32_t slot = outbox.open();
+    StoreBuffer store_buffer(store_buffers + warp * StoreBuffer::bytes);
+    const uint32_t slot = store_buffer.open();
 #pragma unroll
     for (int i = 0; i < side / 2; i += 2) {
         const int row = lane_index() / 4 + i % 4 * 4;
         shared_at<uint32_t>(slot + 128 * row + 16 * (i / 4 ^ row % 8) + lane_index() % 4 * 4) =
             __float_as_uint(sums[i]) >> 16 | (__float_as_uint(sums[i + 1]) & 0xffff0000U);
     }
-    outbox.send(job.c_map, {0, 16 * warp, 0});
+    store_buffer.send(job.c_map, {0, 16 * warp, 0});
     if (job.mistake != WG_SKIPS_STORE_WAIT) {
-        Outbox::drain();
+        StoreBuffer::drain();
     }
 }
 
@@ -98,18 +98,18 @@ __global__ void __launch_bounds__(warpgroup_size) planted(const __grid_constant_
         landed.wait(0);
     }
     float sums[side / 2] = {};
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         Wgmma<side>::from_shared<bf16>(sums, Descriptor::of(a_tile) + i * wgmma_k_bytes,
                                        Descriptor::of(b_tile) + i * wgmma_k_bytes, i > 0);
     }
-    commit_products();
+    wgmma_commit();
     if (job.mistake == WG_REFILLS_TOO_SOON && threadIdx.x == 0) {
         load_box(b_tile, job.b_map, {0, 0, 0}, landed);
     }
     if (job.mistake != WG_SKIPS_PRODUCT_WAIT) {
-        await_products<0>();
+        wgmma_wait<0>();
     }
     pin(sums);
     store_c(job, b_tile + tile_bytes, sums);

@@ -6,33 +6,33 @@
 
 int __wrap_wg_main(const wg_program *program, int argc, char **argv);
 
-static wg_status verify(wg_backend *backend, const wg_agenda *agenda, const wg_options *options,
+static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const wg_options *options,
                         size_t index) {
     static const char *const STATUSES[] = {"ok", "wrong", "skipped", "failed"};
-    wg_slot slot = wg_find_job(agenda, index);
+    wg_slot slot = wg_find_job(job_list, index);
     if (slot.job.variant->origin != WG_OURS) {
         return WG_SKIPPED;
     }
     slot.job.tune = options->tune ? options->tune : WG_MAX_CONFIGS;
-    const wg_verdict verdict = wg_verify_job(backend, agenda->family, &slot.job,
+    const wg_verdict verdict = wg_verify_job(backend, job_list->family, &slot.job,
                                              options->settings.data, 1, options->settings.seed);
     char name[WG_CASE_NAME_SIZE];
     printf("%-7s %s, %s: %zu passed. %s\n", STATUSES[verdict.status],
-           wg_case_name(agenda->family, slot.part, slot.case_index, name), slot.job.variant->name,
+           wg_case_name(job_list->family, slot.part, slot.case_index, name), slot.job.variant->name,
            verdict.configs, verdict.note);
     fflush(stdout);
     return verdict.status;
 }
 
-static wg_exit verify_all(const wg_agenda *agenda, const wg_options *options, wg_reason *why) {
+static wg_exit verify_all(const wg_job_list *job_list, const wg_options *options, wg_reason *why) {
     wg_backend *backend = NULL;
     if (wg_backend_open(0, &backend, why) != WG_OPENED) {
         return WG_EXIT_NO_GPU;
     }
     wg_backend_expose_bounds(backend);
     size_t counts[WG_FAILED + 1] = {0};
-    for (size_t job = 0; job < agenda->job_count && counts[WG_FAILED] == 0; job++) {
-        counts[verify(backend, agenda, options, job)]++;
+    for (size_t job = 0; job < job_list->job_count && counts[WG_FAILED] == 0; job++) {
+        counts[verify(backend, job_list, options, job)]++;
     }
     wg_refuse(why, "%zu right, %zu wrong, %zu failed", counts[WG_OK], counts[WG_WRONG],
               counts[WG_FAILED]);
@@ -46,11 +46,11 @@ int __wrap_wg_main(const wg_program *program, int argc, char **argv) {
     wg_exit status = WG_EXIT_USAGE;
     if (wg_scan_flags(program->family, (size_t)argc - 1, argv + 1, &flags, &why) &&
         wg_read_options(&flags, &options, &why)) {
-        wg_agenda agenda;
-        if (wg_make_agenda(program, &flags, &options, &agenda, &why)) {
-            status = verify_all(&agenda, &options, &why);
+        wg_job_list job_list;
+        if (wg_make_job_list(program, &flags, &options, &job_list, &why)) {
+            status = verify_all(&job_list, &options, &why);
         }
-        wg_agenda_free(&agenda);
+        wg_job_list_free(&job_list);
     }
     fprintf(stderr, "%s: %s\n", argv[0], why.text);
     return (int)status;
