@@ -11,23 +11,143 @@
 #include "harness/table/csv.h"
 #include "tests/support/verify.h"
 
-enum { SEED = 2024, HOPPER = 90, UNRACED_VENDOR_EDGES = 2 };
-/* A variant that is meant for only some cases must still take one trial in this many. */
-enum { LEAST_SHARE = 5 };
+enum { SEED = 2024, HOPPER = 90, OTHER_VENDOR_EDGES = 2 };
+
+const wg_device wg_test_h100 = {.name = "NVIDIA H100 80GB HBM3",
+                                .capability = HOPPER,
+                                .sm_count = 132,
+                                .threads_per_sm = 2048,
+                                .shared_bytes = 227 << 10,
+                                .l2_bytes = 50 << 20,
+                                .memory_bytes = INT64_C(79) << 30,
+                                .pin_gbps = 3352,
+                                .sm_mhz = 1980};
 
 static const wg_family_tests *subject;
 
-/* ---- Variants against the reference ---- */
+/* ---- The cases of a variant ---- */
 
-typedef struct {
+/* A walk over some of a variant's cases. */
+typedef struct case_walk {
+    const wg_family_tests *tests;
     const wg_variant *variant;
-    bool must_accept;
+    /* Returns whether the variant accepted the case. */
+    bool (*try_case)(const struct case_walk *walk, const wg_kernel_test *test, const void *problem);
+    bool runs; /* on this card; if not, it must refuse everything */
+    wg_task_visitor *visit;
+    void *context;
     size_t tried, accepted;
-} tally;
+} case_walk;
 
 static bool is_named(const wg_variant *variant, const char *name) {
     return strcmp(variant->name, name) == 0;
 }
+
+static bool is_excused(const case_walk *walk, const void *problem) {
+    const wg_variant *variant = walk->variant;
+    return !is_named(variant, "naive") && !is_named(variant, "auto") && !is_named(variant, "cpu") &&
+           walk->tests->may_refuse && walk->tests->may_refuse(variant, problem);
+}
+
+static void try_one(case_walk *walk, const wg_kernel_test *test, bool is_own) {
+    wg_example example;
+    wg_open_example(&example, walk->tests->family, test->flags);
+    const bool accepted = walk->try_case(walk, test, example.problem);
+    ck_assert_msg(accepted || !walk->runs || (!is_own && is_excused(walk, example.problem)),
+                  "%s refused %s", walk->variant->name, test->flags);
+    ck_assert_msg(walk->runs || !accepted, "%s, which should not run here, accepted %s",
+                  walk->variant->name, test->flags);
+    wg_close_example(&example);
+    walk->tried++;
+    walk->accepted += accepted;
+}
+
+static void try_listed(case_walk *walk, const wg_kernel_test *tests, size_t count, bool is_own) {
+    for (size_t i = 0; i < count; i++) {
+        try_one(walk, &tests[i], is_own);
+    }
+}
+
+static void try_drawn(case_walk *walk, void (*draw)(int, uint64_t *, wg_kernel_test *), int draws,
+                      bool is_own) {
+    uint64_t random = SEED;
+    for (int i = 0; i < draws; i++) {
+        wg_kernel_test test = {.data = WG_RANDOM};
+        draw(i, &random, &test);
+        try_one(walk, &test, is_own);
+    }
+}
+
+static void expect_some_accepted(const case_walk *walk) {
+    ck_assert_msg(!walk->runs || walk->accepted > 0, "%s was excused all of its %zu cases",
+                  walk->variant->name, walk->tried);
+}
+
+static const wg_specialty *specialty_of(const case_walk *walk) {
+    for (size_t i = 0; i < walk->tests->specialty_count; i++) {
+        if (walk->tests->specialties[i]->variant == walk->variant) {
+            return walk->tests->specialties[i];
+        }
+    }
+    return NULL;
+}
+
+static void try_small_cases(case_walk walk) {
+    const wg_specialty *own = specialty_of(&walk);
+    try_listed(&walk, walk.tests->edges, walk.tests->edge_count, false);
+    if (own) {
+        try_listed(&walk, own->edges, own->edge_count, true);
+        try_drawn(&walk, own->draw, own->draws, true);
+    } else {
+        try_drawn(&walk, walk.tests->draw, walk.tests->draws, false);
+    }
+    expect_some_accepted(&walk);
+}
+
+static void try_large_cases(case_walk walk) {
+    const wg_specialty *own = specialty_of(&walk);
+    try_listed(&walk, own ? own->large : walk.tests->large,
+               own ? own->large_count : walk.tests->large_count, own != NULL);
+    expect_some_accepted(&walk);
+}
+
+/* ---- Planning, without a GPU ---- */
+
+static bool visit_configs(const case_walk *walk, const wg_kernel_test *test, const void *problem) {
+    (void)test;
+    wg_config configs[WG_MAX_CONFIGS] = {{.name = "default"}};
+    wg_configs list = {.items = configs, .limit = WG_MAX_CONFIGS};
+    wg_task task = {.problem = problem, .device = &wg_test_h100};
+    if (!walk->variant->configs) {
+        list.count = 1;
+    } else if (!walk->variant->configs(&task, &list, &(wg_reason){""})) {
+        return false;
+    }
+    for (size_t i = 0; walk->visit && i < list.count; i++) {
+        task.config = &configs[i];
+        walk->visit(walk->context, &task);
+    }
+    return true;
+}
+
+void wg_visit_tested_tasks(const wg_family_tests *tests, const wg_variant *variant,
+                           wg_task_visitor *visit, void *context) {
+    const case_walk walk = {tests, variant, visit_configs, true, visit, context, 0, 0};
+    try_small_cases(walk);
+    try_large_cases(walk);
+}
+
+START_TEST(our_variants_accept_every_case_within_their_limits) {
+    for (size_t i = 0; i < subject->family->variant_count; i++) {
+        const wg_variant *variant = subject->family->variants[i];
+        if (variant->origin == WG_OURS && !variant->absent) {
+            wg_visit_tested_tasks(subject, variant, NULL, NULL);
+        }
+    }
+}
+END_TEST
+
+/* ---- Variants against the reference ---- */
 
 static bool can_run(const wg_variant *variant) {
     const int capability =
@@ -40,91 +160,37 @@ static bool can_run(const wg_variant *variant) {
                                        : capability >= variant->min_capability;
 }
 
-static tally start_tally(int index) {
-    const wg_variant *variant = subject->family->variants[index];
-    return (tally){.variant = variant,
-                   .must_accept = is_named(variant, "naive") || is_named(variant, "auto") ||
-                                  is_named(variant, "cpu")};
-}
-
-static void try_one(tally *count, const wg_kernel_test *trial) {
+static bool verify(const case_walk *walk, const wg_kernel_test *test, const void *problem) {
+    (void)problem;
     /* A library may use a transform, such as Winograd's, that is not exact even on integers. */
-    const wg_data data = count->variant->origin == WG_VENDOR ? WG_RANDOM : trial->data;
-    const size_t passed =
-        wg_expect_right_with_gain(subject->family, count->variant, trial->flags, data,
-                                  SEED + count->tried, trial->gain > 0 ? trial->gain : 1);
-    ck_assert_msg(passed > 0 || !count->must_accept, "%s refused %s", count->variant->name,
-                  trial->flags);
-    count->tried++;
-    count->accepted += passed > 0;
+    const wg_data data = walk->variant->origin == WG_VENDOR ? WG_RANDOM : test->data;
+    return wg_expect_right_with_gain(walk->tests->family, walk->variant, test->flags, data,
+                                     SEED + walk->tried, test->gain > 0 ? test->gain : 1) > 0;
 }
 
-static void try_listed(tally *count, const wg_kernel_test *trials, size_t trial_count) {
-    for (size_t i = 0; i < trial_count; i++) {
-        try_one(count, &trials[i]);
-    }
-}
-
-static void try_drawn(tally *count, void (*draw)(int, uint64_t *, wg_kernel_test *), int draws) {
-    uint64_t random = SEED;
-    for (int i = 0; i < draws; i++) {
-        wg_kernel_test trial = {.data = WG_RANDOM};
-        draw(i, &random, &trial);
-        try_one(count, &trial);
-    }
-}
-
-static void expect_fair_share(const tally *count) {
-    const bool runs = can_run(count->variant);
-    ck_assert_msg(runs ? count->accepted * LEAST_SHARE >= count->tried : count->accepted == 0,
-                  "%s, which should %s here, accepted %zu of %zu cases", count->variant->name,
-                  runs ? "run" : "not run", count->accepted, count->tried);
-}
-
-static const wg_specialty *specialty_of(const wg_variant *variant) {
-    for (size_t i = 0; i < subject->specialty_count; i++) {
-        if (subject->specialties[i]->variant == variant) {
-            return subject->specialties[i];
-        }
-    }
-    return NULL;
+static case_walk verifying(int index) {
+    const wg_variant *variant = subject->family->variants[index];
+    return (case_walk){subject, variant, verify, .runs = can_run(variant)};
 }
 
 START_TEST(is_right_on_small_cases) {
-    tally count = start_tally(_i);
-    try_listed(&count, subject->edges, subject->edge_count);
-    const wg_specialty *own = specialty_of(count.variant);
-    if (own) {
-        count = (tally){.variant = own->variant, .must_accept = can_run(own->variant)};
-        try_listed(&count, own->edges, own->edge_count);
-        try_drawn(&count, own->draw, own->draws);
-    } else {
-        try_drawn(&count, subject->draw, subject->draws);
-    }
-    expect_fair_share(&count);
+    try_small_cases(verifying(_i));
 }
 END_TEST
 
 START_TEST(is_right_on_large_cases) {
-    tally count = start_tally(_i);
-    const wg_specialty *own = specialty_of(count.variant);
-    if (own) {
-        count.must_accept = can_run(own->variant);
-        try_listed(&count, own->large, own->large_count);
-    } else {
-        try_listed(&count, subject->large, subject->large_count);
-    }
-    expect_fair_share(&count);
+    try_large_cases(verifying(_i));
 }
 END_TEST
 
 /* A library takes far longer to plan than we do, so it gets fewer cases. */
 START_TEST(vendor_is_right) {
-    tally count = start_tally(_i);
-    const bool is_baseline = count.variant->is_baseline;
-    try_listed(&count, subject->edges, is_baseline ? subject->vendor_edges : UNRACED_VENDOR_EDGES);
-    try_drawn(&count, subject->draw, is_baseline ? subject->vendor_draws : 0);
-    expect_fair_share(&count);
+    case_walk walk = verifying(_i);
+    const bool is_baseline = walk.variant->is_baseline;
+    try_listed(&walk, subject->edges, is_baseline ? subject->vendor_edges : OTHER_VENDOR_EDGES,
+               false);
+    try_drawn(&walk, subject->draw, is_baseline ? subject->vendor_draws : 0, false);
+    expect_some_accepted(&walk);
 }
 END_TEST
 
@@ -145,8 +211,7 @@ END_TEST
 
 static void expect_skipped(const wg_variant *variant, const void *problem,
                            const wg_refusal *refusal) {
-    const wg_device card = {.capability = HOPPER, .sm_count = 132, .shared_bytes = 227 << 10};
-    const wg_task task = {.problem = problem, .device = &card};
+    const wg_task task = {.problem = problem, .device = &wg_test_h100};
     wg_config config;
     wg_configs list = {.items = &config, .limit = 1};
     wg_reason why = {""};
@@ -248,7 +313,7 @@ END_TEST
 
 /* ---- The suite ---- */
 
-/* A loop of one turn, which hands the test its variant's index. */
+/* A loop of one iteration, which hands the test its variant's index. */
 static TCase *variant_case(const char *name, const TTest *test, int variant) {
     TCase *tests = tcase_create(name);
     tcase_add_loop_test(tests, test, variant, variant + 1);
@@ -289,6 +354,7 @@ Suite *wg_family_suite(const wg_family_tests *tests) {
     if (tests->unbuilt_count > 0) {
         tcase_add_test(common, cases_without_a_reference_are_skipped_by_every_variant);
     }
+    tcase_add_test(common, our_variants_accept_every_case_within_their_limits);
     tcase_add_test(common, no_suite_has_a_case_twice);
     tcase_add_test(common, the_program_measures_the_host);
     suite_add_tcase(suite, common);

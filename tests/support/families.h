@@ -16,27 +16,29 @@ typedef struct {
     const char *words; /* that the reason must contain */
 } wg_refusal;
 
-/* The trials of a variant that is meant for one kind of case. It must accept every one. */
+/* The cases of a variant that is meant for one kind of case. It must accept every one. */
 typedef struct {
     const wg_variant *variant;
     const wg_kernel_test *edges, *large;
     size_t edge_count, large_count;
-    void (*draw)(int index, uint64_t *random, wg_kernel_test *trial);
+    void (*draw)(int index, uint64_t *random, wg_kernel_test *test);
     int draws;
 } wg_specialty;
 
-/* Every trial is a case which `naive`, `auto` and `cpu` must accept. */
 typedef struct {
     const wg_family *family;
+    /* The limits that the docs give a variant, stated apart from its own code. Every variant must
+     * accept each case that this does not excuse; `naive`, `auto` and `cpu` are never excused. */
+    bool (*may_refuse)(const wg_variant *variant, const void *problem);
 
     const wg_kernel_test *edges; /* small; the vendor gets the first `vendor_edges` of them */
     size_t edge_count, vendor_edges;
-    /* Makes a small trial from `random`, a state for wg_random_below. */
-    void (*draw)(int index, uint64_t *random, wg_kernel_test *trial);
+    /* Makes a small case from `random`, a state for wg_random_below. */
+    void (*draw)(int index, uint64_t *random, wg_kernel_test *test);
     int draws, vendor_draws;
     const wg_kernel_test *large; /* for our variants on a GPU, and not under the sanitizer */
     size_t large_count;
-    /* These variants get their own trials, and of the above only the edges. */
+    /* These variants get their own cases, and of the above only the edges. */
     const wg_specialty *const *specialties;
     size_t specialty_count;
 
@@ -48,6 +50,15 @@ typedef struct {
 
 /* A suite that holds the common tests: on a GPU, a test case named after each variant. */
 Suite *wg_family_suite(const wg_family_tests *tests);
+
+/* An H100 SXM, for tests that plan without a GPU. */
+extern const wg_device wg_test_h100;
+
+/* Calls `visit` with every configuration that the suite verifies for one of our GPU variants on an
+ * H100, on every case. It needs no GPU, so a test can show that no compiled instance is missed. */
+typedef void wg_task_visitor(void *context, const wg_task *task);
+void wg_visit_tested_tasks(const wg_family_tests *tests, const wg_variant *variant,
+                           wg_task_visitor *visit, void *context);
 
 /* One of the values of an array. */
 #define WG_PICK(random, array) (array)[wg_random_below(random, (int64_t)WG_COUNT(array))]
