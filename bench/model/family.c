@@ -14,6 +14,7 @@ enum { MOST_MODELS = 64, LARGEST_BATCH = 1 << 16, LARGEST_SIZE = 1 << 22, PADDIN
 /* The built-in networks, and then the user's. Each is read when it is first needed. */
 static const char *names[MOST_MODELS + 1] = {WG_BUILTIN_NAMES};
 static wg_network networks[MOST_MODELS];
+static wg_digest digests[MOST_MODELS];
 
 static const char *const PASSES[] = {"infer", "train", "decode", NULL};
 
@@ -39,11 +40,21 @@ static const wg_axis AXES[] = {
 /* ---- Networks ---- */
 
 static bool load(size_t index, wg_notes *notes, wg_reason *why) {
-    if (networks[index].layers || wg_load_network(names[index], &networks[index], notes, why)) {
+    if (networks[index].layers) {
         return true;
     }
-    wg_network_free(&networks[index]);
-    return false;
+    if (!wg_load_network(names[index], &networks[index], notes, why)) {
+        wg_network_free(&networks[index]);
+        return false;
+    }
+    digests[index] = wg_network_digest(&networks[index]);
+    return true;
+}
+
+const char *wg_model_digest(const wg_case *point) {
+    const size_t index = (size_t)point->value[WG_MODEL_NAME];
+    load(index, &(wg_notes){0}, &(wg_reason){{0}});
+    return digests[index].text;
 }
 
 bool wg_add_model(const char *path, const char *program, wg_reason *why) {

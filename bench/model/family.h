@@ -26,6 +26,9 @@ extern const wg_family wg_model_family;
 /* Reads a table, and makes its path a value of the `model` axis. Its notes go to standard error. */
 bool wg_add_model(const char *path, const char *program, wg_reason *why);
 
+/* The digest of the table that the case names; empty if that cannot be read. */
+const char *wg_model_digest(const wg_case *point);
+
 typedef struct {
     wg_network network;
     wg_pass_spec spec;     /* but for its side and tune */

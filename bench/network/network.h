@@ -84,6 +84,14 @@ typedef struct {
 bool wg_read_network(wg_text *text, wg_network *network, wg_notes *notes, wg_reason *why);
 void wg_network_free(wg_network *network);
 
+typedef struct {
+    char text[2 * sizeof(uint64_t) + 1];
+} wg_digest;
+
+/* The same for any table of the same layers, whatever its path, its format and its layers' names.
+ * Stored rows hold it, so it must not change. */
+wg_digest wg_network_digest(const wg_network *network);
+
 /* The built-in networks, each with the name of its table in models/. */
 #define WG_FOR_EACH_NETWORK(DO)                                                                    \
     DO(resnet50, "resnet50")                                                                       \
