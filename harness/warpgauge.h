@@ -207,6 +207,19 @@ typedef struct {
 
 /* ---- Families ---- */
 
+/* A column of a shapes file, under the names that frameworks give it. Lists have commas between
+ * their items, and names match whatever their letter case and underscores. */
+typedef struct {
+    const char *names; /* "kernel_size,kernel" */
+    const char *axes;  /* "r,s": a cell holds one value for all, or one each, as "(3, 5)" does */
+    /* For a switch: the choices of its one axis that false and true stand for, where '?' is any
+     * letter. trans_a has "n?" and "t?". */
+    const char *off, *on;
+    /* In place of axes, for what the family cannot vary: the values that describe what it measures,
+     * such as a dropout of "0,none". Any other is refused. */
+    const char *only;
+} wg_synonym;
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -227,6 +240,9 @@ typedef struct {
 
     const wg_variant *const *variants;
     size_t variant_count;
+
+    const wg_synonym *synonyms;
+    size_t synonym_count;
 } wg_family;
 
 /* ---- Programs ---- */
