@@ -154,12 +154,29 @@ typedef struct {
     const wg_config *config; /* NULL in `configs` */
 } wg_task;
 
+/* Bits of a row's `fallback` column: what ran in place of, or besides, the direct kernel. */
+enum {
+    WG_FALLBACK_REPACK = 1,    /* operands are copied into aligned buffers */
+    WG_FALLBACK_TRANSPOSE = 2, /* operands are converted to another layout and back */
+    WG_FALLBACK_DTYPE = 4,     /* some layers ran in a wider type */
+    WG_FALLBACK_OURS = 8,      /* our kernels ran layers that the vendor's library refused */
+    WG_FALLBACK_NAIVE = 16     /* some layers ran on an untuned naive kernel */
+};
+
+/* Bits of a row's `cause` column: known reasons for a case to be slow. */
+enum {
+    WG_CAUSE_UNALIGNED = 1, /* a stored row is not a whole number of 16-byte vectors */
+    WG_CAUSE_LOW_CLOCK = 2  /* the SMs ran far below their highest clock; set by the harness */
+};
+
 typedef struct {
     void *state;             /* the variant's own */
     size_t workspace_bytes;  /* this plan's alone; zeroed when given, and it may move */
     int64_t tiles;           /* 0 where unknown */
     double waves;            /* tiles over those that the card runs at once; 0 where unknown */
     char note[WG_TEXT_SIZE]; /* joins the row's note */
+    unsigned fallbacks;      /* WG_FALLBACK_ bits */
+    unsigned causes;         /* WG_CAUSE_ bits */
 } wg_plan;
 
 typedef struct {
