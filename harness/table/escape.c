@@ -1,10 +1,14 @@
+#define _GNU_SOURCE /* wcwidth */
+
 #include "harness/table/escape.h"
 
 #include "harness/table/writer.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <math.h>
 #include <string.h>
+#include <wchar.h>
 
 /* C0, DEL and C1, on any of which a terminal may act. */
 static bool is_control(const unsigned char *at) {
@@ -39,11 +43,24 @@ void wg_write_text(FILE *stream, wg_medium medium, const char *text) {
     }
 }
 
+/* wcwidth follows the thread's locale, and the text is UTF-8 whatever the user's is. */
+static size_t character_width(const char *at, size_t length) {
+    static _Thread_local locale_t utf8;
+    utf8 = utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    const locale_t users = uselocale(utf8);
+    wchar_t character = 0;
+    const bool is_decoded = mbrtowc(&character, at, length, &(mbstate_t){0}) == length;
+    const int width = is_decoded ? wcwidth(character) : 1;
+    uselocale(users);
+    return width < 0 ? 1 : (size_t)width;
+}
+
 size_t wg_text_width(const char *text) {
     size_t width = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at; width++) {
-        size_t length = wg_character_length(at);
-        at += length > 0 ? length : 1;
+    while (*text) {
+        const size_t length = wg_character_length((const unsigned char *)text);
+        width += length > 1 ? character_width(text, length) : 1;
+        text += length > 0 ? length : 1;
     }
     return width;
 }

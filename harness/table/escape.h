@@ -9,7 +9,7 @@ typedef enum { WG_FOR_TERMINAL, WG_FOR_MARKDOWN, WG_FOR_XML } wg_medium;
 
 /* Writes one line of valid UTF-8: control characters become spaces, and invalid bytes '?'. */
 void wg_write_text(FILE *stream, wg_medium medium, const char *text);
-/* How many characters a terminal is given for it. */
+/* How many columns it takes on a terminal. */
 size_t wg_text_width(const char *text);
 
 /* Whether a spreadsheet might run the cell, once any leading apostrophes are taken off. */
