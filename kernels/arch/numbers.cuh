@@ -1,4 +1,4 @@
-// Storage types on the device, and conversions to and from the type that accumulators are kept in.
+// Storage types on the device, their accumulator types, and packed conversions.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -24,8 +24,9 @@ struct fp8 {
 struct AnyFloat {};
 
 template <typename T>
-using sum_of = std::conditional_t<std::is_same_v<T, double>, double,
-                                  std::conditional_t<std::is_same_v<T, int8_t>, int32_t, float>>;
+using accumulator_t =
+    std::conditional_t<std::is_same_v<T, double>, double,
+                       std::conditional_t<std::is_same_v<T, int8_t>, int32_t, float>>;
 
 // Two floats rounded into one register, `low` at the lower address.
 template <typename T> __device__ __forceinline__ uint32_t pack_pair(float low, float high) {

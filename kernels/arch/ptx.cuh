@@ -1,5 +1,5 @@
-// Thin wrappers of the PTX that sm_80 brought: asynchronous copies, matrix loads and mma.sync.
-// Shared memory is addressed by 32-bit offsets throughout.
+// PTX wrappers: cp.async, ldmatrix, stmatrix and mma.sync. Shared memory is addressed by 32-bit
+// offsets throughout.
 #pragma once
 
 #include "kernels/arch/numbers.cuh"
@@ -7,15 +7,23 @@
 namespace wg {
 
 constexpr int warp_size = 32;
-constexpr unsigned whole_warp = 0xffffffffU;
+constexpr unsigned full_mask = 0xffffffffU;
 
 __device__ __forceinline__ int lane_index() {
     return static_cast<int>(threadIdx.x) % warp_size;
 }
 
-// The broadcast tells the compiler that the result is the same across the warp.
+// Reads %laneid again at each call. Addresses made from it cannot be hoisted out of a kernel's loop
+// over tiles, where they would crowd the accumulators out of the registers.
+__device__ __forceinline__ int read_laneid() {
+    unsigned lane = 0;
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return static_cast<int>(lane % warp_size);
+}
+
+// The broadcast tells the compiler that the result is warp-uniform.
 __device__ __forceinline__ int warp_index() {
-    return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warp_size, 0);
+    return __shfl_sync(full_mask, static_cast<int>(threadIdx.x) / warp_size, 0);
 }
 
 // Aligned for the widest swizzle.
@@ -29,7 +37,7 @@ template <typename T> __device__ __forceinline__ T &shared_at(uint32_t address) 
 }
 
 // Copies `bytes` (0 to 16) and fills the rest of the 16 with zeros.
-__device__ __forceinline__ void copy_async(uint32_t to, const void *from, int bytes) {
+__device__ __forceinline__ void cp_async(uint32_t to, const void *from, int bytes) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                  "r"(bytes)
                  : "memory");
@@ -37,24 +45,24 @@ __device__ __forceinline__ void copy_async(uint32_t to, const void *from, int by
 
 // Copies 16 bytes, or writes as many zeros. A count known only at run time costs four instructions
 // more.
-__device__ __forceinline__ void copy_or_clear(uint32_t to, const void *from, bool copies) {
-    asm volatile("{\n.reg .pred clears;\nsetp.eq.b32 clears, %2, 0;\n"
-                 "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, clears;\n}" ::"r"(to),
+__device__ __forceinline__ void cp_async_zfill(uint32_t to, const void *from, bool copies) {
+    asm volatile("{\n.reg .pred zfill;\nsetp.eq.b32 zfill, %2, 0;\n"
+                 "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, zfill;\n}" ::"r"(to),
                  "l"(from), "r"(int{copies})
                  : "memory");
 }
 
-__device__ __forceinline__ void commit_copies() {
+__device__ __forceinline__ void cp_async_commit() {
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
-template <int Pending> __device__ __forceinline__ void await_copies() {
+template <int Pending> __device__ __forceinline__ void cp_async_wait() {
     asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
 // Four 8 x 8 matrices of 16-bit values. Lanes 8i to 8i + 7 give the rows of matrix i.
 template <bool Transposed>
-__device__ __forceinline__ void load_matrices(uint32_t (&to)[4], uint32_t row) {
+__device__ __forceinline__ void ldmatrix_x4(uint32_t (&to)[4], uint32_t row) {
     if constexpr (Transposed) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
@@ -68,9 +76,9 @@ __device__ __forceinline__ void load_matrices(uint32_t (&to)[4], uint32_t row) {
     }
 }
 
-// The reverse. Needs sm_90.
+// The inverse of ldmatrix. Needs sm_90.
 template <bool Transposed>
-__device__ __forceinline__ void store_matrices(uint32_t row, const uint32_t *from) {
+__device__ __forceinline__ void stmatrix_x4(uint32_t row, const uint32_t *from) {
     if constexpr (Transposed) {
         asm volatile(
             "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
@@ -84,7 +92,7 @@ __device__ __forceinline__ void store_matrices(uint32_t row, const uint32_t *fro
 }
 
 template <bool Transposed>
-__device__ __forceinline__ void store_two_matrices(uint32_t row, const uint32_t *from) {
+__device__ __forceinline__ void stmatrix_x2(uint32_t row, const uint32_t *from) {
     if constexpr (Transposed) {
         asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1, %2};" ::"r"(row),
                      "r"(from[0]), "r"(from[1])
@@ -96,15 +104,15 @@ __device__ __forceinline__ void store_two_matrices(uint32_t row, const uint32_t 
     }
 }
 
-#define WG_MMA(SHAPE_AND_TYPES, SUM)                                                               \
+#define WG_MMA(SHAPE_AND_TYPES, ACC)                                                               \
     asm("mma.sync.aligned." SHAPE_AND_TYPES " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "      \
         "{%0, %1, %2, %3};"                                                                        \
-        : SUM(acc[0]), SUM(acc[1]), SUM(acc[2]), SUM(acc[3])                                       \
+        : ACC(acc[0]), ACC(acc[1]), ACC(acc[2]), ACC(acc[3])                                       \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
-// acc[0..3] += a 16-row by 8-column product over 32 bytes of k.
+// acc[0..3] += a b: one m16n8 MMA over 32 bytes of k.
 template <typename T>
-__device__ __forceinline__ void mma(sum_of<T> *acc, const uint32_t (&a)[4], uint32_t b0,
+__device__ __forceinline__ void mma(accumulator_t<T> *acc, const uint32_t (&a)[4], uint32_t b0,
                                     uint32_t b1) {
     if constexpr (std::is_same_v<T, fp16>) {
         WG_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");

@@ -1,4 +1,4 @@
-// Thin wrappers of Hopper's copy engine (TMA), its barriers, clusters and register sharing.
+// PTX wrappers for sm_90: mbarriers, TMA, cluster barriers and setmaxnreg.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
@@ -6,11 +6,11 @@
 
 namespace wg {
 
-// A barrier in shared memory. A phase ends when every arrival and every announced byte is in.
-struct Barrier {
+// A phase completes when all arrivals and all expected transaction bytes are in.
+struct Mbarrier {
     uint32_t address;
 
-    __device__ Barrier operator[](int index) const {
+    __device__ Mbarrier operator[](int index) const {
         return {address + 8 * static_cast<uint32_t>(index)};
     }
     __device__ void init(int arrivals) const {
@@ -20,54 +20,54 @@ struct Barrier {
     __device__ void arrive() const {
         asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
     }
-    // Arrives at this barrier's twin in a block of the cluster.
-    __device__ void arrive_at(int rank) const {
-        asm volatile("{\n.reg .b32 twin;\nmapa.shared::cluster.u32 twin, %0, %1;\n"
-                     "mbarrier.arrive.shared::cluster.b64 _, [twin];\n}" ::"r"(address),
+    // Arrives at the same mbarrier in another block of the cluster.
+    __device__ void arrive_remote(int rank) const {
+        asm volatile("{\n.reg .b32 remote;\nmapa.shared::cluster.u32 remote, %0, %1;\n"
+                     "mbarrier.arrive.shared::cluster.b64 _, [remote];\n}" ::"r"(address),
                      "r"(rank)
                      : "memory");
     }
-    __device__ void arrive_expecting(int bytes) const {
+    __device__ void arrive_expect_tx(int bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address),
                      "r"(bytes)
                      : "memory");
     }
-    // Waits for the phase of this parity to end. On a new barrier, parity 1 has ended already.
+    // Waits for the phase of this parity to complete. On a new mbarrier, parity 1 has completed.
     __device__ void wait(int parity) const {
 #ifdef WG_BOUNDED_WAITS
-        constexpr long long patience = 4'000'000'000; // cycles
-        for (const long long start = clock64(); !has_ended(parity);) {
-            if (clock64() - start > patience) {
+        constexpr long long timeout = 4'000'000'000; // cycles
+        for (const long long start = clock64(); !try_wait(parity);) {
+            if (clock64() - start > timeout) {
                 __trap();
             }
         }
 #else
-        while (!has_ended(parity)) {
+        while (!try_wait(parity)) {
         }
 #endif
     }
-    __device__ bool has_ended(int parity) const {
-        uint32_t ended = 0;
-        asm volatile("{\n.reg .pred ended;\n"
-                     "mbarrier.try_wait.parity.shared::cta.b64 ended, [%1], %2;\n"
-                     "selp.b32 %0, 1, 0, ended;\n}"
-                     : "=r"(ended)
+    __device__ bool try_wait(int parity) const {
+        uint32_t complete = 0;
+        asm volatile("{\n.reg .pred complete;\n"
+                     "mbarrier.try_wait.parity.shared::cta.b64 complete, [%1], %2;\n"
+                     "selp.b32 %0, 1, 0, complete;\n}"
+                     : "=r"(complete)
                      : "r"(address), "r"(parity)
                      : "memory");
-        return ended != 0;
+        return complete != 0;
     }
 };
 
-// These two make initialised barriers visible to the copy engine and to the rest of the cluster.
+// These two make initialised mbarriers visible to TMA and to the rest of the cluster.
 // Every warp calls both, and may work in between.
-__device__ __forceinline__ void offer_barriers(bool clustered) {
+__device__ __forceinline__ void mbarrier_init_arrive(bool clustered) {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     if (clustered) {
         asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
     }
 }
 
-__device__ __forceinline__ void await_barriers(bool clustered) {
+__device__ __forceinline__ void mbarrier_init_wait(bool clustered) {
     if (clustered) {
         asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
     } else {
@@ -75,9 +75,9 @@ __device__ __forceinline__ void await_barriers(bool clustered) {
     }
 }
 
-__device__ __forceinline__ void publish_barriers(bool clustered) {
-    offer_barriers(clustered);
-    await_barriers(clustered);
+__device__ __forceinline__ void mbarrier_init_sync(bool clustered) {
+    mbarrier_init_arrive(clustered);
+    mbarrier_init_wait(clustered);
 }
 
 // True in one lane of a converged warp.
@@ -89,66 +89,66 @@ __device__ __forceinline__ bool elect_one() {
     return elected != 0;
 }
 
-template <int Count> __device__ __forceinline__ void shrink_registers() {
+template <int Count> __device__ __forceinline__ void setmaxnreg_dec() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
-template <int Count> __device__ __forceinline__ void grow_registers() {
+template <int Count> __device__ __forceinline__ void setmaxnreg_inc() {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
-__device__ __forceinline__ void prefetch_map(const wg_tensor_map &map) {
+__device__ __forceinline__ void prefetch_tensor_map(const wg_tensor_map &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-struct BoxCorner {
+struct TmaCoord {
     int column, row, plane;
 };
 
 // A multicast reaches the same address and barrier in both blocks of a pair.
-constexpr uint16_t both_blocks = 3;
+constexpr uint16_t cta_pair_mask = 3;
 
 #define WG_TMA_LOAD(FORM) "cp.async.bulk.tensor." FORM ".mbarrier::complete_tx::bytes"
 
-__device__ __forceinline__ void load_box(uint32_t to, const wg_tensor_map &map, BoxCorner at,
-                                         Barrier landed, bool multicast = false) {
+__device__ __forceinline__ void tma_load(uint32_t to, const wg_tensor_map &map, TmaCoord at,
+                                         Mbarrier full, bool multicast = false) {
     if (multicast) {
         asm volatile(
             WG_TMA_LOAD("3d.shared::cluster.global") ".multicast::cluster"
                                                      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(
                                                          to),
-            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(landed.address),
-            "h"(both_blocks)
+            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(full.address),
+            "h"(cta_pair_mask)
             : "memory");
     } else {
         asm volatile(
             WG_TMA_LOAD("3d.shared::cluster.global") " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
-            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(landed.address)
+            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(full.address)
             : "memory");
     }
 }
 
-// Where the first pixel's filter stands in the input, and the tap's offset from there.
-struct WindowCorner {
+// The first pixel's coordinates in the input, and the filter tap's im2col offsets.
+struct Im2colCoord {
     int channel, w, h, image;
     uint16_t tap_w, tap_h;
 };
 
-__device__ __forceinline__ void load_window(uint32_t to, const wg_tensor_map &map, WindowCorner at,
-                                            Barrier landed, bool multicast) {
+__device__ __forceinline__ void tma_load_im2col(uint32_t to, const wg_tensor_map &map,
+                                                Im2colCoord at, Mbarrier full, bool multicast) {
     if (multicast) {
         asm volatile(
             WG_TMA_LOAD("4d.shared::cluster.global.im2col") ".multicast::cluster"
                                                             " [%0], [%1, {%2, %3, %4, %5}], [%6], "
                                                             "{%7, %8}, %9;" ::"r"(to),
-            "l"(&map), "r"(at.channel), "r"(at.w), "r"(at.h), "r"(at.image), "r"(landed.address),
-            "h"(at.tap_w), "h"(at.tap_h), "h"(both_blocks)
+            "l"(&map), "r"(at.channel), "r"(at.w), "r"(at.h), "r"(at.image), "r"(full.address),
+            "h"(at.tap_w), "h"(at.tap_h), "h"(cta_pair_mask)
             : "memory");
     } else {
         asm volatile(
             WG_TMA_LOAD("4d.shared::cluster.global.im2col") " [%0], [%1, {%2, %3, %4, %5}], [%6], "
                                                             "{%7, %8};" ::"r"(to),
-            "l"(&map), "r"(at.channel), "r"(at.w), "r"(at.h), "r"(at.image), "r"(landed.address),
+            "l"(&map), "r"(at.channel), "r"(at.w), "r"(at.h), "r"(at.image), "r"(full.address),
             "h"(at.tap_w), "h"(at.tap_h)
             : "memory");
     }
@@ -156,53 +156,22 @@ __device__ __forceinline__ void load_window(uint32_t to, const wg_tensor_map &ma
 
 #undef WG_TMA_LOAD
 
-// A warp's two buffers on the way to the copy engine: one fills while the other drains.
-class StoreBuffer {
-  public:
-    static constexpr int slot_bytes = 16 * WG_BOX_ROW_BYTES;
-    static constexpr int slots = 2;
-    static constexpr int bytes = slots * slot_bytes;
+// Orders a thread's ordinary writes to shared memory before reads by TMA or wgmma.
+__device__ __forceinline__ void fence_proxy_async() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
-    // `base` is a multiple of 1024.
-    __device__ explicit StoreBuffer(uint32_t base) : base_(base) {}
+// Stores a box, and commits it as a bulk group of its own.
+__device__ __forceinline__ void tma_store(uint32_t from, const wg_tensor_map &map, TmaCoord at) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+                 "cp.async.bulk.commit_group;" ::"l"(&map),
+                 "r"(at.column), "r"(at.row), "r"(at.plane), "r"(from)
+                 : "memory");
+}
 
-    // Returns a slot that may be written.
-    __device__ uint32_t open() {
-        turn_ ^= slot_bytes;
-        await_reads<slots - 1>();
-        __syncwarp();
-        return base_ + turn_;
-    }
-    // For a user who keeps track of the slots itself, of which there may then be more.
-    __device__ uint32_t slot(int index) const {
-        return base_ + index * slot_bytes;
-    }
-    // Stores the slot last opened.
-    __device__ void send(const wg_tensor_map &map, BoxCorner at) const {
-        send(base_ + turn_, map, at);
-    }
-    __device__ static void send(uint32_t slot, const wg_tensor_map &map, BoxCorner at) {
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        __syncwarp();
-        if (lane_index() == 0) {
-            asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group"
-                         " [%0, {%1, %2, %3}], [%4];\n"
-                         "cp.async.bulk.commit_group;" ::"l"(&map),
-                         "r"(at.column), "r"(at.row), "r"(at.plane), "r"(slot)
-                         : "memory");
-        }
-    }
-    // Shared memory must outlive the stores that read it.
-    __device__ static void drain() {
-        await_reads<0>();
-    }
-    template <int Pending> __device__ static void await_reads() {
-        asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
-    }
-
-  private:
-    uint32_t base_;
-    uint32_t turn_ = 0;
-};
+// Waits until all but the last `Pending` bulk groups have read their shared memory.
+template <int Pending> __device__ __forceinline__ void tma_store_wait() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
 
 } // namespace wg

@@ -1,6 +1,5 @@
-// Hopper's warpgroup products: 64 rows by N columns by 32 bytes of k, run asynchronously by four
-// warps. Each warp holds 16 rows of the accumulators, laid out as a row of mma.sync's 16 x 8
-// results.
+// PTX wrappers for wgmma: an asynchronous MMA of 64 rows by N columns by 32 bytes of k, issued by a
+// warpgroup. Each warp holds 16 rows of the accumulators, as a row of m16n8 fragments.
 #pragma once
 
 #include "kernels/arch/numbers.cuh"
@@ -14,8 +13,8 @@ constexpr int wgmma_k_bytes = 32;
 // Tiles in shared memory are rows of this many bytes, as TMA's 128-byte swizzle leaves them.
 constexpr int swizzled_row_bytes = 128;
 
-// Where wgmma finds a tile.
-struct Descriptor {
+// wgmma's shared-memory matrix descriptor.
+struct MatrixDescriptor {
     uint32_t low;
     uint32_t high = layout_of(swizzled_row_bytes);
 
@@ -23,15 +22,15 @@ struct Descriptor {
     __device__ static constexpr uint32_t layout_of(uint32_t row_bytes) {
         return swizzled_row_bytes / row_bytes << 30 | 8 * row_bytes >> 4;
     }
-    // `box_bytes` is the distance between the boxes of a tile whose rows run along m or n. Tiles
-    // whose rows run along k ignore it.
-    __device__ static Descriptor of(uint32_t address, uint32_t box_bytes = 16) {
+    // `box_bytes` is the distance between the boxes of a tile that is MN-major (the leading
+    // dimension byte offset). K-major tiles ignore it.
+    __device__ static MatrixDescriptor of(uint32_t address, uint32_t box_bytes = 16) {
         return {(address & 0x3ffffU) >> 4 | (box_bytes >> 4) << 16};
     }
-    __device__ Descriptor with_half_rows(bool half) const {
+    __device__ MatrixDescriptor with_64b_swizzle(bool half) const {
         return {low, half ? layout_of(swizzled_row_bytes / 2) : high};
     }
-    __device__ Descriptor operator+(int bytes) const {
+    __device__ MatrixDescriptor operator+(int bytes) const {
         return {low + static_cast<uint32_t>(bytes >> 4), high};
     }
     __device__ uint64_t bits() const {
@@ -39,7 +38,7 @@ struct Descriptor {
     }
 };
 
-// Orders earlier register accesses before the products that follow.
+// Orders earlier register accesses before the wgmmas that follow.
 __device__ __forceinline__ void wgmma_fence() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
@@ -53,12 +52,13 @@ template <int Pending> __device__ __forceinline__ void wgmma_wait() {
 }
 
 // Keeps the compiler from moving uses of these registers across a fence or a wait.
-template <typename T, int Count> __device__ __forceinline__ void pin(T (&values)[Count]) {
+template <typename T, int Count>
+__device__ __forceinline__ void fence_operands(T (&values)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; i++) {
         T &value = values[i];
         if constexpr (std::is_array_v<T>) {
-            pin(value);
+            fence_operands(value);
         } else if constexpr (std::is_same_v<T, float>) {
             asm volatile("" : "+f"(value)::"memory");
         } else {
@@ -67,16 +67,16 @@ template <typename T, int Count> __device__ __forceinline__ void pin(T (&values)
     }
 }
 
-// d = a b, or d += a b. Only 16-bit tiles can have rows that run along m or n.
+// d = a b, or d += a b. Only 16-bit tiles can be MN-major.
 template <int N> struct Wgmma;
 
 #define WG_WGMMA(N, TYPES, ADD, OPERANDS)                                                          \
     "{\n.reg .pred add;\nsetp.ne.b32 add, %" #ADD ", 0;\n"                                         \
     "wgmma.mma_async.sync.aligned.m64n" #N TYPES " {" WG_NAMES_##N "}, " OPERANDS ";\n}"
 
-#define WG_FROM_SHARED(N, TYPES, SUM, A, B, ADD, TAIL)                                             \
+#define WG_FROM_SHARED(N, TYPES, ACC, A, B, ADD, TAIL)                                             \
     asm volatile(WG_WGMMA(N, TYPES, ADD, "%" #A ", %" #B ", add" TAIL)                             \
-                 : WG_BIND_##N(SUM)                                                                \
+                 : WG_BIND_##N(ACC)                                                                \
                  : "l"(a.bits()), "l"(b.bits()), "r"(int{add}), "n"(int{!AKMajor}),                \
                    "n"(int{!BKMajor}))
 
@@ -89,8 +89,9 @@ template <int N> struct Wgmma;
 #define WG_DEFINE_WGMMA(N, O0, O1, O2, O3, O4, O5)                                                 \
     template <> struct Wgmma<N> {                                                                  \
         template <typename T, bool AKMajor = true, bool BKMajor = true>                            \
-        __device__ __forceinline__ static void from_shared(sum_of<T> (&d)[(N) / 2], Descriptor a,  \
-                                                           Descriptor b, bool add) {               \
+        __device__ __forceinline__ static void from_shared(accumulator_t<T> (&d)[(N) / 2],         \
+                                                           MatrixDescriptor a, MatrixDescriptor b, \
+                                                           bool add) {                             \
             if constexpr (std::is_same_v<T, fp16>) {                                               \
                 WG_FROM_SHARED(N, "k16.f32.f16.f16", "+f", O0, O1, O2, ", 1, 1, %" #O3 ", %" #O4); \
             } else if constexpr (std::is_same_v<T, bf16>) {                                        \
@@ -104,10 +105,11 @@ template <int N> struct Wgmma;
                 WG_FROM_SHARED(N, "k32.s32.s8.s8", "+r", O0, O1, O2, "");                          \
             }                                                                                      \
         }                                                                                          \
-        /* A is a fragment as for mma.sync, and B's rows run along n. */                           \
+        /* A is a fragment as for mma.sync, and B is N-major. */                                   \
         template <typename T>                                                                      \
-        __device__ __forceinline__ static void                                                     \
-        from_registers(float (&d)[(N) / 2], const uint32_t (&a)[4], Descriptor b, bool add) {      \
+        __device__ __forceinline__ static void from_registers(float (&d)[(N) / 2],                 \
+                                                              const uint32_t (&a)[4],              \
+                                                              MatrixDescriptor b, bool add) {      \
             if constexpr (std::is_same_v<T, fp16>) {                                               \
                 WG_FROM_REGISTERS(N, "k16.f32.f16.f16", O0, O1, O2, O3, O4, O5);                   \
             } else {                                                                               \

@@ -80,7 +80,7 @@ static bool map_tensors(wg_backward_job *job, const wg_backward_kernel *kernel, 
         }
         const wg_tma_tensor tensor = wg_tensor_of(&job->call, i);
         job->planes[wg_primal_of(i)] = wg_planes_of(&job->call.problem, i);
-        if (!wg_map_boxes(&job->maps[i], &tensor, box_rows[i], why)) {
+        if (!wg_encode_tensor_map(&job->maps[i], &tensor, box_rows[i], why)) {
             return false;
         }
     }

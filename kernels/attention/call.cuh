@@ -26,7 +26,7 @@ __device__ __forceinline__ int key_head_of(const wg_attention_call &call, int he
     return wg_divide(head, call.group).quotient;
 }
 
-// A head of a 16-bit output, for slab.cuh's stores.
+// A head of a 16-bit output, for fragment_store.cuh's stores.
 __device__ __forceinline__ wg_output head_output(const wg_attention_call &call, int operand,
                                                  int head) {
     const wg_head_layout &layout = call.layouts[wg_primal_of(operand)];

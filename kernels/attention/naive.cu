@@ -45,8 +45,8 @@ struct Slice {
 };
 
 template <typename T>
-__global__ void __launch_bounds__(CellGrid::threads)
-    attention_scores(const Slice slice, const CellGrid grid) {
+__global__ void __launch_bounds__(ElementGrid::threads)
+    attention_scores(const Slice slice, const ElementGrid grid) {
     const int size = slice.call.problem.head_dim;
     grid.for_each([&](int64_t row, int64_t key) {
         if (key >= slice.visible_keys(row)) {
@@ -98,8 +98,8 @@ __global__ void __launch_bounds__(softmax_warps *warp_lanes) attention_softmax(c
 }
 
 template <typename T>
-__global__ void __launch_bounds__(CellGrid::threads)
-    attention_values(const Slice slice, const CellGrid grid) {
+__global__ void __launch_bounds__(ElementGrid::threads)
+    attention_values(const Slice slice, const ElementGrid grid) {
     const int64_t pitch = slice.call.layouts[WG_ATTENTION_V].strides.row;
     grid.for_each([&](int64_t row, int64_t column) {
         const float *weights = slice.scores_of(row);
@@ -115,8 +115,8 @@ __global__ void __launch_bounds__(CellGrid::threads)
 
 template <typename T>
 bool enqueue_slice(const Slice &slice, const wg_buffers *buffers, wg_reason *why) {
-    const CellGrid scores = {slice.queries, slice.call.problem.kv_seq};
-    const CellGrid outputs = {slice.queries, slice.call.problem.head_dim};
+    const ElementGrid scores = {slice.queries, slice.call.problem.kv_seq};
+    const ElementGrid outputs = {slice.queries, slice.call.problem.head_dim};
     const Launch warps = {
         dim3(static_cast<unsigned>(ceil_div<int64_t>(slice.queries, softmax_warps))),
         dim3(softmax_warps * warp_lanes)};

@@ -59,7 +59,7 @@ __device__ void add_head(const wg_attention_call &call, int gradient, Token own,
         const float mine =
             factor_of<T>(call, gradient, is_query ? own : partner, is_query ? partner : own);
         for (int i = 0; i < count; i++) {
-            const float factor = __shfl_sync(whole_warp, mine, i);
+            const float factor = __shfl_sync(full_mask, mine, i);
             const T *added = row_of<T>(call, is_query ? WG_ATTENTION_K : for_keys, head, first + i);
 #pragma unroll
             for (int64_t j = 0; j < columns_per_lane; j++) {

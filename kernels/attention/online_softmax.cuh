@@ -1,4 +1,4 @@
-// Softmax a tile of keys at a time, on a slab of scores laid out as slab.cuh describes.
+// Softmax a tile of keys at a time, on a slab of scores laid out as fragment_store.cuh describes.
 //
 // A thread has two rows. For each it keeps a reference score and the sum of exp(score - reference)
 // so far. The reference need only be near the maximum, so it moves when that has outgrown it by a
@@ -7,7 +7,7 @@
 
 #include "kernels/attention/call.cuh"
 #include "kernels/attention/schedule.h"
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 
 namespace wg {
 
@@ -28,7 +28,7 @@ struct RowFactors {
         }
     }
     template <int Count> __device__ __forceinline__ void apply_if_any(float (&slab)[Count]) const {
-        if (__any_sync(whole_warp, row[0] != 1.0F || row[1] != 1.0F)) {
+        if (__any_sync(full_mask, row[0] != 1.0F || row[1] != 1.0F)) {
             apply(slab);
         }
     }
@@ -53,7 +53,7 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Count],
     if (first_key + 2 * Count <= wg_visible_keys(&schedule, first_query)) {
         return;
     }
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
     for (int row = 0; row < 2; row++) {
         keep_keys(scores, lane, row,
@@ -105,7 +105,7 @@ class OnlineSoftmax {
         if (stats_of(call) == nullptr) {
             return;
         }
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int row = 0; row < 2; row++) {
             const float stat = ln_2 * log_sum(row);
@@ -120,8 +120,8 @@ class OnlineSoftmax {
     static constexpr float margin = 8; // in powers of two: weights stay far below fp16's limit
 
     __device__ __forceinline__ float total(int row) const {
-        const float sum = sum_[row] + __shfl_xor_sync(whole_warp, sum_[row], 1);
-        return sum + __shfl_xor_sync(whole_warp, sum, 2);
+        const float sum = sum_[row] + __shfl_xor_sync(full_mask, sum_[row], 1);
+        return sum + __shfl_xor_sync(full_mask, sum, 2);
     }
 
     template <int Count>
@@ -134,8 +134,8 @@ class OnlineSoftmax {
             odd = fmaxf(odd, scores[i + 2 * row + 1]);
         }
         float top = fmaxf(even, odd);
-        top = fmaxf(top, __shfl_xor_sync(whole_warp, top, 1));
-        return fmaxf(top, __shfl_xor_sync(whole_warp, top, 2));
+        top = fmaxf(top, __shfl_xor_sync(full_mask, top, 1));
+        return fmaxf(top, __shfl_xor_sync(full_mask, top, 2));
     }
 
     float reference_[2] = {lowest_score, lowest_score};

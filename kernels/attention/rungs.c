@@ -94,7 +94,7 @@ static bool map_tensors(wg_attention_job *job, const wg_attention_kernel *kernel
     for (int i = 0; i < (int)WG_COUNT(box_rows); i++) {
         const wg_tma_tensor tensor = wg_tensor_of(&job->call, i);
         job->planes[i] = wg_planes_of(&job->call.problem, i);
-        if (!wg_map_boxes(&job->maps[i], &tensor, box_rows[i], why)) {
+        if (!wg_encode_tensor_map(&job->maps[i], &tensor, box_rows[i], why)) {
             return false;
         }
     }

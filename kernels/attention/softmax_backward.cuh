@@ -1,5 +1,5 @@
 // The backward pass's arithmetic on a slab whose rows are keys and whose columns are queries, laid
-// out as slab.cuh describes.
+// out as fragment_store.cuh describes.
 #pragma once
 
 #include "kernels/attention/backward.h"
@@ -7,7 +7,7 @@
 
 namespace wg {
 
-constexpr int chunk_sums = slab_rows * packed_columns;
+constexpr int chunk_sums = fragment_rows * packed_columns;
 
 // Where a query's stat and mean are kept. Within each 16, the four that a thread needs are
 // together.
@@ -22,10 +22,10 @@ __device__ __forceinline__ void mask_queries(float (&scores)[Count], const wg_ba
                                              int first_key, int first_query) {
     const int kv_seq = job.call.problem.kv_seq;
     const int reach = first_query + job.schedule.lag; // the last key that every query sees
-    if (first_key + slab_rows - 1 <= min(reach, kv_seq - 1)) {
+    if (first_key + fragment_rows - 1 <= min(reach, kv_seq - 1)) {
         return;
     }
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
     for (int row = 0; row < 2; row++) {
         const int key = first_key + lane / 4 + 8 * row;
@@ -70,7 +70,7 @@ struct SquareTerms {
 // vectors in it are a warp's worth apart.
 __device__ __forceinline__ float4 *chunk_of(const wg_query_terms &terms, int padded_query,
                                             int box) {
-    const int64_t chunk = int64_t{padded_query / slab_rows} * terms.boxes + box;
+    const int64_t chunk = int64_t{padded_query / fragment_rows} * terms.boxes + box;
     return reinterpret_cast<float4 *>(terms.sums + chunk * chunk_sums);
 }
 

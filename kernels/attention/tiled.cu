@@ -93,7 +93,7 @@ __device__ __forceinline__ void add_values(Patch &outputs, const Squares &square
 template <typename Combine> __device__ float across_row(float value, const Combine &combine) {
 #pragma unroll
     for (int distance = 1; distance < across; distance *= 2) {
-        value = combine(value, __shfl_xor_sync(whole_warp, value, distance));
+        value = combine(value, __shfl_xor_sync(full_mask, value, distance));
     }
     return value;
 }

@@ -10,7 +10,7 @@ constexpr int64_t vector_bytes = sizeof(uint4);
 
 __global__ void __launch_bounds__(threads) clear(char *data, int64_t bytes) {
     const int64_t first = (int64_t{blockIdx.x} * threads + threadIdx.x) * vector_bytes;
-    await_predecessor();
+    pdl_wait();
     if (first + vector_bytes <= bytes) {
         *reinterpret_cast<uint4 *>(data + first) = {};
         return;
@@ -27,6 +27,6 @@ bool wg_launch_clear(void *data, int64_t bytes, const wg_buffers *buffers, wg_re
     wg::Launch shape;
     shape.grid = wg::ceil_div(bytes, wg::threads * wg::vector_bytes);
     shape.block = wg::threads;
-    shape.early_start = true;
+    shape.pdl = true;
     return wg::launch(wg::clear, shape, buffers, why, static_cast<char *>(data), bytes);
 }

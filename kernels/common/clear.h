@@ -1,4 +1,4 @@
-/* Sets memory to zero with a kernel, which unlike a memset lets its successor start early. */
+/* Sets memory to zero with a kernel, which unlike a memset allows PDL. */
 #ifndef WG_CLEAR_H
 #define WG_CLEAR_H
 

@@ -56,12 +56,13 @@ static CUtensorMapSwizzle swizzle_of(wg_box box) {
     }
 }
 
-bool wg_map_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows, wg_reason *why) {
-    return wg_map_sized_boxes(map, tensor, (wg_box){box_rows, WG_BOX_ROW_BYTES}, why);
+bool wg_encode_tensor_map(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows,
+                          wg_reason *why) {
+    return wg_encode_box_map(map, tensor, (wg_box){box_rows, WG_BOX_ROW_BYTES}, why);
 }
 
-bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
-                        wg_reason *why) {
+bool wg_encode_box_map(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
+                       wg_reason *why) {
     static PFN_cuTensorMapEncodeTiled_v12000 encode;
     if (encode == NULL && !find_in_driver("cuTensorMapEncodeTiled", &encode, why)) {
         return false;
@@ -74,41 +75,44 @@ bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box 
     const cuuint32_t sides[] = {(cuuint32_t)box.row_bytes / (cuuint32_t)size, (cuuint32_t)box.rows,
                                 1};
     const cuuint32_t steps[] = {1, 1, 1};
-    const CUresult result = encode(
-        (CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
-        mutable_address(tensor->data), extents, strides, sides, steps,
-        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box),
-        tensor->by_lines ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    const CUresult result =
+        encode((CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
+               mutable_address(tensor->data), extents, strides, sides, steps,
+               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box),
+               tensor->promote_128b ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                    : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ||
            wg_refuse(why, "cuTensorMapEncodeTiled gave error %d", (int)result);
 }
 
-/* Where the first tap stands at the window's last place, from the image's last pixel. */
-static int64_t upper_corner(int size, wg_divisor places, int stride, int pad) {
-    return (int64_t)(places.value - 1) * stride - pad - (size - 1);
+/* Where the first tap stands for the last output pixel, relative to the image's last pixel. */
+static int64_t upper_corner(int size, wg_divisor outputs, int stride, int pad) {
+    return (int64_t)(outputs.value - 1) * stride - pad - (size - 1);
 }
 
-static bool can_follow(int size, wg_divisor places, int stride, int pad, int64_t reach) {
-    return abs(pad) <= INT8_MAX && llabs(upper_corner(size, places, stride, pad)) <= INT8_MAX &&
+static bool fits_im2col(int size, wg_divisor outputs, int stride, int pad, int64_t reach) {
+    return abs(pad) <= INT8_MAX && llabs(upper_corner(size, outputs, stride, pad)) <= INT8_MAX &&
            reach <= UINT8_MAX && stride <= 8;
 }
 
-bool wg_can_map_window(const wg_im2col *window, wg_reason *why) {
-    return (can_follow(window->h, window->p, window->stride_h, window->pad_h,
-                       (int64_t)(window->r - 1) * window->dil_h) &&
-            can_follow(window->w, window->q, window->stride_w, window->pad_w,
-                       (int64_t)(window->s - 1) * window->dil_w)) ||
-           wg_refuse(why, "TMA follows strides up to 8 and filters that reach up to 127 pixels");
+bool wg_can_encode_im2col(const wg_im2col *window, wg_reason *why) {
+    return (fits_im2col(window->h, window->p, window->stride_h, window->pad_h,
+                        (int64_t)(window->r - 1) * window->dil_h) &&
+            fits_im2col(window->w, window->q, window->stride_w, window->pad_w,
+                        (int64_t)(window->s - 1) * window->dil_w)) ||
+           wg_refuse(
+               why,
+               "TMA's im2col mode takes strides up to 8 and filters that reach up to 127 pixels");
 }
 
-bool wg_map_window(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why) {
+bool wg_encode_im2col_map(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why) {
     static PFN_cuTensorMapEncodeIm2col_v12000 encode;
     if (encode == NULL && !find_in_driver("cuTensorMapEncodeIm2col", &encode, why)) {
         return false;
     }
     const wg_im2col *window = &matmul->window;
-    const wg_matrix *images = matmul->form == WG_PATCHES_IN_A ? &matmul->a : &matmul->b;
+    const wg_matrix *images = matmul->form == WG_IM2COL_A ? &matmul->a : &matmul->b;
     const cuuint64_t size = wg_dtype_size(matmul->type);
     const cuuint64_t pixel = (cuuint64_t)images->pitch * size;
     const cuuint64_t extents[] = {(cuuint64_t)window->channels, (cuuint64_t)window->w,

@@ -1,5 +1,5 @@
 // For kernels on the CUDA cores, which handle one element at a time: the types behind a wg_dtype,
-// and the epilogue of a single sum.
+// and the epilogue of a single accumulator.
 #pragma once
 
 #include <cuda_fp8.h>
@@ -10,10 +10,10 @@
 
 namespace wg {
 
-// How a type is stored, what its products are summed in, and what the result is stored as.
-template <typename Stored, typename Summed = float, typename Result = Stored> struct Element {
+// How a type is stored, what it is accumulated in, and what the result is stored as.
+template <typename Stored, typename Accumulator = float, typename Result = Stored> struct Element {
     using In = Stored;
-    using Acc = Summed;
+    using Acc = Accumulator;
     using Out = Result;
 };
 
@@ -45,35 +45,36 @@ template <typename Use> bool with_any_element(wg_dtype type, wg_reason *why, con
     }
 }
 
-// An output array, with all that epilogue.h may add to a sum on its way there.
+// An output array, with all that epilogue.h may do to an accumulator on its way there.
 template <typename E> struct ElementWriter {
     using Acc = typename E::Acc;
     using Out = typename E::Out;
 
     Out *out;
     const Out *bias;
-    const Out *added;
+    const Out *residual;
     wg_epilogue epilogue;
-    wg_residual residual;
+    wg_residual residual_mode;
 
-    ElementWriter(void *out, const void *bias, const void *added, wg_epilogue epilogue,
-                  wg_residual residual)
+    ElementWriter(void *out, const void *bias, const void *residual, wg_epilogue epilogue,
+                  wg_residual residual_mode)
         : out(static_cast<Out *>(out)), bias(static_cast<const Out *>(bias)),
-          added(static_cast<const Out *>(added)), epilogue(epilogue), residual(residual) {}
+          residual(static_cast<const Out *>(residual)), epilogue(epilogue),
+          residual_mode(residual_mode) {}
 
     // Any epilogue but swiglu.
-    __device__ void write(int64_t index, int64_t column, Acc sum) const {
+    __device__ void write(int64_t index, int64_t column, Acc acc) const {
         if (epilogue != WG_EPILOGUE_NONE) {
-            sum += static_cast<Acc>(bias[column]);
+            acc += static_cast<Acc>(bias[column]);
         }
-        if (residual == WG_RESIDUAL_BEFORE) {
-            sum += static_cast<Acc>(added[index]);
+        if (residual_mode == WG_RESIDUAL_BEFORE) {
+            acc += static_cast<Acc>(residual[index]);
         }
-        finish(index, activate(epilogue, sum));
+        finish(index, activate(epilogue, acc));
     }
 
     // Swiglu. `column` is the output's.
-    __device__ void write_gated(int64_t index, int64_t column, Acc gate, Acc up) const {
+    __device__ void write_swiglu(int64_t index, int64_t column, Acc gate, Acc up) const {
         gate += static_cast<Acc>(bias[2 * column]);
         up += static_cast<Acc>(bias[2 * column + 1]);
         finish(index, activate(epilogue, gate) * up);
@@ -81,8 +82,8 @@ template <typename E> struct ElementWriter {
 
   private:
     __device__ void finish(int64_t index, Acc value) const {
-        if (residual == WG_RESIDUAL_AFTER) {
-            value += static_cast<Acc>(added[index]);
+        if (residual_mode == WG_RESIDUAL_AFTER) {
+            value += static_cast<Acc>(residual[index]);
         }
         out[index] = static_cast<Out>(value);
     }

@@ -1,7 +1,7 @@
-// One thread for each cell of a table of any size, for the `naive` kernels.
+// One thread for each element of a matrix of any size, for the `naive` kernels.
 //
-// A warp covers 4 rows of 8 columns, so that it reads few distinct lines whichever way its operands
-// are stored.
+// A warp covers 4 rows of 8 columns, so that it reads few distinct cache lines whichever way its
+// operands are stored.
 #pragma once
 
 #include <algorithm>
@@ -11,32 +11,31 @@
 
 namespace wg {
 
-struct CellGrid {
-    static constexpr int64_t patch_rows = 32;
-    static constexpr int64_t patch_columns = 8;
-    static constexpr int threads = patch_rows * patch_columns;
+struct ElementGrid {
+    static constexpr int64_t tile_rows = 32;
+    static constexpr int64_t tile_columns = 8;
+    static constexpr int threads = tile_rows * tile_columns;
 
     int64_t rows, columns;
 
-    __host__ __device__ int64_t patches_across() const {
-        return ceil_div(columns, patch_columns);
+    __host__ __device__ int64_t tiles_across() const {
+        return ceil_div(columns, tile_columns);
     }
 
-    __host__ __device__ int64_t patches() const {
-        return ceil_div(rows, patch_rows) * patches_across();
+    __host__ __device__ int64_t tiles() const {
+        return ceil_div(rows, tile_rows) * tiles_across();
     }
 
     Launch shape() const {
-        return {dim3(static_cast<unsigned>(std::min<int64_t>(patches(), INT32_MAX))),
-                dim3(threads)};
+        return {dim3(static_cast<unsigned>(std::min<int64_t>(tiles(), INT32_MAX))), dim3(threads)};
     }
 
-    // Calls visit(row, column) for this thread's cells.
+    // Calls visit(row, column) for this thread's elements.
     template <typename Visit> __device__ void for_each(const Visit &visit) const {
-        for (int64_t patch = blockIdx.x; patch < patches(); patch += gridDim.x) {
-            const int64_t row = patch / patches_across() * patch_rows + threadIdx.x / patch_columns;
+        for (int64_t tile = blockIdx.x; tile < tiles(); tile += gridDim.x) {
+            const int64_t row = tile / tiles_across() * tile_rows + threadIdx.x / tile_columns;
             const int64_t column =
-                patch % patches_across() * patch_columns + threadIdx.x % patch_columns;
+                tile % tiles_across() * tile_columns + threadIdx.x % tile_columns;
             if (row < rows && column < columns) {
                 visit(row, column);
             }

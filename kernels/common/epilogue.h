@@ -1,6 +1,6 @@
-/* What happens to a sum on its way out, for GEMM and convolution alike:
+/* The fused epilogue of GEMM and convolution:
  *
- *     out = activation(sum + bias + residual before) + residual after
+ *     out = activation(accumulator + bias + residual before) + residual after
  *
  * The bias has one value a column. It and the residual have the output's type.
  */

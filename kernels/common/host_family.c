@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "kernels/common/activation.h"
+
 const char *const wg_epilogue_choices[] = {"none", "bias", "relu",   "relu6", "leaky",
                                            "silu", "gelu", "swiglu", NULL};
 const char *const wg_residual_choices[] = {"none", "before", "after", NULL};
@@ -9,17 +11,19 @@ const char *const wg_residual_choices[] = {"none", "before", "after", NULL};
 /* Sizes are multiplied as doubles, which cannot overflow and are exact up to here. */
 static const double ELEMENT_LIMIT = 0x1p53;
 
-/* Tensor cores may truncate both factors of a tf32 product to 10 bits of fraction. */
+/* Tensor cores may truncate both inputs of a tf32 MMA to 10 bits of fraction. */
 static const double TF32_TRUNCATION = 0x1p-9;
-/* Their fp8 sums keep about 14 bits until promoted, and each of 128 terms loses that much. */
-static const double FP8_PARTIAL_SUMS = 0x1p-7;
+/* Their fp8 accumulators keep about 14 bits until promoted, and each of 128 terms loses that much.
+ */
+static const double FP8_ACCUMULATION = 0x1p-7;
 /* The hardware's tanh, on which libraries build silu and gelu, is good to 11 bits. */
 static const double FAST_TANH = 0x1p-10;
 static const double EXACT_TANH = 0x1p-48;
 
-bool wg_fits_index(const char *matmul, int64_t a, int64_t b, int64_t c, wg_reason *why) {
+bool wg_fits_index(const char *expression, int64_t a, int64_t b, int64_t c, wg_reason *why) {
     const double size = (double)a * (double)b * (double)c;
-    return size <= INT32_MAX || wg_refuse(why, "%s is %.0f, and must be below 2^31", matmul, size);
+    return size <= INT32_MAX ||
+           wg_refuse(why, "%s is %.0f, and must be below 2^31", expression, size);
 }
 
 bool wg_count_bytes(wg_work *work, wg_reason *why) {
@@ -67,10 +71,9 @@ double wg_matmul_tolerance(wg_dtype type, wg_dtype stored, int64_t terms, wg_epi
     if (type == WG_TF32) {
         tolerance += TF32_TRUNCATION;
     } else if (type == WG_FP8) {
-        tolerance += FP8_PARTIAL_SUMS;
+        tolerance += FP8_ACCUMULATION;
     }
-    if (epilogue == WG_EPILOGUE_SILU || epilogue == WG_EPILOGUE_GELU ||
-        epilogue == WG_EPILOGUE_SWIGLU) {
+    if (wg_uses_tanh(epilogue)) {
         tolerance += type == WG_FP64 ? EXACT_TANH : FAST_TANH;
     }
     return tolerance;

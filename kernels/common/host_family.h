@@ -16,8 +16,8 @@ extern const char *const wg_residual_choices[];
 #define WG_WITHOUT_CUDA "built without the CUDA toolkit"
 #define WG_WITHOUT_CUDNN "built without cuDNN's headers"
 
-/* Checks that a * b * c is below 2^31. `matmul` names the three, as in "batch * h * w". */
-bool wg_fits_index(const char *matmul, int64_t a, int64_t b, int64_t c, wg_reason *why);
+/* Checks that a * b * c is below 2^31. `expression` names the three, as in "batch * h * w". */
+bool wg_fits_index(const char *expression, int64_t a, int64_t b, int64_t c, wg_reason *why);
 
 /* Checks that no operand is so large that counting its bytes could overflow, and sets `bytes` to
  * one reading or writing of each. */
@@ -27,7 +27,8 @@ bool wg_count_bytes(wg_work *work, wg_reason *why);
 void wg_add_epilogue_operands(wg_epilogue epilogue, wg_residual residual, int64_t columns,
                               const wg_operand *output, wg_operand *bias, wg_operand *added);
 
-/* The tolerance for a sum of `terms` products of `type`, finished by `epilogue` and stored. */
+/* The tolerance for a dot product of `terms` elements of `type`, finished by `epilogue` and stored.
+ */
 double wg_matmul_tolerance(wg_dtype type, wg_dtype stored, int64_t terms, wg_epilogue epilogue);
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The piece of a tile whose sums stay in registers. */
+/* The piece of a tile whose acc stay in registers. */
 enum { PIECE_ROWS = 4, PIECE_COLUMNS = 8 };
 
 static const double LEAKY_SLOPE = 0.1;
@@ -54,8 +54,8 @@ void wg_load_tile(wg_tile *tile, const wg_view *view, int rows, int columns) {
     }
 }
 
-WIDEST_VECTORS static void multiply_piece(wg_tile *sums, const wg_tile *a, const wg_tile *b,
-                                          int top, int left, int depth) {
+WIDEST_VECTORS static void multiply_piece(wg_tile *acc, const wg_tile *a, const wg_tile *b, int top,
+                                          int left, int depth) {
     double piece[PIECE_ROWS][PIECE_COLUMNS] = {{0}};
     for (int step = 0; step < depth; step++) {
 #pragma GCC unroll 4
@@ -68,15 +68,15 @@ WIDEST_VECTORS static void multiply_piece(wg_tile *sums, const wg_tile *a, const
     }
     for (int i = 0; i < PIECE_ROWS; i++) {
         for (int j = 0; j < PIECE_COLUMNS; j++) {
-            sums->at[top + i][left + j] += piece[i][j];
+            acc->at[top + i][left + j] += piece[i][j];
         }
     }
 }
 
-void wg_multiply_tiles(wg_tile *sums, const wg_tile *a, const wg_tile *b, int rows, int depth) {
+void wg_multiply_tiles(wg_tile *acc, const wg_tile *a, const wg_tile *b, int rows, int depth) {
     for (int top = 0; top < rows; top += PIECE_ROWS) {
         for (int left = 0; left < WG_TILE_SIDE; left += PIECE_COLUMNS) {
-            multiply_piece(sums, a, b, top, left, depth);
+            multiply_piece(acc, a, b, top, left, depth);
         }
     }
 }
@@ -100,10 +100,10 @@ static double activate(wg_epilogue epilogue, double x) {
 }
 
 void wg_write_output(const wg_host_output *output, int64_t index, int64_t column,
-                     const double *sums) {
+                     const double *acc) {
     const wg_dtype type = output->type;
     const bool gated = output->epilogue == WG_EPILOGUE_SWIGLU;
-    double value = sums[0];
+    double value = acc[0];
     if (output->epilogue != WG_EPILOGUE_NONE) {
         value += wg_load(type, output->bias, gated ? 2 * column : column);
     }
@@ -112,7 +112,7 @@ void wg_write_output(const wg_host_output *output, int64_t index, int64_t column
     }
     value = activate(output->epilogue, value);
     if (gated) {
-        value *= sums[1] + wg_load(type, output->bias, 2 * column + 1);
+        value *= acc[1] + wg_load(type, output->bias, 2 * column + 1);
     }
     if (output->residual == WG_RESIDUAL_AFTER) {
         value += wg_load(type, output->added, index);

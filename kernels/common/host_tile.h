@@ -1,4 +1,4 @@
-/* What the `cpu` variants share: products of square tiles that stay in cache, and the epilogue.
+/* What the `cpu` variants share: GEMMs on square tiles that stay in cache, and the epilogue.
  * Tiles hold doubles, so that one routine is exact enough for every type. */
 #ifndef WG_HOST_TILE_H
 #define WG_HOST_TILE_H
@@ -28,8 +28,8 @@ void wg_load_row(const wg_view *view, int64_t row, int count, double *out);
 /* Copies the view's corner, and zeroes the rest of the tile. */
 void wg_load_tile(wg_tile *tile, const wg_view *view, int rows, int columns);
 
-/* sums += a b, over at least the first `rows` rows of `a` and its first `depth` columns. */
-void wg_multiply_tiles(wg_tile *sums, const wg_tile *a, const wg_tile *b, int rows, int depth);
+/* acc += a b, over at least the first `rows` rows of `a` and its first `depth` columns. */
+void wg_multiply_tiles(wg_tile *acc, const wg_tile *a, const wg_tile *b, int rows, int depth);
 
 typedef struct {
     wg_dtype type;
@@ -39,8 +39,8 @@ typedef struct {
     const void *bias, *added;
 } wg_host_output;
 
-/* Finishes out[index], in column `column`, from sums[0], or for swiglu from sums[0] and sums[1]. */
+/* Finishes out[index], in column `column`, from acc[0], or for swiglu from acc[0] and acc[1]. */
 void wg_write_output(const wg_host_output *output, int64_t index, int64_t column,
-                     const double *sums);
+                     const double *acc);
 
 #endif

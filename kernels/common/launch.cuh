@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include "kernels/arch/pdl.cuh"
 #include "warpgauge.h"
 
 namespace wg {
@@ -20,22 +21,13 @@ struct Launch {
     dim3 block;
     size_t shared_bytes = 0;
     unsigned cluster = 1; // blocks, along x; more than one needs sm_90
-    // Lets the kernel start while its predecessor drains, from sm_90 on. It must then call
-    // await_predecessor() before it touches global memory.
-    bool early_start = false;
+    // Programmatic dependent launch, from sm_90 on. The kernel must call pdl_wait() before it
+    // touches global memory.
+    bool pdl = false;
 };
 
-// Waits until the previous kernel has ended, then lets the next one start its own set-up.
-__device__ __forceinline__ void await_predecessor() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;\n"
-                 "griddepcontrol.launch_dependents;" ::
-                     : "memory");
-#endif
-}
-
 // Code built for an older card does not wait, even when it runs on a newer one.
-template <typename Kernel> bool can_await_predecessor(Kernel *kernel) {
+template <typename Kernel> bool supports_pdl(Kernel *kernel) {
     cudaFuncAttributes attributes = {};
     return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 90;
 }
@@ -63,10 +55,10 @@ bool launch(void (*kernel)(Parameters...), const Launch &shape, const wg_buffers
         cluster.id = cudaLaunchAttributeClusterDimension;
         cluster.val.clusterDim = {shape.cluster, 1, 1};
     }
-    if (shape.early_start && can_await_predecessor(kernel)) {
-        cudaLaunchAttribute &early = attributes[config.numAttrs++];
-        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-        early.val.programmaticStreamSerializationAllowed = 1;
+    if (shape.pdl && supports_pdl(kernel)) {
+        cudaLaunchAttribute &pdl = attributes[config.numAttrs++];
+        pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        pdl.val.programmaticStreamSerializationAllowed = 1;
     }
     return succeeded(cudaLaunchKernelEx(&config, kernel, arguments...), why);
 }

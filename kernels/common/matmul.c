@@ -22,7 +22,7 @@ wg_store_path wg_choose_store(const wg_output *out) {
     /* The lowest set bit of this is the alignment that every row's start and end have. */
     const int64_t offsets = (out->pitch | out->stride | out->columns) * size;
     const bool vectors = offsets % WG_VECTOR_BYTES == 0;
-    const bool has_residual = out->adds != WG_RESIDUAL_NONE;
+    const bool has_residual = out->residual_mode != WG_RESIDUAL_NONE;
     if (out->scattered) {
         const int64_t jumps = (out->scatter.image_stride | out->scatter.line_stride) * size;
         return size == 2 && vectors && jumps % WG_VECTOR_BYTES == 0 ? WG_STORE_VECTORS
@@ -33,8 +33,8 @@ wg_store_path wg_choose_store(const wg_output *out) {
         return vectors && plain ? WG_STORE_VECTORS : WG_STORE_ELEMENTS;
     }
     if (out->epilogue == WG_EPILOGUE_SWIGLU) {
-        const bool halves = vectors && out->columns % WG_GATED_COLUMNS == 0;
-        return halves && !has_residual ? WG_STORE_GATED : WG_STORE_ELEMENTS;
+        const bool halves = vectors && out->columns % WG_SWIGLU_COLUMNS == 0;
+        return halves && !has_residual ? WG_STORE_SWIGLU : WG_STORE_ELEMENTS;
     }
     if (has_residual && offsets % 4 != 0) {
         return WG_STORE_ELEMENTS;
@@ -48,32 +48,32 @@ bool wg_can_transpose(const wg_output *out) {
 }
 
 wg_output wg_transpose(const wg_output *out) {
-    wg_output turned = *out;
-    turned.rows = out->columns;
-    turned.columns = out->rows;
-    turned.transposed = true;
-    return turned;
+    wg_output swapped = *out;
+    swapped.rows = out->columns;
+    swapped.columns = out->rows;
+    swapped.transposed = true;
+    return swapped;
 }
 
 double wg_input_bytes(const wg_matmul *matmul) {
     const wg_im2col *window = &matmul->window;
     const double images = (double)window->images * window->h * window->w * window->channels;
     const double k = matmul->k;
-    const double a = matmul->form == WG_PATCHES_IN_A ? images : matmul->out.rows * k;
-    const double b = matmul->form == WG_PATCHES_IN_B ? images : matmul->out.columns * k;
+    const double a = matmul->form == WG_IM2COL_A ? images : matmul->out.rows * k;
+    const double b = matmul->form == WG_IM2COL_B ? images : matmul->out.columns * k;
     return matmul->matrices * (a + b) * (double)wg_dtype_size(matmul->type);
 }
 
-int64_t wg_choose_band(const wg_matmul *matmul, const wg_output *out, const wg_device *device,
-                       int64_t tile_m, int64_t tile_n, int64_t at_once) {
+int64_t wg_choose_group_m(const wg_matmul *matmul, const wg_output *out, const wg_device *device,
+                          int64_t tile_m, int64_t tile_n, int64_t at_once) {
     const double row_bytes = (double)matmul->k * (double)wg_dtype_size(matmul->type);
     const double resident = RESIDENT_SHARE * (double)device->l2_bytes;
     /* A wave reads least when it covers a square. */
-    double band = sqrt((double)(at_once * tile_n) / (double)tile_m);
+    double group_m = sqrt((double)(at_once * tile_n) / (double)tile_m);
     if (row_bytes * out->columns > resident) {
-        /* B comes from memory again for each band, so make them as tall as A can stay in L2. */
-        band = fmax(band, resident / (row_bytes * (double)tile_m));
+        /* B comes from memory again for each group, so make them as tall as A can stay in L2. */
+        group_m = fmax(group_m, resident / (row_bytes * (double)tile_m));
     }
     const int64_t rows = wg_ceil_div(out->rows, tile_m);
-    return wg_ceil_div(rows, wg_max(1, llround((double)rows / band)));
+    return wg_ceil_div(rows, wg_max(1, llround((double)rows / group_m)));
 }

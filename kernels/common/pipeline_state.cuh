@@ -17,9 +17,9 @@ struct PipelineState {
         }
     }
     __device__ void skip(int count, wg_divisor stages) {
-        const wg_division laps = wg_divide(stage + count, stages);
-        stage = laps.remainder;
-        parity ^= laps.quotient & 1;
+        const wg_division wraps = wg_divide(stage + count, stages);
+        stage = wraps.remainder;
+        parity ^= wraps.quotient & 1;
     }
 };
 

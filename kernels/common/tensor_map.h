@@ -1,4 +1,4 @@
-/* Descriptors for Hopper's copy engine (TMA). A box's rows are swizzled over their whole
+/* TMA tensor maps. A box's rows are swizzled over their whole
  * width, which is 128 bytes unless it is given. Loads past an edge give zeros, and stores past one
  * are dropped. */
 #ifndef WG_TENSOR_MAP_H
@@ -17,25 +17,25 @@ typedef struct {
     wg_dtype type;
     int64_t columns, rows, planes;
     int64_t pitch, stride;
-    bool by_lines; /* L2 fetches only the 128 bytes that a load misses, and not the pair */
+    bool promote_128b; /* L2 promotion of 128 bytes instead of 256 */
 } wg_tma_tensor;
 
 /* A box is `box_rows` rows of one plane. Coordinates are (column, row, plane). */
-bool wg_map_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows, wg_reason *why);
+bool wg_encode_tensor_map(wg_tensor_map *map, const wg_tma_tensor *tensor, int box_rows,
+                          wg_reason *why);
 
 /* `row_bytes` is whole vectors, up to 128. Only rows of 32, 64 and 128 are swizzled. */
 typedef struct {
     int rows, row_bytes;
 } wg_box;
 
-bool wg_map_sized_boxes(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
-                        wg_reason *why);
+bool wg_encode_box_map(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box, wg_reason *why);
 
-/* Whether TMA can follow this window. */
-bool wg_can_map_window(const wg_im2col *window, wg_reason *why);
+/* Whether TMA's im2col mode can express this window. */
+bool wg_can_encode_im2col(const wg_im2col *window, wg_reason *why);
 
-/* A box's rows are the pixels under one tap, at consecutive places of the window. */
-bool wg_map_window(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why);
+/* A box's rows are the pixels under one tap, for consecutive output pixels. */
+bool wg_encode_im2col_map(wg_tensor_map *map, const wg_matmul *matmul, wg_box box, wg_reason *why);
 
 #ifdef __cplusplus
 }

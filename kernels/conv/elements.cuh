@@ -22,7 +22,7 @@ struct RoundedInt8 {
     }
 };
 
-// Its epilogue is in fp32, but its products are summed in sum_of<int8_t>.
+// Its epilogue is in fp32, but its products are summed in accumulator_t<int8_t>.
 using ScaledInt8 = Element<int8_t, float, RoundedInt8>;
 
 template <typename Use> bool with_conv_element(wg_dtype type, wg_reason *why, const Use &use) {

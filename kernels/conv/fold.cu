@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(threads)
     conv_fold(const float *parts, int count, int64_t weights, Out *out) {
     __shared__ float shares[threads];
     const int64_t weight = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-    await_predecessor();
+    pdl_wait();
     float sum = 0;
     if (weight < weights) {
 #pragma unroll 4
@@ -47,7 +47,7 @@ bool wg_fold_parts(const wg_conv *conv, int parts, const wg_buffers *buffers, wg
     wg::Launch shape;
     shape.block = dim3(wg::threads / rows, rows);
     shape.grid = static_cast<unsigned>(wg_ceil_div(weights, shape.block.x));
-    shape.early_start = true;
+    shape.pdl = true;
     return wg::with_float_element(conv->type, why, [&](auto element) {
         using Out = typename decltype(element)::Out;
         return wg::launch(wg::conv_fold<Out>, shape, buffers, why,

@@ -10,8 +10,8 @@ template <typename In> struct Tensor {
     const In *data;
     wg_conv_steps steps;
 
-    __device__ sum_of<In> at(int item, int pixel, int channel) const {
-        return static_cast<sum_of<In>>(data[wg_conv_offset(steps, item, pixel, channel)]);
+    __device__ accumulator_t<In> at(int item, int pixel, int channel) const {
+        return static_cast<accumulator_t<In>>(data[wg_conv_offset(steps, item, pixel, channel)]);
     }
 };
 
@@ -20,9 +20,9 @@ template <typename In> struct Layer {
     Tensor<In> x, w, y;
     int channels, filters; // of a group
 
-    __device__ sum_of<In> forward(int image, int pixel, int filter) const {
+    __device__ accumulator_t<In> forward(int image, int pixel, int filter) const {
         const int first_channel = filter / filters * channels;
-        sum_of<In> sum = 0;
+        accumulator_t<In> sum = 0;
         for (int tap = 0; tap < conv.r * conv.s; tap++) {
             const int under = wg_conv_pixel_under(&conv, pixel, tap);
             for (int c = 0; under >= 0 && c < channels; c++) {
@@ -32,9 +32,9 @@ template <typename In> struct Layer {
         return sum;
     }
 
-    __device__ sum_of<In> data_gradient(int image, int pixel, int channel) const {
+    __device__ accumulator_t<In> data_gradient(int image, int pixel, int channel) const {
         const int first_filter = channel / channels * filters;
-        sum_of<In> sum = 0;
+        accumulator_t<In> sum = 0;
         for (int tap = 0; tap < conv.r * conv.s; tap++) {
             const int over = wg_conv_pixel_over(&conv, pixel, tap);
             for (int k = first_filter; over >= 0 && k < first_filter + filters; k++) {
@@ -44,9 +44,9 @@ template <typename In> struct Layer {
         return sum;
     }
 
-    __device__ sum_of<In> weight_gradient(int filter, int tap, int channel) const {
+    __device__ accumulator_t<In> weight_gradient(int filter, int tap, int channel) const {
         const int first_channel = filter / filters * channels;
-        sum_of<In> sum = 0;
+        accumulator_t<In> sum = 0;
         for (int pixel = 0; pixel < conv.p * conv.q; pixel++) {
             const int under = wg_conv_pixel_under(&conv, pixel, tap);
             for (int image = 0; under >= 0 && image < conv.batch; image++) {
@@ -56,7 +56,7 @@ template <typename In> struct Layer {
         return sum;
     }
 
-    __device__ sum_of<In> element(int item, int pixel, int channel) const {
+    __device__ accumulator_t<In> element(int item, int pixel, int channel) const {
         if (conv.pass == WG_CONV_FWD) {
             return forward(item, pixel, channel);
         }
@@ -67,8 +67,8 @@ template <typename In> struct Layer {
 
 // The grid's rows are the pixels of every item of the output, and its columns the channels.
 template <typename E>
-__global__ void __launch_bounds__(CellGrid::threads)
-    conv_naive(const Layer<typename E::In> layer, const CellGrid grid, int pixels,
+__global__ void __launch_bounds__(ElementGrid::threads)
+    conv_naive(const Layer<typename E::In> layer, const ElementGrid grid, int pixels,
                const wg_conv_steps steps, const ElementWriter<E> out) {
     grid.for_each([&](int64_t row, int64_t channel) {
         const int item = static_cast<int>(row) / pixels;
@@ -82,7 +82,7 @@ bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg
     const auto &conv = *static_cast<const wg_conv *>(task->problem);
     const int output = wg_conv_output(&conv);
     const wg_conv_tensor sizes = wg_conv_tensor_of(&conv, output);
-    const CellGrid grid = {int64_t{sizes.items} * sizes.pixels, sizes.channels};
+    const ElementGrid grid = {int64_t{sizes.items} * sizes.pixels, sizes.channels};
     return with_conv_element(conv.type, why, [&](auto element) {
         using E = decltype(element);
         using In = typename E::In;

@@ -93,11 +93,11 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
     const auto add_residual = [&] {
 #pragma unroll
         for (int i = 0; i < pixels; i++) {
-            Packed::load(writer.added + (place(i) - writer.out), present >> i & 1)
+            Packed::load(writer.residual + (place(i) - writer.out), present >> i & 1)
                 .add_to(&acc[i * Channels]);
         }
     };
-    if (writer.residual == WG_RESIDUAL_BEFORE) {
+    if (writer.residual_mode == WG_RESIDUAL_BEFORE) {
         add_residual();
     }
     if (writer.epilogue != WG_EPILOGUE_NONE) {
@@ -108,7 +108,7 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
         }
         activate_all<typename E::Out>(writer.epilogue, acc);
     }
-    if (writer.residual == WG_RESIDUAL_AFTER) {
+    if (writer.residual_mode == WG_RESIDUAL_AFTER) {
         add_residual();
     }
     store_packs<Channels>(acc, present, place);

@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(threads)
     const int64_t matrix = int64_t{down.quotient} * tiling.rows * tiling.columns * Side;
     from += matrix + top * Side * tiling.columns + left;
     to += matrix + left * Side * tiling.rows + top;
-    await_predecessor();
+    pdl_wait();
 
     Word cells[share][Side] = {};
 #pragma unroll
@@ -106,7 +106,7 @@ bool enqueue(const wg_transpose &job, const wg_buffers *buffers, wg_reason *why)
         return wg_refuse(why, "the transform has more tiles than a grid can hold");
     }
     Launch shape = {dim3(static_cast<unsigned>(tiles)), dim3(threads)};
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(conv_transpose<Word, Side>, shape, buffers, why, tiling,
                   static_cast<const Word *>(job.from), static_cast<Word *>(job.to));
 }

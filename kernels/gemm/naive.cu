@@ -24,8 +24,8 @@ __device__ typename E::Acc dot(const wg_gemm &gemm, const typename E::In *a,
 
 // The grid's rows are those of every matrix, one after another.
 template <typename E>
-__global__ void __launch_bounds__(CellGrid::threads)
-    gemm_naive(const wg_gemm gemm, const CellGrid grid, const typename E::In *all_a,
+__global__ void __launch_bounds__(ElementGrid::threads)
+    gemm_naive(const wg_gemm gemm, const ElementGrid grid, const typename E::In *all_a,
                const typename E::In *all_b, const ElementWriter<E> c) {
     grid.for_each([&](int64_t stacked_row, int64_t column) {
         const int64_t matrix = stacked_row / gemm.m;
@@ -34,8 +34,8 @@ __global__ void __launch_bounds__(CellGrid::threads)
         const auto *b = all_b + matrix * gemm.b.stride;
         const int64_t index = matrix * gemm.c.stride + row * gemm.c.pitch + column;
         if (gemm.epilogue == WG_EPILOGUE_SWIGLU) {
-            c.write_gated(index, column, dot<E>(gemm, a, b, row, 2 * column),
-                          dot<E>(gemm, a, b, row, 2 * column + 1));
+            c.write_swiglu(index, column, dot<E>(gemm, a, b, row, 2 * column),
+                           dot<E>(gemm, a, b, row, 2 * column + 1));
         } else {
             c.write(index, column, dot<E>(gemm, a, b, row, column));
         }
@@ -44,8 +44,8 @@ __global__ void __launch_bounds__(CellGrid::threads)
 
 bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
     const auto &gemm = *static_cast<const wg_gemm *>(task->problem);
-    const CellGrid grid = {gemm.matrices * gemm.m,
-                           gemm.epilogue == WG_EPILOGUE_SWIGLU ? gemm.n / 2 : gemm.n};
+    const ElementGrid grid = {gemm.matrices * gemm.m,
+                              gemm.epilogue == WG_EPILOGUE_SWIGLU ? gemm.n / 2 : gemm.n};
     void *const *operands = buffers->operands;
     return with_any_element(gemm.type, why, [&](auto element) {
         using E = decltype(element);

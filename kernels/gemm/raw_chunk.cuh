@@ -1,8 +1,8 @@
 // The ways out for a slab whose accumulators are staged as they are: wide types, int8, and whatever
-// the packed chunks of slab.cuh cannot do.
+// the packed chunks of fragment_store.cuh cannot do.
 #pragma once
 
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 
 namespace wg {
 
@@ -14,7 +14,7 @@ template <typename Acc> constexpr int raw_row_bytes = raw_columns *static_cast<i
 
 template <typename Acc>
 __device__ __forceinline__ void stage_raw(uint32_t slot, const Acc *acc, int columns) {
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
     for (int i = 0; i < raw_columns / 4; i++) {
         const int row = lane / 4 + 8 * (i % 2);
@@ -29,32 +29,33 @@ __device__ __forceinline__ void stage_raw(uint32_t slot, const Acc *acc, int col
 // Finishes and stores a staged chunk of accumulators, a column a lane: any type, alignment and
 // epilogue.
 template <typename Acc>
-__device__ __forceinline__ void store_elements(uint32_t slot, const wg_output &out, Corner at,
+__device__ __forceinline__ void store_elements(uint32_t slot, const wg_output &out, OutputCoord at,
                                                int columns) {
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
     const bool gated = out.epilogue == WG_EPILOGUE_SWIGLU;
     const int column = at.column + lane;
     const bool inside = lane < columns && column < out.columns;
     const bool stores = inside && !(gated && lane % 2 != 0);
     const Acc bias =
         inside && out.epilogue != WG_EPILOGUE_NONE ? load_as<Acc>(out.bias, column, out.type) : 0;
-    const Corner top = {at.matrix, at.row, gated ? column / 2 : column};
-    const int rows = min(slab_rows, out.rows - at.row);
+    const OutputCoord top = {at.matrix, at.row, gated ? column / 2 : column};
+    const int rows = min(fragment_rows, out.rows - at.row);
 #pragma unroll 2
     for (int row = 0; row < rows; row++) {
         const int64_t index = top.moved(row, 0).any_offset(out);
-        const Acc residual = stores && out.adds != WG_RESIDUAL_NONE
+        const Acc residual = stores && out.residual_mode != WG_RESIDUAL_NONE
                                  ? load_as<Acc>(out.residual, index, out.type)
                                  : 0;
         const Acc sum =
             shared_at<Acc>(slot + swizzled<raw_row_bytes<Acc>>(row, lane * sizeof(Acc))) + bias;
-        Acc value = activate(out.epilogue, out.adds == WG_RESIDUAL_BEFORE ? sum + residual : sum);
+        Acc value =
+            activate(out.epilogue, out.residual_mode == WG_RESIDUAL_BEFORE ? sum + residual : sum);
         if (gated) {
-            value *= __shfl_down_sync(whole_warp, sum, 1);
+            value *= __shfl_down_sync(full_mask, sum, 1);
         }
         if (stores) {
             store_as(out.data, index, out.type,
-                     out.adds == WG_RESIDUAL_AFTER ? value + residual : value);
+                     out.residual_mode == WG_RESIDUAL_AFTER ? value + residual : value);
         }
     }
 }
@@ -106,10 +107,10 @@ struct Bytes {
 
 // Scales a staged chunk of integer accumulators back to int8, half a row a lane. Its width must be
 // whole.
-__device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out, Corner at) {
-    const int lane = fresh_lane();
+__device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out, OutputCoord at) {
+    const int lane = read_laneid();
     const int column = lane % 2 * WG_VECTOR_BYTES;
-    const Corner mine = at.moved(lane / 2, column);
+    const OutputCoord mine = at.moved(lane / 2, column);
     if (!mine.is_inside(out)) {
         return;
     }
@@ -131,11 +132,11 @@ __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out
     if (out.epilogue != WG_EPILOGUE_NONE) {
         add(values, out.bias, mine.column);
     }
-    if (out.adds == WG_RESIDUAL_BEFORE) {
+    if (out.residual_mode == WG_RESIDUAL_BEFORE) {
         add(values, out.residual, mine.offset(out));
     }
     activate_all<int8_t>(out.epilogue, values);
-    if (out.adds == WG_RESIDUAL_AFTER) {
+    if (out.residual_mode == WG_RESIDUAL_AFTER) {
         add(values, out.residual, mine.offset(out));
     }
     Bytes results;
@@ -151,13 +152,13 @@ __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out
 template <typename Acc, int Slabs, int Count>
 __device__ __forceinline__ void store_slabs_by_element(const Acc (&acc)[Slabs][Count],
                                                        uint32_t slot, const wg_output &out,
-                                                       Corner at, int slab_pitch) {
+                                                       OutputCoord at, int slab_pitch) {
     static_assert(!std::is_integral_v<Acc> || 2 * Count % raw_columns == 0);
     constexpr int per_slab = (2 * Count + raw_columns - 1) / raw_columns;
 #pragma unroll 1
     for (int chunk = 0; chunk < Slabs * per_slab; chunk++) {
         const int column = chunk % per_slab * raw_columns;
-        const Corner corner = at.moved(chunk / per_slab * slab_pitch, column);
+        const OutputCoord corner = at.moved(chunk / per_slab * slab_pitch, column);
         if (!corner.is_inside(out)) {
             continue;
         }

@@ -22,7 +22,7 @@ static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_matmuls *ma
                 .columns = (int)gemm->n,
                 .type = gemm->out_type,
                 .epilogue = gemm->epilogue,
-                .adds = gemm->residual},
+                .residual_mode = gemm->residual},
     };
     *matmuls = (wg_matmuls){
         .parts = {matmul}, .count = 1, .groups = 1, .names = {"m", "n", "k", "A", "B"}};

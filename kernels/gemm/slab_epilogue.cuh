@@ -1,7 +1,7 @@
 // The parts of the epilogue, on a slab in registers, for a 16-bit output of type T.
 #pragma once
 
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 
 namespace wg {
 
@@ -16,7 +16,7 @@ template <typename T> __device__ __forceinline__ float2 widen_pair(uint32_t pair
 // The lane's two of the 64 biases from the even `first` on, of `count` in all. It has no branch, so
 // that several such loads are in flight together.
 __device__ __forceinline__ uint32_t fetch_biases(const void *bias, int first, int count) {
-    const int mine = first + 2 * fresh_lane();
+    const int mine = first + 2 * read_laneid();
     uint32_t pair = 0;
     asm volatile("{\n.reg .pred both, one;\nsetp.gt.s32 both, %2, 1;\nsetp.eq.s32 one, %2, 1;\n"
                  "@both ld.global.b32 %0, [%1];\n@one ld.global.u16 %0, [%1];\n}"
@@ -28,11 +28,11 @@ __device__ __forceinline__ uint32_t fetch_biases(const void *bias, int first, in
 // Picks from those the lane's two for a group of eight columns.
 template <typename T>
 __device__ __forceinline__ float2 biases_of_group(uint32_t fetched, int group, int lane) {
-    return widen_pair<T>(__shfl_sync(whole_warp, fetched, 4 * group + lane % 4));
+    return widen_pair<T>(__shfl_sync(full_mask, fetched, 4 * group + lane % 4));
 }
 
 template <typename T>
-__device__ __forceinline__ void add_chunk(float *acc, const PackedChunk &chunk, int columns) {
+__device__ __forceinline__ void add_chunk(float *acc, const PackedSubtile &chunk, int columns) {
 #pragma unroll
     for (int i = 0; i < packed_columns / 2; i += 2) {
         if (i < columns / 2) {
@@ -45,13 +45,13 @@ __device__ __forceinline__ void add_chunk(float *acc, const PackedChunk &chunk, 
 
 // The residual under a chunk, straight from global memory. Rows must start on, and hold, whole
 // pairs. Lanes outside the output read its nearest pair, so that no load stands behind a branch.
-__device__ __forceinline__ PackedChunk fetch_residual(const wg_output &out, Corner at) {
-    const int lane = fresh_lane();
+__device__ __forceinline__ PackedSubtile fetch_residual(const wg_output &out, OutputCoord at) {
+    const int lane = read_laneid();
     const int column = at.column + 2 * (lane % 4);
-    PackedChunk residual;
+    PackedSubtile residual;
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        const Corner start = {at.matrix, min(at.row + lane / 4 + 8 * half, out.rows - 1), 0};
+        const OutputCoord start = {at.matrix, min(at.row + lane / 4 + 8 * half, out.rows - 1), 0};
         const auto *row = static_cast<const uint16_t *>(out.residual) + start.offset(out);
 #pragma unroll
         for (int j = 0; j < packed_columns / 8; j++) {
@@ -65,9 +65,10 @@ __device__ __forceinline__ PackedChunk fetch_residual(const wg_output &out, Corn
 // The whole epilogue but swiglu, on one chunk. `biases` is from fetch_biases.
 template <typename T>
 __device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
-                                               const wg_output &out, Corner at, uint32_t biases) {
+                                               const wg_output &out, OutputCoord at,
+                                               uint32_t biases) {
     if (out.epilogue != WG_EPILOGUE_NONE) {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int i = 0; i < packed_columns / 2; i += 4) {
             const float2 bias = biases_of_group<T>(biases, i / 4, lane);
@@ -77,11 +78,11 @@ __device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
             acc[i + 3] += bias.y;
         }
     }
-    if (out.adds == WG_RESIDUAL_BEFORE) {
+    if (out.residual_mode == WG_RESIDUAL_BEFORE) {
         add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
     }
     activate_all<T>(out.epilogue, acc);
-    if (out.adds == WG_RESIDUAL_AFTER) {
+    if (out.residual_mode == WG_RESIDUAL_AFTER) {
         add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
     }
 }
@@ -90,13 +91,13 @@ __device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
 // box of half as many columns.
 template <typename T>
 __device__ __forceinline__ void stage_gated(uint32_t slot, const float *acc, int columns) {
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
     for (int j = 0; j < packed_columns / 8; j++) {
         if (8 * j < columns) {
             const float *four = &acc[ptrdiff_t{4} * j];
             const uint32_t pair =
-                pack_pair<T>(rough_silu(four[0]) * four[1], rough_silu(four[2]) * four[3]);
+                pack_pair<T>(fast_silu(four[0]) * four[1], fast_silu(four[2]) * four[3]);
             const int byte = (4 * j + lane % 4) * static_cast<int>(sizeof(T));
             const uint32_t at = slot + in_box(columns, lane / 4, byte);
             shared_at<uint16_t>(at) = static_cast<uint16_t>(pair);

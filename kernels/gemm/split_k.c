@@ -6,19 +6,20 @@ bool wg_can_slice(const wg_matmul *matmul) {
     const wg_output *out = &matmul->out;
     const bool is_float =
         matmul->type == WG_FP16 || matmul->type == WG_BF16 || matmul->type == WG_TF32;
-    return is_float && matmul->form != WG_PATCHES_IN_A &&
+    return is_float && matmul->form != WG_IM2COL_A &&
            (matmul->matrices == 1 || matmul->form == WG_INTERLEAVED) &&
-           out->epilogue == WG_EPILOGUE_NONE && out->adds == WG_RESIDUAL_NONE && !out->scattered;
+           out->epilogue == WG_EPILOGUE_NONE && out->residual_mode == WG_RESIDUAL_NONE &&
+           !out->scattered;
 }
 
 bool wg_must_slice(const wg_matmul *matmul, int tap_columns) {
     return matmul->form == WG_INTERLEAVED ||
-           (matmul->form == WG_PATCHES_IN_B && tap_columns != matmul->window.channels);
+           (matmul->form == WG_IM2COL_B && tap_columns != matmul->window.channels);
 }
 
 wg_output wg_sums_of_slices(const wg_matmul *matmul, int tap_columns) {
     const int rows = matmul->out.rows + (matmul->form == WG_INTERLEAVED ? WG_INTERLEAVE - 1 : 0);
-    const int columns = matmul->form == WG_PATCHES_IN_B
+    const int columns = matmul->form == WG_IM2COL_B
                             ? matmul->window.r * matmul->window.s * tap_columns
                             : (int)wg_round_up(matmul->out.columns, SECTOR_SUMS);
     return (wg_output){.pitch = columns,

@@ -2,8 +2,8 @@
 // are many, the output is small, so several warps share them and meet in shared memory.
 #include "kernels/gemm/split_k.h"
 
+#include "kernels/common/fragment_store.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/slab.cuh"
 
 namespace wg {
 namespace {
@@ -56,7 +56,8 @@ __device__ __forceinline__ void store(const Job &job, wg_division at, float4 tot
     const wg_division tap = wg_divide(at.remainder, job.vectors_per_tap);
     const int channel = tap.remainder * per_thread;
     const int count = job.channels - channel;
-    const int64_t index = Corner{0, at.quotient, tap.quotient * job.channels + channel}.offset(out);
+    const int64_t index =
+        OutputCoord{0, at.quotient, tap.quotient * job.channels + channel}.offset(out);
     if (count >= per_thread && index % per_thread == 0 && out.type != WG_TF32) {
         static_cast<uint2 *>(out.data)[index / per_thread] = {
             pack_pair(out.type, total.x, total.y), pack_pair(out.type, total.z, total.w)};
@@ -77,7 +78,7 @@ __global__ void __launch_bounds__(threads) sum_slices(const __grid_constant__ Jo
     const int width = threads / job.ways;
     const int vector = static_cast<int>(blockIdx.x) * width + thread % width;
     const wg_division at = wg_divide(min(vector, job.vectors - 1), job.vectors_per_row);
-    await_predecessor();
+    pdl_wait();
     float4 total = add_share(job, at, thread / width);
     shares[thread] = total;
     __syncthreads();
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(threads) sum_slices(const __grid_constant__ Jo
 bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int count,
                               const wg_buffers *buffers, wg_reason *why) {
     constexpr int most_ways = 16;
-    const int taps = matmul->form == WG_PATCHES_IN_B ? matmul->window.r * matmul->window.s : 1;
+    const int taps = matmul->form == WG_IM2COL_B ? matmul->window.r * matmul->window.s : 1;
     const int vectors_per_row = acc->columns / wg::per_thread;
     wg::Job job = {
         static_cast<const float *>(acc->data),
@@ -115,6 +116,6 @@ bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int
     wg::Launch shape;
     shape.grid = wg::ceil_div(job.vectors, wg::threads / job.ways);
     shape.block = wg::threads;
-    shape.early_start = true;
+    shape.pdl = true;
     return wg::launch(wg::sum_slices, shape, buffers, why, job);
 }

@@ -85,10 +85,10 @@ wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, voi
     const int64_t pixels = (int64_t)window->images * window->h * window->w;
     shape a = {matmul->matrices, matmul->out.rows, matmul->k, is_narrow};
     shape b = {matmul->matrices, matmul->out.columns, matmul->k, is_narrow};
-    if (matmul->form == WG_PATCHES_IN_A) {
+    if (matmul->form == WG_IM2COL_A) {
         a = (shape){1, pixels, window->channels, false};
         b = (shape){matmul->taps.count, b.extent, window->channels, is_narrow && engine->has_tma};
-    } else if (matmul->form == WG_PATCHES_IN_B) {
+    } else if (matmul->form == WG_IM2COL_B) {
         a.loads_across = true;
         b = (shape){1, window->channels, pixels, true};
     }
@@ -120,10 +120,10 @@ static void note_unaligned_sizes(wg_plan *plan, const wg_matmul *matmul,
     if (!matmul->a.k_major) {
         note_if_unaligned(plan, names->m, out->rows, matmul->type);
     }
-    note_if_unaligned(plan, names->n, matmul->form == WG_PATCHES_IN_B ? channels : out->columns,
+    note_if_unaligned(plan, names->n, matmul->form == WG_IM2COL_B ? channels : out->columns,
                       matmul->b.k_major ? out->type : matmul->type);
     if (matmul->a.k_major || matmul->b.k_major) {
-        note_if_unaligned(plan, names->k, matmul->form == WG_PATCHES_IN_A ? channels : matmul->k,
+        note_if_unaligned(plan, names->k, matmul->form == WG_IM2COL_A ? channels : matmul->k,
                           matmul->type);
     }
 }

@@ -22,7 +22,7 @@ struct PartialSums {
 __device__ __forceinline__ bool have_arrived(const int *counter, int expected) {
     int count = 0;
     asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
-    return __all_sync(whole_warp, count == expected) != 0;
+    return __all_sync(full_mask, count == expected) != 0;
 }
 
 // Publishes the warp's earlier stores, and returns how many warps arrived before it.
@@ -36,7 +36,7 @@ __device__ __forceinline__ int arrive(int &counter) {
                      : "memory");
     }
     __syncwarp();
-    return __shfl_sync(whole_warp, before, 0);
+    return __shfl_sync(full_mask, before, 0);
 }
 
 // Returns true, with the whole tile's accumulators, in the one worker that is to store them.

@@ -63,15 +63,15 @@ const wg_gemm &problem_of(const wg_task *task) {
 }
 
 bool in_quads(const wg_spacing &spacing) {
-    return spacing.pitch % quad == 0 && spacing.stride % quad == 0;
+    return spacing.pitch % vec_size == 0 && spacing.stride % vec_size == 0;
 }
 
 bool a_is_aligned(const wg_gemm &gemm) {
-    return in_quads(gemm.a) && (!gemm.a_transposed || gemm.m % quad == 0);
+    return in_quads(gemm.a) && (!gemm.a_transposed || gemm.m % vec_size == 0);
 }
 
 bool b_is_aligned(const wg_gemm &gemm) {
-    return in_quads(gemm.b) && (gemm.b_transposed || gemm.n % quad == 0);
+    return in_quads(gemm.b) && (gemm.b_transposed || gemm.n % vec_size == 0);
 }
 
 // fp32 is this rung's real job, so it alone has kernels without guards, and the large and deep
@@ -115,14 +115,14 @@ bool with_kernel(const wg_gemm &gemm, int64_t id, wg_reason *why, const Use &use
 }
 
 template <typename T>
-Operand<T> operand(const void *data, const wg_spacing &spacing, int64_t lines, bool along_k,
+Operand<T> operand(const void *data, const wg_spacing &spacing, int64_t lines, bool k_major,
                    bool aligned, int depth) {
     return {.data = static_cast<const T *>(data),
             .pitch = spacing.pitch,
             .stride = spacing.stride,
-            .slab_gap = along_k ? depth : depth * spacing.pitch,
+            .slab_gap = k_major ? depth : depth * spacing.pitch,
             .lines = static_cast<int>(lines),
-            .along_k = along_k,
+            .k_major = k_major,
             .aligned = aligned};
 }
 
@@ -144,7 +144,7 @@ bool enqueue_kernel(void (*kernel)(Arguments<E>), const wg_gemm &gemm, const Geo
         .c_pitch = gemm.c.pitch,
         .c_stride = gemm.c.stride,
         .plain = gemm.epilogue == WG_EPILOGUE_NONE && gemm.residual == WG_RESIDUAL_NONE &&
-                 in_quads(gemm.c) && gemm.n % quad == 0};
+                 in_quads(gemm.c) && gemm.n % vec_size == 0};
     const Launch shape = {dim3(static_cast<unsigned>(count_tiles(gemm, tile))),
                           dim3(tile.threads())};
     return launch(kernel, shape, buffers, why, arguments);

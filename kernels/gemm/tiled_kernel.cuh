@@ -10,8 +10,8 @@ namespace wg::tiled {
 constexpr int lanes_down = 4;
 constexpr int lanes_across = 8;
 constexpr int warp_lanes = lanes_down * lanes_across;
-constexpr int row_quad_gap = lanes_down * quad;
-constexpr int column_quad_gap = lanes_across * quad;
+constexpr int row_vector_gap = lanes_down * vec_size;
+constexpr int column_vector_gap = lanes_across * vec_size;
 
 struct Geometry {
     int rows, columns, depth; // of a block's tile, and of its slabs
@@ -34,17 +34,17 @@ template <typename E> struct Arguments {
 
 // A thread's quads from one step of a slab.
 template <typename Acc, int Count, int Gap> struct Fragment {
-    Quad<Acc> quads[Count / quad];
+    Vec4<Acc> quads[Count / vec_size];
 
     __device__ void read(const Acc *first) {
 #pragma unroll
-        for (int i = 0; i < Count / quad; i++) {
-            quads[i] = *reinterpret_cast<const Quad<Acc> *>(first + i * Gap);
+        for (int i = 0; i < Count / vec_size; i++) {
+            quads[i] = *reinterpret_cast<const Vec4<Acc> *>(first + i * Gap);
         }
     }
 
     __device__ Acc operator[](int i) const {
-        return quads[i / quad].at[i % quad];
+        return quads[i / vec_size].at[i % vec_size];
     }
 };
 
@@ -57,12 +57,12 @@ template <typename E, typename Tile> class Accumulators {
     Acc at[rows][columns] = {};
 
     static __device__ int row_offset(int i) {
-        return i / quad * row_quad_gap + i % quad;
+        return i / vec_size * row_vector_gap + i % vec_size;
     }
 
   public:
-    using Left = Fragment<Acc, rows, row_quad_gap>;
-    using Right = Fragment<Acc, columns, column_quad_gap>;
+    using Left = Fragment<Acc, rows, row_vector_gap>;
+    using Right = Fragment<Acc, columns, column_vector_gap>;
 
     // Back and forth, so that each product shares a factor with the last, and takes it from the
     // operand cache instead of a register bank.
@@ -85,16 +85,16 @@ template <typename E, typename Tile> class Accumulators {
 #pragma unroll
         for (int i = 0; i < rows; i++) {
 #pragma unroll
-            for (int j = 0; j < columns / quad; j++) {
-                Quad<Out> values;
+            for (int j = 0; j < columns / vec_size; j++) {
+                Vec4<Out> values;
 #pragma unroll
-                for (int part = 0; part < quad; part++) {
-                    values.at[part] = static_cast<Out>(at[i][j * quad + part] + Acc(0));
+                for (int part = 0; part < vec_size; part++) {
+                    values.at[part] = static_cast<Out>(at[i][j * vec_size + part] + Acc(0));
                 }
                 const int row = top + row_offset(i);
-                const int column = left + j * column_quad_gap;
+                const int column = left + j * column_vector_gap;
                 if (row < args.a.lines && column < args.b.lines) {
-                    *reinterpret_cast<Quad<Out> *>(args.c.out + origin + row * args.c_pitch +
+                    *reinterpret_cast<Vec4<Out> *>(args.c.out + origin + row * args.c_pitch +
                                                    column) = values;
                 }
             }
@@ -120,8 +120,8 @@ template <typename E, typename Tile> class Accumulators {
             const int64_t start = origin + row * args.c_pitch;
 #pragma unroll
             for (int j = 0; j < columns; j += 2) {
-                finish_pair(args, start, left + j / quad * column_quad_gap + j % quad, acc[j],
-                            acc[j + 1]);
+                finish_pair(args, start, left + j / vec_size * column_vector_gap + j % vec_size,
+                            acc[j], acc[j + 1]);
             }
         });
     }
@@ -132,7 +132,7 @@ template <typename E, typename Tile> class Accumulators {
             return;
         }
         if (args.c.epilogue == WG_EPILOGUE_SWIGLU) {
-            args.c.write_gated(row_start + column / 2, column / 2, even, odd);
+            args.c.write_swiglu(row_start + column / 2, column / 2, even, odd);
             return;
         }
 #pragma unroll 1
@@ -143,11 +143,11 @@ template <typename E, typename Tile> class Accumulators {
 };
 
 // A thread's first row and column, in its block's tile.
-struct Corner {
+struct ThreadCoord {
     int row, column;
 };
 
-template <typename Tile> __device__ __forceinline__ Corner own_corner() {
+template <typename Tile> __device__ __forceinline__ ThreadCoord thread_coord() {
     constexpr Geometry tile = Tile::geometry;
     // Lanes 1 apart share their columns, and lanes 2 apart their rows: with either pattern, shared
     // memory serves a warp's 16-byte loads in two passes instead of four.
@@ -156,20 +156,21 @@ template <typename Tile> __device__ __forceinline__ Corner own_corner() {
     const int warp = static_cast<int>(threadIdx.x / warp_lanes);
     const int lane = static_cast<int>(threadIdx.x % warp_lanes);
     const int row = warp / (tile.columns / warp_columns) * warp_rows +
-                    (lane / (2 * lanes_across) * 2 + lane % 2) * quad;
+                    (lane / (2 * lanes_across) * 2 + lane % 2) * vec_size;
     const int column =
-        warp % (tile.columns / warp_columns) * warp_columns + lane / 2 % lanes_across * quad;
+        warp % (tile.columns / warp_columns) * warp_columns + lane / 2 % lanes_across * vec_size;
     return {row, column};
 }
 
-// Adds `steps` steps of k to the accumulators. A loader has `fetch` and `deposit`, as Loader does.
+// Adds `steps` steps of k to the accumulators. A loader has `load_global` and `store_shared`, as
+// Loader does.
 template <typename E, typename Tile, typename LoaderA, typename LoaderB>
-__device__ __forceinline__ void multiply(Accumulators<E, Tile> &acc, LoaderA &a_loader,
-                                         LoaderB &b_loader, int steps, Corner corner) {
+__device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a_loader,
+                                          LoaderB &b_loader, int steps, ThreadCoord corner) {
     using Acc = typename E::Acc;
     constexpr Geometry tile = Tile::geometry;
-    using SlabA = Slab<Acc, tile.rows, tile.depth>;
-    using SlabB = Slab<Acc, tile.columns, tile.depth>;
+    using SlabA = SmemTile<Acc, tile.rows, tile.depth>;
+    using SlabB = SmemTile<Acc, tile.columns, tile.depth>;
     __shared__ struct {
         SlabA a;
         SlabB b;
@@ -180,10 +181,10 @@ __device__ __forceinline__ void multiply(Accumulators<E, Tile> &acc, LoaderA &a_
     int stage = 1;
     int unfetched = steps;
 
-    const auto fetch = [&] {
+    const auto load_global = [&] {
         if (unfetched > 0) {
-            a_loader.fetch(unfetched);
-            b_loader.fetch(unfetched);
+            a_loader.load_global(unfetched);
+            b_loader.load_global(unfetched);
         }
         unfetched -= tile.depth;
     };
@@ -191,17 +192,17 @@ __device__ __forceinline__ void multiply(Accumulators<E, Tile> &acc, LoaderA &a_
     // start here, an iteration early, or the compiler moves them down to where they are needed.
     const auto next_stage = [&] {
         stage ^= 1;
-        a_loader.deposit(stages[stage].a);
-        b_loader.deposit(stages[stage].b);
+        a_loader.store_shared(stages[stage].a);
+        b_loader.store_shared(stages[stage].b);
         __syncthreads();
-        fetch();
+        load_global();
     };
     const auto read_step = [&](int step) {
         a[step % 2].read(&stages[stage].a.at[step * SlabA::pitch + corner.row]);
         b[step % 2].read(&stages[stage].b.at[step * SlabB::pitch + corner.column]);
     };
 
-    fetch();
+    load_global();
     next_stage();
     read_step(0);
 #pragma unroll 1
@@ -224,12 +225,12 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
     const int64_t matrix = blockIdx.x / args.tiles_across / args.tiles_down;
     const int top = static_cast<int>(blockIdx.x / args.tiles_across % args.tiles_down) * tile.rows;
     const int left = static_cast<int>(blockIdx.x % args.tiles_across) * tile.columns;
-    const Corner corner = own_corner<Tile>();
+    const ThreadCoord corner = thread_coord<Tile>();
 
     Loader<E, tile.rows, tile.depth, tile.threads(), Guarded> a_loader(args.a, matrix, top);
     Loader<E, tile.columns, tile.depth, tile.threads(), Guarded> b_loader(args.b, matrix, left);
     Accumulators<E, Tile> acc;
-    multiply(acc, a_loader, b_loader, args.k, corner);
+    main_loop(acc, a_loader, b_loader, args.k, corner);
 
     if (args.plain) {
         acc.store_plain(args, matrix * args.c_stride, top + corner.row, left + corner.column);

@@ -8,7 +8,7 @@ constexpr int width = 4; // 16 bytes of the fp32 arrays, which are most of the t
 
 template <typename T>
 __global__ void __launch_bounds__(layer_threads) step(Operands operands, float rate, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     T *weights = operands.as<T>(WG_ADAM_WEIGHTS);
     walk.for_rows([&](int row) {
         const int64_t index = int64_t{row} * WG_ADAM_COLUMNS + int64_t{walk.vector()} * width;

@@ -136,7 +136,7 @@ struct Walk {
     Launch shape() const {
         const int64_t blocks = ceil_div<int64_t>(int64_t{lanes} * vectors, layer_threads);
         Launch launch = {dim3(static_cast<unsigned>(blocks)), dim3(layer_threads)};
-        launch.early_start = true;
+        launch.pdl = true;
         return launch;
     }
 

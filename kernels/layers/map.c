@@ -52,7 +52,7 @@ static wg_sum argument(const wg_map *map, const wg_reader *from, int64_t index) 
     return z;
 }
 
-static bool is_ramp(wg_epilogue act) {
+static bool is_relu_like(wg_epilogue act) {
     return act == WG_EPILOGUE_RELU || act == WG_EPILOGUE_RELU6 || act == WG_EPILOGUE_LEAKY;
 }
 
@@ -61,7 +61,7 @@ static double slope(wg_epilogue act, double z) {
     if (act == WG_EPILOGUE_RELU6 && z >= RELU6_CEILING) {
         return 0;
     }
-    if (is_ramp(act)) {
+    if (is_relu_like(act)) {
         return z > 0 ? 1 : -wg_exact_activation(act, -1);
     }
     return (wg_exact_activation(act, z + SLOPE_STEP) - wg_exact_activation(act, z - SLOPE_STEP)) /
@@ -76,7 +76,7 @@ static wg_sum inner_gradient(const wg_map *map, const wg_reader *from, int opera
     }
     const wg_sum z = argument(map, from, index);
     const double corner = fmin(fabs(z.value), fabs(z.value - RELU6_CEILING));
-    const bool is_in_doubt = is_ramp(map->act) && map->affine == WG_AFFINE_BATCH &&
+    const bool is_in_doubt = is_relu_like(map->act) && map->affine == WG_AFFINE_BATCH &&
                              corner < CORNER_DOUBT * sqrt(z.squares);
     const double growth = is_in_doubt ? 2 / map->defined.operands[operand].tolerance : 1;
     return (wg_sum){dy.value * slope(map->act, z.value), dy.squares * growth * growth};

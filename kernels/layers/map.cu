@@ -58,7 +58,7 @@ __device__ __forceinline__ float gate_slope(wg_epilogue act, float z) {
 
 template <typename X, typename T, int N>
 __global__ void __launch_bounds__(layer_threads) apply(Job job, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const Affine<T, N> affine(job, column);
     const bool before = job.residual == WG_RESIDUAL_BEFORE;
@@ -96,12 +96,12 @@ template <typename T, int N> struct Backward {
             normal.at[i] = affine.normalised(i, normal.at[i]);
             z.at[i] += affine.argument(i, normal.at[i]);
         }
-        if (is_ramp(job.act)) {
+        if (is_relu_like(job.act)) {
 #pragma unroll
             for (int i = 0; i < N; i++) {
                 dz.at[i] *= ramp_slope(job.act, z.at[i]);
             }
-        } else if (is_gate(job.act)) {
+        } else if (wg_uses_tanh(job.act)) {
 #pragma unroll
             for (int i = 0; i < N; i++) {
                 dz.at[i] *= gate_slope(job.act, z.at[i]);
@@ -112,7 +112,7 @@ template <typename T, int N> struct Backward {
 
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads) gradient(Job job, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const Affine<T, N> affine(job, column);
     const Floats<N> dbias = load_or<N>(job.operands.as<const T>(WG_MAP_DBIAS), column, 0);
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(layer_threads) gradient(Job job, Walk walk) {
 // Forward, or backward where there is a DY. The walk is over the narrower array.
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads) swiglu(Job job, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const T *dys = job.operands.as<const T>(WG_MAP_DY);
     T *out = job.operands.as<T>(WG_MAP_OUT);
@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(layer_threads) swiglu(Job job, Walk walk) {
 #pragma unroll
         for (int i = 0; i < N; i++) {
             const float z = pairs.at[2 * i], up = pairs.at[2 * i + 1];
-            const float opened = gate(WG_EPILOGUE_SWIGLU, z);
+            const float opened = silu_or_gelu(WG_EPILOGUE_SWIGLU, z);
             pairs.at[2 * i] = y.at[i] * up * gate_slope(WG_EPILOGUE_SWIGLU, z);
             pairs.at[2 * i + 1] = y.at[i] * opened;
             y.at[i] = opened * up;
@@ -216,7 +216,7 @@ __device__ void add_rows(const Job &job, int column, int64_t first, int64_t step
 template <typename T, int N, bool Moments>
 __global__ void __launch_bounds__(layer_threads) add_band(Job job, Bands cut, float *partial) {
     __shared__ float slab[2][layer_threads * N];
-    await_predecessor();
+    pdl_wait();
     const int thread = static_cast<int>(threadIdx.x);
     const int band = static_cast<int>(blockIdx.y);
     const int width = cut.across * N;
@@ -251,7 +251,7 @@ __global__ void __launch_bounds__(layer_threads) add_band(Job job, Bands cut, fl
 template <typename T, bool Moments>
 __global__ void __launch_bounds__(layer_threads)
     add_bands(Job job, int bands, const float *partial) {
-    await_predecessor();
+    pdl_wait();
     const int64_t column = (int64_t{blockIdx.x} * layer_threads + threadIdx.x) / warp_lanes;
     const int lane = static_cast<int>(threadIdx.x) % warp_lanes;
     if (column >= job.columns) {
@@ -322,7 +322,7 @@ struct Launcher {
         auto *partial = static_cast<float *>(buffers->workspace);
         Launch first = {dim3(static_cast<unsigned>(cut.strips), static_cast<unsigned>(cut.bands)),
                         dim3(layer_threads)};
-        first.early_start = true;
+        first.pdl = true;
         Launch second = first;
         second.grid = static_cast<unsigned>((map.columns - 1) / (layer_threads / warp_lanes) + 1);
         return launch(add_band<T, N, Moments>, first, buffers, why, job(), cut, partial) &&

@@ -13,7 +13,7 @@ struct Join {
 
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads) join(Join job, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const T *source = nullptr;
     int pitch = 0;
@@ -65,7 +65,7 @@ struct Append {
 // The walk is down the sequences, and across queries, keys and values side by side.
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads) append(Append job, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const int q_width = job.heads * job.head_dim, kv_width = job.kv_heads * job.head_dim;
     int place = column, heads = job.heads, tokens = 1;

@@ -55,7 +55,7 @@ struct Team {
 };
 
 template <typename T, int N> __global__ void __launch_bounds__(layer_threads) apply(Job job) {
-    await_predecessor();
+    pdl_wait();
     const Team team;
     if (team.row >= job.rows) {
         return;
@@ -108,7 +108,7 @@ template <typename T, int N> struct Backward {
 };
 
 template <typename T, int N> __global__ void __launch_bounds__(layer_threads) gradient(Job job) {
-    await_predecessor();
+    pdl_wait();
     const Team team;
     if (team.row >= job.rows) {
         return;
@@ -139,7 +139,7 @@ template <typename T, int N> __global__ void __launch_bounds__(layer_threads) gr
 }
 
 template <typename T, int N> __global__ void __launch_bounds__(layer_threads) loss(Job job) {
-    await_predecessor();
+    pdl_wait();
     const Team team;
     if (team.row >= job.rows) {
         return;
@@ -195,7 +195,7 @@ bool launch_norm(const wg_task *task, const wg_plan *, const wg_buffers *buffers
     const auto team = static_cast<unsigned>(task->config->id);
     const unsigned teams = layer_threads / team;
     Launch shape = {dim3(ceil_div(static_cast<unsigned>(norm.rows), teams)), dim3(team, teams)};
-    shape.early_start = true;
+    shape.pdl = true;
     const Job job = {Operands(buffers), norm.rows, norm.columns, norm.centred, norm.loss_scale};
     return with_float_form(norm.type, norm.columns, [&](auto form) {
         using T = typename decltype(form)::T;

@@ -14,7 +14,7 @@ struct Pixel {
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads)
     forward(Operands operands, wg_pool_shape pool, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const bool adds = pool.kind >= WG_POOL_MEAN;
     const T *image = operands.as<const T>(WG_POOL_IMAGE);
@@ -60,7 +60,7 @@ struct Cover {
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads)
     backward(Operands operands, wg_pool_shape pool, Walk walk) {
-    await_predecessor();
+    pdl_wait();
     const int column = walk.vector() * N;
     const int8_t *taps = operands.as<const int8_t>(WG_POOL_TAPS);
     walk.for_rows([&](int row) {

@@ -13,7 +13,7 @@ namespace wg::memory {
 
 constexpr int warp_size = WG_MEMORY_WARP;
 constexpr int largest_block = 1024;
-constexpr unsigned whole_warp = 0xffffffffU;
+constexpr unsigned full_mask = 0xffffffffU;
 
 // For __launch_bounds__. Left to itself the compiler keeps to 32 registers, which fills an SM with
 // threads, and holds back loads that would need more. Asking for just one block lifts that.
@@ -118,10 +118,10 @@ struct Scalars {
 // Every lane must call this, and gets the sum.
 __device__ __forceinline__ uint32_t warp_sum(uint32_t value) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("redux.sync.add.u32 %0, %0, %1;" : "+r"(value) : "n"(whole_warp));
+    asm volatile("redux.sync.add.u32 %0, %0, %1;" : "+r"(value) : "n"(full_mask));
 #else
     for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-        value += __shfl_xor_sync(whole_warp, value, distance);
+        value += __shfl_xor_sync(full_mask, value, distance);
     }
 #endif
     return value;

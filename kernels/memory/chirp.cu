@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(largest_block / 2, 1)
     chirp(Operands on, int64_t positions, int64_t images) {
     const int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
     // The halves of a number are both inside the image, or both outside.
-    const unsigned lanes = __ballot_sync(whole_warp, at < positions);
+    const unsigned lanes = __ballot_sync(full_mask, at < positions);
     if (at >= positions) {
         return;
     }

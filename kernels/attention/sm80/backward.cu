@@ -16,7 +16,7 @@ namespace {
 
 constexpr int warps = 4;
 constexpr int threads = warps * warp_size;
-constexpr int own_rows = warps * slab_rows;
+constexpr int own_rows = warps * fragment_rows;
 
 // Each side has a tile for the scores (Q or K), followed by one for the pulls (dO or V).
 template <typename T, int Dim> struct Sides {
@@ -33,7 +33,7 @@ template <typename T, int Dim> struct Sides {
     static constexpr int shared_bytes = terms_offset + 4 * term_bytes;
 
     __device__ static uint32_t own_slab() {
-        return dynamic_shared_memory() + warp_index() * slab_rows * Tiles::row_bytes;
+        return dynamic_shared_memory() + warp_index() * fragment_rows * Tiles::row_bytes;
     }
     __device__ static uint32_t met(int stage) {
         return dynamic_shared_memory() + 2 * own_bytes + stage * 2 * met_bytes;
@@ -58,9 +58,9 @@ template <typename T, int Dim> struct Sides {
         const int thread = static_cast<int>(threadIdx.x);
         if (thread < 2 * vectors) {
             const float *from = thread < vectors ? job.terms.stats : job.terms.means;
-            copy_async(terms(stage) + thread * WG_VECTOR_BYTES,
-                       from + (head * job.terms.padded_seq + query + thread % vectors * 4),
-                       WG_VECTOR_BYTES);
+            cp_async(terms(stage) + thread * WG_VECTOR_BYTES,
+                     from + (head * job.terms.padded_seq + query + thread % vectors * 4),
+                     WG_VECTOR_BYTES);
         }
         copy_side<met_rows>(met(stage), job.call, false, head, query);
     }
@@ -78,7 +78,7 @@ __device__ __forceinline__ void key_gradients(const wg_backward_job &job, const 
     using S = Sides<T, Dim>;
     const wg_attention_call &call = job.call;
     const uint32_t slab = S::own_slab();
-    const int first_key = tile.first_key + warp_index() * slab_rows;
+    const int first_key = tile.first_key + warp_index() * fragment_rows;
     const int end_head = (tile.key_head + 1) * call.group.value;
     int head = tile.key_head * call.group.value;
     int query = tile.first_query;
@@ -95,7 +95,7 @@ __device__ __forceinline__ void key_gradients(const wg_backward_job &job, const 
             query = tile.first_query;
             head++;
         }
-        await_copies<0>();
+        cp_async_wait<0>();
         __syncthreads();
         if (head < end_head) {
             S::copy_queries(job, stage ^ 1, head, query);
@@ -127,7 +127,7 @@ __device__ __forceinline__ void query_gradients(const wg_backward_job &job,
     using S = Sides<T, Dim>;
     const wg_attention_call &call = job.call;
     const uint32_t slab = S::own_slab();
-    const int first_query = tile.first_query + warp_index() * slab_rows;
+    const int first_query = tile.first_query + warp_index() * fragment_rows;
     S::template copy_side<own_rows>(dynamic_shared_memory(), call, false, tile.head,
                                     tile.first_query);
     S::template copy_side<S::met_rows>(S::met(0), call, true, tile.key_head, 0);
@@ -143,7 +143,7 @@ __device__ __forceinline__ void query_gradients(const wg_backward_job &job,
 #pragma unroll 1
     for (int step = 0; step < tile.steps; step++) {
         const uint32_t keys = S::met(step % 2);
-        await_copies<0>();
+        cp_async_wait<0>();
         __syncthreads();
         if (step + 1 < tile.steps) {
             S::template copy_side<S::met_rows>(S::met((step + 1) % 2), call, true, tile.key_head,
@@ -171,7 +171,7 @@ template <typename T, int Dim>
 __global__ void __launch_bounds__(threads)
     mma_key_gradients(const __grid_constant__ wg_backward_job job) {
     wg_key_tile tile = wg_before_first_keys(&job.schedule, static_cast<int>(blockIdx.x));
-    await_predecessor();
+    pdl_wait();
 #pragma unroll 1
     while (wg_next_key_tile(&job.schedule, &tile)) {
         key_gradients<T, Dim>(job, tile);
@@ -184,7 +184,7 @@ __global__ void __launch_bounds__(threads)
     mma_query_gradients(const __grid_constant__ wg_backward_job job,
                         const __grid_constant__ wg_attention_schedule schedule) {
     wg_query_tile tile = wg_before_first_tile(&schedule, static_cast<int>(blockIdx.x));
-    await_predecessor();
+    pdl_wait();
 #pragma unroll 1
     while (wg_next_query_tile(&schedule, &tile)) {
         query_gradients<T, Dim>(job, schedule, tile);
@@ -200,7 +200,7 @@ bool launch_both(const wg_backward_job &job, const wg_buffers *buffers, wg_reaso
     keys.grid = job.schedule.mirrored.workers;
     keys.block = threads;
     keys.shared_bytes = Sides<T, Dim>::shared_bytes;
-    keys.early_start = true;
+    keys.pdl = true;
     Launch queries = keys;
     queries.grid = by_queries.workers;
     return launch(mma_key_gradients<T, Dim>, keys, buffers, why, job) &&

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(threads)
     const int first = block_from_the_end() * queries_per_block;
     const auto [head, query] = wg_divide(first + thread / lanes_per_query, padded_seq);
     const bool is_live = query < call.problem.seq && wg_keys_seen(&call.problem, query) > 0;
-    await_predecessor();
+    pdl_wait();
     uint4 rows[most_boxes][2] = {};
 #pragma unroll
     for (int box = 0; box < most_boxes; box++) {
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(threads)
     float mean = dot(rows[0][0], rows[0][1], Type) + dot(rows[1][0], rows[1][1], Type);
 #pragma unroll
     for (int distance = 1; distance < lanes_per_query; distance *= 2) {
-        mean += __shfl_xor_sync(whole_warp, mean, distance);
+        mean += __shfl_xor_sync(full_mask, mean, distance);
     }
     if (thread % lanes_per_query == 0) {
         terms.stats[term_index(terms, head, query)] = log2_e * stat;
@@ -71,15 +71,15 @@ __global__ void __launch_bounds__(threads)
     const int warp = warp_index();
     const int chunk = block_from_the_end() * warps + warp;
     const int box = chunk % terms.boxes;
-    const int first = chunk / terms.boxes * slab_rows;
+    const int first = chunk / terms.boxes * fragment_rows;
     const auto [head, query] = wg_divide(first, padded_seq);
-    await_predecessor();
+    pdl_wait();
     if (query >= call.problem.seq) {
         return;
     }
     const float4 *own = chunk_of(terms, first, box) + lane_index();
     const float scale = call.scale;
-    PackedChunk packed;
+    PackedSubtile packed;
 #pragma unroll
     for (ptrdiff_t i = 0; i < packed_columns / 8; i++) {
         const float4 acc = __ldcg(own + i * warp_size);
@@ -96,7 +96,7 @@ Launch shape_for(const wg_attention_call &call, const wg_query_terms &terms, int
     Launch shape;
     shape.grid = call.problem.batch * call.problem.heads * (terms.padded_seq / queries_a_block);
     shape.block = threads;
-    shape.early_start = true;
+    shape.pdl = true;
     return shape;
 }
 
@@ -113,7 +113,7 @@ bool wg_prepare_query_terms(const wg_attention_call *call, const wg_query_terms 
 
 bool wg_finish_query_sums(const wg_attention_call *call, const wg_query_terms *terms,
                           const wg_buffers *buffers, wg_reason *why) {
-    wg::Launch shape = wg::shape_for(*call, *terms, wg::warps * wg::slab_rows / terms->boxes);
+    wg::Launch shape = wg::shape_for(*call, *terms, wg::warps * wg::fragment_rows / terms->boxes);
     shape.shared_bytes = sizeof(uint16_t) * wg::warps * wg::chunk_sums;
     return wg::launch(wg::finish_sums, shape, buffers, why, *call, *terms,
                       wg_make_divisor(terms->padded_seq));

@@ -36,9 +36,7 @@ struct Blend {
         top = next;
     }
     __device__ void add_lane(int distance) {
-        const auto other = [&](float value) {
-            return __shfl_xor_sync(whole_warp, value, distance);
-        };
+        const auto other = [&](float value) { return __shfl_xor_sync(full_mask, value, distance); };
         add({other(sum.x), other(sum.y), other(sum.z), other(sum.w)}, other(top), other(weight));
     }
     __device__ float4 output() const {
@@ -95,25 +93,25 @@ template <typename T, int Dim> class Decoder {
     }
 
     __device__ __forceinline__ void run() {
-        await_predecessor();
+        pdl_wait();
         int chunk = first_chunk_ + warp_;
         copy_queries();
 #pragma unroll
         for (int stage = 0; stage < stages; stage++) {
             fetch(chunk + stage * job_.warps, stage);
         }
-        await_copies<2 * stages>();
+        cp_async_wait<2 * stages>();
         __syncthreads();
 #pragma unroll 1
         for (int stage = 0; chunk < end_chunk_; chunk += job_.warps) {
-            await_copies<2 * (stages - 1)>();
+            cp_async_wait<2 * (stages - 1)>();
             __syncwarp();
             attend(chunk * keys, slot(stage));
             __syncwarp();
             fetch(chunk + stages * job_.warps, stage);
             stage = stage == stages - 1 ? 0 : stage + 1;
         }
-        await_copies<0>();
+        cp_async_wait<0>();
         leave_part();
         __syncthreads();
         blend_warps();
@@ -143,12 +141,12 @@ template <typename T, int Dim> class Decoder {
             const int column = i % vectors * 8;
             const bool exists = row < rows_ && column < job_.call.problem.head_dim;
             const wg_division head = wg_divide(first_query_ + (exists ? row : 0), job_.seq);
-            copy_async(dynamic_shared_memory() + swizzled<Tiles::row_bytes>(row, 2 * column),
-                       row_of<uint16_t>(job_.call, WG_ATTENTION_Q, head.quotient, head.remainder) +
-                           (exists ? column : 0),
-                       exists ? WG_VECTOR_BYTES : 0);
+            cp_async(dynamic_shared_memory() + swizzled<Tiles::row_bytes>(row, 2 * column),
+                     row_of<uint16_t>(job_.call, WG_ATTENTION_Q, head.quotient, head.remainder) +
+                         (exists ? column : 0),
+                     exists ? WG_VECTOR_BYTES : 0);
         }
-        commit_copies();
+        cp_async_commit();
     }
 
     // Always commits two groups.
@@ -159,8 +157,8 @@ template <typename T, int Dim> class Decoder {
             Tiles::template copy<keys, warp_size>(slot(stage) + chunk_bytes, job_.call,
                                                   WG_ATTENTION_V, key_head_, chunk * keys);
         } else {
-            commit_copies();
-            commit_copies();
+            cp_async_commit();
+            cp_async_commit();
         }
     }
 
@@ -169,7 +167,7 @@ template <typename T, int Dim> class Decoder {
         float scores[1][keys / 2] = {};
         Tiles::score(scores, dynamic_shared_memory(), chunk);
         if (first_key + keys > wg_keys_seen(&problem, 0)) {
-            const int lane = fresh_lane();
+            const int lane = read_laneid();
 #pragma unroll
             for (int row = 0; row < 2; row++) {
                 const int tile_row = min(lane / 4 + 8 * row, rows_ - 1);
@@ -185,7 +183,7 @@ template <typename T, int Dim> class Decoder {
 
     __device__ __forceinline__ void leave_part() {
         Part &part = shared_at<Part>(ring_of(warp_));
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
         softmax_.normalisers().apply(outputs_[0]);
 #pragma unroll
         for (int i = 0; i < Dim / 2; i += 2) {
@@ -249,7 +247,7 @@ __global__ void __launch_bounds__(blend_threads)
     const int own = lane_index() % blend_lanes;
     const int size = job.call.problem.head_dim;
     const int splits = column < size ? job.splits.value : 0;
-    await_predecessor();
+    pdl_wait();
     Blend blend;
     // All of a round's loads are issued before any is used.
     constexpr int round = 4;
@@ -286,12 +284,12 @@ bool launch_decode(const wg_decode_job *job, const wg_buffers *buffers, wg_reaso
     shape.grid = job->blocks;
     shape.block = job->warps * warp_size;
     shape.shared_bytes = Sizes::block_bytes + job->warps * Sizes::warp_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     Launch blend;
     blend.grid = dim3(problem.batch * problem.kv_heads * job->rows,
                       ceil_div(problem.head_dim / 4 * blend_lanes, blend_threads));
     blend.block = blend_threads;
-    blend.early_start = true;
+    blend.pdl = true;
     return launch(problem.type == WG_FP16 ? decode_attention<fp16, Dim>
                                           : decode_attention<bf16, Dim>,
                   shape, buffers, why, *job) &&

@@ -22,7 +22,7 @@ constexpr int keys = 64;
 template <typename T, int Dim, int Slabs> struct MmaAttention {
     using Tiles = MmaSlabs<T, Dim, Slabs, keys>;
     static constexpr int row_bytes = Tiles::row_bytes;
-    static constexpr int queries = warps * Slabs * slab_rows;
+    static constexpr int queries = warps * Slabs * fragment_rows;
     static constexpr int k_offset = queries * row_bytes;
     static constexpr int v_offset = k_offset + keys * row_bytes;
     static constexpr int shared_bytes = v_offset + keys * row_bytes;
@@ -30,7 +30,7 @@ template <typename T, int Dim, int Slabs> struct MmaAttention {
     __device__ __forceinline__ static void run(const wg_attention_job &job,
                                                const wg_query_tile &tile) {
         const wg_attention_schedule &schedule = job.schedule;
-        const int own_row = warp_index() * Slabs * slab_rows;
+        const int own_row = warp_index() * Slabs * fragment_rows;
         const uint32_t shared = dynamic_shared_memory();
         const auto copy_keys = [&](int offset, int operand, int key) {
             Tiles::template copy<keys, threads>(shared + offset, job.call, operand, tile.key_head,
@@ -43,12 +43,12 @@ template <typename T, int Dim, int Slabs> struct MmaAttention {
         OnlineSoftmax softmax[Slabs];
 #pragma unroll 1
         for (int key = 0; key < tile.steps * keys; key += keys) {
-            await_copies<0>();
+            cp_async_wait<0>();
             __syncthreads();
             copy_keys(v_offset, WG_ATTENTION_V, key);
             float scores[Slabs][keys / 2] = {};
             Tiles::score(scores, shared + own_row * row_bytes, shared + k_offset);
-            await_copies<0>();
+            cp_async_wait<0>();
             __syncthreads();
             if (key + keys < tile.steps * keys) {
                 copy_keys(k_offset, WG_ATTENTION_K, key + keys);
@@ -56,8 +56,8 @@ template <typename T, int Dim, int Slabs> struct MmaAttention {
             uint32_t weights[Slabs][keys / 16][4];
 #pragma unroll
             for (int slab = 0; slab < Slabs; slab++) {
-                mask_scores(scores[slab], schedule, tile.first_query + own_row + slab * slab_rows,
-                            key);
+                mask_scores(scores[slab], schedule,
+                            tile.first_query + own_row + slab * fragment_rows, key);
                 softmax[slab]
                     .weigh(scores[slab], job.call.binary_scale)
                     .apply_if_any(outputs[slab]);
@@ -73,12 +73,12 @@ template <typename T, int Dim, int Slabs> struct MmaAttention {
                                                   const wg_query_tile &tile,
                                                   const OnlineSoftmax (&softmax)[Slabs],
                                                   float (&outputs)[Slabs][Dim / 2]) {
-        const int own_row = warp_index() * Slabs * slab_rows;
+        const int own_row = warp_index() * Slabs * fragment_rows;
         const uint32_t shared = dynamic_shared_memory();
         const wg_output out = head_output(call, WG_ATTENTION_O, tile.head);
 #pragma unroll
         for (int slab = 0; slab < Slabs; slab++) {
-            const int query = tile.first_query + own_row + slab * slab_rows;
+            const int query = tile.first_query + own_row + slab * fragment_rows;
             softmax[slab].save(call, tile.head, query);
             softmax[slab].normalisers().apply(outputs[slab]);
             Tiles::store(outputs[slab], shared + own_row * row_bytes, out, {0, query, 0});
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(threads)
     const int block = static_cast<int>(blockIdx.x);
     const bool paired = job.schedule.causal;
     wg_query_tile tile = wg_before_first_tile(&job.schedule, paired ? block / 2 : block);
-    await_predecessor();
+    pdl_wait();
     wg_next_query_tile(&job.schedule, &tile);
     if (!paired || block % 2 == 0 || wg_next_query_tile(&job.schedule, &tile)) {
         MmaAttention<T, Dim, Slabs>::run(job, tile);
@@ -106,7 +106,7 @@ bool launch_attention(const wg_attention_job *job, const wg_buffers *buffers, wg
     shape.grid = job->schedule.units * (job->schedule.causal ? 2 : 1);
     shape.block = threads;
     shape.shared_bytes = MmaAttention<T, Dim, Slabs>::shared_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(mma_attention<T, Dim, Slabs>, shape, buffers, why, *job);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/attention/call.cuh"
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 
 namespace wg {
 
@@ -18,7 +18,7 @@ template <typename T, int Dim, int Slabs, int Keys> struct MmaSlabs {
         constexpr int vectors = row_bytes / WG_VECTOR_BYTES;
         constexpr int rows_per_copy = Threads / vectors;
         const int thread =
-            static_cast<int>(threadIdx.x) % Threads / warp_size * warp_size + fresh_lane();
+            static_cast<int>(threadIdx.x) % Threads / warp_size * warp_size + read_laneid();
         const int row = thread / vectors;
         const int column = thread % vectors * 8;
         const uint32_t to = tile + swizzled<row_bytes>(row, 2 * column);
@@ -31,11 +31,11 @@ template <typename T, int Dim, int Slabs, int Keys> struct MmaSlabs {
         const int left = column < call.problem.head_dim ? layout.rows - first_row - row : 0;
 #pragma unroll
         for (int i = 0; i < Rows; i += rows_per_copy) {
-            copy_async((to ^ (i % 8 * WG_VECTOR_BYTES)) + i * row_bytes, from,
-                       i < left ? WG_VECTOR_BYTES : 0);
+            cp_async((to ^ (i % 8 * WG_VECTOR_BYTES)) + i * row_bytes, from,
+                     i < left ? WG_VECTOR_BYTES : 0);
             from += ptrdiff_t{rows_per_copy} * pitch;
         }
-        commit_copies();
+        cp_async_commit();
     }
 
     // A lane's address for ldmatrix, in the 16 x 16 square at (row, column) of a tile.
@@ -47,18 +47,18 @@ template <typename T, int Dim, int Slabs, int Keys> struct MmaSlabs {
     // scores[i][j] += row i of the first tile . row j of the second
     __device__ __forceinline__ static void score(float (&scores)[Slabs][Keys / 2], uint32_t q_tile,
                                                  uint32_t k_tile) {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int d = 0; d < Dim; d += 16) {
             uint32_t q[Slabs][4];
 #pragma unroll
             for (int slab = 0; slab < Slabs; slab++) {
-                load_matrices<false>(q[slab], square(q_tile, lane, slab * slab_rows, d));
+                ldmatrix_x4<false>(q[slab], square(q_tile, lane, slab * fragment_rows, d));
             }
 #pragma unroll
             for (int key = 0; key < Keys; key += 16) {
                 uint32_t k[4];
-                load_matrices<false>(k, square(k_tile, lane, key, d));
+                ldmatrix_x4<false>(k, square(k_tile, lane, key, d));
 #pragma unroll
                 for (int slab = 0; slab < Slabs; slab++) {
                     mma<T>(&scores[slab][key / 2], q[slab], k[0], k[2]);
@@ -72,13 +72,13 @@ template <typename T, int Dim, int Slabs, int Keys> struct MmaSlabs {
     __device__ __forceinline__ static void mix(float (&outputs)[Slabs][Dim / 2],
                                                const uint32_t (&weights)[Slabs][Keys / 16][4],
                                                uint32_t v_tile) {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int key = 0; key < Keys; key += 16) {
 #pragma unroll
             for (int d = 0; d < Dim; d += 16) {
                 uint32_t v[4];
-                load_matrices<true>(v, square(v_tile, lane, key, d));
+                ldmatrix_x4<true>(v, square(v_tile, lane, key, d));
 #pragma unroll
                 for (int slab = 0; slab < Slabs; slab++) {
                     mma<T>(&outputs[slab][d / 2], weights[slab][key / 16], v[0], v[1]);
@@ -90,10 +90,10 @@ template <typename T, int Dim, int Slabs, int Keys> struct MmaSlabs {
 
     // `slot` is shared memory that only this warp uses.
     __device__ __forceinline__ static void store(const float (&slab)[Dim / 2], uint32_t slot,
-                                                 const wg_output &out, Corner at) {
+                                                 const wg_output &out, OutputCoord at) {
 #pragma unroll
         for (int column = 0; column < Dim; column += packed_columns) {
-            PackedChunk chunk;
+            PackedSubtile chunk;
             chunk.pack<T>(&slab[column / 2]);
             __syncwarp();
             chunk.stage(slot);

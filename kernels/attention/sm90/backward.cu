@@ -64,9 +64,9 @@ template <typename S> using DoRing = TileRing<S, 3, S::queries, S::do_stages, S:
 template <typename Tiles> __device__ void produce_keys(const wg_backward_job &job, int operand) {
     Tiles ring;
     wg_key_tile tile = wg_before_first_keys(&job.schedule, static_cast<int>(blockIdx.x));
-    prefetch_map(job.maps[operand]);
-    prefetch_map(job.maps[WG_ATTENTION_DQ + operand]);
-    await_predecessor();
+    prefetch_tensor_map(job.maps[operand]);
+    prefetch_tensor_map(job.maps[WG_ATTENTION_DQ + operand]);
+    pdl_wait();
     while (wg_next_key_tile(&job.schedule, &tile)) {
         ring.load(job.maps[operand], tile.first_key,
                   wg_plane_of(&job.planes[operand], tile.key_head));
@@ -79,8 +79,8 @@ __device__ void produce_queries(const wg_backward_job &job, int operand, const f
                                 int terms_offset) {
     Tiles ring;
     wg_key_tile tile = wg_before_first_keys(&job.schedule, static_cast<int>(blockIdx.x));
-    prefetch_map(job.maps[operand]);
-    await_predecessor();
+    prefetch_tensor_map(job.maps[operand]);
+    pdl_wait();
     while (wg_next_key_tile(&job.schedule, &tile)) {
 #pragma unroll 1
         for (int member = 0; member < job.call.group.value; member++) {
@@ -90,7 +90,7 @@ __device__ void produce_queries(const wg_backward_job &job, int operand, const f
             for (int query = tile.first_query; query < job.schedule.seq; query += S::queries) {
                 const uint32_t to =
                     dynamic_shared_memory() + terms_offset + ring.stage() * S::term_bytes;
-                const Barrier landed = ring.load(job.maps[operand], query, plane, S::term_bytes);
+                const Mbarrier landed = ring.load(job.maps[operand], query, plane, S::term_bytes);
                 asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
                              " [%0], [%1], %2, [%3];" ::"r"(to),
                              "l"(terms + (head * job.terms.padded_seq + query)),
@@ -111,7 +111,7 @@ __device__ __forceinline__ void publish_to_async_readers() {
 
 __device__ __forceinline__ void add_in_bulk(float4 *acc, const Chunk &chunk,
                                             uint32_t store_buffer) {
-    StoreBuffer::drain();
+    StoreBuffer::wait_all();
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < packed_columns / 2; i += 4) {
@@ -160,7 +160,7 @@ template <typename T, typename S> class Consumer {
         while (wg_next_key_tile(&job_.schedule, &tile)) {
             take_tile(tile);
         }
-        StoreBuffer::drain();
+        StoreBuffer::wait_all();
     }
 
   private:
@@ -182,7 +182,7 @@ template <typename T, typename S> class Consumer {
     }
 
     __device__ __forceinline__ void take_tile(const wg_key_tile &tile) {
-        const int first_key = tile.first_key + warp_ * slab_rows;
+        const int first_key = tile.first_key + warp_ * fragment_rows;
         const int end_head = (tile.key_head + 1) * job_.call.group.value;
         Step next = {tile.key_head * job_.call.group.value, tile.first_query};
         Step previous = next;
@@ -206,7 +206,7 @@ template <typename T, typename S> class Consumer {
             catch_up(previous);
         }
         k_.release();
-        StoreBuffer::drain(); // a chunk of accumulators fills both of its slots
+        StoreBuffer::wait_all(); // a chunk of accumulators fills both of its slots
         store(dk_, job_.call.scale, WG_ATTENTION_DK, tile.key_head, first_key);
         store(dv_, 1, WG_ATTENTION_DV, tile.key_head, first_key);
     }
@@ -223,8 +223,8 @@ template <typename T, typename S> class Consumer {
         issue_dots<T, S::dim, VRing<S>, DoRing<S>>(pulls_, v_.descriptor() + own_rows,
                                                    do_.descriptor());
         wgmma_wait<0>();
-        pin(scores_);
-        pin(pulls_);
+        fence_operands(scores_);
+        fence_operands(pulls_);
         if (is_last) {
             v_.release();
         }
@@ -243,8 +243,8 @@ template <typename T, typename S> class Consumer {
             dynamic_shared_memory() + S::stats_offset + q_.stage() * S::term_bytes;
         const uint32_t means =
             dynamic_shared_memory() + S::means_offset + do_.stage() * S::term_bytes;
-        const int lane = fresh_lane();
-        const uint32_t own = slope_tile(do_.stage()) + warp_ * slab_rows * swizzled_row_bytes +
+        const int lane = read_laneid();
+        const uint32_t own = slope_tile(do_.stage()) + warp_ * fragment_rows * swizzled_row_bytes +
                              swizzled(lane % 16, lane / 16 * 16);
         SquareTerms next = SquareTerms::load(stats, means, 0);
 #pragma unroll
@@ -273,17 +273,17 @@ template <typename T, typename S> class Consumer {
                         : k_.descriptor());
         issue_mix<T>(dk_, slopes, q_.descriptor(), !is_first);
         wgmma_wait<2>();
-        pin(dv_);
-        pin(weights);
+        fence_operands(dv_);
+        fence_operands(weights);
         do_.release();
         wgmma_wait<1>();
-        pin(dq_);
+        fence_operands(dq_);
         if (has_dq) {
             send_dq(of_dq);
         }
         wgmma_wait<0>();
-        pin(dk_);
-        pin(slopes);
+        fence_operands(dk_);
+        fence_operands(slopes);
         q_.release();
     }
 
@@ -291,22 +291,22 @@ template <typename T, typename S> class Consumer {
         await_turn_of(leader);
         issue_dq(own_slopes(do_.stage() ^ 1));
         wgmma_wait<0>();
-        pin(dq_);
+        fence_operands(dq_);
         send_dq(last);
     }
 
-    __device__ Descriptor own_slopes(int index) const {
-        return Descriptor::of(slope_tile(index) + (S::boxes == 1 ? group_ : 0) * key_box_bytes,
-                              key_box_bytes);
+    __device__ MatrixDescriptor own_slopes(int index) const {
+        return MatrixDescriptor::of(
+            slope_tile(index) + (S::boxes == 1 ? group_ : 0) * key_box_bytes, key_box_bytes);
     }
     __device__ int own_box() const {
         return S::boxes == 1 ? 0 : group_;
     }
 
     // The rows of both operands are keys, so both are read transposed.
-    __device__ __forceinline__ void issue_dq(Descriptor slopes) {
-        const Descriptor k = k_.descriptor() + own_box() * key_box_bytes;
-        pin(dq_);
+    __device__ __forceinline__ void issue_dq(MatrixDescriptor slopes) {
+        const MatrixDescriptor k = k_.descriptor() + own_box() * key_box_bytes;
+        fence_operands(dq_);
         wgmma_fence();
 #pragma unroll
         for (int key = 0; key < tile_keys; key += 16) {
@@ -317,7 +317,7 @@ template <typename T, typename S> class Consumer {
     }
 
     __device__ __forceinline__ void send_dq(Step step) {
-        const int query = step.query + warp_ * slab_rows % S::queries;
+        const int query = step.query + warp_ * fragment_rows % S::queries;
         if (query >= job_.schedule.seq) {
             return;
         }
@@ -336,15 +336,15 @@ template <typename T, typename S> class Consumer {
 
     // `at` names a head for its plane.
     __device__ __forceinline__ void send_chunk(const float *acc, float factor, int operand,
-                                               BoxCorner at) {
-        PackedChunk chunk;
+                                               TmaCoord at) {
+        PackedSubtile chunk;
 #pragma unroll
         for (ptrdiff_t i = 0; i < packed_columns / 4; i++) {
             chunk.pairs[i] = pack_pair<T>(factor * acc[2 * i], factor * acc[2 * i + 1]);
         }
-        chunk.stage(store_buffer_.open());
+        chunk.stage(store_buffer_.acquire());
         at.plane = wg_plane_of(&job_.planes[wg_primal_of(operand)], at.plane);
-        store_buffer_.send(job_.maps[operand], at);
+        store_buffer_.store(job_.maps[operand], at);
         __syncwarp();
     }
 
@@ -381,9 +381,9 @@ __global__ void __launch_bounds__(S::threads, 1)
         VRing<S>::init();
         DoRing<S>::init();
     }
-    publish_barriers(false);
+    mbarrier_init_sync(false);
     if (warp < warps_per_group) {
-        shrink_registers<24>();
+        setmaxnreg_dec<24>();
         if (elect_one()) {
             if (warp == WG_ATTENTION_Q) {
                 produce_queries<S, QRing<S>>(job, WG_ATTENTION_Q, job.terms.stats, S::stats_offset);
@@ -397,8 +397,8 @@ __global__ void __launch_bounds__(S::threads, 1)
             }
         }
     } else {
-        grow_registers<240>();
-        await_predecessor();
+        setmaxnreg_inc<240>();
+        pdl_wait();
         Consumer<T, S>(job, warp - warps_per_group).run();
     }
 }
@@ -409,7 +409,7 @@ bool launch_backward(const wg_backward_job *job, const wg_buffers *buffers, wg_r
     shape.grid = job->schedule.mirrored.workers;
     shape.block = S::threads;
     shape.shared_bytes = S::shared_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(job->call.problem.type == WG_FP16 ? hopper_attention_backward<fp16, S>
                                                     : hopper_attention_backward<bf16, S>,
                   shape, buffers, why, *job);

@@ -52,8 +52,8 @@ using Pipe = std::conditional_t<Operand == WG_ATTENTION_Q,
 template <typename S, int Operand> __device__ void produce(const wg_attention_job &job) {
     Pipe<S, Operand> pipe;
     wg_query_tile tile = wg_before_first_tile(&job.schedule, static_cast<int>(blockIdx.x));
-    prefetch_map(job.maps[Operand]);
-    await_predecessor();
+    prefetch_tensor_map(job.maps[Operand]);
+    pdl_wait();
     while (wg_next_query_tile(&job.schedule, &tile)) {
         if constexpr (Operand == WG_ATTENTION_Q) {
             pipe.load(job.maps[Operand], tile.first_query,
@@ -108,7 +108,7 @@ template <typename T, typename S> class Consumer {
         if (group_ == 0) {
             await_turn_of(group_); // takes up the last pass
         }
-        StoreBuffer::drain();
+        StoreBuffer::wait_all();
     }
 
   private:
@@ -119,7 +119,7 @@ template <typename T, typename S> class Consumer {
     };
 
     __device__ int first_query() const {
-        return tile_.first_query + warp_ * slab_rows;
+        return tile_.first_query + warp_ * fragment_rows;
     }
     __device__ Pending current() const {
         return {first_query(), tile_.head, step_ > 0};
@@ -141,8 +141,8 @@ template <typename T, typename S> class Consumer {
             q_.await();
         }
         k_.await();
-        const Descriptor q = q_.descriptor() + group_ * wgmma_rows * swizzled_row_bytes;
-        const Descriptor k = k_.descriptor();
+        const MatrixDescriptor q = q_.descriptor() + group_ * wgmma_rows * swizzled_row_bytes;
+        const MatrixDescriptor k = k_.descriptor();
         await_turn_of(group_);
         issue_dots<T, S::dim, decltype(q_), decltype(k_)>(scores_, q, k);
     }
@@ -155,11 +155,11 @@ template <typename T, typename S> class Consumer {
     __device__ __forceinline__ void await_outputs() {
         // V has landed. Asking again ends a basic block, without which ptxas would move the wait
         // ahead of the softmax.
-        pin(scores_);
+        fence_operands(scores_);
         v_.await();
         wgmma_wait<0>();
-        pin(outputs_);
-        pin(weights_);
+        fence_operands(outputs_);
+        fence_operands(weights_);
         v_.release();
     }
 
@@ -171,7 +171,7 @@ template <typename T, typename S> class Consumer {
     // Returns what the outputs are to be multiplied by: on a tile's first step, those of the
     // previous tile, to finish them.
     __device__ __forceinline__ RowFactors weigh(const Pending &previous) {
-        pin(scores_);
+        fence_operands(scores_);
         k_.release();
         if (step_ == tile_.steps - 1) {
             q_.release();
@@ -196,14 +196,14 @@ template <typename T, typename S> class Consumer {
 #pragma unroll
         for (int box = 0; box < S::boxes; box++) {
             const int column = max(0, min(box * packed_columns, S::dim - packed_columns));
-            PackedChunk chunk = {};
+            PackedSubtile chunk = {};
 #pragma unroll
             for (int i = 0; i < min(S::dim, packed_columns) / 2; i += 2) {
                 chunk.pairs[i / 2] =
                     pack_pair<T>(outputs_[column / 2 + i], outputs_[column / 2 + i + 1]);
             }
-            chunk.stage(store_buffer_.open());
-            store_buffer_.send(job_.maps[WG_ATTENTION_O], {column, at.query, plane});
+            chunk.stage(store_buffer_.acquire());
+            store_buffer_.store(job_.maps[WG_ATTENTION_O], {column, at.query, plane});
         }
     }
 
@@ -230,9 +230,9 @@ __global__ void __launch_bounds__(S::threads, 1)
         Pipe<S, WG_ATTENTION_K>::init();
         Pipe<S, WG_ATTENTION_V>::init();
     }
-    publish_barriers(false);
+    mbarrier_init_sync(false);
     if (warp < warps_per_group) {
-        shrink_registers<S::producer_registers>();
+        setmaxnreg_dec<S::producer_registers>();
         if (elect_one()) {
             if (warp == WG_ATTENTION_Q) {
                 produce<S, WG_ATTENTION_Q>(job);
@@ -241,12 +241,12 @@ __global__ void __launch_bounds__(S::threads, 1)
             } else if (warp == WG_ATTENTION_V) {
                 produce<S, WG_ATTENTION_V>(job);
             } else {
-                prefetch_map(job.maps[WG_ATTENTION_O]);
+                prefetch_tensor_map(job.maps[WG_ATTENTION_O]);
             }
         }
     } else {
-        grow_registers<S::consumer_registers>();
-        await_predecessor();
+        setmaxnreg_inc<S::consumer_registers>();
+        pdl_wait();
         Consumer<T, S>(job, warp - warps_per_group).run();
     }
 }
@@ -257,7 +257,7 @@ bool launch_attention(const wg_attention_job *job, const wg_buffers *buffers, wg
     shape.grid = job->schedule.workers;
     shape.block = S::threads;
     shape.shared_bytes = S::shared_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(hopper_attention<T, S>, shape, buffers, why, *job);
 }
 

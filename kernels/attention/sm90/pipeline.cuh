@@ -1,10 +1,10 @@
 // What attention's Hopper kernels share: rings of tiles in shared memory, and turns.
 #pragma once
 
-#include "kernels/arch/tma.cuh"
 #include "kernels/arch/wgmma.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pipeline_state.cuh"
+#include "kernels/common/store_buffer.cuh"
 
 namespace wg {
 
@@ -27,13 +27,13 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
         }
     }
     // Returns the barrier that the tile completes, which also awaits `more_bytes` from the caller.
-    __device__ Barrier load(const wg_tensor_map &map, int row, int plane, int more_bytes = 0) {
-        const Barrier landed = full()[ring_.stage];
+    __device__ Mbarrier load(const wg_tensor_map &map, int row, int plane, int more_bytes = 0) {
+        const Mbarrier landed = full()[ring_.stage];
         empty()[ring_.stage].wait(ring_.parity ^ 1);
-        landed.arrive_expecting(S::boxes * box_bytes + more_bytes);
+        landed.arrive_expect_tx(S::boxes * box_bytes + more_bytes);
 #pragma unroll
         for (int box = 0; box < S::boxes; box++) {
-            load_box(tile() + box * box_bytes, map, {box * box_columns, row, plane}, landed);
+            tma_load(tile() + box * box_bytes, map, {box * box_columns, row, plane}, landed);
         }
         ring_.advance(Stages);
         return landed;
@@ -44,8 +44,8 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
     __device__ int stage() const {
         return ring_.stage;
     }
-    __device__ Descriptor descriptor() const {
-        return Descriptor::of(tile(), box_bytes);
+    __device__ MatrixDescriptor descriptor() const {
+        return MatrixDescriptor::of(tile(), box_bytes);
     }
     __device__ void release() {
         if (lane_index() == 0) {
@@ -57,10 +57,10 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
   private:
     static_assert(Stages <= most_stages);
 
-    __device__ static Barrier full() {
-        return Barrier{dynamic_shared_memory()}[2 * most_stages * Index];
+    __device__ static Mbarrier full() {
+        return Mbarrier{dynamic_shared_memory()}[2 * most_stages * Index];
     }
-    __device__ static Barrier empty() {
+    __device__ static Mbarrier empty() {
         return full()[most_stages];
     }
     __device__ uint32_t tile() const {
@@ -72,8 +72,9 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
 
 // dots[i][j] = row i of a warpgroup's 64 rows of A . row j of B
 template <typename T, int Dim, typename A, typename B, int Count>
-__device__ __forceinline__ void issue_dots(float (&dots)[Count], Descriptor a, Descriptor b) {
-    pin(dots);
+__device__ __forceinline__ void issue_dots(float (&dots)[Count], MatrixDescriptor a,
+                                           MatrixDescriptor b) {
+    fence_operands(dots);
     wgmma_fence();
 #pragma unroll
     for (int d = 0; d < Dim; d += 16) {
@@ -88,9 +89,9 @@ __device__ __forceinline__ void issue_dots(float (&dots)[Count], Descriptor a, D
 // accumulators = weights x the rows of a tile, or accumulators += that
 template <typename T, int Count, int Steps>
 __device__ __forceinline__ void issue_mix(float (&acc)[Count], uint32_t (&weights)[Steps][4],
-                                          Descriptor rows, bool add) {
-    pin(acc);
-    pin(weights);
+                                          MatrixDescriptor rows, bool add) {
+    fence_operands(acc);
+    fence_operands(weights);
     wgmma_fence();
 #pragma unroll
     for (int i = 0; i < Steps; i++) {

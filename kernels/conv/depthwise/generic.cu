@@ -52,7 +52,7 @@ template <typename E, int Channels, int Chunk>
 __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_LOOPING_BLOCKS)
     depthwise_loop(const __grid_constant__ Job job, const Arrays<E> arrays) {
     const Seat<Channels> seat(job);
-    await_predecessor();
+    pdl_wait();
     const Filters<Channels> filters(job, seat, arrays.second);
     seat.template for_items<true>(job, [&](const Item &item) {
         if (item.rows.output >= job.down.outputs) {
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_LOOPING_BLOCKS)
     const int r = static_cast<int>(blockIdx.y) % job.r;
     const int first = static_cast<int>(blockIdx.y) / job.r * Chunk;
     float acc[Chunk][Channels] = {};
-    await_predecessor();
+    pdl_wait();
     seat.template for_items<true>(job, [&](const Item &item) {
         Pack<typename E::In, Channels> gradients[columns];
         output_strip<columns>(arrays.second, job, item, seat.channel)

@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     depthwise_walk(const __grid_constant__ Job job, const Arrays<E> arrays) {
     constexpr int row_sums = S::columns * S::channels;
     const Seat<S::channels> seat(job);
-    await_predecessor();
+    pdl_wait();
     Walk<typename E::In, S>::announce(job, seat, arrays.source);
     const Filters<S::channels> filters(job, seat, arrays.second);
     seat.template for_items<false>(job, [&](const Item &item) {
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     using In = typename E::In;
     const Seat<S::channels> seat(job);
     float acc[S::taps][S::taps][S::channels] = {};
-    await_predecessor();
+    pdl_wait();
     seat.template for_items<false>(job, [&](const Item &item) {
         Walk<In, S> walk(job, item, seat.channel, arrays.source);
         auto outputs = output_strip<S::columns>(arrays.second, job, item, seat.channel);
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     depthwise_spread(const __grid_constant__ Job job, const Arrays<E> arrays) {
     constexpr int span = S::columns + S::live - 1;
     const Seat<S::channels> seat(job);
-    await_predecessor();
+    pdl_wait();
     const Filters<S::channels> filters(job, seat, arrays.second);
     seat.template for_items<false>(job, [&](Item item) {
         const int up = wg_cell_overhang(&job.down);

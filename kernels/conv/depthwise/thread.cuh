@@ -278,7 +278,7 @@ bool enqueue(Kernel<E> kernel, const wg_conv &conv, const Job &job, const wg_buf
     shape.block = dim3(job.slab_threads, WG_DEPTHWISE_THREADS / job.slab_threads);
     shape.shared_bytes =
         has_filters ? sizeof(float) * job.r * job.s * job.slab_threads * job.pack : 0;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(kernel, shape, buffers, why, job, Arrays<E>(conv, buffers));
 }
 

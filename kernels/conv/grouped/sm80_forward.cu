@@ -48,7 +48,7 @@ __device__ __forceinline__ void fetch_weights(const Job &job, const Arrays<T> &a
         const T *from = arrays.weights + (present ? filter * job.taps + tap : 0) * x.group_channels;
         const uint32_t place = to + row * job.filter_pitch + vector * vector_bytes;
         if (dense) {
-            copy_async(place, from + octet * WG_OCTET, present ? vector_bytes : 0);
+            cp_async(place, from + octet * WG_OCTET, present ? vector_bytes : 0);
             return;
         }
         const int in_unit =
@@ -105,8 +105,8 @@ template <typename T, int Octets> class Accumulators {
             uint32_t b[units * Octets][2];
 #pragma unroll
             for (int i = 0; i < units * halves; i++) {
-                load_matrices<false>(a[i / halves][i % halves],
-                                     windows[i % halves] + in_patch + i / halves * unit_bytes);
+                ldmatrix_x4<false>(a[i / halves][i % halves],
+                                   windows[i % halves] + in_patch + i / halves * unit_bytes);
             }
 #pragma unroll
             for (int i = 0; i < units * Octets; i++) {
@@ -178,13 +178,13 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_BLOCKS)
     const wg_division block = wg_divide(static_cast<int>(blockIdx.x), job.slabs);
     const Tile tile(job, block.remainder, block.quotient);
     const int entries = tile.down.taps * tile.across.taps * job.source.unit_octets.value;
-    await_predecessor();
+    pdl_wait();
     tile.fetch_patch(base, arrays.source);
     fetch_weights(job, arrays, tile, base + job.memory.second);
-    commit_copies();
+    cp_async_commit();
     tile.list_pixels(base + job.memory.pixels);
     list_entries(job, tile, arrays.backward, entries, base + job.memory.entries);
-    await_copies<0>();
+    cp_async_wait<0>();
     __syncthreads();
 
     const int bands = job.slab_units / WarpAccumulators::units; // 1 or 2

@@ -21,8 +21,8 @@ __device__ __forceinline__ void fetch_gradients(const Job &job, const Tile &tile
         const int place = tile.locate(pixel).y;
         const int channel = tile.first_channel(job.output) + octet * WG_OCTET;
         const bool present = place != absent && channel < job.output.channels;
-        copy_async(to + pixel * job.output.pitch + octet * vector_bytes,
-                   images + (present ? place + channel : 0), present ? vector_bytes : 0);
+        cp_async(to + pixel * job.output.pitch + octet * vector_bytes,
+                 images + (present ? place + channel : 0), present ? vector_bytes : 0);
     });
 }
 
@@ -56,7 +56,7 @@ template <typename T, int Octets> class Accumulators {
             }
 #pragma unroll
             for (int i = 0; i < pairs; i++) {
-                load_matrices<true>(a[i], window + in_patch_[i]);
+                ldmatrix_x4<true>(a[i], window + in_patch_[i]);
             }
 #pragma unroll
             for (int i = 0; i < pairs * Octets; i++) {
@@ -100,16 +100,16 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_WGRAD_BLOCKS(Oc
     const auto [part, slab] = wg_divide(static_cast<int>(blockIdx.x), job.slabs);
     Accumulators<T, Octets> acc(job,
                                 static_cast<int>(blockIdx.y) * WG_GROUPED_WARPS + warp_index());
-    await_predecessor();
+    pdl_wait();
 #pragma unroll 1
     for (int index = part; index < job.tiles; index += job.parts) {
         const Tile tile(job, slab, index);
         __syncthreads();
         tile.fetch_patch(base, x);
         fetch_gradients(job, tile, y, base + job.memory.second);
-        commit_copies();
+        cp_async_commit();
         tile.list_pixels(base + job.memory.pixels);
-        await_copies<0>();
+        cp_async_wait<0>();
         __syncthreads();
         acc.add_tile(job, base);
     }

@@ -84,9 +84,9 @@ class Tile {
                 inside ? ((image + plane) * job.down.sources + top + row) * job.across.sources +
                              left + column
                        : 0;
-            copy_async(to + pixel * job.source.pitch + octet * vector_bytes,
-                       source + int64_t{at} * job.source.channels + (inside ? channel : 0),
-                       inside ? vector_bytes : 0);
+            cp_async(to + pixel * job.source.pitch + octet * vector_bytes,
+                     source + int64_t{at} * job.source.channels + (inside ? channel : 0),
+                     inside ? vector_bytes : 0);
         });
     }
 
@@ -161,7 +161,7 @@ bool with_type_and_octets(const wg_conv &conv, const Job &job, const Use &use) {
 
 inline Launch shape_for(const Job &job, dim3 grid) {
     Launch shape = {grid, dim3(WG_GROUPED_THREADS), static_cast<size_t>(job.memory.total)};
-    shape.early_start = true;
+    shape.pdl = true;
     return shape;
 }
 

@@ -46,7 +46,7 @@ struct Phase {
 // The source's elements, by window and by term. `ByWindow` if the windows are the lines.
 template <typename T, bool ByWindow> struct Patches {
     using In = T;
-    static constexpr bool along_k = ByWindow;
+    static constexpr bool k_major = ByWindow;
     // A window's or a term's share of a position.
     struct Part {
         int row, column, rest; // the first row of a window's image, or a term's channel
@@ -86,16 +86,16 @@ template <typename T, bool ByWindow> struct Patches {
 // A stored matrix: the weights forward, or Y for their gradient.
 template <typename T, bool AlongK> struct Stored {
     using In = T;
-    static constexpr bool along_k = AlongK;
+    static constexpr bool k_major = AlongK;
 
     const T *group;
     int pitch;
 
     __device__ int line(int index) const {
-        return along_k ? index * pitch : index;
+        return k_major ? index * pitch : index;
     }
     __device__ bool find(int line, int step, const T *&address) const {
-        address = group + line + (along_k ? step : int64_t{step} * pitch);
+        address = group + line + (k_major ? step : int64_t{step} * pitch);
         return true;
     }
 };
@@ -103,7 +103,7 @@ template <typename T, bool AlongK> struct Stored {
 // The weights for a data gradient: a line is a channel, and a term is a tap of one filter.
 template <typename T> struct Reversed {
     using In = T;
-    static constexpr bool along_k = false;
+    static constexpr bool k_major = false;
 
     const Phase &phase;
     const T *group;
@@ -131,25 +131,25 @@ struct Extent {
 // As Loader, from a source. If `Whole`, every quad is one aligned load.
 template <typename Source, int Lines, int Depth, int Threads, bool Whole> class Gatherer {
     using In = typename Source::In;
-    using Target = Slab<float, Lines, Depth>;
-    static constexpr bool along_k = Source::along_k;
-    static constexpr int share = Lines * Depth / quad / Threads;
-    static constexpr int loads = Whole ? 1 : quad;
-    static constexpr int lines_a_quad = along_k ? 1 : loads;
+    using Target = SmemTile<float, Lines, Depth>;
+    static constexpr bool k_major = Source::k_major;
+    static constexpr int share = Lines * Depth / vec_size / Threads;
+    static constexpr int loads = Whole ? 1 : vec_size;
+    static constexpr int lines_a_quad = k_major ? 1 : loads;
 
     Source source_;
     decltype(source_.line(0)) lines_[share][lines_a_quad];
     int next_step_;
-    Quad<In> held_[share];
+    Vec4<In> held_[share];
 
-    static __device__ Place place(int which) {
-        return place_quad<Lines, Threads>(along_k, which);
+    static __device__ TileCoord place(int which) {
+        return vector_coord<Lines, Threads>(k_major, which);
     }
 
   public:
     __device__ Gatherer(const Source &source, Extent extent)
         : source_(source), next_step_(extent.first_step) {
-        const int last = extent.lines - (Whole && !along_k ? quad : 1);
+        const int last = extent.lines - (Whole && !k_major ? vec_size : 1);
 #pragma unroll
         for (int i = 0; i < share * lines_a_quad; i++) {
             const int line = extent.first_line + place(i / lines_a_quad).line + i % lines_a_quad;
@@ -157,18 +157,18 @@ template <typename Source, int Lines, int Depth, int Threads, bool Whole> class 
         }
     }
 
-    __device__ void fetch(int steps_left) {
+    __device__ void load_global(int steps_left) {
 #pragma unroll
         for (int i = 0; i < share * loads; i++) {
             const int part = i % loads;
             // Along k, a thread's quads are at the same steps, which the compiler cannot see.
-            const int step = along_k ? place(0).step + part : place(i / loads).step;
+            const int step = k_major ? place(0).step + part : place(i / loads).step;
             const In *address = nullptr;
             const bool present =
-                source_.find(lines_[i / loads][along_k ? 0 : part], next_step_ + step, address) &&
+                source_.find(lines_[i / loads][k_major ? 0 : part], next_step_ + step, address) &&
                 step < steps_left;
             if constexpr (Whole) {
-                held_[i] = present ? *reinterpret_cast<const Quad<In> *>(address) : Quad<In>{};
+                held_[i] = present ? *reinterpret_cast<const Vec4<In> *>(address) : Vec4<In>{};
             } else {
                 held_[i / loads].at[part] = present ? *address : static_cast<In>(0.0F);
             }
@@ -176,15 +176,15 @@ template <typename Source, int Lines, int Depth, int Threads, bool Whole> class 
         next_step_ += Depth;
     }
 
-    __device__ void deposit(Target &slab) const {
+    __device__ void store_shared(Target &slab) const {
 #pragma unroll
         for (int i = 0; i < share; i++) {
-            deposit_quad<Target::pitch>(&slab.at[place(i).step * Target::pitch + place(i).line],
-                                        held_[i], along_k);
+            store_vector<Target::pitch>(&slab.at[place(i).step * Target::pitch + place(i).line],
+                                        held_[i], k_major);
         }
     }
 
-    static_assert(Depth == 2 * quad && share * quad * Threads == Lines * Depth);
+    static_assert(Depth == 2 * vec_size && share * vec_size * Threads == Lines * Depth);
 };
 
 } // namespace wg::tiled

@@ -20,7 +20,7 @@ template <wg_conv_pass Pass, int Long, int Short, int ThreadRows, int Blocks> st
                                           .columns = sides[Pass != WG_CONV_WGRAD],
                                           .depth = WG_TILED_DEPTH,
                                           .thread_rows = ThreadRows,
-                                          .thread_columns = 2 * quad,
+                                          .thread_columns = 2 * vec_size,
                                           .blocks_per_sm = Blocks};
 };
 
@@ -38,7 +38,7 @@ template <typename Tile, bool InQuads> class Block {
     static constexpr int threads = Tile::geometry.threads();
 
     const Layer &layer_;
-    Corner corner_ = own_corner<Tile>();
+    ThreadCoord corner_ = thread_coord<Tile>();
     int top_, left_;
     Accumulators<Element<float>, Tile> acc_;
 
@@ -62,20 +62,20 @@ template <typename Tile, bool InQuads> class Block {
         Gatherer<B, columns, WG_TILED_DEPTH, threads, InQuads> b_loader(
             b, {left_, layer_.columns, first_step});
         if (steps > 0) {
-            multiply(acc_, a_loader, b_loader, steps, corner_);
+            main_loop(acc_, a_loader, b_loader, steps, corner_);
         }
     }
 
     // start(row) is the index of a row's first column, or negative if the row has no place.
     template <typename E, typename Start>
     __device__ void write(const ElementWriter<E> &writer, const Start &start) {
-        acc_.drain(top_ + corner_.row, layer_.rows, [&](int row, const float(&acc)[2 * quad]) {
+        acc_.drain(top_ + corner_.row, layer_.rows, [&](int row, const float(&acc)[2 * vec_size]) {
             const int64_t index = start(row);
 #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const int column = left_ + corner_.column + i * column_quad_gap;
+                const int column = left_ + corner_.column + i * column_vector_gap;
                 if (index >= 0 && column < layer_.columns) {
-                    write_quad(writer, index + column, column, &acc[ptrdiff_t{i} * quad]);
+                    write_quad(writer, index + column, column, &acc[ptrdiff_t{i} * vec_size]);
                 }
             }
         });
@@ -87,12 +87,13 @@ template <typename Tile, bool InQuads> class Block {
                                const float *acc) const {
         const int channel = group * layer_.columns + column;
         // Copies, for the reason that Accumulators::store_plain gives.
-        float copies[quad] = {acc[0] + 0, acc[1] + 0, acc[2] + 0, acc[3] + 0};
+        float copies[vec_size] = {acc[0] + 0, acc[1] + 0, acc[2] + 0, acc[3] + 0};
         if constexpr (InQuads) {
-            write_packs<quad>(writer, copies, channel, 1, [&](int) { return writer.out + index; });
+            write_packs<vec_size>(writer, copies, channel, 1,
+                                  [&](int) { return writer.out + index; });
         } else {
 #pragma unroll
-            for (int i = 0; i < quad; i++) {
+            for (int i = 0; i < vec_size; i++) {
                 if (column + i < layer_.columns) {
                     writer.write(index + i, channel + i, copies[i]);
                 }

@@ -60,7 +60,7 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
                           .residual = buffers->operands[WG_CONV_RESIDUAL],
                           .type = conv->type,
                           .epilogue = conv->epilogue,
-                          .adds = conv->residual};
+                          .residual_mode = conv->residual};
     return conv->pass == WG_CONV_WGRAD ? wg_launch_patch_wgrad(&job, buffers, why)
                                        : wg_launch_patch_forward(&job, buffers, why);
 }

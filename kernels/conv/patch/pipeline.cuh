@@ -86,7 +86,7 @@ struct Strand {
         while (row < last_burst) {
 #pragma unroll
             for (int i = 0; i < WG_PATCH_BURST; i++, row += step, advance()) {
-                copy_async(to, from, is_below(row, filled) ? WG_VECTOR_BYTES : 0);
+                cp_async(to, from, is_below(row, filled) ? WG_VECTOR_BYTES : 0);
             }
         }
 #pragma unroll 1
@@ -95,7 +95,7 @@ struct Strand {
             if (limit != nullptr && taken > 0 && from + vector > limit) {
                 shared_at<uint4>(to) = load_elements(from, taken / element_bytes);
             } else {
-                copy_async(to, from, taken);
+                cp_async(to, from, taken);
             }
         }
     }
@@ -167,11 +167,11 @@ __device__ __forceinline__ void clear_margin(const wg_patch_job &job, wg_patch_c
 __device__ __forceinline__ void await_oldest_stage(int stages) {
     static_assert(WG_PATCH_STAGES == 4);
     if (stages == 2) {
-        await_copies<0>();
+        cp_async_wait<0>();
     } else if (stages == 3) {
-        await_copies<1>();
+        cp_async_wait<1>();
     } else {
-        await_copies<2>();
+        cp_async_wait<2>();
     }
 }
 
@@ -191,11 +191,11 @@ __device__ __forceinline__ void walk_tiles(const wg_patch_job &job, int warp, Wo
             copy_patch<Gather>(job, crew, tile, ring + slot * job.stage_bytes);
             work.copy(crew, tile, ring + slot * job.stage_bytes);
         }
-        commit_copies();
+        cp_async_commit();
     };
     const int first = static_cast<int>(blockIdx.x);
     const int ahead = job.cut.stages - 1;
-    await_predecessor();
+    pdl_wait();
     work.start();
 #pragma unroll 1
     for (int slot = 0; slot < ahead; slot++) {
@@ -230,7 +230,7 @@ inline bool launch_tiles(Kernel *kernel, const wg_patch_job &job, const wg_buffe
     shape.grid = dim3(job.workers, job.filter_groups);
     shape.block = (job.cut.warps + job.cut.loaders) * warp_size;
     shape.shared_bytes = job.shared_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(kernel, shape, buffers, why, job);
 }
 

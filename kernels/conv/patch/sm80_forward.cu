@@ -9,7 +9,7 @@
 // Refuses  Nothing itself.
 #include <cstring>
 
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 #include "kernels/conv/patch/pipeline.cuh"
 
 namespace wg::patch {
@@ -64,7 +64,7 @@ template <wg_patch_gather Gather> struct Reader {
     __device__ __forceinline__ static void read(uint32_t (&a)[4], uint4 entry, uint32_t window,
                                                 uint32_t lower) {
         if constexpr (Gather == WG_BY_VECTORS) {
-            load_matrices<false>(a, window + entry.x);
+            ldmatrix_x4<false>(a, window + entry.x);
         } else {
 #pragma unroll
             for (int half = 0; half < 2; half++) {
@@ -106,8 +106,8 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
 #pragma unroll 1
             for (int slot = lane_index() * vector; slot < job_.layer.steps * WG_PATCH_STEP;
                  slot += warp_size * vector) {
-                copy_async(weights() + (row * job_.weight_pitch + slot) * element_bytes,
-                           from + slot, slot < filled ? WG_VECTOR_BYTES : 0);
+                cp_async(weights() + (row * job_.weight_pitch + slot) * element_bytes, from + slot,
+                         slot < filled ? WG_VECTOR_BYTES : 0);
             }
         }
     }
@@ -217,7 +217,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
     __device__ __forceinline__ static void add_biases(Accumulators &acc) {
 #pragma unroll
         for (int quad = 0; quad < 2 * Planes; quad++) {
-            const int first = quad / 2 * plane + fresh_lane() % 4 * vector + quad % 2 * 4;
+            const int first = quad / 2 * plane + read_laneid() % 4 * vector + quad % 2 * 4;
             const float4 loaded = shared_at<float4>(biases() + first * sizeof(float));
             const float bias[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
@@ -231,7 +231,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
     template <bool Masked>
     __device__ __forceinline__ void multiply(Accumulators &acc, const wg_patch_phase &phase,
                                              uint32_t origin) const {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
         const uint32_t window_bytes = job_.patch.window_pitch * element_bytes;
         const uint32_t filter_bytes = job_.weight_pitch * element_bytes;
         uint32_t windows[Slabs];
@@ -260,7 +260,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
 #pragma unroll
             for (int i = 0; i < width / 16; i++) {
                 uint32_t b[4];
-                load_matrices<false>(b, filters + i * 16 * filter_bytes);
+                ldmatrix_x4<false>(b, filters + i * 16 * filter_bytes);
 #pragma unroll
                 for (int slab = 0; slab < Slabs; slab++) {
                     float *const columns = acc[slab][i / 2] + ptrdiff_t{8} * (i % 2);
@@ -276,7 +276,7 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
     __device__ __forceinline__ void each_vector(Accumulators &acc, wg_patch_tile tile,
                                                 const wg_patch_phase &phase, Visit visit) const {
         const wg_patch_layer &layer = job_.layer;
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
         const int filter = first_filter() + lane % 4 * vector;
 #pragma unroll
         for (int i = 0; i < 2 * Slabs; i++) {
@@ -344,12 +344,12 @@ template <typename T, wg_patch_gather Gather, int Slabs, int Planes> class Forwa
             add_vector<Whole>(values, half, static_cast<const uint16_t *>(out.residual) + index,
                               count);
         };
-        if (out.adds == WG_RESIDUAL_BEFORE) {
+        if (out.residual_mode == WG_RESIDUAL_BEFORE) {
             each_vector(acc, tile, phase, add);
         }
         activate_all<T>(out.epilogue,
                         reinterpret_cast<float(&)[sizeof(Accumulators) / sizeof(float)]>(acc));
-        if (out.adds == WG_RESIDUAL_AFTER) {
+        if (out.residual_mode == WG_RESIDUAL_AFTER) {
             each_vector(acc, tile, phase, add);
         }
         each_vector(acc, tile, phase, [&](const float *values, int half, int64_t index, int count) {

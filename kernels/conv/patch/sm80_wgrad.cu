@@ -7,7 +7,7 @@
 // Warps    A team covers the block's slots and planes, and teams take slabs in turn.
 // Memory   A ring of stages, each a patch and then planes of Y's gradient; at last, teams'
 // accumulators. Refuses  Nothing itself.
-#include "kernels/common/slab.cuh"
+#include "kernels/common/fragment_store.cuh"
 #include "kernels/conv/patch/pipeline.cuh"
 
 namespace wg::patch {
@@ -102,8 +102,7 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
             uint32_t b[2][4];
 #pragma unroll
             for (int i = 0; i < 2; i++) {
-                load_matrices<true>(b[i],
-                                    gradient + slab * WG_PATCH_SLAB * pixel_bytes + places[i]);
+                ldmatrix_x4<true>(b[i], gradient + slab * WG_PATCH_SLAB * pixel_bytes + places[i]);
             }
 #pragma unroll
             for (int step = 0; step < Steps; step++) {
@@ -178,7 +177,7 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     __device__ __forceinline__ void read(uint32_t (&a)[4], uint32_t window,
                                          const uint32_t (&offsets)[reads]) const {
         if constexpr (Gather == WG_BY_VECTORS) {
-            load_matrices<true>(a, window + offsets[0]);
+            ldmatrix_x4<true>(a, window + offsets[0]);
         } else {
             const uint32_t four_on = 4 * job_.patch.window_pitch * element_bytes;
 #pragma unroll
@@ -230,7 +229,7 @@ __global__ void __launch_bounds__(block_quads *slices)
     const float4 *const from = reinterpret_cast<const float4 *>(job.partial_sums) +
                                worker_quads * whole_plane * job.workers + first_quad +
                                thread % block_quads;
-    await_predecessor();
+    pdl_wait();
     float4 sum = {};
 #pragma unroll 4
     for (int worker = thread / block_quads; worker < job.workers; worker += slices) {
@@ -278,7 +277,7 @@ bool wg_launch_patch_wgrad(const wg_patch_job *job, const wg_buffers *buffers, w
     adding.grid = dim3(job->layer.steps * quads_per_step / block_quads,
                        wg::ceil_div(job->layer.filters, plane));
     adding.block = block_quads * slices;
-    adding.early_start = true;
+    adding.pdl = true;
     return launch_tiles(job->out.type == WG_BF16 ? find_kernel<wg::bf16>(*job)
                                                  : find_kernel<wg::fp16>(*job),
                         *job, buffers, why) &&

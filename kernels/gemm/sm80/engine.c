@@ -69,11 +69,11 @@ static int64_t describe(const wg_matmul *matmul, bool sliced, wg_mma_job *job) {
         job->matmul.out = wg_sums_of_slices(matmul, tap_columns);
     }
     job->store = wg_choose_store(&job->matmul.out);
-    if (wg_has_window(matmul)) {
+    if (wg_has_im2col(matmul)) {
         job->vectors_per_tap = wg_make_divisor((int)(tap_bytes / WG_VECTOR_BYTES));
         job->taps_across = wg_make_divisor(window->s);
     }
-    return matmul->form == WG_PATCHES_IN_A ? tap_bytes * window->r * window->s : matmul->k * size;
+    return matmul->form == WG_IM2COL_A ? tap_bytes * window->r * window->s : matmul->k * size;
 }
 
 static bool make_job(const wg_matmul *matmul, const wg_device *device, int64_t id,
@@ -81,7 +81,7 @@ static bool make_job(const wg_matmul *matmul, const wg_device *device, int64_t i
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const int64_t at_once = resident_blocks(kernel, device);
     const int64_t depth = describe(matmul, id % 2 != 0, job);
-    if (at_once == 0 || depth == 0 || (wg_has_window(matmul) && !kernel->takes_windows)) {
+    if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->takes_windows)) {
         return false;
     }
     const wg_output *out = &job->matmul.out;
@@ -91,7 +91,7 @@ static bool make_job(const wg_matmul *matmul, const wg_device *device, int64_t i
         .matrices = matmul->matrices,
         .steps = wg_ceil_div(depth, kernel->step_bytes),
         .workers = at_once,
-        .band = wg_choose_band(matmul, out, device, kernel->rows, kernel->columns, at_once),
+        .band = wg_choose_group_m(matmul, out, device, kernel->rows, kernel->columns, at_once),
     };
     const int tap_columns =
         job->vectors_per_tap.value * WG_VECTOR_BYTES / (int)wg_dtype_size(matmul->type);

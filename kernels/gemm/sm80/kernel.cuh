@@ -26,7 +26,7 @@ struct Shape {
     static constexpr int warps_across = WarpsAcross;
     static constexpr int warp_rows = WarpRows;
     static constexpr int warp_columns = WarpColumns;
-    static constexpr int slabs = WarpRows / slab_rows;
+    static constexpr int slabs = WarpRows / fragment_rows;
     static constexpr int rows = WarpsDown * WarpRows;
     static constexpr int columns = WarpsAcross * WarpColumns;
     static constexpr int threads = WarpsDown * WarpsAcross * warp_size;
@@ -53,7 +53,8 @@ template <typename T, typename S> struct Fragments {
         }
     }
 
-    __device__ __forceinline__ void multiply(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2]) {
+    __device__ __forceinline__ void
+    multiply(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2]) {
         if constexpr (std::is_same_v<T, tf32>) {
             round(a);
             round(b);
@@ -82,8 +83,8 @@ template <typename T, typename S> struct Fragments {
 };
 
 template <typename T, typename S, template <typename> class TileA, template <typename> class TileB>
-__device__ __forceinline__ void main_loop(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2],
-                                          const wg_mma_job &job, Corner tile) {
+__device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2],
+                                          const wg_mma_job &job, OutputCoord tile) {
     using A = TileA<Cut<T, true, S::rows, S::step_bytes, S::threads>>;
     using B = TileB<Cut<T, false, S::columns, S::step_bytes, S::threads>>;
     constexpr int parts = S::step_bytes / part_bytes;
@@ -98,7 +99,7 @@ __device__ __forceinline__ void main_loop(sum_of<T> (&acc)[S::slabs][S::warp_col
     const auto copy = [&](uint32_t stage) {
         a.copy_next(stage);
         b.copy_next(stage + S::a_bytes);
-        commit_copies();
+        cp_async_commit();
     };
 #pragma unroll 1
     for (uint32_t stage = begin; stage < end; stage += S::stage_bytes) {
@@ -106,7 +107,7 @@ __device__ __forceinline__ void main_loop(sum_of<T> (&acc)[S::slabs][S::warp_col
     }
     Fragments<T, S> fragments[2];
     uint32_t stage = begin;
-    await_copies<S::stages - 1>();
+    cp_async_wait<S::stages - 1>();
     __syncthreads();
     fragments[0].template read<A, B>(stage, warp, 0);
 #pragma unroll 1
@@ -118,27 +119,27 @@ __device__ __forceinline__ void main_loop(sum_of<T> (&acc)[S::slabs][S::warp_col
         }
         const uint32_t spent = stage;
         stage = stage + S::stage_bytes < end ? stage + S::stage_bytes : begin;
-        await_copies<S::stages - 2>();
+        cp_async_wait<S::stages - 2>();
         __syncthreads();
         fragments[0].template read<A, B>(stage, warp, 0);
         copy(spent);
         fragments[1].multiply(acc);
     }
-    await_copies<0>();
+    cp_async_wait<0>();
     __syncthreads();
 }
 
 template <typename T, typename S>
-__device__ __forceinline__ void main_loop_as(sum_of<T> (&acc)[S::slabs][S::warp_columns / 2],
-                                             const wg_mma_job &job, Corner tile) {
+__device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2],
+                                             const wg_mma_job &job, OutputCoord tile) {
     const wg_matmul &matmul = job.matmul;
     if constexpr (S::takes_windows && !std::is_same_v<T, double>) {
-        if (matmul.form == WG_PATCHES_IN_A) {
+        if (matmul.form == WG_IM2COL_A) {
             return main_loop<T, S, PatchTile, FilterTile>(acc, job, tile);
         }
     }
-    if constexpr (S::takes_windows && std::is_same_v<sum_of<T>, float>) {
-        if (matmul.form == WG_PATCHES_IN_B) {
+    if constexpr (S::takes_windows && std::is_same_v<accumulator_t<T>, float>) {
+        if (matmul.form == WG_IM2COL_B) {
             return main_loop<T, S, AcrossTile, AcrossPatchTile>(acc, job, tile);
         }
     }
@@ -156,16 +157,16 @@ __device__ __forceinline__ void main_loop_as(sum_of<T> (&acc)[S::slabs][S::warp_
 
 template <typename T, int Slabs, int Count>
 __device__ __forceinline__ void store_packed(float (&acc)[Slabs][Count], const wg_mma_job &job,
-                                             uint32_t slot, Corner slabs) {
+                                             uint32_t slot, OutputCoord slabs) {
     const wg_output &out = job.matmul.out;
     const uint32_t biases =
         out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out.bias, slabs.column, out.columns) : 0;
 #pragma unroll
     for (int slab = 0; slab < Slabs; slab++) {
-        const Corner at = slabs.moved(slab * slab_rows, 0);
+        const OutputCoord at = slabs.moved(slab * fragment_rows, 0);
         if (at.is_inside(out)) {
             apply_epilogue<T>(acc[slab], out, at, biases);
-            PackedChunk chunk;
+            PackedSubtile chunk;
             chunk.pack<T>(acc[slab]);
             __syncwarp();
             chunk.stage(slot);
@@ -177,9 +178,11 @@ __device__ __forceinline__ void store_packed(float (&acc)[Slabs][Count], const w
 }
 
 template <typename Acc, int Slabs, int Count>
-__device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job &job, Corner at) {
+__device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job &job,
+                                      OutputCoord at) {
     const wg_output &out = job.matmul.out;
-    const uint32_t slot = dynamic_shared_memory() + warp_index() * slab_rows * raw_row_bytes<Acc>;
+    const uint32_t slot =
+        dynamic_shared_memory() + warp_index() * fragment_rows * raw_row_bytes<Acc>;
     if constexpr (std::is_same_v<Acc, float>) {
         static_assert(2 * Count == packed_columns);
         if (job.store == WG_STORE_VECTORS || job.store == WG_STORE_SHIFTED) {
@@ -194,12 +197,12 @@ __device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job
     if (job.store == WG_STORE_VECTORS) {
 #pragma unroll
         for (int slab = 0; slab < Slabs; slab++) {
-            store_pairs(acc[slab], out, at.moved(slab * slab_rows, 0), [](Acc low, Acc high) {
+            store_pairs(acc[slab], out, at.moved(slab * fragment_rows, 0), [](Acc low, Acc high) {
                 return Pair<Acc>{low, high};
             });
         }
     } else {
-        store_slabs_by_element(acc, slot, out, at, slab_rows);
+        store_slabs_by_element(acc, slot, out, at, fragment_rows);
     }
 }
 
@@ -207,9 +210,9 @@ __device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job
 template <typename Kind, typename S>
 __global__ void __launch_bounds__(S::threads) mma_product(const __grid_constant__ wg_mma_job job) {
     const wg_place place = wg_locate(&job.schedule, static_cast<int>(blockIdx.x));
-    const Corner tile = {place.matrix, place.row * S::rows, place.column * S::columns};
-    sum_of<Kind> acc[S::slabs][S::warp_columns / 2] = {};
-    await_predecessor();
+    const OutputCoord tile = {place.matrix, place.row * S::rows, place.column * S::columns};
+    accumulator_t<Kind> acc[S::slabs][S::warp_columns / 2] = {};
+    pdl_wait();
     if constexpr (!std::is_same_v<Kind, AnyFloat>) {
         main_loop_as<Kind, S>(acc, job, tile);
     } else if (job.matmul.type == WG_BF16) {
@@ -231,7 +234,7 @@ bool launch_pipeline(const wg_mma_job *job, const wg_buffers *buffers, wg_reason
     shape.grid = job->schedule.tiles;
     shape.block = S::threads;
     shape.shared_bytes = size_t{S::stages} * S::stage_bytes;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(mma_product<Kind, S>, shape, buffers, why, *job);
 }
 

@@ -67,7 +67,7 @@ struct Pixel {
             wanted && tap.r < window.r && y >= 0 && y < window.h && x >= 0 && x < window.w;
         const int pixel = inside ? (image_row + y) * window.w + x : 0;
         const T *channels = static_cast<const T *>(images.data) + pixel * images.pitch;
-        copy_or_clear(to, reinterpret_cast<const uint4 *>(channels) + tap.vector, inside);
+        cp_async_zfill(to, reinterpret_cast<const uint4 *>(channels) + tap.vector, inside);
     }
 };
 
@@ -97,12 +97,12 @@ template <typename C> struct AlongStage {
                                      int rows_left) {
 #pragma unroll
         for (int i = 0; i < copies; i++, from += rows_per_copy * pitch) {
-            copy_or_clear(target(stage, i), from, i * rows_per_copy < rows_left);
+            cp_async_zfill(target(stage, i), from, i * rows_per_copy < rows_left);
         }
     }
     __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
         const int lane = lane_index();
-        load_matrices<false>(
+        ldmatrix_x4<false>(
             fragment, stage + row * C::step_bytes +
                           place(8 * C::lower(lane / 8) + lane % 8, 2 * part + C::later(lane / 8)));
     }
@@ -223,9 +223,8 @@ template <typename C> struct AcrossStage {
     __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
         const int lane = lane_index();
         if constexpr (sizeof(T) == 2) {
-            load_matrices<true>(fragment,
-                                stage + place(16 * part + 8 * C::later(lane / 8) + lane % 8,
-                                              row / C::per_vector + C::lower(lane / 8)));
+            ldmatrix_x4<true>(fragment, stage + place(16 * part + 8 * C::later(lane / 8) + lane % 8,
+                                                      row / C::per_vector + C::lower(lane / 8)));
         } else {
             // Split so that the compiler sees four addresses, and constant offsets from them.
             const uint32_t own = place(lane % 4, lane / 16) + lane / 4 % 4 * sizeof(T);
@@ -255,7 +254,7 @@ template <typename C> class AcrossTile : public AcrossStage<C> {
     __device__ void copy_next(uint32_t stage) {
 #pragma unroll
         for (int k = 0; k < this->step_k; k += this->k_per_copy) {
-            copy_or_clear(this->target(stage, k), from_, k < k_left_);
+            cp_async_zfill(this->target(stage, k), from_, k < k_left_);
             from_ += this->k_per_copy * matrix_.pitch;
         }
         k_left_ = max(k_left_ - this->step_k, 0);

@@ -89,7 +89,7 @@ static double finishing_cycles(const wg_hopper_choice *choice, const wg_hopper_j
                                                     : results / PACK_RATE) +
            (kind != WG_EPILOGUE_NONE ? results / BIAS_RATE : 0) +
            (kind > WG_EPILOGUE_BIAS ? results / (gates ? GATE_RATE : RAMP_RATE) : 0) +
-           (job->out.adds != WG_RESIDUAL_NONE ? results / RESIDUAL_RATE : 0);
+           (job->out.residual_mode != WG_RESIDUAL_NONE ? results / RESIDUAL_RATE : 0);
 }
 
 static double storing_cycles(const wg_hopper_job *job, double results) {
@@ -117,7 +117,8 @@ static timing timing_of(const wg_hopper_choice *choice, const wg_hopper_job *job
                         double results) {
     const double finishing = finishing_cycles(choice, job, results);
     const double storing = storing_cycles(job, results);
-    const double drag = STORE_DRAG + (job->out.adds != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
+    const double drag =
+        STORE_DRAG + (job->out.residual_mode != WG_RESIDUAL_NONE ? RESIDUAL_DRAG : 0);
     if (job->alternate) {
         const bool by_lanes = (job->writing & WG_WRITE_BY_LANES) != 0;
         const double alone = finishing * (by_lanes ? LONE_LANES : LONE_FINISH);
@@ -157,7 +158,7 @@ static double memory_cycles(const wg_matmul *matmul) {
     const wg_output *out = &matmul->out;
     const double output =
         (double)matmul->matrices * out->rows * out->columns * (double)wg_dtype_size(out->type);
-    const double residual = out->adds != WG_RESIDUAL_NONE ? output : 0;
+    const double residual = out->residual_mode != WG_RESIDUAL_NONE ? output : 0;
     return (wg_input_bytes(matmul) + residual + OUTPUT_SHARE * output) / MEMORY_RATE;
 }
 

@@ -98,17 +98,17 @@ static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason 
     if (lists_for(matmul->type)[0] == NULL) {
         return wg_refuse(why, "wgmma has no %s", wg_dtype_name(matmul->type));
     }
-    if (!wg_has_window(matmul)) {
+    if (!wg_has_im2col(matmul)) {
         return true;
     }
     const size_t size = wg_dtype_size(matmul->type);
-    if (matmul->form == WG_PATCHES_IN_B && size != 2) {
+    if (matmul->form == WG_IM2COL_B && size != 2) {
         return wg_refuse(why, "wgmma transposes only 16-bit operands");
     }
     if ((size_t)matmul->window.channels * size < WG_BOX_ROW_BYTES / 2) {
         return wg_refuse(why, "so few channels would leave most of each stage empty");
     }
-    return wg_can_map_window(&matmul->window, why);
+    return wg_can_encode_im2col(&matmul->window, why);
 }
 
 /* Tiles of one area, with or without a cluster, turns and a cut along k. */
@@ -147,7 +147,7 @@ static bool loads_by_lines(const wg_matmul *matmul, const wg_matrix *matrix) {
 
 static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix) {
     const bool is_a = matrix == &matmul->a;
-    const bool filters = matmul->form == WG_PATCHES_IN_A;
+    const bool filters = matmul->form == WG_IM2COL_A;
     const int extent = is_a ? matmul->out.rows : matmul->out.columns;
     const int depth = filters ? matmul->window.channels : matmul->k;
     wg_tma_tensor tensor = {.data = matrix->data,
@@ -157,7 +157,7 @@ static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix)
                             .planes = filters ? matmul->taps.count : matmul->matrices,
                             .pitch = matrix->pitch,
                             .stride = matrix->stride,
-                            .by_lines = loads_by_lines(matmul, matrix)};
+                            .promote_128b = loads_by_lines(matmul, matrix)};
     if (matmul->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
         tensor.columns = matrix->pitch;
         tensor.planes = 1;
@@ -174,10 +174,10 @@ static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_matri
     }
     box.rows /= feed->multicast ? 2 : 1;
     if (feed->patches) {
-        return wg_map_window(map, matmul, box, why);
+        return wg_encode_im2col_map(map, matmul, box, why);
     }
     const wg_tma_tensor tensor = tensor_of(matmul, matrix);
-    return wg_map_sized_boxes(map, &tensor, box, why);
+    return wg_encode_box_map(map, &tensor, box, why);
 }
 
 /* Marks one of the maps as used, and returns it. */
@@ -200,7 +200,7 @@ static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_matmul *
 static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int columns,
                        wg_reason *why) {
     const wg_output *out = &job->out;
-    const int halves = job->store == WG_STORE_GATED ? 2 : 1;
+    const int halves = job->store == WG_STORE_SWIGLU ? 2 : 1;
     const int size = (int)wg_dtype_size(out->type);
     wg_tma_tensor tensor = {.data = out->data,
                             .type = out->type == WG_TF32 ? WG_FP32 : out->type,
@@ -209,15 +209,15 @@ static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int 
                             .planes = job->schedule.tiles / job->schedule.per_matrix.value,
                             .pitch = out->pitch,
                             .stride = out->stride,
-                            .by_lines = true};
+                            .promote_128b = true};
     const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
                                        : (wg_box){STORE_ROWS, columns / halves * size};
-    if (!wg_map_sized_boxes(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
+    if (!wg_encode_box_map(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
         return false;
     }
     tensor.data = out->residual;
     return (job->writing & WG_WRITE_ADDED) == 0 ||
-           wg_map_sized_boxes(use_map(job, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
+           wg_encode_box_map(use_map(job, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
 }
 
 static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_reason *why) {

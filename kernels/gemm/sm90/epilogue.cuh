@@ -7,9 +7,9 @@
 // into the store buffer while they are multiplied.
 #pragma once
 
-#include "kernels/arch/tma.cuh"
 #include "kernels/arch/wgmma.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/store_buffer.cuh"
 #include "kernels/gemm/raw_chunk.cuh"
 #include "kernels/gemm/slab_epilogue.cuh"
 #include "kernels/gemm/sm90/params.h"
@@ -41,7 +41,7 @@ template <typename Acc, int Slabs, int Width> class Writer {
     using Accumulators = Acc[Slabs][Width / 2];
 
     __device__ Writer(const wg_hopper_job &job, const wg_hopper_maps &maps, uint32_t store_buffer,
-                      Barrier residual)
+                      Mbarrier residual)
         : job_(job), out_(job.out), maps_(maps), store_buffer_(store_buffer), residual_(residual) {}
 
     __device__ bool takes_seed() const {
@@ -49,9 +49,9 @@ template <typename Acc, int Slabs, int Width> class Writer {
     }
 
     // Sets the accumulators to the bias. `at` is the first slab's corner.
-    __device__ __forceinline__ void seed(Accumulators &acc, Corner at) const {
+    __device__ __forceinline__ void seed(Accumulators &acc, OutputCoord at) const {
         if constexpr (packs) {
-            await_predecessor();
+            pdl_wait();
             if (has(WG_WRITE_TRANSPOSED)) {
                 seed_down(acc, at);
             } else {
@@ -64,16 +64,16 @@ template <typename Acc, int Slabs, int Width> class Writer {
         return has(WG_WRITE_ADDED);
     }
 
-    __device__ __forceinline__ void begin(Corner at) {
+    __device__ __forceinline__ void begin(OutputCoord at) {
         at_ = at;
         is_inside_ = at.is_inside(out_);
-        await_predecessor();
+        pdl_wait();
         if (has(WG_WRITE_ADDED) && lane_index() == 0) {
-            StoreBuffer::drain();
-            residual_.arrive_expecting(Slabs * slab_rows * Width * int{sizeof(uint16_t)});
+            StoreBuffer::wait_all();
+            residual_.arrive_expect_tx(Slabs * fragment_rows * Width * int{sizeof(uint16_t)});
 #pragma unroll
             for (int i = 0; i < chunks; i++) {
-                load_box(store_buffer_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
+                tma_load(store_buffer_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
                          has(WG_WRITE_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
             }
         }
@@ -132,11 +132,11 @@ template <typename Acc, int Slabs, int Width> class Writer {
     __device__ static Acc *sums_of(Accumulators &acc, int chunk) {
         return &acc[Cut::slab(chunk)][Cut::column(chunk) / 2];
     }
-    __device__ Corner corner_of(int chunk) const {
+    __device__ OutputCoord corner_of(int chunk) const {
         return at_.moved(Cut::slab(chunk) * WG_HOPPER_SLAB_ROWS, Cut::column(chunk));
     }
-    template <bool Transposed> __device__ BoxCorner box_of(int chunk) const {
-        const Corner at = corner_of(chunk);
+    template <bool Transposed> __device__ TmaCoord box_of(int chunk) const {
+        const OutputCoord at = corner_of(chunk);
         return {Transposed ? at.row : at.column, Transposed ? at.column : at.row, at.matrix};
     }
     __device__ const wg_tensor_map &map_of(int pair, int chunk) const {
@@ -149,14 +149,14 @@ template <typename Acc, int Slabs, int Width> class Writer {
     }
 
     template <typename T>
-    __device__ __forceinline__ void seed_across(Accumulators &acc, Corner at) const {
+    __device__ __forceinline__ void seed_across(Accumulators &acc, OutputCoord at) const {
         constexpr int groups = packed_columns / 8;
         uint32_t biases[(Width + packed_columns - 1) / packed_columns];
 #pragma unroll
         for (int i = 0; i * packed_columns < Width; i++) {
             biases[i] = fetch_biases(out_.bias, at.column + i * packed_columns, out_.columns);
         }
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int j = 0; j < Width / 8; j++) {
             const float2 bias = biases_of_group<T>(biases[j / groups], j % groups, lane);
@@ -167,8 +167,8 @@ template <typename Acc, int Slabs, int Width> class Writer {
         }
     }
 
-    __device__ __forceinline__ void seed_down(Accumulators &acc, Corner at) const {
-        const int first = at.row + fresh_lane() / 4;
+    __device__ __forceinline__ void seed_down(Accumulators &acc, OutputCoord at) const {
+        const int first = at.row + read_laneid() / 4;
         uint16_t biases[2 * Slabs];
 #pragma unroll
         for (int i = 0; i < 2 * Slabs; i++) {
@@ -212,14 +212,14 @@ template <typename Acc, int Slabs, int Width> class Writer {
 
     template <typename T, bool Transposed>
     __device__ __forceinline__ void add_boxes(Accumulators &acc) const {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
-            PackedChunk residual;
+            PackedSubtile residual;
             residual.from_box<Transposed>(store_buffer_.slot(i), Cut::columns(i), lane);
             add_chunk<T>(sums_of(acc, i), residual, Cut::columns(i));
         }
-        pin(acc);
+        fence_operands(acc);
     }
 
     template <typename T> __device__ __forceinline__ void write_packed(Accumulators &acc) const {
@@ -229,17 +229,17 @@ template <typename Acc, int Slabs, int Width> class Writer {
             write_boxes<T, true>(acc);
         } else if (has(WG_WRITE_BY_LANES)) {
             write_by_lanes<T>(acc);
-        } else if constexpr (Width % WG_GATED_COLUMNS == 0) {
-            write_gated<T>(acc);
+        } else if constexpr (Width % WG_SWIGLU_COLUMNS == 0) {
+            write_swiglu<T>(acc);
         }
     }
 
     // Returns the slot of a chunk, once it is free. A tile's chunks come in order.
     __device__ __forceinline__ uint32_t open(int chunk) const {
         if (chunk == 0 || slots_ == WG_WRITE_ONE_SLOT) {
-            StoreBuffer::await_reads<0>();
+            tma_store_wait<0>();
         } else if (chunk >= StoreBuffer::slots && slots_ == WG_WRITE_TWO_SLOTS) {
-            StoreBuffer::await_reads<StoreBuffer::slots - 1>();
+            tma_store_wait<StoreBuffer::slots - 1>();
         }
         __syncwarp();
         const int index = slots_ == WG_WRITE_TWO_SLOTS ? chunk % StoreBuffer::slots : chunk;
@@ -249,24 +249,24 @@ template <typename Acc, int Slabs, int Width> class Writer {
     // TMA drops whatever lies outside the output.
     template <typename T, bool Transposed>
     __device__ __forceinline__ void write_boxes(Accumulators &acc) const {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
-            PackedChunk packed;
+            PackedSubtile packed;
             packed.pack<T>(sums_of(acc, i), Cut::columns(i));
             const uint32_t slot = open(i);
             packed.to_box<Transposed>(slot, Cut::columns(i), lane);
-            StoreBuffer::send(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
+            StoreBuffer::store(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
         }
     }
 
-    template <typename T> __device__ __forceinline__ void write_gated(Accumulators &acc) const {
+    template <typename T> __device__ __forceinline__ void write_swiglu(Accumulators &acc) const {
 #pragma unroll
         for (int i = 0; i < chunks; i++) {
             const uint32_t slot = open(i);
-            const Corner at = corner_of(i);
+            const OutputCoord at = corner_of(i);
             stage_gated<T>(slot, sums_of(acc, i), Cut::columns(i));
-            StoreBuffer::send(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
+            StoreBuffer::store(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
         }
     }
 
@@ -275,7 +275,7 @@ template <typename Acc, int Slabs, int Width> class Writer {
         const uint32_t slot = store_buffer_.slot(0);
 #pragma unroll 1
         for (int chunk = 0; chunk < chunks; chunk++) {
-            const Corner at = corner_of(chunk);
+            const OutputCoord at = corner_of(chunk);
             if (!at.is_inside(out_)) {
                 continue;
             }
@@ -295,7 +295,7 @@ template <typename Acc, int Slabs, int Width> class Writer {
                 return stage_one<T, Chunk + 1>(acc, chunk, slot);
             }
         }
-        PackedChunk packed = {};
+        PackedSubtile packed = {};
         packed.pack<T>(sums_of(acc, Chunk), Cut::columns(Chunk));
         packed.stage(slot);
     }
@@ -305,10 +305,10 @@ template <typename Acc, int Slabs, int Width> class Writer {
 #pragma unroll
         for (int i = 0; i < Slabs * across; i++) {
             const int column = i % across * raw_columns;
-            const Corner at = at_.moved(i / across * WG_HOPPER_SLAB_ROWS, column);
+            const OutputCoord at = at_.moved(i / across * WG_HOPPER_SLAB_ROWS, column);
             const uint32_t slot = open(i);
             stage_raw(slot, &acc[i / across][column / 2], raw_columns);
-            StoreBuffer::send(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
+            StoreBuffer::store(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
         }
     }
 
@@ -316,9 +316,9 @@ template <typename Acc, int Slabs, int Width> class Writer {
     const wg_output &out_;
     const wg_hopper_maps &maps_;
     StoreBuffer store_buffer_;
-    Barrier residual_;
+    Mbarrier residual_;
     int slots_ = job_.writing & (WG_WRITE_ONE_SLOT | WG_WRITE_TWO_SLOTS);
-    Corner at_ = {};
+    OutputCoord at_ = {};
     bool is_inside_ = false;
 };
 

@@ -44,17 +44,17 @@ __device__ __forceinline__ void set_up_barriers(const Block &block, int warp) {
         }
     }
     __syncwarp();
-    publish_barriers(job.cluster > 1);
+    mbarrier_init_sync(job.cluster > 1);
 }
 
 // The producers' warpgroup. Its two spare warps fetch the tensor maps.
 __device__ __forceinline__ void produce(const Block &block, int warp) {
     constexpr int feeds = WG_COUNT(block.job.feeds);
     const bool paired = block.job.cluster > 1;
-    offer_barriers(paired);
+    mbarrier_init_arrive(paired);
     if (warp < feeds) {
         Producer producer(block, warp);
-        await_barriers(paired);
+        mbarrier_init_wait(paired);
         if (elect_one()) {
             producer.run();
         }
@@ -64,17 +64,17 @@ __device__ __forceinline__ void produce(const Block &block, int warp) {
     for (int pair = 0; pair < WG_HOPPER_MAPS; pair += feeds) {
         const int map = pair + warp - feeds;
         if ((block.job.used_maps >> map & 1) != 0 && elect_one()) {
-            prefetch_map(block.maps.at[map]);
+            prefetch_tensor_map(block.maps.at[map]);
         }
     }
-    await_barriers(paired);
+    mbarrier_init_wait(paired);
 }
 
-// The warp's index among the consumers', read anew like fresh_lane().
+// The warp's index among the consumers', read anew like read_laneid().
 __device__ __forceinline__ int fresh_consumer_warp() {
     unsigned thread = 0;
     asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
-    return __shfl_sync(whole_warp, static_cast<int>(thread / warp_size), 0) - warps_per_group;
+    return __shfl_sync(full_mask, static_cast<int>(thread / warp_size), 0) - warps_per_group;
 }
 
 // A consumer warp's part in one piece of a tile.
@@ -88,12 +88,12 @@ struct Part {
     __device__ int consumer() const {
         return warp / warps_per_group;
     }
-    __device__ Corner corner() const {
+    __device__ OutputCoord corner() const {
         const wg_feed *feeds = block.job.feeds;
         const wg_place place = wg_locate(&block.job.schedule, piece.tile);
         return {place.matrix,
                 block.origin(feeds[0], place.row) + consumer() * feeds[0].consumer_rows +
-                    warp % warps_per_group * slab_rows,
+                    warp % warps_per_group * fragment_rows,
                 block.origin(feeds[1], place.column) + consumer() * feeds[1].consumer_rows};
     }
     __device__ PartialSums partial_sums() const {
@@ -134,11 +134,11 @@ __device__ __forceinline__ void multiply(const Part &part, Loop &loop, Writer &w
 
 template <typename Kind, int Slabs, int Width>
 __device__ __forceinline__ void compute(const Part &part, PipelineState &ring,
-                                        sum_of<Kind> (&acc)[Slabs][Width / 2]) {
+                                        accumulator_t<Kind> (&acc)[Slabs][Width / 2]) {
     const Block &block = part.block;
     const wg_hopper_job &job = block.job;
     MainLoop<Kind, Slabs, Width> loop(block, part.consumer(), ring);
-    Writer<sum_of<Kind>, Slabs, Width> writer(
+    Writer<accumulator_t<Kind>, Slabs, Width> writer(
         job, block.maps, block.store_buffers() + part.warp * job.store_buffer_bytes,
         block.residual()[part.warp]);
     multiply(part, loop, writer, acc);
@@ -161,7 +161,7 @@ __device__ __forceinline__ void compute(const Part &part, PipelineState &ring,
 class Progress {
   public:
     __device__ Progress(wg_cursor cursor, int index) {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
         const int shared = lane == 0 ? cursor.shared_at : cursor.shared_end;
         own_ = lane < 2 ? shared : (lane == 2 ? cursor.whole_tile : index);
     }
@@ -174,7 +174,7 @@ class Progress {
 
   private:
     __device__ int of_lane(int lane) const {
-        return __shfl_sync(whole_warp, own_, lane);
+        return __shfl_sync(full_mask, own_, lane);
     }
 
     int own_;
@@ -183,7 +183,7 @@ class Progress {
 template <typename Kind, int Slabs, int Width>
 __device__ __forceinline__ void consume(const Block &block) {
     const wg_hopper_job &job = block.job;
-    sum_of<Kind> acc[Slabs][Width / 2] = {};
+    accumulator_t<Kind> acc[Slabs][Width / 2] = {};
     PipelineState ring;
     for (Progress progress(wg_first_work_tile(&job.schedule, block.worker), 0);;) {
         wg_cursor cursor = progress.cursor();
@@ -202,7 +202,7 @@ __device__ __forceinline__ void consume(const Block &block) {
             compute<Kind, Slabs, Width>(part, ring, acc);
         }
     }
-    StoreBuffer::drain();
+    StoreBuffer::wait_all();
 }
 
 template <typename Kind, int Slabs, int Width>
@@ -214,11 +214,11 @@ __global__ void __launch_bounds__(threads, 1)
     const Block block = {job, maps, dynamic_shared_memory(), index >> pairs, index & pairs};
     const int warp = warp_index();
     if (warp < warps_per_group) {
-        shrink_registers<producer_registers>();
+        setmaxnreg_dec<producer_registers>();
         produce(block, warp);
     } else {
         set_up_barriers(block, warp - warps_per_group);
-        grow_registers<consumer_registers>();
+        setmaxnreg_inc<consumer_registers>();
         consume<Kind, Slabs, Width>(block);
     }
 }
@@ -231,7 +231,7 @@ bool launch_pipeline(const wg_hopper_job *job, const wg_hopper_maps *maps,
     shape.block = threads;
     shape.shared_bytes = wg_hopper_shared_bytes(job, job->stages.value);
     shape.cluster = job->cluster;
-    shape.early_start = true;
+    shape.pdl = true;
     return launch(hopper_product<Kind, Slabs, Width>, shape, buffers, why, *job, *maps);
 }
 

@@ -39,9 +39,9 @@ static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choic
 /* A residual comes by TMA, and so does a gated chunk leave, which takes whole vectors. */
 static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
     const wg_store_path store = wg_choose_store(out);
-    const bool is_unaligned = store == WG_STORE_GATED
-                                  ? choice->width % WG_GATED_COLUMNS != 0
-                                  : store == WG_STORE_SHIFTED && out->adds != WG_RESIDUAL_NONE;
+    const bool is_unaligned = store == WG_STORE_SWIGLU ? choice->width % WG_SWIGLU_COLUMNS != 0
+                                                       : store == WG_STORE_SHIFTED &&
+                                                             out->residual_mode != WG_RESIDUAL_NONE;
     return is_unaligned ? WG_STORE_ELEMENTS : store;
 }
 
@@ -49,14 +49,14 @@ static int writing_of(const wg_output *out, wg_store_path store) {
     if (wg_dtype_size(out->type) != 2 || store == WG_STORE_ELEMENTS) {
         return 0;
     }
-    const bool gated = store == WG_STORE_GATED;
+    const bool gated = store == WG_STORE_SWIGLU;
     return (store == WG_STORE_SHIFTED || out->scattered ? WG_WRITE_BY_LANES : WG_WRITE_BY_TMA) |
            (out->type == WG_BF16 ? WG_WRITE_BF16 : 0) |
            (out->transposed ? WG_WRITE_TRANSPOSED : 0) | (gated ? WG_WRITE_GATED : 0) |
            (out->epilogue != WG_EPILOGUE_NONE ? WG_WRITE_BIASED : 0) |
            (out->epilogue > WG_EPILOGUE_BIAS && !gated ? WG_WRITE_ACTIVATED : 0) |
-           (out->adds == WG_RESIDUAL_BEFORE ? WG_WRITE_ADDED_BEFORE : 0) |
-           (out->adds == WG_RESIDUAL_AFTER ? WG_WRITE_ADDED_AFTER : 0);
+           (out->residual_mode == WG_RESIDUAL_BEFORE ? WG_WRITE_ADDED_BEFORE : 0) |
+           (out->residual_mode == WG_RESIDUAL_AFTER ? WG_WRITE_ADDED_AFTER : 0);
 }
 
 /* Says what a feed walks through, which does not depend on the tile. */
@@ -65,8 +65,8 @@ static void describe_source(const wg_matmul *matmul, const wg_matrix *source, in
     const bool is_a = source == &matmul->a;
     int64_t tap_length = INT32_MAX;
     feed->k_major = source->k_major;
-    feed->patches = matmul->form == (is_a ? WG_PATCHES_IN_A : WG_PATCHES_IN_B);
-    if (matmul->form == WG_PATCHES_IN_A) {
+    feed->patches = matmul->form == (is_a ? WG_IM2COL_A : WG_IM2COL_B);
+    if (matmul->form == WG_IM2COL_A) {
         tap_length = wg_round_up(matmul->window.channels, step_elements);
     } else if (feed->patches) {
         tap_length = wg_round_up(matmul->window.channels, feed->box_width);
@@ -74,7 +74,7 @@ static void describe_source(const wg_matmul *matmul, const wg_matrix *source, in
         feed->skew = (int)source->stride;
     }
     feed->tap_length = wg_make_divisor((int)tap_length);
-    feed->taps_across = wg_make_divisor(wg_has_window(matmul) ? matmul->window.s : 1);
+    feed->taps_across = wg_make_divisor(wg_has_im2col(matmul) ? matmul->window.s : 1);
 }
 
 static bool size_tiles(wg_feed *feed) {
@@ -123,7 +123,7 @@ static bool suits_boxes(const wg_matmul *matmul, const wg_hopper_choice *choice,
 
 static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
     const wg_im2col *window = &matmul->window;
-    return matmul->form == WG_PATCHES_IN_A
+    return matmul->form == WG_IM2COL_A
                ? (int64_t)window->r * window->s * wg_ceil_div(window->channels, step_elements)
                : wg_ceil_div(matmul->k, step_elements);
 }
@@ -236,7 +236,7 @@ static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device, int 
     if (!share_out(split, tiles, &tiling)) {
         return false;
     }
-    tiling.band = wg_choose_band(matmul, &job->out, device, cluster_m, cluster_n, workers);
+    tiling.band = wg_choose_group_m(matmul, &job->out, device, cluster_m, cluster_n, workers);
     const int64_t counters = tiling.shared_tiles * job->cluster * WG_HOPPER_CONSUMER_WARPS;
     layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
     layout->sum_bytes =
@@ -259,7 +259,7 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                 .type = matmul->type,
                 .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type),
                 .window = matmul->window,
-                .taps = matmul->form == WG_PATCHES_IN_A ? matmul->taps : (wg_taps){0},
+                .taps = matmul->form == WG_IM2COL_A ? matmul->taps : (wg_taps){0},
                 .out = out,
                 .store = store_of(choice, &out)},
     };

@@ -17,18 +17,18 @@ struct Block {
     int worker;
     int rank; // in the cluster
 
-    __device__ Barrier full() const {
+    __device__ Mbarrier full() const {
         return {shared};
     }
-    __device__ Barrier empty() const {
+    __device__ Mbarrier empty() const {
         return full()[WG_HOPPER_MAX_STAGES];
     }
     // Whose turn it is at the tensor cores.
-    __device__ Barrier turn() const {
+    __device__ Mbarrier turn() const {
         return empty()[WG_HOPPER_MAX_STAGES];
     }
     // For each consumer warp, whether its residual is in.
-    __device__ Barrier residual() const {
+    __device__ Mbarrier residual() const {
         return turn()[WG_HOPPER_CONSUMERS];
     }
     __device__ uint32_t stage(int index) const {
@@ -78,7 +78,7 @@ struct WindowPlace {
         h = p.remainder * window.stride_h - window.pad_h;
         image = p.quotient;
     }
-    __device__ WindowCorner under(const wg_im2col &window, const TapWalk &tap) const {
+    __device__ Im2colCoord under(const wg_im2col &window, const TapWalk &tap) const {
         return {tap.channel,
                 w,
                 h,
@@ -103,7 +103,7 @@ class Producer {
     __device__ void run() {
         for (Run run = first_; run.steps > 0; run = next_run()) {
             if (run.origin >= feed_.extent) {
-                fill(run.steps, 0, [](uint32_t, Barrier) {});
+                fill(run.steps, 0, [](uint32_t, Mbarrier) {});
             } else if (feed_.k_major) {
                 load_along(run);
             } else {
@@ -138,12 +138,12 @@ class Producer {
     template <typename Load> __device__ __forceinline__ void fill(int steps, int bytes, Load load) {
         const int stages = job_.stages.value;
         const int offset = feed_.offset;
-        await_predecessor(); // only now, with the first tile's addresses worked out
+        pdl_wait(); // only now, with the first tile's addresses worked out
 #pragma unroll 1
         for (int step = 0; step < steps; step++) {
-            const Barrier landed = block_.full()[ring_.stage];
+            const Mbarrier landed = block_.full()[ring_.stage];
             block_.empty()[ring_.stage].wait(ring_.parity ^ 1);
-            landed.arrive_expecting(bytes);
+            landed.arrive_expect_tx(bytes);
             load(block_.stage(ring_.stage) + offset, landed);
             ring_.advance(stages);
             if (paced_ > 0) {
@@ -165,13 +165,13 @@ class Producer {
         TapWalk tap = run.tap;
         if (feed_.patches) {
             const WindowPlace place(job_.window, row);
-            fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
-                load_window(to + skip, map, place.under(job_.window, tap), landed, multicast);
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
+                tma_load_im2col(to + skip, map, place.under(job_.window, tap), landed, multicast);
                 tap.advance(feed_, job_.step_elements);
             });
         } else {
-            fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
-                load_box(to + skip, map, {tap.channel, row, run.matrix + tap.plane(job_.taps)},
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
+                tma_load(to + skip, map, {tap.channel, row, run.matrix + tap.plane(job_.taps)},
                          landed, multicast);
                 tap.advance(feed_, job_.step_elements);
             });
@@ -190,13 +190,13 @@ class Producer {
         if (feed_.patches) {
             const TapWalk first = TapWalk::from(feed_, run.origin);
             int k = run.k + half_ * depth / 2;
-            fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
                 const WindowPlace place(job_.window, k);
                 TapWalk tap = first;
 #pragma unroll 1
                 for (int at = skip; at < bytes; at += box_bytes) {
-                    load_window(to + at, map, place.under(job_.window, tap), landed,
-                                feed_.multicast);
+                    tma_load_im2col(to + at, map, place.under(job_.window, tap), landed,
+                                    feed_.multicast);
                     tap.advance(feed_, width);
                 }
                 k += depth;
@@ -206,12 +206,12 @@ class Producer {
         const int origin = run.origin + run.matrix * feed_.skew / WG_INTERLEAVE * WG_INTERLEAVE;
         const int matrix = feed_.skew > 0 ? 0 : run.matrix;
         TapWalk tap = run.tap;
-        fill(run.steps, bytes, [&](uint32_t to, Barrier landed) {
-            BoxCorner corner = {origin, tap.channel + half_ * depth / 2,
-                                matrix + tap.plane(job_.taps)};
+        fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
+            TmaCoord corner = {origin, tap.channel + half_ * depth / 2,
+                               matrix + tap.plane(job_.taps)};
 #pragma unroll 1
             for (int at = skip; at < bytes; at += box_bytes) {
-                load_box(to + at, map, corner, landed, feed_.multicast);
+                tma_load(to + at, map, corner, landed, feed_.multicast);
                 corner.column += width;
             }
             tap.advance(feed_, depth);

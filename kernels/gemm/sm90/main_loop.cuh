@@ -19,7 +19,7 @@ struct Stretch {
 // Each consumer holds `Slabs` x 64 rows by `Width` columns.
 template <typename Kind, int Slabs, int Width> class MainLoop {
   public:
-    using Accumulators = sum_of<Kind>[Slabs][Width / 2];
+    using Accumulators = accumulator_t<Kind>[Slabs][Width / 2];
 
     __device__ MainLoop(const Block &block, int consumer, PipelineState &ring)
         : block_(block), job_(block.job), consumer_(consumer), ring_(ring) {}
@@ -74,7 +74,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
         const int b_advance = BKMajor ? wgmma_k_bytes : wgmma_k_bytes * b_width;
         int previous = -1;
         int step = 0;
-        pin(acc);
+        fence_operands(acc);
 #pragma unroll 1
         do { // A path around the loop would make ptxas serialise the products.
             const Tiles tiles = await_stage(b_width);
@@ -98,7 +98,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
             ring_.advance(job_.stages.value);
         } while (++step < stretch.steps);
         wgmma_wait<0>();
-        pin(acc);
+        fence_operands(acc);
         release(previous);
     }
 
@@ -116,7 +116,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
 #pragma unroll
             for (int slab = 0; slab < Slabs; slab++) {
                 float part[Width / 2];
-                pin(part);
+                fence_operands(part);
                 wgmma_fence();
 #pragma unroll
                 for (int i = 0; i < products_per_step; i++) {
@@ -126,7 +126,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
                 }
                 wgmma_commit();
                 wgmma_wait<0>();
-                pin(part);
+                fence_operands(part);
                 if (slab == Slabs - 1) {
                     release(ring_.stage);
                 }
@@ -140,7 +140,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     }
 
     struct Tiles {
-        Descriptor a, b;
+        MatrixDescriptor a, b;
     };
 
     // `b_width` is that of B's boxes, if its rows run along n.
@@ -148,10 +148,10 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
         const auto start = [&](const wg_feed &feed) {
             return block_.stage(ring_.stage) + consumer_ * feed.consumer_rows * swizzled_row_bytes;
         };
-        const Tiles tiles = {Descriptor::of(start(job_.feeds[0]), slab_bytes),
-                             Descriptor::of(start(job_.feeds[1]) + job_.feeds[1].offset,
-                                            b_width * swizzled_row_bytes)
-                                 .with_half_rows(b_width < wgmma_rows)};
+        const Tiles tiles = {MatrixDescriptor::of(start(job_.feeds[0]), slab_bytes),
+                             MatrixDescriptor::of(start(job_.feeds[1]) + job_.feeds[1].offset,
+                                                  b_width * swizzled_row_bytes)
+                                 .with_64b_swizzle(b_width < wgmma_rows)};
         block_.full()[ring_.stage].wait(ring_.parity);
         return tiles;
     }
@@ -159,7 +159,7 @@ template <typename Kind, int Slabs, int Width> class MainLoop {
     // Both blocks' producers write into a stage, so both must hear that it is free.
     __device__ __forceinline__ void release(int stage) const {
         if (lane_index() < job_.cluster) {
-            block_.empty()[stage].arrive_at(lane_index());
+            block_.empty()[stage].arrive_remote(lane_index());
         }
     }
 

@@ -4,9 +4,10 @@
 
 #include <cstdio>
 
-#include "kernels/arch/tma.cuh"
 #include "kernels/arch/wgmma.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/store_buffer.cuh"
+#include "kernels/common/tensor_map.h"
 
 namespace {
 
@@ -42,11 +43,11 @@ __device__ void load_a(const Job &job, uint32_t tile) {
                       : job.mistake == WG_READS_MISALIGNED ? 8
                                                            : 0;
     for (int i = static_cast<int>(threadIdx.x); i < vectors; i += warpgroup_size) {
-        copy_async(tile + 16 * (i ^ i / 8 % 8), job.a + (16 * i + shift), 16);
+        cp_async(tile + 16 * (i ^ i / 8 % 8), job.a + (16 * i + shift), 16);
     }
-    commit_copies();
+    cp_async_commit();
     if (job.mistake != WG_SKIPS_COPY_WAIT) {
-        await_copies<0>();
+        cp_async_wait<0>();
     }
     if (job.mistake != WG_SKIPS_PROXY_FENCE) {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -62,36 +63,36 @@ __device__ void load_a(const Job &job, uint32_t tile) {
 __device__ void store_c(const Job &job, uint32_t store_buffers, const float (&sums)[side / 2]) {
     const int warp = warp_index();
     StoreBuffer store_buffer(store_buffers + warp * StoreBuffer::bytes);
-    const uint32_t slot = store_buffer.open();
+    const uint32_t slot = store_buffer.acquire();
 #pragma unroll
     for (int i = 0; i < side / 2; i += 2) {
         const int row = lane_index() / 4 + i % 4 * 4;
         shared_at<uint32_t>(slot + 128 * row + 16 * (i / 4 ^ row % 8) + lane_index() % 4 * 4) =
             __float_as_uint(sums[i]) >> 16 | (__float_as_uint(sums[i + 1]) & 0xffff0000U);
     }
-    store_buffer.send(job.c_map, {0, 16 * warp, 0});
+    store_buffer.store(job.c_map, {0, 16 * warp, 0});
     if (job.mistake != WG_SKIPS_STORE_WAIT) {
-        StoreBuffer::drain();
+        StoreBuffer::wait_all();
     }
 }
 
 __global__ void __launch_bounds__(warpgroup_size) planted(const __grid_constant__ Job job) {
     const uint32_t shared = dynamic_shared_memory();
-    const Barrier landed = {shared};
+    const Mbarrier landed = {shared};
     const uint32_t a_tile = shared + 1024;
     const uint32_t b_tile = a_tile + tile_bytes;
     if (threadIdx.x == 0) {
         landed.init(2);
     }
-    publish_barriers(job.mistake != WG_SKIPS_CLUSTER_BARRIER);
+    mbarrier_init_sync(job.mistake != WG_SKIPS_CLUSTER_BARRIER);
     if (job.mistake != WG_STARTS_TOO_EARLY) {
-        await_predecessor();
+        pdl_wait();
     }
     stray(job, shared);
     if (threadIdx.x == 0) {
-        landed.arrive_at(static_cast<int>(blockIdx.x) ^ 1);
-        landed.arrive_expecting(tile_bytes + (job.mistake == WG_EXPECTS_TOO_MUCH ? 16 : 0));
-        load_box(b_tile, job.b_map, {0, 0, 0}, landed);
+        landed.arrive_remote(static_cast<int>(blockIdx.x) ^ 1);
+        landed.arrive_expect_tx(tile_bytes + (job.mistake == WG_EXPECTS_TOO_MUCH ? 16 : 0));
+        tma_load(b_tile, job.b_map, {0, 0, 0}, landed);
     }
     load_a(job, a_tile);
     if (job.mistake != WG_SKIPS_LOAD_WAIT) {
@@ -101,17 +102,17 @@ __global__ void __launch_bounds__(warpgroup_size) planted(const __grid_constant_
     wgmma_fence();
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        Wgmma<side>::from_shared<bf16>(sums, Descriptor::of(a_tile) + i * wgmma_k_bytes,
-                                       Descriptor::of(b_tile) + i * wgmma_k_bytes, i > 0);
+        Wgmma<side>::from_shared<bf16>(sums, MatrixDescriptor::of(a_tile) + i * wgmma_k_bytes,
+                                       MatrixDescriptor::of(b_tile) + i * wgmma_k_bytes, i > 0);
     }
     wgmma_commit();
     if (job.mistake == WG_REFILLS_TOO_SOON && threadIdx.x == 0) {
-        load_box(b_tile, job.b_map, {0, 0, 0}, landed);
+        tma_load(b_tile, job.b_map, {0, 0, 0}, landed);
     }
     if (job.mistake != WG_SKIPS_PRODUCT_WAIT) {
         wgmma_wait<0>();
     }
-    pin(sums);
+    fence_operands(sums);
     store_c(job, b_tile + tile_bytes, sums);
 }
 
@@ -140,12 +141,12 @@ int count_wrong(const uint16_t *c) {
 }
 
 bool map(wg_tensor_map *to, const uint16_t *data, int box_rows, wg_reason *why) {
-    wg_tensor tensor = {};
+    wg_tma_tensor tensor = {};
     tensor.data = data;
     tensor.type = WG_BF16;
     tensor.planes = 1;
     tensor.rows = tensor.columns = tensor.pitch = side;
-    return wg_map_boxes(to, &tensor, box_rows, why);
+    return wg_encode_tensor_map(to, &tensor, box_rows, why);
 }
 
 } // namespace
@@ -167,7 +168,7 @@ bool wg_run_planted(wg_mistake mistake, int *wrong, wg_reason *why) {
     shape.block = warpgroup_size;
     shape.shared_bytes = mistake == WG_ASKS_TOO_MUCH_SHARED ? 228 << 10 : shared_bytes;
     shape.cluster = 2;
-    shape.early_start = true;
+    shape.pdl = true;
     const wg_buffers buffers = {};
     const bool ran = map(&job.b_map, matrices[1] + (mistake == WG_MISALIGNS_ITS_MAP), side, why) &&
                      map(&job.c_map, matrices[2], 16, why) &&

@@ -1,9 +1,9 @@
-// From a warp's accumulators to global memory.
+// From a warp's accumulator fragments to global memory.
 //
-// Both mma.sync and wgmma leave a warp with slabs of 16 rows, in which acc[4j + 2i + e] belongs to
-// row lane / 4 + 8i and column 8j + 2 (lane % 4) + e. Stored from there, each row would get 16
-// bytes at a time. So a slab goes out in chunks through shared memory, whose rows are swizzled as
-// TMA expects and come back whole.
+// mma.sync and wgmma both leave a warp with fragments of 16 rows, in which acc[4j + 2i + e] is row
+// lane / 4 + 8i and column 8j + 2 (lane % 4) + e. Stored from there, each row would get only 16
+// contiguous bytes. So a fragment leaves in epilogue subtiles through shared memory, swizzled as
+// TMA expects, and is read back a row at a time.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
@@ -12,14 +12,14 @@
 
 namespace wg {
 
-constexpr int slab_rows = 16;
+constexpr int fragment_rows = 16;
 constexpr int packed_columns = WG_PACKED_COLUMNS;
 
-// A slab's or a chunk's first element in the output.
-struct Corner {
+// The first element of a fragment or subtile in the output.
+struct OutputCoord {
     int matrix, row, column;
 
-    __device__ Corner moved(int rows, int columns) const {
+    __device__ OutputCoord moved(int rows, int columns) const {
         return {matrix, row + rows, column + columns};
     }
     __device__ int64_t offset(const wg_output &out) const {
@@ -39,14 +39,6 @@ struct Corner {
         return row < out.rows && column < out.columns;
     }
 };
-
-// The lane's index, read anew. Addresses made from it cannot be hoisted out of a kernel's loop
-// over tiles, where they would crowd the accumulators out of the registers.
-__device__ __forceinline__ int fresh_lane() {
-    unsigned lane = 0;
-    asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
-    return static_cast<int>(lane % warp_size);
-}
 
 template <int RowBytes = 128> __device__ __forceinline__ uint32_t swizzled(int row, int byte) {
     return row * RowBytes + (byte ^ (row % 8 * WG_VECTOR_BYTES));
@@ -92,10 +84,10 @@ __device__ __forceinline__ void store_as(void *array, int64_t index, wg_dtype ty
     static_cast<Acc *>(array)[index] = value;
 }
 
-// ---- Chunks of 16-bit results ----
+// ---- Subtiles of 16-bit results ----
 
 // `columns` is a multiple of 8, and must be known once the call is inlined.
-struct PackedChunk {
+struct PackedSubtile {
     uint32_t pairs[packed_columns / 4];
 
     template <typename T>
@@ -115,7 +107,7 @@ struct PackedChunk {
         }
     }
     __device__ __forceinline__ void stage(uint32_t slot) const {
-        const int lane = fresh_lane();
+        const int lane = read_laneid();
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
         to_box<false>(slot, packed_columns, lane);
 #else
@@ -130,34 +122,34 @@ struct PackedChunk {
     template <bool Transposed>
     __device__ __forceinline__ void to_box(uint32_t slot, int columns, int lane) const {
 #pragma unroll
-        for (int i = 0; i < packed_columns; i += slab_rows) {
-            const uint32_t row = slot + row_in_square<Transposed>(columns, i, lane);
-            if (i + slab_rows <= columns) {
-                store_matrices<Transposed>(row, &pairs[i / 4]);
+        for (int i = 0; i < packed_columns; i += fragment_rows) {
+            const uint32_t row = slot + matrix_row_offset<Transposed>(columns, i, lane);
+            if (i + fragment_rows <= columns) {
+                stmatrix_x4<Transposed>(row, &pairs[i / 4]);
             } else if (i < columns) {
-                store_two_matrices<Transposed>(row, &pairs[i / 4]);
+                stmatrix_x2<Transposed>(row, &pairs[i / 4]);
             }
         }
     }
     template <bool Transposed>
     __device__ __forceinline__ void from_box(uint32_t slot, int columns, int lane) {
 #pragma unroll
-        for (int i = 0; i < packed_columns; i += slab_rows) {
-            if (i < columns) { // a half square is read twice over
-                load_matrices<Transposed>(reinterpret_cast<uint32_t(&)[4]>(pairs[i / 4]),
-                                          slot + row_in_square<Transposed>(columns, i, lane));
+        for (int i = 0; i < packed_columns; i += fragment_rows) {
+            if (i < columns) { // a tail of 8 columns is read twice
+                ldmatrix_x4<Transposed>(reinterpret_cast<uint32_t(&)[4]>(pairs[i / 4]),
+                                        slot + matrix_row_offset<Transposed>(columns, i, lane));
             }
         }
     }
 
   private:
-    // The lane's row of the 16 x 16 square from column `first` on, for ldmatrix and stmatrix.
+    // The lane's row of the 16 x 16 block from column `first` on, for ldmatrix and stmatrix.
     template <bool Transposed>
-    __device__ __forceinline__ static uint32_t row_in_square(int columns, int first, int lane) {
+    __device__ __forceinline__ static uint32_t matrix_row_offset(int columns, int first, int lane) {
         constexpr int size = sizeof(uint16_t);
-        const int right = first + slab_rows <= columns ? lane / 16 * 8 : 0;
+        const int right = first + fragment_rows <= columns ? lane / 16 * 8 : 0;
         if constexpr (Transposed) {
-            constexpr int row_bytes = slab_rows * size;
+            constexpr int row_bytes = fragment_rows * size;
             return first * row_bytes +
                    in_box(row_bytes, right + lane % 8, lane / 8 % 2 * WG_VECTOR_BYTES);
         } else {
@@ -166,42 +158,42 @@ struct PackedChunk {
     }
 };
 
-// Stores a staged chunk whose rows are whole vectors.
-__device__ __forceinline__ void store_vectors(uint32_t slot, const wg_output &out, Corner at,
+// Stores a staged subtile whose rows are whole vectors.
+__device__ __forceinline__ void store_vectors(uint32_t slot, const wg_output &out, OutputCoord at,
                                               int width = packed_columns) {
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
-    for (int i = 0; i < slab_rows / 4; i++) {
+    for (int i = 0; i < fragment_rows / 4; i++) {
         const int row = 4 * i + lane / 8;
         const int column = 8 * (lane % 8);
-        const Corner mine = at.moved(row, column);
-        if (column < width && mine.is_inside(out)) {
-            *reinterpret_cast<uint4 *>(static_cast<uint16_t *>(out.data) + mine.any_offset(out)) =
+        const OutputCoord own = at.moved(row, column);
+        if (column < width && own.is_inside(out)) {
+            *reinterpret_cast<uint4 *>(static_cast<uint16_t *>(out.data) + own.any_offset(out)) =
                 shared_at<uint4>(slot + swizzled(row, 2 * column));
         }
     }
 }
 
-// Stores a staged chunk whose rows start anywhere: the aligned pairs a row at a time, then the
+// Stores a staged subtile whose rows start anywhere: the aligned pairs a row at a time, then the
 // single elements left at the ends of all rows at once.
-__device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &out, Corner at,
+__device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &out, OutputCoord at,
                                               int width = packed_columns) {
-    const int lane = fresh_lane();
-    const int rows = min(slab_rows, out.rows - at.row);
+    const int lane = read_laneid();
+    const int rows = min(fragment_rows, out.rows - at.row);
     const int columns = min(width, out.columns - at.column);
     const int64_t offset = at.offset(out);
     uint16_t *const first = static_cast<uint16_t *>(out.data) + offset;
     const auto is_odd = [&](int row) {
         return (static_cast<int>(offset) ^ (row & static_cast<int>(out.pitch))) & 1;
     };
-    uint16_t *mine = first + ptrdiff_t{2} * lane;
+    uint16_t *own = first + ptrdiff_t{2} * lane;
 #pragma unroll
-    for (int row = 0; row < slab_rows; row++, mine += out.pitch) {
+    for (int row = 0; row < fragment_rows; row++, own += out.pitch) {
         const int odd = is_odd(row);
         const uint32_t low = shared_at<uint32_t>(slot + swizzled(row, 4 * lane));
-        const uint32_t high = __shfl_down_sync(whole_warp, low, 1);
+        const uint32_t high = __shfl_down_sync(full_mask, low, 1);
         if (row < rows && 2 * lane + odd + 1 < columns) {
-            *reinterpret_cast<uint32_t *>(mine + odd) = __funnelshift_r(low, high, 16 * odd);
+            *reinterpret_cast<uint32_t *>(own + odd) = __funnelshift_r(low, high, 16 * odd);
         }
     }
     const int row = lane / 2;
@@ -213,16 +205,16 @@ __device__ __forceinline__ void store_shifted(uint32_t slot, const wg_output &ou
     }
 }
 
-// Stores a slab straight from the registers, which suits wide elements. Rows must
+// Stores a fragment straight from the registers, which suits wide elements. Rows must
 // be whole vectors. `pack` turns two accumulators into what is stored.
 template <typename Acc, int Count, typename Pack>
 __device__ __forceinline__ void store_pairs(const Acc (&acc)[Count], const wg_output &out,
-                                            Corner at, Pack pack) {
+                                            OutputCoord at, Pack pack) {
     using Packed = decltype(pack(Acc{}, Acc{}));
-    const int lane = fresh_lane();
+    const int lane = read_laneid();
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        const Corner first = at.moved(lane / 4 + 8 * half, 2 * (lane % 4));
+        const OutputCoord first = at.moved(lane / 4 + 8 * half, 2 * (lane % 4));
         Packed *const pairs = static_cast<Packed *>(out.data) + first.any_offset(out) / 2;
         const Acc *const row = &acc[ptrdiff_t{2} * half];
         const int columns = first.row < out.rows ? out.columns - first.column : 0;
