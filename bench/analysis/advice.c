@@ -268,14 +268,13 @@ static void compare_padded(adviser *self, const wg_series *padded, int64_t advis
             without = wg_find_batch(self->series, point->batch);
         }
     }
-    wg_span note = wg_span_of(with ? wg_table_text(self->rows, with->row, "note") : "");
-    wg_span sizes;
-    if (!with || !wg_skip_prefix(&note, "padded ") || !wg_next_item(&note, ';', &sizes)) {
+    const char *sizes = with ? wg_table_text(self->rows, with->row, "padding") : "";
+    if (!*sizes) {
         return;
     }
     const double least = without->time_us.low / with->time_us.high - 1;
-    say(self, "padding %.*s: %+.1f%% items a second at batch %" PRId64 ", %s", (int)sizes.length,
-        sizes.start, PERCENT * (with->items_per_s / without->items_per_s - 1), with->batch,
+    say(self, "padding %s: %+.1f%% items a second at batch %" PRId64 ", %s", sizes,
+        PERCENT * (with->items_per_s / without->items_per_s - 1), with->batch,
         least > WORTH_PADDING ? "so it is worth it" : "which is no clear gain");
 }
 

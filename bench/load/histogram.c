@@ -1,13 +1,10 @@
 #include "bench/load/histogram.h"
 
-#include "warpgauge.h"
+#include "harness/measure/stats.h"
 
 #include <math.h>
 
-enum { FEWEST_BEYOND = 10 };
-
 static const double FIRST_BIN_US = 0.125;
-static const double ROUNDING = 1e-6;  /* 99.9% of 10,000 must be 9,990 */
 static const double T_FOR_95 = 2.306; /* Student's, for nine stretches */
 
 static size_t bin_of(double time_us) {
@@ -23,8 +20,8 @@ void wg_histogram_add(wg_histogram *times, double time_us) {
 }
 
 double wg_percentile_us(const wg_histogram *times, double percent) {
-    const int64_t rank = (int64_t)ceil((double)times->count * percent / 100 - ROUNDING);
-    if (times->count == 0 || (percent > 50 && times->count - rank < FEWEST_BEYOND)) {
+    const int64_t rank = wg_percentile_rank(times->count, percent / 100);
+    if (!wg_has_percentile(times->count, percent / 100)) {
         return (double)NAN;
     }
     size_t bin = 0;

@@ -93,8 +93,8 @@ static void tell_padding(const wg_network *plain, wg_model_case *opened) {
     for (int i = 0; i < plain->count; i++) {
         const wg_layer *before = &plain->layers[i], *after = &opened->network.layers[i];
         if (before->outputs != after->outputs && count++ < PADDINGS_NAMED) {
-            wg_append(text, WG_TEXT_SIZE, "%s %.40s from %" PRId64 " to %" PRId64,
-                      count > 1 ? "," : "padded", after->name, before->outputs, after->outputs);
+            wg_append(text, WG_TEXT_SIZE, "%s%.40s from %" PRId64 " to %" PRId64,
+                      count > 1 ? ", " : "", after->name, before->outputs, after->outputs);
         }
     }
     if (count > PADDINGS_NAMED) {

@@ -329,7 +329,12 @@ static void add_figures(const contest *all, wg_row *row, const runner *one) {
 static void report(contest *all, size_t i, const wg_row *baseline) {
     wg_row *row = &all->rows[i];
     const runner *one = &all->runners[i];
-    wg_row_note(row, "%s", all->opened.padding.text);
+    row->result->fallbacks = one->pass.fallbacks;
+    if (all->opened.padding.text[0]) {
+        wg_append(row->result->padding, sizeof row->result->padding, "%s",
+                  all->opened.padding.text);
+        wg_row_note(row, "padded %s", row->result->padding);
+    }
     for (size_t n = 0; n < one->pass.notes.count; n++) {
         const wg_note *note = &one->pass.notes.items[n];
         wg_row_note(row, "%s (%zu layer%s)", note->text, note->lines, note->lines > 1 ? "s" : "");

@@ -73,7 +73,8 @@ void wg_attention_forward(wg_lowering *work) {
     extent.c = layer->cells.heads;
     trace->kept = trains ? wg_new_scratch(work, WG_FP32, extent) : WG_NO_TENSOR;
     if (attention_type(work) != work->pass->spec.type) {
-        wg_remark(work, "attention fell back to %s", wg_dtype_name(attention_type(work)));
+        wg_remark(work, WG_FALLBACK_DTYPE, "attention fell back to %s",
+                  wg_dtype_name(attention_type(work)));
     }
     if (work->pass->network->context > 0) {
         decode(work);

@@ -72,8 +72,9 @@ wg_step wg_new_step(const wg_family *family, const char *op, wg_dtype type, cons
 bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side);
 /* Appends the step. If it has no kernel yet, it gets its side's or else ours. */
 void wg_emit(wg_lowering *work, wg_step *step);
-/* Adds to what the row says of the layer at hand. */
-void wg_remark(wg_lowering *work, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds to what the row says of the layer at hand, with its WG_FALLBACK_ bit or 0. */
+void wg_remark(wg_lowering *work, unsigned fallback, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* Remarks that a step went to our kernels, since a library refused it. */
 void wg_remark_borrowed(wg_lowering *work, const wg_step *step, const wg_reason *refusal);

@@ -94,7 +94,8 @@ static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, offer 
         *found = (offer){forward_step(work, type, (wg_fusion)fusion), (wg_fusion)fusion};
         if (wg_find_kernel(work, &found->step, side)) {
             if (fusion < (int)most_fusion(work, type)) {
-                wg_remark(work, "%s left part of its epilogue to another kernel", found->step.op);
+                wg_remark(work, 0, "%s left part of its epilogue to another kernel",
+                          found->step.op);
             }
             return true;
         }
@@ -110,7 +111,8 @@ static bool find_type(wg_lowering *work, wg_origin side, offer *found) {
     if (type == work->floats || !find_fusion(work, side, work->floats, found)) {
         return false;
     }
-    wg_remark(work, "%s fell back to %s", found->step.op, wg_dtype_name(work->floats));
+    wg_remark(work, WG_FALLBACK_DTYPE, "%s fell back to %s", found->step.op,
+              wg_dtype_name(work->floats));
     return true;
 }
 

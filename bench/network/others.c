@@ -60,7 +60,7 @@ static void norm_forward(wg_lowering *work) {
     step.tensors[WG_NORM_OUT] = trace->raw = wg_new_scratch(work, work->floats, layer->in);
     wg_emit(work, &step);
     if (work->floats != work->pass->spec.type) {
-        wg_remark(work, "norm fell back to %s", wg_dtype_name(work->floats));
+        wg_remark(work, WG_FALLBACK_DTYPE, "norm fell back to %s", wg_dtype_name(work->floats));
     }
 }
 

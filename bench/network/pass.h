@@ -69,8 +69,9 @@ typedef struct {
     size_t tensor_count, tensor_capacity;
     wg_step *steps;
     size_t step_count, step_capacity;
-    int input;      /* the first layer's tensor */
-    wg_notes notes; /* what fell back, by layer */
+    int input;          /* the first layer's tensor */
+    wg_notes notes;     /* what fell back, by layer */
+    unsigned fallbacks; /* the same, as WG_FALLBACK_ bits */
 
     size_t bytes; /* in all: first what lasts, then workspaces, then scratch */
     size_t weight_bytes, cache_bytes, workspace_bytes, scratch_bytes;

@@ -100,19 +100,21 @@ wg_step wg_new_step(const wg_family *family, const char *op, wg_dtype type, cons
     return step;
 }
 
-void wg_remark(wg_lowering *work, const char *format, ...) {
+void wg_remark(wg_lowering *work, unsigned fallback, const char *format, ...) {
     char text[WG_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    work->pass->fallbacks |= fallback;
     if (work->phase != WG_RECOMPUTE) {
         wg_add_note(&work->pass->notes, (size_t)work->index + 1, text);
     }
 }
 
 void wg_remark_borrowed(wg_lowering *work, const wg_step *step, const wg_reason *refusal) {
-    wg_remark(work, "%s fell back to our kernels: %.120s", step->op, refusal->text);
+    wg_remark(work, WG_FALLBACK_OURS, "%s fell back to our kernels: %.120s", step->op,
+              refusal->text);
     work->refusal = work->refusal.text[0] ? work->refusal : *refusal;
 }
 
@@ -178,7 +180,7 @@ void wg_emit(wg_lowering *work, wg_step *step) {
         return;
     }
     if (step->pick && strncmp(step->pick->config.name, "naive", strlen("naive")) == 0) {
-        wg_remark(work, "%s ran on our untuned naive kernel", step->op);
+        wg_remark(work, WG_FALLBACK_NAIVE, "%s ran on our untuned naive kernel", step->op);
     }
     count_work(step);
     step->layer = work->index;

@@ -37,21 +37,15 @@ static bool switches(const wg_sweep_point *before, const wg_sweep_point *after) 
     return strcmp(before->config, after->config) != 0 || strcmp(before->kernel, after->kernel) != 0;
 }
 
-/* Figures in a note, such as a clock's, differ from row to row while it says the same thing. */
-static bool note_changes(const wg_sweep_point *before, const wg_sweep_point *after) {
-    static const char digits[] = "0123456789";
-    for (const char *a = before->note, *b = after->note;; a++, b++) {
-        a += strspn(a, digits);
-        b += strspn(b, digits);
-        if (*a != *b || *a == '\0') {
-            return *a != *b;
-        }
-    }
+/* Whether an operand becomes unaligned or is repacked, or stops being so. */
+static bool path_changes(const wg_sweep_point *before, const wg_sweep_point *after) {
+    return before->fallbacks != after->fallbacks ||
+           ((before->causes ^ after->causes) & WG_CAUSE_UNALIGNED) != 0;
 }
 
 static bool runs_alike(const wg_sweep_point *before, const wg_sweep_point *after) {
-    return !switches(before, after) && !note_changes(before, after) &&
-           wg_whole_waves(before) == wg_whole_waves(after);
+    return !switches(before, after) && !path_changes(before, after) &&
+           before->causes == after->causes && wg_whole_waves(before) == wg_whole_waves(after);
 }
 
 /* ---- Causes ---- */
@@ -75,7 +69,7 @@ static wg_cliff_cause find_cause(const wg_sweep_point *before, const wg_sweep_po
         return WG_CLIFF_WAVE;
     }
     if (before->value % WG_ROUND_SIZE == 0 && after->value % WG_ROUND_SIZE != 0 &&
-        (switches(before, after) || note_changes(before, after))) {
+        (switches(before, after) || path_changes(before, after))) {
         return WG_CLIFF_ALIGNMENT;
     }
     return switches(before, after) ? WG_CLIFF_SWITCH : WG_CLIFF_UNEXPLAINED;

@@ -17,7 +17,8 @@ typedef struct {
     wg_estimate time_us;
     double work;                        /* positive, and in one unit throughout a sweep */
     double waves;                       /* NaN where unknown */
-    const char *config, *kernel, *note; /* never NULL */
+    const char *config, *kernel, *note; /* never NULL; the note is only quoted */
+    unsigned fallbacks, causes;
 } wg_sweep_point;
 
 /* The logarithm of the time for a unit of work. */

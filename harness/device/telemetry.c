@@ -1,5 +1,6 @@
 #include "harness/device/telemetry.h"
 
+#include "harness/base/bits.h"
 #include "harness/device/ops.h"
 
 #include <dlfcn.h>
@@ -120,16 +121,11 @@ int64_t wg_nvml_throttle(const wg_nvml *nvml) {
 }
 
 void wg_name_throttle(int64_t mask, char text[WG_NAME_SIZE]) {
-    /* Bit 0, "idle", is set by every rest. */
-    static const char *const names[] = {NULL,         "clock-setting", "power",
-                                        "slowdown",   "sync-boost",    "thermal",
-                                        "hw-thermal", "power-brake",   "display"};
-    (void)snprintf(text, WG_NAME_SIZE, "%s", mask < 0 ? "" : "none");
-    int used = 0;
-    for (size_t bit = 1; mask > 0 && bit < WG_COUNT(names); bit++) {
-        if (mask >> bit & 1) {
-            used += snprintf(text + used, (size_t)(WG_NAME_SIZE - used), "%s%s", used ? "+" : "",
-                             names[bit]);
-        }
+    static const char *const names[] = {"clock-setting", "power",   "slowdown",
+                                        "sync-boost",    "thermal", "hw-thermal",
+                                        "power-brake",   "display", NULL};
+    /* Bit 0, "idle", is set by every pause. */
+    if (mask < 0 || !*wg_name_bits(names, (uint64_t)mask >> 1, text)) {
+        (void)snprintf(text, WG_NAME_SIZE, "%s", mask < 0 ? "" : "none");
     }
 }

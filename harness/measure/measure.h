@@ -4,8 +4,7 @@
 #define WG_MEASURE_H
 
 #include "harness/device/backend.h"
-#include "harness/device/peaks.h"
-#include "warpgauge.h"
+#include "harness/measure/result.h"
 
 typedef enum { WG_COLD, WG_HOT } wg_cache;
 typedef enum { WG_BURST, WG_SUSTAINED } wg_mode;
@@ -29,36 +28,6 @@ typedef struct {
     const char *config; /* forced, or NULL */
     size_t tune;        /* how many configurations to race, 1 to WG_MAX_CONFIGS */
 } wg_job;
-
-typedef enum { WG_OK, WG_WRONG, WG_SKIPPED, WG_FAILED } wg_status;
-
-typedef struct {
-    double median, low, high; /* with the median's 95% interval */
-} wg_estimate;
-
-enum { WG_MAX_FIGURES = 34 };
-
-/* Plain data, so that it can cross a pipe. An unknown double is NaN, and an unknown integer -1. */
-typedef struct {
-    wg_status status;
-    char note[2 * WG_TEXT_SIZE];
-    wg_estimate time_us, vs_vendor;
-    int64_t samples;
-    double tflops, gbps, item_us, floor_us;
-    wg_bound bound;
-    double error;
-    char config[WG_NAME_SIZE];
-    char kernel[WG_TEXT_SIZE];
-    int64_t tiles;
-    double waves;
-    int64_t workspace_bytes;
-    double sm_mhz, watts, joules;
-    char throttle[WG_NAME_SIZE];    /* "none", reasons joined by '+', or empty where unknown */
-    double figures[WG_MAX_FIGURES]; /* a wg_method's own */
-} wg_result;
-
-/* A result with this status and note, and everything else unknown. */
-wg_result wg_blank_result(wg_status status, const char *note);
 
 typedef struct {
     /* Called before each step that runs a job's code, with no other job's work in flight, so that

@@ -14,19 +14,6 @@ enum { FIRST_CAPACITY = 64 };
 
 static const double LOW_CLOCK = 0.7; /* of the highest */
 
-wg_result wg_blank_result(wg_status status, const char *note) {
-    const double unknown = (double)NAN;
-    wg_result result;
-    memset(&result, 0, sizeof result); /* the padding too, since results are sent as bytes */
-    result.status = status;
-    (void)snprintf(result.note, sizeof result.note, "%s", note ? note : "");
-    result.time_us = result.vs_vendor = (wg_estimate){unknown, unknown, unknown};
-    result.samples = result.tiles = result.workspace_bytes = -1;
-    result.tflops = result.gbps = result.item_us = result.floor_us = unknown;
-    result.error = result.waves = result.sm_mhz = result.watts = result.joules = unknown;
-    return result;
-}
-
 static void join(char *list, size_t size, const char *separator, const char *item) {
     const size_t used = strlen(list);
     if (item[0]) {
@@ -120,6 +107,7 @@ static void report_conditions(wg_row *row) {
     result->sm_mhz = wg_median(row->clocks_mhz, row->samples).median;
     result->joules = result->watts * result->time_us.median / 1e6;
     if (result->sm_mhz < LOW_CLOCK * highest_mhz) {
+        result->causes |= WG_CAUSE_LOW_CLOCK;
         wg_row_note(row, "ran at %.0f%% of the highest clock", 100 * result->sm_mhz / highest_mhz);
     }
     wg_name_throttle(row->throttle, result->throttle);
@@ -131,7 +119,10 @@ void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
     const wg_floor least = wg_roofline(&row->operands->backend->device, work);
     result->floor_us = least.time_us;
     result->bound = least.bound;
-    wg_row_note(row, "%s", row->candidate->operation.plan.note);
+    const wg_plan *plan = &row->candidate->operation.plan;
+    result->fallbacks |= plan->fallbacks;
+    result->causes |= plan->causes;
+    wg_row_note(row, "%s", plan->note);
     if (row->samples == 0) {
         return;
     }

@@ -3,7 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { FEWEST_BEYOND = 10 };
+
 static const double TAIL = 0.025;
+static const double ROUNDING = 1e-6; /* 99.9% of 10,000 must be 9,990 */
 
 static int ascending(const void *left, const void *right) {
     const double a = *(const double *)left;
@@ -55,4 +58,13 @@ bool wg_is_within(wg_estimate estimate, double fraction) {
 
 wg_estimate wg_quotient(wg_estimate top, wg_estimate bottom) {
     return (wg_estimate){top.median / bottom.median, top.low / bottom.high, top.high / bottom.low};
+}
+
+int64_t wg_percentile_rank(int64_t samples, double fraction) {
+    return (int64_t)ceil((double)samples * fraction - ROUNDING);
+}
+
+bool wg_has_percentile(int64_t samples, double fraction) {
+    return samples > 0 &&
+           (fraction <= 0.5 || samples - wg_percentile_rank(samples, fraction) >= FEWEST_BEYOND);
 }

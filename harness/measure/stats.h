@@ -1,8 +1,8 @@
-/* The median and its interval. */
+/* Medians, their intervals, and percentiles. */
 #ifndef WG_STATS_H
 #define WG_STATS_H
 
-#include "harness/measure/measure.h"
+#include "harness/measure/result.h"
 
 /* Sorts `values`. The interval lies between two order statistics, so it assumes no distribution;
  * fewer than six values have none, and its ends are NaN. Values that are NaN are left out. */
@@ -13,5 +13,11 @@ wg_estimate wg_quotient(wg_estimate top, wg_estimate bottom);
 
 /* Whether the interval's ends are both within this fraction of the median. */
 bool wg_is_within(wg_estimate estimate, double fraction);
+
+/* Whether this many samples hold a percentile, given as 0.99. One above the median needs ten
+ * samples beyond it: 200 in all for P95, and 1,000 for P99. */
+bool wg_has_percentile(int64_t samples, double fraction);
+/* The percentile's nearest rank, counted from 1. */
+int64_t wg_percentile_rank(int64_t samples, double fraction);
 
 #endif

@@ -149,7 +149,9 @@ static size_t gather_sweep(const wg_cliff_display *kept, const wg_variant *varia
                                                .waves = row->result.waves,
                                                .config = row->result.config,
                                                .kernel = row->result.kernel,
-                                               .note = row->result.note};
+                                               .note = row->result.note,
+                                               .fallbacks = row->result.fallbacks,
+                                               .causes = row->result.causes};
         }
     }
     qsort(points, count, sizeof *points, by_value);

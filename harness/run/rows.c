@@ -94,6 +94,12 @@ static void fill(const wg_family *family, const wg_slot *slot, const wg_work *wo
     add_measured(row, "floor_us", result->floor_us);
     wg_put_text(row, "bound", wg_bound_names[result->bound]);
     add_what_ran(row, result);
+    wg_put_text(row, "fallbacks",
+                wg_name_bits(wg_fallback_names, result->fallbacks, out->fallbacks));
+    wg_put_text(row, "causes", wg_name_bits(wg_cause_names, result->causes, out->causes));
+    if (wg_find_axis(family, wg_span_of("pad")) != WG_NO_WORD) {
+        wg_put_text(row, "padding", result->padding);
+    }
     add_conditions(row, &slot->part->settings, result);
     /* Last, so that a torn line with all its fields has lost only words. */
     wg_put_text(row, "note", result->note);
@@ -159,6 +165,9 @@ wg_result wg_read_result(const wg_table *table, size_t row) {
     result.samples = read_count(table, row, "samples");
     result.tiles = read_count(table, row, "tiles");
     result.workspace_bytes = read_count(table, row, "workspace_bytes");
+    result.fallbacks = wg_parse_bits(wg_fallback_names, wg_table_text(table, row, "fallbacks"));
+    result.causes = wg_parse_bits(wg_cause_names, wg_table_text(table, row, "causes"));
+    wg_append(result.padding, sizeof result.padding, "%s", wg_table_text(table, row, "padding"));
     wg_append(result.config, sizeof result.config, "%s", wg_table_text(table, row, "config"));
     wg_append(result.kernel, sizeof result.kernel, "%s", wg_table_text(table, row, "kernel"));
     wg_append(result.throttle, sizeof result.throttle, "%s", wg_table_text(table, row, "throttle"));

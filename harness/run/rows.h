@@ -14,10 +14,10 @@ extern const char *const wg_bound_names[];
 /* Adds a cell for each axis. */
 void wg_put_axes(wg_cells *row, const wg_family *family, const wg_case *point);
 
-/* A row, and the text that it borrows if its case has no given name. */
+/* A row, and the text that it borrows. */
 typedef struct {
     wg_cells row;
-    char name[WG_CASE_NAME_SIZE];
+    char name[WG_CASE_NAME_SIZE], fallbacks[WG_NAME_SIZE], causes[WG_NAME_SIZE];
 } wg_named_row;
 
 /* A case as --list prints it and --shapes reads it. */

@@ -91,6 +91,7 @@ bool wg_any_layout_plan(const wg_variant *nhwc, const wg_task *task, wg_plan *pl
     }
     plan->workspace_bytes += staged.copies_bytes;
     if (staged.copies_bytes > 0) {
+        plan->fallbacks |= WG_FALLBACK_TRANSPOSE;
         const size_t used = strlen(plan->note);
         (void)snprintf(plan->note + used, sizeof plan->note - used,
                        "%sincludes transforms to and from nhwc", used > 0 ? "; " : "");

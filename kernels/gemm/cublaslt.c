@@ -281,6 +281,7 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
     plan->waves = (double)result->wavesCount;
     wg_reason fault;
     if (wg_gemm_is_unaligned(task->problem, &fault)) {
+        plan->causes |= WG_CAUSE_UNALIGNED;
         memcpy(plan->note, fault.text, sizeof plan->note);
     }
     return true;

@@ -79,6 +79,10 @@ static bool plan_repacking(const wg_task *task, wg_plan *plan, wg_reason *why) {
     *plan = self->matmul;
     plan->state = self;
     plan->workspace_bytes += self->copies_bytes;
+    if (sizes.text[0]) {
+        plan->fallbacks |= WG_FALLBACK_REPACK;
+        plan->causes |= WG_CAUSE_UNALIGNED;
+    }
     (void)snprintf(plan->note, sizeof plan->note, "%s%.128s",
                    sizes.text[0] ? "includes padding to " : "nothing to pad", sizes.text);
     return true;

@@ -109,6 +109,7 @@ static void note_if_unaligned(wg_plan *plan, const char *size, int value, wg_dty
         char text[WG_NAME_SIZE];
         (void)snprintf(text, sizeof text, "%s = %d is no multiple of %d", size, value, unit);
         add_to_note(plan, ", ", text);
+        plan->causes |= WG_CAUSE_UNALIGNED;
     }
 }
 
@@ -133,6 +134,7 @@ void wg_explain_staging(const wg_engine *engine, const wg_matmul *matmul,
     const wg_staging staged = wg_stage_matmul(engine, matmul, NULL);
     note_unaligned_sizes(plan, matmul, names);
     if (staged.count > 0) {
+        plan->fallbacks |= WG_FALLBACK_REPACK;
         add_to_note(plan, "; ", "includes repacking");
         add_to_note(plan, " ", staged.copies_a ? names->a : names->b);
     }

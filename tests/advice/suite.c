@@ -62,7 +62,7 @@ static run make_run(plant what, const char *more) {
     FILE *rows = open_memstream(&texts[0], &sizes[0]),
          *layers = open_memstream(&texts[1], &sizes[1]);
     fputs("sweep,variant,mode,pad,batch,status,time_us,time_lo_us,time_hi_us,memory_bytes,"
-          "optimiser_us,note\n",
+          "optimiser_us,padding\n",
           rows);
     fputs("variant,batch,step,layer,op,time_us,config,waves,shape\n", layers);
     for (int batch = 1; batch <= BATCHES; batch++) {
@@ -225,14 +225,13 @@ END_TEST
 
 START_TEST(padding_is_judged_by_its_rows) {
     wg_expect_within(
-        advice_on((plant){0},
-                  "pad,vendor,burst,1,8,ok,800,799,801,1,,padded head from 13 to 16; slow\n",
+        advice_on((plant){0}, "pad,vendor,burst,1,8,ok,800,799,801,1,,head from 13 to 16\n",
                   (wg_limits){0}),
         "padding head from 13 to 16: +25.0% items a second at batch 8, so it is worth it");
-    wg_expect_within(
-        advice_on((plant){0}, "pad,vendor,burst,1,8,ok,980,900,1100,1,,padded head from 13 to 16\n",
-                  (wg_limits){0}),
-        "no clear gain");
+    wg_expect_within(advice_on((plant){0},
+                               "pad,vendor,burst,1,8,ok,980,900,1100,1,,head from 13 to 16\n",
+                               (wg_limits){0}),
+                     "no clear gain");
 }
 END_TEST
 

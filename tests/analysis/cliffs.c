@@ -117,10 +117,10 @@ END_TEST
 START_TEST(leaving_a_multiple_of_8_explains_only_with_a_change) {
     wg_fake_sweep sweep = slower_from(1, 41, 3);
     expect_only(&sweep, 41, WG_CLIFF_UNEXPLAINED, "unexplained");
-    sweep.at[40].note = "ran at 9% of the clock";
+    sweep.at[41].causes = WG_CAUSE_LOW_CLOCK;
     sweep.at[41].note = "ran at 61% of the clock";
     expect_only(&sweep, 41, WG_CLIFF_UNEXPLAINED, "unexplained");
-    sweep.at[40].note = "";
+    sweep.at[41].causes = WG_CAUSE_UNALIGNED;
     sweep.at[41].note = "repacks";
     expect_only(&sweep, 41, WG_CLIFF_ALIGNMENT,
                 "41 is not a multiple of 8, and the note changes from '' to 'repacks'");
@@ -130,9 +130,9 @@ START_TEST(leaving_a_multiple_of_8_explains_only_with_a_change) {
 }
 END_TEST
 
-START_TEST(elsewhere_a_kernel_explains_and_a_note_does_not) {
+START_TEST(elsewhere_a_kernel_explains_and_a_fallback_does_not) {
     wg_fake_sweep sweep = slower_from(1, 43, 3);
-    sweep.at[43].note = "repacks";
+    sweep.at[43].fallbacks = WG_FALLBACK_REPACK;
     expect_only(&sweep, 43, WG_CLIFF_UNEXPLAINED, "unexplained");
     sweep.at[43].kernel = "scalars";
     expect_only(&sweep, 43, WG_CLIFF_SWITCH, "the kernel changes from 'vectors' to 'scalars'");
@@ -177,7 +177,7 @@ TCase *wg_cliff_tests(void) {
     tcase_add_test(tests, a_wave_that_ends_on_a_multiple_of_8_is_still_a_wave);
     tcase_add_test(tests, more_waves_are_not_blamed_for_what_they_cannot_cause);
     tcase_add_test(tests, leaving_a_multiple_of_8_explains_only_with_a_change);
-    tcase_add_test(tests, elsewhere_a_kernel_explains_and_a_note_does_not);
+    tcase_add_test(tests, elsewhere_a_kernel_explains_and_a_fallback_does_not);
     tcase_add_test(tests, a_true_zigzag_is_not_taken_for_scatter);
     tcase_add_test(tests, steps_need_two_values_and_their_intervals);
     return tests;

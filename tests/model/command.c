@@ -95,6 +95,7 @@ START_TEST(a_row_says_what_fell_back) {
         wg_expect_table(succeed(wg_tiny_tokens, HOST "--dtype int8,tf32,bf16 --format csv").out);
     wg_expect_within(wg_table_text(rows, 0, "note"), "attention fell back to fp16 (2 layers)");
     wg_expect_within(wg_table_text(rows, 1, "note"), "attention fell back to fp32");
+    ck_assert_str_eq(wg_table_text(rows, 1, "fallbacks"), "dtype");
     ck_assert_str_eq(wg_table_text(rows, 2, "note"), "");
 }
 END_TEST

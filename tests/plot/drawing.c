@@ -217,9 +217,9 @@ END_TEST
 
 START_TEST(a_network_that_fell_back_is_starred) {
     draw_rows("model.csv",
-              "sweep,model,batch,dtype,variant,origin,status,items_per_s,tflops,note\n"
+              "sweep,model,batch,dtype,variant,origin,status,items_per_s,tflops,fallbacks\n"
               "networks,resnet50,16,fp16,vendor,vendor,ok,777,5,\n"
-              "precision,resnet50,16,int8,vendor,vendor,ok,555,5,norm fell back to fp16\n");
+              "precision,resnet50,16,int8,vendor,vendor,ok,555,5,dtype\n");
     const char *svg = svg_of("model-precision");
     WG_ASSERT_HAS(svg, ">777<");
     WG_ASSERT_HAS(svg, ">555*<");

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 
 #define TIMES "variant,origin,status,time_us,time_lo_us,time_hi_us"
-#define MODEL "family,model,pass,dtype,batch,accumulate," TIMES ",memory_bytes,note\n"
+#define MODEL "family,model,pass,dtype,batch,accumulate," TIMES ",memory_bytes,fallbacks,note\n"
 #define X "\xC3\x97"
 #define NAIVE "attention-grad ran on our untuned naive kernel"
 #define THREE_TYPES                                                                                \
-    MODEL "model,net,infer,fp32,1,1,vendor,vendor,ok,100,100,100,1,\n"                             \
-          "model,net,infer,fp16,1,1,vendor,vendor,ok,10,10,10,1,\n"                                \
-          "model,net,infer,int8,1,1,vendor,vendor,ok,20,20,20,1,norm fell back to fp16\n"
+    MODEL "model,net,infer,fp32,1,1,vendor,vendor,ok,100,100,100,1,,\n"                            \
+          "model,net,infer,fp16,1,1,vendor,vendor,ok,10,10,10,1,,\n"                               \
+          "model,net,infer,int8,1,1,vendor,vendor,ok,20,20,20,1,dtype,norm fell back to fp16\n"
 
 static const char *report_with(const char *flags, const char *file, const char *rows) {
     setenv("GNUPLOT", "./absent", 1);
@@ -54,10 +54,11 @@ START_TEST(only_claims_of_two_parts_name_them) {
 END_TEST
 
 START_TEST(a_naive_kernel_spoils_times_but_not_footprints) {
-    const char *summary = report_on(
-        "model.csv", MODEL "model,net,train,fp16,8,1,auto,ours,ok,9,9,9,50,\n"
-                           "model,net,train,tf32,8,1,auto,ours,ok,900,900,900,100," NAIVE "\n"
-                           "model,net,train,tf32,4,2,auto,ours,ok,901,901,901,70," NAIVE "\n");
+    const char *summary =
+        report_on("model.csv",
+                  MODEL "model,net,train,fp16,8,1,auto,ours,ok,9,9,9,50,,\n"
+                        "model,net,train,tf32,8,1,auto,ours,ok,900,900,900,100,naive," NAIVE "\n"
+                        "model,net,train,tf32,4,2,auto,ours,ok,901,901,901,70,naive," NAIVE "\n");
     wg_expect_within(summary, "### amp-memory: holds");
     wg_expect_within(summary, "One of its rows fell back. net train, tf32, auto, batch 8: " NAIVE);
     wg_expect_within(summary, "at little cost | not measurable here |");
@@ -67,10 +68,10 @@ END_TEST
 
 START_TEST(a_mean_comes_with_its_extremes) {
     const char *summary =
-        report_on("model.csv", MODEL "model,net,train,fp16,8,1,auto,ours,ok,10,10,10,1,\n"
-                                     "model,net,train,fp16,4,2,auto,ours,ok,13,13,13,1,\n"
-                                     "model,net,train,fp16,2,4,auto,ours,ok,20,20,20,1,\n"
-                                     "model,net,train,fp16,1,8,auto,ours,ok,30,30,30,1,\n");
+        report_on("model.csv", MODEL "model,net,train,fp16,8,1,auto,ours,ok,10,10,10,1,,\n"
+                                     "model,net,train,fp16,4,2,auto,ours,ok,13,13,13,1,,\n"
+                                     "model,net,train,fp16,2,4,auto,ours,ok,20,20,20,1,,\n"
+                                     "model,net,train,fp16,1,8,auto,ours,ok,30,30,30,1,,\n");
     wg_expect_within(summary, "from 1.30" X " (net, 2 x 4, auto) to 3.00" X " (net, 8 x 1, auto)");
 }
 END_TEST
@@ -80,9 +81,9 @@ START_TEST(a_long_last_step_cannot_refute_the_knee) {
     static const char *const CASES[][2] = {{"32,1,auto,ours,ok,60,60,60", "does not hold"},
                                            {"16,1,auto,ours,ok,36,36,36", "inconclusive"},
                                            {"16,1,auto,ours,ok,26,26,26", "holds"}};
-    char rows[512] = MODEL "model,net,infer,fp16,1,1,auto,ours,ok,9,9,9,1,\n"
-                           "model,net,infer,fp16,64,1,auto,ours,ok,100,100,100,1,\n";
-    wg_append(rows, sizeof rows, "model,net,infer,fp16,%s,1,\n", CASES[_i][0]);
+    char rows[512] = MODEL "model,net,infer,fp16,1,1,auto,ours,ok,9,9,9,1,,\n"
+                           "model,net,infer,fp16,64,1,auto,ours,ok,100,100,100,1,,\n";
+    wg_append(rows, sizeof rows, "model,net,infer,fp16,%s,1,,\n", CASES[_i][0]);
     const char *summary = report_on("model.csv", rows);
     wg_expect_within(summary, wg_format_label("### batch-knee: %s", CASES[_i][1]).text);
     ck_assert_int_eq(strstr(summary, "A row at batch 32 would") != NULL, _i > 0);

@@ -106,6 +106,8 @@ START_TEST(a_unaligned_case_names_its_misaligned_sizes) {
         const wg_plan plan =
             expect_rung(&wg_gemm_family, &wg_gemm_auto, GEMMS[i].flags, card, "hopper");
         ck_assert_str_eq(plan.note, GEMMS[i].note);
+        ck_assert_uint_eq(plan.causes, strstr(plan.note, "multiple") ? WG_CAUSE_UNALIGNED : 0);
+        ck_assert_uint_eq(plan.fallbacks, strstr(plan.note, "repacking") ? WG_FALLBACK_REPACK : 0);
     }
     const wg_plan plan =
         expect_rung(&wg_conv_family, &wg_conv_mma, "--c 3 --k 255 --r 3", card, "");

@@ -223,12 +223,16 @@ bool wg_record_is(const wg_record *row, const char *column, const char *text) {
     return strcmp(wg_record_text(row, column), text) == 0;
 }
 
+unsigned wg_fallbacks_of(const wg_record *row) {
+    return wg_parse_bits(wg_fallback_names, wg_record_text(row, "fallbacks"));
+}
+
 bool wg_ran_untuned(const wg_record *row) {
-    return strstr(wg_record_text(row, "note"), "untuned naive kernel") != NULL;
+    return wg_fallbacks_of(row) & WG_FALLBACK_NAIVE;
 }
 
 bool wg_fell_back(const wg_record *row) {
-    return strstr(wg_record_text(row, "note"), " fell back to ") || wg_ran_untuned(row);
+    return wg_fallbacks_of(row) & (WG_FALLBACK_DTYPE | WG_FALLBACK_OURS | WG_FALLBACK_NAIVE);
 }
 
 static void write_size(char *out, size_t size, double bytes) {

@@ -3,6 +3,7 @@
 #define WG_PLOT_RESULTS_H
 
 #include "bench/tools/plot/text.h"
+#include "harness/measure/result.h"
 #include "harness/table/csv.h"
 
 typedef struct {
@@ -43,7 +44,9 @@ double wg_results_figure(const wg_results *results, const char *key);
 const char *wg_record_text(const wg_record *row, const char *column);
 double wg_record_number(const wg_record *row, const char *column);
 bool wg_record_is(const wg_record *row, const char *column, const char *text);
-/* Whether a network's note says that a layer ran on a naive kernel. */
+/* WG_FALLBACK_ bits. */
+unsigned wg_fallbacks_of(const wg_record *row);
+/* Whether a layer of a network ran on a naive kernel. */
 bool wg_ran_untuned(const wg_record *row);
 /* Whether it says that, or that a layer ran in another type or on the other side's kernels. */
 bool wg_fell_back(const wg_record *row);

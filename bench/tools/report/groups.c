@@ -131,13 +131,16 @@ wg_sweep_point *wg_group_as_sweep(const wg_groups *group) {
     for (size_t i = 0; i < group->count; i++) {
         const wg_entry *entry = group->members[i].entry;
         const wg_keyed_row *timing = entry->timing;
-        points[i] = (wg_sweep_point){.value = (int64_t)group->members[i].value,
-                                     .time_us = {timing->time_us, timing->low_us, timing->high_us},
-                                     .work = fmax(group->members[i].value, 1),
-                                     .waves = wg_entry_number(entry, "waves"),
-                                     .config = timing->config,
-                                     .kernel = wg_record_text(&entry->record, "kernel"),
-                                     .note = timing->note};
+        points[i] = (wg_sweep_point){
+            .value = (int64_t)group->members[i].value,
+            .time_us = {timing->time_us, timing->low_us, timing->high_us},
+            .work = fmax(group->members[i].value, 1),
+            .waves = wg_entry_number(entry, "waves"),
+            .config = timing->config,
+            .kernel = wg_record_text(&entry->record, "kernel"),
+            .note = timing->note,
+            .fallbacks = wg_fallbacks_of(&entry->record),
+            .causes = wg_parse_bits(wg_cause_names, wg_record_text(&entry->record, "causes"))};
     }
     return points;
 }
