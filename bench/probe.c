@@ -1,25 +1,8 @@
 /* warpgauge-probe: tells scripts whether a GPU can be used. */
 #include "harness/device/backend.h"
+#include "harness/options/flags.h"
 
-#include <ctype.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-static const char usage[] =
-    "Usage: warpgauge-probe [INDEX]\n"
-    "Prints the name of the GPU with that CUDA index (0), or why it cannot be used.\n"
-    "Exit codes: 0 usable, 1 present but broken, 2 bad usage, 3 no card.\n";
-
-static bool parse_index(const char *text, int *index) {
-    char *end = NULL;
-    long value = strtol(text, &end, 10);
-    if (!isdigit((unsigned char)text[0]) || *end != '\0' || value > INT_MAX)
-        return false;
-    *index = (int)value;
-    return true;
-}
 
 static wg_exit probe(int index) {
     wg_backend *backend = NULL;
@@ -35,20 +18,25 @@ static wg_exit probe(int index) {
 }
 
 int main(int argc, char **argv) {
-    int index = 0;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0) {
-            fputs(usage, stdout);
-            return WG_EXIT_OK;
-        }
-        if (strcmp(argv[i], "--version") == 0) {
-            puts("warpgauge-probe " WG_VERSION);
-            return WG_EXIT_OK;
-        }
-        if (i > 1 || !parse_index(argv[i], &index)) {
-            fprintf(stderr, "warpgauge-probe: unexpected argument '%s'\n%s", argv[i], usage);
-            return WG_EXIT_USAGE;
-        }
+    const char *operand = "0";
+    wg_command command = {
+        .name = "warpgauge-probe",
+        .usage = "[INDEX]",
+        .summary = "Prints the name of the GPU with that CUDA index (0), or why it cannot be used.",
+        .operands = &operand,
+        .most_operands = 1,
+        .exit_status = "0 usable; 1 present but broken; 2 bad usage; 3 no card.",
+    };
+    wg_exit status;
+    if (!wg_parse_command(&command, argc, argv, &status)) {
+        return (int)status;
     }
-    return (int)probe(index);
+    int64_t index = 0;
+    wg_reason why;
+    if (!wg_parse_integer(wg_span_of(operand), 0, INT_MAX, &index, &why)) {
+        wg_refuse(&why, "unexpected argument '%.*s'; expected a GPU's CUDA index",
+                  WG_QUOTE(wg_span_of(operand)));
+        return (int)wg_complain(command.name, WG_EXIT_USAGE, why.text);
+    }
+    return (int)probe((int)index);
 }

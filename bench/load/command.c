@@ -60,10 +60,10 @@ static bool arrange_part(wg_part *part, double timeout_s, wg_reason *why) {
 }
 
 static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
-    static const wg_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_CACHE,  WG_FLAG_MODE,
-                                      WG_FLAG_DATA,   WG_FLAG_WARMUP, WG_FLAG_ITERATIONS,
-                                      WG_FLAG_PROFILE};
-    for (const wg_flag *flag = foreign; flag < foreign + WG_COUNT(foreign); flag++) {
+    static const wg_common_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_CACHE,  WG_FLAG_MODE,
+                                             WG_FLAG_DATA,   WG_FLAG_WARMUP, WG_FLAG_ITERATIONS,
+                                             WG_FLAG_PROFILE};
+    for (const wg_common_flag *flag = foreign; flag < foreign + WG_COUNT(foreign); flag++) {
         if (flags->common[*flag]) {
             return wg_refuse(why, "--%s does not apply to a server, which runs for --duration-ms",
                              wg_flag_table[*flag].name);

@@ -1,9 +1,8 @@
 /* warpgauge-compare: a regression gate over two runs, or a survey of many. It needs no GPU. */
 #include "bench/tools/compare/repeats.h"
 #include "bench/tools/compare/survey.h"
-#include "harness/table/escape.h"
+#include "harness/options/flags.h"
 #include "harness/table/writer.h"
-#include "version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,10 +36,7 @@ static bool judge(const wg_compare_request *request, wg_gate_report *findings, w
 }
 
 static wg_exit complain(const wg_reason *why) {
-    fputs("warpgauge-compare: ", stderr);
-    wg_write_text(stderr, WG_FOR_TERMINAL, why->text);
-    fputc('\n', stderr);
-    return WG_EXIT_USAGE;
+    return wg_complain("warpgauge-compare", WG_EXIT_USAGE, why->text);
 }
 
 static wg_exit compare(const wg_compare_request *request) {
@@ -78,15 +74,9 @@ static wg_exit survey_folder(const wg_compare_request *request) {
 
 int main(int argc, char **argv) {
     wg_compare_request request;
-    wg_reason why;
-    if (!wg_read_compare_request(argv + (argc > 0), &request, &why)) {
-        return (int)complain(&why);
-    }
-    if (request.wants_help || request.wants_version) {
-        fputs(request.wants_help ? wg_compare_help
-                                 : "warpgauge-compare " WG_VERSION " (commit " WG_COMMIT ")\n",
-              stdout);
-        return WG_EXIT_OK;
+    wg_exit status;
+    if (!wg_read_compare_request(argc, argv, &request, &status)) {
+        return (int)status;
     }
     return (int)(request.folder ? survey_folder : compare)(&request);
 }

@@ -1,78 +1,51 @@
 /* warpgauge-plot: draws the charts of a run folder, or prints its summary. */
-#include <string.h>
-
 #include "bench/tools/plot/data.h"
 #include "bench/tools/plot/gnuplot.h"
 #include "bench/tools/plot/summary.h"
+#include "harness/options/flags.h"
 
 #define PROGRAM "warpgauge-plot"
 
-static const char HELP[] =
-    "Usage: " PROGRAM " RUN [--out DIR] [--recorded] [--scripts DIR]\n"
-    "       " PROGRAM " --summary RUN [--recorded]\n"
-    "\n"
-    "Draws every chart for which the run folder has rows, as SVG and PNG, and lists them.\n"
-    "\n"
-    "  --out DIR      where the charts go (RUN/charts)\n"
-    "  --recorded     label the run as recorded, with its date\n"
-    "  --scripts DIR  the gnuplot scripts (the plots folder near this executable)\n"
-    "  --summary      print the run's summary instead; needs no gnuplot\n"
-    "  --help, --version\n"
-    "\n"
-    "It runs $GNUPLOT, or else gnuplot from PATH, version 5.2 or later.\n";
-
 typedef struct {
     const char *run, *out, *scripts;
-    bool recorded, summary, help, version;
+    bool recorded, summary;
 } options;
 
-static bool parse_flag(char **argv, int *at, options *chosen, wg_reason *why) {
-    const struct {
-        const char *name;
-        bool *is_given;
-        const char **folder;
-    } flags[] = {{"--out", NULL, &chosen->out},           {"--scripts", NULL, &chosen->scripts},
-                 {"--recorded", &chosen->recorded, NULL}, {"--summary", &chosen->summary, NULL},
-                 {"--help", &chosen->help, NULL},         {"--version", &chosen->version, NULL}};
-    const char *flag = argv[*at];
-    const size_t length = strcspn(flag, "=");
-    for (size_t i = 0; i < WG_COUNT(flags); i++) {
-        if (strlen(flags[i].name) != length || strncmp(flags[i].name, flag, length) != 0) {
-            continue;
-        }
-        if (flags[i].is_given) {
-            *flags[i].is_given = true;
-            return !flag[length] || wg_refuse(why, "%s takes no value", flags[i].name);
-        }
-        const char *folder = flag[length] ? flag + length + 1 : argv[++*at];
-        *flags[i].folder = folder;
-        return (folder && *folder) || wg_refuse(why, "%s needs a folder", flags[i].name);
-    }
-    return wg_refuse(why, "unknown flag %s; --help lists them", flag);
-}
-
-static bool parse_options(int argc, char **argv, options *chosen, wg_reason *why) {
-    for (int at = 1; at < argc; at++) {
-        if (argv[at][0] == '-') {
-            if (!parse_flag(argv, &at, chosen, why)) {
-                return false;
-            }
-        } else if (chosen->run) {
-            return wg_refuse(why, "one run folder at a time, so not %s as well", argv[at]);
-        } else {
-            chosen->run = argv[at];
-        }
+static bool parse_options(int argc, char **argv, options *chosen, wg_exit *status) {
+    wg_flag flags[] = {
+        {"out", "DIR", "where the charts go (RUN/charts)", WG_TEXT(&chosen->out)},
+        {"recorded", NULL, "label the run as recorded, with its date",
+         WG_SWITCH(&chosen->recorded)},
+        {"scripts", "DIR", "the gnuplot scripts (the plots folder near this executable)",
+         WG_TEXT(&chosen->scripts)},
+        {"summary", NULL, "print the run's summary instead; needs no gnuplot",
+         WG_SWITCH(&chosen->summary)},
+    };
+    wg_command command = {
+        .name = PROGRAM,
+        .usage = "RUN [--out DIR] [--recorded] [--scripts DIR]\n--summary RUN [--recorded]",
+        .summary = "Draws every chart for which the run folder has rows, as SVG and PNG, and "
+                   "lists them.",
+        .flags = flags,
+        .flag_count = WG_COUNT(flags),
+        .operands = &chosen->run,
+        .most_operands = 1,
+        .notes = "It runs $GNUPLOT, or else gnuplot from PATH, version 5.2 or later.",
+    };
+    if (!wg_parse_command(&command, argc, argv, status)) {
+        return false;
     }
     if (chosen->summary && (chosen->out || chosen->scripts)) {
-        return wg_refuse(why, "--summary draws nothing, so it takes neither --out nor --scripts");
+        *status = wg_complain(PROGRAM, WG_EXIT_USAGE,
+                              "--summary draws nothing, so it takes neither --out nor --scripts");
+    } else if (!chosen->run || !*chosen->run) {
+        *status = wg_complain(PROGRAM, WG_EXIT_USAGE, "name a run folder; --help says more");
     }
-    return (chosen->run && *chosen->run) || chosen->help || chosen->version ||
-           wg_refuse(why, "name a run folder; --help says more");
+    return *status == WG_EXIT_OK;
 }
 
 static wg_exit report(wg_exit status, const wg_reason *why) {
-    fprintf(stderr, PROGRAM ": %s\n", wg_plain_label(why->text, sizeof why->text).text);
-    return status;
+    return wg_complain(PROGRAM, status, why->text);
 }
 
 /* A chart without points is passed over. */
@@ -134,14 +107,10 @@ int main(int argc, char **argv) {
     options chosen = {0};
     wg_results results;
     wg_reason why;
-    if (!parse_options(argc, argv, &chosen, &why)) {
-        return (int)report(WG_EXIT_USAGE, &why);
+    wg_exit status;
+    if (!parse_options(argc, argv, &chosen, &status)) {
+        return (int)status;
     }
-    if (chosen.help || chosen.version) {
-        fputs(chosen.help ? HELP : PROGRAM " " WG_VERSION "\n", stdout);
-        return WG_EXIT_OK;
-    }
-    wg_exit status = WG_EXIT_OK;
     if (!wg_load_results(chosen.run, chosen.recorded, &results, &why)) {
         status = report(WG_EXIT_USAGE, &why);
     } else if (chosen.summary) {

@@ -1,9 +1,8 @@
 /* warpgauge-report RUN...: one HTML page and a Markdown summary. It needs no GPU. */
 #include "bench/tools/report/memory.h"
 #include "bench/tools/report/prices.h"
-#include "harness/options/arguments.h"
+#include "harness/options/flags.h"
 #include "harness/table/escape.h"
-#include "version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,37 +10,12 @@
 
 #define PROGRAM "warpgauge-report"
 
-static const char HELP_TEXT[] =
-    "Usage: " PROGRAM " RUN... [FLAGS]\n"
-    "\n"
-    "Writes report.html, one self-contained page, and the summary report.md: each claim's\n"
-    "verdict, the card's health, ours against the vendor, batch advice, charts and the\n"
-    "environment. Several run folders are also compared.\n"
-    "\n"
-    "  --out DIR      where the two files go (RUN; the current folder for several runs)\n"
-    "  --prices FILE  a table with the columns device and price, for several runs\n"
-    "  --scripts DIR  the gnuplot scripts (the plots folder near this executable)\n"
-    "  --help         print this text\n"
-    "  --version      print the version\n"
-    "\n"
-    "Without gnuplot, the page takes the charts that RUN/charts holds.\n"
-    "\n"
-    "Exit codes: 0 written, whatever the verdicts; 1 a chart or a file failed; 2 bad usage\n"
-    "or input.\n"
-    "\n"
-    "Examples:\n"
-    "  " PROGRAM " results/today\n"
-    "  " PROGRAM " results/a100 results/h100 --prices prices.csv --out cards\n";
-
-enum { OUT, PRICES, SCRIPTS, HELP, VERSION, FLAGS };
-
-static const char *const FLAG_NAMES[FLAGS + 1] = {"out", "prices", "scripts", "help", "version"};
+typedef struct {
+    const char *out, *prices, *scripts;
+} options;
 
 static wg_exit complain(wg_exit status, const char *message) {
-    fputs(PROGRAM ": ", stderr);
-    wg_write_text(stderr, WG_FOR_TERMINAL, message);
-    fputc('\n', stderr);
-    return status;
+    return wg_complain(PROGRAM, status, message);
 }
 
 /* Runs on cards of one name are told apart by their folders. */
@@ -57,7 +31,7 @@ static void tell_apart(wg_reported_card *cards, size_t count) {
     }
 }
 
-static bool read_input(char *const *paths, const char *prices, wg_reported_card *cards,
+static bool read_input(const char *const *paths, const char *prices, wg_reported_card *cards,
                        size_t count, wg_reason *why) {
     for (size_t i = 0; i < count; i++) {
         if (!wg_load_reported_run(paths[i], &cards[i].run, why)) {
@@ -128,13 +102,19 @@ static wg_exit write_output(const char *folder, const char *scripts, wg_reported
                : complain(WG_EXIT_FAILED, why.text);
 }
 
-static wg_exit report(char *const *paths, size_t count, const char *const given[FLAGS]) {
+static wg_exit report(const char *const *paths, size_t count, const options *chosen) {
+    if (count == 0) {
+        return complain(WG_EXIT_USAGE, "name a run folder; --help says more");
+    }
+    if (count == 1 && chosen->prices) {
+        return complain(WG_EXIT_USAGE, "--prices compares cards, so it takes two runs or more");
+    }
     wg_reported_card *cards = wg_new_array(count, sizeof *cards);
     const char *usual_folder = count == 1 ? paths[0] : ".";
     wg_reason why;
     const wg_exit status =
-        read_input(paths, given[PRICES], cards, count, &why)
-            ? write_output(given[OUT] ? given[OUT] : usual_folder, given[SCRIPTS], cards, count)
+        read_input(paths, chosen->prices, cards, count, &why)
+            ? write_output(chosen->out ? chosen->out : usual_folder, chosen->scripts, cards, count)
             : complain(WG_EXIT_USAGE, why.text);
     for (size_t i = 0; i < count; i++) {
         for (size_t claim = 0; claim < WG_CLAIMS; claim++) {
@@ -148,23 +128,35 @@ static wg_exit report(char *const *paths, size_t count, const char *const given[
 }
 
 int main(int argc, char **argv) {
-    char **words = argv + (argc > 0);
-    const char *given[FLAGS] = {0};
-    size_t count = 0;
-    wg_reason why;
-    if (!wg_scan_arguments((wg_flag_names){FLAG_NAMES, HELP}, words, given, &count, &why)) {
-        return (int)complain(WG_EXIT_USAGE, why.text);
+    options chosen = {0};
+    wg_flag flags[] = {
+        {"out", "DIR", "where the two files go (RUN; the current folder for several runs)",
+         WG_TEXT(&chosen.out)},
+        {"prices", "FILE", "a table with the columns device and price, for several runs",
+         WG_TEXT(&chosen.prices)},
+        {"scripts", "DIR", "the gnuplot scripts (the plots folder near this executable)",
+         WG_TEXT(&chosen.scripts)},
+    };
+    wg_command command = {
+        .name = PROGRAM,
+        .usage = "RUN... [FLAG]...",
+        .summary = "Writes report.html, one self-contained page, and the summary report.md: each "
+                   "claim's verdict, the card's health, ours against the vendor, batch advice, "
+                   "charts and the environment. Several run folders are also compared.",
+        .flags = flags,
+        .flag_count = WG_COUNT(flags),
+        .operands = wg_new_array((size_t)argc + 1, sizeof(char *)),
+        .most_operands = (size_t)argc,
+        .notes = "Without gnuplot, the page takes the charts that RUN/charts holds.",
+        .examples = PROGRAM " results/today\n" PROGRAM
+                            " results/a100 results/h100 --prices prices.csv --out cards\n",
+        .exit_status =
+            "0 written, whatever the verdicts; 1 a chart or a file failed; 2 bad usage or input.",
+    };
+    wg_exit status;
+    if (wg_parse_command(&command, argc, argv, &status)) {
+        status = report(command.operands, command.operand_count, &chosen);
     }
-    if (given[HELP] || given[VERSION]) {
-        fputs(given[HELP] ? HELP_TEXT : PROGRAM " " WG_VERSION " (commit " WG_COMMIT ")\n", stdout);
-        return WG_EXIT_OK;
-    }
-    if (count == 0) {
-        return (int)complain(WG_EXIT_USAGE, "name a run folder; --help says more");
-    }
-    if (count == 1 && given[PRICES]) {
-        return (int)complain(WG_EXIT_USAGE,
-                             "--prices compares cards, so it takes two runs or more");
-    }
-    return (int)report(words, count, given);
+    free(command.operands);
+    return (int)status;
 }

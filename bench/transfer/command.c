@@ -79,8 +79,8 @@ static void fit_sweeps_to_machine(void) {
 /* ---- The job list ---- */
 
 static bool refuse_foreign_flags(const wg_flags *flags, wg_reason *why) {
-    static const wg_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_TUNE, WG_FLAG_CACHE, WG_FLAG_MODE,
-                                      WG_FLAG_DATA};
+    static const wg_common_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_TUNE, WG_FLAG_CACHE,
+                                             WG_FLAG_MODE, WG_FLAG_DATA};
     for (size_t i = 0; i < WG_COUNT(foreign); i++) {
         if (flags->common[foreign[i]]) {
             return wg_refuse(why, "--%s does not apply here: each test has its own way of timing",

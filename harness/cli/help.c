@@ -105,7 +105,7 @@ static void print_examples(FILE *stream, const char *examples) {
     }
 }
 
-void wg_print_help(FILE *stream, const wg_program *program, const char *program_name) {
+void wg_print_family_help(FILE *stream, const wg_program *program, const char *program_name) {
     const wg_family *family = program->family;
     fprintf(stream, "Usage: %s [--AXIS VALUES]... [FLAG]...\n%s\n", program_name,
             family->summary ? family->summary : family->name);

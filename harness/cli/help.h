@@ -6,6 +6,6 @@
 #include <stdio.h>
 
 /* Prints a program's axes, flags, variants, sweeps and examples. */
-void wg_print_help(FILE *stream, const wg_program *program, const char *program_name);
+void wg_print_family_help(FILE *stream, const wg_program *program, const char *program_name);
 
 #endif

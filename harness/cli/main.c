@@ -127,7 +127,7 @@ static int run_command(const wg_program *program, size_t added, int argc, char *
     }
     line.options.added_variants = added;
     if (line.flags.common[WG_FLAG_HELP]) {
-        wg_print_help(stdout, program, line.name);
+        wg_print_family_help(stdout, program, line.name);
     } else if (line.flags.common[WG_FLAG_VERSION]) {
         printf("%s %s (commit %s)\n", line.name, WG_VERSION, WG_COMMIT);
     } else {

@@ -2,9 +2,63 @@
 
 #include "harness/base/number.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+
+enum { DECIMAL = 10, BITS_PER_SUFFIX = 10 };
+
+/* Removes a trailing K, M, G or T, and returns what it stands for. */
+static int64_t take_suffix(wg_span *digits) {
+    static const char suffixes[] = {'K', 'M', 'G', 'T'};
+    for (size_t i = 0; digits->length > 0 && i < WG_COUNT(suffixes); i++) {
+        if (digits->start[digits->length - 1] == suffixes[i]) {
+            digits->length--;
+            return INT64_C(1) << (BITS_PER_SUFFIX * (i + 1));
+        }
+    }
+    return 1;
+}
+
+static bool is_digits(wg_span span) {
+    for (size_t i = 0; i < span.length; i++) {
+        if (span.start[i] < '0' || span.start[i] > '9') {
+            return false;
+        }
+    }
+    return span.length > 0;
+}
+
+static bool check_bounds(int64_t value, int64_t min, int64_t max, wg_reason *why) {
+    if (value < min) {
+        return wg_refuse(why, "%" PRId64 " is below the least value, %" PRId64, value, min);
+    }
+    return value <= max ||
+           wg_refuse(why, "%" PRId64 " is above the greatest value, %" PRId64, value, max);
+}
+
+bool wg_parse_integer(wg_span text, int64_t min, int64_t max, int64_t *value, wg_reason *why) {
+    wg_span digits = text;
+    int64_t scale = take_suffix(&digits);
+    if (digits.length > 0 && digits.start[0] == '-') {
+        digits = (wg_span){digits.start + 1, digits.length - 1};
+        scale = -scale;
+    }
+    *value = 0;
+    if (!is_digits(digits)) {
+        return wg_refuse(why, "'%.*s' is not a whole number", WG_QUOTE(text));
+    }
+    bool overflows = false;
+    for (size_t i = 0; i < digits.length && !overflows; i++) {
+        overflows = __builtin_mul_overflow(*value, DECIMAL, value) ||
+                    __builtin_add_overflow(*value, digits.start[i] - '0', value);
+    }
+    if (overflows || __builtin_mul_overflow(*value, scale, value)) {
+        return wg_refuse(why, "'%.*s' does not fit in 64 bits", WG_QUOTE(text));
+    }
+    return check_bounds(*value, min, max, why);
+}
 
 typedef struct {
     const char *name;
@@ -53,4 +107,19 @@ bool wg_parse_duration(const char *text, double *seconds, wg_reason *why) {
     *seconds = wg_read_number(number) * (suffix ? lengths[suffix - units] : 1);
     return (*seconds > 0 && *seconds <= WG_LONGEST_S) ||
            wg_refuse(why, "expected a duration such as 90s, 10m or 2h, of at most a week");
+}
+
+bool wg_parse_seconds(const char *text, double *seconds, wg_reason *why) {
+    *seconds = wg_read_number(text);
+    return *seconds > 0 || wg_refuse(why, "expected a number of seconds above 0");
+}
+
+bool wg_parse_percent(const char *text, double *percent, wg_reason *why) {
+    char digits[WG_NUMBER_SIZE] = "";
+    const size_t length = strlen(text);
+    if (length > 0 && length < sizeof digits) {
+        memcpy(digits, text, length - (text[length - 1] == '%'));
+    }
+    *percent = wg_read_number(digits);
+    return *percent >= 0 || wg_refuse(why, "not a percentage of 0 or more");
 }

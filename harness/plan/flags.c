@@ -45,14 +45,6 @@ const char *wg_program_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-const char *wg_flag_spelling(const char *name, char buffer[WG_NAME_SIZE]) {
-    snprintf(buffer, WG_NAME_SIZE, "%s", name);
-    for (char *at = buffer; (at = strchr(at, '_'));) {
-        *at = '-';
-    }
-    return buffer;
-}
-
 static void enter(directory *known, const char *name, const char **slot) {
     known->names[known->count] = wg_flag_spelling(name, known->spellings[known->count]);
     known->slots[known->count++] = slot;
@@ -137,11 +129,4 @@ bool wg_scan_flag_line(const wg_family *family, char *line, wg_flags *flags, wg_
         words[count++] = word;
     }
     return wg_scan_flags(family, count, words, flags, why);
-}
-
-bool wg_blame_flag(const char *name, const char *text, wg_reason *why) {
-    char spelling[WG_NAME_SIZE];
-    wg_reason cause = *why;
-    return wg_refuse(why, "--%s %.*s: %s", wg_flag_spelling(name, spelling),
-                     WG_QUOTE(wg_span_of(text)), cause.text);
 }

@@ -2,7 +2,7 @@
 #ifndef WG_FLAGS_H
 #define WG_FLAGS_H
 
-#include "harness/base/words.h"
+#include "harness/options/flags.h"
 
 typedef enum {
     WG_FLAG_SHAPES,
@@ -28,7 +28,7 @@ typedef enum {
     WG_FLAG_HELP,
     WG_FLAG_VERSION,
     WG_FLAG_COUNT
-} wg_flag;
+} wg_common_flag;
 
 typedef struct {
     const char *name;
@@ -54,11 +54,5 @@ bool wg_scan_flag_line(const wg_family *family, char *line, wg_flags *flags, wg_
 
 /* What messages call a program that was started as `path`. */
 const char *wg_program_name(const char *path);
-
-/* An axis or a shorthand as its flag is spelt, without the dashes in front. */
-const char *wg_flag_spelling(const char *name, char buffer[WG_NAME_SIZE]);
-
-/* Rewrites a reason as "--FLAG TEXT: reason", and returns false. */
-bool wg_blame_flag(const char *name, const char *text, wg_reason *why);
 
 #endif

@@ -35,7 +35,7 @@ static bool read_seed(const char *text, uint64_t *seed, wg_reason *why) {
            wg_refuse(why, "expected a whole number from 0 to %" PRIu64, UINT64_MAX);
 }
 
-static bool read_choice(wg_flag flag, wg_span text, wg_options *options, wg_reason *why) {
+static bool read_choice(wg_common_flag flag, wg_span text, wg_options *options, wg_reason *why) {
     size_t index = 0;
     bool known = true;
     switch (flag) {
@@ -65,7 +65,7 @@ static bool read_choice(wg_flag flag, wg_span text, wg_options *options, wg_reas
     return known;
 }
 
-static bool read_flag(wg_flag flag, const char *text, wg_options *options, wg_reason *why) {
+static bool read_flag(wg_common_flag flag, const char *text, wg_options *options, wg_reason *why) {
     wg_span span = wg_span_of(text);
     switch (flag) {
     case WG_FLAG_DEVICE:
@@ -99,7 +99,7 @@ bool wg_read_options(const wg_flags *flags, wg_options *options, wg_reason *why)
         .suite = WG_STANDARD,
         .timeout_s = DEFAULT_TIMEOUT_S,
     };
-    for (wg_flag flag = 0; flag < WG_FLAG_COUNT; flag++) {
+    for (wg_common_flag flag = 0; flag < WG_FLAG_COUNT; flag++) {
         const char *text = flags->common[flag];
         if (text && !read_flag(flag, text, options, why)) {
             return wg_blame_flag(wg_flag_table[flag].name, text, why);

@@ -6,63 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { DECIMAL = 10, BITS_PER_SUFFIX = 10 };
-
 typedef struct {
     int64_t first, last, step;
     bool multiplies;
 } range;
-
-/* Removes a trailing K, M, G or T, and returns what it stands for. */
-static int64_t take_suffix(wg_span *digits) {
-    static const char suffixes[] = {'K', 'M', 'G', 'T'};
-    for (size_t i = 0; digits->length > 0 && i < WG_COUNT(suffixes); i++) {
-        if (digits->start[digits->length - 1] == suffixes[i]) {
-            digits->length--;
-            return INT64_C(1) << (BITS_PER_SUFFIX * (i + 1));
-        }
-    }
-    return 1;
-}
-
-static bool is_digits(wg_span span) {
-    for (size_t i = 0; i < span.length; i++) {
-        if (span.start[i] < '0' || span.start[i] > '9') {
-            return false;
-        }
-    }
-    return span.length > 0;
-}
-
-static bool check_bounds(int64_t value, int64_t min, int64_t max, wg_reason *why) {
-    if (value < min) {
-        return wg_refuse(why, "%" PRId64 " is below the least value, %" PRId64, value, min);
-    }
-    return value <= max ||
-           wg_refuse(why, "%" PRId64 " is above the greatest value, %" PRId64, value, max);
-}
-
-bool wg_parse_integer(wg_span text, int64_t min, int64_t max, int64_t *value, wg_reason *why) {
-    wg_span digits = text;
-    int64_t scale = take_suffix(&digits);
-    if (digits.length > 0 && digits.start[0] == '-') {
-        digits = (wg_span){digits.start + 1, digits.length - 1};
-        scale = -scale;
-    }
-    *value = 0;
-    if (!is_digits(digits)) {
-        return wg_refuse(why, "'%.*s' is not a whole number", WG_QUOTE(text));
-    }
-    bool overflows = false;
-    for (size_t i = 0; i < digits.length && !overflows; i++) {
-        overflows = __builtin_mul_overflow(*value, DECIMAL, value) ||
-                    __builtin_add_overflow(*value, digits.start[i] - '0', value);
-    }
-    if (overflows || __builtin_mul_overflow(*value, scale, value)) {
-        return wg_refuse(why, "'%.*s' does not fit in 64 bits", WG_QUOTE(text));
-    }
-    return check_bounds(*value, min, max, why);
-}
 
 bool wg_parse_value(const wg_axis *axis, wg_span text, int64_t *value, wg_reason *why) {
     if (!axis->choices) {

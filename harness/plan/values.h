@@ -3,7 +3,7 @@
 #define WG_VALUES_H
 
 #include "harness/base/number.h"
-#include "harness/base/words.h"
+#include "harness/options/units.h"
 
 enum { WG_MAX_CASES = 1000000 };
 
@@ -11,9 +11,6 @@ typedef struct {
     int64_t *items; /* the caller frees them, after a refusal too */
     size_t count, capacity;
 } wg_values;
-
-/* A decimal integer from `min` to `max`, with an optional K, M, G or T for a power of 1024. */
-bool wg_parse_integer(wg_span text, int64_t min, int64_t max, int64_t *value, wg_reason *why);
 
 bool wg_parse_value(const wg_axis *axis, wg_span text, int64_t *value, wg_reason *why);
 /* Appends a list of values and ranges, of at most WG_MAX_CASES values in all. */

@@ -144,7 +144,7 @@ START_TEST(bad_usage_names_its_cause) {
     expect_refusal("old new third", "'third'");
     expect_refusal("old absent", "absent: No such file");
     expect_refusal("old empty", "no results are in the folder empty");
-    expect_refusal("old new --treshold 4", "try --threshold");
+    expect_refusal("old new --treshold 4", "did you mean --threshold");
     expect_refusal("old new --threshold", "--threshold needs a value");
     expect_refusal("old new --threshold -1", "--threshold -1");
     expect_refusal("old new --spread nan", "--spread nan");

@@ -31,10 +31,10 @@ static wg_plot_outcome draw_into(const char *folder) {
 START_TEST(bad_usage_is_named) {
     expect(WG_PLOT("--recorded"), WG_EXIT_USAGE, "name a run folder");
     expect(WG_PLOT("run", "--record"), WG_EXIT_USAGE, "unknown flag --record");
-    expect(WG_PLOT("run", "--out"), WG_EXIT_USAGE, "--out needs a folder");
-    expect(WG_PLOT("run", "--out="), WG_EXIT_USAGE, "--out needs a folder");
+    expect(WG_PLOT("run", "--out"), WG_EXIT_USAGE, "--out needs a value");
+    expect(WG_PLOT("run", "--out="), WG_EXIT_USAGE, "--out needs a value");
     expect(WG_PLOT("run", "--summary=1"), WG_EXIT_USAGE, "--summary takes no value");
-    expect(WG_PLOT("run", "other"), WG_EXIT_USAGE, "not other");
+    expect(WG_PLOT("run", "other"), WG_EXIT_USAGE, "unexpected argument 'other'");
     expect(WG_PLOT("run", "--summary", "--out=x"), WG_EXIT_USAGE, "--summary draws nothing");
     const wg_plot_outcome help = WG_PLOT("--help");
     ck_assert_int_eq(help.status, WG_EXIT_OK);

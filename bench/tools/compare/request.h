@@ -19,12 +19,10 @@ typedef struct {
     double threshold_pct, spread_pct;
     wg_compare_format format;
     bool is_history; /* or else the folder is a fleet */
-    bool lists_all, across_cards, across_modes, wants_help, wants_version;
+    bool lists_all, across_cards, across_modes;
 } wg_compare_request;
 
-extern const char wg_compare_help[];
-
-/* `words` ends with NULL, and leaves out the program's name. */
-bool wg_read_compare_request(char **words, wg_compare_request *request, wg_reason *why);
+/* Returns false if the program should exit with `status`: after --help, or bad usage. */
+bool wg_read_compare_request(int argc, char **argv, wg_compare_request *request, wg_exit *status);
 
 #endif
