@@ -9,9 +9,14 @@ EMULATOR_OBJECTS := $(call objects,$(wildcard tests/emulator/*.c))
 $(EMULATOR_OBJECTS): private COMPILE_C += -O3 -march=native -fno-math-errno -fno-trapping-math
 $(EMULATOR_OBJECTS): mk/emulate.mk
 
+ifeq ($(KEEP_PTX),1)
+$(EMULATED)/%.cu.o: $(BUILD)/%.cu.o
+	@mkdir -p $(@D) && cp $< $@
+else
 $(EMULATED)/%.cu.o: %.cu $(BUILD)/settings/cu | $(VERSION_HEADER)
-	$(call step,PTX,$<) $(LAUNCHER) $(COMPILE_CU) $(call test_flags,$<) $(call gencode,,90a) --no-compress \
-	    -lineinfo -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+	$(call step,PTX,$<) $(LAUNCHER) $(COMPILE_CU) $(call test_flags,$<) $(call gencode,,90a) \
+	    $(EMULATOR_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+endif
 
 # $(call emulated,FILES): the same objects and archives, where they hold no device code.
 emulated = $(foreach file,$1,$(if $(filter %.cu.o $(HARNESS) $(KERNELS) $(TEST_SUPPORT),$(file)),\

@@ -41,13 +41,14 @@ $(BUILD)/lint/%.pyflakes: %
 
 # These depend on the object, and through it on the source's headers and flags.
 $(BUILD)/lint/%.c.tidy: %.c $(BUILD)/%.c.o .clang-tidy mk/lint.mk
-	$(call step,TIDY,$<) $(COMPILE_C) $(call test_flags,$<) -Werror -c $< -o /dev/null && \
+	$(call step,TIDY,$<) $(if $(filter 1,$(WERROR)),,\
+	        $(COMPILE_C) $(call test_flags,$<) -Werror -c $< -o /dev/null &&) \
 	    $(call tidy,$<,$(C_FLAGS) $(TIDY_C_FLAGS)) && touch $@
 
+# Clang's device pass parses and analyses a file's host functions too.
 $(BUILD)/lint/%.cu.tidy: %.cu $(BUILD)/%.cu.o .clang-tidy mk/lint.mk $(wildcard mk/tidy/*)
-	$(call step,TIDY,$<) $(call tidy,$<,$(TIDY_CU_FLAGS) --cuda-host-only) && \
-	    $(call tidy,$<,$(TIDY_CU_FLAGS) --cuda-device-only --cuda-gpu-arch=sm_80 \
-	        $(if $(call written_for,90,$<),-DWG_TIDY_AS_HOPPER)) && touch $@
+	$(call step,TIDY,$<) $(call tidy,$<,$(TIDY_CU_FLAGS) --cuda-device-only --cuda-gpu-arch=sm_80 \
+	    $(if $(call written_for,90,$<),-DWG_TIDY_AS_HOPPER)) && touch $@
 
 $(BUILD)/lint/%.cu.messages: %.cu $(BUILD)/%.cu.o
 	@mkdir -p $(@D) && scripts/check-nvcc-log.sh $< $(BUILD)/$<.log && touch $@

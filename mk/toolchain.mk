@@ -1,8 +1,12 @@
 # The compilers and their flags.
 
+# `make bench` alone compiles no kernel that cannot run here, unless BUILD has them already: a
+# login node's executables may be meant for the GPU nodes.
+ONLY_FOR_A_GPU := $(if $(filter-out bench,$(or $(MAKECMDGOALS),all))$(wildcard $(BUILD)/settings/cu),0,1)
+
 # $(shell) does not see variables from make's command line, so they are handed over.
 CUDA_SEARCH := CUDA_HOME=$(call quote,$(CUDA_HOME)) CUDNN_HOME=$(call quote,$(CUDNN_HOME)) \
-               ARCH=$(call quote,$(ARCH))
+               ARCH=$(call quote,$(ARCH)) ONLY_FOR_A_GPU=$(ONLY_FOR_A_GPU)
 
 # The script prints assignments, ending each with a semicolon since $(shell) drops newlines.
 define newline
@@ -54,10 +58,17 @@ gencode = $(foreach arch,$1,-gencode arch=compute_$(arch),code=sm_$(arch)) \
           $(foreach arch,$2,-gencode arch=compute_$(arch),code=compute_$(arch))
 from_80 = $(filter-out 5% 6% 7%,$1)
 
+# With KEEP_PTX=1 each object also holds the plain PTX that the emulator reads.
+EMULATOR_FLAGS := --no-compress -lineinfo
+ifeq ($(KEEP_PTX),1)
+COMPILE_CU += $(EMULATOR_FLAGS)
+PTX_ARCHS := $(sort $(PTX_ARCHS) 90)
+endif
+
 # Every rung is always built, so that the variant tables link whatever the card.
 GENCODE_ANY := $(call gencode,$(SASS_ARCHS),$(PTX_ARCHS))
 GENCODE_MMA := $(call gencode,$(call from_80,$(SASS_ARCHS)),$(or $(call from_80,$(PTX_ARCHS)),80))
-GENCODE_HOPPER := $(call gencode,90a,)
+GENCODE_HOPPER := $(call gencode,90a,$(if $(filter 1,$(KEEP_PTX)),90a))
 
 # $(call written_for,ARCH,FILES): those in a folder smARCH, or named smARCH_*.
 written_for = $(foreach file,$2,$(if $(findstring /sm$1/,$(file))$(findstring /sm$1_,$(file)),$(file)))

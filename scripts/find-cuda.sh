@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
 # Finds the CUDA toolkit, cuDNN and the architectures to build for, and prints them as make
-# assignments. Reads CUDA_HOME, CUDNN_HOME and ARCH. CUDA_PLACES and SYSTEM_PREFIXES replace the
-# usual places with other folders, separated by colons.
+# assignments. Reads CUDA_HOME, CUDNN_HOME and ARCH, and with ONLY_FOR_A_GPU=1 passes over the
+# toolkit on a machine without a GPU. CUDA_PLACES, SYSTEM_PREFIXES and GPU_NODES replace the usual
+# places with others, separated by colons.
 set -euo pipefail
 . scripts/common.sh
 
 readonly OLDEST_CUDA=12.4
 MACHINE=$(uname -m)
 IFS=: read -ra system_prefixes <<<"${SYSTEM_PREFIXES-/usr/local:/usr}"
+IFS=: read -ra gpu_nodes <<<"${GPU_NODES-/dev/nvidiactl:/dev/dxg:/dev/nvgpu:/dev/nvhost-gpu}"
 
 assign() {
     printf '%s := %s;' "$1" "$2"
@@ -124,6 +126,15 @@ present_cards() {
         sed -n 's/^\([0-9][0-9]*\)\.\([0-9]\)$/\1\2/p' | sort -nu
 }
 
+# A GPU that nvidia-smi does not list may still work, or need the doctor's diagnosis.
+may_have_gpu() {
+    local node
+    for node in "${gpu_nodes[@]}"; do
+        [[ ! -e $node ]] || return 0
+    done
+    [[ -n $(present_cards) ]]
+}
+
 is_known() {
     [[ " ${known[*]} " == *" $1 "* ]]
 }
@@ -171,13 +182,20 @@ describe_architectures() {
     assign PTX_ARCHS "\$(sort ${ptx[*]})"
 }
 
-choose_nvcc
-if [[ -n $nvcc ]]; then
-    describe_toolkit
-    describe_architectures
-else
-    say "Building for the host only: $why_none. GPU benchmarks need CUDA $OLDEST_CUDA or later."
+# describe_host REASON
+describe_host() {
+    say "Building for the host only: $1"
     assign WG_CUDA 0
     assign WG_CUDNN 0
     assign NVCC ''
+}
+
+choose_nvcc
+if [[ -z $nvcc ]]; then
+    describe_host "$why_none. GPU benchmarks need CUDA $OLDEST_CUDA or later."
+elif is_on "${ONLY_FOR_A_GPU-}" && [[ -z ${ARCH-} ]] && ! may_have_gpu; then
+    describe_host "this machine has no NVIDIA GPU. A plain \`make\` compiles the kernels too."
+else
+    describe_toolkit
+    describe_architectures
 fi

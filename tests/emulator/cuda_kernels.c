@@ -29,7 +29,8 @@ static cudaLaunchConfig_t pushed;
 
 /* ---- Registration ---- */
 
-/* A fat binary is a header, and then entries that each have one of their own. */
+/* A fat binary is a header, and then entries that each have one of their own: machine code or PTX
+ * for one architecture. */
 void **__cudaRegisterFatBinary(void *wrapper) {
     enum { PTX = 1 };
     const struct {
@@ -39,19 +40,25 @@ void **__cudaRegisterFatBinary(void *wrapper) {
     struct {
         uint32_t magic;
         uint16_t version, header_bytes;
+        uint64_t bytes;
     } binary;
     struct {
         uint16_t kind, version;
         uint32_t header_bytes;
+        uint64_t bytes;
     } entry;
     memcpy(&binary, outer->data, sizeof binary);
-    memcpy(&entry, outer->data + binary.header_bytes, sizeof entry);
-    emu_module *module = emu_new(1, sizeof *module);
-    module->ptx = outer->data + binary.header_bytes + entry.header_bytes;
-    if (entry.kind != PTX || !strstr(module->ptx, ".version")) {
-        emu_die("an object holds something other than plain PTX");
+    const char *entries = outer->data + binary.header_bytes;
+    for (uint64_t at = 0; at < binary.bytes; at += entry.header_bytes + entry.bytes) {
+        memcpy(&entry, entries + at, sizeof entry);
+        const char *code = entries + at + entry.header_bytes;
+        if (entry.kind == PTX && strstr(code, ".target sm_90")) {
+            emu_module *module = emu_new(1, sizeof *module);
+            module->ptx = code;
+            return (void **)module;
+        }
     }
-    return (void **)module;
+    emu_die("an object holds no uncompressed PTX for sm_90");
 }
 
 void __cudaRegisterFatBinaryEnd(void **handle) {

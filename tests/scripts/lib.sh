@@ -50,7 +50,7 @@ BODY
 run() {
     status=0
     output=$(env -i --default-signal=INT PATH="$FAKES" HOME="$PWD" BIN_DIR=bin CUDA_PLACES=cuda \
-        SYSTEM_PREFIXES=system "$@" 2>&1 </dev/null) || status=$?
+        SYSTEM_PREFIXES=system GPU_NODES=dev/gpu "$@" 2>&1 </dev/null) || status=$?
 }
 
 fail() {

@@ -83,6 +83,40 @@ test_each_rung_gets_its_architectures() {
     expect_no_call 'sm_75.*sm80/forward.cu'
 }
 
+# A project whose `make bench` builds one kernel and one executable, and measures nothing.
+make_bench() {
+    touch kernels/toy/naive.cu
+    script scripts/bench.sh </dev/null
+    run make bench program=build/bin/warpgauge-toy "$@"
+}
+
+test_bench_compiles_no_kernel_without_a_gpu() {
+    fake_toolkit cuda 13.0
+    make_bench
+    expect 0 'no NVIDIA GPU'
+    expect_no_call naive.cu
+    expect_built '7 unknown cuda=0'
+    run make
+    expect_call naive.cu
+    make_bench
+    expect_built '7 unknown cuda=1'
+}
+
+test_bench_compiles_the_kernels_for_any_sign_of_a_gpu() {
+    fake_toolkit cuda 13.0
+    make_bench ARCH=80
+    expect_built '7 unknown cuda=1'
+    rm -r build
+    mkdir dev
+    touch dev/gpu
+    make_bench
+    expect_built '7 unknown cuda=1'
+    rm -r build dev
+    fake nvidia-smi <<<'echo 8.6'
+    make_bench
+    expect_built '7 unknown cuda=1'
+}
+
 test_warnings_stop_only_a_strict_build() {
     echo 'static int unused;' >harness/other.c
     run make
@@ -199,7 +233,7 @@ __global__ void __launch_bounds__(1024, 2) spill(volatile float *data) {
 }
 SOURCE
     run "${settings[@]}" make --keep-going build/lint/kernels/toy/{sm80_gemm,naive}.cu.messages
-    expect 2 'sm80/forward.cu: a tuned kernel spills registers'
+    expect 2 'sm80_gemm.cu: a tuned kernel spills registers'
     expect_that test -e build/lint/kernels/toy/naive.cu.messages
 }
 
