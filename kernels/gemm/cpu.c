@@ -1,5 +1,5 @@
 /* GEMM on the host. The configuration `openmp` deals tiles of C out to threads, and takes every
- * case. `openblas` is offered for plain fp32 and fp64 products, where the library is installed. */
+ * case. `openblas` is offered for plain fp32 and fp64 GEMMs, where the library is installed. */
 #include <dlfcn.h>
 #include <omp.h>
 #include <stdio.h>

@@ -41,7 +41,8 @@ static bool point_at_bias(const matmul *self, const void *bias, wg_reason *why) 
            SET(MatmulDesc, self->operation, MATMUL_DESC_BIAS_POINTER, bias, why);
 }
 
-/* fp8's fast accumulation, which never promotes its partial sums, is off unless asked for. */
+/* fp8's fast accumulation, which never promotes its partial accumulators, is off unless asked for.
+ */
 static bool create_descriptors(matmul *self, wg_reason *why) {
     const wg_cublaslt_call *call = &self->call;
     return WG_CUBLASLT(why, cublasLtMatmulDescCreate, &self->operation, call->compute_type,
@@ -54,7 +55,7 @@ static bool create_descriptors(matmul *self, wg_reason *why) {
            create_layout(&call->d, call->matrices, &self->d, why);
 }
 
-static void destroy_product(matmul *self) {
+static void destroy_matmul(matmul *self) {
     const cublasLtMatrixLayout_t layouts[] = {self->a, self->b, self->d};
     for (size_t i = 0; i < WG_COUNT(layouts); i++) {
         if (layouts[i] != NULL) {
@@ -67,7 +68,7 @@ static void destroy_product(matmul *self) {
     free(self);
 }
 
-static matmul *create_product(const wg_gemm *gemm, wg_reason *why) {
+static matmul *create_matmul(const wg_gemm *gemm, wg_reason *why) {
     matmul *self = calloc(1, sizeof *self);
     if (self == NULL) {
         wg_refuse(why, "out of host memory");
@@ -77,7 +78,7 @@ static matmul *create_product(const wg_gemm *gemm, wg_reason *why) {
         create_descriptors(self, why)) {
         return self;
     }
-    destroy_product(self);
+    destroy_matmul(self);
     return NULL;
 }
 
@@ -89,19 +90,20 @@ typedef struct {
     int count;
 } suggestions;
 
-static bool state_preferences(const wg_cublaslt_call *call, cublasLtMatmulPreference_t wishes,
+static bool state_preferences(const wg_cublaslt_call *call, cublasLtMatmulPreference_t preference,
                               wg_reason *why) {
     const uint64_t workspace = WORKSPACE_ON_OFFER;
     const uint32_t schemes = call->reduction_schemes;
-    return SET(MatmulPreference, wishes, MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace, why) &&
-           SET(MatmulPreference, wishes, MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes, why) &&
-           SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, call->a.alignment,
+    return SET(MatmulPreference, preference, MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace, why) &&
+           SET(MatmulPreference, preference, MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes, why) &&
+           SET(MatmulPreference, preference, MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, call->a.alignment,
                why) &&
-           SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, call->b.alignment,
+           SET(MatmulPreference, preference, MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, call->b.alignment,
                why) &&
-           SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, call->d.alignment,
+           SET(MatmulPreference, preference, MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, call->d.alignment,
                why) &&
-           SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, call->d.alignment, why);
+           SET(MatmulPreference, preference, MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, call->d.alignment,
+               why);
 }
 
 static bool refuse_unsupported(wg_dtype type, wg_reason *why) {
@@ -114,10 +116,10 @@ static bool refuse_unsupported(wg_dtype type, wg_reason *why) {
     return wg_refuse(why, "cuBLASLt has no algorithm for this case%s", hint);
 }
 
-static bool run_heuristic(const matmul *self, cublasLtMatmulPreference_t wishes, suggestions *found,
-                          wg_reason *why) {
+static bool run_heuristic(const matmul *self, cublasLtMatmulPreference_t preference,
+                          suggestions *found, wg_reason *why) {
     const cublasStatus_t status = wg_cublaslt.cublasLtMatmulAlgoGetHeuristic(
-        wg_cublaslt.handle, self->operation, self->a, self->b, self->d, self->d, wishes,
+        wg_cublaslt.handle, self->operation, self->a, self->b, self->d, self->d, preference,
         MOST_CANDIDATES, found->results, &found->count);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED ||
         (status == CUBLAS_STATUS_SUCCESS && found->count == 0)) {
@@ -129,14 +131,14 @@ static bool run_heuristic(const matmul *self, cublasLtMatmulPreference_t wishes,
 static bool ask(const matmul *self, suggestions *found, wg_reason *why) {
     /* The heuristic never reads the bias, but judges its alignment by the address. */
     static _Alignas(WG_OPERAND_ALIGNMENT) const char aligned_like_bias;
-    cublasLtMatmulPreference_t wishes = NULL;
-    if (!WG_CUBLASLT(why, cublasLtMatmulPreferenceCreate, &wishes)) {
+    cublasLtMatmulPreference_t preference = NULL;
+    if (!WG_CUBLASLT(why, cublasLtMatmulPreferenceCreate, &preference)) {
         return false;
     }
     const bool answered = point_at_bias(self, &aligned_like_bias, why) &&
-                          state_preferences(&self->call, wishes, why) &&
-                          run_heuristic(self, wishes, found, why);
-    wg_cublaslt.cublasLtMatmulPreferenceDestroy(wishes);
+                          state_preferences(&self->call, preference, why) &&
+                          run_heuristic(self, preference, found, why);
+    wg_cublaslt.cublasLtMatmulPreferenceDestroy(preference);
     return answered;
 }
 
@@ -158,13 +160,13 @@ static const suggestions *suggest(const wg_gemm *gemm, wg_reason *why) {
     if (last.count > 0 && same_problem(&last.gemm, gemm)) {
         return &last;
     }
-    matmul *self = create_product(gemm, why);
+    matmul *self = create_matmul(gemm, why);
     if (self == NULL) {
         return NULL;
     }
     suggestions found = {.gemm = *gemm};
     const bool answered = ask(self, &found, why);
-    destroy_product(self);
+    destroy_matmul(self);
     if (!answered) {
         return NULL;
     }
@@ -261,7 +263,7 @@ static int64_t count_tiles(const wg_gemm *gemm, wg_cublaslt_tile tile) {
            ((gemm->m + tile.columns - 1) / tile.columns);
 }
 
-static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
+static bool plan_matmul(const wg_task *task, wg_plan *plan, wg_reason *why) {
     const suggestions *found = suggest(task->problem, why);
     if (found == NULL) {
         return false;
@@ -269,7 +271,7 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
     if (task->config->id < 0 || task->config->id >= found->count) {
         return wg_refuse(why, "cuBLASLt does not suggest %s for this case", task->config->name);
     }
-    matmul *self = create_product(task->problem, why);
+    matmul *self = create_matmul(task->problem, why);
     if (self == NULL) {
         return false;
     }
@@ -287,8 +289,8 @@ static bool plan_product(const wg_task *task, wg_plan *plan, wg_reason *why) {
     return true;
 }
 
-static bool launch_product(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
-                           wg_reason *why) {
+static bool launch_matmul(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
+                          wg_reason *why) {
     const wg_gemm *gemm = task->problem;
     const matmul *self = plan->state;
     void *const *operands = buffers->operands;
@@ -301,8 +303,8 @@ static bool launch_product(const wg_task *task, const wg_plan *plan, const wg_bu
                        buffers->workspace, plan->workspace_bytes, buffers->stream);
 }
 
-static void release_product(wg_plan *plan) {
-    destroy_product(plan->state);
+static void release_matmul(wg_plan *plan) {
+    destroy_matmul(plan->state);
 }
 
 const wg_variant wg_gemm_cublaslt = {
@@ -312,21 +314,21 @@ const wg_variant wg_gemm_cublaslt = {
     .is_default = true,
     .is_baseline = true,
     .configs = list_all,
-    .plan = plan_product,
-    .launch = launch_product,
-    .release = release_product,
+    .plan = plan_matmul,
+    .launch = launch_matmul,
+    .release = release_matmul,
     .library = wg_cublaslt_library,
 };
 
 const wg_variant wg_gemm_cublaslt_padded = {
     .name = "cublaslt-padded",
-    .summary = "cuBLASLt on a ragged case whose operands are stored padded",
+    .summary = "cuBLASLt on an unaligned case whose operands are stored padded",
     .origin = WG_VENDOR,
     .is_default = true,
     .configs = list_all,
-    .plan = plan_product,
-    .launch = launch_product,
-    .release = release_product,
+    .plan = plan_matmul,
+    .launch = launch_matmul,
+    .release = release_matmul,
     .library = wg_cublaslt_library,
     .remedies = wg_gemm_is_unaligned,
     .restate = wg_restate_gemm_padded,
@@ -334,11 +336,11 @@ const wg_variant wg_gemm_cublaslt_padded = {
 
 const wg_variant wg_gemm_cublaslt_first = {
     .name = "cublaslt-first",
-    .summary = "cuBLASLt's first suggestion, unraced",
+    .summary = "cuBLASLt's first suggestion, without autotuning",
     .origin = WG_VENDOR,
     .configs = list_first,
-    .plan = plan_product,
-    .launch = launch_product,
-    .release = release_product,
+    .plan = plan_matmul,
+    .launch = launch_matmul,
+    .release = release_matmul,
     .library = wg_cublaslt_library,
 };

@@ -42,7 +42,7 @@ static void choose_arithmetic(const wg_gemm *gemm, wg_cublaslt_call *call) {
         call->alpha.fp32 = 1;
         call->beta.fp32 = adds_residual ? 1 : 0;
     }
-    /* The other schemes round partial sums to the output's type. */
+    /* The other schemes round partial accumulators to the output's type. */
     call->reduction_schemes = call->d.type == call->scalar_type
                                   ? CUBLASLT_REDUCTION_SCHEME_MASK
                                   : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;

@@ -30,7 +30,7 @@ typedef struct {
     cudaDataType_t scalar_type;
     wg_cublaslt_scalar alpha, beta;
     cublasLtEpilogue_t epilogue;
-    uint32_t reduction_schemes; /* those of split-K that keep the sums' precision */
+    uint32_t reduction_schemes; /* those of split-K that keep the accumulators' precision */
 } wg_cublaslt_call;
 
 /* Refuses what cuBLASLt has no way to express. Needs neither the library nor a GPU. */

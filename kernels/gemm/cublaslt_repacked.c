@@ -125,7 +125,7 @@ static void release_repacking(wg_plan *plan) {
 
 const wg_variant wg_gemm_cublaslt_repacked = {
     .name = "cublaslt-repacked",
-    .summary = "cuBLASLt on a ragged case, padded and cropped at each call",
+    .summary = "cuBLASLt on an unaligned case, padded and cropped at each call",
     .origin = WG_VENDOR,
     .is_default = true,
     .configs = list_configs,

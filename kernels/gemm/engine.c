@@ -6,7 +6,7 @@
 #include "kernels/gemm/staging.h"
 
 /* What a configuration's cost grows by for each better one of its kind. */
-static const double TWIN_PENALTY = 0.01;
+static const double SIMILARITY_PENALTY = 0.01;
 
 /* The operands' own size, and some more. */
 static double workspace_limit(const wg_matmuls *matmuls) {
@@ -52,7 +52,7 @@ static bool estimate_all(const wg_engine *engine, const wg_staging *parts, int c
 
 static bool accepts(const wg_engine *engine, const wg_staging *part, const wg_device *device,
                     wg_reason *why) {
-    /* Tiles and slices reach past an edge, and their coordinates must still fit an int. */
+    /* Tiles and splits reach past an edge, and their coordinates must still fit an int. */
     enum { LONGEST = INT32_MAX - 65536 };
     const wg_matmul *matmul = &part->matmul;
     if (matmul->out.rows > LONGEST || matmul->out.columns > LONGEST || matmul->k > LONGEST) {
@@ -64,20 +64,21 @@ static bool accepts(const wg_engine *engine, const wg_staging *part, const wg_de
     return engine->accepts(matmul, device, why);
 }
 
-/* A short race finds the best more often if its candidates differ, so twins move back. */
-static wg_ranking spread_out(const wg_engine *engine, const wg_matmul *matmul,
-                             const wg_device *device, const wg_ranking *ranking) {
+/* Autotuning a few candidates finds the best more often if they differ, so similar ones move back.
+ */
+static wg_ranking diversify(const wg_engine *engine, const wg_matmul *matmul,
+                            const wg_device *device, const wg_ranking *ranking) {
     wg_ranking spread = {0};
     int64_t kinds[WG_MAX_CONFIGS];
     for (size_t i = 0; i < ranking->count; i++) {
         wg_config_estimate estimated;
         engine->estimate(matmul, device, ranking->ids[i], &estimated);
         kinds[i] = estimated.kind;
-        int twins = 0;
+        int similar = 0;
         for (size_t better = 0; better < i; better++) {
-            twins += kinds[better] == kinds[i];
+            similar += kinds[better] == kinds[i];
         }
-        wg_rank(&spread, ranking->ids[i], ranking->costs[i] * (1 + TWIN_PENALTY * twins));
+        wg_rank(&spread, ranking->ids[i], ranking->costs[i] * (1 + SIMILARITY_PENALTY * similar));
     }
     return spread;
 }
@@ -107,7 +108,7 @@ bool wg_engine_configs(const wg_engine *engine, const wg_matmuls *matmuls, const
             obstacle = "padding its rows to 16 bytes would take too much workspace";
         }
     }
-    ranking = spread_out(engine, &parts[0].matmul, device, &ranking);
+    ranking = diversify(engine, &parts[0].matmul, device, &ranking);
     for (size_t i = 0; i < ranking.count; i++) {
         engine->add_config(list, type, ranking.ids[i]);
     }

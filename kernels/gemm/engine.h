@@ -1,10 +1,10 @@
-/* The tile pipelines as GEMM and convolution see them: engines that compute any products. */
+/* A family of GEMM kernels with its cost model, as GEMM and implicit-GEMM convolution use it. */
 #ifndef WG_ENGINE_H
 #define WG_ENGINE_H
 
 #include "kernels/common/matmul.h"
 
-/* What one configuration makes of one product. */
+/* What one configuration makes of one GEMM. */
 typedef struct {
     double cost; /* comparable within an engine */
     int64_t workspace_bytes, tiles;
@@ -12,13 +12,13 @@ typedef struct {
     int64_t kind; /* shared by configurations that differ so little that they run much alike */
 } wg_config_estimate;
 
-/* An engine's functions are given staged products (staging.h), and only `launch` one with
- * pointers. Configurations are numbered from 0, alike for every product of a type. */
+/* An engine's functions are given staged GEMMs (staging.h), and only `launch` one with
+ * pointers. Configurations are numbered from 0, alike for every GEMM of a type. */
 typedef struct {
     bool (*accepts)(const wg_matmul *matmul, const wg_device *device, wg_reason *why);
     int64_t (*count)(wg_dtype type);
     void (*add_config)(wg_configs *list, wg_dtype type, int64_t id);
-    /* Returns false if the configuration makes no sense for the product. */
+    /* Returns false if the configuration makes no sense for the GEMM. */
     bool (*estimate)(const wg_matmul *matmul, const wg_device *device, int64_t id,
                      wg_config_estimate *estimated);
     bool (*launch)(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
@@ -28,15 +28,15 @@ typedef struct {
 
 extern const wg_engine wg_mma_engine, wg_hopper_engine;
 
-/* What a family's users call a product's sizes and operands. Where a size runs through a patch,
- * the name is that of the channels. */
+/* What a family's users call a GEMM's sizes and operands. Where a size runs over filter taps and
+ * channels, the name is that of the channels. */
 typedef struct {
     const char *m, *n, *k, *a, *b;
 } wg_matmul_names;
 
 enum { WG_MAX_PARTS = 16 };
 
-/* A problem as products of one type, which run one after another in the same configuration. */
+/* A problem as GEMMs of one type, which run one after another in the same configuration. */
 typedef struct {
     wg_matmul parts[WG_MAX_PARTS];
     int count;
@@ -58,7 +58,7 @@ bool wg_engine_launch(const wg_engine *engine, const wg_matmuls *matmuls, const 
                       const wg_buffers *buffers, wg_reason *why);
 
 /* Defines those steps as `prefix_configs`, `prefix_plan` and `prefix_launch`. `lower` turns the
- * family's problem and buffers into products, or refuses it. */
+ * family's problem and buffers into GEMMs, or refuses it. */
 #define WG_DEFINE_ENGINE_STEPS(prefix, engine, lower)                                              \
     static bool prefix##_configs(const wg_task *task, wg_configs *list, wg_reason *why) {          \
         wg_matmuls matmuls;                                                                        \

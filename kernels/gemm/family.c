@@ -14,10 +14,11 @@ static const char *const LAYOUTS[] = {[NT] = "nt", [NN] = "nn", [TN] = "tn", [TT
 static const wg_axis AXES[] = {
     [M] = {"m", "rows of A and C, for each item", .min = 1, .max = INT32_MAX, .initial = 1024},
     [N] = {"n", "columns of B and C", .min = 1, .max = INT32_MAX, .initial = 1024},
-    [K] = {"k", "the length of each sum", .min = 1, .max = INT32_MAX, .initial = 1024},
+    [K] = {"k", "columns of A and rows of B", .min = 1, .max = INT32_MAX, .initial = 1024},
     [BATCH] = {"batch", "items of m rows each that share B", .min = 1, .max = INT32_MAX,
                .initial = 1},
-    [MATRICES] = {"matrices", "independent products", .min = 1, .max = INT32_MAX, .initial = 1},
+    [MATRICES] = {"matrices", "independent GEMMs (strided batched)", .min = 1, .max = INT32_MAX,
+                  .initial = 1},
     [DTYPE] = {"dtype", "the type of A and B; fp8 gives bf16, and int8 gives int32",
                .choices = wg_dtype_choices, .initial = WG_BF16},
     [LAYOUT] = {"layout", "t marks A stored as k x m, then B stored as n x k", .choices = LAYOUTS,
@@ -158,7 +159,7 @@ static const wg_variant *const VARIANTS[] = {
 
 const wg_family wg_gemm_family = {
     .name = "gemm",
-    .summary = "matrix products, row-major: C[m, n] = op(A) op(B)",
+    .summary = "GEMM, row-major: C[m, n] = op(A) op(B)",
     .axes = AXES,
     .axis_count = WG_COUNT(AXES),
     .problem_size = sizeof(wg_gemm),

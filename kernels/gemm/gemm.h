@@ -1,4 +1,4 @@
-/* GEMM, row-major: C[m, n] = epilogue(op(A) op(B)), for each of `matrices` products. */
+/* GEMM, row-major: C[m, n] = epilogue(op(A) op(B)), strided-batched over `matrices`. */
 #ifndef WG_GEMM_H
 #define WG_GEMM_H
 

@@ -1,5 +1,5 @@
-// The first rung: a thread computes one element of C, straight from global memory. Each product
-// costs two loads, so the caches set the pace. It takes every case.
+// The first rung: a thread computes one element of C, straight from global memory. Each FMA costs
+// two loads, so cache bandwidth is the limit. It uses no shared memory, and refuses nothing.
 #include "kernels/common/element.cuh"
 #include "kernels/common/element_grid.cuh"
 #include "kernels/gemm/gemm.h"

@@ -1,4 +1,4 @@
-/* Unaligned products: those with a size that leaves a stored row short of a whole 16-byte vector.
+/* Unaligned GEMMs: those with a size that leaves a stored row short of a whole 16-byte vector.
  */
 #ifndef WG_GEMM_PADDING_H
 #define WG_GEMM_PADDING_H
@@ -8,7 +8,7 @@
 /* A variant's `remedies`: "n = 4095 is no multiple of 8". */
 bool wg_gemm_is_unaligned(const void *problem, wg_reason *fault);
 
-/* The packed product with each unaligned size rounded up. `note` gives the new sizes, as "n =
+/* The packed GEMM with each unaligned size rounded up. `note` gives the new sizes, as "n =
  * 4096", or "" if there are none; or why it refuses. */
 bool wg_pad_gemm(const wg_gemm *gemm, wg_gemm *padded, wg_reason *note);
 

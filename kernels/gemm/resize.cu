@@ -15,18 +15,19 @@ constexpr int threads = 256;
 struct Place {
     int64_t matrix, row, column;
 
-    __device__ bool has_source(const wg_resize &job) const {
-        return matrix < job.matrices && row < job.before.rows && column < job.before.columns;
+    __device__ bool has_source(const wg_resize &params) const {
+        return matrix < params.matrices && row < params.before.rows &&
+               column < params.before.columns;
     }
 
-    __device__ int64_t source(const wg_resize &job) const {
-        return (matrix * job.before.rows + row) * job.before.columns + column;
+    __device__ int64_t source(const wg_resize &params) const {
+        return (matrix * params.before.rows + row) * params.before.columns + column;
     }
 
-    __device__ void advance(const wg_resize &job) {
-        if (++column == job.after.columns) {
+    __device__ void advance(const wg_resize &params) {
+        if (++column == params.after.columns) {
             column = 0;
-            if (++row == job.after.rows) {
+            if (++row == params.after.rows) {
                 row = 0;
                 matrix++;
             }
@@ -35,11 +36,12 @@ struct Place {
 };
 
 template <typename Element, int count>
-__device__ __forceinline__ void gather(const wg_resize &job, Place at, Element (&values)[count]) {
-    const auto *from = static_cast<const Element *>(job.from);
-    if (at.row < job.before.rows && at.column + count <= job.before.columns &&
-        at.column + count <= job.after.columns) {
-        from += at.source(job);
+__device__ __forceinline__ void gather(const wg_resize &params, Place at,
+                                       Element (&values)[count]) {
+    const auto *from = static_cast<const Element *>(params.from);
+    if (at.row < params.before.rows && at.column + count <= params.before.columns &&
+        at.column + count <= params.after.columns) {
+        from += at.source(params);
 #pragma unroll
         for (int i = 0; i < count; i++) {
             values[i] = from[i];
@@ -48,23 +50,25 @@ __device__ __forceinline__ void gather(const wg_resize &job, Place at, Element (
     }
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        values[i] = at.has_source(job) ? from[at.source(job)] : 0;
-        at.advance(job);
+        values[i] = at.has_source(params) ? from[at.source(params)] : 0;
+        at.advance(params);
     }
 }
 
-template <typename Element> __global__ void __launch_bounds__(threads) resize(const wg_resize job) {
+template <typename Element>
+__global__ void __launch_bounds__(threads) resize(const wg_resize params) {
     constexpr int count = sizeof(uint4) / sizeof(Element);
     const int64_t first = (int64_t{blockIdx.x} * threads + threadIdx.x) * count;
-    const int64_t total = job.matrices * job.after.rows * job.after.columns;
+    const int64_t total = params.matrices * params.after.rows * params.after.columns;
     if (first >= total) {
         return;
     }
-    const int64_t line = first / job.after.columns;
-    const int64_t matrix = job.matrices == 1 ? 0 : line / job.after.rows;
+    const int64_t line = first / params.after.columns;
+    const int64_t matrix = params.matrices == 1 ? 0 : line / params.after.rows;
     Element values[count];
-    gather(job, {matrix, line - matrix * job.after.rows, first - line * job.after.columns}, values);
-    Element *to = static_cast<Element *>(job.to) + first;
+    gather(params, {matrix, line - matrix * params.after.rows, first - line * params.after.columns},
+           values);
+    Element *to = static_cast<Element *>(params.to) + first;
     if (first + count <= total) {
         uint4 vector;
         memcpy(&vector, values, sizeof vector);
@@ -80,27 +84,27 @@ template <typename Element> __global__ void __launch_bounds__(threads) resize(co
 }
 
 template <typename Element>
-bool launch_resize(const wg_resize &job, const wg_buffers *buffers, wg_reason *why) {
+bool launch_resize(const wg_resize &params, const wg_buffers *buffers, wg_reason *why) {
     constexpr int64_t per_block = threads * sizeof(uint4) / sizeof(Element);
     Launch shape;
     shape.grid = static_cast<unsigned>(
-        ceil_div(job.matrices * job.after.rows * job.after.columns, per_block));
+        ceil_div(params.matrices * params.after.rows * params.after.columns, per_block));
     shape.block = threads;
-    return launch(resize<Element>, shape, buffers, why, job);
+    return launch(resize<Element>, shape, buffers, why, params);
 }
 
 } // namespace
 } // namespace wg
 
-bool wg_launch_resize(const wg_resize *job, const wg_buffers *buffers, wg_reason *why) {
-    switch (job->element_bytes) {
+bool wg_launch_resize(const wg_resize *params, const wg_buffers *buffers, wg_reason *why) {
+    switch (params->element_bytes) {
     case 1:
-        return wg::launch_resize<uint8_t>(*job, buffers, why);
+        return wg::launch_resize<uint8_t>(*params, buffers, why);
     case 2:
-        return wg::launch_resize<uint16_t>(*job, buffers, why);
+        return wg::launch_resize<uint16_t>(*params, buffers, why);
     case 4:
-        return wg::launch_resize<uint32_t>(*job, buffers, why);
+        return wg::launch_resize<uint32_t>(*params, buffers, why);
     default:
-        return wg::launch_resize<uint64_t>(*job, buffers, why);
+        return wg::launch_resize<uint64_t>(*params, buffers, why);
     }
 }

@@ -20,7 +20,7 @@ typedef struct {
     wg_matrix_size before, after;
 } wg_resize;
 
-bool wg_launch_resize(const wg_resize *job, const wg_buffers *buffers, wg_reason *why);
+bool wg_launch_resize(const wg_resize *params, const wg_buffers *buffers, wg_reason *why);
 
 #ifdef __cplusplus
 }

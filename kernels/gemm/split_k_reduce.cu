@@ -1,4 +1,4 @@
-// Adds up the slices of a product. A thread takes four neighbouring accumulators. Where the slices
+// Adds up the splits of a GEMM. A thread takes four neighbouring accumulators. Where the splits
 // are many, the output is small, so several warps share them and meet in shared memory.
 #include "kernels/gemm/split_k.h"
 
@@ -12,13 +12,13 @@ constexpr int threads = 256;
 constexpr int per_thread = 4;
 constexpr int loads_in_flight = 8;
 
-struct Job {
+struct Params {
     const float *acc;
     int64_t pitch, stride;
-    int slices;
+    int splits;
     int skew; // of interleaved matrices, whose accumulators stand as far down as they start past a
               // vector
-    int ways; // threads that share the slices of four accumulators
+    int ways; // threads that share the splits of four accumulators
     int vectors;
     wg_divisor vectors_per_row, vectors_per_tap;
     int channels; // a tap's columns in the output
@@ -29,19 +29,19 @@ __device__ __forceinline__ void add(float4 &total, float4 more) {
     total = {total.x + more.x, total.y + more.y, total.z + more.z, total.w + more.w};
 }
 
-__device__ __forceinline__ float4 add_share(const Job &job, wg_division at, int way) {
-    const float *top = job.acc + at.quotient * job.pitch + int64_t{at.remainder} * per_thread;
+__device__ __forceinline__ float4 add_share(const Params &params, wg_division at, int way) {
+    const float *top = params.acc + at.quotient * params.pitch + int64_t{at.remainder} * per_thread;
     float4 total = {};
 #pragma unroll 1
-    for (int first = way; first < job.slices; first += loads_in_flight * job.ways) {
+    for (int first = way; first < params.splits; first += loads_in_flight * params.ways) {
         float4 parts[loads_in_flight];
 #pragma unroll
         for (int i = 0; i < loads_in_flight; i++) {
-            const int slice = first + i * job.ways;
-            const int down = slice * job.skew % WG_INTERLEAVE;
-            const float *from = top + slice * job.stride + down * job.pitch;
+            const int split = first + i * params.ways;
+            const int down = split * params.skew % WG_INTERLEAVE;
+            const float *from = top + split * params.stride + down * params.pitch;
             parts[i] =
-                slice < job.slices ? __ldcg(reinterpret_cast<const float4 *>(from)) : float4{};
+                split < params.splits ? __ldcg(reinterpret_cast<const float4 *>(from)) : float4{};
         }
 #pragma unroll
         for (const float4 &part : parts) {
@@ -51,13 +51,13 @@ __device__ __forceinline__ float4 add_share(const Job &job, wg_division at, int 
     return total;
 }
 
-__device__ __forceinline__ void store(const Job &job, wg_division at, float4 total) {
-    const wg_output &out = job.out;
-    const wg_division tap = wg_divide(at.remainder, job.vectors_per_tap);
+__device__ __forceinline__ void store(const Params &params, wg_division at, float4 total) {
+    const wg_output &out = params.out;
+    const wg_division tap = wg_divide(at.remainder, params.vectors_per_tap);
     const int channel = tap.remainder * per_thread;
-    const int count = job.channels - channel;
+    const int count = params.channels - channel;
     const int64_t index =
-        OutputCoord{0, at.quotient, tap.quotient * job.channels + channel}.offset(out);
+        OutputCoord{0, at.quotient, tap.quotient * params.channels + channel}.offset(out);
     if (count >= per_thread && index % per_thread == 0 && out.type != WG_TF32) {
         static_cast<uint2 *>(out.data)[index / per_thread] = {
             pack_pair(out.type, total.x, total.y), pack_pair(out.type, total.z, total.w)};
@@ -72,21 +72,21 @@ __device__ __forceinline__ void store(const Job &job, wg_division at, float4 tot
     }
 }
 
-__global__ void __launch_bounds__(threads) sum_slices(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(threads) split_k_reduce(const __grid_constant__ Params params) {
     __shared__ float4 shares[threads];
     const int thread = static_cast<int>(threadIdx.x);
-    const int width = threads / job.ways;
+    const int width = threads / params.ways;
     const int vector = static_cast<int>(blockIdx.x) * width + thread % width;
-    const wg_division at = wg_divide(min(vector, job.vectors - 1), job.vectors_per_row);
+    const wg_division at = wg_divide(min(vector, params.vectors - 1), params.vectors_per_row);
     pdl_wait();
-    float4 total = add_share(job, at, thread / width);
+    float4 total = add_share(params, at, thread / width);
     shares[thread] = total;
     __syncthreads();
-    if (thread < width && vector < job.vectors) {
+    if (thread < width && vector < params.vectors) {
         for (int other = thread + width; other < threads; other += width) {
             add(total, shares[other]);
         }
-        store(job, at, total);
+        store(params, at, total);
     }
 }
 
@@ -98,7 +98,7 @@ bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int
     constexpr int most_ways = 16;
     const int taps = matmul->form == WG_IM2COL_B ? matmul->window.r * matmul->window.s : 1;
     const int vectors_per_row = acc->columns / wg::per_thread;
-    wg::Job job = {
+    wg::Params params = {
         static_cast<const float *>(acc->data),
         acc->pitch,
         acc->stride,
@@ -110,12 +110,12 @@ bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int
         wg_make_divisor(vectors_per_row / taps),
         matmul->out.columns / taps,
         matmul->out};
-    while (job.ways < most_ways && job.ways * wg::loads_in_flight < count) {
-        job.ways *= 2;
+    while (params.ways < most_ways && params.ways * wg::loads_in_flight < count) {
+        params.ways *= 2;
     }
     wg::Launch shape;
-    shape.grid = wg::ceil_div(job.vectors, wg::threads / job.ways);
+    shape.grid = wg::ceil_div(params.vectors, wg::threads / params.ways);
     shape.block = wg::threads;
     shape.pdl = true;
-    return wg::launch(wg::sum_slices, shape, buffers, why, job);
+    return wg::launch(wg::split_k_reduce, shape, buffers, why, params);
 }

@@ -7,8 +7,8 @@
 
 /* Long rows are padded to whole cache lines, which load faster than whole vectors. */
 enum { LINE_BYTES = 128, LONG_ROW_BYTES = 1024 };
-/* Interleaving writes and reads the output's sums eight times over, where a repack moves A twice.
- * It pays once k is so many times n, and needs a small output to stay in L2. */
+/* Interleaving writes and reads the output's accumulators eight times over, where a repack moves A
+ * twice. It pays once k is so many times n, and needs a small output to stay in L2. */
 enum { INTERLEAVED_DEPTH = 64, MOST_INTERLEAVED_RESULTS = 1 << 20 };
 
 /* An operand as it is stored. `extent` runs along m or n, and `depth` along k. */
@@ -54,7 +54,7 @@ static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix 
 static bool should_interleave(const wg_engine *engine, const wg_matmul *matmul) {
     const wg_matrix *a = &matmul->a;
     const wg_matrix *b = &matmul->b;
-    return engine->has_tma && matmul->form == WG_MATRICES && wg_can_slice(matmul) &&
+    return engine->has_tma && matmul->form == WG_MATRICES && wg_can_split_k(matmul) &&
            wg_dtype_size(matmul->type) == 2 && !a->k_major && !b->k_major &&
            !wg_is_vector_spaced(matmul->type, a->pitch, 0, 1) &&
            wg_is_vector_spaced(matmul->type, b->pitch, 0, 1) && a->pitch == matmul->out.rows &&

@@ -1,4 +1,4 @@
-/* Makes a product fit for an engine. Operands that it cannot load as they lie are repacked into
+/* Makes a GEMM fit for an engine. Operands that it cannot load as they lie are repacked into
  * the workspace, at every launch. */
 #ifndef WG_STAGING_H
 #define WG_STAGING_H

@@ -11,26 +11,26 @@ bool wg_make_schedule(const wg_tiling *tiling, wg_tile_schedule *schedule) {
     if ((double)tiling->rows * (double)tiling->columns * (double)tiling->matrices >= INDEX_LIMIT) {
         return false;
     }
-    const int64_t shared_steps = tiling->shared_tiles * tiling->steps;
-    if (shared_steps < tiling->sharers ||
-        (double)shared_steps * (double)tiling->sharers >= INDEX_LIMIT) {
+    const int64_t sk_steps = tiling->sk_tiles * tiling->steps;
+    if (sk_steps < tiling->sk_workers ||
+        (double)sk_steps * (double)tiling->sk_workers >= INDEX_LIMIT) {
         return false;
     }
-    const int64_t band = wg_min(tiling->band, tiling->rows);
+    const int64_t group_m = wg_min(tiling->group_m, tiling->rows);
     *schedule = (wg_tile_schedule){
         .tiles = (int)(tiling->rows * tiling->columns * tiling->matrices),
         .workers = (int)tiling->workers,
         .steps = (int)tiling->steps,
         .columns = (int)tiling->columns,
-        .shared_tiles = (int)tiling->shared_tiles,
+        .sk_tiles = (int)tiling->sk_tiles,
         .per_matrix = divisor_or_one(tiling->rows * tiling->columns),
-        .per_band = divisor_or_one(band * tiling->columns),
-        .band = divisor_or_one(band),
-        .last_band = divisor_or_one(tiling->rows % band),
+        .per_group = divisor_or_one(group_m * tiling->columns),
+        .group_m = divisor_or_one(group_m),
+        .last_group_m = divisor_or_one(tiling->rows % group_m),
         .per_tile = divisor_or_one(tiling->steps),
-        .sharers = divisor_or_one(tiling->sharers),
-        .shared_steps = divisor_or_one(shared_steps),
-        .full_bands = (int)(tiling->rows / band),
+        .sk_workers = divisor_or_one(tiling->sk_workers),
+        .sk_steps = divisor_or_one(sk_steps),
+        .full_groups = (int)(tiling->rows / group_m),
     };
     return true;
 }

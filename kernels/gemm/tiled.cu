@@ -1,7 +1,7 @@
-// The second rung, on the CUDA cores: a block stages slabs of A and B in shared memory, and each
-// thread keeps a patch of C in registers, so one value loaded feeds up to 16 products.
+// The second rung, on the CUDA cores: a block stages k tiles of A and B in shared memory, and each
+// thread keeps a patch of C in registers, so one value loaded feeds up to 16 FMAs.
 //
-// Three things overlap: the slab after next is on its way from global memory, the next step's
+// Three things overlap: the k tile after next is on its way from global memory, the next step's
 // factors are on their way from shared memory, and this step's are being multiplied. Two stages
 // take at most 35 KB. It takes fp64, fp32, fp16, bf16 and tf32 (as fp32), in any layout.
 #include <algorithm>
@@ -40,7 +40,7 @@ struct Small {
                                           .thread_columns = 8,
                                           .blocks_per_sm = 3};
 };
-// For a product with too few blocks an SM to hide the loads of shallow slabs.
+// For a GEMM with too few blocks an SM to hide the loads of shallow k tiles.
 struct Deep {
     static constexpr Geometry geometry = {.rows = 64,
                                           .columns = 64,
@@ -52,7 +52,7 @@ struct Deep {
 
 constexpr std::array<Geometry, tile_count> geometries = {Large::geometry, Medium::geometry,
                                                          Small::geometry, Deep::geometry};
-// Only for ranking: a smaller tile spends more instructions on loads for each product.
+// Only for ranking: a smaller tile spends more instructions on loads for each FMA.
 constexpr std::array<double, tile_count> cost_an_element = {1.0, 1.02, 1.3, 1.2};
 
 // Coordinates are ints, and those of a tile's overhang must not overflow.
@@ -120,7 +120,7 @@ Operand<T> operand(const void *data, const wg_spacing &spacing, int64_t lines, b
     return {.data = static_cast<const T *>(data),
             .pitch = spacing.pitch,
             .stride = spacing.stride,
-            .slab_gap = k_major ? depth : depth * spacing.pitch,
+            .k_tile_stride = k_major ? depth : depth * spacing.pitch,
             .lines = static_cast<int>(lines),
             .k_major = k_major,
             .aligned = aligned};

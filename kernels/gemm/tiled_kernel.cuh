@@ -14,7 +14,7 @@ constexpr int row_vector_gap = lanes_down * vec_size;
 constexpr int column_vector_gap = lanes_across * vec_size;
 
 struct Geometry {
-    int rows, columns, depth; // of a block's tile, and of its slabs
+    int rows, columns, depth; // of a block's tile, and of its k tiles
     int thread_rows, thread_columns;
     int blocks_per_sm;
 
@@ -32,7 +32,7 @@ template <typename E> struct Arguments {
     bool plain; // no epilogue or residual, and each quad of C is one store
 };
 
-// A thread's quads from one step of a slab.
+// A thread's quads from one step of a k tile.
 template <typename Acc, int Count, int Gap> struct Fragment {
     Vec4<Acc> quads[Count / vec_size];
 
@@ -64,7 +64,7 @@ template <typename E, typename Tile> class Accumulators {
     using Left = Fragment<Acc, rows, row_vector_gap>;
     using Right = Fragment<Acc, columns, column_vector_gap>;
 
-    // Back and forth, so that each product shares a factor with the last, and takes it from the
+    // Back and forth, so that each FMA shares a factor with the last, and takes it from the
     // operand cache instead of a register bank.
     __device__ void add(const Left &a, const Right &b) {
 #pragma unroll
@@ -78,7 +78,7 @@ template <typename E, typename Tile> class Accumulators {
     }
 
     // Adding zero copies each sum. Stored directly, a quad of accumulators would be tied to four
-    // consecutive registers, each in the same bank as its factor from B, and every product would
+    // consecutive registers, each in the same bank as its factor from B, and every FMA would
     // wait a cycle.
     __device__ void store_plain(const Arguments<E> &args, int64_t origin, int top, int left) const {
         using Out = typename E::Out;
@@ -169,11 +169,11 @@ __device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a
                                           LoaderB &b_loader, int steps, ThreadCoord corner) {
     using Acc = typename E::Acc;
     constexpr Geometry tile = Tile::geometry;
-    using SlabA = SmemTile<Acc, tile.rows, tile.depth>;
-    using SlabB = SmemTile<Acc, tile.columns, tile.depth>;
+    using TileA = SmemTile<Acc, tile.rows, tile.depth>;
+    using TileB = SmemTile<Acc, tile.columns, tile.depth>;
     __shared__ struct {
-        SlabA a;
-        SlabB b;
+        TileA a;
+        TileB b;
     } stages[2];
 
     typename Accumulators<E, Tile>::Left a[2];
@@ -198,15 +198,15 @@ __device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a
         load_global();
     };
     const auto read_step = [&](int step) {
-        a[step % 2].read(&stages[stage].a.at[step * SlabA::pitch + corner.row]);
-        b[step % 2].read(&stages[stage].b.at[step * SlabB::pitch + corner.column]);
+        a[step % 2].read(&stages[stage].a.at[step * TileA::pitch + corner.row]);
+        b[step % 2].read(&stages[stage].b.at[step * TileB::pitch + corner.column]);
     };
 
     load_global();
     next_stage();
     read_step(0);
 #pragma unroll 1
-    while (unfetched > -2 * tile.depth) { // fetching runs two slabs ahead
+    while (unfetched > -2 * tile.depth) { // fetching runs two k tiles ahead
 #pragma unroll
         for (int step = 0; step < tile.depth; step++) {
             if (step == tile.depth - 1) {

@@ -1,7 +1,7 @@
 // How the `tiled` GEMM brings an operand from global to shared memory.
 //
-// A line is a row of op(A) or a column of op(B), and a slab is a few steps of k from each of a
-// tile's lines. However the operand is stored, a slab lies in shared memory as [step][line].
+// A line is a row of op(A) or a column of op(B), and a k tile is a few steps of k from each of a
+// tile's lines. However the operand is stored, a k tile lies in shared memory as [step][line].
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,7 @@ template <typename T> struct alignas(sizeof(T) < 4 ? vec_size * sizeof(T) : 16) 
 template <typename T> struct Operand {
     const T *data;
     int64_t pitch, stride;
-    int64_t slab_gap; // from a slab's elements to the next one's
+    int64_t k_tile_stride; // from a k tile's elements to the next one's
     int lines;
     bool k_major; // neighbours in memory are steps of one line
     bool aligned; // every quad that has one element in the matrix, k's tail aside, is one load
@@ -31,7 +31,7 @@ template <typename Acc, int Lines, int Depth> struct alignas(16) SmemTile {
     Acc at[Depth * pitch];
 };
 
-// Of a quad's first element, in the slab.
+// Of a quad's first element, in the k tile.
 struct TileCoord {
     int line, step;
 };
@@ -63,7 +63,7 @@ __device__ __forceinline__ void store_vector(Acc *first, const Vec4<In> &held, b
     }
 }
 
-// A thread's share of each slab in turn, held in registers while its loads are in flight.
+// A thread's share of each k tile in turn, held in registers while its loads are in flight.
 //
 // Lines past the matrix's edge read the last ones again, since their accumulators are never stored.
 // That leaves only k's tail and unaligned operands to be guarded, which is compiled in if
@@ -115,7 +115,7 @@ template <typename E, int Lines, int Depth, int Threads, bool Guarded> class Loa
         }
     }
 
-    // Starts loading the next slab. `steps_left`, at least one, counts from its start to k's end.
+    // Starts loading the next k tile. `steps_left`, at least one, counts from its start to k's end.
     __device__ void load_global(int steps_left) {
         const bool whole = !Guarded || (operand.aligned && steps_left >= Depth);
 #pragma unroll
@@ -125,14 +125,14 @@ template <typename E, int Lines, int Depth, int Threads, bool Guarded> class Loa
             } else {
                 fetch_guarded(i, steps_left);
             }
-            source[i] += operand.slab_gap;
+            source[i] += operand.k_tile_stride;
         }
     }
 
-    __device__ void store_shared(Target &slab) const {
+    __device__ void store_shared(Target &tile) const {
 #pragma unroll
         for (int i = 0; i < share; i++) {
-            store_vector<Target::pitch>(&slab.at[target[i]], held[i], operand.k_major);
+            store_vector<Target::pitch>(&tile.at[target[i]], held[i], operand.k_major);
         }
     }
 };

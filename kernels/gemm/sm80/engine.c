@@ -1,4 +1,4 @@
-/* Lays the mma.sync kernels over a product, and launches them. */
+/* Ranks the configurations of the sm_80 kernels, and launches them. */
 #include <math.h>
 
 #include "kernels/gemm/engine.h"
@@ -8,8 +8,8 @@
 /* Every kernel here takes most of 256 registers a thread, or has the shared memory to match. */
 enum { RESIDENT_WARPS = 8 };
 /* Costs are in results computed over 64 bytes of k. These are for loading one row of a stage, for
- * storing a result, and for the kernel that adds up slices. */
-static const double ROW_COST = 24, STORE_COST = 2, SLICING_COST = 2e5;
+ * storing a result, and for the kernel that reduces split-K. */
+static const double ROW_COST = 24, STORE_COST = 2, REDUCE_KERNEL_COST = 2e5;
 enum { COSTED_BYTES = 64 };
 
 /* Returns NULL past the last. */
@@ -28,7 +28,7 @@ static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
     return NULL;
 }
 
-/* Each kernel has two ids, of which the odd one is sliced. */
+/* Each kernel has two ids, of which the odd one is split-K. */
 static int64_t count(wg_dtype type) {
     int64_t kernels = 0;
     while (kernel_at(type, kernels) != NULL) {
@@ -55,72 +55,77 @@ static int64_t resident_blocks(const wg_mma_kernel *kernel, const wg_device *dev
     return device->sm_count * wg_min(RESIDENT_WARPS / kernel->warps, device->shared_bytes / shared);
 }
 
-/* Fills in all but the schedule, and returns the bytes of k; or 0 if `sliced` does not suit. */
-static int64_t describe(const wg_matmul *matmul, bool sliced, wg_mma_job *job) {
+/* The columns of one filter tap, padded to whole vectors. */
+static int tap_columns(const wg_matmul *matmul) {
+    return (int)wg_round_up(matmul->window.channels,
+                            WG_VECTOR_BYTES / (int64_t)wg_dtype_size(matmul->type));
+}
+
+/* Fills in all but the schedule, and returns the bytes of k; or 0 if `split_k` does not suit. */
+static int64_t describe(const wg_matmul *matmul, bool split_k, wg_mma_params *params) {
     const wg_im2col *window = &matmul->window;
     const int64_t size = (int64_t)wg_dtype_size(matmul->type);
-    const int64_t tap_bytes = wg_round_up(window->channels * size, WG_VECTOR_BYTES);
-    const int tap_columns = (int)(tap_bytes / size);
-    if (sliced ? !wg_can_slice(matmul) : wg_must_slice(matmul, tap_columns)) {
+    const int64_t tap_bytes = tap_columns(matmul) * size;
+    if (split_k ? !wg_can_split_k(matmul) : wg_needs_reduction(matmul, tap_columns(matmul))) {
         return 0;
     }
-    *job = (wg_mma_job){.matmul = *matmul, .columns = matmul->out.columns, .sliced = sliced};
-    if (sliced) {
-        job->matmul.out = wg_sums_of_slices(matmul, tap_columns);
+    *params =
+        (wg_mma_params){.matmul = *matmul, .columns = matmul->out.columns, .split_k = split_k};
+    if (split_k) {
+        params->matmul.out = wg_split_k_partials(matmul, tap_columns(matmul));
     }
-    job->store = wg_choose_store(&job->matmul.out);
+    params->store = wg_choose_store(&params->matmul.out);
     if (wg_has_im2col(matmul)) {
-        job->vectors_per_tap = wg_make_divisor((int)(tap_bytes / WG_VECTOR_BYTES));
-        job->taps_across = wg_make_divisor(window->s);
+        params->vectors_per_tap = wg_make_divisor((int)(tap_bytes / WG_VECTOR_BYTES));
+        params->taps_across = wg_make_divisor(window->s);
     }
     return matmul->form == WG_IM2COL_A ? tap_bytes * window->r * window->s : matmul->k * size;
 }
 
-static bool make_job(const wg_matmul *matmul, const wg_device *device, int64_t id,
-                     wg_mma_job *job) {
+static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_t id,
+                        wg_mma_params *params) {
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const int64_t at_once = resident_blocks(kernel, device);
-    const int64_t depth = describe(matmul, id % 2 != 0, job);
-    if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->takes_windows)) {
+    const int64_t depth = describe(matmul, id % 2 != 0, params);
+    if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->has_im2col)) {
         return false;
     }
-    const wg_output *out = &job->matmul.out;
+    const wg_output *out = &params->matmul.out;
     wg_tiling tiling = {
         .rows = wg_ceil_div(out->rows, kernel->rows),
         .columns = wg_ceil_div(out->columns, kernel->columns),
         .matrices = matmul->matrices,
         .steps = wg_ceil_div(depth, kernel->step_bytes),
         .workers = at_once,
-        .band = wg_choose_group_m(matmul, out, device, kernel->rows, kernel->columns, at_once),
+        .group_m = wg_choose_group_m(matmul, out, device, kernel->rows, kernel->columns, at_once),
     };
-    const int tap_columns =
-        job->vectors_per_tap.value * WG_VECTOR_BYTES / (int)wg_dtype_size(matmul->type);
-    if (job->sliced && wg_slice_tiling(&tiling) == 1 && !wg_must_slice(matmul, tap_columns)) {
+    if (params->split_k && wg_split_k_tiling(&tiling) == 1 &&
+        !wg_needs_reduction(matmul, tap_columns(matmul))) {
         return false;
     }
-    return wg_make_schedule(&tiling, &job->schedule);
+    return wg_make_schedule(&tiling, &params->schedule);
 }
 
-static int matrices_of(const wg_mma_job *job) {
-    return job->schedule.tiles / job->schedule.per_matrix.value;
+static int matrices_of(const wg_mma_params *params) {
+    return params->schedule.tiles / params->schedule.per_matrix.value;
 }
 
 static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
                      wg_config_estimate *estimated) {
-    wg_mma_job job;
-    if (!make_job(matmul, device, id, &job)) {
+    wg_mma_params params;
+    if (!make_params(matmul, device, id, &params)) {
         return false;
     }
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
-    const wg_tile_schedule *schedule = &job.schedule;
+    const wg_tile_schedule *schedule = &params.schedule;
     const double results = (double)kernel->rows * kernel->columns;
     const double step = results + ROW_COST * (kernel->rows + kernel->columns);
     const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
-    const int64_t sums = job.sliced ? matrices_of(&job) * job.matmul.out.stride : 0;
+    const int64_t partials = params.split_k ? matrices_of(&params) * params.matmul.out.stride : 0;
     *estimated = (wg_config_estimate){.cost = ceil((double)schedule->tiles / device->sm_count) *
                                                   (steps * step + STORE_COST * results) +
-                                              (job.sliced ? SLICING_COST : 0),
-                                      .workspace_bytes = sums * (int64_t)sizeof(float),
+                                              (params.split_k ? REDUCE_KERNEL_COST : 0),
+                                      .workspace_bytes = partials * (int64_t)sizeof(float),
                                       .tiles = schedule->tiles,
                                       .waves = (double)schedule->tiles / schedule->workers,
                                       .kind = id};
@@ -129,14 +134,15 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
 
 static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
-    wg_mma_job job;
-    if (!make_job(matmul, task->device, task->config->id, &job)) {
+    wg_mma_params params;
+    if (!make_params(matmul, task->device, task->config->id, &params)) {
         return wg_refuse(why, "%s does not suit it", task->config->name);
     }
-    wg_output *out = &job.matmul.out;
-    out->data = job.sliced ? buffers->workspace : out->data;
-    return kernel_at(matmul->type, task->config->id / 2)->launch(&job, buffers, why) &&
-           (!job.sliced || wg_launch_split_k_reduce(matmul, out, matrices_of(&job), buffers, why));
+    wg_output *out = &params.matmul.out;
+    out->data = params.split_k ? buffers->workspace : out->data;
+    return kernel_at(matmul->type, task->config->id / 2)->launch(&params, buffers, why) &&
+           (!params.split_k ||
+            wg_launch_split_k_reduce(matmul, out, matrices_of(&params), buffers, why));
 }
 
 const wg_engine wg_mma_engine = {.accepts = accepts,

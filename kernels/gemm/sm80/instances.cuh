@@ -7,8 +7,8 @@
 namespace wg::ampere {
 
 template <typename Kind, typename S> constexpr wg_mma_kernel instance() noexcept {
-    return {S::rows,   S::columns,       S::threads / warp_size,  S::step_bytes,
-            S::stages, S::takes_windows, launch_pipeline<Kind, S>};
+    return {S::rows,   S::columns,    S::threads / warp_size,  S::step_bytes,
+            S::stages, S::has_im2col, launch_pipeline<Kind, S>};
 }
 
 } // namespace wg::ampere

@@ -1,4 +1,4 @@
-/* The compiled instances of the mma.sync tile pipeline. They come in lists, each a small object. */
+/* The compiled instances of the sm_80 GEMM kernel. They come in lists, each a small object. */
 #ifndef WG_GEMM_SM80_INSTANCES_H
 #define WG_GEMM_SM80_INSTANCES_H
 
@@ -11,8 +11,8 @@ extern "C" {
 typedef struct {
     int rows, columns; /* of a block's tile */
     int warps, step_bytes, stages;
-    bool takes_windows;
-    bool (*launch)(const wg_mma_job *job, const wg_buffers *buffers, wg_reason *why);
+    bool has_im2col;
+    bool (*launch)(const wg_mma_params *params, const wg_buffers *buffers, wg_reason *why);
 } wg_mma_kernel;
 
 /* Each list ends with a kernel of no rows. The first two serve fp16, bf16 and tf32. */

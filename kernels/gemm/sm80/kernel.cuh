@@ -1,17 +1,17 @@
-// The mma.sync tile pipeline: tensor cores for GEMM and convolution on every card from sm_80 on.
+// The sm_80 GEMM kernel: mma.sync for GEMM and implicit-GEMM convolution, on every later card too.
 //
-// Idea     cp.async refills a stage as soon as the warps have read it, and each warp reads its next
-//          fragments while it multiplies the current ones.
-// Tile     A block computes one, as a grid of warps. A stage is 64 or 128 bytes of k.
-// Warps    All of them copy, multiply and store.
-// Memory   Two to four stages, which the epilogue reuses.
-// Refuses  Nothing itself. Operand rows must end in zeros up to a whole vector, and GEMM's run
-// along k unless 16-bit.
+// Idea     A multi-stage cp.async pipeline. A stage is refilled as soon as the warps have read it,
+//          and each warp loads its next fragments during the MMAs on the current ones.
+// Tile     One a block, as a grid of warp tiles. A stage is 64 or 128 bytes of k.
+// Warps    All of them copy, issue MMAs and store.
+// Memory   Two to four stages, 32 to 144 KB, which the epilogue reuses.
+// Refuses  Nothing itself. Operand rows must end in zeros up to a whole vector, and a GEMM's must
+//          be K-major unless 16-bit.
 #pragma once
 
 #include "kernels/common/launch.cuh"
-#include "kernels/gemm/raw_chunk.cuh"
-#include "kernels/gemm/slab_epilogue.cuh"
+#include "kernels/gemm/generic_epilogue.cuh"
+#include "kernels/gemm/packed_epilogue.cuh"
 #include "kernels/gemm/sm80/loader.cuh"
 
 namespace wg::ampere {
@@ -21,12 +21,12 @@ template <int WarpsDown, int WarpsAcross, int WarpRows, int WarpColumns, int Ste
 struct Shape {
     static constexpr int step_bytes = StepBytes;
     static constexpr int stages = Stages;
-    // Long steps leave no registers for the places of a thread's patches.
-    static constexpr bool takes_windows = StepBytes == 64;
+    // Long steps leave no registers for a thread's im2col coordinates.
+    static constexpr bool has_im2col = StepBytes == 64;
     static constexpr int warps_across = WarpsAcross;
     static constexpr int warp_rows = WarpRows;
     static constexpr int warp_columns = WarpColumns;
-    static constexpr int slabs = WarpRows / fragment_rows;
+    static constexpr int atoms = WarpRows / fragment_rows;
     static constexpr int rows = WarpsDown * WarpRows;
     static constexpr int columns = WarpsAcross * WarpColumns;
     static constexpr int threads = WarpsDown * WarpsAcross * warp_size;
@@ -34,27 +34,27 @@ struct Shape {
     static constexpr int stage_bytes = (rows + columns) * StepBytes;
 };
 
-// One warp's operands for one part of a step.
+// One warp's operands for one k block of a step.
 template <typename T, typename S> struct Fragments {
     using Fragment = std::conditional_t<std::is_same_v<T, double>, double[2], uint32_t[4]>;
-    Fragment a[S::slabs];
+    Fragment a[S::atoms];
     Fragment b[S::warp_columns / 16];
 
     template <typename A, typename B>
-    __device__ __forceinline__ void read(uint32_t stage, int warp, int part) {
+    __device__ __forceinline__ void read(uint32_t stage, int warp, int k_block) {
 #pragma unroll
-        for (int i = 0; i < S::slabs; i++) {
-            A::read(a[i], stage, warp / S::warps_across * S::warp_rows + 16 * i, part);
+        for (int i = 0; i < S::atoms; i++) {
+            A::read(a[i], stage, warp / S::warps_across * S::warp_rows + 16 * i, k_block);
         }
 #pragma unroll
         for (int j = 0; j < S::warp_columns / 16; j++) {
             B::read(b[j], stage + S::a_bytes, warp % S::warps_across * S::warp_columns + 16 * j,
-                    part);
+                    k_block);
         }
     }
 
     __device__ __forceinline__ void
-    multiply(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2]) {
+    multiply(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2]) {
         if constexpr (std::is_same_v<T, tf32>) {
             round(a);
             round(b);
@@ -62,8 +62,8 @@ template <typename T, typename S> struct Fragments {
 #pragma unroll
         for (int j = 0; j < S::warp_columns / 8; j++) {
 #pragma unroll
-            for (int n = 0; n < S::slabs; n++) {
-                const int i = j % 2 == 0 ? n : S::slabs - 1 - n; // a turn reuses the last operand
+            for (int n = 0; n < S::atoms; n++) {
+                const int i = j % 2 == 0 ? n : S::atoms - 1 - n; // serpentine, to reuse an operand
                 if constexpr (std::is_same_v<T, double>) {
                     mma(&acc[i][4 * j], a[i][0], a[i][1], b[j / 2][j % 2]);
                 } else {
@@ -82,16 +82,17 @@ template <typename T, typename S> struct Fragments {
     }
 };
 
-template <typename T, typename S, template <typename> class TileA, template <typename> class TileB>
-__device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2],
-                                          const wg_mma_job &job, OutputCoord tile) {
-    using A = TileA<Cut<T, true, S::rows, S::step_bytes, S::threads>>;
-    using B = TileB<Cut<T, false, S::columns, S::step_bytes, S::threads>>;
-    constexpr int parts = S::step_bytes / part_bytes;
-    const int matrix = job.sliced ? 0 : tile.matrix;
-    const int first_step = job.sliced ? tile.matrix * job.schedule.steps : 0;
-    A a(job, job.matmul.a, {matrix, tile.row, job.matmul.out.rows, first_step});
-    B b(job, job.matmul.b, {matrix, tile.column, job.columns, first_step});
+template <typename T, typename S, template <typename> class LoaderA,
+          template <typename> class LoaderB>
+__device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2],
+                                          const wg_mma_params &params, OutputCoord tile) {
+    using A = LoaderA<OperandShape<T, true, S::rows, S::step_bytes, S::threads>>;
+    using B = LoaderB<OperandShape<T, false, S::columns, S::step_bytes, S::threads>>;
+    constexpr int k_blocks = S::step_bytes / k_block_bytes;
+    const int matrix = params.split_k ? 0 : tile.matrix;
+    const int first_step = params.split_k ? tile.matrix * params.schedule.steps : 0;
+    A a(params, params.matmul.a, {matrix, tile.row, params.matmul.out.rows, first_step});
+    B b(params, params.matmul.b, {matrix, tile.column, params.columns, first_step});
     const int warp = warp_index();
     const uint32_t begin = dynamic_shared_memory();
     const uint32_t end = begin + S::stages * S::stage_bytes;
@@ -111,11 +112,11 @@ __device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::slabs][S::w
     __syncthreads();
     fragments[0].template read<A, B>(stage, warp, 0);
 #pragma unroll 1
-    for (int step = 0; step < job.schedule.steps; step++) {
+    for (int step = 0; step < params.schedule.steps; step++) {
 #pragma unroll
-        for (int part = 1; part < parts; part++) {
-            fragments[part % 2].template read<A, B>(stage, warp, part);
-            fragments[1 - part % 2].multiply(acc);
+        for (int k_block = 1; k_block < k_blocks; k_block++) {
+            fragments[k_block % 2].template read<A, B>(stage, warp, k_block);
+            fragments[1 - k_block % 2].multiply(acc);
         }
         const uint32_t spent = stage;
         stage = stage + S::stage_bytes < end ? stage + S::stage_bytes : begin;
@@ -130,112 +131,115 @@ __device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::slabs][S::w
 }
 
 template <typename T, typename S>
-__device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::slabs][S::warp_columns / 2],
-                                             const wg_mma_job &job, OutputCoord tile) {
-    const wg_matmul &matmul = job.matmul;
-    if constexpr (S::takes_windows && !std::is_same_v<T, double>) {
+__device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2],
+                                             const wg_mma_params &params, OutputCoord tile) {
+    const wg_matmul &matmul = params.matmul;
+    if constexpr (S::has_im2col && !std::is_same_v<T, double>) {
         if (matmul.form == WG_IM2COL_A) {
-            return main_loop<T, S, PatchTile, FilterTile>(acc, job, tile);
+            return main_loop<T, S, Im2colLoader, FilterLoader>(acc, params, tile);
         }
     }
-    if constexpr (S::takes_windows && std::is_same_v<accumulator_t<T>, float>) {
+    if constexpr (S::has_im2col && std::is_same_v<accumulator_t<T>, float>) {
         if (matmul.form == WG_IM2COL_B) {
-            return main_loop<T, S, AcrossTile, AcrossPatchTile>(acc, job, tile);
+            return main_loop<T, S, MnMajorLoader, MnMajorIm2colLoader>(acc, params, tile);
         }
     }
     if constexpr (sizeof(T) == 2) {
         if (!matmul.a.k_major) {
-            return matmul.b.k_major ? main_loop<T, S, AcrossTile, AlongTile>(acc, job, tile)
-                                    : main_loop<T, S, AcrossTile, AcrossTile>(acc, job, tile);
+            return matmul.b.k_major
+                       ? main_loop<T, S, MnMajorLoader, KMajorLoader>(acc, params, tile)
+                       : main_loop<T, S, MnMajorLoader, MnMajorLoader>(acc, params, tile);
         }
         if (!matmul.b.k_major) {
-            return main_loop<T, S, AlongTile, AcrossTile>(acc, job, tile);
+            return main_loop<T, S, KMajorLoader, MnMajorLoader>(acc, params, tile);
         }
     }
-    main_loop<T, S, AlongTile, AlongTile>(acc, job, tile);
+    main_loop<T, S, KMajorLoader, KMajorLoader>(acc, params, tile);
 }
 
-template <typename T, int Slabs, int Count>
-__device__ __forceinline__ void store_packed(float (&acc)[Slabs][Count], const wg_mma_job &job,
-                                             uint32_t slot, OutputCoord slabs) {
-    const wg_output &out = job.matmul.out;
+template <typename T, int Atoms, int Count>
+__device__ __forceinline__ void store_packed(float (&acc)[Atoms][Count],
+                                             const wg_mma_params &params, uint32_t slot,
+                                             OutputCoord corner) {
+    const wg_output &out = params.matmul.out;
     const uint32_t biases =
-        out.epilogue != WG_EPILOGUE_NONE ? fetch_biases(out.bias, slabs.column, out.columns) : 0;
+        out.epilogue != WG_EPILOGUE_NONE ? load_biases(out.bias, corner.column, out.columns) : 0;
 #pragma unroll
-    for (int slab = 0; slab < Slabs; slab++) {
-        const OutputCoord at = slabs.moved(slab * fragment_rows, 0);
+    for (int atom = 0; atom < Atoms; atom++) {
+        const OutputCoord at = corner.moved(atom * fragment_rows, 0);
         if (at.is_inside(out)) {
-            apply_epilogue<T>(acc[slab], out, at, biases);
-            PackedSubtile chunk;
-            chunk.pack<T>(acc[slab]);
+            apply_epilogue<T>(acc[atom], out, at, biases);
+            PackedSubtile subtile;
+            subtile.pack<T>(acc[atom]);
             __syncwarp();
-            chunk.stage(slot);
+            subtile.stage(slot);
             __syncwarp();
-            job.store == WG_STORE_VECTORS ? store_vectors(slot, out, at)
-                                          : store_shifted(slot, out, at);
+            params.store == WG_STORE_VECTORS ? store_vectors(slot, out, at)
+                                             : store_shifted(slot, out, at);
         }
     }
 }
 
-template <typename Acc, int Slabs, int Count>
-__device__ __forceinline__ void store(Acc (&acc)[Slabs][Count], const wg_mma_job &job,
+template <typename Acc, int Atoms, int Count>
+__device__ __forceinline__ void store(Acc (&acc)[Atoms][Count], const wg_mma_params &params,
                                       OutputCoord at) {
-    const wg_output &out = job.matmul.out;
+    const wg_output &out = params.matmul.out;
     const uint32_t slot =
         dynamic_shared_memory() + warp_index() * fragment_rows * raw_row_bytes<Acc>;
     if constexpr (std::is_same_v<Acc, float>) {
         static_assert(2 * Count == packed_columns);
-        if (job.store == WG_STORE_VECTORS || job.store == WG_STORE_SHIFTED) {
+        if (params.store == WG_STORE_VECTORS || params.store == WG_STORE_SHIFTED) {
             if (out.type == WG_BF16) {
-                return store_packed<bf16>(acc, job, slot, at);
+                return store_packed<bf16>(acc, params, slot, at);
             }
             if (out.type == WG_FP16) {
-                return store_packed<fp16>(acc, job, slot, at);
+                return store_packed<fp16>(acc, params, slot, at);
             }
         }
     }
-    if (job.store == WG_STORE_VECTORS) {
+    if (params.store == WG_STORE_VECTORS) {
 #pragma unroll
-        for (int slab = 0; slab < Slabs; slab++) {
-            store_pairs(acc[slab], out, at.moved(slab * fragment_rows, 0), [](Acc low, Acc high) {
+        for (int atom = 0; atom < Atoms; atom++) {
+            store_pairs(acc[atom], out, at.moved(atom * fragment_rows, 0), [](Acc low, Acc high) {
                 return Pair<Acc>{low, high};
             });
         }
     } else {
-        store_slabs_by_element(acc, slot, out, at, fragment_rows);
+        store_generic(acc, slot, out, at, fragment_rows);
     }
 }
 
 // `Kind` is int8_t, double or AnyFloat.
 template <typename Kind, typename S>
-__global__ void __launch_bounds__(S::threads) mma_product(const __grid_constant__ wg_mma_job job) {
-    const wg_place place = wg_locate(&job.schedule, static_cast<int>(blockIdx.x));
+__global__ void __launch_bounds__(S::threads)
+    sm80_gemm(const __grid_constant__ wg_mma_params params) {
+    const wg_tile_coord place = wg_tile_coord_of(&params.schedule, static_cast<int>(blockIdx.x));
     const OutputCoord tile = {place.matrix, place.row * S::rows, place.column * S::columns};
-    accumulator_t<Kind> acc[S::slabs][S::warp_columns / 2] = {};
+    accumulator_t<Kind> acc[S::atoms][S::warp_columns / 2] = {};
     pdl_wait();
     if constexpr (!std::is_same_v<Kind, AnyFloat>) {
-        main_loop_as<Kind, S>(acc, job, tile);
-    } else if (job.matmul.type == WG_BF16) {
-        main_loop_as<bf16, S>(acc, job, tile);
-    } else if (job.matmul.type == WG_FP16) {
-        main_loop_as<fp16, S>(acc, job, tile);
+        main_loop_as<Kind, S>(acc, params, tile);
+    } else if (params.matmul.type == WG_BF16) {
+        main_loop_as<bf16, S>(acc, params, tile);
+    } else if (params.matmul.type == WG_FP16) {
+        main_loop_as<fp16, S>(acc, params, tile);
     } else {
-        main_loop_as<tf32, S>(acc, job, tile);
+        main_loop_as<tf32, S>(acc, params, tile);
     }
     const int warp = warp_index();
-    store(acc, job,
+    store(acc, params,
           tile.moved(warp / S::warps_across * S::warp_rows,
                      warp % S::warps_across * S::warp_columns));
 }
 
 template <typename Kind, typename S>
-bool launch_pipeline(const wg_mma_job *job, const wg_buffers *buffers, wg_reason *why) {
+bool launch_pipeline(const wg_mma_params *params, const wg_buffers *buffers, wg_reason *why) {
     Launch shape;
-    shape.grid = job->schedule.tiles;
+    shape.grid = params->schedule.tiles;
     shape.block = S::threads;
     shape.shared_bytes = size_t{S::stages} * S::stage_bytes;
     shape.pdl = true;
-    return launch(mma_product<Kind, S>, shape, buffers, why, *job);
+    return launch(sm80_gemm<Kind, S>, shape, buffers, why, *params);
 }
 
 } // namespace wg::ampere

@@ -1,9 +1,9 @@
-// Operand tiles of the mma.sync pipeline: how a block copies one into a stage with cp.async, and
+// Operand tiles of the sm_80 GEMM kernel: how a block copies one into a stage with cp.async, and
 // how a warp reads its fragments back. Stages are swizzled so that neither meets a bank conflict.
 //
-// A fragment is 16 rows, along m or n, by one part of a step, which is 32 bytes of k. It is four
+// A fragment is 16 rows, along m or n, by one k block of a step, which is 32 bytes of k. It is four
 // 8 x 16-byte matrices, in the order in which mma.sync takes them from neighbouring registers. Any
-// other order costs a move for each product.
+// other order costs a move for each MMA.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
@@ -11,10 +11,10 @@
 
 namespace wg::ampere {
 
-constexpr int part_bytes = 32;
+constexpr int k_block_bytes = 32;
 
 // A tile of `Rows` along m or n by `StepBytes` of k, which `Threads` copy.
-template <typename T, bool IsA, int Rows, int StepBytes, int Threads> struct Cut {
+template <typename T, bool IsA, int Rows, int StepBytes, int Threads> struct OperandShape {
     using Element = T;
     static constexpr int rows = Rows;
     static constexpr int step_bytes = StepBytes;
@@ -22,10 +22,10 @@ template <typename T, bool IsA, int Rows, int StepBytes, int Threads> struct Cut
     static constexpr int per_vector = WG_VECTOR_BYTES / sizeof(T);
 
     // Whether a fragment's matrix holds its second eight rows, and its second 16 bytes of k.
-    __device__ static int lower(int matrix) {
+    __device__ static int row_half(int matrix) {
         return IsA ? matrix % 2 : matrix / 2;
     }
-    __device__ static int later(int matrix) {
+    __device__ static int k_half(int matrix) {
         return IsA ? matrix / 2 : matrix % 2;
     }
 };
@@ -36,18 +36,18 @@ struct TileOrigin {
     int step;              // the first
 };
 
-// A vector's place in a patch, which runs through taps and channels without a gap.
+// A vector's place in an im2col row, which runs through taps and channels without a gap.
 struct Tap {
     int r, s, vector;
 
-    __device__ static Tap of(const wg_mma_job &job, int vector) {
-        const wg_division tap = wg_divide(vector, job.vectors_per_tap);
-        const wg_division line = wg_divide(tap.quotient, job.taps_across);
+    __device__ static Tap of(const wg_mma_params &params, int vector) {
+        const wg_division tap = wg_divide(vector, params.vectors_per_tap);
+        const wg_division line = wg_divide(tap.quotient, params.taps_across);
         return {line.quotient, line.remainder, tap.remainder};
     }
 };
 
-// Where the window's first tap stands at one of its places.
+// Where the window's first tap stands for one output pixel.
 struct Pixel {
     int image_row, h, w; // the first is the image's own, in the batch
 
@@ -71,9 +71,9 @@ struct Pixel {
     }
 };
 
-// ---- Stages whose rows run along k ----
+// ---- K-major stages ----
 
-template <typename C> struct AlongStage {
+template <typename C> struct KMajorStage {
     static constexpr int vectors = C::step_bytes / WG_VECTOR_BYTES;
     static constexpr int rows_per_copy = C::threads / vectors;
     static constexpr int copies = C::rows / rows_per_copy;
@@ -86,8 +86,8 @@ template <typename C> struct AlongStage {
     }
     // Two short rows share a line of banks. Reversing the bits also spreads fp64's 8-byte reads.
     __device__ static uint32_t place(int row, int vector) {
-        const int twist = vectors == 8 ? row & 7 : (row & 2) | (row >> 2 & 1);
-        return row * C::step_bytes + (vector ^ twist) * WG_VECTOR_BYTES;
+        const int swizzle = vectors == 8 ? row & 7 : (row & 2) | (row >> 2 & 1);
+        return row * C::step_bytes + (vector ^ swizzle) * WG_VECTOR_BYTES;
     }
     __device__ static uint32_t target(uint32_t stage, int copy) {
         return stage + place(own_row(), own_vector()) + copy * rows_per_copy * C::step_bytes;
@@ -100,30 +100,31 @@ template <typename C> struct AlongStage {
             cp_async_zfill(target(stage, i), from, i * rows_per_copy < rows_left);
         }
     }
-    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
+    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int k_block) {
         const int lane = lane_index();
-        ldmatrix_x4<false>(
-            fragment, stage + row * C::step_bytes +
-                          place(8 * C::lower(lane / 8) + lane % 8, 2 * part + C::later(lane / 8)));
+        ldmatrix_x4<false>(fragment, stage + row * C::step_bytes +
+                                         place(8 * C::row_half(lane / 8) + lane % 8,
+                                               2 * k_block + C::k_half(lane / 8)));
     }
-    __device__ static void read(double (&fragment)[2], uint32_t stage, int row, int part) {
+    __device__ static void read(double (&fragment)[2], uint32_t stage, int row, int k_block) {
         const int lane = lane_index();
         const uint32_t top = stage + row * C::step_bytes +
-                             place(lane / 4, 2 * part + lane % 4 / 2) + lane % 2 * sizeof(double);
+                             place(lane / 4, 2 * k_block + lane % 4 / 2) +
+                             lane % 2 * sizeof(double);
         fragment[0] = shared_at<double>(top);
         fragment[1] = shared_at<double>(top + 8 * C::step_bytes);
     }
 };
 
-// A matrix stored along k.
-template <typename C> class AlongTile : public AlongStage<C> {
+// A K-major matrix.
+template <typename C> class KMajorLoader : public KMajorStage<C> {
   public:
-    __device__ AlongTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+    __device__ KMajorLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
         : matrix_(matrix), rows_left_(at.rows - at.row - this->own_row()) {
         const int k = (at.step * this->vectors + this->own_vector()) * C::per_vector;
         from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride +
                 (at.row + this->own_row()) * matrix.pitch + k;
-        k_left_ = job.matmul.k - k;
+        k_left_ = params.matmul.k - k;
     }
 
     __device__ void copy_next(uint32_t stage) {
@@ -141,65 +142,65 @@ template <typename C> class AlongTile : public AlongStage<C> {
 };
 
 // Filters, each a row: the taps that the window's meet, in the window's order.
-template <typename C> class FilterTile : public AlongStage<C> {
+template <typename C> class FilterLoader : public KMajorStage<C> {
   public:
-    __device__ FilterTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
-        : job_(job), matrix_(matrix),
+    __device__ FilterLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
+        : params_(params), matrix_(matrix),
           filter_(static_cast<const T *>(matrix.data) + (at.row + this->own_row()) * matrix.pitch),
           rows_left_(at.rows - at.row - this->own_row()), vector_(this->own_vector()) {}
 
     __device__ void copy_next(uint32_t stage) {
-        const wg_taps &taps = job_.matmul.taps;
-        const Tap tap = Tap::of(job_, vector_);
+        const wg_taps &taps = params_.matmul.taps;
+        const Tap tap = Tap::of(params_, vector_);
         const int plane = taps.first + tap.r * taps.down + tap.s * taps.across;
         this->copy_rows(stage, filter_ + plane * matrix_.stride + tap.vector * C::per_vector,
-                        matrix_.pitch, tap.r < job_.matmul.window.r ? rows_left_ : 0);
+                        matrix_.pitch, tap.r < params_.matmul.window.r ? rows_left_ : 0);
         vector_ += this->vectors;
     }
 
   private:
     using T = typename C::Element;
 
-    const wg_mma_job &job_;
+    const wg_mma_params &params_;
     const wg_matrix &matrix_;
     const T *filter_;
     int rows_left_, vector_;
 };
 
-// Patches, each a row. Those past the edge repeat the last one, and are never stored.
-template <typename C> class PatchTile : public AlongStage<C> {
+// The im2col matrix. Rows past the edge repeat the last one, and are never stored.
+template <typename C> class Im2colLoader : public KMajorStage<C> {
   public:
-    __device__ PatchTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
-        : job_(job), matrix_(matrix), vector_(this->own_vector()) {
+    __device__ Im2colLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
+        : params_(params), matrix_(matrix), vector_(this->own_vector()) {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
             const int row = at.row + this->own_row() + i * this->rows_per_copy;
-            pixels_[i] = Pixel::of(job.matmul.window, min(row, at.rows - 1));
+            pixels_[i] = Pixel::of(params.matmul.window, min(row, at.rows - 1));
         }
     }
 
     __device__ void copy_next(uint32_t stage) {
-        const Tap tap = Tap::of(job_, vector_);
+        const Tap tap = Tap::of(params_, vector_);
 #pragma unroll
         for (int i = 0; i < copies; i++) {
-            pixels_[i].template copy<typename C::Element>(this->target(stage, i),
-                                                          job_.matmul.window, matrix_, tap, true);
+            pixels_[i].template copy<typename C::Element>(
+                this->target(stage, i), params_.matmul.window, matrix_, tap, true);
         }
         vector_ += this->vectors;
     }
 
   private:
-    using AlongStage<C>::copies;
+    using KMajorStage<C>::copies;
 
-    const wg_mma_job &job_;
+    const wg_mma_params &params_;
     const wg_matrix &matrix_;
     Pixel pixels_[copies];
     int vector_;
 };
 
-// ---- Stages whose rows run along m or n ----
+// ---- MN-major stages ----
 
-template <typename C> struct AcrossStage {
+template <typename C> struct MnMajorStage {
     using T = typename C::Element;
     static constexpr int vectors = C::rows / C::per_vector;
     static constexpr int step_k = C::step_bytes / sizeof(T);
@@ -220,35 +221,36 @@ template <typename C> struct AcrossStage {
         return stage + place(own_k() + k, own_vector());
     }
     // ldmatrix transposes 16-bit elements. Wider ones are read singly.
-    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int part) {
+    __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int k_block) {
         const int lane = lane_index();
         if constexpr (sizeof(T) == 2) {
-            ldmatrix_x4<true>(fragment, stage + place(16 * part + 8 * C::later(lane / 8) + lane % 8,
-                                                      row / C::per_vector + C::lower(lane / 8)));
+            ldmatrix_x4<true>(fragment,
+                              stage + place(16 * k_block + 8 * C::k_half(lane / 8) + lane % 8,
+                                            row / C::per_vector + C::row_half(lane / 8)));
         } else {
             // Split so that the compiler sees four addresses, and constant offsets from them.
             const uint32_t own = place(lane % 4, lane / 16) + lane / 4 % 4 * sizeof(T);
             const uint32_t line = stage + (row & -warp_size) * sizeof(T);
 #pragma unroll
             for (int i = 0; i < 4; i++) {
-                const int k = 8 * part + 4 * C::later(i);
-                const uint32_t within = ((row & 16) + 8 * C::lower(i)) * sizeof(T);
+                const int k = 8 * k_block + 4 * C::k_half(i);
+                const uint32_t within = ((row & 16) + 8 * C::row_half(i)) * sizeof(T);
                 fragment[i] = shared_at<uint32_t>(line + (own ^ within) + k * C::rows * sizeof(T));
             }
         }
     }
 };
 
-// A matrix stored along m or n.
-template <typename C> class AcrossTile : public AcrossStage<C> {
+// An MN-major matrix.
+template <typename C> class MnMajorLoader : public MnMajorStage<C> {
   public:
-    __device__ AcrossTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
+    __device__ MnMajorLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
         : matrix_(matrix) {
         const int k = at.step * this->step_k + this->own_k();
         const int row = this->own_vector() * C::per_vector;
         from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride + k * matrix.pitch +
                 at.row + row;
-        k_left_ = at.row + row < at.rows ? job.matmul.k - k : 0;
+        k_left_ = at.row + row < at.rows ? params.matmul.k - k : 0;
     }
 
     __device__ void copy_next(uint32_t stage) {
@@ -268,27 +270,28 @@ template <typename C> class AcrossTile : public AcrossStage<C> {
     int k_left_;
 };
 
-// Patches, each a step along k. A thread keeps to one vector of them.
-template <typename C> class AcrossPatchTile : public AcrossStage<C> {
+// The transposed im2col matrix: k runs over output pixels. A thread keeps to one vector along n.
+template <typename C> class MnMajorIm2colLoader : public MnMajorStage<C> {
   public:
-    __device__ AcrossPatchTile(const wg_mma_job &job, const wg_matrix &matrix, TileOrigin at)
-        : job_(job), matrix_(matrix),
-          tap_(Tap::of(job, at.row / C::per_vector + this->own_vector())),
+    __device__ MnMajorIm2colLoader(const wg_mma_params &params, const wg_matrix &matrix,
+                                   TileOrigin at)
+        : params_(params), matrix_(matrix),
+          tap_(Tap::of(params, at.row / C::per_vector + this->own_vector())),
           k_(at.step * this->step_k + this->own_k()) {}
 
     __device__ void copy_next(uint32_t stage) {
-        const wg_im2col &window = job_.matmul.window;
+        const wg_im2col &window = params_.matmul.window;
 #pragma unroll 2
         for (int k = 0; k < this->step_k; k += this->k_per_copy) {
             Pixel::of(window, k_ + k)
                 .template copy<typename C::Element>(this->target(stage, k), window, matrix_, tap_,
-                                                    k_ + k < job_.matmul.k);
+                                                    k_ + k < params_.matmul.k);
         }
         k_ += this->step_k;
     }
 
   private:
-    const wg_mma_job &job_;
+    const wg_mma_params &params_;
     const wg_matrix &matrix_;
     Tap tap_;
     int k_;

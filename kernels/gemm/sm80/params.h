@@ -1,4 +1,4 @@
-/* Everything that the mma.sync tile pipeline is told. */
+/* The sm_80 GEMM kernel's parameters. */
 #ifndef WG_GEMM_SM80_PARAMS_H
 #define WG_GEMM_SM80_PARAMS_H
 
@@ -6,12 +6,12 @@
 #include "kernels/gemm/tile_scheduler.h"
 
 typedef struct {
-    wg_matmul matmul;          /* if it is sliced, with the slices' sums for an output */
+    wg_matmul matmul;          /* under split-K, its output is the partials */
     wg_tile_schedule schedule; /* a block a tile */
     int columns;               /* that B has */
-    bool sliced;               /* the schedule's matrices are slices of k */
+    bool split_k;              /* the schedule's matrices are splits of k */
     wg_store_path store;
-    wg_divisor vectors_per_tap, taps_across; /* under a window */
-} wg_mma_job;
+    wg_divisor vectors_per_tap, taps_across; /* for im2col */
+} wg_mma_params;
 
 #endif

@@ -1,4 +1,4 @@
-/* Numbers and names the layouts of the Hopper kernels, and launches them. */
+/* Numbers and names the configurations of the sm_90 kernels, and launches them. */
 #include <stdio.h>
 
 #include "kernels/gemm/engine.h"
@@ -11,7 +11,7 @@ enum { HOPPER = 90, STORE_ROWS = 16 };
 static const int SPLITS[] = {
     WG_WHOLE_TILES, WG_STREAM_K, WG_PARALLEL_SPLIT_K, 2, 3, 4, 5, 6, 7, 8, 12, 16};
 
-enum { CHOICES_PER_KERNEL = WG_COUNT(SPLITS) * WG_PAIRINGS * WG_PAIRINGS * 2 * 2 };
+enum { CHOICES_PER_KERNEL = WG_COUNT(SPLITS) * WG_PAIR_LAYOUTS * WG_PAIR_LAYOUTS * 2 * 2 };
 
 static const wg_hopper_kernel *const *lists_for(wg_dtype type) {
     static const wg_hopper_kernel *const floats[] = {
@@ -36,7 +36,7 @@ static const wg_hopper_kernel *const *lists_for(wg_dtype type) {
 /* Returns NULL past the last. */
 static const wg_hopper_kernel *kernel_at(wg_dtype type, int64_t index) {
     for (const wg_hopper_kernel *const *list = lists_for(type); *list != NULL; list++) {
-        for (const wg_hopper_kernel *kernel = *list; kernel->slabs > 0; kernel++) {
+        for (const wg_hopper_kernel *kernel = *list; kernel->atoms > 0; kernel++) {
             if (index-- == 0) {
                 return kernel;
             }
@@ -62,20 +62,21 @@ static int take(int64_t *id, int base) {
 
 static const wg_hopper_kernel *decode(wg_dtype type, int64_t id, wg_hopper_choice *choice) {
     choice->split = SPLITS[take(&id, WG_COUNT(SPLITS))];
-    choice->blocks = (wg_pairing)take(&id, WG_PAIRINGS);
-    choice->consumers = (wg_pairing)take(&id, WG_PAIRINGS);
+    choice->blocks = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
+    choice->consumers = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
     choice->swapped = take(&id, 2) != 0;
     choice->narrow_boxes = take(&id, 2) != 0;
     const wg_hopper_kernel *kernel = kernel_at(type, id);
-    choice->slabs = kernel->slabs;
+    choice->atoms = kernel->atoms;
     choice->width = kernel->width;
     return kernel;
 }
 
 /* The tile and the cluster are named m by n, whether or not they are swapped. */
 static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
-    static const char *const clusters[][WG_PAIRINGS] = {{"", "-2x1", "-1x2"}, {"", "-1x2", "-2x1"}};
-    static const char *const consumers[WG_PAIRINGS] = {"-turns", "", "-abreast"};
+    static const char *const clusters[][WG_PAIR_LAYOUTS] = {{"", "-2x1", "-1x2"},
+                                                            {"", "-1x2", "-2x1"}};
+    static const char *const consumers[WG_PAIR_LAYOUTS] = {"-turns", "", "-abreast"};
     wg_hopper_choice choice;
     decode(type, id, &choice);
     char split[WG_NAME_SIZE] = "";
@@ -111,7 +112,7 @@ static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason 
     return wg_can_encode_im2col(&matmul->window, why);
 }
 
-/* Tiles of one area, with or without a cluster, turns and a cut along k. */
+/* Tiles of one area, with or without a cluster, ping-pong and split-K. */
 static int64_t kind_of(const wg_hopper_choice *choice) {
     const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
     const int sharing =
@@ -129,16 +130,16 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
     }
     *estimated =
         (wg_config_estimate){.cost = wg_hopper_cost(matmul, &choice, &layout),
-                             .workspace_bytes = layout.counter_bytes + layout.sum_bytes,
-                             .tiles = (int64_t)layout.job.schedule.tiles * layout.job.cluster,
+                             .workspace_bytes = layout.counter_bytes + layout.partial_bytes,
+                             .tiles = (int64_t)layout.params.schedule.tiles * layout.params.cluster,
                              .waves = layout.waves,
                              .kind = kind_of(&choice)};
     return true;
 }
 
-/* Pairs of lines suit memory, and so an operand that few tiles read. They are a burden where L2 is
+/* L2 promotion of 256 bytes suits DRAM, and so an operand that few tiles read. It hurts where L2 is
  * the limit, or where rows straddle lines. */
-static bool loads_by_lines(const wg_matmul *matmul, const wg_matrix *matrix) {
+static bool promotes_128b(const wg_matmul *matmul, const wg_matrix *matrix) {
     enum { MOST_STREAMING_USES = 512 };
     const int uses = matrix == &matmul->a ? matmul->out.columns : matmul->out.rows;
     return uses > MOST_STREAMING_USES ||
@@ -157,7 +158,7 @@ static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix)
                             .planes = filters ? matmul->taps.count : matmul->matrices,
                             .pitch = matrix->pitch,
                             .stride = matrix->stride,
-                            .promote_128b = loads_by_lines(matmul, matrix)};
+                            .promote_128b = promotes_128b(matmul, matrix)};
     if (matmul->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
         tensor.columns = matrix->pitch;
         tensor.planes = 1;
@@ -167,13 +168,13 @@ static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix)
 
 /* `bytes` is what the tile takes in a stage. */
 static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_matrix *matrix,
-                     const wg_feed *feed, int bytes, wg_reason *why) {
+                     const wg_tma_operand *operand, int bytes, wg_reason *why) {
     wg_box box = {bytes / WG_BOX_ROW_BYTES, WG_BOX_ROW_BYTES};
-    if (!feed->k_major) {
-        box = (wg_box){WG_HOPPER_BOX_DEPTH, feed->box_width * (int)sizeof(uint16_t)};
+    if (!operand->k_major) {
+        box = (wg_box){WG_HOPPER_BOX_DEPTH, operand->box_width * (int)sizeof(uint16_t)};
     }
-    box.rows /= feed->multicast ? 2 : 1;
-    if (feed->patches) {
+    box.rows /= operand->multicast ? 2 : 1;
+    if (operand->im2col) {
         return wg_encode_im2col_map(map, matmul, box, why);
     }
     const wg_tma_tensor tensor = tensor_of(matmul, matrix);
@@ -181,53 +182,54 @@ static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_matri
 }
 
 /* Marks one of the maps as used, and returns it. */
-static wg_tensor_map *use_map(wg_hopper_job *job, wg_hopper_maps *maps, int index) {
-    job->used_maps |= (uint8_t)(1U << index);
+static wg_tensor_map *use_map(wg_hopper_params *params, wg_hopper_maps *maps, int index) {
+    params->used_maps |= (uint8_t)(1U << index);
     return &maps->at[index];
 }
 
-static bool map_feed(wg_hopper_job *job, wg_hopper_maps *maps, const wg_matmul *matmul, int index,
-                     wg_reason *why) {
-    const wg_feed *feed = &job->feeds[index];
-    const wg_matrix *matrix = wg_source_of(matmul, job, index);
-    return (!wg_has_whole_tiles(feed) || map_tile(use_map(job, maps, WG_TILE_MAPS + index), matmul,
-                                                  matrix, feed, feed->bytes, why)) &&
-           (feed->edge_bytes == 0 || map_tile(use_map(job, maps, WG_EDGE_MAPS + index), matmul,
-                                              matrix, feed, feed->edge_bytes, why));
+static bool map_operand(wg_hopper_params *params, wg_hopper_maps *maps, const wg_matmul *matmul,
+                        int index, wg_reason *why) {
+    const wg_tma_operand *operand = &params->operands[index];
+    const wg_matrix *matrix = wg_source_of(matmul, params, index);
+    return (!wg_has_whole_tiles(operand) ||
+            map_tile(use_map(params, maps, WG_TILE_MAPS + index), matmul, matrix, operand,
+                     operand->bytes, why)) &&
+           (operand->edge_bytes == 0 ||
+            map_tile(use_map(params, maps, WG_EDGE_MAPS + index), matmul, matrix, operand,
+                     operand->edge_bytes, why));
 }
 
-/* Maps the output and any residual, for chunks of so many columns. */
-static bool map_chunks(wg_hopper_job *job, wg_hopper_maps *maps, int index, int columns,
-                       wg_reason *why) {
-    const wg_output *out = &job->out;
-    const int halves = job->store == WG_STORE_SWIGLU ? 2 : 1;
+/* Maps the output and any residual, for subtiles of so many columns. */
+static bool map_subtiles(wg_hopper_params *params, wg_hopper_maps *maps, int index, int columns,
+                         wg_reason *why) {
+    const wg_output *out = &params->out;
+    const int halves = params->store == WG_STORE_SWIGLU ? 2 : 1;
     const int size = (int)wg_dtype_size(out->type);
     wg_tma_tensor tensor = {.data = out->data,
                             .type = out->type == WG_TF32 ? WG_FP32 : out->type,
                             .columns = out->transposed ? out->rows : out->columns / halves,
                             .rows = out->transposed ? out->columns : out->rows,
-                            .planes = job->schedule.tiles / job->schedule.per_matrix.value,
+                            .planes = params->schedule.tiles / params->schedule.per_matrix.value,
                             .pitch = out->pitch,
                             .stride = out->stride,
                             .promote_128b = true};
     const wg_box box = out->transposed ? (wg_box){columns, STORE_ROWS * size}
                                        : (wg_box){STORE_ROWS, columns / halves * size};
-    if (!wg_encode_box_map(use_map(job, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
+    if (!wg_encode_box_map(use_map(params, maps, WG_OUT_MAPS + index), &tensor, box, why)) {
         return false;
     }
     tensor.data = out->residual;
-    return (job->writing & WG_WRITE_ADDED) == 0 ||
-           wg_encode_box_map(use_map(job, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
+    return (params->epilogue_flags & WG_EPI_RESIDUAL) == 0 ||
+           wg_encode_box_map(use_map(params, maps, WG_RESIDUAL_MAPS + index), &tensor, box, why);
 }
 
-static bool map_output(wg_hopper_job *job, wg_hopper_maps *maps, int width, wg_reason *why) {
-    if ((job->writing & WG_WRITE_BY_TMA) == 0) {
-        const bool is_raw = !wg_packs_results(job) && job->store == WG_STORE_VECTORS;
-        return !is_raw || map_chunks(job, maps, 0, WG_RAW_COLUMNS, why);
+static bool map_output(wg_hopper_params *params, wg_hopper_maps *maps, int width, wg_reason *why) {
+    if ((params->epilogue_flags & WG_EPI_BY_TMA) == 0) {
+        return !wg_stores_raw(params) || map_subtiles(params, maps, 0, WG_RAW_COLUMNS, why);
     }
     const int rest = width % WG_PACKED_COLUMNS;
-    return (rest == width || map_chunks(job, maps, 0, WG_PACKED_COLUMNS, why)) &&
-           (rest == 0 || map_chunks(job, maps, 1, rest, why));
+    return (rest == width || map_subtiles(params, maps, 0, WG_PACKED_COLUMNS, why)) &&
+           (rest == 0 || map_subtiles(params, maps, 1, rest, why));
 }
 
 static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
@@ -236,18 +238,21 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
     wg_hopper_layout layout;
     const wg_hopper_kernel *kernel = decode(matmul->type, task->config->id, &choice);
     wg_hopper_lay_out(matmul, task->device, &choice, &layout);
-    wg_hopper_job *job = &layout.job;
-    const bool sliced = layout.sum_count > 0;
-    if (sliced) {
-        job->out.data = buffers->workspace;
+    wg_hopper_params *params = &layout.params;
+    const bool split_k = layout.partial_count > 0;
+    if (split_k) {
+        params->out.data = buffers->workspace;
     } else if (layout.counter_bytes > 0) {
-        job->counters = buffers->workspace;
-        job->partials = (char *)buffers->workspace + layout.counter_bytes;
+        params->counters = buffers->workspace;
+        params->partials = (char *)buffers->workspace + layout.counter_bytes;
     }
     wg_hopper_maps maps = {0};
-    return map_feed(job, &maps, matmul, 0, why) && map_feed(job, &maps, matmul, 1, why) &&
-           map_output(job, &maps, choice.width, why) && kernel->launch(job, &maps, buffers, why) &&
-           (!sliced || wg_launch_split_k_reduce(matmul, &job->out, layout.sum_count, buffers, why));
+    return map_operand(params, &maps, matmul, 0, why) &&
+           map_operand(params, &maps, matmul, 1, why) &&
+           map_output(params, &maps, choice.width, why) &&
+           kernel->launch(params, &maps, buffers, why) &&
+           (!split_k ||
+            wg_launch_split_k_reduce(matmul, &params->out, layout.partial_count, buffers, why));
 }
 
 const wg_engine wg_hopper_engine = {.accepts = accepts,

@@ -6,9 +6,9 @@
 
 namespace wg::hopper {
 
-template <int Slabs, int Width, typename Kind = AnyFloat>
+template <int Atoms, int Width, typename Kind = AnyFloat>
 constexpr wg_hopper_kernel instance() noexcept {
-    return {Slabs, Width, launch_pipeline<Kind, Slabs, Width>};
+    return {Atoms, Width, launch_pipeline<Kind, Atoms, Width>};
 }
 
 } // namespace wg::hopper

@@ -1,4 +1,4 @@
-/* The compiled instances of the Hopper tile pipeline. They come in lists, each a small object. */
+/* The compiled instances of the sm_90 GEMM kernel. They come in lists, each a small object. */
 #ifndef WG_GEMM_SM90_INSTANCES_H
 #define WG_GEMM_SM90_INSTANCES_H
 
@@ -9,12 +9,12 @@ extern "C" {
 #endif
 
 typedef struct {
-    int slabs, width; /* a consumer's sums: slabs x 64 rows by width columns */
-    bool (*launch)(const wg_hopper_job *job, const wg_hopper_maps *maps, const wg_buffers *buffers,
-                   wg_reason *why);
+    int atoms, width; /* a consumer's accumulators: atoms x 64 rows by width columns */
+    bool (*launch)(const wg_hopper_params *params, const wg_hopper_maps *maps,
+                   const wg_buffers *buffers, wg_reason *why);
 } wg_hopper_kernel;
 
-/* Each list ends with a kernel of no slabs. The first five serve fp16, bf16 and tf32. */
+/* Each list ends with a kernel of no atoms. The first five serve fp16, bf16 and tf32. */
 extern const wg_hopper_kernel wg_hopper_narrow[], wg_hopper_middle[], wg_hopper_wide[];
 extern const wg_hopper_kernel wg_hopper_tall[], wg_hopper_large[], wg_hopper_fp8[],
     wg_hopper_int8[];

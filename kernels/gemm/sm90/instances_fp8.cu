@@ -1,4 +1,4 @@
-// fp8 needs a slab of spare accumulators to promote from, which limits the width.
+// fp8 needs a spare atom of accumulators to promote from, which limits the width.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

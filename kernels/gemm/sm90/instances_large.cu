@@ -1,4 +1,4 @@
-// The tiles with the most accumulators that two slabs a consumer can hold.
+// The tiles with the most accumulators that two atoms a consumer can hold.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

@@ -1,4 +1,4 @@
-// Narrow tiles, which spread a small product over the whole card.
+// Narrow tiles, which spread a small GEMM over the whole card.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

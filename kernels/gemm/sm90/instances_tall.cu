@@ -1,4 +1,4 @@
-// Several slabs a consumer, for tall outputs and for consumers that alternate or stand abreast.
+// Several atoms a consumer, for tall outputs and for ping-pong or a split along N.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

@@ -1,4 +1,4 @@
-// The widest tiles, which read the least for each product.
+// The widest tiles, which read the least for each MMA.
 #include "kernels/gemm/sm90/instances.cuh"
 
 using wg::hopper::instance;

@@ -6,37 +6,38 @@ enum {
     MAX_BOX_ROWS = 256,
     MIN_STAGES = 3,
     LONG_LOOP_STEPS = 32,
-    MIN_PIECE_STEPS = 2,
+    MIN_SPLIT_STEPS = 2,
     SWIZZLE_ROWS = 8, /* the swizzle's period */
     BOX_WIDTH = 64,
-    SUM_BYTES = 4
+    ACCUMULATOR_BYTES = 4
 };
 
-const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_job *job, int feed) {
-    return (feed == 0) != job->out.transposed ? &matmul->a : &matmul->b;
+const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_params *params,
+                              int operand) {
+    return (operand == 0) != params->out.transposed ? &matmul->a : &matmul->b;
 }
 
 static int box_width_of_b(const wg_hopper_choice *choice) {
     return choice->narrow_boxes ? BOX_WIDTH / 2 : BOX_WIDTH;
 }
 
-/* Decides where the kernel's results go: to the output, its transpose, or sums of slices. */
+/* Decides where the kernel's results go: to the output, its transpose, or split-K partials. */
 static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choice, wg_output *out) {
     const int tap_columns = (int)wg_round_up(matmul->window.channels, box_width_of_b(choice));
     if (choice->split == WG_PARALLEL_SPLIT_K) {
-        *out = wg_sums_of_slices(matmul, tap_columns);
-        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_slice(matmul);
+        *out = wg_split_k_partials(matmul, tap_columns);
+        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_split_k(matmul);
     }
     if (!choice->swapped) {
         *out = matmul->out;
-        return !wg_must_slice(matmul, tap_columns);
+        return !wg_needs_reduction(matmul, tap_columns);
     }
     *out = wg_transpose(&matmul->out);
     return wg_can_transpose(&matmul->out) &&
-           !wg_must_slice(matmul, (int)wg_round_up(matmul->window.channels, BOX_WIDTH));
+           !wg_needs_reduction(matmul, (int)wg_round_up(matmul->window.channels, BOX_WIDTH));
 }
 
-/* A residual comes by TMA, and so does a gated chunk leave, which takes whole vectors. */
+/* TMA loads a residual and stores swiglu results, so those need whole vectors. */
 static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
     const wg_store_path store = wg_choose_store(out);
     const bool is_unaligned = store == WG_STORE_SWIGLU ? choice->width % WG_SWIGLU_COLUMNS != 0
@@ -45,80 +46,83 @@ static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *o
     return is_unaligned ? WG_STORE_ELEMENTS : store;
 }
 
-static int writing_of(const wg_output *out, wg_store_path store) {
+static int epilogue_flags_of(const wg_output *out, wg_store_path store) {
     if (wg_dtype_size(out->type) != 2 || store == WG_STORE_ELEMENTS) {
         return 0;
     }
     const bool gated = store == WG_STORE_SWIGLU;
-    return (store == WG_STORE_SHIFTED || out->scattered ? WG_WRITE_BY_LANES : WG_WRITE_BY_TMA) |
-           (out->type == WG_BF16 ? WG_WRITE_BF16 : 0) |
-           (out->transposed ? WG_WRITE_TRANSPOSED : 0) | (gated ? WG_WRITE_GATED : 0) |
-           (out->epilogue != WG_EPILOGUE_NONE ? WG_WRITE_BIASED : 0) |
-           (out->epilogue > WG_EPILOGUE_BIAS && !gated ? WG_WRITE_ACTIVATED : 0) |
-           (out->residual_mode == WG_RESIDUAL_BEFORE ? WG_WRITE_ADDED_BEFORE : 0) |
-           (out->residual_mode == WG_RESIDUAL_AFTER ? WG_WRITE_ADDED_AFTER : 0);
+    return (store == WG_STORE_SHIFTED || out->scattered ? WG_EPI_BY_LANES : WG_EPI_BY_TMA) |
+           (out->type == WG_BF16 ? WG_EPI_BF16 : 0) | (out->transposed ? WG_EPI_TRANSPOSED : 0) |
+           (gated ? WG_EPI_SWIGLU : 0) | (out->epilogue != WG_EPILOGUE_NONE ? WG_EPI_BIAS : 0) |
+           (out->epilogue > WG_EPILOGUE_BIAS && !gated ? WG_EPI_ACTIVATION : 0) |
+           (out->residual_mode == WG_RESIDUAL_BEFORE ? WG_EPI_RESIDUAL_BEFORE : 0) |
+           (out->residual_mode == WG_RESIDUAL_AFTER ? WG_EPI_RESIDUAL_AFTER : 0);
 }
 
-/* Says what a feed walks through, which does not depend on the tile. */
+/* Says what an operand walks through, which does not depend on the tile. */
 static void describe_source(const wg_matmul *matmul, const wg_matrix *source, int step_elements,
-                            wg_feed *feed) {
+                            wg_tma_operand *operand) {
     const bool is_a = source == &matmul->a;
     int64_t tap_length = INT32_MAX;
-    feed->k_major = source->k_major;
-    feed->patches = matmul->form == (is_a ? WG_IM2COL_A : WG_IM2COL_B);
+    operand->k_major = source->k_major;
+    operand->im2col = matmul->form == (is_a ? WG_IM2COL_A : WG_IM2COL_B);
     if (matmul->form == WG_IM2COL_A) {
         tap_length = wg_round_up(matmul->window.channels, step_elements);
-    } else if (feed->patches) {
-        tap_length = wg_round_up(matmul->window.channels, feed->box_width);
+    } else if (operand->im2col) {
+        tap_length = wg_round_up(matmul->window.channels, operand->box_width);
     } else if (matmul->form == WG_INTERLEAVED && is_a) {
-        feed->skew = (int)source->stride;
+        operand->skew = (int)source->stride;
     }
-    feed->tap_length = wg_make_divisor((int)tap_length);
-    feed->taps_across = wg_make_divisor(wg_has_im2col(matmul) ? matmul->window.s : 1);
+    operand->tap_length = wg_make_divisor((int)tap_length);
+    operand->taps_across = wg_make_divisor(wg_has_im2col(matmul) ? matmul->window.s : 1);
 }
 
-static bool size_tiles(wg_feed *feed) {
-    if (!feed->k_major) {
-        feed->bytes = (int)wg_round_up(feed->tile_rows, feed->box_width) * WG_BOX_ROW_BYTES;
-        return feed->consumer_rows % feed->box_width == 0 &&
-               (!feed->patches || feed->tile_rows % feed->box_width == 0);
+static bool size_tiles(wg_tma_operand *operand) {
+    if (!operand->k_major) {
+        operand->bytes =
+            (int)wg_round_up(operand->tile_rows, operand->box_width) * WG_BOX_ROW_BYTES;
+        return operand->consumer_rows % operand->box_width == 0 &&
+               (!operand->im2col || operand->tile_rows % operand->box_width == 0);
     }
-    const int loaders = feed->multicast ? 2 : 1;
+    const int loaders = operand->multicast ? 2 : 1;
     const int unit = loaders * SWIZZLE_ROWS;
-    const int rows = (int)wg_round_up(feed->tile_rows, unit);
-    feed->bytes = rows * WG_BOX_ROW_BYTES;
-    feed->edge_bytes = (int)wg_round_up(feed->extent % feed->tile_rows, unit) * WG_BOX_ROW_BYTES;
+    const int rows = (int)wg_round_up(operand->tile_rows, unit);
+    operand->bytes = rows * WG_BOX_ROW_BYTES;
+    operand->edge_bytes =
+        (int)wg_round_up(operand->extent % operand->tile_rows, unit) * WG_BOX_ROW_BYTES;
     /* A short A takes only the room that it needs, which leaves more stages. */
-    if (feed->offset == 0 && !wg_has_whole_tiles(feed) && feed->tile_rows == WG_HOPPER_SLAB_ROWS) {
-        feed->bytes = feed->edge_bytes;
+    if (operand->offset == 0 && !wg_has_whole_tiles(operand) &&
+        operand->tile_rows == WG_WGMMA_ROWS) {
+        operand->bytes = operand->edge_bytes;
     }
     return rows / loaders <= MAX_BOX_ROWS;
 }
 
-static bool lay_out_feed(const wg_matmul *matmul, const wg_hopper_choice *choice, int index,
-                         wg_hopper_job *job) {
+static bool lay_out_operand(const wg_matmul *matmul, const wg_hopper_choice *choice, int index,
+                            wg_hopper_params *params) {
     const bool is_first = index == 0;
-    const wg_pairing along = is_first ? WG_SPLIT_M : WG_SPLIT_N;
+    const wg_pair_layout along = is_first ? WG_SPLIT_M : WG_SPLIT_N;
     const int tile_rows = is_first ? wg_tile_rows(choice) : wg_tile_columns(choice);
-    wg_feed *feed = &job->feeds[index];
-    *feed = (wg_feed){.extent = is_first ? job->out.rows : job->out.columns,
-                      .tile_rows = tile_rows,
-                      .blocks = choice->blocks == along ? 2 : 1,
-                      .offset = is_first ? 0 : job->feeds[0].bytes,
-                      .box_width = is_first ? BOX_WIDTH : box_width_of_b(choice),
-                      .consumer_rows = choice->consumers == along ? tile_rows / 2 : 0,
-                      .multicast = choice->blocks != along && choice->blocks != WG_UNSPLIT};
-    describe_source(matmul, wg_source_of(matmul, job, index), job->step_elements, feed);
-    return (feed->blocks == 1 || feed->extent > tile_rows) && size_tiles(feed);
+    wg_tma_operand *operand = &params->operands[index];
+    *operand =
+        (wg_tma_operand){.extent = is_first ? params->out.rows : params->out.columns,
+                         .tile_rows = tile_rows,
+                         .blocks = choice->blocks == along ? 2 : 1,
+                         .offset = is_first ? 0 : params->operands[0].bytes,
+                         .box_width = is_first ? BOX_WIDTH : box_width_of_b(choice),
+                         .consumer_rows = choice->consumers == along ? tile_rows / 2 : 0,
+                         .multicast = choice->blocks != along && choice->blocks != WG_UNSPLIT};
+    describe_source(matmul, wg_source_of(matmul, params, index), params->step_elements, operand);
+    return (operand->blocks == 1 || operand->extent > tile_rows) && size_tiles(operand);
 }
 
 /* Narrow boxes are worth a try only where wide ones would be partly empty. */
 static bool suits_boxes(const wg_matmul *matmul, const wg_hopper_choice *choice,
-                        const wg_feed *feed) {
-    const int64_t patch = wg_round_up(matmul->window.channels, feed->box_width);
+                        const wg_tma_operand *operand) {
+    const int64_t patch = wg_round_up(matmul->window.channels, operand->box_width);
     return !choice->narrow_boxes ||
-           (!feed->k_major && (wg_round_up(choice->width, feed->box_width) % BOX_WIDTH != 0 ||
-                               (feed->patches && patch % BOX_WIDTH != 0)));
+           (!operand->k_major && (wg_round_up(choice->width, operand->box_width) % BOX_WIDTH != 0 ||
+                                  (operand->im2col && patch % BOX_WIDTH != 0)));
 }
 
 static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
@@ -128,122 +132,126 @@ static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
                : wg_ceil_div(matmul->k, step_elements);
 }
 
-static int stages_beside(const wg_device *device, wg_hopper_job *job, int slots) {
-    job->store_buffer_bytes = slots * WG_HOPPER_SLOT_BYTES;
-    const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(job, 0);
-    return (int)wg_min(room / job->stage_bytes, WG_HOPPER_MAX_STAGES);
+static int stages_beside(const wg_device *device, wg_hopper_params *params, int slots) {
+    params->store_buffer_bytes = slots * WG_HOPPER_SLOT_BYTES;
+    const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(params, 0);
+    return (int)wg_min(room / params->stage_bytes, WG_HOPPER_MAX_STAGES);
 }
 
-/* Two slots a store buffer, or one for each chunk if that costs no stage. A long loop would rather
- * have a fourth stage than a second slot. */
-static int choose_slots(const wg_device *device, int chunks, int64_t steps, wg_hopper_job *job) {
-    if (!wg_packs_results(job)) {
+/* Two slots a store buffer, or one for each subtile if that costs no stage. A long loop would
+ * rather have a fourth stage than a second slot. */
+static int choose_slots(const wg_device *device, int subtiles, int64_t steps,
+                        wg_hopper_params *params) {
+    if (!wg_packs_output(params)) {
         return 2;
     }
-    if ((job->writing & WG_WRITE_BY_LANES) != 0) {
+    if ((params->epilogue_flags & WG_EPI_BY_LANES) != 0) {
         return 1;
     }
-    const int usual = stages_beside(device, job, 2);
-    if ((job->writing & WG_WRITE_ADDED) != 0 || chunks <= 2) {
-        return chunks;
+    const int usual = stages_beside(device, params, 2);
+    if ((params->epilogue_flags & WG_EPI_RESIDUAL) != 0 || subtiles <= 2) {
+        return subtiles;
     }
-    if (usual == MIN_STAGES && steps >= LONG_LOOP_STEPS && stages_beside(device, job, 1) > usual) {
+    if (usual == MIN_STAGES && steps >= LONG_LOOP_STEPS &&
+        stages_beside(device, params, 1) > usual) {
         return 1;
     }
-    return stages_beside(device, job, chunks) == usual ? chunks : 2;
+    return stages_beside(device, params, subtiles) == usual ? subtiles : 2;
 }
 
-/* A lead needs the stages to be there in time, which a small tile's loop cannot count on. */
-static int choose_lead(const wg_hopper_choice *choice, const wg_hopper_job *job) {
-    enum { LARGE = 128, MIDDLING = 96, LONG_LEAD = 4, SHORT_LEAD = 2 };
-    const int size = choice->slabs * choice->width;
-    if (job->alternate || size < MIDDLING) {
+/* A stagger needs the stages to be there in time, which a small tile's loop cannot count on. */
+static int choose_stagger(const wg_hopper_choice *choice, const wg_hopper_params *params) {
+    enum { LARGE = 128, MIDDLING = 96, LONG_STAGGER = 4, SHORT_STAGGER = 2 };
+    const int size = choice->atoms * choice->width;
+    if (params->pingpong || size < MIDDLING) {
         return 0;
     }
     if (size < LARGE) {
-        return (job->writing & (WG_WRITE_ACTIVATED | WG_WRITE_ADDED)) != 0 ? SHORT_LEAD : 0;
+        return (params->epilogue_flags & (WG_EPI_ACTIVATION | WG_EPI_RESIDUAL)) != 0 ? SHORT_STAGGER
+                                                                                     : 0;
     }
-    return (int)wg_min(job->stages.value, LONG_LEAD);
+    return (int)wg_min(params->stages.value, LONG_STAGGER);
 }
 
 /* If every block asked for all its stages at once, each one's first would queue behind the others'
- * last. So they are asked for only a little faster than they will be multiplied. */
-static int choose_pace(const wg_hopper_choice *choice, const wg_hopper_job *job) {
+ * last. So they are asked for only a little faster than they will be consumed. */
+static int choose_fill_delay(const wg_hopper_choice *choice, const wg_hopper_params *params) {
     enum { ISSUE_CYCLES = 130 };
-    const int matmuls =
-        2 * choice->slabs * choice->width * (job->alternate ? 1 : WG_HOPPER_CONSUMERS);
-    return (int)wg_max(matmuls * 3 / 4 - ISSUE_CYCLES, 0);
+    const int mma =
+        choice->atoms * wg_atom_cycles(choice) * (params->pingpong ? 1 : WG_HOPPER_CONSUMERS);
+    return (int)wg_max(mma * 3 / 4 - ISSUE_CYCLES, 0);
 }
 
 static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
-                           const wg_hopper_choice *choice, wg_hopper_job *job) {
-    job->stage_bytes = job->feeds[0].bytes + job->feeds[1].bytes;
-    const int chunks = choice->slabs * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
-    const int slots = choose_slots(device, chunks, steps_of(matmul, job->step_elements), job);
-    if (!wg_packs_results(job) || slots < chunks) {
-        job->writing |= slots == 1 ? WG_WRITE_ONE_SLOT : WG_WRITE_TWO_SLOTS;
+                           const wg_hopper_choice *choice, wg_hopper_params *params) {
+    params->stage_bytes = params->operands[0].bytes + params->operands[1].bytes;
+    const int subtiles = choice->atoms * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
+    const int slots =
+        choose_slots(device, subtiles, steps_of(matmul, params->step_elements), params);
+    if (!wg_packs_output(params) || slots < subtiles) {
+        params->epilogue_flags |= slots == 1 ? WG_EPI_ONE_SLOT : WG_EPI_TWO_SLOTS;
     }
-    const int stages = stages_beside(device, job, slots);
-    job->stages = wg_make_divisor((int)wg_max(stages, 1));
-    job->lead = choose_lead(choice, job);
-    job->pace = choose_pace(choice, job);
+    const int stages = stages_beside(device, params, slots);
+    params->stages = wg_make_divisor((int)wg_max(stages, 1));
+    params->stagger = choose_stagger(choice, params);
+    params->fill_delay = choose_fill_delay(choice, params);
     return stages >= MIN_STAGES;
 }
 
-/* Decides what is shared along k, given all the workers that the card has room for. */
-static bool share_out(int split, int64_t tiles, wg_tiling *tiling) {
-    const int64_t left_over = tiles % tiling->workers;
+/* Decides which tiles are split along k, given all the workers that the card has room for. */
+static bool split_along_k(int split, int64_t tiles, wg_tiling *tiling) {
+    const int64_t remainder = tiles % tiling->workers;
     if (split == WG_WHOLE_TILES || split == WG_PARALLEL_SPLIT_K) {
         /* No more workers than the same number of waves needs. */
         tiling->workers = wg_ceil_div(tiles, wg_ceil_div(tiles, tiling->workers));
         return true;
     }
-    if (split == WG_STREAM_K) { /* with a full wave mixed in, no tile has more than two pieces */
-        tiling->shared_tiles = tiles > tiling->workers ? left_over + tiling->workers : tiles;
-        tiling->sharers = tiling->workers;
+    if (split == WG_STREAM_K) { /* with a full wave mixed in, no tile has more than two workers */
+        tiling->sk_tiles = tiles > tiling->workers ? remainder + tiling->workers : tiles;
+        tiling->sk_workers = tiling->workers;
     } else {
-        tiling->shared_tiles = left_over;
-        tiling->sharers = left_over * split;
+        tiling->sk_tiles = remainder;
+        tiling->sk_workers = remainder * split;
     }
-    if (left_over == 0 || tiling->sharers > tiling->workers) {
+    if (remainder == 0 || tiling->sk_workers > tiling->workers) {
         return false;
     }
-    if (tiles == left_over) {
-        tiling->workers = tiling->sharers;
+    if (tiles == remainder) {
+        tiling->workers = tiling->sk_workers;
     }
-    return tiling->shared_tiles * tiling->steps >= MIN_PIECE_STEPS * tiling->sharers;
+    return tiling->sk_tiles * tiling->steps >= MIN_SPLIT_STEPS * tiling->sk_workers;
 }
 
 static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device, int split,
                           wg_hopper_layout *layout) {
-    wg_hopper_job *job = &layout->job;
-    const int64_t cluster_m = (int64_t)job->feeds[0].tile_rows * job->feeds[0].blocks;
-    const int64_t cluster_n = (int64_t)job->feeds[1].tile_rows * job->feeds[1].blocks;
-    const int64_t workers = device->sm_count / job->cluster;
-    wg_tiling tiling = {.rows = wg_ceil_div(job->out.rows, cluster_m),
-                        .columns = wg_ceil_div(job->out.columns, cluster_n),
+    wg_hopper_params *params = &layout->params;
+    const int64_t cluster_m = (int64_t)params->operands[0].tile_rows * params->operands[0].blocks;
+    const int64_t cluster_n = (int64_t)params->operands[1].tile_rows * params->operands[1].blocks;
+    const int64_t workers = device->sm_count / params->cluster;
+    wg_tiling tiling = {.rows = wg_ceil_div(params->out.rows, cluster_m),
+                        .columns = wg_ceil_div(params->out.columns, cluster_n),
                         .matrices = matmul->matrices,
-                        .steps = steps_of(matmul, job->step_elements),
+                        .steps = steps_of(matmul, params->step_elements),
                         .workers = workers};
     if (split == WG_PARALLEL_SPLIT_K) {
-        if (wg_slice_tiling(&tiling) == 1 &&
-            !wg_must_slice(matmul, job->feeds[1].tap_length.value)) {
+        if (wg_split_k_tiling(&tiling) == 1 &&
+            !wg_needs_reduction(matmul, params->operands[1].tap_length.value)) {
             return false;
         }
-        layout->sum_count = (int)tiling.matrices;
+        layout->partial_count = (int)tiling.matrices;
     }
     const int64_t tiles = tiling.rows * tiling.columns * tiling.matrices;
-    if (!share_out(split, tiles, &tiling)) {
+    if (!split_along_k(split, tiles, &tiling)) {
         return false;
     }
-    tiling.band = wg_choose_group_m(matmul, &job->out, device, cluster_m, cluster_n, workers);
-    const int64_t counters = tiling.shared_tiles * job->cluster * WG_HOPPER_CONSUMER_WARPS;
+    tiling.group_m = wg_choose_group_m(matmul, &params->out, device, cluster_m, cluster_n, workers);
+    const int64_t counters = tiling.sk_tiles * params->cluster * WG_HOPPER_CONSUMER_WARPS;
     layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
-    layout->sum_bytes =
-        (2 * tiling.sharers * cluster_m * cluster_n + layout->sum_count * job->out.stride) *
-        SUM_BYTES;
+    layout->partial_bytes = (2 * tiling.sk_workers * cluster_m * cluster_n +
+                             layout->partial_count * params->out.stride) *
+                            ACCUMULATOR_BYTES;
     layout->waves = (double)tiles / (double)workers;
-    return wg_make_schedule(&tiling, &job->schedule);
+    return wg_make_schedule(&tiling, &params->schedule);
 }
 
 bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
@@ -253,20 +261,21 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
         return false;
     }
     *layout = (wg_hopper_layout){
-        .job = {.matrices = wg_make_divisor(matmul->matrices),
-                .cluster = choice->blocks == WG_UNSPLIT ? 1 : 2,
-                .alternate = choice->consumers == WG_UNSPLIT,
-                .type = matmul->type,
-                .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type),
-                .window = matmul->window,
-                .taps = matmul->form == WG_IM2COL_A ? matmul->taps : (wg_taps){0},
-                .out = out,
-                .store = store_of(choice, &out)},
+        .params = {.matrices = wg_make_divisor(matmul->matrices),
+                   .cluster = choice->blocks == WG_UNSPLIT ? 1 : 2,
+                   .pingpong = choice->consumers == WG_UNSPLIT,
+                   .type = matmul->type,
+                   .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type),
+                   .window = matmul->window,
+                   .taps = matmul->form == WG_IM2COL_A ? matmul->taps : (wg_taps){0},
+                   .out = out,
+                   .store = store_of(choice, &out)},
     };
-    wg_hopper_job *job = &layout->job;
-    job->writing = writing_of(&out, job->store);
-    return lay_out_feed(matmul, choice, 0, job) && lay_out_feed(matmul, choice, 1, job) &&
-           suits_boxes(matmul, choice, &job->feeds[1]) &&
-           lay_out_stages(matmul, device, choice, job) &&
+    wg_hopper_params *params = &layout->params;
+    params->epilogue_flags = epilogue_flags_of(&out, params->store);
+    return lay_out_operand(matmul, choice, 0, params) &&
+           lay_out_operand(matmul, choice, 1, params) &&
+           suits_boxes(matmul, choice, &params->operands[1]) &&
+           lay_out_stages(matmul, device, choice, params) &&
            lay_out_tiles(matmul, device, choice->split, layout);
 }

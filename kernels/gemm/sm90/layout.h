@@ -1,48 +1,54 @@
-/* How the Hopper pipeline is laid over one product: pure arithmetic, with no call to CUDA. */
+/* The sm_90 kernel's parameters for one GEMM and configuration: pure arithmetic, with no call to
+ * CUDA. */
 #ifndef WG_GEMM_SM90_LAYOUT_H
 #define WG_GEMM_SM90_LAYOUT_H
 
 #include "kernels/gemm/sm90/params.h"
 
 /* Two blocks, or two consumers: one above the other share B; side by side, A. */
-typedef enum { WG_UNSPLIT, WG_SPLIT_M, WG_SPLIT_N, WG_PAIRINGS } wg_pairing;
+typedef enum { WG_UNSPLIT, WG_SPLIT_M, WG_SPLIT_N, WG_PAIR_LAYOUTS } wg_pair_layout;
 
-/* Values of `split` that are no number of pieces. */
+/* Values of `split` that are no number of splits. */
 enum { WG_PARALLEL_SPLIT_K = -1, WG_STREAM_K = 0, WG_WHOLE_TILES = 1 };
 
-/* All in wgmma's terms, which are the product's unless it is swapped. */
+/* All in wgmma's terms, which are the GEMM's unless it is swapped. */
 typedef struct {
-    int slabs, width;     /* the kernel's */
-    wg_pairing consumers; /* apart, they take tiles in turn */
-    wg_pairing blocks;
-    int split;         /* into how many pieces along k each tile of the last wave is cut */
+    int atoms, width;         /* the kernel's */
+    wg_pair_layout consumers; /* unsplit is ping-pong; the others are cooperative */
+    wg_pair_layout blocks;
+    int split;         /* split-K of each tile of the last wave */
     bool swapped;      /* computes the transpose, so that the fine steps of width fall along m */
-    bool narrow_boxes; /* for a B whose rows run along n */
+    bool narrow_boxes; /* for a B that is N-major */
 } wg_hopper_choice;
 
 WG_INLINE int wg_tile_rows(const wg_hopper_choice *choice) {
-    return choice->slabs * WG_HOPPER_SLAB_ROWS * (choice->consumers == WG_SPLIT_M ? 2 : 1);
+    return choice->atoms * WG_WGMMA_ROWS * (choice->consumers == WG_SPLIT_M ? 2 : 1);
 }
 
 WG_INLINE int wg_tile_columns(const wg_hopper_choice *choice) {
     return choice->width * (choice->consumers == WG_SPLIT_N ? 2 : 1);
 }
 
+/* The tensor cores' time for one k step of one atom: four wgmmas. */
+WG_INLINE int wg_atom_cycles(const wg_hopper_choice *choice) {
+    return 2 * choice->width;
+}
+
 typedef struct {
-    wg_hopper_job job;                /* but for `used_maps` and its workspace */
-    int sum_count;                    /* matrices of sums in the workspace, if it is sliced */
-    int64_t counter_bytes, sum_bytes; /* the workspace, in this order */
+    wg_hopper_params params;              /* but for `used_maps` and its workspace */
+    int partial_count;                    /* matrices in the workspace, under parallel split-K */
+    int64_t counter_bytes, partial_bytes; /* the workspace, in this order */
     double waves;
 } wg_hopper_layout;
 
-/* The product's operand that a feed loads. */
-const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_job *job, int feed);
+/* The GEMM's operand that an operand loads. */
+const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_params *params, int operand);
 
-/* Returns false if the choice makes no sense for this product. */
+/* Returns false if the choice makes no sense for this GEMM. */
 bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout);
 
-/* An estimate in SM cycles, good enough to rank layouts for a race. */
+/* An estimate in SM cycles, good enough to rank configurations for autotuning. */
 double wg_hopper_cost(const wg_matmul *matmul, const wg_hopper_choice *choice,
                       const wg_hopper_layout *layout);
 

@@ -1,5 +1,5 @@
-// The producers of the Hopper tile pipeline: one thread an operand, which walks the worker's pieces
-// and keeps the ring of stages full.
+// The producers of the sm_90 GEMM kernel: one thread an operand, which walks the worker's work
+// tiles and keeps the pipeline's stages full.
 #pragma once
 
 #include "kernels/arch/tma.cuh"
@@ -9,9 +9,9 @@
 
 namespace wg::hopper {
 
-// One block's share of the job.
+// A block's view of the parameters and of its shared memory.
 struct Block {
-    const wg_hopper_job &job;
+    const wg_hopper_params &params;
     const wg_hopper_maps &maps;
     uint32_t shared;
     int worker;
@@ -23,40 +23,40 @@ struct Block {
     __device__ Mbarrier empty() const {
         return full()[WG_HOPPER_MAX_STAGES];
     }
-    // Whose turn it is at the tensor cores.
-    __device__ Mbarrier turn() const {
+    // The order barriers, one a consumer, which serialise the consumers' main loops.
+    __device__ Mbarrier order() const {
         return empty()[WG_HOPPER_MAX_STAGES];
     }
     // For each consumer warp, whether its residual is in.
     __device__ Mbarrier residual() const {
-        return turn()[WG_HOPPER_CONSUMERS];
+        return order()[WG_HOPPER_CONSUMERS];
     }
     __device__ uint32_t stage(int index) const {
-        return shared + WG_HOPPER_BARRIER_BYTES + index * job.stage_bytes;
+        return shared + WG_HOPPER_BARRIER_BYTES + index * params.stage_bytes;
     }
     __device__ uint32_t store_buffers() const {
-        return stage(job.stages.value);
+        return stage(params.stages.value);
     }
     // Where this block's tile starts along m or n, given the cluster's position.
-    __device__ int origin(const wg_feed &feed, int position) const {
-        return (position * feed.blocks + (feed.blocks > 1 ? rank : 0)) * feed.tile_rows;
+    __device__ int origin(const wg_tma_operand &operand, int position) const {
+        return (position * operand.blocks + (operand.blocks > 1 ? rank : 0)) * operand.tile_rows;
     }
 };
 
-// A position in a feed's taps and their channels. A plain matrix is one long tap.
-struct TapWalk {
+// A position in an operand's taps and their channels. A plain matrix is one long tap.
+struct TapIterator {
     int channel, r, s;
 
-    __device__ static TapWalk from(const wg_feed &feed, int position) {
-        const wg_division tap = wg_divide(position, feed.tap_length);
-        const wg_division line = wg_divide(tap.quotient, feed.taps_across);
+    __device__ static TapIterator from(const wg_tma_operand &operand, int position) {
+        const wg_division tap = wg_divide(position, operand.tap_length);
+        const wg_division line = wg_divide(tap.quotient, operand.taps_across);
         return {tap.remainder, line.quotient, line.remainder};
     }
-    __device__ void advance(const wg_feed &feed, int elements) {
+    __device__ void advance(const wg_tma_operand &operand, int elements) {
         channel += elements;
-        if (channel == feed.tap_length.value) {
+        if (channel == operand.tap_length.value) {
             channel = 0;
-            if (++s == feed.taps_across.value) {
+            if (++s == operand.taps_across.value) {
                 s = 0;
                 r++;
             }
@@ -67,18 +67,18 @@ struct TapWalk {
     }
 };
 
-// Where the window's first tap stands at one of its places.
-struct WindowPlace {
+// Where the window's first tap stands for one output pixel.
+struct WindowOrigin {
     int w, h, image;
 
-    __device__ WindowPlace(const wg_im2col &window, int place) {
+    __device__ WindowOrigin(const wg_im2col &window, int place) {
         const wg_division q = wg_divide(place, window.q);
         const wg_division p = wg_divide(q.quotient, window.p);
         w = q.remainder * window.stride_w - window.pad_w;
         h = p.remainder * window.stride_h - window.pad_h;
         image = p.quotient;
     }
-    __device__ Im2colCoord under(const wg_im2col &window, const TapWalk &tap) const {
+    __device__ Im2colCoord under(const wg_im2col &window, const TapIterator &tap) const {
         return {tap.channel,
                 w,
                 h,
@@ -92,141 +92,142 @@ class Producer {
   public:
     // Works out the first tile, which needs neither the barriers nor the previous kernel's end.
     __device__ Producer(const Block &block, int operand)
-        : block_(block), job_(block.job), feed_(job_.feeds[operand]), operand_(operand),
-          half_(feed_.multicast ? block.rank : 0),
-          cursor_(wg_first_work_tile(&job_.schedule, block.worker)), first_(next_run()) {
+        : block_(block), params_(block.params), operand_(params_.operands[operand]),
+          index_(operand), half_(operand_.multicast ? block.rank : 0),
+          cursor_(wg_first_work_tile(&params_.schedule, block.worker)), first_(next_range()) {
         asm volatile(""
                      : "+r"(first_.origin), "+r"(first_.matrix), "+r"(first_.tap.channel),
                        "+r"(first_.tap.r), "+r"(first_.tap.s));
     }
 
     __device__ void run() {
-        for (Run run = first_; run.steps > 0; run = next_run()) {
-            if (run.origin >= feed_.extent) {
+        for (LoadRange run = first_; run.steps > 0; run = next_range()) {
+            if (run.origin >= operand_.extent) {
                 fill(run.steps, 0, [](uint32_t, Mbarrier) {});
-            } else if (feed_.k_major) {
-                load_along(run);
+            } else if (operand_.k_major) {
+                load_k_major(run);
             } else {
-                load_across(run);
+                load_mn_major(run);
             }
         }
         // The other block's consumers signal this block's barriers, so it must outlive them.
-        for (int i = 0; job_.cluster > 1 && i < job_.stages.value; i++) {
-            block_.empty()[ring_.stage].wait(ring_.parity ^ 1);
-            ring_.advance(job_.stages.value);
+        for (int i = 0; params_.cluster > 1 && i < params_.stages.value; i++) {
+            block_.empty()[pipeline_.stage].wait(pipeline_.parity ^ 1);
+            pipeline_.advance(params_.stages.value);
         }
     }
 
   private:
     // Consecutive steps of one tile, or none past the last.
-    struct Run {
+    struct LoadRange {
         int matrix, origin, k, steps;
-        TapWalk tap; // at k
+        TapIterator tap; // at k
     };
 
-    __device__ __forceinline__ Run next_run() {
-        wg_work_tile piece;
-        const bool exists = wg_next_work_tile(&job_.schedule, &cursor_, &piece);
-        const wg_place place = wg_locate(&job_.schedule, piece.tile);
-        const wg_division slice = wg_divide(place.matrix, job_.matrices);
+    __device__ __forceinline__ LoadRange next_range() {
+        wg_work_tile work;
+        const bool exists = wg_next_work_tile(&params_.schedule, &cursor_, &work);
+        const wg_tile_coord place = wg_tile_coord_of(&params_.schedule, work.tile);
+        const wg_division split = wg_divide(place.matrix, params_.matrices);
         const int k =
-            (slice.quotient * job_.schedule.steps + piece.first_step) * job_.step_elements;
-        return {slice.remainder, block_.origin(feed_, operand_ == 0 ? place.row : place.column), k,
-                exists ? piece.steps : 0, TapWalk::from(feed_, k)};
+            (split.quotient * params_.schedule.steps + work.first_step) * params_.step_elements;
+        return {split.remainder, block_.origin(operand_, index_ == 0 ? place.row : place.column), k,
+                exists ? work.steps : 0, TapIterator::from(operand_, k)};
     }
 
     template <typename Load> __device__ __forceinline__ void fill(int steps, int bytes, Load load) {
-        const int stages = job_.stages.value;
-        const int offset = feed_.offset;
+        const int stages = params_.stages.value;
+        const int offset = operand_.offset;
         pdl_wait(); // only now, with the first tile's addresses worked out
 #pragma unroll 1
         for (int step = 0; step < steps; step++) {
-            const Mbarrier landed = block_.full()[ring_.stage];
-            block_.empty()[ring_.stage].wait(ring_.parity ^ 1);
-            landed.arrive_expect_tx(bytes);
-            load(block_.stage(ring_.stage) + offset, landed);
-            ring_.advance(stages);
-            if (paced_ > 0) {
-                paced_--;
-                for (const int64_t start = clock64(); clock64() - start < job_.pace;) {
+            const Mbarrier full = block_.full()[pipeline_.stage];
+            block_.empty()[pipeline_.stage].wait(pipeline_.parity ^ 1);
+            full.arrive_expect_tx(bytes);
+            load(block_.stage(pipeline_.stage) + offset, full);
+            pipeline_.advance(stages);
+            if (delayed_ > 0) {
+                delayed_--;
+                for (const int64_t start = clock64(); clock64() - start < params_.fill_delay;) {
                 }
             }
         }
     }
 
-    // Rows that run along k come in one box a step. A pair splits it along m or n.
-    __device__ void load_along(const Run &run) {
-        const bool whole = feed_.extent - run.origin >= feed_.tile_rows;
-        const wg_tensor_map &map = block_.maps.at[(whole ? WG_TILE_MAPS : WG_EDGE_MAPS) + operand_];
-        const int bytes = whole ? feed_.bytes : feed_.edge_bytes;
+    // A K-major tile comes in one box a step. A pair splits it along m or n.
+    __device__ void load_k_major(const LoadRange &run) {
+        const bool whole = operand_.extent - run.origin >= operand_.tile_rows;
+        const wg_tensor_map &map = block_.maps.at[(whole ? WG_TILE_MAPS : WG_EDGE_MAPS) + index_];
+        const int bytes = whole ? operand_.bytes : operand_.edge_bytes;
         const int skip = half_ * bytes / 2;
         const int row = run.origin + skip / WG_BOX_ROW_BYTES;
-        const bool multicast = feed_.multicast;
-        TapWalk tap = run.tap;
-        if (feed_.patches) {
-            const WindowPlace place(job_.window, row);
-            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
-                tma_load_im2col(to + skip, map, place.under(job_.window, tap), landed, multicast);
-                tap.advance(feed_, job_.step_elements);
+        const bool multicast = operand_.multicast;
+        TapIterator tap = run.tap;
+        if (operand_.im2col) {
+            const WindowOrigin place(params_.window, row);
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
+                tma_load_im2col(to + skip, map, place.under(params_.window, tap), full, multicast);
+                tap.advance(operand_, params_.step_elements);
             });
         } else {
-            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
-                tma_load(to + skip, map, {tap.channel, row, run.matrix + tap.plane(job_.taps)},
-                         landed, multicast);
-                tap.advance(feed_, job_.step_elements);
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
+                tma_load(to + skip, map, {tap.channel, row, run.matrix + tap.plane(params_.taps)},
+                         full, multicast);
+                tap.advance(operand_, params_.step_elements);
             });
         }
     }
 
-    // Rows that run along m or n come in several. A pair splits each along k.
-    __device__ void load_across(const Run &run) {
+    // An MN-major tile comes in several. A pair splits each along k.
+    __device__ void load_mn_major(const LoadRange &run) {
         constexpr int depth = WG_HOPPER_BOX_DEPTH;
-        const wg_tensor_map &map = block_.maps.at[WG_TILE_MAPS + operand_];
-        const int width = feed_.box_width;
+        const wg_tensor_map &map = block_.maps.at[WG_TILE_MAPS + index_];
+        const int width = operand_.box_width;
         const int box_bytes = width * WG_BOX_ROW_BYTES;
-        const int rows = min(feed_.extent - run.origin, feed_.tile_rows);
+        const int rows = min(operand_.extent - run.origin, operand_.tile_rows);
         const int bytes = ((rows + width - 1) & -width) * WG_BOX_ROW_BYTES;
         const int skip = half_ * box_bytes / 2;
-        if (feed_.patches) {
-            const TapWalk first = TapWalk::from(feed_, run.origin);
+        if (operand_.im2col) {
+            const TapIterator first = TapIterator::from(operand_, run.origin);
             int k = run.k + half_ * depth / 2;
-            fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
-                const WindowPlace place(job_.window, k);
-                TapWalk tap = first;
+            fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
+                const WindowOrigin place(params_.window, k);
+                TapIterator tap = first;
 #pragma unroll 1
                 for (int at = skip; at < bytes; at += box_bytes) {
-                    tma_load_im2col(to + at, map, place.under(job_.window, tap), landed,
-                                    feed_.multicast);
-                    tap.advance(feed_, width);
+                    tma_load_im2col(to + at, map, place.under(params_.window, tap), full,
+                                    operand_.multicast);
+                    tap.advance(operand_, width);
                 }
                 k += depth;
             });
             return;
         }
-        const int origin = run.origin + run.matrix * feed_.skew / WG_INTERLEAVE * WG_INTERLEAVE;
-        const int matrix = feed_.skew > 0 ? 0 : run.matrix;
-        TapWalk tap = run.tap;
-        fill(run.steps, bytes, [&](uint32_t to, Mbarrier landed) {
+        const int origin = run.origin + run.matrix * operand_.skew / WG_INTERLEAVE * WG_INTERLEAVE;
+        const int matrix = operand_.skew > 0 ? 0 : run.matrix;
+        TapIterator tap = run.tap;
+        fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
             TmaCoord corner = {origin, tap.channel + half_ * depth / 2,
-                               matrix + tap.plane(job_.taps)};
+                               matrix + tap.plane(params_.taps)};
 #pragma unroll 1
             for (int at = skip; at < bytes; at += box_bytes) {
-                tma_load(to + at, map, corner, landed, feed_.multicast);
+                tma_load(to + at, map, corner, full, operand_.multicast);
                 corner.column += width;
             }
-            tap.advance(feed_, depth);
+            tap.advance(operand_, depth);
         });
     }
 
     const Block &block_;
-    const wg_hopper_job &job_;
-    const wg_feed &feed_;
-    int operand_;
+    const wg_hopper_params &params_;
+    const wg_tma_operand &operand_;
+    int index_;
     int half_; // which half of a multicast tile is this block's to load
-    wg_cursor cursor_;
-    Run first_;
-    PipelineState ring_;
-    int paced_ = job_.pace > 0 ? job_.stages.value - 1 : 0; // loads still to be followed by a pause
+    wg_tile_cursor cursor_;
+    LoadRange first_;
+    PipelineState pipeline_;
+    int delayed_ = params_.fill_delay > 0 ? params_.stages.value - 1
+                                          : 0; // loads still to be followed by a pause
 };
 
 } // namespace wg::hopper

@@ -1,4 +1,4 @@
-// The parts of the epilogue, on a slab in registers, for a 16-bit output of type T.
+// The parts of the epilogue on an accumulator fragment in registers, for a 16-bit output of type T.
 #pragma once
 
 #include "kernels/common/fragment_store.cuh"
@@ -15,7 +15,7 @@ template <typename T> __device__ __forceinline__ float2 widen_pair(uint32_t pair
 
 // The lane's two of the 64 biases from the even `first` on, of `count` in all. It has no branch, so
 // that several such loads are in flight together.
-__device__ __forceinline__ uint32_t fetch_biases(const void *bias, int first, int count) {
+__device__ __forceinline__ uint32_t load_biases(const void *bias, int first, int count) {
     const int mine = first + 2 * read_laneid();
     uint32_t pair = 0;
     asm volatile("{\n.reg .pred both, one;\nsetp.gt.s32 both, %2, 1;\nsetp.eq.s32 one, %2, 1;\n"
@@ -27,25 +27,25 @@ __device__ __forceinline__ uint32_t fetch_biases(const void *bias, int first, in
 
 // Picks from those the lane's two for a group of eight columns.
 template <typename T>
-__device__ __forceinline__ float2 biases_of_group(uint32_t fetched, int group, int lane) {
-    return widen_pair<T>(__shfl_sync(full_mask, fetched, 4 * group + lane % 4));
+__device__ __forceinline__ float2 biases_of_group(uint32_t loaded, int group, int lane) {
+    return widen_pair<T>(__shfl_sync(full_mask, loaded, 4 * group + lane % 4));
 }
 
 template <typename T>
-__device__ __forceinline__ void add_chunk(float *acc, const PackedSubtile &chunk, int columns) {
+__device__ __forceinline__ void add_subtile(float *acc, const PackedSubtile &subtile, int columns) {
 #pragma unroll
     for (int i = 0; i < packed_columns / 2; i += 2) {
         if (i < columns / 2) {
-            const float2 more = widen_pair<T>(chunk.pairs[i / 2]);
+            const float2 more = widen_pair<T>(subtile.pairs[i / 2]);
             acc[i] += more.x;
             acc[i + 1] += more.y;
         }
     }
 }
 
-// The residual under a chunk, straight from global memory. Rows must start on, and hold, whole
+// The residual under a subtile, straight from global memory. Rows must start on, and hold, whole
 // pairs. Lanes outside the output read its nearest pair, so that no load stands behind a branch.
-__device__ __forceinline__ PackedSubtile fetch_residual(const wg_output &out, OutputCoord at) {
+__device__ __forceinline__ PackedSubtile load_residual(const wg_output &out, OutputCoord at) {
     const int lane = read_laneid();
     const int column = at.column + 2 * (lane % 4);
     PackedSubtile residual;
@@ -62,7 +62,7 @@ __device__ __forceinline__ PackedSubtile fetch_residual(const wg_output &out, Ou
     return residual;
 }
 
-// The whole epilogue but swiglu, on one chunk. `biases` is from fetch_biases.
+// The whole epilogue but swiglu, on one subtile. `biases` is from load_biases.
 template <typename T>
 __device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
                                                const wg_output &out, OutputCoord at,
@@ -79,18 +79,18 @@ __device__ __forceinline__ void apply_epilogue(float (&acc)[packed_columns / 2],
         }
     }
     if (out.residual_mode == WG_RESIDUAL_BEFORE) {
-        add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
+        add_subtile<T>(acc, load_residual(out, at), packed_columns);
     }
     activate_all<T>(out.epilogue, acc);
     if (out.residual_mode == WG_RESIDUAL_AFTER) {
-        add_chunk<T>(acc, fetch_residual(out, at), packed_columns);
+        add_subtile<T>(acc, load_residual(out, at), packed_columns);
     }
 }
 
-// Applies swiglu to a chunk of accumulators that have their biases, and stages the results as a TMA
-// box of half as many columns.
+// Applies swiglu to a subtile of accumulators that have their biases, and stages the results as a
+// TMA box of half as many columns.
 template <typename T>
-__device__ __forceinline__ void stage_gated(uint32_t slot, const float *acc, int columns) {
+__device__ __forceinline__ void stage_swiglu(uint32_t slot, const float *acc, int columns) {
     const int lane = read_laneid();
 #pragma unroll
     for (int j = 0; j < packed_columns / 8; j++) {

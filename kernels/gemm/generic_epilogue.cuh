@@ -1,5 +1,5 @@
-// The ways out for a slab whose accumulators are staged as they are: wide types, int8, and whatever
-// the packed chunks of fragment_store.cuh cannot do.
+// The epilogue for accumulators that are staged unconverted: wide output types, int8, and whatever
+// the packed 16-bit subtiles cannot do.
 #pragma once
 
 #include "kernels/common/fragment_store.cuh"
@@ -26,7 +26,7 @@ __device__ __forceinline__ void stage_raw(uint32_t slot, const Acc *acc, int col
     }
 }
 
-// Finishes and stores a staged chunk of accumulators, a column a lane: any type, alignment and
+// Finishes and stores a staged subtile of accumulators, a column a lane: any type, alignment and
 // epilogue.
 template <typename Acc>
 __device__ __forceinline__ void store_elements(uint32_t slot, const wg_output &out, OutputCoord at,
@@ -105,8 +105,8 @@ struct Bytes {
     }
 };
 
-// Scales a staged chunk of integer accumulators back to int8, half a row a lane. Its width must be
-// whole.
+// Scales a staged subtile of integer accumulators back to int8, half a row a lane. Its width must
+// be whole.
 __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out, OutputCoord at) {
     const int lane = read_laneid();
     const int column = lane % 2 * WG_VECTOR_BYTES;
@@ -147,27 +147,26 @@ __device__ __forceinline__ void store_scaled(uint32_t slot, const wg_output &out
     results.store(static_cast<int8_t *>(out.data) + mine.offset(out), count);
 }
 
-// Sends a warp's slabs down the path that serves every case. The loop stays rolled, to keep this
+// Sends a warp's atoms down the path that serves every case. The loop stays rolled, to keep this
 // rarely used code small.
-template <typename Acc, int Slabs, int Count>
-__device__ __forceinline__ void store_slabs_by_element(const Acc (&acc)[Slabs][Count],
-                                                       uint32_t slot, const wg_output &out,
-                                                       OutputCoord at, int slab_pitch) {
+template <typename Acc, int Atoms, int Count>
+__device__ __forceinline__ void store_generic(const Acc (&acc)[Atoms][Count], uint32_t slot,
+                                              const wg_output &out, OutputCoord at, int atom_rows) {
     static_assert(!std::is_integral_v<Acc> || 2 * Count % raw_columns == 0);
-    constexpr int per_slab = (2 * Count + raw_columns - 1) / raw_columns;
+    constexpr int per_atom = (2 * Count + raw_columns - 1) / raw_columns;
 #pragma unroll 1
-    for (int chunk = 0; chunk < Slabs * per_slab; chunk++) {
-        const int column = chunk % per_slab * raw_columns;
-        const OutputCoord corner = at.moved(chunk / per_slab * slab_pitch, column);
+    for (int subtile = 0; subtile < Atoms * per_atom; subtile++) {
+        const int column = subtile % per_atom * raw_columns;
+        const OutputCoord corner = at.moved(subtile / per_atom * atom_rows, column);
         if (!corner.is_inside(out)) {
             continue;
         }
         __syncwarp();
 #pragma unroll
-        for (int i = 0; i < Slabs * per_slab; i++) { // registers cannot be indexed at run time
-            const int first = i % per_slab * raw_columns;
-            if (i == chunk) {
-                stage_raw(slot, &acc[i / per_slab][first / 2], 2 * Count - first);
+        for (int i = 0; i < Atoms * per_atom; i++) { // registers cannot be indexed at run time
+            const int first = i % per_atom * raw_columns;
+            if (i == subtile) {
+                stage_raw(slot, &acc[i / per_atom][first / 2], 2 * Count - first);
             }
         }
         __syncwarp();
