@@ -4,7 +4,7 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_SOURCES := tests/fuzz/readers.c harness/results/row_key.c harness/results/result_file.c \
+FUZZ_SOURCES := tests/fuzz/readers.c harness/results/schema.c harness/results/result_file.c \
                 $(filter harness/base/% harness/table/% harness/plan/import/%,$(SOURCES)) \
                 $(patsubst %,harness/plan/%.c,cases cells columns flags shapes values)
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all

@@ -18,7 +18,7 @@ static const double QUARTILE_OF_GAPS = 0.4506;
 /* A row is held against this many of the next ones. Nine rows of a variant give enough gaps. */
 enum { NEIGHBOURS = 8, LEAST_GAPS = 36 };
 
-const wg_keyed_row *wg_pair_row(const wg_pair *pair) {
+const wg_record *wg_pair_row(const wg_pair *pair) {
     return pair->after ? pair->after : pair->before;
 }
 
@@ -56,18 +56,18 @@ static double scatter_of(const wg_pair *pairs, size_t count, double *gaps) {
 }
 
 /* How far a row's true time may lie towards one end of its interval; NaN if it has none. */
-static double reach(const wg_keyed_row *row, double end_us, const wg_compare_rules *rules) {
+static double reach(const wg_record *row, double end_us, const wg_compare_rules *rules) {
     double assumed_pct = isnan(rules->spread_pct) ? WG_LEAST_SPREAD_PCT : rules->spread_pct;
     double spread_pct = isnan(row->spread_pct) ? assumed_pct : row->spread_pct;
     return hypot(log(end_us / row->time_us), WG_DEVIATIONS_FOR_95 * spread_pct / PERCENT);
 }
 
-double wg_noise_of_time(const wg_keyed_row *row, const wg_compare_rules *rules) {
+double wg_noise_of_time(const wg_record *row, const wg_compare_rules *rules) {
     double own = (reach(row, row->low_us, rules) + reach(row, row->high_us, rules)) / 2;
     return (isfinite(own) ? own : reach(row, row->time_us, rules)) / WG_DEVIATIONS_FOR_95;
 }
 
-wg_estimate wg_ratio_of_times(const wg_keyed_row *before, const wg_keyed_row *after,
+wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after,
                               const wg_compare_rules *rules) {
     double ratio = after->time_us / before->time_us;
     double down = hypot(reach(after, after->low_us, rules), reach(before, before->high_us, rules));
@@ -76,13 +76,13 @@ wg_estimate wg_ratio_of_times(const wg_keyed_row *before, const wg_keyed_row *af
 }
 
 /* A server's latency follows the host's scheduler and other tenants, by more than any row shows. */
-static bool has_unknown_spread(const wg_keyed_row *row, const wg_compare_rules *rules) {
+static bool has_unknown_spread(const wg_record *row, const wg_compare_rules *rules) {
     return strcmp(row->family, "load") == 0 && isnan(rules->spread_pct) && isnan(row->spread_pct);
 }
 
 static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *rules) {
-    wg_keyed_row before = *pair->before;
-    wg_keyed_row after = *pair->after;
+    wg_record before = *pair->before;
+    wg_record after = *pair->after;
     if (isnan(rules->spread_pct)) {
         before.spread_pct = wg_assumed_spread_pct(pair->before, pair->after);
         after.spread_pct = wg_assumed_spread_pct(pair->after, pair->before);

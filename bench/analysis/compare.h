@@ -30,7 +30,7 @@ typedef struct {
 } wg_compare_rules;
 
 typedef struct {
-    const wg_keyed_row *before, *after; /* one may be NULL */
+    const wg_record *before, *after; /* one may be NULL */
     wg_pair_verdict verdict;
     double change_pct, low_pct, high_pct; /* of the time, with its 95% interval; NaN if unknown */
 } wg_pair;
@@ -46,13 +46,13 @@ bool wg_compare_runs(const wg_keyed_rows *before, const wg_keyed_rows *after,
                      const wg_compare_rules *rules, wg_comparison *out, wg_reason *why);
 
 /* The standard deviation of the logarithm of an ok row's time, from one process to the next. */
-double wg_noise_of_time(const wg_keyed_row *row, const wg_compare_rules *rules);
+double wg_noise_of_time(const wg_record *row, const wg_compare_rules *rules);
 /* The later time over the earlier, with the 95% interval that the two rows alone give it. */
-wg_estimate wg_ratio_of_times(const wg_keyed_row *before, const wg_keyed_row *after,
+wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after,
                               const wg_compare_rules *rules);
 
 /* The new row, or the old one where there is no new. */
-const wg_keyed_row *wg_pair_row(const wg_pair *pair);
+const wg_record *wg_pair_row(const wg_pair *pair);
 bool wg_is_regression(wg_pair_verdict verdict);
 size_t wg_count_regressions(const wg_comparison *comparison);
 /* Some rows matched, and none regressed. */

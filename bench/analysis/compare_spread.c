@@ -28,24 +28,24 @@ static const struct {
                  {12, 2.20, 5.45},
                  {20, 2.09, 4.59}};
 
-static bool is_paced_by_host(const wg_keyed_row *row) {
+static bool is_paced_by_host(const wg_record *row) {
     if (strcmp(row->family, "transfer") == 0) {
         return strncmp(row->variant, "graph", strlen("graph")) != 0;
     }
     return strcmp(row->family, "model") == 0 && strstr(row->axes, " eager=1 ");
 }
 
-static double spread_of_kind(const wg_keyed_row *row, const wg_keyed_row *other) {
+static double spread_of_kind(const wg_record *row, const wg_record *other) {
     if (is_paced_by_host(row)) {
         return HOST_PACED_SPREAD_PCT;
     }
     if (!*row->config || !*other->config || strcmp(row->config, other->config) == 0) {
         return WG_LEAST_SPREAD_PCT;
     }
-    return row->is_vendors ? VENDOR_RACE_SPREAD_PCT : OUR_RACE_SPREAD_PCT;
+    return wg_record_is(row, "origin", "vendor") ? VENDOR_RACE_SPREAD_PCT : OUR_RACE_SPREAD_PCT;
 }
 
-double wg_assumed_spread_pct(const wg_keyed_row *row, const wg_keyed_row *other) {
+double wg_assumed_spread_pct(const wg_record *row, const wg_record *other) {
     return isnan(row->spread_pct)
                ? fmax(spread_of_kind(row, other), PERCENT * LAUNCH_SPREAD_US / row->time_us)
                : row->spread_pct;

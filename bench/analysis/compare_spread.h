@@ -13,7 +13,7 @@
 enum { WG_FEWEST_REPEATS = 3 };
 
 /* For an ok row that is held against `other`: its own figure, or else what its kind suggests. */
-double wg_assumed_spread_pct(const wg_keyed_row *row, const wg_keyed_row *other);
+double wg_assumed_spread_pct(const wg_record *row, const wg_record *other);
 
 /* From the logarithms of a row's times in separate processes, of which NaNs are passed over. It is
  * widened for their being few, and until chance alone would seldom pass for a slowdown beyond the

@@ -2,12 +2,12 @@
 
 #include "bench/analysis/advice.h"
 #include "bench/analysis/layer_times.h"
+#include "bench/analysis/schemas.h"
 #include "bench/model/family.h"
 #include "bench/model/finalists.h"
 #include "bench/model/layer_rows.h"
 #include "bench/model/measuring.h"
 #include "harness/plan/flags.h"
-#include "harness/results/result_file.h"
 #include "harness/run/method.h"
 
 #include <limits.h>
@@ -196,21 +196,19 @@ static wg_exit advise_on_run(void) {
 
 /* Without its layers, a run still gets all but the causes of its cliffs. */
 static wg_exit advise_on_folder(const char *folder) {
-    char path[PATH_MAX];
+    wg_results results;
     wg_reason why;
-    snprintf(path, sizeof path, "%s/model.csv", folder);
-    wg_table *rows = wg_load_result_table(path, WG_MAY_BE_TORN, &why);
-    snprintf(path, sizeof path, "%s/layers.csv", folder);
-    const bool needs_layers = rows && (run.request.shows_layers || access(path, F_OK) == 0);
-    wg_table *layers = needs_layers ? wg_load_result_table(path, WG_MAY_BE_TORN, &why) : NULL;
     wg_exit status = WG_EXIT_USAGE;
-    if (!rows || (needs_layers && !layers)) {
-        fail(status, &why);
+    if (wg_load_results(folder, wg_schemas, "model", &results, &why) &&
+        wg_require_table(&results, "model", &why) && wg_load_side_table(&results, "layers", &why) &&
+        (!run.request.shows_layers || wg_require_table(&results, "layers", &why))) {
+        const wg_table *rows = wg_results_table(&results, "model");
+        status = has_advised_rows(rows) ? advise(stdout, rows, wg_results_table(&results, "layers"))
+                                        : refuse_rows();
     } else {
-        status = has_advised_rows(rows) ? advise(stdout, rows, layers) : refuse_rows();
+        fail(status, &why);
     }
-    wg_table_free(rows);
-    wg_table_free(layers);
+    wg_free_results(&results);
     return status;
 }
 

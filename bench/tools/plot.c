@@ -49,12 +49,13 @@ static wg_exit report(wg_exit status, const wg_reason *why) {
 }
 
 /* A chart without points is passed over. */
-static bool draw_chart(const wg_chart *chart, const wg_results *results, const wg_gnuplot *gnuplot,
-                       const char *folder, size_t *drawn, wg_reason *why) {
+static bool draw_chart(const wg_chart *chart, const wg_results *results, bool is_recorded,
+                       const wg_gnuplot *gnuplot, const char *folder, size_t *drawn,
+                       wg_reason *why) {
     wg_points *points = wg_select_points(chart, results, why);
     bool fine = points != NULL;
     if (points && points->count > 0) {
-        fine = wg_write_chart_data(points, results, &gnuplot->scratch, why) &&
+        fine = wg_write_chart_data(points, results, is_recorded, &gnuplot->scratch, why) &&
                wg_run_gnuplot(gnuplot, chart->name, folder, why);
         if (fine) {
             printf("%s/%s.{svg,png}\n", folder, chart->name);
@@ -66,12 +67,13 @@ static bool draw_chart(const wg_chart *chart, const wg_results *results, const w
 }
 
 /* One chart's failure does not cost the others. */
-static wg_exit draw_all(const wg_results *results, const wg_gnuplot *gnuplot, const char *folder) {
+static wg_exit draw_all(const wg_results *results, bool is_recorded, const wg_gnuplot *gnuplot,
+                        const char *folder) {
     wg_exit status = WG_EXIT_OK;
     wg_reason why;
     size_t drawn = 0;
     for (size_t i = 0; i < wg_chart_count; i++) {
-        if (!draw_chart(&wg_charts[i], results, gnuplot, folder, &drawn, &why)) {
+        if (!draw_chart(&wg_charts[i], results, is_recorded, gnuplot, folder, &drawn, &why)) {
             status = report(WG_EXIT_FAILED, &why);
         }
     }
@@ -97,8 +99,9 @@ static wg_exit draw(const options *chosen, const wg_results *results) {
         return report(WG_EXIT_FAILED, &why);
     }
     const char *folder = chosen->out ? chosen->out : usual.text;
-    const wg_exit status = wg_ensure_folder(folder, &why) ? draw_all(results, &gnuplot, folder)
-                                                          : report(WG_EXIT_FAILED, &why);
+    const wg_exit status = wg_ensure_folder(folder, &why)
+                               ? draw_all(results, chosen->recorded, &gnuplot, folder)
+                               : report(WG_EXIT_FAILED, &why);
     wg_close_gnuplot(&gnuplot);
     return status;
 }
@@ -111,10 +114,10 @@ int main(int argc, char **argv) {
     if (!parse_options(argc, argv, &chosen, &status)) {
         return (int)status;
     }
-    if (!wg_load_results(chosen.run, chosen.recorded, &results, &why)) {
+    if (!wg_load_whole_run(chosen.run, &results, &why)) {
         status = report(WG_EXIT_USAGE, &why);
     } else if (chosen.summary) {
-        wg_print_summary(stdout, &results);
+        wg_print_summary(stdout, &results, chosen.recorded);
     } else {
         status = draw(&chosen, &results);
     }

@@ -21,11 +21,12 @@ static wg_exit complain(wg_exit status, const char *message) {
 /* Runs on cards of one name are told apart by their folders. */
 static void tell_apart(wg_reported_card *cards, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        const wg_label own = wg_results_label(&cards[i].run.results);
+        const wg_label own = wg_results_label(&cards[i].run.results, false);
         for (size_t j = 0; j < count; j++) {
-            if (j != i && strcmp(own.text, wg_results_label(&cards[j].run.results).text) == 0) {
-                cards[i].run.label =
-                    wg_format_label("%s (%s)", own.text, wg_last_name(cards[i].run.path).text);
+            if (j != i &&
+                strcmp(own.text, wg_results_label(&cards[j].run.results, false).text) == 0) {
+                cards[i].run.label = wg_format_label("%s (%s)", own.text,
+                                                     wg_last_name(cards[i].run.results.path).text);
             }
         }
     }

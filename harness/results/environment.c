@@ -79,7 +79,7 @@ void wg_environment_stamp(wg_environment *record) {
 }
 
 bool wg_environment_load(const char *path, wg_environment *record, wg_reason *why) {
-    wg_table *table = wg_load_result_table(path, WG_WHOLE_FILE, why);
+    wg_table *table = wg_load_result_table(path, NULL, WG_WHOLE_FILE, why);
     if (!table) {
         return false;
     }

@@ -4,7 +4,6 @@
 
 #include "harness/base/number.h"
 #include "harness/base/words.h"
-#include "harness/results/row_key.h"
 #include "harness/table/localized_number.h"
 #include "harness/table/sheet.h"
 
@@ -16,8 +15,9 @@ enum { EXACT_DIGITS = 17 };
 
 static const char *const HEADINGS[] = {"family",  "sweep", "name",  "variant", "origin", "status",
                                        "time_us", "note",  "check", "key",     "value",  NULL};
-static const char *const TEXTS[] = {"name", "sweep",   "variant", "config", "kernel", "note",
-                                    "key",  "finding", "model",   "layer",  "shape",  NULL};
+static const char *const TEXTS[] = {"name",  "sweep",  "variant", "config", "kernel",
+                                    "note",  "key",    "finding", "model",  "layer",
+                                    "shape", "digest", NULL};
 static const char *const FIGURES[] = {
     "time_us",  "time_lo_us", "time_hi_us", "samples",      "spread_pct",   "item_us",
     "tflops",   "gbps",       "vs_vendor",  "vs_vendor_lo", "vs_vendor_hi", "flops",
@@ -34,6 +34,7 @@ typedef enum {
 } cell_kind;
 
 typedef struct {
+    const wg_schema *schemas;
     wg_table *table;
     size_t row, column;
     cell_kind kind;
@@ -50,11 +51,12 @@ static bool names_quantity(const char *name) {
            strcmp(name, "cuda_driver") == 0;
 }
 
-static cell_kind kind_of_column(const char *family, const char *name) {
+static cell_kind kind_of_column(const wg_schema *schema, const char *name) {
     if (is_among(TEXTS, name)) {
         return TEXT;
     }
-    if (wg_is_number_axis(family, name)) {
+    const char *initial = wg_find_default(schema, name);
+    if (initial && strspn(initial, "@0123456789") > 0) {
         return AXIS;
     }
     if (is_among(FIGURES, name)) {
@@ -74,7 +76,8 @@ static bool walk(reader *at, bool (*visit)(reader *, const char *, wg_reason *),
         const char *family = wg_table_cell(table, at->row, families);
         if (at->row == 0 || strcmp(family, wg_table_cell(table, at->row - 1, families)) != 0) {
             for (size_t i = 0; i < wg_table_columns(table); i++) {
-                kinds[i] = kind_of_column(family, wg_table_heading(table, i));
+                kinds[i] =
+                    kind_of_column(wg_find_schema(at->schemas, family), wg_table_heading(table, i));
             }
         }
         if (keys != WG_NO_COLUMN && values != WG_NO_COLUMN) {
@@ -181,10 +184,12 @@ static bool check_comments(const wg_table *table, const wg_notes *notes, wg_reas
                      wg_table_source(table), notes->items[0].first_line);
 }
 
-wg_table *wg_scan_result_table(wg_text *text, wg_table_ending ending, wg_reason *why) {
+wg_table *wg_scan_result_table(wg_text *text, const wg_schema *schemas, wg_table_ending ending,
+                               wg_reason *why) {
     const wg_header header = wg_find_header(text, HEADINGS);
     wg_notes notes = {0};
-    reader at = {.table = wg_table_scan(text,
+    reader at = {.schemas = schemas,
+                 .table = wg_table_scan(text,
                                         (wg_dialect){.ending = ending,
                                                      .separator = header.separator,
                                                      .lines_above = header.line - (header.line > 0),
@@ -198,10 +203,11 @@ wg_table *wg_scan_result_table(wg_text *text, wg_table_ending ending, wg_reason 
     return NULL;
 }
 
-wg_table *wg_load_result_table(const char *path, wg_table_ending ending, wg_reason *why) {
+wg_table *wg_load_result_table(const char *path, const wg_schema *schemas, wg_table_ending ending,
+                               wg_reason *why) {
     wg_text text;
     wg_table *table =
-        wg_text_load(path, &text, why) ? wg_scan_result_table(&text, ending, why) : NULL;
+        wg_text_load(path, &text, why) ? wg_scan_result_table(&text, schemas, ending, why) : NULL;
     free(text.bytes);
     return table;
 }

@@ -162,7 +162,7 @@ START_TEST(bad_rows_name_their_line) {
         {FAST "gemm,a,2,auto,ok,,,,,\n", "gemm.csv:3: an ok row needs a time_us"},
         {FAST "gemm,a,2,auto,ok,1,x,1,,\n", "gemm.csv:3: time_lo_us is 'x'"},
         {FAST "gemm,a,2,auto,ok,1,2,3,,\n", "gemm.csv:3: time_us is not between"},
-        {"family,variant,status\n", "gemm.csv:1: no column is named time_us"},
+        {"family,variant,status\ngemm,auto,ok\n", "gemm.csv:1: no column is named time_us"},
         {"family,variant,status,time_us\ntoy,v,ok,1\n", "gemm.csv:2: the family 'toy'"}};
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
         put_runs(FAST, cases[i][0], CARD);

@@ -1,6 +1,5 @@
 #include "harness/base/words.h"
 #include "harness/plan/cases.h"
-#include "harness/results/row_key.h"
 #include "kernels/attention/attention.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/gemm.h"
@@ -9,6 +8,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define HEAD "family,variant,status,time_us,time_lo_us,time_hi_us"
 #define ROW "gemm,auto,ok,100,100,100"
@@ -19,17 +19,24 @@ static size_t matches(const char *before, const char *after) {
     return wg_judge_texts(before, after, rules)->matched;
 }
 
+static const char *axes_of(const char *text) {
+    static wg_record row;
+    free(row.axes);
+    row = (wg_record){.table = wg_expect_table(text)};
+    wg_reason why;
+    ck_assert_msg(wg_read_record(wg_schemas, "", &row, &why), "%s", why.text);
+    return row.axes;
+}
+
 static void expect_defaults(const wg_family *family, const char *columns, const char *cells,
                             const char *flags) {
     char text[WG_TEXT_SIZE];
-    snprintf(text, sizeof text, "family%s\n%s%s\n", columns, family->name, cells);
+    snprintf(text, sizeof text, "status,family%s\nok,%s%s\n", columns, family->name, cells);
     wg_reason why;
     wg_case point;
-    char ours[WG_AXES_TEXT_SIZE];
     char theirs[WG_CASE_NAME_SIZE];
     ck_assert_msg(wg_parse_case(family, flags, &point, &why), "%s", why.text);
-    ck_assert(wg_spell_axes(wg_expect_table(text), 0, ours, &why));
-    ck_assert_str_eq(ours, wg_spell_case(family, &point, 0, theirs));
+    ck_assert_str_eq(axes_of(text), wg_spell_case(family, &point, 0, theirs));
 }
 
 START_TEST(axes_and_defaults_are_those_of_the_families) {
@@ -48,16 +55,15 @@ START_TEST(so_are_those_of_model_transfer_and_load) {
                                            {"transfer", "--test launch", "test", "launch"},
                                            {"load", "--batch 4", "batch", "4"}};
     const char *const *given = CASES[_i];
-    char text[WG_TEXT_SIZE], ours[WG_AXES_TEXT_SIZE], theirs[WG_AXES_TEXT_SIZE] = "";
+    char text[WG_TEXT_SIZE], theirs[WG_AXES_TEXT_SIZE] = "";
     snprintf(text, sizeof text, "%s --list --format csv", given[1]);
     const wg_table *listed = wg_expect_table(wg_run_built(given[0], text).out);
     for (size_t i = wg_table_find(listed, "name") + 1; i < wg_table_columns(listed); i++) {
         wg_append(theirs, sizeof theirs, "%s%s=%s", *theirs ? " " : "", wg_table_heading(listed, i),
                   wg_table_cell(listed, 0, i));
     }
-    snprintf(text, sizeof text, "family,%s\n%s,%s\n", given[2], given[0], given[3]);
-    ck_assert(wg_spell_axes(wg_expect_table(text), 0, ours, &(wg_reason){""}));
-    ck_assert_str_eq(ours, theirs);
+    snprintf(text, sizeof text, "status,family,%s\nok,%s,%s\n", given[2], given[0], given[3]);
+    ck_assert_str_eq(axes_of(text), theirs);
 }
 END_TEST
 
@@ -140,7 +146,7 @@ START_TEST(repeats_of_a_key_become_one_row) {
     const wg_comparison *found = wg_judge_texts(
         once, HEAD "\ngemm,auto,ok,130,129,131\n" ROW "\ngemm,auto,ok,110,109,111\n", rules);
     ck_assert_uint_eq(found->count, 1);
-    const wg_keyed_row *merged = found->pairs[0].after;
+    const wg_record *merged = found->pairs[0].after;
     ck_assert(merged->time_us == 110 && merged->low_us == 100 && merged->high_us == 131);
     found = wg_judge_texts(once, HEAD "\n" ROW "\ngemm,auto,wrong,,,\n", rules);
     ck_assert_uint_eq(found->tally[WG_PAIR_BROKEN], 1);

@@ -134,10 +134,10 @@ static int slower_rows(double spread, double planted) {
             logs[i] = spread * normal(&state);
         }
         const double spread_pct = wg_measured_spread_pct(logs, REPEATS, 3);
-        wg_keyed_row rows[2];
+        wg_record rows[2];
         for (int i = 0; i < 2; i++) {
             const double time = exp(logs[REPEATS + i]) * (i == 0 ? 1 : planted);
-            rows[i] = (wg_keyed_row){
+            rows[i] = (wg_record){
                 .time_us = time, .low_us = time, .high_us = time, .spread_pct = spread_pct};
         }
         count += wg_ratio_of_times(&rows[0], &rows[1], &(wg_compare_rules){0}).low > 1.03;
@@ -154,7 +154,7 @@ START_TEST(a_measured_spread_holds_chance_down_however_unsteady_the_row) {
 END_TEST
 
 TCase *wg_compare_noise_tests(void) {
-    TCase *tests = tcase_create("noise");
+    TCase *tests = wg_scratch_tests("noise");
     tcase_set_timeout(tests, 60);
     tcase_add_test(tests, pure_noise_raises_no_alarm);
     tcase_add_test(tests, the_scatter_of_the_rows_stands_in_for_the_spread);

@@ -13,7 +13,7 @@ static const char CLEAN[] = "family,name,bytes,variant,status,time_us,gbps,note\
 
 static wg_table *load(const char *text, wg_reason *why) {
     wg_spit("saved.csv", text);
-    return wg_load_result_table("saved.csv", WG_MAY_BE_TORN, why);
+    return wg_load_result_table("saved.csv", wg_schemas, WG_MAY_BE_TORN, why);
 }
 
 START_TEST(saved_forms_give_the_clean_cells) {

@@ -1,27 +1,21 @@
 #include "tests/compare/suite.h"
 
+#include "bench/tools/compare/side.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>
 
-static void read_rows(const char *text, wg_keyed_rows *rows, wg_table **table) {
-    wg_timings_free(rows);
-    wg_table_free(*table);
-    wg_reason why;
-    *table = wg_table_parse("rows", text, strlen(text), WG_WHOLE_FILE, &why);
-    ck_assert_msg(*table && wg_add_timings(rows, *table, &why), "%s", why.text);
-    wg_settle_timings(rows);
-}
-
 const wg_comparison *wg_judge_texts(const char *before, const char *after, wg_compare_rules rules) {
-    static wg_table *tables[2];
-    static wg_keyed_rows rows[2];
+    static wg_side sides[2];
     static wg_comparison comparison;
-    read_rows(before, &rows[0], &tables[0]);
-    read_rows(after, &rows[1], &tables[1]);
-    free(comparison.pairs);
     wg_reason why;
-    ck_assert(wg_compare_runs(&rows[0], &rows[1], &rules, &comparison, &why));
+    for (size_t i = 0; i < 2; i++) {
+        wg_side_free(&sides[i]);
+        wg_spit("rows.csv", i == 0 ? before : after);
+        ck_assert_msg(wg_load_side("rows.csv", &sides[i], &why), "%s", why.text);
+    }
+    free(comparison.pairs);
+    ck_assert(wg_compare_runs(&sides[0].rows, &sides[1].rows, &rules, &comparison, &why));
     return &comparison;
 }
 

@@ -63,10 +63,11 @@ static bool names_the_file(const wg_reason *why) {
 }
 
 static void read_as_results(const char *bytes, size_t size) {
+    static const wg_schema SCHEMAS[] = {{.family = "gemm", .axes = {{"m", "1"}, {"n", "@m"}}}, {0}};
     wg_reason why = {{0}};
     wg_text text;
     wg_table *table = wg_text_copy("f", bytes, size, &text, &why)
-                          ? wg_scan_result_table(&text, WG_MAY_BE_TORN, &why)
+                          ? wg_scan_result_table(&text, SCHEMAS, WG_MAY_BE_TORN, &why)
                           : NULL;
     free(text.bytes);
     require(table || names_the_file(&why));

@@ -43,7 +43,7 @@ START_TEST(bad_usage_is_named) {
 END_TEST
 
 START_TEST(an_unreadable_run_is_named) {
-    expect(WG_PLOT("run"), WG_EXIT_USAGE, "run/environment.csv: No such file");
+    expect(WG_PLOT("run"), WG_EXIT_USAGE, "run: No such file");
     put_run();
     wg_put_file("run", "gemm.csv", "m,n,k\n1,2,3\n");
     expect(WG_PLOT("run"), WG_EXIT_USAGE, "run/gemm.csv:1: no column is named status");

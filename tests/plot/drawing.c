@@ -54,7 +54,7 @@ static void expect_gpu_charts(const char *folder, const char *device) {
 static void expect_recorded_charts(const char *run, const char *folder) {
     wg_results results;
     wg_reason why;
-    ck_assert_msg(wg_load_results(run, true, &results, &why), "%s", why.text);
+    ck_assert_msg(wg_load_whole_run(run, &results, &why), "%s", why.text);
     size_t drawn = 0;
     for (size_t i = 0; i < wg_chart_count; i++) {
         wg_points *points = wg_select_points(&wg_charts[i], &results, &why);
@@ -88,19 +88,21 @@ static void put_sparse_run(const char *environment, const char *const *sweeps, c
     static const char *const FILES[] = {"memory.csv", "gemm.csv", "conv.csv", "attention.csv",
                                         "mine.csv"};
     char rows[4096] =
-        "family,n,k,vs_vendor,sweep,variant,origin,status,name,pattern,dtype,cache,m,"
+        "family,n,k,vs_vendor,sweep,name,variant,origin,status,pattern,dtype,cache,m,"
         "seq,kv_seq,batch,bytes,word,"
         "loads,threads,offset,stride,window,flops,gbps,tflops,item_us,time_us,floor_us\n";
     for (; *sweeps; sweeps++) {
         const size_t used = strlen(rows);
         snprintf(
             rows + used, sizeof rows - used,
-            "mine,512,512,1.1,%s,%s,ok,one,copy,bf16,cold,512,512,512,1,4096,4,1,256,0,1,32,1e6,"
+            "mine,512,512,1.1,%s,one,%s,ok,copy,bf16,cold,512,512,512,1,4096,4,1,256,0,1,32,1e6,"
             "800,90,2,2,1\n",
             *sweeps, who);
     }
     wg_put_file("run", "environment.csv", environment);
     for (size_t i = 0; i < WG_COUNT(FILES); i++) {
+        const bool is_own = i + 1 == WG_COUNT(FILES);
+        memcpy(rows, is_own ? "family" : "unused", strlen("family"));
         wg_put_file("run", FILES[i], rows);
     }
 }

@@ -11,7 +11,7 @@ static wg_points *try_points(const char *chart, const char *file, const char *ro
                              wg_reason *why) {
     wg_put_file("run", "environment.csv", WG_TEST_ENVIRONMENT);
     wg_put_file("run", file, rows);
-    ck_assert_msg(wg_load_results("run", false, &results, why), "%s", why->text);
+    ck_assert_msg(wg_load_whole_run("run", &results, why), "%s", why->text);
     for (size_t i = 0; i < wg_chart_count; i++) {
         if (strcmp(wg_charts[i].name, chart) == 0) {
             return wg_select_points(&wg_charts[i], &results, why);

@@ -124,7 +124,7 @@ START_TEST(bad_input_is_named_and_loses_nothing) {
     }
     expect_exit("", WG_EXIT_USAGE, "name a run folder");
     expect_exit("a --price p.csv", WG_EXIT_USAGE, "did you mean --prices");
-    expect_exit("a absent", WG_EXIT_USAGE, "absent/environment.csv: No such file");
+    expect_exit("a absent", WG_EXIT_USAGE, "absent: No such file");
     expect_exit("a/gemm.csv", WG_EXIT_USAGE, "not a file");
     expect_exit("a --out p.csv", WG_EXIT_FAILED, "Not a directory");
     wg_spit("b/gemm.csv", HEAD "gemm,,x,1,auto,ours,ok,#####,,,,,,\n");

@@ -77,9 +77,9 @@ wg_phrase wg_phrase_change(const wg_pair *pair) {
     return phrase;
 }
 
-wg_phrase wg_phrase_conditions(const wg_keyed_row *row) {
+wg_phrase wg_phrase_conditions(const wg_record *row) {
     const char *const conditions[][2] = {
-        {row->cache, WG_USUAL_CACHE}, {row->mode, WG_USUAL_MODE}, {row->data, WG_USUAL_DATA}};
+        {row->cache, WG_DEFAULT_CACHE}, {row->mode, WG_DEFAULT_MODE}, {row->data, WG_DEFAULT_DATA}};
     wg_phrase phrase = {""};
     for (size_t i = 0; i < WG_COUNT(conditions); i++) {
         if (strcmp(conditions[i][0], conditions[i][1]) != 0) {
@@ -90,7 +90,7 @@ wg_phrase wg_phrase_conditions(const wg_keyed_row *row) {
 }
 
 wg_phrase wg_phrase_remark(const wg_pair *pair) {
-    const wg_keyed_row *row = wg_pair_row(pair);
+    const wg_record *row = wg_pair_row(pair);
     wg_phrase phrase = {""};
     if (!row->is_ok) {
         SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);

@@ -30,7 +30,7 @@ wg_phrase wg_phrase_outcome(const wg_gate_report *findings);
 /* "+5.1% (+4.2% to +6.0%)", or "" for a pair without two times. */
 wg_phrase wg_phrase_change(const wg_pair *pair);
 /* The conditions that are not the defaults, as " [hot] [zeros]". */
-wg_phrase wg_phrase_conditions(const wg_keyed_row *row);
+wg_phrase wg_phrase_conditions(const wg_record *row);
 /* Why a row is not ok, or what else bears on its verdict; often "". */
 wg_phrase wg_phrase_remark(const wg_pair *pair);
 

@@ -64,7 +64,7 @@ static void judge_statuses(fleet *gpus, size_t key) {
     const wg_survey *survey = gpus->survey;
     const bool is_usual = 2 * gpus->crowds[key].count > survey->run_count;
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_keyed_row *row = survey->cells[key * survey->run_count + run];
+        const wg_record *row = survey->cells[key * survey->run_count + run];
         if (row ? !row->is_ok && (is_usual || strcmp(row->status, "skipped") != 0) : is_usual) {
             note(gpus, (oddity){run, key, row ? WG_PAIR_BROKEN : WG_PAIR_MISSING, 0,
                                 gpus->crowds[key].median, (double)NAN});
@@ -216,13 +216,17 @@ static void list_gpus(wg_lister *lister, const void *subject) {
 }
 
 static void list_oddity(wg_lister *lister, const wg_survey *survey, const oddity *item) {
-    const wg_keyed_row *row = survey->cells[item->key * survey->run_count + item->run];
-    wg_keyed_row key = *wg_row_of_key(survey, item->key);
+    const wg_record *row = survey->cells[item->key * survey->run_count + item->run];
+    wg_record key = *wg_row_of_key(survey, item->key);
     wg_phrase name, family = {""};
     if (item->family_rows > 0) {
         wg_append(family.text, sizeof family.text, "the median of its %zu rows", item->family_rows);
-        key = (wg_keyed_row){key.family,         "", WG_USUAL_CACHE, WG_USUAL_DATA, WG_USUAL_MODE,
-                             .name = family.text};
+        key = (wg_record){.family = key.family,
+                          .variant = "",
+                          .cache = WG_DEFAULT_CACHE,
+                          .data = WG_DEFAULT_DATA,
+                          .mode = WG_DEFAULT_MODE,
+                          .name = family.text};
         row = NULL;
     }
     wg_cells line = {.count = 0};

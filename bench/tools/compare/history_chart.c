@@ -105,7 +105,7 @@ static size_t count_shifts(const wg_history *history, const panel *part, size_t 
 static void write_panel(FILE *file, const chart *plan, size_t index, const double *values) {
     const wg_survey *survey = plan->history->survey;
     const panel *part = &plan->panels[index];
-    const wg_keyed_row *row = wg_row_of_key(survey, part->first_key);
+    const wg_record *row = wg_row_of_key(survey, part->first_key);
     wg_phrase title = {""};
     if (part->is_family) {
         wg_append(title.text, sizeof title.text, "%s: geometric mean of %zu rows", row->family,

@@ -36,7 +36,7 @@ static void write_differences(FILE *stream, const wg_gate_report *findings) {
 }
 
 static void add_pair(wg_writer *writer, const wg_pair *pair) {
-    const wg_keyed_row *row = wg_pair_row(pair);
+    const wg_record *row = wg_pair_row(pair);
     wg_phrase remark = wg_phrase_remark(pair);
     wg_cells cells = {.count = 0};
     wg_put_text(&cells, "verdict", wg_pair_verdict_names[pair->verdict]);

@@ -17,7 +17,7 @@ static bool is_undecided(wg_pair_verdict verdict) {
 
 /* Named by its key, since names may repeat or change and CI servers follow a test by its name. */
 static void write_pair(FILE *stream, const wg_pair *pair) {
-    const wg_keyed_row *row = wg_pair_row(pair);
+    const wg_record *row = wg_pair_row(pair);
     wg_phrase conditions = wg_phrase_conditions(row);
     fputs("    <testcase classname=\"", stream);
     WRITE_TEXTS(stream, row->family, ".", row->variant);

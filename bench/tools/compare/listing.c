@@ -76,7 +76,7 @@ void wg_write_listing(FILE *stream, wg_compare_format format, const wg_listing *
     }
 }
 
-void wg_put_key(wg_cells *line, const wg_keyed_row *row, wg_phrase *name) {
+void wg_put_key(wg_cells *line, const wg_record *row, wg_phrase *name) {
     *name->text = '\0';
     wg_append(name->text, sizeof name->text, "%s%s", row->name, wg_phrase_conditions(row).text);
     wg_put_text(line, "family", row->family);

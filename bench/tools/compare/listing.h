@@ -20,7 +20,7 @@ void wg_list(wg_lister *lister, const wg_cells *line);
 void wg_write_listing(FILE *stream, wg_compare_format format, const wg_listing *listing);
 
 /* Adds a row's family, case and variant to a line. The case's text is kept in `name`. */
-void wg_put_key(wg_cells *line, const wg_keyed_row *row, wg_phrase *name);
+void wg_put_key(wg_cells *line, const wg_record *row, wg_phrase *name);
 /* Adds the change that a difference of logarithms stands for. */
 void wg_put_change(wg_cells *line, double difference);
 

@@ -11,7 +11,7 @@ static size_t set_spreads(const wg_survey *repeats, double threshold_pct, wg_key
                           double *times) {
     size_t set = 0;
     size_t key = 0;
-    for (wg_keyed_row *row = rows->items; row < rows->items + rows->count; row++) {
+    for (wg_record *row = rows->items; row < rows->items + rows->count; row++) {
         while (key < repeats->key_count && wg_order_keys(wg_row_of_key(repeats, key), row) < 0) {
             key++;
         }

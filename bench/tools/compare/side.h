@@ -9,8 +9,7 @@ typedef struct {
     const char *path;
     wg_keyed_rows rows;         /* settled */
     wg_environment environment; /* empty where there is no record */
-    wg_table **tables;
-    size_t table_count, table_capacity;
+    wg_results results;
     bool is_empty; /* it was refused only for being a folder without results */
 } wg_side;
 

@@ -103,8 +103,8 @@ static bool check_runs(const wg_compare_request *request, const wg_survey *surve
 }
 
 /* The least key among the runs' next rows, or NULL after the last. */
-static const wg_keyed_row *next_key(const wg_survey *survey, const size_t *taken) {
-    const wg_keyed_row *least = NULL;
+static const wg_record *next_key(const wg_survey *survey, const size_t *taken) {
+    const wg_record *least = NULL;
     for (size_t run = 0; run < survey->run_count; run++) {
         const wg_keyed_rows *rows = &survey->runs[run].side.rows;
         if (taken[run] < rows->count &&
@@ -120,10 +120,9 @@ static bool match_rows(wg_survey *survey, wg_reason *why) {
     size_t *taken = calloc(count + 1, sizeof *taken);
     size_t capacity = 0;
     bool has_room = taken != NULL;
-    for (const wg_keyed_row *key; has_room && (key = next_key(survey, taken));) {
-        const wg_keyed_row **cells =
-            wg_grow(survey->cells, &capacity, (survey->key_count + 1) * count,
-                    sizeof(const wg_keyed_row *));
+    for (const wg_record *key; has_room && (key = next_key(survey, taken));) {
+        const wg_record **cells = wg_grow(survey->cells, &capacity, (survey->key_count + 1) * count,
+                                          sizeof(const wg_record *));
         has_room = cells != NULL;
         survey->cells = has_room ? cells : survey->cells;
         for (size_t run = 0; has_room && run < count; run++) {
@@ -161,8 +160,8 @@ void wg_free_survey(wg_survey *survey) {
     free(survey->cells);
 }
 
-const wg_keyed_row *wg_row_of_key(const wg_survey *survey, size_t key) {
-    const wg_keyed_row *const *cell = &survey->cells[key * survey->run_count];
+const wg_record *wg_row_of_key(const wg_survey *survey, size_t key) {
+    const wg_record *const *cell = &survey->cells[key * survey->run_count];
     while (!*cell) {
         cell++;
     }
@@ -179,14 +178,14 @@ size_t wg_end_of_family(const wg_survey *survey, size_t key) {
 
 void wg_log_times(const wg_survey *survey, size_t key, double *values) {
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_keyed_row *row = survey->cells[key * survey->run_count + run];
+        const wg_record *row = survey->cells[key * survey->run_count + run];
         values[run] = row && row->is_ok ? log(row->time_us) : (double)NAN;
     }
 }
 
 double wg_stated_noise(const wg_survey *survey, size_t key, double spread_pct, double *scratch) {
     for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_keyed_row *row = survey->cells[key * survey->run_count + run];
+        const wg_record *row = survey->cells[key * survey->run_count + run];
         scratch[run] = row && row->is_ok
                            ? wg_noise_of_time(row, &(wg_compare_rules){.spread_pct = spread_pct})
                            : (double)NAN;

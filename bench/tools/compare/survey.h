@@ -14,7 +14,7 @@ typedef struct {
     wg_surveyed_run *runs;
     size_t run_count;
     /* cells[key * run_count + run] is NULL where the run lacks the key. Keys are in order. */
-    const wg_keyed_row **cells;
+    const wg_record **cells;
     size_t key_count;
 } wg_survey;
 
@@ -27,7 +27,7 @@ bool wg_load_survey(const wg_compare_request *request, wg_run_order order, wg_su
 void wg_free_survey(wg_survey *survey);
 
 /* The first run's row for a key, of those that have one. */
-const wg_keyed_row *wg_row_of_key(const wg_survey *survey, size_t key);
+const wg_record *wg_row_of_key(const wg_survey *survey, size_t key);
 /* The key after the last of this one's family. */
 size_t wg_end_of_family(const wg_survey *survey, size_t key);
 /* The logarithm of each run's time for a key, or NaN. */

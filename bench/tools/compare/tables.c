@@ -5,7 +5,7 @@
 
 enum { VERDICT, FAMILY, CASE, VARIANT, OLD_TIME, NEW_TIME, CHANGE, REMARK, COLUMNS };
 
-static wg_phrase phrase_time(const wg_keyed_row *row) {
+static wg_phrase phrase_time(const wg_record *row) {
     wg_phrase phrase = {"-"};
     if (row && row->is_ok) {
         snprintf(phrase.text, sizeof phrase.text, "%.2f", row->time_us);
@@ -14,7 +14,7 @@ static wg_phrase phrase_time(const wg_keyed_row *row) {
 }
 
 static void put_pair(wg_text_table *table, const wg_pair *pair) {
-    const wg_keyed_row *row = wg_pair_row(pair);
+    const wg_record *row = wg_pair_row(pair);
     wg_phrase name = {""};
     wg_append(name.text, sizeof name.text, "%s%s", row->name, wg_phrase_conditions(row).text);
     wg_phrase old_time = phrase_time(pair->before);

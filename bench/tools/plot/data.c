@@ -15,10 +15,10 @@ static void write_labels(FILE *file, const char *kind, const wg_labels *labels) 
     }
 }
 
-static void write_device(FILE *file, const wg_results *results) {
+static void write_device(FILE *file, const wg_results *results, bool is_recorded) {
     static const char *const FIGURES[] = {"pin_gbps", "l2_bytes"};
     fputs("device = ", file);
-    wg_write_gnuplot_string(file, wg_results_label(results).text);
+    wg_write_gnuplot_string(file, wg_results_label(results, is_recorded).text);
     fputc('\n', file);
     for (size_t i = 0; i < WG_COUNT(FIGURES); i++) {
         fprintf(file, "%s = " REAL "\n", FIGURES[i], wg_results_figure(results, FIGURES[i]));
@@ -93,7 +93,7 @@ static void write_fallback(FILE *file, const wg_points *points) {
     fprintf(file, "any_fell_back = %d\n", any);
 }
 
-static bool write_variables(const wg_points *points, const wg_results *results,
+static bool write_variables(const wg_points *points, const wg_results *results, bool is_recorded,
                             const wg_path *folder, wg_reason *why) {
     wg_path path;
     FILE *file = wg_format_path(&path, why, "%s/" WG_CHART_VARIABLES, folder->text)
@@ -102,7 +102,7 @@ static bool write_variables(const wg_points *points, const wg_results *results,
     if (!file) {
         return false;
     }
-    write_device(file, results);
+    write_device(file, results, is_recorded);
     write_fallback(file, points);
     write_labels(file, "panel", &points->panels);
     write_labels(file, "series", &points->series);
@@ -123,8 +123,8 @@ static void write_point(FILE *file, const wg_point *point) {
             point->starts_wave, isfinite(over_floor) ? over_floor : 0, wg_fell_back(point->row));
 }
 
-bool wg_write_chart_data(const wg_points *points, const wg_results *results, const wg_path *folder,
-                         wg_reason *why) {
+bool wg_write_chart_data(const wg_points *points, const wg_results *results, bool is_recorded,
+                         const wg_path *folder, wg_reason *why) {
     for (size_t i = 0, curve = 1; i < points->count; curve++) {
         wg_path path;
         FILE *file = wg_format_path(&path, why, "%s/curve%zu.tsv", folder->text, curve)
@@ -140,5 +140,5 @@ bool wg_write_chart_data(const wg_points *points, const wg_results *results, con
             return false;
         }
     }
-    return write_variables(points, results, folder, why);
+    return write_variables(points, results, is_recorded, folder, why);
 }

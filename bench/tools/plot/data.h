@@ -8,7 +8,7 @@
 #define WG_CHART_VARIABLES "variables.gp"
 
 /* A tab-separated file of numbers for each curve, and all the text in WG_CHART_VARIABLES. */
-bool wg_write_chart_data(const wg_points *points, const wg_results *results, const wg_path *folder,
-                         wg_reason *why);
+bool wg_write_chart_data(const wg_points *points, const wg_results *results, bool is_recorded,
+                         const wg_path *folder, wg_reason *why);
 
 #endif

@@ -14,7 +14,8 @@ static bool meets(const wg_record *row, const wg_condition *condition) {
 }
 
 static bool fits(const wg_source *source, const wg_record *row) {
-    bool holds = allows(source->families, row->family) &&
+    const bool is_own = row->axes && !row->schema;
+    bool holds = allows(source->families, is_own ? "own" : row->family) &&
                  allows(source->sweeps, wg_record_text(row, "sweep")) &&
                  !meets(row, &source->unless);
     for (size_t i = 0; holds && i < WG_MAX_CONDITIONS && source->where[i].column; i++) {
@@ -141,7 +142,7 @@ wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg
     }
     for (size_t i = 0; i < row_count; i++) {
         const wg_record *row = &results->rows[i];
-        const bool counts = i >= results->row_count || wg_record_is(row, "status", "ok");
+        const bool counts = i >= results->row_count || row->is_ok;
         if (counts && !add_row(points, chart, row)) {
             wg_table_refuse(row->table, row->index, why, "%s has room for only %d names",
                             chart->name, WG_MAX_LABELS);

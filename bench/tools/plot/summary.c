@@ -22,7 +22,7 @@ static bool matches(const wg_record *row, const char *column, const char *text) 
 }
 
 static bool passes(const wg_record *row, const filter *wanted) {
-    return wg_record_is(row, "status", "ok") && strcmp(row->family, wanted->family) == 0 &&
+    return row->is_ok && strcmp(row->family, wanted->family) == 0 &&
            (!wanted->origins || wg_is_listed(wanted->origins, wg_record_text(row, "origin"))) &&
            matches(row, "variant", wanted->variant) && matches(row, "pattern", wanted->pattern) &&
            matches(row, "sweep", wanted->sweep) &&
@@ -62,8 +62,8 @@ static double geometric_mean(const tally *sum) {
     return exp(sum->log_sum / (double)sum->count);
 }
 
-static void print_counts(FILE *out, const wg_results *results) {
-    fprintf(out, "%s\n%zu rows:", wg_results_label(results).text, results->row_count);
+static void print_counts(FILE *out, const wg_results *results, bool is_recorded) {
+    fprintf(out, "%s\n%zu rows:", wg_results_label(results, is_recorded).text, results->row_count);
     for (size_t status = 0; status < WG_COUNT(STATUSES); status++) {
         size_t count = 0;
         for (size_t i = 0; i < results->row_count; i++) {
@@ -188,9 +188,9 @@ static void print_faults(FILE *out, const wg_results *results) {
     size_t count = 0;
     for (size_t i = 0; i < results->row_count; i++) {
         const wg_record *row = &results->rows[i];
-        const char *status = wg_record_text(row, "status");
-        if (wg_is_listed("wrong failed", status) && ++count <= MOST_FAULTS) {
-            fprintf(out, HEADING "%s %s: %s\n", status, row->family,
+        if (row->is_fault && ++count <= MOST_FAULTS) {
+            fprintf(out, HEADING "%s %s: %s\n", row->status,
+                    wg_plain_label(row->family, WG_NAME_SIZE).text,
                     wg_record_label(row, "{variant}, {name}").text,
                     wg_record_label(row, "{note}").text);
         }
@@ -200,8 +200,8 @@ static void print_faults(FILE *out, const wg_results *results) {
     }
 }
 
-void wg_print_summary(FILE *out, const wg_results *results) {
-    print_counts(out, results);
+void wg_print_summary(FILE *out, const wg_results *results, bool is_recorded) {
+    print_counts(out, results, is_recorded);
     print_memory(out, results);
     for (size_t i = 0; i < WG_COUNT(COMPUTE_FAMILIES); i++) {
         print_family(out, results, COMPUTE_FAMILIES[i]);

@@ -4,6 +4,6 @@
 
 #include "bench/tools/plot/results.h"
 
-void wg_print_summary(FILE *out, const wg_results *results);
+void wg_print_summary(FILE *out, const wg_results *results, bool is_recorded);
 
 #endif

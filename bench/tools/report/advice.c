@@ -88,8 +88,9 @@ static bool write_layer_advice(wg_page *page, const wg_reported_run *run) {
 /* Their shares of time are those of the naive kernel, and not of the network. */
 static void write_untuned(const wg_page *page, const wg_reported_run *run) {
     size_t count = 0;
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (entry->timing->is_ok && wg_ran_untuned(&entry->record) && count++ < MOST_UNTUNED) {
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (entry->is_ok && wg_ran_untuned(entry) && count++ < MOST_UNTUNED) {
             wg_page_paragraph(page, "Do not plan by the times of %s.",
                               wg_fallback_label(entry).text);
         }
@@ -100,14 +101,15 @@ static void write_untuned(const wg_page *page, const wg_reported_run *run) {
 }
 
 static bool write_network_advice(const wg_page *page, const wg_reported_run *run) {
-    const wg_table *rows = wg_run_table(run, "model");
+    const wg_table *rows = wg_results_table(&run->results, "model");
     if (!rows) {
         return false;
     }
     char *text = NULL;
     size_t size = 0;
     FILE *stream = wg_or_exit(open_memstream(&text, &size));
-    const bool is_printed = wg_print_advice(stream, rows, run->layers, &(wg_limits){0}, NULL);
+    const bool is_printed = wg_print_advice(stream, rows, wg_results_table(&run->results, "layers"),
+                                            &(wg_limits){0}, NULL);
     wg_or_exit(fclose(stream) == 0 && is_printed ? text : NULL);
     if (size > 0) {
         wg_page_paragraph(page, "For whole networks:");

@@ -13,36 +13,37 @@ static const double LONG_SOAK_S = 300;
 /* Of the capacity. Below it few requests queue. */
 static const double LEAST_LOAD_PCT = 50;
 
-static wg_estimate figure_of(const wg_entry *entry, const char *column) {
-    return wg_stated_ratio(&entry->record, column);
+static wg_estimate figure_of(const wg_record *entry, const char *column) {
+    return wg_stated_ratio(entry, column);
 }
 
 static wg_estimate without_interval(wg_estimate ratio) {
     return (wg_estimate){ratio.median, (double)NAN, (double)NAN};
 }
 
-static wg_estimate figure_over(const wg_entry *entry, const wg_entry *other, const char *column) {
+static wg_estimate figure_over(const wg_record *entry, const wg_record *other, const char *column) {
     return wg_quotient(figure_of(entry, column), figure_of(other, column));
 }
 
-static bool is_test(const wg_entry *entry, const char *tests) {
-    return entry->timing->is_ok && strcmp(entry->record.family, "load") == 0 &&
-           wg_is_listed(tests, wg_entry_text(entry, "test").text);
+static bool is_test(const wg_record *entry, const char *tests) {
+    return entry->is_ok && strcmp(entry->family, "load") == 0 &&
+           wg_is_listed(tests, wg_record_text(entry, "test"));
 }
 
 /* ---- gpu-util ---- */
 
 static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
     wg_note_obstacle(finding, run, "load", (wg_condition){"test", "util"});
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (!is_test(entry, "util") || wg_entry_is(entry, "tenant", "pcie")) {
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (!is_test(entry, "util") || wg_record_is(entry, "tenant", "pcie")) {
             continue;
         }
         const wg_estimate util_pct = figure_of(entry, "util_pct");
-        const double roof_pct = wg_entry_number(entry, "roof_pct");
-        const wg_label subject = wg_entry_label(entry, "{config}");
+        const double roof_pct = wg_record_number(entry, "roof_pct");
+        const wg_label subject = wg_record_label(entry, "{config}");
         wg_add_evidence(finding, 0, subject, wg_scaled(util_pct, 1 / roof_pct),
-                        wg_entry_is(entry, "tenant", "one-block"));
+                        wg_record_is(entry, "tenant", "one-block"));
         if (isnan(util_pct.median)) {
             finding->obstacle = wg_format_label("NVML gave no utilisation, as under MIG.");
         } else if (roof_pct > 0) {
@@ -65,17 +66,17 @@ const wg_claim wg_claim_gpu_util = {
 
 /* ---- tail ---- */
 
-static void add_tail(wg_finding *finding, const wg_entry *entry) {
+static void add_tail(wg_finding *finding, const wg_record *entry) {
     const wg_estimate p99_us = figure_of(entry, "p99_us");
-    const double mean_us = wg_entry_number(entry, "mean_us");
-    const double late_us = wg_entry_number(entry, "late_us");
+    const double mean_us = wg_record_number(entry, "mean_us");
+    const double late_us = wg_record_number(entry, "late_us");
     const bool is_paced =
-        wg_entry_is(entry, "arrivals", "poisson") && wg_entry_is(entry, "rate", "0");
-    const bool is_light = is_paced && wg_entry_number(entry, "load_pct") < LEAST_LOAD_PCT;
+        wg_record_is(entry, "arrivals", "poisson") && wg_record_is(entry, "rate", "0");
+    const bool is_light = is_paced && wg_record_number(entry, "load_pct") < LEAST_LOAD_PCT;
     /* The host's own delays then make much of the tail. */
     const bool is_late = late_us > p99_us.median / 2;
-    const wg_label label = wg_entry_label(entry, is_paced ? SERVER ", {test} at {load_pct}% load"
-                                                          : SERVER ", {arrivals}{rate? at #/s}");
+    const wg_label label = wg_record_label(entry, is_paced ? SERVER ", {test} at {load_pct}% load"
+                                                           : SERVER ", {arrivals}{rate? at #/s}");
     const wg_estimate ratio = wg_scaled(p99_us, 1 / mean_us);
     wg_add_evidence(finding, 0, label, is_late ? without_interval(ratio) : ratio, !is_light);
     if (isnan(p99_us.median)) {
@@ -90,17 +91,18 @@ static void add_tail(wg_finding *finding, const wg_entry *entry) {
 }
 
 static void gather_tail(const wg_reported_run *run, wg_finding *finding) {
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (is_test(entry, "serve soak") && wg_entry_is(entry, "tenant", "none") &&
-            wg_entry_is(entry, "fallback", "0") && wg_entry_is(entry, "fail_ms", "0")) {
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (is_test(entry, "serve soak") && wg_record_is(entry, "tenant", "none") &&
+            wg_record_is(entry, "fallback", "0") && wg_record_is(entry, "fail_ms", "0")) {
             add_tail(finding, entry);
         }
     }
     const wg_grouping ramps = {"load", "batch", .where = {{"test", "ramp"}}};
     for (wg_groups group = wg_group_rows(run, &ramps); wg_next_group(&group);) {
         for (size_t i = 1; i < group.count && group.members->value == 1; i++) {
-            const wg_entry *batched = group.members[i].entry;
-            wg_add_evidence(finding, 1, wg_entry_label(batched, SERVER ", streams {streams}"),
+            const wg_record *batched = group.members[i].entry;
+            wg_add_evidence(finding, 1, wg_record_label(batched, SERVER ", streams {streams}"),
                             figure_over(batched, group.first, "knee_per_s"), true);
         }
     }
@@ -124,21 +126,21 @@ const wg_claim wg_claim_tail = {
 
 static void add_tenant(wg_finding *finding, size_t part, const wg_groups *group,
                        const char *tenant) {
-    const wg_entry *alone = wg_member_with(group, "tenant", "none");
-    const wg_entry *beside = wg_member_with(group, "tenant", tenant);
+    const wg_record *alone = wg_member_with(group, "tenant", "none");
+    const wg_record *beside = wg_member_with(group, "tenant", tenant);
     if (!alone || !beside) {
         return;
     }
-    wg_add_evidence(finding, part, wg_entry_label(beside, "beside {config}"),
+    wg_add_evidence(finding, part, wg_record_label(beside, "beside {config}"),
                     wg_time_over(beside, alone), true);
-    wg_add_evidence(finding, part, wg_entry_label(beside, "P99 beside {config}"),
+    wg_add_evidence(finding, part, wg_record_label(beside, "P99 beside {config}"),
                     figure_over(beside, alone, "p99_us"), false);
-    if (wg_entry_number(beside, "dropped") > 0) {
+    if (wg_record_number(beside, "dropped") > 0) {
         wg_add_remark(
             finding,
             "Beside the %s tenant the server dropped %.0f requests, so the queue's length "
             "capped its latency. ",
-            tenant, wg_entry_number(beside, "dropped"));
+            tenant, wg_record_number(beside, "dropped"));
     }
 }
 
@@ -176,24 +178,24 @@ static wg_estimate exactly(double value) {
 }
 
 /* Returns its length in seconds. */
-static double add_soak(wg_finding *finding, const wg_entry *entry) {
+static double add_soak(wg_finding *finding, const wg_record *entry) {
     /* A file of arrivals has a length that the row does not tell. */
-    const bool is_drawn = wg_entry_is(entry, "arrivals", "poisson");
-    const double seconds = is_drawn ? wg_entry_number(entry, "duration_ms") / 1e3 : 0;
+    const bool is_drawn = wg_record_is(entry, "arrivals", "poisson");
+    const double seconds = is_drawn ? wg_record_number(entry, "duration_ms") / 1e3 : 0;
     const wg_label soak =
-        is_drawn ? wg_format_label("%g s", seconds) : wg_entry_label(entry, "{arrivals}");
+        is_drawn ? wg_format_label("%g s", seconds) : wg_record_label(entry, "{arrivals}");
     wg_add_evidence(finding, 0, wg_format_label("median latency, through %s", soak.text),
                     growth_of(figure_of(entry, "drift_pct")), false);
     wg_add_evidence(finding, 0, wg_format_label("memory in use, through %s", soak.text),
-                    growth_of(exactly(wg_entry_number(entry, "leak_pct"))), false);
-    if (wg_entry_number(entry, "alarms") > 0) {
-        wg_add_remark(finding, "A soak raised an alarm: %s. ", entry->timing->note);
+                    growth_of(exactly(wg_record_number(entry, "leak_pct"))), false);
+    if (wg_record_number(entry, "alarms") > 0) {
+        wg_add_remark(finding, "A soak raised an alarm: %s. ", entry->note);
     }
     return seconds;
 }
 
 static void remark_on_heat(const wg_reported_run *run, wg_finding *finding) {
-    const wg_table *log = wg_run_table(run, "load-log");
+    const wg_table *log = wg_results_table(&run->results, "load-log");
     double most = (double)NAN;
     for (size_t row = 0; log && row < wg_table_rows(log); row++) {
         most = fmax(most, wg_table_number(log, row, "celsius"));
@@ -218,16 +220,17 @@ static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
     double longest_s = 0;
     bool has_churn = false, has_leak = false;
     wg_note_obstacle(finding, run, "load", (wg_condition){"test", "soak churn"});
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (is_test(entry, "soak") && wg_entry_is(entry, "fail_ms", "0")) {
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (is_test(entry, "soak") && wg_record_is(entry, "fail_ms", "0")) {
             longest_s = fmax(longest_s, add_soak(finding, entry));
-            has_leak |= wg_entry_number(entry, "leak_pct") > 0;
+            has_leak |= wg_record_number(entry, "leak_pct") > 0;
         } else if (is_test(entry, "churn")) {
             has_churn = true;
             wg_add_evidence(finding, 0,
                             wg_format_label("free memory to its largest block, after churn"),
-                            exactly(wg_entry_number(entry, "free_bytes") /
-                                    wg_entry_number(entry, "largest_bytes")),
+                            exactly(wg_record_number(entry, "free_bytes") /
+                                    wg_record_number(entry, "largest_bytes")),
                             false);
         }
     }

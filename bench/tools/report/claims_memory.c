@@ -10,13 +10,13 @@ static const double NEAR_THE_BEST = 0.9;
 static void gather_wide_word(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping forms = {"memory", "form", .where = {{OURS}, {"pattern", "chirp double"}}};
     for (wg_groups group = wg_group_rows(run, &forms); wg_next_group(&group);) {
-        const bool is_chirp = wg_entry_is(group.first, "pattern", "chirp");
-        const wg_entry *wide = wg_member_with(&group, "form", "word");
-        const wg_entry *narrow = wg_member_with(&group, "form", is_chirp ? "shuffle" : "half");
+        const bool is_chirp = wg_record_is(group.first, "pattern", "chirp");
+        const wg_record *wide = wg_member_with(&group, "form", "word");
+        const wg_record *narrow = wg_member_with(&group, "form", is_chirp ? "shuffle" : "half");
         if (wide && narrow) {
             wg_add_evidence(finding, 0,
-                            wg_entry_label(wide, "{pattern}, {dtype}{loads?, loads in flight #}"),
-                            wg_time_over(wide, narrow), wg_entry_is(wide, "dtype", "fp32"));
+                            wg_record_label(wide, "{pattern}, {dtype}{loads?, loads in flight #}"),
+                            wg_time_over(wide, narrow), wg_record_is(wide, "dtype", "fp32"));
         }
     }
     wg_add_remark(finding, "In fp32 that is 8 bytes against 4; in fp64, 16 against 8.");
@@ -33,28 +33,28 @@ const wg_claim wg_claim_wide_word = {
     "warpgauge-memory --suite standard --sweep chirp,double",
     "memory-complex"};
 
-static bool is_occupancy_case(const wg_entry *entry) {
-    return entry->timing->is_ok && wg_entry_is(entry, "pattern", "copy") &&
-           wg_record_value(&entry->record, "word*loads*threads") > 0;
+static bool is_occupancy_case(const wg_record *entry) {
+    return entry->is_ok && wg_record_is(entry, "pattern", "copy") &&
+           wg_record_value(entry, "word*loads*threads") > 0;
 }
 
 /* A copy reads half of the bytes that it moves, and only reads wait. */
 static void remark_on_littles_law(const wg_reported_run *run, wg_finding *finding) {
     double best_gbps = 0, latency_us = 0, enough = HUGE_VAL;
-    const wg_entry *end = run->entries + run->entry_count;
-    for (const wg_entry *entry = run->entries; entry < end; entry++) {
+    const wg_record *end = run->results.rows + run->results.row_count;
+    for (const wg_record *entry = run->results.rows; entry < end; entry++) {
         if (is_occupancy_case(entry)) {
-            best_gbps = fmax(best_gbps, wg_entry_number(entry, "gbps"));
-        } else if (wg_entry_is(entry, "pattern", "chase") &&
-                   wg_entry_number(entry, "bytes") >
+            best_gbps = fmax(best_gbps, wg_record_number(entry, "gbps"));
+        } else if (wg_record_is(entry, "pattern", "chase") &&
+                   wg_record_number(entry, "bytes") >
                        2 * wg_results_figure(&run->results, "l2_bytes")) {
-            latency_us = fmax(latency_us, wg_entry_number(entry, "item_us"));
+            latency_us = fmax(latency_us, wg_record_number(entry, "item_us"));
         }
     }
-    for (const wg_entry *entry = run->entries; entry < end; entry++) {
+    for (const wg_record *entry = run->results.rows; entry < end; entry++) {
         if (is_occupancy_case(entry) &&
-            wg_entry_number(entry, "gbps") >= NEAR_THE_BEST * best_gbps) {
-            enough = fmin(enough, wg_record_value(&entry->record, "word*loads*threads"));
+            wg_record_number(entry, "gbps") >= NEAR_THE_BEST * best_gbps) {
+            enough = fmin(enough, wg_record_value(entry, "word*loads*threads"));
         }
     }
     const double sms = wg_results_figure(&run->results, "sm_count");
@@ -79,8 +79,8 @@ static void gather_latency_bound(const wg_reported_run *run, wg_finding *finding
             wg_add_evidence(
                 finding, 0,
                 wg_format_label("%s, %.0f against %.0f threads",
-                                wg_entry_label(group.last, "{word} bytes x {loads}").text,
-                                fewest->value, wg_entry_number(group.last, "threads")),
+                                wg_record_label(group.last, "{word} bytes x {loads}").text,
+                                fewest->value, wg_record_number(group.last, "threads")),
                 wg_time_over(fewest->entry, group.last), true);
         }
     }
@@ -99,8 +99,8 @@ const wg_claim wg_claim_latency_bound = {
     "memory-occupancy memory-word memory-latency"};
 
 /* The largest offset may well be an aligned one. */
-static const wg_entry *slowest_beyond_first(const wg_groups *group) {
-    const wg_entry *slowest = group->last;
+static const wg_record *slowest_beyond_first(const wg_groups *group) {
+    const wg_record *slowest = group->last;
     for (size_t i = 1; i < group->count; i++) {
         if (wg_cost_over(group->members[i].entry, slowest, "work_bytes").median > 1) {
             slowest = group->members[i].entry;
@@ -126,16 +126,15 @@ static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
             }
             /* A window of 0 is the whole array. */
             const bool has_whole = SWEEPS[i].is_shuffled && group.members->value == 0;
-            const wg_entry *tidy = group.members[has_whole].entry;
-            const wg_entry *widest = has_whole ? group.first : group.last;
-            const wg_entry *spread = SWEEPS[i].is_shuffled ? widest : slowest_beyond_first(&group);
+            const wg_record *tidy = group.members[has_whole].entry;
+            const wg_record *widest = has_whole ? group.first : group.last;
+            const wg_record *spread = SWEEPS[i].is_shuffled ? widest : slowest_beyond_first(&group);
             wg_add_evidence(
                 finding, 0,
                 wg_format_label("%s%s%s %.0f against %.0f",
-                                SWEEPS[i].is_shuffled ? wg_record_text(&tidy->record, "pattern")
-                                                      : "",
+                                SWEEPS[i].is_shuffled ? wg_record_text(tidy, "pattern") : "",
                                 SWEEPS[i].is_shuffled ? ", " : "", axis,
-                                wg_entry_number(spread, axis), wg_entry_number(tidy, axis)),
+                                wg_record_number(spread, axis), wg_record_number(tidy, axis)),
                 wg_cost_over(spread, tidy, "work_bytes"), SWEEPS[i].is_shuffled);
         }
     }

@@ -9,24 +9,24 @@
 enum { LEAST_BATCH_SPAN = 16 }; /* from a sweep's smallest batch to its largest, to show a knee */
 enum { SEVERAL_DOUBLINGS = 3 }; /* a step of this factor is too long to pass for one doubling */
 
-static wg_label label_of(const wg_entry *entry) {
-    return wg_entry_label(entry, "{model} {pass}, batch {batch}, {variant}");
+static wg_label label_of(const wg_record *entry) {
+    return wg_record_label(entry, "{model} {pass}, batch {batch}, {variant}");
 }
 
 /* Footprints are counted, not timed, so they have no error. */
-static void add_memory_over(wg_finding *finding, wg_label label, const wg_entry *entry,
-                            const wg_entry *other) {
+static void add_memory_over(wg_finding *finding, wg_label label, const wg_record *entry,
+                            const wg_record *other) {
     const double ratio =
-        wg_entry_number(entry, "memory_bytes") / wg_entry_number(other, "memory_bytes");
+        wg_record_number(entry, "memory_bytes") / wg_record_number(other, "memory_bytes");
     wg_add_evidence(finding, 0, label, (wg_estimate){ratio, ratio, ratio}, true);
     wg_cite_fallback(finding, entry);
     wg_cite_fallback(finding, other);
 }
 
 /* A naive kernel can take most of a pass, and the ratio would then be that kernel's. */
-static void add_time_over(wg_finding *finding, size_t test, wg_label label, const wg_entry *entry,
-                          const wg_entry *other, bool counts) {
-    const bool is_untuned = wg_ran_untuned(&entry->record) || wg_ran_untuned(&other->record);
+static void add_time_over(wg_finding *finding, size_t test, wg_label label, const wg_record *entry,
+                          const wg_record *other, bool counts) {
+    const bool is_untuned = wg_ran_untuned(entry) || wg_ran_untuned(other);
     wg_add_evidence(finding, test, label, wg_time_over(entry, other), counts && !is_untuned);
     if (counts) {
         wg_cite_fallback(finding, entry);
@@ -42,11 +42,11 @@ static void gather_fp16(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "dtype", .where = {{"pass", "infer"}}};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
         for (size_t test = 0; test < WG_MAX_TESTS; test++) {
-            const wg_entry *wide = wg_member_with(&group, "dtype", TYPES[test]);
-            const wg_entry *narrow = wg_member_with(&group, "dtype", TYPES[test + 1]);
+            const wg_record *wide = wg_member_with(&group, "dtype", TYPES[test]);
+            const wg_record *narrow = wg_member_with(&group, "dtype", TYPES[test + 1]);
             if (wide && narrow) {
                 add_time_over(finding, test, label_of(wide), wide, narrow,
-                              wg_entry_is(wide, "origin", "vendor"));
+                              wg_record_is(wide, "origin", "vendor"));
             }
         }
     }
@@ -125,14 +125,14 @@ const wg_claim wg_claim_batch_knee = {
 static void gather_amp_memory(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "dtype", .where = {{TRAINING}}};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
-        const wg_entry *mixed = wg_member_with(&group, "dtype", "fp16");
-        const wg_entry *full = wg_member_with(&group, "dtype", "fp32");
+        const wg_record *mixed = wg_member_with(&group, "dtype", "fp16");
+        const wg_record *full = wg_member_with(&group, "dtype", "fp32");
         mixed = mixed ? mixed : wg_member_with(&group, "dtype", "bf16");
         full = full ? full : wg_member_with(&group, "dtype", "tf32");
         if (mixed && full) {
-            const wg_label label = wg_format_label("%s, %s against %s", label_of(mixed).text,
-                                                   wg_entry_text(mixed, "dtype").text,
-                                                   wg_entry_text(full, "dtype").text);
+            const wg_label label =
+                wg_format_label("%s, %s against %s", label_of(mixed).text,
+                                wg_record_text(mixed, "dtype"), wg_record_text(full, "dtype"));
             add_memory_over(finding, label, mixed, full);
         }
     }
@@ -152,7 +152,7 @@ const wg_claim wg_claim_amp_memory = {
     NULL};
 
 /* Any of the others may truly be the best, so each end is the furthest that one of them puts it. */
-static wg_estimate loss_of(const wg_entry *pick, const wg_groups *fitting) {
+static wg_estimate loss_of(const wg_record *pick, const wg_groups *fitting) {
     wg_estimate loss = {1, 1, 1};
     for (size_t i = 0; i < fitting->count; i++) {
         if (fitting->members[i].entry != pick) {
@@ -175,7 +175,7 @@ static void gather_round_down(const wg_reported_run *run, wg_finding *finding) {
              fitting.count <= group.count; fitting.count++) {
             const double largest = fitting.members[fitting.count - 1].value;
             const double rounded = largest - fmod(largest, WG_ROUND_SIZE);
-            const wg_entry *pick = rounded < largest ? wg_member_at(&fitting, rounded) : NULL;
+            const wg_record *pick = rounded < largest ? wg_member_at(&fitting, rounded) : NULL;
             if (!pick) {
                 continue;
             }
@@ -217,13 +217,13 @@ static void gather_accumulate(const wg_reported_run *run, wg_finding *finding) {
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
         const wg_member *end = group.members + group.count;
         for (const wg_member *split = group.members; split < end; split++) {
-            const double items = wg_record_value(&split->entry->record, "batch*accumulate");
+            const double items = wg_record_value(split->entry, "batch*accumulate");
             for (const wg_member *whole = group.members; split->value > 1 && whole->value <= 1;
                  whole++) {
-                if (wg_entry_number(whole->entry, "batch") == items) {
+                if (wg_record_number(whole->entry, "batch") == items) {
                     add_time_over(
                         finding, 0,
-                        wg_entry_label(split->entry, "{model}, {accumulate} x {batch}, {variant}"),
+                        wg_record_label(split->entry, "{model}, {accumulate} x {batch}, {variant}"),
                         split->entry, whole->entry, true);
                 }
             }
@@ -247,8 +247,8 @@ const wg_claim wg_claim_accumulate = {
 static void gather_checkpoint(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "recompute", .where = {{TRAINING}}};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
-        const wg_entry *keeping = wg_member_at(&group, 0);
-        const wg_entry *recomputing = wg_member_at(&group, 1);
+        const wg_record *keeping = wg_member_at(&group, 0);
+        const wg_record *recomputing = wg_member_at(&group, 1);
         if (keeping && recomputing) {
             add_memory_over(finding, label_of(keeping), recomputing, keeping);
             add_time_over(finding, 1, label_of(keeping), recomputing, keeping, true);

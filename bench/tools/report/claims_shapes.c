@@ -95,9 +95,9 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
     for (size_t i = 0; i < WG_COUNT(SIZES); i++) {
         const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{CONTENDERS}}};
         for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-            wg_add_evidence(finding, 0, wg_entry_label(group.first, SIZES[i].label),
+            wg_add_evidence(finding, 0, wg_record_label(group.first, SIZES[i].label),
                             unaligned_over_aligned(&group),
-                            wg_entry_is(group.first, "origin", "vendor"));
+                            wg_record_is(group.first, "origin", "vendor"));
         }
     }
     wg_add_remark(finding, "Only the vendor's kernels count, since frameworks run those.");
@@ -118,12 +118,12 @@ const wg_claim wg_claim_dim_8 = {
 static void gather_autotune(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"gemm conv attention", "variant", .where = {{"origin", "vendor"}}};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
-        const char *library = wg_entry_is(group.first, "family", "gemm") ? "cublaslt" : "cudnn";
-        const wg_entry *best = wg_member_with(&group, "variant", library);
-        const wg_entry *first =
+        const char *library = wg_record_is(group.first, "family", "gemm") ? "cublaslt" : "cudnn";
+        const wg_record *best = wg_member_with(&group, "variant", library);
+        const wg_record *first =
             wg_member_with(&group, "variant", wg_format_label("%s-first", library).text);
         if (best && first) {
-            wg_add_evidence(finding, 0, wg_entry_label(best, "{family} {name}"),
+            wg_add_evidence(finding, 0, wg_record_label(best, "{family} {name}"),
                             wg_time_over(first, best), true);
         }
     }

@@ -5,12 +5,12 @@
 
 #define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
 
-static wg_estimate speedup_of(const wg_entry *entry) {
-    return wg_stated_ratio(&entry->record, "speedup");
+static wg_estimate speedup_of(const wg_record *entry) {
+    return wg_stated_ratio(entry, "speedup");
 }
 
 /* The fastest member but the first, which is the base of the others' speedups. */
-static const wg_entry *best_beyond_base(const wg_groups *group) {
+static const wg_record *best_beyond_base(const wg_groups *group) {
     const wg_groups rest = {.members = group->members + 1, .count = group->count - 1};
     return rest.count > 0 && group->members->value == 1 ? wg_fastest_member(&rest, false)->entry
                                                         : NULL;
@@ -19,14 +19,14 @@ static const wg_entry *best_beyond_base(const wg_groups *group) {
 static void gather_workers(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "workers", .where = {{"test", "loader"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_entry *best = best_beyond_base(&group);
+        const wg_record *best = best_beyond_base(&group);
         if (best) {
-            wg_add_evidence(finding, 0, wg_entry_label(best, "{workers} workers, {config}"),
+            wg_add_evidence(finding, 0, wg_record_label(best, "{workers} workers, {config}"),
                             speedup_of(best), true);
         }
         for (size_t i = 1; i < group.count; i++) {
             const wg_member *more = &group.members[i];
-            const wg_entry *half = more->value > 2 ? wg_member_at(&group, more->value / 2) : NULL;
+            const wg_record *half = more->value > 2 ? wg_member_at(&group, more->value / 2) : NULL;
             if (half) {
                 wg_add_evidence(
                     finding, 1,
@@ -54,11 +54,11 @@ const wg_claim wg_claim_workers = {
 static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "streams", .where = {{"test", "pipeline"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_entry *best = best_beyond_base(&group);
+        const wg_record *best = best_beyond_base(&group);
         if (best) {
             wg_add_evidence(finding, 0,
-                            wg_entry_label(best, "{memory}, {bytes:size}, {streams} streams"),
-                            speedup_of(best), wg_entry_is(best, "memory", "pinned"));
+                            wg_record_label(best, "{memory}, {bytes:size}, {streams} streams"),
+                            speedup_of(best), wg_record_is(best, "memory", "pinned"));
         }
     }
     wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
@@ -79,10 +79,10 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
-        const wg_keyed_row *timing = shortest->entry->timing;
+        const wg_record *timing = shortest->entry;
         const bool is_plain = strcmp(timing->variant, "plain") == 0;
         wg_add_evidence(finding, 0,
-                        wg_entry_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
+                        wg_record_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
                         wg_scaled((wg_estimate){timing->time_us, timing->low_us, timing->high_us},
                                   1 / shortest->value),
                         is_plain);
@@ -90,7 +90,7 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
             wg_add_remark(finding,
                           "Plain launches of an empty kernel come every %.2f us, so no kernel is "
                           "quicker than that without a graph.",
-                          group.first->timing->time_us);
+                          group.first->time_us);
         }
     }
     wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
@@ -113,13 +113,13 @@ static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
         .where = {{"test", "protocol"},
                   {"variant", "events flushed host-clock events-cupti graph-cupti"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_entry *shortest =
+        const wg_record *shortest =
             group.members[group.count > 1 && group.members->value == 0].entry;
         const char *label = "{variant}, a copy of {bytes:size}";
-        wg_add_evidence(finding, 0, wg_entry_label(shortest, label),
+        wg_add_evidence(finding, 0, wg_record_label(shortest, label),
                         wg_inverted(speedup_of(shortest)), true);
         if (shortest != group.last) {
-            wg_add_evidence(finding, 0, wg_entry_label(group.last, label),
+            wg_add_evidence(finding, 0, wg_record_label(group.last, label),
                             wg_inverted(speedup_of(group.last)), false);
         }
     }
@@ -139,7 +139,7 @@ const wg_claim wg_claim_profiler = {
 
 static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
     for (size_t i = 0; run->checks && i < wg_table_rows(run->checks); i++) {
-        const wg_record check = {run->checks, i, "doctor"};
+        const wg_record check = {.table = run->checks, .index = i};
         if (wg_record_is(&check, "check", "cpu-gpu") && wg_check_applies(run, i)) {
             wg_add_evidence(finding, 0, wg_record_label(&check, "card {card}, fp32"),
                             wg_stated_ratio(&check, "value"), true);
@@ -165,9 +165,9 @@ static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
                                .where = {{"test", "parallel"}, {"workers", "2"}}};
     wg_note_obstacle(finding, run, "transfer", cases.where[0]);
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
-        const wg_entry *pair = wg_member_at(&group, 2);
+        const wg_record *pair = wg_member_at(&group, 2);
         if (pair) {
-            wg_add_evidence(finding, 0, wg_entry_label(pair, "two replicas, {config}"),
+            wg_add_evidence(finding, 0, wg_record_label(pair, "two replicas, {config}"),
                             speedup_of(pair), true);
         } else {
             finding->obstacle = wg_format_label("The two replicas shared one card; it takes two.");

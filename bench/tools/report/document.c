@@ -6,15 +6,15 @@
 static void write_origin(const wg_page *page, const wg_reported_run *run) {
     static const char *const STATUSES[] = {"ok", "skipped", "wrong", "failed"};
     size_t counts[WG_COUNT(STATUSES)] = {0};
-    for (size_t i = 0; i < run->entry_count; i++) {
+    for (size_t i = 0; i < run->results.row_count; i++) {
         for (size_t status = 0; status < WG_COUNT(STATUSES); status++) {
-            counts[status] += strcmp(run->entries[i].timing->status, STATUSES[status]) == 0;
+            counts[status] += strcmp(run->results.rows[i].status, STATUSES[status]) == 0;
         }
     }
     wg_page_paragraph(
         page, "Measured %s at commit %s. %zu rows: %zu ok, %zu skipped, %zu wrong, %zu failed.",
         wg_results_setting(&run->results, "date", "at an unknown time"),
-        wg_results_setting(&run->results, "commit", "unknown"), run->entry_count, counts[0],
+        wg_results_setting(&run->results, "commit", "unknown"), run->results.row_count, counts[0],
         counts[1], counts[2], counts[3]);
 }
 
@@ -32,16 +32,16 @@ static void write_contents(const wg_page *page) {
 /* The summary keeps to what two runs are most likely to differ in. */
 static void write_environment(wg_page *page, const wg_reported_run *run) {
     static const char *const HEADINGS[] = {"<key", "<value", NULL};
-    const wg_table *facts = run->results.environment;
+    const wg_environment *record = &run->results.environment;
     wg_page_heading(page, 2, "environment", "Environment");
     wg_begin_table(page, HEADINGS);
-    for (size_t i = 0; i < wg_table_rows(facts); i++) {
-        const char *key = wg_table_text(facts, i, "key");
+    for (size_t i = 0; i < record->count; i++) {
+        const char *key = record->facts[i].key;
         if (page->is_html || strstr(key, "_version") ||
             wg_is_listed("warpgauge device driver cuda_runtime power_limit_watts fingerprint",
                          key)) {
             wg_page_cell(page, "%s", key);
-            wg_page_cell(page, "%s", wg_table_text(facts, i, "value"));
+            wg_page_cell(page, "%s", record->facts[i].value);
         }
     }
     wg_end_table(page);

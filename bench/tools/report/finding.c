@@ -115,14 +115,14 @@ void wg_add_remark(wg_finding *finding, const char *format, ...) {
     va_end(arguments);
 }
 
-wg_label wg_fallback_label(const wg_entry *entry) {
+wg_label wg_fallback_label(const wg_record *entry) {
     return wg_format_label("%s, batch %.0f: %s", wg_batch_sweep_label(entry).text,
-                           wg_entry_number(entry, "batch"), entry->timing->note);
+                           wg_record_number(entry, "batch"), entry->note);
 }
 
-void wg_cite_fallback(wg_finding *finding, const wg_entry *entry) {
+void wg_cite_fallback(wg_finding *finding, const wg_record *entry) {
     const wg_label label = wg_fallback_label(entry);
-    bool is_new = wg_fell_back(&entry->record) && finding->fallback_count < WG_MOST_FALLBACKS;
+    bool is_new = wg_fell_back(entry) && finding->fallback_count < WG_MOST_FALLBACKS;
     for (size_t i = 0; i < finding->fallback_count; i++) {
         is_new &= strcmp(finding->fallbacks[i].text, label.text) != 0;
     }
@@ -133,11 +133,11 @@ void wg_cite_fallback(wg_finding *finding, const wg_entry *entry) {
 
 void wg_note_obstacle(wg_finding *finding, const wg_reported_run *run, const char *family,
                       wg_condition where) {
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (!entry->timing->is_ok && strcmp(entry->record.family, family) == 0 &&
-            wg_is_listed(where.values, wg_record_text(&entry->record, where.column))) {
-            finding->obstacle =
-                wg_format_label("Its row is %s: %s", entry->timing->status, entry->timing->note);
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (!entry->is_ok && strcmp(entry->family, family) == 0 &&
+            wg_is_listed(where.values, wg_record_text(entry, where.column))) {
+            finding->obstacle = wg_format_label("Its row is %s: %s", entry->status, entry->note);
             return;
         }
     }
@@ -152,14 +152,13 @@ wg_label wg_format_label(const char *format, ...) {
     return wg_plain_label(text, WG_TEXT_SIZE);
 }
 
-wg_estimate wg_time_over(const wg_entry *entry, const wg_entry *other) {
-    return wg_ratio_of_times(other->timing, entry->timing,
-                             &(wg_compare_rules){.spread_pct = (double)NAN});
+wg_estimate wg_time_over(const wg_record *entry, const wg_record *other) {
+    return wg_ratio_of_times(other, entry, &(wg_compare_rules){.spread_pct = (double)NAN});
 }
 
-wg_estimate wg_cost_over(const wg_entry *entry, const wg_entry *other, const char *work) {
+wg_estimate wg_cost_over(const wg_record *entry, const wg_record *other, const char *work) {
     return wg_scaled(wg_time_over(entry, other),
-                     wg_entry_number(other, work) / wg_entry_number(entry, work));
+                     wg_record_number(other, work) / wg_record_number(entry, work));
 }
 
 wg_estimate wg_stated_ratio(const wg_record *row, const char *column) {

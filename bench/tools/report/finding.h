@@ -77,17 +77,17 @@ void wg_add_evidence(wg_finding *finding, size_t test, wg_label label, wg_estima
 void wg_add_remark(wg_finding *finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Has the finding quote the row's note, if some of the row fell back to other types or kernels. */
-void wg_cite_fallback(wg_finding *finding, const wg_entry *entry);
-wg_label wg_fallback_label(const wg_entry *entry);
+void wg_cite_fallback(wg_finding *finding, const wg_record *entry);
+wg_label wg_fallback_label(const wg_record *entry);
 /* Takes the note of the first row that fits and is not `ok` as the obstacle. */
 void wg_note_obstacle(wg_finding *finding, const wg_reported_run *run, const char *family,
                       wg_condition where);
 wg_label wg_format_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The time of one row over that of another, with a 95% interval. */
-wg_estimate wg_time_over(const wg_entry *entry, const wg_entry *other);
+wg_estimate wg_time_over(const wg_record *entry, const wg_record *other);
 /* The same for the time that one of a column's units takes, such as "batch" or "flops". */
-wg_estimate wg_cost_over(const wg_entry *entry, const wg_entry *other, const char *work);
+wg_estimate wg_cost_over(const wg_record *entry, const wg_record *other, const char *work);
 /* A column's figure, between those of COLUMN_lo and COLUMN_hi. */
 wg_estimate wg_stated_ratio(const wg_record *row, const char *column);
 wg_estimate wg_scaled(wg_estimate ratio, double factor);

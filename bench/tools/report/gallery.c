@@ -12,7 +12,7 @@ static bool draw(const wg_reported_run *run, const wg_gnuplot *gnuplot, const wg
     wg_path path;
     const bool drawn =
         points && (points->count == 0 ||
-                   (wg_write_chart_data(points, &run->results, &gnuplot->scratch, why) &&
+                   (wg_write_chart_data(points, &run->results, false, &gnuplot->scratch, why) &&
                     wg_draw_image(gnuplot, chart->name, "svg", &path, why) &&
                     wg_text_load(path.text, image, why)));
     wg_free_points(points);
@@ -22,7 +22,7 @@ static bool draw(const wg_reported_run *run, const wg_gnuplot *gnuplot, const wg
 static bool find(const wg_reported_run *run, const wg_chart *chart, wg_text *image,
                  wg_reason *why) {
     wg_path path;
-    return wg_format_path(&path, why, "%s/charts/%s.svg", run->path, chart->name) &&
+    return wg_format_path(&path, why, "%s/charts/%s.svg", run->results.path, chart->name) &&
            (access(path.text, F_OK) != 0 || wg_text_load(path.text, image, why));
 }
 

@@ -3,7 +3,6 @@
 #include "bench/tools/plot/points.h"
 #include "bench/tools/report/memory.h"
 #include "harness/base/words.h"
-#include "harness/results/row_key.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,31 +10,22 @@
 
 static const double LARGEST_VALUE = 0x1p62; /* that an axis can have */
 
-static bool is_wanted(const wg_entry *entry, const wg_grouping *grouping) {
-    bool holds = entry->timing->is_ok && wg_is_listed(grouping->families, entry->record.family);
+static bool is_wanted(const wg_record *entry, const wg_grouping *grouping) {
+    bool holds = entry->is_ok && wg_is_listed(grouping->families, entry->family);
     for (size_t i = 0; holds && i < WG_COUNT(grouping->where) && grouping->where[i].column; i++) {
         holds = wg_is_listed(grouping->where[i].values,
-                             wg_entry_text(entry, grouping->where[i].column).text);
+                             wg_record_text(entry, grouping->where[i].column));
     }
     return holds;
 }
 
-static wg_member make_member(const wg_entry *entry, const wg_grouping *grouping) {
-    const wg_keyed_row *timing = entry->timing;
-    char key[WG_AXES_TEXT_SIZE + WG_TEXT_SIZE] = "";
-    wg_append(key, sizeof key, "%s", timing->family);
-    wg_span rest = wg_span_of(timing->axes);
-    for (wg_span setting; wg_next_item(&rest, ' ', &setting);) {
-        char axis[WG_NAME_SIZE] = "";
-        wg_append(axis, sizeof axis, "%.*s", (int)strcspn(setting.start, "= "), setting.start);
-        if (strcmp(axis, grouping->along) != 0 &&
-            !(grouping->ignoring && wg_is_listed(grouping->ignoring, axis))) {
-            wg_append(key, sizeof key, " %.*s", (int)setting.length, setting.start);
-        }
-    }
-    wg_append(key, sizeof key, " %s %s %s %s", timing->cache, timing->mode, timing->data,
-              strcmp(grouping->along, "variant") == 0 ? "" : timing->variant);
-    const double value = wg_entry_number(entry, grouping->along);
+static wg_member make_member(const wg_record *entry, const wg_grouping *grouping) {
+    char axes[WG_AXES_TEXT_SIZE], key[WG_AXES_TEXT_SIZE + WG_TEXT_SIZE];
+    wg_spell_axes(entry, (const char *[]){grouping->along, grouping->ignoring, NULL}, axes);
+    snprintf(key, sizeof key, "%.48s %s %.32s %.32s %.32s %.96s", entry->family, axes, entry->cache,
+             entry->mode, entry->data,
+             strcmp(grouping->along, "variant") == 0 ? "" : entry->variant);
+    const double value = wg_record_number(entry, grouping->along);
     return (wg_member){entry, wg_or_exit(strdup(key)), value > 0 ? fmin(value, LARGEST_VALUE) : 0};
 }
 
@@ -43,8 +33,8 @@ static wg_member make_member(const wg_entry *entry, const wg_grouping *grouping)
 static int by_key_then_value(const void *left, const void *right) {
     const wg_member *a = left;
     const wg_member *b = right;
-    const double a_time = a->entry->timing->time_us;
-    const double b_time = b->entry->timing->time_us;
+    const double a_time = a->entry->time_us;
+    const double b_time = b->entry->time_us;
     int order = strcmp(a->key, b->key);
     order = order ? order : (a->value > b->value) - (a->value < b->value);
     return order ? order : (a_time > b_time) - (a_time < b_time);
@@ -56,11 +46,11 @@ static bool repeats(const wg_member *earlier, const wg_member *member) {
 }
 
 wg_groups wg_group_rows(const wg_reported_run *run, const wg_grouping *grouping) {
-    wg_groups groups = {.all = wg_new_array(run->entry_count, sizeof *groups.all)};
+    wg_groups groups = {.all = wg_new_array(run->results.row_count, sizeof *groups.all)};
     size_t found = 0;
-    for (size_t i = 0; i < run->entry_count; i++) {
-        if (is_wanted(&run->entries[i], grouping)) {
-            groups.all[found++] = make_member(&run->entries[i], grouping);
+    for (size_t i = 0; i < run->results.row_count; i++) {
+        if (is_wanted(&run->results.rows[i], grouping)) {
+            groups.all[found++] = make_member(&run->results.rows[i], grouping);
         }
     }
     qsort(groups.all, found, sizeof *groups.all, by_key_then_value);
@@ -94,16 +84,16 @@ bool wg_next_group(wg_groups *group) {
     return true;
 }
 
-const wg_entry *wg_member_with(const wg_groups *group, const char *column, const char *text) {
+const wg_record *wg_member_with(const wg_groups *group, const char *column, const char *text) {
     for (size_t i = 0; i < group->count; i++) {
-        if (wg_entry_is(group->members[i].entry, column, text)) {
+        if (wg_record_is(group->members[i].entry, column, text)) {
             return group->members[i].entry;
         }
     }
     return NULL;
 }
 
-const wg_entry *wg_member_at(const wg_groups *group, double value) {
+const wg_record *wg_member_at(const wg_groups *group, double value) {
     for (size_t i = 0; i < group->count; i++) {
         if (group->members[i].value == value) {
             return group->members[i].entry;
@@ -113,7 +103,7 @@ const wg_entry *wg_member_at(const wg_groups *group, double value) {
 }
 
 static double cost_of(const wg_member *member, bool per_value) {
-    return member->entry->timing->time_us / (per_value ? fmax(member->value, 1) : 1);
+    return member->entry->time_us / (per_value ? fmax(member->value, 1) : 1);
 }
 
 const wg_member *wg_fastest_member(const wg_groups *group, bool per_value) {
@@ -129,18 +119,17 @@ const wg_member *wg_fastest_member(const wg_groups *group, bool per_value) {
 wg_sweep_point *wg_group_as_sweep(const wg_groups *group) {
     wg_sweep_point *points = wg_new_array(group->count, sizeof *points);
     for (size_t i = 0; i < group->count; i++) {
-        const wg_entry *entry = group->members[i].entry;
-        const wg_keyed_row *timing = entry->timing;
+        const wg_record *entry = group->members[i].entry;
         points[i] = (wg_sweep_point){
             .value = (int64_t)group->members[i].value,
-            .time_us = {timing->time_us, timing->low_us, timing->high_us},
+            .time_us = {entry->time_us, entry->low_us, entry->high_us},
             .work = fmax(group->members[i].value, 1),
-            .waves = wg_entry_number(entry, "waves"),
-            .config = timing->config,
-            .kernel = wg_record_text(&entry->record, "kernel"),
-            .note = timing->note,
-            .fallbacks = wg_fallbacks_of(&entry->record),
-            .causes = wg_parse_bits(wg_cause_names, wg_record_text(&entry->record, "causes"))};
+            .waves = wg_record_number(entry, "waves"),
+            .config = entry->config,
+            .kernel = wg_record_text(entry, "kernel"),
+            .note = entry->note,
+            .fallbacks = wg_fallbacks_of(entry),
+            .causes = wg_parse_bits(wg_cause_names, wg_record_text(entry, "causes"))};
     }
     return points;
 }
@@ -152,15 +141,15 @@ bool wg_leaves_full_tiles(const wg_cliff *cliff) {
            wg_outgrows_waves(before->waves, after->work / before->work);
 }
 
-wg_label wg_batch_sweep_label(const wg_entry *entry) {
+wg_label wg_batch_sweep_label(const wg_record *entry) {
     static const char *const PATTERNS[][2] = {
         {"gemm", "GEMM {m}x{n}x{k}, {dtype}, {variant}"},
         {"conv", "conv {pass}, {c} to {k} at {h}x{w}, {dtype}, {variant}"},
         {"attention", "attention {pass}, {seq} tokens, {dtype}, {variant}"}};
     for (size_t i = 0; i < WG_COUNT(PATTERNS); i++) {
-        if (strcmp(entry->record.family, PATTERNS[i][0]) == 0) {
-            return wg_entry_label(entry, PATTERNS[i][1]);
+        if (strcmp(entry->family, PATTERNS[i][0]) == 0) {
+            return wg_record_label(entry, PATTERNS[i][1]);
         }
     }
-    return wg_entry_label(entry, "{model} {pass}, {dtype}, {variant}");
+    return wg_record_label(entry, "{model} {pass}, {dtype}, {variant}");
 }

@@ -13,12 +13,12 @@
 typedef struct {
     const char *families;
     const char *along;    /* an axis, or "variant" */
-    const char *ignoring; /* axes that may differ too; if NULL, a repeated case is taken once */
+    const char *ignoring; /* an axis that may differ too; if NULL, a repeated case is taken once */
     wg_condition where[3];
 } wg_grouping;
 
 typedef struct {
-    const wg_entry *entry;
+    const wg_record *entry;
     char *key;    /* what its group shares; groups come in strcmp's order of it */
     double value; /* of `along`, or 0 for a word */
 } wg_member;
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const wg_member *members; /* of this group, by value */
     size_t count;
-    const wg_entry *first, *last;
+    const wg_record *first, *last;
 
     wg_member *all;
     size_t total, next;
@@ -37,9 +37,9 @@ wg_groups wg_group_rows(const wg_reported_run *run, const wg_grouping *grouping)
 bool wg_next_group(wg_groups *group);
 
 /* The member with this cell, or NULL. */
-const wg_entry *wg_member_with(const wg_groups *group, const char *column, const char *text);
+const wg_record *wg_member_with(const wg_groups *group, const char *column, const char *text);
 /* The member that has this value of `along`, or NULL. */
-const wg_entry *wg_member_at(const wg_groups *group, double value);
+const wg_record *wg_member_at(const wg_groups *group, double value);
 /* The member with the least time; with `per_value`, the least over its value of `along`. */
 const wg_member *wg_fastest_member(const wg_groups *group, bool per_value);
 /* A sweep with a point a member, whose work is its value. The caller frees it. */
@@ -50,6 +50,6 @@ wg_sweep_point *wg_group_as_sweep(const wg_groups *group);
 bool wg_leaves_full_tiles(const wg_cliff *cliff);
 
 /* A few words for what a sweep of `batch` holds fixed. */
-wg_label wg_batch_sweep_label(const wg_entry *entry);
+wg_label wg_batch_sweep_label(const wg_record *entry);
 
 #endif

@@ -20,7 +20,7 @@ static size_t count_checks(const wg_reported_run *run, const char *verdict) {
 static void write_checks(wg_page *page, const wg_reported_run *run, const char *verdict,
                          wg_tone tone) {
     for (size_t i = 0; i < wg_table_rows(run->checks); i++) {
-        const wg_record check = {run->checks, i, "doctor"};
+        const wg_record check = {.table = run->checks, .index = i};
         if (wg_check_applies(run, i) && wg_record_is(&check, "verdict", verdict)) {
             wg_page_cell(page, "%s", wg_record_text(&check, "check"));
             wg_begin_cell(page);
@@ -57,12 +57,12 @@ typedef struct {
     size_t timed, with_telemetry, by_power, by_others, too_fast;
     const char *other_reason;
     double top_mhz, least_mhz, most_mhz, copy_gbps;
-    const wg_entry *fastest_product;
+    const wg_record *fastest_product;
 } vital_signs;
 
-static void take_signs(vital_signs *signs, const wg_entry *entry) {
-    const char *throttle = wg_record_text(&entry->record, "throttle");
-    const double tflops = wg_entry_number(entry, "tflops");
+static void take_signs(vital_signs *signs, const wg_record *entry) {
+    const char *throttle = wg_record_text(entry, "throttle");
+    const double tflops = wg_record_number(entry, "tflops");
     signs->timed++;
     signs->with_telemetry += *throttle != '\0';
     signs->by_power += strcmp(throttle, "power") == 0;
@@ -70,15 +70,16 @@ static void take_signs(vital_signs *signs, const wg_entry *entry) {
         signs->by_others++;
         signs->other_reason = throttle;
     }
-    signs->least_mhz = fmin(signs->least_mhz, wg_entry_number(entry, "sm_mhz"));
-    signs->most_mhz = fmax(signs->most_mhz, wg_entry_number(entry, "sm_mhz"));
+    signs->least_mhz = fmin(signs->least_mhz, wg_record_number(entry, "sm_mhz"));
+    signs->most_mhz = fmax(signs->most_mhz, wg_record_number(entry, "sm_mhz"));
     signs->too_fast +=
-        signs->top_mhz > 0 && wg_entry_number(entry, "sm_mhz") > CLOCK_SLACK * signs->top_mhz;
-    if (wg_entry_is(entry, "pattern", "copy") && strcmp(entry->timing->cache, "cold") == 0) {
-        signs->copy_gbps = fmax(signs->copy_gbps, wg_entry_number(entry, "gbps"));
+        signs->top_mhz > 0 && wg_record_number(entry, "sm_mhz") > CLOCK_SLACK * signs->top_mhz;
+    if (wg_record_is(entry, "pattern", "copy") && strcmp(entry->cache, "cold") == 0) {
+        signs->copy_gbps = fmax(signs->copy_gbps, wg_record_number(entry, "gbps"));
     }
-    if (strcmp(entry->record.family, "gemm") == 0 &&
-        tflops > (signs->fastest_product ? wg_entry_number(signs->fastest_product, "tflops") : 0)) {
+    if (strcmp(entry->family, "gemm") == 0 &&
+        tflops >
+            (signs->fastest_product ? wg_record_number(signs->fastest_product, "tflops") : 0)) {
         signs->fastest_product = entry;
     }
 }
@@ -100,13 +101,13 @@ static void write_signs(wg_page *page, const wg_reported_run *run, const vital_s
         write_rate(page, "Best copy", signs->copy_gbps, "GB/s",
                    wg_results_figure(&run->results, "pin_gbps"));
     }
-    const wg_entry *product = signs->fastest_product;
+    const wg_record *product = signs->fastest_product;
     if (product) {
         write_rate(
-            page, wg_entry_label(product, "Best GEMM, in {dtype}").text,
-            wg_entry_number(product, "tflops"),
-            wg_entry_is(product, "dtype", "int8") ? "TOP/s" : "TFLOP/s",
-            wg_results_figure(&run->results, wg_entry_label(product, "peak_tflops_{dtype}").text));
+            page, wg_record_label(product, "Best GEMM, in {dtype}").text,
+            wg_record_number(product, "tflops"),
+            wg_record_is(product, "dtype", "int8") ? "TOP/s" : "TFLOP/s",
+            wg_results_figure(&run->results, wg_record_label(product, "peak_tflops_{dtype}").text));
     }
     if (signs->most_mhz > 0) {
         wg_page_cell(page, "SM clock");
@@ -144,9 +145,9 @@ void wg_write_health(wg_page *page, const wg_reported_run *run) {
     vital_signs signs = {.top_mhz = wg_results_figure(&run->results, "max_sm_mhz"),
                          .least_mhz = (double)NAN,
                          .most_mhz = (double)NAN};
-    for (size_t i = 0; i < run->entry_count; i++) {
-        if (run->entries[i].timing->is_ok) {
-            take_signs(&signs, &run->entries[i]);
+    for (size_t i = 0; i < run->results.row_count; i++) {
+        if (run->results.rows[i].is_ok) {
+            take_signs(&signs, &run->results.rows[i]);
         }
     }
     if (signs.timed > 0) {

@@ -79,7 +79,8 @@ static wg_label as_words(const char *text) {
 
 /* How well a name fits a run: its folder best, then more of the card's name. 0 is not at all. */
 static size_t fit_of(const char *name, const wg_reported_run *run) {
-    if (strcmp(name, run->path) == 0 || strcmp(name, wg_last_name(run->path).text) == 0) {
+    if (strcmp(name, run->results.path) == 0 ||
+        strcmp(name, wg_last_name(run->results.path).text) == 0) {
         return SIZE_MAX;
     }
     return strstr(as_words(wg_run_fact(run, "device")).text, as_words(name).text) ? strlen(name)

@@ -8,7 +8,7 @@
 enum { SHOWN = 8, MOST_FOLDED = 500, MOST_FAULTS = 50 };
 
 typedef struct {
-    const wg_entry *entry;
+    const wg_record *entry;
     const char *sweep;
     wg_estimate ratio;
 } race;
@@ -23,16 +23,16 @@ static bool is_win(const race *result) {
 }
 
 static int by_sweep(const race *a, const race *b) {
-    int order = strcmp(a->entry->timing->family, b->entry->timing->family);
+    int order = strcmp(a->entry->family, b->entry->family);
     order = order ? order : strcmp(a->sweep, b->sweep);
-    return order ? order : strcmp(a->entry->timing->variant, b->entry->timing->variant);
+    return order ? order : strcmp(a->entry->variant, b->entry->variant);
 }
 
 static int by_ratio(const void *left, const void *right) {
     const race *a = left;
     const race *b = right;
     const int order = (a->ratio.median > b->ratio.median) - (a->ratio.median < b->ratio.median);
-    return order ? order : wg_order_keys(a->entry->timing, b->entry->timing);
+    return order ? order : (a->entry > b->entry) - (a->entry < b->entry);
 }
 
 static int by_sweep_then_ratio(const void *left, const void *right) {
@@ -41,9 +41,9 @@ static int by_sweep_then_ratio(const void *left, const void *right) {
 }
 
 static wg_label sweep_of(const race *result) {
-    return wg_entry_label(result->entry, wg_entry_is(result->entry, "origin", "user")
-                                             ? "{family}{sweep? #}, {variant}"
-                                             : "{family}{sweep? #}");
+    return wg_record_label(result->entry, wg_record_is(result->entry, "origin", "user")
+                                              ? "{family}{sweep? #}, {variant}"
+                                              : "{family}{sweep? #}");
 }
 
 static void write_sweeps(wg_page *page, race *races, size_t count) {
@@ -75,7 +75,7 @@ static void write_races(wg_page *page, const race *const *races, size_t count) {
                                            ">ratio", ">95% interval", NULL};
     wg_begin_table(page, HEADINGS);
     for (size_t i = 0; i < count; i++) {
-        const wg_keyed_row *timing = races[i]->entry->timing;
+        const wg_record *timing = races[i]->entry;
         wg_page_cell(page, "%s", sweep_of(races[i]).text);
         wg_page_cell(page, "%s", timing->name);
         wg_page_cell(page, "%s", wg_figure_text(timing->time_us).text);
@@ -112,20 +112,21 @@ static void write_extremes(wg_page *page, const race *races, size_t count, bool 
 static void write_faults(wg_page *page, const wg_reported_run *run) {
     static const char *const HEADINGS[] = {"<variant", "<case", "<status", "<why", NULL};
     size_t count = 0;
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        if (!wg_is_listed("wrong failed", entry->timing->status) || ++count > MOST_FAULTS) {
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        if (!entry->is_fault || ++count > MOST_FAULTS) {
             continue;
         }
         if (count == 1) {
             wg_page_heading(page, 3, NULL, "Wrong or failed rows");
             wg_begin_table(page, HEADINGS);
         }
-        wg_page_cell(page, "%s %s", entry->timing->family, entry->timing->variant);
-        wg_page_cell(page, "%s", entry->timing->name);
+        wg_page_cell(page, "%s %s", entry->family, entry->variant);
+        wg_page_cell(page, "%s", entry->name);
         wg_begin_cell(page);
-        wg_page_badge(page, WG_BAD, entry->timing->status);
+        wg_page_badge(page, WG_BAD, entry->status);
         wg_end_cell(page);
-        wg_page_cell(page, "%s", entry->timing->note);
+        wg_page_cell(page, "%s", entry->note);
     }
     if (count > 0) {
         wg_end_table(page);
@@ -136,13 +137,14 @@ static void write_faults(wg_page *page, const wg_reported_run *run) {
 }
 
 void wg_write_versus(wg_page *page, const wg_reported_run *run) {
-    race *races = wg_new_array(run->entry_count, sizeof *races);
+    race *races = wg_new_array(run->results.row_count, sizeof *races);
     size_t count = 0;
-    for (const wg_entry *entry = run->entries; entry < run->entries + run->entry_count; entry++) {
-        const wg_estimate ratio = wg_stated_ratio(&entry->record, "vs_vendor");
-        if (entry->timing->is_ok && ratio.median > 0 &&
-            (wg_entry_is(entry, "variant", "auto") || wg_entry_is(entry, "origin", "user"))) {
-            races[count++] = (race){entry, wg_record_text(&entry->record, "sweep"), ratio};
+    for (const wg_record *entry = run->results.rows;
+         entry < run->results.rows + run->results.row_count; entry++) {
+        const wg_estimate ratio = wg_stated_ratio(entry, "vs_vendor");
+        if (entry->is_ok && ratio.median > 0 &&
+            (wg_record_is(entry, "variant", "auto") || wg_record_is(entry, "origin", "user"))) {
+            races[count++] = (race){entry, wg_record_text(entry, "sweep"), ratio};
         }
     }
     wg_page_heading(page, 2, "vendor", "Ours against the vendor");

@@ -1,0 +1,21 @@
+#include "harness/results/schema.h"
+
+#include <string.h>
+
+const wg_schema *wg_find_schema(const wg_schema *schemas, const char *family) {
+    for (; schemas && schemas->family; schemas++) {
+        if (strcmp(schemas->family, family) == 0) {
+            return schemas;
+        }
+    }
+    return NULL;
+}
+
+const char *wg_find_default(const wg_schema *schema, const char *axis) {
+    for (size_t i = 0; schema && schema->axes[i].name; i++) {
+        if (strcmp(schema->axes[i].name, axis) == 0) {
+            return schema->axes[i].initial;
+        }
+    }
+    return NULL;
+}
