@@ -1,7 +1,7 @@
 #include "harness/results/reader.h"
 
-#include "harness/base/grow.h"
 #include "harness/base/words.h"
+#include "harness/results/migration.h"
 #include "harness/results/result_file.h"
 
 #include <dirent.h>
@@ -26,23 +26,20 @@ static bool find_table(const wg_results *results, const char *name, char path[PA
 static wg_record *keep_table(wg_results *results, const char *name, wg_table *table,
                              wg_reason *why) {
     const size_t used = results->row_count + results->side_row_count;
-    wg_named_table *tables = wg_grow(results->tables, &results->table_capacity,
-                                     results->table_count + 1, sizeof *tables);
-    results->tables = tables ? tables : results->tables;
-    wg_record *rows = wg_grow(results->rows, &results->row_capacity,
-                              used + wg_table_rows(table) + 1, sizeof *rows);
-    results->rows = rows ? rows : results->rows;
-    char *copy = tables && rows ? strdup(name) : NULL;
-    if (!copy) {
+    char *copy = strdup(name);
+    if (!copy ||
+        !wg_reserve((void *)&results->rows, &results->row_capacity, used + wg_table_rows(table) + 1,
+                    sizeof *results->rows) ||
+        !WG_PUSH(&results->tables, (wg_named_table){copy, table})) {
+        free(copy);
         wg_table_free(table);
         wg_refuse(why, "out of memory");
         return NULL;
     }
-    tables[results->table_count++] = (wg_named_table){copy, table};
     for (size_t i = 0; i < wg_table_rows(table); i++) {
-        rows[used + i] = (wg_record){.table = table, .index = i, .family = copy};
+        results->rows[used + i] = (wg_record){.table = table, .index = i, .family = copy};
     }
-    return rows + used;
+    return results->rows + used;
 }
 
 bool wg_require_columns(const wg_table *table, const char *const *columns, wg_reason *why) {
@@ -59,7 +56,7 @@ static bool add_family(wg_results *results, const wg_schema *schemas, const char
                        wg_table *table, wg_reason *why) {
     const char *const needed[] = {"status", "variant", *family ? NULL : "family", NULL};
     wg_record *rows = table ? keep_table(results, family, table, why) : NULL;
-    if (!rows || !wg_require_columns(table, needed, why)) {
+    if (!rows || !wg_require_columns(table, needed, why) || !wg_migrate_table(table, why)) {
         return false;
     }
     for (size_t i = 0; i < wg_table_rows(table); i++, results->row_count++) {
@@ -192,20 +189,20 @@ void wg_free_results(wg_results *results) {
     for (size_t i = 0; i < results->row_count; i++) {
         free(results->rows[i].axes);
     }
-    for (size_t i = 0; i < results->table_count; i++) {
-        free(results->tables[i].name);
-        wg_table_free(results->tables[i].table);
+    for (size_t i = 0; i < results->tables.count; i++) {
+        free(results->tables.items[i].name);
+        wg_table_free(results->tables.items[i].table);
     }
     free(results->rows);
-    free(results->tables);
+    free(results->tables.items);
     wg_environment_free(&results->environment);
     *results = (wg_results){0};
 }
 
 const wg_table *wg_results_table(const wg_results *results, const char *name) {
-    for (size_t i = 0; i < results->table_count; i++) {
-        if (strcmp(results->tables[i].name, name) == 0) {
-            return results->tables[i].table;
+    for (size_t i = 0; i < results->tables.count; i++) {
+        if (strcmp(results->tables.items[i].name, name) == 0) {
+            return results->tables.items[i].table;
         }
     }
     return NULL;

@@ -3,6 +3,7 @@
 #ifndef WG_RESULTS_READER_H
 #define WG_RESULTS_READER_H
 
+#include "harness/base/array.h"
 #include "harness/results/environment.h"
 #include "harness/results/record.h"
 
@@ -15,8 +16,7 @@ typedef struct {
     const char *path;
     bool is_folder;
     wg_environment environment; /* empty where there is no record */
-    wg_named_table *tables;
-    size_t table_count, table_capacity;
+    WG_ARRAY(wg_named_table) tables;
     wg_record *rows; /* the families', and after them the side tables' */
     size_t row_count, side_row_count, row_capacity;
     char ignored[WG_TEXT_SIZE]; /* the folder's other files that hold result rows */

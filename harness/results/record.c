@@ -10,8 +10,7 @@
 enum { EXACT_DIGITS = 17 };
 
 const char *wg_record_text(const wg_record *row, const char *column) {
-    const size_t index = wg_table_find(row->table, column);
-    const char *text = wg_table_cell(row->table, row->index, index);
+    const char *text = wg_table_text(row->table, row->index, column);
     if (*text || !row->schema) {
         return text;
     }
@@ -19,9 +18,6 @@ const char *wg_record_text(const wg_record *row, const char *column) {
     if (text && *text == '@') {
         const char *followed = wg_table_text(row->table, row->index, text + 1);
         return *followed ? followed : wg_find_default(row->schema, text + 1);
-    }
-    if (!text && index == WG_NO_COLUMN && row->schema->migrate) {
-        text = row->schema->migrate(row, column);
     }
     return text ? text : "";
 }

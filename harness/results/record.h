@@ -13,7 +13,7 @@
 enum { WG_AXES_TEXT_SIZE = 2048 };
 
 /* A row of a side table has only the first three, and its table's name as its family. */
-struct wg_record {
+typedef struct {
     const wg_table *table;
     size_t index;
     const char *family;
@@ -26,13 +26,13 @@ struct wg_record {
     const char *name, *status, *note, *config;
     bool is_ok, is_fault;                        /* a fault is `wrong` or `failed` */
     double time_us, low_us, high_us, spread_pct; /* NaN where unknown */
-};
+} wg_record;
 
 /* Reads a row, or refuses it with its line. `family` serves where the row names none. The caller
  * frees `axes`. */
 bool wg_read_record(const wg_schema *schemas, const char *family, wg_record *row, wg_reason *why);
 
-/* A cell; or else its axis's default, its migrated value, or "". */
+/* A cell; or else its axis's default, or "". */
 const char *wg_record_text(const wg_record *row, const char *column);
 /* NaN unless the text is a number. */
 double wg_record_number(const wg_record *row, const char *column);

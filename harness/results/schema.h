@@ -10,14 +10,10 @@ typedef struct {
     const char *initial; /* what an empty or missing cell means; "@h" is the value of the axis h */
 } wg_axis_default;
 
-typedef struct wg_record wg_record;
-
 /* Lists of schemas end with one that has no family. */
 typedef struct {
     const char *family;
     wg_axis_default axes[WG_MAX_AXES + 1];
-    /* The cell of a column that was added after the row was written, or NULL. May be NULL. */
-    const char *(*migrate)(const wg_record *row, const char *column);
 } wg_schema;
 
 /* Each takes NULL for its list or schema, and returns NULL if it finds nothing. */

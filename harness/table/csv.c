@@ -2,6 +2,7 @@
  * its separator. A cell then costs one offset. */
 #include "harness/table/csv.h"
 
+#include "harness/base/array.h"
 #include "harness/base/grow.h"
 #include "harness/base/number.h"
 #include "harness/table/escape.h"
@@ -333,6 +334,20 @@ bool wg_table_rewrite(wg_table *table, size_t row, size_t column, const char *te
     }
     memcpy(table->text + *start, text, size);
     return true;
+}
+
+bool wg_table_add_column(wg_table *table, const char *heading, wg_reason *why) {
+    const size_t records = table->lines.count, had = table->columns;
+    if (!WG_RESERVE(&table->cells, records * (had + 1))) {
+        return wg_refuse(why, "%s: out of memory", table->source);
+    }
+    for (size_t record = records; record-- > 0;) {
+        uint32_t *cells = table->cells.items + record * (had + 1);
+        memmove(cells, cells - record, had * sizeof *cells);
+        cells[had] = (uint32_t)table->size; /* the text's last NUL */
+    }
+    table->cells.count = records * ++table->columns;
+    return wg_table_rewrite(table, WG_HEADER_ROW, had, heading, why);
 }
 
 size_t wg_table_line(const wg_table *table, size_t row) {

@@ -61,6 +61,8 @@ double wg_table_number(const wg_table *table, size_t row, const char *name);
 
 /* Replaces a cell, or a heading. Texts that were taken from the table before are then invalid. */
 bool wg_table_rewrite(wg_table *table, size_t row, size_t column, const char *text, wg_reason *why);
+/* The same for an empty column after the last. */
+bool wg_table_add_column(wg_table *table, const char *heading, wg_reason *why);
 
 /* The line on which a row, or WG_HEADER_ROW, begins. A table made from a log sets the log's. */
 size_t wg_table_line(const wg_table *table, size_t row);

@@ -10,7 +10,7 @@ bool wg_load_side(const char *path, wg_side *side, wg_reason *why) {
         return false;
     }
     side->environment = run->environment;
-    side->is_empty = run->table_count == 0 && run->environment.count == 0;
+    side->is_empty = run->tables.count == 0 && run->environment.count == 0;
     side->rows.items = calloc(run->row_count + 1, sizeof *run->rows);
     for (size_t i = 0; side->rows.items && i < run->row_count; i++) {
         side->rows.items[side->rows.count++] = run->rows[i];

@@ -15,9 +15,9 @@ bool wg_load_whole_run(const char *folder, wg_results *results, wg_reason *why) 
         (results->is_folder || wg_refuse(why, "give a run's folder, not a file: %s", folder)) &&
         (results->environment.count > 0 ||
          wg_refuse(why, "environment.csv is missing or empty in the folder %s", folder));
-    for (size_t i = 0; loaded && i < results->table_count; i++) {
-        loaded =
-            wg_require_columns(results->tables[i].table, (const char *[]){"origin", NULL}, why);
+    for (size_t i = 0; loaded && i < results->tables.count; i++) {
+        loaded = wg_require_columns(results->tables.items[i].table,
+                                    (const char *[]){"origin", NULL}, why);
     }
     for (size_t i = 0; loaded && i < WG_COUNT(SIDE_TABLES); i++) {
         loaded = wg_load_side_table(results, SIDE_TABLES[i], why);

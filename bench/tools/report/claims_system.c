@@ -79,13 +79,12 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
-        const wg_record *timing = shortest->entry;
-        const bool is_plain = strcmp(timing->variant, "plain") == 0;
-        wg_add_evidence(finding, 0,
-                        wg_record_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
-                        wg_scaled((wg_estimate){timing->time_us, timing->low_us, timing->high_us},
-                                  1 / shortest->value),
-                        is_plain);
+        const wg_record *row = shortest->entry;
+        const bool is_plain = strcmp(row->variant, "plain") == 0;
+        wg_add_evidence(
+            finding, 0, wg_record_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
+            wg_scaled((wg_estimate){row->time_us, row->low_us, row->high_us}, 1 / shortest->value),
+            is_plain);
         if (is_plain && group.members->value == 0 && !*finding->remark) {
             wg_add_remark(finding,
                           "Plain launches of an empty kernel come every %.2f us, so no kernel is "

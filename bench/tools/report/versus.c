@@ -75,10 +75,10 @@ static void write_races(wg_page *page, const race *const *races, size_t count) {
                                            ">ratio", ">95% interval", NULL};
     wg_begin_table(page, HEADINGS);
     for (size_t i = 0; i < count; i++) {
-        const wg_record *timing = races[i]->entry;
+        const wg_record *row = races[i]->entry;
         wg_page_cell(page, "%s", sweep_of(races[i]).text);
-        wg_page_cell(page, "%s", timing->name);
-        wg_page_cell(page, "%s", wg_figure_text(timing->time_us).text);
+        wg_page_cell(page, "%s", row->name);
+        wg_page_cell(page, "%s", wg_figure_text(row->time_us).text);
         wg_page_cell(page, "%s", wg_ratio_text(races[i]->ratio.median).text);
         wg_page_cell(page, "%s", wg_interval_text(races[i]->ratio).text);
     }
