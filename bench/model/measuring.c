@@ -8,7 +8,7 @@
 #include "bench/model/timeline.h"
 #include "harness/measure/rounds.h"
 #include "harness/measure/stats.h"
-#include "kernels/vendor/ahead.h"
+#include "kernels/vendor/cudnn_precompile.h"
 
 #include <math.h>
 #include <omp.h>
@@ -109,14 +109,15 @@ static void compile_ahead(const wg_job *jobs, size_t count) {
     }
     const size_t enough = (size_t)fmin(PROBLEMS_A_CORE * omp_get_max_threads(), ENOUGH_PROBLEMS);
     size_t cases = 0;
-    wg_vendor_listen();
-    for (size_t i = 0; i < count && cases < MOST_CASES_AHEAD && wg_vendor_heard() < enough; i++) {
+    wg_cudnn_begin_precompile();
+    for (size_t i = 0;
+         i < count && cases < MOST_CASES_AHEAD && wg_cudnn_precompile_count() < enough; i++) {
         if (jobs[i].variant == jobs->variant) {
             prepared[cases++] = jobs[i].point;
             announce_job(&jobs[i]);
         }
     }
-    wg_vendor_prepare();
+    wg_cudnn_end_precompile();
 }
 
 /* The pass is weighed first, so that one that cannot fit costs no planning. `later` counts the

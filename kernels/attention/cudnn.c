@@ -27,7 +27,7 @@ static bool accepts(const void *problem, wg_reason *why) {
 
 static uint32_t barred_notes(const void *problem) {
     const wg_attention *attention = problem;
-    return wg_cudnn_unfair_notes(attention->type);
+    return wg_cudnn_lossy_notes(attention->type);
 }
 
 static const wg_cudnn_recipe FORWARD = {

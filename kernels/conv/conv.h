@@ -6,9 +6,8 @@
  * A gradient takes the place of the array that it belongs to: `dgrad` reads Y and W and writes X,
  * and `wgrad` reads X and Y and writes W. Only `fwd` has an epilogue, or takes int8.
  *
- * Every operand has the layer's type. int8 products are summed in int32; the sum is multiplied by
- * `scale`, goes through the epilogue in fp32, and is rounded to nearest even, with saturation.
- */
+ * Every operand has the layer's type. int8 accumulates in int32; the accumulator is multiplied by
+ * `scale`, goes through the epilogue in fp32, and is rounded to nearest even, with saturation. */
 #ifndef WG_CONV_H
 #define WG_CONV_H
 
@@ -35,7 +34,7 @@ typedef struct {
     wg_conv_layout layout;
     wg_epilogue epilogue;
     wg_residual residual;
-    float scale; /* of int8's sums; other types ignore it */
+    float scale; /* of int8's accumulators; other types ignore it */
 } wg_conv;
 
 extern const wg_family wg_conv_family;

@@ -1,12 +1,12 @@
-/* Convolution on the host, as an implicit GEMM in tiles. For `fwd` and `dgrad` a thread takes
- * pixels by channels of one group of the output, and sums over taps and the source's channels. For
- * `wgrad` it takes filters by channels of one tap, and sums over the windows. */
+/* Convolution on the host, as a tiled implicit GEMM. For `fwd` and `dgrad` a thread takes pixels
+ * by channels of one group of the output, and reduces over taps and the source's channels. For
+ * `wgrad` it takes filters by channels of one tap, and reduces over the output pixels. */
 #include <string.h>
 
 #include "kernels/common/host_tile.h"
 #include "kernels/conv/geometry.h"
 
-/* A tile's share of one side of the product. Pixels are counted through all images. */
+/* A tile's range along M or N. Pixels are counted through all images. */
 typedef struct {
     int64_t first;
     int count;
@@ -19,7 +19,7 @@ static span span_of(int64_t start, int64_t size, int64_t offset) {
 /* A row for each pixel, from `operand`, as seen through a tap; or with tap -1, as it lies. */
 static void gather(wg_tile *tile, const wg_conv *conv, void *const *operands, int operand,
                    span pixels, int tap, span channels) {
-    const wg_conv_steps steps = wg_conv_steps_of(conv, operand);
+    const wg_conv_strides steps = wg_conv_strides_of(conv, operand);
     const int an_image = conv->pass == WG_CONV_DGRAD ? conv->h * conv->w : conv->p * conv->q;
     wg_view view = {.type = conv->type, .array = operands[operand], .column_step = steps.channel};
     memset(tile, 0, sizeof *tile);
@@ -34,7 +34,7 @@ static void gather(wg_tile *tile, const wg_conv *conv, void *const *operands, in
     }
 }
 
-/* ---- Forward, and the data's gradient ---- */
+/* ---- Forward, and dgrad ---- */
 
 static void write_pixels(const wg_conv *conv, void *const *operands, span pixels, span channels,
                          const wg_tile *sums) {
@@ -42,7 +42,7 @@ static void write_pixels(const wg_conv *conv, void *const *operands, span pixels
     const wg_host_output output = {
         conv->type,        conv->epilogue,         conv->residual,
         operands[operand], operands[WG_CONV_BIAS], operands[WG_CONV_RESIDUAL]};
-    const wg_conv_steps steps = wg_conv_steps_of(conv, operand);
+    const wg_conv_strides steps = wg_conv_strides_of(conv, operand);
     const int an_image = wg_conv_tensor_of(conv, operand).pixels;
     const double scale = conv->type == WG_INT8 ? (double)conv->scale : 1;
     for (int i = 0; i < pixels.count; i++) {
@@ -61,7 +61,7 @@ static void compute_pixels(const wg_conv *conv, void *const *operands, int64_t g
                            span channels) {
     const bool forward = conv->pass == WG_CONV_FWD;
     const int64_t depth = (forward ? conv->c : conv->k) / conv->groups;
-    const wg_conv_steps steps = wg_conv_steps_of(conv, WG_CONV_W);
+    const wg_conv_strides steps = wg_conv_strides_of(conv, WG_CONV_W);
     wg_view weights = {.type = conv->type,
                        .array = operands[WG_CONV_W],
                        .row_step = forward ? steps.channel : steps.item,
@@ -99,7 +99,7 @@ static void compute_images(const wg_conv *conv, void *const *operands) {
     }
 }
 
-/* ---- The weights' gradient ---- */
+/* ---- Wgrad ---- */
 
 static void transpose(wg_tile *tile) {
     for (int i = 0; i < WG_TILE_SIDE; i++) {
@@ -124,7 +124,7 @@ static void compute_tap(const wg_conv *conv, void *const *operands, span filters
         gather(&pixel_tile, conv, operands, WG_CONV_X, inner, tap, channels);
         wg_multiply_tiles(&sums, &gradient_tile, &pixel_tile, filters.count, inner.count);
     }
-    const wg_conv_steps steps = wg_conv_steps_of(conv, WG_CONV_W);
+    const wg_conv_strides steps = wg_conv_strides_of(conv, WG_CONV_W);
     const int64_t first_channel = channels.first % (conv->c / conv->groups);
     for (int i = 0; i < filters.count; i++) {
         for (int j = 0; j < channels.count; j++) {

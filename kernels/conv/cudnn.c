@@ -2,7 +2,7 @@
 #include "kernels/conv/cudnn_forms.h"
 #include "kernels/vendor/cudnn_baseline.h"
 
-enum { FIRST_LAYER_CHANNELS = 4, WINDOWS_WORTH_SPLITTING = 1024 };
+enum { FIRST_LAYER_CHANNELS = 4, LARGE_K = 1024 };
 
 static bool accepts(const void *problem, wg_reason *why) {
     const wg_conv *conv = problem;
@@ -11,18 +11,18 @@ static bool accepts(const void *problem, wg_reason *why) {
                      wg_dtype_name(conv->type));
 }
 
-/* cuDNN's first choice for ResNet's first layer is noted as summing in reduced precision, though
- * its first-layer kernels are named as summing in fp32, and any engine that splits a weight
- * gradient's large K may carry that note. To bar them would weaken the baseline where it is
- * weakest, so on such layers verification decides. */
+/* cuDNN marks its first choice for ResNet's first layer as a reduced-precision reduction, though
+ * the kernel's name says that it accumulates in fp32, and any split-K wgrad engine may carry that
+ * note. Excluding them would weaken the baseline where it is weakest, so on such layers
+ * verification decides. */
 static uint32_t barred_notes(const void *problem) {
     const wg_conv *conv = problem;
-    const uint32_t unfair = wg_cudnn_unfair_notes(conv->type);
-    const bool long_sum = conv->pass == WG_CONV_WGRAD &&
-                          (int64_t)conv->batch * conv->p * conv->q >= WINDOWS_WORTH_SPLITTING;
-    return conv->c <= FIRST_LAYER_CHANNELS || long_sum
-               ? unfair & ~WG_CUDNN_NOTE(REDUCED_PRECISION_REDUCTION)
-               : unfair;
+    const uint32_t lossy = wg_cudnn_lossy_notes(conv->type);
+    const bool large_k =
+        conv->pass == WG_CONV_WGRAD && (int64_t)conv->batch * conv->p * conv->q >= LARGE_K;
+    return conv->c <= FIRST_LAYER_CHANNELS || large_k
+               ? lossy & ~WG_CUDNN_NOTE(REDUCED_PRECISION_REDUCTION)
+               : lossy;
 }
 
 static const wg_cudnn_recipe recipe = {
@@ -62,7 +62,7 @@ const wg_variant wg_conv_cudnn = {
 
 const wg_variant wg_conv_cudnn_first = {
     .name = "cudnn-first",
-    .summary = "cuDNN's first suggestion, unraced",
+    .summary = "cuDNN's first suggestion, without autotuning",
     .origin = WG_VENDOR,
     .configs = list_first,
     .plan = plan_engine,

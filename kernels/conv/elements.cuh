@@ -22,14 +22,14 @@ struct RoundedInt8 {
     }
 };
 
-// Its epilogue is in fp32, but its products are summed in accumulator_t<int8_t>.
+// Its epilogue is in fp32, but it accumulates in int32.
 using ScaledInt8 = Element<int8_t, float, RoundedInt8>;
 
 template <typename Use> bool with_conv_element(wg_dtype type, wg_reason *why, const Use &use) {
     return type == WG_INT8 ? use(ScaledInt8{}) : with_float_element(type, why, use);
 }
 
-// A finished sum, as the epilogue takes it.
+// An accumulator, as the epilogue takes it.
 __device__ __forceinline__ float scaled(float sum, float) {
     return sum;
 }

@@ -145,8 +145,8 @@ static double tolerance(const wg_conv *conv, int64_t terms) {
     return wg_matmul_tolerance(conv->type, conv->type, terms, conv->epilogue);
 }
 
-/* The power of two that brings sums of uniform int8 products to a standard deviation of 21 to 43,
- * as calibrating a network would: the range is used, and few results saturate. */
+/* The power of two that brings the accumulators of uniform int8 inputs to a standard deviation of
+ * 21 to 43, as calibrating a network would: the range is used, and few results saturate. */
 static float int8_scale(int terms) {
     return (float)(exp2(-ceil(log2(terms) / 2)) / WG_CONV_INT8_RANGE);
 }
@@ -161,12 +161,12 @@ static void list_operands(const wg_conv *conv, wg_operand *operands) {
     const struct {
         int operand;
         int64_t terms;
-    } sums[] = {[WG_CONV_FWD] = {WG_CONV_Y, taps * (conv->c / conv->groups)},
-                [WG_CONV_DGRAD] = {WG_CONV_X, taps * (conv->k / conv->groups)},
-                [WG_CONV_WGRAD] = {WG_CONV_W, conv->batch * pixels}};
-    wg_operand *output = &operands[sums[conv->pass].operand];
+    } outputs[] = {[WG_CONV_FWD] = {WG_CONV_Y, taps * (conv->c / conv->groups)},
+                   [WG_CONV_DGRAD] = {WG_CONV_X, taps * (conv->k / conv->groups)},
+                   [WG_CONV_WGRAD] = {WG_CONV_W, conv->batch * pixels}};
+    wg_operand *output = &operands[outputs[conv->pass].operand];
     output->role = WG_OUTPUT;
-    output->tolerance = tolerance(conv, sums[conv->pass].terms);
+    output->tolerance = tolerance(conv, outputs[conv->pass].terms);
     wg_add_epilogue_operands(conv->epilogue, conv->residual, conv->k, output,
                              &operands[WG_CONV_BIAS], &operands[WG_CONV_RESIDUAL]);
 }

@@ -8,7 +8,7 @@ namespace wg {
 namespace {
 
 constexpr unsigned threads = 256;
-constexpr unsigned most_rows = 32;
+constexpr unsigned max_rows = 32;
 constexpr int parts_a_row = 4;
 
 template <typename Out>
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(threads)
 bool wg_fold_parts(const wg_conv *conv, int parts, const wg_buffers *buffers, wg_reason *why) {
     const int64_t weights = wg_conv_weights(conv);
     unsigned rows = 1;
-    while (rows < wg::most_rows && static_cast<int>(rows) * wg::parts_a_row < parts) {
+    while (rows < wg::max_rows && static_cast<int>(rows) * wg::parts_a_row < parts) {
         rows *= 2;
     }
     wg::Launch shape;

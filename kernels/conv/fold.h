@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 WG_INLINE int64_t wg_conv_weights(const wg_conv *conv) {
-    return wg_conv_steps_of(conv, WG_CONV_W).item * conv->k;
+    return wg_conv_strides_of(conv, WG_CONV_W).item * conv->k;
 }
 
 /* The workspace holds each part as an fp32 array shaped as W. */

@@ -1,14 +1,14 @@
-/* Where a layer's elements lie, and which pixels a tap joins, for kernels on host and device. */
+/* Tensor strides, and the pixels that a filter tap connects, for host and device code. */
 #ifndef WG_CONV_GEOMETRY_H
 #define WG_CONV_GEOMETRY_H
 
 #include "kernels/common/integers.h"
 #include "kernels/conv/conv.h"
 
-/* Distances in a tensor, in elements. An item is an image or a filter. */
+/* A tensor's strides, in elements. An item is an image or a filter. */
 typedef struct {
     int64_t item, pixel, channel;
-} wg_conv_steps;
+} wg_conv_strides;
 
 /* The sizes of X, W or Y. */
 typedef struct {
@@ -25,18 +25,23 @@ WG_INLINE wg_conv_tensor wg_conv_tensor_of(const wg_conv *conv, int operand) {
     return operand == WG_CONV_W ? w : y;
 }
 
-WG_INLINE wg_conv_steps wg_conv_steps_of(const wg_conv *conv, int operand) {
+WG_INLINE wg_conv_strides wg_conv_strides_of(const wg_conv *conv, int operand) {
     const wg_conv_tensor sizes = wg_conv_tensor_of(conv, operand);
     const bool channels_last = conv->layout == WG_NHWC;
-    const wg_conv_steps steps = {(int64_t)sizes.pixels * sizes.channels,
-                                 channels_last ? sizes.channels : 1,
-                                 channels_last ? 1 : sizes.pixels};
+    const wg_conv_strides steps = {(int64_t)sizes.pixels * sizes.channels,
+                                   channels_last ? sizes.channels : 1,
+                                   channels_last ? 1 : sizes.pixels};
     return steps;
 }
 
-WG_INLINE int64_t wg_conv_offset(wg_conv_steps steps, int64_t item, int64_t pixel,
+WG_INLINE int64_t wg_conv_offset(wg_conv_strides steps, int64_t item, int64_t pixel,
                                  int64_t channel) {
     return item * steps.item + pixel * steps.pixel + channel * steps.channel;
+}
+
+/* 0 <= index < size, in one comparison. */
+WG_INLINE bool wg_in_range(int index, int size) {
+    return (unsigned)index < (unsigned)size;
 }
 
 /* The operand that a layer's pass writes. */
@@ -48,7 +53,7 @@ WG_INLINE int wg_conv_output(const wg_conv *conv) {
 }
 
 /* The pixel of X under a tap of the window that makes `pixel` of Y, or -1 for padding. */
-WG_INLINE int wg_conv_pixel_under(const wg_conv *conv, int pixel, int tap) {
+WG_INLINE int wg_conv_input_pixel(const wg_conv *conv, int pixel, int tap) {
     const int row = pixel / conv->q * conv->stride_h - conv->pad_h + tap / conv->s * conv->dil_h;
     const int column = pixel % conv->q * conv->stride_w - conv->pad_w + tap % conv->s * conv->dil_w;
     const bool inside = row >= 0 && row < conv->h && column >= 0 && column < conv->w;
@@ -56,7 +61,7 @@ WG_INLINE int wg_conv_pixel_under(const wg_conv *conv, int pixel, int tap) {
 }
 
 /* The inverse: the pixel of Y whose window has that tap over `pixel` of X, or -1 if none has. */
-WG_INLINE int wg_conv_pixel_over(const wg_conv *conv, int pixel, int tap) {
+WG_INLINE int wg_conv_output_pixel(const wg_conv *conv, int pixel, int tap) {
     const int top = pixel / conv->w + conv->pad_h - tap / conv->s * conv->dil_h;
     const int left = pixel % conv->w + conv->pad_w - tap % conv->s * conv->dil_w;
     if (top < 0 || left < 0 || top % conv->stride_h != 0 || left % conv->stride_w != 0) {
@@ -69,8 +74,8 @@ WG_INLINE int wg_conv_pixel_over(const wg_conv *conv, int pixel, int tap) {
 
 /* The pixel of its source that a tap brings to `pixel` of fwd's or dgrad's output, or -1. */
 WG_INLINE int wg_conv_source_pixel(const wg_conv *conv, int pixel, int tap) {
-    return conv->pass == WG_CONV_DGRAD ? wg_conv_pixel_over(conv, pixel, tap)
-                                       : wg_conv_pixel_under(conv, pixel, tap);
+    return conv->pass == WG_CONV_DGRAD ? wg_conv_output_pixel(conv, pixel, tap)
+                                       : wg_conv_input_pixel(conv, pixel, tap);
 }
 
 #endif

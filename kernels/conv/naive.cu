@@ -8,7 +8,7 @@ namespace {
 
 template <typename In> struct Tensor {
     const In *data;
-    wg_conv_steps steps;
+    wg_conv_strides steps;
 
     __device__ accumulator_t<In> at(int item, int pixel, int channel) const {
         return static_cast<accumulator_t<In>>(data[wg_conv_offset(steps, item, pixel, channel)]);
@@ -24,7 +24,7 @@ template <typename In> struct Layer {
         const int first_channel = filter / filters * channels;
         accumulator_t<In> sum = 0;
         for (int tap = 0; tap < conv.r * conv.s; tap++) {
-            const int under = wg_conv_pixel_under(&conv, pixel, tap);
+            const int under = wg_conv_input_pixel(&conv, pixel, tap);
             for (int c = 0; under >= 0 && c < channels; c++) {
                 sum += x.at(image, under, first_channel + c) * w.at(filter, tap, c);
             }
@@ -36,7 +36,7 @@ template <typename In> struct Layer {
         const int first_filter = channel / channels * filters;
         accumulator_t<In> sum = 0;
         for (int tap = 0; tap < conv.r * conv.s; tap++) {
-            const int over = wg_conv_pixel_over(&conv, pixel, tap);
+            const int over = wg_conv_output_pixel(&conv, pixel, tap);
             for (int k = first_filter; over >= 0 && k < first_filter + filters; k++) {
                 sum += y.at(image, over, k) * w.at(k, tap, channel % channels);
             }
@@ -48,7 +48,7 @@ template <typename In> struct Layer {
         const int first_channel = filter / filters * channels;
         accumulator_t<In> sum = 0;
         for (int pixel = 0; pixel < conv.p * conv.q; pixel++) {
-            const int under = wg_conv_pixel_under(&conv, pixel, tap);
+            const int under = wg_conv_input_pixel(&conv, pixel, tap);
             for (int image = 0; under >= 0 && image < conv.batch; image++) {
                 sum += y.at(image, pixel, filter) * x.at(image, under, first_channel + channel);
             }
@@ -69,7 +69,7 @@ template <typename In> struct Layer {
 template <typename E>
 __global__ void __launch_bounds__(ElementGrid::threads)
     conv_naive(const Layer<typename E::In> layer, const ElementGrid grid, int pixels,
-               const wg_conv_steps steps, const ElementWriter<E> out) {
+               const wg_conv_strides steps, const ElementWriter<E> out) {
     grid.for_each([&](int64_t row, int64_t channel) {
         const int item = static_cast<int>(row) / pixels;
         const int pixel = static_cast<int>(row) % pixels;
@@ -88,7 +88,7 @@ bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg
         using In = typename E::In;
         const auto tensor = [&](int operand) {
             return Tensor<In>{static_cast<const In *>(buffers->operands[operand]),
-                              wg_conv_steps_of(&conv, operand)};
+                              wg_conv_strides_of(&conv, operand)};
         };
         const Layer<In> layer = {conv,
                                  tensor(WG_CONV_X),
@@ -97,7 +97,7 @@ bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg
                                  conv.c / conv.groups,
                                  conv.k / conv.groups};
         return launch(conv_naive<E>, grid.shape(), buffers, why, layer, grid, sizes.pixels,
-                      wg_conv_steps_of(&conv, output), writer_of<E>(conv, buffers->operands));
+                      wg_conv_strides_of(&conv, output), writer_of<E>(conv, buffers->operands));
     });
 }
 

@@ -1,5 +1,5 @@
 /* The three passes in fp64, each straight from its definition. An element of `fwd` or `dgrad` is
- * the product of a patch and a line of weights; `wgrad` adds up one row of windows at a time. */
+ * the dot product of a patch and a filter; `wgrad` adds up one row of output pixels at a time. */
 #include "kernels/conv/reference.h"
 
 #include <math.h>
@@ -24,7 +24,7 @@ typedef struct {
     const wg_inputs *inputs;
     tensor x, w, y;
     int64_t group_channels, group_filters;
-    wg_line_cache first, second; /* the two factors */
+    wg_line_cache first, second; /* the dot product's operands */
 } context;
 
 static position locate(const context *work, tensor of, int64_t index) {
@@ -60,7 +60,7 @@ static void read_pixel(const context *work, tensor of, position at, int64_t coun
     }
 }
 
-/* ---- Forward, and the data's gradient ---- */
+/* ---- Forward, and dgrad ---- */
 
 /* The window that has a given tap at `place`, which may be out of range; -1 if there is none. */
 static int64_t window_at(int64_t place, int64_t tap_offset, int64_t pad, int64_t stride) {
@@ -162,7 +162,7 @@ static bool sample_images(context *work, wg_sample *samples, size_t count) {
     return true;
 }
 
-/* ---- The weights' gradient ---- */
+/* ---- Wgrad ---- */
 
 /* What a row of windows sees through one tap, from `at`, where the first of them has it. */
 static void read_under_tap(const context *work, position at, double *out) {

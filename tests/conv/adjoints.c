@@ -45,9 +45,9 @@ static bool expect_adjoint(const wg_kernel_test *layer) {
     static const char *const names[PASS_COUNT] = {"fwd", "dgrad", "wgrad"};
     wg_example passes[PASS_COUNT];
     for (int pass = 0; pass < PASS_COUNT; pass++) {
-        wg_kernel_test trial = *layer;
-        wg_append(trial.flags, sizeof trial.flags, " --pass %s", names[pass]);
-        wg_open_example(&passes[pass], &wg_conv_family, trial.flags);
+        wg_kernel_test test = *layer;
+        wg_append(test.flags, sizeof test.flags, " --pass %s", names[pass]);
+        wg_open_example(&passes[pass], &wg_conv_family, test.flags);
     }
     const product forward = inner_product(&passes[0], OUTPUTS[0], &passes[1]);
     for (int pass = 1; pass < PASS_COUNT; pass++) {

@@ -1,4 +1,4 @@
-/* The trials of `depthwise`. */
+/* The cases of `depthwise`. */
 #include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/specialties.h"
@@ -35,7 +35,7 @@ static const wg_kernel_test LARGE[] = {
 };
 
 /* The filters that have kernels of their own. */
-static void draw_usual_window(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw_usual_window(int index, uint64_t *random, wg_kernel_test *test) {
     static const int filters[][2] = {{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}};
     static const int dilations[] = {1, 1, 1, 2};
     const int *filter = filters[index % (int)WG_COUNT(filters)];
@@ -44,30 +44,30 @@ static void draw_usual_window(int index, uint64_t *random, wg_kernel_test *trial
     const int height = span + (int)wg_random_below(random, 12);
     const int width = span + (int)wg_random_below(random, 12);
     const int pad_h = (int)wg_random_below(random, 4);
-    wg_append(trial->flags, sizeof trial->flags,
+    wg_append(test->flags, sizeof test->flags,
               " --h %d --w %d --r %d --stride %d --dil %d --pad-h %d --pad-w %d", height, width,
               filter[0], filter[1], dilation, pad_h, (int)wg_random_below(random, 4));
 }
 
-static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     static const char *const types[] = {"fp16", "bf16", "fp32", "tf32"};
     const bool usual = index % 2 == 0;
-    wg_draw_pass(index, random, trial);
+    wg_draw_pass(index, random, test);
     if (usual) {
-        draw_usual_window(index, random, trial);
+        draw_usual_window(index, random, test);
     } else {
-        wg_draw_window(random, trial);
+        wg_draw_window(random, test);
     }
     const int channels = wg_draw_multiple(random, index % 4 == 1 ? 1 : 4, 48);
-    wg_append(trial->flags, sizeof trial->flags,
-              " --c %d --k %d --groups %d --dtype %s --layout %s", channels, channels, channels,
-              types[wg_random_below(random, usual ? 2 : 4)], index % 7 == 0 ? "nchw" : "nhwc");
+    wg_append(test->flags, sizeof test->flags, " --c %d --k %d --groups %d --dtype %s --layout %s",
+              channels, channels, channels, types[wg_random_below(random, usual ? 2 : 4)],
+              index % 7 == 0 ? "nchw" : "nhwc");
 }
 
-const wg_specialty wg_depthwise_trials = {.variant = &wg_conv_depthwise,
-                                          .edges = EDGES,
-                                          .edge_count = WG_COUNT(EDGES),
-                                          .large = LARGE,
-                                          .large_count = WG_COUNT(LARGE),
-                                          .draw = draw,
-                                          .draws = 60};
+const wg_specialty wg_depthwise_cases = {.variant = &wg_conv_depthwise,
+                                         .edges = EDGES,
+                                         .edge_count = WG_COUNT(EDGES),
+                                         .large = LARGE,
+                                         .large_count = WG_COUNT(LARGE),
+                                         .draw = draw,
+                                         .draws = 60};

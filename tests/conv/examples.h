@@ -1,7 +1,11 @@
 #ifndef WG_TEST_CONV_EXAMPLES_H
 #define WG_TEST_CONV_EXAMPLES_H
 
-#include <check.h>
+#include "tests/support/families.h"
+
+extern const wg_family_tests wg_conv_tests;
+
+bool wg_conv_may_refuse(const wg_variant *variant, const void *problem);
 
 /* The reference, the costs and the tolerance against worked examples. */
 TCase *wg_conv_examples(void);
@@ -10,9 +14,10 @@ TCase *wg_conv_examples(void);
 TCase *wg_conv_adjoints(void);
 
 /* The phases of strided data gradients. */
-TCase *wg_conv_slides(void);
+TCase *wg_conv_dimensions(void);
 
-/* The limit on workspace, where `auto` is built. */
-void wg_add_conv_workspaces(Suite *suite);
+/* These two plan on made-up cards, so they need the kernels built but no GPU. */
+TCase *wg_conv_plans(void);
+TCase *wg_conv_instances(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The trials of `grouped`. */
+/* The cases of `grouped`. */
 #include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/specialties.h"
@@ -23,25 +23,24 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 33 --c 1024 --h 7 --k 1024 --pad 1 --groups 32 --pass wgrad --dtype bf16"},
 };
 
-static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     /* A unit's groups, and each one's channels and filters. */
     static const int units[][3] = {{2, 4, 4},   {1, 8, 8},  {1, 16, 16}, {1, 32, 32},
                                    {1, 24, 24}, {8, 1, 2},  {4, 2, 6},   {8, 3, 3},
                                    {1, 32, 8},  {2, 12, 4}, {1, 8, 32}};
     const int *unit = units[index % (int)WG_COUNT(units)];
-    wg_draw_pass(index, random, trial);
-    wg_draw_window(random, trial);
+    wg_draw_pass(index, random, test);
+    wg_draw_window(random, test);
     const int groups = unit[0] * (1 + wg_draw_size(random, 64 / (unit[0] * unit[2])));
-    wg_append(trial->flags, sizeof trial->flags,
-              " --c %d --k %d --groups %d --dtype %s --layout %s", groups * unit[1],
-              groups * unit[2], groups, index % 2 ? "bf16" : "fp16",
+    wg_append(test->flags, sizeof test->flags, " --c %d --k %d --groups %d --dtype %s --layout %s",
+              groups * unit[1], groups * unit[2], groups, index % 2 ? "bf16" : "fp16",
               index % 7 == 0 ? "nchw" : "nhwc");
 }
 
-const wg_specialty wg_grouped_trials = {.variant = &wg_conv_grouped,
-                                        .edges = EDGES,
-                                        .edge_count = WG_COUNT(EDGES),
-                                        .large = LARGE,
-                                        .large_count = WG_COUNT(LARGE),
-                                        .draw = draw,
-                                        .draws = 33};
+const wg_specialty wg_grouped_cases = {.variant = &wg_conv_grouped,
+                                       .edges = EDGES,
+                                       .edge_count = WG_COUNT(EDGES),
+                                       .large = LARGE,
+                                       .large_count = WG_COUNT(LARGE),
+                                       .draw = draw,
+                                       .draws = 33};

@@ -46,40 +46,40 @@ typedef struct {
 } limits;
 
 /* `side` is 'h' or 'w', and `filter` is 'r' or 's'. Returns the taps. */
-static int draw_direction(uint64_t *random, char side, char filter, limits most,
-                          wg_kernel_test *trial) {
+static int draw_direction(uint64_t *random, char side, char filter, limits limit,
+                          wg_kernel_test *test) {
     const int taps =
-        most.least_taps + (int)wg_random_below(random, most.taps - most.least_taps + 1);
-    const int stride = 1 + (int)wg_random_below(random, most.stride);
-    const int dilation = wg_random_below(random, 3) == 0 ? most.dilation : 1;
+        limit.least_taps + (int)wg_random_below(random, limit.taps - limit.least_taps + 1);
+    const int stride = 1 + (int)wg_random_below(random, limit.stride);
+    const int dilation = wg_random_below(random, 3) == 0 ? limit.dilation : 1;
     const int pad = (int)wg_random_below(random, 5);
     const int least = (taps - 1) * dilation + 1 - 2 * pad;
-    const int size = (least > 1 ? least : 1) + (int)wg_random_below(random, most.slack);
-    wg_append(trial->flags, sizeof trial->flags,
+    const int size = (least > 1 ? least : 1) + (int)wg_random_below(random, limit.slack);
+    wg_append(test->flags, sizeof test->flags,
               " --%c %d --%c %d --stride-%c %d --dil-%c %d --pad-%c %d", side, size, filter, taps,
               side, stride, side, dilation, side, pad);
     return taps;
 }
 
-static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     static const int channels[] = {1, 2, 3, 3, 3, 4, 5, 6, 8, 12, 16, 24, 32};
     static const int filters[] = {1, 3, 8, 16, 21, 32, 32, 48, 64, 64, 70, 96};
     static const char *const types[] = {"fp16", "bf16"};
-    const bool backward = wg_draw_pass(index, random, trial) == WG_CONV_DGRAD;
+    const bool backward = wg_draw_pass(index, random, test) == WG_CONV_DGRAD;
     const int c = WG_PICK(random, channels);
     const int k = backward ? filters[wg_random_below(random, 9)] : WG_PICK(random, filters);
-    wg_append(trial->flags, sizeof trial->flags, " --c %d --k %d --dtype %s", c, k,
+    wg_append(test->flags, sizeof test->flags, " --c %d --k %d --dtype %s", c, k,
               WG_PICK(random, types));
     const bool is_thin = (backward ? k : c) <= 8;
-    limits most = {.least_taps = 1,
-                   .taps = is_thin ? 7 : 3,
-                   .stride = is_thin && !backward ? 3 : 2,
-                   .dilation = is_thin ? 3 : 2,
-                   .slack = 20};
-    const int r = draw_direction(random, 'h', 'r', most, trial);
-    most.least_taps = r == 1 && c % 8 == 0 ? 2 : 1;
-    most.slack = 50;
-    draw_direction(random, 'w', 's', most, trial);
+    limits limit = {.least_taps = 1,
+                    .taps = is_thin ? 7 : 3,
+                    .stride = is_thin && !backward ? 3 : 2,
+                    .dilation = is_thin ? 3 : 2,
+                    .slack = 20};
+    const int r = draw_direction(random, 'h', 'r', limit, test);
+    limit.least_taps = r == 1 && c % 8 == 0 ? 2 : 1;
+    limit.slack = 50;
+    draw_direction(random, 'w', 's', limit, test);
 }
 
 const wg_specialty wg_patch_layers = {

@@ -20,12 +20,13 @@ static wg_conv parse(const char *flags) {
     return conv;
 }
 
-static bool rank(const wg_conv *conv, const wg_device *card, wg_patch_layer *layer,
+static bool rank(const wg_conv *conv, const wg_device *card, wg_patch_problem *problem,
                  wg_ranking *ranking, wg_reason *why) {
-    return wg_patch_describe(conv, layer, why) && wg_patch_rank_cuts(layer, card, ranking, why);
+    return wg_patch_describe(conv, problem, why) &&
+           wg_patch_rank_tilings(problem, card, ranking, why);
 }
 
-/* Stands for a product, so that sums of different terms differ. */
+/* Hashes one term of a dot product, so that sums of different terms differ. */
 static uint64_t token(int64_t source, int64_t weight) {
     const uint64_t mixed = (uint64_t)(source << 24 | weight) * 0x9e3779b97f4a7c15U;
     return (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U;
@@ -59,9 +60,9 @@ static uint64_t terms_by_definition(const wg_conv *conv, int image, int row, int
 }
 
 /* A stage in which each element holds its index in the source. */
-static int *fill_stage(const wg_patch_job *job, wg_patch_corner corner) {
-    const wg_patch_layout *patch = &job->patch;
-    const int pitch = job->layer.across.source * job->layer.channels.value;
+static int *fill_stage(const wg_patch_params *params, wg_patch_corner corner) {
+    const wg_patch_layout *patch = &params->patch;
+    const int pitch = params->problem.dim_w.source * params->problem.channels.value;
     const int size = patch->bytes / 2;
     int *stage = malloc((size_t)size * sizeof *stage);
     ck_assert_ptr_nonnull(stage);
@@ -72,9 +73,10 @@ static int *fill_stage(const wg_patch_job *job, wg_patch_corner corner) {
     for (int row = 0; row < patch->rows; row++) {
         const int start = corner.shift + row * patch->pitch;
         const int first = -(start % WG_PATCH_VECTOR);
-        const bool inside = corner.top + row >= 0 && corner.top + row < job->layer.down.source;
+        const bool inside =
+            corner.top + row >= 0 && corner.top + row < params->problem.dim_h.source;
         for (int i = first; i < first + patch->row_vectors.value * WG_PATCH_VECTOR; i++) {
-            const int at = start + wg_patch_spread(patch, i);
+            const int at = start + wg_patch_skew(patch, i);
             const int index = (int)corner.index + row * pitch + i;
             is_sound = is_sound && at < size && stage[at] == UNWRITTEN &&
                        (at - index) % WG_PATCH_VECTOR == 0;
@@ -88,67 +90,74 @@ static int *fill_stage(const wg_patch_job *job, wg_patch_corner corner) {
     return stage;
 }
 
-/* Every slot, used or not, must lie in an aligned read of what was copied. */
-static uint64_t terms_in_stage(const wg_patch_job *job, const wg_patch_phase *phase,
+/* Every k index, used or not, must lie in an aligned read of what was copied. */
+static uint64_t terms_in_stage(const wg_patch_params *params, const wg_patch_phase *phase,
                                const int *stage, int window) {
-    const int unit = (int)job->layer.gather;
+    const int unit = (int)params->problem.gather;
     bool is_sound = true;
     uint64_t sum = 0;
-    for (int slot = 0; slot < phase->steps * WG_PATCH_STEP && is_sound; slot++) {
-        const wg_patch_term term = wg_patch_find(job, phase, slot);
-        const int read = window + wg_patch_find(job, phase, slot - slot % unit).offset;
-        const int at = read + slot % unit;
-        is_sound = read % unit == 0 && at == window + term.offset && at >= 0 &&
-                   at < job->patch.bytes / 2 && stage[at] != UNWRITTEN;
-        if (is_sound && term.weight >= 0 && stage[at] != PADDING) {
-            sum += token(stage[at], term.weight);
+    for (int k = 0; k < phase->steps * WG_PATCH_K_STEP && is_sound; k++) {
+        const wg_patch_element element = wg_patch_find(params, phase, k);
+        const int read = window + wg_patch_find(params, phase, k - k % unit).offset;
+        const int at = read + k % unit;
+        is_sound = read % unit == 0 && at == window + element.offset && at >= 0 &&
+                   at < params->patch.bytes / 2 && stage[at] != UNWRITTEN;
+        if (is_sound && element.weight >= 0 && stage[at] != PADDING) {
+            sum += token(stage[at], element.weight);
         }
     }
     ck_assert_msg(is_sound, "a slot is misaligned, or outside the patch");
     return sum;
 }
 
-static void check_a_tile(const wg_conv *conv, const wg_patch_job *job, uint64_t *random,
+static void check_a_tile(const wg_conv *conv, const wg_patch_params *params, uint64_t *random,
                          const char *flags) {
-    const wg_patch_layer *layer = &job->layer;
-    const wg_patch_tile tile = wg_patch_tile_at(job, (int)wg_random_below(random, job->tiles));
-    const wg_patch_corner corner = wg_patch_corner_of(layer, tile);
-    const int width = WG_PATCH_SLAB << job->cut.across_shift;
-    int *stage = fill_stage(job, corner);
+    const wg_patch_problem *problem = &params->problem;
+    const wg_patch_tile tile =
+        wg_patch_tile_at(params, (int)wg_random_below(random, params->tiles));
+    const wg_patch_corner corner = wg_patch_corner_of(problem, tile);
+    const int width = WG_PATCH_M_TILE << params->tiling.log2_width;
+    int *stage = fill_stage(params, corner);
     for (int i = 0; i < WINDOWS; i++) {
-        const int row = i == 0 ? job->cut.rows - 1 : (int)wg_random_below(random, job->cut.rows);
+        const int row =
+            i == 0 ? params->tiling.rows - 1 : (int)wg_random_below(random, params->tiling.rows);
         const int column = i == 0 ? width - 1 : (int)wg_random_below(random, width);
-        const wg_patch_phase *phase = &layer->phases[i % layer->phase_count];
-        const int window = corner.shift + row * layer->down.stride * job->patch.pitch +
-                           column * job->patch.window_pitch;
-        ck_assert_msg(terms_in_stage(job, phase, stage, window) ==
-                          terms_by_definition(
-                              conv, tile.image, (tile.row + row) * layer->down.phases + phase->row,
-                              (tile.column + column) * layer->across.phases + phase->column),
-                      "%s: a window has the wrong terms", flags);
+        const wg_patch_phase *phase = &problem->phases[i % problem->phase_count];
+        const int window = corner.shift + row * problem->dim_h.stride * params->patch.pitch +
+                           column * params->patch.window_pitch;
+        ck_assert_msg(
+            terms_in_stage(params, phase, stage, window) ==
+                terms_by_definition(conv, tile.image,
+                                    (tile.row + row) * problem->dim_h.phases + phase->row,
+                                    (tile.column + column) * problem->dim_w.phases + phase->column),
+            "%s: a window has the wrong terms", flags);
     }
     free(stage);
 }
 
-static void check_resources(const wg_patch_job *job, const wg_device *card) {
-    const wg_patch_cut *cut = &job->cut;
-    const wg_patch_layer *layer = &job->layer;
-    const bool wgrad = layer->pass == WG_CONV_WGRAD;
-    const wg_patch_tile last = wg_patch_tile_at(job, job->tiles - 1);
-    ck_assert_int_eq(last.image, layer->images - 1);
-    ck_assert_int_ge(last.row + cut->rows, layer->down.windows);
-    ck_assert_int_ge(last.column + (WG_PATCH_SLAB << cut->across_shift), layer->across.windows);
-    ck_assert_int_ge((int64_t)job->filter_groups * cut->planes * WG_PATCH_PLANE, layer->filters);
-    ck_assert_int_le(job->stage_offset + cut->stages * job->stage_bytes, job->shared_bytes);
-    ck_assert_int_le((int64_t)cut->blocks * (job->shared_bytes + 1024), card->shared_bytes + 1024);
-    ck_assert_int_le((int64_t)cut->blocks * (cut->warps + cut->loaders),
-                     WG_PATCH_WARPS_OF(cut->depth, wgrad ? 1 : cut->planes));
-    ck_assert_int_eq(job->patch.row_step * job->patch.pitch % WG_PATCH_VECTOR, 0);
-    ck_assert_int_eq(wgrad ? job->team * job->teams : cut->rows << cut->across_shift,
-                     wgrad ? cut->warps : cut->warps * cut->depth);
-    ck_assert_uint_lt(wg_patch_workspace_bytes(job), (size_t)64 << 20);
-    if (layer->gather == WG_BY_VECTORS) { /* or ldmatrix would meet bank conflicts */
-        ck_assert_int_eq(job->patch.window_pitch % (2 * WG_PATCH_VECTOR), WG_PATCH_VECTOR);
+static void check_resources(const wg_patch_params *params, const wg_device *card) {
+    const wg_patch_tiling *tiling = &params->tiling;
+    const wg_patch_problem *problem = &params->problem;
+    const bool wgrad = problem->pass == WG_CONV_WGRAD;
+    const wg_patch_tile last = wg_patch_tile_at(params, params->tiles - 1);
+    ck_assert_int_eq(last.image, problem->images - 1);
+    ck_assert_int_ge(last.row + tiling->rows, problem->dim_h.windows);
+    ck_assert_int_ge(last.column + (WG_PATCH_M_TILE << tiling->log2_width), problem->dim_w.windows);
+    ck_assert_int_ge((int64_t)params->filter_groups * tiling->n_tiles * WG_PATCH_N_TILE,
+                     problem->filters);
+    ck_assert_int_le(params->stage_offset + tiling->stages * params->stage_bytes,
+                     params->shared_bytes);
+    ck_assert_int_le((int64_t)tiling->blocks * (params->shared_bytes + 1024),
+                     card->shared_bytes + 1024);
+    ck_assert_int_le((int64_t)tiling->blocks * (tiling->mma_warps + tiling->load_warps),
+                     WG_PATCH_WARPS_OF(tiling->depth, wgrad ? 1 : tiling->n_tiles));
+    ck_assert_int_eq(params->patch.row_step * params->patch.pitch % WG_PATCH_VECTOR, 0);
+    ck_assert_int_eq(wgrad ? params->slice_warps * params->k_slices
+                           : tiling->rows << tiling->log2_width,
+                     wgrad ? tiling->mma_warps : tiling->mma_warps * tiling->depth);
+    ck_assert_uint_lt(wg_patch_workspace_bytes(params), (size_t)64 << 20);
+    if (problem->gather == WG_BY_VECTORS) { /* or ldmatrix would meet bank conflicts */
+        ck_assert_int_eq(params->patch.window_pitch % (2 * WG_PATCH_VECTOR), WG_PATCH_VECTOR);
     }
 }
 
@@ -156,30 +165,30 @@ START_TEST(every_window_finds_its_own_terms) {
     const wg_device *card = &CARDS[_i];
     uint64_t random = SEED + (uint64_t)_i;
     for (int i = 0; i < DRAWS; i++) {
-        wg_kernel_test trial = {.data = WG_RANDOM};
-        wg_patch_layers.draw(i, &random, &trial);
-        const wg_conv conv = parse(trial.flags);
-        wg_patch_layer layer;
+        wg_kernel_test test = {.data = WG_RANDOM};
+        wg_patch_layers.draw(i, &random, &test);
+        const wg_conv conv = parse(test.flags);
+        wg_patch_problem problem;
         wg_ranking ranking;
         wg_reason why;
-        ck_assert_msg(rank(&conv, card, &layer, &ranking, &why), "%s: %s", trial.flags, why.text);
-        const wg_patch_cut cut =
-            wg_patch_cut_of(ranking.ids[wg_random_below(&random, (int64_t)ranking.count)]);
-        wg_patch_job job;
-        ck_assert(wg_patch_lay_out(&layer, &cut, card, &job));
-        wg_patch_avoid_conflicts(card, &job);
-        check_resources(&job, card);
-        check_a_tile(&conv, &job, &random, trial.flags);
+        ck_assert_msg(rank(&conv, card, &problem, &ranking, &why), "%s: %s", test.flags, why.text);
+        const wg_patch_tiling tiling =
+            wg_patch_tiling_of(ranking.ids[wg_random_below(&random, (int64_t)ranking.count)]);
+        wg_patch_params params;
+        ck_assert(wg_patch_lay_out(&problem, &tiling, card, &params));
+        wg_patch_avoid_conflicts(card, &params);
+        check_resources(&params, card);
+        check_a_tile(&conv, &params, &random, test.flags);
     }
 }
 END_TEST
 
 static void expect_accepted(const char *flags, const wg_device *card) {
     const wg_conv conv = parse(flags);
-    wg_patch_layer layer;
+    wg_patch_problem problem;
     wg_ranking ranking;
     wg_reason why;
-    ck_assert_msg(rank(&conv, card, &layer, &ranking, &why), "%s: %s", flags, why.text);
+    ck_assert_msg(rank(&conv, card, &problem, &ranking, &why), "%s: %s", flags, why.text);
 }
 
 START_TEST(listed_layers_and_those_of_real_networks_fit_every_card) {
@@ -213,14 +222,14 @@ START_TEST(refusals_name_their_cause) {
         {"--c 3 --k 5000", "4096 filters"},
         {"--c 3 --h 1 --w 400M --r 1 --k 1", "2 GiB"},
         {"--c 32 --h 200 --dil 60", "121 x 121 windows over 32 channels"},
-        {"--c 32 --r 11 --pass wgrad", "sums"},
+        {"--c 32 --r 11 --pass wgrad", "accumulators"},
     };
     for (size_t i = 0; i < WG_COUNT(REFUSALS); i++) {
         const wg_conv conv = parse(REFUSALS[i].flags);
-        wg_patch_layer layer;
+        wg_patch_problem problem;
         wg_ranking ranking;
         wg_reason why = {""};
-        ck_assert_msg(!rank(&conv, CARDS, &layer, &ranking, &why) &&
+        ck_assert_msg(!rank(&conv, CARDS, &problem, &ranking, &why) &&
                           strstr(why.text, REFUSALS[i].words),
                       "%s gave '%s'", REFUSALS[i].flags, why.text);
     }

@@ -76,32 +76,43 @@ static const wg_refusal SENSELESS[] = {
     {"--pass wgrad --epilogue relu", "pass wgrad takes no epilogue"},
 };
 
-static const wg_specialty *const SPECIALTIES[] = {&wg_patch_layers, &wg_depthwise_trials,
-                                                  &wg_grouped_trials};
+static const wg_specialty *const SPECIALTIES[] = {&wg_patch_layers, &wg_depthwise_cases,
+                                                  &wg_grouped_cases};
 
 enum { DRAWS = 90 };
 
+const wg_family_tests wg_conv_tests = {
+    .family = &wg_conv_family,
+    .may_refuse = wg_conv_may_refuse,
+    .edges = EDGES,
+    .edge_count = WG_COUNT(EDGES),
+    .vendor_edges = 7,
+    .draw = wg_draw_layer,
+    .draws = DRAWS,
+    .vendor_draws = 4,
+    .large = LARGE,
+    .large_count = WG_COUNT(LARGE),
+    .specialties = SPECIALTIES,
+    .specialty_count = WG_COUNT(SPECIALTIES),
+    .senseless = SENSELESS,
+    .senseless_count = WG_COUNT(SENSELESS),
+};
+
+static void add_planning_tests(Suite *suite, TCase *tests) {
+    if (wg_conv_auto.absent) {
+        wg_skip_tests(tests, wg_conv_auto.absent);
+    } else {
+        suite_add_tcase(suite, tests);
+    }
+}
+
 Suite *wg_test_suite(void) {
-    static const wg_family_tests tests = {
-        .family = &wg_conv_family,
-        .edges = EDGES,
-        .edge_count = WG_COUNT(EDGES),
-        .vendor_edges = 7,
-        .draw = wg_draw_layer,
-        .draws = DRAWS,
-        .vendor_draws = 4,
-        .large = LARGE,
-        .large_count = WG_COUNT(LARGE),
-        .specialties = SPECIALTIES,
-        .specialty_count = WG_COUNT(SPECIALTIES),
-        .senseless = SENSELESS,
-        .senseless_count = WG_COUNT(SENSELESS),
-    };
-    Suite *suite = wg_family_suite(&tests);
+    Suite *suite = wg_family_suite(&wg_conv_tests);
     suite_add_tcase(suite, wg_conv_examples());
     suite_add_tcase(suite, wg_conv_adjoints());
-    suite_add_tcase(suite, wg_conv_slides());
+    suite_add_tcase(suite, wg_conv_dimensions());
     suite_add_tcase(suite, wg_patch_plans());
-    wg_add_conv_workspaces(suite);
+    add_planning_tests(suite, wg_conv_plans());
+    add_planning_tests(suite, wg_conv_instances());
     return suite;
 }

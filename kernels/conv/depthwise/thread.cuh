@@ -1,22 +1,22 @@
-// What a thread of any depthwise kernel does besides multiplying; depthwise.h gives the idea.
+// Indexing, loads and stores that the depthwise kernels share.
 #pragma once
 
 #include "kernels/common/launch.cuh"
-#include "kernels/conv/depthwise/depthwise.h"
-#include "kernels/conv/packs.cuh"
+#include "kernels/conv/depthwise/params.h"
+#include "kernels/conv/vectors.cuh"
 
 namespace wg::depthwise {
 
-using Job = wg_depthwise_job;
+using Params = wg_depthwise_params;
 
 template <int Count> struct alignas(sizeof(float) * Count) Floats { float at[Count]; };
 
 // The kernels' arrays. A weight gradient reads `source` and `second`, which is Y, and writes
-// `parts`. The other passes read `source` and `second`, which is W, and write `writer`.
+// `splits`. The other passes read `source` and `second`, which is W, and write `writer`.
 template <typename E> struct Arrays {
     const typename E::In *source, *second;
     ElementWriter<E> writer;
-    float *parts;
+    float *splits;
     float scale;
 
     Arrays(const wg_conv &conv, const wg_buffers *buffers)
@@ -24,7 +24,7 @@ template <typename E> struct Arrays {
           second(static_cast<const typename E::In *>(
               buffers->operands[conv.pass == WG_CONV_WGRAD ? WG_CONV_Y : WG_CONV_W])),
           writer(writer_of<E>(conv, buffers->operands)),
-          parts(static_cast<float *>(buffers->workspace)), scale(conv.scale) {}
+          splits(static_cast<float *>(buffers->workspace)), scale(conv.scale) {}
 };
 
 // Where a run starts, in one direction.
@@ -32,76 +32,78 @@ struct Run {
     wg_stride_phase phase;
     int source, output;
 
-    __device__ Run(const wg_slide &slide, const wg_runs &runs, int index) {
-        const auto [which, within] = wg_divide(index, runs.a_phase);
+    __device__ Run(const wg_conv_dim &dim, const wg_runs &runs, int index) {
+        const auto [which, within] = wg_divide(index, runs.per_phase);
         const auto [run, residue] = wg_divide(within, runs.spacing);
         const int first = run * runs.length * runs.spacing.value + residue;
-        phase = slide.phase[which];
-        source = first * slide.stride + phase.offset;
-        output = first * slide.phases + which;
+        phase = dim.phase[which];
+        source = first * dim.stride + phase.offset;
+        output = first * dim.phases + which;
     }
 };
 
-struct Item {
+struct Tile {
     int image;
     Run rows, columns;
 };
 
-// Neighbouring threads share their loads through L1, so they take neighbouring items in whichever
+// Neighbouring threads share their loads through L1, so they take neighbouring tiles in whichever
 // direction a thread does not share its own.
-template <bool RowsFirst> __device__ __forceinline__ Item item_at(const Job &job, int index) {
-    const auto [rest, first] = wg_divide(index, RowsFirst ? job.rows.count : job.columns.count);
-    const auto [image, second] = wg_divide(rest, RowsFirst ? job.columns.count : job.rows.count);
-    return {image, Run(job.down, job.rows, RowsFirst ? first : second),
-            Run(job.across, job.columns, RowsFirst ? second : first)};
+template <bool RowsFirst> __device__ __forceinline__ Tile tile_at(const Params &params, int index) {
+    const auto [rest, first] =
+        wg_divide(index, RowsFirst ? params.rows.count : params.columns.count);
+    const auto [image, second] =
+        wg_divide(rest, RowsFirst ? params.columns.count : params.rows.count);
+    return {image, Run(params.dim_h, params.rows, RowsFirst ? first : second),
+            Run(params.dim_w, params.columns, RowsFirst ? second : first)};
 }
 
-// A thread's channels, and its share of the items.
-template <int Channels> struct Seat {
-    int part, channel;
-    bool occupied;
+// A thread's channels, and its share of the tiles.
+template <int Channels> struct ThreadSlice {
+    int split, channel;
+    bool active;
 
-    __device__ explicit Seat(const Job &job) {
-        const wg_division block = wg_divide(static_cast<int>(blockIdx.x), job.slabs);
-        part = block.quotient;
+    __device__ explicit ThreadSlice(const Params &params) {
+        const wg_division block = wg_divide(static_cast<int>(blockIdx.x), params.channel_tiles);
+        split = block.quotient;
         channel = static_cast<int>(block.remainder * blockDim.x + threadIdx.x) * Channels;
-        occupied = channel < job.channels;
+        active = channel < params.channels;
     }
 
     template <bool RowsFirst, typename Visit>
-    __device__ void for_items(const Job &job, const Visit &visit) const {
+    __device__ void for_tiles(const Params &params, const Visit &visit) const {
 #pragma unroll 1
-        for (int index = first_index(); occupied && index < job.items;
-             index += job.parts * static_cast<int>(blockDim.y)) {
-            visit(item_at<RowsFirst>(job, index));
+        for (int index = first_index(); active && index < params.tiles;
+             index += params.splits * static_cast<int>(blockDim.y)) {
+            visit(tile_at<RowsFirst>(params, index));
         }
     }
 
     template <bool RowsFirst, typename Visit>
-    __device__ void for_first_item(const Job &job, const Visit &visit) const {
-        if (occupied && first_index() < job.items) {
-            visit(item_at<RowsFirst>(job, first_index()));
+    __device__ void for_first_tile(const Params &params, const Visit &visit) const {
+        if (active && first_index() < params.tiles) {
+            visit(tile_at<RowsFirst>(params, first_index()));
         }
     }
 
   private:
     __device__ int first_index() const {
-        return static_cast<int>(part * blockDim.y + threadIdx.y);
+        return static_cast<int>(split * blockDim.y + threadIdx.y);
     }
 };
 
 // `Span` evenly spaced columns of one image, at a thread's channels.
-template <typename T, int Span> class Strip {
+template <typename T, int Span> class RowSegment {
   public:
-    __device__ Strip(T *array, int height, int width, int channels, int image, int channel,
-                     int left, int gap)
+    __device__ RowSegment(T *array, int height, int width, int channels, int image, int channel,
+                          int left, int gap)
         : origin_(reinterpret_cast<Byte *>(
               array + (int64_t{image} * height * width + left) * channels + channel)),
           pitch_(element_bytes * width * channels), step_(element_bytes * gap * channels),
           rows_(height) {
 #pragma unroll
         for (int i = 0; i < Span; i++) {
-            inside_ |= static_cast<unsigned>(contains(width, left + i * gap)) << i;
+            inside_ |= static_cast<unsigned>(wg_in_range(left + i * gap, width)) << i;
         }
         // Otherwise the compiler works them out again for every row.
         asm volatile("" : "+l"(origin_), "+r"(step_), "+r"(inside_));
@@ -109,22 +111,22 @@ template <typename T, int Span> class Strip {
     }
 
     // Treats the rows from `end` on as outside the image.
-    __device__ void cut_at(int end) {
+    __device__ void limit_rows(int end) {
         rows_ = max(min(rows_, end), 0);
         asm volatile("" : "+r"(rows_));
     }
 
     // Gives zeros outside the image.
-    template <typename Packed> __device__ void load(Packed (&to)[Span], int row) const {
-        const unsigned present = contains(rows_, row) ? inside_ : 0;
+    template <typename Vec> __device__ void load(Vec (&to)[Span], int row) const {
+        const unsigned present = wg_in_range(row, rows_) ? inside_ : 0;
 #pragma unroll
         for (int i = 0; i < Span; i++) {
-            to[i] = Packed::load(at(row, i), present >> i & 1);
+            to[i] = Vec::load(at(row, i), present >> i & 1);
         }
     }
 
     __device__ void prefetch(int row) const {
-        if (contains(rows_, row) && inside_ != 0) {
+        if (wg_in_range(row, rows_) && inside_ != 0) {
             asm volatile("prefetch.global.L2 [%0];" ::"l"(at(row, 0)));
         }
     }
@@ -132,21 +134,18 @@ template <typename T, int Span> class Strip {
     template <typename E, int Count>
     __device__ void write(const ElementWriter<E> &writer, float (&acc)[Count], int channel,
                           int row) const {
-        write_packs<Count / Span>(writer, acc, channel, inside_, [&](int i) { return at(row, i); });
+        write_vectors<Count / Span>(writer, acc, channel, inside_,
+                                    [&](int i) { return at(row, i); });
     }
 
     // The same, with no epilogue.
     template <int Count> __device__ void store(const float (&acc)[Count], int row) const {
-        store_packs<Count / Span>(acc, inside_, [&](int i) { return at(row, i); });
+        store_vectors<Count / Span>(acc, inside_, [&](int i) { return at(row, i); });
     }
 
   private:
     using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
     static constexpr unsigned element_bytes = sizeof(T);
-
-    static __device__ bool contains(int size, int place) {
-        return static_cast<unsigned>(place) < static_cast<unsigned>(size);
-    }
 
     __device__ T *at(unsigned row, unsigned column) const {
         Byte *const start = origin_ + uint64_t{row} * pitch_;
@@ -159,34 +158,40 @@ template <typename T, int Span> class Strip {
     unsigned inside_ = 0; // a bit for each column
 };
 
-// The columns of the source under an item's outputs, from `skip` pixels on.
+// The columns of the source under a tile's outputs, from `skip` pixels on.
 template <int Span, typename T>
-__device__ __forceinline__ Strip<T, Span> source_strip(T *array, const Job &job, const Item &item,
-                                                       int channel, int skip, int gap) {
-    return {array,      job.down.sources, job.across.sources,         job.channels,
-            item.image, channel,          item.columns.source + skip, gap};
+__device__ __forceinline__ RowSegment<T, Span>
+source_segment(T *array, const Params &params, const Tile &tile, int channel, int skip, int gap) {
+    return {array,
+            params.dim_h.sources,
+            params.dim_w.sources,
+            params.channels,
+            tile.image,
+            channel,
+            tile.columns.source + skip,
+            gap};
 }
 
-// An item's columns of the output, but for the first `skip`.
+// A tile's columns of the output, but for the first `skip`.
 template <int Span, typename T>
-__device__ __forceinline__ Strip<T, Span> output_strip(T *array, const Job &job, const Item &item,
-                                                       int channel, int skip = 0) {
-    const int gap = job.columns.spacing.value * job.across.phases;
+__device__ __forceinline__ RowSegment<T, Span>
+output_segment(T *array, const Params &params, const Tile &tile, int channel, int skip = 0) {
+    const int gap = params.columns.spacing.value * params.dim_w.phases;
     return {array,
-            job.down.outputs,
-            job.across.outputs,
-            job.channels,
-            item.image,
+            params.dim_h.outputs,
+            params.dim_w.outputs,
+            params.channels,
+            tile.image,
             channel,
-            item.columns.output + skip * gap,
+            tile.columns.output + skip * gap,
             gap};
 }
 
 template <typename T, int Channels, int Span>
-__device__ __forceinline__ void widen(float *to, const Pack<T, Channels> (&packs)[Span]) {
+__device__ __forceinline__ void widen(float *to, const Vector<T, Channels> (&vectors)[Span]) {
 #pragma unroll
     for (int i = 0; i < Span; i++) {
-        packs[i].widen(&to[ptrdiff_t{i} * Channels]);
+        vectors[i].widen(&to[ptrdiff_t{i} * Channels]);
     }
 }
 
@@ -198,31 +203,32 @@ __device__ __forceinline__ void multiply_add(float *acc, const float *a, const f
     }
 }
 
-// The slab's filters in shared memory, as floats, a tap's channels side by side.
+// The channel tile's filters in shared memory, as floats, a tap's channels side by side.
 template <int Channels> class Filters {
   public:
     template <typename T>
-    __device__ Filters(const Job &job, const Seat<Channels> &seat, const T *weights) {
+    __device__ Filters(const Params &params, const ThreadSlice<Channels> &thread,
+                       const T *weights) {
         extern __shared__ float4 filter_memory[];
         mine_ = reinterpret_cast<Floats<Channels> *>(filter_memory) + threadIdx.x;
-        const unsigned taps = job.r * job.s;
+        const unsigned taps = params.r * params.s;
 #pragma unroll 1
-        for (unsigned tap = threadIdx.y; seat.occupied && tap < taps; tap += blockDim.y) {
+        for (unsigned tap = threadIdx.y; thread.active && tap < taps; tap += blockDim.y) {
             Floats<Channels> values;
 #pragma unroll
             for (int i = 0; i < Channels; i++) {
-                values.at[i] = static_cast<float>(weights[(seat.channel + i) * taps + tap]);
+                values.at[i] = static_cast<float>(weights[(thread.channel + i) * taps + tap]);
             }
             place(tap) = values;
         }
         __syncthreads();
     }
 
-    // Tap (r, s) in the order of an item's phases.
-    __device__ Floats<Channels> at(const Job &job, const Item &item, int r, int s) const {
-        const int row = item.rows.phase.first_tap + r * job.down.tap_step;
-        const int column = item.columns.phase.first_tap + s * job.across.tap_step;
-        return at(row * job.s + column);
+    // Tap (r, s) in the order of a tile's phases.
+    __device__ Floats<Channels> at(const Params &params, const Tile &tile, int r, int s) const {
+        const int row = tile.rows.phase.first_tap + r * params.dim_h.tap_step;
+        const int column = tile.columns.phase.first_tap + s * params.dim_w.tap_step;
+        return at(row * params.s + column);
     }
 
     __device__ Floats<Channels> at(int tap) const {
@@ -238,48 +244,49 @@ template <int Channels> class Filters {
     Floats<Channels> *mine_;
 };
 
-// Adds up the block's accumulators for `count` neighbouring taps, in a fixed order, into its part.
+// Reduces the block's accumulators for `count` consecutive taps, in a fixed order, into its slice.
 template <int Taps, int Channels>
-__device__ __forceinline__ void leave_part(const Job &job, const Seat<Channels> &seat, float *parts,
-                                           const float (&acc)[Taps][Channels], int first_tap,
-                                           unsigned count) {
-    __shared__ Floats<Channels> shares[Taps][WG_DEPTHWISE_THREADS];
+__device__ __forceinline__ void
+store_partial(const Params &params, const ThreadSlice<Channels> &thread, float *splits,
+              const float (&acc)[Taps][Channels], int first_tap, unsigned count) {
+    __shared__ Floats<Channels> partials[Taps][WG_DEPTHWISE_THREADS];
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < Taps * Channels; i++) {
-        shares[i / Channels][threadIdx.y * blockDim.x + threadIdx.x].at[i % Channels] =
+        partials[i / Channels][threadIdx.y * blockDim.x + threadIdx.x].at[i % Channels] =
             acc[i / Channels][i % Channels];
     }
     __syncthreads();
-    const int taps = job.r * job.s;
-    float *mine = parts + (int64_t{seat.part} * job.channels + seat.channel) * taps + first_tap;
+    const int taps = params.r * params.s;
+    float *mine =
+        splits + (int64_t{thread.split} * params.channels + thread.channel) * taps + first_tap;
 #pragma unroll 1
-    for (unsigned weight = threadIdx.y; seat.occupied && weight < count * Channels;
+    for (unsigned weight = threadIdx.y; thread.active && weight < count * Channels;
          weight += blockDim.y) {
         const unsigned tap = weight / Channels;
         const unsigned channel = weight % Channels;
         float total = 0;
-        for (unsigned lane = 0; lane < blockDim.y; lane++) {
-            total += shares[tap][lane * blockDim.x + threadIdx.x].at[channel];
+        for (unsigned thread_row = 0; thread_row < blockDim.y; thread_row++) {
+            total += partials[tap][thread_row * blockDim.x + threadIdx.x].at[channel];
         }
         mine[channel * taps + tap] = total;
     }
 }
 
-template <typename E> using Kernel = void (*)(Job, Arrays<E>);
+template <typename E> using Kernel = void (*)(Params, Arrays<E>);
 
 template <typename E>
-bool enqueue(Kernel<E> kernel, const wg_conv &conv, const Job &job, const wg_buffers *buffers,
+bool enqueue(Kernel<E> kernel, const wg_conv &conv, const Params &params, const wg_buffers *buffers,
              wg_reason *why) {
     const bool has_filters = conv.pass != WG_CONV_WGRAD;
     Launch shape;
-    shape.grid = dim3(job.slabs.value * job.parts,
-                      has_filters || job.chunk == 0 ? 1 : wg_depthwise_chunks(&job));
-    shape.block = dim3(job.slab_threads, WG_DEPTHWISE_THREADS / job.slab_threads);
+    shape.grid = dim3(params.channel_tiles.value * params.splits,
+                      has_filters || params.chunk == 0 ? 1 : wg_depthwise_chunks(&params));
+    shape.block = dim3(params.block_width, WG_DEPTHWISE_THREADS / params.block_width);
     shape.shared_bytes =
-        has_filters ? sizeof(float) * job.r * job.s * job.slab_threads * job.pack : 0;
+        has_filters ? sizeof(float) * params.r * params.s * params.block_width * params.vector : 0;
     shape.pdl = true;
-    return launch(kernel, shape, buffers, why, job, Arrays<E>(conv, buffers));
+    return launch(kernel, shape, buffers, why, params, Arrays<E>(conv, buffers));
 }
 
 } // namespace wg::depthwise

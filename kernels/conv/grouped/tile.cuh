@@ -1,13 +1,13 @@
-// A tile of a layer with narrow groups, and its way into shared memory; grouped.h gives the idea.
+// A tile of a layer with narrow groups, and its copy into shared memory.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/conv/grouped/grouped.h"
+#include "kernels/conv/grouped/params.h"
 
 namespace wg::grouped {
 
-using Job = wg_grouped_job;
+using Params = wg_grouped_params;
 
 constexpr int vector_bytes = 16;
 constexpr int absent = -1;
@@ -29,7 +29,8 @@ __device__ __forceinline__ void load_two_matrices(uint32_t (&to)[2], uint32_t ro
 }
 
 // Calls visit(i) for this thread's share of 0 to count - 1.
-template <typename Visit> __device__ __forceinline__ void share_out(int count, const Visit &visit) {
+template <typename Visit>
+__device__ __forceinline__ void block_stride_loop(int count, const Visit &visit) {
 #pragma unroll 2
     for (int i = static_cast<int>(threadIdx.x); i < count; i += WG_GROUPED_THREADS) {
         visit(i);
@@ -38,116 +39,116 @@ template <typename Visit> __device__ __forceinline__ void share_out(int count, c
 
 class Tile {
   public:
-    wg_stride_phase down, across;
+    wg_stride_phase dim_h, dim_w;
     int image;
 
-    __device__ Tile(const Job &job, int slab, int index) : job_(job), slab_(slab) {
-        const wg_division phase_across = wg_divide(index, job.phases_across);
-        const wg_division phase_down = wg_divide(phase_across.quotient, job.phases_down);
-        const wg_division column = wg_divide(phase_down.quotient, job.tiles_across);
-        const wg_division row = wg_divide(column.quotient, job.tiles_down);
+    __device__ Tile(const Params &params, int block, int index) : params_(params), block_(block) {
+        const wg_division phase_across = wg_divide(index, params.phases_w);
+        const wg_division phase_down = wg_divide(phase_across.quotient, params.phases_h);
+        const wg_division column = wg_divide(phase_down.quotient, params.tiles_w);
+        const wg_division row = wg_divide(column.quotient, params.tiles_h);
         row_phase_ = phase_down.remainder;
         column_phase_ = phase_across.remainder;
-        down = job.down.phase[row_phase_];
-        across = job.across.phase[column_phase_];
-        image = row.quotient * job.tile_images;
-        top_ = row.remainder * job.tile_rows.value;
-        left_ = column.remainder * job.tile_columns.value;
+        dim_h = params.dim_h.phase[row_phase_];
+        dim_w = params.dim_w.phase[column_phase_];
+        image = row.quotient * params.tile_images;
+        top_ = row.remainder * params.tile_rows.value;
+        left_ = column.remainder * params.tile_columns.value;
     }
 
-    __device__ int first_channel(const wg_grouped_side &side) const {
-        return slab_ * side.slab_octets.value * WG_OCTET;
+    __device__ int first_channel(const wg_grouped_tensor &tensor) const {
+        return block_ * tensor.block_vectors.value * WG_VECTOR_CHANNELS;
     }
 
     // Where the tile's first image begins.
     template <typename T> __device__ T *in_output(T *array) const {
-        return array +
-               int64_t{image} * job_.down.outputs * job_.across.outputs * job_.output.channels;
+        return array + int64_t{image} * params_.dim_h.outputs * params_.dim_w.outputs *
+                           params_.output.channels;
     }
 
     // Starts copying the source under the tile, with zeros for all that lies outside it.
     template <typename T> __device__ void fetch_patch(uint32_t to, const T *source) const {
-        const Job &job = job_;
-        const int top = top_ * job.down.stride + down.offset;
-        const int left = left_ * job.across.stride + across.offset;
-        const int pixels = job.tile_images * job.patch_rows.value * job.patch_columns.value;
-        const int first = first_channel(job.source);
-        share_out(pixels * job.source.slab_octets.value, [&](int index) {
-            const auto [pixel, octet] = wg_divide(index, job.source.slab_octets);
-            const auto [line, column] = wg_divide(pixel, job.patch_columns);
-            const auto [plane, row] = wg_divide(line, job.patch_rows);
-            const int channel = first + octet * WG_OCTET;
-            const bool inside = image + plane < job.batch && channel < job.source.channels &&
-                                contains(job.down.sources, top + row) &&
-                                contains(job.across.sources, left + column);
-            const int at =
-                inside ? ((image + plane) * job.down.sources + top + row) * job.across.sources +
-                             left + column
-                       : 0;
-            cp_async(to + pixel * job.source.pitch + octet * vector_bytes,
-                     source + int64_t{at} * job.source.channels + (inside ? channel : 0),
+        const Params &params = params_;
+        const int top = top_ * params.dim_h.stride + dim_h.offset;
+        const int left = left_ * params.dim_w.stride + dim_w.offset;
+        const int pixels =
+            params.tile_images * params.patch_rows.value * params.patch_columns.value;
+        const int first = first_channel(params.source);
+        block_stride_loop(pixels * params.source.block_vectors.value, [&](int index) {
+            const auto [pixel, vector] = wg_divide(index, params.source.block_vectors);
+            const auto [line, column] = wg_divide(pixel, params.patch_columns);
+            const auto [plane, row] = wg_divide(line, params.patch_rows);
+            const int channel = first + vector * WG_VECTOR_CHANNELS;
+            const bool inside = image + plane < params.batch && channel < params.source.channels &&
+                                wg_in_range(top + row, params.dim_h.sources) &&
+                                wg_in_range(left + column, params.dim_w.sources);
+            const int at = inside ? ((image + plane) * params.dim_h.sources + top + row) *
+                                            params.dim_w.sources +
+                                        left + column
+                                  : 0;
+            cp_async(to + pixel * params.source.pitch + vector * vector_bytes,
+                     source + int64_t{at} * params.source.channels + (inside ? channel : 0),
                      inside ? vector_bytes : 0);
         });
     }
 
     // A pixel's window in the patch, in bytes, and its first channel from in_output(), or `absent`.
     __device__ int2 locate(int pixel) const {
-        const Job &job = job_;
-        const auto [line, column] = wg_divide(pixel, job.tile_columns);
-        const auto [plane, row] = wg_divide(line, job.tile_rows);
-        const int y = (top_ + row) * job.down.phases + row_phase_;
-        const int x = (left_ + column) * job.across.phases + column_phase_;
-        if (plane >= job.tile_images || image + plane >= job.batch || y >= job.down.outputs ||
-            x >= job.across.outputs) {
+        const Params &params = params_;
+        const auto [line, column] = wg_divide(pixel, params.tile_columns);
+        const auto [plane, row] = wg_divide(line, params.tile_rows);
+        const int y = (top_ + row) * params.dim_h.phases + row_phase_;
+        const int x = (left_ + column) * params.dim_w.phases + column_phase_;
+        if (plane >= params.tile_images || image + plane >= params.batch ||
+            y >= params.dim_h.outputs || x >= params.dim_w.outputs) {
             return {0, absent};
         }
-        const int window =
-            (plane * job.patch_rows.value + row * job.down.stride) * job.patch_columns.value +
-            column * job.across.stride;
-        return {window * job.source.pitch,
-                ((plane * job.down.outputs + y) * job.across.outputs + x) * job.output.channels};
+        const int window = (plane * params.patch_rows.value + row * params.dim_h.stride) *
+                               params.patch_columns.value +
+                           column * params.dim_w.stride;
+        return {window * params.source.pitch,
+                ((plane * params.dim_h.outputs + y) * params.dim_w.outputs + x) *
+                    params.output.channels};
     }
 
     __device__ void list_pixels(uint32_t table) const {
-        share_out(job_.tile_pixels,
-                  [&](int pixel) { shared_at<int2>(table + pixel * 8) = locate(pixel); });
+        block_stride_loop(params_.tile_pixels,
+                          [&](int pixel) { shared_at<int2>(table + pixel * 8) = locate(pixel); });
     }
 
   private:
-    static __device__ bool contains(int size, int place) {
-        return static_cast<unsigned>(place) < static_cast<unsigned>(size);
-    }
-
-    const Job &job_;
-    int slab_, row_phase_, column_phase_;
+    const Params &params_;
+    int block_, row_phase_, column_phase_;
     int top_, left_; // among the phase's outputs
 };
 
-// A term of a unit's sum: one octet of the source under one of a phase's taps.
-struct Entry {
-    int r, s, octet;
+// One vector of a bundle's input channels under one of a phase's taps.
+struct KVector {
+    int r, s, vector;
 
-    __device__ Entry(const Job &job, int taps_across, int index) {
-        const wg_division tap = wg_divide(index, job.source.unit_octets);
+    __device__ KVector(const Params &params, int taps_across, int index) {
+        const wg_division tap = wg_divide(index, params.source.bundle_vectors);
         r = tap.quotient / taps_across;
         s = tap.quotient % taps_across;
-        octet = tap.remainder;
+        vector = tap.remainder;
     }
 
     // From its window's corner, in bytes.
-    __device__ int in_patch(const Job &job) const {
-        const int pixel = r * job.down.dilation * job.patch_columns.value + s * job.across.dilation;
-        return pixel * job.source.pitch + octet * vector_bytes;
+    __device__ int in_patch(const Params &params) const {
+        const int pixel =
+            r * params.dim_h.dilation * params.patch_columns.value + s * params.dim_w.dilation;
+        return pixel * params.source.pitch + vector * vector_bytes;
     }
 };
 
-// Calls `use` with a value of the layer's type, and the number of octets in a unit of the output.
+// Calls `use` with a value of the layer's type, and the number of vectors in a bundle of the
+// output.
 template <typename Use>
-bool with_type_and_octets(const wg_conv &conv, const Job &job, const Use &use) {
-    const auto with_type = [&](auto octets) {
-        return conv.type == WG_FP16 ? use(fp16{}, octets) : use(bf16{}, octets);
+bool with_type_and_vectors(const wg_conv &conv, const Params &params, const Use &use) {
+    const auto with_type = [&](auto vectors) {
+        return conv.type == WG_FP16 ? use(fp16{}, vectors) : use(bf16{}, vectors);
     };
-    switch (job.output.unit_octets.value) {
+    switch (params.output.bundle_vectors.value) {
     case 1:
         return with_type(std::integral_constant<int, 1>{});
     case 2:
@@ -155,12 +156,12 @@ bool with_type_and_octets(const wg_conv &conv, const Job &job, const Use &use) {
     case 3:
         return with_type(std::integral_constant<int, 3>{});
     default:
-        return with_type(std::integral_constant<int, WG_MOST_UNIT_OCTETS>{});
+        return with_type(std::integral_constant<int, WG_MAX_BUNDLE_VECTORS>{});
     }
 }
 
-inline Launch shape_for(const Job &job, dim3 grid) {
-    Launch shape = {grid, dim3(WG_GROUPED_THREADS), static_cast<size_t>(job.memory.total)};
+inline Launch shape_for(const Params &params, dim3 grid) {
+    Launch shape = {grid, dim3(WG_GROUPED_THREADS), static_cast<size_t>(params.memory.total)};
     shape.pdl = true;
     return shape;
 }

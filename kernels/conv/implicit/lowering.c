@@ -1,11 +1,11 @@
 #include "kernels/conv/implicit/lowering.h"
 
-#include "kernels/conv/slide.h"
+#include "kernels/conv/dimension.h"
 
 /* Each group is a launch, which narrower ones could not keep busy. */
-enum { NARROWEST_GROUP = 32 };
+enum { MIN_GROUP = 32 };
 
-/* Such a layer's images are already its patches. */
+/* Such a layer's images are already its im2col matrix. */
 static bool is_pointwise(const wg_conv *conv) {
     return conv->r == 1 && conv->s == 1 && conv->stride_h == 1 && conv->stride_w == 1 &&
            conv->pad_h == 0 && conv->pad_w == 0;
@@ -85,27 +85,27 @@ static void lower_weight_gradient(const wg_conv *conv, void *const *operands, wg
 
 /* One phase of a data gradient, along the height or the width. */
 typedef struct {
-    const wg_slide *slide;
+    const wg_conv_dim *dim;
     int index;
     wg_stride_phase phase;
     int pixels;
 } direction;
 
-static direction direction_at(const wg_slide *slide, int index) {
-    return (direction){slide, index, slide->phase[index],
-                       (int)wg_ceil_div(slide->outputs - index, slide->phases)};
+static direction direction_at(const wg_conv_dim *dim, int index) {
+    return (direction){dim, index, dim->phase[index],
+                       (int)wg_ceil_div(dim->outputs - index, dim->phases)};
 }
 
-static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, direction down,
-                             direction across) {
+static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, direction dim_h,
+                             direction dim_w) {
     const int filters = conv->k / conv->groups;
     const int64_t line = (int64_t)conv->w * conv->c;
-    const int64_t first = down.index * line + (int64_t)across.index * conv->c;
-    const wg_divisor p = wg_make_divisor(down.pixels);
-    const wg_divisor q = wg_make_divisor(across.pixels);
+    const int64_t first = dim_h.index * line + (int64_t)dim_w.index * conv->c;
+    const wg_divisor p = wg_make_divisor(dim_h.pixels);
+    const wg_divisor q = wg_make_divisor(dim_w.pixels);
     char *const x = operands[WG_CONV_X];
     return (wg_matmul){
-        .k = down.phase.taps * across.phase.taps * filters,
+        .k = dim_h.phase.taps * dim_w.phase.taps * filters,
         .matrices = 1,
         .type = conv->type,
         .form = is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
@@ -115,23 +115,23 @@ static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, directi
                    .h = conv->p,
                    .w = conv->q,
                    .channels = filters,
-                   .r = down.phase.taps,
-                   .s = across.phase.taps,
+                   .r = dim_h.phase.taps,
+                   .s = dim_w.phase.taps,
                    .stride_h = 1,
                    .stride_w = 1,
-                   .pad_h = -down.phase.offset,
-                   .pad_w = -across.phase.offset,
-                   .dil_h = down.slide->dilation,
-                   .dil_w = across.slide->dilation,
+                   .pad_h = -dim_h.phase.offset,
+                   .pad_w = -dim_w.phase.offset,
+                   .dil_h = dim_h.dim->dilation,
+                   .dil_w = dim_w.dim->dilation,
                    .p = p,
                    .q = q},
         .taps = {.count = conv->r * conv->s,
-                 .first = down.phase.first_tap * conv->s + across.phase.first_tap,
-                 .down = down.slide->tap_step * conv->s,
-                 .across = across.slide->tap_step},
+                 .first = dim_h.phase.first_tap * conv->s + dim_w.phase.first_tap,
+                 .down = dim_h.dim->tap_step * conv->s,
+                 .across = dim_w.dim->tap_step},
         .out = {.data = x == NULL ? NULL : x + first * (int64_t)wg_dtype_size(conv->type),
                 .pitch = (int64_t)conv->stride_w * conv->c,
-                .rows = conv->batch * down.pixels * across.pixels,
+                .rows = conv->batch * dim_h.pixels * dim_w.pixels,
                 .columns = conv->c / conv->groups,
                 .type = conv->type,
                 .scattered = conv->stride_h > 1 || conv->stride_w > 1,
@@ -139,25 +139,25 @@ static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, directi
     };
 }
 
-/* A product for each phase (slide.h) that some tap reaches. */
+/* A GEMM for each stride phase that some tap reaches. */
 static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_matmuls *matmuls,
                                 wg_reason *why) {
-    wg_slide height;
-    wg_slide width;
-    if (!wg_make_slides(conv, &height, &width, why)) {
+    wg_conv_dim height;
+    wg_conv_dim width;
+    if (!wg_make_conv_dims(conv, &height, &width, why)) {
         return false;
     }
-    const int phases_across = (int)wg_min(width.phases, conv->w);
-    const int phases = (int)wg_min(height.phases, conv->h) * phases_across;
+    const int phases_w = (int)wg_min(width.phases, conv->w);
+    const int phases = (int)wg_min(height.phases, conv->h) * phases_w;
     if (phases > WG_MAX_PARTS) {
         return wg_refuse(why, "implicit GEMM takes a dgrad whose strides multiply to at most %d",
                          WG_MAX_PARTS);
     }
     for (int i = 0; i < phases; i++) {
-        const direction down = direction_at(&height, i / phases_across);
-        const direction across = direction_at(&width, i % phases_across);
-        if (down.phase.taps > 0 && across.phase.taps > 0) {
-            matmuls->parts[matmuls->count++] = lower_phase(conv, operands, down, across);
+        const direction dim_h = direction_at(&height, i / phases_w);
+        const direction dim_w = direction_at(&width, i % phases_w);
+        if (dim_h.phase.taps > 0 && dim_w.phase.taps > 0) {
+            matmuls->parts[matmuls->count++] = lower_phase(conv, operands, dim_h, dim_w);
         }
     }
     if (matmuls->count < phases) {
@@ -175,7 +175,7 @@ static bool lower_data_gradient(const wg_conv *conv, void *const *operands, wg_m
 static bool has_wide_groups(const wg_conv *conv) {
     const int channels = conv->c / conv->groups;
     const int filters = conv->k / conv->groups;
-    return wg_min(channels, filters) >= NARROWEST_GROUP &&
+    return wg_min(channels, filters) >= MIN_GROUP &&
            wg_is_vector_spaced(conv->type, channels, filters, conv->groups);
 }
 
@@ -187,7 +187,7 @@ bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_matmuls *m
     }
     if (conv->groups > 1 && !has_wide_groups(conv)) {
         return wg_refuse(why, "implicit GEMM takes groups of %d channels or more, in whole vectors",
-                         NARROWEST_GROUP);
+                         MIN_GROUP);
     }
     /* Channels may be padded to a vector, and a patch's length must still fit an int. */
     if ((int64_t)conv->r * conv->s * wg_max(conv->c, conv->k) > INT32_MAX / WG_VECTOR_BYTES) {

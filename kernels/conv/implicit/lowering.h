@@ -1,11 +1,10 @@
-/* Convolution as implicit GEMM: products in which the patches are never stored, since GEMM's
- * pipelines load their tiles straight from the images.
+/* Convolution as implicit GEMM: the im2col matrix is never stored, since GEMM's pipelines load
+ * its tiles straight from the images.
  *
- *     pass    rows            columns      summed over
- *     fwd     Y's pixels      filters      a patch of X
- *     dgrad   X's pixels      channels     a patch of Y, against the filters in reverse
- *     wgrad   filters         a patch of X Y's pixels
- */
+ *     pass    GEMM M       GEMM N       GEMM K
+ *     fwd     n, p, q      k            r, s, c
+ *     dgrad   n, h, w      c            r, s, k, with the filter reversed
+ *     wgrad   k            r, s, c      n, p, q */
 #ifndef WG_CONV_IMPLICIT_LOWERING_H
 #define WG_CONV_IMPLICIT_LOWERING_H
 

@@ -1,68 +1,61 @@
 /* The `patch` variant. */
-#include <stdlib.h>
-
-#include "kernels/conv/nchw.h"
+#include "kernels/conv/nchw/staging.h"
 #include "kernels/conv/patch/patch.h"
 
 static bool list_configs(const wg_task *task, wg_configs *list, wg_reason *why) {
-    wg_patch_layer layer;
+    wg_patch_problem problem;
     wg_ranking ranking;
-    if (!wg_patch_describe(task->problem, &layer, why) ||
-        !wg_patch_rank_cuts(&layer, task->device, &ranking, why)) {
+    if (!wg_patch_describe(task->problem, &problem, why) ||
+        !wg_patch_rank_tilings(&problem, task->device, &ranking, why)) {
         return false;
     }
     for (size_t i = 0; i < ranking.count; i++) {
-        const wg_patch_cut cut = wg_patch_cut_of(ranking.ids[i]);
-        wg_add_config(list, ranking.ids[i], "%dx%dx%d-%dw%dd-%dl-%ds-%db", cut.rows,
-                      WG_PATCH_SLAB << cut.across_shift, cut.planes * WG_PATCH_PLANE, cut.warps,
-                      cut.depth, cut.loaders, cut.stages, cut.blocks);
+        const wg_patch_tiling tiling = wg_patch_tiling_of(ranking.ids[i]);
+        wg_add_config(list, ranking.ids[i], "%dx%dx%d-%dw%dd-%dl-%ds-%db", tiling.rows,
+                      WG_PATCH_M_TILE << tiling.log2_width, tiling.n_tiles * WG_PATCH_N_TILE,
+                      tiling.mma_warps, tiling.depth, tiling.load_warps, tiling.stages,
+                      tiling.blocks);
     }
     return true;
 }
 
 static bool make_plan(const wg_task *task, wg_plan *plan, wg_reason *why) {
-    const wg_patch_cut cut = wg_patch_cut_of(task->config->id);
-    wg_patch_layer layer;
-    wg_patch_job job;
-    if (!wg_patch_describe(task->problem, &layer, why)) {
+    const wg_patch_tiling tiling = wg_patch_tiling_of(task->config->id);
+    wg_patch_problem problem;
+    wg_patch_params params;
+    if (!wg_patch_describe(task->problem, &problem, why)) {
         return false;
     }
-    if (!wg_patch_lay_out(&layer, &cut, task->device, &job)) {
+    if (!wg_patch_lay_out(&problem, &tiling, task->device, &params)) {
         return wg_refuse(why, "its patches do not fit in shared memory");
     }
-    wg_patch_avoid_conflicts(task->device, &job);
-    wg_patch_job *kept = malloc(sizeof *kept);
-    if (kept == NULL) {
-        return wg_refuse(why, "out of memory");
-    }
-    *kept = job;
-    plan->state = kept;
-    plan->workspace_bytes = wg_patch_workspace_bytes(&job);
-    plan->tiles = (int64_t)job.tiles * job.filter_groups;
-    plan->waves = (double)plan->tiles / (task->device->sm_count * cut.blocks);
-    return true;
+    wg_patch_avoid_conflicts(task->device, &params);
+    plan->workspace_bytes = wg_patch_workspace_bytes(&params);
+    plan->tiles = (int64_t)params.tiles * params.filter_groups;
+    plan->waves = (double)plan->tiles / (task->device->sm_count * tiling.blocks);
+    return wg_keep_params(plan, &params, sizeof params, why);
 }
 
 static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
                    wg_reason *why) {
     static const struct {
-        int source, factor, result;
+        int source, operand_b, result;
     } ROLES[] = {[WG_CONV_FWD] = {WG_CONV_X, WG_CONV_W, WG_CONV_Y},
                  [WG_CONV_DGRAD] = {WG_CONV_Y, WG_CONV_W, WG_CONV_X},
                  [WG_CONV_WGRAD] = {WG_CONV_X, WG_CONV_Y, WG_CONV_W}};
     const wg_conv *conv = task->problem;
-    wg_patch_job job = *(const wg_patch_job *)plan->state;
-    job.source = buffers->operands[ROLES[conv->pass].source];
-    job.factor = buffers->operands[ROLES[conv->pass].factor];
-    job.partial_sums = buffers->workspace;
-    job.out = (wg_output){.data = buffers->operands[ROLES[conv->pass].result],
-                          .bias = buffers->operands[WG_CONV_BIAS],
-                          .residual = buffers->operands[WG_CONV_RESIDUAL],
-                          .type = conv->type,
-                          .epilogue = conv->epilogue,
-                          .residual_mode = conv->residual};
-    return conv->pass == WG_CONV_WGRAD ? wg_launch_patch_wgrad(&job, buffers, why)
-                                       : wg_launch_patch_forward(&job, buffers, why);
+    wg_patch_params params = *(const wg_patch_params *)plan->state;
+    params.source = buffers->operands[ROLES[conv->pass].source];
+    params.operand_b = buffers->operands[ROLES[conv->pass].operand_b];
+    params.partials = buffers->workspace;
+    params.out = (wg_output){.data = buffers->operands[ROLES[conv->pass].result],
+                             .bias = buffers->operands[WG_CONV_BIAS],
+                             .residual = buffers->operands[WG_CONV_RESIDUAL],
+                             .type = conv->type,
+                             .epilogue = conv->epilogue,
+                             .residual_mode = conv->residual};
+    return conv->pass == WG_CONV_WGRAD ? wg_launch_patch_wgrad(&params, buffers, why)
+                                       : wg_launch_patch_forward(&params, buffers, why);
 }
 
 WG_DEFINE_CONV_VARIANT(

@@ -1,15 +1,15 @@
-/* What the patch kernels are told, and the geometry that they share with the host.
+/* Parameters of the patch kernels, and the geometry that they share with the host.
  *
- * A block copies the patch of the source that lies under a tile of pixels into shared memory, and
- * forms the tensor cores' fragments from there. The source is X, or for dgrad Y's gradient. A
- * window's terms are numbered as `slots`, a row of taps after another, 16 to a step of mma.sync.
- * Offsets and pitches count 16-bit elements unless they say bytes.
- */
+ * A block copies the patch of the source under a tile of output pixels into shared memory, and
+ * reads MMA fragments from there. The source is X, or dY for dgrad. GEMM K runs through a window's
+ * elements, one row of taps after another. Offsets and pitches count 16-bit elements unless they
+ * say bytes. */
 #ifndef WG_CONV_PATCH_PARAMS_H
 #define WG_CONV_PATCH_PARAMS_H
 
 #include "kernels/common/matmul.h"
-#include "kernels/conv/conv.h"
+#include "kernels/conv/geometry.h"
+#include "kernels/conv/instances.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,45 +17,52 @@ extern "C" {
 
 enum {
     WG_PATCH_VECTOR = 8,       /* elements */
-    WG_PATCH_SLAB = 16,        /* pixels, side by side */
-    WG_PATCH_STEP = 16,        /* slots */
-    WG_PATCH_PLANE = 32,       /* filters */
-    WG_PATCH_WARPS = 16,       /* that an SM holds, with 64 sums or so a thread */
+    WG_PATCH_M_TILE = 16,      /* pixels, side by side */
+    WG_PATCH_K_STEP = 16,      /* of one MMA */
+    WG_PATCH_N_TILE = 32,      /* filters */
+    WG_PATCH_WARPS = 16,       /* that an SM holds, at about 64 accumulators a thread */
     WG_PATCH_PHASES = 4,       /* at most */
     WG_PATCH_STAGES = 4,       /* at most */
     WG_PATCH_BURST = 4,        /* copies that a thread issues together */
     WG_PATCH_TABLE_BYTES = 64, /* a step */
-    WG_PATCH_SUMS_BYTES = WG_PATCH_STEP * WG_PATCH_PLANE * 4
+    WG_PATCH_ACCUMULATOR_BYTES = WG_PATCH_K_STEP * WG_PATCH_N_TILE * 4
 };
 
-/* How many neighbouring slots are one aligned read of the patch. */
+/* How many neighbouring k indices are one aligned read of the patch. */
 typedef enum { WG_BY_ELEMENTS = 1, WG_BY_PAIRS = 2, WG_BY_VECTORS = 8 } wg_patch_gather;
 
-/* The kernels for fwd and dgrad: X(gather, a warp's slabs, its planes). */
-#define WG_EACH_PATCH_FORWARD(X)                                                                   \
-    X(WG_BY_ELEMENTS, 3, 1)                                                                        \
-    X(WG_BY_ELEMENTS, 2, 2)                                                                        \
-    X(WG_BY_PAIRS, 4, 1)                                                                           \
-    X(WG_BY_PAIRS, 2, 2)                                                                           \
-    X(WG_BY_PAIRS, 4, 2)                                                                           \
-    X(WG_BY_VECTORS, 4, 1)                                                                         \
-    X(WG_BY_VECTORS, 2, 1)                                                                         \
-    X(WG_BY_VECTORS, 2, 2)                                                                         \
-    X(WG_BY_VECTORS, 1, 2)
+typedef struct {
+    wg_patch_gather gather;
+    int depth;   /* a warp's M tiles; for wgrad, its K steps */
+    int n_tiles; /* a warp's */
+} wg_patch_kernel;
 
-/* The kernels for wgrad: X(gather, a warp's steps, its planes). */
-#define WG_EACH_PATCH_WGRAD(X)                                                                     \
-    X(WG_BY_ELEMENTS, 2, 1)                                                                        \
-    X(WG_BY_ELEMENTS, 4, 1)                                                                        \
-    X(WG_BY_PAIRS, 2, 1)                                                                           \
-    X(WG_BY_PAIRS, 4, 1)                                                                           \
-    X(WG_BY_PAIRS, 5, 1)                                                                           \
-    X(WG_BY_VECTORS, 3, 1)                                                                         \
-    X(WG_BY_VECTORS, 5, 1)
+/* These serve dgrad too. */
+WG_INSTANCES wg_patch_kernel WG_PATCH_FORWARD_KERNELS[] = {
+    {.gather = WG_BY_ELEMENTS, .depth = 3, .n_tiles = 1},
+    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 2},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1},
+    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 2},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 2},
+    {.gather = WG_BY_VECTORS, .depth = 4, .n_tiles = 1},
+    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 1},
+    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 2},
+    {.gather = WG_BY_VECTORS, .depth = 1, .n_tiles = 2},
+};
+
+WG_INSTANCES wg_patch_kernel WG_PATCH_WGRAD_KERNELS[] = {
+    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 1},
+    {.gather = WG_BY_ELEMENTS, .depth = 4, .n_tiles = 1},
+    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 1},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1},
+    {.gather = WG_BY_PAIRS, .depth = 5, .n_tiles = 1},
+    {.gather = WG_BY_VECTORS, .depth = 3, .n_tiles = 1},
+    {.gather = WG_BY_VECTORS, .depth = 5, .n_tiles = 1},
+};
 
 /* How many warps of a kernel an SM's registers hold. */
-#define WG_PATCH_WARPS_OF(depth, planes)                                                           \
-    ((depth) * (planes) > 5 ? WG_PATCH_WARPS / 2 : WG_PATCH_WARPS)
+#define WG_PATCH_WARPS_OF(depth, n_tiles)                                                          \
+    ((depth) * (n_tiles) > 5 ? WG_PATCH_WARPS / 2 : WG_PATCH_WARPS)
 
 /* The height or the width. Window i begins at source pixel i * stride - pad. */
 typedef struct {
@@ -70,35 +77,35 @@ typedef struct {
 typedef struct {
     int top, left; /* the first tap, in the window */
     int first_weight;
-    int slots, row_terms;
-    wg_divisor row_slots;
+    int k_size, row_elements;
+    wg_divisor row_k_size;
     int first_step, steps;
     int row, column; /* the result, among the window's */
 } wg_patch_phase;
 
 typedef struct {
     wg_conv_pass pass;
-    wg_patch_axis down, across;
+    wg_patch_axis dim_h, dim_w;
     int images, filters; /* dgrad's `filters` are X's channels */
     wg_divisor channels;
     int channel_distance, filter_distance; /* in the filters */
     wg_patch_gather gather;
-    int lead; /* unused slots before a row of taps, which align its pairs */
+    int k_pad; /* unused k indices before a row of taps, which align its pairs */
     int steps, phase_count;
     wg_patch_phase phases[WG_PATCH_PHASES];
-} wg_patch_layer;
+} wg_patch_problem;
 
-/* How the work is cut. */
+/* A configuration. */
 typedef struct {
-    int depth;        /* a warp's slabs; for wgrad, its steps */
-    int planes;       /* a block's */
-    int rows;         /* of a tile */
-    int across_shift; /* a tile is 2^this slabs wide */
-    int warps;        /* that multiply */
-    int loaders;      /* further warps, which only copy; with none, all do both */
+    int depth;      /* a warp's M tiles; for wgrad, its steps */
+    int n_tiles;    /* a block's */
+    int rows;       /* of a tile */
+    int log2_width; /* a tile is 2^this M tiles wide */
+    int mma_warps;  /* that multiply */
+    int load_warps; /* further warps, which only copy; with none, all do both */
     int stages;
     int blocks; /* an SM */
-} wg_patch_cut;
+} wg_patch_tiling;
 
 /* A patch in shared memory. Its pitch and the source's differ by whole vectors, so that any row
  * can be copied as aligned vectors wherever it starts. */
@@ -112,54 +119,55 @@ typedef struct {
 } wg_patch_layout;
 
 typedef struct {
-    wg_patch_layer layer;
-    wg_patch_cut cut;
+    wg_patch_problem problem;
+    wg_patch_tiling tiling;
     wg_patch_layout patch;
-    wg_divisor tiles_across, tiles_down;
+    wg_divisor tiles_w, tiles_h;
     int tiles;
     int workers, filter_groups; /* the grid */
     int stage_offset, stage_bytes, shared_bytes;
-    int weight_pitch;   /* of the resident filters */
-    int plane_bytes;    /* wgrad: of a tile of Y's gradient */
-    int plane_row_step; /* wgrad: as the patch's row_step */
-    int team, teams;    /* wgrad: the warps that share a slab, and how many such sets */
+    int weight_pitch;          /* of the resident filters */
+    int n_tile_bytes;          /* wgrad: of a tile of Y's gradient */
+    int n_tile_row_step;       /* wgrad: as the patch's row_step */
+    int slice_warps, k_slices; /* wgrad (sliced-K): the warps of a slice, and a block's slices */
 
     const void *source;
-    const void *factor; /* the filters; for wgrad, Y's gradient */
-    float *partial_sums;
+    const void *operand_b; /* the filters; for wgrad, Y's gradient */
+    float *partials;
     wg_output out;
-} wg_patch_job;
+} wg_patch_params;
 
 typedef struct {
     int offset; /* in the patch, from the window's corner */
-    int weight; /* in filter 0; negative if the slot is unused */
-} wg_patch_term;
+    int weight; /* in filter 0; negative if the k index is unused */
+} wg_patch_element;
 
-/* Where an element of a patch's row is kept. */
-WG_INLINE int wg_patch_spread(const wg_patch_layout *patch, int element) {
+/* Where an element of a patch's row is kept, given the padding against bank conflicts. */
+WG_INLINE int wg_patch_skew(const wg_patch_layout *patch, int element) {
     return element +
            WG_PATCH_VECTOR * wg_divide(element > 0 ? element : 0, patch->gap_period).quotient;
 }
 
-/* Slots past a phase's last repeat its last read, and so stay within the window. */
-WG_INLINE wg_patch_term wg_patch_find(const wg_patch_job *job, const wg_patch_phase *phase,
-                                      int slot) {
-    const wg_patch_layer *layer = &job->layer;
-    const int unit = (int)layer->gather;
-    const int read = slot < phase->slots ? slot : phase->slots - unit + (slot & (unit - 1));
-    const wg_division row = wg_divide(read, phase->row_slots);
-    const int term = row.remainder - layer->lead;
-    const int overhang = term < 0 ? -1 : term >= phase->row_terms;
-    const wg_division tap = wg_divide(term - overhang, layer->channels);
-    const int pixel = phase->left + tap.quotient * layer->across.tap_distance;
-    wg_patch_term found = {
-        (phase->top + row.quotient * layer->down.tap_distance) * job->patch.pitch +
-            wg_patch_spread(&job->patch, pixel * layer->channels.value + tap.remainder + overhang),
+/* K indices past a phase's last repeat its last read, and so stay within the window. */
+WG_INLINE wg_patch_element wg_patch_find(const wg_patch_params *params, const wg_patch_phase *phase,
+                                         int k) {
+    const wg_patch_problem *problem = &params->problem;
+    const int unit = (int)problem->gather;
+    const int read = k < phase->k_size ? k : phase->k_size - unit + (k & (unit - 1));
+    const wg_division row = wg_divide(read, phase->row_k_size);
+    const int element = row.remainder - problem->k_pad;
+    const int overhang = element < 0 ? -1 : element >= phase->row_elements;
+    const wg_division tap = wg_divide(element - overhang, problem->channels);
+    const int pixel = phase->left + tap.quotient * problem->dim_w.tap_distance;
+    wg_patch_element found = {
+        (phase->top + row.quotient * problem->dim_h.tap_distance) * params->patch.pitch +
+            wg_patch_skew(&params->patch,
+                          pixel * problem->channels.value + tap.remainder + overhang),
         -1};
-    if (read == slot && overhang == 0) {
-        found.weight = phase->first_weight + row.quotient * layer->down.weight_distance +
-                       tap.quotient * layer->across.weight_distance +
-                       tap.remainder * layer->channel_distance;
+    if (read == k && overhang == 0) {
+        found.weight = phase->first_weight + row.quotient * problem->dim_h.weight_distance +
+                       tap.quotient * problem->dim_w.weight_distance +
+                       tap.remainder * problem->channel_distance;
     }
     return found;
 }
@@ -169,11 +177,11 @@ typedef struct {
     int image, row, column;
 } wg_patch_tile;
 
-WG_INLINE wg_patch_tile wg_patch_tile_at(const wg_patch_job *job, int index) {
-    const wg_division column = wg_divide(index, job->tiles_across);
-    const wg_division row = wg_divide(column.quotient, job->tiles_down);
-    const wg_patch_tile tile = {row.quotient, row.remainder * job->cut.rows,
-                                column.remainder * WG_PATCH_SLAB << job->cut.across_shift};
+WG_INLINE wg_patch_tile wg_patch_tile_at(const wg_patch_params *params, int index) {
+    const wg_division column = wg_divide(index, params->tiles_w);
+    const wg_division row = wg_divide(column.quotient, params->tiles_h);
+    const wg_patch_tile tile = {row.quotient, row.remainder * params->tiling.rows,
+                                column.remainder * WG_PATCH_M_TILE << params->tiling.log2_width};
     return tile;
 }
 
@@ -184,18 +192,23 @@ typedef struct {
     int shift;     /* in the stage */
 } wg_patch_corner;
 
-WG_INLINE wg_patch_corner wg_patch_corner_of(const wg_patch_layer *layer, wg_patch_tile tile) {
-    const int channels = layer->channels.value;
-    const int row_length = layer->across.source * channels;
-    const int top = tile.row * layer->down.stride - layer->down.pad;
-    const int left = (tile.column * layer->across.stride - layer->across.pad) * channels;
-    const int64_t index = ((int64_t)tile.image * layer->down.source + top) * row_length + left;
+WG_INLINE wg_patch_corner wg_patch_corner_of(const wg_patch_problem *problem, wg_patch_tile tile) {
+    const int channels = problem->channels.value;
+    const int row_length = problem->dim_w.source * channels;
+    const int top = tile.row * problem->dim_h.stride - problem->dim_h.pad;
+    const int left = (tile.column * problem->dim_w.stride - problem->dim_w.pad) * channels;
+    const int64_t index = ((int64_t)tile.image * problem->dim_h.source + top) * row_length + left;
     const wg_patch_corner corner = {top, left, index, (int)(index & (WG_PATCH_VECTOR - 1))};
     return corner;
 }
 
-bool wg_launch_patch_forward(const wg_patch_job *job, const wg_buffers *buffers, wg_reason *why);
-bool wg_launch_patch_wgrad(const wg_patch_job *job, const wg_buffers *buffers, wg_reason *why);
+/* The index of the kernel in its pass's table. */
+int wg_patch_instance(const wg_patch_params *params);
+
+bool wg_launch_patch_forward(const wg_patch_params *params, const wg_buffers *buffers,
+                             wg_reason *why);
+bool wg_launch_patch_wgrad(const wg_patch_params *params, const wg_buffers *buffers,
+                           wg_reason *why);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-// What the patch kernels share: copying a patch, and a persistent block's ring of stages.
+// What the patch kernels share: copying a patch, and a persistent block's cp.async pipeline.
 #pragma once
 
 #include "kernels/arch/ptx.cuh"
@@ -39,35 +39,33 @@ __device__ __forceinline__ uint4 load_elements(const uint16_t *from, int count) 
     return {pair(0), pair(2), pair(4), pair(6)};
 }
 
-__device__ __forceinline__ bool is_below(int value, int limit) {
-    return static_cast<unsigned>(value) < static_cast<unsigned>(limit);
-}
-
-// A slab's first window, from its tile's.
-struct SlabPlace {
+// An M tile's first window, from its tile's.
+struct MTilePlace {
     int row, column;
 
-    __device__ SlabPlace(const wg_patch_job &job, int slab)
-        : row(slab >> job.cut.across_shift),
-          column((slab - (row << job.cut.across_shift)) * WG_PATCH_SLAB) {}
+    __device__ MTilePlace(const wg_patch_params &params, int m_tile)
+        : row(m_tile >> params.tiling.log2_width),
+          column((m_tile - (row << params.tiling.log2_width)) * WG_PATCH_M_TILE) {}
 
-    __device__ uint32_t bytes_into_patch(const wg_patch_job &job) const {
-        return (row * job.layer.down.stride * job.patch.pitch + column * job.patch.window_pitch) *
+    __device__ uint32_t bytes_into_patch(const wg_patch_params &params) const {
+        return (row * params.problem.dim_h.stride * params.patch.pitch +
+                column * params.patch.window_pitch) *
                element_bytes;
     }
 };
 
 // The threads that copy. `rank` is negative in the others.
-struct Crew {
+struct Loaders {
     int rank, size;
 
-    __device__ explicit Crew(const wg_patch_cut &cut)
-        : rank(static_cast<int>(threadIdx.x) - (cut.loaders > 0 ? cut.warps * warp_size : 0)),
-          size((cut.loaders > 0 ? cut.loaders : cut.warps) * warp_size) {}
+    __device__ explicit Loaders(const wg_patch_tiling &tiling)
+        : rank(static_cast<int>(threadIdx.x) -
+               (tiling.load_warps > 0 ? tiling.mma_warps * warp_size : 0)),
+          size((tiling.load_warps > 0 ? tiling.load_warps : tiling.mma_warps) * warp_size) {}
 };
 
 // A thread's share of a copy: the same vector of rows that are evenly spaced.
-struct Strand {
+struct ColumnCopy {
     uint32_t to, to_step;
     const uint16_t *from;
     int64_t from_step;
@@ -86,12 +84,12 @@ struct Strand {
         while (row < last_burst) {
 #pragma unroll
             for (int i = 0; i < WG_PATCH_BURST; i++, row += step, advance()) {
-                cp_async(to, from, is_below(row, filled) ? WG_VECTOR_BYTES : 0);
+                cp_async(to, from, wg_in_range(row, filled) ? WG_VECTOR_BYTES : 0);
             }
         }
 #pragma unroll 1
         for (; row < end; row += step, advance()) {
-            const int taken = is_below(row, height) ? bytes : 0;
+            const int taken = wg_in_range(row, height) ? bytes : 0;
             if (limit != nullptr && taken > 0 && from + vector > limit) {
                 shared_at<uint4>(to) = load_elements(from, taken / element_bytes);
             } else {
@@ -108,23 +106,23 @@ struct Strand {
 };
 
 // Copies aligned vectors, with zeros for whatever lies outside the image. Only a vector that holds
-// the start of an image's row can bring in strangers; see clear_margin.
+// the start of an image's row can bring in elements of the previous row; see clear_margin.
 template <wg_patch_gather Gather>
-__device__ __forceinline__ void copy_patch(const wg_patch_job &job, Crew crew, wg_patch_tile tile,
-                                           uint32_t stage) {
-    const wg_patch_layout &patch = job.patch;
-    const wg_patch_corner corner = wg_patch_corner_of(&job.layer, tile);
-    const int source_pitch = job.layer.across.source * job.layer.channels.value;
-    const uint16_t *const first = static_cast<const uint16_t *>(job.source) + corner.index;
+__device__ __forceinline__ void copy_patch(const wg_patch_params &params, Loaders loaders,
+                                           wg_patch_tile tile, uint32_t stage) {
+    const wg_patch_layout &patch = params.patch;
+    const wg_patch_corner corner = wg_patch_corner_of(&params.problem, tile);
+    const int source_pitch = params.problem.dim_w.source * params.problem.channels.value;
+    const uint16_t *const first = static_cast<const uint16_t *>(params.source) + corner.index;
 #pragma unroll 1
-    for (int i = crew.rank; i < patch.row_step * patch.row_vectors.value; i += crew.size) {
+    for (int i = loaders.rank; i < patch.row_step * patch.row_vectors.value; i += loaders.size) {
         const wg_division at = wg_divide(i, patch.row_vectors);
         int element = at.remainder * vector;
         int to = at.quotient * patch.pitch;
         int count = 0;
         if constexpr (Gather == WG_BY_VECTORS) {
-            to += wg_patch_spread(&patch, element);
-            count = is_below(corner.left + element, source_pitch) ? vector : 0;
+            to += wg_patch_skew(&patch, element);
+            count = wg_in_range(corner.left + element, source_pitch) ? vector : 0;
         } else {
             to += corner.shift;
             element -= to & (vector - 1);
@@ -132,33 +130,35 @@ __device__ __forceinline__ void copy_patch(const wg_patch_job &job, Crew crew, w
             const int column = corner.left + element;
             count = column > -vector ? max(0, min(vector, source_pitch - column)) : 0;
         }
-        Strand strand = {stage + to * element_bytes,
-                         static_cast<uint32_t>(patch.row_step * patch.pitch * element_bytes),
-                         first + (int64_t{at.quotient} * source_pitch + element),
-                         int64_t{patch.row_step} * source_pitch, count * element_bytes};
+        ColumnCopy column_copy = {
+            stage + to * element_bytes,
+            static_cast<uint32_t>(patch.row_step * patch.pitch * element_bytes),
+            first + (int64_t{at.quotient} * source_pitch + element),
+            int64_t{patch.row_step} * source_pitch, count * element_bytes};
         if constexpr (Gather != WG_BY_VECTORS) {
-            strand.limit = static_cast<const uint16_t *>(job.source) +
-                           int64_t{job.layer.images} * job.layer.down.source * source_pitch;
+            column_copy.limit =
+                static_cast<const uint16_t *>(params.source) +
+                int64_t{params.problem.images} * params.problem.dim_h.source * source_pitch;
         }
-        strand.copy(corner.top + at.quotient, patch.row_step, corner.top + patch.rows,
-                    job.layer.down.source);
+        column_copy.copy(corner.top + at.quotient, patch.row_step, corner.top + patch.rows,
+                         params.problem.dim_h.source);
     }
 }
 
 // Where the image's rows are not whole vectors, the end of each has landed in the padding of the
 // next. The whole block calls this.
-__device__ __forceinline__ void clear_margin(const wg_patch_job &job, wg_patch_corner corner,
+__device__ __forceinline__ void clear_margin(const wg_patch_params &params, wg_patch_corner corner,
                                              uint32_t origin) {
-    if (job.patch.pitch % vector == 0 || corner.left >= 0) {
+    if (params.patch.pitch % vector == 0 || corner.left >= 0) {
         return;
     }
 #pragma unroll 1
-    for (unsigned i = threadIdx.x; i < static_cast<unsigned>(job.patch.rows * vector);
+    for (unsigned i = threadIdx.x; i < static_cast<unsigned>(params.patch.rows * vector);
          i += blockDim.x) {
         const int element = -corner.left - 1 - static_cast<int>(i % vector);
-        if (is_below(element, job.patch.row_length)) {
-            shared_at<uint16_t>(origin + (i / vector * job.patch.pitch + element) * element_bytes) =
-                0;
+        if (wg_in_range(element, params.patch.row_length)) {
+            shared_at<uint16_t>(origin +
+                                (i / vector * params.patch.pitch + element) * element_bytes) = 0;
         }
     }
     __syncthreads();
@@ -181,57 +181,57 @@ __device__ __forceinline__ void await_oldest_stage(int stages) {
 //     prepare()                   run by all threads while the first stages are on their way
 //     use(tile, stage, origin)    run by the warps that multiply; `origin` is the patch's corner
 template <wg_patch_gather Gather, typename Work>
-__device__ __forceinline__ void walk_tiles(const wg_patch_job &job, int warp, Work &work) {
-    const Crew crew(job.cut);
-    const bool copies = job.cut.loaders == 0 || warp >= job.cut.warps;
-    const uint32_t ring = dynamic_shared_memory() + job.stage_offset;
-    const auto fill = [&](int index, int slot) {
-        if (copies && index < job.tiles) {
-            const wg_patch_tile tile = wg_patch_tile_at(&job, index);
-            copy_patch<Gather>(job, crew, tile, ring + slot * job.stage_bytes);
-            work.copy(crew, tile, ring + slot * job.stage_bytes);
+__device__ __forceinline__ void for_each_tile(const wg_patch_params &params, int warp, Work &work) {
+    const Loaders loaders(params.tiling);
+    const bool copies = params.tiling.load_warps == 0 || warp >= params.tiling.mma_warps;
+    const uint32_t ring = dynamic_shared_memory() + params.stage_offset;
+    const auto fill = [&](int index, int index_in_ring) {
+        if (copies && index < params.tiles) {
+            const wg_patch_tile tile = wg_patch_tile_at(&params, index);
+            copy_patch<Gather>(params, loaders, tile, ring + index_in_ring * params.stage_bytes);
+            work.copy(loaders, tile, ring + index_in_ring * params.stage_bytes);
         }
         cp_async_commit();
     };
     const int first = static_cast<int>(blockIdx.x);
-    const int ahead = job.cut.stages - 1;
+    const int ahead = params.tiling.stages - 1;
     pdl_wait();
     work.start();
 #pragma unroll 1
-    for (int slot = 0; slot < ahead; slot++) {
-        fill(first + slot * job.workers, slot);
+    for (int index_in_ring = 0; index_in_ring < ahead; index_in_ring++) {
+        fill(first + index_in_ring * params.workers, index_in_ring);
     }
     work.prepare();
 #pragma unroll 1
-    for (int index = first, slot = 0; index < job.tiles; index += job.workers) {
-        const wg_patch_tile tile = wg_patch_tile_at(&job, index);
-        const uint32_t stage = ring + slot * job.stage_bytes;
+    for (int index = first, index_in_ring = 0; index < params.tiles; index += params.workers) {
+        const wg_patch_tile tile = wg_patch_tile_at(&params, index);
+        const uint32_t stage = ring + index_in_ring * params.stage_bytes;
         uint32_t origin = stage;
-        await_oldest_stage(job.cut.stages);
+        await_oldest_stage(params.tiling.stages);
         __syncthreads();
         if constexpr (Gather != WG_BY_VECTORS) {
-            const wg_patch_corner corner = wg_patch_corner_of(&job.layer, tile);
+            const wg_patch_corner corner = wg_patch_corner_of(&params.problem, tile);
             origin += corner.shift * element_bytes;
-            clear_margin(job, corner, origin);
+            clear_margin(params, corner, origin);
         }
-        fill(index + ahead * job.workers, slot == 0 ? ahead : slot - 1);
-        if (warp < job.cut.warps) {
+        fill(index + ahead * params.workers, index_in_ring == 0 ? ahead : index_in_ring - 1);
+        if (warp < params.tiling.mma_warps) {
             work.use(tile, stage, origin);
         }
-        slot = slot == ahead ? 0 : slot + 1;
+        index_in_ring = index_in_ring == ahead ? 0 : index_in_ring + 1;
     }
 }
 
-using Kernel = void(wg_patch_job);
+using Kernel = void(wg_patch_params);
 
-inline bool launch_tiles(Kernel *kernel, const wg_patch_job &job, const wg_buffers *buffers,
+inline bool launch_tiles(Kernel *kernel, const wg_patch_params &params, const wg_buffers *buffers,
                          wg_reason *why) {
     Launch shape;
-    shape.grid = dim3(job.workers, job.filter_groups);
-    shape.block = (job.cut.warps + job.cut.loaders) * warp_size;
-    shape.shared_bytes = job.shared_bytes;
+    shape.grid = dim3(params.workers, params.filter_groups);
+    shape.block = (params.tiling.mma_warps + params.tiling.load_warps) * warp_size;
+    shape.shared_bytes = params.shared_bytes;
     shape.pdl = true;
-    return launch(kernel, shape, buffers, why, job);
+    return launch(kernel, shape, buffers, why, params);
 }
 
 } // namespace wg::patch

@@ -1,11 +1,16 @@
-// A block turns one tile in shared memory. The tile takes the matrix's shape, so that three
-// channels by many pixels keep every thread busy. Where both sides are even, 16-bit elements move
-// as cells of 2 x 2: two words that a thread turns in its registers.
+// Batched matrix transpose, between NCHW and NHWC.
+//
+// Idea     A block transposes one tile through shared memory. Where both sides are even, 16-bit
+//          elements move as 2 x 2 cells: two words that a thread transposes in registers.
+// Tile     2048 cells, shaped like the matrix, so that 3 channels by many pixels fill it.
+// Warps    Eight, which all load and store.
+// Memory   The tile, padded against bank conflicts: up to 24 KiB.
+// Refuses  More than 2^31 tiles.
 #include <algorithm>
 
 #include "kernels/common/integers.h"
 #include "kernels/common/launch.cuh"
-#include "kernels/conv/transpose.h"
+#include "kernels/conv/nchw/transpose.h"
 
 namespace wg {
 namespace {
@@ -80,7 +85,7 @@ __global__ void __launch_bounds__(threads)
 // The shorter side whole, or else in runs of a warp, and as much of the longer one as then fits.
 Tiling choose_tiling(int rows, int columns) {
     const auto run = [](int side) { return side < 2 * usual_side ? side : usual_side; };
-    const auto whole_runs = [](int most) { return most / usual_side * usual_side; };
+    const auto whole_runs = [](int limit) { return limit / usual_side * usual_side; };
     int tile_rows = run(rows);
     int tile_columns = run(columns);
     if (rows <= columns) {
@@ -98,30 +103,30 @@ Tiling choose_tiling(int rows, int columns) {
 }
 
 template <typename Word, int Side>
-bool enqueue(const wg_transpose &job, const wg_buffers *buffers, wg_reason *why) {
-    const Tiling tiling = choose_tiling(job.rows / Side, job.columns / Side);
+bool enqueue(const wg_transpose &params, const wg_buffers *buffers, wg_reason *why) {
+    const Tiling tiling = choose_tiling(params.rows / Side, params.columns / Side);
     const int64_t tiles =
-        int64_t{job.matrices} * tiling.tiles_down.value * tiling.tiles_across.value;
+        int64_t{params.matrices} * tiling.tiles_down.value * tiling.tiles_across.value;
     if (tiles > INT32_MAX) {
         return wg_refuse(why, "the transform has more tiles than a grid can hold");
     }
     Launch shape = {dim3(static_cast<unsigned>(tiles)), dim3(threads)};
     shape.pdl = true;
     return launch(conv_transpose<Word, Side>, shape, buffers, why, tiling,
-                  static_cast<const Word *>(job.from), static_cast<Word *>(job.to));
+                  static_cast<const Word *>(params.from), static_cast<Word *>(params.to));
 }
 
 } // namespace
 } // namespace wg
 
-bool wg_launch_transpose(const wg_transpose *job, const wg_buffers *buffers, wg_reason *why) {
-    if (job->element_bytes == 1) {
-        return wg::enqueue<uint8_t, 1>(*job, buffers, why);
+bool wg_launch_transpose(const wg_transpose *params, const wg_buffers *buffers, wg_reason *why) {
+    if (params->element_bytes == 1) {
+        return wg::enqueue<uint8_t, 1>(*params, buffers, why);
     }
-    if (job->element_bytes == 4) {
-        return wg::enqueue<uint32_t, 1>(*job, buffers, why);
+    if (params->element_bytes == 4) {
+        return wg::enqueue<uint32_t, 1>(*params, buffers, why);
     }
-    return job->rows % 2 == 0 && job->columns % 2 == 0
-               ? wg::enqueue<uint32_t, 2>(*job, buffers, why)
-               : wg::enqueue<uint16_t, 1>(*job, buffers, why);
+    return params->rows % 2 == 0 && params->columns % 2 == 0
+               ? wg::enqueue<uint32_t, 2>(*params, buffers, why)
+               : wg::enqueue<uint16_t, 1>(*params, buffers, why);
 }

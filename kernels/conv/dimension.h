@@ -1,15 +1,15 @@
-/* How a filter slides along the height or the width, in one form for every pass.
+/* One spatial dimension (height or width) of a convolution, in one form for every pass.
  *
- * A forward pass has one phase. A strided data gradient has one for each remainder of the output's
- * position by the stride, and each phase is a forward pass of stride 1 under some of the taps, in
- * reverse. In either, output `phase + i * phases` is the sum over t, below that phase's `taps`, of
+ * fwd and wgrad have one phase. A strided dgrad has one for each remainder of the output's
+ * position modulo the stride (the sub-pixel decomposition), and each phase is a stride-1
+ * convolution with some of the taps, in reverse. Output `phase + i * phases` is the sum over the
+ * phase's taps t of
  *
  *     source[i * stride + t * dilation + offset] * weight[first_tap + t * tap_step]
  *
- * with zeros outside the source. A weight gradient slides as its forward pass does.
- */
-#ifndef WG_CONV_SLIDE_H
-#define WG_CONV_SLIDE_H
+ * with zeros outside the source, which is X, or dY for dgrad. */
+#ifndef WG_CONV_DIMENSION_H
+#define WG_CONV_DIMENSION_H
 
 #include "kernels/conv/geometry.h"
 
@@ -26,14 +26,14 @@ typedef struct {
 typedef struct {
     int sources, outputs; /* the two arrays' extents */
     int stride, dilation, tap_step;
-    int most_taps; /* of any phase */
+    int max_taps; /* of any phase */
     int phases;
     wg_stride_phase phase[WG_MAX_PHASES];
-} wg_slide;
+} wg_conv_dim;
 
 /* Refuses a layer with too many phases, or so large that a position or a byte offset in one image
  * might leave an int when a tile overhangs. */
-bool wg_make_slides(const wg_conv *conv, wg_slide *down, wg_slide *across, wg_reason *why);
+bool wg_make_conv_dims(const wg_conv *conv, wg_conv_dim *dim_h, wg_conv_dim *dim_w, wg_reason *why);
 
 /* The operand that the filter slides over. */
 WG_INLINE int wg_conv_source(const wg_conv *conv) {
@@ -41,8 +41,8 @@ WG_INLINE int wg_conv_source(const wg_conv *conv) {
 }
 
 /* The outputs of the first phase, which has the most. */
-WG_INLINE int wg_phase_outputs(const wg_slide *slide) {
-    return (slide->outputs + slide->phases - 1) / slide->phases;
+WG_INLINE int wg_phase_outputs(const wg_conv_dim *dim) {
+    return (dim->outputs + dim->phases - 1) / dim->phases;
 }
 
 #ifdef __cplusplus

@@ -1,11 +1,11 @@
-#include "kernels/conv/nchw.h"
+#include "kernels/conv/nchw/staging.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/conv/geometry.h"
-#include "kernels/conv/transpose.h"
+#include "kernels/conv/nchw/transpose.h"
 
 #if WG_CUDA
 
@@ -18,14 +18,14 @@ typedef struct {
     bool is_copied[WG_MAX_OPERANDS];
     size_t offsets[WG_MAX_OPERANDS];
     size_t copies_bytes, limit_bytes;
-} staging;
+} nhwc_view;
 
 static bool is_nhwc(const wg_task *task) {
     return ((const wg_conv *)task->problem)->layout == WG_NHWC;
 }
 
-static void stage(const wg_task *task, staging *staged) {
-    *staged = (staging){
+static void stage(const wg_task *task, nhwc_view *staged) {
+    *staged = (nhwc_view){
         .conv = *(const wg_conv *)task->problem, .task = *task, .limit_bytes = WG_SPARE_WORKSPACE};
     staged->conv.layout = WG_NHWC;
     staged->task.problem = &staged->conv;
@@ -47,7 +47,7 @@ static void stage(const wg_task *task, staging *staged) {
     }
 }
 
-static bool fits(const wg_variant *nhwc, const staging *staged, const wg_config *config) {
+static bool fits(const wg_variant *nhwc, const nhwc_view *staged, const wg_config *config) {
     wg_task task = staged->task;
     task.config = config;
     wg_plan plan = {0};
@@ -64,7 +64,7 @@ bool wg_any_layout_configs(const wg_variant *nhwc, const wg_task *task, wg_confi
     if (is_nhwc(task)) {
         return nhwc->configs(task, list, why);
     }
-    staging staged;
+    nhwc_view staged;
     stage(task, &staged);
     wg_config items[WG_MAX_CONFIGS];
     wg_configs all = {.items = items, .limit = WG_COUNT(items)};
@@ -84,7 +84,7 @@ bool wg_any_layout_plan(const wg_variant *nhwc, const wg_task *task, wg_plan *pl
     if (is_nhwc(task)) {
         return nhwc->plan(task, plan, why);
     }
-    staging staged;
+    nhwc_view staged;
     stage(task, &staged);
     if (!nhwc->plan(&staged.task, plan, why)) {
         return false;
@@ -99,18 +99,18 @@ bool wg_any_layout_plan(const wg_variant *nhwc, const wg_task *task, wg_plan *pl
     return true;
 }
 
-/* Turns an input into its copy, or the output's copy into the output. */
-static bool turn(const staging *staged, int operand, const wg_buffers *outer,
-                 const wg_buffers *inner, wg_reason *why) {
+/* Transposes an input into its copy, or the output's copy into the output. */
+static bool transpose(const nhwc_view *staged, int operand, const wg_buffers *outer,
+                      const wg_buffers *inner, wg_reason *why) {
     const wg_conv_tensor sizes = wg_conv_tensor_of(&staged->conv, operand);
     const bool back = operand == wg_conv_output(&staged->conv);
-    const wg_transpose job = {.from = (back ? inner : outer)->operands[operand],
-                              .to = (back ? outer : inner)->operands[operand],
-                              .element_bytes = (int)wg_dtype_size(staged->conv.type),
-                              .matrices = sizes.items,
-                              .rows = back ? sizes.pixels : sizes.channels,
-                              .columns = back ? sizes.channels : sizes.pixels};
-    return wg_launch_transpose(&job, outer, why);
+    const wg_transpose params = {.from = (back ? inner : outer)->operands[operand],
+                                 .to = (back ? outer : inner)->operands[operand],
+                                 .element_bytes = (int)wg_dtype_size(staged->conv.type),
+                                 .matrices = sizes.items,
+                                 .rows = back ? sizes.pixels : sizes.channels,
+                                 .columns = back ? sizes.channels : sizes.pixels};
+    return wg_launch_transpose(&params, outer, why);
 }
 
 bool wg_any_layout_launch(const wg_variant *nhwc, const wg_task *task, const wg_plan *plan,
@@ -118,7 +118,7 @@ bool wg_any_layout_launch(const wg_variant *nhwc, const wg_task *task, const wg_
     if (is_nhwc(task)) {
         return nhwc->launch(task, plan, buffers, why);
     }
-    staging staged;
+    nhwc_view staged;
     stage(task, &staged);
     const int output = wg_conv_output(&staged.conv);
     char *const workspace = buffers->workspace;
@@ -129,13 +129,13 @@ bool wg_any_layout_launch(const wg_variant *nhwc, const wg_task *task, const wg_
     for (int operand = 0; operand < WG_MAX_OPERANDS; operand++) {
         if (staged.is_copied[operand]) {
             inner.operands[operand] = workspace + staged.offsets[operand];
-            if (operand != output && !turn(&staged, operand, buffers, &inner, why)) {
+            if (operand != output && !transpose(&staged, operand, buffers, &inner, why)) {
                 return false;
             }
         }
     }
     return nhwc->launch(&staged.task, &inner_plan, &inner, why) &&
-           (!staged.is_copied[output] || turn(&staged, output, buffers, &inner, why));
+           (!staged.is_copied[output] || transpose(&staged, output, buffers, &inner, why));
 }
 
 #endif

@@ -1,4 +1,4 @@
-// Neighbouring channels of one pixel, moved as one access, and the epilogue on such packs.
+// Consecutive channels of one pixel, moved as one vector access, and the epilogue on such vectors.
 #pragma once
 
 #include <cstring>
@@ -7,8 +7,8 @@
 
 namespace wg {
 
-// It is held as plain words, which the compiler does not take apart until they are widened.
-template <typename T, int Count> struct Pack {
+// Held as plain words, which the compiler does not unpack until they are converted to float.
+template <typename T, int Count> struct Vector {
     static constexpr size_t bytes = sizeof(T) * Count;
     using Narrow = std::conditional_t<bytes == 1, uint8_t, uint16_t>;
     using Wide =
@@ -18,16 +18,16 @@ template <typename T, int Count> struct Pack {
 
     Bits bits;
 
-    static __device__ Pack load(const T *from, bool present) {
-        Pack pack = {};
+    static __device__ Vector load(const T *from, bool present) {
+        Vector pack = {};
         if (present) {
             pack.bits = *reinterpret_cast<const Bits *>(from);
         }
         return pack;
     }
 
-    static __device__ Pack narrow(const float *values) {
-        Pack pack = {};
+    static __device__ Vector narrow(const float *values) {
+        Vector pack = {};
         if constexpr (sizeof(T) == 2 && Count % 2 == 0) {
             uint32_t pairs[Count / 2];
 #pragma unroll
@@ -72,12 +72,12 @@ template <typename T, int Count> struct Pack {
 // Stores the same `Channels` channels of several pixels. Pixel i goes to `place(i)`, or nowhere
 // unless bit i of `present` is set.
 template <int Channels, int Count, typename Place>
-__device__ __forceinline__ void store_packs(const float (&acc)[Count], unsigned present,
-                                            const Place &place) {
-    using Packed = Pack<std::remove_pointer_t<decltype(place(0))>, Channels>;
+__device__ __forceinline__ void store_vectors(const float (&acc)[Count], unsigned present,
+                                              const Place &place) {
+    using Vec = Vector<std::remove_pointer_t<decltype(place(0))>, Channels>;
 #pragma unroll
     for (int i = 0; i < Count / Channels; i++) {
-        const Packed result = Packed::narrow(&acc[i * Channels]);
+        const Vec result = Vec::narrow(&acc[i * Channels]);
         if (present >> i & 1) {
             result.store(place(i));
         }
@@ -86,14 +86,14 @@ __device__ __forceinline__ void store_packs(const float (&acc)[Count], unsigned 
 
 // The same, to places in the writer's array, after its epilogue.
 template <int Channels, typename E, int Count, typename Place>
-__device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, float (&acc)[Count],
-                                            int channel, unsigned present, const Place &place) {
-    using Packed = Pack<typename E::Out, Channels>;
+__device__ __forceinline__ void write_vectors(const ElementWriter<E> &writer, float (&acc)[Count],
+                                              int channel, unsigned present, const Place &place) {
+    using Vec = Vector<typename E::Out, Channels>;
     constexpr int pixels = Count / Channels;
     const auto add_residual = [&] {
 #pragma unroll
         for (int i = 0; i < pixels; i++) {
-            Packed::load(writer.residual + (place(i) - writer.out), present >> i & 1)
+            Vec::load(writer.residual + (place(i) - writer.out), present >> i & 1)
                 .add_to(&acc[i * Channels]);
         }
     };
@@ -101,7 +101,7 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
         add_residual();
     }
     if (writer.epilogue != WG_EPILOGUE_NONE) {
-        const Packed bias = Packed::load(writer.bias + channel, present != 0);
+        const Vec bias = Vec::load(writer.bias + channel, present != 0);
 #pragma unroll
         for (int i = 0; i < pixels; i++) {
             bias.add_to(&acc[i * Channels]);
@@ -111,7 +111,7 @@ __device__ __forceinline__ void write_packs(const ElementWriter<E> &writer, floa
     if (writer.residual_mode == WG_RESIDUAL_AFTER) {
         add_residual();
     }
-    store_packs<Channels>(acc, present, place);
+    store_vectors<Channels>(acc, present, place);
 }
 
 } // namespace wg

@@ -5,7 +5,7 @@
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"
 
-enum { LAYERS = 240, SEED = 5, RACED = 8 };
+enum { LAYERS = 240, SEED = 5, CANDIDATES = 8 };
 
 static const wg_device CARDS[] = {
     {.capability = 90, .sm_count = 132, .shared_bytes = 227 << 10, .l2_bytes = 50 << 20},
@@ -13,7 +13,7 @@ static const wg_device CARDS[] = {
     {.capability = 75, .sm_count = 40, .shared_bytes = 64 << 10, .l2_bytes = 4 << 20},
 };
 
-static void draw_real_layer(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw_real_layer(int index, uint64_t *random, wg_kernel_test *test) {
     static const int channels[][3] = {{3, 64, 1},      {128, 255, 1},    {255, 128, 1},
                                       {2048, 2048, 1}, {144, 144, 144},  {33, 33, 33},
                                       {512, 512, 32},  {1024, 1024, 32}, {256, 256, 2},
@@ -26,7 +26,7 @@ static void draw_real_layer(int index, uint64_t *random, wg_kernel_test *trial) 
     const int stride = wg_draw_size(random, 2);
     const int batch = wg_draw_size(random, 64);
     const char *type = WG_PICK(random, types);
-    wg_append(trial->flags, sizeof trial->flags,
+    wg_append(test->flags, sizeof test->flags,
               "--batch %d --c %d --k %d --groups %d --h %d --r %d --pad %d --stride %d --layout %s "
               "--dtype %s --pass %s",
               batch, layer[0], layer[1], layer[2], side, taps, taps / 2, stride,
@@ -46,8 +46,8 @@ static double workspace_limit(const wg_work *work) {
 static void expect_plans_to_fit(const wg_kernel_test *layer, const wg_device *card) {
     wg_example example;
     wg_open_example(&example, &wg_conv_family, layer->flags);
-    wg_config items[RACED];
-    wg_configs list = {.items = items, .limit = RACED};
+    wg_config items[CANDIDATES];
+    wg_configs list = {.items = items, .limit = CANDIDATES};
     wg_task task = {.problem = example.problem, .device = card};
     wg_reason why = {""};
     ck_assert_msg(wg_conv_auto.configs(&task, &list, &why) && list.count > 0, "%s: %s",
@@ -73,13 +73,9 @@ START_TEST(workspace_stays_under_the_operands_size_plus_64_mib) {
 }
 END_TEST
 
-void wg_add_conv_workspaces(Suite *suite) {
-    TCase *tests = tcase_create("workspaces");
+TCase *wg_conv_plans(void) {
+    TCase *tests = tcase_create("plans");
     tcase_add_loop_test(tests, workspace_stays_under_the_operands_size_plus_64_mib, 0,
                         (int)WG_COUNT(CARDS));
-    if (wg_conv_auto.absent) {
-        wg_skip_tests(tests, wg_conv_auto.absent);
-    } else {
-        suite_add_tcase(suite, tests);
-    }
+    return tests;
 }

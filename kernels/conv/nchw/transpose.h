@@ -15,7 +15,7 @@ typedef struct {
     int matrices, rows, columns; /* of the source */
 } wg_transpose;
 
-bool wg_launch_transpose(const wg_transpose *job, const wg_buffers *buffers, wg_reason *why);
+bool wg_launch_transpose(const wg_transpose *params, const wg_buffers *buffers, wg_reason *why);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,257 @@
+/* The `depthwise` variant: which kernel takes a layer, and how the layer is tiled. */
+#include "kernels/conv/depthwise/params.h"
+
+#include <string.h>
+
+#include "kernels/conv/fold.h"
+#include "kernels/conv/nchw/staging.h"
+
+#if WG_CUDA
+
+enum {
+    SECTOR_BYTES = 32,
+    MAX_SLAB_THREADS = 64,
+    EXACT_INT8_TAPS = 1024, /* their sum stays within fp32's 24 bits */
+    MAX_TAPS = WG_DEPTHWISE_SHARED_BYTES / sizeof(float) / 4,
+    PREFETCH_STEPS = 2,
+    MAX_TILES = 1 << 30
+};
+
+/* A configuration. */
+typedef struct {
+    int kernel; /* an index into WG_SLIDING_KERNELS, unless there is a chunk */
+    int chunk;  /* 0 for a sliding window */
+    int wide;   /* whether long contiguous accesses count for more than idle threads */
+    int waves;  /* of blocks, which sets a tile's rows or the number of splits */
+    int prefetch_steps;
+} tiling;
+
+static int64_t encode(tiling config) {
+    return wg_encode_config(&config, sizeof config);
+}
+
+static tiling decode(int64_t id) {
+    tiling config;
+    wg_decode_config(id, &config, sizeof config);
+    return config;
+}
+
+/* ---- Tiling ---- */
+
+/* A sliding window takes both phases at once, as cells. */
+static int count_positions(const wg_depthwise_params *params, const wg_conv_dim *dim) {
+    const int overhang = params->chunk == 0 ? wg_cell_overhang(dim) : 0;
+    return (int)wg_ceil_div(dim->outputs + overhang, dim->phases);
+}
+
+static wg_runs make_runs(const wg_depthwise_params *params, const wg_conv_dim *dim, int length,
+                         int spacing) {
+    const int phases = params->chunk == 0 ? 1 : dim->phases;
+    const int per_phase =
+        (int)wg_ceil_div(count_positions(params, dim), (int64_t)length * spacing) * spacing;
+    return (wg_runs){wg_make_divisor(per_phase * phases), wg_make_divisor(per_phase),
+                     wg_make_divisor(spacing), length};
+}
+
+/* Prefers whole sectors, few idle threads and long contiguous accesses. */
+static int choose_block_width(const wg_depthwise_params *params, int vector_bytes, bool wide) {
+    const int vectors = params->channels / params->vector;
+    const int filters_fit =
+        WG_DEPTHWISE_SHARED_BYTES / ((int)sizeof(float) * params->r * params->s * params->vector);
+    const int limit = (int)wg_min(wg_min(vectors, filters_fit), MAX_SLAB_THREADS);
+    const double wasted_bytes = wide ? 64 : 8;
+    int best = limit;
+    double best_score = 0;
+    for (int threads = 1; threads <= limit; threads++) {
+        const int bytes = threads * vector_bytes;
+        const int in_block = WG_DEPTHWISE_THREADS / threads * threads;
+        const double busy = (double)vectors / (double)wg_round_up(vectors, threads) * in_block;
+        const double score = busy * bytes / (bytes + wasted_bytes);
+        if ((bytes % SECTOR_BYTES == 0 || threads == vectors) && score > best_score) {
+            best = threads;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static int block_height(const wg_depthwise_params *params) {
+    return WG_DEPTHWISE_THREADS / params->block_width;
+}
+
+static int64_t count_tiles(const wg_conv *conv, const wg_depthwise_params *params) {
+    return (int64_t)conv->batch * params->rows.count.value * params->columns.count.value;
+}
+
+/* The shortest tiles that still give each thread only one, or else whole columns. */
+static void choose_length(const wg_conv *conv, wg_depthwise_params *params, int64_t splits) {
+    const int spacing = params->dim_h.dilation;
+    const int64_t column = wg_ceil_div(count_positions(params, &params->dim_h), spacing);
+    const int64_t columns = (int64_t)conv->batch * params->columns.count.value * spacing;
+    const int64_t segments = wg_min(wg_max(splits * block_height(params) / columns, 1), column);
+    params->rows = make_runs(params, &params->dim_h, (int)wg_ceil_div(column, segments), spacing);
+}
+
+static int blocks_per_sm(const wg_depthwise_params *params) {
+    return params->chunk == 0 ? WG_SLIDING_KERNELS[params->sliding_kernel].blocks_per_sm
+                              : WG_GENERIC_BLOCKS;
+}
+
+static int rows_of_blocks(const wg_conv *conv, const wg_depthwise_params *params) {
+    return conv->pass == WG_CONV_WGRAD && params->chunk > 0 ? wg_depthwise_chunks(params) : 1;
+}
+
+static int generic_vector(const wg_conv *conv) {
+    const int vector = WG_GENERIC_VECTOR(wg_dtype_size(conv->type));
+    return conv->c % vector == 0 ? vector : 1;
+}
+
+static bool make_params(const wg_task *task, tiling config, wg_depthwise_params *params,
+                        wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    const bool is_sliding = config.chunk == 0;
+    *params = (wg_depthwise_params){
+        .channels = conv->c,
+        .r = conv->r,
+        .s = conv->s,
+        .prefetch_steps = config.prefetch_steps,
+        .vector = is_sliding ? WG_SLIDING_KERNELS[config.kernel].channels : generic_vector(conv),
+        .chunk = config.chunk,
+        .sliding_kernel = config.kernel};
+    if (!wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
+        return false;
+    }
+    params->block_width =
+        choose_block_width(params, params->vector * (int)wg_dtype_size(conv->type), config.wide);
+    params->channel_tiles =
+        wg_make_divisor((int)wg_ceil_div(conv->c / params->vector, params->block_width));
+    params->columns = make_runs(params, &params->dim_w,
+                                is_sliding ? WG_SLIDING_KERNELS[params->sliding_kernel].columns
+                                           : WG_GENERIC_COLUMNS,
+                                config.chunk == 1 ? 1 : params->dim_w.dilation);
+    const int64_t blocks = (int64_t)config.waves * task->device->sm_count * blocks_per_sm(params);
+    int64_t splits = wg_max(blocks / params->channel_tiles.value / rows_of_blocks(conv, params), 1);
+    if (is_sliding) {
+        choose_length(conv, params, splits);
+    } else {
+        params->rows = make_runs(params, &params->dim_h, 1, 1);
+    }
+    const int64_t tiles = count_tiles(conv, params);
+    /* No more blocks than the same number of iterations needs. */
+    const int64_t iterations = wg_ceil_div(tiles, block_height(params));
+    splits = wg_ceil_div(iterations, wg_ceil_div(iterations, splits));
+    if (conv->pass == WG_CONV_WGRAD) {
+        splits = wg_min(splits, wg_most_parts(conv));
+    }
+    params->tiles = (int)wg_min(tiles, MAX_TILES);
+    params->splits = (int)splits;
+    return (tiles <= MAX_TILES && splits > 0) || wg_refuse(why, "the layer is too large");
+}
+
+/* ---- Configurations ---- */
+
+/* Names describe the tiling, so two configurations that come to the same are listed once. */
+static void offer(const wg_task *task, tiling config, wg_configs *list, wg_reason *why) {
+    wg_depthwise_params params;
+    if (!make_params(task, config, &params, why)) {
+        return;
+    }
+    const int tile_channels = params.block_width * params.vector;
+    const bool added =
+        config.chunk == 0
+            ? wg_add_config(list, encode(config), "walk%dx%dx%d-parts%d-ahead%d",
+                            params.rows.length, WG_SLIDING_KERNELS[params.sliding_kernel].columns,
+                            tile_channels, params.splits, config.prefetch_steps)
+            : wg_add_config(list, encode(config), "loop%dx%d-parts%d", config.chunk, tile_channels,
+                            params.splits);
+    for (size_t i = 0; added && i + 1 < list->count; i++) {
+        if (strcmp(list->items[i].name, list->items[list->count - 1].name) == 0) {
+            list->count--;
+            return;
+        }
+    }
+}
+
+static bool has_sliding_kernel(const wg_conv *conv, wg_sliding_kernel window) {
+    const bool strided_dgrad = conv->pass == WG_CONV_DGRAD && window.stride > 1;
+    return wg_dtype_size(conv->type) == 2 && conv->r == window.taps && conv->s == window.taps &&
+           conv->stride_h == window.stride && conv->stride_w == window.stride &&
+           conv->c % window.channels == 0 &&
+           (!strided_dgrad || (conv->dil_h == 1 && conv->dil_w == 1));
+}
+
+static void offer_sliding(const wg_task *task, wg_configs *list, wg_reason *why) {
+    static const tiling CANDIDATES[] = {
+        {.waves = 1, .prefetch_steps = PREFETCH_STEPS},
+        {.waves = 1},
+        {.waves = 1, .prefetch_steps = PREFETCH_STEPS, .wide = true},
+        {.waves = 2, .prefetch_steps = PREFETCH_STEPS},
+        {.waves = 1, .wide = true},
+        {.waves = 1, .prefetch_steps = 2 * PREFETCH_STEPS},
+        {.waves = 3, .wide = true}};
+    for (size_t i = 0; i < WG_COUNT(CANDIDATES); i++) {
+        for (size_t window = 0; window < WG_COUNT(WG_SLIDING_KERNELS); window++) {
+            tiling config = CANDIDATES[i];
+            config.kernel = (int)window;
+            if (has_sliding_kernel(task->problem, WG_SLIDING_KERNELS[window])) {
+                offer(task, config, list, why);
+            }
+        }
+    }
+}
+
+static void offer_generic(const wg_task *task, wg_configs *list, wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    const bool backward = conv->pass == WG_CONV_DGRAD;
+    const int taps = backward ? (int)wg_ceil_div(conv->s, conv->stride_w) : conv->s;
+    const bool partials = generic_vector(conv) > 1 && (backward || conv->stride_w == 1) && taps > 1;
+    const int chunk = !partials ? 1 : 4 + 4 * (taps > 4);
+    const int usual = conv->pass == WG_CONV_WGRAD ? 1 : 4;
+    offer(task, (tiling){.chunk = chunk, .waves = usual}, list, why);
+    offer(task, (tiling){.chunk = chunk, .waves = usual, .wide = true}, list, why);
+    offer(task, (tiling){.chunk = chunk, .waves = usual == 1 ? 2 : 1}, list, why);
+    if (partials) {
+        offer(task, (tiling){.chunk = chunk == 4 ? 1 : 4, .waves = usual}, list, why);
+    }
+}
+
+static bool configs(const wg_task *task, wg_configs *list, wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    if (conv->groups != conv->c || conv->groups != conv->k) {
+        return wg_refuse(why, "takes only layers whose c, k and groups are equal");
+    }
+    const int max_taps = conv->type == WG_INT8 ? EXACT_INT8_TAPS : MAX_TAPS;
+    if (conv->r * conv->s > max_taps) {
+        return wg_refuse(why, "takes filters of up to %d taps", max_taps);
+    }
+    offer_sliding(task, list, why);
+    offer_generic(task, list, why);
+    return list->count > 0;
+}
+
+static bool plan_layer(const wg_task *task, wg_plan *plan, wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    wg_depthwise_params params;
+    if (!make_params(task, decode(task->config->id), &params, why)) {
+        return false;
+    }
+    const int channel_tiles = params.channel_tiles.value * rows_of_blocks(conv, &params);
+    plan->tiles = channel_tiles * wg_ceil_div(params.tiles, block_height(&params));
+    plan->waves = (double)plan->tiles / (task->device->sm_count * blocks_per_sm(&params));
+    plan->workspace_bytes = conv->pass == WG_CONV_WGRAD ? wg_parts_bytes(conv, params.splits) : 0;
+    return wg_keep_params(plan, &params, sizeof params, why);
+}
+
+static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
+                   wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    const wg_depthwise_params *params = plan->state;
+    return (params->chunk == 0 ? wg_launch_sliding : wg_launch_generic)(conv, params, buffers,
+                                                                        why) &&
+           (conv->pass != WG_CONV_WGRAD || wg_fold_parts(conv, params->splits, buffers, why));
+}
+
+WG_DEFINE_CONV_VARIANT(wg_conv_depthwise, configs, plan_layer, launch, .name = "depthwise",
+                       .summary = "one channel a group, on the CUDA cores");
+
+#endif

@@ -1,0 +1,323 @@
+/* The `grouped` variant: its bundles, its tiles, and a cost model that ranks them. */
+#include "kernels/conv/grouped/params.h"
+
+#include "kernels/common/ranking.h"
+#include "kernels/conv/fold.h"
+#include "kernels/conv/instances.h"
+#include "kernels/conv/nchw/staging.h"
+
+#if WG_CUDA
+
+enum {
+    VECTOR_BYTES = 16,
+    TABLE_ROW_BYTES = 8,
+    BLOCK_RESERVE_BYTES = 1024, /* of shared memory, which the driver keeps */
+    MAX_TILE_PIXELS = 512,
+    MAX_BUNDLE = WG_MAX_BUNDLE_VECTORS * WG_VECTOR_CHANNELS,
+    MAX_TAPS = 1024,
+    MAX_CONFIGS = 12
+};
+
+/* A configuration. */
+typedef struct {
+    int images, rows, columns; /* of a tile */
+    int warp_columns;          /* warp tiles across a block's channels: 1 or 2 */
+    int blocks_per_sm;         /* of wgrad, which sets the number of splits */
+} tiling;
+
+static int64_t encode(tiling config) {
+    return wg_encode_config(&config, sizeof config);
+}
+
+static tiling decode(int64_t id) {
+    tiling config;
+    wg_decode_config(id, &config, sizeof config);
+    return config;
+}
+
+/* ---- Geometry ---- */
+
+static int bundle_groups(const wg_conv *conv) {
+    int groups = 1;
+    while (((conv->c / conv->groups) | (conv->k / conv->groups)) * groups % WG_VECTOR_CHANNELS !=
+           0) {
+        groups *= 2;
+    }
+    return groups;
+}
+
+static wg_grouped_tensor make_tensor(const wg_conv *conv, int operand) {
+    const int channels = wg_conv_tensor_of(conv, operand).channels;
+    const int group_channels = channels / conv->groups;
+    return (wg_grouped_tensor){.channels = channels,
+                               .group_channels = group_channels,
+                               .bundle_vectors = wg_make_divisor(
+                                   group_channels * bundle_groups(conv) / WG_VECTOR_CHANNELS)};
+}
+
+static bool accepts(const wg_conv *conv, wg_reason *why) {
+    const int64_t max = wg_max(conv->c, conv->k) / conv->groups;
+    if (conv->type != WG_FP16 && conv->type != WG_BF16) {
+        return wg_refuse(why, "takes fp16 and bf16");
+    }
+    if (conv->groups == 1 || conv->c % WG_VECTOR_CHANNELS != 0 ||
+        conv->k % WG_VECTOR_CHANNELS != 0 || max > MAX_BUNDLE ||
+        max * bundle_groups(conv) > MAX_BUNDLE) {
+        return wg_refuse(why, "takes groups that come, alone or a few together, to 8, 16, 24 or 32 "
+                              "channels and filters");
+    }
+    return conv->r * conv->s <= MAX_TAPS ||
+           wg_refuse(why, "takes filters of up to %d taps", MAX_TAPS);
+}
+
+/* What does not depend on the configuration. */
+static bool start_params(const wg_conv *conv, wg_grouped_params *params, wg_reason *why) {
+    if (!accepts(conv, why)) {
+        return false;
+    }
+    const bool backward = conv->pass == WG_CONV_DGRAD;
+    *params = (wg_grouped_params){.source = make_tensor(conv, wg_conv_source(conv)),
+                                  .output = make_tensor(conv, backward ? WG_CONV_X : WG_CONV_Y),
+                                  .batch = conv->batch,
+                                  .s = conv->s,
+                                  .taps = conv->r * conv->s,
+                                  .group_filters = wg_make_divisor(conv->k / conv->groups)};
+    if (!wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
+        return false;
+    }
+    params->phases_h = wg_make_divisor(params->dim_h.phases);
+    params->phases_w = wg_make_divisor(params->dim_w.phases);
+    params->filter_vectors = wg_make_divisor(
+        params->taps * (backward ? params->output : params->source).bundle_vectors.value);
+    params->filter_pitch = (params->filter_vectors.value | 1) * VECTOR_BYTES;
+    params->bundle_warps =
+        (int)wg_ceil_div(params->filter_vectors.value, (int64_t)2 * WG_GROUPED_PAIRS);
+    return true;
+}
+
+static void set_block_channels(wg_grouped_tensor *tensor, int bundles) {
+    tensor->block_vectors = wg_make_divisor(bundles * tensor->bundle_vectors.value);
+    tensor->pitch = (tensor->block_vectors.value | 1) * VECTOR_BYTES;
+}
+
+static int patch_extent(const wg_conv_dim *dim, int outputs) {
+    return (outputs - 1) * dim->stride + (dim->max_taps - 1) * dim->dilation + 1;
+}
+
+static double patch_pixels(const wg_grouped_params *params) {
+    return (double)params->tile_images * params->patch_rows.value * params->patch_columns.value;
+}
+
+static int phase_k_vectors(const wg_grouped_params *params) {
+    return params->dim_h.max_taps * params->dim_w.max_taps * params->source.bundle_vectors.value;
+}
+
+static bool lay_out(const wg_task *task, wg_grouped_params *params) {
+    const wg_conv_pass pass = ((const wg_conv *)task->problem)->pass;
+    const double patch = patch_pixels(params) * params->source.pitch;
+    if (patch > (double)task->device->shared_bytes) {
+        return false;
+    }
+    const int filters =
+        (pass == WG_CONV_DGRAD ? params->source : params->output).block_vectors.value *
+        WG_VECTOR_CHANNELS;
+    wg_grouped_shared_layout *memory = &params->memory;
+    memory->second = (int)patch;
+    memory->pixels =
+        memory->second + (pass == WG_CONV_WGRAD ? params->tile_pixels * params->output.pitch
+                                                : filters * params->filter_pitch);
+    memory->k_vectors = memory->pixels + params->tile_pixels * TABLE_ROW_BYTES;
+    memory->staging =
+        memory->k_vectors + (int)wg_round_up(phase_k_vectors(params), 2) * TABLE_ROW_BYTES;
+    memory->total = pass == WG_CONV_WGRAD
+                        ? memory->k_vectors
+                        : memory->staging + WG_GROUPED_WARPS * WG_GROUPED_STAGING_BYTES;
+    return memory->total <= task->device->shared_bytes;
+}
+
+/* Returns false if the tile does not fit. */
+static bool finish_params(const wg_task *task, tiling config, wg_grouped_params *params) {
+    const wg_conv *conv = task->problem;
+    params->block_bundles =
+        config.warp_columns * (WG_MAX_BUNDLE_VECTORS / params->output.bundle_vectors.value);
+    set_block_channels(&params->source, params->block_bundles);
+    set_block_channels(&params->output, params->block_bundles);
+    params->channel_tiles = wg_make_divisor((int)wg_ceil_div(
+        params->output.channels / WG_VECTOR_CHANNELS, params->output.block_vectors.value));
+    params->tile_images = config.images;
+    params->tile_rows = wg_make_divisor(config.rows);
+    params->tile_columns = wg_make_divisor(config.columns);
+    params->tile_pixels =
+        (int)wg_round_up((int64_t)config.images * config.rows * config.columns, WG_GROUPED_PIXELS);
+    params->patch_rows = wg_make_divisor(patch_extent(&params->dim_h, config.rows));
+    params->patch_columns = wg_make_divisor(patch_extent(&params->dim_w, config.columns));
+    params->tiles_h =
+        wg_make_divisor((int)wg_ceil_div(wg_phase_outputs(&params->dim_h), config.rows));
+    params->tiles_w =
+        wg_make_divisor((int)wg_ceil_div(wg_phase_outputs(&params->dim_w), config.columns));
+    const int64_t tiles = wg_ceil_div(conv->batch, config.images) * params->tiles_h.value *
+                          params->tiles_w.value * params->dim_h.phases * params->dim_w.phases;
+    const int64_t outputs = (int64_t)config.images * params->dim_h.outputs * params->dim_w.outputs *
+                            params->output.channels;
+    if (tiles > INT32_MAX / 2 / params->channel_tiles.value || outputs > INT32_MAX) {
+        return false;
+    }
+    params->tiles = (int)tiles;
+    params->splits = params->tiles;
+    if (conv->pass == WG_CONV_WGRAD) {
+        const int blocks = config.blocks_per_sm * task->device->sm_count;
+        const int64_t limit =
+            wg_min(wg_max(blocks / params->channel_tiles.value / wg_grouped_grid_rows(params), 1),
+                   wg_most_parts(conv));
+        params->splits = limit > 0 ? (int)wg_ceil_div(tiles, wg_ceil_div(tiles, limit)) : 0;
+    }
+    return params->splits > 0 && lay_out(task, params);
+}
+
+/* ---- Cost model, in SM cycles. It only ranks the autotuner's candidates. ---- */
+
+static const double LATENCY = 3000;       /* from a tile's start to its first MMA */
+static const double BYTES_PER_CYCLE = 24; /* between L2 and an SM */
+static const double MATRIX_LOAD = 4;
+static const double EPILOGUE_CYCLES = 200; /* of one warp tile */
+
+static int resident_blocks(const wg_task *task, const wg_grouped_params *params) {
+    const bool wgrad = ((const wg_conv *)task->problem)->pass == WG_CONV_WGRAD;
+    return (int)wg_min((task->device->shared_bytes + BLOCK_RESERVE_BYTES) /
+                           (params->memory.total + BLOCK_RESERVE_BYTES),
+                       wgrad ? WG_GROUPED_WGRAD_BLOCKS(params->output.bundle_vectors.value)
+                             : WG_GROUPED_BLOCKS);
+}
+
+static int64_t count_blocks(const wg_conv *conv, const wg_grouped_params *params) {
+    return (int64_t)params->splits * params->channel_tiles.value *
+           (conv->pass == WG_CONV_WGRAD ? wg_grouped_grid_rows(params) : 1);
+}
+
+static double tile_cost(const wg_conv *conv, const wg_grouped_params *params, int warp_columns) {
+    const double bytes = patch_pixels(params) * params->source.block_vectors.value * VECTOR_BYTES +
+                         (params->memory.pixels - params->memory.second);
+    const double warp_tiles = (double)params->tile_pixels / WG_GROUPED_PIXELS;
+    const double mma_cycles =
+        warp_tiles * params->block_bundles * phase_k_vectors(params) * MATRIX_LOAD;
+    return bytes / BYTES_PER_CYCLE + mma_cycles +
+           (conv->pass == WG_CONV_WGRAD ? 0 : warp_tiles * warp_columns * EPILOGUE_CYCLES);
+}
+
+static double cost(const wg_task *task, const wg_grouped_params *params, int warp_columns) {
+    const wg_conv *conv = task->problem;
+    const int sms = task->device->sm_count;
+    const int64_t sm_blocks = wg_ceil_div(count_blocks(conv, params), sms);
+    const double tiles_per_block = (double)wg_ceil_div(params->tiles, params->splits);
+    const double waves = (double)wg_ceil_div(sm_blocks, resident_blocks(task, params));
+    const double splits =
+        conv->pass == WG_CONV_WGRAD ? (double)wg_parts_bytes(conv, params->splits) : 0;
+    return tiles_per_block *
+               ((double)sm_blocks * tile_cost(conv, params, warp_columns) + waves * LATENCY) +
+           2 * splits / (sms * BYTES_PER_CYCLE);
+}
+
+/* ---- Configurations ---- */
+
+/* The next size, a quarter or more below `size`, that divides `extent` about evenly; or 0. */
+static int next_size(int extent, int size) {
+    return size == 1 ? 0 : (int)wg_ceil_div(extent, wg_ceil_div(extent, size * 3 / 4));
+}
+
+static int first_size(int extent, int limit) {
+    return (int)wg_ceil_div(extent, wg_ceil_div(extent, limit));
+}
+
+static void rank_tile(const wg_task *task, wg_grouped_params *params, tiling config,
+                      wg_ranking *ranking) {
+    const bool wgrad = ((const wg_conv *)task->problem)->pass == WG_CONV_WGRAD;
+    for (config.warp_columns = 1; config.warp_columns <= 2; config.warp_columns++) {
+        int last_splits = 0;
+        for (config.blocks_per_sm = 1; config.blocks_per_sm <= (wgrad ? 3 : 1);
+             config.blocks_per_sm++) {
+            if (finish_params(task, config, params) && params->splits != last_splits) {
+                wg_rank(ranking, encode(config), cost(task, params, config.warp_columns));
+                last_splits = params->splits;
+            }
+        }
+    }
+}
+
+/* A tile spans several images only if it holds the whole of each, and is taller than it is wide
+ * only if it holds whole rows: a tile and its transpose would take two places in the autotuner. */
+static void rank_tiles(const wg_task *task, wg_grouped_params *params, wg_ranking *ranking) {
+    const int height = wg_phase_outputs(&params->dim_h);
+    const int width = wg_phase_outputs(&params->dim_w);
+    for (int columns = first_size(width, MAX_TILE_PIXELS); columns > 0;
+         columns = next_size(width, columns)) {
+        const int tallest =
+            (int)wg_min(MAX_TILE_PIXELS / columns, columns < width ? columns : height);
+        for (int rows = first_size(height, tallest); rows > 0; rows = next_size(height, rows)) {
+            const int limit =
+                rows == height && columns == width ? MAX_TILE_PIXELS / (rows * columns) : 1;
+            for (int images = first_size(params->batch, limit); images > 0;
+                 images = next_size(params->batch, images)) {
+                rank_tile(task, params,
+                          (tiling){.images = images, .rows = rows, .columns = columns}, ranking);
+            }
+        }
+    }
+}
+
+static bool configs(const wg_task *task, wg_configs *list, wg_reason *why) {
+    const bool wgrad = ((const wg_conv *)task->problem)->pass == WG_CONV_WGRAD;
+    wg_grouped_params params;
+    if (!start_params(task->problem, &params, why)) {
+        return false;
+    }
+    wg_ranking ranking = {.count = 0};
+    rank_tiles(task, &params, &ranking);
+    for (size_t i = 0; i < ranking.count && i < MAX_CONFIGS; i++) {
+        const tiling config = decode(ranking.ids[i]);
+        finish_params(task, config, &params);
+        wg_add_config(list, ranking.ids[i], wgrad ? "%dx%dx%dx%d-parts%d" : "%dx%dx%dx%d",
+                      config.images, config.rows, config.columns,
+                      params.output.block_vectors.value * WG_VECTOR_CHANNELS, params.splits);
+    }
+    return list->count > 0 ||
+           wg_refuse(why, "no tile of it fits in shared memory and the workspace");
+}
+
+static bool make_params(const wg_task *task, wg_grouped_params *params, wg_reason *why) {
+    if (!start_params(task->problem, params, why)) {
+        return false;
+    }
+    if (!finish_params(task, decode(task->config->id), params)) {
+        wg_refuse(why, "the tile does not fit");
+        return false;
+    }
+    return true;
+}
+
+static bool plan_layer(const wg_task *task, wg_plan *plan, wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    wg_grouped_params params;
+    if (!make_params(task, &params, why)) {
+        return false;
+    }
+    plan->tiles = count_blocks(conv, &params) / params.splits * params.tiles;
+    plan->waves = (double)plan->tiles / (task->device->sm_count * resident_blocks(task, &params));
+    plan->workspace_bytes = conv->pass == WG_CONV_WGRAD ? wg_parts_bytes(conv, params.splits) : 0;
+    return wg_keep_params(plan, &params, sizeof params, why);
+}
+
+static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
+                   wg_reason *why) {
+    const wg_conv *conv = task->problem;
+    const wg_grouped_params *params = plan->state;
+    return conv->pass == WG_CONV_WGRAD ? wg_launch_grouped_wgrad(conv, params, buffers, why) &&
+                                             wg_fold_parts(conv, params->splits, buffers, why)
+                                       : wg_launch_grouped(conv, params, buffers, why);
+}
+
+WG_DEFINE_CONV_VARIANT(
+    wg_conv_grouped, configs, plan_layer, launch, .name = "grouped",
+    .summary = "groups of up to 32 channels through mma.sync, from a patch in shared memory",
+    .min_capability = 80);
+
+#endif
