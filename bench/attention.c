@@ -7,7 +7,7 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define NARROW(batch, seq) "--batch " #batch " --seq " #seq " --heads 32 --head-dim 64 --causal 0,1"
 #define WIDE(batch, seq) "--batch " #batch " --seq " #seq " --heads 16 --head-dim 128 --causal 0,1"
 
-#define RUNGS " --heads 16 --head-dim 128 --variant naive,tiled,mma,hopper,auto,cudnn"
+#define LADDER " --heads 16 --head-dim 128 --variant naive,tiled,mma,hopper,auto,cudnn"
 #define BERT_LAYER "--heads 12 --seq 128 --head-dim 64"
 #define STEPS "--batch 32 --heads 12 --seq 240:272 --head-dim 64"
 #define CACHES "--heads 32 --kv-heads 8 --seq 1 --head-dim 128"
@@ -18,8 +18,8 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define CAUSAL " --causal 1"
 
 static const wg_sweep SWEEPS[] = {
-    {"ladder", WG_QUICK, "--batch 1 --seq 1024" RUNGS " --tune 2", NULL},
-    {"ladder", LONG, "--batch 1 --seq 4096" RUNGS, NULL},
+    {"ladder", WG_QUICK, "--batch 1 --seq 1024" LADDER " --tune 2", NULL},
+    {"ladder", LONG, "--batch 1 --seq 4096" LADDER, NULL},
 
     {"batch", WG_QUICK, BERT_LAYER " --batch 1,16,32,64 --tune 2", NULL},
     {"batch", WG_STANDARD, BERT_LAYER " --batch 1:64 --tune 3", NULL},

@@ -29,7 +29,7 @@ static wg_step whole_sequences(const wg_lowering *work, const char *op, const ch
         step.tensors[WG_ATTENTION_Q + part] = work->trace->inputs[part];
     }
     step.tensors[WG_ATTENTION_O] = work->trace->raw;
-    step.tensors[WG_ATTENTION_STATS] = work->trace->kept;
+    step.tensors[WG_ATTENTION_LSE] = work->trace->kept;
     return step;
 }
 

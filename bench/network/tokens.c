@@ -164,7 +164,7 @@ static bool find_stats(const wg_attention *attention, const wg_inputs *view, wg_
 static bool reference(const void *problem, const wg_inputs *inputs, int operand, wg_sample *samples,
                       size_t count) {
     wg_inputs *view = wg_inputs_view(inputs, to_tokens, problem);
-    const bool is_done = view && (operand == WG_ATTENTION_STATS
+    const bool is_done = view && (operand == WG_ATTENTION_LSE
                                       ? find_stats(problem, view, samples, count)
                                       : ask_attention(problem, view, operand, samples, count));
     wg_inputs_destroy(view);
@@ -178,7 +178,7 @@ static void lay_out(token_attention *layer, wg_operand *operands) {
     wg_attention *attention = &layer->attention;
     for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
         const int64_t pitch = heads_a_row(layer, i) * attention->head_dim;
-        if (i < WG_ATTENTION_STATS) {
+        if (i < WG_ATTENTION_LSE) {
             attention->strides[i] =
                 (wg_attention_strides){pitch * attention->seq, attention->head_dim, pitch};
         }
@@ -186,16 +186,16 @@ static void lay_out(token_attention *layer, wg_operand *operands) {
             wg_operand *whole = &operands[i - part_of(i)];
             whole->tolerance = fmax(whole->tolerance, operands[i].tolerance);
             operands[i].role = WG_UNUSED;
-        } else if (i != WG_ATTENTION_STATS) {
+        } else if (i != WG_ATTENTION_LSE) {
             operands[i].planes = 1;
             operands[i].rows = (int64_t)attention->batch * attention->seq * heads_a_row(layer, i);
         }
     }
-    if (attention->saves_stats) {
-        operands[WG_ATTENTION_STATS] = operands[WG_ATTENTION_O];
-        operands[WG_ATTENTION_STATS].name = "stats";
-        operands[WG_ATTENTION_STATS].type = WG_FP32;
-        operands[WG_ATTENTION_STATS].columns = 1;
+    if (attention->saves_lse) {
+        operands[WG_ATTENTION_LSE] = operands[WG_ATTENTION_O];
+        operands[WG_ATTENTION_LSE].name = "LSE";
+        operands[WG_ATTENTION_LSE].type = WG_FP32;
+        operands[WG_ATTENTION_LSE].columns = 1;
     }
 }
 
@@ -216,7 +216,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     }
     token_attention *layer = problem;
     layer->fused = value[FUSED] != 0;
-    layer->attention.saves_stats = value[PASS] == KEEP;
+    layer->attention.saves_lse = value[PASS] == KEEP;
     lay_out(layer, work->operands);
     return true;
 }

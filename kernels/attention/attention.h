@@ -1,11 +1,11 @@
 /* Attention: O = softmax(Q K^T / sqrt(head_dim)) V.
  *
  * Q and O are [batch, heads, seq, head_dim]; K and V, [batch, kv_heads, kv_seq, head_dim].
- * Head h reads key head h / (heads / kv_heads). Under a causal mask query i sees the keys up to
- * i + kv_seq - seq, and a query that sees none gives zeros.
+ * Head h reads KV head h / (heads / kv_heads) (GQA). Under a causal mask query i sees the keys up
+ * to i + kv_seq - seq, and a query that sees none gives zeros.
  *
- * STATS, packed fp32 [batch, heads, seq], is the logarithm of the sum of a query's exponentials,
- * and minus infinity if it sees no key. The backward pass reads Q, K, V, O, STATS and dO, and
+ * LSE, packed fp32 [batch, heads, seq], is the log-sum-exp of a query's scores,
+ * and minus infinity if it sees no key. The backward pass reads Q, K, V, O, LSE and dO, and
  * writes dQ, dK and dV.
  */
 #ifndef WG_ATTENTION_H
@@ -22,7 +22,7 @@ enum {
     WG_ATTENTION_K,
     WG_ATTENTION_V,
     WG_ATTENTION_O,
-    WG_ATTENTION_STATS,
+    WG_ATTENTION_LSE,
     WG_ATTENTION_DO,
     WG_ATTENTION_DQ,
     WG_ATTENTION_DK,
@@ -44,8 +44,8 @@ typedef struct {
     wg_attention_pass pass;
     wg_dtype type;
     /* For the layers of a network. The family's own cases leave these zero. */
-    wg_attention_strides strides[WG_ATTENTION_STATS]; /* of Q, K, V and O, and their gradients */
-    bool saves_stats;                                 /* the forward pass writes STATS too */
+    wg_attention_strides strides[WG_ATTENTION_LSE]; /* of Q, K, V and O, and their gradients */
+    bool saves_lse;                                 /* the forward pass writes LSE too */
 } wg_attention;
 
 extern const wg_family wg_attention_family;

@@ -1,5 +1,5 @@
 /* Attention on the host. A thread takes a tile of one head's queries through the keys, a tile at a
- * time, with an online softmax, so no matrix of scores is ever whole. */
+ * time, with an online softmax, so S is never materialised. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -12,84 +12,85 @@ typedef struct {
     wg_head_rows queries;
     int64_t first_reach; /* the first query sees the keys before this; under a mask each later one
                             sees one more */
-    double peaks[WG_TILE_SIDE], weights[WG_TILE_SIDE];
-    wg_tile *sums; /* side by side, as wide as a head */
-} block;
+    double row_max[WG_TILE_SIDE], row_sum[WG_TILE_SIDE];
+    wg_tile *acc; /* side by side, as wide as a head */
+} query_block;
 
-static int64_t reach(const block *work, int query) {
+static int64_t reach(const query_block *work, int query) {
     return work->first_reach + (work->attention->causal ? query : 0);
 }
 
-/* Turns a query's scores into weights, and brings its earlier sums to the new peak. */
-static void weigh(block *work, int query, int visible, double *scores) {
+/* Turns a query's row of S into unnormalised P, and rescales its accumulators. */
+static void softmax_step(query_block *work, int query, int visible, double *scores) {
     const int size = work->attention->head_dim;
     const double score_scale = 1 / sqrt(size);
-    double peak = work->peaks[query];
+    double row_max = work->row_max[query];
     for (int j = 0; j < visible; j++) {
-        peak = scores[j] > peak ? scores[j] : peak;
+        row_max = scores[j] > row_max ? scores[j] : row_max;
     }
-    if (peak > work->peaks[query]) {
-        const double shrink = exp(score_scale * (work->peaks[query] - peak));
-        work->peaks[query] = peak;
-        work->weights[query] *= shrink;
+    if (row_max > work->row_max[query]) {
+        const double rescale = exp(score_scale * (work->row_max[query] - row_max));
+        work->row_max[query] = row_max;
+        work->row_sum[query] *= rescale;
         for (int column = 0; column < size; column++) {
-            work->sums[column / WG_TILE_SIDE].at[query][column % WG_TILE_SIDE] *= shrink;
+            work->acc[column / WG_TILE_SIDE].at[query][column % WG_TILE_SIDE] *= rescale;
         }
     }
     for (int j = 0; j < WG_TILE_SIDE; j++) {
-        scores[j] = j < visible ? exp(score_scale * (scores[j] - peak)) : 0;
-        work->weights[query] += scores[j];
+        scores[j] = j < visible ? exp(score_scale * (scores[j] - row_max)) : 0;
+        work->row_sum[query] += scores[j];
     }
 }
 
-static void write_rows(const block *work) {
+static void write_rows(const query_block *work) {
     const wg_attention *attention = work->attention;
     const wg_head_rows *rows = &work->queries;
     for (int i = 0; i < rows->count; i++) {
-        wg_store_head_row(attention, work->operands, WG_ATTENTION_O, rows, i, work->sums,
-                          work->weights[i] > 0 ? 1 / work->weights[i] : 0);
-        if (attention->saves_stats) {
-            wg_store(WG_FP32, work->operands[WG_ATTENTION_STATS],
+        wg_store_head_row(attention, work->operands, WG_ATTENTION_O, rows, i, work->acc,
+                          work->row_sum[i] > 0 ? 1 / work->row_sum[i] : 0);
+        if (attention->saves_lse) {
+            wg_store(WG_FP32, work->operands[WG_ATTENTION_LSE],
                      (int64_t)rows->head * attention->seq + rows->first + i,
-                     work->peaks[i] / sqrt(attention->head_dim) + log(work->weights[i]));
+                     work->row_max[i] / sqrt(attention->head_dim) + log(work->row_sum[i]));
         }
     }
 }
 
-static void attend(block *work) {
+static void attend(query_block *work) {
     const wg_attention *attention = work->attention;
     const int queries = work->queries.count;
     for (int i = 0; i < queries; i++) {
-        work->peaks[i] = -HUGE_VAL;
+        work->row_max[i] = -HUGE_VAL;
     }
     const int64_t end = reach(work, queries - 1);
     wg_tile scores;
     for (int64_t key = 0; key < end; key += WG_TILE_SIDE) {
         const wg_head_rows keys = {work->queries.head / (attention->heads / attention->kv_heads),
                                    (int)key, wg_tile_extent(end, key)};
-        wg_dot_rows(attention, work->operands, WG_ATTENTION_Q, &work->queries, WG_ATTENTION_K,
-                    &keys, &scores);
+        wg_head_gemm_nt(attention, work->operands, WG_ATTENTION_Q, &work->queries, WG_ATTENTION_K,
+                        &keys, &scores);
         for (int i = 0; i < queries; i++) {
-            weigh(work, i, wg_tile_extent(reach(work, i), key), scores.at[i]);
+            softmax_step(work, i, wg_tile_extent(reach(work, i), key), scores.at[i]);
         }
-        wg_mix_rows(attention, work->operands, &scores, queries, WG_ATTENTION_V, &keys, work->sums);
+        wg_head_gemm_nn(attention, work->operands, &scores, queries, WG_ATTENTION_V, &keys,
+                        work->acc);
     }
     write_rows(work);
 }
 
 static bool compute_block(const wg_attention *attention, void *const *operands, int64_t head,
                           int64_t query) {
-    block work = {.attention = attention,
-                  .operands = operands,
-                  .queries = {(int)head, (int)query, wg_tile_extent(attention->seq, query)},
-                  .first_reach =
-                      attention->kv_seq + (attention->causal ? query + 1 - attention->seq : 0),
-                  .sums = calloc((size_t)wg_tile_count(attention->head_dim), sizeof(wg_tile))};
-    if (!work.sums) {
+    query_block work = {.attention = attention,
+                        .operands = operands,
+                        .queries = {(int)head, (int)query, wg_tile_extent(attention->seq, query)},
+                        .first_reach = attention->kv_seq +
+                                       (attention->causal ? query + 1 - attention->seq : 0),
+                        .acc = calloc((size_t)wg_tile_count(attention->head_dim), sizeof(wg_tile))};
+    if (!work.acc) {
         return false;
     }
     attend(&work);
-    free(work.sums);
+    free(work.acc);
     return true;
 }
 
@@ -123,7 +124,7 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
 
 const wg_variant wg_attention_cpu = {
     .name = "cpu",
-    .summary = "the host: OpenMP tiles with an online softmax, summed in fp64",
+    .summary = "the host: OpenMP tiles with an online softmax, accumulated in fp64",
     .origin = WG_HOST,
     .is_default = true,
     .configs = configs,

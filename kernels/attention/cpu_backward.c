@@ -1,5 +1,5 @@
 /* Attention's backward pass on the host. A thread takes a tile of queries through the keys for dQ,
- * or a tile of keys through the queries for dK and dV, so no two add to the same sum. */
+ * or a tile of keys through the queries for dK and dV, so no two share an accumulator. */
 #include "kernels/attention/cpu_backward.h"
 
 #include <math.h>
@@ -10,11 +10,11 @@
 typedef struct {
     const wg_attention *attention;
     void *const *operands;
-    wg_tile weights, slopes; /* P and dS, queries by keys */
-} pairing;
+    wg_tile p, ds; /* P and dS, queries by keys */
+} tile_pair;
 
-/* dO . O */
-static double mean_pull(const pairing *work, const wg_head_rows *queries, int i) {
+/* D = dO . O */
+static double delta_of(const tile_pair *work, const wg_head_rows *queries, int i) {
     const wg_view o = wg_view_rows(work->attention, work->operands, WG_ATTENTION_O, queries);
     const int64_t first = o.first + i * o.row_step;
     double sum = 0;
@@ -25,26 +25,27 @@ static double mean_pull(const pairing *work, const wg_head_rows *queries, int i)
 }
 
 /* Returns false, having done nothing, if the mask hides all these keys from these queries. */
-static bool pair(pairing *work, const wg_head_rows *queries, const wg_head_rows *keys) {
+static bool compute_p_and_ds(tile_pair *work, const wg_head_rows *queries,
+                             const wg_head_rows *keys) {
     const wg_attention *attention = work->attention;
     if (wg_keys_seen(attention, queries->first + queries->count - 1) <= keys->first) {
         return false;
     }
     const double scale = 1 / sqrt(attention->head_dim);
-    wg_dot_rows(attention, work->operands, WG_ATTENTION_Q, queries, WG_ATTENTION_K, keys,
-                &work->weights);
-    wg_dot_rows(attention, work->operands, WG_ATTENTION_DO, queries, WG_ATTENTION_V, keys,
-                &work->slopes);
+    wg_head_gemm_nt(attention, work->operands, WG_ATTENTION_Q, queries, WG_ATTENTION_K, keys,
+                    &work->p);
+    wg_head_gemm_nt(attention, work->operands, WG_ATTENTION_DO, queries, WG_ATTENTION_V, keys,
+                    &work->ds);
     for (int i = 0; i < queries->count; i++) {
         const int query = queries->first + i;
         const int visible = wg_tile_extent(wg_keys_seen(attention, query), keys->first);
-        const double mean = mean_pull(work, queries, i);
-        const double stat = wg_load(WG_FP32, work->operands[WG_ATTENTION_STATS],
-                                    (int64_t)queries->head * attention->seq + query);
+        const double delta = delta_of(work, queries, i);
+        const double lse = wg_load(WG_FP32, work->operands[WG_ATTENTION_LSE],
+                                   (int64_t)queries->head * attention->seq + query);
         for (int j = 0; j < WG_TILE_SIDE; j++) {
-            const double weight = j < visible ? exp(scale * work->weights.at[i][j] - stat) : 0;
-            work->weights.at[i][j] = weight;
-            work->slopes.at[i][j] = scale * weight * (work->slopes.at[i][j] - mean);
+            const double p = j < visible ? exp(scale * work->p.at[i][j] - lse) : 0;
+            work->p.at[i][j] = p;
+            work->ds.at[i][j] = scale * p * (work->ds.at[i][j] - delta);
         }
     }
     return true;
@@ -60,64 +61,65 @@ static void transpose(wg_tile *tile) {
     }
 }
 
-static void store_rows(const pairing *work, int operand, const wg_head_rows *rows,
-                       const wg_tile *sums) {
+static void store_rows(const tile_pair *work, int operand, const wg_head_rows *rows,
+                       const wg_tile *acc) {
     for (int i = 0; i < rows->count; i++) {
-        wg_store_head_row(work->attention, work->operands, operand, rows, i, sums, 1);
+        wg_store_head_row(work->attention, work->operands, operand, rows, i, acc, 1);
     }
 }
 
-static void query_gradients(pairing *work, const wg_head_rows *queries, wg_tile *sums) {
+static void query_gradients(tile_pair *work, const wg_head_rows *queries, wg_tile *acc) {
     const wg_attention *attention = work->attention;
     for (int64_t key = 0; key < attention->kv_seq; key += WG_TILE_SIDE) {
         const wg_head_rows keys = {queries->head / (attention->heads / attention->kv_heads),
                                    (int)key, wg_tile_extent(attention->kv_seq, key)};
-        if (pair(work, queries, &keys)) {
-            wg_mix_rows(attention, work->operands, &work->slopes, queries->count, WG_ATTENTION_K,
-                        &keys, sums);
+        if (compute_p_and_ds(work, queries, &keys)) {
+            wg_head_gemm_nn(attention, work->operands, &work->ds, queries->count, WG_ATTENTION_K,
+                            &keys, acc);
         }
     }
-    store_rows(work, WG_ATTENTION_DQ, queries, sums);
+    store_rows(work, WG_ATTENTION_DQ, queries, acc);
 }
 
-static void key_gradients(pairing *work, const wg_head_rows *keys, wg_tile *sums) {
+static void key_gradients(tile_pair *work, const wg_head_rows *keys, wg_tile *acc) {
     const wg_attention *attention = work->attention;
     const int group = attention->heads / attention->kv_heads;
-    wg_tile *value_sums = sums + wg_tile_count(attention->head_dim);
+    wg_tile *dv_acc = acc + wg_tile_count(attention->head_dim);
     for (int head = keys->head * group; head < (keys->head + 1) * group; head++) {
         for (int64_t query = 0; query < attention->seq; query += WG_TILE_SIDE) {
             const wg_head_rows queries = {head, (int)query, wg_tile_extent(attention->seq, query)};
-            if (pair(work, &queries, keys)) {
-                transpose(&work->weights);
-                transpose(&work->slopes);
-                wg_mix_rows(attention, work->operands, &work->slopes, keys->count, WG_ATTENTION_Q,
-                            &queries, sums);
-                wg_mix_rows(attention, work->operands, &work->weights, keys->count, WG_ATTENTION_DO,
-                            &queries, value_sums);
+            if (compute_p_and_ds(work, &queries, keys)) {
+                transpose(&work->p);
+                transpose(&work->ds);
+                wg_head_gemm_nn(attention, work->operands, &work->ds, keys->count, WG_ATTENTION_Q,
+                                &queries, acc);
+                wg_head_gemm_nn(attention, work->operands, &work->p, keys->count, WG_ATTENTION_DO,
+                                &queries, dv_acc);
             }
         }
     }
-    store_rows(work, WG_ATTENTION_DK, keys, sums);
-    store_rows(work, WG_ATTENTION_DV, keys, value_sums);
+    store_rows(work, WG_ATTENTION_DK, keys, acc);
+    store_rows(work, WG_ATTENTION_DV, keys, dv_acc);
 }
 
-/* Gives each tile of the operand's rows to `compute`, with zeroed sums for two gradients. */
+/* Gives each tile of the operand's rows to `compute`, with zeroed accumulators for two gradients.
+ */
 static bool for_each_tile(const wg_attention *attention, void *const *operands, int operand,
-                          void (*compute)(pairing *, const wg_head_rows *, wg_tile *)) {
+                          void (*compute)(tile_pair *, const wg_head_rows *, wg_tile *)) {
     const wg_head_layout layout = wg_layout_of(attention, operand);
     const int heads = attention->batch * layout.heads.value;
     bool had_memory = true;
 #pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : had_memory)
     for (int head = 0; head < heads; head++) {
         for (int64_t row = 0; row < layout.rows; row += WG_TILE_SIDE) {
-            pairing work = {.attention = attention, .operands = operands};
+            tile_pair work = {.attention = attention, .operands = operands};
             const wg_head_rows rows = {head, (int)row, wg_tile_extent(layout.rows, row)};
-            wg_tile *sums = calloc(2 * (size_t)wg_tile_count(attention->head_dim), sizeof *sums);
-            if (sums) {
-                compute(&work, &rows, sums);
+            wg_tile *acc = calloc(2 * (size_t)wg_tile_count(attention->head_dim), sizeof *acc);
+            if (acc) {
+                compute(&work, &rows, acc);
             }
-            had_memory = had_memory && sums;
-            free(sums);
+            had_memory = had_memory && acc;
+            free(acc);
         }
     }
     return had_memory;

@@ -12,41 +12,41 @@ wg_view wg_view_rows(const wg_attention *attention, void *const *operands, int o
                      .column_step = 1};
 }
 
-void wg_dot_rows(const wg_attention *attention, void *const *operands, int a,
-                 const wg_head_rows *a_rows, int b, const wg_head_rows *b_rows, wg_tile *dots) {
+void wg_head_gemm_nt(const wg_attention *attention, void *const *operands, int a,
+                     const wg_head_rows *a_rows, int b, const wg_head_rows *b_rows, wg_tile *acc) {
     wg_view left = wg_view_rows(attention, operands, a, a_rows);
     wg_view transposed = wg_view_rows(attention, operands, b, b_rows);
     transposed.column_step = transposed.row_step;
     transposed.row_step = 1;
     wg_tile left_tile;
     wg_tile right_tile;
-    memset(dots, 0, sizeof *dots);
+    memset(acc, 0, sizeof *acc);
     for (int64_t column = 0; column < attention->head_dim; column += WG_TILE_SIDE) {
         const int depth = wg_tile_extent(attention->head_dim, column);
         wg_load_tile(&left_tile, &left, a_rows->count, depth);
         wg_load_tile(&right_tile, &transposed, depth, b_rows->count);
-        wg_multiply_tiles(dots, &left_tile, &right_tile, a_rows->count, depth);
+        wg_multiply_tiles(acc, &left_tile, &right_tile, a_rows->count, depth);
         left.first += WG_TILE_SIDE;
         transposed.first += WG_TILE_SIDE;
     }
 }
 
-void wg_mix_rows(const wg_attention *attention, void *const *operands, const wg_tile *weights,
-                 int count, int operand, const wg_head_rows *rows, wg_tile *sums) {
+void wg_head_gemm_nn(const wg_attention *attention, void *const *operands, const wg_tile *p,
+                     int count, int operand, const wg_head_rows *rows, wg_tile *acc) {
     wg_view view = wg_view_rows(attention, operands, operand, rows);
     wg_tile tile;
     for (int64_t column = 0; column < attention->head_dim; column += WG_TILE_SIDE) {
         wg_load_tile(&tile, &view, rows->count, wg_tile_extent(attention->head_dim, column));
-        wg_multiply_tiles(&sums[column / WG_TILE_SIDE], weights, &tile, count, rows->count);
+        wg_multiply_tiles(&acc[column / WG_TILE_SIDE], p, &tile, count, rows->count);
         view.first += WG_TILE_SIDE;
     }
 }
 
 void wg_store_head_row(const wg_attention *attention, void *const *operands, int operand,
-                       const wg_head_rows *rows, int i, const wg_tile *sums, double factor) {
+                       const wg_head_rows *rows, int i, const wg_tile *acc, double factor) {
     const wg_view view = wg_view_rows(attention, operands, operand, rows);
     for (int column = 0; column < attention->head_dim; column++) {
         wg_store(attention->type, operands[operand], view.first + i * view.row_step + column,
-                 factor * sums[column / WG_TILE_SIDE].at[i][column % WG_TILE_SIDE]);
+                 factor * acc[column / WG_TILE_SIDE].at[i][column % WG_TILE_SIDE]);
     }
 }

@@ -1,4 +1,4 @@
-/* What the host's two passes share: products of up to a tile of one head's rows with another's. */
+/* What the host's two passes share: GEMMs of up to a tile of one head's rows with another's. */
 #ifndef WG_ATTENTION_CPU_TILES_H
 #define WG_ATTENTION_CPU_TILES_H
 
@@ -12,17 +12,17 @@ typedef struct {
 wg_view wg_view_rows(const wg_attention *attention, void *const *operands, int operand,
                      const wg_head_rows *rows);
 
-/* dots[i][j] = row i of operand a . row j of operand b */
-void wg_dot_rows(const wg_attention *attention, void *const *operands, int a,
-                 const wg_head_rows *a_rows, int b, const wg_head_rows *b_rows, wg_tile *dots);
+/* acc[i][j] = row i of operand a . row j of operand b */
+void wg_head_gemm_nt(const wg_attention *attention, void *const *operands, int a,
+                     const wg_head_rows *a_rows, int b, const wg_head_rows *b_rows, wg_tile *acc);
 
-/* For the first `count` rows i, sums[i] += weights[i][j] * row j of the operand. `sums` are tiles
+/* For the first `count` rows i, acc[i] += p[i][j] * row j of the operand. `acc` are tiles
  * side by side, as wide as a head. */
-void wg_mix_rows(const wg_attention *attention, void *const *operands, const wg_tile *weights,
-                 int count, int operand, const wg_head_rows *rows, wg_tile *sums);
+void wg_head_gemm_nn(const wg_attention *attention, void *const *operands, const wg_tile *p,
+                     int count, int operand, const wg_head_rows *rows, wg_tile *acc);
 
-/* Stores factor * sums[i] as row i of `rows`. */
+/* Stores factor * acc[i] as row i of `rows`. */
 void wg_store_head_row(const wg_attention *attention, void *const *operands, int operand,
-                       const wg_head_rows *rows, int i, const wg_tile *sums, double factor);
+                       const wg_head_rows *rows, int i, const wg_tile *acc, double factor);
 
 #endif

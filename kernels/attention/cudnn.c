@@ -1,6 +1,6 @@
 /* The attention baseline: each fused engine that cuDNN suggests is one configuration. */
 #include "kernels/attention/cudnn_backward.h"
-#include "kernels/attention/cudnn_forms.h"
+#include "kernels/attention/cudnn_forward.h"
 #include "kernels/vendor/cudnn_baseline.h"
 
 enum { HEAD_DIM_STEP = 8 };
@@ -94,7 +94,7 @@ const wg_variant wg_attention_cudnn = {
 
 const wg_variant wg_attention_cudnn_first = {
     .name = "cudnn-first",
-    .summary = "cuDNN's first suggestion, unraced",
+    .summary = "cuDNN's first suggestion, without autotuning",
     .origin = WG_VENDOR,
     .min_capability = 80,
     .configs = list_first,

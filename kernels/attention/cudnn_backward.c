@@ -5,12 +5,12 @@
 #include <cuda_runtime_api.h>
 #include <math.h>
 
-#include "kernels/attention/cudnn_parts.h"
-#include "kernels/attention/lengths.h"
+#include "kernels/attention/cudnn_common.h"
+#include "kernels/attention/seq_lengths.h"
 #include "kernels/common/integers.h"
 
 enum { SCRATCH = WG_ATTENTION_OPERANDS, KEY_TILE = 128 };
-enum { ZEROES_SUMS_SINCE = 90600, MASKS_ONCE_SINCE = 91000, TAKES_UNALIGNED_KEYS_SINCE = 91501 };
+enum { ZEROES_DQ_SINCE = 90600, MASKS_ONCE_SINCE = 91000, TAKES_UNALIGNED_KEYS_SINCE = 91501 };
 
 /* Older versions can fault under graph replay on a partial tile of keys, unless it is masked. */
 static bool needs_padding_mask(const wg_attention *attention, size_t version) {
@@ -19,9 +19,9 @@ static bool needs_padding_mask(const wg_attention *attention, size_t version) {
 
 /* ---- Scratch ---- */
 
-/* Offsets in bytes. The fp32 sums of dQ come first. */
+/* Offsets in bytes. dQ's fp32 accumulators come first. */
 typedef struct {
-    size_t means, query_lengths, key_lengths, end;
+    size_t delta, query_lengths, key_lengths, end;
 } scratch_layout;
 
 static size_t room_for(int64_t words) {
@@ -30,8 +30,8 @@ static size_t room_for(int64_t words) {
 
 static scratch_layout lay_out(const wg_attention *attention) {
     const int64_t queries = (int64_t)attention->batch * attention->heads * attention->seq;
-    scratch_layout layout = {.means = room_for(queries * attention->head_dim)};
-    layout.query_lengths = layout.means + room_for(queries);
+    scratch_layout layout = {.delta = room_for(queries * attention->head_dim)};
+    layout.query_lengths = layout.delta + room_for(queries);
     layout.key_lengths = layout.query_lengths + room_for(attention->batch);
     layout.end = layout.key_lengths + room_for(attention->batch);
     return layout;
@@ -47,9 +47,9 @@ bool wg_attention_take_scratch(const wg_attention *attention, wg_buffers *buffer
     char *scratch = buffers->workspace;
     buffers->operands[SCRATCH] = scratch;
     buffers->workspace = scratch + layout.end;
-    if (version < ZEROES_SUMS_SINCE &&
-        cudaMemsetAsync(scratch, 0, layout.means, buffers->stream) != cudaSuccess) {
-        return wg_refuse(why, "cannot zero the sums of dQ");
+    if (version < ZEROES_DQ_SINCE &&
+        cudaMemsetAsync(scratch, 0, layout.delta, buffers->stream) != cudaSuccess) {
+        return wg_refuse(why, "cannot zero dQ's accumulators");
     }
     return !needs_padding_mask(attention, version) ||
            wg_write_lengths(attention, (int32_t *)(scratch + layout.query_lengths),
@@ -64,7 +64,7 @@ typedef struct {
     size_t version;
     wg_cudnn_tensor q, k_transposed, v_transposed, d_o, scale;
     wg_attention_lengths lengths; /* zero without a padding mask */
-} recipe;
+} backward_graph;
 
 static wg_cudnn_tensor transpose(wg_cudnn_graph *graph, wg_cudnn_tensor in, cudnnDataType_t type) {
     const wg_cudnn_tensor out = wg_cudnn_virtual(graph, type, wg_cudnn_transposed(in.shape));
@@ -76,38 +76,38 @@ static wg_cudnn_tensor transpose(wg_cudnn_graph *graph, wg_cudnn_tensor in, cudn
     return out;
 }
 
-static wg_cudnn_tensor pair_up(const recipe *in, wg_cudnn_tensor of_queries,
-                               wg_cudnn_tensor of_keys) {
+static wg_cudnn_tensor add_pair_matmul(const backward_graph *in, wg_cudnn_tensor of_queries,
+                                       wg_cudnn_tensor of_keys) {
     const wg_cudnn_tensor pairs = wg_attention_pairs(in->graph, in->attention);
     const wg_cudnn_lengths lengths = {.m = in->lengths.queries, .n = in->lengths.keys};
     wg_cudnn_matmul_within(in->graph, of_queries, of_keys, pairs, &lengths);
     return pairs;
 }
 
-/* dO . O, stored. */
-static wg_cudnn_tensor add_means(const recipe *in) {
+/* D = dO . O, stored. */
+static wg_cudnn_tensor add_delta(const backward_graph *in) {
     wg_cudnn_graph *graph = in->graph;
     const wg_cudnn_tensor o = wg_attention_operand(graph, in->attention, WG_ATTENTION_O, false);
-    const wg_cudnn_tensor sums = wg_cudnn_reduce_rows(
+    const wg_cudnn_tensor acc = wg_cudnn_reduce_rows(
         graph, CUDNN_REDUCE_TENSOR_ADD, wg_cudnn_combine(graph, in->d_o, CUDNN_POINTWISE_MUL, o));
-    const wg_cudnn_tensor means =
-        wg_cudnn_operand_at(graph, SCRATCH, lay_out(in->attention).means, WG_FP32, sums.shape);
+    const wg_cudnn_tensor delta =
+        wg_cudnn_operand_at(graph, SCRATCH, lay_out(in->attention).delta, WG_FP32, acc.shape);
     const wg_cudnn_step undo_dropout = {.mode = CUDNN_POINTWISE_MUL,
                                         .second = wg_cudnn_float(graph, 1)};
-    wg_cudnn_pointwise(graph, sums, &undo_dropout, means);
-    return means;
+    wg_cudnn_pointwise(graph, acc, &undo_dropout, delta);
+    return delta;
 }
 
-static wg_cudnn_tensor add_weights(const recipe *in) {
+static wg_cudnn_tensor add_p(const backward_graph *in) {
     wg_cudnn_graph *graph = in->graph;
     const bool is_padded = needs_padding_mask(in->attention, in->version);
-    wg_cudnn_tensor scores = pair_up(in, in->q, in->k_transposed);
+    wg_cudnn_tensor scores = add_pair_matmul(in, in->q, in->k_transposed);
     scores = wg_cudnn_combine(graph, scores, CUDNN_POINTWISE_MUL, in->scale);
     if (is_padded) {
         scores = wg_attention_mask_padding(graph, scores, &in->lengths);
     }
     scores = wg_cudnn_combine(graph, scores, CUDNN_POINTWISE_SUB,
-                              wg_attention_stats(graph, in->attention));
+                              wg_attention_lse(graph, in->attention));
     if (is_padded && in->version < MASKS_ONCE_SINCE) {
         scores = wg_attention_mask_padding(graph, scores, &in->lengths);
     }
@@ -115,8 +115,8 @@ static wg_cudnn_tensor add_weights(const recipe *in) {
     return wg_cudnn_apply(graph, CUDNN_POINTWISE_EXP, scores);
 }
 
-/* dK or dV = factors^T rows, summed over the heads that share the key head. */
-static void add_key_gradient(const recipe *in, int operand, wg_cudnn_tensor factors,
+/* dK or dV = factors^T rows, summed over the heads that share the KV head. */
+static void add_key_gradient(const backward_graph *in, int operand, wg_cudnn_tensor factors,
                              wg_cudnn_tensor rows) {
     wg_cudnn_graph *graph = in->graph;
     const wg_attention *attention = in->attention;
@@ -136,22 +136,22 @@ static void add_key_gradient(const recipe *in, int operand, wg_cudnn_tensor fact
     wg_cudnn_reduce(graph, CUDNN_REDUCE_TENSOR_ADD, by_head, gradient);
 }
 
-static void add_query_gradient(const recipe *in, wg_cudnn_tensor slopes) {
+static void add_query_gradient(const backward_graph *in, wg_cudnn_tensor ds) {
     wg_cudnn_graph *graph = in->graph;
     const wg_attention *attention = in->attention;
     const wg_cudnn_lengths lengths = {.m = in->lengths.queries, .k = in->lengths.keys};
     const wg_cudnn_tensor k = transpose(graph, in->k_transposed, CUDNN_DATA_FLOAT);
-    const wg_cudnn_tensor sums = wg_cudnn_operand(
+    const wg_cudnn_tensor acc = wg_cudnn_operand(
         graph, SCRATCH, WG_FP32,
         wg_cudnn_packed(attention->batch, attention->heads, attention->seq, attention->head_dim));
-    wg_cudnn_matmul_within(graph, slopes, k, sums, &lengths);
-    wg_cudnn_pointwise(graph, sums, &(wg_cudnn_step){.mode = CUDNN_POINTWISE_IDENTITY},
+    wg_cudnn_matmul_within(graph, ds, k, acc, &lengths);
+    wg_cudnn_pointwise(graph, acc, &(wg_cudnn_step){.mode = CUDNN_POINTWISE_IDENTITY},
                        wg_attention_operand(graph, attention, WG_ATTENTION_DQ, false));
 }
 
 void wg_attention_compose_backward_for(wg_cudnn_graph *graph, const wg_attention *attention,
                                        size_t version) {
-    recipe in = {.graph = graph, .attention = attention, .version = version};
+    backward_graph in = {.graph = graph, .attention = attention, .version = version};
     in.q = wg_attention_operand(graph, attention, WG_ATTENTION_Q, false);
     in.k_transposed = wg_attention_operand(graph, attention, WG_ATTENTION_K, true);
     in.v_transposed = wg_attention_operand(graph, attention, WG_ATTENTION_V, true);
@@ -164,15 +164,15 @@ void wg_attention_compose_backward_for(wg_cudnn_graph *graph, const wg_attention
             wg_cudnn_operand_at(graph, SCRATCH, layout.query_lengths, WG_INT32, each);
         in.lengths.keys = wg_cudnn_operand_at(graph, SCRATCH, layout.key_lengths, WG_INT32, each);
     }
-    const wg_cudnn_tensor means = add_means(&in);
-    const wg_cudnn_tensor weights = add_weights(&in);
-    add_key_gradient(&in, WG_ATTENTION_DV, weights, in.d_o);
-    wg_cudnn_tensor slopes = pair_up(&in, in.d_o, in.v_transposed);
-    slopes = wg_cudnn_combine(graph, slopes, CUDNN_POINTWISE_SUB, means);
-    slopes = wg_cudnn_combine(graph, slopes, CUDNN_POINTWISE_MUL, weights);
-    slopes = wg_cudnn_combine(graph, slopes, CUDNN_POINTWISE_MUL, in.scale);
-    add_key_gradient(&in, WG_ATTENTION_DK, slopes, in.q);
-    add_query_gradient(&in, slopes);
+    const wg_cudnn_tensor delta = add_delta(&in);
+    const wg_cudnn_tensor p = add_p(&in);
+    add_key_gradient(&in, WG_ATTENTION_DV, p, in.d_o);
+    wg_cudnn_tensor ds = add_pair_matmul(&in, in.d_o, in.v_transposed);
+    ds = wg_cudnn_combine(graph, ds, CUDNN_POINTWISE_SUB, delta);
+    ds = wg_cudnn_combine(graph, ds, CUDNN_POINTWISE_MUL, p);
+    ds = wg_cudnn_combine(graph, ds, CUDNN_POINTWISE_MUL, in.scale);
+    add_key_gradient(&in, WG_ATTENTION_DK, ds, in.q);
+    add_query_gradient(&in, ds);
 }
 
 bool wg_attention_compose_backward(wg_cudnn_graph *graph, const void *problem) {

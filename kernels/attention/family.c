@@ -24,16 +24,16 @@ static const wg_axis AXES[] = {
     [DTYPE] = {"dtype", "fp16, bf16 or fp32", .choices = wg_dtype_choices, .initial = WG_BF16},
 };
 
-/* Five products to the forward pass's two. */
+/* Five GEMMs to the forward pass's two. */
 static const double BACKWARD_FLOPS = 2.5;
-/* The exponential turns a score's absolute error, which grows with the score, into its weight's
- * relative error. This covers scores of some hundreds. */
+/* The exponential turns a score's absolute error, which grows with the score, into a relative error
+ * of P. This covers scores of some hundreds. */
 static const double SCORE_ERROR = 0x1p-12;
 
 static double tolerance(const wg_attention *attention, int64_t terms) {
-    /* Fused kernels round the weights to the storage type before the second product. */
-    const double rounded_weights = wg_tolerance(attention->type, WG_FP32, attention->head_dim);
-    return wg_tolerance(attention->type, WG_FP32, terms) + rounded_weights + SCORE_ERROR;
+    /* The tensor-core kernels round P to the storage type before P V. */
+    const double rounded_p = wg_tolerance(attention->type, WG_FP32, attention->head_dim);
+    return wg_tolerance(attention->type, WG_FP32, terms) + rounded_p + SCORE_ERROR;
 }
 
 /* The queries of a head that see any key. */
@@ -78,8 +78,7 @@ static void list_operands(const wg_attention *attention, wg_operand *operands) {
     const double over_queries =
         tolerance(attention, (int64_t)attention->seq * (attention->heads / attention->kv_heads));
     operands[WG_ATTENTION_O] = tensor("O", attention, attention->heads, attention->seq);
-    operands[WG_ATTENTION_STATS] =
-        (wg_operand){"stats", WG_PREPARED, WG_FP32, q.planes, q.rows, 1, 0};
+    operands[WG_ATTENTION_LSE] = (wg_operand){"LSE", WG_PREPARED, WG_FP32, q.planes, q.rows, 1, 0};
     operands[WG_ATTENTION_DO] = tensor("dO", attention, attention->heads, attention->seq);
     operands[WG_ATTENTION_DQ] = output_like("dQ", q, over_keys);
     operands[WG_ATTENTION_DK] = output_like("dK", k, over_queries);
@@ -137,7 +136,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
 /* A true forward pass of a large case would take the host minutes, and a key's gradient depends on
  * all of its head's. So a backward case gets seeded stand-ins for what that pass saves. They are of
  * the true size: for n normal scores, the log-sum-exp lies near log(n) + 1/2. */
-static double seeded_stat(const wg_attention *attention, uint64_t seed, int64_t query) {
+static double seeded_lse(const wg_attention *attention, uint64_t seed, int64_t query) {
     const int64_t hidden = attention->causal ? attention->seq - 1 - query % attention->seq : 0;
     const double keys = (double)(attention->kv_seq - hidden);
     const double spread = fmod((double)(query + (int64_t)(seed % UINT16_MAX)) * M_SQRT2, 1);
@@ -148,7 +147,7 @@ static void prepare(const void *problem, int operand, uint64_t seed, int64_t fir
                     void *out) {
     (void)operand;
     for (int64_t i = 0; i < count; i++) {
-        wg_store(WG_FP32, out, i, seeded_stat(problem, seed, first + i));
+        wg_store(WG_FP32, out, i, seeded_lse(problem, seed, first + i));
     }
 }
 
@@ -156,7 +155,7 @@ static double read_seeded(const wg_attention *attention, const wg_inputs *inputs
                           double *o) {
     const int64_t size = attention->head_dim;
     wg_read_input(inputs, WG_ATTENTION_O, query * size, 1, size, o);
-    return seeded_stat(attention, wg_input_seed(inputs), query);
+    return seeded_lse(attention, wg_input_seed(inputs), query);
 }
 
 static bool reference(const void *problem, const wg_inputs *inputs, int operand, wg_sample *samples,

@@ -1,4 +1,4 @@
-/* Where the rows of attention's tensors lie. Heads count through the whole batch. */
+/* The strides of attention's tensors. A head index runs through the whole batch. */
 #ifndef WG_ATTENTION_LAYOUT_H
 #define WG_ATTENTION_LAYOUT_H
 
@@ -13,13 +13,13 @@ typedef struct {
 
 /* Q, K, V or O: the operand itself, or the one that it is the gradient of. */
 WG_INLINE int wg_primal_of(int operand) {
-    if (operand < WG_ATTENTION_STATS) {
+    if (operand < WG_ATTENTION_LSE) {
         return operand;
     }
     return operand == WG_ATTENTION_DO ? WG_ATTENTION_O : operand - WG_ATTENTION_DQ;
 }
 
-/* Of any operand but STATS. */
+/* Of any operand but LSE. */
 WG_INLINE wg_head_layout wg_layout_of(const wg_attention *problem, int operand) {
     const int primal = wg_primal_of(operand);
     const bool of_keys = primal == WG_ATTENTION_K || primal == WG_ATTENTION_V;

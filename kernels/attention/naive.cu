@@ -1,53 +1,54 @@
-// The first rung, unfused: one kernel writes the scores to global memory, a second turns them into
-// weights, and a third multiplies those by V. The scores are fp32, and the queries go through in
-// slices, so that they take at most 256 MiB, or one query's worth. It takes every case.
+// Standard, unfused attention: one kernel writes S to global memory, a second applies the softmax,
+// and a third multiplies P by V. S is fp32, and the queries go through in slices, so that it takes
+// at most 256 MiB, or one query's worth. It refuses nothing.
 #include <cmath>
 
-#include "kernels/attention/call.cuh"
+#include "kernels/arch/ptx.cuh"
 #include "kernels/attention/naive_backward.h"
+#include "kernels/attention/params.cuh"
 #include "kernels/common/element.cuh"
 #include "kernels/common/element_grid.cuh"
 
 namespace wg {
 namespace {
 
-constexpr int64_t most_scores = (int64_t{256} << 20) / sizeof(float);
-constexpr int warp_lanes = 32;
+constexpr int64_t max_scores = (int64_t{256} << 20) / sizeof(float);
+
 constexpr int softmax_warps = 8;
 
 // Consecutive queries, counted across all heads. Row i of `scores` belongs to query first + i.
 struct Slice {
-    wg_attention_call call;
+    wg_attention_params params;
     int64_t first, queries;
     float *scores;
 
     __device__ float *scores_of(int64_t row) const {
-        return scores + row * call.problem.kv_seq;
+        return scores + row * params.problem.kv_seq;
     }
 
     // Zero or less for a query that is wholly masked.
     __device__ int visible_keys(int64_t row) const {
-        return wg_keys_seen(&call.problem, place(row));
+        return wg_keys_seen(&params.problem, place(row));
     }
 
     __device__ int head(int64_t row) const {
-        return static_cast<int>(first + row) / call.problem.seq;
+        return static_cast<int>(first + row) / params.problem.seq;
     }
     __device__ int place(int64_t row) const {
-        return static_cast<int>(first + row) % call.problem.seq;
+        return static_cast<int>(first + row) % params.problem.seq;
     }
     template <typename T> __device__ T *query_row(int operand, int64_t row) const {
-        return row_of<T>(call, operand, head(row), place(row));
+        return row_of<T>(params, operand, head(row), place(row));
     }
     template <typename T> __device__ T *key_row(int operand, int64_t row, int64_t key) const {
-        return row_of<T>(call, operand, key_head_of(call, head(row)), static_cast<int>(key));
+        return row_of<T>(params, operand, kv_head_of(params, head(row)), static_cast<int>(key));
     }
 };
 
 template <typename T>
 __global__ void __launch_bounds__(ElementGrid::threads)
     attention_scores(const Slice slice, const ElementGrid grid) {
-    const int size = slice.call.problem.head_dim;
+    const int size = slice.params.problem.head_dim;
     grid.for_each([&](int64_t row, int64_t key) {
         if (key >= slice.visible_keys(row)) {
             return;
@@ -58,56 +59,56 @@ __global__ void __launch_bounds__(ElementGrid::threads)
         for (int i = 0; i < size; i++) {
             sum += static_cast<float>(query_row[i]) * static_cast<float>(key_row[i]);
         }
-        slice.scores_of(row)[key] = slice.call.scale * sum;
+        slice.scores_of(row)[key] = slice.params.scale * sum;
     });
 }
 
-template <typename Combine> __device__ float across_warp(float value, const Combine &combine) {
-    for (int distance = warp_lanes / 2; distance > 0; distance /= 2) {
-        value = combine(value, __shfl_xor_sync(~0U, value, distance));
+template <typename Combine> __device__ float warp_reduce(float value, const Combine &combine) {
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        value = combine(value, __shfl_xor_sync(full_mask, value, distance));
     }
     return value;
 }
 
 // A warp for each query.
-__global__ void __launch_bounds__(softmax_warps *warp_lanes) attention_softmax(const Slice slice) {
-    const int64_t row = int64_t{blockIdx.x} * softmax_warps + threadIdx.x / warp_lanes;
+__global__ void __launch_bounds__(softmax_warps *warp_size) attention_softmax(const Slice slice) {
+    const int64_t row = int64_t{blockIdx.x} * softmax_warps + threadIdx.x / warp_size;
     if (row >= slice.queries) {
         return;
     }
-    const int64_t lane = threadIdx.x % warp_lanes;
+    const int64_t lane = threadIdx.x % warp_size;
     const int keys = slice.visible_keys(row);
     float *scores = slice.scores_of(row);
 
-    float peak = -INFINITY;
-    for (int64_t key = lane; key < keys; key += warp_lanes) {
-        peak = fmaxf(peak, scores[key]);
+    float row_max = -INFINITY;
+    for (int64_t key = lane; key < keys; key += warp_size) {
+        row_max = fmaxf(row_max, scores[key]);
     }
-    peak = across_warp(peak, [](float a, float b) { return fmaxf(a, b); });
+    row_max = warp_reduce(row_max, [](float a, float b) { return fmaxf(a, b); });
     float total = 0;
-    for (int64_t key = lane; key < keys; key += warp_lanes) {
-        total += expf(scores[key] - peak);
+    for (int64_t key = lane; key < keys; key += warp_size) {
+        total += expf(scores[key] - row_max);
     }
-    total = across_warp(total, [](float a, float b) { return a + b; });
-    for (int64_t key = lane; key < keys; key += warp_lanes) {
-        scores[key] = expf(scores[key] - peak) / total;
+    total = warp_reduce(total, [](float a, float b) { return a + b; });
+    for (int64_t key = lane; key < keys; key += warp_size) {
+        scores[key] = expf(scores[key] - row_max) / total;
     }
-    if (lane == 0 && stats_of(slice.call) != nullptr) {
-        stats_of(slice.call)[slice.first + row] = peak + logf(total);
+    if (lane == 0 && lse_of(slice.params) != nullptr) {
+        lse_of(slice.params)[slice.first + row] = row_max + logf(total);
     }
 }
 
 template <typename T>
 __global__ void __launch_bounds__(ElementGrid::threads)
     attention_values(const Slice slice, const ElementGrid grid) {
-    const int64_t pitch = slice.call.layouts[WG_ATTENTION_V].strides.row;
+    const int64_t pitch = slice.params.layouts[WG_ATTENTION_V].strides.row;
     grid.for_each([&](int64_t row, int64_t column) {
-        const float *weights = slice.scores_of(row);
+        const float *p = slice.scores_of(row);
         const T *values = slice.key_row<T>(WG_ATTENTION_V, row, 0) + column;
         const int keys = slice.visible_keys(row);
         float sum = 0;
         for (int key = 0; key < keys; key++) {
-            sum += weights[key] * static_cast<float>(values[key * pitch]);
+            sum += p[key] * static_cast<float>(values[key * pitch]);
         }
         slice.query_row<T>(WG_ATTENTION_O, row)[column] = static_cast<T>(sum);
     });
@@ -115,11 +116,11 @@ __global__ void __launch_bounds__(ElementGrid::threads)
 
 template <typename T>
 bool enqueue_slice(const Slice &slice, const wg_buffers *buffers, wg_reason *why) {
-    const ElementGrid scores = {slice.queries, slice.call.problem.kv_seq};
-    const ElementGrid outputs = {slice.queries, slice.call.problem.head_dim};
+    const ElementGrid scores = {slice.queries, slice.params.problem.kv_seq};
+    const ElementGrid outputs = {slice.queries, slice.params.problem.head_dim};
     const Launch warps = {
         dim3(static_cast<unsigned>(ceil_div<int64_t>(slice.queries, softmax_warps))),
-        dim3(softmax_warps * warp_lanes)};
+        dim3(softmax_warps * warp_size)};
     return launch(attention_scores<T>, scores.shape(), buffers, why, slice, scores) &&
            launch(attention_softmax, warps, buffers, why, slice) &&
            launch(attention_values<T>, outputs.shape(), buffers, why, slice, outputs);
@@ -129,8 +130,8 @@ int64_t all_queries(const wg_attention &attention) {
     return int64_t{attention.batch} * attention.heads * attention.seq;
 }
 
-int64_t queries_a_slice(const wg_attention &attention) {
-    return std::clamp<int64_t>(most_scores / attention.kv_seq, 1, all_queries(attention));
+int64_t queries_per_slice(const wg_attention &attention) {
+    return std::clamp<int64_t>(max_scores / attention.kv_seq, 1, all_queries(attention));
 }
 
 bool list_configs(const wg_task *, wg_configs *list, wg_reason *) {
@@ -142,22 +143,22 @@ bool make_plan(const wg_task *task, wg_plan *plan, wg_reason *) {
     const auto &attention = *static_cast<const wg_attention *>(task->problem);
     if (attention.pass == WG_ATTENTION_FWD) {
         plan->workspace_bytes =
-            static_cast<size_t>(queries_a_slice(attention) * attention.kv_seq) * sizeof(float);
+            static_cast<size_t>(queries_per_slice(attention) * attention.kv_seq) * sizeof(float);
     }
     return true;
 }
 
 bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
     const auto &attention = *static_cast<const wg_attention *>(task->problem);
-    const wg_attention_call call = wg_make_attention_call(&attention, buffers);
+    const wg_attention_params params = wg_make_attention_params(&attention, buffers);
     if (attention.pass == WG_ATTENTION_BWD) {
-        return wg_attention_naive_backward(&call, buffers, why);
+        return wg_attention_naive_backward(&params, buffers, why);
     }
     const int64_t total = all_queries(attention);
-    const int64_t step = queries_a_slice(attention);
+    const int64_t step = queries_per_slice(attention);
     return with_float_element(attention.type, why, [&](auto element) {
         for (int64_t first = 0; first < total; first += step) {
-            const Slice slice = {call, first, std::min(step, total - first),
+            const Slice slice = {params, first, std::min(step, total - first),
                                  static_cast<float *>(buffers->workspace)};
             if (!enqueue_slice<typename decltype(element)::In>(slice, buffers, why)) {
                 return false;
@@ -173,7 +174,7 @@ bool enqueue(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg
 constexpr wg_variant wg_attention_naive = [] {
     wg_variant variant = {};
     variant.name = "naive";
-    variant.summary = "unfused: scores, softmax and product as three kernels";
+    variant.summary = "unfused: Q K^T, softmax and P V as three kernels";
     variant.origin = WG_OURS;
     variant.configs = wg::list_configs;
     variant.plan = wg::make_plan;

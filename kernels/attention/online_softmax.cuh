@@ -1,11 +1,11 @@
-// Softmax a tile of keys at a time, on a slab of scores laid out as fragment_store.cuh describes.
+// Online softmax on a warp's accumulator fragment of S, laid out as fragment_store.cuh describes.
 //
-// A thread has two rows. For each it keeps a reference score and the sum of exp(score - reference)
-// so far. The reference need only be near the maximum, so it moves when that has outgrown it by a
-// wide margin, and the outputs are seldom rescaled.
+// A thread has two rows, and keeps a running maximum and a running sum for each. The maximum is
+// updated only when a score exceeds it by a wide margin (conditional rescaling), so O is seldom
+// rescaled.
 #pragma once
 
-#include "kernels/attention/call.cuh"
+#include "kernels/attention/params.cuh"
 #include "kernels/attention/schedule.h"
 #include "kernels/common/fragment_store.cuh"
 
@@ -18,25 +18,25 @@ __device__ __forceinline__ float exp2_fast(float x) {
 }
 
 // A factor for each of a thread's two rows.
-struct RowFactors {
+struct RowScale {
     float row[2];
 
-    template <int Count> __device__ __forceinline__ void apply(float (&slab)[Count]) const {
+    template <int Count> __device__ __forceinline__ void apply(float (&acc)[Count]) const {
 #pragma unroll
         for (int i = 0; i < Count; i++) {
-            slab[i] *= row[i / 2 % 2];
+            acc[i] *= row[i / 2 % 2];
         }
     }
-    template <int Count> __device__ __forceinline__ void apply_if_any(float (&slab)[Count]) const {
+    template <int Count> __device__ __forceinline__ void apply_if_any(float (&acc)[Count]) const {
         if (__any_sync(full_mask, row[0] != 1.0F || row[1] != 1.0F)) {
-            apply(slab);
+            apply(acc);
         }
     }
 };
 
-// Hides all but the first `count` of the slab's keys from one of the thread's rows.
+// Masks all but the first `count` keys in one of the thread's rows.
 template <int Count>
-__device__ __forceinline__ void keep_keys(float (&scores)[Count], int lane, int row, int count) {
+__device__ __forceinline__ void mask_row(float (&scores)[Count], int lane, int row, int count) {
     const int visible = count - 2 * (lane % 4);
 #pragma unroll
     for (int i = 0; i < Count / 2; i++) {
@@ -45,7 +45,7 @@ __device__ __forceinline__ void keep_keys(float (&scores)[Count], int lane, int 
     }
 }
 
-// Hides the keys past the end, and those that the causal mask hides.
+// Masks the keys past the end, and applies the causal mask.
 template <int Count>
 __device__ __forceinline__ void mask_scores(float (&scores)[Count],
                                             const wg_attention_schedule &schedule, int first_query,
@@ -56,36 +56,36 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Count],
     const int lane = read_laneid();
 #pragma unroll
     for (int row = 0; row < 2; row++) {
-        keep_keys(scores, lane, row,
-                  wg_visible_keys(&schedule, first_query + lane / 4 + 8 * row) - first_key);
+        mask_row(scores, lane, row,
+                 wg_visible_keys(&schedule, first_query + lane / 4 + 8 * row) - first_key);
     }
 }
 
 class OnlineSoftmax {
   public:
-    // Turns scores into weights. Returns what the outputs so far must be multiplied by.
+    // Turns S into unnormalised P. Returns the factors that rescale O.
     template <int Count>
-    __device__ __forceinline__ RowFactors weigh(float (&scores)[Count], float scale) {
-        RowFactors factors;
+    __device__ __forceinline__ RowScale step(float (&scores)[Count], float scale) {
+        RowScale factors;
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            const float top = row_maximum(scores, row) * scale;
-            const bool moves = top > reference_[row] + margin;
-            factors.row[row] = moves ? exp2_fast(reference_[row] - top) : 1.0F;
-            reference_[row] = moves ? top : reference_[row];
+            const float tile_max = row_maximum(scores, row) * scale;
+            const bool rescales = tile_max > max_[row] + margin;
+            factors.row[row] = rescales ? exp2_fast(max_[row] - tile_max) : 1.0F;
+            max_[row] = rescales ? tile_max : max_[row];
             sum_[row] *= factors.row[row];
         }
 #pragma unroll
         for (int i = 0; i < Count; i++) {
-            scores[i] = exp2_fast(fmaf(scores[i], scale, -reference_[i / 2 % 2]));
+            scores[i] = exp2_fast(fmaf(scores[i], scale, -max_[i / 2 % 2]));
             sum_[i / 2 % 2] += scores[i];
         }
         return factors;
     }
 
-    // What the outputs are finally multiplied by: 0 for a row that saw no key.
-    __device__ __forceinline__ RowFactors normalisers() const {
-        RowFactors factors;
+    // What O is finally multiplied by: 0 for a row that saw no key.
+    __device__ __forceinline__ RowScale normalisers() const {
+        RowScale factors;
 #pragma unroll
         for (int row = 0; row < 2; row++) {
             const float sum = total(row);
@@ -94,30 +94,30 @@ class OnlineSoftmax {
         return factors;
     }
 
-    // log2 of the sum of a row's exponentials: minus infinity if it saw no key.
-    __device__ __forceinline__ float log_sum(int row) const {
-        return reference_[row] + __log2f(total(row));
+    // In base 2; minus infinity for a row that saw no key.
+    __device__ __forceinline__ float lse_log2(int row) const {
+        return max_[row] + __log2f(total(row));
     }
 
-    // Writes the slab's part of STATS, if the call wants it.
-    __device__ __forceinline__ void save(const wg_attention_call &call, int head,
-                                         int first_query) const {
-        if (stats_of(call) == nullptr) {
+    // Writes the fragment's rows of LSE, if it is wanted.
+    __device__ __forceinline__ void store_lse(const wg_attention_params &params, int head,
+                                              int first_query) const {
+        if (lse_of(params) == nullptr) {
             return;
         }
         const int lane = read_laneid();
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            const float stat = ln_2 * log_sum(row);
+            const float lse = ln_2 * lse_log2(row);
             const int query = first_query + lane / 4 + 8 * row;
-            if (lane % 4 == 0 && query < call.problem.seq) {
-                stats_of(call)[head * call.problem.seq + query] = stat;
+            if (lane % 4 == 0 && query < params.problem.seq) {
+                lse_of(params)[head * params.problem.seq + query] = lse;
             }
         }
     }
 
   private:
-    static constexpr float margin = 8; // in powers of two: weights stay far below fp16's limit
+    static constexpr float margin = 8; // in base 2: P stays far below fp16's limit
 
     __device__ __forceinline__ float total(int row) const {
         const float sum = sum_[row] + __shfl_xor_sync(full_mask, sum_[row], 1);
@@ -133,22 +133,22 @@ class OnlineSoftmax {
             even = fmaxf(even, scores[i + 2 * row]);
             odd = fmaxf(odd, scores[i + 2 * row + 1]);
         }
-        float top = fmaxf(even, odd);
-        top = fmaxf(top, __shfl_xor_sync(full_mask, top, 1));
-        return fmaxf(top, __shfl_xor_sync(full_mask, top, 2));
+        float tile_max = fmaxf(even, odd);
+        tile_max = fmaxf(tile_max, __shfl_xor_sync(full_mask, tile_max, 1));
+        return fmaxf(tile_max, __shfl_xor_sync(full_mask, tile_max, 2));
     }
 
-    float reference_[2] = {lowest_score, lowest_score};
+    float max_[2] = {lowest_score, lowest_score};
     float sum_[2] = {0, 0};
 };
 
-// A slab of weights is, pair by pair, already in the order of the next product's A fragments.
+// An accumulator fragment is, pair by pair, already in the order of the next MMA's A operand.
 template <typename T, int Count>
-__device__ __forceinline__ void pack_weights(uint32_t (&fragments)[Count / 8][4],
-                                             const float (&weights)[Count]) {
+__device__ __forceinline__ void pack_operand_a(uint32_t (&fragments)[Count / 8][4],
+                                               const float (&p)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count / 2; i++) {
-        fragments[i / 4][i % 4] = pack_pair<T>(weights[2 * i], weights[2 * i + 1]);
+        fragments[i / 4][i % 4] = pack_pair<T>(p[2 * i], p[2 * i + 1]);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Attention in fp64. The sampled queries that share a key head go through its keys together, so
+/* Attention in fp64. The sampled queries that share a KV head go through its keys together, so
  * each key is read once for all of them, and memory does not grow with the sequence. */
 #include "kernels/attention/reference.h"
 
@@ -9,14 +9,14 @@
 
 enum { QUERIES_AT_ONCE = 256 };
 
-/* Weights are exp(score - peak). While keys are being added, a sample's `value` is the weighted
+/* P is exp(score - row_max). While keys are being added, a sample's `value` is the weighted
  * sum of its column of V, and its `scale` is the sum of the squares of those terms. */
 typedef struct {
     wg_sample *samples;
     size_t sample_count;
     int64_t first_index; /* of its row of Q, and of O */
     int64_t keys;        /* how many it sees */
-    double peak, weights;
+    double row_max, row_sum;
     double row_squares; /* as a sample's squares, averaged over all columns */
 } query;
 
@@ -27,13 +27,13 @@ typedef struct {
     query queries[QUERIES_AT_ONCE];
     int64_t query_count;
     double *q, *k, *v; /* a row for each query, and the current key's two rows */
-} context;
+} forward_context;
 
 static int64_t kv_plane_of(const wg_attention *attention, int64_t index) {
     return index / attention->head_dim / attention->seq / (attention->heads / attention->kv_heads);
 }
 
-static query *start_query(context *work, wg_sample *first) {
+static query *start_query(forward_context *work, wg_sample *first) {
     const wg_attention *attention = work->attention;
     const int64_t size = attention->head_dim;
     const int64_t row = first->index / size;
@@ -44,12 +44,12 @@ static query *start_query(context *work, wg_sample *first) {
     *started = (query){.samples = first,
                        .first_index = row * size,
                        .keys = attention->kv_seq - hidden,
-                       .peak = -HUGE_VAL};
+                       .row_max = -HUGE_VAL};
     return started;
 }
 
-/* Takes leading samples while they share a key head and their queries fit. Returns how many. */
-static size_t gather(context *work, wg_sample *samples, size_t count) {
+/* Takes leading samples while they share a KV head and their queries fit. Returns how many. */
+static size_t gather(forward_context *work, wg_sample *samples, size_t count) {
     work->kv_plane = kv_plane_of(work->attention, samples[0].index);
     work->query_count = 0;
     query *last = start_query(work, samples);
@@ -76,33 +76,33 @@ static double dot(const double *a, const double *b, int64_t count) {
     return sum;
 }
 
-static void raise_peak(query *row, double peak) {
-    const double shrink = exp(row->peak - peak);
-    row->peak = peak;
-    row->weights *= shrink;
-    row->row_squares *= shrink * shrink;
+static void raise_max(query *row, double row_max) {
+    const double rescale = exp(row->row_max - row_max);
+    row->row_max = row_max;
+    row->row_sum *= rescale;
+    row->row_squares *= rescale * rescale;
     for (size_t i = 0; i < row->sample_count; i++) {
-        row->samples[i].value *= shrink;
-        row->samples[i].scale *= shrink * shrink;
+        row->samples[i].value *= rescale;
+        row->samples[i].scale *= rescale * rescale;
     }
 }
 
 static void add_key(query *row, double score, const double *v, double mean_square) {
-    if (score > row->peak) {
-        raise_peak(row, score);
+    if (score > row->row_max) {
+        raise_max(row, score);
     }
-    const double weight = exp(score - row->peak);
-    row->weights += weight;
-    row->row_squares += weight * weight * mean_square;
+    const double p = exp(score - row->row_max);
+    row->row_sum += p;
+    row->row_squares += p * p * mean_square;
     for (size_t i = 0; i < row->sample_count; i++) {
         wg_sample *sample = &row->samples[i];
-        const double term = weight * v[sample->index - row->first_index];
+        const double term = p * v[sample->index - row->first_index];
         sample->value += term;
         sample->scale += term * term;
     }
 }
 
-static void add_keys(context *work) {
+static void add_keys(forward_context *work) {
     const int64_t size = work->attention->head_dim;
     const double score_scale = 1 / sqrt((double)size);
     int64_t keys = 0;
@@ -123,10 +123,10 @@ static void add_keys(context *work) {
     }
 }
 
-/* Where one key outweighs the rest and its value is near zero, the others' weights, too small to
+/* Where one key outweighs the rest and its value is near zero, the others' P, too small to
  * be stored well, make the error. So the scale is never less than the row's typical one. */
 static void normalise(const query *row, wg_dtype type) {
-    const double share = row->keys > 0 ? 1 / row->weights : 0;
+    const double share = row->keys > 0 ? 1 / row->row_sum : 0;
     for (size_t i = 0; i < row->sample_count; i++) {
         wg_sample *sample = &row->samples[i];
         const wg_sum sum = {.value = sample->value * share,
@@ -143,11 +143,11 @@ bool wg_attention_reference(const wg_attention *attention, const wg_inputs *inpu
     if (!rows) {
         return false;
     }
-    context work = {.attention = attention,
-                    .inputs = inputs,
-                    .k = rows,
-                    .v = rows + size,
-                    .q = rows + 2 * size};
+    forward_context work = {.attention = attention,
+                            .inputs = inputs,
+                            .k = rows,
+                            .v = rows + size,
+                            .q = rows + 2 * size};
     for (size_t done = 0; done < count;) {
         done += gather(&work, samples + done, count - done);
         add_keys(&work);

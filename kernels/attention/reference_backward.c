@@ -1,12 +1,12 @@
 /* Attention's gradients in fp64. With c = 1 / sqrt(head_dim), a query and a key that it sees have
  *
- *     the weight    P = exp(c q.k - stat)
- *     and the slope dS = c P (dO.v - dO.o),
+ *     P = exp(c q.k - LSE)   and   dS = c P (dO.v - D),   where D = dO.o,
  *
  * and add dS k to the query's dQ, dS q to the key's dK, and P dO to its dV.
  *
- * The sampled rows that share a key head meet its other side, their partners, together. So each
- * partner is read once for all of them, and memory does not grow with the sequence.
+ * The sampled rows of one KV head are computed together: for dQ they loop over its keys, and for dK
+ * and dV over its queries. So each of those other rows is read once for all of them, and memory
+ * does not grow with the sequence.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -16,20 +16,21 @@
 
 enum { ROWS_AT_ONCE = 256 };
 
-/* A smaller weight or slope is rounded to fp16 no more finely than this one. */
+/* A smaller P or dS is rounded to fp16 no more finely than this one. */
 static const double FP16_LEAST_NORMAL = 0x1p-14;
-/* Weights under 2^-126 are flushed to zero, which is a rounding error only beside this one. */
+/* P under 2^-126 is flushed to zero, which is a rounding error only beside this one. */
 static const double LEAST_RESOLVED = 0x1p-100;
 
 /* A query or a key. */
 typedef struct {
-    int64_t place;     /* in its head */
-    double *scoring;   /* q or k */
-    double *valued;    /* dO or v */
-    double stat, mean; /* of a query; the mean of its dO.v under the weights is dO.o */
+    int64_t position;  /* in its head */
+    double *q_or_k;    /* q or k */
+    double *do_or_v;   /* dO or v */
+    double lse, delta; /* of a query */
 } token;
 
-/* While partners are being added, a sample's `scale` is the sum of the squares of its terms. */
+/* While the other rows are being added, a sample's `scale` is the sum of the squares of its terms.
+ */
 typedef struct {
     token own;
     wg_sample *samples;
@@ -44,46 +45,46 @@ typedef struct {
     int operand;
     sampled_row rows[ROWS_AT_ONCE];
     size_t row_count;
-    double *spare; /* room for the partner's two rows, and then each sampled row's */
-} context;
+    double *spare; /* room for the other token's two rows, and then each sampled row's */
+} backward_context;
 
-static int64_t queries_a_key_head(const wg_attention *attention) {
+static int64_t queries_per_kv_head(const wg_attention *attention) {
     return (int64_t)attention->seq * (attention->heads / attention->kv_heads);
 }
 
-static int64_t key_head_of(const context *work, int64_t row) {
-    return row / (work->operand == WG_ATTENTION_DQ ? queries_a_key_head(work->attention)
+static int64_t kv_head_of(const backward_context *work, int64_t row) {
+    return row / (work->operand == WG_ATTENTION_DQ ? queries_per_kv_head(work->attention)
                                                    : work->attention->kv_seq);
 }
 
 /* `row` counts across all heads, and `slot` is a place in the spare room. */
-static token read_token(const context *work, bool is_query, int64_t row, size_t slot) {
+static token read_token(const backward_context *work, bool is_query, int64_t row, size_t slot) {
     const wg_attention *attention = work->attention;
     const int64_t size = attention->head_dim;
     double *room = work->spare + 2 * (int64_t)slot * size;
-    token read = {.place = row % (is_query ? attention->seq : attention->kv_seq),
-                  .scoring = room,
-                  .valued = room + size};
+    token read = {.position = row % (is_query ? attention->seq : attention->kv_seq),
+                  .q_or_k = room,
+                  .do_or_v = room + size};
     wg_read_input(work->inputs, is_query ? WG_ATTENTION_DO : WG_ATTENTION_V, row * size, 1, size,
-                  read.valued);
+                  read.do_or_v);
     if (is_query) {
-        read.stat = work->saved(attention, work->inputs, row, room);
-        read.mean = wg_dot(read.valued, room, size).value;
+        read.lse = work->saved(attention, work->inputs, row, room);
+        read.delta = wg_dot(read.do_or_v, room, size).value;
     }
     wg_read_input(work->inputs, is_query ? WG_ATTENTION_Q : WG_ATTENTION_K, row * size, 1, size,
-                  read.scoring);
+                  read.q_or_k);
     return read;
 }
 
-/* Takes leading samples while they share a key head and their rows fit. Returns how many. */
-static size_t gather(context *work, wg_sample *samples, size_t count) {
+/* Takes leading samples while they share a KV head and their rows fit. Returns how many. */
+static size_t gather(backward_context *work, wg_sample *samples, size_t count) {
     const int64_t size = work->attention->head_dim;
-    const int64_t key_head = key_head_of(work, samples[0].index / size);
+    const int64_t kv_head = kv_head_of(work, samples[0].index / size);
     work->row_count = 0;
     for (size_t i = 0; i < count; i++) {
         const int64_t row = samples[i].index / size;
         if (i == 0 || row != samples[i - 1].index / size) {
-            if (work->row_count == ROWS_AT_ONCE || key_head_of(work, row) != key_head) {
+            if (work->row_count == ROWS_AT_ONCE || kv_head_of(work, row) != kv_head) {
                 return i;
             }
             const size_t slot = work->row_count++;
@@ -98,34 +99,34 @@ static size_t gather(context *work, wg_sample *samples, size_t count) {
 }
 
 /* P for dV, and otherwise dS. Where one key outweighs the rest, the two terms of dS cancel and
- * their errors do not; so its square is reckoned from theirs. */
-static wg_sum factor_of(const context *work, const token *query, const token *key) {
+ * their errors do not; so its square is computed from theirs. */
+static wg_sum factor_of(const backward_context *work, const token *query, const token *key) {
     const int64_t size = work->attention->head_dim;
     const double scale = 1 / sqrt((double)size);
-    const double weight =
-        exp(scale * wg_dot(query->scoring, key->scoring, size).value - query->stat);
-    wg_sum factor = {weight, weight * weight};
+    const double p = exp(scale * wg_dot(query->q_or_k, key->q_or_k, size).value - query->lse);
+    wg_sum factor = {p, p * p};
     if (work->operand != WG_ATTENTION_DV) {
-        const wg_sum pull = wg_dot(query->valued, key->valued, size);
-        const double excess = pull.value - query->mean;
+        const wg_sum dp = wg_dot(query->do_or_v, key->do_or_v, size);
+        const double excess = dp.value - query->delta;
         factor.value *= scale * excess;
-        factor.squares *= scale * scale * fmax(excess * excess, pull.squares);
+        factor.squares *= scale * scale * fmax(excess * excess, dp.squares);
     }
     const double least = work->attention->type == WG_FP16 ? FP16_LEAST_NORMAL : LEAST_RESOLVED;
     factor.squares = fmax(factor.squares, least * least);
     return factor;
 }
 
-static void add_partner(context *work, const token *partner) {
+static void add_other(backward_context *work, const token *other) {
     const wg_attention *attention = work->attention;
     const int64_t size = attention->head_dim;
-    const double *added = work->operand == WG_ATTENTION_DV ? partner->valued : partner->scoring;
+    const double *added = work->operand == WG_ATTENTION_DV ? other->do_or_v : other->q_or_k;
     const double mean_square = wg_dot(added, added, size).value / (double)size;
     for (size_t i = 0; i < work->row_count; i++) {
         sampled_row *row = &work->rows[i];
-        const token *query = work->operand == WG_ATTENTION_DQ ? &row->own : partner;
-        const token *key = work->operand == WG_ATTENTION_DQ ? partner : &row->own;
-        if (attention->causal && key->place > query->place + attention->kv_seq - attention->seq) {
+        const token *query = work->operand == WG_ATTENTION_DQ ? &row->own : other;
+        const token *key = work->operand == WG_ATTENTION_DQ ? other : &row->own;
+        if (attention->causal &&
+            key->position > query->position + attention->kv_seq - attention->seq) {
             continue;
         }
         const wg_sum factor = factor_of(work, query, key);
@@ -140,15 +141,14 @@ static void add_partner(context *work, const token *partner) {
     }
 }
 
-static void compute_rows(context *work) {
+static void compute_rows(backward_context *work) {
     const wg_attention *attention = work->attention;
-    const bool meets_queries = work->operand != WG_ATTENTION_DQ;
-    const int64_t partners = meets_queries ? queries_a_key_head(attention) : attention->kv_seq;
-    const int64_t key_head =
-        key_head_of(work, work->rows[0].samples[0].index / attention->head_dim);
-    for (int64_t i = 0; i < partners; i++) {
-        const token partner = read_token(work, meets_queries, key_head * partners + i, 0);
-        add_partner(work, &partner);
+    const bool over_queries = work->operand != WG_ATTENTION_DQ;
+    const int64_t others = over_queries ? queries_per_kv_head(attention) : attention->kv_seq;
+    const int64_t kv_head = kv_head_of(work, work->rows[0].samples[0].index / attention->head_dim);
+    for (int64_t i = 0; i < others; i++) {
+        const token other = read_token(work, over_queries, kv_head * others + i, 0);
+        add_other(work, &other);
     }
     for (size_t i = 0; i < work->row_count; i++) {
         const sampled_row *row = &work->rows[i];
@@ -164,11 +164,12 @@ bool wg_attention_gradients(const wg_attention *attention, const wg_inputs *inpu
                             wg_attention_saved *saved, int operand, wg_sample *samples,
                             size_t count) {
     const size_t tokens = 1 + (count < ROWS_AT_ONCE ? count : ROWS_AT_ONCE);
-    context work = {.attention = attention,
-                    .inputs = inputs,
-                    .saved = saved,
-                    .operand = operand,
-                    .spare = malloc(2 * tokens * (size_t)attention->head_dim * sizeof(double))};
+    backward_context work = {.attention = attention,
+                             .inputs = inputs,
+                             .saved = saved,
+                             .operand = operand,
+                             .spare =
+                                 malloc(2 * tokens * (size_t)attention->head_dim * sizeof(double))};
     if (!work.spare) {
         return false;
     }

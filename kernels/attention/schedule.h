@@ -1,8 +1,9 @@
-/* Which worker computes which tile of queries, and how many tiles of keys each needs.
+/* The forward pass's tile scheduler: which block (a worker) computes which tile of queries, and how
+ * many tiles of keys that needs.
  *
  * Under a causal mask a head's tiles grow from short to long. Pairing the longest with the
- * shortest makes units of one cost, which can be dealt out evenly and in the order of their heads,
- * so that the keys in use at one time fit L2.
+ * shortest makes work units of equal cost, which can be assigned round-robin and in the order of
+ * their heads, so that the keys in use at one time fit L2.
  */
 #ifndef WG_ATTENTION_SCHEDULE_H
 #define WG_ATTENTION_SCHEDULE_H
@@ -15,11 +16,11 @@ typedef struct {
     bool causal;
     int tile_queries, tiles; /* in a head */
     int units, workers;
-    wg_divisor tile_keys, units_per_head, heads_per_key_head;
+    wg_divisor tile_keys, units_per_head, group;
 } wg_attention_schedule;
 
 WG_INLINE wg_attention_schedule wg_schedule_attention(const wg_attention *problem, int tile_queries,
-                                                      int tile_keys, int64_t most_workers) {
+                                                      int tile_keys, int64_t max_workers) {
     const int tiles = (int)wg_ceil_div(problem->seq, tile_queries);
     const int per_head = problem->causal ? (tiles + 1) / 2 : tiles;
     const int units = problem->batch * problem->heads * per_head;
@@ -29,7 +30,7 @@ WG_INLINE wg_attention_schedule wg_schedule_attention(const wg_attention *proble
                                             tile_queries,
                                             tiles,
                                             units,
-                                            (int)wg_min(units, most_workers),
+                                            (int)wg_min(units, max_workers),
                                             wg_make_divisor(tile_keys),
                                             wg_make_divisor(per_head),
                                             wg_make_divisor(problem->heads / problem->kv_heads)};
@@ -45,8 +46,8 @@ WG_INLINE int wg_visible_keys(const wg_attention_schedule *schedule, int query) 
 /* A tile of queries. Heads count through the whole batch. */
 typedef struct {
     int unit;
-    bool has_partner; /* the unit's short tile is still to come */
-    int head, key_head, first_query;
+    bool has_second; /* the unit's short tile is still to come */
+    int head, kv_head, first_query;
     int steps; /* tiles of keys; at least 1, even if wholly masked */
 } wg_query_tile;
 
@@ -57,17 +58,17 @@ WG_INLINE wg_query_tile wg_before_first_tile(const wg_attention_schedule *schedu
 
 /* Moves to the worker's next tile, or returns false. */
 WG_INLINE bool wg_next_query_tile(const wg_attention_schedule *schedule, wg_query_tile *tile) {
-    if (!tile->has_partner) {
+    if (!tile->has_second) {
         if (tile->unit >= schedule->units - schedule->workers) {
             return false;
         }
         tile->unit += schedule->workers;
     }
     const wg_division head = wg_divide(tile->unit, schedule->units_per_head);
-    const int index = tile->has_partner ? head.remainder : schedule->tiles - 1 - head.remainder;
-    tile->has_partner = schedule->causal && index > head.remainder;
+    const int index = tile->has_second ? head.remainder : schedule->tiles - 1 - head.remainder;
+    tile->has_second = schedule->causal && index > head.remainder;
     tile->head = head.quotient;
-    tile->key_head = wg_divide(head.quotient, schedule->heads_per_key_head).quotient;
+    tile->kv_head = wg_divide(head.quotient, schedule->group).quotient;
     tile->first_query = index * schedule->tile_queries;
     const int keys = wg_visible_keys(schedule, tile->first_query + schedule->tile_queries - 1);
     tile->steps = wg_divide(keys > 0 ? keys - 1 : 0, schedule->tile_keys).quotient + 1;

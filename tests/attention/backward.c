@@ -1,67 +1,86 @@
-/* The backward pass as it is measured, from seeded O and statistics. */
+/* The backward pass as it is measured, from seeded O and LSE. */
 #include <stdio.h>
 
 #include "tests/attention/suite.h"
 #include "tests/support/verify.h"
 
-enum { SEED = 77, DRAWS = 14, MOST = 300, VENDOR_EDGES = 2 };
+enum { SEED = 2024 /* as wg_visit_tested_tasks draws */, DRAWS = 14, MAX = 300, VENDOR_EDGES = 2 };
 
-static const char *const EDGES[] = {
-    "--heads 2 --seq 256",
-    "--heads 2 --seq 65 --kv-seq 257 --causal 1",
-    "--batch 2 --heads 4 --kv-heads 2 --seq 197 --head-dim 128 --causal 1 --dtype fp16",
-    "--heads 1 --seq 1",
-    "--heads 3 --kv-heads 1 --seq 1 --kv-seq 385 --head-dim 128",
+#define BWD "--pass bwd "
+
+static const wg_kernel_test EDGES[] = {
+    {.flags = BWD "--heads 2 --seq 256"},
+    {.flags = BWD "--heads 2 --seq 65 --kv-seq 257 --causal 1"},
+    {.flags =
+         BWD "--batch 2 --heads 4 --kv-heads 2 --seq 197 --head-dim 128 --causal 1 --dtype fp16"},
+    {.flags = BWD "--heads 1 --seq 1"},
+    {.flags = BWD "--heads 3 --kv-heads 1 --seq 1 --kv-seq 385 --head-dim 128"},
     /* One tile of keys, and one more key. */
-    "--batch 3 --heads 2 --kv-heads 1 --seq 129 --kv-seq 128",
-    "--heads 2 --seq 127 --kv-seq 127 --head-dim 128 --causal 1",
-    "--heads 2 --seq 63 --kv-seq 129 --head-dim 128",
+    {.flags = BWD "--batch 3 --heads 2 --kv-heads 1 --seq 129 --kv-seq 128"},
+    {.flags = BWD "--heads 2 --seq 127 --kv-seq 127 --head-dim 128 --causal 1"},
+    {.flags = BWD "--heads 2 --seq 63 --kv-seq 129 --head-dim 128"},
     /* Some rows, and some whole tiles of rows, see no key. */
-    "--heads 2 --seq 400 --kv-seq 1 --causal 1 --dtype fp16",
-    "--heads 2 --kv-heads 1 --seq 450 --kv-seq 130 --head-dim 128 --causal 1",
-    "--heads 1 --seq 513 --kv-seq 383 --causal 1",
-    "--heads 2 --seq 33 --kv-seq 140 --head-dim 32",
-    "--heads 1 --seq 191 --head-dim 80 --causal 1",
+    {.flags = BWD "--heads 2 --seq 400 --kv-seq 1 --causal 1 --dtype fp16"},
+    {.flags = BWD "--heads 2 --kv-heads 1 --seq 450 --kv-seq 130 --head-dim 128 --causal 1"},
+    {.flags = BWD "--heads 1 --seq 513 --kv-seq 383 --causal 1"},
+    {.flags = BWD "--heads 2 --seq 33 --kv-seq 140 --head-dim 32"},
+    {.flags = BWD "--heads 1 --seq 191 --head-dim 80 --causal 1"},
+
+    {.flags =
+         BWD "--heads 2 --kv-heads 1 --seq 70 --kv-seq 45 --head-dim 7 --causal 1 --dtype fp32"},
+    {.flags = BWD "--heads 1 --seq 33 --head-dim 257"},
 };
 
-/* For the variants that take everything. */
-static const char *const ODD[] = {
-    "--heads 2 --kv-heads 1 --seq 70 --kv-seq 45 --head-dim 7 --causal 1 --dtype fp32",
-    "--heads 1 --seq 33 --head-dim 257",
+/* A block takes several tiles. */
+static const wg_kernel_test LARGE[] = {
+    {.flags = BWD "--batch 33 --heads 12 --seq 197"},
+    {.flags = BWD "--batch 24 --heads 12 --seq 128 --causal 1"},
+    {.flags = BWD "--batch 40 --heads 8 --seq 100 --head-dim 128 --dtype fp16"},
+    {.flags = BWD "--batch 4 --heads 16 --kv-heads 8 --seq 1100 --head-dim 128 --causal 1"},
+    {.flags = BWD "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16"},
+    {.flags = BWD "--heads 1 --seq 65 --kv-seq 128K --head-dim 128"},
+    {.flags = BWD "--heads 1 --seq 128K --causal 1"},
 };
 
-/* A block takes several tiles in turn. */
-static const char *const LARGE[] = {
-    "--batch 33 --heads 12 --seq 197",
-    "--batch 24 --heads 12 --seq 128 --causal 1",
-    "--batch 40 --heads 8 --seq 100 --head-dim 128 --dtype fp16",
-    "--batch 4 --heads 16 --kv-heads 8 --seq 1100 --head-dim 128 --causal 1",
-    "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16",
-    "--heads 1 --seq 65 --kv-seq 128K --head-dim 128",
-    "--heads 1 --seq 128K --causal 1",
-};
-
-static void expect_right(const wg_variant *variant, const char *shape) {
-    char flags[2 * WG_TEXT_SIZE];
-    snprintf(flags, sizeof flags, "%s --pass bwd", shape);
-    ck_assert_msg(wg_expect_right(&wg_attention_family, variant, flags, WG_RANDOM, SEED) > 0,
-                  "%s refused %s", variant->name, flags);
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
+    const int kv_heads = wg_draw_size(random, 2);
+    const int heads = kv_heads * wg_draw_size(random, 2);
+    const int seq = wg_draw_size(random, MAX);
+    const int kv_seq = index % 3 == 0 ? seq : wg_draw_size(random, MAX);
+    snprintf(test->flags, sizeof test->flags,
+             BWD
+             "--heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d --dtype %s",
+             heads, kv_heads, seq, kv_seq, index % 2 ? 64 : 128, index / 2 % 2,
+             index / 4 % 2 ? "fp16" : "bf16");
 }
 
-static void expect_right_on_draws(const wg_variant *variant) {
-    uint64_t random = SEED;
-    for (int i = 0; i < DRAWS; i++) {
-        const int kv_heads = wg_draw_size(&random, 2);
-        const int heads = kv_heads * wg_draw_size(&random, 2);
-        const int seq = wg_draw_size(&random, MOST);
-        const int kv_seq = i % 3 == 0 ? seq : wg_draw_size(&random, MOST);
-        char shape[WG_TEXT_SIZE];
-        snprintf(
-            shape, sizeof shape,
-            "--heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d --dtype %s",
-            heads, kv_heads, seq, kv_seq, i % 2 ? 64 : 128, i / 2 % 2, i / 4 % 2 ? "fp16" : "bf16");
-        expect_right(variant, shape);
-    }
+/* The limits that docs/attention.md gives. */
+static bool may_refuse(const wg_variant *variant, const void *any) {
+    const wg_attention *problem = any;
+    return (variant == &wg_attention_mma || variant == &wg_attention_hopper) &&
+           (problem->type == WG_FP32 || problem->head_dim > 128);
+}
+
+const wg_family_tests wg_backward_cases = {
+    .family = &wg_attention_family,
+    .may_refuse = may_refuse,
+    .edges = EDGES,
+    .edge_count = WG_COUNT(EDGES),
+    .draw = draw,
+    .draws = DRAWS,
+    .large = LARGE,
+    .large_count = WG_COUNT(LARGE),
+};
+
+/* `variant` is the one of that index, as wg_runnable_variant gives it. */
+static void expect_right(int index, const wg_variant *variant, const wg_kernel_test *test) {
+    wg_example example;
+    wg_open_example(&example, &wg_attention_family, test->flags);
+    ck_assert_msg(wg_expect_right(&wg_attention_family, variant, test->flags, WG_RANDOM, SEED) >
+                          0 ||
+                      may_refuse(wg_attention_family.variants[index], example.problem),
+                  "%s refused %s", variant->name, test->flags);
+    wg_close_example(&example);
 }
 
 START_TEST(gradients_are_right_on_small_cases) {
@@ -70,14 +89,15 @@ START_TEST(gradients_are_right_on_small_cases) {
         return;
     }
     for (size_t i = 0; i < (variant->origin == WG_VENDOR ? VENDOR_EDGES : WG_COUNT(EDGES)); i++) {
-        expect_right(variant, EDGES[i]);
+        expect_right(_i, variant, &EDGES[i]);
     }
-    if (variant == &wg_attention_cpu || variant == &wg_attention_naive) {
-        for (size_t i = 0; i < WG_COUNT(ODD); i++) {
-            expect_right(variant, ODD[i]);
-        }
-    } else if (variant->origin != WG_VENDOR) {
-        expect_right_on_draws(variant);
+    const bool is_slow = variant->origin == WG_VENDOR || variant == &wg_attention_cpu ||
+                         variant == &wg_attention_naive;
+    uint64_t random = SEED;
+    for (int i = 0; !is_slow && i < DRAWS; i++) {
+        wg_kernel_test test = {.data = WG_RANDOM};
+        draw(i, &random, &test);
+        expect_right(_i, variant, &test);
     }
 }
 END_TEST
@@ -85,7 +105,7 @@ END_TEST
 START_TEST(gradients_are_right_on_large_cases) {
     const wg_variant *variant = wg_runnable_variant(_i, WG_ATTENTION_BWD);
     for (size_t i = 0; variant && i < WG_COUNT(LARGE); i++) {
-        expect_right(variant, LARGE[i]);
+        expect_right(_i, variant, &LARGE[i]);
     }
 }
 END_TEST

@@ -2,7 +2,7 @@
 #include "kernels/attention/cudnn_backward.h"
 #include "tests/attention/suite.h"
 
-enum { FAULTY = 91400, MENDED = 91501 };
+enum { FAULTY = 91400, FIXED = 91501 };
 
 /* Also expects the stored tensors to lie within the scratch. */
 static size_t count_operations(int kv_heads, int kv_seq, size_t version) {
@@ -26,20 +26,20 @@ START_TEST(unaligned_keys_get_a_padding_mask_only_where_cudnn_would_fault) {
     enum { MASK = 6 };
     const size_t plain = count_operations(8, 256, FAULTY);
     ck_assert_uint_eq(count_operations(8, 197, FAULTY), plain + MASK);
-    ck_assert_uint_eq(count_operations(8, 197, MENDED - 1), plain + MASK);
-    ck_assert_uint_eq(count_operations(8, 197, MENDED), plain);
+    ck_assert_uint_eq(count_operations(8, 197, FIXED - 1), plain + MASK);
+    ck_assert_uint_eq(count_operations(8, 197, FIXED), plain);
 }
 END_TEST
 
-START_TEST(grouped_heads_reduce_both_key_gradients) {
-    ck_assert_uint_eq(count_operations(2, 256, MENDED), count_operations(8, 256, MENDED) + 2);
+START_TEST(gqa_reduces_dk_and_dv) {
+    ck_assert_uint_eq(count_operations(2, 256, FIXED), count_operations(8, 256, FIXED) + 2);
 }
 END_TEST
 
 void wg_add_backward_graph_tests(Suite *suite) {
     TCase *tests = tcase_create("cudnn graphs");
     tcase_add_test(tests, unaligned_keys_get_a_padding_mask_only_where_cudnn_would_fault);
-    tcase_add_test(tests, grouped_heads_reduce_both_key_gradients);
+    tcase_add_test(tests, gqa_reduces_dk_and_dv);
     static wg_reason why;
     if (wg_cudnn_load(&why)) {
         suite_add_tcase(suite, tests);

@@ -1,4 +1,4 @@
-/* The trials of `decode`. Every configuration is verified, and with them every kind of split. */
+/* The cases of `decode`. Every configuration is verified, and with them every kind of split. */
 #include <stdio.h>
 
 #include "tests/attention/suite.h"
@@ -10,6 +10,7 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 3 --kv-heads 1 --seq 5 --kv-seq 33 --causal 1"},
     {.flags = "--heads 17 --kv-heads 1 --seq 1 --kv-seq 255 --head-dim 32 --dtype fp16"},
     {.flags = "--batch 2 --heads 5 --kv-heads 1 --seq 8 --kv-seq 257 --head-dim 256 --causal 1"},
+    {.flags = "--heads 2 --seq 2 --kv-seq 50 --head-dim 192 --dtype fp16"},
     /* Some rows see no key; others, none of the last split's. */
     {.flags = "--heads 4 --kv-heads 2 --seq 8 --kv-seq 3 --head-dim 96 --causal 1"},
     {.flags = "--heads 2 --seq 8 --kv-seq 65 --head-dim 80 --causal 1 --dtype fp16"},
@@ -24,7 +25,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 3 --heads 28 --kv-heads 4 --seq 5 --kv-seq 5000 --head-dim 128 --causal 1"},
 };
 
-static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     static const int sizes[] = {32, 64, 80, 96, 128, 256};
     const int batch = wg_draw_size(random, 2);
     const int kv_heads = wg_draw_size(random, 2);
@@ -32,17 +33,17 @@ static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     const int seq = wg_draw_size(random, 8);
     const int kv_seq = wg_draw_size(random, 700);
     const int causal = (int)wg_random_below(random, 2);
-    snprintf(trial->flags, sizeof trial->flags,
+    snprintf(test->flags, sizeof test->flags,
              "--batch %d --heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d "
              "--dtype %s",
              batch, heads, kv_heads, seq, kv_seq, sizes[(size_t)index % WG_COUNT(sizes)], causal,
              wg_random_below(random, 2) == 0 ? "fp16" : "bf16");
 }
 
-const wg_specialty wg_decode_trials = {.variant = &wg_attention_decode,
-                                       .edges = EDGES,
-                                       .edge_count = WG_COUNT(EDGES),
-                                       .large = LARGE,
-                                       .large_count = WG_COUNT(LARGE),
-                                       .draw = draw,
-                                       .draws = 12};
+const wg_specialty wg_decode_cases = {.variant = &wg_attention_decode,
+                                      .edges = EDGES,
+                                      .edge_count = WG_COUNT(EDGES),
+                                      .large = LARGE,
+                                      .large_count = WG_COUNT(LARGE),
+                                      .draw = draw,
+                                      .draws = 12};

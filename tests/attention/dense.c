@@ -59,25 +59,25 @@ static void attend(int64_t query) {
         query / problem->seq / (problem->heads / problem->kv_heads) * problem->kv_seq;
     const int64_t end =
         first + problem->kv_seq - (problem->causal ? problem->seq - 1 - query % problem->seq : 0);
-    double stat = -HUGE_VAL;
+    double lse = -HUGE_VAL;
     for (int64_t key = first; key < end; key++) {
         const double next = score(query, key);
-        stat = fmax(stat, next) + log1p(exp(-fabs(stat - next)));
+        lse = fmax(lse, next) + log1p(exp(-fabs(lse - next)));
     }
-    dense->values[WG_ATTENTION_STATS][query] = stat;
+    dense->values[WG_ATTENTION_LSE][query] = lse;
     double *o = &dense->values[WG_ATTENTION_O][query * size];
     memset(o, 0, (size_t)size * sizeof *o);
     for (int64_t key = first; key < end; key++) {
-        const double weight = exp(score(query, key) - stat);
+        const double p = exp(score(query, key) - lse);
         for (int64_t i = 0; i < size; i++) {
-            o[i] += weight * dense->values[WG_ATTENTION_V][key * size + i];
+            o[i] += p * dense->values[WG_ATTENTION_V][key * size + i];
         }
     }
 }
 
 void wg_dense_forward(void) {
-#pragma omp parallel for if (dense->counts[WG_ATTENTION_STATS] > SHARES)
-    for (int64_t query = 0; query < dense->counts[WG_ATTENTION_STATS]; query++) {
+#pragma omp parallel for if (dense->counts[WG_ATTENTION_LSE] > SHARES)
+    for (int64_t query = 0; query < dense->counts[WG_ATTENTION_LSE]; query++) {
         attend(query);
     }
 }
@@ -87,11 +87,11 @@ static double read_saved(const wg_attention *attention, const wg_inputs *inputs,
     (void)inputs;
     memcpy(o, &dense->values[WG_ATTENTION_O][query * attention->head_dim],
            (size_t)attention->head_dim * sizeof *o);
-    return dense->values[WG_ATTENTION_STATS][query];
+    return dense->values[WG_ATTENTION_LSE][query];
 }
 
 static bool refer(int operand, wg_sample *samples, size_t count) {
-    if (operand == WG_ATTENTION_STATS) {
+    if (operand == WG_ATTENTION_LSE) {
         for (size_t i = 0; i < count; i++) {
             samples[i].value = dense->values[operand][samples[i].index];
             samples[i].scale = 1;

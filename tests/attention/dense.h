@@ -18,10 +18,10 @@ extern wg_dense wg_dense_case;
 void wg_open_dense(const char *flags, double gain);
 void wg_close_dense(void);
 
-/* Computes O and STATS from the current Q, K and V. */
+/* Computes O and LSE from the current Q, K and V. */
 void wg_dense_forward(void);
 
-/* The reference's samples of every element of an output, given the current O and STATS. The caller
+/* The reference's samples of every element of an output, given the current O and LSE. The caller
  * frees them. */
 wg_sample *wg_dense_reference(int operand);
 

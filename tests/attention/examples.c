@@ -17,7 +17,7 @@ static void use(const char *flags) {
 }
 
 /* The softmax of two scores, applied to two values. */
-static double blend(double score, double other_score, double value, double other_value) {
+static double softmax_of_two(double score, double other_score, double value, double other_value) {
     return (exp(score) * value + exp(other_score) * other_value) / (exp(score) + exp(other_score));
 }
 
@@ -25,23 +25,23 @@ START_TEST(scores_are_scaled_by_the_root_of_the_head_size) {
     use("--heads 1 --seq 2 --head-dim 2");
     const double first = (q[2] * k[0] + q[3] * k[1]) / sqrt(2);
     const double second = (q[2] * k[2] + q[3] * k[3]) / sqrt(2);
-    wg_expect_reference(&example, 2, blend(first, second, v[0], v[2]));
-    wg_expect_reference(&example, 3, blend(first, second, v[1], v[3]));
+    wg_expect_reference(&example, 2, softmax_of_two(first, second, v[0], v[2]));
+    wg_expect_reference(&example, 3, softmax_of_two(first, second, v[1], v[3]));
 }
 END_TEST
 
 START_TEST(the_mask_aligns_the_last_query_with_the_last_key) {
     use("--heads 1 --seq 2 --kv-seq 3 --head-dim 1 --causal 1");
-    wg_expect_reference(&example, 0, blend(q[0] * k[0], q[0] * k[1], v[0], v[1]));
+    wg_expect_reference(&example, 0, softmax_of_two(q[0] * k[0], q[0] * k[1], v[0], v[1]));
     use("--heads 1 --seq 3 --kv-seq 2 --head-dim 1 --causal 1");
     wg_expect_reference(&example, 0, 0);
     wg_expect_reference(&example, 1, v[0]);
-    wg_expect_reference(&example, 2, blend(q[2] * k[0], q[2] * k[1], v[0], v[1]));
+    wg_expect_reference(&example, 2, softmax_of_two(q[2] * k[0], q[2] * k[1], v[0], v[1]));
     ck_assert(!wg_example_accepts(&example, 0, 1e-6));
 }
 END_TEST
 
-START_TEST(neighbouring_heads_share_a_key_head) {
+START_TEST(neighbouring_heads_share_a_kv_head) {
     use("--batch 2 --heads 4 --kv-heads 2 --seq 1 --head-dim 1");
     for (int head = 0; head < 8; head++) {
         wg_expect_reference(&example, head, v[head / 2]);
@@ -77,7 +77,7 @@ TCase *wg_attention_examples(void) {
     tcase_add_checked_fixture(tests, NULL, close_example);
     tcase_add_test(tests, scores_are_scaled_by_the_root_of_the_head_size);
     tcase_add_test(tests, the_mask_aligns_the_last_query_with_the_last_key);
-    tcase_add_test(tests, neighbouring_heads_share_a_key_head);
+    tcase_add_test(tests, neighbouring_heads_share_a_kv_head);
     tcase_add_test(tests, costs_count_only_what_the_mask_leaves);
     tcase_add_test(tests, zeros_do_not_pass_for_the_small_outputs_of_128k_keys);
     return tests;

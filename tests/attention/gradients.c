@@ -33,9 +33,10 @@ START_TEST(the_reference_agrees_with_finite_differences) {
         double largest = 0;
         for (int64_t i = 0; i < wg_dense_case.counts[input]; i++) {
             double *element = &wg_dense_case.values[input][i];
-            const double slope = (loss_at(element, step) - loss_at(element, -step)) / (2 * step);
-            ck_assert_double_eq_tol(gradient[i].value, slope, 1e-7);
-            largest = fmax(largest, fabs(slope));
+            const double derivative =
+                (loss_at(element, step) - loss_at(element, -step)) / (2 * step);
+            ck_assert_double_eq_tol(gradient[i].value, derivative, 1e-7);
+            largest = fmax(largest, fabs(derivative));
         }
         ck_assert_double_gt(largest, 0.1);
         free(gradient);
@@ -53,14 +54,14 @@ START_TEST(the_function_differentiated_is_the_forward_reference) {
 }
 END_TEST
 
-START_TEST(seeded_stats_are_near_the_true_ones) {
-    enum { QUERIES = 300, BLIND = 44, SETTLED = 100 };
+START_TEST(seeded_lse_is_near_the_true_one) {
+    enum { QUERIES = 300, MASKED = 44, SETTLED = 100 };
     wg_open_dense("--heads 1 --seq 300 --kv-seq 256 --causal 1", 1);
     float seeded[QUERIES];
-    wg_attention_family.prepare(&wg_dense_case.problem, WG_ATTENTION_STATS, 5, 0, QUERIES, seeded);
-    const double *exact = wg_dense_case.values[WG_ATTENTION_STATS];
+    wg_attention_family.prepare(&wg_dense_case.problem, WG_ATTENTION_LSE, 5, 0, QUERIES, seeded);
+    const double *exact = wg_dense_case.values[WG_ATTENTION_LSE];
     for (int i = 0; i < QUERIES; i++) {
-        ck_assert_int_eq(isinf(seeded[i]) != 0, i < BLIND);
+        ck_assert_int_eq(isinf(seeded[i]) != 0, i < MASKED);
         ck_assert(i < SETTLED || fabs((double)seeded[i] - exact[i]) < 1.5);
     }
 }
@@ -92,7 +93,7 @@ TCase *wg_gradient_tests(void) {
     tcase_add_loop_test(tests, the_reference_agrees_with_finite_differences, 0, WG_COUNT(CASES));
     tcase_add_loop_test(tests, the_function_differentiated_is_the_forward_reference, 0,
                         WG_COUNT(CASES));
-    tcase_add_test(tests, seeded_stats_are_near_the_true_ones);
+    tcase_add_test(tests, seeded_lse_is_near_the_true_one);
     tcase_add_test(tests, zeros_do_not_pass_for_the_gradients_of_a_long_sequence);
     return tests;
 }

@@ -1,5 +1,5 @@
 /* Attention as a network's layer uses it: tokens before heads in memory, a forward pass that saves
- * its statistics, and a backward pass that is given the true ones, at any size of score. */
+ * LSE, and a backward pass that is given the true O and LSE, at any size of score. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,9 +8,9 @@
 #include "tests/attention/suite.h"
 #include "tests/support/verify.h"
 
-static const double STATS_TOLERANCE = 1e-4;
+static const double LSE_TOLERANCE = 1e-4;
 
-static const wg_kernel_test TRIALS[] = {
+static const wg_kernel_test CASES[] = {
     {.flags = "--batch 2 --heads 4 --kv-heads 2 --seq 130 --causal 1"},
     {.flags = "--batch 2 --heads 2 --seq 70 --kv-seq 200 --head-dim 128", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 150 --kv-seq 65 --head-dim 40 --causal 1 --dtype fp16", .gain = 4},
@@ -26,7 +26,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     if (!wg_attention_family.describe(point, problem, work, why)) {
         return false;
     }
-    for (int i = 0; i < WG_ATTENTION_STATS; i++) {
+    for (int i = 0; i < WG_ATTENTION_LSE; i++) {
         const wg_head_layout packed = wg_layout_of(attention, i);
         attention->strides[i] = (wg_attention_strides){.batch = packed.strides.batch,
                                                        .head = attention->head_dim,
@@ -39,15 +39,15 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     }
     if (attention->pass == WG_ATTENTION_FWD) {
         const wg_operand *o = &work->operands[WG_ATTENTION_O];
-        attention->saves_stats = true;
-        work->operands[WG_ATTENTION_STATS] =
-            (wg_operand){"stats", WG_OUTPUT, WG_FP32, o->planes, o->rows, 1, STATS_TOLERANCE};
+        attention->saves_lse = true;
+        work->operands[WG_ATTENTION_LSE] =
+            (wg_operand){"LSE", WG_OUTPUT, WG_FP32, o->planes, o->rows, 1, LSE_TOLERANCE};
     }
     return true;
 }
 
 static int64_t packed_index(const wg_attention *attention, int operand, int64_t index) {
-    if (operand == WG_ATTENTION_STATS) {
+    if (operand == WG_ATTENTION_LSE) {
         return index;
     }
     const wg_head_layout layout = wg_layout_of(attention, operand);
@@ -59,7 +59,7 @@ static int64_t packed_index(const wg_attention *attention, int operand, int64_t 
 }
 
 static wg_dtype type_of(int operand) {
-    return operand == WG_ATTENTION_STATS ? WG_FP32 : wg_dense_case.problem.type;
+    return operand == WG_ATTENTION_LSE ? WG_FP32 : wg_dense_case.problem.type;
 }
 
 static void prepare(const void *problem, int operand, uint64_t seed, int64_t first, int64_t count,
@@ -83,7 +83,7 @@ static bool reference(const void *problem, const wg_inputs *inputs, int operand,
     return true;
 }
 
-/* The backward pass reads O and STATS as the forward pass stored them. */
+/* The backward pass reads O and LSE as the forward pass stored them. */
 static void round_as_stored(int operand) {
     for (int64_t i = 0; i < wg_dense_case.counts[operand]; i++) {
         float stored = 0;
@@ -92,22 +92,22 @@ static void round_as_stored(int operand) {
     }
 }
 
-static bool passes(const wg_variant *variant, wg_attention_pass pass, const wg_kernel_test *trial) {
+static bool passes(const wg_variant *variant, wg_attention_pass pass, const wg_kernel_test *test) {
     wg_family layer = wg_attention_family;
     layer.describe = describe;
     layer.prepare = prepare;
     layer.reference = reference;
     const bool is_forward = pass == WG_ATTENTION_FWD;
     const int first = is_forward ? WG_ATTENTION_O : WG_ATTENTION_DQ;
-    const int last = is_forward ? WG_ATTENTION_STATS : WG_ATTENTION_DV;
-    wg_open_dense(trial->flags, trial->gain > 0 ? trial->gain : 1);
+    const int last = is_forward ? WG_ATTENTION_LSE : WG_ATTENTION_DV;
+    wg_open_dense(test->flags, test->gain > 0 ? test->gain : 1);
     round_as_stored(WG_ATTENTION_O);
-    round_as_stored(WG_ATTENTION_STATS);
+    round_as_stored(WG_ATTENTION_LSE);
     for (int i = first; i <= last; i++) {
         expected[i] = wg_dense_reference(i);
     }
-    char flags[sizeof trial->flags + WG_NAME_SIZE];
-    snprintf(flags, sizeof flags, "%s --pass %s", trial->flags, is_forward ? "fwd" : "bwd");
+    char flags[sizeof test->flags + WG_NAME_SIZE];
+    snprintf(flags, sizeof flags, "%s --pass %s", test->flags, is_forward ? "fwd" : "bwd");
     const size_t passed = wg_expect_right(&layer, variant, flags, WG_RANDOM, 1);
     for (int i = first; i <= last; i++) {
         free(expected[i]);
@@ -125,10 +125,10 @@ START_TEST(is_right_as_a_layer) {
             continue;
         }
         /* cuDNN compiles anew for every shape, and only the last two have few queries. */
-        const size_t end = variant->origin == WG_VENDOR ? 1 : WG_COUNT(TRIALS);
+        const size_t end = variant->origin == WG_VENDOR ? 1 : WG_COUNT(CASES);
         for (size_t i = is_decode ? end - 2 : 0; i < end; i++) {
-            ck_assert_msg(passes(variant, pass, &TRIALS[i]), "%s refused %s", variant->name,
-                          TRIALS[i].flags);
+            ck_assert_msg(passes(variant, pass, &CASES[i]), "%s refused %s", variant->name,
+                          CASES[i].flags);
         }
     }
 }

@@ -25,10 +25,20 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 2 --seq 300 --head-dim 128 --causal 1 --dtype fp16", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 70 --head-dim 40 --dtype fp32", .gain = WG_LARGE_GAIN / 2.0},
     {.flags = "--heads 2 --seq 130 --causal 1", .data = WG_ZEROS},
+    /* Head sizes that have kernels of their own, in both 16-bit types. */
+    {.flags = "--heads 3 --seq 193 --kv-seq 257 --head-dim 32"},
+    {.flags = "--heads 2 --seq 385 --head-dim 24 --causal 1 --dtype fp16"},
+    {.flags = "--heads 1 --seq 130 --kv-seq 145 --head-dim 72"},
+    {.flags = "--heads 1 --seq 150 --head-dim 80 --causal 1 --dtype fp16"},
+    {.flags = "--heads 1 --seq 131 --head-dim 96 --causal 1"},
+    {.flags = "--heads 1 --seq 70 --kv-seq 140 --head-dim 88 --dtype fp16"},
+    {.flags = "--heads 1 --seq 129 --kv-seq 70 --head-dim 256"},
+    {.flags = "--heads 1 --seq 140 --head-dim 160 --causal 1 --dtype fp16"},
 };
 
 static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 33 --heads 12 --seq 197"},
+    {.flags = "--batch 70 --heads 2 --seq 127 --head-dim 24"},
     {.flags = "--batch 3 --heads 16 --kv-heads 4 --seq 1100 --head-dim 128 --causal 1"},
     {.flags = "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16"},
     {.flags = "--batch 5 --heads 30 --seq 520 --kv-seq 260 --head-dim 128 --causal 1"},
@@ -45,10 +55,10 @@ static const wg_refusal SENSELESS[] = {
     {"--dtype int8", "not int8"},
 };
 
-enum { DRAWS = 48, MOST = 330 };
+enum { DRAWS = 48, MAX = 330 };
 
-/* Three draws in four have the head sizes and types that the fused kernels are for. */
-static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
+/* Three draws in four have the head sizes and types that the tensor-core kernels are for. */
+static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     static const int usual_sizes[] = {64, 128};
     static const int other_sizes[] = {7, 40, 64, 80, 96, 129, 256};
     static const char *const types[] = {"bf16", "fp16", "fp32"};
@@ -58,28 +68,51 @@ static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
     const int batch = wg_draw_size(random, 2);
     const int kv_heads = wg_draw_size(random, 2);
     const int heads = kv_heads * wg_draw_size(random, 3);
-    const int seq = wg_draw_size(random, MOST);
-    const int kv_seq = wg_random_below(random, 3) == 0 ? seq : wg_draw_size(random, MOST);
+    const int seq = wg_draw_size(random, MAX);
+    const int kv_seq = wg_random_below(random, 3) == 0 ? seq : wg_draw_size(random, MAX);
     const int causal = (int)wg_random_below(random, 2);
-    trial->gain = wg_random_below(random, 4) == 0 ? 2 : 1;
-    snprintf(trial->flags, sizeof trial->flags,
+    test->gain = wg_random_below(random, 4) == 0 ? 2 : 1;
+    snprintf(test->flags, sizeof test->flags,
              "--batch %d --heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d "
              "--dtype %s",
              batch, heads, kv_heads, seq, kv_seq, size, causal, type);
 }
 
-/* Head size 32 has kernels of its own. */
-START_TEST(is_right_on_narrow_heads) {
-    static const char *const cases[] = {"--heads 3 --seq 193 --kv-seq 257 --head-dim 32",
-                                        "--heads 2 --seq 385 --head-dim 32 --causal 1 --dtype fp16",
-                                        "--batch 70 --heads 2 --seq 127 --head-dim 24"};
-    const wg_variant *variant = wg_runnable_variant(_i, WG_ATTENTION_FWD);
-    for (size_t i = 0; variant && i < WG_COUNT(cases); i++) {
-        ck_assert_uint_gt(wg_expect_right(&wg_attention_family, variant, cases[i], WG_RANDOM, 1),
-                          0);
+/* The limits that docs/attention.md gives. */
+static bool may_refuse(const wg_variant *variant, const void *any) {
+    const wg_attention *problem = any;
+    const int size = problem->head_dim;
+    if (variant == &wg_attention_tiled) {
+        return size > 256;
     }
+    if (problem->type == WG_FP32 || size % 8 != 0) {
+        return true;
+    }
+    if (variant->origin == WG_VENDOR) {
+        return size > 128 || (problem->causal && problem->seq > problem->kv_seq);
+    }
+    return size > (variant == &wg_attention_mma ? 128 : 256) ||
+           (variant == &wg_attention_decode && problem->seq > 8);
 }
-END_TEST
+
+static const wg_specialty *const SPECIALTIES[] = {&wg_decode_cases};
+
+const wg_family_tests wg_forward_cases = {
+    .family = &wg_attention_family,
+    .may_refuse = may_refuse,
+    .edges = EDGES,
+    .edge_count = WG_COUNT(EDGES),
+    .vendor_edges = 3,
+    .draw = draw,
+    .draws = DRAWS,
+    .vendor_draws = 2,
+    .large = LARGE,
+    .large_count = WG_COUNT(LARGE),
+    .senseless = SENSELESS,
+    .senseless_count = WG_COUNT(SENSELESS),
+    .specialties = SPECIALTIES,
+    .specialty_count = WG_COUNT(SPECIALTIES),
+};
 
 /* Its scores alone would take 64 GiB. */
 START_TEST(is_right_on_128k_tokens) {
@@ -137,31 +170,17 @@ void wg_add_variant_test(Suite *suite, const wg_variant *variant, const char *su
 }
 
 Suite *wg_test_suite(void) {
-    static const wg_specialty *const specialties[] = {&wg_decode_trials};
-    static const wg_family_tests tests = {
-        .family = &wg_attention_family,
-        .edges = EDGES,
-        .edge_count = WG_COUNT(EDGES),
-        .vendor_edges = 3,
-        .draw = draw,
-        .draws = DRAWS,
-        .vendor_draws = 2,
-        .large = LARGE,
-        .large_count = WG_COUNT(LARGE),
-        .senseless = SENSELESS,
-        .senseless_count = WG_COUNT(SENSELESS),
-        .specialties = specialties,
-        .specialty_count = WG_COUNT(specialties),
-    };
-    Suite *suite = wg_family_suite(&tests);
+    Suite *suite = wg_family_suite(&wg_forward_cases);
     suite_add_tcase(suite, wg_attention_examples());
     suite_add_tcase(suite, wg_gradient_tests());
-    suite_add_tcase(suite, wg_sharing_tests());
-    wg_add_variant_test(suite, &wg_attention_hopper, "narrow", is_right_on_narrow_heads,
-                        "sanitize");
+    suite_add_tcase(suite, wg_scheduling_tests());
+
     wg_add_variant_test(suite, &wg_attention_auto, "128k-large", is_right_on_128k_tokens, NULL);
     wg_add_backward_tests(suite);
     wg_add_layer_tests(suite);
+#if WG_CUDA
+    suite_add_tcase(suite, wg_instance_tests());
+#endif
 #if WG_CUDA && WG_CUDNN
     wg_add_backward_graph_tests(suite);
 #endif

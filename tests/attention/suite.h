@@ -4,17 +4,20 @@
 #include "kernels/attention/attention.h"
 #include "tests/support/families.h"
 
-/* Scores then reach some hundreds, and overflow an exponential that has not had the peak taken. */
+/* Scores then reach some hundreds, and overflow an exponential that has not had the maximum
+ * subtracted. */
 enum { WG_LARGE_GAIN = 8 };
 
 /* The reference, the costs and the tolerance against worked examples. */
 TCase *wg_attention_examples(void);
 /* The reference's gradients against finite differences. */
 TCase *wg_gradient_tests(void);
-/* How the work is shared out, on cards that are only described. */
-TCase *wg_sharing_tests(void);
+/* Tile scheduling and planning, on cards that are only described. */
+TCase *wg_scheduling_tests(void);
 
-extern const wg_specialty wg_decode_trials;
+extern const wg_specialty wg_decode_cases;
+extern const wg_family_tests wg_forward_cases, wg_backward_cases;
+TCase *wg_instance_tests(void); /* only in builds with CUDA */
 void wg_add_backward_tests(Suite *suite);
 void wg_add_layer_tests(Suite *suite);
 void wg_add_backward_graph_tests(Suite *suite); /* only in builds with cuDNN */

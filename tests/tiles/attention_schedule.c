@@ -21,7 +21,7 @@ static void check_tile(const wg_attention *problem, const wg_query_tile *tile, i
     EXPECT(tile->steps == wg_ceil_div(wg_max(seen, 1), keys));
     EXPECT(tile->first_query % queries == 0 && tile->first_query < problem->seq);
     EXPECT(tile->head < problem->batch * problem->heads);
-    EXPECT(tile->key_head ==
+    EXPECT(tile->kv_head ==
            tile->head / problem->heads * problem->kv_heads +
                tile->head % problem->heads / (problem->heads / problem->kv_heads));
 }

@@ -1,93 +1,100 @@
-// Attention for a few queries on a long cache, where all the time goes on reading K and V once.
+// Flash-Decoding: a few queries on a long KV cache, where the time goes on reading K and V once.
 //
-// Idea     The queries of the heads that share a key head are the rows of one tile, so the cache is
-//          read once for all of them. Its keys are split among blocks until every SM has some. Each
-//          warp then streams chunks through a ring of its own, and meets no other until the end.
-//          Warps are blended in shared memory and splits by a second kernel, both in a fixed order.
+// Idea     The queries of a GQA group are packed into the rows of one tile, so the cache is read
+//          once for all of them. Its keys are split among blocks until every SM has some. Each warp
+//          streams chunks through a cp.async pipeline of its own, with no barrier until the end.
+//          Warps are combined in shared memory and splits by a second kernel, in a fixed order.
 // Tile     16 rows by a chunk of 16 or 32 keys.
-// Warps    Up to eight, which take a split's chunks in turn.
-// Memory   The tile of Q, and three chunks of K and V for each warp: 24 KiB, or 48 at head size
-// 256. Refuses  Nothing itself. Heads must be whole vectors.
+// Warps    Up to eight, which take a split's chunks round-robin.
+// Memory   The tile of Q, and three stages of K and V a warp: 24 KiB, or 48 at head size 256.
+// Refuses  The backward pass, over 8 queries, rows not 16-byte aligned, and head sizes over 256.
 #include "kernels/attention/decode.h"
+#include "kernels/attention/instance.cuh"
 #include "kernels/attention/online_softmax.cuh"
-#include "kernels/attention/sm80/warp_tiles.cuh"
+#include "kernels/attention/sm80/warp_gemm.cuh"
 #include "kernels/common/launch.cuh"
 
 namespace wg {
 namespace {
 
-constexpr int stages = 3;
-constexpr int blend_threads = 128;
-constexpr int blend_lanes = 8; // that share the splits of one Blend
+constexpr int stages = WG_DECODE_STAGES;
+constexpr int combine_threads = 128;
+constexpr int combine_lanes = 8; // that share the splits of one Combiner
 
-// Four columns of a query's output, over the keys of the parts added so far.
-struct Blend {
-    float4 sum = {0, 0, 0, 0};
-    float top = lowest_score;
-    float weight = 0; // like `sum`, in units of 2^top
+// Four columns of a query's output, over the partial results added so far.
+struct Combiner {
+    float4 acc = {0, 0, 0, 0};
+    float row_max = lowest_score;
+    float row_sum = 0; // like `acc`, relative to 2^row_max
 
-    __device__ void add(float4 more, float more_top, float more_weight = 1) {
-        const float next = fmaxf(top, more_top);
-        const float mine = exp2_fast(top - next);
-        const float theirs = exp2_fast(more_top - next);
-        sum = {sum.x * mine + more.x * theirs, sum.y * mine + more.y * theirs,
-               sum.z * mine + more.z * theirs, sum.w * mine + more.w * theirs};
-        weight = weight * mine + more_weight * theirs;
-        top = next;
+    __device__ void add(float4 more, float more_max, float more_sum = 1) {
+        const float next = fmaxf(row_max, more_max);
+        const float mine = exp2_fast(row_max - next);
+        const float theirs = exp2_fast(more_max - next);
+        acc = {acc.x * mine + more.x * theirs, acc.y * mine + more.y * theirs,
+               acc.z * mine + more.z * theirs, acc.w * mine + more.w * theirs};
+        row_sum = row_sum * mine + more_sum * theirs;
+        row_max = next;
     }
     __device__ void add_lane(int distance) {
         const auto other = [&](float value) { return __shfl_xor_sync(full_mask, value, distance); };
-        add({other(sum.x), other(sum.y), other(sum.z), other(sum.w)}, other(top), other(weight));
+        add({other(acc.x), other(acc.y), other(acc.z), other(acc.w)}, other(row_max),
+            other(row_sum));
     }
     __device__ float4 output() const {
-        const float share = weight == 0.0F ? 0.0F : __fdividef(1.0F, weight);
-        return {sum.x * share, sum.y * share, sum.z * share, sum.w * share};
+        const float scale = row_sum == 0.0F ? 0.0F : __fdividef(1.0F, row_sum);
+        return {acc.x * scale, acc.y * scale, acc.z * scale, acc.w * scale};
     }
-    __device__ float log_sum() const {
-        return top + __log2f(weight);
+    __device__ float lse_log2() const {
+        return row_max + __log2f(row_sum);
     }
 };
 
 // `query` counts across all heads.
-__device__ void store_output(const wg_decode_job &job, const Blend &blend, int query, int column) {
-    const wg_division head = wg_divide(query, job.seq);
-    const wg_dtype type = job.call.problem.type;
-    const float4 out = blend.output();
+__device__ void store_output(const wg_decode_args &args, const Combiner &combiner, int query,
+                             int column) {
+    const wg_division head = wg_divide(query, args.seq);
+    const wg_dtype type = args.params.problem.type;
+    const float4 out = combiner.output();
     *reinterpret_cast<uint2 *>(
-        row_of<uint16_t>(job.call, WG_ATTENTION_O, head.quotient, head.remainder) +
+        row_of<uint16_t>(args.params, WG_ATTENTION_O, head.quotient, head.remainder) +
         column) = {pack_pair(type, out.x, out.y), pack_pair(type, out.z, out.w)};
-    if (column == 0 && stats_of(job.call) != nullptr) {
-        stats_of(job.call)[query] = ln_2 * blend.log_sum();
+    if (column == 0 && lse_of(args.params) != nullptr) {
+        lse_of(args.params)[query] = ln_2 * combiner.lse_log2();
     }
 }
 
-__device__ void store_split(const wg_decode_job &job, const Blend &blend, int query, int split,
-                            int column) {
-    const int64_t part = int64_t{query} * job.splits.value + split;
-    *reinterpret_cast<float4 *>(job.outputs + part * job.call.problem.head_dim + column) =
-        blend.output();
+__device__ void store_split(const wg_decode_args &args, const Combiner &combiner, int query,
+                            int split, int column) {
+    const int64_t partial = int64_t{query} * args.splits.value + split;
+    *reinterpret_cast<float4 *>(args.outputs + partial * args.params.problem.head_dim + column) =
+        combiner.output();
     if (column == 0) {
-        job.log_sums[part] = blend.log_sum();
+        args.partial_lse[partial] = combiner.lse_log2();
     }
 }
 
 template <typename T, int Dim> class Decoder {
   public:
+    static constexpr int dim = Dim;
+    static constexpr int queries = WG_DECODE_ROWS;
+    static constexpr int blocks_per_sm = 1;
     static constexpr int keys = Dim <= 64 ? 32 : 16;
-    using Tiles = MmaSlabs<T, Dim, 1, keys>;
+    using Tiles = WarpGemm<T, Dim, 1, keys>;
     static constexpr int chunk_bytes = keys * Tiles::row_bytes;
     static constexpr int block_bytes = WG_DECODE_ROWS * Tiles::row_bytes;
     static constexpr int warp_bytes = stages * 2 * chunk_bytes;
+    static constexpr int shared_bytes = block_bytes + warp_bytes;
 
     // Tiles that read the same keys are neighbours, so that the later ones find them in L2.
-    __device__ explicit Decoder(const wg_decode_job &job) : job_(job), warp_(warp_index()) {
-        const wg_division tile = wg_divide(static_cast<int>(blockIdx.x), job.tiles);
-        const wg_division split = wg_divide(tile.quotient, job.splits);
-        key_head_ = split.quotient;
+    __device__ explicit Decoder(const wg_decode_args &args) : args_(args), warp_(warp_index()) {
+        const wg_division tile = wg_divide(static_cast<int>(blockIdx.x), args.tiles);
+        const wg_division split = wg_divide(tile.quotient, args.splits);
+        kv_head_ = split.quotient;
         split_ = split.remainder;
-        first_query_ = key_head_ * job.rows + tile.remainder * WG_DECODE_ROWS;
-        rows_ = min(int{WG_DECODE_ROWS}, job.rows - tile.remainder * WG_DECODE_ROWS);
-        const wg_division even = wg_divide(job.chunks, job.splits);
+        first_query_ = kv_head_ * args.rows + tile.remainder * WG_DECODE_ROWS;
+        rows_ = min(int{WG_DECODE_ROWS}, args.rows - tile.remainder * WG_DECODE_ROWS);
+        const wg_division even = wg_divide(args.chunks, args.splits);
         first_chunk_ = split_ * even.quotient + min(split_, even.remainder);
         end_chunk_ = first_chunk_ + even.quotient + (split_ < even.remainder ? 1 : 0);
     }
@@ -98,51 +105,51 @@ template <typename T, int Dim> class Decoder {
         copy_queries();
 #pragma unroll
         for (int stage = 0; stage < stages; stage++) {
-            fetch(chunk + stage * job_.warps, stage);
+            fetch(chunk + stage * args_.warps, stage);
         }
         cp_async_wait<2 * stages>();
         __syncthreads();
 #pragma unroll 1
-        for (int stage = 0; chunk < end_chunk_; chunk += job_.warps) {
+        for (int stage = 0; chunk < end_chunk_; chunk += args_.warps) {
             cp_async_wait<2 * (stages - 1)>();
             __syncwarp();
             attend(chunk * keys, slot(stage));
             __syncwarp();
-            fetch(chunk + stages * job_.warps, stage);
+            fetch(chunk + stages * args_.warps, stage);
             stage = stage == stages - 1 ? 0 : stage + 1;
         }
         cp_async_wait<0>();
-        leave_part();
+        store_partial();
         __syncthreads();
-        blend_warps();
+        combine_warps();
     }
 
   private:
-    // What a warp leaves in its ring. The padding spreads a slab's rows over the banks.
-    struct Part {
+    // What a warp leaves in its stages. The padding avoids bank conflicts.
+    struct Partial {
         alignas(16) float outputs[WG_DECODE_ROWS][Dim + 8];
-        float log_sums[WG_DECODE_ROWS];
+        float partial_lse[WG_DECODE_ROWS];
     };
-    static_assert(sizeof(Part) <= warp_bytes);
+    static_assert(sizeof(Partial) <= warp_bytes);
 
-    __device__ static uint32_t ring_of(int warp) {
+    __device__ static uint32_t stages_of(int warp) {
         return dynamic_shared_memory() + block_bytes + warp * warp_bytes;
     }
     __device__ uint32_t slot(int stage) const {
-        return ring_of(warp_) + stage * 2 * chunk_bytes;
+        return stages_of(warp_) + stage * 2 * chunk_bytes;
     }
 
     __device__ void copy_queries() const {
         constexpr int vectors = Tiles::row_bytes / WG_VECTOR_BYTES;
 #pragma unroll 1
         for (int i = static_cast<int>(threadIdx.x); i < WG_DECODE_ROWS * vectors;
-             i += job_.warps * warp_size) {
+             i += args_.warps * warp_size) {
             const int row = i / vectors;
             const int column = i % vectors * 8;
-            const bool exists = row < rows_ && column < job_.call.problem.head_dim;
-            const wg_division head = wg_divide(first_query_ + (exists ? row : 0), job_.seq);
+            const bool exists = row < rows_ && column < args_.params.problem.head_dim;
+            const wg_division head = wg_divide(first_query_ + (exists ? row : 0), args_.seq);
             cp_async(dynamic_shared_memory() + swizzled<Tiles::row_bytes>(row, 2 * column),
-                     row_of<uint16_t>(job_.call, WG_ATTENTION_Q, head.quotient, head.remainder) +
+                     row_of<uint16_t>(args_.params, WG_ATTENTION_Q, head.quotient, head.remainder) +
                          (exists ? column : 0),
                      exists ? WG_VECTOR_BYTES : 0);
         }
@@ -152,10 +159,10 @@ template <typename T, int Dim> class Decoder {
     // Always commits two groups.
     __device__ __forceinline__ void fetch(int chunk, int stage) const {
         if (chunk < end_chunk_) {
-            Tiles::template copy<keys, warp_size>(slot(stage), job_.call, WG_ATTENTION_K, key_head_,
-                                                  chunk * keys);
-            Tiles::template copy<keys, warp_size>(slot(stage) + chunk_bytes, job_.call,
-                                                  WG_ATTENTION_V, key_head_, chunk * keys);
+            Tiles::template copy<keys, warp_size>(slot(stage), args_.params, WG_ATTENTION_K,
+                                                  kv_head_, chunk * keys);
+            Tiles::template copy<keys, warp_size>(slot(stage) + chunk_bytes, args_.params,
+                                                  WG_ATTENTION_V, kv_head_, chunk * keys);
         } else {
             cp_async_commit();
             cp_async_commit();
@@ -163,70 +170,70 @@ template <typename T, int Dim> class Decoder {
     }
 
     __device__ __forceinline__ void attend(int first_key, uint32_t chunk) {
-        const wg_attention &problem = job_.call.problem;
+        const wg_attention &problem = args_.params.problem;
         float scores[1][keys / 2] = {};
-        Tiles::score(scores, dynamic_shared_memory(), chunk);
+        Tiles::gemm_qk(scores, dynamic_shared_memory(), chunk);
         if (first_key + keys > wg_keys_seen(&problem, 0)) {
             const int lane = read_laneid();
 #pragma unroll
             for (int row = 0; row < 2; row++) {
                 const int tile_row = min(lane / 4 + 8 * row, rows_ - 1);
-                const int query = wg_divide(first_query_ + tile_row, job_.seq).remainder;
-                keep_keys(scores[0], lane, row, wg_keys_seen(&problem, query) - first_key);
+                const int query = wg_divide(first_query_ + tile_row, args_.seq).remainder;
+                mask_row(scores[0], lane, row, wg_keys_seen(&problem, query) - first_key);
             }
         }
-        softmax_.weigh(scores[0], job_.call.binary_scale).apply_if_any(outputs_[0]);
-        uint32_t weights[1][keys / 16][4];
-        pack_weights<T>(weights[0], scores[0]);
-        Tiles::mix(outputs_, weights, chunk + chunk_bytes);
+        softmax_.step(scores[0], args_.params.scale_log2).apply_if_any(outputs_[0]);
+        uint32_t p[1][keys / 16][4];
+        pack_operand_a<T>(p[0], scores[0]);
+        Tiles::gemm_pv(outputs_, p, chunk + chunk_bytes);
     }
 
-    __device__ __forceinline__ void leave_part() {
-        Part &part = shared_at<Part>(ring_of(warp_));
+    __device__ __forceinline__ void store_partial() {
+        Partial &partial = shared_at<Partial>(stages_of(warp_));
         const int lane = read_laneid();
         softmax_.normalisers().apply(outputs_[0]);
 #pragma unroll
         for (int i = 0; i < Dim / 2; i += 2) {
             *reinterpret_cast<float2 *>(
-                &part.outputs[lane / 4 + i / 2 % 2 * 8][i / 4 * 8 + lane % 4 * 2]) = {
+                &partial.outputs[lane / 4 + i / 2 % 2 * 8][i / 4 * 8 + lane % 4 * 2]) = {
                 outputs_[0][i], outputs_[0][i + 1]};
         }
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            const float log_sum = softmax_.log_sum(row);
+            const float lse_log2 = softmax_.lse_log2(row);
             if (lane % 4 == 0) {
-                part.log_sums[lane / 4 + 8 * row] = log_sum;
+                partial.partial_lse[lane / 4 + 8 * row] = lse_log2;
             }
         }
     }
 
-    __device__ __forceinline__ void blend_warps() const {
+    __device__ __forceinline__ void combine_warps() const {
 #pragma unroll 1
         for (int i = 4 * static_cast<int>(threadIdx.x); i < rows_ * Dim;
-             i += 4 * job_.warps * warp_size) {
+             i += 4 * args_.warps * warp_size) {
             const int row = i / Dim;
             const int column = i % Dim;
-            if (column >= job_.call.problem.head_dim) {
+            if (column >= args_.params.problem.head_dim) {
                 continue;
             }
-            Blend blend;
+            Combiner combiner;
 #pragma unroll 2
-            for (int warp = 0; warp < job_.warps; warp++) {
-                const Part &part = shared_at<Part>(ring_of(warp));
-                blend.add(*reinterpret_cast<const float4 *>(&part.outputs[row][column]),
-                          part.log_sums[row]);
+            for (int warp = 0; warp < args_.warps; warp++) {
+                const Partial &partial = shared_at<Partial>(stages_of(warp));
+                combiner.add(*reinterpret_cast<const float4 *>(&partial.outputs[row][column]),
+                             partial.partial_lse[row]);
             }
-            if (job_.splits.value == 1) {
-                store_output(job_, blend, first_query_ + row, column);
+            if (args_.splits.value == 1) {
+                store_output(args_, combiner, first_query_ + row, column);
             } else {
-                store_split(job_, blend, first_query_ + row, split_, column);
+                store_split(args_, combiner, first_query_ + row, split_, column);
             }
         }
     }
 
-    const wg_decode_job &job_;
+    const wg_decode_args &args_;
     int warp_;
-    int key_head_ = 0, split_ = 0;
+    int kv_head_ = 0, split_ = 0;
     int first_query_ = 0, rows_ = 0; // queries count across all heads
     int first_chunk_ = 0, end_chunk_ = 0;
     OnlineSoftmax softmax_;
@@ -234,75 +241,79 @@ template <typename T, int Dim> class Decoder {
 };
 
 template <typename T, int Dim>
-__global__ void __launch_bounds__(WG_DECODE_MOST_WARPS *warp_size, 1)
-    decode_attention(const __grid_constant__ wg_decode_job job) {
-    Decoder<T, Dim>(job).run();
+__global__ void __launch_bounds__(WG_DECODE_MAX_WARPS *warp_size, 1)
+    decode_attention(const __grid_constant__ wg_decode_args args) {
+    Decoder<T, Dim>(args).run();
 }
 
 // Blocks go across the queries in x, and along a head in y.
-__global__ void __launch_bounds__(blend_threads)
-    blend_splits(const __grid_constant__ wg_decode_job job) {
+__global__ void __launch_bounds__(combine_threads)
+    combine_splits(const __grid_constant__ wg_decode_args args) {
     const int query = static_cast<int>(blockIdx.x);
-    const int column = static_cast<int>(blockIdx.y * blend_threads + threadIdx.x) / blend_lanes * 4;
-    const int own = lane_index() % blend_lanes;
-    const int size = job.call.problem.head_dim;
-    const int splits = column < size ? job.splits.value : 0;
+    const int column =
+        static_cast<int>(blockIdx.y * combine_threads + threadIdx.x) / combine_lanes * 4;
+    const int own = lane_index() % combine_lanes;
+    const int size = args.params.problem.head_dim;
+    const int splits = column < size ? args.splits.value : 0;
     pdl_wait();
-    Blend blend;
+    Combiner combiner;
     // All of a round's loads are issued before any is used.
     constexpr int round = 4;
-    for (int first = own; first < splits; first += round * blend_lanes) {
+    for (int first = own; first < splits; first += round * combine_lanes) {
         float4 outputs[round];
-        float log_sums[round];
+        float partial_lse[round];
 #pragma unroll
         for (int i = 0; i < round; i++) {
-            const int split = first + i * blend_lanes;
-            const int64_t part = int64_t{query} * splits + min(split, splits - 1);
+            const int split = first + i * combine_lanes;
+            const int64_t partial = int64_t{query} * splits + min(split, splits - 1);
             outputs[i] =
-                __ldcg(reinterpret_cast<const float4 *>(job.outputs + part * size + column));
-            log_sums[i] = split < splits ? __ldcg(job.log_sums + part) : -INFINITY;
+                __ldcg(reinterpret_cast<const float4 *>(args.outputs + partial * size + column));
+            partial_lse[i] = split < splits ? __ldcg(args.partial_lse + partial) : -INFINITY;
         }
 #pragma unroll
         for (int i = 0; i < round; i++) {
-            blend.add(outputs[i], log_sums[i]);
+            combiner.add(outputs[i], partial_lse[i]);
         }
     }
 #pragma unroll
-    for (int distance = 1; distance < blend_lanes; distance *= 2) {
-        blend.add_lane(distance);
+    for (int distance = 1; distance < combine_lanes; distance *= 2) {
+        combiner.add_lane(distance);
     }
     if (own == 0 && column < size) {
-        store_output(job, blend, query, column);
+        store_output(args, combiner, query, column);
     }
 }
 
-template <int Dim>
-bool launch_decode(const wg_decode_job *job, const wg_buffers *buffers, wg_reason *why) {
-    using Sizes = Decoder<bf16, Dim>;
-    const wg_attention &problem = job->call.problem;
+template <typename T, int Dim>
+bool launch_decode(const wg_decode_args &args, const wg_buffers *buffers, wg_reason *why) {
+    using Sizes = Decoder<T, Dim>;
+    const wg_attention &problem = args.params.problem;
     Launch shape;
-    shape.grid = job->blocks;
-    shape.block = job->warps * warp_size;
-    shape.shared_bytes = Sizes::block_bytes + job->warps * Sizes::warp_bytes;
+    shape.grid = args.blocks;
+    shape.block = args.warps * warp_size;
+    shape.shared_bytes = Sizes::block_bytes + args.warps * Sizes::warp_bytes;
     shape.pdl = true;
-    Launch blend;
-    blend.grid = dim3(problem.batch * problem.kv_heads * job->rows,
-                      ceil_div(problem.head_dim / 4 * blend_lanes, blend_threads));
-    blend.block = blend_threads;
-    blend.pdl = true;
-    return launch(problem.type == WG_FP16 ? decode_attention<fp16, Dim>
-                                          : decode_attention<bf16, Dim>,
-                  shape, buffers, why, *job) &&
-           (job->splits.value == 1 || launch(blend_splits, blend, buffers, why, *job));
+    Launch combiner;
+    combiner.grid = dim3(problem.batch * problem.kv_heads * args.rows,
+                         ceil_div(problem.head_dim / 4 * combine_lanes, combine_threads));
+    combiner.block = combine_threads;
+    combiner.pdl = true;
+    return launch(decode_attention<T, Dim>, shape, buffers, why, args) &&
+           (args.splits.value == 1 || launch(combine_splits, combiner, buffers, why, args));
 }
 
-template <int Dim> constexpr wg_decode_kernel instance() noexcept {
-    using Sizes = Decoder<bf16, Dim>;
-    return {Dim, Sizes::keys, Sizes::block_bytes, Sizes::warp_bytes, launch_decode<Dim>};
+template <typename T, HeadDim Dim> constexpr wg_attention_kernel instance() noexcept {
+    constexpr int dim = static_cast<int>(Dim);
+    return describe_kernel<T, Decoder<T, dim>, wg_decode_args, launch_decode<T, dim>>();
 }
 
 } // namespace
 } // namespace wg
 
-const wg_decode_kernel wg_decode_kernels[] = {
-    wg::instance<64>(), wg::instance<128>(), wg::instance<256>(), {}};
+using wg::HeadDim;
+
+#define WG_INSTANCES(T)                                                                            \
+    wg::instance<T, HeadDim{64}>(), wg::instance<T, HeadDim{128}>(), wg::instance<T, HeadDim{256}>()
+
+const wg_attention_kernel wg_decode_kernels[] = {
+    WG_INSTANCES(wg::fp16), WG_INSTANCES(wg::bf16), {}};

@@ -1,4 +1,4 @@
-// What attention's Hopper kernels share: rings of tiles in shared memory, and turns.
+// What attention's Hopper kernels share: TMA pipelines, the two forms of wgmma, and ping-pong.
 #pragma once
 
 #include "kernels/arch/wgmma.cuh"
@@ -10,12 +10,12 @@ namespace wg {
 
 constexpr int warps_per_group = warpgroup_size / warp_size;
 constexpr int box_columns = swizzled_row_bytes / 2;
-constexpr int most_stages = 4;
-constexpr int ring_barrier_bytes = 2 * most_stages * 8;
+constexpr int max_stages = 4;
+constexpr int pipeline_barrier_bytes = 2 * max_stages * 8;
 
-// One end of a ring of tiles that begins `Offset` bytes into shared memory. A tile is `Rows` rows
-// in each of its 64-column boxes. The rings' barriers come first in shared memory, by `Index`.
-template <typename S, int Index, int Rows, int Stages, int Offset> class TileRing {
+// The producer's or consumers' end of a pipeline whose stages begin at `Offset` in shared memory. A
+// stage is `Rows` rows of each 64-column box. All mbarriers come first, by `Index`.
+template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipeline {
   public:
     static constexpr int box_bytes = Rows * swizzled_row_bytes;
 
@@ -26,88 +26,88 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TileRin
             empty()[stage].init(S::consumers * warps_per_group);
         }
     }
-    // Returns the barrier that the tile completes, which also awaits `more_bytes` from the caller.
+    // Returns the barrier that the tile completes, which also expects `more_bytes` from the caller.
     __device__ Mbarrier load(const wg_tensor_map &map, int row, int plane, int more_bytes = 0) {
-        const Mbarrier landed = full()[ring_.stage];
-        empty()[ring_.stage].wait(ring_.parity ^ 1);
-        landed.arrive_expect_tx(S::boxes * box_bytes + more_bytes);
+        const Mbarrier full_barrier = full()[state_.stage];
+        empty()[state_.stage].wait(state_.parity ^ 1);
+        full_barrier.arrive_expect_tx(S::boxes * box_bytes + more_bytes);
 #pragma unroll
         for (int box = 0; box < S::boxes; box++) {
-            tma_load(tile() + box * box_bytes, map, {box * box_columns, row, plane}, landed);
+            tma_load(tile() + box * box_bytes, map, {box * box_columns, row, plane}, full_barrier);
         }
-        ring_.advance(Stages);
-        return landed;
+        state_.advance(Stages);
+        return full_barrier;
     }
-    __device__ void await() const {
-        full()[ring_.stage].wait(ring_.parity);
+    __device__ void wait() const {
+        full()[state_.stage].wait(state_.parity);
     }
     __device__ int stage() const {
-        return ring_.stage;
+        return state_.stage;
     }
     __device__ MatrixDescriptor descriptor() const {
         return MatrixDescriptor::of(tile(), box_bytes);
     }
     __device__ void release() {
         if (lane_index() == 0) {
-            empty()[ring_.stage].arrive();
+            empty()[state_.stage].arrive();
         }
-        ring_.advance(Stages);
+        state_.advance(Stages);
     }
 
   private:
-    static_assert(Stages <= most_stages);
+    static_assert(Stages <= max_stages);
 
     __device__ static Mbarrier full() {
-        return Mbarrier{dynamic_shared_memory()}[2 * most_stages * Index];
+        return Mbarrier{dynamic_shared_memory()}[2 * max_stages * Index];
     }
     __device__ static Mbarrier empty() {
-        return full()[most_stages];
+        return full()[max_stages];
     }
     __device__ uint32_t tile() const {
-        return dynamic_shared_memory() + Offset + ring_.stage * S::boxes * box_bytes;
+        return dynamic_shared_memory() + Offset + state_.stage * S::boxes * box_bytes;
     }
 
-    PipelineState ring_;
+    PipelineState state_;
 };
 
-// dots[i][j] = row i of a warpgroup's 64 rows of A . row j of B
+// acc = A B^T, both K-major in shared memory: Q K^T and the like.
 template <typename T, int Dim, typename A, typename B, int Count>
-__device__ __forceinline__ void issue_dots(float (&dots)[Count], MatrixDescriptor a,
-                                           MatrixDescriptor b) {
-    fence_operands(dots);
+__device__ __forceinline__ void issue_gemm_ss(float (&acc)[Count], MatrixDescriptor a,
+                                              MatrixDescriptor b) {
+    fence_operands(acc);
     wgmma_fence();
 #pragma unroll
     for (int d = 0; d < Dim; d += 16) {
         const int box = d / box_columns;
         const int byte = d % box_columns * 2;
-        Wgmma<2 * Count>::template from_shared<T>(dots, a + (box * A::box_bytes + byte),
+        Wgmma<2 * Count>::template from_shared<T>(acc, a + (box * A::box_bytes + byte),
                                                   b + (box * B::box_bytes + byte), d > 0);
     }
     wgmma_commit();
 }
 
-// accumulators = weights x the rows of a tile, or accumulators += that
+// acc = A B or acc += A B, with A in registers and B MN-major: P V and the like.
 template <typename T, int Count, int Steps>
-__device__ __forceinline__ void issue_mix(float (&acc)[Count], uint32_t (&weights)[Steps][4],
-                                          MatrixDescriptor rows, bool add) {
+__device__ __forceinline__ void issue_gemm_rs(float (&acc)[Count], uint32_t (&p)[Steps][4],
+                                              MatrixDescriptor rows, bool add) {
     fence_operands(acc);
-    fence_operands(weights);
+    fence_operands(p);
     wgmma_fence();
 #pragma unroll
     for (int i = 0; i < Steps; i++) {
-        Wgmma<2 * Count>::template from_registers<T>(
-            acc, weights[i], rows + i * 16 * swizzled_row_bytes, add || i > 0);
+        Wgmma<2 * Count>::template from_registers<T>(acc, p[i], rows + i * 16 * swizzled_row_bytes,
+                                                     add || i > 0);
     }
     wgmma_commit();
 }
 
-// A consumer warpgroup's turn begins once another has passed it on. Named barrier 0 is
-// __syncthreads'.
-__device__ __forceinline__ void await_turn_of(int group) {
+// Ping-pong: a consumer warpgroup waits at its own named barrier until another arrives there.
+// Barrier 0 is __syncthreads'.
+__device__ __forceinline__ void ping_pong_wait(int group) {
     asm volatile("bar.sync %0, %1;" ::"r"(1 + group), "n"(2 * warpgroup_size) : "memory");
 }
 
-__device__ __forceinline__ void pass_turn_to(int group) {
+__device__ __forceinline__ void ping_pong_arrive(int group) {
     asm volatile("bar.arrive %0, %1;" ::"r"(1 + group), "n"(2 * warpgroup_size) : "memory");
 }
 

@@ -1,6 +1,6 @@
 /* The lengths of each sequence in device memory, where cuDNN's padding mask reads them. */
-#ifndef WG_ATTENTION_LENGTHS_H
-#define WG_ATTENTION_LENGTHS_H
+#ifndef WG_ATTENTION_SEQ_LENGTHS_H
+#define WG_ATTENTION_SEQ_LENGTHS_H
 
 #include "kernels/attention/attention.h"
 

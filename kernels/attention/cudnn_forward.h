@@ -1,6 +1,6 @@
 /* The forward pass as a cuDNN graph, in the two forms that its fused engines recognise. */
-#ifndef WG_ATTENTION_CUDNN_FORMS_H
-#define WG_ATTENTION_CUDNN_FORMS_H
+#ifndef WG_ATTENTION_CUDNN_FORWARD_H
+#define WG_ATTENTION_CUDNN_FORWARD_H
 
 #include "kernels/attention/attention.h"
 #include "kernels/vendor/cudnn_builder.h"
@@ -8,7 +8,7 @@
 /* Each describes a wg_attention. It returns false, having added nothing, if it cannot express it.
  */
 
-/* Products, mask and softmax as separate operations. */
+/* GEMMs, mask and softmax as separate operations. */
 bool wg_attention_compose(wg_cudnn_graph *graph, const void *problem);
 /* The single SDPA operation of cuDNN 9.13.1 and later, which has no mask. */
 bool wg_attention_sdpa(wg_cudnn_graph *graph, const void *problem);

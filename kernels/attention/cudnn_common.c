@@ -1,4 +1,4 @@
-#include "kernels/attention/cudnn_parts.h"
+#include "kernels/attention/cudnn_common.h"
 
 #include <float.h>
 #include <math.h>
@@ -18,8 +18,8 @@ wg_cudnn_tensor wg_attention_operand(wg_cudnn_graph *graph, const wg_attention *
                             transposed ? wg_cudnn_transposed(shape) : shape);
 }
 
-wg_cudnn_tensor wg_attention_stats(wg_cudnn_graph *graph, const wg_attention *attention) {
-    return wg_cudnn_operand(graph, WG_ATTENTION_STATS, WG_FP32,
+wg_cudnn_tensor wg_attention_lse(wg_cudnn_graph *graph, const wg_attention *attention) {
+    return wg_cudnn_operand(graph, WG_ATTENTION_LSE, WG_FP32,
                             wg_cudnn_packed(attention->batch, attention->heads, attention->seq, 1));
 }
 

@@ -1,10 +1,11 @@
-/* Which worker of the backward pass takes which tile of keys, and through which queries.
+/* The backward pass's tile scheduler: which block takes which tile of keys, and through which
+ * queries.
  *
- * Under a causal mask a head's tiles of keys shrink from long to short, as its tiles of queries
- * grow. So they are paired and dealt out as schedule.h does those, but from the other end.
+ * Under a causal mask a head's tiles of keys go from long to short, so they are paired as
+ * schedule.h pairs tiles of queries, but from the other end.
  */
-#ifndef WG_ATTENTION_KEY_SCHEDULE_H
-#define WG_ATTENTION_KEY_SCHEDULE_H
+#ifndef WG_ATTENTION_BACKWARD_SCHEDULE_H
+#define WG_ATTENTION_BACKWARD_SCHEDULE_H
 
 #include "kernels/attention/schedule.h"
 
@@ -16,19 +17,19 @@ typedef struct {
 } wg_key_schedule;
 
 WG_INLINE wg_key_schedule wg_schedule_keys(const wg_attention *problem, int tile_keys,
-                                           int tile_queries, int64_t most_workers) {
+                                           int tile_queries, int64_t max_workers) {
     wg_attention mirrored = *problem;
     mirrored.heads = problem->kv_heads;
     mirrored.seq = problem->kv_seq;
     const wg_key_schedule schedule = {
-        wg_schedule_attention(&mirrored, tile_keys, tile_queries, most_workers), problem->seq,
+        wg_schedule_attention(&mirrored, tile_keys, tile_queries, max_workers), problem->seq,
         problem->kv_seq - (problem->causal ? problem->seq : 0), wg_make_divisor(tile_queries)};
     return schedule;
 }
 
 typedef struct {
     wg_query_tile mirrored;
-    int key_head, first_key;
+    int kv_head, first_key;
     int first_query; /* of the first tile that it meets in each head; always below seq */
 } wg_key_tile;
 
@@ -44,10 +45,11 @@ WG_INLINE bool wg_next_key_tile(const wg_key_schedule *schedule, wg_key_tile *ti
     if (!wg_next_query_tile(mirrored, &tile->mirrored)) {
         return false;
     }
-    tile->key_head = tile->mirrored.head;
+    tile->kv_head = tile->mirrored.head;
     tile->first_key = (mirrored->tiles - 1) * mirrored->tile_queries - tile->mirrored.first_query;
-    const int blind = tile->first_key > 0 ? tile->first_key - schedule->lag : 0;
-    tile->first_query = blind > 0 ? blind - wg_divide(blind, schedule->tile_queries).remainder : 0;
+    const int masked = tile->first_key > 0 ? tile->first_key - schedule->lag : 0;
+    tile->first_query =
+        masked > 0 ? masked - wg_divide(masked, schedule->tile_queries).remainder : 0;
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* What the cuDNN graphs of attention's two passes share. */
-#ifndef WG_ATTENTION_CUDNN_PARTS_H
-#define WG_ATTENTION_CUDNN_PARTS_H
+#ifndef WG_ATTENTION_CUDNN_COMMON_H
+#define WG_ATTENTION_CUDNN_COMMON_H
 
 #include "kernels/attention/attention.h"
 #include "kernels/vendor/cudnn_builder.h"
@@ -10,10 +10,10 @@ typedef struct {
     wg_cudnn_tensor queries, keys;
 } wg_attention_lengths;
 
-/* Any operand but STATS. */
+/* Any operand but LSE. */
 wg_cudnn_tensor wg_attention_operand(wg_cudnn_graph *graph, const wg_attention *attention,
                                      int operand, bool transposed);
-wg_cudnn_tensor wg_attention_stats(wg_cudnn_graph *graph, const wg_attention *attention);
+wg_cudnn_tensor wg_attention_lse(wg_cudnn_graph *graph, const wg_attention *attention);
 /* A virtual fp32 tensor of queries by keys. */
 wg_cudnn_tensor wg_attention_pairs(wg_cudnn_graph *graph, const wg_attention *attention);
 

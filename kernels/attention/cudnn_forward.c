@@ -1,11 +1,11 @@
 /* cuDNN finds its flash kernels by matching patterns in the graph, and an equivalent graph may
  * match a slower one or none. So the operations, their order and their types are those that
  * NVIDIA's front end emits, even where they look needless. */
-#include "kernels/attention/cudnn_forms.h"
+#include "kernels/attention/cudnn_forward.h"
 
 #include <math.h>
 
-#include "kernels/attention/cudnn_parts.h"
+#include "kernels/attention/cudnn_common.h"
 
 #define SDPA_SINCE 91301
 
@@ -34,8 +34,8 @@ static wg_cudnn_tensor softmax(wg_cudnn_graph *graph, wg_cudnn_tensor scores,
     const wg_cudnn_step add = {.mode = CUDNN_POINTWISE_ADD,
                                .second = wg_cudnn_apply(graph, CUDNN_POINTWISE_LOG, sum)};
     wg_cudnn_pointwise(graph, largest, &add,
-                       attention->saves_stats
-                           ? wg_attention_stats(graph, attention)
+                       attention->saves_lse
+                           ? wg_attention_lse(graph, attention)
                            : wg_cudnn_virtual(graph, CUDNN_DATA_FLOAT, largest.shape));
     const wg_cudnn_step divide = {.mode = CUDNN_POINTWISE_DIV, .second = sum};
     return wg_cudnn_map(graph, powers, &divide, wg_cudnn_type(attention->type));
@@ -55,7 +55,7 @@ bool wg_attention_compose(wg_cudnn_graph *graph, const void *problem) {
 #if CUDNN_VERSION >= SDPA_SINCE
 bool wg_attention_sdpa(wg_cudnn_graph *graph, const void *problem) {
     const wg_attention *attention = problem;
-    if (wg_attention_is_masked(attention) || attention->saves_stats ||
+    if (wg_attention_is_masked(attention) || attention->saves_lse ||
         wg_cudnn.cudnnGetVersion() < SDPA_SINCE) {
         return false;
     }

@@ -1,4 +1,4 @@
-#include "kernels/attention/lengths.h"
+#include "kernels/attention/seq_lengths.h"
 
 #include "kernels/common/launch.cuh"
 

@@ -1,0 +1,134 @@
+/* Planning the decode kernels: how many warps a block gets, and how many KV splits there are. */
+#include <math.h>
+
+#include "kernels/attention/decode.h"
+#include "kernels/attention/planner.h"
+#include "kernels/common/ranking.h"
+
+enum {
+    MAX_QUERIES = 8,
+    MAX_BLOCKS_PER_SM = 8,
+    RESERVED_SHARED_BYTES = 1024, /* by the driver, for each block */
+    SPLIT_UNIT = 16               /* a configuration's id is splits * SPLIT_UNIT + warps */
+};
+
+static const int WARPS[] = {4, WG_DECODE_MAX_WARPS, 3, 2, 1};
+
+/* Costs are in the bytes that one SM could have read in the time. */
+static const double WAVE_COST = 32 << 10;    /* filling the pipelines, and combining the warps */
+static const double COMBINE_COST = 40 << 10; /* the combine kernel */
+static const double SPLIT_COST = 256;        /* and each split that it reads */
+/* Memory is kept busy by this share of the SMs, and by this many warps for each. */
+static const double SATURATING_SMS = 0.75;
+static const double SATURATING_WARPS = 3;
+/* SMs with fewer blocks than others finish early, but the rest then read faster. */
+static const double IMBALANCE_COST = 0.1;
+
+/* All but `params` and the workspace. */
+static wg_decode_args partition(const wg_attention_task *task, int64_t id) {
+    const wg_attention *problem = task->problem;
+    const int rows = problem->heads / problem->kv_heads * problem->seq;
+    const int tiles = (int)wg_ceil_div(rows, WG_DECODE_ROWS);
+    const int splits = (int)(id / SPLIT_UNIT);
+    return (wg_decode_args){.rows = rows,
+                            .chunks = (int)wg_ceil_div(problem->kv_seq, task->kernel->keys),
+                            .seq = wg_make_divisor(problem->seq),
+                            .tiles = wg_make_divisor(tiles),
+                            .splits = wg_make_divisor(splits),
+                            .blocks = problem->batch * problem->kv_heads * tiles * splits,
+                            .warps = (int)(id % SPLIT_UNIT)};
+}
+
+static int64_t resident_blocks(const wg_attention_task *task, int warps) {
+    const wg_attention_kernel *kernel = task->kernel;
+    const int stage_bytes = 2 * kernel->keys * kernel->head_dim * (int)wg_dtype_size(kernel->type);
+    const int64_t each =
+        kernel->shared_bytes + (warps - 1) * WG_DECODE_STAGES * stage_bytes + RESERVED_SHARED_BYTES;
+    return (task->device->shared_bytes + RESERVED_SHARED_BYTES) / each * task->device->sm_count;
+}
+
+static double wave_cost(const wg_attention_task *task, const wg_decode_args *args, int64_t blocks) {
+    const wg_attention *problem = task->problem;
+    if (blocks == 0) {
+        return 0;
+    }
+    const double per_sm = (double)blocks / task->device->sm_count;
+    const double block_bytes = 2.0 * problem->kv_seq * problem->head_dim *
+                               (double)wg_dtype_size(problem->type) / args->splits.value;
+    const double busy_warps = fmin(args->warps, (double)args->chunks / args->splits.value);
+    const double rate =
+        fmin(1, fmin(per_sm / SATURATING_SMS, per_sm * busy_warps / SATURATING_WARPS));
+    return WAVE_COST + block_bytes * (per_sm / rate + IMBALANCE_COST * (ceil(per_sm) - per_sm));
+}
+
+static double cost_of(const wg_attention_task *task, int64_t id) {
+    const wg_decode_args args = partition(task, id);
+    const int64_t wave = resident_blocks(task, args.warps);
+    const int64_t whole_waves = args.blocks / wave;
+    return (double)whole_waves * wave_cost(task, &args, wave) +
+           wave_cost(task, &args, args.blocks % wave) +
+           (args.splits.value > 1 ? COMBINE_COST + SPLIT_COST * args.splits.value : 0);
+}
+
+/* Offers no split, and those that come closest to a whole number of blocks for each SM. */
+static void rank_splits(const wg_attention_task *task, int warps, wg_ranking *ranking) {
+    const wg_decode_args whole = partition(task, SPLIT_UNIT + warps);
+    const int64_t max_splits = wg_ceil_div(whole.chunks, warps);
+    int64_t last = 0;
+    for (int64_t per_sm = 0; per_sm <= MAX_BLOCKS_PER_SM; per_sm += per_sm < 4 ? 1 : per_sm) {
+        const int64_t splits =
+            wg_max(1, wg_min(max_splits, per_sm * task->device->sm_count / whole.blocks));
+        if (splits > last) {
+            const int64_t id = splits * SPLIT_UNIT + warps;
+            wg_rank(ranking, id, cost_of(task, id));
+        }
+        last = splits;
+    }
+}
+
+static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *why) {
+    if (task->problem->seq > MAX_QUERIES) {
+        return wg_refuse(why, "takes up to %d queries a head", MAX_QUERIES);
+    }
+    wg_ranking ranking = {0};
+    for (size_t i = 0; i < WG_COUNT(WARPS); i++) {
+        /* One warp is for the cards that have room for no more. */
+        if (resident_blocks(task, WARPS[i]) > 0 && (WARPS[i] > 1 || ranking.count == 0)) {
+            rank_splits(task, WARPS[i], &ranking);
+        }
+    }
+    for (size_t i = 0; i < ranking.count; i++) {
+        const int64_t id = ranking.ids[i];
+        wg_add_config(list, id, "%dwarps-split%d", (int)(id % SPLIT_UNIT), (int)(id / SPLIT_UNIT));
+    }
+    return true;
+}
+
+/* Rows of partial O in the workspace. */
+static int64_t partial_rows(const wg_attention *problem, const wg_decode_args *args) {
+    const int64_t queries = (int64_t)problem->batch * problem->heads * problem->seq;
+    return args->splits.value > 1 ? queries * args->splits.value : 0;
+}
+
+static void plan(const wg_attention_task *task, wg_plan *plan) {
+    const wg_attention *problem = task->problem;
+    const wg_decode_args args = partition(task, task->config);
+    plan->workspace_bytes =
+        (size_t)(partial_rows(problem, &args) * (problem->head_dim + 1)) * sizeof(float);
+    plan->tiles = args.blocks;
+    plan->waves = args.blocks / (double)resident_blocks(task, args.warps);
+}
+
+static bool launch(const wg_attention_task *task, const wg_attention_params *params,
+                   const wg_buffers *buffers, wg_reason *why) {
+    const wg_attention *problem = task->problem;
+    wg_decode_args args = partition(task, task->config);
+    args.params = *params;
+    if (args.splits.value > 1) {
+        args.outputs = buffers->workspace;
+        args.partial_lse = args.outputs + partial_rows(problem, &args) * problem->head_dim;
+    }
+    return task->kernel->launch(&args, buffers, why);
+}
+
+const wg_attention_planner wg_decode_planner = {.configs = configs, .plan = plan, .launch = launch};

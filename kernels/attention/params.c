@@ -1,0 +1,98 @@
+#include "kernels/attention/params.h"
+
+#include <math.h>
+
+enum { HOPPER = 90, STORE_ROWS = 16, LONGEST = INT32_MAX - 4096, WIDEST = 1 << 24 };
+
+wg_attention_params wg_make_attention_params(const wg_attention *problem,
+                                             const wg_buffers *buffers) {
+    wg_attention_params params = {.scale = (float)(1 / sqrt(problem->head_dim)),
+                                  .scale_log2 = (float)(M_LOG2E / sqrt(problem->head_dim)),
+                                  .group = wg_make_divisor(problem->heads / problem->kv_heads),
+                                  .problem = *problem};
+    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+        params.operands[i] = buffers->operands[i];
+    }
+    for (int i = 0; i < WG_ATTENTION_LSE; i++) {
+        params.layouts[i] = wg_layout_of(problem, i);
+    }
+    if (problem->pass == WG_ATTENTION_FWD && !problem->saves_lse) {
+        params.operands[WG_ATTENTION_LSE] = NULL;
+    }
+    return params;
+}
+
+bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why) {
+
+    if (!wg_is_vector_spaced(problem->type, problem->head_dim, 0, 1)) {
+        return wg_refuse(why, "the tensor cores' kernels take head sizes that are multiples of 8");
+    }
+    for (int i = 0; i < WG_ATTENTION_LSE; i++) {
+        const wg_attention_strides *strides = &problem->strides[i];
+        if (!wg_is_vector_spaced(problem->type, strides->row | strides->head | strides->batch, 0,
+                                 1)) {
+            return wg_refuse(why, "the tensor cores' kernels take strides that are multiples of 8");
+        }
+        if (strides->row > WIDEST) {
+            return wg_refuse(why, "the tensor cores' kernels take rows up to %d apart", WIDEST);
+        }
+    }
+    return (int64_t)problem->seq + problem->kv_seq <= LONGEST ||
+           wg_refuse(why, "seq and kv_seq together end at %d", LONGEST);
+}
+
+bool wg_hopper_supports(const wg_attention *problem, const wg_device *device, wg_reason *why) {
+    if (device->capability != HOPPER) {
+        return wg_refuse(why, "wgmma needs compute capability 9.0");
+    }
+    for (int i = 0; i < WG_ATTENTION_LSE; i++) {
+        const wg_head_layout layout = wg_layout_of(problem, i);
+        const wg_attention_strides *strides = &layout.strides;
+        const int64_t planes = strides->head > 0 ? strides->batch / strides->head : 0;
+        if (planes < layout.heads.value || planes > INT32_MAX / problem->batch ||
+            planes * strides->head != strides->batch) {
+            return wg_refuse(why, "TMA needs sequences a whole number of heads apart");
+        }
+    }
+    return true;
+}
+
+static wg_head_planes planes_of(const wg_attention *problem, int operand) {
+    const wg_head_layout layout = wg_layout_of(problem, operand);
+    const int planes = (int)(layout.strides.batch / layout.strides.head);
+    return (wg_head_planes){layout.heads, planes - layout.heads.value};
+}
+
+static wg_tma_tensor tensor_of(const wg_attention_params *params, int operand) {
+    const wg_attention *problem = &params->problem;
+    const wg_head_layout *layout = &params->layouts[wg_primal_of(operand)];
+    const wg_head_planes planes = planes_of(problem, operand);
+    return (wg_tma_tensor){.data = params->operands[operand],
+                           .type = problem->type,
+                           .columns = problem->head_dim,
+                           .rows = layout->rows,
+                           .planes =
+                               wg_plane_of(&planes, problem->batch * planes.heads.value - 1) + 1,
+                           .pitch = layout->strides.row,
+                           .stride = layout->strides.head};
+}
+
+bool wg_encode_attention_maps(const wg_attention_params *params, int queries, int keys,
+                              wg_tensor_map *maps, wg_head_planes *planes, wg_reason *why) {
+    const int box_rows[][WG_ATTENTION_OPERANDS] = {
+        [WG_ATTENTION_FWD] = {queries, keys, keys, [WG_ATTENTION_O] = STORE_ROWS},
+        [WG_ATTENTION_BWD] = {queries, keys, keys, [WG_ATTENTION_DO] = queries, STORE_ROWS,
+                              STORE_ROWS, STORE_ROWS}};
+    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+        const int rows = box_rows[params->problem.pass][i];
+        if (rows == 0) {
+            continue;
+        }
+        const wg_tma_tensor tensor = tensor_of(params, i);
+        planes[wg_primal_of(i)] = planes_of(&params->problem, i);
+        if (!wg_encode_tensor_map(&maps[i], &tensor, rows, why)) {
+            return false;
+        }
+    }
+    return true;
+}

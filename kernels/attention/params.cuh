@@ -1,0 +1,41 @@
+// Device-side access to wg_attention_params.
+#pragma once
+
+#include "kernels/attention/params.h"
+
+namespace wg {
+
+constexpr float ln_2 = 0.69314718F;
+constexpr float log2_e = 1.44269504F;
+// Finite, so that a masked score less this is still minus infinity.
+constexpr float lowest_score = -3e38F;
+
+template <typename T>
+__device__ __forceinline__ T *row_of(const wg_attention_params &params, int operand, int head,
+                                     int row) {
+    return static_cast<T *>(params.operands[operand]) +
+           wg_row_offset(&params.layouts[wg_primal_of(operand)], head, row);
+}
+
+// Null if LSE is not wanted.
+__device__ __forceinline__ float *lse_of(const wg_attention_params &params) {
+    return static_cast<float *>(params.operands[WG_ATTENTION_LSE]);
+}
+
+__device__ __forceinline__ int kv_head_of(const wg_attention_params &params, int head) {
+    return wg_divide(head, params.group).quotient;
+}
+
+// A head of a 16-bit output, for fragment_store.cuh's stores.
+__device__ __forceinline__ wg_output head_output(const wg_attention_params &params, int operand,
+                                                 int head) {
+    const wg_head_layout &layout = params.layouts[wg_primal_of(operand)];
+    wg_output out = {};
+    out.data = row_of<uint16_t>(params, operand, head, 0);
+    out.pitch = layout.strides.row;
+    out.rows = layout.rows;
+    out.columns = params.problem.head_dim;
+    return out;
+}
+
+} // namespace wg

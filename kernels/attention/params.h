@@ -1,0 +1,39 @@
+/* One launch's problem and operands, as attention's kernels take them. */
+#ifndef WG_ATTENTION_PARAMS_H
+#define WG_ATTENTION_PARAMS_H
+
+#include "kernels/attention/layout.h"
+#include "kernels/common/tensor_map.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    float scale;                           /* 1 / sqrt(head_dim) */
+    float scale_log2;                      /* log2(e) times that, for exp2 */
+    wg_divisor group;                      /* query heads per KV head */
+    void *operands[WG_ATTENTION_OPERANDS]; /* LSE is NULL where it is not wanted */
+    wg_head_layout layouts[WG_ATTENTION_LSE];
+    wg_attention problem;
+} wg_attention_params;
+
+wg_attention_params wg_make_attention_params(const wg_attention *problem,
+                                             const wg_buffers *buffers);
+
+/* Whether the tensor cores' kernels can take the type, and load every row in 16-byte vectors. */
+bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why);
+
+/* Whether the card has wgmma, and TMA can follow the strides. */
+bool wg_hopper_supports(const wg_attention *problem, const wg_device *device, wg_reason *why);
+
+/* Fills the tensor map of each operand that the pass's kernel loads or stores, and the planes of Q,
+ * K, V and O. A load is a tile of `queries` or `keys`, and a store is a warp's 16 rows. */
+bool wg_encode_attention_maps(const wg_attention_params *params, int queries, int keys,
+                              wg_tensor_map *maps, wg_head_planes *planes, wg_reason *why);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
