@@ -5,7 +5,7 @@ MOCKS := $(BUILD)/tests/mocks/libcuda.so.1 $(BUILD)/tests/mocks/libnvidia-ml.so.
 $(BUILD)/tests/mocks/libcuda.so.1: tests/support/mocks/driver.c
 $(BUILD)/tests/mocks/libnvidia-ml.so.1: tests/support/mocks/management.c
 
-$(MOCKS): tests/support/mocks/script.h $(BUILD)/settings/c
+$(MOCKS): $(wildcard tests/support/mocks/*.h) $(BUILD)/settings/c
 	$(call step,LINK,$@) $(COMPILE_C) -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -o $@
 
 $(BUILD)/tests/test-doctor $(BUILD)/emulated/tests/test-doctor: | $(MOCKS)

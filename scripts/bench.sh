@@ -9,15 +9,16 @@ set -euo pipefail
 
 # An installation mirrors the sources' plots/ and results/recorded/ beside its scripts/.
 home=${0%scripts/*}
-readonly SETTINGS=bench.txt # in the run folder: its suite and device
+readonly SETTINGS=bench.txt # in the run folder: its suite, its device, and "alone" if DEVICE chose it
 failures=()
 resuming=()
+scope=${DEVICE:+alone}
 
 recall_settings() {
     [[ -n ${OUT-} ]] || die "RESUME needs OUT, the folder of the run to finish."
     run=$(as_path "$OUT")
     local began_suite began_device
-    read -r began_suite began_device 2>/dev/null <"$run/$SETTINGS" ||
+    read -r began_suite began_device scope 2>/dev/null <"$run/$SETTINGS" ||
         die "'$OUT' holds no run of the whole suite to finish."
     [[ ${SUITE:-$began_suite} == "$began_suite" && ${DEVICE:-$began_device} == "$began_device" ]] ||
         die "'$OUT' began with the $began_suite suite on device $began_device, and must end so."
@@ -67,7 +68,7 @@ make_run_folder() {
 
 # Of two runs that were given one empty folder, only one can create this file.
 record_settings() {
-    (set -o noclobber && echo "$suite $device" >"$run/$SETTINGS") || die "Cannot begin a run in $run."
+    (set -o noclobber && echo "$suite $device${scope:+ $scope}" >"$run/$SETTINGS") || die "Cannot begin a run in $run."
 }
 
 stop() {
@@ -87,6 +88,13 @@ resume_command() {
     else
         printf 'make bench RESUME=1 OUT=%q' "$run"
     fi
+}
+
+# The entry of CUDA_VISIBLE_DEVICES that shows the chosen card alone.
+chosen_card() {
+    local visible
+    IFS=, read -ra visible <<<"${CUDA_VISIBLE_DEVICES-}"
+    echo "${visible[10#$device]-$((10#$device))}"
 }
 
 # run_step NAME FLAG...: sets `status`. Its table replaces an earlier one unless it was refused.
@@ -127,7 +135,12 @@ measure() {
             flags=("${resuming[@]}")
             # What a soak finds is the report's to judge, and no failure of the run.
             [[ $family != load ]] || flags+=(--warn-only)
-            run_step "$family" "${flags[@]}"
+            if [[ $family == transfer && -n $scope ]]; then
+                # Its peer copies and replicas load every card that it can see.
+                CUDA_VISIBLE_DEVICES=$(chosen_card) device=0 run_step "$family" "${flags[@]}"
+            else
+                run_step "$family" "${flags[@]}"
+            fi
         fi
     done
 }

@@ -17,8 +17,4 @@ int wg_runtime_version(void);
 wg_sensor_readings wg_read_vitals(const wg_nvml *nvml);
 wg_link wg_read_link(const wg_nvml *nvml);
 
-static inline int64_t wg_bus_address(int64_t domain, int64_t bus, int64_t device) {
-    return domain << 16 | bus << 8 | device;
-}
-
 #endif

@@ -68,6 +68,7 @@ static void identify(int device, wg_identity *card) {
     }
     const int major = attribute(MAJOR, device);
     card->capability = major > 0 ? 10 * major + attribute(MINOR, device) : 0;
+    card->is_integrated = attribute(INTEGRATED, device) > 0;
     const int domain = attribute(PCI_DOMAIN, device);
     const int bus = attribute(PCI_BUS, device);
     const int slot = attribute(PCI_DEVICE, device);
@@ -103,7 +104,6 @@ void wg_ask_driver(wg_driver_facts *driver) {
         int device = 0;
         if (ASK(cuDeviceGet, &device, i) == 0) {
             identify(device, &driver->cards[i]);
-            driver->shares_host_memory[i] = attribute(INTEGRATED, device) > 0;
         }
     }
 }

@@ -26,7 +26,7 @@ void wg_ask_cublaslt(wg_library_facts *library) {
         library->version = (int)wg_cublaslt.cublasLtGetVersion();
     }
 #else
-    wg_refuse(&library->absent, "this build was made without a CUDA toolkit");
+    wg_refuse(&library->absent, "this is a host-only build");
 #endif
 }
 

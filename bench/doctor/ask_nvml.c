@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Values and structures of nvml.h. */
-enum { NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7, MOST_NVLINKS = 36 };
+enum { MOST_NVLINKS = 36 };
 enum { SM_CLOCK = 1, MEMORY_CLOCK = 2, CORE_SENSOR = 0, SLOWDOWN = 1, UNKNOWN_PSTATE = 32 };
 enum { CORRECTED = 0, UNCORRECTED = 1, SINCE_RESET = 0, EVER = 1 };
 
@@ -27,16 +27,10 @@ typedef struct {
     unsigned char state;
 } nvml_fabric;
 
-/* ---- Forms of question ---- */
-
-static bool read_record(const wg_nvml *nvml, const char *name, void *record) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, name);
-    return query.address && query.record(nvml->card, record) == 0;
-}
+/* ---- Forms of query ---- */
 
 static void read_text(const wg_nvml *nvml, const char *name, char text[WG_NAME_SIZE]) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, name);
-    if (!query.address || query.card_text(nvml->card, text, WG_NAME_SIZE) != 0) {
+    if (WG_NVML_QUERY(nvml, name, card_text, text, WG_NAME_SIZE) != 0) {
         text[0] = '\0';
     }
     text[WG_NAME_SIZE - 1] = '\0';
@@ -44,21 +38,20 @@ static void read_text(const wg_nvml *nvml, const char *name, char text[WG_NAME_S
 
 /* A mode that the card lacks is off. The query also gives the mode that a reset would bring. */
 static double read_mode(const wg_nvml *nvml, const char *name) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, name);
     unsigned current = 0;
     unsigned pending = 0;
-    const int error = query.address ? query.two_numbers(nvml->card, &current, &pending) : -1;
-    if (error == NOT_SUPPORTED) {
+    const int error = WG_NVML_QUERY(nvml, name, two_numbers, &current, &pending);
+    if (error == WG_NVML_NOT_SUPPORTED) {
         return 0;
     }
     return error ? (double)NAN : current;
 }
 
 static double count_errors(const wg_nvml *nvml, int kind, int span) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetTotalEccErrors");
     unsigned long long count = 0;
-    const bool known = query.address && query.wide_number_of(nvml->card, kind, span, &count) == 0;
-    return known ? (double)count : (double)NAN;
+    const int error =
+        WG_NVML_QUERY(nvml, "nvmlDeviceGetTotalEccErrors", wide_number_of, kind, span, &count);
+    return error ? (double)NAN : (double)count;
 }
 
 /* ---- A card ---- */
@@ -80,12 +73,11 @@ wg_link wg_read_link(const wg_nvml *nvml) {
                      wg_nvml_number(nvml, "nvmlDeviceGetCurrPcieLinkWidth")};
 }
 
-/* Linux knows it for any PCI device, and says -1 on a machine with one node. */
-static double numa_node_at(const nvml_pci *pci) {
+static double read_sysfs(const nvml_pci *pci, const char *name) {
     char path[WG_TEXT_SIZE];
     char text[WG_NAME_SIZE] = "";
-    snprintf(path, sizeof path, "/sys/bus/pci/devices/%04x:%02x:%02x.0/numa_node", pci->domain,
-             pci->bus, pci->device);
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%04x:%02x:%02x.0/%s", pci->domain, pci->bus,
+             pci->device, name);
     FILE *file = fopen(path, "re");
     if (!file) {
         return (double)NAN;
@@ -100,19 +92,20 @@ static void identify(const wg_nvml *nvml, wg_sensed *card) {
     read_text(nvml, "nvmlDeviceGetUUID", identity->uuid);
     read_text(nvml, "nvmlDeviceGetName", identity->name);
     nvml_pci pci = {0};
-    if (read_record(nvml, "nvmlDeviceGetPciInfo_v3", &pci)) {
+    if (WG_NVML_QUERY(nvml, "nvmlDeviceGetPciInfo_v3", record, &pci) == 0) {
         identity->bus_address = wg_bus_address(pci.domain, pci.bus, pci.device);
-        card->numa_node = numa_node_at(&pci);
+        card->numa_node = read_sysfs(&pci, "numa_node"); /* -1 on a machine with one node */
+        card->slot_width = read_sysfs(&pci, "../max_link_width");
     }
     nvml_memory memory = {0};
-    if (read_record(nvml, "nvmlDeviceGetMemoryInfo", &memory)) {
+    if (WG_NVML_QUERY(nvml, "nvmlDeviceGetMemoryInfo", record, &memory) == 0) {
         identity->memory_bytes = (double)memory.total;
         card->used_bytes = (double)memory.used;
     }
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetCudaComputeCapability");
     unsigned major = 0;
     unsigned minor = 0;
-    if (query.address && query.two_numbers(nvml->card, &major, &minor) == 0) {
+    if (WG_NVML_QUERY(nvml, "nvmlDeviceGetCudaComputeCapability", two_numbers, &major, &minor) ==
+        0) {
         identity->capability = (int)(10 * major + minor);
     }
 }
@@ -133,10 +126,12 @@ static void read_memory_health(const wg_nvml *nvml, wg_sensed *card) {
     card->corrected = count_errors(nvml, CORRECTED, SINCE_RESET);
     card->uncorrected = count_errors(nvml, UNCORRECTED, SINCE_RESET);
     card->uncorrected_ever = count_errors(nvml, UNCORRECTED, EVER);
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetRemappedRows");
+    card->retirement_pending = wg_nvml_number(nvml, "nvmlDeviceGetRetiredPagesPendingStatus");
     unsigned answer[4] = {0}; /* rows for corrected errors and for the others; pending; failed */
-    if (query.address &&
-        query.four_numbers(nvml->card, &answer[0], &answer[1], &answer[2], &answer[3]) == 0) {
+    const int error = WG_NVML_QUERY(nvml, "nvmlDeviceGetRemappedRows", four_numbers, &answer[0],
+                                    &answer[1], &answer[2], &answer[3]);
+    card->lacks_remapping = error == WG_NVML_NOT_SUPPORTED;
+    if (error == 0) {
         card->remapped_rows = (double)answer[0] + answer[1];
         card->remap_pending = answer[2] != 0;
         card->remap_failed = answer[3] != 0;
@@ -149,22 +144,22 @@ static void read_use(const wg_nvml *nvml, wg_sensed *card) {
     card->has_display = wg_nvml_number(nvml, "nvmlDeviceGetDisplayActive");
     card->compute_mode = wg_nvml_number(nvml, "nvmlDeviceGetComputeMode");
     /* With no room for a list, the answer is its length. */
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetComputeRunningProcesses_v3");
     unsigned count = 0;
-    const int error = query.address ? query.list(nvml->card, &count, NULL) : -1;
-    card->processes = error == 0 || error == INSUFFICIENT_SIZE ? count : (double)NAN;
+    const int error =
+        WG_NVML_QUERY(nvml, "nvmlDeviceGetComputeRunningProcesses_v3", list, &count, NULL);
+    card->processes = error == 0 || error == WG_NVML_INSUFFICIENT_SIZE ? count : (double)NAN;
 }
 
 static void read_nvlinks(const wg_nvml *nvml, wg_sensed *card) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetNvLinkState");
+    static const char name[] = "nvmlDeviceGetNvLinkState";
     unsigned is_up = 0;
-    const int error = query.address ? query.number_of(nvml->card, 0, &is_up) : -1;
-    if (error != 0 && error != NOT_SUPPORTED) {
+    const int error = WG_NVML_QUERY(nvml, name, number_of, 0, &is_up);
+    if (error != 0 && error != WG_NVML_NOT_SUPPORTED) {
         return;
     }
     card->nvlinks = card->nvlinks_up = 0;
     for (int link = 0; link < MOST_NVLINKS; link++) {
-        if (query.number_of(nvml->card, link, &is_up) == 0) {
+        if (WG_NVML_QUERY(nvml, name, number_of, link, &is_up) == 0) {
             card->nvlinks++;
             card->nvlinks_up += is_up != 0;
         }
@@ -172,11 +167,10 @@ static void read_nvlinks(const wg_nvml *nvml, wg_sensed *card) {
 }
 
 static void read_fabric(const wg_nvml *nvml, wg_sensed *card) {
-    const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetGpuFabricInfo");
     nvml_fabric fabric = {0};
-    const int error = query.address ? query.record(nvml->card, &fabric) : -1;
-    if (error == NOT_SUPPORTED ||
-        (error == 0 && fabric.state == WG_FABRIC_DONE && fabric.status == NOT_SUPPORTED)) {
+    const int error = WG_NVML_QUERY(nvml, "nvmlDeviceGetGpuFabricInfo", record, &fabric);
+    if (error == WG_NVML_NOT_SUPPORTED ||
+        (error == 0 && fabric.state == WG_FABRIC_DONE && fabric.status == WG_NVML_NOT_SUPPORTED)) {
         card->fabric = WG_NO_FABRIC;
     } else if (error == 0) {
         card->fabric = fabric.state;
@@ -186,10 +180,11 @@ static void read_fabric(const wg_nvml *nvml, wg_sensed *card) {
 
 static void sense(wg_nvml nvml, unsigned index, wg_sensed *card) {
     const wg_nvml_entry find = wg_nvml_function(&nvml, "nvmlDeviceGetHandleByIndex_v2");
-    card->error = find.address ? find.card_at(index, &nvml.card) : -1;
+    card->error = find.address ? find.card_at(index, &nvml.card) : WG_NVML_MISSING;
     if (card->error) {
         return;
     }
+    nvml.fatal_error = &card->error;
     identify(&nvml, card);
     card->vitals = wg_read_vitals(&nvml);
     read_limits(&nvml, card);
@@ -200,7 +195,7 @@ static void sense(wg_nvml nvml, unsigned index, wg_sensed *card) {
 }
 
 void wg_ask_nvml(wg_sensors *sensors) {
-    wg_nvml nvml = {.asking = wg_begin_step};
+    wg_nvml nvml = {.before_call = wg_begin_step};
     wg_begin_step("the loading of libnvidia-ml.so.1");
     if (!wg_nvml_start(&nvml)) {
         sensors->absent = nvml.absent;
@@ -213,7 +208,7 @@ void wg_ask_nvml(wg_sensors *sensors) {
     }
     const wg_nvml_entry counter = wg_nvml_function(&nvml, "nvmlDeviceGetCount_v2");
     unsigned count = 0;
-    sensors->error = counter.address ? counter.count(&count) : -1;
+    sensors->error = counter.address ? counter.count(&count) : WG_NVML_MISSING;
     if (sensors->error) {
         wg_refuse(&sensors->absent, "nvmlDeviceGetCount_v2 gave error %d", sensors->error);
         return;

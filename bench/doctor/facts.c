@@ -15,6 +15,7 @@ wg_sensed wg_blank_sensed(void) {
     card.limit_watts = card.default_watts = card.card_generation = UNKNOWN;
     card.has_ecc = card.corrected = card.uncorrected = card.uncorrected_ever = UNKNOWN;
     card.remapped_rows = card.remap_pending = card.remap_failed = UNKNOWN;
+    card.retirement_pending = card.slot_width = UNKNOWN;
     card.has_mig = card.is_persistent = card.has_display = card.compute_mode = UNKNOWN;
     card.numa_node = card.processes = card.used_bytes = UNKNOWN;
     card.nvlinks = card.nvlinks_up = card.fabric = card.fabric_error = UNKNOWN;

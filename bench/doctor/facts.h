@@ -25,6 +25,7 @@ typedef struct {
     int64_t bus_address; /* PCI domain, bus and device; -1 where unknown */
     int capability;      /* 90 for 9.0; 0 where unknown */
     double memory_bytes;
+    bool is_integrated; /* its memory is the host's */
 } wg_identity;
 
 typedef struct {
@@ -35,7 +36,6 @@ typedef struct {
     char error_text[WG_NAME_SIZE];
     int count; /* of cards, which may be more than are listed */
     wg_identity cards[WG_MAX_CARDS];
-    bool shares_host_memory[WG_MAX_CARDS];
 } wg_driver_facts;
 
 /* ---- From NVML ---- */
@@ -53,17 +53,21 @@ typedef enum { WG_NO_FABRIC, WG_FABRIC_WAITING, WG_FABRIC_JOINING, WG_FABRIC_DON
 
 /* A card at rest. Flags are 0, 1 or NaN. */
 typedef struct {
-    int error; /* NVML's, if it cannot reach the card */
+    int error; /* NVML's, if it cannot reach the card, or any query finds it lost or needing a reset
+                */
     wg_identity identity;
     wg_sensor_readings vitals;
     double most_sm_mhz, most_memory_mhz, slowdown_celsius, limit_watts, default_watts;
     double has_ecc, corrected, uncorrected, uncorrected_ever;
     double remapped_rows, remap_pending, remap_failed;
+    bool lacks_remapping;
+    double retirement_pending; /* of pages, which is what cards before Ampere do instead */
     double has_mig, is_persistent, has_display, compute_mode, numa_node;
     double processes, used_bytes;
     double nvlinks, nvlinks_up, fabric, fabric_error;
     wg_link best_link;      /* that card and slot allow */
     double card_generation; /* that the card alone allows */
+    double slot_width;
 } wg_sensed;
 
 typedef struct {
@@ -121,7 +125,8 @@ typedef struct {
         char key[WG_NAME_SIZE], value[WG_TEXT_SIZE];
     } record[WG_MAX_RECORD]; /* for environment.csv */
     size_t record_count;
-    wg_link link; /* while copying */
+    int nvml_error; /* a fatal one, from any query under load */
+    wg_link link;   /* while copying */
     double upload_gbps;
     wg_rate copy, gemm, product; /* `product` is the one that the CPU does too */
     wg_rate vendor_gemm;

@@ -108,14 +108,17 @@ static bool admit(const visit *occasion, int index, patient *card) {
         wg_refuse(&card->exam->why, "%s", symptoms.error_text ? symptoms.error_text : "");
         return false;
     }
-    card->nvml = wg_nvml_open(facts->driver.cards[index].uuid);
+    const wg_identity *identity = &facts->driver.cards[index];
+    card->nvml = wg_nvml_open(identity->uuid, identity->bus_address);
+    card->nvml.fatal_error = &card->exam->nvml_error;
+    wg_nvml_check(&card->nvml, card->nvml.error);
     return true;
 }
 
 static double testable_bytes(const patient *card, double most) {
     const wg_facts *facts = card->visit->facts;
     const wg_sensed *sensed = wg_sensed_for(facts, &facts->driver.cards[card->index]);
-    const bool is_shared = facts->driver.shares_host_memory[card->index] ||
+    const bool is_shared = facts->driver.cards[card->index].is_integrated ||
                            (sensed && (sensed->processes > 0 || sensed->has_display > 0));
     return fmin(most,
                 (is_shared ? GUEST_SHARE : OWN_SHARE) * (double)wg_arena_available(card->backend));

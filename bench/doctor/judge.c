@@ -43,6 +43,8 @@ bool wg_is_untold(const wg_subject *subject, wg_check *check, double figure) {
     }
     if (nvml->probe.fate != WG_DONE || nvml->absent.text[0]) {
         wg_conclude(check, WG_UNKNOWN, "see the check nvml", "needs NVML");
+    } else if (wg_nvml_is_fatal(subject->sensed->error)) {
+        wg_conclude(check, WG_UNKNOWN, "see the check state", "the card does not answer");
     } else {
         wg_conclude(check, WG_UNKNOWN, "see whether nvidia-smi -q says more as root",
                     "NVML will not say%s",
@@ -86,8 +88,7 @@ static void judge_cards(const wg_facts *facts, const wg_consultation *request, w
         const wg_sensed *sensed =
             by_cuda ? wg_sensed_for(facts, &facts->driver.cards[i]) : &facts->nvml.cards[i];
         const wg_identity *identity = by_cuda ? &facts->driver.cards[i] : &sensed->identity;
-        const bool is_wanted = request->device == WG_EVERY_CARD || request->device == i;
-        if (by_cuda ? is_wanted : !sensed->error) {
+        if (by_cuda ? wg_is_selected(request, i) : !sensed->error || identity->uuid[0]) {
             judge_card((wg_subject){facts, request, identity, sensed, &facts->exams[i]}, i, checks);
         }
     }

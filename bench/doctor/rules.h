@@ -3,6 +3,7 @@
 #define WG_DOCTOR_RULES_H
 
 #include "bench/doctor/judge.h"
+#include "harness/device/telemetry.h"
 
 #define WG_GIB (1024.0 * 1024 * 1024)
 
@@ -24,6 +25,10 @@ typedef struct {
 /* Each list ends with a rule that has no name. */
 extern const wg_rule wg_machine_rules[], wg_opening_rules[], wg_sensor_rules[], wg_work_rules[];
 extern const wg_rule wg_machine_order_rules[], wg_card_order_rules[];
+
+static inline bool wg_is_selected(const wg_consultation *request, int card) {
+    return request->device == WG_EVERY_CARD || request->device == card;
+}
 
 /* Adds to the finding, which begins empty. */
 void wg_find(wg_check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));

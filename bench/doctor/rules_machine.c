@@ -8,8 +8,9 @@
 #define CUDA_VERSION_OF(version) (version) / 1000, (version) % 1000 / 10
 #define LIBRARY_VERSION_OF(version) (version) / 10000, (version) % 10000 / 100, (version) % 100
 
-enum { NVML_NO_PERMISSION = 4, NVML_NO_POWER = 8, NVML_NO_MODULE = 9, NVML_CARD_LOST = 15 };
-enum { NVML_NEEDS_RESET = 16, NVML_MISMATCH = 18, OLDEST_CUDNN = 91400, PROHIBITED = 2 };
+/* cuDNN 9.11 dropped the cards before Turing. */
+enum { OLDEST_CUDNN = 91400, FIRST_CUDNN_WITHOUT_VOLTA = 91100, TURING = 75 };
+enum { PROHIBITED = 2 }; /* a compute mode */
 
 static const char LOST_ADVICE[] =
     "look for Xid errors in dmesg, and reboot; on a machine that is only slow, raise --timeout";
@@ -55,7 +56,7 @@ static void judge_driver(const wg_subject *subject, wg_check *check) {
     } else if (driver->error == WG_CUDA_STUB_LIBRARY) {
         wg_conclude(check, WG_FAIL, "take the toolkit's stubs folder off LD_LIBRARY_PATH",
                     "libcuda.so.1 is the toolkit's stub, not a driver");
-    } else if (driver->error && facts->nvml.error == NVML_NO_MODULE) {
+    } else if (driver->error && facts->nvml.error == WG_NVML_DRIVER_NOT_LOADED) {
         wg_conclude(check, WG_FAIL,
                     "modprobe nvidia; after a kernel update, rebuild the module; under Secure "
                     "Boot, sign it",
@@ -74,8 +75,8 @@ static void judge_runtime(const wg_subject *subject, wg_check *check) {
     const int runtime = subject->facts->runtime_version;
     const int driver = subject->facts->driver.version;
     if (runtime == 0) {
-        wg_conclude(check, WG_FAIL, "install CUDA 12.4 or later, and build again",
-                    "this build was made without a CUDA toolkit");
+        wg_conclude(check, WG_FAIL, "build again with CUDA 12.4 or later",
+                    "this is a host-only build");
         return;
     }
     wg_find(check, "this build uses CUDA %d.%d", CUDA_VERSION_OF(runtime));
@@ -97,24 +98,43 @@ static void judge_runtime(const wg_subject *subject, wg_check *check) {
 
 static const char *unreachable(int nvml_error) {
     switch (nvml_error) {
-    case NVML_NO_POWER:
+    case WG_NVML_INSUFFICIENT_POWER:
         return "lacks its power cables";
-    case NVML_CARD_LOST:
+    case WG_NVML_GPU_IS_LOST:
         return "has fallen off the bus";
-    case NVML_NEEDS_RESET:
+    case WG_NVML_RESET_REQUIRED:
         return "needs a reset";
     default:
         return "does not answer";
     }
 }
 
+static const char *recovery(int nvml_error) {
+    return nvml_error == WG_NVML_RESET_REQUIRED
+               ? "stop its jobs and reset it with nvidia-smi -r, or reboot"
+               : "look for Xid errors in dmesg, and power the machine off and on";
+}
+
+/* Whether only some cards are asked about, and NVML reaches each of those. */
+static bool only_others_are_lost(const wg_subject *subject) {
+    const wg_facts *facts = subject->facts;
+    for (int i = 0; i < wg_listed(facts->driver.count); i++) {
+        const wg_sensed *card = wg_sensed_for(facts, &facts->driver.cards[i]);
+        if (wg_is_selected(subject->request, i) && (!card || card->error)) {
+            return false;
+        }
+    }
+    return facts->driver.count > 0 &&
+           (facts->limits_devices || subject->request->device != WG_EVERY_CARD);
+}
+
 /* A card that is kept from this process, as a job scheduler does, is no fault. */
-static void note_lost_cards(const wg_facts *facts, wg_check *check) {
-    for (int i = 0; i < wg_listed(facts->nvml.count); i++) {
-        const int error = facts->nvml.cards[i].error;
-        if (error && error != NVML_NO_PERMISSION) {
-            wg_conclude(check, facts->limits_devices ? WG_WARN : WG_FAIL,
-                        "look for Xid errors in dmesg, and power the machine off and on",
+static void report_lost_cards(const wg_subject *subject, wg_check *check) {
+    const wg_sensors *nvml = &subject->facts->nvml;
+    for (int i = 0; i < wg_listed(nvml->count); i++) {
+        const int error = nvml->cards[i].error;
+        if (error && error != WG_NVML_NO_PERMISSION) {
+            wg_conclude(check, only_others_are_lost(subject) ? WG_WARN : WG_FAIL, recovery(error),
                         "; NVML's card %d %s (error %d)", i, unreachable(error), error);
         }
     }
@@ -179,7 +199,7 @@ static void judge_devices(const wg_subject *subject, wg_check *check) {
     if (facts->nvml.count > driver->count) {
         wg_find(check, "; NVML lists %d", facts->nvml.count);
     }
-    note_lost_cards(facts, check);
+    report_lost_cards(subject, check);
 }
 
 static void judge_nvml(const wg_subject *subject, wg_check *check) {
@@ -187,11 +207,14 @@ static void judge_nvml(const wg_subject *subject, wg_check *check) {
     if (went_missing(&nvml->probe, "NVML", check)) {
         return;
     }
-    if (nvml->error == NVML_MISMATCH) {
+    if (nvml->error == WG_NVML_VERSION_MISMATCH) {
         wg_conclude(check, WG_FAIL, "reboot, to finish the driver's update",
                     "NVML and the kernel module are of different versions");
-    } else if (nvml->error == NVML_NO_MODULE) {
+    } else if (nvml->error == WG_NVML_DRIVER_NOT_LOADED) {
         wg_conclude(check, WG_FAIL, "modprobe nvidia", "NVML finds no kernel module");
+    } else if (wg_nvml_is_fatal(nvml->error)) {
+        wg_conclude(check, WG_FAIL, recovery(nvml->error), "a card %s: %s",
+                    unreachable(nvml->error), nvml->absent.text);
     } else if (nvml->absent.text[0]) {
         wg_conclude(check, WG_WARN,
                     "it comes with the driver; a container needs the capability utility",
@@ -243,23 +266,38 @@ static void judge_cublaslt(const wg_subject *subject, wg_check *check) {
     }
 }
 
+static bool has_card_before_turing(const wg_subject *subject) {
+    const wg_driver_facts *driver = &subject->facts->driver;
+    bool found = false;
+    for (int i = 0; i < wg_listed(driver->count); i++) {
+        const int capability = driver->cards[i].capability;
+        found |= wg_is_selected(subject->request, i) && capability > 0 && capability < TURING;
+    }
+    return found;
+}
+
 static void judge_cudnn(const wg_subject *subject, wg_check *check) {
-    static const char advice[] =
-        "install all of cuDNN 9.14 or later; convolution and attention have no baseline without it";
+    const bool is_old_card = has_card_before_turing(subject);
+    const char *advice = is_old_card ? "install all of cuDNN 9.10, the last for Pascal and Volta, "
+                                       "and build with it; convolution has no baseline without it"
+                                     : "install all of cuDNN 9.14 or later; convolution and "
+                                       "attention have no baseline without it";
     const wg_facts *facts = subject->facts;
     const wg_library_facts *cudnn = &facts->cudnn;
     if (!describe_library(cudnn, advice, check)) {
         return;
     }
     wg_find(check, ", for CUDA %d.%d", CUDA_VERSION_OF(cudnn->cuda_version));
-    if (facts->driver.version > 0 &&
-        major_of(cudnn->cuda_version) > major_of(facts->driver.version)) {
+    if (is_old_card && cudnn->version >= FIRST_CUDNN_WITHOUT_VOLTA) {
+        wg_conclude(check, WG_WARN, advice, ", which no longer supports cards before sm_75");
+    } else if (facts->driver.version > 0 &&
+               major_of(cudnn->cuda_version) > major_of(facts->driver.version)) {
         wg_conclude(check, WG_WARN, "install the cuDNN for the driver's CUDA, or update the driver",
                     ", which the driver is too old for");
     } else if (major_of(cudnn->cuda_version) != major_of(facts->runtime_version)) {
         wg_conclude(check, WG_WARN, "install the cuDNN for this build's CUDA",
                     ", not this build's");
-    } else if (cudnn->version < OLDEST_CUDNN) {
+    } else if (!is_old_card && cudnn->version < OLDEST_CUDNN) {
         wg_conclude(check, WG_WARN, advice, ", and too old for the baselines");
     }
 }
@@ -277,7 +315,7 @@ const wg_rule wg_machine_rules[] = {{"driver", judge_driver},
 static void judge_card(const wg_subject *subject, wg_check *check) {
     const wg_identity *card = subject->identity;
     const int runtime = subject->facts->runtime_version;
-    const int oldest = major_of(runtime) >= 13 ? 75 : 50;
+    const int oldest = major_of(runtime) >= 13 ? TURING : 50;
     wg_find(check, "%s", card->name[0] ? card->name : "a card that gives no name");
     if (!isnan(card->memory_bytes)) {
         wg_set_value(check, card->memory_bytes / WG_GIB, (double)NAN, "GiB");
@@ -295,6 +333,16 @@ static void judge_card(const wg_subject *subject, wg_check *check) {
                     "CUDA_VISIBLE_DEVICES",
                     ": unsupported, since CUDA %d starts at %d.%d", major_of(runtime), oldest / 10,
                     oldest % 10);
+    }
+}
+
+/* Only a card in trouble has this check. */
+static void judge_state(const wg_subject *subject, wg_check *check) {
+    const int at_rest = subject->sensed->error;
+    const int error = wg_nvml_is_fatal(at_rest) ? at_rest : subject->exam->nvml_error;
+    if (error) {
+        wg_conclude(check, WG_FAIL, recovery(error), "the card %s (NVML error %d%s)",
+                    unreachable(error), error, error == at_rest ? "" : ", under load");
     }
 }
 
@@ -324,4 +372,5 @@ static void judge_kernels(const wg_subject *subject, wg_check *check) {
     }
 }
 
-const wg_rule wg_opening_rules[] = {{"card", judge_card}, {"kernels", judge_kernels}, {NULL, NULL}};
+const wg_rule wg_opening_rules[] = {
+    {"card", judge_card}, {"state", judge_state}, {"kernels", judge_kernels}, {NULL, NULL}};

@@ -1,9 +1,9 @@
 /* The machine against what was paid for. What cannot be confirmed is a warning. */
 #include "bench/doctor/rules.h"
+#include "harness/device/peaks.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 /* A card of "16 GB" shows as little as 14.6 GiB, once ECC and the driver have had their share. */
 static const double LEAST_MEMORY_SHARE = 0.9;
@@ -28,24 +28,12 @@ static void judge_count(const wg_subject *subject, wg_check *check) {
     }
 }
 
-static bool has_word(const char *name, wg_span wanted) {
-    char folded[WG_NAME_SIZE];
-    wg_span rest = wg_fold(wg_span_of(name), folded);
-    for (wg_span word; wg_next_word(&rest, "_", &word);) {
-        if (word.length == wanted.length && memcmp(word.start, wanted.start, word.length) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* By whole words, or an A100 would pass for an A10. */
 static bool is_model(const char *name, const char *model) {
     char folded[WG_NAME_SIZE];
     wg_span rest = wg_fold(wg_span_of(model), folded);
     bool matches = false;
     for (wg_span word; wg_next_word(&rest, "_", &word);) {
-        if (!has_word(name, word)) {
+        if (!wg_name_has_word(name, word)) {
             return false;
         }
         matches = true;

@@ -1,14 +1,20 @@
 /* What NVML says of a card, at rest and under load. */
 #include "bench/doctor/rules.h"
-#include "harness/device/telemetry.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { SLOWDOWN = 0x8, THERMAL = 0x20, HARDWARE_THERMAL = 0x40, POWER_BRAKE = 0x80 };
-enum { EXCLUSIVE = 3, HOT_CELSIUS = 85, SLOWDOWN_MARGIN = 5, MANY_CORRECTED = 1000 };
+enum {
+    POWER_CAP = 0x4,
+    SLOWDOWN = 0x8,
+    THERMAL = 0x20,
+    HARDWARE_THERMAL = 0x40,
+    POWER_BRAKE = 0x80
+};
+enum { EXCLUSIVE = 3, HOT_CELSIUS = 85, SLOWDOWN_MARGIN = 5, MANY_CORRECTED = 1000, WIDE_SLOT = 8 };
 
-/* Of the highest clocks. Tensor cores at a small card's power limit halve the first. */
-static const double LOW_SM_CLOCK = 0.45;
+/* Of the highest clocks. At its power limit, a 70 W card such as the T4 runs at about a third. */
+static const double LOW_SM_CLOCK = 0.45, LOW_CAPPED_SM_CLOCK = 0.25;
 static const double LOW_MEMORY_CLOCK = 0.9;
 static const double LOW_POWER_LIMIT = 0.98; /* of the default */
 
@@ -35,9 +41,11 @@ static void judge_clocks(const wg_subject *subject, wg_check *check) {
     if (!isnan(seen->memory_mhz + card->most_memory_mhz)) {
         wg_find(check, ", memory %.0f of %.0f MHz", seen->memory_mhz, card->most_memory_mhz);
     }
+    const bool is_capped = seen->throttle > 0 && seen->throttle & POWER_CAP;
     if (!was_loaded) {
         wg_conclude(check, WG_UNKNOWN, "see the check kernels", "; not seen under load");
-    } else if (seen->sm_mhz < LOW_SM_CLOCK * card->most_sm_mhz ||
+    } else if (seen->sm_mhz <
+                   (is_capped ? LOW_CAPPED_SM_CLOCK : LOW_SM_CLOCK) * card->most_sm_mhz ||
                seen->memory_mhz < LOW_MEMORY_CLOCK * card->most_memory_mhz) {
         wg_conclude(
             check, WG_WARN,
@@ -131,6 +139,10 @@ static void judge_ecc(const wg_subject *subject, wg_check *check) {
 
 static void judge_remapped_rows(const wg_subject *subject, wg_check *check) {
     const wg_sensed *card = subject->sensed;
+    if (card->lacks_remapping && !(card->has_mig > 0)) {
+        wg_find(check, "this card does not remap rows");
+        return;
+    }
     if (wg_is_untold(subject, check, card->remapped_rows)) {
         return;
     }
@@ -140,6 +152,16 @@ static void judge_remapped_rows(const wg_subject *subject, wg_check *check) {
         wg_conclude(check, WG_FAIL, "replace the card", ", and a remapping has failed");
     } else if (card->remap_pending > 0) {
         wg_conclude(check, WG_WARN, "reset the card, or reboot", ", and one waits for a reset");
+    }
+}
+
+/* Only a card that retires pages has this check. */
+static void judge_retired_pages(const wg_subject *subject, wg_check *check) {
+    if (subject->sensed->retirement_pending > 0) {
+        wg_conclude(check, WG_WARN, "reset the card, or reboot",
+                    "a faulty page is still in use: its retirement is pending");
+    } else if (subject->sensed->retirement_pending == 0) {
+        wg_find(check, "no retirement is pending");
     }
 }
 
@@ -173,6 +195,19 @@ static void judge_display(const wg_subject *subject, wg_check *check) {
     }
 }
 
+/* Whether --expect asks for a figure, and gets it. */
+static bool meets(double found, int64_t expected) {
+    return expected > 0 && found >= (double)expected;
+}
+
+/* An SXM module's links are wired on its board, whereas a PCIe card's need an optional bridge. From
+ * Hopper on, it is the PCIe cards whose names say so. */
+static bool is_sxm(const wg_identity *card) {
+    const bool is_hgx_generation = card->capability >= 90 && card->capability < 110;
+    return strstr(card->name, "SXM") ||
+           (is_hgx_generation && !strstr(card->name, "PCIe") && !strstr(card->name, "NVL"));
+}
+
 static void judge_nvlink(const wg_subject *subject, wg_check *check) {
     const wg_sensed *card = subject->sensed;
     if (wg_is_untold(subject, check, card->nvlinks)) {
@@ -184,9 +219,14 @@ static void judge_nvlink(const wg_subject *subject, wg_check *check) {
     }
     wg_set_value(check, card->nvlinks_up, card->nvlinks, "links");
     wg_find(check, "%.0f of %.0f links are up", card->nvlinks_up, card->nvlinks);
-    if (card->nvlinks_up < card->nvlinks && subject->facts->nvml.count > 1) {
+    const int64_t expected = subject->request->order.nvlinks;
+    if (card->nvlinks_up == 0 && expected == 0 && !is_sxm(subject->identity)) {
+        wg_find(check, ": no bridge is fitted");
+    } else if (card->nvlinks_up < card->nvlinks && !meets(card->nvlinks_up, expected) &&
+               subject->facts->nvml.count > 1) {
         wg_conclude(check, WG_WARN,
-                    "see nvidia-smi nvlink -s, and check the bridges or Fabric Manager",
+                    "see nvidia-smi nvlink -s, and check the bridges or Fabric Manager; if the "
+                    "others are unused by design, give --expect nvlink=N",
                     ", so copies between cards are slower");
     }
 }
@@ -226,6 +266,11 @@ static void judge_numa(const wg_subject *subject, wg_check *check) {
 
 static void judge_processes(const wg_subject *subject, wg_check *check) {
     const wg_sensed *card = subject->sensed;
+    if (card->has_mig > 0) {
+        wg_conclude(check, WG_UNKNOWN, "see nvidia-smi",
+                    "under MIG, NVML counts the other slices' too");
+        return;
+    }
     const double hidden_share = 0.1; /* of the memory: more than the driver keeps for itself */
     const bool is_filled = card->used_bytes > hidden_share * card->identity.memory_bytes + WG_GIB;
     if (!is_filled && wg_is_untold(subject, check, card->processes)) {
@@ -258,21 +303,28 @@ static void judge_pcie(const wg_subject *subject, wg_check *check) {
         wg_set_value(check, gbps, (double)NAN, "GB/s");
         wg_find(check, "%.1f GB/s to the card; ", gbps);
     }
+    if (subject->identity->is_integrated) { /* NVML makes up a link of generation 1 x1 */
+        wg_find(check, "no link: the GPU is integrated");
+        return;
+    }
     if (wg_is_untold(subject, check, link.generation + link.width + best.generation + best.width)) {
         return;
     }
     const double generation = fmax(best.generation, subject->sensed->card_generation);
     wg_find(check, "generation %.0f x%.0f under load, of %.0f x%.0f", link.generation, link.width,
             generation, best.width);
-    if (link.width < best.width) {
+    /* What --expect asks for is enough, and so is all that an older or an x8 slot can give. */
+    const wg_order *expected = &subject->request->order;
+    const double slot_width = subject->sensed->slot_width;
+    const double width = slot_width >= WIDE_SLOT ? fmin(slot_width, best.width) : best.width;
+    if (link.width < width && !meets(link.width, expected->width)) {
         wg_conclude(check, WG_WARN, "reseat the card and its riser, or move it to a wider slot",
                     ": the link is narrow");
-    } else if (link.generation < best.generation) {
+    } else if (link.generation < best.generation && !meets(link.generation, expected->generation)) {
         wg_conclude(check, WG_WARN, "check the riser, and the slot's speed in the firmware",
                     ": the link is slow");
-    } else if (link.generation < generation) {
-        wg_conclude(check, WG_WARN, "only copies to and from the host are slower for it",
-                    ": the slot is older than the card");
+    } else if (best.generation < generation || width < best.width) {
+        wg_find(check, ": the slot is %s than the card", width < best.width ? "narrower" : "older");
     }
 }
 
@@ -283,6 +335,7 @@ const wg_rule wg_sensor_rules[] = {
     {"throttle", judge_throttle},
     {"ecc", judge_ecc},
     {"remapped-rows", judge_remapped_rows},
+    {"retired-pages", judge_retired_pages},
     {"mig", judge_mig},
     {"persistence", judge_persistence},
     {"display", judge_display},

@@ -133,7 +133,13 @@ static void judge_cpu_gpu(const wg_subject *subject, wg_check *check) {
         wg_find(check, ", scaled up from a slice of %" PRId64 " x %" PRId64, cpu->slice_side,
                 cpu->slice_side);
     }
-    if (check->value.median < SUSPECT_SPEEDUP) {
+    if (check->value.median >= SUSPECT_SPEEDUP) {
+        return;
+    }
+    if (gpu->ceiling > 0 && gpu->rate >= OF_PEAK.warn * gpu->ceiling) {
+        wg_find(check, "; the card is small, and runs at %.0f%% of its peak",
+                100 * gpu->rate / gpu->ceiling);
+    } else {
         wg_conclude(check, WG_WARN,
                     "see the checks gemm and clocks; a small card can lose to a large CPU",
                     "; under %.0f is suspect", SUSPECT_SPEEDUP);

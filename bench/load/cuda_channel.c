@@ -73,14 +73,11 @@ static void sense(wg_channel *channel, wg_resource_usage *vitals) {
     vitals->celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperature", CORE_SENSOR);
     vitals->watts = wg_nvml_number(nvml, "nvmlDeviceGetPowerUsage") / 1e3;
     vitals->throttle = wg_nvml_throttle(nvml);
-    if (nvml->card) {
-        const wg_nvml_entry query = wg_nvml_function(nvml, "nvmlDeviceGetUtilizationRates");
-        struct {
-            unsigned gpu, memory;
-        } percent = {0, 0};
-        if (query.address && query.record(nvml->card, &percent) == 0) {
-            vitals->util_pct = percent.gpu;
-        }
+    struct {
+        unsigned gpu, memory;
+    } percent = {0, 0};
+    if (WG_NVML_QUERY(nvml, "nvmlDeviceGetUtilizationRates", record, &percent) == 0) {
+        vitals->util_pct = percent.gpu;
     }
 }
 

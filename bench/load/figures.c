@@ -46,12 +46,16 @@ void wg_report_ledger(const wg_ledger *ledger, wg_result *result) {
     figures[WG_WARM_UP_US] = wg_percentile_us(&ledger->warm_up, 50);
     figures[WG_OFFERED_PER_S] = ledger->offered_per_s;
     figures[WG_SERVED_PER_S] = ledger->served_per_s;
+    /* The capacity was measured on one short sample of requests, and a better run refutes it. */
+    if (ledger->served_per_s > figures[WG_CAPACITY_PER_S]) {
+        figures[WG_CAPACITY_PER_S] = ledger->served_per_s;
+    }
     figures[WG_DROPPED] = (double)ledger->dropped;
     figures[WG_MEAN_DEPTH] = wg_count_ratio(ledger->depth_sum, ledger->offered);
     figures[WG_MOST_DEPTH] = (double)ledger->most_depth;
     figures[WG_MEAN_BATCH] = wg_count_ratio(ledger->items, ledger->batches);
     figures[WG_MOST_BATCH] = (double)ledger->most_batch;
-    figures[WG_LATE_US] = wg_tail_us(&ledger->lateness);
+    figures[WG_LATE_US] = wg_percentile_us(&ledger->lateness, 99);
     figures[WG_FALLBACK_PCT] = 100 * wg_count_ratio(ledger->fallback.count, ledger->latency.count);
     figures[WG_FALLBACK_US] = wg_percentile_us(&ledger->fallback, 50);
 }

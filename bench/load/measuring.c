@@ -176,7 +176,7 @@ static bool serve(trial *self) {
     wg_report_watch(&self->watch, self->spec.test == WG_SOAK, result);
     report_useful_work(self);
     if (slo_us > 0 && wg_is_served_well(&self->ledger, slo_us)) {
-        result->figures[WG_SLO_PER_S] = self->ledger.offered_per_s;
+        result->figures[WG_SLO_PER_S] = self->ledger.served_per_s;
     } else if (slo_us > 0) {
         wg_annotate(result, "the objective is missed");
     }
@@ -202,6 +202,7 @@ static bool climb(trial *self) {
     }
     wg_report_ledger(&self->climb.best, result);
     wg_report_estimate(self->climb.knee_per_s, WG_KNEE_PER_S, WG_KNEE_PER_S_LO, result);
+    result->figures[WG_CAPACITY_PER_S] = self->climb.capacity_per_s;
     result->figures[WG_SLO_PER_S] = self->climb.best_per_s;
     if (isnan(self->climb.best_per_s)) {
         wg_annotate(result, "no rate met the objective, and these figures are the last step's");

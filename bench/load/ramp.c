@@ -35,11 +35,13 @@ static bool try_share(climber *self, double share) {
         return false;
     }
     const double power = ledger->served_per_s / wg_mean_us(&ledger->latency);
-    self->steps[self->step_count++] =
-        (step){ledger->offered_per_s, wg_is_served_well(ledger, 0) ? power : 0};
+    self->steps[self->step_count++] = wg_is_served_well(ledger, 0)
+                                          ? (step){ledger->served_per_s, power}
+                                          : (step){ledger->offered_per_s, 0};
+    climb->capacity_per_s = fmax(climb->capacity_per_s, ledger->served_per_s);
     if (wg_is_served_well(ledger, ramp->slo_us)) {
         self->best_share = share;
-        climb->best_per_s = ledger->offered_per_s;
+        climb->best_per_s = ledger->served_per_s;
         climb->best = *ledger;
     } else if (self->best_share == 0 && ledger->latency.count > 0) {
         climb->best = *ledger;
@@ -75,6 +77,7 @@ bool wg_climb_ramp(const wg_ramp *ramp, wg_climb *climb) {
     climber self = {.ramp = ramp, .climb = climb};
     double above = SHARES[0]; /* the lowest share over the best that failed; 0 for none */
     climb->best_per_s = (double)NAN;
+    climb->capacity_per_s = ramp->capacity_per_s;
     for (size_t i = 0; i < WG_COUNT(SHARES); i++) {
         if (!try_share(&self, SHARES[i])) {
             return false;

@@ -17,13 +17,14 @@ typedef struct {
     void *context;
 } wg_ramp;
 
-/* Rates are those that were offered, and NaN if no step was served well. */
+/* Rates are those that were served, and NaN if no step was served well. */
 typedef struct {
     /* Where throughput over mean latency is highest, between the steps on either side that fall
      * clearly short of that. An end is NaN without such a step. */
     wg_estimate knee_per_s;
     double best_per_s;
-    wg_ledger best; /* or else the last step that served anything */
+    double capacity_per_s; /* the ramp's, or the most that a step served */
+    wg_ledger best;        /* or else the last step that served anything */
     wg_ledger latest;
 } wg_climb;
 

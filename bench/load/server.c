@@ -23,6 +23,10 @@ typedef struct {
     int lane_count, busy_count;
     double now_us, steady_us, cutoff_us, last_end_us;
 
+    /* In a run that saturates: what was served by the end of the warm-up, and when. */
+    int64_t cold_served;
+    double cold_end_us;
+
     int window;
     wg_traffic traffic;
     wg_histogram window_latency;
@@ -109,6 +113,10 @@ static void record(server *self, int index, double ended_us) {
         ledger->batches++;
         ledger->items += bundle->items;
         ledger->most_batch = larger(ledger->most_batch, bundle->items);
+    }
+    if (self->service->saturates && ended_us <= self->service->duration_us / WG_WARM_UP_PARTS) {
+        self->cold_served += bundle->count;
+        self->cold_end_us = fmax(self->cold_end_us, ended_us);
     }
     self->traffic.served += bundle->count;
     self->traffic.items += bundle->items;
@@ -242,8 +250,9 @@ bool wg_serve(const wg_service *service, const wg_machinery *machinery, wg_ledge
         until_us = take_turn(self);
     }
     ledger->offered_per_s = 1e6 * (double)ledger->offered / (duration_us - self->steady_us);
-    ledger->served_per_s = 1e6 * (double)ledger->latency.count /
-                           (fmax(self->last_end_us, duration_us) - self->steady_us);
+    ledger->served_per_s =
+        1e6 * (double)(ledger->latency.count - self->cold_served) /
+        (fmax(self->last_end_us, duration_us) - fmax(self->steady_us, self->cold_end_us));
     wg_backlog_close(&self->backlog);
     free(self);
     return true;

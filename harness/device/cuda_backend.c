@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { HEADROOM = 512 << 20, CHUNKS_IN_MEMORY = 16 };
+enum { HEADROOM = 512 << 20, HOST_SHARE = 4, CHUNKS_IN_MEMORY = 16 };
 
 bool wg_cuda_check(wg_cuda *cuda, cudaError_t error, const char *call) {
     if (error != cudaSuccess && !cuda->base.broken) {
@@ -102,7 +102,8 @@ static bool describe(wg_cuda *cuda, int index) {
         return false;
     }
     wg_spell_uuid(card.uuid.bytes, cuda->uuid);
-    cuda->nvml = wg_nvml_open(cuda->uuid);
+    cuda->nvml =
+        wg_nvml_open(cuda->uuid, wg_bus_address(card.pciDomainID, card.pciBusID, card.pciDeviceID));
     wg_device *device = &cuda->base.device;
     *device = (wg_device){
         .capability = 10 * card.major + card.minor,
@@ -111,7 +112,8 @@ static bool describe(wg_cuda *cuda, int index) {
         .shared_bytes = (int64_t)card.sharedMemPerBlockOptin,
         .l2_bytes = card.l2CacheSize,
         .memory_bytes = (int64_t)card.totalGlobalMem,
-        .pin_gbps = wg_peak_dram_gbps(card.name, attribute(cudaDevAttrMemoryClockRate, index),
+        .pin_gbps = wg_peak_dram_gbps(card.name, card.integrated,
+                                      attribute(cudaDevAttrMemoryClockRate, index),
                                       attribute(cudaDevAttrGlobalMemoryBusWidth, index)),
         /* Consumer cards boost past the clock that CUDA reports. */
         .sm_mhz =
@@ -122,6 +124,7 @@ static bool describe(wg_cuda *cuda, int index) {
     cuda->evictor_bytes = 2 * (size_t)device->l2_bytes;
     cuda->base.arena.growth = wg_arena_round(card.totalGlobalMem / CHUNKS_IN_MEMORY);
     cuda->base.arena.headroom = HEADROOM;
+    cuda->host_reserve = card.integrated ? card.totalGlobalMem / HOST_SHARE : 0;
     return true;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     void *scratch;   /* WG_SCRATCH_BYTES on the device */
     void *evictor;
     size_t evictor_bytes;
+    size_t host_reserve; /* of an integrated GPU's memory, which is never counted as free */
     char uuid[WG_NAME_SIZE];
     wg_nvml nvml;
     cudaError_t error; /* the first */

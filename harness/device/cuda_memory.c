@@ -10,7 +10,8 @@ size_t wg_cuda_free_bytes(wg_backend *backend) {
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     WG_CUDA_CALL(wg_cuda_of(backend), cudaMemGetInfo, &free_bytes, &total_bytes);
-    return free_bytes;
+    const size_t reserve = wg_cuda_of(backend)->host_reserve;
+    return free_bytes > reserve ? free_bytes - reserve : 0;
 }
 
 void *wg_cuda_allocate(wg_backend *backend, size_t bytes) {

@@ -40,7 +40,7 @@ const char *wg_cuda_advice(int error) {
 
 static wg_opening without_software(const wg_symptoms *symptoms, wg_reason *why) {
     const char *lack = symptoms->runtime_version == 0
-                           ? "this build was made without a CUDA toolkit"
+                           ? "this is a host-only build"
                            : "no NVIDIA driver library (libcuda.so.1) was found";
     if (symptoms->has_device_node) {
         wg_refuse(why, "a card is present, but %s", lack);

@@ -6,55 +6,83 @@
 /* Below this, the gap between two kernels of a graph outweighs the work. */
 static const double LAUNCH_US = 1.0;
 
-/* Dense operations for each SM and clock, a multiply-add being two; 0 where the type has no unit.
- * Floating-point sums are in fp32 or wider, which GeForce cards do at half the rate of their
- * professional twins. */
+/* Parts of one compute capability differ by up to four times, so each is known by its name. */
 typedef struct {
     int capability;
-    bool geforce_only;
+    const char *names; /* any one of these words */
+    /* Dense operations for each SM and clock, an FMA being two; 0 where the type has no unit.
+     * Tensor cores accumulate in fp32, which GeForce cards do at half rate. */
     int rate[WG_INT32 + 1]; /* fp64, fp32, tf32, fp16, bf16, fp8, int8 */
-} architecture;
+} part;
 
 /* The first match counts. */
-static const architecture ARCHITECTURES[] = {
-    {70, false, {64, 128, 0, 1024, 0, 0, 512}},
-    {75, true, {4, 128, 0, 512, 0, 0, 2048}},
-    {75, false, {4, 128, 0, 1024, 0, 0, 2048}},
-    {80, false, {128, 128, 1024, 2048, 2048, 0, 4096}},
-    {86, true, {4, 256, 256, 512, 512, 0, 2048}},
-    {86, false, {4, 256, 512, 1024, 1024, 0, 2048}},
-    {89, true, {4, 256, 256, 512, 512, 1024, 2048}},
-    {89, false, {4, 256, 512, 1024, 1024, 2048, 2048}},
-    {90, false, {256, 256, 2048, 4096, 4096, 8192, 8192}},
-    {100, false, {128, 256, 4096, 8192, 8192, 16384, 16384}},
-    {120, true, {4, 256, 256, 512, 512, 2048, 2048}},
-    {120, false, {4, 256, 512, 1024, 1024, 2048, 2048}},
+static const part PARTS[] = {
+    {60, "p100 gp100", {64, 128, 0, 256, 0, 0, 0}},
+    /* fp16 is converted, and runs at the fp32 rate. */
+    {61, "geforce titan quadro p4 p40", {8, 256, 0, 256, 0, 0, 1024}},
+    {70, "v100 v100s gv100 titan", {64, 128, 0, 1024, 0, 0, 512}},
+    /* These have no tensor cores. */
+    {75, "gtx mx450 mx550 t400 t600 t1000 t1200 t2000", {4, 128, 0, 256, 0, 0, 512}},
+    {75, "geforce", {4, 128, 0, 512, 0, 0, 2048}},
+    {75, "rtx t4 t4g", {4, 128, 0, 1024, 0, 0, 2048}},
+    {80, "a100 a800 a30", {128, 128, 1024, 2048, 2048, 0, 4096}},
+    {86, "geforce a10g", {4, 256, 256, 512, 512, 0, 2048}},
+    {86, "rtx a2 a10 a16 a40", {4, 256, 512, 1024, 1024, 0, 2048}},
+    {89, "geforce", {4, 256, 256, 512, 512, 1024, 2048}},
+    {89, "l20 l40", {4, 256, 256, 512, 512, 1024, 1024}},
+    {89, "rtx l4 l40s", {4, 256, 512, 1024, 1024, 2048, 2048}},
+    {90, "h20", {8, 256, 512, 1024, 1024, 2048, 2048}},
+    {90, "h800", {4, 256, 2048, 4096, 4096, 8192, 8192}},
+    {90, "h100 h200 gh200", {256, 256, 2048, 4096, 4096, 8192, 8192}},
+    {100, "b200 gb200", {128, 256, 4096, 8192, 8192, 16384, 16384}},
+    {120, "d 6000d", {0}}, /* export models, whose limits are not known */
+    {120, "geforce", {4, 256, 256, 512, 512, 2048, 2048}},
+    {120, "rtx", {4, 256, 512, 1024, 1024, 2048, 2048}},
+    {121, "gb10", {4, 256, 512, 1024, 1024, 2048, 2048}},
 };
 
+bool wg_name_has_word(const char *card_name, wg_span wanted) {
+    char folded[WG_NAME_SIZE];
+    wg_span rest = wg_fold(wg_span_of(card_name), folded);
+    for (wg_span word; wg_next_word(&rest, "_", &word);) {
+        if (word.length == wanted.length && memcmp(word.start, wanted.start, word.length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_any_word(const char *card_name, const char *words) {
+    for (wg_span rest = wg_span_of(words), word; wg_next_word(&rest, " ", &word);) {
+        if (wg_name_has_word(card_name, word)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 double wg_peak_tflops(const wg_device *device, wg_dtype type) {
-    const bool is_geforce = strstr(device->name, "GeForce") != NULL;
-    for (size_t i = 0; i < WG_COUNT(ARCHITECTURES); i++) {
-        const architecture *row = &ARCHITECTURES[i];
-        if (row->capability == device->capability && (is_geforce || !row->geforce_only)) {
+    for (const part *row = PARTS; row < PARTS + WG_COUNT(PARTS); row++) {
+        if (row->capability == device->capability && has_any_word(device->name, row->names)) {
             return device->sm_mhz * device->sm_count * row->rate[type] / 1e6;
         }
     }
     return 0;
 }
 
-double wg_peak_dram_gbps(const char *card_name, int memory_khz, int bus_bits) {
-    /* A MIG slice gets a share of the bus, and nothing promises that the attributes say which. */
-    if (strstr(card_name, "MIG")) {
-        return 0;
+double wg_peak_dram_gbps(const char *card_name, bool is_integrated, int memory_khz, int bus_bits) {
+    const double gbps_a_transfer = (double)memory_khz * bus_bits / 8 / 1e6;
+    if (has_any_word(card_name, "gb10")) { /* its "clock" is the data rate */
+        return gbps_a_transfer;
     }
-    const double transfers_per_clock = 2;
-    return transfers_per_clock * memory_khz * bus_bits / 8 / 1e6;
+    /* A MIG slice gets a share of the bus, and nothing promises that the attributes say which. Nor
+     * is it known what another integrated GPU means by its clock. */
+    return is_integrated || has_any_word(card_name, "mig") ? 0 : 2 * gbps_a_transfer;
 }
 
 wg_floor wg_roofline(const wg_device *device, const wg_work *work) {
     const double peak = wg_peak_tflops(device, work->math);
-    const bool is_known_card = wg_peak_tflops(device, WG_FP32) > 0 && device->pin_gbps > 0;
-    if (!is_known_card || (work->flops > 0 && peak <= 0)) {
+    if (device->pin_gbps <= 0 || (work->flops > 0 && peak <= 0)) {
         return (wg_floor){(double)NAN, WG_BOUND_UNKNOWN};
     }
     const double bytes = work->floor_bytes > 0 ? work->floor_bytes : work->bytes;

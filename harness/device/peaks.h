@@ -2,13 +2,16 @@
 #ifndef WG_PEAKS_H
 #define WG_PEAKS_H
 
-#include "warpgauge.h"
+#include "harness/base/words.h"
 
-/* The dense rate at the card's highest clock; 0 where unknown. */
+/* By whole words, or an A100 would pass for an A10. `wanted` is in lower case. */
+bool wg_name_has_word(const char *card_name, wg_span wanted);
+
+/* The dense rate at the card's highest clock; 0 for a type that it lacks, or an unknown part. */
 double wg_peak_tflops(const wg_device *device, wg_dtype type);
 
 /* From the memory's clock and bus width; 0 where unknown. */
-double wg_peak_dram_gbps(const char *card_name, int memory_khz, int bus_bits);
+double wg_peak_dram_gbps(const char *card_name, bool is_integrated, int memory_khz, int bus_bits);
 
 typedef enum { WG_BOUND_UNKNOWN, WG_BOUND_COMPUTE, WG_BOUND_MEMORY, WG_BOUND_LAUNCH } wg_bound;
 

@@ -16,14 +16,17 @@ void wg_nvml_shun(void) {
 }
 
 wg_nvml_entry wg_nvml_function(const wg_nvml *nvml, const char *name) {
-    if (nvml->asking) {
-        nvml->asking(name);
+    if (nvml->before_call) {
+        nvml->before_call(name);
     }
     return (wg_nvml_entry){.address = dlsym(nvml->library, name)};
 }
 
-static wg_nvml_entry card_query(const wg_nvml *nvml, const char *name) {
-    return nvml->card ? wg_nvml_function(nvml, name) : (wg_nvml_entry){.address = NULL};
+int wg_nvml_check(const wg_nvml *nvml, int error) {
+    if (nvml->fatal_error && wg_nvml_is_fatal(error)) {
+        *nvml->fatal_error = error;
+    }
+    return error;
 }
 
 bool wg_nvml_start(wg_nvml *nvml) {
@@ -35,7 +38,7 @@ bool wg_nvml_start(wg_nvml *nvml) {
         return wg_refuse(&nvml->absent, "%s", dlerror());
     }
     const wg_nvml_entry start = wg_nvml_function(nvml, "nvmlInit_v2");
-    nvml->error = start.address ? start.plain() : -1;
+    nvml->error = start.address ? start.plain() : WG_NVML_MISSING;
     return nvml->error == 0 || wg_refuse(&nvml->absent, "nvmlInit_v2 gave error %d", nvml->error);
 }
 
@@ -48,13 +51,23 @@ void wg_spell_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]) {
     }
 }
 
-wg_nvml wg_nvml_open(const char *uuid) {
+static int find_card(wg_nvml *nvml, const char *function, const char *id) {
+    const wg_nvml_entry find = wg_nvml_function(nvml, function);
+    return find.address ? find.find_card(id, &nvml->card) : WG_NVML_MISSING;
+}
+
+wg_nvml wg_nvml_open(const char *uuid, int64_t bus_address) {
     wg_nvml nvml = {0};
     if (!wg_nvml_start(&nvml)) {
         return nvml;
     }
-    const wg_nvml_entry find = wg_nvml_function(&nvml, "nvmlDeviceGetHandleByUUID");
-    nvml.error = find.address ? find.find_card(uuid, &nvml.card) : -1;
+    nvml.error = find_card(&nvml, "nvmlDeviceGetHandleByUUID", uuid);
+    if (nvml.error && !wg_nvml_is_fatal(nvml.error) && bus_address >= 0) {
+        char bus_id[WG_NAME_SIZE];
+        (void)snprintf(bus_id, sizeof bus_id, "%08x:%02x:%02x.0", (unsigned)(bus_address >> 16),
+                       (uint8_t)(bus_address >> 8), (uint8_t)bus_address);
+        nvml.error = find_card(&nvml, "nvmlDeviceGetHandleByPciBusId_v2", bus_id);
+    }
     if (nvml.error) {
         nvml.card = NULL;
         wg_refuse(&nvml.absent, "NVML does not know %s (error %d)", uuid, nvml.error);
@@ -64,7 +77,7 @@ wg_nvml wg_nvml_open(const char *uuid) {
 
 void wg_nvml_close(wg_nvml *nvml) {
     /* The library stays loaded, since CUDA's own libraries may be using it. */
-    const wg_nvml_entry stop = card_query(nvml, "nvmlShutdown");
+    const wg_nvml_entry stop = {nvml->card ? dlsym(nvml->library, "nvmlShutdown") : NULL};
     if (stop.address) {
         (void)stop.plain();
     }
@@ -72,21 +85,18 @@ void wg_nvml_close(wg_nvml *nvml) {
 }
 
 double wg_nvml_number(const wg_nvml *nvml, const char *name) {
-    const wg_nvml_entry query = card_query(nvml, name);
     unsigned value = 0;
-    return query.address && query.number(nvml->card, &value) == 0 ? value : (double)NAN;
+    return WG_NVML_QUERY(nvml, name, number, &value) == 0 ? value : (double)NAN;
 }
 
 double wg_nvml_number_of(const wg_nvml *nvml, const char *name, int which) {
-    const wg_nvml_entry query = card_query(nvml, name);
     unsigned value = 0;
-    return query.address && query.number_of(nvml->card, which, &value) == 0 ? value : (double)NAN;
+    return WG_NVML_QUERY(nvml, name, number_of, which, &value) == 0 ? value : (double)NAN;
 }
 
 static int64_t wide_number(const wg_nvml *nvml, const char *name) {
-    const wg_nvml_entry query = card_query(nvml, name);
     unsigned long long value = 0;
-    return query.address && query.wide_number(nvml->card, &value) == 0 ? (int64_t)value : -1;
+    return WG_NVML_QUERY(nvml, name, wide_number, &value) == 0 ? (int64_t)value : -1;
 }
 
 void wg_nvml_facts(const wg_nvml *nvml, wg_fact_sink *sink, void *context) {

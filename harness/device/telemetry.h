@@ -4,12 +4,31 @@
 
 #include "harness/device/backend.h"
 
+/* Values of nvmlReturn_t, and one for a function or a card that is missing. */
+enum {
+    WG_NVML_MISSING = -1,
+    WG_NVML_NOT_SUPPORTED = 3,
+    WG_NVML_NO_PERMISSION = 4,
+    WG_NVML_INSUFFICIENT_SIZE = 7,
+    WG_NVML_INSUFFICIENT_POWER = 8,
+    WG_NVML_DRIVER_NOT_LOADED = 9,
+    WG_NVML_GPU_IS_LOST = 15,
+    WG_NVML_RESET_REQUIRED = 16,
+    WG_NVML_VERSION_MISMATCH = 18
+};
+
+static inline bool wg_nvml_is_fatal(int error) {
+    return error == WG_NVML_GPU_IS_LOST || error == WG_NVML_RESET_REQUIRED;
+}
+
 typedef struct {
     void *library;
     void *card; /* NULL: every answer is "unknown" */
     wg_reason absent;
     int error; /* NVML's own, where it would not start or find the card */
-    void (*asking)(const char *function); /* may be NULL; told of each call before it is made */
+    void (*before_call)(const char *function); /* may be NULL */
+    int *
+        fatal_error; /* may be NULL; set by any query that finds the card lost or needing a reset */
 } wg_nvml;
 
 /* One of NVML's functions. Its header is not in every toolkit, so the prototypes are here. All
@@ -19,7 +38,7 @@ typedef union {
     int (*plain)(void);
     int (*count)(unsigned *count);
     int (*card_at)(unsigned index, void **card);
-    int (*find_card)(const char *uuid, void **card);
+    int (*find_card)(const char *id, void **card);
     int (*text)(char *text, unsigned size);
     int (*card_text)(void *card, char *text, unsigned size);
     int (*number)(void *card, unsigned *value);
@@ -32,12 +51,19 @@ typedef union {
     int (*list)(void *card, unsigned *count, void *items);
 } wg_nvml_entry;
 
-/* Loads and starts the library, for no card yet. Start from zeros, but for `asking`. */
+/* Loads and starts the library, for no card yet. Start from zeros, but for the last two members. */
 bool wg_nvml_start(wg_nvml *nvml);
 /* From now on this process does without NVML, which has been seen to hang or crash. */
 void wg_nvml_shun(void);
 
 wg_nvml_entry wg_nvml_function(const wg_nvml *nvml, const char *name);
+/* Returns `error`, having kept it if it is fatal. */
+int wg_nvml_check(const wg_nvml *nvml, int error);
+/* Calls a function of the card, which has the prototype `form`, and is its error. */
+#define WG_NVML_QUERY(nvml, name, form, ...)                                                       \
+    ((nvml)->card && wg_nvml_function(nvml, name).address                                          \
+         ? wg_nvml_check(nvml, wg_nvml_function(nvml, name).form((nvml)->card, __VA_ARGS__))       \
+         : WG_NVML_MISSING)
 /* NaN where unknown. */
 double wg_nvml_number(const wg_nvml *nvml, const char *name);
 double wg_nvml_number_of(const wg_nvml *nvml, const char *name, int which);
@@ -50,8 +76,13 @@ enum { WG_UUID_BYTES = 16 };
 /* A UUID of CUDA's, as NVML writes it. */
 void wg_spell_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]);
 
-/* Finds the card by UUID, since NVML and CUDA number cards differently. */
-wg_nvml wg_nvml_open(const char *uuid);
+static inline int64_t wg_bus_address(int64_t domain, int64_t bus, int64_t device) {
+    return domain << 16 | bus << 8 | device;
+}
+
+/* Finds the card by UUID, since NVML and CUDA number cards differently. A MIG slice has a UUID of
+ * its own, and gets the card at its PCI address, which is -1 where unknown. */
+wg_nvml wg_nvml_open(const char *uuid, int64_t bus_address);
 void wg_nvml_close(wg_nvml *nvml);
 
 void wg_nvml_facts(const wg_nvml *nvml, wg_fact_sink *sink, void *context);

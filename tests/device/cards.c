@@ -4,6 +4,7 @@
 #include "harness/device/symbol.h"
 #include "tests/device/suite.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const wg_device H100 = {"NVIDIA H100 80GB HBM3", 90, 132, .pin_gbps = 3352, .sm_mhz = 1980};
@@ -14,6 +15,15 @@ START_TEST(peaks_match_the_datasheets_at_their_clocks) {
         wg_dtype type;
         double tflops;
     } sheets[] = {
+        {{"Tesla P100-SXM2-16GB", 60, 56, .sm_mhz = 1480}, WG_FP64, 5.3},
+        {{"Tesla P100-SXM2-16GB", 60, 56, .sm_mhz = 1480}, WG_FP16, 21.2},
+        {{"NVIDIA TITAN Xp", 61, 30, .sm_mhz = 1582}, WG_FP32, 12.15},
+        {{"Tesla V100-SXM2-16GB", 70, 80, .sm_mhz = 1530}, WG_FP16, 125},
+        {{"NVIDIA GeForce GTX 1660 Ti", 75, 24, .sm_mhz = 1770}, WG_FP16, 10.9},
+        {{"NVIDIA A10G", 86, 80, .sm_mhz = 1710}, WG_BF16, 70},
+        {{"NVIDIA L40", 89, 142, .sm_mhz = 2490}, WG_BF16, 181},
+        {{"NVIDIA L40S", 89, 142, .sm_mhz = 2490}, WG_BF16, 362},
+        {{"NVIDIA H20", 90, 78, .sm_mhz = 1850}, WG_BF16, 148},
         {{"Tesla T4", 75, 40, .sm_mhz = 1590}, WG_FP16, 65},
         {{"NVIDIA A100-SXM4-80GB", 80, 108, .sm_mhz = 1410}, WG_BF16, 312},
         {{"NVIDIA A100-SXM4-80GB", 80, 108, .sm_mhz = 1410}, WG_FP64, 19.5},
@@ -29,7 +39,8 @@ START_TEST(peaks_match_the_datasheets_at_their_clocks) {
         ck_assert_double_eq_tol(wg_peak_tflops(&sheets[i].card, sheets[i].type), sheets[i].tflops,
                                 0.005 * sheets[i].tflops);
     }
-    ck_assert_double_eq_tol(wg_peak_dram_gbps(H100.name, 2619000, 5120), 3352, 1);
+    ck_assert_double_eq_tol(wg_peak_dram_gbps(H100.name, false, 2619000, 5120), 3352, 1);
+    ck_assert_double_eq_tol(wg_peak_dram_gbps("NVIDIA GB10", true, 8533000, 256), 273, 1);
 }
 
 START_TEST(the_larger_term_is_the_floor) {
@@ -45,11 +56,15 @@ START_TEST(the_larger_term_is_the_floor) {
 
 START_TEST(what_is_unknown_has_no_floor) {
     const wg_work work = {.flops = 1e12, .bytes = 1e9, .math = WG_FP8};
-    wg_device cards[] = {H100, H100, H100, H100};
+    wg_device cards[] = {H100, H100, H100, H100, H100, H100};
     cards[0].capability = 150;
     cards[1].capability = 80; /* has no fp8 */
+    snprintf(cards[1].name, WG_NAME_SIZE, "NVIDIA A100");
     cards[2].sm_mhz = 0;
-    cards[3].pin_gbps = wg_peak_dram_gbps("NVIDIA H100 80GB HBM3 MIG 1g.10gb", 2619000, 5120);
+    cards[3].pin_gbps =
+        wg_peak_dram_gbps("NVIDIA H100 80GB HBM3 MIG 1g.10gb", false, 2619000, 5120);
+    snprintf(cards[4].name, WG_NAME_SIZE, "NVIDIA H10"); /* not rated as its sibling */
+    cards[5].pin_gbps = wg_peak_dram_gbps("Orin", true, 1300000, 256);
     for (size_t i = 0; i < WG_COUNT(cards); i++) {
         ck_assert_double_nan(wg_roofline(&cards[i], &work).time_us);
         ck_assert_int_eq(wg_roofline(&cards[i], &work).bound, WG_BOUND_UNKNOWN);
@@ -65,8 +80,8 @@ START_TEST(a_missing_card_is_told_from_a_broken_one) {
         wg_opening opening;
         const char *hint;
     } machines[] = {
-        {{.runtime_version = 0}, WG_NO_CARD, "without a CUDA toolkit"},
-        {{.has_device_node = true}, WG_BROKEN_CARD, "without a CUDA toolkit"},
+        {{.runtime_version = 0}, WG_NO_CARD, "host-only build"},
+        {{.has_device_node = true}, WG_BROKEN_CARD, "host-only build"},
         {{BUILT, .error = 35}, WG_NO_CARD, "no NVIDIA driver"},
         {{BUILT, .error = 34}, WG_NO_CARD, "no NVIDIA driver"},
         {{BUILT, .error = 35, .has_device_node = true}, WG_BROKEN_CARD, "libcuda"},

@@ -12,22 +12,6 @@
 
 enum { MACHINE = WG_WHOLE_MACHINE };
 
-/* It names no card that exists, so none is put to work. */
-static const wg_consultation QUESTIONS_ONLY = {.device = WG_MAX_CARDS, .patience_s = 60};
-
-static const wg_facts *gather(const char *script, double patience_s) {
-    static wg_facts *facts;
-    if (facts) {
-        wg_free_facts(facts);
-    }
-    wg_use_mocks(script);
-    wg_consultation request = QUESTIONS_ONLY;
-    request.patience_s = patience_s;
-    facts = wg_gather_facts(&request, &wg_light_regimen);
-    ck_assert_ptr_nonnull(facts);
-    return facts;
-}
-
 static const wg_checks *judged(const wg_facts *facts) {
     return wg_judged(facts, &(wg_consultation){.device = WG_EVERY_CARD});
 }
@@ -37,7 +21,8 @@ static pid_t launch(const char *flags) {
 }
 
 START_TEST(every_answer_lands_in_its_place) {
-    const wg_facts *facts = gather("cards=5 first=3 processes=2 throttle=0x24 version=12060", 60);
+    const wg_facts *facts =
+        wg_gather_at_rest("cards=5 first=3 processes=2 throttle=0x24 version=12060", 60);
     ck_assert(facts->driver.version == 12060 && facts->driver.count == 2 && facts->nvml.count == 5);
     ck_assert_str_eq(facts->nvml.driver, "1.2.3");
     const wg_identity *identity = &facts->driver.cards[1];
@@ -82,26 +67,60 @@ START_TEST(every_answer_lands_in_its_place) {
         ck_assert_msg(pairs[i][0] == pairs[i][1], "answer %zu is %g, not %g", i, pairs[i][0],
                       pairs[i][1]);
     }
-    const wg_nvml nvml = wg_nvml_open(identity->uuid);
+    const wg_nvml nvml = wg_nvml_open(identity->uuid, -1);
     ck_assert(wg_read_link(&nvml).generation == 3 && wg_read_link(&nvml).width == 8);
 }
 END_TEST
 
 START_TEST(under_mig_a_refused_query_is_unknown) {
     const wg_facts *facts =
-        gather("cards=2 first=1 mig=1 nvmlDeviceGetTotalEccErrors=4 "
-               "nvmlDeviceGetComputeRunningProcesses_v3=4 nvmlDeviceGetNvLinkState=3",
-               60);
+        wg_gather_at_rest("cards=2 first=1 mig=1 nvmlDeviceGetTotalEccErrors=4 "
+                          "nvmlDeviceGetComputeRunningProcesses_v3=4 nvmlDeviceGetNvLinkState=3",
+                          60);
     const wg_checks *checks = judged(facts);
     wg_expect_check(checks, 0, "temperature", WG_PASS, "41 C");
     wg_expect_check(checks, 0, "ecc", WG_UNKNOWN, "under MIG");
     wg_expect_check(checks, 0, "processes", WG_UNKNOWN, "under MIG");
     wg_expect_check(checks, 0, "nvlink", WG_PASS, "none fitted");
+    const wg_identity *slice = &facts->driver.cards[0];
+    const wg_nvml parent = wg_nvml_open(slice->uuid, slice->bus_address);
+    ck_assert_double_eq(wg_read_vitals(&parent).celsius, 41);
+}
+END_TEST
+
+/* One of each form of query. */
+static const char *const QUERIES[] = {"UUID",
+                                      "Name",
+                                      "PciInfo_v3",
+                                      "MemoryInfo",
+                                      "CudaComputeCapability",
+                                      "PowerUsage",
+                                      "Temperature",
+                                      "CurrentClocksThrottleReasons",
+                                      "EccMode",
+                                      "TotalEccErrors",
+                                      "RemappedRows",
+                                      "ComputeRunningProcesses_v3",
+                                      "NvLinkState",
+                                      "GpuFabricInfo"};
+
+START_TEST(any_query_can_show_that_a_card_is_lost_or_needs_a_reset) {
+    const bool is_lost = _i % 2;
+    char script[WG_NAME_SIZE];
+    snprintf(script, sizeof script, "nvmlDeviceGet%s=%d", QUERIES[_i], is_lost ? 15 : 16);
+    const wg_facts *facts = wg_gather_at_rest(script, 60);
+    wg_expect_check(judged(facts), 0, "state", WG_FAIL, is_lost ? "off the bus" : "nvidia-smi -r");
+}
+END_TEST
+
+START_TEST(a_pending_page_retirement_is_reported) {
+    wg_expect_check(judged(wg_gather_at_rest("part=T4 retiring=1", 60)), 0, "retired-pages",
+                    WG_WARN, "reset the card");
 }
 END_TEST
 
 START_TEST(a_hang_in_the_driver_is_named_and_nvml_still_speaks) {
-    const wg_checks *checks = judged(gather("cuInit=hang cards=2 lost=1", 1.5));
+    const wg_checks *checks = judged(wg_gather_at_rest("cuInit=hang cards=2 lost=1", 1.5));
     wg_expect_check(checks, MACHINE, "driver", WG_FAIL, "hung for 1.5 s in cuInit");
     wg_expect_check(checks, MACHINE, "devices", WG_FAIL, "card 1 has fallen off the bus");
     wg_expect_check(checks, 0, "power", WG_WARN, "300 W");
@@ -110,7 +129,8 @@ START_TEST(a_hang_in_the_driver_is_named_and_nvml_still_speaks) {
 END_TEST
 
 START_TEST(a_crash_keeps_what_was_learnt_before_it) {
-    const wg_facts *facts = gather("cuDeviceTotalMem_v2=crash nvmlDeviceGetRemappedRows=crash", 60);
+    const wg_facts *facts =
+        wg_gather_at_rest("cuDeviceTotalMem_v2=crash nvmlDeviceGetRemappedRows=crash", 60);
     const wg_checks *checks = judged(facts);
     wg_expect_check(checks, MACHINE, "driver", WG_FAIL, "crashed in cuDeviceTotalMem_v2");
     wg_expect_check(checks, MACHINE, "nvml", WG_FAIL, "crashed in nvmlDeviceGetRemappedRows");
@@ -120,10 +140,10 @@ START_TEST(a_crash_keeps_what_was_learnt_before_it) {
 END_TEST
 
 START_TEST(an_nvml_that_hung_is_not_asked_again) {
-    wg_expect_check(judged(gather("nvmlInit_v2=hang", 1.5)), MACHINE, "nvml", WG_FAIL,
+    wg_expect_check(judged(wg_gather_at_rest("nvmlInit_v2=hang", 1.5)), MACHINE, "nvml", WG_FAIL,
                     "hung for 1.5 s in nvmlInit_v2");
     wg_nvml_shun();
-    ck_assert_ptr_null(wg_nvml_open("GPU-00").card);
+    ck_assert_ptr_null(wg_nvml_open("GPU-00", -1).card);
 }
 END_TEST
 
@@ -191,6 +211,9 @@ TCase *wg_gathering_tests(void) {
     TCase *tests = wg_scratch_tests("gathering");
     tcase_add_test(tests, every_answer_lands_in_its_place);
     tcase_add_test(tests, under_mig_a_refused_query_is_unknown);
+    tcase_add_loop_test(tests, any_query_can_show_that_a_card_is_lost_or_needs_a_reset, 0,
+                        WG_COUNT(QUERIES));
+    tcase_add_test(tests, a_pending_page_retirement_is_reported);
     tcase_add_test(tests, a_hang_in_the_driver_is_named_and_nvml_still_speaks);
     tcase_add_test(tests, a_crash_keeps_what_was_learnt_before_it);
     tcase_add_test(tests, an_nvml_that_hung_is_not_asked_again);

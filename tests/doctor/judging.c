@@ -1,5 +1,6 @@
 /* Each test breaks one thing in a made-up healthy machine of two cards. */
 #include "harness/device/diagnosis.h"
+#include "harness/device/telemetry.h"
 #include "tests/doctor/suite.h"
 
 #include <math.h>
@@ -35,6 +36,7 @@ static void add_healthy_card(int i) {
                                       .limit_watts = 700,
                                       .default_watts = 700,
                                       .has_ecc = 1,
+                                      .retirement_pending = (double)NAN,
                                       .is_persistent = 1,
                                       .nvlinks = 18,
                                       .nvlinks_up = 18,
@@ -173,7 +175,7 @@ START_TEST(versions_are_held_against_each_other) {
     facts.runtime_version = 0;
     lose_exam(0, 0);
     lose_exam(1, 0);
-    expect_no_gpu(MACHINE, "runtime", "without a CUDA toolkit");
+    expect_no_gpu(MACHINE, "runtime", "host-only build");
     facts.cublaslt.version = 0;
     expect_warning(MACHINE, "cublaslt", "missing");
     facts.cublaslt.version = 130002;
@@ -308,8 +310,58 @@ START_TEST(each_ailment_that_nvml_shows_is_found) {
     expect_warning(0, "pcie", "generation 5 x4 under load, of 5 x16: the link is narrow");
     exam->link.generation = 1;
     expect_warning(0, "pcie", "the link is slow");
+    sensed->nvlinks_up = 0;
+    expect_warning(0, "nvlink", "0 of 18");
+    exam->link.width = sensed->slot_width = 1;
+    expect_warning(0, "pcie", "the link is narrow");
+}
+END_TEST
+
+static void expect_pass(const char *name, const char *words) {
+    request.is_strict = true;
+    expect(0, name, WG_PASS, words, WG_EXIT_OK);
+}
+
+START_TEST(links_that_are_as_built_or_as_expected_pass) {
     exam->link.generation = sensed->best_link.generation = 4;
-    expect_warning(0, "pcie", "the slot is older");
+    expect_pass("pcie", "the slot is older");
+    exam->link.width = sensed->slot_width = 8;
+    expect_pass("pcie", "the slot is narrower");
+    exam->link = (wg_link){3, 4};
+    request.order = (wg_order){.generation = 3, .width = 4};
+    expect_pass("pcie", "generation 3 x4");
+    exam->link = (wg_link){3, 4};
+    request.order = (wg_order){.width = 4};
+    expect_warning(0, "pcie", "the link is slow");
+    sensed->nvlinks_up = 14;
+    request.order.nvlinks = 14;
+    expect_pass("nvlink", "14 of 18");
+    sensed->nvlinks_up = 0;
+    snprintf(facts.driver.cards[0].name, WG_NAME_SIZE, "NVIDIA H100 PCIe");
+    expect_pass("nvlink", "no bridge");
+}
+END_TEST
+
+START_TEST(a_lost_card_fails_unless_it_is_another_jobs) {
+    exam->nvml_error = WG_NVML_RESET_REQUIRED;
+    expect_failure(0, "state", "needs a reset (NVML error 16, under load)");
+    facts.nvml.error = WG_NVML_GPU_IS_LOST;
+    expect_failure(MACHINE, "nvml", "off the bus");
+    for (int lost = 0; lost < 2; lost++) {
+        request.device = 0;
+        facts.nvml.cards[lost] = wg_blank_sensed();
+        facts.nvml.cards[lost].error = WG_NVML_GPU_IS_LOST;
+        (lost == 0 ? expect_failure : expect_warning)(MACHINE, "devices", "off the bus");
+    }
+}
+END_TEST
+
+START_TEST(volta_is_advised_the_last_cudnn_that_supports_it) {
+    facts.runtime_version = facts.cudnn.cuda_version = 12060;
+    facts.driver.cards[0].capability = 70;
+    wg_expect_check(wg_judged(&facts, &request), MACHINE, "cudnn", WG_WARN, "cuDNN 9.10");
+    facts.cudnn.version = facts.cudnn.built_with = 91002;
+    expect(MACHINE, "cudnn", WG_PASS, "9.10.2", WG_EXIT_OK);
 }
 END_TEST
 
@@ -407,6 +459,9 @@ TCase *wg_judging_tests(void) {
     tcase_add_test(tests, a_card_that_does_not_open_leaves_its_neighbour_healthy);
     tcase_add_test(tests, telemetry_is_matched_by_uuid_and_never_taken_for_zero);
     tcase_add_test(tests, each_ailment_that_nvml_shows_is_found);
+    tcase_add_test(tests, links_that_are_as_built_or_as_expected_pass);
+    tcase_add_test(tests, a_lost_card_fails_unless_it_is_another_jobs);
+    tcase_add_test(tests, volta_is_advised_the_last_cudnn_that_supports_it);
     tcase_add_test(tests, slow_and_wrong_work_is_found);
     tcase_add_test(tests, the_cpus_product_names_its_library_and_its_slice);
     tcase_add_test(tests, a_burn_finds_errors_faults_and_stragglers);

@@ -33,6 +33,18 @@ void wg_use_mocks(const char *script) {
     }
 }
 
+wg_facts *wg_gather_at_rest(const char *script, double patience_s) {
+    static wg_facts *facts;
+    if (facts) {
+        wg_free_facts(facts);
+    }
+    wg_use_mocks(script);
+    const wg_consultation no_card = {.device = WG_MAX_CARDS, .patience_s = patience_s};
+    facts = wg_gather_facts(&no_card, &wg_light_regimen);
+    ck_assert_ptr_nonnull(facts);
+    return facts;
+}
+
 const wg_checks *wg_judged(const wg_facts *facts, const wg_consultation *request) {
     static wg_checks checks;
     wg_judge(facts, request, &checks);
@@ -72,6 +84,7 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_judging_tests());
     suite_add_tcase(suite, wg_request_tests());
     suite_add_tcase(suite, wg_gathering_tests());
+    suite_add_tcase(suite, wg_part_tests());
     suite_add_tcase(suite, wg_work_tests());
     wg_add_gpu_tests(suite, wg_exam_tests());
     return suite;

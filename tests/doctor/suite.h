@@ -16,7 +16,10 @@ const wg_check *wg_expect_check(const wg_checks *checks, int card, const char *n
 
 /* Loads the mock libraries in place of the driver's, for the rest of the test. */
 void wg_use_mocks(const char *script);
+/* Queries the mocks, and puts no card to work. The facts last until the next call. */
+wg_facts *wg_gather_at_rest(const char *script, double patience_s);
 
+TCase *wg_part_tests(void);
 TCase *wg_judging_tests(void);
 TCase *wg_request_tests(void);
 TCase *wg_gathering_tests(void);

@@ -84,6 +84,7 @@ START_TEST(a_file_is_replayed_and_too_few_samples_give_no_tail) {
         ck_assert_double_eq(wg_figure(rows, row, "samples"), 3);
         ck_assert_double_eq(wg_figure(rows, row, "most_batch"), 20);
         ck_assert_double_nan(wg_figure(rows, row, "p95_us"));
+        ck_assert_double_nan(wg_figure(rows, row, "late_us"));
         wg_expect_within(wg_table_text(rows, row, "note"), "objective is missed");
     }
     wg_expect_within(wg_table_text(rows, 2, "note"), "no PCIe link");

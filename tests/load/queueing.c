@@ -1,4 +1,5 @@
 /* The server on a fake clock, against queueing theory and worked examples. */
+#include "bench/load/figures.h"
 #include "bench/load/ramp.h"
 #include "harness/base/hash.h"
 #include "tests/load/suite.h"
@@ -165,6 +166,28 @@ START_TEST(the_ramp_finds_the_knee_and_the_highest_rate_of_theory) {
 }
 END_TEST
 
+START_TEST(no_rate_exceeds_a_capacity_that_was_measured_low) {
+    static wg_climb climb;
+    int steps = 0;
+    ck_assert(wg_climb_ramp(&(wg_ramp){900, 0, step_md1, &steps}, &climb));
+    wg_expect_near(climb.capacity_per_s, 1000, 0.01);
+    ck_assert_double_gt(climb.best_per_s, 900);
+    ck_assert_double_le(climb.best_per_s, climb.capacity_per_s);
+    wg_result result = wg_fresh_result();
+    result.figures[WG_CAPACITY_PER_S] = 900;
+    wg_report_ledger(&climb.best, &result);
+    ck_assert_double_eq(result.figures[WG_CAPACITY_PER_S], result.figures[WG_SERVED_PER_S]);
+}
+END_TEST
+
+START_TEST(a_slow_start_does_not_lower_the_capacity) {
+    wg_service service = md1(1, 1000);
+    service.saturates = true;
+    const wg_fake cold = {.batch_us = SERVICE_US, .stall_us = 50000};
+    wg_expect_near(wg_serve_fake(cold, &service)->served_per_s, 1000, 0.002);
+}
+END_TEST
+
 START_TEST(the_interval_of_p99_covers_that_of_a_long_run) {
     enum { RUNS = 100 };
     wg_service service = md1(0.7, 1000000);
@@ -221,6 +244,8 @@ TCase *wg_queueing_tests(void) {
     tcase_add_test(tests, the_fallback_serves_only_on_overload_or_failure);
     tcase_add_test(tests, no_policy_loses_a_request_or_overfills_a_batch);
     tcase_add_test(tests, the_ramp_finds_the_knee_and_the_highest_rate_of_theory);
+    tcase_add_test(tests, no_rate_exceeds_a_capacity_that_was_measured_low);
+    tcase_add_test(tests, a_slow_start_does_not_lower_the_capacity);
     tcase_add_test(tests, a_slow_batch_is_not_taken_for_falling_behind);
     tcase_add_test(tests, a_percentile_needs_ten_times_beyond_it);
     tcase_add_test(tests, the_interval_of_p99_covers_that_of_a_long_run);

@@ -111,6 +111,20 @@ test_transfers_are_left_out_on_the_cpu() {
     expect_call 'transfer --suite standard --device 0'
 }
 
+test_a_chosen_card_is_the_only_one_that_transfers_see() {
+    script bin/warpgauge-transfer <<<'echo "sees ${CUDA_VISIBLE_DEVICES-all} as ${*: -3:1}"'
+    run DEVICE=2 OUT=one scripts/bench.sh transfer first
+    expect_that test "$(<one/transfer.txt)" = 'sees 2 as 0'
+    expect_call 'first --suite standard --device 2'
+    run DEVICE=1 CUDA_VISIBLE_DEVICES=5,GPU-7 OUT=listed scripts/bench.sh transfer
+    expect_that test "$(<listed/transfer.txt)" = 'sees GPU-7 as 0'
+    run OUT=all scripts/bench.sh transfer
+    run RESUME=1 OUT=all scripts/bench.sh transfer
+    expect_that test "$(<all/transfer.txt)" = 'sees all as 0'
+    run RESUME=1 OUT=one scripts/bench.sh transfer
+    expect_that test "$(<one/transfer.txt)" = 'sees 2 as 0'
+}
+
 test_load_runs_only_on_a_card_and_its_alarms_only_warn() {
     script bin/warpgauge-load </dev/null
     run DEVICE=cpu scripts/bench.sh first load

@@ -4,6 +4,7 @@
 #define WG_MOCK_SCRIPT_H
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
