@@ -7,7 +7,7 @@
 static wg_exit probe(int index) {
     wg_backend *backend = NULL;
     wg_reason why = {0};
-    wg_opening opening = wg_backend_open(index, &backend, &why);
+    wg_open_status opening = wg_backend_open(index, &backend, &why);
     if (opening != WG_OPENED) {
         puts(why.text);
         return opening == WG_NO_CARD ? WG_EXIT_NO_GPU : WG_EXIT_FAILED;

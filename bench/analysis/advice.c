@@ -113,7 +113,7 @@ static void print_cliffs(adviser *self, wg_sweep_point *points, const wg_cliffs 
         return;
     }
     say(self, "cliffs: an item gets dearer by over %.1f%% at %zu of %zu steps",
-        PERCENT * cliffs->least_rise, cliffs->count, cliffs->judged);
+        PERCENT * cliffs->min_rise, cliffs->count, cliffs->judged);
     for (const wg_cliff *cliff = cliffs->items; cliff < cliffs->items + cliffs->count; cliff++) {
         const size_t after = (size_t)(cliff->after - points);
         const bool adds_a_wave = print_cliff(self, cliff, &self->series->points[after]);
@@ -122,7 +122,7 @@ static void print_cliffs(adviser *self, wg_sweep_point *points, const wg_cliffs 
         }
     }
     const wg_batch8 test = wg_test_batch8(points, count);
-    if (test.multiples >= WG_FEWEST_MULTIPLES) {
+    if (test.multiples >= WG_MIN_MULTIPLES) {
         wg_print_batch8(self->stream, cell(self, self->series, "variant"), &test);
     }
 }

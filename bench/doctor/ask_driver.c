@@ -61,7 +61,7 @@ static void identify(int device, wg_identity *card) {
         card->name[0] = '\0';
     }
     if (ASK(cuDeviceGetUuid, uuid, device) == 0) {
-        wg_spell_uuid(uuid, card->uuid);
+        wg_format_uuid(uuid, card->uuid);
     }
     if (ASK(cuDeviceTotalMem_v2, &bytes, device) == 0) {
         card->memory_bytes = (double)bytes;

@@ -100,9 +100,9 @@ typedef struct {
 } wg_rate;
 
 typedef struct {
-    double bytes;      /* that have been checked */
-    wg_damage damage;  /* `first` counts words from the start of the test */
-    wg_reason trouble; /* that ended it */
+    double bytes;             /* that have been checked */
+    wg_pattern_errors errors; /* `first` counts words from the start of the test */
+    wg_reason trouble;        /* that ended it */
     bool is_complete;
 } wg_memory_test;
 

@@ -98,14 +98,14 @@ static bool admit(const visit *occasion, int index, patient *card) {
     const int threads = omp_get_max_threads() / (int)occasion->cards_at_once;
     omp_set_num_threads(threads > 1 ? threads : 1);
     if (wg_was_lost(&facts->nvml.probe)) {
-        wg_nvml_shun();
+        wg_nvml_disable();
     }
     wg_begin_step("the start of CUDA on the card");
-    wg_symptoms symptoms = wg_machine_symptoms(index);
-    card->backend = wg_card_open(&symptoms);
+    wg_cuda_state state = wg_read_cuda_state(index);
+    card->backend = wg_card_open(&state);
     if (!card->backend) {
-        card->exam->error = symptoms.error;
-        wg_refuse(&card->exam->why, "%s", symptoms.error_text ? symptoms.error_text : "");
+        card->exam->error = state.error;
+        wg_refuse(&card->exam->why, "%s", state.error_text ? state.error_text : "");
         return false;
     }
     const wg_identity *identity = &facts->driver.cards[index];
@@ -273,15 +273,15 @@ static void burn_cards(visit *occasion) {
 }
 
 static void read_surroundings(wg_facts *facts) {
-    const wg_symptoms symptoms = wg_machine_symptoms(0);
+    const wg_cuda_state state = wg_read_cuda_state(0);
     facts->runtime_version = wg_runtime_version();
-    facts->device_nodes = symptoms.device_nodes;
-    facts->limits_devices = symptoms.visible_devices != NULL;
-    if (symptoms.visible_devices) {
+    facts->device_nodes = state.device_nodes;
+    facts->limits_devices = state.visible_devices != NULL;
+    if (state.visible_devices) {
         snprintf(facts->visible_devices, sizeof facts->visible_devices, "%s",
-                 symptoms.visible_devices);
-        facts->devices_named = *symptoms.visible_devices != '\0';
-        for (const char *at = symptoms.visible_devices; *at; at++) {
+                 state.visible_devices);
+        facts->devices_named = *state.visible_devices != '\0';
+        for (const char *at = state.visible_devices; *at; at++) {
             facts->devices_named += *at == ',' && at[1] != '\0';
         }
     }

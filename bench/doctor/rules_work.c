@@ -80,12 +80,12 @@ static void judge_gemm(const wg_subject *subject, wg_check *check) {
     }
 }
 
-static void report_damage(const wg_damage *damage, wg_check *check) {
-    if (damage->words > 0) {
+static void report_errors(const wg_pattern_errors *errors, wg_check *check) {
+    if (errors->words > 0) {
         wg_conclude(check, WG_FAIL, FAULTY,
                     "; %" PRIu64 " words came back wrong, the first at byte %" PRIu64
                     ", in the bits 0x%016" PRIx64,
-                    damage->words, damage->first * sizeof(uint64_t), damage->bits);
+                    errors->words, errors->first * sizeof(uint64_t), errors->bits);
     }
 }
 
@@ -104,7 +104,7 @@ static void judge_memory(const wg_subject *subject, wg_check *check) {
         wg_set_value(check, test->bytes / WG_GIB, subject->identity->memory_bytes / WG_GIB, "GiB");
         wg_find(check, "a pattern and its inverse over %.1f GiB", test->bytes / WG_GIB);
     }
-    report_damage(&test->damage, check);
+    report_errors(&test->errors, check);
 }
 
 static void judge_cpu_gpu(const wg_subject *subject, wg_check *check) {
@@ -185,7 +185,7 @@ static void judge_burn(const wg_subject *subject, wg_check *check) {
     if (burn->wrong_products > 0) {
         wg_conclude(check, WG_FAIL, FAULTY, "; %.0f products were wrong", burn->wrong_products);
     }
-    report_damage(&burn->memory.damage, check);
+    report_errors(&burn->memory.errors, check);
     if (wg_was_lost(probe) || burn->has_faulted) {
         wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and check the power supply",
                     "; then: %s", burn->has_faulted ? burn->trouble.text : probe->end.text);

@@ -14,8 +14,8 @@ enum {
     PRODUCTS_A_ROUND = 16
 };
 
-static const wg_effort EFFORT = {.most_elements = 20000, .light_work = 1e8, .most_work = 1e9};
-static const wg_suspects NO_SUSPECTS = {.mask = 0, .low = 1, .high = 0};
+static const wg_sample_budget BUDGET = {.max_elements = 20000, .cheap_work = 1e8, .max_work = 1e9};
+static const wg_bad_values NO_BAD_VALUES = {.mask = 0, .low = 1, .high = 0};
 static const double END_SHARE = 0.1; /* of a burn, over which its first and last rates are taken */
 
 /* ---- Memory ---- */
@@ -52,15 +52,15 @@ static void check_and_invert(wg_backend *backend, patches *held, size_t index,
                              wg_memory_test *test) {
     wg_pattern *patch = &held->items[index];
     wg_begin_step("the checking of patterns");
-    const wg_damage damage = backend->ops->check_pattern(backend, *patch);
+    const wg_pattern_errors errors = backend->ops->check_pattern(backend, *patch);
     if (backend->broken) {
         return;
     }
-    if (damage.words > 0 && test->damage.words == 0) {
-        test->damage.first = index * (patch_bytes(backend) / sizeof(uint64_t)) + damage.first;
+    if (errors.words > 0 && test->errors.words == 0) {
+        test->errors.first = index * (patch_bytes(backend) / sizeof(uint64_t)) + errors.first;
     }
-    test->damage.words += damage.words;
-    test->damage.bits |= damage.bits;
+    test->errors.words += errors.words;
+    test->errors.bits |= errors.bits;
     test->bytes += (double)patch->count * sizeof(uint64_t);
     patch->is_inverted = !patch->is_inverted;
     backend->ops->write_pattern(backend, *patch);
@@ -105,7 +105,7 @@ static int output_of(const wg_operand_sets *stage) {
 
 static uint64_t checksum_of(const wg_operand_sets *stage, int set) {
     const wg_array result = wg_operand_array(stage, output_of(stage), set);
-    return stage->backend->ops->scan(stage->backend, result, NO_SUSPECTS).checksum;
+    return stage->backend->ops->scan(stage->backend, result, NO_BAD_VALUES).checksum;
 }
 
 /* Each launch of a round has an operand set of its own, so that none hides another's result. */
@@ -120,7 +120,8 @@ static wg_status light(burn_in *self, wg_backend *backend, const wg_workload *wo
         !wg_variant_fits(workload->variant, &backend->device, why) ||
         wg_list_configs(stage, &job, configs, why) == 0 ||
         !wg_operands_allocate(stage, PRODUCTS_A_ROUND, why) ||
-        !wg_operands_load(stage, &(wg_recipe){WG_RANDOM, 1, workload->seed, EFFORT}, why)) {
+        !wg_operands_load(stage, &(wg_operand_options){WG_RANDOM, 1, workload->seed, BUDGET},
+                          why)) {
         return WG_SKIPPED;
     }
     wg_status status =

@@ -40,7 +40,7 @@ static wg_status take_buffers(wg_tenant *self, size_t bytes, wg_reason *why) {
     backend->ops->write_pattern(backend, (wg_pattern){(void *)self->memory,
                                                       (int64_t)(2 * self->bytes / sizeof(uint64_t)),
                                                       1, false});
-    return wg_settle(backend, true, why);
+    return wg_sync_and_check(backend, true, why);
 }
 
 static wg_status equip(wg_tenant *self, wg_planner *planner, wg_reason *why) {

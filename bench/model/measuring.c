@@ -221,7 +221,7 @@ static void profile(wg_backend *backend, wg_row *row) {
     wg_batch launches = row->candidate->burst.timed;
     launches.graph = NULL;
     const bool launched = backend->ops->profile(backend, &launches, row->job->variant->name, &why);
-    if (goes_on(row, wg_settle(backend, launched, &why), &why)) {
+    if (goes_on(row, wg_sync_and_check(backend, launched, &why), &why)) {
         wg_row_note(row, "profiled, not timed");
     }
 }

@@ -66,7 +66,7 @@ static wg_status take_rounds(wg_session *session, wg_candidate *stamped, size_t 
     }
     for (size_t round = 0; round < rounds; round++) {
         wg_timing timing;
-        const wg_status status = wg_sample_rested(session, stamped, &timing, why);
+        const wg_status status = wg_sample_after_cooldown(session, stamped, &timing, why);
         if (status != WG_OK) {
             return status;
         }

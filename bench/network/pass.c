@@ -109,11 +109,11 @@ bool wg_enqueue_pass(const wg_pass *pass, void *stream, wg_reason *why) {
 
 bool wg_check_results(const wg_pass *pass, wg_backend *backend, uint64_t *checksum,
                       wg_reason *why) {
-    static const wg_suspects NOT_FINITE[] = {[WG_FP32] = {INT32_MAX, 0x7f800000, INT32_MAX},
-                                             [WG_TF32] = {INT32_MAX, 0x7f800000, INT32_MAX},
-                                             [WG_FP16] = {INT16_MAX, 0x7c00, INT16_MAX},
-                                             [WG_BF16] = {INT16_MAX, 0x7f80, INT16_MAX},
-                                             [WG_INT8] = {0, 1, 0}};
+    static const wg_bad_values NOT_FINITE[] = {[WG_FP32] = {INT32_MAX, 0x7f800000, INT32_MAX},
+                                               [WG_TF32] = {INT32_MAX, 0x7f800000, INT32_MAX},
+                                               [WG_FP16] = {INT16_MAX, 0x7c00, INT16_MAX},
+                                               [WG_BF16] = {INT16_MAX, 0x7f80, INT16_MAX},
+                                               [WG_INT8] = {0, 1, 0}};
     *checksum = 0;
     for (size_t i = 1; i < pass->tensor_count; i++) {
         const wg_tensor *tensor = &pass->tensors[i];
@@ -122,9 +122,9 @@ bool wg_check_results(const wg_pass *pass, wg_backend *backend, uint64_t *checks
         }
         const wg_scan scan =
             backend->ops->scan(backend, wg_pass_array(pass, (int)i), NOT_FINITE[tensor->type]);
-        if (scan.suspects > 0) {
+        if (scan.bad_values > 0) {
             return wg_refuse(why, "%" PRIu64 " of the %" PRId64 " values of %s are not finite",
-                             scan.suspects, tensor->count,
+                             scan.bad_values, tensor->count,
                              pass->spec.trains ? "a loss" : "an output");
         }
         *checksum = wg_hash(*checksum, scan.checksum);

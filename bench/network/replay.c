@@ -20,7 +20,8 @@ wg_status wg_capture_pass(const wg_pass *pass, wg_backend *backend, wg_operation
     static const wg_region no_operands[WG_MAX_OPERANDS];
     *operation = (wg_operation){.variant = &whole_pass, .task.problem = pass};
     *replay = (wg_batch){operation, no_operands, .launches = 1};
-    const wg_status status = wg_settle(backend, backend->ops->run(backend, replay, why), why);
+    const wg_status status =
+        wg_sync_and_check(backend, backend->ops->run(backend, replay, why), why);
     if (status == WG_OK && backend->ops->capture(backend, replay, NULL) != WG_REPLAYABLE) {
         wg_refuse(why, "the network cannot be captured in a graph");
         return WG_FAILED;

@@ -57,7 +57,7 @@ static const wg_sweep SWEEPS[] = {
 
 /* Only the worker may start CUDA, so this is a guess. A row that lacks a card is skipped. */
 static int likely_cards(void) {
-    const wg_symptoms machine = wg_machine_symptoms(0);
+    const wg_cuda_state machine = wg_read_cuda_state(0);
     int named = 1;
     for (const char *at = machine.visible_devices; at && *at; at++) {
         named += *at == ',';

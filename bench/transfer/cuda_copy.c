@@ -112,13 +112,13 @@ static bool verify_copy(wg_trial *trial, wg_reason *why) {
     bool is_right = true;
     for (const lane *way = self->lanes; is_right && way < self->lanes + self->lane_count; way++) {
         is_right = way->goes_to_device
-                       ? wg_is_undamaged(
+                       ? wg_check_no_errors(
                              wg_cuda_check_pattern(
                                  trial->backend, wg_pattern_over(trial, way->device, bytes, false)),
                              "the card's copy", why)
-                       : wg_is_undamaged(wg_check_pattern(wg_pattern_over(
-                                             trial, host + way->host_offset, bytes, false)),
-                                         "the host's copy", why);
+                       : wg_check_no_errors(wg_check_pattern(wg_pattern_over(
+                                                trial, host + way->host_offset, bytes, false)),
+                                            "the host's copy", why);
     }
     return is_right;
 }
@@ -204,10 +204,10 @@ static bool verify_peers(wg_trial *trial, wg_reason *why) {
     sample_peers(trial);
     const wg_gpu_context *target = &self->cards[1];
     wg_enter_card(trial, target);
-    const wg_damage damage = wg_cuda_check_pattern(
+    const wg_pattern_errors errors = wg_cuda_check_pattern(
         target->backend, wg_pattern_over(trial, self->arrays[1], bytes, false));
     wg_leave_card(trial, target);
-    return wg_is_undamaged(damage, "the target", why);
+    return wg_check_no_errors(errors, "the target", why);
 }
 
 const wg_experiment wg_peer_experiment = {.state_size = sizeof(peers),

@@ -17,7 +17,7 @@
 enum { KINDS = 3, FEWEST_WAVES = 4, LONE_WAVES = 8, MOST_BATCHES = FEWEST_WAVES * WG_MOST_WORKERS };
 enum { HALF_EXPONENT = 0x7c00 };
 
-static const wg_suspects NOT_FINITE = {HALF_EXPONENT, HALF_EXPONENT, HALF_EXPONENT};
+static const wg_bad_values NOT_FINITE = {HALF_EXPONENT, HALF_EXPONENT, HALF_EXPONENT};
 
 /* A network on a card. They are slow to build, so trials share them. */
 typedef struct {
@@ -78,9 +78,9 @@ static bool learn_checksums(wg_trial *trial, replica *network, wg_reason *why) {
         wg_cuda_run(backend, &network->net.replay, why);
         const wg_scan scan = wg_cuda_scan(backend, network->net.output, NOT_FINITE);
         network->checksums[kind] = scan.checksum;
-        if (scan.suspects > 0 || (kind > 0 && scan.checksum == network->checksums[kind - 1])) {
+        if (scan.bad_values > 0 || (kind > 0 && scan.checksum == network->checksums[kind - 1])) {
             return wg_refuse(why, "the network's results %s",
-                             scan.suspects > 0 ? "are not finite" : "do not depend on its input");
+                             scan.bad_values > 0 ? "are not finite" : "do not depend on its input");
         }
     }
     return true;

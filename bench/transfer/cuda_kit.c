@@ -122,10 +122,10 @@ wg_pattern wg_pattern_over(const wg_trial *trial, void *array, size_t bytes, boo
     return (wg_pattern){array, (int64_t)(bytes / sizeof(uint64_t)), trial->seed, is_poison};
 }
 
-bool wg_is_undamaged(wg_damage damage, const char *array, wg_reason *why) {
-    return damage.words == 0 ||
+bool wg_check_no_errors(wg_pattern_errors errors, const char *array, wg_reason *why) {
+    return errors.words == 0 ||
            wg_refuse(why, "%" PRIu64 " words of %s are wrong, the first at byte %" PRIu64,
-                     damage.words, array, damage.first * sizeof(uint64_t));
+                     errors.words, array, errors.first * sizeof(uint64_t));
 }
 
 /* ---- Other cards ---- */

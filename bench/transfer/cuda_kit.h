@@ -32,7 +32,7 @@ char *wg_host_buffer(int64_t kind);
 /* The pattern for an array, or for the poison that it must replace. */
 wg_pattern wg_pattern_over(const wg_trial *trial, void *array, size_t bytes, bool is_poison);
 /* Refuses, naming the array and the place, if there is any. */
-bool wg_is_undamaged(wg_damage damage, const char *array, wg_reason *why);
+bool wg_check_no_errors(wg_pattern_errors errors, const char *array, wg_reason *why);
 
 /* ---- Other cards ---- */
 

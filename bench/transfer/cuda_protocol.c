@@ -168,8 +168,8 @@ static bool verify_timer(wg_trial *trial, wg_reason *why) {
     for (size_t i = 0; is_right && i < WG_COUNT(sets); i++) {
         const wg_pattern target =
             wg_pattern_over(trial, array_of(self, sets[i], true), (size_t)trial->spec.bytes, false);
-        is_right = wg_is_undamaged(wg_cuda_check_pattern(trial->backend, target),
-                                   "the kernel's copy", why);
+        is_right = wg_check_no_errors(wg_cuda_check_pattern(trial->backend, target),
+                                      "the kernel's copy", why);
     }
     return is_right;
 }

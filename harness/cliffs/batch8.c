@@ -26,8 +26,8 @@ static double over_trend(const wg_sweep_point *below, const wg_sweep_point *poin
 }
 
 static void conclude(wg_batch8 *test, double sum, double squares) {
-    const size_t used = test->multiples - test->beside_a_wave;
-    if (used < WG_FEWEST_MULTIPLES) {
+    const size_t used = test->multiples - test->at_wave_boundary;
+    if (used < WG_MIN_MULTIPLES) {
         return;
     }
     const double mean = sum / (double)used;
@@ -58,7 +58,7 @@ wg_batch8 wg_test_batch8(const wg_sweep_point *points, size_t count) {
         test.multiples++;
         test.knows_waves &= knows_waves;
         if (knows_waves && (wg_whole_waves(below) != waves || wg_whole_waves(above) != waves)) {
-            test.beside_a_wave++;
+            test.at_wave_boundary++;
         } else {
             const double excess = over_trend(below, point, above);
             sum += excess;

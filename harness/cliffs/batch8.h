@@ -4,7 +4,7 @@
 
 #include "harness/cliffs/cliffs.h"
 
-enum { WG_FEWEST_MULTIPLES = 3 }; /* for an interval */
+enum { WG_MIN_MULTIPLES = 3 }; /* for an interval */
 
 typedef enum { WG_CLAIM_INCONCLUSIVE, WG_CLAIM_HOLDS, WG_CLAIM_DOES_NOT_HOLD } wg_claim_verdict;
 
@@ -13,8 +13,9 @@ typedef struct {
     /* What a multiple costs over its neighbours' trend: -0.1 is 10% cheaper. The mean, with its
      * 95% interval; NaN if too few multiples are left. */
     double effect, low, high;
-    size_t multiples;     /* those with both neighbours in the sweep */
-    size_t beside_a_wave; /* of those, the ones left out since the count of waves changes there */
+    size_t multiples; /* those with both neighbours in the sweep */
+    size_t
+        at_wave_boundary; /* of those, the ones left out since the count of waves changes there */
     bool knows_waves;     /* at every multiple; otherwise waves are not ruled out */
 } wg_batch8;
 

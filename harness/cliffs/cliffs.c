@@ -8,16 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEWEST_BENDS = 8 };
+enum { MIN_SECOND_DIFFERENCES = 8 };
 
 static const double THRESHOLD = WG_CLIFF_THRESHOLD_PCT / 100.0;
 /* Generous, since a sweep has many steps and its scatter is only estimated. */
 static const double DEVIATIONS = 5;
 /* A true zigzag, such as that of bank conflicts, looks like scatter but for its size. */
-static const double MOST_SCATTER = 0.5;
+static const double MAX_SCATTER = 0.5;
 /* Under normal noise, the median size of a second difference over the standard deviation of a
  * first difference: 0.6745 sqrt(3). */
-static const double BEND_PER_DEVIATION = 1.168;
+static const double SECOND_DIFFERENCE_PER_DEVIATION = 1.168;
 /* A vendor's count of waves is a float, and a full wave may come out a hair over. */
 static const double WAVE_SLACK = 1e-6;
 /* The share of a rise, in logarithms, that added waves must predict to be named its cause. */
@@ -50,7 +50,7 @@ static bool runs_alike(const wg_sweep_point *before, const wg_sweep_point *after
 
 /* ---- Causes ---- */
 
-static bool spills_a_wave(const wg_sweep_point *before, const wg_sweep_point *after) {
+static bool adds_a_wave(const wg_sweep_point *before, const wg_sweep_point *after) {
     const double had = (double)wg_whole_waves(before);
     const double has = (double)wg_whole_waves(after);
     if (had == 0 || has <= had) {
@@ -65,7 +65,7 @@ static bool spills_a_wave(const wg_sweep_point *before, const wg_sweep_point *af
 }
 
 static wg_cliff_cause find_cause(const wg_sweep_point *before, const wg_sweep_point *after) {
-    if (spills_a_wave(before, after)) {
+    if (adds_a_wave(before, after)) {
         return WG_CLIFF_WAVE;
     }
     if (before->value % WG_ROUND_SIZE == 0 && after->value % WG_ROUND_SIZE != 0 &&
@@ -120,8 +120,8 @@ static uint64_t distance(const wg_sweep_point *before, const wg_sweep_point *aft
 }
 
 /* A row's interval knows nothing of what differs between rows by chance, such as their buffers and
- * rounds. That shows as bends in the curve where rows are evenly spaced and ran alike. Gives the
- * standard deviation of a step in log cost, or 0 where there are too few bends to tell. */
+ * rounds. That shows in the second differences where rows are evenly spaced and ran alike. Gives
+ * the standard deviation of a step in log cost, or 0 where there are too few to tell. */
 static bool measure_scatter(const wg_sweep_point *points, size_t count, double *deviation) {
     double *bends = calloc(count + 1, sizeof *bends);
     if (!bends) {
@@ -134,7 +134,9 @@ static bool measure_scatter(const wg_sweep_point *points, size_t count, double *
             bends[used++] = fabs(wg_log_cost(a) - 2 * wg_log_cost(b) + wg_log_cost(c));
         }
     }
-    *deviation = used >= FEWEST_BENDS ? wg_median(bends, used).median / BEND_PER_DEVIATION : 0;
+    *deviation = used >= MIN_SECOND_DIFFERENCES
+                     ? wg_median(bends, used).median / SECOND_DIFFERENCE_PER_DEVIATION
+                     : 0;
     free(bends);
     return true;
 }
@@ -152,7 +154,7 @@ bool wg_find_cliffs(const wg_sweep_point *points, size_t count, wg_cliffs *found
     if (!measure_scatter(points, count, &deviation)) {
         return false;
     }
-    found->least_rise = fmax(THRESHOLD, fmin(expm1(DEVIATIONS * deviation), MOST_SCATTER));
+    found->min_rise = fmax(THRESHOLD, fmin(expm1(DEVIATIONS * deviation), MAX_SCATTER));
     found->items = calloc(count + 1, sizeof *found->items);
     for (size_t i = 1; found->items && i < count; i++) {
         const wg_sweep_point *before = &points[i - 1];
@@ -163,7 +165,7 @@ bool wg_find_cliffs(const wg_sweep_point *points, size_t count, wg_cliffs *found
         const wg_estimate rise = measure_rise(before, after);
         found->steps++;
         found->judged += isnan(rise.low) ? 0 : 1;
-        if (rise.low > THRESHOLD && rise.median > found->least_rise) {
+        if (rise.low > THRESHOLD && rise.median > found->min_rise) {
             found->items[found->count++] =
                 (wg_cliff){before, after, rise, find_cause(before, after)};
         }

@@ -43,7 +43,7 @@ typedef struct {
     wg_cliff *items; /* in the sweep's order; the caller frees them */
     size_t count;
     size_t steps, judged; /* a step is judged if both its rows have intervals */
-    double least_rise;    /* the threshold, or more where the sweep scatters */
+    double min_rise;      /* the threshold, or more where the sweep scatters */
 } wg_cliffs;
 
 /* The cliffs point into `points`. Returns false if memory ran out. */

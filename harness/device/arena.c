@@ -34,8 +34,8 @@ static bool provide_next_chunk(wg_backend *backend, size_t bytes) {
     if (next == WG_ARENA_CHUNKS || bytes > room) {
         return false;
     }
-    const bool is_roomy = !arena->exact && bytes < arena->growth && arena->growth <= room / 2;
-    const size_t size = is_roomy ? arena->growth : bytes;
+    const bool has_room = !arena->exact && bytes < arena->growth && arena->growth <= room / 2;
+    const size_t size = has_room ? arena->growth : bytes;
     char *memory = backend->ops->allocate(backend, size);
     if (!memory) {
         return false;

@@ -8,19 +8,19 @@
 #include <stdio.h>
 #include <time.h>
 
-wg_opening wg_backend_open(int index, wg_backend **backend, wg_reason *why) {
+wg_open_status wg_backend_open(int index, wg_backend **backend, wg_reason *why) {
     *backend = NULL;
     if (index == WG_HOST_DEVICE) {
         return wg_host_open(backend, why);
     }
-    wg_symptoms symptoms = wg_machine_symptoms(index);
-    *backend = wg_card_open(&symptoms);
-    return *backend ? WG_OPENED : wg_diagnose(&symptoms, why);
+    wg_cuda_state state = wg_read_cuda_state(index);
+    *backend = wg_card_open(&state);
+    return *backend ? WG_OPENED : wg_diagnose(&state, why);
 }
 
 #if !WG_CUDA
-wg_backend *wg_card_open(wg_symptoms *symptoms) {
-    (void)symptoms;
+wg_backend *wg_card_open(wg_cuda_state *state) {
+    (void)state;
     return NULL;
 }
 #endif

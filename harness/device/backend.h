@@ -13,10 +13,10 @@ typedef enum {
     WG_OPENED,
     WG_NO_CARD,    /* the machine has no card, or none is visible */
     WG_BROKEN_CARD /* it has one that cannot be used */
-} wg_opening;
+} wg_open_status;
 
 /* Opens a GPU by CUDA index, or WG_HOST_DEVICE. */
-wg_opening wg_backend_open(int index, wg_backend **backend, wg_reason *why);
+wg_open_status wg_backend_open(int index, wg_backend **backend, wg_reason *why);
 void wg_backend_close(wg_backend *backend);
 const wg_device *wg_backend_device(const wg_backend *backend);
 

@@ -101,7 +101,7 @@ static bool describe(wg_cuda *cuda, int index) {
     if (!WG_CUDA_CALL(cuda, cudaGetDeviceProperties, &card, index)) {
         return false;
     }
-    wg_spell_uuid(card.uuid.bytes, cuda->uuid);
+    wg_format_uuid(card.uuid.bytes, cuda->uuid);
     cuda->nvml =
         wg_nvml_open(cuda->uuid, wg_bus_address(card.pciDomainID, card.pciBusID, card.pciDeviceID));
     wg_device *device = &cuda->base.device;
@@ -129,7 +129,7 @@ static bool describe(wg_cuda *cuda, int index) {
 }
 
 /* Ends by running a kernel, which shows that this build has code for the card. */
-static bool equip(wg_cuda *cuda) {
+static bool create_resources(wg_cuda *cuda) {
     wg_queue *queue = &cuda->queue;
     return WG_CUDA_CALL(cuda, cudaStreamCreateWithFlags, &queue->stream, cudaStreamNonBlocking) &&
            WG_CUDA_CALL(cuda, cudaEventCreate, &cuda->start) &&
@@ -150,7 +150,8 @@ static cudaError_t open_card(int index, wg_backend **backend) {
         return cudaErrorMemoryAllocation;
     }
     cuda->base.ops = &CUDA_OPS;
-    if (WG_CUDA_CALL(cuda, cudaSetDevice, index) && describe(cuda, index) && equip(cuda)) {
+    if (WG_CUDA_CALL(cuda, cudaSetDevice, index) && describe(cuda, index) &&
+        create_resources(cuda)) {
         *backend = &cuda->base;
         return cudaSuccess;
     }
@@ -159,15 +160,15 @@ static cudaError_t open_card(int index, wg_backend **backend) {
     return error;
 }
 
-wg_backend *wg_card_open(wg_symptoms *symptoms) {
+wg_backend *wg_card_open(wg_cuda_state *state) {
     wg_backend *backend = NULL;
-    symptoms->runtime_version = CUDART_VERSION;
-    (void)cudaDriverGetVersion(&symptoms->driver_version);
-    cudaError_t error = cudaGetDeviceCount(&symptoms->device_count);
-    if (error == cudaSuccess && symptoms->index >= 0 && symptoms->index < symptoms->device_count) {
-        error = open_card(symptoms->index, &backend);
+    state->runtime_version = CUDART_VERSION;
+    (void)cudaDriverGetVersion(&state->driver_version);
+    cudaError_t error = cudaGetDeviceCount(&state->device_count);
+    if (error == cudaSuccess && state->index >= 0 && state->index < state->device_count) {
+        error = open_card(state->index, &backend);
     }
-    symptoms->error = (int)error;
-    symptoms->error_text = cudaGetErrorString(error);
+    state->error = (int)error;
+    state->error_text = cudaGetErrorString(error);
     return backend;
 }

@@ -39,10 +39,10 @@ void wg_cuda_upload(wg_backend *backend, void *to, size_t bytes);
 void wg_cuda_fill(wg_backend *backend, wg_array array, const void *table, uint64_t key);
 void wg_cuda_gather(wg_backend *backend, wg_array array, const int64_t *indices, size_t count,
                     void *out);
-wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_suspects suspects);
+wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_bad_values bad_values);
 bool wg_cuda_holds(wg_backend *backend, wg_region region, int byte);
 void wg_cuda_write_pattern(wg_backend *backend, wg_pattern pattern);
-wg_damage wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern);
+wg_pattern_errors wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern);
 
 void wg_cuda_wait(wg_backend *backend);
 wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]);

@@ -81,11 +81,11 @@ void wg_cuda_gather(wg_backend *backend, wg_array array, const int64_t *indices,
     }
 }
 
-wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_suspects suspects) {
+wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_bad_values bad_values) {
     wg_cuda *cuda = wg_cuda_of(backend);
     wg_scan found = {.first = UINT64_MAX};
     if (transfer(cuda, cuda->scratch, &found, sizeof found) &&
-        WG_CUDA_CALL(cuda, wg_enqueue_scan, cuda->queue, array, suspects, cuda->scratch)) {
+        WG_CUDA_CALL(cuda, wg_enqueue_scan, cuda->queue, array, bad_values, cuda->scratch)) {
         download(cuda, &found, cuda->scratch, sizeof found);
     }
     return found;
@@ -106,9 +106,9 @@ void wg_cuda_write_pattern(wg_backend *backend, wg_pattern pattern) {
     WG_CUDA_CALL(cuda, wg_enqueue_write_pattern, cuda->queue, pattern);
 }
 
-wg_damage wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern) {
+wg_pattern_errors wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern) {
     wg_cuda *cuda = wg_cuda_of(backend);
-    wg_damage found = {.first = UINT64_MAX};
+    wg_pattern_errors found = {.first = UINT64_MAX};
     if (transfer(cuda, cuda->scratch, &found, sizeof found) &&
         WG_CUDA_CALL(cuda, wg_enqueue_check_pattern, cuda->queue, pattern, cuda->scratch)) {
         download(cuda, &found, cuda->scratch, sizeof found);

@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-enum { MOST_NODES = 16, NAMING_VERSION = 12030 /* the first driver that names kernels */ };
+enum { MAX_NODES = 16, NAMING_VERSION = 12030 /* the first driver that names kernels */ };
 
 typedef union {
     void *address;
@@ -63,13 +63,13 @@ static const char *node_symbol(cudaGraphNode_t node) {
 }
 
 void wg_cuda_name_kernels(cudaGraph_t graph, char kernels[WG_TEXT_SIZE]) {
-    cudaGraphNode_t nodes[MOST_NODES] = {NULL};
-    size_t count = MOST_NODES;
+    cudaGraphNode_t nodes[MAX_NODES] = {NULL};
+    size_t count = MAX_NODES;
     kernels[0] = '\0';
     if (cudaGraphGetNodes(graph, nodes, &count) != cudaSuccess) {
         return;
     }
-    for (size_t i = 0; i < count && i < MOST_NODES; i++) {
+    for (size_t i = 0; i < count && i < MAX_NODES; i++) {
         const char *symbol = node_symbol(nodes[i]);
         if (symbol) {
             wg_append_kernel_name(kernels, symbol);

@@ -4,8 +4,8 @@
 #include <math.h>
 
 enum {
-    CLOCK_SPIN_NS = 16000, /* long enough to read the clock to a few parts in a thousand */
-    COVER_SPIN_NS = 40000  /* long enough for the host to enqueue a graph behind it */
+    CLOCK_SPIN_NS = 16000,  /* long enough to read the clock to a few parts in a thousand */
+    LEAD_IN_SPIN_NS = 40000 /* long enough for the host to enqueue a graph behind it */
 };
 
 void wg_cuda_wait(wg_backend *backend) {
@@ -47,7 +47,7 @@ static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_batch *batch)
     size_t nodes = 0;
     WG_CUDA_CALL(cuda, cudaGraphGetNodes, graph, NULL, &nodes);
     if (nodes < (size_t)batch->launches) {
-        return WG_ESCAPED;
+        return WG_ESCAPED_CAPTURE;
     }
     cudaGraphExec_t executable = NULL;
     if (cudaGraphInstantiateWithFlags(&executable, graph, 0) != cudaSuccess) {
@@ -99,7 +99,7 @@ static bool lead_in(wg_cuda *cuda, const wg_burst *burst, wg_reason *why) {
     if (burst->lead_in.launches > 0) {
         return wg_cuda_run(&cuda->base, &burst->lead_in, why);
     }
-    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, COVER_SPIN_NS, cuda->scratch);
+    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS, cuda->scratch);
     return true;
 }
 

@@ -3,15 +3,15 @@
 #include <glob.h>
 #include <stdlib.h>
 
-wg_symptoms wg_machine_symptoms(int index) {
+wg_cuda_state wg_read_cuda_state(int index) {
     glob_t nodes = {0};
     const bool found = glob("/dev/nvidia[0-9]*", 0, NULL, &nodes) == 0;
     const int count = found ? (int)nodes.gl_pathc : 0;
     globfree(&nodes);
-    return (wg_symptoms){.index = index,
-                         .has_device_node = found,
-                         .device_nodes = count,
-                         .visible_devices = getenv("CUDA_VISIBLE_DEVICES")};
+    return (wg_cuda_state){.index = index,
+                           .has_device_node = found,
+                           .device_nodes = count,
+                           .visible_devices = getenv("CUDA_VISIBLE_DEVICES")};
 }
 
 const char *wg_cuda_advice(int error) {
@@ -38,11 +38,11 @@ const char *wg_cuda_advice(int error) {
     }
 }
 
-static wg_opening without_software(const wg_symptoms *symptoms, wg_reason *why) {
-    const char *lack = symptoms->runtime_version == 0
+static wg_open_status without_software(const wg_cuda_state *state, wg_reason *why) {
+    const char *lack = state->runtime_version == 0
                            ? "this is a host-only build"
                            : "no NVIDIA driver library (libcuda.so.1) was found";
-    if (symptoms->has_device_node) {
+    if (state->has_device_node) {
         wg_refuse(why, "a card is present, but %s", lack);
         return WG_BROKEN_CARD;
     }
@@ -50,13 +50,13 @@ static wg_opening without_software(const wg_symptoms *symptoms, wg_reason *why) 
     return WG_NO_CARD;
 }
 
-static wg_opening without_devices(const wg_symptoms *symptoms, wg_reason *why) {
-    if (symptoms->visible_devices) {
+static wg_open_status without_devices(const wg_cuda_state *state, wg_reason *why) {
+    if (state->visible_devices) {
         wg_refuse(why, "CUDA sees no device with CUDA_VISIBLE_DEVICES='%s'",
-                  symptoms->visible_devices);
+                  state->visible_devices);
         return WG_NO_CARD;
     }
-    if (symptoms->has_device_node) {
+    if (state->has_device_node) {
         wg_refuse(why, "a card is present, but CUDA sees no device: check access to /dev/nvidia*, "
                        "and see what nvidia-smi says");
         return WG_BROKEN_CARD;
@@ -65,31 +65,30 @@ static wg_opening without_devices(const wg_symptoms *symptoms, wg_reason *why) {
     return WG_NO_CARD;
 }
 
-wg_opening wg_diagnose(const wg_symptoms *symptoms, wg_reason *why) {
-    const int driver = symptoms->driver_version;
-    const int runtime = symptoms->runtime_version;
-    const bool lacks_driver = symptoms->error == WG_CUDA_STUB_LIBRARY ||
-                              (symptoms->error == WG_CUDA_OLD_DRIVER && driver == 0);
+wg_open_status wg_diagnose(const wg_cuda_state *state, wg_reason *why) {
+    const int driver = state->driver_version;
+    const int runtime = state->runtime_version;
+    const bool lacks_driver =
+        state->error == WG_CUDA_STUB_LIBRARY || (state->error == WG_CUDA_OLD_DRIVER && driver == 0);
     if (runtime == 0 || lacks_driver) {
-        return without_software(symptoms, why);
+        return without_software(state, why);
     }
-    if (symptoms->error == WG_CUDA_NO_DEVICE ||
-        (symptoms->error == 0 && symptoms->device_count == 0)) {
-        return without_devices(symptoms, why);
+    if (state->error == WG_CUDA_NO_DEVICE || (state->error == 0 && state->device_count == 0)) {
+        return without_devices(state, why);
     }
-    if (symptoms->error == 0) {
-        wg_refuse(why, "there is no device %d: CUDA sees %d, counting from 0", symptoms->index,
-                  symptoms->device_count);
+    if (state->error == 0) {
+        wg_refuse(why, "there is no device %d: CUDA sees %d, counting from 0", state->index,
+                  state->device_count);
         return WG_NO_CARD;
     }
-    if (symptoms->error == WG_CUDA_OLD_DRIVER) {
+    if (state->error == WG_CUDA_OLD_DRIVER) {
         wg_refuse(why,
                   "the driver supports CUDA %d.%d, and this build uses %d.%d: update the driver, "
                   "or rebuild with an older toolkit",
                   driver / 1000, driver % 1000 / 10, runtime / 1000, runtime % 1000 / 10);
         return WG_BROKEN_CARD;
     }
-    wg_refuse(why, "CUDA error %d (%s): %s", symptoms->error, symptoms->error_text,
-              wg_cuda_advice(symptoms->error));
+    wg_refuse(why, "CUDA error %d (%s): %s", state->error, state->error_text,
+              wg_cuda_advice(state->error));
     return WG_BROKEN_CARD;
 }

@@ -30,15 +30,15 @@ typedef struct {
     int device_count;
     int error; /* a cudaError_t */
     const char *error_text;
-} wg_symptoms;
+} wg_cuda_state;
 
 /* The symptoms that can be had without CUDA. */
-wg_symptoms wg_machine_symptoms(int index);
+wg_cuda_state wg_read_cuda_state(int index);
 
 /* What to do about an error. */
 const char *wg_cuda_advice(int error);
 
 /* Judges a GPU that did not open. */
-wg_opening wg_diagnose(const wg_symptoms *symptoms, wg_reason *why);
+wg_open_status wg_diagnose(const wg_cuda_state *state, wg_reason *why);
 
 #endif

@@ -114,11 +114,11 @@ static void gather(wg_backend *backend, wg_array array, const int64_t *indices, 
     }
 }
 
-static wg_scan scan(wg_backend *backend, wg_array array, wg_suspects suspects) {
+static wg_scan scan(wg_backend *backend, wg_array array, wg_bad_values bad_values) {
     (void)backend;
     wg_scan found = {.first = UINT64_MAX};
     for (int64_t i = 0; i < array.count; i++) {
-        wg_scan_element(&found, suspects, load_bits(array.data, array.element_size, i),
+        wg_scan_element(&found, bad_values, load_bits(array.data, array.element_size, i),
                         (uint64_t)i);
     }
     return found;
@@ -140,7 +140,7 @@ static void write_pattern(wg_backend *backend, wg_pattern pattern) {
     wg_write_pattern(pattern);
 }
 
-static wg_damage check_pattern(wg_backend *backend, wg_pattern pattern) {
+static wg_pattern_errors check_pattern(wg_backend *backend, wg_pattern pattern) {
     (void)backend;
     return wg_check_pattern(pattern);
 }
@@ -238,7 +238,7 @@ static const wg_ops HOST_OPS = {
     .joules = joules,
 };
 
-wg_opening wg_host_open(wg_backend **backend, wg_reason *why) {
+wg_open_status wg_host_open(wg_backend **backend, wg_reason *why) {
     host_backend *host = calloc(1, sizeof *host);
     void *staging = malloc(WG_STAGING_BYTES);
     if (!host || !staging) {

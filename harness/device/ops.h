@@ -31,9 +31,9 @@ typedef struct {
 } wg_batch;
 
 typedef enum {
-    WG_REPLAYABLE,   /* as a graph, or on the host by calling again */
-    WG_UNCAPTURABLE, /* the batch still runs, launch by launch */
-    WG_ESCAPED       /* nothing reached the stream */
+    WG_REPLAYABLE,     /* as a graph, or on the host by calling again */
+    WG_UNCAPTURABLE,   /* the batch still runs, launch by launch */
+    WG_ESCAPED_CAPTURE /* nothing reached the stream */
 } wg_capture;
 
 typedef struct {
@@ -64,11 +64,11 @@ typedef struct {
     void (*fill)(wg_backend *backend, wg_array array, const void *table, uint64_t key);
     void (*gather)(wg_backend *backend, wg_array array, const int64_t *indices, size_t count,
                    void *out);
-    wg_scan (*scan)(wg_backend *backend, wg_array array, wg_suspects suspects);
+    wg_scan (*scan)(wg_backend *backend, wg_array array, wg_bad_values bad_values);
     /* Whether every byte of every copy equals `byte`. */
     bool (*holds)(wg_backend *backend, wg_region region, int byte);
     void (*write_pattern)(wg_backend *backend, wg_pattern pattern);
-    wg_damage (*check_pattern)(wg_backend *backend, wg_pattern pattern);
+    wg_pattern_errors (*check_pattern)(wg_backend *backend, wg_pattern pattern);
 
     /* `kernels`, unless NULL, gets the names of what was launched, where they can be had. */
     wg_capture (*capture)(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]);
@@ -99,9 +99,9 @@ static inline bool wg_on_host(const wg_backend *backend) {
     return backend->device.capability == 0;
 }
 
-wg_opening wg_host_open(wg_backend **backend, wg_reason *why);
+wg_open_status wg_host_open(wg_backend **backend, wg_reason *why);
 /* Opens the card that the symptoms name, or returns NULL and adds to them. */
-wg_backend *wg_card_open(wg_symptoms *symptoms);
+wg_backend *wg_card_open(wg_cuda_state *state);
 
 /* Calls the variant for each launch of the batch. */
 bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why);

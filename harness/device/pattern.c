@@ -9,7 +9,7 @@ void wg_write_pattern(wg_pattern pattern) {
     }
 }
 
-wg_damage wg_check_pattern(wg_pattern pattern) {
+wg_pattern_errors wg_check_pattern(wg_pattern pattern) {
     uint64_t words = 0;
     uint64_t first = UINT64_MAX;
     uint64_t bits = 0;
@@ -22,5 +22,5 @@ wg_damage wg_check_pattern(wg_pattern pattern) {
             bits |= difference;
         }
     }
-    return (wg_damage){words, first, bits};
+    return (wg_pattern_errors){words, first, bits};
 }

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t words; /* that differ */
     uint64_t first; /* the lowest index of one; UINT64_MAX if there is none */
     uint64_t bits;  /* those that differ in any */
-} wg_damage;
+} wg_pattern_errors;
 
 static inline WG_ANYWHERE uint64_t wg_pattern_word(const wg_pattern *pattern, int64_t index) {
     const uint64_t word = wg_hash(pattern->key, (uint64_t)index);
@@ -26,6 +26,6 @@ static inline WG_ANYWHERE uint64_t wg_pattern_word(const wg_pattern *pattern, in
 
 /* For words in host memory. */
 void wg_write_pattern(wg_pattern pattern);
-wg_damage wg_check_pattern(wg_pattern pattern);
+wg_pattern_errors wg_check_pattern(wg_pattern pattern);
 
 #endif

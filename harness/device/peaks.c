@@ -71,13 +71,13 @@ double wg_peak_tflops(const wg_device *device, wg_dtype type) {
 }
 
 double wg_peak_dram_gbps(const char *card_name, bool is_integrated, int memory_khz, int bus_bits) {
-    const double gbps_a_transfer = (double)memory_khz * bus_bits / 8 / 1e6;
+    const double single_rate_gbps = (double)memory_khz * bus_bits / 8 / 1e6;
     if (has_any_word(card_name, "gb10")) { /* its "clock" is the data rate */
-        return gbps_a_transfer;
+        return single_rate_gbps;
     }
     /* A MIG slice gets a share of the bus, and nothing promises that the attributes say which. Nor
      * is it known what another integrated GPU means by its clock. */
-    return is_integrated || has_any_word(card_name, "mig") ? 0 : 2 * gbps_a_transfer;
+    return is_integrated || has_any_word(card_name, "mig") ? 0 : 2 * single_rate_gbps;
 }
 
 wg_floor wg_roofline(const wg_device *device, const wg_work *work) {

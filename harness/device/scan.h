@@ -23,19 +23,19 @@ typedef struct {
 /* Elements whose bits under the mask lie in [low, high], which no right result has. */
 typedef struct {
     uint64_t mask, low, high;
-} wg_suspects;
+} wg_bad_values;
 
 typedef struct {
-    uint64_t suspects;
+    uint64_t bad_values;
     uint64_t first;    /* the lowest index of one; UINT64_MAX if there is none */
     uint64_t checksum; /* of every element's bits and place */
 } wg_scan;
 
-static inline WG_ANYWHERE void wg_scan_element(wg_scan *scan, wg_suspects suspects, uint64_t bits,
-                                               uint64_t index) {
-    const uint64_t masked = bits & suspects.mask;
-    if (masked >= suspects.low && masked <= suspects.high) {
-        scan->suspects++;
+static inline WG_ANYWHERE void wg_scan_element(wg_scan *scan, wg_bad_values bad_values,
+                                               uint64_t bits, uint64_t index) {
+    const uint64_t masked = bits & bad_values.mask;
+    if (masked >= bad_values.low && masked <= bad_values.high) {
+        scan->bad_values++;
         scan->first = index < scan->first ? index : scan->first;
     }
     scan->checksum += wg_hash(bits, index);

@@ -9,10 +9,10 @@
 
 enum { SM_CLOCK = 1 };
 
-static bool is_shunned;
+static bool is_disabled;
 
-void wg_nvml_shun(void) {
-    is_shunned = true;
+void wg_nvml_disable(void) {
+    is_disabled = true;
 }
 
 wg_nvml_entry wg_nvml_function(const wg_nvml *nvml, const char *name) {
@@ -30,7 +30,7 @@ int wg_nvml_check(const wg_nvml *nvml, int error) {
 }
 
 bool wg_nvml_start(wg_nvml *nvml) {
-    if (is_shunned) {
+    if (is_disabled) {
         return wg_refuse(&nvml->absent, "NVML hung or crashed earlier");
     }
     nvml->library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -42,7 +42,7 @@ bool wg_nvml_start(wg_nvml *nvml) {
     return nvml->error == 0 || wg_refuse(&nvml->absent, "nvmlInit_v2 gave error %d", nvml->error);
 }
 
-void wg_spell_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]) {
+void wg_format_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]) {
     int length = snprintf(text, WG_NAME_SIZE, "GPU");
     for (size_t i = 0; i < WG_UUID_BYTES; i++) {
         const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;

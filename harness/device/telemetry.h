@@ -54,7 +54,7 @@ typedef union {
 /* Loads and starts the library, for no card yet. Start from zeros, but for the last two members. */
 bool wg_nvml_start(wg_nvml *nvml);
 /* From now on this process does without NVML, which has been seen to hang or crash. */
-void wg_nvml_shun(void);
+void wg_nvml_disable(void);
 
 wg_nvml_entry wg_nvml_function(const wg_nvml *nvml, const char *name);
 /* Returns `error`, having kept it if it is fatal. */
@@ -74,7 +74,7 @@ void wg_name_throttle(int64_t mask, char text[WG_NAME_SIZE]);
 enum { WG_UUID_BYTES = 16 };
 
 /* A UUID of CUDA's, as NVML writes it. */
-void wg_spell_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]);
+void wg_format_uuid(const char bytes[WG_UUID_BYTES], char text[WG_NAME_SIZE]);
 
 static inline int64_t wg_bus_address(int64_t domain, int64_t bus, int64_t device) {
     return domain << 16 | bus << 8 | device;

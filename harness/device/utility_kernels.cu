@@ -10,7 +10,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int blocks_per_sm = 8;
 constexpr int warp_size = 32;
-constexpr long long most_spin_cycles = 1 << 22; // ends a spin even if the timer stands still
+constexpr long long max_spin_cycles = 1 << 22; // ends a spin even if the timer stands still
 
 template <typename Word> struct alignas(16) Packet {
     static constexpr int size = 16 / sizeof(Word);
@@ -57,8 +57,8 @@ __global__ void gather(const Word *in, const int64_t *indices, int64_t count, Wo
 
 __device__ void merge(wg_scan *total, wg_scan part) {
     using Atomic = unsigned long long;
-    if (part.suspects) {
-        atomicAdd(reinterpret_cast<Atomic *>(&total->suspects), Atomic{part.suspects});
+    if (part.bad_values) {
+        atomicAdd(reinterpret_cast<Atomic *>(&total->bad_values), Atomic{part.bad_values});
         atomicMin(reinterpret_cast<Atomic *>(&total->first), Atomic{part.first});
     }
     Atomic checksum = part.checksum;
@@ -71,7 +71,7 @@ __device__ void merge(wg_scan *total, wg_scan part) {
 }
 
 template <typename Word>
-__global__ void scan(const Word *in, int64_t count, wg_suspects suspects, wg_scan *total) {
+__global__ void scan(const Word *in, int64_t count, wg_bad_values bad_values, wg_scan *total) {
     constexpr int size = Packet<Word>::size;
     wg_scan part = {0, UINT64_MAX, 0};
     const int64_t packets = count / size;
@@ -79,12 +79,12 @@ __global__ void scan(const Word *in, int64_t count, wg_suspects suspects, wg_sca
         const Packet<Word> packet = reinterpret_cast<const Packet<Word> *>(in)[i];
 #pragma unroll
         for (int j = 0; j < size; j++) {
-            wg_scan_element(&part, suspects, packet.word[j], i * size + j);
+            wg_scan_element(&part, bad_values, packet.word[j], i * size + j);
         }
     }
     const int64_t tail = packets * size + thread_index();
     if (tail < count) {
-        wg_scan_element(&part, suspects, in[tail], tail);
+        wg_scan_element(&part, bad_values, in[tail], tail);
     }
     merge(total, part);
 }
@@ -105,7 +105,7 @@ __global__ void write_pattern(wg_pattern pattern) {
     }
 }
 
-__global__ void check_pattern(wg_pattern pattern, wg_damage *total) {
+__global__ void check_pattern(wg_pattern pattern, wg_pattern_errors *total) {
     using Atomic = unsigned long long;
     Atomic words = 0, first = UINT64_MAX, bits = 0;
 #pragma unroll 4
@@ -143,7 +143,7 @@ __device__ uint64_t timer() {
 __device__ uint64_t wait_until(uint64_t time) {
     const long long start = clock64();
     uint64_t now = timer();
-    while (now < time && clock64() - start < most_spin_cycles) {
+    while (now < time && clock64() - start < max_spin_cycles) {
         now = timer();
     }
     return now;
@@ -160,9 +160,9 @@ __global__ void spin(uint64_t nanoseconds, wg_ticks *ticks) {
 template <typename... Parameters, typename... Arguments>
 cudaError_t enqueue(void (*kernel)(Parameters...), wg_queue queue, int64_t items,
                     Arguments... arguments) {
-    const int64_t most_blocks = int64_t{queue.sm_count} * blocks_per_sm;
+    const int64_t max_blocks = int64_t{queue.sm_count} * blocks_per_sm;
     cudaLaunchConfig_t config = {};
-    config.gridDim = static_cast<unsigned>(std::min(items / threads + 1, most_blocks));
+    config.gridDim = static_cast<unsigned>(std::min(items / threads + 1, max_blocks));
     config.blockDim = threads;
     config.stream = queue.stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
@@ -200,11 +200,12 @@ cudaError_t wg_enqueue_gather(wg_queue queue, wg_array array, const int64_t *ind
     });
 }
 
-cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_suspects suspects, wg_scan *total) {
+cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_bad_values bad_values,
+                            wg_scan *total) {
     return with_words(array, [&](auto *words) {
         using Word = std::remove_pointer_t<decltype(words)>;
         return enqueue(scan<Word>, queue, array.count / Packet<Word>::size, words, array.count,
-                       suspects, total);
+                       bad_values, total);
     });
 }
 
@@ -217,7 +218,7 @@ cudaError_t wg_enqueue_write_pattern(wg_queue queue, wg_pattern pattern) {
     return enqueue(write_pattern, queue, pattern.count, pattern);
 }
 
-cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_damage *total) {
+cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_pattern_errors *total) {
     return enqueue(check_pattern, queue, pattern.count, pattern, total);
 }
 

@@ -24,12 +24,13 @@ cudaError_t wg_enqueue_fill(wg_queue queue, wg_array array, const void *table, u
 cudaError_t wg_enqueue_gather(wg_queue queue, wg_array array, const int64_t *indices, int64_t count,
                               void *out);
 /* Adds to what `total` holds. */
-cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_suspects suspects, wg_scan *total);
+cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_bad_values bad_values,
+                            wg_scan *total);
 /* Sets `*differs` if any byte of the region is not `byte`. */
 cudaError_t wg_enqueue_compare(wg_queue queue, wg_region region, int byte, int *differs);
 cudaError_t wg_enqueue_write_pattern(wg_queue queue, wg_pattern pattern);
 /* Adds to what `total` holds. */
-cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_damage *total);
+cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_pattern_errors *total);
 /* Reads memory that holds zeros, which pushes everything else out of L2. */
 cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes);
 /* Spins on one thread, and reports how far the SM's clock and the GPU's timer went. */

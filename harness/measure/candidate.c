@@ -63,7 +63,7 @@ static wg_status unless_broken(const wg_backend *backend, wg_status status, wg_r
     return status;
 }
 
-wg_status wg_settle(wg_backend *backend, bool launched, wg_reason *why) {
+wg_status wg_sync_and_check(wg_backend *backend, bool launched, wg_reason *why) {
     backend->ops->wait(backend);
     if (!launched) {
         wg_refuse(why, "the launch failed: %s", why->text);
@@ -91,14 +91,14 @@ wg_status wg_candidate_allocate(wg_candidate *candidate, wg_reason *why) {
     if (bytes == 0) {
         return WG_OK;
     }
-    candidate->workspace = wg_take_guarded(backend, bytes, 1);
+    candidate->workspace = wg_allocate_guarded(backend, bytes, 1);
     if (!candidate->workspace.data) {
         wg_refuse(why, "needs %zu bytes of workspace, more than is free", bytes);
         return unless_broken(backend, WG_SKIPPED, why);
     }
     backend->ops->set(backend, candidate->workspace.data, 0, bytes);
-    wg_seal(backend, candidate->workspace, WG_OUTPUT_GUARD);
-    return wg_settle(backend, true, why);
+    wg_write_guards(backend, candidate->workspace, WG_OUTPUT_GUARD);
+    return wg_sync_and_check(backend, true, why);
 }
 
 wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_reason *why) {
@@ -107,7 +107,7 @@ wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_rea
     for (int64_t left = launches; left > 0 && status == WG_OK; left -= WARM_UP_CHUNK) {
         const wg_batch batch =
             batch_of(candidate, 0, left < WARM_UP_CHUNK ? (int)left : WARM_UP_CHUNK);
-        status = wg_settle(backend, backend->ops->run(backend, &batch, why), why);
+        status = wg_sync_and_check(backend, backend->ops->run(backend, &batch, why), why);
     }
     return status;
 }
@@ -135,10 +135,10 @@ wg_status wg_candidate_capture(wg_candidate *candidate, wg_sample_schedule sched
         candidate->is_uncaptured = true;
         discard_graphs(candidate);
     }
-    if (capture == WG_ESCAPED) {
+    if (capture == WG_ESCAPED_CAPTURE) {
         wg_refuse(why, "escaped capture: a launch put nothing on the stream that it was given");
     }
-    return unless_broken(backend, capture == WG_ESCAPED ? WG_WRONG : WG_OK, why);
+    return unless_broken(backend, capture == WG_ESCAPED_CAPTURE ? WG_WRONG : WG_OK, why);
 }
 
 wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *variant,
@@ -194,19 +194,19 @@ static void poison_set(const wg_operand_sets *operands, int set) {
     }
 }
 
-static bool set_is_right(const wg_operand_sets *operands, int set, wg_mismatches *findings,
+static bool set_is_right(const wg_operand_sets *operands, int set, wg_mismatches *totals,
                          wg_reason *why) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         if (operands->work.operands[i].role == WG_OUTPUT &&
             !wg_compare(operands->backend, &operands->expected[i],
-                        wg_operand_array(operands, i, set), findings, why)) {
+                        wg_operand_array(operands, i, set), totals, why)) {
             return set > 0 && wg_refuse(why, "in operand set %d, %s", set, why->text);
         }
     }
     return true;
 }
 
-wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *findings, wg_reason *why) {
+wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *totals, wg_reason *why) {
     const wg_operand_sets *operands = candidate->operands;
     wg_backend *backend = operands->backend;
     const wg_batch *timed = &candidate->burst.timed;
@@ -215,14 +215,14 @@ wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *findings, 
     if (last > 0) {
         poison_set(operands, last);
     }
-    wg_status status = wg_settle(backend, backend->ops->run(backend, timed, why), why);
+    wg_status status = wg_sync_and_check(backend, backend->ops->run(backend, timed, why), why);
     if (status == WG_OK) {
         status = wg_candidate_check_guards(candidate, why);
     }
     if (status != WG_OK) {
         return status;
     }
-    const bool is_right = set_is_right(operands, 0, findings, why) &&
-                          (last == 0 || set_is_right(operands, last, findings, why));
+    const bool is_right = set_is_right(operands, 0, totals, why) &&
+                          (last == 0 || set_is_right(operands, last, totals, why));
     return unless_broken(backend, is_right ? WG_OK : WG_WRONG, why);
 }

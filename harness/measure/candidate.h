@@ -1,4 +1,4 @@
-/* One configuration of a variant, planned and ready to launch on an operand sets.
+/* One configuration of a variant, planned and ready to launch on a case's operand sets.
  *
  * Each step returns WG_OK or else fills `why`, and leaves nothing in flight. */
 #ifndef WG_MEASURE_CANDIDATE_H
@@ -45,9 +45,9 @@ wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_rea
 wg_status wg_candidate_check_guards(wg_candidate *candidate, wg_reason *why);
 
 /* Poisons the first and last sets that the timed launches use, replays those, and checks. */
-wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *findings, wg_reason *why);
+wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *totals, wg_reason *why);
 
-/* Waits, and judges launches that the variant made or refused, and the device survived or not. */
-wg_status wg_settle(wg_backend *backend, bool launched, wg_reason *why);
+/* Synchronises. WG_FAILED if the variant refused to launch, or the device faulted. */
+wg_status wg_sync_and_check(wg_backend *backend, bool launched, wg_reason *why);
 
 #endif

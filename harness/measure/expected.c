@@ -8,11 +8,11 @@
 enum {
     FLOAT_POISON = 0xff,   /* as bytes, NaN in every floating type */
     INTEGER_POISON = 0x80, /* as an int32, far beyond any sum of int8 products that fits */
-    SHARES_A_THREAD = 2    /* few, since a reference keeps what it learns of a row within a call */
+    CHUNKS_PER_THREAD = 2  /* few, since a reference keeps what it learns of a row within a call */
 };
 
 /* Every NaN, or int32's poison. Any int8 can be right, so only the sample judges that type. */
-static const wg_suspects SUSPECTS[] = {
+static const wg_bad_values BAD_VALUES[] = {
     [WG_FP64] = {INT64_MAX, 0x7ff0000000000001, INT64_MAX},
     [WG_FP32] = {INT32_MAX, 0x7f800001, INT32_MAX},
     [WG_TF32] = {INT32_MAX, 0x7f800001, INT32_MAX},
@@ -23,17 +23,17 @@ static const wg_suspects SUSPECTS[] = {
     [WG_INT32] = {UINT32_MAX, 0x80808080, 0x80808080},
 };
 
-static bool run_reference(const wg_question *question, int operand, wg_expected *expected) {
+static bool run_reference(const wg_reference_args *args, int operand, wg_expected *expected) {
     const size_t count = expected->count;
-    const size_t shares = (size_t)omp_get_max_threads() * SHARES_A_THREAD;
+    const size_t chunks = (size_t)omp_get_max_threads() * CHUNKS_PER_THREAD;
     int failures = 0;
 #pragma omp parallel for schedule(dynamic) reduction(+ : failures)
-    for (size_t share = 0; share < shares; share++) {
-        const size_t first = count * share / shares;
-        const size_t end = count * (share + 1) / shares;
+    for (size_t chunk = 0; chunk < chunks; chunk++) {
+        const size_t first = count * chunk / chunks;
+        const size_t end = count * (chunk + 1) / chunks;
         if (first < end) {
-            failures += !question->family->reference(question->problem, question->inputs, operand,
-                                                     expected->samples + first, end - first);
+            failures += !args->family->reference(args->problem, args->inputs, operand,
+                                                 expected->samples + first, end - first);
         }
     }
     return failures == 0;
@@ -52,7 +52,7 @@ static void default_scales(wg_expected *expected) {
     }
 }
 
-static void demand_equality(wg_expected *expected) {
+static void require_exact(wg_expected *expected) {
     const wg_dtype type = expected->output.type;
     expected->output.tolerance = 0;
     for (size_t i = 0; i < expected->count; i++) {
@@ -61,14 +61,15 @@ static void demand_equality(wg_expected *expected) {
     }
 }
 
-bool wg_expect(const wg_question *question, int operand, wg_effort effort, wg_expected *expected) {
-    const wg_work *work = question->work;
+bool wg_expect(const wg_reference_args *args, int operand, wg_sample_budget budget,
+               wg_expected *expected) {
+    const wg_work *work = args->work;
     /* Making an input's value costs the reference about as much as an operation does. */
     const double operations = work->flops + work->bytes / sizeof(float);
-    const uint64_t seed = wg_hash(~wg_input_seed(question->inputs), (uint64_t)operand);
+    const uint64_t seed = wg_hash(~wg_input_seed(args->inputs), (uint64_t)operand);
     *expected = (wg_expected){.output = work->operands[operand]};
     expected->indices =
-        wg_choose_elements(&expected->output, operations, effort, seed, &expected->count);
+        wg_sample_elements(&expected->output, operations, budget, seed, &expected->count);
     if (!expected->indices) {
         return false;
     }
@@ -80,12 +81,12 @@ bool wg_expect(const wg_question *question, int operand, wg_effort effort, wg_ex
     for (size_t i = 0; i < expected->count; i++) {
         expected->samples[i].index = expected->indices[i];
     }
-    if (!run_reference(question, operand, expected)) {
+    if (!run_reference(args, operand, expected)) {
         return false;
     }
     default_scales(expected);
-    if (question->is_exact) {
-        demand_equality(expected);
+    if (args->is_exact) {
+        require_exact(expected);
     }
     return true;
 }
@@ -120,14 +121,14 @@ static double distance(double got, const wg_sample *sample) {
     return isnan(error) ? HUGE_VAL : error;
 }
 
-static bool compare_sample(const wg_expected *expected, wg_mismatches *findings, wg_reason *why) {
+static bool compare_sample(const wg_expected *expected, wg_mismatches *totals, wg_reason *why) {
     const wg_operand *output = &expected->output;
     size_t mismatches = 0;
     size_t first = 0;
     for (size_t i = 0; i < expected->count; i++) {
         const double error =
             distance(wg_load(output->type, expected->gathered, (int64_t)i), &expected->samples[i]);
-        findings->error = error > findings->error ? error : findings->error;
+        totals->error = error > totals->error ? error : totals->error;
         if (!(error <= output->tolerance) && mismatches++ == 0) {
             first = i;
         }
@@ -138,20 +139,20 @@ static bool compare_sample(const wg_expected *expected, wg_mismatches *findings,
                      "tolerance %.3g",
                      place_of(output, expected->indices[first]).text,
                      wg_load(output->type, expected->gathered, (int64_t)first),
-                     expected->samples[first].value, mismatches, expected->count, findings->error,
+                     expected->samples[first].value, mismatches, expected->count, totals->error,
                      output->tolerance);
 }
 
 bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_mismatches *findings, wg_reason *why) {
-    const wg_scan scan = backend->ops->scan(backend, array, SUSPECTS[expected->output.type]);
-    findings->checksum = wg_hash(findings->checksum, scan.checksum);
-    if (scan.suspects > 0) {
-        findings->error = HUGE_VAL;
+                wg_mismatches *totals, wg_reason *why) {
+    const wg_scan scan = backend->ops->scan(backend, array, BAD_VALUES[expected->output.type]);
+    totals->checksum = wg_hash(totals->checksum, scan.checksum);
+    if (scan.bad_values > 0) {
+        totals->error = HUGE_VAL;
         return wg_refuse(why, "%s is unwritten or NaN, as are %" PRIu64 " of %" PRId64 " elements",
-                         place_of(&expected->output, (int64_t)scan.first).text, scan.suspects,
+                         place_of(&expected->output, (int64_t)scan.first).text, scan.bad_values,
                          array.count);
     }
     backend->ops->gather(backend, array, expected->indices, expected->count, expected->gathered);
-    return compare_sample(expected, findings, why);
+    return compare_sample(expected, totals, why);
 }

@@ -11,7 +11,7 @@ typedef struct {
     const wg_work *work;
     const wg_inputs *inputs;
     bool is_exact; /* the result must equal the reference, rounded to the output's type */
-} wg_question;
+} wg_reference_args;
 
 typedef struct {
     wg_operand output;
@@ -28,13 +28,14 @@ typedef struct {
 } wg_mismatches;
 
 /* Samples an output and runs the reference. False if memory ran out; free it either way. */
-bool wg_expect(const wg_question *question, int operand, wg_effort effort, wg_expected *expected);
+bool wg_expect(const wg_reference_args *args, int operand, wg_sample_budget budget,
+               wg_expected *expected);
 void wg_expected_free(wg_expected *expected);
 
 void wg_poison(wg_backend *backend, const wg_expected *expected, wg_array array);
 
 /* Looks for poison and NaN everywhere, and compares the sample. A mismatch names its place. */
 bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_mismatches *findings, wg_reason *why);
+                wg_mismatches *totals, wg_reason *why);
 
 #endif

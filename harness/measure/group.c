@@ -5,16 +5,16 @@
 
 #include <stdlib.h>
 
-enum { MOST_CASES = 16, MEMORY_SHARE = 8 /* a group stops growing at this part of the memory */ };
+enum { MAX_CASES = 16, MEMORY_SHARE = 8 /* a group stops growing at this part of the memory */ };
 
 /* A group stops growing after this long, so that little is lost to an interruption. */
 static const double ADMISSION_US = 1e6;
-static const wg_effort EFFORT = {.most_elements = 80000, .light_work = 3e8, .most_work = 5e9};
+static const wg_sample_budget BUDGET = {.max_elements = 80000, .cheap_work = 3e8, .max_work = 5e9};
 
 typedef struct {
     wg_session session;
     const wg_family *family;
-    wg_operand_sets stages[MOST_CASES];
+    wg_operand_sets stages[MAX_CASES];
     size_t stage_count;
     wg_row *rows;
     size_t row_count;
@@ -35,9 +35,9 @@ static int sets_wanted(const wg_session *session, const wg_work *work) {
 
 static bool load(wg_session *session, wg_operand_sets *operands, wg_reason *why) {
     const wg_settings *settings = session->settings;
-    const wg_recipe recipe = {settings->data, 1, settings->seed, EFFORT};
+    const wg_operand_options options = {settings->data, 1, settings->seed, BUDGET};
     wg_work_on(session, WG_NO_JOB);
-    return wg_operands_load(operands, &recipe, why);
+    return wg_operands_load(operands, &options, why);
 }
 
 /* How far a case has got. It is loaded only once some variant wants it. */
@@ -128,7 +128,7 @@ static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *
 static void admit_cases(group *all, const wg_job *jobs, size_t count, wg_result *results) {
     const double start = wg_now_us();
     /* Sustained rows share no rounds, and so gain nothing from company. */
-    const size_t most = all->session.settings->mode == WG_SUSTAINED ? 1 : MOST_CASES;
+    const size_t most = all->session.settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
     while (all->row_count < count && all->stage_count < most && !all->session.backend->broken) {
         const size_t first = all->row_count;
         if (!admit_case(all, jobs + first, jobs_of_case(jobs + first, count - first),
@@ -162,7 +162,7 @@ static void profile(wg_session *session, wg_row *row) {
     wg_batch launch = row->candidate->burst.timed;
     launch.graph = NULL; /* profilers see more of a plain launch */
     const bool launched = backend->ops->profile(backend, &launch, row->job->variant->name, &why);
-    const wg_status status = wg_settle(backend, launched, &why);
+    const wg_status status = wg_sync_and_check(backend, launched, &why);
     if (status == WG_OK) {
         wg_row_note(row, "profiled, not timed");
     } else {
@@ -189,10 +189,10 @@ static void time_rows(group *all) {
 
 static bool verify_again(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
-    wg_mismatches findings = {.error = row->result->error};
+    wg_mismatches totals = {.error = row->result->error};
     wg_work_on(session, row->index);
-    const wg_status status = wg_candidate_verify(row->candidate, &findings, &why);
-    row->result->error = findings.error;
+    const wg_status status = wg_candidate_verify(row->candidate, &totals, &why);
+    row->result->error = totals.error;
     if (status != WG_OK) {
         wg_refuse(&why, "after timing, %s", why.text);
         wg_row_drop(row, status, why.text);
@@ -253,9 +253,9 @@ static void disband(group *all) {
     free(all->rows);
 }
 
-static size_t most_rows(const wg_job *jobs, size_t count) {
+static size_t max_rows(const wg_job *jobs, size_t count) {
     size_t rows = 0;
-    for (size_t cases = 0; cases < MOST_CASES && rows < count; cases++) {
+    for (size_t cases = 0; cases < MAX_CASES && rows < count; cases++) {
         rows += jobs_of_case(jobs + rows, count - rows);
     }
     return rows;
@@ -270,7 +270,7 @@ wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
     const wg_mark mark = backend->arena.top;
     group all = {.session = {backend, settings, observer, .random = settings->seed},
                  .family = family,
-                 .rows = calloc(most_rows(jobs, count), sizeof(wg_row))};
+                 .rows = calloc(max_rows(jobs, count), sizeof(wg_row))};
     if (!all.rows) {
         results[0] = wg_blank_result(WG_FAILED, "the host is out of memory");
         return (wg_outcome){.fatal = 0};

@@ -15,7 +15,7 @@ static wg_region band_after(const wg_backend *backend, wg_region region) {
     return (wg_region){region.data + region.bytes, bytes, region.stride, region.copies};
 }
 
-wg_region wg_take_guarded(wg_backend *backend, size_t bytes, int copies) {
+wg_region wg_allocate_guarded(wg_backend *backend, size_t bytes, int copies) {
     const size_t guard = guard_bytes(backend);
     const bool is_bare = guard == 0 && copies == 1;
     const size_t stride = is_bare ? bytes : wg_arena_round(bytes) + 2 * guard;
@@ -27,7 +27,7 @@ wg_region wg_take_guarded(wg_backend *backend, size_t bytes, int copies) {
     return (wg_region){memory ? memory + guard : NULL, bytes, stride, copies};
 }
 
-void wg_seal(wg_backend *backend, wg_region region, int guard) {
+void wg_write_guards(wg_backend *backend, wg_region region, int guard) {
     const wg_region before = band_before(backend, region);
     const wg_region after = band_after(backend, region);
     if (before.bytes > 0) {

@@ -15,10 +15,10 @@ enum {
 enum { WG_GUARD_OVERHEAD = 3 * WG_ARENA_ALIGNMENT };
 
 /* Takes room from the arena. `data` is NULL if there is none. */
-wg_region wg_take_guarded(wg_backend *backend, size_t bytes, int copies);
+wg_region wg_allocate_guarded(wg_backend *backend, size_t bytes, int copies);
 
 /* Writes the first copy's guards, and then makes the other copies the same as the first. */
-void wg_seal(wg_backend *backend, wg_region region, int guard);
+void wg_write_guards(wg_backend *backend, wg_region region, int guard);
 
 /* False, naming the side, if a guard band has changed. */
 bool wg_guards_hold(wg_backend *backend, wg_region region, int guard, const char *name,

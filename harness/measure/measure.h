@@ -1,5 +1,5 @@
-/* Turns jobs into results: plan, race, verify, time, verify again. It runs in the worker process,
- * and knows nothing of flags, files or other processes. */
+/* Turns jobs into results: plan, autotune, verify, time, verify again. It runs in the worker
+ * process, and knows nothing of flags, files or other processes. */
 #ifndef WG_MEASURE_H
 #define WG_MEASURE_H
 
@@ -8,7 +8,7 @@
 
 typedef enum { WG_COLD, WG_HOT } wg_cache;
 typedef enum { WG_BURST, WG_SUSTAINED } wg_mode;
-/* WG_INTEGERS, sparse values of -1, 0 and 1 whose sums are exact, is for tests. */
+/* WG_INTEGERS, sparse values of -1, 0 and 1 which accumulate exactly, is for tests. */
 typedef enum { WG_RANDOM, WG_ZEROS, WG_INTEGERS } wg_data;
 
 typedef struct {
@@ -26,14 +26,14 @@ typedef struct {
     const wg_case *point;
     const wg_variant *variant;
     const char *config; /* forced, or NULL */
-    size_t tune;        /* how many configurations to race, 1 to WG_MAX_CONFIGS */
+    size_t tune;        /* how many configurations to autotune, 1 to WG_MAX_CONFIGS */
 } wg_job;
 
 typedef struct {
     /* Called before each step that runs a job's code, with no other job's work in flight, so that
-     * a crash or a hang can be laid at its door. WG_NO_JOB marks the harness's own work. */
+     * a crash or a hang can be blamed on it. WG_NO_JOB marks the harness's own work. */
     void (*working_on)(void *context, size_t job);
-    /* Called with each raced configuration's time, or NaN and why it dropped out. May be NULL. */
+    /* Called with each tuned configuration's time, or NaN and why it was rejected. May be NULL. */
     void (*tuned)(void *context, size_t job, const char *config, double time_us, const char *why);
     void *context;
 } wg_observer;

@@ -94,7 +94,7 @@ static bool take_operands(wg_operand_sets *operands) {
             continue;
         }
         operands->operands[i] =
-            wg_take_guarded(operands->backend, (size_t)operand_bytes(operand), operands->sets);
+            wg_allocate_guarded(operands->backend, (size_t)operand_bytes(operand), operands->sets);
         if (!operands->operands[i].data) {
             return false;
         }
@@ -157,23 +157,25 @@ void wg_operands_restore(wg_operand_sets *operands) {
             prepare(operands, i);
         }
         if (operand->role != WG_UNUSED) {
-            wg_seal(backend, operands->operands[i], guard_of(operand));
+            wg_write_guards(backend, operands->operands[i], guard_of(operand));
         }
     }
     backend->ops->wait(backend);
 }
 
-bool wg_operands_load(wg_operand_sets *operands, const wg_recipe *recipe, wg_reason *why) {
-    operands->inputs = wg_inputs_create(&operands->work, recipe->data, recipe->gain, recipe->seed);
+bool wg_operands_load(wg_operand_sets *operands, const wg_operand_options *options,
+                      wg_reason *why) {
+    operands->inputs =
+        wg_inputs_create(&operands->work, options->data, options->gain, options->seed);
     if (!operands->inputs) {
         return wg_refuse(why, "the host is out of memory");
     }
     wg_operands_restore(operands);
-    const wg_question question = {operands->family, operands->problem, &operands->work,
-                                  operands->inputs, .is_exact = recipe->data == WG_INTEGERS};
+    const wg_reference_args args = {operands->family, operands->problem, &operands->work,
+                                    operands->inputs, .is_exact = options->data == WG_INTEGERS};
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         if (operands->work.operands[i].role == WG_OUTPUT &&
-            !wg_expect(&question, i, recipe->effort, &operands->expected[i])) {
+            !wg_expect(&args, i, options->budget, &operands->expected[i])) {
             return wg_refuse(why, "the host ran out of memory for the reference");
         }
     }

@@ -10,8 +10,8 @@ typedef struct {
     wg_data data;
     double gain;
     uint64_t seed;
-    wg_effort effort;
-} wg_recipe;
+    wg_sample_budget budget;
+} wg_operand_options;
 
 typedef struct {
     wg_backend *backend;
@@ -43,9 +43,9 @@ double wg_touched_bytes(const wg_work *work);
 bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why);
 
 /* Writes the inputs and computes the reference. */
-bool wg_operands_load(wg_operand_sets *operands, const wg_recipe *recipe, wg_reason *why);
+bool wg_operands_load(wg_operand_sets *operands, const wg_operand_options *options, wg_reason *why);
 
-/* Writes the inputs and guards again, after a kernel that may have harmed them. */
+/* Writes the inputs and guards again, after a kernel that may have corrupted them. */
 void wg_operands_restore(wg_operand_sets *operands);
 
 bool wg_operand_guards_hold(wg_operand_sets *operands, wg_reason *why);

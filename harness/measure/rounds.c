@@ -11,14 +11,14 @@ static const double PRECISION = 0.005;
 typedef struct {
     size_t samples;
     double spent_us;
-} quota;
+} threshold;
 
-static const quota ENOUGH[] = {{10, 0}, {6, 60e3}};
-static const quota TIME_UP[] = {{64, 0}, {16, 30e3}, {6, 120e3}};
+static const threshold ENOUGH[] = {{10, 0}, {6, 60e3}};
+static const threshold LIMITS[] = {{64, 0}, {16, 30e3}, {6, 120e3}};
 
-static bool meets_any(const wg_row *row, const quota *quotas, size_t count) {
+static bool meets_any(const wg_row *row, const threshold *thresholds, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (row->samples >= quotas[i].samples && row->spent_us >= quotas[i].spent_us) {
+        if (row->samples >= thresholds[i].samples && row->spent_us >= thresholds[i].spent_us) {
             return true;
         }
     }
@@ -35,12 +35,12 @@ static bool wants_more(wg_row *row) {
 }
 
 /* A case's rows stop together unless their time is up, so that their ratios have every round. */
-static bool retire(const wg_session *session, wg_row *rows, size_t count) {
+static bool mark_finished_rows(const wg_session *session, wg_row *rows, size_t count) {
     const int64_t iterations = session->settings->iterations;
     bool any_left = false;
     for (size_t i = 0; i < count; i++) {
         rows[i].is_done |= iterations > 0 ? rows[i].samples >= (size_t)iterations
-                                          : meets_any(&rows[i], TIME_UP, WG_COUNT(TIME_UP));
+                                          : meets_any(&rows[i], LIMITS, WG_COUNT(LIMITS));
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
         bool goes_on = iterations > 0;
@@ -59,7 +59,7 @@ static void sample(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
     wg_timing timing;
     wg_work_on(session, row->index);
-    const wg_status status = wg_sample_rested(session, row->candidate, &timing, &why);
+    const wg_status status = wg_sample_after_cooldown(session, row->candidate, &timing, &why);
     if (status == WG_OK) {
         wg_row_add_sample(row, &timing);
     } else {
@@ -73,7 +73,7 @@ bool wg_time_bursts(wg_session *session, wg_row *rows, size_t count) {
     if (!order) {
         return false;
     }
-    while (!backend->broken && retire(session, rows, count)) {
+    while (!backend->broken && mark_finished_rows(session, rows, count)) {
         wg_shuffle(session, order, count);
         for (size_t i = 0; i < count && !backend->broken; i++) {
             if (is_active(&rows[order[i]])) {

@@ -22,7 +22,8 @@ typedef struct {
 
 void wg_row_note(wg_row *row, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Takes the row out of the running. After a wrong result it also repairs the operand sets. */
+/* Gives the row a final status other than WG_OK. After a wrong result it also repairs the operand
+ * sets. */
 void wg_row_drop(wg_row *row, wg_status status, const char *why);
 
 /* Records which configuration the row stands for. */

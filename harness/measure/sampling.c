@@ -51,17 +51,17 @@ static bool coarsen(lattice *grid) {
            widen(&grid->planes, INT64_MAX) || widen(&grid->columns, INT64_MAX);
 }
 
-static lattice fit(const wg_operand *output, double work, wg_effort effort) {
+static lattice fit(const wg_operand *output, double work, wg_sample_budget budget) {
     lattice grid = {{output->planes, 1}, {output->rows, 1}, {output->columns, 1}};
-    if (elements(&grid) <= effort.most_elements && work <= effort.light_work) {
+    if (elements(&grid) <= budget.max_elements && work <= budget.cheap_work) {
         return grid;
     }
     const double row_work = work / (double)(output->planes * output->rows);
     grid.rows.span = grid.columns.span = FINEST_SPAN;
-    while ((elements(&grid) > effort.most_elements || cost(&grid, row_work) > effort.light_work) &&
+    while ((elements(&grid) > budget.max_elements || cost(&grid, row_work) > budget.cheap_work) &&
            (widen(&grid.rows, WG_SAMPLED_TILE) || widen(&grid.columns, WG_SAMPLED_TILE))) {
     }
-    while ((elements(&grid) > effort.most_elements || cost(&grid, row_work) > effort.most_work) &&
+    while ((elements(&grid) > budget.max_elements || cost(&grid, row_work) > budget.max_work) &&
            coarsen(&grid)) {
     }
     return grid;
@@ -79,9 +79,9 @@ static int64_t next_place(dimension axis, int64_t previous, uint64_t *random) {
     return choices > 0 ? start + wg_random_below(random, choices) : last;
 }
 
-int64_t *wg_choose_elements(const wg_operand *output, double work, wg_effort effort, uint64_t seed,
-                            size_t *count) {
-    const lattice grid = fit(output, work, effort);
+int64_t *wg_sample_elements(const wg_operand *output, double work, wg_sample_budget budget,
+                            uint64_t seed, size_t *count) {
+    const lattice grid = fit(output, work, budget);
     int64_t *indices = malloc((size_t)elements(&grid) * sizeof *indices);
     *count = 0;
     if (!indices) {

@@ -9,14 +9,14 @@ enum { WG_SAMPLED_TILE = 64 };
 
 /* Work is in the reference's operations. */
 typedef struct {
-    int64_t most_elements;
-    double light_work; /* up to here, more than one element a tile is taken, or all of them */
-    double most_work;  /* past here, tiles are merged */
-} wg_effort;
+    int64_t max_elements;
+    double cheap_work; /* up to here, more than one element a tile is taken, or all of them */
+    double max_work;   /* past here, tiles are merged */
+} wg_sample_budget;
 
 /* Ascending indices that include the corners and run along the edges, for the caller to free; NULL
  * if memory ran out. `work` is what the whole output would cost. */
-int64_t *wg_choose_elements(const wg_operand *output, double work, wg_effort effort, uint64_t seed,
-                            size_t *count);
+int64_t *wg_sample_elements(const wg_operand *output, double work, wg_sample_budget budget,
+                            uint64_t seed, size_t *count);
 
 #endif

@@ -7,25 +7,25 @@
 #include <math.h>
 
 enum {
-    MOST_SETS = 256,
-    ROTATION_CACHES = 2, /* a rotation's size, in caches */
-    LONE_SET_CACHES = 8  /* a set this large evicts itself */
+    MAX_SETS = 256,
+    ROTATION_CACHES = 2,  /* a rotation's size, in caches */
+    SINGLE_SET_CACHES = 8 /* a set this large evicts itself */
 };
 
-static const double MOST_ROTATION_BYTES = 4.0 * (1 << 30);
+static const double MAX_ROTATION_BYTES = 4.0 * (1 << 30);
 /* A longer launch warms its own cache in a negligible part of its time. */
 static const double SELF_WARMING_US = 20000;
 
 typedef struct {
     double timed_us, lead_in_us;
-    int most_timed, most_lead_in;
+    int max_timed, max_lead_in;
     double long_us; /* a launch this long is timed alone */
-} shape;
+} target;
 
-static const shape SHAPES[] = {
-    [WG_FOR_AUTOTUNING] = {300, 60, .most_timed = 24, .most_lead_in = 8, .long_us = 300},
-    [WG_FOR_BURST] = {1000, 200, .most_timed = 200, .most_lead_in = 56, .long_us = 2000},
-    [WG_FOR_SUSTAINED] = {10000, 200, .most_timed = 1000, .most_lead_in = 56, .long_us = 10000},
+static const target TARGETS[] = {
+    [WG_FOR_AUTOTUNING] = {300, 60, .max_timed = 24, .max_lead_in = 8, .long_us = 300},
+    [WG_FOR_BURST] = {1000, 200, .max_timed = 200, .max_lead_in = 56, .long_us = 2000},
+    [WG_FOR_SUSTAINED] = {10000, 200, .max_timed = 1000, .max_lead_in = 56, .long_us = 10000},
 };
 
 static int clamp(double value, int low, int high) {
@@ -34,27 +34,27 @@ static int clamp(double value, int low, int high) {
 
 static int cold_sets(double touched, int64_t cache_bytes, int most) {
     const double caches = touched / (double)cache_bytes;
-    return caches >= LONE_SET_CACHES ? 1 : clamp(ROTATION_CACHES / caches, 2, most);
+    return caches >= SINGLE_SET_CACHES ? 1 : clamp(ROTATION_CACHES / caches, 2, most);
 }
 
 int wg_sets_wanted(wg_cache cache, double touched, double footprint, int64_t cache_bytes) {
-    const int most = clamp(MOST_ROTATION_BYTES / footprint, 2, MOST_SETS);
+    const int most = clamp(MAX_ROTATION_BYTES / footprint, 2, MAX_SETS);
     return cache == WG_HOT ? 1 : cold_sets(touched, cache_bytes, most);
 }
 
 wg_rotation wg_rotation_of(wg_cache cache, int sets, double touched, int64_t cache_bytes) {
     return (wg_rotation){.sets = sets,
                          .is_cold = cache == WG_COLD,
-                         .outgrows_cache = sets >= cold_sets(touched, cache_bytes, MOST_SETS + 1)};
+                         .outgrows_cache = sets >= cold_sets(touched, cache_bytes, MAX_SETS + 1)};
 }
 
 wg_sample_schedule wg_schedule_for(wg_purpose purpose, wg_rotation rotation, double launch_us) {
-    const shape *aim = &SHAPES[purpose];
+    const target *aim = &TARGETS[purpose];
     const bool is_long = launch_us >= aim->long_us;
     wg_sample_schedule schedule = {
         .evict = rotation.is_cold && (rotation.sets > 1 || !rotation.outgrows_cache),
-        .lead_in = clamp(aim->lead_in_us / launch_us, 1, aim->most_lead_in),
-        .timed = is_long ? 1 : clamp(aim->timed_us / launch_us, 2, aim->most_timed),
+        .lead_in = clamp(aim->lead_in_us / launch_us, 1, aim->max_lead_in),
+        .timed = is_long ? 1 : clamp(aim->timed_us / launch_us, 2, aim->max_timed),
     };
     if (is_long && (rotation.is_cold || launch_us >= SELF_WARMING_US)) {
         schedule.lead_in = 0;

@@ -33,7 +33,7 @@ wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joul
     const double start = wg_now_us();
     *timing = (wg_timing){(double)NAN, (double)NAN, 0};
     if (!backend->ops->start_burst(backend, &candidate->burst, why)) {
-        return wg_settle(backend, false, why);
+        return wg_sync_and_check(backend, false, why);
     }
     if (joules) {
         *joules = backend->ops->joules(backend);
@@ -42,7 +42,7 @@ wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joul
     *timing = (wg_timing){.launch_us = reading.time_us / candidate->burst.timed.launches,
                           .sm_mhz = reading.sm_mhz,
                           .cost_us = wg_now_us() - start};
-    return wg_settle(backend, true, why);
+    return wg_sync_and_check(backend, true, why);
 }
 
 static bool is_heavy(const wg_candidate *candidate) {
@@ -69,8 +69,8 @@ static double rest(wg_session *session) {
     return idle_us;
 }
 
-wg_status wg_sample_rested(wg_session *session, wg_candidate *candidate, wg_timing *timing,
-                           wg_reason *why) {
+wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate, wg_timing *timing,
+                                   wg_reason *why) {
     const bool heavy = is_heavy(candidate);
     const bool was_paused = rest(session) > PAUSE_US;
     const bool wakes =

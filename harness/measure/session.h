@@ -10,7 +10,7 @@ typedef struct {
     const wg_observer *observer;
     size_t suspect;  /* the job to blame if the device breaks; fixed once it has */
     uint64_t random; /* shuffles rounds */
-    double heat_us;  /* heavy work that no rest has yet made up for */
+    double heat_us;  /* heavy work that no idle time has yet made up for */
     double idle_since_us;
 } wg_session;
 
@@ -29,9 +29,9 @@ wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets
  * counter, which is slow to read and so is read while they run. */
 wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joules, wg_reason *why);
 
-/* The same, after whatever rest keeps the card off its power limit. */
-wg_status wg_sample_rested(wg_session *session, wg_candidate *candidate, wg_timing *timing,
-                           wg_reason *why);
+/* The same, after whatever cooldown keeps the card off its power limit. */
+wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate, wg_timing *timing,
+                                   wg_reason *why);
 
 /* Puts 0 to count - 1 in a new order. */
 void wg_shuffle(wg_session *session, size_t *order, size_t count);

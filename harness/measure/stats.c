@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_BEYOND = 10 };
+enum { MIN_BEYOND = 10 };
 
 static const double TAIL = 0.025;
 static const double ROUNDING = 1e-6; /* 99.9% of 10,000 must be 9,990 */
@@ -66,5 +66,5 @@ int64_t wg_percentile_rank(int64_t samples, double fraction) {
 
 bool wg_has_percentile(int64_t samples, double fraction) {
     return samples > 0 &&
-           (fraction <= 0.5 || samples - wg_percentile_rank(samples, fraction) >= FEWEST_BEYOND);
+           (fraction <= 0.5 || samples - wg_percentile_rank(samples, fraction) >= MIN_BEYOND);
 }

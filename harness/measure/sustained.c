@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-enum { LEAST_SAMPLES = 6 };
+enum { MIN_SAMPLES = 6 };
 
 static const double WINDOW_US = 250e3;
-static const double LEAST_SETTLING_US = 1e6;
-static const double MOST_SETTLING_US = 5e6;
+static const double MIN_SETTLING_US = 1e6;
+static const double MAX_SETTLING_US = 5e6;
 static const double SETTLED = 0.01; /* the change in mean time from one window to the next */
 static const double MEASURING_US = 1.5e6;
 static const double METER_PERIOD_US = 10e3;
@@ -65,21 +65,21 @@ static double mean_of_window(wg_session *session, wg_row *row) {
 static void settle(wg_session *session, wg_row *row) {
     const double start = wg_now_us();
     double previous = (double)NAN;
-    while (row->candidate && wg_now_us() - start < MOST_SETTLING_US) {
+    while (row->candidate && wg_now_us() - start < MAX_SETTLING_US) {
         const double mean = mean_of_window(session, row);
-        if (wg_now_us() - start >= LEAST_SETTLING_US && fabs(mean - previous) <= SETTLED * mean) {
+        if (wg_now_us() - start >= MIN_SETTLING_US && fabs(mean - previous) <= SETTLED * mean) {
             return;
         }
         previous = mean;
     }
     if (row->candidate) {
-        wg_row_note(row, "the clock had not settled after %.0f s", MOST_SETTLING_US / 1e6);
+        wg_row_note(row, "the clock had not settled after %.0f s", MAX_SETTLING_US / 1e6);
     }
 }
 
 static bool has_enough(const wg_row *row, int64_t iterations) {
     return iterations > 0 ? row->samples >= (size_t)iterations
-                          : row->samples >= LEAST_SAMPLES && row->spent_us >= MEASURING_US;
+                          : row->samples >= MIN_SAMPLES && row->spent_us >= MEASURING_US;
 }
 
 void wg_time_sustained(wg_session *session, wg_row *row) {

@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-/* Less than a row gets, since one row of a network needs dozens of picks. */
-static const wg_effort EFFORT = {.most_elements = 4000, .light_work = 2e6, .most_work = 5e8};
+/* Less than a row gets, since one row of a network needs dozens of plans. */
+static const wg_sample_budget BUDGET = {.max_elements = 4000, .cheap_work = 2e6, .max_work = 5e8};
 
 /* A lone configuration is not timed, so one set of operands will do. */
-static bool set_stage(wg_session *session, wg_row *row, size_t configs) {
+static bool load_operands(wg_session *session, wg_row *row, size_t configs) {
     wg_operand_sets *operands = row->operands;
     const wg_settings *settings = session->settings;
     const int sets =
@@ -19,14 +19,15 @@ static bool set_stage(wg_session *session, wg_row *row, size_t configs) {
     wg_reason why = {{0}};
     if (!wg_operands_allocate(operands, sets, &why)) {
         wg_row_drop(row, WG_SKIPPED, why.text);
-    } else if (!wg_operands_load(operands, &(wg_recipe){settings->data, 1, settings->seed, EFFORT},
+    } else if (!wg_operands_load(operands,
+                                 &(wg_operand_options){settings->data, 1, settings->seed, BUDGET},
                                  &why)) {
         wg_row_drop(row, WG_FAILED, why.text);
     }
     return row->result->status == WG_OK;
 }
 
-static void race(wg_session *session, const wg_family *family, wg_row *row) {
+static void tune(wg_session *session, const wg_family *family, wg_row *row) {
     wg_reason why = {{0}};
     wg_config configs[WG_MAX_CONFIGS];
     size_t count = 0;
@@ -37,24 +38,24 @@ static void race(wg_session *session, const wg_family *family, wg_row *row) {
     }
     if (count == 0) {
         wg_row_drop(row, WG_SKIPPED, why.text);
-    } else if (set_stage(session, row, count)) {
+    } else if (load_operands(session, row, count)) {
         wg_autotune(session, row, configs, count);
     }
 }
 
-static void take_over(wg_tuned_plan *pick, wg_candidate *winner) {
-    pick->config = winner->config;
-    pick->problem = winner->operands->problem;
-    pick->operation = winner->operation;
-    pick->operation.task.config = &pick->config;
+static void adopt_winner(wg_tuned_plan *tuned, wg_candidate *winner) {
+    tuned->config = winner->config;
+    tuned->problem = winner->operands->problem;
+    tuned->operation = winner->operation;
+    tuned->operation.task.config = &tuned->config;
     winner->operands->problem = NULL;
     winner->is_planned = false;
 }
 
 wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const wg_job *job,
                             size_t index) {
-    wg_tuned_plan *pick = calloc(1, sizeof *pick);
-    if (!pick) {
+    wg_tuned_plan *tuned = calloc(1, sizeof *tuned);
+    if (!tuned) {
         return NULL;
     }
     const wg_mark mark = session->backend->arena.top;
@@ -65,29 +66,29 @@ wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const 
     session->settings = &settings;
 
     wg_operand_sets operands = {0};
-    pick->result = wg_blank_result(WG_OK, "");
-    wg_row row = {.index = index, .job = job, .result = &pick->result, .operands = &operands};
-    race(session, family, &row);
+    tuned->result = wg_blank_result(WG_OK, "");
+    wg_row row = {.index = index, .job = job, .result = &tuned->result, .operands = &operands};
+    tune(session, family, &row);
     if (row.candidate) {
-        take_over(pick, row.candidate);
+        adopt_winner(tuned, row.candidate);
     }
     wg_row_free(&row);
     wg_operands_close(&operands);
     session->settings = usual;
     session->backend->arena.top = mark;
-    return pick;
+    return tuned;
 }
 
-void wg_free_tuned_plan(wg_tuned_plan *pick) {
-    if (!pick) {
+void wg_free_tuned_plan(wg_tuned_plan *tuned) {
+    if (!tuned) {
         return;
     }
-    wg_operation *operation = &pick->operation;
-    if (pick->problem && operation->variant->release) {
+    wg_operation *operation = &tuned->operation;
+    if (tuned->problem && operation->variant->release) {
         operation->variant->release(&operation->plan);
     } else {
         free(operation->plan.state);
     }
-    free(pick->problem);
-    free(pick);
+    free(tuned->problem);
+    free(tuned);
 }

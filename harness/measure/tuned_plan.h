@@ -1,4 +1,4 @@
-/* A verified plan that outlives its race, for callers that launch it on arrays of their own. */
+/* A verified plan that outlives autotuning, for callers that launch it on arrays of their own. */
 #ifndef WG_MEASURE_TUNED_PLAN_H
 #define WG_MEASURE_TUNED_PLAN_H
 
@@ -11,10 +11,10 @@ typedef struct {
     void *problem;
 } wg_tuned_plan;
 
-/* Races the job's configurations on seeded operands, and verifies the winner. `index` is the job
- * to blame for a crash. The arena is left as it was. NULL if memory ran out. */
+/* Autotunes the job's configurations on seeded operands, and verifies the winner. `index` is the
+ * job to blame for a crash. The arena is left as it was. NULL if memory ran out. */
 wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const wg_job *job,
                             size_t index);
-void wg_free_tuned_plan(wg_tuned_plan *pick);
+void wg_free_tuned_plan(wg_tuned_plan *tuned);
 
 #endif

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-static const wg_effort THOROUGH = {.most_elements = 1 << 20, .light_work = 1e9, .most_work = 5e9};
+static const wg_sample_budget THOROUGH = {
+    .max_elements = 1 << 20, .cheap_work = 1e9, .max_work = 5e9};
 
 static wg_status replay_twice(wg_candidate *candidate, wg_reason *why) {
     wg_mismatches first = {0};
@@ -64,8 +65,8 @@ static wg_verdict verify_configs(wg_operand_sets *operands, const wg_variant *va
     return verdict;
 }
 
-static wg_verdict verify_on_stage(wg_operand_sets *operands, const wg_job *job,
-                                  const wg_recipe *recipe) {
+static wg_verdict verify_on_operands(wg_operand_sets *operands, const wg_job *job,
+                                     const wg_operand_options *options) {
     wg_reason why = {{0}};
     wg_config configs[WG_MAX_CONFIGS];
     if (!wg_variant_fits(job->variant, &operands->backend->device, &why)) {
@@ -75,21 +76,21 @@ static wg_verdict verify_on_stage(wg_operand_sets *operands, const wg_job *job,
     if (count == 0 || !wg_operands_allocate(operands, 1, &why)) {
         return verdict_of(WG_SKIPPED, &why);
     }
-    if (!wg_operands_load(operands, recipe, &why)) {
+    if (!wg_operands_load(operands, options, &why)) {
         return verdict_of(WG_FAILED, &why);
     }
     return verify_configs(operands, job->variant, configs, count);
 }
 
 static wg_verdict verify_case(wg_operand_sets *operands, const wg_job *job,
-                              const wg_recipe *recipe) {
+                              const wg_operand_options *options) {
     if (!job->variant->restate) {
-        return verify_on_stage(operands, job, recipe);
+        return verify_on_operands(operands, job, options);
     }
     wg_reason why = {{0}};
     wg_operand_sets own;
     const wg_verdict verdict = wg_operands_open_restated(&own, operands, job, &why)
-                                   ? verify_on_stage(&own, job, recipe)
+                                   ? verify_on_operands(&own, job, options)
                                    : verdict_of(WG_SKIPPED, &why);
     wg_operands_close(&own);
     return verdict;
@@ -97,12 +98,13 @@ static wg_verdict verify_case(wg_operand_sets *operands, const wg_job *job,
 
 wg_verdict wg_verify_job(wg_backend *backend, const wg_family *family, const wg_job *job,
                          wg_data data, double gain, uint64_t seed) {
-    const wg_recipe recipe = {.data = data, .gain = gain, .seed = seed, .effort = THOROUGH};
+    const wg_operand_options options = {
+        .data = data, .gain = gain, .seed = seed, .budget = THOROUGH};
     const wg_mark mark = backend->arena.top;
     wg_reason why = {{0}};
     wg_operand_sets operands;
     const wg_verdict verdict = wg_operands_open(&operands, backend, family, job->point, &why)
-                                   ? verify_case(&operands, job, &recipe)
+                                   ? verify_case(&operands, job, &options)
                                    : verdict_of(WG_FAILED, &why);
     wg_operands_close(&operands);
     backend->arena.top = mark;

@@ -48,7 +48,7 @@ static void print_cliffs(FILE *stream, const wg_cliffs *cliffs, const char *unit
     }
     fprintf(stream, "%zu of %zu step%s the time per %s by over %.1f%%", cliffs->count,
             cliffs->judged, cliffs->judged == 1 ? " clearly raises" : "s clearly raise", unit,
-            PERCENT * cliffs->least_rise);
+            PERCENT * cliffs->min_rise);
     if (cliffs->judged < cliffs->steps) {
         fprintf(stream, "; %zu more had too few samples", cliffs->steps - cliffs->judged);
     }
@@ -71,11 +71,11 @@ void wg_print_batch8(FILE *stream, const char *variant, const wg_batch8 *test) {
             verdicts[test->verdict]);
     if (!isnan(test->effect)) {
         fprintf(stream, "; %zu cost %+.1f%% (%+.1f to %+.1f) against their neighbours",
-                test->multiples - test->beside_a_wave, PERCENT * test->effect, PERCENT * test->low,
-                PERCENT * test->high);
+                test->multiples - test->at_wave_boundary, PERCENT * test->effect,
+                PERCENT * test->low, PERCENT * test->high);
     }
-    if (test->beside_a_wave > 0) {
-        fprintf(stream, "; %zu of %zu left out at wave boundaries", test->beside_a_wave,
+    if (test->at_wave_boundary > 0) {
+        fprintf(stream, "; %zu of %zu left out at wave boundaries", test->at_wave_boundary,
                 test->multiples);
     }
     fputs(test->knows_waves ? "\n" : "; waves unknown\n", stream);
@@ -93,7 +93,7 @@ bool wg_print_sweep_findings(FILE *stream, const char *variant, const char *axis
     }
     free(cliffs.items);
     const wg_batch8 test = wg_test_batch8(points, count);
-    if (strcmp(axis, "batch") == 0 && test.multiples >= WG_FEWEST_MULTIPLES) {
+    if (strcmp(axis, "batch") == 0 && test.multiples >= WG_MIN_MULTIPLES) {
         wg_print_batch8(stream, variant, &test);
     }
     return true;

@@ -17,7 +17,7 @@ constexpr unsigned full_mask = 0xffffffffU;
 
 // For __launch_bounds__. Left to itself the compiler keeps to 32 registers, which fills an SM with
 // threads, and holds back loads that would need more. Asking for just one block lifts that.
-constexpr int least_blocks(size_t bytes_in_flight) {
+constexpr int min_blocks(size_t bytes_in_flight) {
     return bytes_in_flight > 64 ? 1 : 0;
 }
 
@@ -139,8 +139,8 @@ template <typename T> __device__ __forceinline__ uint32_t fold(const T &word) {
 
 // One thread's share of the checksum of `bytes` at `words`, which a team of whole warps reads.
 template <typename T, int loads, wg_memory_hint hint>
-__device__ __forceinline__ uint32_t checksum_share(const T *words, unsigned bytes, unsigned rank,
-                                                   unsigned team) {
+__device__ __forceinline__ uint32_t partial_checksum(const T *words, unsigned bytes, unsigned rank,
+                                                     unsigned team) {
     constexpr unsigned element = WG_MEMORY_ELEMENT;
     const unsigned count = bytes / sizeof(T);
     uint32_t sum = 0;

@@ -43,7 +43,7 @@ static bool launch(const wg_task *task, const wg_plan *planned, const wg_buffers
 
 const wg_variant wg_memory_auto = {
     .name = "auto",
-    .summary = "our kernels, racing whatever the axes leave open",
+    .summary = "our kernels, autotuning whatever the axes leave open",
     .origin = WG_OURS,
     .is_default = true,
 #if WG_CUDA

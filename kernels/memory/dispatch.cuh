@@ -52,7 +52,7 @@ inline Operands operands_of(const wg_memory_call *call) {
 }
 
 // A block for each tile; or just enough to give each SM its resident threads, since an idle card
-// deals blocks out evenly. Limiting them through shared memory would shrink L1 as well.
+// distributes blocks evenly. Limiting them through shared memory would shrink L1 as well.
 inline int64_t blocks_for(const wg_memory_call *call, int64_t tiles) {
     const wg_memory_tuning &tuning = call->tuning;
     const int64_t staying = int64_t{call->device->sm_count} * (tuning.resident / tuning.block);

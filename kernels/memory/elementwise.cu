@@ -99,11 +99,11 @@ template <typename Scalar, wg_memory_form form> struct Double {
     }
 };
 
-// `Rest` handles the elements [rest_first, rest_end) that fill no whole word.
-template <typename Operation, typename Rest, int loads>
+// `Tail` handles the elements [tail_first, tail_end) that fill no whole word.
+template <typename Operation, typename Tail, int loads>
 __global__ void __launch_bounds__(largest_block,
-                                  least_blocks(sizeof(typename Operation::Value) * loads))
-    elementwise(Arrays on, int64_t items, int64_t rest_first, int64_t rest_end) {
+                                  min_blocks(sizeof(typename Operation::Value) * loads))
+    elementwise(Arrays on, int64_t items, int64_t tail_first, int64_t tail_end) {
     const int64_t width = blockDim.x;
     const int64_t tile = width * loads;
     int64_t first = blockIdx.x * tile;
@@ -124,31 +124,31 @@ __global__ void __launch_bounds__(largest_block,
     for (int64_t i = first + threadIdx.x; i < items; i += width) {
         Operation::put(on, i, Operation::get(on, i));
     }
-    if constexpr (!std::is_same_v<Operation, Rest>) {
-        const int64_t i = rest_first + threadIdx.x;
-        if (blockIdx.x == 0 && i < rest_end) {
-            Rest::put(on, i, Rest::get(on, i));
+    if constexpr (!std::is_same_v<Operation, Tail>) {
+        const int64_t i = tail_first + threadIdx.x;
+        if (blockIdx.x == 0 && i < tail_end) {
+            Tail::put(on, i, Tail::get(on, i));
         }
     }
 }
 
-template <typename Operation, typename Rest = Operation>
-bool run_operation(const wg_memory_call *call, int64_t items, int64_t rest_first = 0) {
+template <typename Operation, typename Tail = Operation>
+bool run_operation(const wg_memory_call *call, int64_t items, int64_t tail_first = 0) {
     const wg_memory &problem = *call->problem;
     const Arrays on = {operands_of(call), problem.offset, problem.stride};
     const int64_t tile = int64_t{call->tuning.block} * call->tuning.loads;
     const Grid grid = {blocks_for(call, items > 0 ? ceil_div(items, tile) : 1)};
     return with_loads(call, [&](auto loads) {
-        return run(call, elementwise<Operation, Rest, decltype(loads)::value>, grid, on, items,
-                   rest_first, problem.outputs);
+        return run(call, elementwise<Operation, Tail, decltype(loads)::value>, grid, on, items,
+                   tail_first, problem.outputs);
     });
 }
 
 // Runs `Wide` on the whole words of the array, and `Narrow` on any elements after them.
 template <int word, typename Wide, typename Narrow> bool run_words(const wg_memory_call *call) {
-    using Rest = std::conditional_t<(word > WG_MEMORY_ELEMENT), Narrow, Wide>;
+    using Tail = std::conditional_t<(word > WG_MEMORY_ELEMENT), Narrow, Wide>;
     const int64_t words = call->problem->bytes / word;
-    return run_operation<Wide, Rest>(call, words, words * word / WG_MEMORY_ELEMENT);
+    return run_operation<Wide, Tail>(call, words, words * word / WG_MEMORY_ELEMENT);
 }
 
 template <int word> bool run_write(const wg_memory_call *call) {

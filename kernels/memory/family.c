@@ -18,7 +18,7 @@
 #define ROUNDINGS 4.0
 
 enum {
-    SECTOR = 32, /* the fewest bytes that cross the pins at once */
+    SECTOR = 32, /* the fewest bytes of one DRAM access */
     MAX_BANK_STRIDE = 256,
     /* Primes: a walk of whole laps would end where it began, as would no walk at all. */
     SMALL_CHASE_HOPS = 32749,

@@ -20,14 +20,14 @@ __device__ __forceinline__ uint32_t block_sum(uint32_t value) {
 }
 
 template <typename T, int loads, wg_memory_hint hint>
-__global__ void __launch_bounds__(largest_block, least_blocks(sizeof(T) * loads))
+__global__ void __launch_bounds__(largest_block, min_blocks(sizeof(T) * loads))
     read_chunks(Operands on, unsigned chunks, unsigned last_bytes) {
     constexpr size_t chunk_words = WG_MEMORY_READ_CHUNK / sizeof(T);
     for (unsigned chunk = blockIdx.x;;) {
         const T *words = static_cast<const T *>(on.in) + chunk * chunk_words;
         const unsigned bytes = chunk + 1 == chunks ? last_bytes : unsigned{WG_MEMORY_READ_CHUNK};
         const uint32_t sum =
-            block_sum(checksum_share<T, loads, hint>(words, bytes, threadIdx.x, blockDim.x));
+            block_sum(partial_checksum<T, loads, hint>(words, bytes, threadIdx.x, blockDim.x));
         if (threadIdx.x == 0) {
             static_cast<uint32_t *>(on.out)[chunk] = sum & WG_MEMORY_CHECKSUM_MASK;
         }

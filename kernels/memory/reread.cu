@@ -33,10 +33,10 @@ __global__ void __launch_bounds__(largest_block, 1) reread(Operands on, Visits v
             static_cast<const uint4 *>(on.in) + chunk * (chunk_bytes / sizeof(uint4));
         // A constant length spares whole chunks the loops' tests, which L1 would outrun.
         const bool whole = chunk + 1 < visits.chunks || visits.last_bytes == chunk_bytes;
-        const uint32_t sum = warp_sum(
-            whole ? checksum_share<uint4, loads, WG_HINT_NONE>(words, chunk_bytes, lane, warp_size)
-                  : checksum_share<uint4, 1, WG_HINT_NONE>(words, visits.last_bytes, lane,
-                                                           warp_size));
+        const uint32_t sum = warp_sum(whole ? partial_checksum<uint4, loads, WG_HINT_NONE>(
+                                                  words, chunk_bytes, lane, warp_size)
+                                            : partial_checksum<uint4, 1, WG_HINT_NONE>(
+                                                  words, visits.last_bytes, lane, warp_size));
         if (lane == 0) {
             static_cast<uint32_t *>(on.out)[visit] = sum & WG_MEMORY_CHECKSUM_MASK;
         }

@@ -1,5 +1,5 @@
 /* Each pattern has a list of guesses for a case that leaves everything open, whose first eight are
- * spread widely because only they are raced by default. A case that fixes an axis gets the same
+ * spread widely because only they are autotuned by default. A case that fixes an axis gets the same
  * list with that axis overridden. */
 #include "kernels/memory/tuning.h"
 
@@ -89,7 +89,7 @@ static wg_memory_form form_for_word(const wg_memory *problem, int word) {
     return is_chirp ? WG_FORM_SHUFFLE : WG_FORM_HALF;
 }
 
-static int scalars_a_word(wg_memory_form form) {
+static int scalars_per_word(wg_memory_form form) {
     if (form == WG_FORM_PAIR) {
         return 4;
     }
@@ -100,7 +100,7 @@ static void choose_word(const wg_memory *problem, wg_memory_tuning *tuning) {
     if (problem->pattern == WG_MEMORY_CHIRP || problem->pattern == WG_MEMORY_DOUBLE) {
         tuning->form =
             problem->form != WG_FORM_ANY ? problem->form : form_for_word(problem, tuning->word);
-        tuning->word = scalars_a_word(tuning->form) * (int)wg_dtype_size(problem->type);
+        tuning->word = scalars_per_word(tuning->form) * (int)wg_dtype_size(problem->type);
     } else if (problem->word) {
         tuning->word = problem->word;
     }
@@ -128,7 +128,7 @@ static void choose_block(const wg_memory *problem, wg_memory_tuning *tuning) {
     }
 }
 
-static wg_memory_tuning obey(const wg_memory *problem, const guess *from) {
+static wg_memory_tuning apply_axes(const wg_memory *problem, const guess *from) {
     wg_memory_tuning tuning = {.word = from->word, .block = from->block};
     choose_word(problem, &tuning);
     /* With another word, keep the guess's bytes in flight. */
@@ -155,7 +155,7 @@ static bool is_listed(const wg_memory_tuning *tuning, const wg_memory_tuning *li
     return false;
 }
 
-/* The patterns that probe a cache have one tuning: a race would favour whichever hit most in a
+/* The patterns that probe a cache have one tuning: autotuning would favour whichever hit most in a
  * nearer cache than the one that the set is meant to show. reread.cu explains its two. */
 static bool only_tuning(const wg_memory *problem, const wg_device *device,
                         wg_memory_tuning *tuning) {
@@ -188,7 +188,7 @@ size_t wg_memory_tunings(const wg_memory *problem, const wg_device *device,
     const guess *guesses = guesses_for(problem->pattern);
     size_t count = 0;
     for (size_t i = 0; i < WG_MEMORY_MAX_TUNINGS && guesses[i].word; i++) {
-        const wg_memory_tuning tuning = obey(problem, &guesses[i]);
+        const wg_memory_tuning tuning = apply_axes(problem, &guesses[i]);
         const bool fits = problem->threads || tuning.resident <= device->threads_per_sm;
         if (fits && !is_listed(&tuning, tunings, count)) {
             tunings[count++] = tuning;

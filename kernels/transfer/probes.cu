@@ -7,7 +7,7 @@ namespace {
 
 constexpr int threads = 256;
 // A spin ends after this many cycles for each nanosecond, even if the timer stands still.
-constexpr long long most_cycles_a_nanosecond = 8;
+constexpr long long max_cycles_a_nanosecond = 8;
 constexpr long long spare_cycles = 1 << 20;
 
 __device__ uint64_t now_ns() {
@@ -19,7 +19,7 @@ __device__ uint64_t now_ns() {
 __global__ void stamp(uint64_t nanoseconds, wg_stamp *out) {
     const uint64_t start = now_ns();
     const long long last_cycle =
-        clock64() + spare_cycles + most_cycles_a_nanosecond * static_cast<long long>(nanoseconds);
+        clock64() + spare_cycles + max_cycles_a_nanosecond * static_cast<long long>(nanoseconds);
     uint64_t end = start;
     // The timer is read after the clock, so that a thread that was preempted ends with a fresh
     // time.

@@ -38,12 +38,12 @@ START_TEST(waves_are_told_apart_from_multiples) {
         const wg_fake_sweep sweep = wg_wave_sweep(seed, NOISE, 16);
         const wg_batch8 test = judge(sweep, 1);
         ck_assert_int_eq(test.verdict, WG_CLAIM_DOES_NOT_HOLD);
-        ck_assert(test.beside_a_wave == 3 && test.knows_waves);
+        ck_assert(test.at_wave_boundary == 3 && test.knows_waves);
         ck_assert_int_eq(judge(sweep, 0.93).verdict, WG_CLAIM_HOLDS);
     }
     const wg_batch8 confounded = judge(wg_wave_sweep(1, NOISE, WG_ROUND_SIZE), 1);
     ck_assert_int_eq(confounded.verdict, WG_CLAIM_INCONCLUSIVE);
-    ck_assert(confounded.beside_a_wave == 7 && isnan(confounded.effect));
+    ck_assert(confounded.at_wave_boundary == 7 && isnan(confounded.effect));
 }
 END_TEST
 

@@ -76,8 +76,8 @@ START_TEST(what_is_unknown_has_no_floor) {
 
 START_TEST(a_missing_card_is_told_from_a_broken_one) {
     static const struct {
-        wg_symptoms symptoms;
-        wg_opening opening;
+        wg_cuda_state state;
+        wg_open_status opening;
         const char *hint;
     } machines[] = {
         {{.runtime_version = 0}, WG_NO_CARD, "host-only build"},
@@ -98,7 +98,7 @@ START_TEST(a_missing_card_is_told_from_a_broken_one) {
     };
     for (size_t i = 0; i < WG_COUNT(machines); i++) {
         wg_reason why;
-        const wg_opening opening = wg_diagnose(&machines[i].symptoms, &why);
+        const wg_open_status opening = wg_diagnose(&machines[i].state, &why);
         ck_assert_msg(opening == machines[i].opening && strstr(why.text, machines[i].hint),
                       "machine %zu: %d, %s", i, opening, why.text);
     }

@@ -43,18 +43,18 @@ static void expect_fill_is_what_references_read(wg_backend *backend, wg_dtype ty
 }
 
 static void expect_scan_finds_marks(wg_backend *backend, wg_dtype type, int64_t count) {
-    const wg_suspects marked = {UINT8_MAX, MARK, MARK};
+    const wg_bad_values marked = {UINT8_MAX, MARK, MARK};
     const wg_array array = take_array(backend, type, count);
     const size_t size = array.element_size;
     const size_t places[] = {(size_t)count - 1, (size_t)count - 20};
     backend->ops->set(backend, array.data, 0, (size_t)count * size);
     wg_scan before = backend->ops->scan(backend, array, marked);
-    ck_assert_uint_eq(before.suspects, 0);
+    ck_assert_uint_eq(before.bad_values, 0);
     for (size_t i = 0; i < WG_COUNT(places); i++) {
         backend->ops->set(backend, (char *)array.data + places[i] * size, MARK, size);
         const wg_scan after = backend->ops->scan(backend, array, marked);
         expect_working(backend);
-        ck_assert_uint_eq(after.suspects, i + 1);
+        ck_assert_uint_eq(after.bad_values, i + 1);
         ck_assert_uint_eq(after.first, places[i]);
         ck_assert_uint_ne(after.checksum, before.checksum);
         before = after;
@@ -116,7 +116,7 @@ START_TEST(the_gpu_fills_gathers_and_scans_past_32_bits) {
     expect_scan_finds_marks(backend, WG_INT8, room < huge ? room : huge);
 }
 
-static void expect_patterns_show_damage(wg_backend *backend) {
+static void expect_patterns_show_errors(wg_backend *backend) {
     enum { WORDS = 200003, HURT = 77777 };
     wg_pattern pattern = {take_array(backend, WG_FP64, WORDS).data, WORDS, .key = 9};
     backend->ops->write_pattern(backend, pattern);
@@ -124,21 +124,21 @@ static void expect_patterns_show_damage(wg_backend *backend) {
 
     backend->ops->set(backend, pattern.words + HURT, 0, sizeof(uint64_t));
     backend->ops->set(backend, pattern.words + WORDS - 1, 0, sizeof(uint64_t));
-    const wg_damage damage = backend->ops->check_pattern(backend, pattern);
-    ck_assert_uint_eq(damage.words, 2);
-    ck_assert_uint_eq(damage.first, HURT);
-    ck_assert_uint_eq(damage.bits, wg_hash(9, HURT) | wg_hash(9, WORDS - 1));
+    const wg_pattern_errors errors = backend->ops->check_pattern(backend, pattern);
+    ck_assert_uint_eq(errors.words, 2);
+    ck_assert_uint_eq(errors.first, HURT);
+    ck_assert_uint_eq(errors.bits, wg_hash(9, HURT) | wg_hash(9, WORDS - 1));
 
     pattern.is_inverted = true;
     ck_assert_uint_eq(backend->ops->check_pattern(backend, pattern).words, WORDS);
     expect_working(backend);
 }
 
-START_TEST(patterns_show_damage) {
+START_TEST(patterns_show_errors) {
     wg_backend *backend = NULL;
     wg_reason why;
     ck_assert_msg(wg_backend_open(_i, &backend, &why) == WG_OPENED, "%s", why.text);
-    expect_patterns_show_damage(backend);
+    expect_patterns_show_errors(backend);
     wg_backend_close(backend);
 }
 END_TEST
@@ -147,13 +147,13 @@ TCase *wg_host_memory_tests(void) {
     TCase *tests = tcase_create("host memory");
     tcase_add_test(tests, the_host_fills_gathers_and_scans);
     tcase_add_test(tests, the_arena_reuses_grows_and_refuses);
-    tcase_add_loop_test(tests, patterns_show_damage, WG_HOST_DEVICE, WG_HOST_DEVICE + 1);
+    tcase_add_loop_test(tests, patterns_show_errors, WG_HOST_DEVICE, WG_HOST_DEVICE + 1);
     return tests;
 }
 
 TCase *wg_gpu_memory_tests(void) {
     TCase *tests = tcase_create("GPU memory");
     tcase_add_test(tests, the_gpu_fills_gathers_and_scans_past_32_bits);
-    tcase_add_loop_test(tests, patterns_show_damage, 0, 1);
+    tcase_add_loop_test(tests, patterns_show_errors, 0, 1);
     return tests;
 }

@@ -142,7 +142,7 @@ END_TEST
 START_TEST(an_nvml_that_hung_is_not_asked_again) {
     wg_expect_check(judged(wg_gather_at_rest("nvmlInit_v2=hang", 1.5)), MACHINE, "nvml", WG_FAIL,
                     "hung for 1.5 s in nvmlInit_v2");
-    wg_nvml_shun();
+    wg_nvml_disable();
     ck_assert_ptr_null(wg_nvml_open("GPU-00", -1).card);
 }
 END_TEST

@@ -381,7 +381,7 @@ START_TEST(slow_and_wrong_work_is_found) {
     expect_failure(0, "gemm", "1 of 1000 products");
     exam->copy.status = WG_SKIPPED;
     expect(0, "bandwidth", WG_UNKNOWN, "skipped", WG_EXIT_OK);
-    exam->memory.damage = (wg_damage){2, 100, 0x40};
+    exam->memory.errors = (wg_pattern_errors){2, 100, 0x40};
     expect_failure(
         0, "memory-test",
         "2 words came back wrong, the first at byte 800, in the bits 0x0000000000000040");
@@ -409,7 +409,7 @@ START_TEST(a_burn_finds_errors_faults_and_stragglers) {
     exam->burn.last_tflops = 100;
     expect_failure(0, "burn", "3 products were wrong");
     request.burn_s = 60;
-    exam->burn.memory.damage.words = 1;
+    exam->burn.memory.errors.words = 1;
     expect_failure(0, "burn", "1 words came back wrong");
     request.burn_s = 60;
     exam->burn_probe = (wg_probe){.fate = WG_HUNG, .end = {"hung"}};

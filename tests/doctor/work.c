@@ -53,14 +53,14 @@ START_TEST(the_memory_test_finds_a_bit_that_is_stuck_either_way) {
     wg_backend *host = faulty_host();
     wg_memory_test test = {0};
     wg_test_memory(host, BYTES, 1, &test);
-    ck_assert(test.is_complete && test.bytes == BYTES && test.damage.words == 0);
+    ck_assert(test.is_complete && test.bytes == BYTES && test.errors.words == 0);
     for (int level = 0; level < 2; level++) {
         faulty.write_pattern = level ? write_with_a_bit_stuck_at_1 : write_with_a_bit_stuck_at_0;
         test = (wg_memory_test){0};
         wg_test_memory(host, BYTES, 1, &test);
-        ck_assert_uint_eq(test.damage.words, 1);
-        ck_assert_uint_eq(test.damage.first, WEAK_WORD);
-        ck_assert_uint_eq(test.damage.bits, WEAK_BIT);
+        ck_assert_uint_eq(test.errors.words, 1);
+        ck_assert_uint_eq(test.errors.first, WEAK_WORD);
+        ck_assert_uint_eq(test.errors.bits, WEAK_BIT);
     }
 }
 END_TEST
@@ -68,7 +68,7 @@ END_TEST
 START_TEST(a_burn_lasts_its_time_and_checks_all_that_it_does) {
     const wg_burn burn = burn_on(faulty_host(), 0.1);
     ck_assert(burn.is_complete && !burn.has_faulted && burn.seconds >= 0.1);
-    ck_assert(burn.wrong_products == 0 && burn.memory.bytes > 0 && burn.memory.damage.words == 0);
+    ck_assert(burn.wrong_products == 0 && burn.memory.bytes > 0 && burn.memory.errors.words == 0);
     ck_assert(burn.first_tflops > 0 && burn.last_tflops > 0);
     /* One launch loads, and one round is held to the reference. */
     ck_assert_double_eq(burn.products, launches - 1 - 16);
@@ -121,7 +121,7 @@ START_TEST(a_card_is_examined_burnt_and_recorded) {
                       "rate %zu: %s", i, rates[i]->why.text);
     }
     ck_assert_msg(exam->burn.is_complete && exam->burn.products > 0, "%s", exam->burn.trouble.text);
-    ck_assert(exam->burn.wrong_products == 0 && exam->burn.memory.damage.words == 0);
+    ck_assert(exam->burn.wrong_products == 0 && exam->burn.memory.errors.words == 0);
 
     wg_reason why;
     const wg_folder_entry folder = {.path = "run", .family = "doctor", .program_name = "doctor"};

@@ -7,12 +7,12 @@
 #include <stdio.h>
 
 #if !WG_CUDA
-const wg_variant *const wg_rogues[] = {NULL};
-const size_t wg_rogue_count = 0;
+const wg_variant *const wg_faulty_kernels[] = {NULL};
+const size_t wg_faulty_kernel_count = 0;
 #endif
 
 static const wg_table *run(const char *flags, int status) {
-    const wg_family family = wg_mirror_family(wg_rogues, wg_rogue_count);
+    const wg_family family = wg_mirror_family(wg_faulty_kernels, wg_faulty_kernel_count);
     const wg_program program = {.family = &family, .examples = ""};
     char line[WG_TEXT_SIZE];
     (void)snprintf(line, sizeof line, "--device 0 --format csv %s", flags);
@@ -85,8 +85,8 @@ START_TEST(the_other_modes_run) {
 }
 
 START_TEST(our_replays_must_agree_bit_for_bit) {
-    const wg_family family = wg_mirror_family(wg_rogues, wg_rogue_count);
-    const wg_job job = {&(wg_case){{50}}, wg_rogues[2], NULL, 1};
+    const wg_family family = wg_mirror_family(wg_faulty_kernels, wg_faulty_kernel_count);
+    const wg_job job = {&(wg_case){{50}}, wg_faulty_kernels[2], NULL, 1};
     ck_assert_str_eq(job.variant->name, "wobble");
     const wg_verdict verdict =
         wg_verify_job(wg_test_backend(false), &family, &job, WG_RANDOM, 1, 1);
@@ -94,7 +94,7 @@ START_TEST(our_replays_must_agree_bit_for_bit) {
     ck_assert_int_eq(verdict.status, WG_WRONG);
 }
 
-TCase *wg_rogue_tests(void) {
+TCase *wg_faulty_tests(void) {
     TCase *tests = wg_scratch_tests("rogue kernels");
     tcase_add_test(tests, wrong_and_escaping_kernels_are_caught);
     tcase_add_test(tests, a_fault_or_a_hang_costs_only_its_row);

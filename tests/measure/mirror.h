@@ -14,8 +14,8 @@ enum { WG_MIRROR_X, WG_MIRROR_FROM, WG_MIRROR_Y, WG_MIRROR_COLUMNS = 100 };
 wg_family wg_mirror_family(const wg_variant *const *variants, size_t count);
 
 /* GPU variants, one right and the rest not. */
-extern const wg_variant *const wg_rogues[];
-extern const size_t wg_rogue_count;
+extern const wg_variant *const wg_faulty_kernels[];
+extern const size_t wg_faulty_kernel_count;
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,6 @@
 /* wg_measure_group and wg_verify_job, on the host. */
 #include "harness/device/ops.h"
-#include "tests/measure/actors.h"
+#include "tests/measure/fake_variants.h"
 #include "tests/measure/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/verify.h"
@@ -11,24 +11,25 @@ enum { MOST_JOBS = 40, MOST_STEPS = 4096, SMALL_CACHE = 1 << 20, ROWS = 10 };
 
 static const wg_settings ADAPTIVE = {.warmup = -1, .seed = 1};
 /* Enough launches for whatever goes bad while it is timed. */
-static const wg_settings LONG_RUN = {.warmup = 0, .iterations = WG_TIRES_AFTER, .cache = WG_HOT};
+static const wg_settings LONG_RUN = {
+    .warmup = 0, .iterations = WG_LAUNCHES_BEFORE_FAULT, .cache = WG_HOT};
 
 static wg_result results[MOST_JOBS];
 static size_t steps[MOST_STEPS];
-static size_t step_count, races;
+static size_t step_count, tuned_count;
 
-static void note_step(void *context, size_t job) {
+static void record_step(void *context, size_t job) {
     (void)context;
     if (job != WG_NO_JOB && step_count < MOST_STEPS) {
         steps[step_count++] = job;
     }
 }
 
-static void note_race(void *context, size_t job, const char *config, double time_us,
-                      const char *why) {
+static void record_tuned(void *context, size_t job, const char *config, double time_us,
+                         const char *why) {
     (void)context, (void)job, (void)config;
     ck_assert(isnan(time_us) ? why != NULL : time_us > 0);
-    races++;
+    tuned_count++;
 }
 
 static wg_backend *host(void) {
@@ -39,8 +40,8 @@ static wg_backend *host(void) {
 
 static wg_outcome measure(const wg_settings *settings, const wg_job *jobs, size_t count) {
     const wg_family family = wg_mirror_family(NULL, 0);
-    const wg_observer observer = {note_step, note_race, NULL};
-    step_count = races = 0;
+    const wg_observer observer = {record_step, record_tuned, NULL};
+    step_count = tuned_count = 0;
     const wg_outcome outcome =
         wg_measure_group(host(), &family, settings, jobs, count, &observer, results);
     ck_assert_int_eq(wg_live_plans(), 0);
@@ -51,7 +52,7 @@ static wg_outcome measure(const wg_settings *settings, const wg_job *jobs, size_
 /* Measures a script, as row 0, before a right baseline. */
 static void measure_pair(const wg_settings *settings, const char *script, int64_t rows) {
     const wg_case point = {{rows}};
-    wg_variant variants[] = {wg_actor(script), wg_actor("right")};
+    wg_variant variants[] = {wg_fake_variant(script), wg_fake_variant("right")};
     variants[1].is_baseline = true;
     const wg_job jobs[] = {{&point, &variants[0], NULL, 8}, {&point, &variants[1], NULL, 8}};
     const wg_outcome outcome = measure(settings, jobs, 2);
@@ -69,7 +70,7 @@ static void expect_row(size_t row, wg_status status, const char *note) {
 
 START_TEST(a_right_row_has_its_time_rates_and_ratio) {
     const wg_case point = {{ROWS}};
-    wg_variant variants[] = {wg_actor("slow"), wg_actor("slower")};
+    wg_variant variants[] = {wg_fake_variant("slow"), wg_fake_variant("slower")};
     variants[1].is_baseline = true;
     measure(&ADAPTIVE, (wg_job[]){{&point, &variants[0], NULL, 1}, {&point, &variants[1], NULL, 1}},
             2);
@@ -88,14 +89,14 @@ START_TEST(a_right_row_has_its_time_rates_and_ratio) {
     ck_assert(isnan(row->floor_us) && isnan(row->sm_mhz) && isnan(row->watts) && !row->throttle[0]);
 }
 
-START_TEST(each_misdeed_is_caught_and_spares_its_neighbour) {
+START_TEST(each_fault_is_caught_and_spares_its_neighbour) {
     static const struct {
         const char *script;
         int64_t rows;
         wg_status status;
         const char *note;
     } plays[] = {
-        {"sloppy", ROWS, WG_OK, ""},
+        {"imprecise", ROWS, WG_OK, ""},
         {"wrong", ROWS, WG_WRONG, "y[plane 0, row 2, column 7] is "},
         {"nan", ROWS, WG_WRONG, "row 2, column 7] is unwritten or NaN"},
         {"lazy", 5000, WG_WRONG, "row 1234, column 56] is unwritten"},
@@ -103,12 +104,12 @@ START_TEST(each_misdeed_is_caught_and_spares_its_neighbour) {
         {"overrun", ROWS, WG_WRONG, "past the end of y"},
         {"underrun", ROWS, WG_WRONG, "before the start of y"},
         {"spill", ROWS, WG_WRONG, "past the end of the workspace"},
-        {"vandal", ROWS, WG_WRONG, "row 9, column 99"},
+        {"corrupt-input", ROWS, WG_WRONG, "row 9, column 99"},
         {"right overrun", ROWS, WG_WRONG, "overrun: wrote out of bounds"},
         {"slower wrong", ROWS, WG_WRONG, "wrong: y["},
-        {"", ROWS, WG_SKIPPED, "no part to play"},
+        {"", ROWS, WG_SKIPPED, "no configuration"},
         {"unplanned", ROWS, WG_SKIPPED, "not this shape"},
-        {"greedy", ROWS, WG_SKIPPED, "bytes of workspace"},
+        {"huge-workspace", ROWS, WG_SKIPPED, "bytes of workspace"},
         {"unplanned unlaunched", ROWS, WG_FAILED, "too many blocks"},
     };
     for (size_t i = 0; i < WG_COUNT(plays); i++) {
@@ -119,24 +120,24 @@ START_TEST(each_misdeed_is_caught_and_spares_its_neighbour) {
 }
 
 START_TEST(what_goes_bad_during_timing_is_caught_after_it) {
-    measure_pair(&LONG_RUN, "tired", ROWS);
+    measure_pair(&LONG_RUN, "late-wrong", ROWS);
     expect_row(0, WG_WRONG, "after timing");
     expect_row(1, WG_OK, "");
-    measure_pair(&LONG_RUN, "prowler", ROWS);
+    measure_pair(&LONG_RUN, "late-overrun", ROWS);
     expect_row(0, WG_WRONG, "during timing");
     expect_row(1, WG_WRONG, "past the end of y");
 }
 
 START_TEST(the_fastest_configuration_that_runs_wins) {
-    measure_pair(&ADAPTIVE, "slower unplanned right unlaunched greedy slow", ROWS);
+    measure_pair(&ADAPTIVE, "slower unplanned right unlaunched huge-workspace slow", ROWS);
     expect_row(0, WG_OK, "");
     ck_assert_str_eq(results[0].config, "right");
-    ck_assert_uint_eq(races, 6);
+    ck_assert_uint_eq(tuned_count, 6);
 }
 
-START_TEST(tune_and_config_narrow_the_race) {
+START_TEST(tune_and_config_narrow_autotuning) {
     const wg_case point = {{ROWS}};
-    const wg_variant variant = wg_actor("slower slow right");
+    const wg_variant variant = wg_fake_variant("slower slow right");
     const wg_job jobs[] = {
         {&point, &variant, NULL, 1}, {&point, &variant, "slow", 1}, {&point, &variant, "slwo", 8}};
     measure(&ADAPTIVE, jobs, WG_COUNT(jobs));
@@ -163,7 +164,7 @@ START_TEST(a_case_too_large_is_skipped_with_its_bytes) {
 
 START_TEST(a_group_is_whole_cases_in_shuffled_rounds) {
     enum { ROUNDS = 7 };
-    const wg_variant variant = wg_actor("right");
+    const wg_variant variant = wg_fake_variant("right");
     wg_case points[MOST_JOBS / 2];
     wg_job jobs[MOST_JOBS];
     for (size_t i = 0; i < MOST_JOBS; i++) {
@@ -217,7 +218,7 @@ static wg_reading fake_reading(wg_backend *backend) {
     return (wg_reading){.time_us = 100, .sm_mhz = 590};
 }
 
-static void dress_as_card(void) {
+static void mock_card(void) {
     wg_backend *backend = host();
     fake_ops = *backend->ops;
     fake_ops.joules = fake_joules;
@@ -232,7 +233,7 @@ static void dress_as_card(void) {
 static wg_outcome measure_on_card(const wg_settings *settings, const char *script,
                                   wg_origin origin) {
     const wg_case point = {{ROWS}};
-    wg_variant variants[] = {wg_actor(script), wg_actor("right")};
+    wg_variant variants[] = {wg_fake_variant(script), wg_fake_variant("right")};
     variants[0].origin = variants[1].origin = origin;
     variants[1].min_capability = 90;
     return measure(settings,
@@ -240,7 +241,7 @@ static wg_outcome measure_on_card(const wg_settings *settings, const char *scrip
 }
 
 START_TEST(odd_conditions_label_the_row) {
-    dress_as_card();
+    mock_card();
     measure_on_card(&ADAPTIVE, "right", WG_OURS);
     expect_row(0, WG_SKIPPED, "needs compute capability 9.0, and this card has 8.0");
     expect_row(1, WG_OK, "faster than its floor; ran at 59% of the highest clock");
@@ -250,7 +251,7 @@ START_TEST(odd_conditions_label_the_row) {
 }
 
 START_TEST(sustained_rows_have_watts_and_joules) {
-    dress_as_card();
+    mock_card();
     measure_on_card(&(wg_settings){.mode = WG_SUSTAINED, .warmup = -1}, "right", WG_OURS);
     ck_assert_double_eq_tol(results[1].watts, FAKE_WATTS, 0.15 * FAKE_WATTS);
     ck_assert_double_eq_tol(results[1].joules, results[1].watts * results[1].time_us.median / 1e6,
@@ -258,18 +259,18 @@ START_TEST(sustained_rows_have_watts_and_joules) {
 }
 
 START_TEST(a_vendors_wrong_winner_gives_way) {
-    dress_as_card(); /* where all are equally fast, so that the first leads */
+    mock_card(); /* where all are equally fast, so that the first leads */
     measure_on_card(&ADAPTIVE, "wrong overrun right", WG_VENDOR);
     expect_row(1, WG_OK, "passed over a wrong configuration");
     ck_assert_str_eq(results[1].config, "right");
 }
 
-START_TEST(a_broken_device_is_laid_at_the_running_job) {
-    dress_as_card();
+START_TEST(a_device_fault_is_blamed_on_the_running_job) {
+    mock_card();
     for (int bursts = 1; bursts < 20; bursts++) {
         bursts_left = bursts;
         host()->broken = false;
-        ck_assert_uint_eq(measure_on_card(&ADAPTIVE, "right sloppy", WG_OURS).fatal, 1);
+        ck_assert_uint_eq(measure_on_card(&ADAPTIVE, "right imprecise", WG_OURS).fatal, 1);
         expect_row(1, WG_FAILED, "fell off the bus");
     }
 }
@@ -280,8 +281,8 @@ START_TEST(verifying_tries_every_configuration) {
         wg_data data;
         wg_verdict verdict;
     } plays[] = {
-        {"right unplanned sloppy", WG_RANDOM, {WG_OK, 2, ""}},
-        {"right sloppy", WG_INTEGERS, {WG_WRONG, 1, "sloppy: y[plane 0, row 0, column 0]"}},
+        {"right unplanned imprecise", WG_RANDOM, {WG_OK, 2, ""}},
+        {"right imprecise", WG_INTEGERS, {WG_WRONG, 1, "imprecise: y[plane 0, row 0, column 0]"}},
         {"right wrong right", WG_ZEROS, {WG_WRONG, 1, "is 1, expected 0"}},
         {"once", WG_RANDOM, {WG_WRONG, 0, "unwritten"}},
         {"unplanned", WG_RANDOM, {WG_SKIPPED, 0, "not this shape"}},
@@ -290,7 +291,7 @@ START_TEST(verifying_tries_every_configuration) {
     const wg_family family = wg_mirror_family(NULL, 0);
     const wg_case point = {{ROWS}};
     for (size_t i = 0; i < WG_COUNT(plays); i++) {
-        const wg_variant variant = wg_actor(plays[i].script);
+        const wg_variant variant = wg_fake_variant(plays[i].script);
         const wg_job job = {&point, &variant, NULL, WG_MAX_CONFIGS};
         const wg_verdict verdict = wg_verify_job(host(), &family, &job, plays[i].data, 1, i);
         ck_assert_msg(verdict.status == plays[i].verdict.status, "%s: %s", variant.name,
@@ -299,7 +300,7 @@ START_TEST(verifying_tries_every_configuration) {
         wg_expect_within(verdict.note, plays[i].verdict.note);
     }
     /* Its prepared operand takes more than one trip through the staging buffer. */
-    const wg_variant right = wg_actor("right");
+    const wg_variant right = wg_fake_variant("right");
     ck_assert_uint_eq(wg_expect_right(&family, &right, "--rows 50000", WG_RANDOM, 1), 1);
     wg_backend_expose_bounds(host());
     ck_assert_uint_eq(wg_expect_right_with_gain(&family, &right, "--rows 3", WG_RANDOM, 1, 8), 1);
@@ -308,10 +309,10 @@ START_TEST(verifying_tries_every_configuration) {
 TCase *wg_runner_tests(void) {
     TCase *tests = tcase_create("runner");
     tcase_add_test(tests, a_right_row_has_its_time_rates_and_ratio);
-    tcase_add_test(tests, each_misdeed_is_caught_and_spares_its_neighbour);
+    tcase_add_test(tests, each_fault_is_caught_and_spares_its_neighbour);
     tcase_add_test(tests, what_goes_bad_during_timing_is_caught_after_it);
     tcase_add_test(tests, the_fastest_configuration_that_runs_wins);
-    tcase_add_test(tests, tune_and_config_narrow_the_race);
+    tcase_add_test(tests, tune_and_config_narrow_autotuning);
     tcase_add_test(tests, variants_that_cannot_run_here_say_why);
     tcase_add_test(tests, a_case_too_large_is_skipped_with_its_bytes);
     tcase_add_test(tests, a_group_is_whole_cases_in_shuffled_rounds);
@@ -319,7 +320,7 @@ TCase *wg_runner_tests(void) {
     tcase_add_test(tests, odd_conditions_label_the_row);
     tcase_add_test(tests, sustained_rows_have_watts_and_joules);
     tcase_add_test(tests, a_vendors_wrong_winner_gives_way);
-    tcase_add_test(tests, a_broken_device_is_laid_at_the_running_job);
+    tcase_add_test(tests, a_device_fault_is_blamed_on_the_running_job);
     tcase_add_test(tests, verifying_tries_every_configuration);
     return tests;
 }

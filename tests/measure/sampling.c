@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static const wg_effort EFFORT = {.most_elements = 80000, .light_work = 3e8, .most_work = 5e9};
+static const wg_sample_budget BUDGET = {.max_elements = 80000, .cheap_work = 3e8, .max_work = 5e9};
 
 static int64_t tiles_along(int64_t extent) {
     return (extent + WG_SAMPLED_TILE - 1) / WG_SAMPLED_TILE;
@@ -15,9 +15,9 @@ static int64_t tiles_along(int64_t extent) {
 static int64_t *sample_of(const wg_operand *output, double work, uint64_t seed, size_t *count) {
     const int64_t plane = output->rows * output->columns;
     const int64_t corners[] = {0, output->columns - 1, plane - output->columns, plane - 1};
-    int64_t *indices = wg_choose_elements(output, work, EFFORT, seed, count);
+    int64_t *indices = wg_sample_elements(output, work, BUDGET, seed, count);
     ck_assert_ptr_nonnull(indices);
-    ck_assert_int_le((int64_t)*count, EFFORT.most_elements);
+    ck_assert_int_le((int64_t)*count, BUDGET.max_elements);
     unsigned seen = 0;
     size_t disorder = 0;
     for (size_t i = 0; i < *count; i++) {

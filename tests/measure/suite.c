@@ -6,6 +6,6 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_sampling_tests());
     suite_add_tcase(suite, wg_schedule_tests());
     suite_add_tcase(suite, wg_runner_tests());
-    wg_add_gpu_tests(suite, wg_rogue_tests());
+    wg_add_gpu_tests(suite, wg_faulty_tests());
     return suite;
 }

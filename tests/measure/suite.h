@@ -7,6 +7,6 @@ TCase *wg_stats_tests(void);
 TCase *wg_sampling_tests(void);
 TCase *wg_schedule_tests(void);
 TCase *wg_runner_tests(void);
-TCase *wg_rogue_tests(void);
+TCase *wg_faulty_tests(void);
 
 #endif

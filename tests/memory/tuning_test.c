@@ -1,4 +1,4 @@
-/* The configurations that `auto` races obey the case's axes and the card's limits. */
+/* The configurations that `auto` autotunes obey the case's axes and the card's limits. */
 #include <stdio.h>
 
 #include "kernels/memory/tuning.h"

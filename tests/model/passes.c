@@ -62,8 +62,9 @@ static void run(bench *on) {
     wg_reason why = {{0}};
     uint64_t checksum = 0;
     ck_assert_int_eq(backend->ops->capture(backend, &batch, NULL), WG_REPLAYABLE);
-    ck_assert_msg(wg_settle(backend, backend->ops->run(backend, &batch, &why), &why) == WG_OK, "%s",
-                  why.text);
+    ck_assert_msg(wg_sync_and_check(backend, backend->ops->run(backend, &batch, &why), &why) ==
+                      WG_OK,
+                  "%s", why.text);
     backend->ops->discard(backend, &batch);
     ck_assert_msg(wg_check_results(&on->pass, backend, &checksum, &why), "%s", why.text);
 }

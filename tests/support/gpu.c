@@ -10,7 +10,7 @@
 enum { PROBE_SECONDS = 120 };
 
 typedef struct {
-    wg_opening opening;
+    wg_open_status opening;
     wg_reason why;
 } finding;
 

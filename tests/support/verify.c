@@ -35,7 +35,7 @@ wg_backend *wg_test_backend(bool on_host) {
     wg_backend **backend = &backends[on_host];
     if (!*backend) {
         wg_reason why = {{0}};
-        const wg_opening opening = wg_backend_open(on_host ? WG_HOST_DEVICE : 0, backend, &why);
+        const wg_open_status opening = wg_backend_open(on_host ? WG_HOST_DEVICE : 0, backend, &why);
         ck_assert_msg(opening == WG_OPENED, "cannot open the device: %s", why.text);
         if (!on_host && (is_sanitized() || is_emulated(*backend))) {
             wg_backend_expose_bounds(*backend);

@@ -35,7 +35,7 @@ static void gather_batch_8(const wg_reported_run *run, wg_finding *finding) {
                         wg_format_label("%s%s", wg_batch_sweep_label(group.first).text,
                                         test.knows_waves ? "" : ", waves unknown"),
                         (wg_estimate){1 + test.effect, 1 + test.low, 1 + test.high}, true);
-        if (test.multiples >= WG_FEWEST_MULTIPLES && test.knows_waves) {
+        if (test.multiples >= WG_MIN_MULTIPLES && test.knows_waves) {
             count_cliffs(points, group.count, &tally);
         }
         free(points);

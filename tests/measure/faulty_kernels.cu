@@ -79,7 +79,7 @@ bool launch(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_
 }
 
 template <Deed deed, Route route = Route::given>
-constexpr wg_variant rogue(const char *name, bool is_baseline = false) noexcept {
+constexpr wg_variant faulty(const char *name, bool is_baseline = false) noexcept {
     wg_variant variant = {};
     variant.name = name;
     variant.summary = name;
@@ -90,20 +90,21 @@ constexpr wg_variant rogue(const char *name, bool is_baseline = false) noexcept 
     return variant;
 }
 
-const wg_variant right = rogue<Deed::none>("right", true);
-const wg_variant wrong = rogue<Deed::wrong>("wrong");
-const wg_variant wobble = rogue<Deed::wobble>("wobble");
-const wg_variant overrun = rogue<Deed::overrun>("overrun");
-const wg_variant once = rogue<Deed::once>("once");
-const wg_variant fault = rogue<Deed::fault>("fault");
-const wg_variant overstay = rogue<Deed::overstay>("overstay");
-const wg_variant other = rogue<Deed::none, Route::other>("other-stream");
-const wg_variant legacy = rogue<Deed::none, Route::legacy>("legacy-stream");
-const wg_variant split = rogue<Deed::none, Route::split>("split");
-const wg_variant synchronous = rogue<Deed::none, Route::synchronous>("synchronous");
+const wg_variant right = faulty<Deed::none>("right", true);
+const wg_variant wrong = faulty<Deed::wrong>("wrong");
+const wg_variant wobble = faulty<Deed::wobble>("wobble");
+const wg_variant overrun = faulty<Deed::overrun>("overrun");
+const wg_variant once = faulty<Deed::once>("once");
+const wg_variant fault = faulty<Deed::fault>("fault");
+const wg_variant overstay = faulty<Deed::overstay>("overstay");
+const wg_variant other = faulty<Deed::none, Route::other>("other-stream");
+const wg_variant legacy = faulty<Deed::none, Route::legacy>("legacy-stream");
+const wg_variant split = faulty<Deed::none, Route::split>("split");
+const wg_variant synchronous = faulty<Deed::none, Route::synchronous>("synchronous");
 
 } // namespace
 
-const wg_variant *const wg_rogues[] = {&right,    &wrong, &wobble, &overrun, &once,       &fault,
-                                       &overstay, &other, &legacy, &split,   &synchronous};
-const size_t wg_rogue_count = WG_COUNT(wg_rogues);
+const wg_variant *const wg_faulty_kernels[] = {&right,  &wrong, &wobble,     &overrun,
+                                               &once,   &fault, &overstay,   &other,
+                                               &legacy, &split, &synchronous};
+const size_t wg_faulty_kernel_count = WG_COUNT(wg_faulty_kernels);
