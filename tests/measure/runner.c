@@ -225,6 +225,7 @@ static void mock_card(void) {
     fake_ops.throttle = fake_throttle;
     fake_ops.finish_burst = fake_reading;
     backend->ops = &fake_ops;
+    strcpy(backend->device.name, "Mock A100");
     backend->device.capability = 80;
     backend->device.sm_mhz = 1000;
     backend->device.pin_gbps = 0.1;
@@ -246,6 +247,7 @@ START_TEST(odd_conditions_label_the_row) {
     expect_row(0, WG_SKIPPED, "needs compute capability 9.0, and this card has 8.0");
     expect_row(1, WG_OK, "faster than its floor; ran at 59% of the highest clock");
     ck_assert_str_eq(results[1].throttle, "power");
+    ck_assert_uint_eq(results[1].causes, WG_CAUSE_LOW_CLOCK);
     ck_assert_double_eq_tol(results[1].floor_us, 120, 1e-6);
     ck_assert_double_nan(results[1].watts);
 }
