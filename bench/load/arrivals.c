@@ -2,49 +2,98 @@
 
 #include "harness/base/hash.h"
 #include "harness/options/units.h"
+#include "harness/plan/columns.h"
+#include "harness/table/localized_number.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static bool read_arrival(const wg_table *table, size_t row, wg_arrival *arrival, wg_reason *why) {
-    const char *size = wg_table_text(table, row, "items");
-    const double items = *size ? wg_table_number(table, row, "items") : 1;
-    const double time_us = wg_table_number(table, row, "time_us");
-    if (isnan(time_us)) {
-        return wg_table_refuse(table, row, why, "time_us is '%.48s', not a number",
-                               wg_table_text(table, row, "time_us"));
+static const char *const TIMES[] = {"time_us,time_\u00B5s,timestamp_us,arrival_us,arrival_time_us",
+                                    "time_ns,timestamp_ns,arrival_ns,arrival_time_ns",
+                                    "time_ms,timestamp_ms,arrival_ms,arrival_time_ms",
+                                    "time_s,timestamp_s,arrival_s,arrival_time_s", NULL};
+static const double US_PER_UNIT[] = {1, 1e-3, 1e3, 1e6};
+
+static const wg_axis ITEMS = {.name = "items", .min = 1, .max = WG_MOST_ITEMS};
+static const wg_synonym SYNONYMS[] = {{"num_items,n_items,batch,batch_size", .axes = "items"}};
+static const wg_family REQUEST = {
+    .axes = &ITEMS, .axis_count = 1, .synonyms = SYNONYMS, .synonym_count = WG_COUNT(SYNONYMS)};
+
+typedef struct {
+    size_t column;
+    double us_per_unit;
+    char decimal_mark;
+} time_column;
+
+static bool find_times(const wg_columns *columns, time_column *times, wg_reason *why) {
+    const wg_table *table = columns->table;
+    size_t found = 0;
+    for (size_t unit = 0; TIMES[unit]; unit++) {
+        if (columns->own[unit] != WG_NO_COLUMN) {
+            *times = (time_column){.column = columns->own[unit], .us_per_unit = US_PER_UNIT[unit]};
+            found++;
+        }
     }
-    if (row > 0 && time_us < wg_table_number(table, row - 1, "time_us")) {
-        return wg_table_refuse(table, row, why, "time_us goes backwards; sort the rows by it");
+    if (found != 1) {
+        return wg_table_refuse(table, WG_HEADER_ROW, why,
+                               "%s column is named time_us, time_ns, time_ms or time_s",
+                               found ? "more than one" : "no");
     }
-    if (isnan(items) || items < 1 || items > WG_MOST_ITEMS || items != floor(items)) {
-        return wg_table_refuse(table, row, why, "items is '%.48s', not a whole number from 1 to %d",
-                               size, WG_MOST_ITEMS);
+    for (size_t row = 0; !times->decimal_mark && row < wg_table_rows(table); row++) {
+        times->decimal_mark = wg_proven_mark(wg_table_cell(table, row, times->column));
     }
-    *arrival = (wg_arrival){time_us - wg_table_number(table, 0, "time_us"), (int)items};
-    return arrival->due_us <= 1e6 * WG_LONGEST_S ||
-           wg_table_refuse(table, row, why, "time_us is over a week after the first");
+    if (!times->decimal_mark && wg_table_separator(table) == ',') {
+        times->decimal_mark = '.';
+    }
+    return true;
 }
 
-bool wg_read_recording(const wg_table *table, wg_recording *recording, wg_reason *why) {
-    const size_t count = wg_table_rows(table);
-    *recording = (wg_recording){calloc(count + 1, sizeof(wg_arrival)), count, .most_items = 1};
-    if (!recording->arrivals) {
-        return wg_refuse(why, "out of memory for %zu arrivals", count);
-    }
-    if (wg_table_find(table, "time_us") == WG_NO_COLUMN) {
-        return wg_table_refuse(table, WG_HEADER_ROW, why, "no column is named time_us");
-    }
-    for (size_t row = 0; row < count; row++) {
-        if (!read_arrival(table, row, &recording->arrivals[row], why)) {
+static bool read_arrivals(const wg_columns *columns, const time_column *times,
+                          wg_recording *recording, wg_reason *why) {
+    const wg_table *table = columns->table;
+    double first = 0, latest = 0;
+    for (size_t row = 0; row < recording->count; row++) {
+        double time = 0;
+        int64_t items = 1;
+        if (!wg_read_real(wg_table_cell(table, row, times->column), times->decimal_mark, &time,
+                          why)) {
+            return wg_refuse_cell(table, row, times->column, why->text, why);
+        }
+        if (!wg_read_axes(columns, row, true, &items, why)) {
             return false;
         }
-        if (recording->arrivals[row].items > recording->most_items) {
-            recording->most_items = recording->arrivals[row].items;
+        first = row == 0 ? time : first;
+        const double due_us = (time - first) * times->us_per_unit;
+        if (due_us < latest || due_us > 1e6 * WG_LONGEST_S) {
+            return wg_refuse_cell(table, row, times->column,
+                                  due_us < latest ? "the time goes backwards; sort the rows by it"
+                                                  : "the time is over a week after the first",
+                                  why);
         }
+        latest = due_us;
+        recording->arrivals[row] = (wg_arrival){due_us, (int)items};
+        recording->most_items = items > recording->most_items ? (int)items : recording->most_items;
     }
-    return (count > 0 && recording->arrivals[count - 1].due_us > 0) ||
+    return latest > 0 ||
            wg_table_refuse(table, WG_HEADER_ROW, why, "it needs arrivals at two times or more");
+}
+
+bool wg_read_recording(wg_text *text, wg_recording *recording, wg_notes *notes, wg_reason *why) {
+    wg_columns columns = {.family = &REQUEST, .own_names = TIMES, .is_record = true};
+    wg_table *table = wg_read_columns(text, 0, &columns, notes, why);
+    const size_t count = table ? wg_table_rows(table) : 0;
+    *recording = (wg_recording){calloc(count + 1, sizeof(wg_arrival)), count, .most_items = 1};
+    time_column times = {0};
+    const bool is_read =
+        table && find_times(&columns, &times, why) &&
+        (recording->arrivals || wg_refuse(why, "%s: out of memory", text->source)) &&
+        read_arrivals(&columns, &times, recording, why);
+    wg_table_free(table);
+    if (!is_read) {
+        free(recording->arrivals);
+        *recording = (wg_recording){0};
+    }
+    return is_read;
 }
 
 /* Between 0 and 1, and neither. */

@@ -17,8 +17,8 @@ typedef struct {
     int most_items;
 } wg_recording;
 
-/* From the columns time_us and, optionally, items. */
-bool wg_read_recording(const wg_table *table, wg_recording *recording, wg_reason *why);
+/* From a column of times and, optionally, `items`. It may take the text's bytes. */
+bool wg_read_recording(wg_text *text, wg_recording *recording, wg_notes *notes, wg_reason *why);
 
 /* A recording, or else a Poisson stream of single items with a share of extreme requests. */
 typedef struct {

@@ -127,7 +127,7 @@ bool wg_offer_network(const char *path, wg_notes *notes, wg_reason *why) {
     return enlist(models, path, &index, why) && read_once(index, notes, why);
 }
 
-bool wg_offer_recording(const char *path, wg_reason *why) {
+bool wg_offer_recording(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
     if (!enlist(sources, path, &index, why)) {
         return false;
@@ -135,9 +135,10 @@ bool wg_offer_recording(const char *path, wg_reason *why) {
     if (index == 0 || recordings[index].arrivals) {
         return true;
     }
-    wg_table *table = wg_table_load(path, WG_WHOLE_FILE, why);
-    const bool is_read = table && wg_read_recording(table, &recordings[index], why);
-    wg_table_free(table);
+    wg_text text;
+    const bool is_read =
+        wg_text_load(path, &text, why) && wg_read_recording(&text, &recordings[index], notes, why);
+    free(text.bytes);
     return is_read;
 }
 
@@ -213,6 +214,12 @@ static const wg_variant AUTO = {"auto", "our kernels", WG_OURS, .is_default = tr
 static const wg_variant CPU = {"cpu", "the host baselines", WG_HOST, .is_default = true};
 static const wg_variant *const VARIANTS[] = {&AUTO, &CPU};
 
+static const wg_synonym SYNONYMS[] = {
+    {"network,net,model_name", .axes = "model"},
+    {"max_batch_size", .axes = "batch"},
+    {"precision", .axes = "dtype"},
+};
+
 const wg_family wg_load_family = {
     .name = "load",
     .summary = "a network served under open-loop load: tails, knees, co-tenants and soaks",
@@ -221,4 +228,6 @@ const wg_family wg_load_family = {
     .describe = describe,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -59,7 +59,7 @@ extern const wg_family wg_load_family;
 
 /* Each reads a file and makes its path a value of the axis `model`, or `arrivals`. */
 bool wg_offer_network(const char *path, wg_notes *notes, wg_reason *why);
-bool wg_offer_recording(const char *path, wg_reason *why);
+bool wg_offer_recording(const char *path, wg_notes *notes, wg_reason *why);
 
 wg_load_case wg_load_case_of(const wg_case *point);
 /* Free it afterwards, even if this refuses. */

@@ -59,8 +59,8 @@ static bool read_files(const char *program, const char *list, bool are_models, w
         item = wg_trim(item);
         snprintf(path, sizeof path, "%.*s", (int)item.length, item.start);
         if (strpbrk(path, "./") || strcmp(path, "-") == 0 || access(path, F_OK) == 0) {
-            is_fine =
-                are_models ? wg_offer_network(path, &notes, why) : wg_offer_recording(path, why);
+            is_fine = are_models ? wg_offer_network(path, &notes, why)
+                                 : wg_offer_recording(path, &notes, why);
             wg_print_notes(stderr, program, path, &notes);
         }
     }

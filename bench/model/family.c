@@ -203,6 +203,15 @@ static const wg_variant CPU = {"cpu", "the host baselines", WG_HOST, .is_default
                                .launch = launch};
 static const wg_variant *const VARIANTS[] = {&AUTO, &VENDOR, &CPU};
 
+static const wg_synonym SYNONYMS[] = {
+    {"network,net,model_name", .axes = "model"},
+    {"batch_size", .axes = "batch"},
+    {"image_size", .axes = "size"},
+    {"seq_len,sequence_length", .axes = "seq"},
+    {"num_classes,vocab_size", .axes = "classes"},
+    {"precision", .axes = "dtype"},
+};
+
 const wg_family wg_model_family = {
     .name = "model",
     .summary = "whole networks from their layer tables, with advice on the batch",
@@ -211,4 +220,6 @@ const wg_family wg_model_family = {
     .describe = describe,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -1,7 +1,7 @@
 /* Reads a layer table's columns and cells. */
 #include "bench/network/edges.h"
-#include "harness/plan/cells.h"
-#include "harness/table/sheet.h"
+#include "harness/base/tally.h"
+#include "harness/plan/columns.h"
 #include "kernels/common/host_family.h"
 
 #include <stdlib.h>
@@ -15,18 +15,14 @@ static const char *const NORMS[] = {"none", "batch", "layer", "rms", NULL};
 /* Each pair is one wg_residual. */
 static const char *const RESIDUALS[] = {"0", "none", "1", "before", "2", "after", NULL};
 
-typedef struct {
-    wg_axis axis;
-    size_t offset;
-} column;
-
+/* The axes are in the order of wg_layer_cells, which is filled as an array of their values. */
 #define COLUMN(field, ...)                                                                         \
-    { {.name = #field, __VA_ARGS__}, offsetof(wg_layer_cells, field) }
+    [offsetof(wg_layer_cells, field) / sizeof(int64_t)] = {.name = #field, __VA_ARGS__}
 #define SIZE(field) COLUMN(field, .min = 1, .max = LARGEST)
 #define PAIRED(field, least, both)                                                                 \
     COLUMN(field, .min = (least), .max = LARGEST, .shorthand = (both))
 
-static const column COLUMNS[] = {
+static const wg_axis COLUMNS[sizeof(wg_layer_cells) / sizeof(int64_t)] = {
     COLUMN(op, .choices = OPS),
     SIZE(c),
     SIZE(h),
@@ -57,115 +53,56 @@ static const column COLUMNS[] = {
     SIZE(anchors),
 };
 
-/* The headings that follow those of COLUMNS. */
-enum { NAME = WG_COUNT(COLUMNS), INPUT, ADD, SHORTHANDS };
-static const char *const OTHER_HEADINGS[] = {"name", "input", "add", "stride", "pad", "dil"};
-enum { HEADINGS = WG_COUNT(COLUMNS) + WG_COUNT(OTHER_HEADINGS) };
+static const wg_synonym SYNONYMS[] = {
+    {"in_channels,input_channels,c_in", .axes = "c"},
+    {"out_channels,output_channels,c_out,filters", .axes = "k"},
+    {"height,in_h,input_height", .axes = "h"},
+    {"width,in_w,input_width", .axes = "w"},
+    {"kernel_size,kernel,filter_size", .axes = "r,s"},
+    {"kernel_h,kh", .axes = "r"},
+    {"kernel_w,kw", .axes = "s"},
+    {"strides", .axes = "stride_h,stride_w"},
+    {"padding", .axes = "pad_h,pad_w"},
+    {"dilation", .axes = "dil_h,dil_w"},
+    {"in_features", .axes = "in"},
+    {"out_features", .axes = "out"},
+    {"num_heads,n_heads,num_attention_heads", .axes = "heads"},
+    {"num_kv_heads,n_kv_heads,num_key_value_heads", .axes = "kv_heads"},
+    {"seq_len,sequence_length", .axes = "seq"},
+    {"head_size,hdim", .axes = "head_dim"},
+    {"is_causal", .axes = "causal"},
+    {"activation", .axes = "act"},
+    {"use_bias", .axes = "bias"},
+    {"num_classes", .axes = "classes"},
+};
+
+static const wg_family LAYER = {.axes = COLUMNS,
+                                .axis_count = WG_COUNT(COLUMNS),
+                                .synonyms = SYNONYMS,
+                                .synonym_count = WG_COUNT(SYNONYMS)};
+
+enum { NAME, INPUT, ADD };
+static const char *const OWN_NAMES[] = {"name", "input,inputs", "add", NULL};
 
 typedef struct {
-    wg_table *table;
-    const char *headings[HEADINGS + 1];
-    size_t place[HEADINGS]; /* each heading's column, or WG_NO_COLUMN */
+    wg_columns columns;
     wg_notes *notes;
-} sheet;
+    wg_tally names;
+} layer_table;
 
-/* ---- The header ---- */
-
-static bool claim(sheet *file, size_t heading, size_t place, wg_reason *why) {
-    if (file->place[heading] != WG_NO_COLUMN) {
-        return wg_table_refuse(file->table, WG_HEADER_ROW, why,
-                               "column %zu: an earlier column sets '%s'", place + 1,
-                               file->headings[heading]);
-    }
-    file->place[heading] = place;
-    return true;
+static const char *cell_of(const layer_table *file, size_t row, size_t heading) {
+    return wg_table_cell(file->columns.table, row, file->columns.own[heading]);
 }
 
-static bool pass_over(const sheet *file, size_t place, wg_span folded, wg_reason *why) {
-    const char *typed = wg_table_heading(file->table, place);
-    const char *meant = folded.length > 0 ? wg_nearest_word(file->headings, folded) : NULL;
-    if (meant) {
-        return wg_table_refuse(
-            file->table, WG_HEADER_ROW, why,
-            "column %zu: unknown column '%.48s'; did you mean '%s'? If not, rename or delete it",
-            place + 1, typed, meant);
-    }
-    if (folded.length > 0) {
-        wg_reason note;
-        wg_refuse(&note, "passed over column %zu ('%.48s')", place + 1, typed);
-        wg_add_note(file->notes, wg_table_line(file->table, WG_HEADER_ROW), note.text);
-    }
-    return true;
-}
-
-static bool map_column(sheet *file, size_t place, wg_reason *why) {
-    char buffer[WG_NAME_SIZE];
-    const wg_span folded = wg_fold(wg_span_of(wg_table_heading(file->table, place)), buffer);
-    const size_t heading = wg_find_word(file->headings, folded);
-    if (heading == WG_NO_WORD) {
-        return pass_over(file, place, folded, why);
-    }
-    for (size_t i = 0; heading >= SHORTHANDS && i < WG_COUNT(COLUMNS); i++) {
-        const char *shorthand = COLUMNS[i].axis.shorthand;
-        if (shorthand && wg_span_is(folded, shorthand) && !claim(file, i, place, why)) {
-            return false;
-        }
-    }
-    return claim(file, heading, place, why);
-}
-
-static bool open_sheet(sheet *file, wg_text *text, wg_reason *why) {
-    for (size_t i = 0; i < HEADINGS; i++) {
-        file->headings[i] = i < NAME ? COLUMNS[i].axis.name : OTHER_HEADINGS[i - NAME];
-        file->place[i] = WG_NO_COLUMN;
-    }
-    const wg_header header = wg_find_header(text, file->headings);
-    file->table = wg_read_sheet(text, &header, WG_MAX_LAYERS, file->notes, why);
-    if (!file->table) {
-        return false;
-    }
-    for (size_t place = 0; place < wg_table_columns(file->table); place++) {
-        if (!map_column(file, place, why)) {
-            return false;
-        }
-    }
-    if (file->place[0] == WG_NO_COLUMN) {
-        return wg_table_refuse(file->table, WG_HEADER_ROW, why,
-                               "a layer table needs a header with the column 'op'");
-    }
-    return wg_table_rows(file->table) > 0 ||
-           wg_table_refuse(file->table, WG_HEADER_ROW, why, "no layers follow the header");
-}
-
-/* ---- A row ---- */
-
-static const char *cell_of(const sheet *file, size_t row, size_t heading) {
-    return wg_table_cell(file->table, row, file->place[heading]);
-}
-
-/* Spreadsheets write a yes as TRUE, and pandas a 1 among empty cells as 1.0. */
-static bool parse_cell(const wg_axis *axis, const char *cell, char separator, int64_t *value,
-                       wg_reason *why) {
-    if (axis->choices == RESIDUALS &&
-        wg_parse_cell(&(wg_axis){.name = axis->name, .max = 1}, cell, separator, value, why)) {
-        *value *= 2;
-        return true;
-    }
-    return wg_parse_cell(axis, cell, separator, value, why);
-}
-
-static bool read_cells(const sheet *file, size_t row, wg_layer_cells *cells, wg_reason *why) {
+static bool read_cells(const layer_table *file, size_t row, wg_layer_cells *cells, wg_reason *why) {
+    int64_t values[WG_COUNT(COLUMNS)];
     for (size_t i = 0; i < WG_COUNT(COLUMNS); i++) {
-        const char *cell = cell_of(file, row, i);
-        int64_t value = ABSENT;
-        if ((*cell || i == 0) &&
-            !parse_cell(&COLUMNS[i].axis, cell, wg_table_separator(file->table), &value, why)) {
-            return wg_refuse(why, "column %zu (%s): %s", file->place[i] + 1, COLUMNS[i].axis.name,
-                             why->text);
-        }
-        memcpy((char *)cells + COLUMNS[i].offset, &value, sizeof value);
+        values[i] = ABSENT;
     }
-    return true;
+    const bool is_read = wg_read_axes(&file->columns, row, true, values, why);
+    memcpy(cells, values, sizeof values);
+    return is_read &&
+           (cells->op != ABSENT || wg_table_refuse(file->columns.table, row, why, "'op' is empty"));
 }
 
 static int64_t given_or(int64_t value, int64_t otherwise) {
@@ -237,42 +174,68 @@ static bool interpret(wg_layer *layer, bool names_residual, wg_reason *why) {
     return check_needs(layer, why);
 }
 
-static bool read_row(const sheet *file, size_t row, wg_network *network, wg_reason *why) {
-    const wg_wiring wiring = {.input = cell_of(file, row, INPUT),
-                              .add = cell_of(file, row, ADD),
-                              .may_guess = file->place[INPUT] == WG_NO_COLUMN,
-                              .notes = file->notes,
-                              .line = wg_table_line(file->table, row)};
+/* Other rows refer to a layer by its name, so it must be the only one. */
+static bool read_name(layer_table *file, size_t row, wg_layer *layer, wg_reason *why) {
     const char *name = cell_of(file, row, NAME);
-    wg_layer layer = {0};
-    wg_reason cause;
-    if (strpbrk(name, "\r\n") || strlen(name) >= sizeof layer.name) {
-        return wg_table_refuse(file->table, row, why, "a name is one line of under %d bytes",
-                               WG_NAME_SIZE);
+    if (strpbrk(name, "\r\n") || strlen(name) >= sizeof layer->name) {
+        return wg_refuse(why, "a name is one line of under %d bytes", WG_NAME_SIZE);
     }
     if (*name) {
-        snprintf(layer.name, sizeof layer.name, "%s", name);
+        snprintf(layer->name, sizeof layer->name, "%s", name);
     } else {
-        snprintf(layer.name, sizeof layer.name, "row%zu", row + 1);
+        snprintf(layer->name, sizeof layer->name, "row%zu", row + 1);
     }
-    return (read_cells(file, row, &layer.cells, &cause) && interpret(&layer, *wiring.add, &cause) &&
-            wg_connect_layer(network, &layer, &wiring, &cause)) ||
-           wg_table_refuse(file->table, row, why, "%s", cause.text);
+    const wg_tally_entry *entry =
+        wg_tally_add(&file->names, layer->name, wg_table_line(file->columns.table, row), 1);
+    if (!entry) {
+        return wg_refuse(why, "out of memory");
+    }
+    return entry->total == 1 ||
+           wg_refuse(why, "the name '%.48s' is ambiguous: the layer on line %zu has it too",
+                     layer->name, entry->first_line);
+}
+
+static bool read_row(layer_table *file, size_t row, wg_network *network, wg_reason *why) {
+    const wg_table *table = file->columns.table;
+    const wg_wiring wiring = {.input = cell_of(file, row, INPUT),
+                              .add = cell_of(file, row, ADD),
+                              .may_guess = file->columns.own[INPUT] == WG_NO_COLUMN,
+                              .notes = file->notes,
+                              .line = wg_table_line(table, row)};
+    wg_layer layer = {0};
+    if (!read_cells(file, row, &layer.cells, why)) {
+        return false;
+    }
+    return (read_name(file, row, &layer, why) && interpret(&layer, *wiring.add, why) &&
+            wg_connect_layer(network, &layer, &wiring, why)) ||
+           wg_table_refuse(table, row, why, "%s", why->text);
+}
+
+static bool read_rows(layer_table *file, wg_network *network, wg_reason *why) {
+    const wg_table *table = file->columns.table;
+    if (!(file->columns.axes & wg_listed_axes(&LAYER, "op"))) {
+        return wg_table_refuse(table, WG_HEADER_ROW, why,
+                               "a layer table needs a header with the column 'op'");
+    }
+    if (wg_table_rows(table) == 0) {
+        return wg_table_refuse(table, WG_HEADER_ROW, why, "no layers follow the header");
+    }
+    network->layers = calloc(2 * wg_table_rows(table), sizeof *network->layers);
+    bool is_read = network->layers || wg_refuse(why, "out of memory");
+    for (size_t row = 0; is_read && row < wg_table_rows(table); row++) {
+        is_read = read_row(file, row, network, why);
+    }
+    return is_read;
 }
 
 bool wg_read_network(wg_text *text, wg_network *network, wg_notes *notes, wg_reason *why) {
-    sheet file = {.notes = notes};
+    layer_table file = {.columns = {.family = &LAYER, .own_names = OWN_NAMES}, .notes = notes};
     *network = (wg_network){0};
-    bool is_fine = open_sheet(&file, text, why);
-    if (is_fine) {
-        network->layers = calloc(2 * wg_table_rows(file.table), sizeof *network->layers);
-        is_fine = network->layers || wg_refuse(why, "out of memory");
-    }
-    for (size_t row = 0; is_fine && row < wg_table_rows(file.table); row++) {
-        is_fine = read_row(&file, row, network, why);
-    }
-    wg_table_free(file.table);
-    return is_fine;
+    wg_table *table = wg_read_columns(text, WG_MAX_LAYERS, &file.columns, notes, why);
+    const bool is_read = table && read_rows(&file, network, why);
+    wg_tally_free(&file.names);
+    wg_table_free(table);
+    return is_read;
 }
 
 void wg_network_free(wg_network *network) {

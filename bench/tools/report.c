@@ -43,7 +43,10 @@ static bool read_input(const char *const *paths, const char *prices, wg_reported
         }
     }
     tell_apart(cards, count);
-    return !prices || wg_read_prices(prices, cards, count, why);
+    wg_notes notes = {0};
+    const bool is_read = !prices || wg_read_prices(prices, cards, count, &notes, why);
+    wg_print_notes(stderr, "warpgauge-report", prices, &notes);
+    return is_read;
 }
 
 /* A report without charts is still worth having, so nothing here stops it. */

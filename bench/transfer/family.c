@@ -141,6 +141,12 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     return true;
 }
 
+static const wg_synonym SYNONYMS[] = {
+    {"num_gpus,gpu_count", .axes = "gpus"},
+    {"num_workers", .axes = "workers"},
+    {"num_streams", .axes = "streams"},
+};
+
 const wg_family wg_transfer_family = {
     .name = "transfer",
     .summary = "copies, launches, timing protocols, streams, loader threads and several cards",
@@ -150,4 +156,6 @@ const wg_family wg_transfer_family = {
     .describe = describe,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -23,7 +23,9 @@ void wg_print_notes(FILE *stream, const char *program, const char *source, const
         if (note->first_line > 0) {
             fprintf(stream, ":%zu", note->first_line);
         }
-        fprintf(stream, ": %s", note->text);
+        wg_reason line; /* a note may quote control characters */
+        wg_refuse(&line, "%s", note->text);
+        fprintf(stream, ": %s", line.text);
         if (note->lines > 1) {
             fprintf(stream, " (%zu lines)", note->lines);
         }

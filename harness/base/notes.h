@@ -1,4 +1,4 @@
-/* What a reader passed over or approximated, said once however many lines it concerns. */
+/* What a reader skipped or approximated, said once however many lines it concerns. */
 #ifndef WG_NOTES_H
 #define WG_NOTES_H
 

@@ -1,6 +1,6 @@
 #include "harness/base/tally.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 #include "harness/base/hash.h"
 
 #include <stdlib.h>
@@ -15,19 +15,16 @@ static size_t *find_slot(const wg_tally *tally, const char *key) {
     }
     for (;; hash++) {
         size_t *slot = &tally->slots[hash & (tally->slot_count - 1)];
-        if (*slot == 0 || strcmp(tally->entries[*slot - 1].key, key) == 0) {
+        if (*slot == 0 || strcmp(tally->items[*slot - 1].key, key) == 0) {
             return slot;
         }
     }
 }
 
 static bool make_room(wg_tally *tally) {
-    wg_tally_entry *entries =
-        wg_grow(tally->entries, &tally->capacity, tally->count + 1, sizeof *entries);
-    if (!entries) {
+    if (!WG_RESERVE(tally, tally->count + 1)) {
         return false;
     }
-    tally->entries = entries;
     if (2 * tally->count < tally->slot_count) {
         return true;
     }
@@ -40,33 +37,33 @@ static bool make_room(wg_tally *tally) {
     tally->slots = slots;
     tally->slot_count = slot_count;
     for (size_t i = 0; i < tally->count; i++) {
-        *find_slot(tally, entries[i].key) = i + 1;
+        *find_slot(tally, tally->items[i].key) = i + 1;
     }
     return true;
 }
 
-bool wg_tally_add(wg_tally *tally, const char *key, size_t line, size_t amount) {
+const wg_tally_entry *wg_tally_add(wg_tally *tally, const char *key, size_t line, size_t amount) {
     if (!make_room(tally)) {
-        return false;
+        return NULL;
     }
     size_t *slot = find_slot(tally, key);
     if (*slot == 0) {
         char *copy = strdup(key);
         if (!copy) {
-            return false;
+            return NULL;
         }
-        tally->entries[tally->count++] = (wg_tally_entry){.key = copy, .first_line = line};
+        tally->items[tally->count++] = (wg_tally_entry){.key = copy, .first_line = line};
         *slot = tally->count;
     }
-    tally->entries[*slot - 1].total += amount;
-    return true;
+    tally->items[*slot - 1].total += amount;
+    return &tally->items[*slot - 1];
 }
 
 void wg_tally_free(wg_tally *tally) {
     for (size_t i = 0; i < tally->count; i++) {
-        free(tally->entries[i].key);
+        free(tally->items[i].key);
     }
-    free(tally->entries);
+    free(tally->items);
     free(tally->slots);
     *tally = (wg_tally){0};
 }

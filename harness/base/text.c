@@ -1,8 +1,9 @@
 #include "harness/base/text.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
     ((text)->size >= sizeof(mark) - 1 && memcmp((text)->bytes, mark, sizeof(mark) - 1) == 0)
 #define UTF8_MARK "\xEF\xBB\xBF"
 
-enum { READ_BYTES = 1 << 16, HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, HALF_BITS = 10 };
+enum { READ_BYTES = 1 << 16 };
 
 /* Keeps the end of a long path, so that a reason has room for its cause. */
 static void begin(wg_text *text, const char *source) {
@@ -34,59 +35,36 @@ static bool check_size(const wg_text *text, size_t size, wg_reason *why) {
            wg_refuse(why, "%s: larger than %d MiB", text->source, WG_MAX_TABLE_MIB);
 }
 
-static char *put_utf8(char *out, unsigned code) {
-    static const unsigned first_bits[] = {0x00, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(first_bits[more] | code >> (6 * more));
-    while (more-- > 0) {
-        *out++ = (char)(0x80 | (code >> (6 * more) & 0x3F));
+static bool convert(wg_text *text, const char *encoding, wg_reason *why) {
+    size_t left = text->size, room = 2 * text->size;
+    char *converted = malloc(room + 1);
+    char *in = text->bytes, *out = converted;
+    iconv_t decoder = iconv_open("UTF-8", encoding);
+    const bool is_open = (intptr_t)decoder != -1;
+    const bool is_converted = is_open && out && iconv(decoder, &in, &left, &out, &room) != SIZE_MAX;
+    if (!is_converted) {
+        wg_refuse(why, "%s: cannot decode %s at byte %zu; save the file as UTF-8 text",
+                  text->source, encoding, text->size - left);
     }
-    return out;
-}
-
-static unsigned utf16_unit(const wg_text *text, size_t index, bool big_endian) {
-    const unsigned char *pair = (const unsigned char *)text->bytes + 2 * index;
-    return (unsigned)pair[!big_endian] << 8 | pair[big_endian];
-}
-
-static bool is_surrogate(unsigned unit, unsigned kind) {
-    return unit >> HALF_BITS == kind >> HALF_BITS;
-}
-
-static bool convert_utf16(wg_text *text, bool big_endian, wg_reason *why) {
-    if (text->size % 2 != 0) {
-        return refuse(text, "UTF-16 that ends within a character; save the file as UTF-8 text",
-                      why);
-    }
-    size_t units = text->size / 2;
-    char *converted = malloc(3 * units + 1);
-    if (!converted) {
-        return refuse(text, "out of memory", why);
-    }
-    char *out = converted;
-    for (size_t i = 0; i < units; i++) {
-        unsigned code = utf16_unit(text, i, big_endian);
-        unsigned next = i + 1 < units ? utf16_unit(text, i + 1, big_endian) : 0;
-        if (is_surrogate(code, HIGH_SURROGATE) && is_surrogate(next, LOW_SURROGATE)) {
-            code = 0x10000 + ((code - HIGH_SURROGATE) << HALF_BITS) + (next - LOW_SURROGATE);
-            i++;
-        }
-        out = put_utf8(out, code);
+    if (is_open) {
+        iconv_close(decoder);
     }
     free(text->bytes);
     text->bytes = converted;
     text->size = (size_t)(out - converted);
-    return true;
+    return is_converted;
 }
 
-/* Without a mark, UTF-16 shows in the zero halves of its first two characters. */
-static bool is_utf16(const wg_text *text, bool big_endian) {
-    if (text->size < 4) {
-        return text->size == 2 && utf16_unit(text, 0, big_endian) == 0xFEFF;
+/* NULL for UTF-8. Without a mark, UTF-16 shows in the zero halves of its first two characters. */
+static const char *find_encoding(const wg_text *text) {
+    const char *at = text->bytes;
+    if (BEGINS_WITH(text, "\xFF\xFE") || (text->size >= 4 && at[0] && !at[1] && at[2] && !at[3])) {
+        return "UTF-16LE";
     }
-    unsigned first = utf16_unit(text, 0, big_endian);
-    unsigned second = utf16_unit(text, 1, big_endian);
-    return second != 0 && (first == 0xFEFF || (first != 0 && first < 0x80 && second < 0x80));
+    if (BEGINS_WITH(text, "\xFE\xFF") || (text->size >= 4 && !at[0] && at[1] && !at[2] && at[3])) {
+        return "UTF-16BE";
+    }
+    return NULL;
 }
 
 static bool decode(wg_text *text, wg_reason *why) {
@@ -99,8 +77,8 @@ static bool decode(wg_text *text, wg_reason *why) {
     if (BEGINS_WITH(text, "\xFF\xFE\0\0") || BEGINS_WITH(text, "\0\0\xFE\xFF")) {
         return refuse(text, "UTF-32; save the file as UTF-8 text", why);
     }
-    bool big_endian = is_utf16(text, true);
-    if ((big_endian || is_utf16(text, false)) && !convert_utf16(text, big_endian, why)) {
+    const char *encoding = find_encoding(text);
+    if (encoding && !convert(text, encoding, why)) {
         return false;
     }
     if (BEGINS_WITH(text, UTF8_MARK)) {
@@ -119,12 +97,10 @@ static bool read_stream(wg_text *text, FILE *stream, wg_reason *why) {
     }
     size_t capacity = 0;
     do {
-        char *bytes = wg_grow(text->bytes, &capacity, text->size + READ_BYTES + 1, 1);
-        if (!bytes) {
+        if (!wg_reserve((void *)&text->bytes, &capacity, text->size + READ_BYTES + 1, 1)) {
             return refuse(text, "out of memory", why);
         }
-        text->bytes = bytes;
-        text->size += fread(bytes + text->size, 1, READ_BYTES, stream);
+        text->size += fread(text->bytes + text->size, 1, READ_BYTES, stream);
     } while (!feof(stream) && !ferror(stream) && text->size <= MAX_BYTES);
     if (ferror(stream)) {
         return refuse(text, strerror(errno), why);

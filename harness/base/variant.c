@@ -1,6 +1,7 @@
 /* The two things that a variant hands back besides a plan: reasons and configurations. */
 #include "warpgauge.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -12,7 +13,7 @@ bool wg_refuse(wg_reason *why, const char *format, ...) {
     (void)vsnprintf(line.text, sizeof line.text, format, arguments);
     va_end(arguments);
     for (char *c = line.text; *c; c++) {
-        if (*c == '\n' || *c == '\r') {
+        if (iscntrl((unsigned char)*c)) {
             *c = ' ';
         }
     }

@@ -1,170 +1,220 @@
 #include "harness/plan/columns.h"
 
 #include "harness/plan/cells.h"
+#include "harness/plan/unknown_columns.h"
 
-#include <ctype.h>
+#include <assert.h>
+#include <fnmatch.h>
 #include <string.h>
 
-enum { SHORTEST_STEM = 3 };
+static const wg_axis SWITCH = {.name = "switch", .max = 1};
 
-typedef struct {
-    const wg_family *family;
-    const wg_table *table;
-    const char *headings[WG_MAX_HEADINGS];
-    wg_columns *columns;
-} mapper;
+bool wg_refuse_cell(const wg_table *table, size_t row, size_t column, const char *cause,
+                    wg_reason *why) {
+    return wg_table_refuse(table, row, why, "column %zu (%.32s): %s", column + 1,
+                           wg_table_heading(table, column), cause);
+}
 
-void wg_list_headings(const wg_family *family, const char *headings[WG_MAX_HEADINGS]) {
-    memset(headings, 0, WG_MAX_HEADINGS * sizeof *headings);
+wg_axis_set wg_listed_axes(const wg_family *family, const char *names) {
+    wg_axis_set axes = 0;
+    wg_span rest = wg_span_of(names ? names : "");
+    for (wg_span name; wg_next_word(&rest, ",", &name);) {
+        const size_t axis = wg_find_axis(family, name);
+        assert(axis != WG_NO_WORD);
+        axes |= wg_axis_bit(axis);
+    }
+    return axes;
+}
+
+/* ---- The header ---- */
+
+wg_header wg_find_columns(const wg_text *text, const wg_columns *columns) {
+    const wg_family *family = columns->family;
+    assert(family->axis_count <= WG_MAX_TABLE_AXES && family->synonym_count <= WG_MAX_SYNONYMS);
+    const char *headings[WG_MAX_OWN_COLUMNS + 2 * WG_MAX_TABLE_AXES + WG_MAX_SYNONYMS + 1];
     size_t count = 0;
-    headings[count++] = "name";
+    for (; columns->own_names[count]; count++) {
+        headings[count] = columns->own_names[count];
+    }
     for (size_t axis = 0; axis < family->axis_count; axis++) {
         headings[count++] = family->axes[axis].name;
+        headings[count] = family->axes[axis].shorthand;
+        count += headings[count] != NULL;
     }
-    for (size_t axis = 0; axis < family->axis_count; axis++) {
-        const char *shorthand = family->axes[axis].shorthand;
-        if (shorthand && wg_find_word(headings, wg_span_of(shorthand)) == WG_NO_WORD) {
-            headings[count++] = shorthand;
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        headings[count++] = family->synonyms[i].names;
+    }
+    headings[count] = NULL;
+    return wg_find_header(text, headings);
+}
+
+static wg_axis_set named_axes(const wg_family *family, const char *key) {
+    wg_axis_set axes = 0;
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        if (wg_names_key(axis->name, key)) {
+            return wg_axis_bit(i);
+        }
+        axes |= axis->shorthand && wg_names_key(axis->shorthand, key) ? wg_axis_bit(i) : 0;
+    }
+    return axes;
+}
+
+static const wg_synonym *find_synonym(const wg_family *family, const char *key) {
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        if (wg_names_key(family->synonyms[i].names, key)) {
+            return &family->synonyms[i];
         }
     }
+    return NULL;
 }
 
-static wg_span heading_of(const mapper *map, size_t column, char buffer[WG_NAME_SIZE]) {
-    return wg_fold(wg_span_of(wg_table_heading(map->table, column)), buffer);
+static bool refuse_repeat(const wg_table *table, size_t column, size_t earlier, wg_reason *why) {
+    return wg_table_refuse(
+        table, WG_HEADER_ROW, why, "column %zu: '%.48s' sets what an earlier column sets ('%.48s')",
+        column + 1, wg_table_heading(table, column), wg_table_heading(table, earlier));
 }
 
-static wg_axis_set axes_of(const wg_family *family, wg_span heading) {
-    size_t axis = wg_find_axis(family, heading);
-    return axis != WG_NO_WORD ? wg_axis_bit(axis) : wg_shorthand_axes(family, heading);
+static bool is_switch(const wg_axis_column *source) {
+    return source->synonym && source->synonym->on;
 }
 
-static bool map_column(const mapper *map, size_t column, wg_reason *why) {
-    char buffer[WG_NAME_SIZE];
-    wg_span heading = heading_of(map, column, buffer);
-    wg_columns *columns = map->columns;
-    bool is_name = wg_span_is(heading, "name");
-    wg_axis_set axes = axes_of(map->family, heading);
-    if (axes & columns->axes || (is_name && columns->name != WG_NO_COLUMN)) {
-        return wg_table_refuse(map->table, WG_HEADER_ROW, why,
-                               "column %zu: '%s' sets what an earlier column sets", column + 1,
-                               buffer);
+/* Only different switches may share an axis. */
+static bool add_column(wg_columns *columns, wg_axis_column added, wg_reason *why) {
+    for (size_t i = 0; i < columns->read_count; i++) {
+        const wg_axis_column *earlier = &columns->read[i];
+        if ((added.synonym && added.synonym == earlier->synonym) ||
+            (added.axes & earlier->axes && !(is_switch(&added) && is_switch(earlier)))) {
+            return refuse_repeat(columns->table, added.column, earlier->column, why);
+        }
     }
-    columns->name = is_name ? column : columns->name;
-    columns->axes |= axes;
-    for (size_t axis = 0; axis < map->family->axis_count; axis++) {
-        if (axes & wg_axis_bit(axis)) {
-            columns->of_axis[axis] = column;
+    columns->read[columns->read_count++] = added;
+    columns->axes |= added.axes;
+    return true;
+}
+
+static bool check_fixed(const wg_table *table, size_t column, const char *values, wg_reason *why) {
+    for (size_t row = 0; row < wg_table_rows(table); row++) {
+        const char *cell = wg_table_cell(table, row, column);
+        if (*cell && !wg_cell_is_listed(values, cell)) {
+            wg_refuse(why,
+                      "'%.48s' cannot be measured, only %.*s; delete the column to measure that",
+                      cell, (int)strcspn(values, ","), values);
+            return wg_refuse_cell(table, row, column, why->text, why);
         }
     }
     return true;
 }
 
-/* "knid" for "kind". */
-static bool is_swap_of(wg_span heading, const char *name) {
-    size_t same = 0;
-    while (same < heading.length && heading.start[same] == name[same]) {
-        same++;
+static bool map_column(wg_columns *columns, size_t column, bool *is_known, wg_reason *why) {
+    const wg_table *table = columns->table;
+    char key[WG_NAME_SIZE];
+    wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
+    *is_known = true;
+    for (size_t i = 0; columns->own_names[i]; i++) {
+        if (wg_names_key(columns->own_names[i], key)) {
+            const size_t earlier = columns->own[i];
+            columns->own[i] = column;
+            return earlier == WG_NO_COLUMN || refuse_repeat(table, column, earlier, why);
+        }
     }
-    return heading.length == strlen(name) && same + 2 <= heading.length &&
-           heading.start[same] == name[same + 1] && heading.start[same + 1] == name[same] &&
-           strcmp(heading.start + same + 2, name + same + 2) == 0;
+    const wg_axis_set axes = named_axes(columns->family, key);
+    if (axes) {
+        return add_column(columns, (wg_axis_column){.column = column, .axes = axes}, why);
+    }
+    const wg_synonym *synonym = find_synonym(columns->family, key);
+    if (!synonym || wg_is_result_column(table, column)) {
+        *is_known = false;
+        return true;
+    }
+    if (synonym->only) {
+        return check_fixed(table, column, synonym->only, why);
+    }
+    return add_column(
+        columns, (wg_axis_column){column, wg_listed_axes(columns->family, synonym->axes), synonym},
+        why);
 }
 
-/* "batch_size", "seqlen", "padding" and "m_(rows)". */
-static bool is_built_on(wg_span heading, const char *name) {
-    for (wg_span word; wg_next_word(&heading, "_()[]./:*#\xC2\xA0", &word);) {
-        if (wg_skip_prefix(&word, name) && (word.length == 0 || strlen(name) >= SHORTEST_STEM)) {
+bool wg_map_columns(const wg_table *table, wg_columns *columns, wg_notes *notes, wg_reason *why) {
+    columns->table = table;
+    for (size_t i = 0; i < WG_MAX_OWN_COLUMNS; i++) {
+        columns->own[i] = WG_NO_COLUMN;
+    }
+    bool is_known[WG_MAX_TABLE_COLUMNS];
+    for (size_t column = 0; column < wg_table_columns(table); column++) {
+        if (!map_column(columns, column, &is_known[column], why)) {
+            return false;
+        }
+    }
+    return wg_check_unknown_columns(columns, is_known, notes, why);
+}
+
+wg_table *wg_read_columns(wg_text *text, size_t max_rows, wg_columns *columns, wg_notes *notes,
+                          wg_reason *why) {
+    const wg_header header = wg_find_columns(text, columns);
+    wg_table *table = wg_read_sheet(text, &header, max_rows, notes, why);
+    if (table && !wg_map_columns(table, columns, notes, why)) {
+        wg_table_free(table);
+        return NULL;
+    }
+    return table;
+}
+
+/* ---- A row ---- */
+
+/* A switch that has no column is off, as it is in the frameworks. */
+static const char *switch_pattern(const wg_columns *columns, const wg_synonym *synonym,
+                                  const bool *is_on) {
+    for (size_t i = 0; i < columns->read_count; i++) {
+        if (columns->read[i].synonym == synonym && is_on[i]) {
+            return synonym->on;
+        }
+    }
+    return synonym->off;
+}
+
+/* The choice that fits every switch of the axis. */
+static bool apply_switches(const wg_columns *columns, const wg_synonym *given, const bool *is_on,
+                           int64_t *values) {
+    const wg_family *family = columns->family;
+    const size_t axis = wg_find_axis(family, wg_span_of(given->axes));
+    for (values[axis] = 0; family->axes[axis].choices[values[axis]]; values[axis]++) {
+        bool fits = true;
+        for (const wg_synonym *other = family->synonyms;
+             fits && other < family->synonyms + family->synonym_count; other++) {
+            fits = !other->on || strcmp(other->axes, given->axes) != 0 ||
+                   fnmatch(switch_pattern(columns, other, is_on),
+                           family->axes[axis].choices[values[axis]], 0) == 0;
+        }
+        if (fits) {
             return true;
         }
     }
     return false;
 }
 
-/* "precision", over a first cell of "fp16". */
-static bool holds_choice(const mapper *map, size_t column, const wg_axis *axis) {
-    const char *cell = wg_table_rows(map->table) > 0 ? wg_table_cell(map->table, 0, column) : "";
-    int64_t value = 0;
-    wg_reason ignored;
-    return axis->choices && isalpha((unsigned char)*cell) &&
-           wg_parse_cell(axis, cell, ',', &value, &ignored);
-}
-
-/* The axis that an unknown column seems meant for, or NULL. */
-static const char *find_meaning(const mapper *map, size_t column, wg_span heading) {
-    const char *nearest = wg_nearest_word(map->headings, heading);
-    for (const char *const *name = map->headings + 1; !nearest && *name; name++) {
-        bool is_unset = !(axes_of(map->family, wg_span_of(*name)) & map->columns->axes);
-        size_t axis = wg_find_axis(map->family, wg_span_of(*name));
-        if (is_unset &&
-            (is_swap_of(heading, *name) || is_built_on(heading, *name) ||
-             (axis != WG_NO_WORD && holds_choice(map, column, &map->family->axes[axis])))) {
-            nearest = *name;
+bool wg_read_axes(const wg_columns *columns, size_t row, bool allows_empty, int64_t *values,
+                  wg_reason *why) {
+    const wg_table *table = columns->table;
+    const char separator = wg_table_separator(table);
+    bool is_on[WG_COUNT(columns->read)];
+    for (size_t i = 0; i < columns->read_count; i++) {
+        const wg_axis_column *source = &columns->read[i];
+        const char *cell = wg_table_cell(table, row, source->column);
+        int64_t state = 0;
+        if ((*cell || !allows_empty) &&
+            !(is_switch(source) ? wg_parse_cell(&SWITCH, cell, separator, &state, why)
+                                : wg_parse_tuple(columns->family->axes, source->axes, cell,
+                                                 separator, values, why))) {
+            return wg_refuse_cell(table, row, source->column, why->text, why);
         }
+        is_on[i] = state != 0;
     }
-    return nearest;
-}
-
-static bool append_headings(const mapper *map, wg_reason *why) {
-    wg_append(why->text, sizeof why->text, "the columns are ");
-    wg_append_words(why->text, sizeof why->text, map->headings);
-    return false;
-}
-
-/* A lone letter is an axis in some other notation, or of another family. */
-static bool check_unknown(const mapper *map, size_t column, wg_span heading, wg_reason *why) {
-    const char *meant = heading.length > 0 ? find_meaning(map, column, heading) : NULL;
-    if (!meant && !(heading.length == 1 && isalpha((unsigned char)heading.start[0]))) {
-        return true;
-    }
-    wg_table_refuse(map->table, WG_HEADER_ROW, why, "column %zu: unknown column '%.48s'; ",
-                    column + 1, wg_table_heading(map->table, column));
-    if (!meant) {
-        return append_headings(map, why);
-    }
-    wg_append(why->text, sizeof why->text, "did you mean '%s'? If not, rename or delete it", meant);
-    return false;
-}
-
-static bool pass_over_others(const mapper *map, wg_notes *notes, wg_reason *why) {
-    char note[WG_TEXT_SIZE] = "";
-    for (size_t column = 0; column < wg_table_columns(map->table); column++) {
-        char buffer[WG_NAME_SIZE];
-        wg_span heading = heading_of(map, column, buffer);
-        /* Spreadsheets leave empty columns, and pandas numbers its rows in an unnamed first one. */
-        if ((heading.length == 0 && column > 0) ||
-            wg_find_word(map->headings, heading) != WG_NO_WORD) {
-            continue;
+    for (size_t i = 0; i < columns->read_count; i++) {
+        const wg_axis_column *source = &columns->read[i];
+        if (is_switch(source) && !apply_switches(columns, source->synonym, is_on, values)) {
+            return wg_refuse_cell(table, row, source->column, "it contradicts another column", why);
         }
-        if (!check_unknown(map, column, heading, why)) {
-            return false;
-        }
-        wg_append(note, sizeof note, "%s column %zu ('%.48s')",
-                  *note ? "," : "passed over, as no axis:", column + 1,
-                  wg_table_heading(map->table, column));
-    }
-    if (*note) {
-        wg_add_note(notes, wg_table_line(map->table, WG_HEADER_ROW), note);
-    }
-    return true;
-}
-
-bool wg_map_columns(const wg_family *family, const wg_table *table, wg_columns *columns,
-                    wg_notes *notes, wg_reason *why) {
-    *columns = (wg_columns){.name = WG_NO_COLUMN};
-    mapper map = {.family = family, .table = table, .columns = columns};
-    wg_list_headings(family, map.headings);
-    for (size_t column = 0; column < wg_table_columns(table); column++) {
-        if (!map_column(&map, column, why)) {
-            return false;
-        }
-    }
-    if (!pass_over_others(&map, notes, why)) {
-        return false;
-    }
-    if (!columns->axes) {
-        wg_table_refuse(table, WG_HEADER_ROW, why,
-                        "no header that names axes between commas, semicolons or tabs; ");
-        return append_headings(&map, why);
     }
     return true;
 }

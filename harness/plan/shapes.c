@@ -1,9 +1,7 @@
 #include "harness/plan/shapes.h"
 
-#include "harness/base/grow.h"
-#include "harness/plan/cells.h"
+#include "harness/base/array.h"
 #include "harness/plan/import/log.h"
-#include "harness/table/sheet.h"
 
 #include <string.h>
 
@@ -20,10 +18,9 @@ static bool check_suits(const wg_family *family, const wg_importer *importer, co
 }
 
 bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, wg_reason *why) {
-    *shapes = (wg_shapes){.family = family};
-    const char *headings[WG_MAX_HEADINGS];
-    wg_list_headings(family, headings);
-    wg_header header = wg_find_header(text, headings);
+    static const char *const own_names[] = {"name", NULL};
+    *shapes = (wg_shapes){.columns = {.family = family, .own_names = own_names}};
+    wg_header header = wg_find_columns(text, &shapes->columns);
     /* A table may quote a log in a column, and a program's output may hold one axis's name. */
     const wg_importer *importer = header.known > 1 ? NULL : wg_recognise_log(text);
     if (!importer) {
@@ -31,14 +28,9 @@ bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, w
     } else if (check_suits(family, importer, text->source, why)) {
         shapes->table = wg_import_log(importer, text, &shapes->notes, why);
     }
-    return shapes->table &&
-           wg_map_columns(family, shapes->table, &shapes->columns, &shapes->notes, why);
-}
-
-static bool refuse_cell(const wg_shapes *file, size_t row, size_t column, const char *cause,
-                        wg_reason *why) {
-    return wg_table_refuse(file->table, row, why, "column %zu (%.32s): %s", column + 1,
-                           wg_table_heading(file->table, column), cause);
+    return shapes->table && wg_map_columns(shapes->table, &shapes->columns, &shapes->notes, why) &&
+           (shapes->columns.axes ||
+            wg_table_refuse(shapes->table, WG_HEADER_ROW, why, "no column names an axis"));
 }
 
 /* Sums of sizes are well formed, and would be measured as a shape. */
@@ -49,57 +41,39 @@ static bool is_total(const char *cell) {
 }
 
 static bool check_row(const wg_shapes *file, size_t row, wg_reason *why) {
-    bool is_last = row + 1 == wg_table_rows(file->table);
-    for (size_t column = 0; column < wg_table_columns(file->table); column++) {
-        const char *cell = wg_table_cell(file->table, row, column);
-        if (column > 0 && *cell && !*wg_table_heading(file->table, column)) {
-            return wg_table_refuse(file->table, row, why, "column %zu: a value without a heading",
-                                   column + 1);
-        }
-        if (is_last && is_total(cell)) {
-            return refuse_cell(file, row, column,
-                               "a row of totals is no shape; delete or rename it", why);
+    const wg_table *table = file->table;
+    const size_t name = file->columns.own[0];
+    const bool is_last = row + 1 == wg_table_rows(table);
+    for (size_t column = 0; is_last && column < wg_table_columns(table); column++) {
+        if (is_total(wg_table_cell(table, row, column))) {
+            return wg_refuse_cell(table, row, column,
+                                  "a row of totals is no shape; delete or rename it", why);
         }
     }
-    /* A result is one line, which is how a torn one is recognised. */
-    return !strpbrk(wg_table_cell(file->table, row, file->columns.name), "\r\n") ||
-           refuse_cell(file, row, file->columns.name, "a name cannot span lines", why);
-}
-
-static bool read_row(const wg_shapes *file, size_t row, wg_case *point, wg_reason *why) {
-    for (size_t axis = 0; axis < file->family->axis_count; axis++) {
-        size_t column = file->columns.of_axis[axis];
-        wg_reason cause;
-        if (file->columns.axes & wg_axis_bit(axis) &&
-            !wg_parse_cell(&file->family->axes[axis], wg_table_cell(file->table, row, column),
-                           wg_table_separator(file->table), &point->value[axis], &cause)) {
-            return refuse_cell(file, row, column, cause.text, why);
-        }
-    }
-    return true;
+    /* A result is one line, which is how a truncated one is recognised. */
+    return !strpbrk(wg_table_cell(table, row, name), "\r\n") ||
+           wg_refuse_cell(table, row, name, "a name cannot span lines", why);
 }
 
 static bool add_row(const wg_shapes *file, size_t row, const wg_grid *grid, wg_cases *cases,
                     wg_case_names *names, wg_reason *why) {
     wg_case base = {{0}};
-    if (!check_row(file, row, why) || !read_row(file, row, &base, why)) {
+    if (!check_row(file, row, why) || !wg_read_axes(&file->columns, row, false, base.value, why)) {
         return false;
     }
     size_t first = cases->count;
     wg_reason cause;
-    if (!wg_expand_grid(file->family, grid, &base, cases, &cause)) {
+    if (!wg_expand_grid(file->columns.family, grid, &base, cases, &cause)) {
         return wg_table_refuse(file->table, row, why, "%s", cause.text);
     }
-    if (file->columns.name == WG_NO_COLUMN) {
+    if (file->columns.own[0] == WG_NO_COLUMN) {
         return true;
     }
-    const char **items = wg_grow(names->items, &names->capacity, cases->count, sizeof *items);
-    if (!items) {
+    if (!WG_RESERVE(names, cases->count)) {
         return wg_table_refuse(file->table, row, why, "out of memory");
     }
-    names->items = items;
     for (size_t i = first; i < cases->count; i++) {
-        items[i] = wg_table_cell(file->table, row, file->columns.name);
+        names->items[i] = wg_table_cell(file->table, row, file->columns.own[0]);
     }
     return true;
 }
@@ -121,7 +95,7 @@ static bool check_count(const wg_table *table, const wg_grid *grid, wg_reason *w
 bool wg_expand_shapes(const wg_shapes *shapes, const wg_flags *flags, wg_cases *cases,
                       wg_case_names *names, wg_reason *why) {
     wg_grid grid;
-    bool fine = wg_read_grid(shapes->family, flags, shapes->columns.axes, &grid, why) &&
+    bool fine = wg_read_grid(shapes->columns.family, flags, shapes->columns.axes, &grid, why) &&
                 check_count(shapes->table, &grid, why);
     for (size_t row = 0; fine && row < wg_table_rows(shapes->table); row++) {
         fine = add_row(shapes, row, &grid, cases, names, why);

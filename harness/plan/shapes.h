@@ -5,7 +5,6 @@
 #include "harness/plan/columns.h"
 
 typedef struct {
-    const wg_family *family;
     wg_table *table; /* the caller frees it, after a refusal too */
     wg_columns columns;
     wg_notes notes;

@@ -1,6 +1,6 @@
 #include "harness/plan/values.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,12 +25,9 @@ static bool append_value(const wg_axis *axis, wg_span text, wg_values *values, w
     if (values->count == WG_MAX_CASES) {
         return wg_refuse(why, "more values than the limit of %d cases", WG_MAX_CASES);
     }
-    int64_t *items = wg_grow(values->items, &values->capacity, values->count + 1, sizeof *items);
-    if (!items) {
-        return wg_refuse(why, "out of memory");
-    }
-    values->items = items;
-    return wg_parse_value(axis, text, &items[values->count++], why);
+    int64_t value = 0;
+    return wg_parse_value(axis, text, &value, why) &&
+           (WG_PUSH(values, value) || wg_refuse(why, "out of memory"));
 }
 
 static bool parse_step(wg_span text, range *steps, wg_reason *why) {

@@ -3,19 +3,16 @@
 #include "harness/table/csv.h"
 
 #include "harness/base/array.h"
-#include "harness/base/grow.h"
 #include "harness/base/number.h"
 #include "harness/table/escape.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    uint32_t *items;
-    size_t count, capacity;
-} index_list;
+typedef WG_ARRAY(uint32_t) index_list;
 
 struct wg_table {
     char source[WG_NAME_SIZE];
@@ -35,17 +32,15 @@ typedef struct {
 } scanner;
 
 static bool append(index_list *list, size_t value, wg_reason *why) {
-    uint32_t *items = wg_grow(list->items, &list->capacity, list->count + 1, sizeof *items);
-    if (!items) {
-        return wg_refuse(why, "out of memory");
-    }
-    list->items = items;
-    items[list->count++] = (uint32_t)value;
-    return true;
+    return WG_PUSH(list, (uint32_t)value) || wg_refuse(why, "out of memory");
 }
 
 static bool is_line_end(char c) {
     return c == '\n' || c == '\r';
+}
+
+static bool is_markdown(const scanner *scan) {
+    return scan->table->dialect.separator == '|';
 }
 
 static bool at_field_end(const scanner *scan) {
@@ -108,6 +103,9 @@ static bool scan_quoted(scanner *scan, wg_reason *why) {
 
 static bool scan_bare(scanner *scan, wg_reason *why) {
     while (!at_field_end(scan)) {
+        if (is_markdown(scan) && *scan->read == '\\' && ispunct((unsigned char)scan->read[1])) {
+            take(scan);
+        }
         if (!copy_character(scan, why)) {
             return false;
         }
@@ -128,6 +126,10 @@ static bool scan_field(scanner *scan, wg_reason *why) {
 static bool scan_record(scanner *scan, wg_reason *why) {
     wg_table *table = scan->table;
     size_t fields = 0;
+    skip_padding(scan);
+    if (is_markdown(scan) && *scan->read == '|') {
+        take(scan);
+    }
     for (bool more = true; more;) {
         if (++fields > WG_MAX_TABLE_COLUMNS) {
             return wg_refuse(why, "more than %d columns", WG_MAX_TABLE_COLUMNS);
@@ -138,6 +140,10 @@ static bool scan_record(scanner *scan, wg_reason *why) {
             return wg_refuse(why, "column %zu: %s", fields, cause.text);
         }
         more = scan->read != scan->end && take(scan) == table->dialect.separator;
+        if (more && is_markdown(scan) && strspn(scan->read, " \t") == strcspn(scan->read, "\r\n")) {
+            skip_line(scan);
+            more = false;
+        }
         *scan->write++ = '\0';
         uint32_t *start = &table->cells.items[table->cells.count - 1];
         *start += table->text[*start] == '\'' && wg_looks_like_formula(table->text + *start);
@@ -176,13 +182,14 @@ static void note_comment(const scanner *scan) {
     const char *cell =
         scan->read + strcspn(scan->read, (char[]){dialect->separator, '\r', '\n', 0});
     if (*cell == dialect->separator && strcspn(cell, "0123456789\r\n") < strcspn(cell, "\r\n")) {
-        wg_add_note(dialect->notes, scan->line, "passed over: a comment that looks like a row");
+        wg_add_note(dialect->notes, scan->line, "skipped: a comment that looks like a row");
     }
 }
 
 static bool skip_line_without_record(scanner *scan) {
     const wg_dialect *dialect = &scan->table->dialect;
-    const char *first = scan->read + (dialect->notes ? strspn(scan->read, " \t,;\"") : 0);
+    const char *filler = is_markdown(scan) ? " \t|-:+" : " \t,;\"";
+    const char *first = scan->read + (dialect->notes ? strspn(scan->read, filler) : 0);
     if (scan->line > dialect->lines_above && first != scan->end && !is_line_end(*first)) {
         if (!dialect->notes || !wg_is_comment(scan->read)) {
             return false;
@@ -324,11 +331,9 @@ bool wg_table_rewrite(wg_table *table, size_t row, size_t column, const char *te
         &table->cells.items[(row == WG_HEADER_ROW ? 0 : row + 1) * table->columns + column];
     const size_t size = strlen(text) + 1;
     if (size > strlen(table->text + *start) + 1) {
-        char *grown = wg_grow(table->text, &table->capacity, table->size + 1 + size, 1);
-        if (!grown) {
+        if (!wg_reserve((void *)&table->text, &table->capacity, table->size + 1 + size, 1)) {
             return wg_refuse(why, "%s: out of memory", table->source);
         }
-        table->text = grown;
         *start = (uint32_t)table->size + 1;
         table->size += size;
     }

@@ -1,5 +1,5 @@
 /* The one CSV reader: RFC 4180 with one header row, read whole and addressed by column name.
- * It accepts UTF-8 or UTF-16 and any of LF, CRLF and CR, and passes over blank lines. It takes off
+ * It accepts UTF-8 or UTF-16 and any of LF, CRLF and CR, and skips blank lines. It takes off
  * the apostrophe that the writer puts before a formula. */
 #ifndef WG_CSV_H
 #define WG_CSV_H
@@ -28,8 +28,8 @@ void wg_table_free(wg_table *table);
 /* How a text departs from RFC 4180. Zeros mean that it does not. */
 typedef struct {
     wg_table_ending ending;
-    char separator;
-    size_t lines_above; /* passed over, before the header */
+    char separator;     /* '|' for Markdown */
+    size_t lines_above; /* skipped, before the header */
     size_t max_rows;
     /* Set for a file that people edit: cells are trimmed, and comments, rows of empty cells and
      * empty cells past the last column are dropped. */

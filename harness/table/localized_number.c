@@ -1,7 +1,6 @@
 #include "harness/table/localized_number.h"
 
 #include "harness/base/number.h"
-#include "warpgauge.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -50,9 +49,11 @@ wg_figure wg_read_figure(const char *text, char decimal_mark) {
     if (*text == '-' || *text == '+') {
         *out++ = *text++;
     }
+    const char *start = text, *digits = out;
     if (!copy_whole_part(&text, &out, decimal_mark)) {
         return figure;
     }
+    const bool is_grouped = text - start != out - digits;
     size_t places = 0;
     if (*text == decimal_mark) {
         text++;
@@ -61,7 +62,35 @@ wg_figure wg_read_figure(const char *text, char decimal_mark) {
     }
     const bool has_exponent = *text == 'e' || *text == 'E';
     memcpy(out, text, strlen(text) + 1);
-    figure.is_number = (has_exponent || !*text) && !isnan(wg_read_number(figure.text));
+    figure.is_number =
+        ((has_exponent && !is_grouped) || !*text) && !isnan(wg_read_number(figure.text));
     figure.may_be_rounded = has_exponent && places > 0 && strtol(text + 1, NULL, 10) > (long)places;
     return figure;
+}
+
+char wg_proven_mark(const char *text) {
+    const char *mark = strpbrk(text, ".,");
+    if (!mark || strspn(mark + 1, "0123456789") < GROUP_DIGITS) {
+        return 0;
+    }
+    const bool by_point = wg_read_figure(text, '.').is_number;
+    if (by_point == wg_read_figure(text, ',').is_number) {
+        return 0;
+    }
+    return by_point ? '.' : ',';
+}
+
+bool wg_read_real(const char *text, char mark, double *value, wg_reason *why) {
+    const wg_figure point = wg_read_figure(text, '.'), comma = wg_read_figure(text, ',');
+    const double by_point = point.is_number ? wg_read_number(point.text) : (double)NAN;
+    const double by_comma = comma.is_number ? wg_read_number(comma.text) : (double)NAN;
+    *value = !point.is_number || (comma.is_number && mark == ',') ? by_comma : by_point;
+    if (isnan(*value)) {
+        return wg_refuse(why, "'%.48s' is not a number", text);
+    }
+    return mark || !islessgreater(by_point, by_comma) ||
+           wg_refuse(why,
+                     "'%.48s' is ambiguous: it may be %.15g or %.15g. Write it without a "
+                     "thousands separator, or with one more decimal",
+                     text, by_point, by_comma);
 }

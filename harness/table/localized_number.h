@@ -2,7 +2,7 @@
 #ifndef WG_TABLE_LOCALIZED_NUMBER_H
 #define WG_TABLE_LOCALIZED_NUMBER_H
 
-#include <stdbool.h>
+#include "warpgauge.h"
 
 enum { WG_FIGURE_SIZE = 48 };
 
@@ -14,5 +14,13 @@ typedef struct {
 
 /* Reads the text on the assumption that the decimal mark is this one: '.' or ','. */
 wg_figure wg_read_figure(const char *text, char decimal_mark);
+
+/* The decimal mark that the text proves, or 0. "0.125" and "1,234.5" prove a point; "1.250" proves
+ * nothing, nor does "1.5", since a list that was typed by hand may hold it beside "15.000". */
+char wg_proven_mark(const char *text);
+
+/* Reads a real number with either mark. Where the two readings differ, `mark` chooses; if it is 0,
+ * the number is refused. */
+bool wg_read_real(const char *text, char mark, double *value, wg_reason *why);
 
 #endif

@@ -1,10 +1,45 @@
 #include "harness/table/sheet.h"
 
-#include "harness/base/words.h"
-
+#include <ctype.h>
 #include <string.h>
 
 enum { MAX_LINES_ABOVE = 100 };
+
+const char *wg_heading_key(wg_span heading, char key[WG_NAME_SIZE]) {
+    size_t length = 0;
+    while (heading.length > 0 && length + 1 < WG_NAME_SIZE) {
+        if (wg_skip_prefix(&heading, "\u00A0")) {
+            continue;
+        }
+        if (!strchr(" \t\r\n_-.#*`\\()[]", *heading.start)) {
+            key[length++] = (char)tolower((unsigned char)*heading.start);
+        }
+        heading = (wg_span){heading.start + 1, heading.length - 1};
+    }
+    key[length] = '\0';
+    return key;
+}
+
+bool wg_names_key(const char *names, const char *key) {
+    wg_span rest = wg_span_of(names);
+    for (wg_span name; wg_next_item(&rest, ',', &name);) {
+        char other[WG_NAME_SIZE];
+        if (name.length > 0 && tolower((unsigned char)*name.start) == (unsigned char)*key &&
+            strcmp(wg_heading_key(name, other), key) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_known(const char *const *headings, wg_span cell) {
+    char key[WG_NAME_SIZE];
+    wg_heading_key(cell, key);
+    while (*headings && !wg_names_key(*headings, key)) {
+        headings++;
+    }
+    return *headings != NULL;
+}
 
 static bool is_number(wg_span folded) {
     return folded.start[0] >= '0' && folded.start[0] <= '9' &&
@@ -22,7 +57,7 @@ static wg_header split(wg_span line, char separator, const char *const *headings
         char buffer[WG_NAME_SIZE];
         wg_span folded = wg_fold(cell, buffer);
         found.cells += folded.length > 0;
-        found.known += wg_find_word(headings, folded) != WG_NO_WORD;
+        found.known += is_known(headings, cell);
         found.numbers += is_number(folded);
     }
     return found;
@@ -30,7 +65,7 @@ static wg_header split(wg_span line, char separator, const char *const *headings
 
 static wg_header split_best(wg_span line, const char *const *headings) {
     wg_header best = split(line, ',', headings);
-    for (const char *separator = ";\t"; *separator; separator++) {
+    for (const char *separator = ";\t|"; *separator; separator++) {
         wg_header other = split(line, *separator, headings);
         if (other.known > best.known || (other.known == best.known && other.cells > best.cells)) {
             best = other;
@@ -41,7 +76,7 @@ static wg_header split_best(wg_span line, const char *const *headings) {
 
 static bool is_empty(wg_span line) {
     wg_span word;
-    return wg_is_comment(line.start) || !wg_next_word(&line, " \t,;\"", &word);
+    return wg_is_comment(line.start) || !wg_next_word(&line, " \t,;\"|-:", &word);
 }
 
 wg_header wg_find_header(const wg_text *text, const char *const *headings) {
@@ -72,11 +107,24 @@ wg_header wg_find_header(const wg_text *text, const char *const *headings) {
     return best;
 }
 
+/* A title may begin with a bracket too, so what follows the brackets decides. */
+static bool is_json(const char *text) {
+    text += strspn(text, " \t\r\n");
+    const char *value = text + strspn(text, "{[ \t\r\n");
+    return value != text &&
+           (*value == '"' || *value == '\'' ||
+            (isdigit((unsigned char)*value) && value[strspn(value, "0123456789.")] == ','));
+}
+
 wg_table *wg_read_sheet(wg_text *text, const wg_header *header, size_t max_rows, wg_notes *notes,
                         wg_reason *why) {
+    if (is_json(text->bytes)) {
+        wg_refuse(why, "%s: JSON is not read; convert it to CSV with a header row", text->source);
+        return NULL;
+    }
     if (header->title_line > 0) {
         char note[WG_TEXT_SIZE];
-        snprintf(note, sizeof note, "passed over: text above the header, which is line %zu",
+        snprintf(note, sizeof note, "skipped: text above the header, which is line %zu",
                  header->line);
         wg_add_note(notes, header->title_line, note);
     }

@@ -187,6 +187,21 @@ static const wg_variant *const VARIANTS[] = {
     &wg_attention_cudnn,  &wg_attention_cudnn_first, &wg_attention_cpu,
 };
 
+static const wg_synonym SYNONYMS[] = {
+    {"batch_size,bsz", .axes = "batch"},
+    {"num_heads,n_heads,n_head,num_attention_heads,q_heads,num_q_heads", .axes = "heads"},
+    {"num_kv_heads,n_kv_heads,num_key_value_heads,n_heads_k,heads_kv", .axes = "kv_heads"},
+    {"seq_len,seq_length,sequence_length,seq_len_q,seq_q,q_len,q_seq_len,n_ctx", .axes = "seq"},
+    {"kv_len,kv_seq_len,seq_len_k,seq_len_kv,seq_k,seq_kv", .axes = "kv_seq"},
+    {"hdim,head_size,d_head,dim_head", .axes = "head_dim"},
+    {"is_causal", .axes = "causal"},
+    {"direction", .axes = "pass"},
+    {"precision,data_type,input_dtype", .axes = "dtype"},
+    {"dropout,dropout_p,softcap", .only = "0,none"},
+    {"window,window_size,sliding_window", .only = "none,-1"},
+    {"mask,attn_mask,bias,alibi", .only = "none,false,no,0"},
+};
+
 const wg_family wg_attention_family = {
     .name = "attention",
     .summary = "attention: O = softmax(Q K^T / sqrt(head_dim)) V",
@@ -198,4 +213,6 @@ const wg_family wg_attention_family = {
     .reference = reference,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -249,6 +249,36 @@ static const wg_variant *const VARIANTS[] = {
     &wg_conv_cudnn, &wg_conv_cudnn_first, &wg_conv_cpu,
 };
 
+static const wg_synonym SYNONYMS[] = {
+    {"n,batch_size,minibatch", .axes = "batch"},
+    {"in_channels,input_channels,c_in,in_c,ic,channels", .axes = "c"},
+    {"out_channels,output_channels,c_out,out_c,oc,filters,num_filters", .axes = "k"},
+    {"height,input_height,in_h,h_in,ih", .axes = "h"},
+    {"width,input_width,in_w,w_in,iw", .axes = "w"},
+    {"input_size,image_size", .axes = "h,w"},
+    {"kernel_size,kernel_shape,kernel,filter_size,filter", .axes = "r,s"},
+    {"kernel_h,kernel_height,filter_h,filter_height,kh", .axes = "r"},
+    {"kernel_w,kernel_width,filter_w,filter_width,kw", .axes = "s"},
+    {"strides", .axes = "stride_h,stride_w"},
+    {"vertical_stride,stride_height,stride_y,h_stride", .axes = "stride_h"},
+    {"horizontal_stride,stride_width,stride_x,w_stride", .axes = "stride_w"},
+    {"padding,pads", .axes = "pad_h,pad_w"},
+    {"vertical_padding,padding_h,pad_y", .axes = "pad_h"},
+    {"horizontal_padding,padding_w,pad_x", .axes = "pad_w"},
+    {"dilation,dilations,dilation_rate", .axes = "dil_h,dil_w"},
+    {"vertical_dilation,dilation_h,dilation_y", .axes = "dil_h"},
+    {"horizontal_dilation,dilation_w,dilation_x", .axes = "dil_w"},
+    {"group_count,num_groups,feature_group_count", .axes = "groups"},
+    {"direction", .axes = "pass"},
+    {"precision,data_type,input_dtype", .axes = "dtype"},
+    {"data_format", .axes = "layout"},
+    {"channels_last", .axes = "layout", .off = "nchw", .on = "nhwc"},
+    {"bias,use_bias,has_bias", .axes = "epilogue", .off = "none", .on = "bias"},
+    {"activation,act", .only = "none,identity"},
+    {"padding_mode", .only = "zeros"},
+    {"transposed", .only = "false,no,0"},
+};
+
 const wg_family wg_conv_family = {
     .name = "conv",
     .summary = "2-D convolution of `batch` images of c x h x w with k filters of r x s",
@@ -259,4 +289,6 @@ const wg_family wg_conv_family = {
     .reference = wg_conv_reference,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -157,6 +157,22 @@ static const wg_variant *const VARIANTS[] = {
     &wg_gemm_cpu,
 };
 
+static const wg_synonym SYNONYMS[] = {
+    {"tokens,num_tokens,size_m", .axes = "m"},
+    {"out_features,size_n", .axes = "n"},
+    {"in_features,size_k", .axes = "k"},
+    {"batch_size", .axes = "batch"},
+    {"batch_count", .axes = "matrices"},
+    {"precision,data_type,input_dtype", .axes = "dtype"},
+    {"trans_a,transpose_a,a_t,a_transposed", .axes = "layout", .off = "n?", .on = "t?"},
+    {"trans_b,transpose_b,b_t,b_transposed", .axes = "layout", .off = "?n", .on = "?t"},
+    {"bias,use_bias,has_bias", .axes = "epilogue", .off = "none", .on = "bias"},
+    {"activation,act", .only = "none,identity"},
+    {"order", .only = "row_major,row"},
+    {"alpha", .only = "1"},
+    {"beta,sparsity", .only = "0"},
+};
+
 const wg_family wg_gemm_family = {
     .name = "gemm",
     .summary = "GEMM, row-major: C[m, n] = op(A) op(B)",
@@ -167,4 +183,6 @@ const wg_family wg_gemm_family = {
     .reference = wg_gemm_reference,
     .variants = VARIANTS,
     .variant_count = WG_COUNT(VARIANTS),
+    .synonyms = SYNONYMS,
+    .synonym_count = WG_COUNT(SYNONYMS),
 };

@@ -29,11 +29,11 @@ START_TEST(saved_forms_give_the_clean_cases) {
         {"```csv\n# mine\nname, n, pad-h, kind\n \"a b\" , \"4,096\", 1, fancy\nc,7,2,plain\n```",
          ""},
         {"sep=;\nSizes of n; w\nn;32\n\nname;n;pad_h;kind\na b;4096;1;fancy\nc;7;2;plain\n",
-         "s.csv:1: passed over: text above the header, which is line 5"},
+         "s.csv:1: skipped: text above the header, which is line 5"},
         {",name,n,pad_h,kind,Owner\n0,a b,4096,1,fancy,x\n1,c,7,2,plain,\n",
-         "s.csv:1: passed over, as no axis: column 1 (''), column 6 ('Owner')"},
+         "s.csv:1: ignored columns: '', 'Owner'"},
         {"name,n,pad_h,kind\na b,4.096E+03,1,fancy\n#b,1,1,plain\nc,7,2,plain\n",
-         "s.csv:3: passed over: a comment that looks like a row"},
+         "s.csv:3: skipped: a comment that looks like a row"},
     };
     for (size_t i = 0; i < WG_COUNT(forms); i++) {
         wg_ending ending = list(forms[i][0]);
@@ -64,10 +64,10 @@ START_TEST(doubtful_files_are_refused) {
         {"n\n5.03E+04\n", "s.csv:2: column 1 (n): '5.03E+04' may have been rounded"},
         {"name,n\na,1\nb,2\nTotal,3\n", "s.csv:4: column 1 (name): a row of totals"},
         {"name,n\na,4,096\n", "s.csv:2: 3 fields"},
-        {"n,Word size\n1,2\n", "column 2: unknown column 'Word size'; did you mean 'word'?"},
+        {"n,Word size\n1,2\n", "column 2: unknown column 'Word size', which may change the work"},
         {"n,knid\n1,x\n", "did you mean 'kind'?"},
-        {"n,flavour\n1,Fancy\n", "did you mean 'kind'?"},
-        {"n,b\n1,2\n", "unknown column 'b'; the columns are"},
+        {"n,flavour\n1,Fancy\n", "unknown column 'flavour'"},
+        {"n,b\n1,2\n", "unknown column 'b'"},
         {"4,4\nn,w\n5,5\n", "s.csv:1: "},
         {"n w\n4 4\n", "s.csv:1: "},
         {"PK\x03\x04", "s.csv: a workbook"},

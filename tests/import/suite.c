@@ -1,4 +1,5 @@
 /* Logs, through the real families to --list. The samples hold invented sizes. */
+#include "tests/import/suite.h"
 #include "harness/base/tally.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/gemm.h"
@@ -11,10 +12,10 @@
 
 #define TRACE "[2025-03-11 09:41:07][cublasLt][7][Trace][cublasLtMatmul] "
 /* Column-major, M is 2, N is 3 and K is 4. */
-#define PRODUCT(type, a, d, compute)                                                               \
+#define MATMUL(type, a, d, compute)                                                                \
     TRACE "Adesc=[type=" type " rows=2 cols=4 " a "] Bdesc=[type=" type " rows=4 cols=3 ld=4] "    \
           "Ddesc=[type=" type " rows=2 cols=3 " d "] computeDesc=[computeType=COMPUTE_32F" compute
-#define PLAIN PRODUCT("R_16F", "ld=2", "ld=2", "] beta=0\n")
+#define PLAIN MATMUL("R_16F", "ld=2", "ld=2", "] beta=0\n")
 #define DRIVER "MIOpenDriver conv -n 1 -F 1"
 
 static const wg_program GEMM = {.family = &wg_gemm_family};
@@ -53,8 +54,7 @@ START_TEST(reads_a_cublaslt_log) {
     const wg_table *got = expect_sample(&GEMM, "cublaslt.log", "cublaslt.expected.csv");
     ck_assert_str_eq(wg_table_text(got, 0, "name"), "448x3840x1280 nt fp16 (2 calls)");
     ck_assert_str_eq(wg_table_text(got, 0, "epilogue"), "bias");
-    wg_expect_within(wg_slurp("stderr"),
-                     "log:1: passed over: a message that runs no product (3 lines)");
+    wg_expect_within(wg_slurp("stderr"), "log:1: skipped: a message that runs no GEMM (3 lines)");
     wg_expect_within(wg_slurp("stderr"), "shapes: 5, of which distinct: 4");
     ck_assert_ptr_null(strstr(wg_slurp("stderr"), "approximated"));
 }
@@ -79,31 +79,33 @@ typedef struct {
     const char *text, *out, *err;
 } example;
 
-START_TEST(reports_what_it_approximates_or_passes_over) {
+START_TEST(reports_what_it_approximates_or_skips) {
     static const example examples[] = {
-        {&GEMM, "loss 2.5\r\n[rank0] " PLAIN, ",3,2,4,1,1,fp16,nn,",
-         "log:1: passed over: other text"},
-        {&GEMM, PRODUCT("R_16F", "ld=8", "ld=2", "]"), ",3,2,4,", "measured packed"},
-        {&GEMM, PRODUCT("R_16F", "ld=4 order=ORDER_ROW", "ld=2", "]"), ",3,2,4,1,1,fp16,nt,", ""},
-        {&GEMM, PRODUCT("R_16F", "ld=4 order=ORDER_ROW", "ld=3 order=ORDER_ROW", "]"),
+        {&GEMM, "loss 2.5\r\n[rank0] " PLAIN, ",3,2,4,1,1,fp16,nn,", "log:1: skipped: other text"},
+        {&GEMM, MATMUL("R_16F", "ld=8", "ld=2", "]"), ",3,2,4,", "measured packed"},
+        {&GEMM, MATMUL("R_16F", "ld=4 order=ORDER_ROW", "ld=2", "]"), ",3,2,4,1,1,fp16,nt,", ""},
+        {&GEMM, MATMUL("R_16F", "ld=4 order=ORDER_ROW", "ld=3 order=ORDER_ROW", "]"),
          ",2,3,4,1,1,fp16,nt,", ""},
-        {&GEMM, PRODUCT("R_16F", "ld=2", "ld=2", " epilogue=EPILOGUE_GELU]"), ",gelu,",
+        {&GEMM, MATMUL("R_16F", "ld=2", "ld=2", " epilogue=EPILOGUE_GELU]"), ",gelu,",
          "an epilogue"},
-        {&GEMM, PRODUCT("R_16F", "ld=2", "ld=2", "] beta=1"), ",none,none", "beta"},
-        {&GEMM, PRODUCT("R_8F_E5M2", "ld=2", "ld=2", "]"), ",fp8,", "the output's type"},
-        {&GEMM, PLAIN PRODUCT("R_4F_E2M1", "ld=2", "ld=2", "]"), "(1 call)",
-         "log:2: passed over: a type"},
-        {&GEMM, PLAIN PRODUCT("R_16F", "ld=2", "ld=2", " tra"), "(1 call)",
-         "log:2: passed over: a line"},
+        {&GEMM, MATMUL("R_16F", "ld=2", "ld=2", "] beta=1"), ",none,none", "beta"},
+        {&GEMM, MATMUL("R_8F_E5M2", "ld=2", "ld=2", "]"), ",fp8,", "the output's type"},
+        {&GEMM,
+         MATMUL("R_8F_E4M3", "ld=2", "ld=2", " aScaleMode=SCALAR_32F bScaleMode=BLK128x128_32F]"),
+         ",fp8,", "block scale mode"},
+        {&GEMM, PLAIN MATMUL("R_4F_E2M1", "ld=2", "ld=2", "]"), "(1 call)",
+         "log:2: skipped: a type"},
+        {&GEMM, PLAIN MATMUL("R_16F", "ld=2", "ld=2", " tra"), "(1 call)",
+         "log:2: skipped: a line"},
         {&GEMM, "\"GemmTunableOp_double_TT\";\"tt_2_3_4\"", ",3,2,4,1,1,fp64,tt,", ""},
         {&GEMM, "GemmTunableOp_Half_NN,nn_2_3_4_ld_2_4_8", ",3,2,4,", "measured packed"},
         {&GEMM,
          "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_BFloat16_TN,tn_2_3_4_rw_1_bias_Half",
          ",fp8,nt,bias,", "row-wise"},
-        {&GEMM, "m,n,origin\n5,6,MIOpenDriver conv -n 1\n", ",5,6,", "column 3 ('origin')"},
+        {&GEMM, "m,n,origin\n5,6,MIOpenDriver conv -n 1\n", ",5,6,", "ignored columns: 'origin'"},
         {&CONV, "\"MIOpenDriver convfp16 --in_w 9 -w 1\"", ",100,3,32,9,32,3,3,", "distinct: 3"},
         {&CONV, "MIOpenDriver conv\xC2\xA0-c\xC2\xA0 5", ",100,5,32,", ""},
-        {&CONV, DRIVER "\n" DRIVER " -m trans", "(1 call)", "log:2: passed over: a transposed"},
+        {&CONV, DRIVER "\n" DRIVER " -m trans", "(1 call)", "log:2: skipped: a transposed"},
         {&CONV, DRIVER "\n" DRIVER " --spatial_dim 3", "(1 call)", "two dimensions"},
         {&CONV, DRIVER "\n" DRIVER " -c", "(1 call)", "cut short"},
         {&CONV, DRIVER "\nMIOpenDriver bnormfp16 -n 1", "(1 call)", "no convolution"},
@@ -144,7 +146,7 @@ START_TEST(tallies_many_keys_in_order) {
     }
     ck_assert_uint_eq(tally.count, KEYS);
     for (size_t i = 0; i < tally.count; i++) {
-        fine = fine && tally.entries[i].first_line == i && tally.entries[i].total == ROUNDS;
+        fine = fine && tally.items[i].first_line == i && tally.items[i].total == ROUNDS;
     }
     wg_tally_free(&tally);
     ck_assert(fine);
@@ -159,10 +161,11 @@ Suite *wg_test_suite(void) {
     tcase_add_test(tests, reads_a_cublaslt_log);
     tcase_add_test(tests, reads_a_tunableop_file);
     tcase_add_test(tests, reads_miopen_commands);
-    tcase_add_test(tests, reports_what_it_approximates_or_passes_over);
+    tcase_add_test(tests, reports_what_it_approximates_or_skips);
     tcase_add_test(tests, refuses_a_log_that_it_cannot_use);
     tcase_add_test(tests, tallies_many_keys_in_order);
     Suite *suite = suite_create("import");
     suite_add_tcase(suite, tests);
+    suite_add_tcase(suite, wg_column_tests());
     return suite;
 }

@@ -33,11 +33,12 @@ START_TEST(bad_input_is_refused_with_its_cause) {
         {"--arrivals a.csv", "when\n1\n2\n", "a.csv:1: no column is named time_us"},
         {"--arrivals a.csv", "time_us\n", "two times or more"},
         {"--arrivals a.csv", "time_us\n5\n5\n", "two times or more"},
-        {"--arrivals a.csv", "time_us\n5\nsoon\n", "a.csv:3: time_us is 'soon'"},
-        {"--arrivals a.csv", "time_us\n5\n4\n", "a.csv:3: time_us goes backwards"},
+        {"--arrivals a.csv", "time_us\n5\nsoon\n", "a.csv:3: column 1 (time_us): 'soon'"},
+        {"--arrivals a.csv", "time_us\n5\n4\n",
+         "a.csv:3: column 1 (time_us): the time goes backwards"},
         {"--arrivals a.csv", "time_us\n0\n1e15\n", "over a week"},
-        {"--arrivals a.csv", "time_us,items\n0,1.5\n", "a.csv:2: items is '1.5'"},
-        {"--arrivals a.csv", "time_us,items\n0,257\n", "from 1 to 256"},
+        {"--arrivals a.csv", "time_us,items\n0,1.5\n", "a.csv:2: column 2 (items): '1.5'"},
+        {"--arrivals a.csv", "time_us,items\n0,257\n", "greatest value, 256"},
         {"--arrivals a.csv --rate 5", "time_us\n0\n9\n", "cannot go with rate"}};
     for (size_t i = (size_t)_i; i < WG_COUNT(cases); i += 4) {
         wg_spit("a.csv", cases[i][1]);

@@ -29,6 +29,7 @@ Suite *wg_test_suite(void) {
     Suite *suite = suite_create("load");
     suite_add_tcase(suite, wg_queueing_tests());
     suite_add_tcase(suite, wg_alarm_tests());
+    suite_add_tcase(suite, wg_arrival_tests());
     suite_add_tcase(suite, wg_command_tests());
 #if WG_CUDA
     wg_add_gpu_tests(suite, wg_card_tests());

@@ -34,6 +34,7 @@ const char *wg_alarms_of_leak(int device, size_t bytes);
 
 TCase *wg_queueing_tests(void);
 TCase *wg_alarm_tests(void);
+TCase *wg_arrival_tests(void);
 TCase *wg_command_tests(void);
 TCase *wg_card_tests(void);
 TCase *wg_card_serving_tests(void);

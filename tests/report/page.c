@@ -109,11 +109,15 @@ END_TEST
 START_TEST(bad_input_is_named_and_loses_nothing) {
     static const char *const PRICES[][2] = {
         {"device,cost\nA10,1\n", "p.csv:1: one column must be named price"},
-        {"device,price\nA10,free\n", "p.csv:2: price is 'free' in column 2"},
+        {"device,price\nA10,free\n", "p.csv:2: column 2 (price): 'free' is not a number"},
         {"device,price\nA10,-1\n", "not a number above 0"},
         {"device,price\nA10,$1\nA100,1 EUR\n",
-         "p.csv:3: price is '1 EUR' in column 2, in another unit"},
-        {"device;price\nA10;1.500\n", "the mark may be a decimal one"},
+         "p.csv:3: column 2 (price): '1 EUR' is in another unit"},
+        {"device;price\nA10;1.500\n", "'1.500' is ambiguous"},
+        {"device,price\nA10,15.000 \u20AC\nA100,9.50 \u20AC\n", "'15.000' is ambiguous"},
+        {"device,price\nA10,\"15,000 EUR\"\n", "'15,000' is ambiguous"},
+        {"GPU,Price,Currency\nA10,1,USD\nA100,2,EUR\n",
+         "p.csv:3: column 2 (Price): '2' is in another"},
         {"device,price\nA10,1\na10,2\n", "p.csv:3: a second price for Made-up A10"},
         {"device,price\nA1,1\n", "no row names one of the cards"}};
     put_two_cards();

@@ -1,43 +1,27 @@
 #include "bench/tools/report/prices.h"
 
-#include "harness/base/number.h"
-#include "harness/base/words.h"
+#include "harness/plan/columns.h"
 #include "harness/table/localized_number.h"
-#include "harness/table/sheet.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { DEVICE, PRICE, COLUMNS };
+enum { DEVICE, PRICE, CURRENCY, UNIT };
 
-static const char *const HEADINGS[COLUMNS + 1] = {"device", "price"};
+static const char *const HEADINGS[] = {"device,gpu,card", "price", "currency", "unit,per", NULL};
 
 typedef struct {
-    const wg_table *table;
-    size_t columns[COLUMNS];
+    wg_columns columns;
+    char decimal_mark; /* or 0, if no price proves one */
 } price_list;
 
-static bool find_columns(price_list *list, wg_reason *why) {
-    for (size_t which = 0; which < COLUMNS; which++) {
-        size_t found = 0;
-        for (size_t i = 0; i < wg_table_columns(list->table); i++) {
-            char folded[WG_NAME_SIZE];
-            if (wg_span_is(wg_fold(wg_span_of(wg_table_heading(list->table, i)), folded),
-                           HEADINGS[which])) {
-                list->columns[which] = i;
-                found++;
-            }
-        }
-        if (found != 1) {
-            return wg_table_refuse(list->table, WG_HEADER_ROW, why, "one column must be named %s",
-                                   HEADINGS[which]);
-        }
-    }
-    return true;
+static const char *cell_of(const price_list *list, size_t row, size_t heading) {
+    return wg_table_cell(list->columns.table, row, list->columns.own[heading]);
 }
 
-/* Parts "$2.49/h" into its digits and its unit, which is all the rest without spaces. */
+/* Splits "$2.49/h" into its digits and its unit, which is all the rest without spaces. */
 static void split_price(const char *cell, char digits[WG_NAME_SIZE], char unit[WG_NAME_SIZE]) {
     const size_t start = strcspn(cell, "-.,0123456789");
     size_t end = strlen(cell);
@@ -49,25 +33,45 @@ static void split_price(const char *cell, char digits[WG_NAME_SIZE], char unit[W
              WG_QUOTE(wg_trim(wg_span_of(cell + end))));
 }
 
-static bool read_price(const price_list *list, size_t row, double *price, wg_reason *why) {
-    const char *cell = wg_table_cell(list->table, row, list->columns[PRICE]);
-    char digits[WG_NAME_SIZE], unit[WG_NAME_SIZE], first_unit[WG_NAME_SIZE];
-    split_price(wg_table_cell(list->table, 0, list->columns[PRICE]), digits, first_unit);
-    split_price(cell, digits, unit);
-    const wg_figure point = wg_read_figure(digits, '.');
-    const wg_figure comma = wg_read_figure(digits, ',');
-    *price = wg_read_number(point.is_number ? point.text : comma.text);
-    const char *cause = NULL;
-    if (!(point.is_number || comma.is_number) || !(*price > 0)) {
-        cause = "which is not a number above 0";
-    } else if (strcmp(unit, first_unit) != 0) {
-        cause = "in another unit than the first row's";
-    } else if (comma.is_number && wg_read_number(comma.text) != *price &&
-               wg_table_separator(list->table) != ',') {
-        cause = "where the mark may be a decimal one or stand between thousands";
+static bool check_columns(price_list *list, wg_reason *why) {
+    const wg_table *table = list->columns.table;
+    for (size_t i = DEVICE; i <= PRICE; i++) {
+        if (list->columns.own[i] == WG_NO_COLUMN) {
+            return wg_table_refuse(table, WG_HEADER_ROW, why, "one column must be named %.*s",
+                                   (int)strcspn(HEADINGS[i], ","), HEADINGS[i]);
+        }
     }
-    return !cause || wg_table_refuse(list->table, row, why, "price is '%.32s' in column %zu, %s",
-                                     cell, list->columns[PRICE] + 1, cause);
+    for (size_t row = 0; !list->decimal_mark && row < wg_table_rows(table); row++) {
+        char digits[WG_NAME_SIZE], unit[WG_NAME_SIZE];
+        split_price(cell_of(list, row, PRICE), digits, unit);
+        list->decimal_mark = wg_proven_mark(digits);
+    }
+    return true;
+}
+
+static bool read_price(const price_list *list, size_t row, double *price, wg_reason *why) {
+    const wg_table *table = list->columns.table;
+    const char *cell = cell_of(list, row, PRICE);
+    char digits[WG_NAME_SIZE], unit[WG_NAME_SIZE], first_unit[WG_NAME_SIZE];
+    split_price(cell_of(list, 0, PRICE), digits, first_unit);
+    split_price(cell, digits, unit);
+    /* Those who write "$15,000" between commas mean thousands, which "15,000 EUR" may not. */
+    const bool is_english = wg_table_separator(table) == ',' && strchr(digits, ',') &&
+                            isdigit((unsigned char)cell[strlen(cell) - 1]);
+    const char mark = (char)(list->decimal_mark || !is_english ? list->decimal_mark : '.');
+    if (!wg_read_real(*digits ? digits : cell, mark, price, why)) {
+        return wg_refuse_cell(table, row, list->columns.own[PRICE], why->text, why);
+    }
+    const bool has_same_unit =
+        strcmp(unit, first_unit) == 0 &&
+        strcasecmp(cell_of(list, row, CURRENCY), cell_of(list, 0, CURRENCY)) == 0 &&
+        strcasecmp(cell_of(list, row, UNIT), cell_of(list, 0, UNIT)) == 0;
+    if (*price > 0 && has_same_unit) {
+        return true;
+    }
+    wg_refuse(why, "'%.48s' is %s", cell,
+              *price > 0 ? "in another unit than the first row's" : "not a number above 0");
+    return wg_refuse_cell(table, row, list->columns.own[PRICE], why->text, why);
 }
 
 /* With '_' at both ends and between words, so that whole words match. */
@@ -89,13 +93,12 @@ static size_t fit_of(const char *name, const wg_reported_run *run) {
 
 static bool find_price(const price_list *list, wg_reported_card *card, wg_reason *why) {
     size_t best = 0, rival = SIZE_MAX;
-    for (size_t row = 0; row < wg_table_rows(list->table); row++) {
+    for (size_t row = 0; row < wg_table_rows(list->columns.table); row++) {
         double price = 0;
         if (!read_price(list, row, &price, why)) {
             return false;
         }
-        const size_t fit =
-            fit_of(wg_table_cell(list->table, row, list->columns[DEVICE]), &card->run);
+        const size_t fit = fit_of(cell_of(list, row, DEVICE), &card->run);
         if (fit > best) {
             best = fit;
             rival = SIZE_MAX;
@@ -104,21 +107,20 @@ static bool find_price(const price_list *list, wg_reported_card *card, wg_reason
             rival = row;
         }
     }
-    return rival == SIZE_MAX ||
-           wg_table_refuse(list->table, rival, why, "a second price for %s", card->run.label.text);
+    return rival == SIZE_MAX || wg_table_refuse(list->columns.table, rival, why,
+                                                "a second price for %s", card->run.label.text);
 }
 
-bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_reason *why) {
+bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_notes *notes,
+                    wg_reason *why) {
     wg_text text;
-    wg_notes notes = {0};
-    wg_table *table = NULL;
-    if (wg_text_load(path, &text, why)) {
-        const wg_header header = wg_find_header(&text, HEADINGS);
-        table = wg_read_sheet(&text, &header, 0, &notes, why);
-    }
+    price_list list = {
+        .columns = {.family = &(wg_family){0}, .own_names = HEADINGS, .is_record = true}};
+    wg_table *table = wg_text_load(path, &text, why)
+                          ? wg_read_columns(&text, 0, &list.columns, notes, why)
+                          : NULL;
     free(text.bytes);
-    price_list list = {.table = table};
-    bool is_read = table && find_columns(&list, why);
+    bool is_read = table && check_columns(&list, why);
     bool names_one = false;
     for (size_t i = 0; is_read && i < count; i++) {
         is_read = find_price(&list, &cards[i], why);

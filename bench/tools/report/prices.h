@@ -5,6 +5,7 @@
 #include "bench/tools/report/sections.h"
 
 /* Sets the price of each card that a row names. It refuses a file that names none of them. */
-bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_reason *why);
+bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_notes *notes,
+                    wg_reason *why);
 
 #endif

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Read row-major, the same bytes are the transposed product, so the operands trade places. */
+/* Read row-major, the same bytes are the transposed GEMM, so the operands trade places. */
 void wg_log_blas_call(wg_log *log, const wg_blas_call *call) {
     if (call->m == 0 || call->n == 0 || call->k == 0 || call->batch == 0) {
-        wg_log_note(log, "passed over: an empty product");
+        wg_log_note(log, "skipped: an empty GEMM");
         return;
     }
     const char layout[] = {call->transb ? 't' : 'n', call->transa ? 't' : 'n', '\0'};

@@ -1,4 +1,4 @@
-/* A matrix product as BLAS states it, column-major, and the row that it becomes. */
+/* A GEMM as BLAS states it, column-major, and the row that it becomes. */
 #ifndef WG_BLAS_H
 #define WG_BLAS_H
 
@@ -6,8 +6,9 @@
 
 #define WG_BLAS_COLUMNS "m,n,k,matrices,layout,dtype,epilogue"
 
-#define WG_NOTE_TYPE "passed over: a type that has no dtype here"
+#define WG_NOTE_TYPE "skipped: a type that has no dtype here"
 #define WG_NOTE_FP8 "approximated: another 8-bit float is measured as e4m3"
+#define WG_NOTE_SCALES "approximated: a row-wise or block scale mode is measured without its scales"
 #define WG_NOTE_OUTPUT "approximated: the output's type is replaced by the usual one for the dtype"
 #define WG_NOTE_PADDED "approximated: padded, interleaved or shared operands are measured packed"
 

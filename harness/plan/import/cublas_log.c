@@ -1,4 +1,4 @@
-/* cuBLASLt's log. Each Trace line of a Matmul function is one product that ran; it is a list of
+/* cuBLASLt's log. Each Trace line of a Matmul function is one GEMM that ran; it is a list of
  * key=value pairs, whose values may be such lists in brackets. Defaults are not printed. */
 #include "harness/plan/import/blas.h"
 
@@ -60,18 +60,18 @@ static bool read_matrix(wg_span line, const char *key, matrix *out) {
     *out = (matrix){.type = word_of(pairs, "type="),
                     .batch = 1,
                     .is_row_major = wg_span_is(order, "ORDER_ROW")};
-    int64_t pitch = 0;
+    int64_t ld = 0;
     int64_t stride = 0;
     if (!wg_read_size(word_of(pairs, "rows="), &out->rows) ||
         !wg_read_size(word_of(pairs, "cols="), &out->columns) ||
-        !wg_read_size(word_of(pairs, "ld="), &pitch) ||
+        !wg_read_size(word_of(pairs, "ld="), &ld) ||
         !read_optional(pairs, "batchCount=", &out->batch) ||
         !read_optional(pairs, "stridedBatchOffset=", &stride)) {
         return false;
     }
     bool is_tiled = order.length > 0 && !out->is_row_major && !wg_span_is(order, "ORDER_COL");
     out->is_packed =
-        !is_tiled && pitch == (out->is_row_major ? out->columns : out->rows) &&
+        !is_tiled && ld == (out->is_row_major ? out->columns : out->rows) &&
         (out->batch == 1 || (double)stride == (double)out->rows * (double)out->columns);
     return true;
 }
@@ -102,7 +102,19 @@ static const char *apply_compute_type(wg_log *log, wg_span compute, const char *
     return dtype;
 }
 
-/* A row-major D is the column-major result of the transposed product. */
+/* aScaleMode, bScaleMode and the others. The default is one scale a tensor. */
+static bool has_fine_scales(wg_span compute) {
+    while (wg_skip_past(&compute, "ScaleMode=")) {
+        wg_span rest = compute, mode;
+        if (wg_next_word(&rest, " ", &mode) && !wg_span_holds(mode, "SCALAR") &&
+            !wg_span_is(mode, "0")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A row-major D is the column-major result of the transposed GEMM. */
 static wg_blas_call transpose(wg_blas_call call) {
     wg_blas_call other = call;
     other.m = call.n;
@@ -112,7 +124,7 @@ static wg_blas_call transpose(wg_blas_call call) {
     return other;
 }
 
-static bool read_product(wg_span line, wg_log *log) {
+static bool read_matmul(wg_span line, wg_log *log) {
     matrix a;
     matrix b;
     matrix d;
@@ -140,6 +152,9 @@ static bool read_product(wg_span line, wg_log *log) {
     if (wg_span_is(b.type, "R_8F_E5M2") && !wg_span_is(a.type, "R_8F_E5M2")) {
         wg_log_note(log, WG_NOTE_FP8);
     }
+    if (has_fine_scales(compute)) {
+        wg_log_note(log, WG_NOTE_SCALES);
+    }
     if (!has_usual_output(dtype, &a, &d)) {
         wg_log_note(log, WG_NOTE_OUTPUT);
     }
@@ -158,17 +173,17 @@ static bool recognises(wg_span line) {
 
 static bool read_line(wg_span line, wg_log *log) {
     if (!wg_skip_past(&line, "][Trace][cublasLt") || !wg_skip_past(&line, "Matmul]")) {
-        wg_log_note(log, "passed over: a message that runs no product");
+        wg_log_note(log, "skipped: a message that runs no GEMM");
         return true;
     }
     /* Two processes that share a file can run their lines together. */
-    return !recognises(line) && read_product(line, log);
+    return !recognises(line) && read_matmul(line, log);
 }
 
 const wg_importer wg_lt_importer = {
     .title = "a cuBLASLt log",
     .columns = WG_BLAS_COLUMNS,
-    .hint = "products are logged from CUBLASLT_LOG_LEVEL=2 up",
+    .hint = "GEMMs are logged from CUBLASLT_LOG_LEVEL=2 up",
     .counts_calls = true,
     .recognises = recognises,
     .read = read_line,

@@ -65,10 +65,10 @@ static bool read_lines(wg_log *log, const wg_text *text, wg_reason *why) {
         log->line++;
         if (!belongs(log->importer, line)) {
             if (wg_trim(line).length > 0) {
-                wg_log_note(log, "passed over: other text");
+                wg_log_note(log, "skipped: other text");
             }
         } else if (!log->importer->read(line, log)) {
-            wg_log_note(log, "passed over: a line that is cut short or malformed");
+            wg_log_note(log, "skipped: a line that is cut short or malformed");
         }
         if (log->out_of_memory) {
             return wg_refuse(why, "%s:%zu: out of memory", text->source, log->line);
@@ -90,7 +90,7 @@ static bool write_csv(const wg_log *log, wg_text *csv) {
     }
     fprintf(stream, "%s,name\n", log->importer->columns);
     for (size_t i = 0; i < log->shapes.count; i++) {
-        const wg_tally_entry *shape = &log->shapes.entries[i];
+        const wg_tally_entry *shape = &log->shapes.items[i];
         fputs(shape->key, stream);
         if (log->importer->counts_calls) {
             fprintf(stream, " (%zu call%s)", shape->total, shape->total == 1 ? "" : "s");
@@ -111,7 +111,7 @@ static wg_table *make_table(const wg_log *log, const char *source, wg_reason *wh
     }
     wg_table *table = wg_table_scan(&csv, (wg_dialect){0}, why);
     for (size_t row = 0; table && row < log->shapes.count; row++) {
-        wg_table_set_line(table, row, log->shapes.entries[row].first_line);
+        wg_table_set_line(table, row, log->shapes.items[row].first_line);
     }
     return table;
 }

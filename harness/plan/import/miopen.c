@@ -11,7 +11,7 @@ enum { BATCH, C, H, W, K, R, S, SIZES = 14, PASSES = SIZES, DIMENSIONS, NUMBERS,
 
 /* The first SIZES are in the order of the columns. */
 static const struct {
-    const char *brief, *full;
+    const char *short_name, *long_name;
     int64_t initial;
 } FLAGS[NUMBERS] = {
     {"-n", "--batchsize", 100}, {"-c", "--in_channels", 3},   {"-H", "--in_h", 32},
@@ -26,26 +26,26 @@ static const wg_term OPERATIONS[] = {
     {"convfp16", "fp16", NULL},
     {"convbfp16", "bf16", NULL},
     {"convint8", "int8", NULL},
-    {NULL, NULL, "passed over: no convolution, or one of a type that has no dtype here"}};
+    {NULL, NULL, "skipped: no convolution, or one of a type that has no dtype here"}};
 
 static const wg_term LAYOUTS[] = {{"NCHW", "nchw", NULL},
                                   {"NHWC", "nhwc", NULL},
-                                  {NULL, NULL, "passed over: a layout other than NCHW and NHWC"}};
+                                  {NULL, NULL, "skipped: a layout other than NCHW and NHWC"}};
 
 typedef struct {
     int64_t number[NUMBERS];
     wg_span layout;
-    const char *obstacle; /* why it has no row */
-    bool has_layout[2];   /* NCHW and NHWC, among the filter's and the output's */
+    const char *unsupported; /* why it has no row */
+    bool has_layout[2];      /* NCHW and NHWC, among the filter's and the output's */
 } command;
 
-static bool is_flag(wg_span word, const char *brief, const char *full) {
-    return wg_span_is(word, brief) || wg_span_is(word, full);
+static bool is_flag(wg_span word, const char *short_name, const char *long_name) {
+    return wg_span_is(word, short_name) || wg_span_is(word, long_name);
 }
 
 static bool read_flag(wg_span flag, wg_span value, command *conv) {
     for (size_t i = 0; i < NUMBERS; i++) {
-        if (is_flag(flag, FLAGS[i].brief, FLAGS[i].full)) {
+        if (is_flag(flag, FLAGS[i].short_name, FLAGS[i].long_name)) {
             return wg_read_size(value, &conv->number[i]);
         }
     }
@@ -54,9 +54,9 @@ static bool read_flag(wg_span flag, wg_span value, command *conv) {
     } else if (is_flag(flag, "-f", "--fil_layout") || is_flag(flag, "-O", "--out_layout")) {
         conv->has_layout[wg_span_is(value, "NHWC")] = true;
     } else if (is_flag(flag, "-m", "--mode") && wg_span_is(value, "trans")) {
-        conv->obstacle = "passed over: a transposed convolution";
+        conv->unsupported = "skipped: a transposed convolution";
     } else if (is_flag(flag, "-z", "--pad_mode") && !wg_span_is(value, "default")) {
-        conv->obstacle = "passed over: a --pad_mode that overrides the pads";
+        conv->unsupported = "skipped: a --pad_mode that overrides the pads";
     }
     return flag.start[0] == '-';
 }
@@ -74,7 +74,7 @@ static bool read_flags(wg_span line, command *conv) {
         }
     }
     if (conv->number[DIMENSIONS] != 2) {
-        conv->obstacle = "passed over: a convolution that is not in two dimensions";
+        conv->unsupported = "skipped: a convolution that is not in two dimensions";
     }
     return conv->number[PASSES] <= ALL_PASSES;
 }
@@ -129,8 +129,8 @@ static bool read_line(wg_span line, wg_log *log) {
     if (!read_flags(line, &conv)) {
         return false;
     }
-    if (conv.obstacle) {
-        wg_log_note(log, conv.obstacle);
+    if (conv.unsupported) {
+        wg_log_note(log, conv.unsupported);
         return true;
     }
     const char *layout = wg_translate(log, LAYOUTS, conv.layout);

@@ -39,7 +39,7 @@ static bool read_sizes(wg_span *signature, bool is_batched, wg_blas_call *call) 
 }
 
 /* Older files have no leading dimensions. */
-static bool read_pitches(wg_span *signature, const wg_blas_call *call, bool *is_packed) {
+static bool read_leading_dimensions(wg_span *signature, const wg_blas_call *call, bool *is_packed) {
     const int64_t packed[] = {call->transa ? call->k : call->m, call->transb ? call->n : call->k,
                               call->m};
     *is_packed = true;
@@ -47,11 +47,11 @@ static bool read_pitches(wg_span *signature, const wg_blas_call *call, bool *is_
         return true;
     }
     for (size_t i = 0; i < WG_COUNT(packed); i++) {
-        int64_t pitch = 0;
-        if (!take_size(signature, &pitch)) {
+        int64_t ld = 0;
+        if (!take_size(signature, &ld)) {
             return false;
         }
-        *is_packed = *is_packed && pitch == packed[i];
+        *is_packed = *is_packed && ld == packed[i];
     }
     return true;
 }
@@ -63,8 +63,8 @@ static void read_scaling(wg_span other_types, wg_span options, wg_blas_call *cal
     if (!wg_span_holds(other_types, "_BFloat16_")) {
         wg_log_note(log, WG_NOTE_OUTPUT);
     }
-    if (wg_span_holds(options, "_rw_1")) {
-        wg_log_note(log, "approximated: row-wise scales are left out");
+    if (wg_span_holds(options, "_rw_") && !wg_span_holds(options, "_rw_0")) {
+        wg_log_note(log, WG_NOTE_SCALES);
     }
     if (wg_skip_past(&options, "_bias_") && !wg_skip_prefix(&options, "None")) {
         call->epilogue = "bias";
@@ -78,14 +78,14 @@ static bool read_line(wg_span line, wg_log *log) {
     }
     size_t kind = wg_find_word(OPERATORS, take_word(&name, "_"));
     if (kind == WG_NO_WORD) {
-        wg_log_note(log, "passed over: an unknown operator");
+        wg_log_note(log, "skipped: an unknown operator");
         return true;
     }
     wg_span signature = take_word(&line, GAPS);
     wg_blas_call call = {.batch = 1, .epilogue = kind == WITH_BIAS ? "bias" : "none"};
     bool is_packed = true;
     if (!read_sizes(&signature, kind == BATCHED, &call) ||
-        !read_pitches(&signature, &call, &is_packed)) {
+        !read_leading_dimensions(&signature, &call, &is_packed)) {
         return false;
     }
     wg_skip_prefix(&name, "_Float8");

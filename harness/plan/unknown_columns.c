@@ -1,0 +1,362 @@
+#include "harness/plan/unknown_columns.h"
+
+#include "harness/plan/cells.h"
+#include "harness/table/localized_number.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum { SHORTEST_TYPO = 4, MEASURED_DIGITS = 3, LONGEST_ENTRY = 72 };
+
+/* ---- The words of headings ---- */
+
+static const char REMARKS[] = "note,notes,comment,comments,remark,remarks,description,desc";
+static const char MEASURES[] =
+    "time,times,timing,timings,runtime,latency,elapsed,duration,throughput,bandwidth,speed,speedup,"
+    "slowdown,flop,flops,gflop,gflops,tflop,tflops,tops,macs,gmacs,gbps,gbs,efficiency,utilization,"
+    "utilisation,util,mfu,occupancy,intensity,cycles,power,watts,energy,joules,mhz,error,accuracy";
+static const char LABELS[] =
+    "name,label,title,id,uuid,index,idx,no,line,unnamed,tag,tags,category,case,test,like,model,"
+    "network,layer,module,workload,source,origin,owner,author,team,user,ticket,issue,url,link,date,"
+    "timestamp,commit,version,host,machine,gpu,device,card,priority,status,result,count,calls,"
+    "occurrences,frequency,runs,reps,iterations,iters,params,parameters,share,of,total,mean,avg,"
+    "average,median,min,max,std,stddev,p50,p90,p95,p99,best,old,new,before,after,measured,expected,"
+    "baseline,reference,ref,ours,vendor,vs,cublas,cublaslt,cudnn,cutlass,torch,pytorch,triton,"
+    "request,session,family,sweep,peak,roof,spread,pct,percent,%,memory,mem,workspace,bytes,kb,mb,"
+    "gb,"
+    "kib,mib,gib";
+/* A heading with one of these names a setting, whatever else it holds: time_steps, model_dim. */
+static const char SETTINGS[] =
+    "size,sizes,dim,dims,len,length,width,height,depth,num,n,steps,shape,stride,type,dtype,mode,"
+    "format,order,scale,factor,ratio,rate,prob,p,op,kind,precision,bits,limit";
+static const char TIME_UNITS[] = "sec,secs,seconds,ms,msec,us,usec,\u00B5s,\u03BCs,ns";
+static const char SIZE_UNITS[] = "bytes,kb,mb,gb,kib,mib,gib";
+static const char RESULTS[] = "variant,samples,bound,config,kernel,tiles,waves,cache,mode,data,"
+                              "throttle,fallbacks,causes,digest,vs_vendor_lo,vs_vendor_hi";
+
+/* Cuts off the next word, in lower case: "peakMem (GB)" has peak, mem and gb. */
+static bool next_word(wg_span *rest, char word[WG_NAME_SIZE]) {
+    wg_span run;
+    if (!wg_next_word(rest, " _-.:/*#`()[]", &run)) {
+        return false;
+    }
+    for (size_t i = 1; i + 1 < run.length; i++) {
+        const unsigned char *at = (const unsigned char *)run.start + i;
+        if (islower(at[-1]) && isupper(at[0]) && islower(at[1])) {
+            *rest = (wg_span){run.start + i, rest->length + run.length - i};
+            run.length = i;
+        }
+    }
+    wg_fold(run, word);
+    return true;
+}
+
+static bool has_word(const char *heading, const char *words) {
+    wg_span rest = wg_span_of(heading);
+    for (char word[WG_NAME_SIZE]; next_word(&rest, word);) {
+        if (wg_names_key(words, word)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_label(const char *heading) {
+    wg_span rest = wg_span_of(heading);
+    for (char word[WG_NAME_SIZE]; next_word(&rest, word);) {
+        if (!wg_names_key(LABELS, word) && isnan(wg_read_number(word))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_remark(const char *heading) {
+    wg_span rest = wg_span_of(heading);
+    char word[WG_NAME_SIZE];
+    return next_word(&rest, word) && wg_names_key(REMARKS, word);
+}
+
+static bool is_unset(const wg_columns *columns, size_t axis) {
+    return !(columns->axes & wg_axis_bit(axis));
+}
+
+static bool is_measure(const char *heading) {
+    return has_word(heading, MEASURES) || has_word(heading, TIME_UNITS) ||
+           (has_word(heading, "s") && (strchr(heading, '/') || has_word(heading, "per")));
+}
+
+static bool share_unit(const char *heading, const char *name, const char *units) {
+    return has_word(heading, units) && has_word(name, units) && !has_word(heading, MEASURES);
+}
+
+/* An axis may look like a measurement or a label itself: beside an absent duration_ms, neither
+ * duration_s nor timeout_ms is one. */
+static bool resembles_unset_axis(const wg_columns *columns, const char *heading) {
+    for (size_t axis = 0; axis < columns->family->axis_count; axis++) {
+        const char *name = columns->family->axes[axis].name;
+        wg_span rest = wg_span_of(name);
+        char first[WG_NAME_SIZE];
+        if (is_unset(columns, axis) && next_word(&rest, first) &&
+            ((has_word(heading, first) && (is_measure(first) || is_label(first))) ||
+             share_unit(heading, name, TIME_UNITS) || share_unit(heading, name, SIZE_UNITS))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a word of it is a name of the family's, as in "Vertical dilation". */
+static bool mentions_axis(const wg_family *family, const char *heading) {
+    bool mentions = false;
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        mentions |= has_word(heading, axis->shorthand ? axis->shorthand : axis->name);
+    }
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        mentions |= has_word(heading, family->synonyms[i].names);
+    }
+    return mentions;
+}
+
+/* ---- Cells ---- */
+
+/* The first row that has a value, or the count of rows. */
+static size_t first_value(const wg_table *table, size_t column) {
+    size_t row = 0;
+    while (row < wg_table_rows(table) && !*wg_table_cell(table, row, column)) {
+        row++;
+    }
+    return row;
+}
+
+static bool is_empty(const wg_table *table, size_t column) {
+    return first_value(table, column) == wg_table_rows(table);
+}
+
+/* Settings are whole numbers, round fractions or single words. */
+static bool is_measurement_or_prose(const char *cell) {
+    const char *space = strchr(cell, ' ');
+    if (space && isalpha((unsigned char)cell[0]) && isalpha((unsigned char)space[1])) {
+        return true;
+    }
+    const wg_figure point = wg_read_figure(cell, '.');
+    const wg_figure comma = wg_read_figure(cell, ',');
+    const double value = wg_read_number(point.is_number ? point.text : comma.text);
+    if (point.is_number == comma.is_number || value == floor(value)) {
+        return false;
+    }
+    char rounded[WG_NUMBER_SIZE];
+    wg_write_number(rounded, value, MEASURED_DIGITS - 1);
+    return wg_read_number(rounded) != value;
+}
+
+static bool is_number(const char *cell) {
+    return wg_read_figure(cell, '.').is_number || wg_read_figure(cell, ',').is_number;
+}
+
+static bool has_cell(const wg_table *table, size_t column, bool (*test)(const char *)) {
+    for (size_t row = 0; row < wg_table_rows(table); row++) {
+        if (test(wg_table_cell(table, row, column))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A column of parameters, such as "stride=2". */
+static bool is_assignment(const char *cell) {
+    return strchr(cell, '=') != NULL;
+}
+
+/* Whether every cell is a choice of some axis that has no column, such as "fp16". */
+static bool holds_choices(const wg_columns *columns, size_t column) {
+    bool fits = false;
+    for (size_t i = 0; !fits && i < columns->family->axis_count; i++) {
+        const wg_axis *axis = &columns->family->axes[i];
+        fits = axis->choices && is_unset(columns, i);
+        for (size_t row = 0; fits && row < wg_table_rows(columns->table); row++) {
+            const char *cell = wg_table_cell(columns->table, row, column);
+            fits = !*cell || (isalpha((unsigned char)*cell) &&
+                              wg_parse_cell(axis, cell, ',', &(int64_t){0}, &(wg_reason){{0}}));
+        }
+    }
+    return fits;
+}
+
+/* ---- Hints ---- */
+
+/* One letter swapped, added, lost or changed. It is a mere typo only if both ends agree, but for a
+ * plural's "s": xseq and stride1 may mean something else than seq and stride. */
+static bool is_one_edit(const char *typed, const char *name, bool *is_typo) {
+    const size_t typed_length = strlen(typed), length = strlen(name);
+    size_t head = 0, tail = 0;
+    while (typed[head] && typed[head] == name[head]) {
+        head++;
+    }
+    while (head + tail < typed_length && head + tail < length &&
+           typed[typed_length - 1 - tail] == name[length - 1 - tail]) {
+        tail++;
+    }
+    const size_t extra = typed_length - head - tail, missing = length - head - tail;
+    const bool is_swap = extra == 2 && missing == 2 && typed[head] == name[head + 1] &&
+                         typed[head + 1] == name[head];
+    *is_typo = head > 0 && length >= SHORTEST_TYPO && typed_length >= SHORTEST_TYPO &&
+               (is_swap || tail > 0 || extra == 0 || (missing == 0 && typed[head] == 's'));
+    return is_swap || (extra <= 1 && missing <= 1);
+}
+
+/* A hint is given only for a typo that is one edit from exactly one name. */
+typedef struct {
+    wg_span name;
+    size_t count;
+    bool is_typo;
+} hint;
+
+static void consider(hint *found, const char *names, const char *key) {
+    wg_span rest = wg_span_of(names ? names : "");
+    for (wg_span name; wg_next_word(&rest, ",", &name);) {
+        char other[WG_NAME_SIZE];
+        bool is_typo = false;
+        if (is_one_edit(key, wg_heading_key(name, other), &is_typo)) {
+            const bool is_new = found->name.length != name.length ||
+                                strncmp(found->name.start, name.start, name.length) != 0;
+            *found = (hint){name, found->count + is_new, is_typo};
+            return;
+        }
+    }
+}
+
+static hint find_typo(const wg_columns *columns, const char *heading) {
+    const wg_family *family = columns->family;
+    char key[WG_NAME_SIZE];
+    wg_heading_key(wg_span_of(heading), key);
+    hint found = {0};
+    for (size_t i = 0; columns->own_names[i]; i++) {
+        consider(&found, columns->own_names[i], key);
+    }
+    for (size_t i = 0; i < family->axis_count; i++) {
+        consider(&found, family->axes[i].name, key);
+        consider(&found, family->axes[i].shorthand, key);
+    }
+    const bool has_own = found.count > 0;
+    for (size_t i = 0; !has_own && i < family->synonym_count; i++) {
+        consider(&found, family->synonyms[i].names, key);
+    }
+    return found;
+}
+
+/* ---- Verdicts ---- */
+
+static size_t find_heading(const wg_table *table, const char *name) {
+    for (size_t column = 0; column < wg_table_columns(table); column++) {
+        char key[WG_NAME_SIZE];
+        if (wg_names_key(name, wg_heading_key(wg_span_of(wg_table_heading(table, column)), key))) {
+            return column;
+        }
+    }
+    return WG_NO_COLUMN;
+}
+
+static bool holds_results(const wg_table *table) {
+    return find_heading(table, "time_us") != WG_NO_COLUMN &&
+           find_heading(table, "variant,status") != WG_NO_COLUMN;
+}
+
+/* `kernel` is a size in a table of convolutions, and a name in one of timings. */
+bool wg_is_result_column(const wg_table *table, size_t column) {
+    char key[WG_NAME_SIZE];
+    wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
+    return wg_names_key(RESULTS, key) &&
+           (holds_results(table) || (strcmp(key, "kernel") == 0 && wg_table_rows(table) > 0 &&
+                                     isalpha((unsigned char)*wg_table_cell(table, 0, column))));
+}
+
+static bool is_harmless(const wg_columns *columns, size_t column) {
+    const wg_table *table = columns->table;
+    const wg_family *family = columns->family;
+    const char *heading = wg_table_heading(table, column);
+    if (is_remark(heading) || wg_is_result_column(table, column) || is_empty(table, column)) {
+        return true;
+    }
+    if (holds_choices(columns, column) || resembles_unset_axis(columns, heading)) {
+        return false;
+    }
+    const bool is_setting = has_word(heading, SETTINGS) || has_cell(table, column, is_assignment);
+    if (!is_setting && (is_measure(heading) || has_word(heading, REMARKS) || is_label(heading))) {
+        return true;
+    }
+    if (columns->is_record) {
+        return (size_t)__builtin_popcount(columns->axes) == family->axis_count ||
+               !has_cell(table, column, is_number);
+    }
+    return !is_setting && !mentions_axis(family, heading) &&
+           find_typo(columns, heading).count == 0 &&
+           has_cell(table, column, is_measurement_or_prose);
+}
+
+static bool append_names(const wg_columns *columns, wg_reason *why) {
+    const char *gap = "; the columns are ";
+    for (const char *const *names = columns->own_names; *names; names++, gap = ", ") {
+        wg_append(why->text, sizeof why->text, "%s%.*s", gap, (int)strcspn(*names, ","), *names);
+    }
+    for (size_t axis = 0; axis < columns->family->axis_count; axis++, gap = ", ") {
+        wg_append(why->text, sizeof why->text, "%s%s", gap, columns->family->axes[axis].name);
+    }
+    return false;
+}
+
+static bool refuse_column(const wg_columns *columns, size_t column, wg_reason *why) {
+    const char *heading = wg_table_heading(columns->table, column);
+    const hint typo = find_typo(columns, heading);
+    wg_table_refuse(columns->table, WG_HEADER_ROW, why, "column %zu: unknown column '%.48s'",
+                    column + 1, heading);
+    if (typo.count == 1 && typo.is_typo) {
+        wg_append(why->text, sizeof why->text, "; did you mean '%.*s'?", WG_QUOTE(typo.name));
+        return false;
+    }
+    wg_append(why->text, sizeof why->text,
+              ", which may change the work. Rename it, or put 'note' before its name to ignore it");
+    return append_names(columns, why);
+}
+
+bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, wg_notes *notes,
+                              wg_reason *why) {
+    const wg_table *table = columns->table;
+    const size_t count = wg_table_columns(table);
+    const size_t line = wg_table_line(table, WG_HEADER_ROW);
+    if (!memchr(is_known, true, count)) {
+        wg_table_refuse(table, WG_HEADER_ROW, why,
+                        "no header of known names between commas, semicolons or tabs");
+        return append_names(columns, why);
+    }
+    /* In results, all that lies between these two was measured. */
+    const size_t first = find_heading(table, "variant"), last = find_heading(table, "note");
+    const bool has_results = holds_results(table) && last != WG_NO_COLUMN;
+    char note[WG_TEXT_SIZE] = "";
+    for (size_t column = 0; column < count; column++) {
+        const char *heading = wg_table_heading(table, column);
+        /* Spreadsheets leave empty columns, and pandas numbers its rows in an unnamed first one. */
+        if (is_known[column] || (!*heading && is_empty(table, column))) {
+            continue;
+        }
+        if (!*heading && column > 0) {
+            return wg_table_refuse(table, first_value(table, column), why,
+                                   "column %zu: a value without a heading", column + 1);
+        }
+        const bool is_result = has_results && first <= column && column <= last;
+        if (!is_result && !is_harmless(columns, column)) {
+            return refuse_column(columns, column, why);
+        }
+        if (strlen(note) + LONGEST_ENTRY > sizeof note) {
+            wg_add_note(notes, line, note);
+            note[0] = '\0';
+        }
+        wg_append(note, sizeof note, "%s '%.48s'", *note ? "," : "ignored columns:", heading);
+    }
+    if (*note) {
+        wg_add_note(notes, line, note);
+    }
+    return true;
+}
