@@ -3,14 +3,11 @@
 #include "bench/doctor/gather.h"
 #include "bench/doctor/output.h"
 #include "harness/run/signals.h"
-#include "harness/table/writer.h"
-#include "version.h"
 
 #define PROGRAM "warpgauge-doctor"
 
 static wg_exit fail(wg_exit status, const wg_reason *why) {
-    fprintf(stderr, PROGRAM ": %s\n", why->text);
-    return status;
+    return wg_complain(PROGRAM, status, why->text);
 }
 
 static wg_exit fail_in_folder(const wg_folder_entry *folder, wg_reason *why) {
@@ -31,8 +28,7 @@ static wg_exit consult(const wg_consultation *request, const wg_folder_entry *fo
     }
     wg_judge(facts, request, &checks);
     wg_print_checks(stdout, &checks, request->format);
-    wg_exit status =
-        wg_flush(stdout, "to standard output", &why) ? checks.status : fail(WG_EXIT_FAILED, &why);
+    wg_exit status = wg_finish_output(PROGRAM, checks.status);
     const bool has_diagnosis = wg_first_usable(facts) || checks.status == WG_EXIT_NO_GPU;
     if (folder->path && has_diagnosis && !wg_save_checks(folder, facts, &checks, &why)) {
         status = fail_in_folder(folder, &why);
@@ -45,17 +41,9 @@ int wg_doctor_main(int argc, char **argv) {
     const size_t count = argc > 0 ? (size_t)argc - 1 : 0;
     wg_consultation request;
     wg_reason why;
-    if (!wg_read_consultation(count, argv + 1, &request, &why)) {
-        return (int)fail(WG_EXIT_USAGE, &why);
-    }
-    if (request.wants_help || request.wants_version) {
-        if (request.wants_help) {
-            wg_print_doctor_help(stdout);
-        } else {
-            puts(PROGRAM " " WG_VERSION " (commit " WG_COMMIT ")");
-        }
-        return (int)(wg_flush(stdout, "to standard output", &why) ? WG_EXIT_OK
-                                                                  : fail(WG_EXIT_FAILED, &why));
+    wg_exit status;
+    if (!wg_read_consultation(argc, argv, &request, &status)) {
+        return (int)status;
     }
     const wg_folder_entry folder = {.path = request.folder,
                                     .family = "doctor",
@@ -66,7 +54,7 @@ int wg_doctor_main(int argc, char **argv) {
         return (int)fail_in_folder(&folder, &why);
     }
     wg_catch_signals();
-    const wg_exit status = consult(&request, &folder);
+    status = consult(&request, &folder);
     wg_release_signals();
     return (int)status;
 }

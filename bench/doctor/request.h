@@ -2,10 +2,7 @@
 #ifndef WG_DOCTOR_REQUEST_H
 #define WG_DOCTOR_REQUEST_H
 
-#include "harness/options/units.h"
 #include "harness/plan/options.h"
-
-#include <stdio.h>
 
 enum { WG_EVERY_CARD = -1 };
 
@@ -26,12 +23,11 @@ typedef struct {
     wg_order order;
     wg_format format;
     const char *folder; /* may be NULL */
-    bool is_strict, wants_help, wants_version;
+    bool is_strict;
 } wg_consultation;
 
-bool wg_read_consultation(size_t count, char *const *words, wg_consultation *request,
-                          wg_reason *why);
-void wg_print_doctor_help(FILE *stream);
+/* Returns false if the program should exit with `status`: after --help, or bad usage. */
+bool wg_read_consultation(int argc, char **argv, wg_consultation *request, wg_exit *status);
 
 /* Such as "count=8,model=H100,memory=80G,link=5x16". */
 bool wg_parse_order(const char *text, wg_order *order, wg_reason *why);

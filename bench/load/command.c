@@ -2,14 +2,11 @@
 #include "bench/load/load.h"
 #include "bench/load/logs.h"
 #include "bench/load/ramp.h"
-#include "bench/load/wording.h"
-#include "harness/plan/flags.h"
+#include "harness/cli/main.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-enum { LONG = WG_STANDARD | WG_FULL, FIGURE_WIDTH = 9 };
+enum { LONG = WG_STANDARD | WG_FULL, TIMEOUT_S = 600 };
 
 #define SMALL "--model mobilenet-v2 --size 32 --dtype fp32 --extreme-items 4 --duration-ms 500"
 
@@ -33,130 +30,157 @@ static const wg_sweep SWEEPS[] = {
     {"host", WG_ON_HOST, SMALL " --batch 1,4 --load-pct 50", NULL},
 };
 
-/* A wg_method's functions take no context. */
-static struct {
-    unsigned tests; /* a bit for each that is on the job list; they choose the table's columns */
-    bool has_fallback;
-    size_t alarmed_rows;
-} run;
+typedef struct {
+    const char *name;
+    double slo_us, soak_s;
+    bool only_warns;
+    char slo_text[WG_NUMBER_SIZE], duration_text[WG_NUMBER_SIZE]; /* as the axes take them */
+    bool serves, ramps, monitors, has_fallback; /* in any case; these choose the table's columns */
+} load_run;
+
+static size_t axis_named(const char *name) {
+    return wg_find_axis(&wg_load_family, wg_span_of(name));
+}
+
+/* Whether any of these axes, which spaces separate, was given. */
+static bool has_any(const wg_options *options, const char *axes) {
+    wg_span rest = wg_span_of(axes);
+    for (wg_span name; wg_next_item(&rest, ' ', &name);) {
+        if (options->axes.axis[wg_find_axis(&wg_load_family, name)]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* --soak and --slo stand for axes. */
+static bool set_axes(load_run *run, wg_options *options, wg_reason *why) {
+    const char **axes = options->axes.axis;
+    if (run->soak_s > 0) {
+        if (has_any(options, "test duration_ms arrivals")) {
+            return wg_refuse(why, "--soak cannot go with --test, --duration-ms or --arrivals");
+        }
+        snprintf(run->duration_text, WG_NUMBER_SIZE, "%.0f", ceil(1e3 * run->soak_s));
+        axes[axis_named("duration_ms")] = run->duration_text;
+        axes[axis_named("test")] = "soak";
+        options->timeout_s += options->has_timeout ? 0 : run->soak_s;
+    }
+    if (run->slo_us > 0) {
+        if (has_any(options, "slo_us")) {
+            return wg_refuse(why, "--slo sets --slo-us, so give only one of them");
+        }
+        snprintf(run->slo_text, WG_NUMBER_SIZE, "%.0f", ceil(run->slo_us));
+        axes[axis_named("slo_us")] = run->slo_text;
+        if (!options->shapes && !has_any(options, "test rate load_pct arrivals fail_ms")) {
+            axes[axis_named("test")] = "ramp";
+        }
+    }
+    return true;
+}
+
+static bool review_case(load_run *run, const wg_case *point, double timeout_s, wg_reason *why) {
+    const wg_load_case spec = wg_load_case_of(point);
+    const double seconds =
+        wg_duration_us(&spec) / 1e6 * (spec.test == WG_RAMP ? WG_MOST_RAMP_STEPS : 1);
+    run->serves |= spec.test == WG_SERVE || spec.test == WG_RAMP || spec.test == WG_SOAK;
+    run->ramps |= spec.test == WG_RAMP;
+    run->monitors |= spec.test == WG_SOAK || spec.test == WG_UTIL;
+    run->has_fallback |= spec.fallback != 0;
+    return seconds < timeout_s ||
+           wg_refuse(why, "a case runs for %g s, so --timeout must be more than that", seconds);
+}
 
 /* A kernel is timed as a server meets it: over and over, with whatever the last batch left. */
-static bool arrange_part(wg_part *part, double timeout_s, wg_reason *why) {
-    part->tune = part->tune > 0 ? part->tune : 1;
-    part->settings.cache = WG_HOT;
-    part->settings.mode = WG_SUSTAINED;
-    for (size_t i = 0; i < part->cases.count; i++) {
-        const wg_load_case spec = wg_load_case_of(&part->cases.points[i]);
-        const double seconds =
-            wg_duration_us(&spec) / 1e6 * (spec.test == WG_RAMP ? WG_MOST_RAMP_STEPS : 1);
-        if (seconds >= timeout_s) {
-            return wg_refuse(why, "a case runs for %g s, so --timeout must be more than that",
-                             seconds);
-        }
-        run.tests |= 1U << spec.test;
-        run.has_fallback |= spec.fallback != 0;
-    }
-    return true;
-}
-
-static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
-    static const wg_common_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_CACHE,  WG_FLAG_MODE,
-                                             WG_FLAG_DATA,   WG_FLAG_WARMUP, WG_FLAG_ITERATIONS,
-                                             WG_FLAG_PROFILE};
-    for (const wg_common_flag *flag = foreign; flag < foreign + WG_COUNT(foreign); flag++) {
-        if (flags->common[*flag]) {
-            return wg_refuse(why, "--%s does not apply to a server, which runs for --duration-ms",
-                             wg_flag_table[*flag].name);
-        }
-    }
-    for (size_t i = 0; i < job_list->part_count; i++) {
-        if (!arrange_part(&job_list->parts[i], wg_read_number(flags->common[WG_FLAG_TIMEOUT]),
-                          why)) {
-            return false;
+static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
+    for (wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count; part++) {
+        part->settings.cache = WG_HOT;
+        part->settings.mode = WG_SUSTAINED;
+        for (size_t i = 0; i < part->cases.count; i++) {
+            if (!review_case(context, &part->cases.points[i], job_list->options->timeout_s, why)) {
+                return false;
+            }
         }
     }
     return true;
 }
 
-static void display(FILE *stream, const wg_result *result) {
-    const bool ramps = run.tests & 1U << WG_RAMP;
-    const bool serves = run.tests & (1U << WG_SERVE | 1U << WG_RAMP | 1U << WG_SOAK);
-    const bool watches = run.tests & (1U << WG_SOAK | 1U << WG_UTIL);
-    const struct {
-        const char *heading;
-        int figure, decimals;
-        bool is_shown;
-    } columns[] = {{"P95 us", WG_P95_US, 0, true},
-                   {"P99 us", WG_P99_US, 0, true},
-                   {"P99.9 us", WG_P999_US, 0, true},
-                   {"served/s", WG_SERVED_PER_S, 1, serves},
-                   {"dropped", WG_DROPPED, 0, serves},
-                   {"depth", WG_MEAN_DEPTH, 1, serves},
-                   {"batch", WG_MEAN_BATCH, 1, serves},
-                   {"late us", WG_LATE_US, 0, serves},
-                   {"knee/s", WG_KNEE_PER_S, 1, ramps},
-                   {"best/s", WG_SLO_PER_S, 1, ramps},
-                   {"CPU %", WG_FALLBACK_PCT, 1, run.has_fallback},
-                   {"CPU us", WG_FALLBACK_US, 0, run.has_fallback},
-                   {"NVML %", WG_UTIL_PCT, 0, watches},
-                   {"% roof", WG_ROOF_PCT, 1, watches}};
-    for (size_t i = 0; i < WG_COUNT(columns); i++) {
-        const double value = result ? result->figures[columns[i].figure] : (double)NAN;
-        char text[WG_NAME_SIZE] = "-";
-        if (isfinite(value)) {
-            snprintf(text, sizeof text, "%.*f", columns[i].decimals, value);
+static wg_exit conclude(void *context, const wg_table *rows, wg_exit status) {
+    const load_run *run = context;
+    for (size_t row = 0; status == WG_EXIT_OK && row < wg_table_rows(rows); row++) {
+        if (wg_table_number(rows, row, wg_load_figures[WG_ALARMS]) > 0) {
+            return wg_complain(run->name, run->only_warns ? WG_EXIT_OK : WG_EXIT_FAILED,
+                               "a soak raised an alarm; its note says which");
         }
-        if (columns[i].is_shown) {
-            fprintf(stream, " %*s", FIGURE_WIDTH, result ? text : columns[i].heading);
-        }
-    }
-}
-
-static void count_alarms(const wg_cells *row) {
-    for (const wg_cell *cell = row->items; cell < row->items + row->count; cell++) {
-        run.alarmed_rows += strcmp(cell->column, wg_load_figures[WG_ALARMS]) == 0 &&
-                            wg_read_number(cell->digits) > 0;
-    }
-}
-
-int wg_load_main(int argc, char **argv) {
-    static const wg_program program = {
-        .family = &wg_load_family,
-        .sweeps = SWEEPS,
-        .sweep_count = WG_COUNT(SWEEPS),
-        .examples = "warpgauge-load --model resnet50 --rate 2000 --batch 1,16 --streams 1,2\n"
-                    "warpgauge-load --model bert-base --slo 10ms --out run\n"
-                    "warpgauge-load --arrivals trace.csv --tenant none,compute,memory,pcie\n"
-                    "warpgauge-load --soak 1h --load-pct 80 --out run\n",
-    };
-    if (argc < 1) {
-        return WG_EXIT_USAGE;
-    }
-    const wg_method method = {.measure = wg_measure_load,
-                              .figures = wg_load_figures,
-                              .arrange = arrange,
-                              .display = display,
-                              .side_tables = wg_journals,
-                              .keep = count_alarms,
-                              .typed = argv + 1,
-                              .typed_count = (size_t)argc - 1};
-    const char *name = wg_program_name(argv[0]);
-    wg_wording wording;
-    wg_reason why;
-    int status = WG_EXIT_USAGE;
-    if (wg_reword(name, argc, argv, &wording, &why)) {
-        status = wg_main_by(&program, &method, wording.count, wording.words);
-    } else {
-        fprintf(stderr, "%s: %s\n", name, why.text);
-    }
-    free(wording.words);
-    if (status == WG_EXIT_OK && wording.wants_help) {
-        wg_print_load_flags(stdout);
-        return fflush(stdout) == 0 ? WG_EXIT_OK : WG_EXIT_FAILED;
-    }
-    if (status == WG_EXIT_OK && run.alarmed_rows > 0) {
-        fprintf(stderr, "%s: a soak raised an alarm; its note says which\n", name);
-        return wording.only_warns ? WG_EXIT_OK : WG_EXIT_FAILED;
     }
     return status;
+}
+
+static const wg_program PROGRAM = {
+    .family = &wg_load_family,
+    .sweeps = SWEEPS,
+    .sweep_count = WG_COUNT(SWEEPS),
+    .examples = "warpgauge-load --model resnet50 --rate 2000 --batch 1,16 --streams 1,2\n"
+                "warpgauge-load --model bert-base --slo 10ms --out run\n"
+                "warpgauge-load --arrivals trace.csv --tenant none,compute,memory,pcie\n"
+                "warpgauge-load --soak 1h --load-pct 80 --out run\n",
+};
+
+int wg_load_main(int argc, char **argv) {
+    static const char *const refused[] = {"config", "cache",      "mode",    "data",
+                                          "warmup", "iterations", "profile", NULL};
+    load_run run = {0};
+    wg_flag flags[] = {
+        {"slo", "TIME", "sets --slo-us: 5ms, 800us. Where nothing sets the rate, it ramps",
+         WG_REAL(&run.slo_us, wg_parse_latency)},
+        {"soak", "DURATION",
+         "sets --test soak and --duration-ms, and adds to --timeout: 90s, 10m, 2h",
+         WG_REAL(&run.soak_s, wg_parse_duration)},
+        {"warn-only", NULL, "a soak's alarm is printed, and does not make the exit status 1",
+         WG_SWITCH(&run.only_warns)},
+    };
+    const wg_figure_column columns[] = {
+        {"P95 us", "p95_us", .decimals = 0},
+        {"P99 us", "p99_us", .decimals = 0},
+        {"P99.9 us", "p999_us", .decimals = 0},
+        {"served/s", "served_per_s", 1, .is_shown = &run.serves},
+        {"dropped", "dropped", 0, .is_shown = &run.serves},
+        {"depth", "mean_depth", 1, .is_shown = &run.serves},
+        {"batch", "mean_batch", 1, .is_shown = &run.serves},
+        {"late us", "late_us", 0, .is_shown = &run.serves},
+        {"knee/s", "knee_per_s", 1, .is_shown = &run.ramps},
+        {"best/s", "slo_per_s", 1, .is_shown = &run.ramps},
+        {"CPU %", "fallback_pct", 1, .is_shown = &run.has_fallback},
+        {"CPU us", "fallback_us", 0, .is_shown = &run.has_fallback},
+        {"NVML %", "util_pct", 0, .is_shown = &run.monitors},
+        {"% roof", "roof_pct", 1, .is_shown = &run.monitors},
+    };
+    const wg_benchmark benchmark = {
+        .program = &PROGRAM,
+        .context = &run,
+        .flags = flags,
+        .flag_count = WG_COUNT(flags),
+        .refused_flags = refused,
+        .refusal = "a server runs for --duration-ms",
+        .switch_axes = wg_axis_bit(axis_named("fallback")),
+        .file_axes = wg_load_file_axes,
+        .file_axis_count = WG_COUNT(wg_load_file_axes),
+        .default_tune = 1,
+        .default_timeout_s = TIMEOUT_S,
+        .review = review,
+        .measure = wg_measure_load,
+        .figures = wg_load_figures,
+        .side_tables = wg_journals,
+        .columns = columns,
+        .column_count = WG_COUNT(columns),
+        .conclude = conclude,
+    };
+    wg_options options;
+    wg_exit status;
+    if (!wg_parse_options(&benchmark, argc, argv, &options, &status)) {
+        return (int)status;
+    }
+    run.name = options.program_name;
+    wg_reason why;
+    return (int)(set_axes(&run, &options, &why) ? wg_run_benchmark(&benchmark, &options)
+                                                : wg_complain(run.name, WG_EXIT_USAGE, why.text));
 }

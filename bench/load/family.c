@@ -1,9 +1,12 @@
 /* The axes, and which of them go together. */
 #include "bench/load/load.h"
 #include "bench/load/queue.h"
+#include "harness/base/hash.h"
 #include "harness/options/units.h"
 #include "kernels/common/host_family.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,7 +78,7 @@ static const wg_axis AXES[AXIS_COUNT] = {
     [QUEUE] = {"queue", "the most requests that wait; more are dropped", .min = 1, .max = MILLION,
                .initial = 1024},
     [TENANT] = {"tenant", "a neighbour on the device, or the subject of util", .choices = TENANTS},
-    [FALLBACK] = {"fallback", "1, or no value: the CPU serves on overload or failure", .max = 1},
+    [FALLBACK] = {"fallback", "the CPU serves on overload or failure", .max = 1},
     [FAIL_MS] = {"fail_ms", "a drill: when the streams fail; 0 for never", .max = LONGEST_MS},
     [DURATION_MS] = {"duration_ms", "of the run, or of each step of a ramp", .min = 1,
                      .max = LONGEST_MS, .initial = 2000},
@@ -122,12 +125,12 @@ static bool read_once(size_t index, wg_notes *notes, wg_reason *why) {
     return is_read;
 }
 
-bool wg_offer_network(const char *path, wg_notes *notes, wg_reason *why) {
+static bool add_network(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
     return enlist(models, path, &index, why) && read_once(index, notes, why);
 }
 
-bool wg_offer_recording(const char *path, wg_notes *notes, wg_reason *why) {
+static bool add_recording(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
     if (!enlist(sources, path, &index, why)) {
         return false;
@@ -141,6 +144,36 @@ bool wg_offer_recording(const char *path, wg_notes *notes, wg_reason *why) {
     free(text.bytes);
     return is_read;
 }
+
+static const char *network_digest(const wg_case *point) {
+    static wg_digest digests[MOST_FILES];
+    const int64_t index = point->value[MODEL];
+    if (!digests[index].text[0] && read_once((size_t)index, &(wg_notes){0}, &(wg_reason){{0}})) {
+        digests[index] = wg_network_digest(&networks[index]);
+    }
+    return digests[index].text;
+}
+
+/* Empty for Poisson arrivals. Times count to the nanosecond, whatever their unit in the file. */
+static const char *recording_digest(const wg_case *point) {
+    static wg_digest digests[MOST_FILES];
+    const int64_t index = point->value[ARRIVALS];
+    if (index > 0 && !digests[index].text[0]) {
+        uint64_t hash = 0;
+        for (size_t i = 0; i < recordings[index].count; i++) {
+            const wg_arrival *arrival = &recordings[index].arrivals[i];
+            hash = wg_hash(hash, (uint64_t)llround(1e3 * arrival->due_us));
+            hash = wg_hash(hash, (uint64_t)arrival->items);
+        }
+        snprintf(digests[index].text, sizeof digests[index].text, "%016" PRIx64, hash);
+    }
+    return digests[index].text;
+}
+
+const wg_file_axis wg_load_file_axes[2] = {
+    {MODEL, "layer table", models, add_network, network_digest, "digest"},
+    {ARRIVALS, "arrivals file", sources, add_recording, recording_digest, "arrivals_digest"},
+};
 
 /* ---- Cases ---- */
 

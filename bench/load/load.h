@@ -4,7 +4,7 @@
 
 #include "bench/load/arrivals.h"
 #include "bench/network/network.h"
-#include "harness/run/method.h"
+#include "harness/plan/benchmark.h"
 
 typedef enum { WG_SERVE, WG_RAMP, WG_SOAK, WG_UTIL, WG_CHURN } wg_load_test;
 
@@ -57,9 +57,8 @@ enum {
 extern const char *const wg_load_figures[WG_LOAD_FIGURES + 1];
 extern const wg_family wg_load_family;
 
-/* Each reads a file and makes its path a value of the axis `model`, or `arrivals`. */
-bool wg_offer_network(const char *path, wg_notes *notes, wg_reason *why);
-bool wg_offer_recording(const char *path, wg_notes *notes, wg_reason *why);
+/* The axes `model` and `arrivals`. */
+extern const wg_file_axis wg_load_file_axes[2];
 
 wg_load_case wg_load_case_of(const wg_case *point);
 /* Free it afterwards, even if this refuses. */
@@ -69,10 +68,8 @@ const wg_recording *wg_recording_of(const wg_load_case *spec);
 /* Of one run: a ramp has several. */
 double wg_duration_us(const wg_load_case *spec);
 
-/* A wg_method's `measure`: one row at a time. */
-wg_outcome wg_measure_load(wg_backend *backend, const wg_family *family,
-                           const wg_settings *settings, const wg_job *jobs, size_t count,
-                           const wg_observer *observer, wg_result *results);
+/* Measures one row. */
+wg_measure_function wg_measure_load;
 
 /* The whole of warpgauge-load. Returns a wg_exit. */
 int wg_load_main(int argc, char **argv);

@@ -5,7 +5,7 @@
 #include "bench/load/load.h"
 #include "bench/load/monitor.h"
 
-/* A wg_method's `side_tables`. */
+/* A wg_benchmark's `side_tables`. */
 extern wg_side_table *const wg_journals[];
 
 void wg_log_step(const wg_job *job, const wg_ledger *ledger, bool is_first);

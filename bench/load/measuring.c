@@ -324,29 +324,26 @@ static void report_fault(const trial *self, const wg_backend *culprit) {
     }
 }
 
-wg_outcome wg_measure_load(wg_backend *backend, const wg_family *family,
-                           const wg_settings *settings, const wg_job *jobs, size_t count,
-                           const wg_observer *observer, wg_result *results) {
+size_t wg_measure_load(wg_session *session, const wg_job *jobs, size_t count, wg_result *results) {
     static wg_status (*const tests[])(trial *) = {[WG_SERVE] = test_server,
                                                   [WG_RAMP] = test_server,
                                                   [WG_SOAK] = test_server,
                                                   [WG_UTIL] = test_utilisation,
                                                   [WG_CHURN] = test_churn};
     trial *self = calloc(1, sizeof *self);
-    (void)family;
+    wg_backend *backend = session->backend;
     (void)count;
     if (!self) {
-        *results = wg_blank_result(WG_FAILED, "the host is out of memory");
-        return (wg_outcome){.fatal = 0};
+        return 0;
     }
     self->job = jobs;
     self->spec = wg_load_case_of(jobs->point);
     self->backend = backend;
-    self->seed = settings->seed;
-    self->observer = observer;
+    self->seed = session->settings->seed;
+    self->observer = session->observer;
     self->result = results;
     *results = wg_fresh_result();
-    observer->working_on(observer->context, 0);
+    wg_work_on(session, 0);
     const wg_status status = tests[self->spec.test](self);
     take_down(self);
     const wg_backend *culprit = self->host && !backend->broken ? self->host : backend;
@@ -356,5 +353,5 @@ wg_outcome wg_measure_load(wg_backend *backend, const wg_family *family,
         *results = wg_blank_result(status, self->why.text);
     }
     free(self);
-    return (wg_outcome){.finished = 1, .fatal = culprit->broken ? 0 : WG_NO_JOB};
+    return culprit->broken ? 0 : 1;
 }

@@ -28,10 +28,9 @@ static const wg_axis AXES[] = {
                       .max = LARGEST_SIZE},
     [WG_MODEL_CLASSES] = {"classes", "classes, or the vocabulary; 0 for the table's",
                           .max = LARGEST_SIZE},
-    [WG_MODEL_EAGER] = {"eager", "1, or no value: no graph, no fusion, no racing", .max = 1},
-    [WG_MODEL_RECOMPUTE] = {"recompute", "1, or no value: training recomputes activations",
-                            .max = 1},
-    [WG_MODEL_PAD] = {"pad", "1 rounds widths up to multiples of 8 (16 in int8)", .max = 1},
+    [WG_MODEL_EAGER] = {"eager", "no graph, no fusion, no autotuning", .max = 1},
+    [WG_MODEL_RECOMPUTE] = {"recompute", "training recomputes activations", .max = 1},
+    [WG_MODEL_PAD] = {"pad", "round widths up to multiples of 8 (16 in int8)", .max = 1},
     [WG_MODEL_ACCUMULATE] = {"accumulate", "batches to an update of the weights", .min = 1,
                              .max = WG_MOST_ROUNDS, .initial = 1},
     [WG_MODEL_BATCH] = {"batch", "items", .min = 1, .max = LARGEST_BATCH, .initial = 1},
@@ -57,7 +56,7 @@ const char *wg_model_digest(const wg_case *point) {
     return digests[index].text;
 }
 
-bool wg_add_model(const char *path, const char *program, wg_reason *why) {
+static bool add_file(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
     while (names[index] && strcmp(names[index], path) != 0) {
         index++;
@@ -68,11 +67,11 @@ bool wg_add_model(const char *path, const char *program, wg_reason *why) {
     if (!names[index] && !(names[index] = strdup(path))) {
         return wg_refuse(why, "out of memory");
     }
-    wg_notes notes = {0};
-    const bool is_read = load(index, &notes, why);
-    wg_print_notes(stderr, program, path, &notes);
-    return is_read;
+    return load(index, notes, why);
 }
+
+const wg_file_axis wg_model_file_axis = {WG_MODEL_NAME, "layer table",   names,
+                                         add_file,      wg_model_digest, "digest"};
 
 /* ---- Cases ---- */
 

@@ -3,6 +3,7 @@
 #define WG_MODEL_FAMILY_H
 
 #include "bench/network/pass.h"
+#include "harness/plan/benchmark.h"
 
 enum {
     WG_MODEL_NAME,
@@ -23,8 +24,7 @@ enum { WG_MOST_ROUNDS = 128 };
 
 extern const wg_family wg_model_family;
 
-/* Reads a table, and makes its path a value of the `model` axis. Its notes go to standard error. */
-bool wg_add_model(const char *path, const char *program, wg_reason *why);
+extern const wg_file_axis wg_model_file_axis;
 
 /* The digest of the table that the case names; empty if that cannot be read. */
 const char *wg_model_digest(const wg_case *point);

@@ -87,7 +87,7 @@ static bool add_padded(wg_job_list *more, const wg_slot *slot, const wg_batch_po
 bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
                        const wg_model_request *request, wg_job_list *more) {
     wg_series_list list;
-    *more = (wg_job_list){first->family, .method = first->method};
+    *more = (wg_job_list){first->family, first->benchmark, .options = first->options};
     if (!wg_find_series(rows, &list)) {
         return false;
     }

@@ -45,7 +45,7 @@ typedef struct {
 } runner;
 
 typedef struct {
-    wg_session session;
+    wg_session *session;
     wg_model_case opened;
     wg_row rows[MOST_VARIANTS];
     runner runners[MOST_VARIANTS];
@@ -61,7 +61,7 @@ double wg_percentile(double *values, size_t count, double share) {
 }
 
 static bool is_running(const contest *all, size_t i) {
-    return all->rows[i].result->status == WG_OK && !all->session.backend->broken;
+    return all->rows[i].result->status == WG_OK && !all->session->backend->broken;
 }
 
 /* Drops the row unless the status is WG_OK. */
@@ -125,7 +125,7 @@ static void compile_ahead(const wg_job *jobs, size_t count) {
 static void build_row(contest *all, size_t i, size_t later) {
     wg_row *row = &all->rows[i];
     wg_pass *pass = &all->runners[i].pass;
-    wg_backend *backend = all->session.backend;
+    wg_backend *backend = all->session->backend;
     wg_reason why = {{0}};
     const bool suits = wg_variant_fits(row->job->variant, &backend->device, &why);
     if (!goes_on(row, suits ? build(&all->opened, row->job, NULL, pass, &why) : WG_SKIPPED, &why) ||
@@ -133,8 +133,8 @@ static void build_row(contest *all, size_t i, size_t later) {
         return;
     }
     wg_pass_free(pass);
-    wg_work_on(&all->session, i);
-    planner.session = &all->session;
+    wg_work_on(all->session, i);
+    planner.session = all->session;
     planner.job = i;
     if (row->job->variant->origin == WG_VENDOR) {
         compile_ahead(row->job, later);
@@ -159,12 +159,12 @@ static wg_sample_schedule schedule_for(const wg_settings *settings, double pass_
 static bool check_results(contest *all, size_t i, uint64_t *checksum) {
     wg_reason why = {{0}};
     const bool are_finite =
-        wg_check_results(&all->runners[i].pass, all->session.backend, checksum, &why);
+        wg_check_results(&all->runners[i].pass, all->session->backend, checksum, &why);
     return goes_on(&all->rows[i], are_finite ? WG_OK : WG_WRONG, &why);
 }
 
 static void enter(contest *all, size_t i) {
-    wg_session *session = &all->session;
+    wg_session *session = all->session;
     const wg_settings *settings = session->settings;
     wg_row *row = &all->rows[i];
     wg_pass *pass = &all->runners[i].pass;
@@ -197,7 +197,7 @@ static void enter(contest *all, size_t i) {
 /* Percentiles need more samples than a median's interval does, so their number is set beforehand.
  */
 static void time_in_bursts(contest *all, size_t first, size_t end) {
-    const wg_settings *given = all->session.settings;
+    const wg_settings *given = all->session->settings;
     wg_settings settings = *given;
     double longest_us = 0;
     for (size_t i = first; i < end; i++) {
@@ -208,9 +208,9 @@ static void time_in_bursts(contest *all, size_t first, size_t end) {
         settings.iterations =
             (int64_t)fmin(fmax(SAMPLING_US / longest_us, FEWEST_SAMPLES), MOST_SAMPLES);
     }
-    all->session.settings = &settings;
-    const bool had_memory = wg_time_bursts(&all->session, all->rows + first, end - first);
-    all->session.settings = given;
+    all->session->settings = &settings;
+    const bool had_memory = wg_time_bursts(all->session, all->rows + first, end - first);
+    all->session->settings = given;
     for (size_t i = first; i < end && !had_memory; i++) {
         wg_row_drop(&all->rows[i], WG_FAILED, "the host is out of memory");
     }
@@ -232,7 +232,7 @@ static void look_closer(contest *all, size_t i) {
     runner *one = &all->runners[i];
     uint64_t checksum = 0;
     wg_reason why = {"the host is out of memory"};
-    wg_work_on(&all->session, i);
+    wg_work_on(all->session, i);
     if (!check_results(all, i, &checksum)) {
         return;
     }
@@ -243,15 +243,15 @@ static void look_closer(contest *all, size_t i) {
     one->steps_us = calloc(one->pass.step_count, sizeof *one->steps_us);
     goes_on(row,
             one->steps_us
-                ? wg_time_steps(&all->session, &one->pass, row->candidate, one->steps_us, &why)
+                ? wg_time_steps(all->session, &one->pass, row->candidate, one->steps_us, &why)
                 : WG_FAILED,
             &why);
 }
 
 /* The rows from `first` to `end` are in memory together. */
 static void time_rows(contest *all, size_t first, size_t end) {
-    wg_backend *backend = all->session.backend;
-    const wg_settings *settings = all->session.settings;
+    wg_backend *backend = all->session->backend;
+    const wg_settings *settings = all->session->settings;
     const wg_mark mark = backend->arena.top;
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i)) {
@@ -263,10 +263,10 @@ static void time_rows(contest *all, size_t first, size_t end) {
     }
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i) && settings->profile) {
-            wg_work_on(&all->session, i);
+            wg_work_on(all->session, i);
             profile(backend, &all->rows[i]);
         } else if (is_running(all, i) && settings->mode == WG_SUSTAINED) {
-            wg_time_sustained(&all->session, &all->rows[i]);
+            wg_time_sustained(all->session, &all->rows[i]);
         }
         if (is_running(all, i) && !settings->profile) {
             look_closer(all, i);
@@ -281,7 +281,7 @@ static void time_case(contest *all) {
     for (size_t i = 0; i < all->count; i++) {
         bytes += is_running(all, i) ? (double)all->runners[i].pass.bytes : 0;
     }
-    const bool fit = bytes < 0.8 * (double)wg_arena_available(all->session.backend);
+    const bool fit = bytes < 0.8 * (double)wg_arena_available(all->session->backend);
     const size_t together = fit ? all->count : 1;
     for (size_t first = 0; first < all->count; first += together) {
         time_rows(all, first, first + together);
@@ -321,7 +321,7 @@ static void add_figures(const contest *all, wg_row *row, const runner *one) {
     figures[WG_MEMORY_BYTES] = (double)pass->bytes;
     figures[WG_WEIGHT_BYTES] = (double)pass->weight_bytes;
     figures[WG_KV_BYTES] = pass->cache_bytes > 0 ? (double)pass->cache_bytes : (double)NAN;
-    figures[WG_DEVICE_BYTES] = (double)all->session.backend->device.memory_bytes;
+    figures[WG_DEVICE_BYTES] = (double)all->session->backend->device.memory_bytes;
     figures[WG_ITEM_JOULES] = row->result->joules / (double)all->opened.items;
     row->result->workspace_bytes = (int64_t)pass->workspace_bytes;
     add_step_figures(one, row->result);
@@ -343,10 +343,10 @@ static void report(contest *all, size_t i, const wg_row *baseline) {
     row->candidate->is_uncaptured &= !one->pass.spec.is_eager; /* by choice, which needs no note */
     wg_row_describe(row, row->candidate);
     row->result->kernel[0] = '\0';
-    wg_row_report(row, baseline, all->session.settings->cache);
+    wg_row_report(row, baseline, all->session->settings->cache);
     add_figures(all, row, one);
-    if (one->steps_us && !all->session.backend->broken) { /* or else no row is kept */
-        wg_add_layers(row->job, all->session.settings, &all->session.backend->device, &one->pass,
+    if (one->steps_us && !all->session->backend->broken) { /* or else no row is kept */
+        wg_add_layers(row->job, all->session->settings, &all->session->backend->device, &one->pass,
                       one->steps_us);
     }
 }
@@ -371,7 +371,7 @@ static void line_up(contest *all, const wg_job *jobs, size_t count, wg_result *r
     const bool is_open = wg_open_model_case(jobs->point, &all->opened, &why);
     for (size_t i = 0; i < count && i < MOST_VARIANTS && jobs[i].point == jobs->point; i++) {
         runner *one = &all->runners[all->count++];
-        one->operands = (wg_operand_sets){all->session.backend, .problem = &one->pass, .sets = 1};
+        one->operands = (wg_operand_sets){all->session->backend, .problem = &one->pass, .sets = 1};
         results[i] = wg_blank_result(is_open ? WG_OK : WG_FAILED, is_open ? "" : why.text);
         all->rows[i] = (wg_row){i, &jobs[i], &results[i], &one->operands, .throttle = -1};
         if (is_running(all, i)) {
@@ -380,11 +380,8 @@ static void line_up(contest *all, const wg_job *jobs, size_t count, wg_result *r
     }
 }
 
-wg_outcome wg_measure_model(wg_backend *backend, const wg_family *family,
-                            const wg_settings *settings, const wg_job *jobs, size_t count,
-                            const wg_observer *observer, wg_result *results) {
-    (void)family;
-    contest all = {.session = {backend, settings, observer, .random = settings->seed}};
+size_t wg_measure_model(wg_session *session, const wg_job *jobs, size_t count, wg_result *results) {
+    contest all = {.session = session};
     line_up(&all, jobs, count, results);
     time_case(&all);
     report_case(&all);
@@ -396,12 +393,5 @@ wg_outcome wg_measure_model(wg_backend *backend, const wg_family *family,
     wg_network_free(&all.opened.network);
     wg_forget_picks(&planner, CASES_REMEMBERED);
     planner.session = NULL;
-    if (!backend->broken) {
-        return (wg_outcome){.finished = all.count, .fatal = WG_NO_JOB};
-    }
-    const size_t culprit = all.session.suspect;
-    if (results[culprit].status != WG_FAILED) {
-        results[culprit] = wg_blank_result(WG_FAILED, backend->fault.text);
-    }
-    return (wg_outcome){.fatal = culprit};
+    return all.count;
 }

@@ -24,10 +24,8 @@ enum {
 /* Their columns, ending with NULL. */
 extern const char *const wg_model_figures[];
 
-/* As wg_measure_group, for the first case. It also adds to the table of layers. */
-wg_outcome wg_measure_model(wg_backend *backend, const wg_family *family,
-                            const wg_settings *settings, const wg_job *jobs, size_t count,
-                            const wg_observer *observer, wg_result *results);
+/* Measures the first case, and adds to the table of layers. */
+wg_measure_function wg_measure_model;
 
 /* The least of `count` values that this share of them do not exceed. It sorts them. */
 double wg_percentile(double *values, size_t count, double share);

@@ -3,29 +3,25 @@
 #define WG_MODEL_REQUEST_H
 
 #include "bench/analysis/batches.h"
-#include "harness/options/units.h"
+#include "harness/options/flags.h"
+#include "harness/results/environment.h"
 
-#include <stdio.h>
-
-typedef enum { WG_CONFIRM_IF_ADVISING, WG_CONFIRM_NEVER, WG_CONFIRM_ALWAYS } wg_confirming;
+enum { WG_MODEL_FLAGS = 8 };
 
 typedef struct {
     wg_limits limits;
     const char *advised; /* the variant to advise from; NULL for the usual one */
     const char *from;    /* a run folder to advise from, instead of measuring */
-    wg_confirming confirming;
+    int64_t confirms;
+    bool has_confirm;
     bool shows_layers;
-    bool wants_help;
-    bool asks_for_advice; /* by any of these flags */
-
-    /* The command line without them, for wg_main. The caller frees the array. */
-    char **words;
-    int word_count;
+    bool asks_for_advice; /* by any of these flags but --confirm and --layers */
 } wg_model_request;
 
-/* It also reads the files that --model names. */
-bool wg_read_model_request(const char *program, int argc, char **argv, wg_model_request *request,
-                           wg_reason *why);
-void wg_print_model_flags(FILE *stream);
+/* Lists the flags that fill a zeroed request. */
+void wg_list_model_flags(wg_model_request *request, wg_flag flags[WG_MODEL_FLAGS]);
+
+/* Records the flags that choose the finalists, which a resumed run must not change. */
+void wg_record_limits(const wg_model_request *request, wg_environment *settings);
 
 #endif

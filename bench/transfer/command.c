@@ -1,9 +1,9 @@
 /* The suites, and what makes this family's command line and table differ from the others'. */
 #include "bench/transfer/timeline.h"
 #include "bench/transfer/trial.h"
+#include "harness/cli/main.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     QUICK = WG_QUICK,
@@ -12,7 +12,7 @@ enum {
     LONG = STANDARD | FULL,
     ALL = QUICK | LONG
 };
-enum { FIGURE_WIDTH = 9, FLAGS_SIZE = 96 };
+enum { FLAGS_SIZE = 96 };
 
 /* These depend on how many cards there are. */
 static char peer_flags[FLAGS_SIZE], parallel_flags[FLAGS_SIZE], allreduce_flags[FLAGS_SIZE];
@@ -76,105 +76,11 @@ static void fit_sweeps_to_machine(void) {
     snprintf(allreduce_flags, FLAGS_SIZE, "--test allreduce --bytes 1M,64M --gpus %d", cards);
 }
 
-/* ---- The job list ---- */
-
-static bool refuse_foreign_flags(const wg_flags *flags, wg_reason *why) {
-    static const wg_common_flag foreign[] = {WG_FLAG_CONFIG, WG_FLAG_TUNE, WG_FLAG_CACHE,
-                                             WG_FLAG_MODE, WG_FLAG_DATA};
-    for (size_t i = 0; i < WG_COUNT(foreign); i++) {
-        if (flags->common[foreign[i]]) {
-            return wg_refuse(why, "--%s does not apply here: each test has its own way of timing",
-                             wg_flag_table[foreign[i]].name);
-        }
-    }
-    return true;
+static bool applies(const wg_variant *variant, const wg_case *point) {
+    return wg_way_suits(wg_way_of(variant), (wg_test)wg_transfer_of(point).test);
 }
 
-static uint64_t variants_for(const wg_part *part, size_t case_index) {
-    const wg_test test = (wg_test)wg_transfer_of(&part->cases.points[case_index]).test;
-    uint64_t variants = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
-        variants |= (uint64_t)wg_way_suits(wg_way_of(part->variants[i]), test) << i;
-    }
-    return variants;
-}
-
-static void drop_idle_variants(wg_part *part) {
-    uint64_t used = 0;
-    for (size_t i = 0; i < part->cases.count; i++) {
-        used |= variants_for(part, i);
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
-        if (used >> i & 1) {
-            part->variants[kept++] = part->variants[i];
-        }
-    }
-    part->variant_count = kept;
-}
-
-/* Gives each case the variants of its own test. A sweep has one test, so it is kept whole or, where
- * --variant names none of its variants, left empty. */
-static bool line_up(wg_part *part, wg_reason *why) {
-    drop_idle_variants(part);
-    if (part->sweep[0] && part->variant_count == 0) {
-        part->cases.count = 0;
-    }
-    free(part->selections);
-    part->selections = calloc(part->cases.count + 1, sizeof *part->selections);
-    if (!part->selections) {
-        return wg_refuse(why, "out of memory");
-    }
-    size_t jobs = 0;
-    for (size_t i = 0; i < part->cases.count; i++) {
-        const int64_t test = wg_transfer_of(&part->cases.points[i]).test;
-        part->selections[i] = (wg_selection){jobs, variants_for(part, i)};
-        if (!part->selections[i].variants) {
-            return wg_refuse(why, "--variant names none of the test %s; --help lists them",
-                             wg_transfer_family.axes[0].choices[test]);
-        }
-        jobs += (size_t)__builtin_popcountll(part->selections[i].variants);
-    }
-    part->end_job = part->first_job + jobs;
-    return true;
-}
-
-static void drop_empty_parts(wg_job_list *job_list) {
-    size_t kept = 0;
-    for (size_t i = 0; i < job_list->part_count; i++) {
-        wg_part *part = &job_list->parts[i];
-        if (part->cases.count > 0) {
-            job_list->parts[kept++] = *part;
-        } else {
-            wg_cases_free(&part->cases);
-            free(part->names.items);
-            free(part->selections);
-        }
-    }
-    job_list->part_count = kept;
-}
-
-static bool arrange(wg_job_list *job_list, const wg_flags *flags, wg_reason *why) {
-    if (!refuse_foreign_flags(flags, why)) {
-        return false;
-    }
-    job_list->job_count = 0;
-    for (wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count; part++) {
-        part->first_job = job_list->job_count;
-        if (!line_up(part, why)) {
-            return false;
-        }
-        job_list->job_count = part->end_job;
-    }
-    drop_empty_parts(job_list);
-    return job_list->job_count > 0 || wg_refuse(why, "--variant names none that these sweeps use");
-}
-
-/* ---- Results ---- */
-
-static wg_outcome measure(wg_backend *backend, const wg_family *family, const wg_settings *settings,
-                          const wg_job *jobs, size_t count, const wg_observer *observer,
-                          wg_result *results) {
+static size_t measure(wg_session *session, const wg_job *jobs, size_t count, wg_result *results) {
     static const wg_experiment *const experiments[WG_TEST_COUNT] = {
 #if WG_CUDA
         &wg_copy_experiment,
@@ -190,43 +96,23 @@ static wg_outcome measure(wg_backend *backend, const wg_family *family, const wg
         NULL /* no card opens in such a build */
 #endif
     };
-    (void)family;
-    return wg_run_trials(experiments[wg_transfer_of(jobs->point).test], backend, settings, jobs,
-                         count, observer, results);
+    return wg_run_trials(experiments[wg_transfer_of(jobs->point).test], session, jobs, count,
+                         results);
 }
 
-static void display_figure(FILE *stream, const char *heading, int decimals, const double *value) {
-    if (value && isfinite(*value)) {
-        fprintf(stream, " %*.*f", FIGURE_WIDTH, decimals, *value);
-    } else {
-        fprintf(stream, " %*s", FIGURE_WIDTH, value ? "-" : heading);
-    }
-}
-
-static void display(FILE *stream, const wg_result *result) {
-    static const struct {
-        const char *heading;
-        int figure, decimals;
-    } columns[] = {{"speedup", WG_SPEEDUP, 3},       {"host us", WG_HOST_US, 2},
-                   {"gap us", WG_GAP_US, 2},         {"idle %", WG_IDLE_PCT, 1},
-                   {"overlap %", WG_OVERLAP_PCT, 1}, {"items/s", WG_ITEMS_PER_S, 0}};
-    display_figure(stream, "GB/s", 2, result ? &result->gbps : NULL);
-    for (size_t i = 0; i < WG_COUNT(columns); i++) {
-        display_figure(stream, columns[i].heading, columns[i].decimals,
-                       result ? &result->figures[columns[i].figure] : NULL);
-    }
-}
+static const wg_figure_column COLUMNS[] = {
+    {"GB/s", "gbps", .decimals = 2},           {"speedup", "speedup", .decimals = 3},
+    {"host us", "host_us", .decimals = 2},     {"gap us", "gap_us", .decimals = 2},
+    {"idle %", "idle_pct", .decimals = 1},     {"overlap %", "overlap_pct", .decimals = 1},
+    {"items/s", "items_per_s", .decimals = 0},
+};
 
 int wg_transfer_main(int argc, char **argv) {
     static const char *const figures[WG_FIGURE_COUNT + 1] = {
         "speedup",  "speedup_lo",  "speedup_hi",  "host_us", "gap_us",
         "idle_pct", "overlap_pct", "items_per_s", NULL};
     static wg_side_table *const side_tables[] = {&wg_timeline_side_table, NULL};
-    static const wg_method method = {.measure = measure,
-                                     .figures = figures,
-                                     .arrange = arrange,
-                                     .display = display,
-                                     .side_tables = side_tables};
+    static const char *const refused[] = {"config", "tune", "cache", "mode", "data", NULL};
     static const wg_program program = {
         .family = &wg_transfer_family,
         .sweeps = SWEEPS,
@@ -237,6 +123,17 @@ int wg_transfer_main(int argc, char **argv) {
             "warpgauge-transfer --test pipeline --bytes 64M --streams 1:8 --out run\n"
             "warpgauge-transfer --sweep peer,parallel,allreduce\n",
     };
+    static const wg_benchmark benchmark = {
+        .program = &program,
+        .refused_flags = refused,
+        .refusal = "each test has its own way of timing",
+        .applies = applies,
+        .measure = measure,
+        .figures = figures,
+        .side_tables = side_tables,
+        .columns = COLUMNS,
+        .column_count = WG_COUNT(COLUMNS),
+    };
     fit_sweeps_to_machine();
-    return wg_main_by(&program, &method, argc, argv);
+    return wg_benchmark_main(&benchmark, argc, argv);
 }

@@ -2,7 +2,7 @@
 #ifndef WG_TRANSFER_H
 #define WG_TRANSFER_H
 
-#include "harness/run/method.h"
+#include "harness/plan/benchmark.h"
 
 typedef enum {
     WG_TEST_COPY,

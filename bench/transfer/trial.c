@@ -27,7 +27,7 @@ typedef struct entry {
 
 typedef struct {
     const wg_experiment *experiment;
-    wg_session session;
+    wg_session *session;
     entry entries[2 * MOST_JOBS];
     size_t count;
 } group;
@@ -84,8 +84,8 @@ static entry *enter(group *all, wg_transfer spec, wg_way way, size_t job, wg_res
     entry *row = &all->entries[all->count++];
     result = result ? result : &row->unreported;
     *result = wg_blank_result(WG_OK, "");
-    row->trial =
-        (wg_trial){all->session.backend, spec, way, all->session.settings->seed, .result = result};
+    row->trial = (wg_trial){all->session->backend, spec, way, all->session->settings->seed,
+                            .result = result};
     row->job = job;
     return row;
 }
@@ -108,7 +108,7 @@ static size_t most_rounds(const wg_settings *settings) {
 }
 
 static bool works(const group *all) {
-    return !all->session.backend->broken;
+    return !all->session->backend->broken;
 }
 
 static void drop(entry *row, wg_status status, const wg_reason *why) {
@@ -117,10 +117,10 @@ static void drop(entry *row, wg_status status, const wg_reason *why) {
 }
 
 static void open_entry(group *all, entry *row) {
-    const wg_settings *settings = all->session.settings;
+    const wg_settings *settings = all->session->settings;
     const size_t rounds = most_rounds(settings);
     wg_trial *trial = &row->trial;
-    wg_work_on(&all->session, row->job);
+    wg_work_on(all->session, row->job);
     row->series[0] = calloc(SERIES * rounds, sizeof(double));
     trial->state = calloc(1, all->experiment->state_size);
     if (!row->series[0] || !trial->state) {
@@ -151,18 +151,18 @@ static bool is_enough(const group *all, entry *const *rows, size_t count, double
     for (size_t i = 0; i < count; i++) {
         is_precise = is_precise && wg_is_within(median_of(rows[i], TIME), PRECISION);
     }
-    return all->session.settings->iterations == 0 && rows[0]->rounds >= FEWEST_ROUNDS &&
+    return all->session->settings->iterations == 0 && rows[0]->rounds >= FEWEST_ROUNDS &&
            (is_precise || spent_us >= BUDGET_US * (double)count);
 }
 
 static void take_rounds(group *all, entry *const *rows, size_t count) {
     const double start_us = wg_now_us();
     size_t order[WG_COUNT(all->entries)];
-    for (size_t round = 0; round < most_rounds(all->session.settings) && works(all); round++) {
-        wg_shuffle(&all->session, order, count);
+    for (size_t round = 0; round < most_rounds(all->session->settings) && works(all); round++) {
+        wg_shuffle(all->session, order, count);
         for (size_t i = 0; i < count && works(all); i++) {
             entry *row = rows[order[i]];
-            wg_work_on(&all->session, row->job);
+            wg_work_on(all->session, row->job);
             const wg_observation seen = all->experiment->sample(&row->trial);
             const double values[] = {[TIME] = seen.time_us,
                                      [HOST] = seen.host_us,
@@ -197,7 +197,7 @@ static bool sample_as_launch(const wg_task *task, const wg_plan *plan, const wg_
 static void profile(group *all, entry *row) {
     static const wg_region no_operands[WG_MAX_OPERANDS];
     static const wg_variant sampler = {.launch = sample_as_launch};
-    wg_backend *backend = all->session.backend;
+    wg_backend *backend = all->session->backend;
     const subject what = {all->experiment, &row->trial};
     const wg_operation operation = {.variant = &sampler, .task.problem = &what};
     const wg_batch batch = {&operation, no_operands, .launches = 1};
@@ -239,13 +239,13 @@ static void measure_phase(group *all, bool late) {
         }
     }
     note_tracing(rows, count, late);
-    if (count > 0 && !all->session.settings->profile) {
+    if (count > 0 && !all->session->settings->profile) {
         take_rounds(all, rows, count);
     }
     for (size_t i = 0; i < count && works(all); i++) {
         wg_reason why = {""};
-        wg_work_on(&all->session, rows[i]->job);
-        if (all->session.settings->profile) {
+        wg_work_on(all->session, rows[i]->job);
+        if (all->session->settings->profile) {
             profile(all, rows[i]);
         }
         if (!experiment->verify(&rows[i]->trial, &why)) {
@@ -307,7 +307,7 @@ static void report(const group *all, const entry *row, int64_t throttle) {
 }
 
 static void finish(group *all, size_t jobs) {
-    wg_backend *backend = all->session.backend;
+    wg_backend *backend = all->session->backend;
     const int64_t throttle = backend->ops->throttle(backend);
     for (entry *row = all->entries; row < all->entries + jobs; row++) {
         if (row->is_open) {
@@ -334,18 +334,17 @@ static void disband(group *all) {
     free(all);
 }
 
-wg_outcome wg_run_trials(const wg_experiment *experiment, wg_backend *backend,
-                         const wg_settings *settings, const wg_job *jobs, size_t count,
-                         const wg_observer *observer, wg_result *results) {
+size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const wg_job *jobs,
+                     size_t count, wg_result *results) {
     group *all = calloc(1, sizeof *all);
     if (!all) {
-        results[0] = wg_blank_result(WG_FAILED, "the host is out of memory");
-        return (wg_outcome){.fatal = 0};
+        return 0;
     }
+    wg_backend *backend = session->backend;
     const wg_mark mark = backend->arena.top;
     const size_t taken = jobs_in_group(experiment, jobs, count);
     all->experiment = experiment;
-    all->session = (wg_session){backend, settings, observer, .random = settings->seed};
+    all->session = session;
     for (size_t i = 0; i < taken; i++) {
         enter(all, wg_transfer_of(jobs[i].point), wg_way_of(jobs[i].variant), i, &results[i]);
     }
@@ -354,14 +353,10 @@ wg_outcome wg_run_trials(const wg_experiment *experiment, wg_backend *backend,
     }
     measure_phase(all, false);
     measure_phase(all, true);
-    wg_outcome outcome = {.finished = taken, .fatal = WG_NO_JOB};
     if (works(all)) {
         finish(all, taken);
-    } else {
-        outcome = (wg_outcome){.fatal = all->session.suspect};
-        results[outcome.fatal] = wg_blank_result(WG_FAILED, backend->fault.text);
     }
     disband(all);
     backend->arena.top = mark;
-    return outcome;
+    return taken;
 }

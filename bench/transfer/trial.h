@@ -57,10 +57,9 @@ void wg_trial_keep(wg_trial *trial, void (*release)(void *thing), void *thing);
 /* Breaks the back end, so that the row fails and the rest get a new process. */
 void wg_trial_fail(wg_trial *trial, const char *why);
 
-/* As wg_measure_group, for jobs that begin with this experiment's test. */
-wg_outcome wg_run_trials(const wg_experiment *experiment, wg_backend *backend,
-                         const wg_settings *settings, const wg_job *jobs, size_t count,
-                         const wg_observer *observer, wg_result *results);
+/* As a wg_measure_function, for jobs that begin with this experiment's test. */
+size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const wg_job *jobs,
+                     size_t count, wg_result *results);
 
 extern const wg_experiment wg_copy_experiment, wg_launch_experiment, wg_protocol_experiment,
     wg_pipeline_experiment, wg_concurrent_experiment, wg_loader_experiment, wg_peer_experiment,

@@ -4,15 +4,6 @@
 
 #include <string.h>
 
-static bool is_common_flag(const char *name) {
-    for (size_t flag = 0; name && flag < WG_FLAG_COUNT; flag++) {
-        if (strcmp(wg_flag_table[flag].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool has_default(const wg_family *family, size_t index) {
     const wg_axis *axis = &family->axes[index];
     if (axis->follows) {
@@ -27,17 +18,14 @@ static bool has_default(const wg_family *family, size_t index) {
 
 static bool check_axis(const wg_family *family, size_t index, wg_reason *why) {
     const wg_axis *axis = &family->axes[index];
-    if (is_common_flag(axis->name) || is_common_flag(axis->shorthand)) {
-        return wg_refuse(why, "the axis '%s' takes the name of a common flag", axis->name);
-    }
     return has_default(family, index) ||
            wg_refuse(why, "the default of the axis '%s' is neither a choice nor an earlier axis",
                      axis->name);
 }
 
-static bool check_columns(const wg_family *family, wg_reason *why) {
+static bool check_columns(const wg_benchmark *benchmark, wg_reason *why) {
     wg_named_row pattern;
-    wg_result_pattern(family, &pattern);
+    wg_result_pattern(benchmark, &pattern);
     const wg_cell *cells = pattern.row.items;
     for (size_t i = 0; i < pattern.row.count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
@@ -59,7 +47,24 @@ static bool check_variant(const wg_family *family, size_t index, wg_reason *why)
     return true;
 }
 
-bool wg_check_family(const wg_family *family, wg_reason *why) {
+static bool check_flags(const wg_benchmark *benchmark, wg_reason *why) {
+    wg_flag_table table;
+    wg_list_flags(benchmark, &(wg_options){0}, &table);
+    for (size_t i = 0; i < table.count; i++) {
+        const char *name = table.items[i].name;
+        bool is_taken = strcmp(name, "help") == 0 || strcmp(name, "version") == 0;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            is_taken |= strcmp(table.items[earlier].name, name) == 0;
+        }
+        if (is_taken) {
+            return wg_refuse(why, "the axis '%s' takes the name of a common flag", name);
+        }
+    }
+    return true;
+}
+
+bool wg_check_family(const wg_benchmark *benchmark, wg_reason *why) {
+    const wg_family *family = benchmark->program->family;
     if (family->axis_count > WG_MAX_AXES || family->variant_count > WG_MAX_VARIANTS) {
         return wg_refuse(why, "a family has at most %d axes and %d variants", WG_MAX_AXES,
                          WG_MAX_VARIANTS);
@@ -71,5 +76,5 @@ bool wg_check_family(const wg_family *family, wg_reason *why) {
     for (size_t i = 0; is_sound && i < family->variant_count; i++) {
         is_sound = check_variant(family, i, why);
     }
-    return is_sound && check_columns(family, why);
+    return is_sound && check_flags(benchmark, why) && check_columns(benchmark, why);
 }

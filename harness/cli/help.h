@@ -1,11 +1,9 @@
-#ifndef WG_HELP_H
-#define WG_HELP_H
-
-#include "warpgauge.h"
+#ifndef WG_CLI_HELP_H
+#define WG_CLI_HELP_H
 
 #include <stdio.h>
 
-/* Prints a program's axes, flags, variants, sweeps and examples. */
-void wg_print_family_help(FILE *stream, const wg_program *program, const char *program_name);
+/* The sections of --help on the variants and sweeps of `context`, a wg_program. */
+void wg_print_variants_and_sweeps(FILE *stream, const void *context);
 
 #endif

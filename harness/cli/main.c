@@ -1,32 +1,68 @@
-/* wg_main: from a command line to a job list, and from there to a list or a run. */
+/* From a command line to a job list, and from there to a list of cases or a run. */
+#include "harness/cli/main.h"
+
 #include "harness/cli/family.h"
 #include "harness/cli/help.h"
-#include "harness/plan/flags.h"
 #include "harness/run/display.h"
-#include "harness/run/method.h"
 #include "harness/run/rows.h"
 #include "harness/run/run.h"
 #include "harness/run/signals.h"
-#include "version.h"
 
-typedef struct {
-    const wg_program *program;
-    const char *name;
-    char *const *arguments;
-    size_t argument_count;
-    wg_flags flags;
-    wg_options options;
-} command;
+#include <string.h>
 
-static wg_exit fail(const command *line, wg_exit status, const wg_reason *why) {
-    fprintf(stderr, "%s: %s\n", line->name, why->text);
-    return status;
+static const char EXIT_STATUS[] = "0 fine; 1 a wrong or failed row, or nothing measured; 2 bad "
+                                  "usage or input; 3 no usable GPU.";
+
+static bool check_options(const wg_options *options, wg_reason *why) {
+    if (options->resumes && !options->out) {
+        return wg_refuse(why, "--resume needs --out, the folder of the run to finish");
+    }
+    return !options->lists || !options->out ||
+           wg_refuse(why, "--list measures nothing, so it cannot go with --out");
 }
 
-static wg_exit finish_printing(const command *line) {
+bool wg_parse_options(const wg_benchmark *benchmark, int argc, char **argv, wg_options *options,
+                      wg_exit *status) {
+    const wg_family *family = benchmark->program->family;
+    const char *path = argc > 0 ? argv[0] : family->name;
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     wg_reason why;
-    return wg_flush(stdout, "to standard output", &why) ? WG_EXIT_OK
-                                                        : fail(line, WG_EXIT_FAILED, &why);
+    if (!wg_check_family(benchmark, &why)) {
+        *status = wg_complain(name, WG_EXIT_USAGE, why.text);
+        return false;
+    }
+    wg_flag_table flags;
+    wg_list_flags(benchmark, options, &flags);
+    options->program_name = name;
+    options->arguments = argv + (argc > 0);
+    options->argument_count = argc > 0 ? (size_t)argc - 1 : 0;
+    char summary[4 * WG_TEXT_SIZE];
+    snprintf(summary, sizeof summary,
+             "%s\nAxes take 4096, 1,4,16, 24:48, 64:512:32 or 1K:1G:x2 (K is 1024). Several give "
+             "their product, of at most %d cases. With no axis and no file, a suite runs.",
+             family->summary ? family->summary : family->name, WG_MAX_CASES);
+    wg_command command = {
+        .name = name,
+        .usage = "[--AXIS VALUES]... [FLAG]...",
+        .summary = summary,
+        .flags = flags.items,
+        .flag_count = flags.count,
+        .print_sections = wg_print_variants_and_sweeps,
+        .context = benchmark->program,
+        .examples = benchmark->program->examples,
+        .exit_status = benchmark->exit_status ? benchmark->exit_status : EXIT_STATUS,
+    };
+    if (!wg_parse_command(&command, argc, argv, status)) {
+        return false;
+    }
+    for (size_t i = 0; i < flags.shared_count && !options->first_flag[0]; i++) {
+        wg_append(options->first_flag, WG_NAME_SIZE, "%s",
+                  flags.items[i].text ? flags.items[i].name : "");
+    }
+    if (!check_options(options, &why)) {
+        *status = wg_complain(name, WG_EXIT_USAGE, why.text);
+    }
+    return *status == WG_EXIT_OK;
 }
 
 static void write_cases(const wg_job_list *job_list, wg_notation notation) {
@@ -42,102 +78,61 @@ static void write_cases(const wg_job_list *job_list, wg_notation notation) {
     wg_writer_end(&writer);
 }
 
-static wg_exit list(const command *line, const wg_job_list *job_list) {
-    if (line->options.format == WG_FORMAT_TABLE) {
+static wg_exit list(const wg_job_list *job_list) {
+    const wg_options *options = job_list->options;
+    if (options->format == WG_FORMAT_TABLE) {
         wg_display_cases(stdout, job_list);
     } else {
-        write_cases(job_list, line->options.format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON);
+        write_cases(job_list, options->format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON);
     }
-    return finish_printing(line);
+    return wg_finish_output(options->program_name, WG_EXIT_OK);
 }
 
-static wg_exit measure(const command *line, const wg_job_list *job_list) {
-    wg_folder_entry folder = {.path = line->flags.common[WG_FLAG_OUT],
-                              .family = job_list->family->name,
-                              .program_name = line->name,
-                              .arguments = line->arguments,
-                              .argument_count = line->argument_count};
-    if (job_list->method && job_list->method->typed) {
-        folder.arguments = job_list->method->typed;
-        folder.argument_count = job_list->method->typed_count;
-    }
+static wg_exit measure(const wg_job_list *job_list) {
     wg_catch_signals();
-    wg_exit status = wg_run(&(wg_run_request){.job_list = job_list,
-                                              .options = &line->options,
-                                              .program_name = line->name,
-                                              .folder = folder.path ? &folder : NULL,
-                                              .resumes = line->flags.common[WG_FLAG_RESUME],
-                                              .verbose = line->flags.common[WG_FLAG_VERBOSE]});
+    const wg_exit status = wg_run(job_list);
     wg_release_signals();
     return status;
 }
 
-static void report_on_shapes(const command *line, const wg_job_list *job_list) {
+static void print_shapes_notes(const wg_job_list *job_list) {
+    const char *name = job_list->options->program_name;
     if (job_list->shapes.table) {
-        wg_print_notes(stderr, line->name, wg_table_source(job_list->shapes.table),
+        wg_print_notes(stderr, name, wg_table_source(job_list->shapes.table),
                        &job_list->shapes.notes);
     }
     for (size_t axis = 0; axis < job_list->family->axis_count; axis++) {
         if (job_list->overridden & wg_axis_bit(axis)) {
-            fprintf(stderr, "%s: warning: the shapes file sets %s, so its flag is ignored\n",
-                    line->name, job_list->family->axes[axis].name);
+            fprintf(stderr, "%s: warning: the shapes file sets %s, so its flag is ignored\n", name,
+                    job_list->family->axes[axis].name);
         }
     }
 }
 
-static wg_exit carry_out(const command *line) {
+wg_exit wg_run_benchmark(const wg_benchmark *benchmark, const wg_options *options) {
     wg_reason why;
     wg_job_list job_list;
     wg_exit status = WG_EXIT_USAGE;
-    if (wg_make_job_list(line->program, &line->flags, &line->options, &job_list, &why) &&
-        wg_apply_method(&job_list, &line->flags, &why)) {
-        report_on_shapes(line, &job_list);
-        status =
-            line->flags.common[WG_FLAG_LIST] ? list(line, &job_list) : measure(line, &job_list);
+    if (wg_make_job_list(benchmark, options, &job_list, &why)) {
+        print_shapes_notes(&job_list);
+        status = options->lists ? list(&job_list) : measure(&job_list);
     } else {
-        fail(line, status, &why);
+        wg_complain(options->program_name, status, why.text);
     }
     wg_job_list_free(&job_list);
     return status;
 }
 
-static bool read_command(command *line, wg_reason *why) {
-    const wg_family *family = line->program->family;
-    if (!wg_check_family(family, why) ||
-        !wg_scan_flags(family, line->argument_count, line->arguments, &line->flags, why) ||
-        !wg_read_options(&line->flags, &line->options, why)) {
-        return false;
-    }
-    if (line->flags.common[WG_FLAG_RESUME] && !line->flags.common[WG_FLAG_OUT]) {
-        return wg_refuse(why, "--resume needs --out, the folder of the run to finish");
-    }
-    return !line->flags.common[WG_FLAG_LIST] || !line->flags.common[WG_FLAG_OUT] ||
-           wg_refuse(why, "--list measures nothing, so it cannot go with --out");
-}
-
-static int run_command(const wg_program *program, size_t added, int argc, char **argv) {
-    const char *path = argc > 0 ? argv[0] : program->family->name;
-    command line = {.program = program,
-                    .name = wg_program_name(path),
-                    .arguments = argc > 0 ? argv + 1 : argv,
-                    .argument_count = argc > 0 ? (size_t)argc - 1 : 0};
-    wg_reason why;
-    if (!read_command(&line, &why)) {
-        return (int)fail(&line, WG_EXIT_USAGE, &why);
-    }
-    line.options.added_variants = added;
-    if (line.flags.common[WG_FLAG_HELP]) {
-        wg_print_family_help(stdout, program, line.name);
-    } else if (line.flags.common[WG_FLAG_VERSION]) {
-        printf("%s %s (commit %s)\n", line.name, WG_VERSION, WG_COMMIT);
-    } else {
-        return (int)carry_out(&line);
-    }
-    return (int)finish_printing(&line);
+int wg_benchmark_main(const wg_benchmark *benchmark, int argc, char **argv) {
+    wg_options options;
+    wg_exit status;
+    return (int)(wg_parse_options(benchmark, argc, argv, &options, &status)
+                     ? wg_run_benchmark(benchmark, &options)
+                     : status);
 }
 
 int wg_main(const wg_program *program, int argc, char **argv) {
-    return run_command(program, 0, argc, argv);
+    return wg_benchmark_main(&(wg_benchmark){.program = program}, argc, argv);
 }
 
 int wg_main_with(const wg_program *program, const wg_variant *variants, size_t count, int argc,
@@ -152,5 +147,5 @@ int wg_main_with(const wg_program *program, const wg_variant *variants, size_t c
     family.variants = table;
     wg_program widened = *program;
     widened.family = &family;
-    return run_command(&widened, count, argc, argv);
+    return wg_benchmark_main(&(wg_benchmark){&widened, .added_variants = count}, argc, argv);
 }

@@ -12,8 +12,7 @@ static const double ADMISSION_US = 1e6;
 static const wg_sample_budget BUDGET = {.max_elements = 80000, .cheap_work = 3e8, .max_work = 5e9};
 
 typedef struct {
-    wg_session session;
-    const wg_family *family;
+    wg_session *session;
     wg_operand_sets stages[MAX_CASES];
     size_t stage_count;
     wg_row *rows;
@@ -88,12 +87,12 @@ static void admit_restated_row(wg_session *session, wg_row *row) {
 
 /* False if the case should wait for a group with more room. */
 static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *results) {
-    wg_session *session = &all->session;
+    wg_session *session = all->session;
     wg_backend *backend = session->backend;
     wg_operand_sets *operands = &all->stages[all->stage_count];
     readiness ready = {.status = WG_FAILED};
     wg_work_on(session, WG_NO_JOB);
-    if (wg_operands_open(operands, backend, all->family, jobs->point, &ready.why)) {
+    if (wg_operands_open(operands, backend, session->family, jobs->point, &ready.why)) {
         const int sets = sets_wanted(session, &operands->work);
         const double bytes =
             (double)backend->arena.top.taken + sets * wg_set_bytes(&operands->work);
@@ -128,8 +127,8 @@ static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *
 static void admit_cases(group *all, const wg_job *jobs, size_t count, wg_result *results) {
     const double start = wg_now_us();
     /* Sustained rows share no rounds, and so gain nothing from company. */
-    const size_t most = all->session.settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
-    while (all->row_count < count && all->stage_count < most && !all->session.backend->broken) {
+    const size_t most = all->session->settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
+    while (all->row_count < count && all->stage_count < most && !all->session->backend->broken) {
         const size_t first = all->row_count;
         if (!admit_case(all, jobs + first, jobs_of_case(jobs + first, count - first),
                         results + first) ||
@@ -140,10 +139,10 @@ static void admit_cases(group *all, const wg_job *jobs, size_t count, wg_result 
 }
 
 static void for_each_candidate(group *all, void (*step)(wg_session *session, wg_row *row)) {
-    for (size_t i = 0; i < all->row_count && !all->session.backend->broken; i++) {
+    for (size_t i = 0; i < all->row_count && !all->session->backend->broken; i++) {
         if (all->rows[i].candidate) {
-            wg_work_on(&all->session, i);
-            step(&all->session, &all->rows[i]);
+            wg_work_on(all->session, i);
+            step(all->session, &all->rows[i]);
         }
     }
 }
@@ -176,13 +175,13 @@ static void drop_for_memory(wg_session *session, wg_row *row) {
 }
 
 static void time_rows(group *all) {
-    const wg_settings *settings = all->session.settings;
+    const wg_settings *settings = all->session->settings;
     for_each_candidate(all, warm_up);
     if (settings->profile) {
         for_each_candidate(all, profile);
     } else if (settings->mode == WG_SUSTAINED) {
         for_each_candidate(all, wg_time_sustained);
-    } else if (!wg_time_bursts(&all->session, all->rows, all->row_count)) {
+    } else if (!wg_time_bursts(all->session, all->rows, all->row_count)) {
         for_each_candidate(all, drop_for_memory);
     }
 }
@@ -242,11 +241,11 @@ static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *
 static void disband(group *all) {
     for (size_t i = 0; i < all->row_count; i++) {
         if (all->rows[i].candidate) {
-            wg_work_on(&all->session, i);
+            wg_work_on(all->session, i);
         }
         wg_row_free(&all->rows[i]);
     }
-    wg_work_on(&all->session, WG_NO_JOB);
+    wg_work_on(all->session, WG_NO_JOB);
     for (size_t i = 0; i < all->stage_count; i++) {
         wg_operands_close(&all->stages[i]);
     }
@@ -261,19 +260,13 @@ static size_t max_rows(const wg_job *jobs, size_t count) {
     return rows;
 }
 
-wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
-                            const wg_settings *settings, const wg_job *jobs, size_t count,
-                            const wg_observer *observer, wg_result *results) {
-    if (count == 0) {
-        return (wg_outcome){.fatal = WG_NO_JOB};
-    }
+size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
+                          wg_result *results) {
+    wg_backend *backend = session->backend;
     const wg_mark mark = backend->arena.top;
-    group all = {.session = {backend, settings, observer, .random = settings->seed},
-                 .family = family,
-                 .rows = calloc(max_rows(jobs, count), sizeof(wg_row))};
+    group all = {.session = session, .rows = calloc(max_rows(jobs, count), sizeof(wg_row))};
     if (!all.rows) {
-        results[0] = wg_blank_result(WG_FAILED, "the host is out of memory");
-        return (wg_outcome){.fatal = 0};
+        return 0;
     }
     admit_cases(&all, jobs, count, results);
     if (all.row_count > 0) {
@@ -281,17 +274,17 @@ wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
     }
     for (size_t first = 0, operands = 0; first < all.row_count && !backend->broken; operands++) {
         const size_t rows = jobs_of_case(jobs + first, all.row_count - first);
-        finish_case(&all.session, &all.stages[operands], all.rows + first, rows);
+        finish_case(session, &all.stages[operands], all.rows + first, rows);
         first += rows;
     }
     disband(&all);
     backend->arena.top = mark;
-    if (!backend->broken) {
-        return (wg_outcome){.finished = all.row_count, .fatal = WG_NO_JOB};
-    }
-    const size_t culprit = all.session.suspect;
-    if (all.row_count == 0 || results[culprit].status != WG_FAILED) {
-        results[culprit] = wg_blank_result(WG_FAILED, backend->fault.text);
-    }
-    return (wg_outcome){.fatal = culprit};
+    return all.row_count;
+}
+
+wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
+                            const wg_settings *settings, const wg_job *jobs, size_t count,
+                            const wg_observer *observer, wg_result *results) {
+    return wg_measure_with(wg_measure_kernels, backend, family, settings, jobs, count, observer,
+                           results);
 }

@@ -52,6 +52,22 @@ wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
                             const wg_settings *settings, const wg_job *jobs, size_t count,
                             const wg_observer *observer, wg_result *results);
 
+typedef struct wg_session wg_session;
+
+/* Measures some of the leading cases, at least one, and returns how many jobs they have. If the
+ * device breaks it need only return: the job that was last worked on is blamed. It returns 0 if
+ * the process cannot go on for another reason: results[0] has failed, or else memory ran out. */
+typedef size_t wg_measure_function(wg_session *session, const wg_job *jobs, size_t count,
+                                   wg_result *results);
+
+/* The usual one, for cases that are one operation on operands. */
+wg_measure_function wg_measure_kernels;
+
+/* As wg_measure_group, with any such function. */
+wg_outcome wg_measure_with(wg_measure_function *measure, wg_backend *backend,
+                           const wg_family *family, const wg_settings *settings, const wg_job *jobs,
+                           size_t count, const wg_observer *observer, wg_result *results);
+
 typedef struct {
     wg_status status;            /* the worst; WG_SKIPPED if the variant refused the case */
     size_t configs;              /* how many passed */

@@ -31,7 +31,7 @@ typedef struct {
     int64_t workspace_bytes;
     double sm_mhz, watts, joules;
     char throttle[WG_NAME_SIZE];    /* "none", reasons joined by '+', or empty where unknown */
-    double figures[WG_MAX_FIGURES]; /* a wg_method's own */
+    double figures[WG_MAX_FIGURES]; /* a wg_benchmark's own */
 } wg_result;
 
 /* A result with this status and note, and everything else unknown. */

@@ -14,6 +14,26 @@ static const double PAUSE_US = 1000;      /* a shorter gap does not end a spell 
 static const double HEAVY_SHARE = 0.25;   /* of the peak rate */
 static const double HEAVY_INTENSITY = 64; /* operations a byte, where the peak is unknown */
 
+wg_outcome wg_measure_with(wg_measure_function *measure, wg_backend *backend,
+                           const wg_family *family, const wg_settings *settings, const wg_job *jobs,
+                           size_t count, const wg_observer *observer, wg_result *results) {
+    if (count == 0) {
+        return (wg_outcome){.fatal = WG_NO_JOB};
+    }
+    wg_session session = {backend, settings, observer, .random = settings->seed, .family = family};
+    results[0] = wg_blank_result(WG_OK, "");
+    const size_t finished = measure(&session, jobs, count, results);
+    if (finished > 0 && !backend->broken) {
+        return (wg_outcome){.finished = finished, .fatal = WG_NO_JOB};
+    }
+    wg_result *culprit = &results[session.suspect];
+    if (culprit->status != WG_FAILED) {
+        *culprit = wg_blank_result(WG_FAILED, backend->broken ? backend->fault.text
+                                                              : "the host is out of memory");
+    }
+    return (wg_outcome){.fatal = session.suspect};
+}
+
 void wg_work_on(wg_session *session, size_t job) {
     if (session->backend->broken) {
         return;

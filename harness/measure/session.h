@@ -4,7 +4,7 @@
 
 #include "harness/measure/candidate.h"
 
-typedef struct {
+struct wg_session {
     wg_backend *backend;
     const wg_settings *settings;
     const wg_observer *observer;
@@ -12,7 +12,8 @@ typedef struct {
     uint64_t random; /* shuffles rounds */
     double heat_us;  /* heavy work that no idle time has yet made up for */
     double idle_since_us;
-} wg_session;
+    const wg_family *family;
+};
 
 typedef struct {
     double launch_us;

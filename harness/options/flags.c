@@ -123,18 +123,23 @@ static bool take_flag(const flag_list *list, size_t count, char *const *words, s
     if (flag->refusal) {
         return wg_refuse(why, "--%s does not apply here: %s", flag->name, flag->refusal);
     }
-    if (flag->text) {
+    if (flag->text && !flag->repeats) {
         return wg_refuse(why, "--%s is given twice", flag->name);
     }
-    if (!flag->value_name) {
-        flag->text = "";
-        return !value || wg_refuse(why, "--%s takes no value", flag->name);
+    if (!flag->value_name && value) {
+        return wg_refuse(why, "--%s takes no value", flag->name);
     }
-    if (!value) {
+    if (flag->value_name && !value) {
         value = *at < count && !is_flag(words[*at]) ? words[(*at)++] : flag->implied;
     }
-    flag->text = value;
-    return (value && *value) || wg_refuse(why, "--%s needs a value", flag->name);
+    if (flag->value_name && (!value || !*value)) {
+        return wg_refuse(why, "--%s needs a value", flag->name);
+    }
+    flag->text = value ? value : "";
+    if (flag->given) {
+        *flag->given = true;
+    }
+    return flag->parse(flag, why) || wg_blame_flag(flag->name, flag->text, why);
 }
 
 static bool take_operand(wg_command *command, const char *word, wg_reason *why) {
@@ -153,15 +158,6 @@ static bool parse_words(wg_command *command, const flag_list *list, size_t count
         if (is_flag(words[at]) ? !take_flag(list, count, words, &at, why)
                                : !take_operand(command, words[at++], why)) {
             return false;
-        }
-    }
-    for (size_t i = 0; i < list->count; i++) {
-        const wg_flag *flag = list->items[i];
-        if (flag->text && !flag->parse(flag, why)) {
-            return wg_blame_flag(flag->name, flag->text, why);
-        }
-        if (flag->text && flag->given) {
-            *flag->given = true;
         }
     }
     return true;

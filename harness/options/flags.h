@@ -38,6 +38,7 @@ struct wg_flag {
     const char *section; /* a heading that --help prints above this flag */
     const char *implied; /* the value if the flag is given without one; NULL: it needs one */
     const char *refusal; /* why this program does not take the flag, which --help then omits */
+    bool repeats;        /* it may be given more than once, and `parse` sees each value */
     bool *given;         /* set if the flag is given; several flags may share one */
 
     const char *text; /* set by the parser: the value as it was typed, or NULL */

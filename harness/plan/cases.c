@@ -69,8 +69,8 @@ static bool add_list(wg_grid *grid, const wg_axis *axis, const char *flag, const
     return parsed || wg_blame_flag(flag, text, why);
 }
 
-bool wg_read_grid(const wg_family *family, const wg_flags *flags, wg_axis_set fixed, wg_grid *grid,
-                  wg_reason *why) {
+bool wg_read_grid(const wg_family *family, const wg_axis_flags *flags, wg_axis_set fixed,
+                  wg_grid *grid, wg_reason *why) {
     *grid = (wg_grid){.fixed = fixed};
     wg_axis_set spoken_for = fixed;
     for (size_t i = 0; i < family->axis_count; i++) {
@@ -160,7 +160,7 @@ bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case 
     return true;
 }
 
-bool wg_expand_flags(const wg_family *family, const wg_flags *flags, wg_cases *cases,
+bool wg_expand_flags(const wg_family *family, const wg_axis_flags *flags, wg_cases *cases,
                      wg_reason *why) {
     wg_grid grid;
     bool expanded = wg_read_grid(family, flags, 0, &grid, why) &&
@@ -176,9 +176,9 @@ bool wg_expand_sweep(const wg_family *family, const wg_sweep *sweep, wg_cases *c
     if (!line) {
         return wg_refuse(why, "out of memory");
     }
-    wg_flags flags;
-    bool expanded =
-        wg_scan_flag_line(family, line, &flags, why) && wg_expand_flags(family, &flags, cases, why);
+    wg_options options;
+    bool expanded = wg_parse_sweep_flags(family, line, &options, why) &&
+                    wg_expand_flags(family, &options.axes, cases, why);
     free(line);
     return expanded;
 }

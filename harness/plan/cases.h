@@ -2,7 +2,7 @@
 #ifndef WG_CASES_H
 #define WG_CASES_H
 
-#include "harness/plan/flags.h"
+#include "harness/plan/options.h"
 #include "harness/plan/values.h"
 
 enum { WG_CASE_NAME_SIZE = 512 };
@@ -53,8 +53,8 @@ typedef struct {
 } wg_grid;
 
 /* Free the grid afterwards, even if it refuses. */
-bool wg_read_grid(const wg_family *family, const wg_flags *flags, wg_axis_set fixed, wg_grid *grid,
-                  wg_reason *why);
+bool wg_read_grid(const wg_family *family, const wg_axis_flags *flags, wg_axis_set fixed,
+                  wg_grid *grid, wg_reason *why);
 void wg_grid_free(wg_grid *grid);
 
 /* Appends a case for each point of the grid, the family's last axis moving fastest. The grid's
@@ -63,7 +63,7 @@ bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case 
                     wg_cases *cases, wg_reason *why);
 
 /* The two steps above, where flags are all there is. */
-bool wg_expand_flags(const wg_family *family, const wg_flags *flags, wg_cases *cases,
+bool wg_expand_flags(const wg_family *family, const wg_axis_flags *flags, wg_cases *cases,
                      wg_reason *why);
 
 #endif

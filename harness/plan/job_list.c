@@ -2,8 +2,10 @@
 
 #include "harness/plan/selection.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { DEFAULT_TUNE = 8 };
 
@@ -61,21 +63,52 @@ static bool choose_variants(const wg_family *family, const char *list, int devic
     return true;
 }
 
-static void add_programs_variants(const wg_family *family, const wg_options *options,
-                                  wg_part *part) {
-    for (size_t i = family->variant_count - options->added_variants; i < family->variant_count;
-         i++) {
+static void add_users_variants(const wg_job_list *job_list, wg_part *part) {
+    const wg_family *family = job_list->family;
+    for (size_t i = family->variant_count - job_list->benchmark->added_variants;
+         i < family->variant_count; i++) {
         const wg_variant *variant = family->variants[i];
-        if (variant->is_default && suits_device(variant, options->device) &&
+        if (variant->is_default && suits_device(variant, job_list->options->device) &&
             !wg_part_has_variant(part, variant)) {
             part->variants[part->variant_count++] = variant;
         }
     }
 }
 
+/* ---- Files as values of axes ---- */
+
+const wg_file_axis *wg_find_file_axis(const wg_benchmark *benchmark, size_t axis) {
+    for (size_t i = 0; i < benchmark->file_axis_count; i++) {
+        if (benchmark->file_axes[i].axis == axis) {
+            return &benchmark->file_axes[i];
+        }
+    }
+    return NULL;
+}
+
+/* A plain word that is no file is left to the axis, whose refusal lists its choices. */
+static bool add_files(const wg_file_axis *axis, const wg_options *options, wg_reason *why) {
+    const char *list = options->axes.axis[axis->axis];
+    wg_span rest = list ? wg_span_of(list) : (wg_span){0};
+    for (wg_span item; wg_next_item(&rest, ',', &item);) {
+        char path[PATH_MAX];
+        item = wg_trim(item);
+        snprintf(path, sizeof path, "%.*s", (int)item.length, item.start);
+        const bool is_file =
+            strpbrk(path, "./") || strcmp(path, "-") == 0 || access(path, F_OK) == 0;
+        wg_notes notes = {0};
+        const bool is_fine = !is_file || axis->add_file(path, &notes, why);
+        wg_print_notes(stderr, options->program_name, path, &notes);
+        if (!is_fine) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* ---- Parts ---- */
 
-static wg_axis_set flagged_axes(const wg_family *family, const wg_flags *flags) {
+static wg_axis_set flagged_axes(const wg_family *family, const wg_axis_flags *flags) {
     wg_axis_set axes = 0;
     for (size_t i = 0; i < family->axis_count; i++) {
         axes |= flags->axis[i] ? wg_axis_bit(i) : 0;
@@ -86,10 +119,10 @@ static wg_axis_set flagged_axes(const wg_family *family, const wg_flags *flags) 
     return axes;
 }
 
-static bool expand_cases(wg_job_list *job_list, const wg_flags *flags, wg_part *part,
+static bool expand_cases(wg_job_list *job_list, const wg_axis_flags *flags, wg_part *part,
                          wg_reason *why) {
     const wg_family *family = job_list->family;
-    const char *path = flags->common[WG_FLAG_SHAPES];
+    const char *path = job_list->options->shapes;
     if (!path) {
         return wg_expand_flags(family, flags, &part->cases, why);
     }
@@ -108,61 +141,47 @@ static void free_part(wg_part *part) {
     free(part->selections);
 }
 
-/* `joining` is NULL where the user named the variants, and so none may join them. */
-static bool add_part(wg_job_list *job_list, const wg_sweep *sweep, const wg_flags *flags,
-                     const wg_options *joining, wg_reason *why) {
+/* `own` are the sweep's flags, which the user's override; or the user's again. */
+static bool add_part(wg_job_list *job_list, const wg_sweep *sweep, const wg_options *own,
+                     wg_reason *why) {
+    const wg_options *user = job_list->options;
+    const char *variants = user->variants ? user->variants : own->variants;
+    const int64_t tune = user->tune > 0 ? user->tune : own->tune;
     wg_part *part = &job_list->parts[job_list->part_count++];
-    *part = (wg_part){.sweep = sweep->name, .label = sweep->label};
-    wg_options options;
-    if (!wg_read_options(flags, &options, why) ||
-        !choose_variants(job_list->family, flags->common[WG_FLAG_VARIANT], options.device, part,
-                         why) ||
-        !expand_cases(job_list, flags, part, why)) {
+    *part = (wg_part){.sweep = sweep->name,
+                      .label = sweep->label,
+                      .tune = (size_t)(tune > 0 ? tune : job_list->benchmark->default_tune),
+                      .settings = user->settings};
+    part->settings.cache = (user->has_cache ? user : own)->settings.cache;
+    if (!choose_variants(job_list->family, variants, user->device, part, why) ||
+        !expand_cases(job_list, &own->axes, part, why)) {
         return false;
     }
-    part->tune = options.tune;
-    part->settings = options.settings;
-    if (joining) {
-        add_programs_variants(job_list->family, joining, part);
+    if (!user->variants) {
+        add_users_variants(job_list, part);
     }
+    wg_drop_unused_variants(job_list, part, variants);
     wg_drop_repeated_cases(job_list->parts, part);
-    if (part->cases.count == 0 && job_list->part_count > 1) {
+    if (own != user && (part->cases.count == 0 || part->variant_count == 0)) {
         free_part(&job_list->parts[--job_list->part_count]);
         return true;
     }
-    size_t jobs = part->cases.count * part->variant_count;
-    if (!flags->common[WG_FLAG_VARIANT] &&
-        !wg_select_variants(job_list->family, part, &jobs, why)) {
+    part->first_job = job_list->job_count;
+    if (!wg_select_variants(job_list, part, variants, why)) {
         return false;
     }
-    part->first_job = job_list->job_count;
-    part->end_job = job_list->job_count += jobs;
+    job_list->job_count = part->end_job;
     return true;
 }
 
 /* ---- Suites ---- */
 
-static bool override_with(const wg_flags *user, wg_flags *flags, wg_reason *why) {
-    for (size_t flag = 0; flag < WG_FLAG_COUNT; flag++) {
-        if (flags->common[flag] && !wg_flag_table[flag].in_sweeps) {
-            return wg_refuse(why, "a sweep cannot set --%s", wg_flag_table[flag].name);
-        }
-        if (user->common[flag]) {
-            flags->common[flag] = user->common[flag];
-        }
-    }
-    return true;
-}
-
-static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, const wg_flags *user,
-                      const wg_options *options, wg_reason *why) {
-    const wg_options *joining = user->common[WG_FLAG_VARIANT] ? NULL : options;
+static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, wg_reason *why) {
     char *line = strdup(sweep->flags);
-    wg_flags flags;
+    wg_options own;
     wg_reason cause = {"out of memory"};
-    bool added = line && wg_scan_flag_line(job_list->family, line, &flags, &cause) &&
-                 override_with(user, &flags, &cause) &&
-                 add_part(job_list, sweep, &flags, joining, &cause);
+    bool added = line && wg_parse_sweep_flags(job_list->family, line, &own, &cause) &&
+                 add_part(job_list, sweep, &own, &cause);
     free(line);
     return added || wg_refuse(why, "built-in sweep '%s': %s", sweep->name, cause.text);
 }
@@ -202,45 +221,56 @@ static bool check_sweep_names(const wg_program *program, unsigned suite, const c
     return known || wg_blame_flag("sweep", list, why);
 }
 
-static bool add_suite(wg_job_list *job_list, const wg_program *program, const wg_flags *flags,
-                      const wg_options *options, wg_reason *why) {
-    /* The user's faults come out first, so that none is laid at a sweep's door. */
-    const char *variants = flags->common[WG_FLAG_VARIANT];
-    const char *wanted = flags->common[WG_FLAG_SWEEP];
-    if ((variants &&
-         !choose_variants(job_list->family, variants, options->device, &(wg_part){0}, why)) ||
-        (wanted && !check_sweep_names(program, options->suite, wanted, why))) {
+static bool add_suite(wg_job_list *job_list, wg_reason *why) {
+    const wg_program *program = job_list->benchmark->program;
+    const wg_options *options = job_list->options;
+    const unsigned suite = options->device == WG_HOST_DEVICE ? WG_ON_HOST : options->suite;
+    const char *wanted = options->sweeps;
+    /* The user's mistakes are found first, so that none is blamed on a sweep. */
+    if ((options->variants && !choose_variants(job_list->family, options->variants, options->device,
+                                               &(wg_part){0}, why)) ||
+        (wanted && !check_sweep_names(program, suite, wanted, why))) {
         return false;
     }
-    for (size_t i = 0; i < program->sweep_count; i++) {
-        const wg_sweep *sweep = &program->sweeps[i];
-        if (sweep->suites & options->suite && (!wanted || list_holds(wanted, sweep->name)) &&
-            !add_sweep(job_list, sweep, flags, options, why)) {
+    bool has_sweeps = false;
+    for (const wg_sweep *sweep = program->sweeps; sweep < program->sweeps + program->sweep_count;
+         sweep++) {
+        const bool is_chosen =
+            sweep->suites & suite && (!wanted || list_holds(wanted, sweep->name));
+        has_sweeps |= is_chosen;
+        if (is_chosen && !add_sweep(job_list, sweep, why)) {
             return false;
         }
     }
     return job_list->part_count > 0 ||
-           wg_refuse(why, "this --suite has no cases for this device; give axes or --shapes");
+           wg_refuse(why, has_sweeps
+                              ? "--variant names none that these sweeps use"
+                              : "this --suite has no cases for this device; give axes or --shapes");
 }
 
-bool wg_make_job_list(const wg_program *program, const wg_flags *flags, const wg_options *options,
-                      wg_job_list *job_list, wg_reason *why) {
-    *job_list = (wg_job_list){
-        .family = program->family,
-        .parts = calloc(program->sweep_count + 1, sizeof(wg_part)),
-        .config = flags->common[WG_FLAG_CONFIG],
-    };
-    if (!job_list->parts) {
-        return wg_refuse(why, "out of memory");
+static bool add_parts(wg_job_list *job_list, wg_reason *why) {
+    const wg_options *options = job_list->options;
+    if (!options->shapes && !flagged_axes(job_list->family, &options->axes)) {
+        return add_suite(job_list, why);
     }
-    if (!flags->common[WG_FLAG_SHAPES] && !flagged_axes(program->family, flags)) {
-        return add_suite(job_list, program, flags, options, why);
-    }
-    if (flags->common[WG_FLAG_SUITE] || flags->common[WG_FLAG_SWEEP]) {
+    if (options->has_suite || options->sweeps) {
         return wg_refuse(why, "--%s picks built-in cases, so it cannot go with axes or --shapes",
-                         flags->common[WG_FLAG_SUITE] ? "suite" : "sweep");
+                         options->has_suite ? "suite" : "sweep");
     }
-    return add_part(job_list, &(wg_sweep){.name = ""}, flags, NULL, why);
+    return add_part(job_list, &(wg_sweep){.name = ""}, options, why);
+}
+
+bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
+                      wg_job_list *job_list, wg_reason *why) {
+    *job_list =
+        (wg_job_list){benchmark->program->family, benchmark, options,
+                      .parts = calloc(benchmark->program->sweep_count + 1, sizeof(wg_part))};
+    bool is_made = job_list->parts || wg_refuse(why, "out of memory");
+    for (size_t i = 0; is_made && i < benchmark->file_axis_count; i++) {
+        is_made = add_files(&benchmark->file_axes[i], options, why);
+    }
+    return is_made && add_parts(job_list, why) &&
+           (!benchmark->review || benchmark->review(benchmark->context, job_list, why));
 }
 
 void wg_job_list_free(wg_job_list *job_list) {
@@ -262,9 +292,9 @@ wg_slot wg_find_job(const wg_job_list *job_list, size_t job) {
     wg_slot slot = wg_place_job(part, job);
     const wg_variant *variant = slot.job.variant;
     size_t usual_tune = variant->origin == WG_VENDOR ? WG_MAX_CONFIGS : DEFAULT_TUNE;
-    /* A baseline beside other variants keeps racing, since their names mean nothing to it. */
+    /* A baseline beside other variants is still autotuned, since their names mean nothing to it. */
     bool is_forced = !(variant->is_baseline || variant->remedies) || part->variant_count == 1;
-    slot.job.config = is_forced ? job_list->config : NULL;
+    slot.job.config = is_forced ? job_list->options->config : NULL;
     slot.job.tune = part->tune > 0 ? part->tune : usual_tune;
     return slot;
 }

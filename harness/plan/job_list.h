@@ -27,22 +27,20 @@ typedef struct {
     size_t first_job, end_job;
 } wg_part;
 
-typedef struct wg_method wg_method;
-
 /* Jobs are numbered from 0 in the order of their rows: by part, then case, then variant. */
-typedef struct {
+struct wg_job_list {
     const wg_family *family;
-    const wg_method *method; /* NULL for most families */
+    const wg_benchmark *benchmark;
+    const wg_options *options;
     wg_part *parts;
     size_t part_count;
     size_t job_count;
-    const char *config;
     wg_shapes shapes;       /* holds the names */
     wg_axis_set overridden; /* the axes whose flags lost to a column of the shapes file */
-} wg_job_list;
+};
 
-/* The job list points into `flags`' words. Free it afterwards, even if this refuses. */
-bool wg_make_job_list(const wg_program *program, const wg_flags *flags, const wg_options *options,
+/* The job list points to both. Free it afterwards, even if this refuses. */
+bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
                       wg_job_list *job_list, wg_reason *why);
 void wg_job_list_free(wg_job_list *job_list);
 
@@ -55,6 +53,9 @@ typedef struct {
 } wg_slot;
 
 wg_slot wg_find_job(const wg_job_list *job_list, size_t job);
+
+/* NULL for an axis that takes no files. */
+const wg_file_axis *wg_find_file_axis(const wg_benchmark *benchmark, size_t axis);
 
 /* The name that the file or the sweep gives a case, or NULL. */
 const char *wg_given_name(const wg_part *part, size_t case_index);

@@ -1,7 +1,8 @@
 #include "harness/plan/options.h"
 
-#include "harness/plan/values.h"
+#include "harness/plan/cases.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -14,99 +15,215 @@ enum { DEFAULT_SEED = 1, DEFAULT_TIMEOUT_S = 60, MAX_REPEATS = 1000000 };
 const char *const wg_cache_names[] = {"cold", "hot", NULL};
 const char *const wg_mode_names[] = {"burst", "sustained", NULL};
 const char *const wg_data_names[] = {"random", "zeros", NULL};
-static const char *const format_names[] = {"table", "csv", "json", NULL};
-static const char *const suite_names[] = {"quick", "standard", "full", NULL};
-static const unsigned suites[] = {WG_QUICK, WG_STANDARD, WG_FULL};
+const char *const wg_format_names[] = {"table", "csv", "json", NULL};
+const char *const wg_suite_names[] = {"quick", "standard", "full", NULL};
 
-static bool read_device(const char *text, int *device, wg_reason *why) {
+/* ---- Types ---- */
+
+bool wg_parse_device_flag(const wg_flag *flag, wg_reason *why) {
     int64_t index = WG_HOST_DEVICE;
-    if (strcmp(text, "cpu") != 0 && !wg_parse_integer(wg_span_of(text), 0, INT_MAX, &index, why)) {
-        return wg_refuse(why, "expected a GPU's CUDA index, or cpu");
+    if (strcmp(flag->text, "cpu") != 0 &&
+        !wg_parse_integer(wg_span_of(flag->text), 0, INT_MAX, &index, why)) {
+        return wg_refuse(why, "expected a GPU's CUDA index%s",
+                         strchr(flag->value_name, '|') ? ", or cpu" : "");
     }
-    *device = (int)index;
+    *(int *)flag->to.other = (int)index;
     return true;
 }
 
-static bool read_seed(const char *text, uint64_t *seed, wg_reason *why) {
+bool wg_parse_suite_flag(const wg_flag *flag, wg_reason *why) {
+    size_t index = 0;
+    if (!wg_choose(wg_suite_names, wg_span_of(flag->text), &index, why)) {
+        return false;
+    }
+    *(unsigned *)flag->to.other = 1U << index;
+    return true;
+}
+
+bool wg_parse_seed_flag(const wg_flag *flag, wg_reason *why) {
     char *end = NULL;
     errno = 0;
-    *seed = strtoull(text, &end, 10);
-    return (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0) ||
+    *(uint64_t *)flag->to.other = strtoull(flag->text, &end, 10);
+    return (isdigit((unsigned char)flag->text[0]) && *end == '\0' && errno == 0) ||
            wg_refuse(why, "expected a whole number from 0 to %" PRIu64, UINT64_MAX);
 }
 
-static bool read_choice(wg_common_flag flag, wg_span text, wg_options *options, wg_reason *why) {
-    size_t index = 0;
-    bool known = true;
-    switch (flag) {
-    case WG_FLAG_SUITE:
-        known = wg_choose(suite_names, text, &index, why);
-        options->suite = known ? suites[index] : 0;
-        break;
-    case WG_FLAG_CACHE:
-        known = wg_choose(wg_cache_names, text, &index, why);
-        options->settings.cache = (wg_cache)index;
-        break;
-    case WG_FLAG_MODE:
-        known = wg_choose(wg_mode_names, text, &index, why);
-        options->settings.mode = (wg_mode)index;
-        break;
-    case WG_FLAG_DATA:
-        known = wg_choose(wg_data_names, text, &index, why);
-        options->settings.data = (wg_data)index;
-        break;
-    case WG_FLAG_FORMAT:
-        known = wg_choose(format_names, text, &index, why);
-        options->format = (wg_format)index;
-        break;
-    default:
-        break;
+/* ---- Axes ---- */
+
+static void describe_axis(const wg_axis *axis, char *help, size_t size) {
+    char buffer[WG_NAME_SIZE];
+    wg_append(help, size, "%s", axis->help ? axis->help : axis->name);
+    const char *separator = ": ";
+    for (size_t i = 0; axis->choices && axis->choices[i]; i++) {
+        wg_append(help, size, "%s%s", separator, axis->choices[i]);
+        separator = ", ";
     }
-    return known;
+    wg_append(help, size, " (default %s%s)", axis->follows ? "--" : "",
+              axis->follows ? wg_flag_spelling(axis->follows, buffer)
+                            : wg_value_text(axis, axis->initial, buffer));
 }
 
-static bool read_flag(wg_common_flag flag, const char *text, wg_options *options, wg_reason *why) {
-    wg_span span = wg_span_of(text);
-    switch (flag) {
-    case WG_FLAG_DEVICE:
-        return read_device(text, &options->device, why);
-    case WG_FLAG_TUNE: {
-        int64_t tune = 0;
-        bool parsed = wg_parse_integer(span, 1, WG_MAX_CONFIGS, &tune, why);
-        options->tune = (size_t)tune;
-        return parsed;
-    }
-    case WG_FLAG_WARMUP:
-        return wg_parse_integer(span, 0, MAX_REPEATS, &options->settings.warmup, why);
-    case WG_FLAG_ITERATIONS:
-        return wg_parse_integer(span, 1, MAX_REPEATS, &options->settings.iterations, why);
-    case WG_FLAG_SEED:
-        return read_seed(text, &options->settings.seed, why);
-    case WG_FLAG_TIMEOUT:
-        options->timeout_s = wg_read_number(text);
-        return options->timeout_s > 0 || wg_refuse(why, "expected a number of seconds above 0");
-    case WG_FLAG_PROFILE:
-        options->settings.profile = true;
-        return true;
-    default:
-        return read_choice(flag, span, options, why);
-    }
-}
-
-bool wg_read_options(const wg_flags *flags, wg_options *options, wg_reason *why) {
-    *options = (wg_options){
-        .settings = {.warmup = -1, .seed = DEFAULT_SEED},
-        .suite = WG_STANDARD,
-        .timeout_s = DEFAULT_TIMEOUT_S,
-    };
-    for (wg_common_flag flag = 0; flag < WG_FLAG_COUNT; flag++) {
-        const char *text = flags->common[flag];
-        if (text && !read_flag(flag, text, options, why)) {
-            return wg_blame_flag(wg_flag_table[flag].name, text, why);
+static void describe_shorthand(const wg_family *family, wg_axis_set axes, char *help, size_t size) {
+    for (size_t i = 0; i < family->axis_count; i++) {
+        char spelling[WG_NAME_SIZE];
+        if (axes & wg_axis_bit(i)) {
+            wg_append(help, size, "%s --%s", help[0] ? " and" : "sets",
+                      wg_flag_spelling(family->axes[i].name, spelling));
         }
     }
-    if (options->device == WG_HOST_DEVICE) {
-        options->suite = WG_ON_HOST;
+}
+
+/* Returns the buffer for its help. */
+static char *add_axis_flag(wg_flag_table *table, const char *name, const char *value_name,
+                           const char **text) {
+    const size_t index = table->count++;
+    table->helps[index][0] = '\0';
+    table->items[index] = (wg_flag){wg_flag_spelling(name, table->names[index]), value_name,
+                                    table->helps[index], WG_TEXT(text)};
+    return table->helps[index];
+}
+
+/* A shorthand follows the last axis that it sets. */
+static void add_axis_flags(const wg_benchmark *benchmark, wg_axis_flags *axes,
+                           wg_flag_table *table) {
+    const wg_family *family = benchmark->program->family;
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        const bool is_switch = benchmark->switch_axes & wg_axis_bit(i);
+        const char *value_name = axis->choices ? "NAME" : "N";
+        describe_axis(
+            axis,
+            add_axis_flag(table, axis->name, is_switch ? "[0|1]" : value_name, &axes->axis[i]),
+            sizeof *table->helps);
+        table->items[table->count - 1].implied = is_switch ? "1" : NULL;
+        const wg_axis_set set =
+            axis->shorthand ? wg_shorthand_axes(family, wg_span_of(axis->shorthand)) : 0;
+        if (set >> i == 1) {
+            const char **text = &axes->shorthand[__builtin_ctz(set)];
+            describe_shorthand(family, set, add_axis_flag(table, axis->shorthand, "N", text),
+                               sizeof *table->helps);
+        }
     }
-    return true;
+}
+
+/* ---- The common flags ---- */
+
+static bool has_host_variant(const wg_family *family) {
+    bool has_one = false;
+    for (size_t i = 0; i < family->variant_count; i++) {
+        has_one |= family->variants[i]->origin == WG_HOST;
+    }
+    return has_one;
+}
+
+/* The texts that depend on the benchmark. */
+static void write_common_help(const wg_benchmark *benchmark, const wg_options *options,
+                              wg_flag_table *table) {
+    unsigned suites = 0;
+    for (size_t i = 0; i < benchmark->program->sweep_count; i++) {
+        suites |= benchmark->program->sweeps[i].suites;
+    }
+    table->suites[0] = '\0';
+    for (size_t i = 0; wg_suite_names[i]; i++) {
+        if (suites >> i & 1) {
+            wg_append(table->suites, WG_NAME_SIZE, "%s%s", table->suites[0] ? "|" : "",
+                      wg_suite_names[i]);
+        }
+    }
+    snprintf(table->tune_help, WG_NAME_SIZE, "autotune among the first N configurations ");
+    if (benchmark->default_tune > 0) {
+        wg_append(table->tune_help, WG_NAME_SIZE, "(%" PRId64 ")", benchmark->default_tune);
+    } else {
+        wg_append(table->tune_help, WG_NAME_SIZE, "(8; all the vendor's)");
+    }
+    snprintf(table->timeout_help, WG_NAME_SIZE, "the limit for one row (%g)", options->timeout_s);
+}
+
+static void add_flags(wg_flag_table *table, const wg_flag *flags, size_t count) {
+    assert(table->count + count <= WG_MAX_BENCHMARK_FLAGS);
+    for (size_t i = 0; i < count; i++) {
+        table->items[table->count++] = flags[i];
+    }
+}
+
+static void add_common_flags(const wg_benchmark *benchmark, wg_options *options,
+                             wg_flag_table *table) {
+    write_common_help(benchmark, options, table);
+    wg_settings *settings = &options->settings;
+    const bool runs_on_host = has_host_variant(benchmark->program->family);
+    const char *no_suites = benchmark->program->sweep_count > 0 ? NULL : "no cases are built in";
+    wg_flag flags[] = {
+        {"shapes", "FILE", "cases from a table or a log; - is standard input",
+         WG_TEXT(&options->shapes), .section = "Flags"},
+        {"suite", table->suites[0] ? table->suites : "NAME", "built-in cases (standard)",
+         WG_CUSTOM(&options->suite, wg_parse_suite_flag), .given = &options->has_suite,
+         .refusal = no_suites},
+        {"sweep", "A,B", "only these sweeps of the suite", WG_TEXT(&options->sweeps),
+         .refusal = no_suites},
+        {"list", NULL, "print the cases and measure nothing; needs no GPU",
+         WG_SWITCH(&options->lists)},
+        {"variant", "A,B", "the variants to measure", WG_TEXT(&options->variants)},
+        {"config", "NAME", "force a configuration instead of autotuning",
+         WG_TEXT(&options->config)},
+        {"tune", "N", table->tune_help, WG_INTEGER(&options->tune, 1, WG_MAX_CONFIGS)},
+        {"device", runs_on_host ? "N|cpu" : "N",
+         runs_on_host ? "a GPU by CUDA index (0), or the host" : "a GPU by CUDA index (0)",
+         WG_CUSTOM(&options->device, wg_parse_device_flag)},
+        {"cache", "cold|hot", "rotate operands past L2, or reuse one set",
+         WG_CHOICE(&settings->cache, wg_cache_names), .given = &options->has_cache},
+        {"mode", "burst|sustained", "short samples, or a settled clock",
+         WG_CHOICE(&settings->mode, wg_mode_names)},
+        {"data", "random|zeros", "what the inputs hold", WG_CHOICE(&settings->data, wg_data_names)},
+        {"warmup", "N", "untimed operations, instead of the adaptive rule",
+         WG_INTEGER(&settings->warmup, 0, MAX_REPEATS)},
+        {"iterations", "N", "samples, instead of the adaptive rule",
+         WG_INTEGER(&settings->iterations, 1, MAX_REPEATS)},
+        {"seed", "N", "the seed of the inputs (1)", WG_CUSTOM(&settings->seed, wg_parse_seed_flag)},
+        {"timeout", "SECONDS", table->timeout_help, WG_REAL(&options->timeout_s, wg_parse_seconds),
+         .given = &options->has_timeout},
+        {"format", "table|csv|json", "the form of standard output",
+         WG_CHOICE(&options->format, wg_format_names)},
+        {"out", "DIR", "also write a run folder", WG_TEXT(&options->out)},
+        {"resume", NULL, "finish what this command began in its --out",
+         WG_SWITCH(&options->resumes)},
+        {"profile", NULL, "one marked launch a variant, for ncu or nsys",
+         WG_SWITCH(&settings->profile)},
+        {"verbose", NULL, "print the time of each autotuned configuration",
+         WG_SWITCH(&options->is_verbose)},
+    };
+    for (size_t i = 0; benchmark->refused_flags && i < WG_COUNT(flags); i++) {
+        if (wg_find_word(benchmark->refused_flags, wg_span_of(flags[i].name)) != WG_NO_WORD) {
+            flags[i].refusal = benchmark->refusal;
+        }
+    }
+    add_flags(table, flags, WG_COUNT(flags));
+}
+
+void wg_list_flags(const wg_benchmark *benchmark, wg_options *options, wg_flag_table *table) {
+    const double timeout_s = benchmark->default_timeout_s;
+    *options = (wg_options){.settings = {.warmup = -1, .seed = DEFAULT_SEED},
+                            .suite = WG_STANDARD,
+                            .timeout_s = timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S,
+                            .program_name = benchmark->program->family->name};
+    table->count = 0;
+    add_axis_flags(benchmark, &options->axes, table);
+    table->items[0].section = "Axes";
+    add_common_flags(benchmark, options, table);
+    table->shared_count = table->count;
+    add_flags(table, benchmark->flags, benchmark->flag_count);
+}
+
+bool wg_parse_sweep_flags(const wg_family *family, char *line, wg_options *options,
+                          wg_reason *why) {
+    static const char *const allowed[] = {"variant", "tune", "cache", NULL};
+    wg_flag_table table;
+    wg_list_flags(&(wg_benchmark){.program = &(wg_program){.family = family}}, options, &table);
+    bool is_common = false;
+    for (wg_flag *flag = table.items; flag < table.items + table.count; flag++) {
+        is_common |= strcmp(flag->name, "shapes") == 0;
+        if (is_common && wg_find_word(allowed, wg_span_of(flag->name)) == WG_NO_WORD) {
+            flag->refusal = "a sweep sets only axes, --variant, --tune and --cache";
+        }
+    }
+    return wg_parse_flag_line(table.items, table.count, line, why);
 }

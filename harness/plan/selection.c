@@ -56,7 +56,7 @@ void wg_drop_repeated_cases(const wg_part *first, wg_part *part) {
     }
 }
 
-/* ---- Remedies ---- */
+/* ---- Variants ---- */
 
 bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
                    wg_reason *fault) {
@@ -67,58 +67,62 @@ bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_varia
     return has_fault;
 }
 
-static bool runs_on(const wg_family *family, const wg_variant *variant, const wg_case *point) {
-    wg_reason fault;
-    return !variant->remedies || wg_find_fault(family, point, variant, &fault);
+/* Where there is nothing else, a case without the fault would have no row at all. */
+static bool limits_workarounds(const wg_part *part, bool is_named) {
+    size_t count = 0;
+    for (size_t i = 0; i < part->variant_count; i++) {
+        count += part->variants[i]->remedies != NULL;
+    }
+    return !is_named && count > 0 && count < part->variant_count;
 }
 
-static void drop_unneeded_remedies(const wg_family *family, wg_part *part) {
+static uint64_t variants_for(const wg_job_list *job_list, const wg_part *part, size_t index,
+                             bool needs_fault) {
+    const wg_benchmark *benchmark = job_list->benchmark;
+    const wg_case *point = &part->cases.points[index];
+    uint64_t variants = 0;
+    for (size_t i = 0; i < part->variant_count; i++) {
+        const wg_variant *variant = part->variants[i];
+        const bool runs = (!benchmark->applies || benchmark->applies(variant, point)) &&
+                          (!needs_fault || !variant->remedies ||
+                           wg_find_fault(job_list->family, point, variant, &(wg_reason){{0}}));
+        variants |= runs ? bit(i) : 0;
+    }
+    return variants;
+}
+
+void wg_drop_unused_variants(const wg_job_list *job_list, wg_part *part, bool is_named) {
+    const bool needs_fault = limits_workarounds(part, is_named);
+    uint64_t used = 0;
+    for (size_t i = 0; i < part->cases.count && count_bits(used) < part->variant_count; i++) {
+        used |= variants_for(job_list, part, i, needs_fault);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < part->variant_count; i++) {
-        bool is_needed = false;
-        for (size_t index = 0; !is_needed && index < part->cases.count; index++) {
-            is_needed = runs_on(family, part->variants[i], &part->cases.points[index]);
-        }
-        if (is_needed) {
+        if (used & bit(i)) {
             part->variants[kept++] = part->variants[i];
         }
     }
     part->variant_count = kept;
 }
 
-static size_t count_remedies(const wg_part *part) {
-    size_t count = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
-        count += part->variants[i]->remedies != NULL;
-    }
-    return count;
-}
-
-bool wg_select_variants(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why) {
-    /* Where there is nothing else, a case without the fault would have no row at all. */
-    if (count_remedies(part) == part->variant_count) {
-        *jobs = part->cases.count * part->variant_count;
-        return true;
-    }
-    drop_unneeded_remedies(family, part);
-    *jobs = part->cases.count * part->variant_count;
-    if (count_remedies(part) == 0) {
-        return true;
-    }
+bool wg_select_variants(const wg_job_list *job_list, wg_part *part, bool is_named, wg_reason *why) {
+    const bool needs_fault = limits_workarounds(part, is_named);
     part->selections = calloc(part->cases.count + 1, sizeof *part->selections);
     if (!part->selections) {
         return wg_refuse(why, "out of memory");
     }
-    *jobs = 0;
-    for (size_t index = 0; index < part->cases.count; index++) {
-        wg_selection *selection = &part->selections[index];
-        selection->first_job = *jobs;
-        for (size_t i = 0; i < part->variant_count; i++) {
-            const bool runs = runs_on(family, part->variants[i], &part->cases.points[index]);
-            selection->variants |= runs ? bit(i) : 0;
+    size_t jobs = 0;
+    for (size_t i = 0; i < part->cases.count; i++) {
+        part->selections[i] = (wg_selection){jobs, variants_for(job_list, part, i, needs_fault)};
+        if (!part->selections[i].variants) {
+            char name[WG_CASE_NAME_SIZE];
+            return wg_refuse(why, "--variant names none for the case %s; --help lists them",
+                             wg_case_name(job_list->family, part, i, name));
         }
-        *jobs += count_bits(selection->variants);
+        jobs += count_bits(part->selections[i].variants);
     }
+    part->end_job = part->first_job + jobs;
     return true;
 }
 

@@ -13,9 +13,11 @@ void wg_drop_repeated_cases(const wg_part *first, wg_part *part);
 bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
                    wg_reason *fault);
 
-/* Keeps each remedy to the cases that have its fault, and drops one that no case needs. `jobs` is
- * set to how many that leaves. */
-bool wg_select_variants(const wg_family *family, wg_part *part, size_t *jobs, wg_reason *why);
+/* A variant has rows for the cases to which the benchmark applies it. A workaround has rows only
+ * for cases with its fault, unless it `is_named` by --variant or a sweep. */
+void wg_drop_unused_variants(const wg_job_list *job_list, wg_part *part, bool is_named);
+/* Numbers the jobs from the part's `first_job`, and sets its `end_job`. */
+bool wg_select_variants(const wg_job_list *job_list, wg_part *part, bool is_named, wg_reason *why);
 
 /* A job's case and variant. Its configuration and `tune` are left out. */
 wg_slot wg_place_job(const wg_part *part, size_t job);

@@ -92,7 +92,7 @@ static bool check_count(const wg_table *table, const wg_grid *grid, wg_reason *w
                      wg_table_source(table), wg_table_rows(table), WG_MAX_CASES);
 }
 
-bool wg_expand_shapes(const wg_shapes *shapes, const wg_flags *flags, wg_cases *cases,
+bool wg_expand_shapes(const wg_shapes *shapes, const wg_axis_flags *flags, wg_cases *cases,
                       wg_case_names *names, wg_reason *why) {
     wg_grid grid;
     bool fine = wg_read_grid(shapes->columns.family, flags, shapes->columns.axes, &grid, why) &&

@@ -20,7 +20,7 @@ bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, w
 
 /* The axis flags fill in absent columns, and a list among them multiplies each row. Free the cases
  * and the names' items, even if it refuses. */
-bool wg_expand_shapes(const wg_shapes *shapes, const wg_flags *flags, wg_cases *cases,
+bool wg_expand_shapes(const wg_shapes *shapes, const wg_axis_flags *flags, wg_cases *cases,
                       wg_case_names *names, wg_reason *why);
 
 #endif

@@ -13,6 +13,8 @@
 
 enum { PATH_SIZE = PATH_MAX + WG_TEXT_SIZE };
 
+static const char ENVIRONMENT[] = "environment.csv", SETTINGS[] = ".settings";
+
 static const char *path_of(const wg_folder_entry *entry, const char *stem, const char *extension,
                            char path[PATH_SIZE]) {
     snprintf(path, PATH_SIZE, "%.*s/%s%s", PATH_MAX, entry->path, stem, extension);
@@ -100,9 +102,8 @@ bool wg_folder_replace(const wg_folder_entry *entry, const char *name, wg_span t
     return is_replaced;
 }
 
-static bool save_environment(const wg_folder_entry *entry, const wg_environment *record,
-                             wg_reason *why) {
-    static const char name[] = "environment.csv";
+static bool save_record(const wg_folder_entry *entry, const char *name,
+                        const wg_environment *record, wg_reason *why) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
@@ -116,14 +117,46 @@ static bool save_environment(const wg_folder_entry *entry, const wg_environment 
     return is_saved;
 }
 
+static bool load_record(const char *path, wg_environment *record, wg_reason *why) {
+    return access(path, F_OK) != 0 || wg_environment_load(path, record, why);
+}
+
+bool wg_folder_load_environment(const wg_folder_entry *entry, wg_environment *record,
+                                wg_reason *why) {
+    char path[PATH_SIZE];
+    return load_record(path_of(entry, ENVIRONMENT, "", path), record, why);
+}
+
+bool wg_folder_load_settings(const wg_folder_entry *entry, wg_environment *record, wg_reason *why) {
+    char path[PATH_SIZE];
+    return load_record(path_of(entry, entry->family, SETTINGS, path), record, why);
+}
+
+/* Sets FAMILY.finished and FAMILY.rows, and returns whether that changed the record. */
+static bool set_progress(const wg_folder_entry *entry, bool is_finished, wg_environment *record) {
+    char rows[WG_NUMBER_SIZE];
+    snprintf(rows, sizeof rows, "%zu", entry->rows);
+    const char *const facts[][2] = {{"finished", is_finished ? "1" : "0"}, {"rows", rows}};
+    bool has_changed = false;
+    for (size_t i = 0; entry->settings && i < WG_COUNT(facts); i++) {
+        char key[WG_TEXT_SIZE];
+        snprintf(key, sizeof key, "%s.%s", entry->family, facts[i][0]);
+        has_changed |= strcmp(wg_environment_get(record, key), facts[i][1]) != 0;
+        wg_environment_set(record, key, facts[i][1]);
+    }
+    return has_changed;
+}
+
 static bool record_environment(const wg_folder_entry *entry, const wg_environment *run,
                                wg_reason *why) {
-    char path[PATH_SIZE];
+    char settings[WG_TEXT_SIZE];
+    snprintf(settings, sizeof settings, "%s%s", entry->family, SETTINGS);
     wg_environment record = {0};
-    bool is_new = access(path_of(entry, "environment", ".csv", path), F_OK) != 0;
-    bool recorded = (is_new || wg_environment_load(path, &record, why)) &&
-                    wg_environment_merge(&record, run, entry->family, why) &&
-                    save_environment(entry, &record, why);
+    bool recorded = wg_folder_load_environment(entry, &record, why) &&
+                    wg_environment_merge(&record, run, entry->family, why);
+    set_progress(entry, false, &record);
+    recorded = recorded && save_record(entry, ENVIRONMENT, &record, why) &&
+               (!entry->settings || save_record(entry, settings, entry->settings, why));
     wg_environment_free(&record);
     return recorded;
 }
@@ -215,8 +248,17 @@ bool wg_folder_rejoin(const wg_folder_entry *entry, const wg_environment *run, F
     return joined;
 }
 
-bool wg_folder_load_environment(const wg_folder_entry *entry, wg_environment *record,
-                                wg_reason *why) {
-    char path[PATH_SIZE];
-    return wg_environment_load(path_of(entry, "environment", ".csv", path), record, why);
+bool wg_folder_finish(const wg_folder_entry *entry, wg_reason *why) {
+    int folder = make_folder(entry->path, why);
+    if (folder < 0) {
+        return false;
+    }
+    flock(folder, LOCK_EX);
+    wg_environment record = {0};
+    const bool is_recorded =
+        wg_folder_load_environment(entry, &record, why) &&
+        (!set_progress(entry, true, &record) || save_record(entry, ENVIRONMENT, &record, why));
+    wg_environment_free(&record);
+    close(folder);
+    return is_recorded;
 }

@@ -1,4 +1,5 @@
-/* A run folder: one FAMILY.csv a family, environment.csv and commands.txt. */
+/* A run folder: FAMILY.csv and FAMILY.settings for each family, environment.csv and commands.txt.
+ */
 #ifndef WG_FOLDER_H
 #define WG_FOLDER_H
 
@@ -12,6 +13,9 @@ typedef struct {
     const char *program_name;
     char *const *arguments; /* those after the program's name */
     size_t argument_count;
+    /* For a family that writes its rows as it goes; else 0 and NULL. */
+    size_t rows; /* in FAMILY.csv once it is whole */
+    const wg_environment *settings;
 } wg_folder_entry;
 
 /* Refuses if the family's results are there already. It changes nothing, and needs no device. */
@@ -27,6 +31,11 @@ bool wg_folder_reopen(const wg_folder_entry *entry, FILE **results, wg_reason *w
 /* As wg_folder_join, for reopened results, of which the first `kept_bytes` stay. */
 bool wg_folder_rejoin(const wg_folder_entry *entry, const wg_environment *run, FILE *results,
                       size_t kept_bytes, wg_reason *why);
+/* Joining records the family as unfinished, until this is called. */
+bool wg_folder_finish(const wg_folder_entry *entry, wg_reason *why);
+
+/* Each leaves `record` empty if its file is absent. */
+bool wg_folder_load_settings(const wg_folder_entry *entry, wg_environment *record, wg_reason *why);
 bool wg_folder_load_environment(const wg_folder_entry *entry, wg_environment *record,
                                 wg_reason *why);
 

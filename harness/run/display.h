@@ -3,9 +3,8 @@
 #ifndef WG_DISPLAY_H
 #define WG_DISPLAY_H
 
-#include "harness/run/display_remedies.h"
-
-#include <stdio.h>
+#include "harness/run/display_workarounds.h"
+#include "harness/table/printer.h"
 
 /* A section is a stretch of parts with one sweep name and one cache setting. Start with `stream`,
  * `job_list` and `device`, and zeros. */
@@ -15,15 +14,17 @@ typedef struct {
     const char *device;
     const wg_part *section_end;
     wg_axis_set swept; /* the axes that vary in the section, less those that only follow another */
-    int name_width, variant_width;
+    wg_axis_set shown; /* those that have a column */
+    bool shows_names;
+    wg_printer table;
     wg_remedy_display remedies;
-    int axis_width[WG_MAX_AXES]; /* 0 for an axis without a column */
 } wg_display;
 
-/* Results must come in the order of their jobs. */
-void wg_display_result(wg_display *display, size_t job, const wg_result *result);
+/* `row` is the result as it is written. Results must come in the order of their jobs. */
+void wg_display_result(wg_display *display, size_t job, const wg_result *result,
+                       const wg_cells *row);
 
-/* Pads to `width`. Text from a file must not steer the terminal, so control characters are '?'. */
+/* Pads to `width`. Text from a file must not steer the terminal, so control characters go. */
 void wg_display_text(FILE *stream, const char *text, int width);
 
 /* Prints every case, an axis a column. */

@@ -1,8 +1,6 @@
 #include "harness/run/display_cliffs.h"
 
-#include "harness/base/grow.h"
 #include "harness/cliffs/batch8.h"
-#include "harness/run/method.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -37,7 +35,7 @@ static void print_cliff(FILE *stream, const wg_cliff *cliff) {
             "    %" PRId64 " to %" PRId64 ": %+.1f%% (%+.1f to %+.1f): ", cliff->before->value,
             cliff->after->value, PERCENT * cliff->rise.median, PERCENT * cliff->rise.low,
             PERCENT * cliff->rise.high);
-    wg_display_text(stream, wg_explain_cliff(cliff, text), 0);
+    wg_write_text(stream, WG_FOR_TERMINAL, wg_explain_cliff(cliff, text));
     fputc('\n', stream);
 }
 
@@ -114,19 +112,13 @@ static size_t find_swept_axis(const wg_display *display) {
 
 static bool keep_row(wg_cliff_display *kept, const wg_family *family, const wg_job *job,
                      size_t axis, const wg_result *result) {
-    kept_row *rows = wg_grow(kept->rows, &kept->capacity, kept->count + 1, sizeof *rows);
-    if (!rows) {
-        return false;
-    }
-    kept->rows = rows;
     wg_work work;
     wg_reason why;
     if (!wg_describe_case(family, job->point, &work, &why)) {
         return false; /* the job list has checked the case, so only memory can be lacking */
     }
-    rows[kept->count++] =
-        (kept_row){job->variant, job->point->value[axis], work.flops, work.bytes, *result};
-    return true;
+    return WG_PUSH(
+        kept, (kept_row){job->variant, job->point->value[axis], work.flops, work.bytes, *result});
 }
 
 static int by_value(const void *left, const void *right) {
@@ -140,7 +132,7 @@ static size_t gather_sweep(const wg_cliff_display *kept, const wg_variant *varia
                            wg_sweep_point *points) {
     size_t count = 0;
     for (size_t i = 0; i < kept->count; i++) {
-        const kept_row *row = &kept->rows[i];
+        const kept_row *row = &kept->items[i];
         const double work = by_flops ? row->flops : row->bytes;
         if (row->variant == variant && work > 0) {
             points[count++] = (wg_sweep_point){.value = row->value,
@@ -162,7 +154,7 @@ static bool print_section(const wg_cliff_display *kept, const wg_display *displa
     const wg_family *family = display->job_list->family;
     bool by_flops = true;
     for (size_t i = 0; i < kept->count; i++) {
-        by_flops &= kept->rows[i].flops > 0;
+        by_flops &= kept->items[i].flops > 0;
     }
     wg_sweep_point *points = calloc(kept->count + 1, sizeof *points);
     bool printed = points != NULL;
@@ -179,8 +171,7 @@ static bool print_section(const wg_cliff_display *kept, const wg_display *displa
 void wg_display_cliffs(wg_cliff_display *kept, const wg_display *display, size_t job,
                        const wg_result *result) {
     const size_t axis = find_swept_axis(display);
-    const wg_method *method = display->job_list->method;
-    if (axis == WG_NO_WORD || (method && method->display)) {
+    if (axis == WG_NO_WORD || display->job_list->benchmark->columns) {
         return;
     }
     if (result->status == WG_OK && result->time_us.median > 0) {
@@ -196,6 +187,6 @@ void wg_display_cliffs(wg_cliff_display *kept, const wg_display *display, size_t
 }
 
 void wg_cliff_display_free(wg_cliff_display *kept) {
-    free(kept->rows);
+    free(kept->items);
     *kept = (wg_cliff_display){0};
 }

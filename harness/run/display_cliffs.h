@@ -9,7 +9,7 @@ enum { WG_MOST_CLIFFS_SHOWN = 8 }; /* for one variant */
 
 /* The timed rows of the section on display. Start from zeros. */
 typedef struct {
-    struct wg_kept_row *rows;
+    struct wg_kept_row *items;
     size_t count, capacity;
     bool lacks_memory;
 } wg_cliff_display;

@@ -1,8 +1,9 @@
 #include "harness/run/resume.h"
 
-#include "harness/run/method.h"
 #include "harness/run/rows.h"
+#include "harness/run/settings.h"
 #include "harness/table/records.h"
+#include "version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,14 +29,37 @@ static bool read_whole(FILE *stream, wg_text *text, wg_reason *why) {
 
 static bool has_our_columns(const wg_table *rows, const wg_job_list *job_list, wg_reason *why) {
     wg_named_row pattern;
-    wg_result_pattern(job_list->family, &pattern);
-    wg_add_figures(job_list->method, NULL, &pattern.row);
+    wg_result_pattern(job_list->benchmark, &pattern);
     bool is_same = wg_table_columns(rows) == pattern.row.count;
     for (size_t i = 0; is_same && i < pattern.row.count; i++) {
         is_same = strcmp(wg_table_heading(rows, i), pattern.row.items[i].column) == 0;
     }
     return is_same || wg_table_refuse(rows, WG_HEADER_ROW, why,
                                       "its columns are not those that this program writes");
+}
+
+/* A file is the same if its content is, so that one path stands for it in every row. */
+static bool match_files(wg_earlier *earlier, size_t row, const wg_job_list *job_list, size_t job,
+                        wg_reason *why) {
+    const wg_benchmark *benchmark = job_list->benchmark;
+    const wg_case *point = wg_find_job(job_list, job).job.point;
+    for (size_t i = 0; i < benchmark->file_axis_count; i++) {
+        const wg_file_axis *file = &benchmark->file_axes[i];
+        const char **ours = &file->choices[point->value[file->axis]];
+        const char *theirs =
+            wg_table_text(earlier->rows, row, job_list->family->axes[file->axis].name);
+        const bool has_same_path = strcmp(theirs, *ours) == 0;
+        if (strcmp(wg_table_text(earlier->rows, row, file->digest_column), file->digest(point)) !=
+            0) {
+            /* Another path is reported as any other axis is. */
+            return !has_same_path || wg_table_refuse(earlier->rows, row, why,
+                                                     "the %s %.96s has changed", file->noun, *ours);
+        }
+        if (!has_same_path && WG_PUSH(&earlier->respelt, (wg_respelling){ours, *ours})) {
+            *ours = theirs;
+        }
+    }
+    return true;
 }
 
 static bool is_row_of(const wg_table *rows, size_t row, const wg_job_list *job_list, size_t job,
@@ -47,7 +71,6 @@ static bool is_row_of(const wg_table *rows, size_t row, const wg_job_list *job_l
     const wg_result blank = wg_blank_result(WG_OK, "");
     wg_named_row wanted;
     wg_result_row(job_list, job, &blank, &wanted);
-    wg_add_figures(job_list->method, &blank, &wanted.row);
     for (size_t i = 0; i < wanted.row.count; i++) {
         const wg_cell *cell = &wanted.row.items[i];
         const wg_span column = wg_span_of(cell->column);
@@ -74,7 +97,7 @@ static bool are_early_failures(const wg_table *rows, size_t row, const wg_job_li
     return row == wg_table_rows(rows);
 }
 
-static bool parse_rows(wg_earlier *earlier, const wg_job_list *job_list, wg_reason *why) {
+static bool parse_rows(wg_earlier *earlier, wg_reason *why) {
     const wg_text *text = &earlier->text;
     const size_t whole = end_of_records(text, SIZE_MAX);
     if (whole == 0) {
@@ -84,16 +107,58 @@ static bool parse_rows(wg_earlier *earlier, const wg_job_list *job_list, wg_reas
                wg_refuse(why, "%s holds no results", text->source);
     }
     earlier->rows = wg_table_parse(text->source, text->bytes, whole, WG_WHOLE_FILE, why);
-    return earlier->rows && has_our_columns(earlier->rows, job_list, why);
+    return earlier->rows;
 }
 
-bool wg_open_earlier(const wg_folder_entry *entry, const wg_job_list *job_list, wg_earlier *earlier,
-                     wg_reason *why) {
+bool wg_open_earlier(const wg_folder_entry *entry, wg_earlier *earlier, wg_reason *why) {
     *earlier = (wg_earlier){0};
     snprintf(earlier->text.source, sizeof earlier->text.source, "%s.csv", entry->family);
     return wg_folder_reopen(entry, &earlier->stream, why) &&
-           (!earlier->stream || (read_whole(earlier->stream, &earlier->text, why) &&
-                                 parse_rows(earlier, job_list, why)));
+           (!earlier->stream ||
+            (read_whole(earlier->stream, &earlier->text, why) && parse_rows(earlier, why) &&
+             wg_folder_load_settings(entry, &earlier->settings, why)));
+}
+
+/* A family that another version ran has its own value, under FAMILY.KEY. */
+static bool has_our_version(const wg_folder_entry *entry, wg_reason *why) {
+    static const char *const ours[][2] = {{"warpgauge", WG_VERSION}, {"commit", WG_COMMIT}};
+    wg_environment record = {0};
+    bool is_same = wg_folder_load_environment(entry, &record, why);
+    for (size_t i = 0; is_same && i < WG_COUNT(ours); i++) {
+        char key[WG_TEXT_SIZE];
+        snprintf(key, sizeof key, "%s.%s", entry->family, ours[i][0]);
+        const char *theirs = wg_environment_get(&record, key);
+        theirs = *theirs ? theirs : wg_environment_get(&record, ours[i][0]);
+        is_same = !*theirs || strcmp(theirs, ours[i][1]) == 0 ||
+                  wg_refuse(why, "the build has changed: %s %.48s began this run, and this is %s",
+                            ours[i][0], theirs, ours[i][1]);
+    }
+    wg_environment_free(&record);
+    return is_same;
+}
+
+/* The rows are compared before the settings, since they tell more exactly what differs. */
+bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
+                      const wg_job_list *job_list, wg_reason *why) {
+    const bool has_settings = earlier->settings.count > 0;
+    if (!earlier->rows && !has_settings) {
+        return true;
+    }
+    if (!has_our_version(entry, why) ||
+        (has_settings && !wg_check_build(&earlier->settings, entry->settings, why)) ||
+        (earlier->rows && !has_our_columns(earlier->rows, job_list, why)) ||
+        !wg_match_earlier(earlier, job_list, 0, !job_list->benchmark->follow_up, why)) {
+        return false;
+    }
+    if (!has_settings) {
+        return wg_refuse(why, "%s.settings is missing, so the flags of its rows are unknown",
+                         entry->family);
+    }
+    if (!wg_check_settings(job_list, &earlier->settings, why)) {
+        wg_append(why->text, sizeof why->text, ADVICE);
+        return false;
+    }
+    return true;
 }
 
 bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,
@@ -105,8 +170,10 @@ bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t f
         return true;
     }
     size_t job = 0;
-    while (first_row + job < wg_table_rows(rows) &&
-           is_row_of(rows, first_row + job, job_list, job, why)) {
+    while (
+        first_row + job < wg_table_rows(rows) &&
+        (job >= job_list->job_count || match_files(earlier, first_row + job, job_list, job, why)) &&
+        is_row_of(rows, first_row + job, job_list, job, why)) {
         job++;
     }
     const bool is_finished = job == job_list->job_count;
@@ -122,6 +189,12 @@ void wg_earlier_free(wg_earlier *earlier) {
     if (earlier->stream) {
         fclose(earlier->stream);
     }
+    while (earlier->respelt.count > 0) {
+        const wg_respelling *last = &earlier->respelt.items[--earlier->respelt.count];
+        *last->choice = last->typed;
+    }
+    free(earlier->respelt.items);
+    wg_environment_free(&earlier->settings);
     free(earlier->text.bytes);
     wg_table_free(earlier->rows);
     *earlier = (wg_earlier){0};
@@ -130,7 +203,7 @@ void wg_earlier_free(wg_earlier *earlier) {
 wg_result wg_earlier_result(const wg_earlier *earlier, const wg_job_list *job_list, size_t job) {
     const size_t row = earlier->first_row + job;
     wg_result result = wg_read_result(earlier->rows, row);
-    const char *const *figures = job_list->method ? job_list->method->figures : NULL;
+    const char *const *figures = job_list->benchmark->figures;
     for (size_t i = 0; figures && figures[i]; i++) {
         result.figures[i] = wg_table_number(earlier->rows, row, figures[i]);
     }

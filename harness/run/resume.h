@@ -3,9 +3,15 @@
 #ifndef WG_RESUME_H
 #define WG_RESUME_H
 
+#include "harness/base/array.h"
 #include "harness/plan/job_list.h"
 #include "harness/results/folder.h"
 #include "harness/table/csv.h"
+
+typedef struct {
+    const char **choice;
+    const char *typed;
+} wg_respelling;
 
 typedef struct {
     FILE *stream; /* FAMILY.csv; NULL if there is none, or once a writer has taken it */
@@ -15,11 +21,17 @@ typedef struct {
     /* Its jobs that stay: whole cases only, since a case's rows are compared in shared rounds. */
     size_t kept;
     size_t kept_bytes; /* of the file, up to their end */
+    wg_environment settings;
+    /* Files that the rows call by another path than this command does, which takes theirs. */
+    WG_ARRAY(wg_respelling) respelt;
 } wg_earlier;
 
-/* Reads the family's results, if the folder has any. Free `earlier` even if it refuses. */
-bool wg_open_earlier(const wg_folder_entry *entry, const wg_job_list *job_list, wg_earlier *earlier,
-                     wg_reason *why);
+/* Reads the family's results and settings, if the folder has any. Free `earlier` even if it
+ * refuses. */
+bool wg_open_earlier(const wg_folder_entry *entry, wg_earlier *earlier, wg_reason *why);
+/* Refuses a run that another build, other inputs or other measuring flags began. */
+bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
+                      const wg_job_list *job_list, wg_reason *why);
 /* Finds how much of the job list the rows from `first_row` on have done, or refuses rows that are
  * not its own. Unless it `is_last`, another job list's rows may follow it. */
 bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,

@@ -78,8 +78,21 @@ static void add_conditions(wg_cells *row, const wg_settings *settings, const wg_
     wg_put_text(row, "throttle", result->throttle);
 }
 
-static void fill(const wg_family *family, const wg_slot *slot, const wg_work *work,
+static void add_own_columns(wg_cells *row, const wg_benchmark *benchmark, const wg_case *point,
+                            const wg_result *result) {
+    for (size_t i = 0; benchmark->figures && benchmark->figures[i]; i++) {
+        add_measured(row, benchmark->figures[i],
+                     result->status == WG_OK ? result->figures[i] : (double)NAN);
+    }
+    for (size_t i = 0; i < benchmark->file_axis_count; i++) {
+        const wg_file_axis *file = &benchmark->file_axes[i];
+        wg_put_text(row, file->digest_column, point ? file->digest(point) : "");
+    }
+}
+
+static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_work *work,
                  const wg_result *result, wg_named_row *out) {
+    const wg_family *family = benchmark->program->family;
     wg_result untimed = wg_blank_result(result->status, "");
     wg_cells *row = &out->row;
     row->count = 0;
@@ -101,6 +114,7 @@ static void fill(const wg_family *family, const wg_slot *slot, const wg_work *wo
         wg_put_text(row, "padding", result->padding);
     }
     add_conditions(row, &slot->part->settings, result);
+    add_own_columns(row, benchmark, slot->job.point, result);
     /* Last, so that a torn line with all its fields has lost only words. */
     wg_put_text(row, "note", result->note);
 }
@@ -113,14 +127,14 @@ void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *res
     if (!wg_describe_case(job_list->family, slot.job.point, &work, &why)) {
         work.flops = work.bytes = (double)NAN;
     }
-    fill(job_list->family, &slot, &work, result, out);
+    fill(job_list->benchmark, &slot, &work, result, out);
 }
 
-void wg_result_pattern(const wg_family *family, wg_named_row *out) {
+void wg_result_pattern(const wg_benchmark *benchmark, wg_named_row *out) {
     wg_case point = {{0}};
     wg_part part = {.sweep = "", .cases = {.points = &point, .count = 1}};
     wg_slot slot = {.part = &part, .job.variant = &(wg_variant){.name = ""}};
-    fill(family, &slot, &(wg_work){0}, &(wg_result){0}, out);
+    fill(benchmark, &slot, &(wg_work){0}, &(wg_result){0}, out);
 }
 
 /* ---- Reading a row back ---- */

@@ -2,68 +2,84 @@
 
 #include "harness/run/display.h"
 #include "harness/run/display_cliffs.h"
-#include "harness/run/method.h"
 #include "harness/run/progress.h"
 #include "harness/run/resume.h"
 #include "harness/run/rows.h"
+#include "harness/run/settings.h"
 #include "harness/run/signals.h"
 #include "harness/run/supervisor.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* For opening the device, filling operands and computing references. */
 static const double harness_limit_s = 300;
 
 typedef struct {
-    const wg_run_request *request;
-    wg_environment environment;
+    const wg_benchmark *benchmark;
+    const wg_options *options;
+    const wg_job_list *job_list; /* the first, and then its follow-up */
+    wg_folder_entry folder;      /* its path is NULL without --out */
+    wg_environment environment, settings;
     wg_earlier earlier; /* all zeros unless there are results to resume */
     bool has_started;
-    wg_exit trouble;  /* with the output */
+    wg_exit error;    /* of the output */
     wg_writer file;   /* its stream is NULL without a folder */
     wg_writer screen; /* its stream is NULL where the display serves */
+    wg_writer copy;   /* in memory, for a benchmark that reads its rows */
+    char *copied;
+    size_t copied_size;
     wg_display display;
     wg_cliff_display cliffs;
     wg_progress progress;
     size_t rows_at_start; /* those that progress does not count */
-    size_t rows_planned;  /* in the agendas so far */
     size_t rows, rows_with[WG_FAILED + 1];
     bool config_ran;
-    bool lacks_side_table; /* so no more rows go to the file, or resuming would keep them without it
-                            */
+    /* No more rows then go to the file, or resuming would keep them without their side rows. */
+    bool side_table_failed;
 } run;
 
 __attribute__((format(printf, 2, 3))) static void complain(run *self, const char *format, ...) {
-    wg_progress_hide(&self->progress);
-    fprintf(stderr, "%s: ", self->request->program_name);
+    char message[PATH_MAX + 2 * WG_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    fputc('\n', stderr);
+    wg_progress_hide(&self->progress);
+    wg_complain(self->options->program_name, WG_EXIT_FAILED, message);
 }
 
-/* Only the first trouble is reported, since the rest follow from it. `folder` is the one at fault,
- * or NULL. */
-static bool give_up(run *self, wg_exit status, const wg_folder_entry *folder,
-                    const wg_reason *why) {
-    if (self->trouble == WG_EXIT_OK && folder) {
-        complain(self, "--out %s: %s", folder->path, why->text);
-    } else if (self->trouble == WG_EXIT_OK) {
+/* Only the first error is reported, since the rest follow from it. */
+static bool fail(run *self, wg_exit status, const wg_reason *why) {
+    if (self->error == WG_EXIT_OK) {
         complain(self, "%s", why->text);
     }
-    self->trouble = status;
+    self->error = status;
     return false;
+}
+
+static bool fail_in_folder(run *self, wg_exit status, const wg_reason *why) {
+    if (self->error == WG_EXIT_OK && self->folder.path) {
+        complain(self, "--out %s: %s", self->folder.path, why->text);
+        self->error = status;
+    }
+    return fail(self, status, why);
 }
 
 /* ---- Side tables ---- */
 
+static wg_side_table *const *side_tables(const run *self) {
+    static wg_side_table *const none[] = {NULL};
+    return self->benchmark->side_tables ? self->benchmark->side_tables : none;
+}
+
 static bool open_side_tables(run *self, wg_reason *why) {
-    for (wg_side_table *const *side_table = wg_side_tables_of(self->request->job_list->method);
-         *side_table; side_table++) {
-        if (!wg_open_side_table(*side_table, self->request->folder, self->earlier.stream, why)) {
+    const wg_folder_entry *folder = self->folder.path ? &self->folder : NULL;
+    for (wg_side_table *const *table = side_tables(self); *table; table++) {
+        if (!wg_open_side_table(*table, folder, self->earlier.stream, why)) {
             return false;
         }
     }
@@ -72,18 +88,18 @@ static bool open_side_tables(run *self, wg_reason *why) {
 
 /* The folder is left alone unless this run is writing its results there. */
 static void update_side_tables(run *self) {
-    const wg_folder_entry *folder = self->file.stream ? self->request->folder : NULL;
+    const wg_folder_entry *folder = self->file.stream ? &self->folder : NULL;
     wg_reason why;
-    for (wg_side_table *const *side_table = wg_side_tables_of(self->request->job_list->method);
-         *side_table && !self->lacks_side_table; side_table++) {
-        if (!wg_update_side_table(*side_table, folder, &why)) {
-            give_up(self, WG_EXIT_FAILED, folder, &why);
-            self->lacks_side_table = true;
+    for (wg_side_table *const *table = side_tables(self); *table && !self->side_table_failed;
+         table++) {
+        if (!wg_update_side_table(*table, folder, &why)) {
+            fail_in_folder(self, WG_EXIT_FAILED, &why);
+            self->side_table_failed = true;
         }
     }
 }
 
-/* ---- Listening to the supervisor ---- */
+/* ---- The supervisor's callbacks ---- */
 
 static void on_fact(void *context, const char *key, const char *value) {
     run *self = context;
@@ -94,41 +110,40 @@ static bool on_flush(void *context) {
     run *self = context;
     wg_reason why;
     if (self->file.stream && !wg_flush(self->file.stream, "the results", &why)) {
-        give_up(self, WG_EXIT_FAILED, self->request->folder, &why);
+        fail_in_folder(self, WG_EXIT_FAILED, &why);
     }
     if (!wg_flush(stdout, "to standard output", &why)) {
-        give_up(self, WG_EXIT_FAILED, NULL, &why);
+        fail(self, WG_EXIT_FAILED, &why);
     }
-    return self->trouble == WG_EXIT_OK;
+    return self->error == WG_EXIT_OK;
 }
 
 static void on_row(void *context, size_t job, const wg_result *result) {
     run *self = context;
-    const wg_job_list *job_list = self->request->job_list;
+    const wg_job_list *job_list = self->job_list;
     self->rows++;
     self->rows_with[result->status]++;
     self->config_ran |= wg_find_job(job_list, job).job.config && result->status != WG_SKIPPED;
     wg_named_row named;
     wg_result_row(job_list, job, result, &named);
-    wg_add_figures(job_list->method, result, &named.row);
     update_side_tables(self);
-    if (job_list->method && job_list->method->keep) {
-        job_list->method->keep(&named.row);
+    if (self->copy.stream) {
+        wg_writer_add(&self->copy, &named.row);
     }
-    if (self->file.stream && job >= self->earlier.kept && !self->lacks_side_table) {
+    if (self->file.stream && job >= self->earlier.kept && !self->side_table_failed) {
         wg_writer_add(&self->file, &named.row);
     }
     wg_progress_hide(&self->progress);
     if (self->screen.stream) {
         wg_writer_add(&self->screen, &named.row);
     } else {
-        wg_display_result(&self->display, job, result);
+        wg_display_result(&self->display, job, result, &named.row);
         wg_display_cliffs(&self->cliffs, &self->display, job, result);
     }
 }
 
 static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
-    const wg_folder_entry *folder = self->request->folder;
+    const wg_folder_entry *folder = &self->folder;
     wg_earlier *earlier = &self->earlier;
     FILE *stream =
         earlier->stream ? earlier->stream : wg_folder_join(folder, &self->environment, why);
@@ -145,18 +160,23 @@ static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
 /* Called for each job list, once its device is open or found to be needless. */
 static bool on_start(void *context) {
     run *self = context;
-    const wg_run_request *request = self->request;
-    const wg_job_list *job_list = request->job_list;
+    const wg_job_list *job_list = self->job_list;
     const size_t jobs_left = job_list->job_count - self->earlier.kept;
     wg_named_row pattern;
     wg_reason why;
-    wg_result_pattern(job_list->family, &pattern);
-    wg_add_figures(job_list->method, NULL, &pattern.row);
-    if (request->folder && !self->file.stream && jobs_left > 0 &&
+    wg_result_pattern(self->benchmark, &pattern);
+    if (self->folder.path && !self->file.stream && jobs_left > 0 &&
         !open_file(self, &pattern.row, &why)) {
-        return give_up(self, WG_EXIT_USAGE, request->folder, &why);
+        return fail_in_folder(self, WG_EXIT_USAGE, &why);
     }
-    wg_format format = request->options->format;
+    if ((self->benchmark->follow_up || self->benchmark->conclude) && !self->has_started) {
+        FILE *stream = open_memstream(&self->copied, &self->copied_size);
+        if (!stream) {
+            return fail(self, WG_EXIT_FAILED, &(wg_reason){"out of memory"});
+        }
+        self->copy = wg_writer_begin(stream, WG_AS_CSV, &pattern.row);
+    }
+    wg_format format = self->options->format;
     if (format != WG_FORMAT_TABLE && !self->has_started) {
         self->screen =
             wg_writer_begin(stdout, format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON, &pattern.row);
@@ -178,7 +198,7 @@ static bool on_start(void *context) {
 static void on_race(void *context, size_t job, const char *config, double time_us,
                     const char *why) {
     run *self = context;
-    const wg_job_list *job_list = self->request->job_list;
+    const wg_job_list *job_list = self->job_list;
     wg_slot slot = wg_find_job(job_list, job);
     char name[WG_CASE_NAME_SIZE];
     char time[WG_NUMBER_SIZE];
@@ -200,29 +220,27 @@ static void on_tick(void *context) {
 
 /* Changes nothing in the folder. */
 static bool find_earlier_rows(run *self, bool is_last, wg_reason *why) {
-    const wg_run_request *request = self->request;
     wg_earlier *earlier = &self->earlier;
-    if (!wg_match_earlier(earlier, request->job_list, self->rows, is_last, why)) {
+    if (!wg_match_earlier(earlier, self->job_list, self->rows, is_last, why)) {
         return false;
     }
     if (earlier->kept > 0) {
         complain(self, "resuming with %zu of %zu rows measured earlier", earlier->kept,
-                 request->job_list->job_count);
+                 self->job_list->job_count);
     }
-    return self->has_started || earlier->kept < request->job_list->job_count ||
-           wg_folder_load_environment(request->folder, &self->environment, why);
+    return self->has_started || earlier->kept < self->job_list->job_count ||
+           wg_folder_load_environment(&self->folder, &self->environment, why);
 }
 
 /* Refuses if the device cannot be opened. A job list that is finished already needs none. */
 static bool see_through(run *self, bool is_last, wg_reason *why) {
-    const wg_run_request *request = self->request;
-    const wg_options *options = request->options;
-    self->rows_planned += request->job_list->job_count;
+    const wg_options *options = self->options;
+    self->folder.rows += self->job_list->job_count;
     if (!find_earlier_rows(self, is_last, why)) {
-        give_up(self, WG_EXIT_USAGE, request->folder, why);
+        fail_in_folder(self, WG_EXIT_USAGE, why);
         return true;
     }
-    if (self->earlier.kept == request->job_list->job_count) {
+    if (self->earlier.kept == self->job_list->job_count) {
         on_start(self);
         return true;
     }
@@ -231,7 +249,7 @@ static bool see_through(run *self, bool is_last, wg_reason *why) {
                             .started = on_start,
                             .row = on_row,
                             .flush = on_flush,
-                            .tuned = request->verbose ? on_race : NULL,
+                            .tuned = options->is_verbose ? on_race : NULL,
                             .tick = on_tick,
                             .context = self};
     /* nsys does not follow a fork without an exec, and ncu's replays would outlast any limit. */
@@ -240,28 +258,40 @@ static bool see_through(run *self, bool is_last, wg_reason *why) {
                             .job_limit_s = options->timeout_s,
                             .harness_limit_s = fmax(harness_limit_s, options->timeout_s),
                             .in_process = options->settings.profile};
-    return wg_supervise(request->job_list, &rules, &listener, why);
+    return wg_supervise(self->job_list, &rules, &listener, why);
+}
+
+/* Every row so far, or NULL after reporting why not. */
+static wg_table *read_rows(run *self) {
+    wg_reason why;
+    wg_table *rows =
+        wg_flush(self->copy.stream, "the rows to memory", &why)
+            ? wg_table_parse("the results", self->copied, self->copied_size, WG_WHOLE_FILE, &why)
+            : NULL;
+    if (!rows) {
+        fail(self, WG_EXIT_FAILED, &why);
+    }
+    return rows;
 }
 
 static void follow_up(run *self) {
-    const wg_run_request *first = self->request;
-    const wg_method *method = first->job_list->method;
-    if (!method || !method->follow_up || self->trouble != WG_EXIT_OK || wg_stop_signal()) {
+    const wg_benchmark *benchmark = self->benchmark;
+    if (!benchmark->follow_up || self->error != WG_EXIT_OK || wg_stop_signal()) {
         return;
     }
-    wg_run_request second = {method->follow_up(), first->options, first->program_name,
-                             first->folder, .verbose = first->verbose};
-    if (!second.job_list) {
+    wg_table *rows = read_rows(self);
+    const wg_job_list *more = rows ? benchmark->follow_up(benchmark->context, rows) : NULL;
+    wg_table_free(rows);
+    if (!more) {
         return;
     }
     wg_progress_hide(&self->progress);
     fputs(self->screen.stream ? "" : "\n", stdout);
-    self->request = &second;
+    self->job_list = more;
     wg_reason why;
     if (!see_through(self, true, &why)) {
-        give_up(self, WG_EXIT_FAILED, NULL, &why);
+        fail(self, WG_EXIT_FAILED, &why);
     }
-    self->request = first;
 }
 
 /* ---- The end ---- */
@@ -275,18 +305,21 @@ static void close_outputs(run *self) {
     on_flush(self);
     wg_reason why;
     if (self->file.stream && !wg_close(self->file.stream, "the results", &why)) {
-        give_up(self, WG_EXIT_FAILED, self->request->folder, &why);
+        fail_in_folder(self, WG_EXIT_FAILED, &why);
+    }
+    if (self->folder.path && self->error == WG_EXIT_OK && !wg_stop_signal() &&
+        !wg_folder_finish(&self->folder, &why)) {
+        fail_in_folder(self, WG_EXIT_FAILED, &why);
     }
 }
 
 static wg_exit judge(run *self) {
-    const wg_job_list *job_list = self->request->job_list;
     const size_t *count = self->rows_with;
-    if (self->trouble != WG_EXIT_OK) {
-        return self->trouble;
+    if (self->error != WG_EXIT_OK) {
+        return self->error;
     }
     if (wg_stop_signal()) {
-        complain(self, "interrupted after %zu of %zu rows", self->rows, self->rows_planned);
+        complain(self, "interrupted after %zu of %zu rows", self->rows, self->folder.rows);
         return WG_EXIT_FAILED;
     }
     if (count[WG_WRONG] + count[WG_FAILED] > 0) {
@@ -295,8 +328,9 @@ static wg_exit judge(run *self) {
         return WG_EXIT_FAILED;
     }
     /* Which configurations exist is known only on the device. */
-    if (job_list->config && !self->config_ran) {
-        complain(self, "--config %s: no case ran with it; the notes say why", job_list->config);
+    if (self->options->config && !self->config_ran) {
+        complain(self, "--config %s: no case ran with it; the notes say why",
+                 self->options->config);
         return WG_EXIT_USAGE;
     }
     if (count[WG_OK] == 0) {
@@ -307,7 +341,7 @@ static wg_exit judge(run *self) {
 }
 
 static wg_exit explain_no_device(run *self, const wg_reason *why) {
-    if (self->request->options->device == WG_HOST_DEVICE) {
+    if (self->options->device == WG_HOST_DEVICE) {
         complain(self, "cannot measure on the host: %s", why->text);
         return WG_EXIT_FAILED;
     }
@@ -316,29 +350,64 @@ static wg_exit explain_no_device(run *self, const wg_reason *why) {
     return WG_EXIT_NO_GPU;
 }
 
-static bool look_in_folder(run *self, wg_reason *why) {
-    const wg_run_request *request = self->request;
-    return request->resumes
-               ? wg_open_earlier(request->folder, request->job_list, &self->earlier, why)
-               : wg_folder_check(request->folder, why);
+static wg_exit conclude(run *self, wg_exit status) {
+    const wg_benchmark *benchmark = self->benchmark;
+    if (!benchmark->conclude || self->error != WG_EXIT_OK || wg_stop_signal()) {
+        return status;
+    }
+    wg_table *rows = read_rows(self);
+    status = rows ? benchmark->conclude(benchmark->context, rows, status) : WG_EXIT_FAILED;
+    wg_table_free(rows);
+    return status;
 }
 
-wg_exit wg_run(const wg_run_request *request) {
-    const wg_method *method = request->job_list->method;
-    run self = {.request = request};
+/* Changes nothing in the folder. */
+static bool inspect_folder(run *self, wg_reason *why) {
+    const bool resumes = self->options->resumes;
+    if (resumes ? !wg_open_earlier(&self->folder, &self->earlier, why)
+                : !wg_folder_check(&self->folder, why)) {
+        return false;
+    }
+    wg_describe_settings(self->job_list, &self->earlier.settings, &self->settings);
+    return !resumes || wg_check_earlier(&self->folder, &self->earlier, self->job_list, why);
+}
+
+static void free_run(run *self) {
+    for (wg_side_table *const *table = side_tables(self); *table; table++) {
+        wg_close_side_table(*table);
+    }
+    if (self->copy.stream) {
+        fclose(self->copy.stream);
+    }
+    free(self->copied);
+    wg_earlier_free(&self->earlier);
+    wg_cliff_display_free(&self->cliffs);
+    wg_environment_free(&self->environment);
+    wg_environment_free(&self->settings);
+}
+
+wg_exit wg_run(const wg_job_list *job_list) {
+    const wg_options *options = job_list->options;
+    run self = {job_list->benchmark, options, job_list,
+                .folder = {.path = options->out,
+                           .family = job_list->family->name,
+                           .program_name = options->program_name,
+                           .arguments = options->arguments,
+                           .argument_count = options->argument_count,
+                           .settings = &self.settings}};
     wg_reason why;
     bool had_device = true;
-    if ((request->folder && !look_in_folder(&self, &why)) || !open_side_tables(&self, &why)) {
-        give_up(&self, WG_EXIT_USAGE, request->folder, &why);
+    if ((options->out && !inspect_folder(&self, &why)) || !open_side_tables(&self, &why)) {
+        fail_in_folder(&self, WG_EXIT_USAGE, &why);
     } else {
-        had_device = see_through(&self, !method || !method->follow_up, &why);
+        had_device = see_through(&self, !self.benchmark->follow_up, &why);
     }
     if (self.has_started) {
         follow_up(&self);
         close_outputs(&self);
     }
-    wg_earlier_free(&self.earlier);
-    wg_cliff_display_free(&self.cliffs);
-    wg_environment_free(&self.environment);
-    return had_device ? judge(&self) : explain_no_device(&self, &why);
+    wg_exit status = had_device ? judge(&self) : explain_no_device(&self, &why);
+    status = self.has_started ? conclude(&self, status) : status;
+    free_run(&self);
+    return status;
 }

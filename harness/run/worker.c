@@ -1,13 +1,11 @@
 #include "harness/run/worker.h"
 
-#include "harness/run/method.h"
-
 #include "harness/plan/selection.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How many jobs wg_measure_group is offered at once: more than it puts in a group. */
+/* How many jobs a benchmark is offered at once: more than it puts in a group. */
 enum { WINDOW_JOBS = 1024 };
 
 typedef struct {
@@ -126,11 +124,10 @@ static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
                             .tuned = self->assignment->reports_races ? say_raced : NULL,
                             .context = self};
     size_t window_end = fill_window(self, *next);
-    wg_outcome outcome = {.fatal = WG_NO_JOB};
-    if (self->count > 0) {
-        outcome = (job_list->method ? job_list->method->measure : wg_measure_group)(
-            backend, job_list->family, settings, self->jobs, self->count, &observer, self->results);
-    }
+    wg_measure_function *measure = job_list->benchmark->measure;
+    const wg_outcome outcome =
+        wg_measure_with(measure ? measure : wg_measure_kernels, backend, job_list->family, settings,
+                        self->jobs, self->count, &observer, self->results);
     if (outcome.fatal != WG_NO_JOB) {
         say_result(self, WG_SAYS_FATAL, outcome.fatal);
         return false;

@@ -1,6 +1,7 @@
 /* Which variants run on the cases, and with what settings. */
 #include "harness/plan/job_list.h"
 #include "tests/cli/suite.h"
+#include "tests/support/invoke.h"
 #include "tests/support/toy.h"
 
 #include <stdio.h>
@@ -8,16 +9,8 @@
 static wg_job_list job_list;
 
 static void plan(const char *text) {
-    static char line[WG_TEXT_SIZE];
-    snprintf(line, sizeof line, "%s", text);
     wg_job_list_free(&job_list);
-    wg_flags flags;
-    wg_options options;
-    wg_reason why;
-    bool planned = wg_scan_flag_line(&wg_toy_family, line, &flags, &why) &&
-                   wg_read_options(&flags, &options, &why) &&
-                   wg_make_job_list(&wg_toy_program, &flags, &options, &job_list, &why);
-    ck_assert_msg(planned, "%s: %s", text, why.text);
+    job_list = wg_plan_jobs(&wg_toy_program, text);
 }
 
 /* Each job as "N:VARIANT:CONFIG OR TUNE:CACHE". */
@@ -77,7 +70,7 @@ START_TEST(settings_reach_every_part) {
 END_TEST
 
 TCase *wg_job_list_tests(void) {
-    TCase *tests = tcase_create("agenda");
+    TCase *tests = tcase_create("job list");
     tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
     tcase_add_test(tests, the_user_overrides_a_sweep);
     tcase_add_test(tests, a_forced_configuration_spares_the_baseline_unless_it_is_alone);

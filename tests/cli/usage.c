@@ -1,5 +1,4 @@
 /* Help, and the refusal of bad usage and bad input. */
-#include "harness/plan/flags.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"
@@ -103,24 +102,20 @@ START_TEST(a_faulty_program_is_refused) {
     }
     wg_sweep sweep = {"odd", WG_STANDARD, "--n 1 --seed 2", NULL};
     expect_refusal(&(wg_program){&wg_toy_family, &sweep, 1, NULL}, "--list",
-                   "built-in sweep 'odd': a sweep cannot set --seed");
+                   "built-in sweep 'odd': --seed does not apply here: a sweep sets only axes");
 }
 END_TEST
 
 START_TEST(help_covers_flags_axes_variants_sweeps_and_examples) {
     static const char *const parts[] = {
-        "Usage: warpgauge-toy",     "at most n (default --n)",
-        "sets --pad-h and --pad-w", "plain, fancy (default plain)",
-        "is right (host, default)", "absent: a toy has no kernels",
-        "in quick, standard\n",     "\n  warpgauge-toy --n 1:8\n",
+        "Usage: warpgauge-toy",         "at most n (default --n)",  "sets --pad-h and --pad-w",
+        "plain, fancy (default plain)", "is right (host, default)", "absent: a toy has no kernels",
+        "in quick, standard\n",         "--suite quick|standard ",  "\n  warpgauge-toy --n 1:8\n",
     };
     wg_ending ending = wg_invoke(&wg_toy_program, "--help");
     ck_assert_int_eq(ending.status, 0);
     for (size_t i = 0; i < WG_COUNT(parts); i++) {
         wg_expect_within(ending.out, parts[i]);
-    }
-    for (size_t flag = 0; flag < WG_FLAG_COUNT; flag++) {
-        wg_expect_within(ending.out, wg_flag_table[flag].help);
     }
     ending = wg_invoke(&wg_toy_program, "--version");
     ck_assert_int_eq(ending.status, 0);

@@ -192,7 +192,7 @@ START_TEST(bad_usage_exits_2) {
                                            {"--burn soon", "--burn soon: expected a duration"},
                                            {"--expect gpus=8", "--expect gpus=8"},
                                            {"--device cpu", "examines GPUs"},
-                                           {"--tune 3", "means nothing"},
+                                           {"--tune 3", "unknown flag --tune"},
                                            {"--out .", "there already"}};
     wg_spit("doctor.csv", "kept");
     for (size_t i = 0; i < WG_COUNT(cases); i++) {

@@ -85,7 +85,7 @@ static void read_as_shapes(const char *bytes, size_t size) {
     wg_case_names names = {0};
     bool accepted = wg_text_copy("f", bytes, size, &text, &why) &&
                     wg_read_shapes(&FAMILY, &text, &shapes, &why) &&
-                    wg_expand_shapes(&shapes, &(wg_flags){0}, &cases, &names, &why);
+                    wg_expand_shapes(&shapes, &(wg_axis_flags){0}, &cases, &names, &why);
     require(accepted ? cases.count > 0 : names_the_file(&why));
     for (size_t i = 0; accepted && names.items && i < cases.count; i++) {
         require(!strpbrk(names.items[i], "\r\n"));

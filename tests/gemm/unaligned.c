@@ -1,4 +1,5 @@
 #include "tests/gemm/unaligned.h"
+#include "tests/support/invoke.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -55,20 +56,8 @@ START_TEST(the_longest_size_cannot_be_padded) {
 }
 END_TEST
 
-static wg_job_list plan(char *line) {
-    wg_flags flags;
-    wg_options options;
-    wg_job_list job_list;
-    wg_reason why;
-    ck_assert_msg(wg_scan_flag_line(&wg_gemm_family, line, &flags, &why) &&
-                      wg_read_options(&flags, &options, &why) &&
-                      wg_make_job_list(&wg_gemm_program, &flags, &options, &job_list, &why),
-                  "%s", why.text);
-    return job_list;
-}
-
 START_TEST(only_a_unaligned_case_gets_the_padding_baselines) {
-    wg_job_list job_list = plan((char[]){"--n 4095,4096 --config hopper-128x256"});
+    wg_job_list job_list = wg_plan_jobs(&wg_gemm_program, "--n 4095,4096 --config hopper-128x256");
     char jobs[WG_TEXT_SIZE] = "";
     for (size_t i = 0; i < job_list.job_count; i++) {
         const wg_job job = wg_find_job(&job_list, i).job;
@@ -81,7 +70,7 @@ START_TEST(only_a_unaligned_case_gets_the_padding_baselines) {
 END_TEST
 
 START_TEST(the_targets_are_unaligned_in_that_group_alone) {
-    wg_job_list job_list = plan((char[]){"--suite full --sweep targets"});
+    wg_job_list job_list = wg_plan_jobs(&wg_gemm_program, "--suite full --sweep targets");
     ck_assert_uint_eq(job_list.part_count, 59);
     for (const wg_part *part = job_list.parts; part < job_list.parts + job_list.part_count;
          part++) {

@@ -131,14 +131,8 @@ static void keep_result(void *context, size_t job, const wg_result *result) {
 }
 
 START_TEST(the_harness_has_a_limit_of_its_own) {
-    char line[] = BRIEFLY "--n 17,18";
-    wg_flags flags;
-    wg_options options;
-    wg_job_list job_list;
+    wg_job_list job_list = wg_plan_jobs(&wg_toy_program, BRIEFLY "--n 17,18");
     wg_reason why;
-    ck_assert(wg_scan_flag_line(&wg_toy_family, line, &flags, &why) &&
-              wg_read_options(&flags, &options, &why) &&
-              wg_make_job_list(&wg_toy_program, &flags, &options, &job_list, &why));
     ck_assert_ptr_nonnull(freopen("stderr", "w", stderr));
     wg_result results[2] = {{.status = WG_SKIPPED}, {.status = WG_SKIPPED}};
     wg_listener listener = {ignore_fact, go_on, keep_result, go_on, NULL, ignore_tick, results};

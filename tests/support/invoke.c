@@ -155,3 +155,19 @@ wg_ending wg_await(pid_t pid) {
 wg_ending wg_invoke(const wg_program *program, const char *flags) {
     return wg_await(wg_launch(program, flags, -1));
 }
+
+wg_job_list wg_plan_jobs(const wg_program *program, const char *flags) {
+    static char line[WG_TEXT_SIZE];
+    static wg_benchmark benchmark;
+    static wg_options options;
+    snprintf(line, sizeof line, "%s", flags);
+    benchmark.program = program;
+    wg_flag_table table;
+    wg_list_flags(&benchmark, &options, &table);
+    wg_job_list job_list;
+    wg_reason why;
+    ck_assert_msg(wg_parse_flag_line(table.items, table.count, line, &why) &&
+                      wg_make_job_list(&benchmark, &options, &job_list, &why),
+                  "%s: %s", flags, why.text);
+    return job_list;
+}

@@ -3,7 +3,7 @@
 #ifndef WG_TEST_INVOKE_H
 #define WG_TEST_INVOKE_H
 
-#include "harness/table/csv.h"
+#include "harness/plan/job_list.h"
 
 #include <check.h>
 #include <string.h>
@@ -36,5 +36,8 @@ pid_t wg_launch(const wg_program *program, const char *flags, int out);
 pid_t wg_launch_main(int (*entry)(int argc, char **argv), const char *flags);
 wg_ending wg_await(pid_t pid);
 wg_ending wg_invoke(const wg_program *program, const char *flags);
+
+/* The job list of a command line, which must be valid. Free it before the next call. */
+wg_job_list wg_plan_jobs(const wg_program *program, const char *flags);
 
 #endif

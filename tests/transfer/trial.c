@@ -52,6 +52,12 @@ static void ignore(void *context, size_t job) {
     (void)job;
 }
 
+static const wg_experiment *chosen;
+
+static size_t measure(wg_session *session, const wg_job *jobs, size_t count, wg_result *out) {
+    return wg_run_trials(chosen, session, jobs, count, out);
+}
+
 static wg_outcome run(const wg_experiment *experiment, const char *flags, int64_t iterations) {
     wg_cases cases = {0};
     wg_reason why;
@@ -67,9 +73,10 @@ static wg_outcome run(const wg_experiment *experiment, const char *flags, int64_
                            .variant = wg_transfer_family.variants[WG_BY_CHUNKS]};
     }
     const wg_settings settings = {.warmup = -1, .iterations = iterations, .seed = 1};
+    chosen = experiment;
     const wg_outcome outcome =
-        wg_run_trials(experiment, wg_test_backend(true), &settings, jobs, cases.count,
-                      &(wg_observer){.working_on = ignore}, results);
+        wg_measure_with(measure, wg_test_backend(true), &wg_transfer_family, &settings, jobs,
+                        cases.count, &(wg_observer){.working_on = ignore}, results);
     wg_cases_free(&cases);
     return outcome;
 }

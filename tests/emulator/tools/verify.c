@@ -1,6 +1,6 @@
 /* Takes the place of wg_main, and so turns a family's executable into one that only verifies: every
  * configuration of each variant, unless --config or --tune narrows them. */
-#include "harness/plan/job_list.h"
+#include "harness/cli/main.h"
 
 #include <stdio.h>
 
@@ -13,7 +13,7 @@ static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const 
     if (slot.job.variant->origin != WG_OURS) {
         return WG_SKIPPED;
     }
-    slot.job.tune = options->tune ? options->tune : WG_MAX_CONFIGS;
+    slot.job.tune = options->tune ? (size_t)options->tune : WG_MAX_CONFIGS;
     const wg_verdict verdict = wg_verify_job(backend, job_list->family, &slot.job,
                                              options->settings.data, 1, options->settings.seed);
     char name[WG_CASE_NAME_SIZE];
@@ -40,18 +40,18 @@ static wg_exit verify_all(const wg_job_list *job_list, const wg_options *options
 }
 
 int __wrap_wg_main(const wg_program *program, int argc, char **argv) {
-    wg_flags flags = {0};
+    const wg_benchmark benchmark = {.program = program};
     wg_options options;
-    wg_reason why;
-    wg_exit status = WG_EXIT_USAGE;
-    if (wg_scan_flags(program->family, (size_t)argc - 1, argv + 1, &flags, &why) &&
-        wg_read_options(&flags, &options, &why)) {
-        wg_job_list job_list;
-        if (wg_make_job_list(program, &flags, &options, &job_list, &why)) {
-            status = verify_all(&job_list, &options, &why);
-        }
-        wg_job_list_free(&job_list);
+    wg_exit status;
+    if (!wg_parse_options(&benchmark, argc, argv, &options, &status)) {
+        return (int)status;
     }
+    wg_job_list job_list;
+    wg_reason why;
+    status = wg_make_job_list(&benchmark, &options, &job_list, &why)
+                 ? verify_all(&job_list, &options, &why)
+                 : WG_EXIT_USAGE;
+    wg_job_list_free(&job_list);
     fprintf(stderr, "%s: %s\n", argv[0], why.text);
     return (int)status;
 }

@@ -1,7 +1,7 @@
 /* The line after a case that has a fault: what it is, what the baseline ran because of it, and what
  * each remedy buys. */
-#ifndef WG_DISPLAY_REMEDIES_H
-#define WG_DISPLAY_REMEDIES_H
+#ifndef WG_DISPLAY_WORKAROUNDS_H
+#define WG_DISPLAY_WORKAROUNDS_H
 
 #include "harness/plan/job_list.h"
 

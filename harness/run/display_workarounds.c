@@ -1,7 +1,7 @@
-#include "harness/run/display_remedies.h"
+#include "harness/run/display_workarounds.h"
 
 #include "harness/plan/selection.h"
-#include "harness/run/display.h"
+#include "harness/table/escape.h"
 
 static void learn(wg_remedy_display *known, const wg_family *family, const wg_job *job,
                   const wg_result *result) {
@@ -30,9 +30,9 @@ void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_job_li
     learn(known, job_list->family, &slot.job, result);
     if (job + 1 == slot.case_end && known->fault.text[0]) {
         fputs("    ^ ", stream);
-        wg_display_text(stream, known->fault.text, 0);
-        wg_display_text(stream, known->baseline, 0);
-        wg_display_text(stream, known->gains, 0);
+        wg_write_text(stream, WG_FOR_TERMINAL, known->fault.text);
+        wg_write_text(stream, WG_FOR_TERMINAL, known->baseline);
+        wg_write_text(stream, WG_FOR_TERMINAL, known->gains);
         fputc('\n', stream);
     }
 }
