@@ -92,11 +92,11 @@ static bool review_case(load_run *run, const wg_case *point, double timeout_s, w
 
 /* A kernel is timed as a server meets it: over and over, with whatever the last batch left. */
 static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
-    for (wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count; part++) {
-        part->settings.cache = WG_HOT;
-        part->settings.mode = WG_SUSTAINED;
-        for (size_t i = 0; i < part->cases.count; i++) {
-            if (!review_case(context, &part->cases.points[i], job_list->options->timeout_s, why)) {
+    for (wg_job_set *set = job_list->sets; set < job_list->sets + job_list->set_count; set++) {
+        set->settings.cache = WG_HOT;
+        set->settings.mode = WG_SUSTAINED;
+        for (size_t i = 0; i < set->cases.count; i++) {
+            if (!review_case(context, &set->cases.points[i], job_list->options->timeout_s, why)) {
                 return false;
             }
         }

@@ -19,11 +19,11 @@ void wg_expect_layers_of(const wg_job_list *job_list) {
 }
 
 static void put_job(wg_cells *row, const wg_job *job, const wg_settings *settings) {
-    const wg_part *part = expected->parts;
-    while (&part->settings != settings) {
-        part++;
+    const wg_job_set *set = expected->sets;
+    while (&set->settings != settings) {
+        set++;
     }
-    wg_put_text(row, "sweep", part->sweep);
+    wg_put_text(row, "sweep", set->sweep);
     wg_put_axes(row, expected->family, job->point);
     wg_put_text(row, "variant", job->variant->name);
     wg_put_text(row, "origin", wg_origin_names[job->variant->origin]);

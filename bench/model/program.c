@@ -35,12 +35,12 @@ static wg_exit fail(const model_run *run, wg_exit status, const wg_reason *why) 
 /* ---- Cases ---- */
 
 static void survey(model_run *run, const wg_job_list *job_list) {
-    for (const wg_part *part = job_list->parts; part < job_list->parts + job_list->part_count;
-         part++) {
-        run->is_sustained |= part->settings.mode == WG_SUSTAINED;
-        for (size_t i = 0; i < part->cases.count; i++) {
+    for (const wg_job_set *set = job_list->sets; set < job_list->sets + job_list->set_count;
+         set++) {
+        run->is_sustained |= set->settings.mode == WG_SUSTAINED;
+        for (size_t i = 0; i < set->cases.count; i++) {
             wg_model_case opened;
-            wg_open_model_case(&part->cases.points[i], &opened, &(wg_reason){{0}});
+            wg_open_model_case(&set->cases.points[i], &opened, &(wg_reason){{0}});
             run->has_tokens |= opened.tokens > 0;
             run->decodes |= opened.network.context > 0;
             wg_network_free(&opened.network);
@@ -53,7 +53,7 @@ static void survey(model_run *run, const wg_job_list *job_list) {
 static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     model_run *run = context;
     const wg_model_request *request = &run->request;
-    const bool is_suite = job_list->parts[0].sweep[0] != '\0';
+    const bool is_suite = job_list->sets[0].sweep[0] != '\0';
     const bool advises =
         (run->options.format == WG_FORMAT_TABLE && !is_suite) || request->asks_for_advice;
     (void)why;
@@ -149,8 +149,9 @@ static wg_exit advise_on_folder(const model_run *run) {
         wg_require_table(&results, "model", &why) && wg_load_side_table(&results, "layers", &why) &&
         (!run->request.shows_layers || wg_require_table(&results, "layers", &why))) {
         const wg_table *rows = wg_results_table(&results, "model");
-        status = has_advised_rows(run, rows) ? advise(run, stdout, rows, wg_results_table(&results, "layers"))
-                                        : refuse_rows(run);
+        status = has_advised_rows(run, rows)
+                     ? advise(run, stdout, rows, wg_results_table(&results, "layers"))
+                     : refuse_rows(run);
     } else {
         fail(run, status, &why);
     }

@@ -67,11 +67,11 @@ bool wg_parse_options(const wg_benchmark *benchmark, int argc, char **argv, wg_o
 
 static void write_cases(const wg_job_list *job_list, wg_notation notation) {
     wg_named_row named;
-    wg_case_row(job_list->family, job_list->parts, 0, &named);
+    wg_case_row(job_list->family, job_list->sets, 0, &named);
     wg_writer writer = wg_writer_begin(stdout, notation, &named.row);
-    for (size_t part = 0; part < job_list->part_count; part++) {
-        for (size_t i = 0; i < job_list->parts[part].cases.count; i++) {
-            wg_case_row(job_list->family, &job_list->parts[part], i, &named);
+    for (size_t set = 0; set < job_list->set_count; set++) {
+        for (size_t i = 0; i < job_list->sets[set].cases.count; i++) {
+            wg_case_row(job_list->family, &job_list->sets[set], i, &named);
             wg_writer_add(&writer, &named.row);
         }
     }

@@ -15,7 +15,7 @@ static bool suits_device(const wg_variant *variant, int device) {
     return (variant->origin == WG_HOST) == (device == WG_HOST_DEVICE);
 }
 
-static bool add_variant(const wg_family *family, wg_span name, int device, wg_part *part,
+static bool add_variant(const wg_family *family, wg_span name, int device, wg_job_set *set,
                         wg_reason *why) {
     const char *names[WG_MAX_VARIANTS + 1] = {0};
     for (size_t i = 0; i < family->variant_count; i++) {
@@ -30,47 +30,47 @@ static bool add_variant(const wg_family *family, wg_span name, int device, wg_pa
         return wg_refuse(why, "'%s' runs on %s --device cpu", variant->name,
                          variant->origin == WG_HOST ? "the host, so it needs" : "a GPU, not with");
     }
-    if (wg_part_has_variant(part, variant)) {
+    if (wg_set_has_variant(set, variant)) {
         return wg_refuse(why, "'%s' is named twice", variant->name);
     }
-    part->variants[part->variant_count++] = variant;
+    set->variants[set->variant_count++] = variant;
     return true;
 }
 
-static bool add_default_variants(const wg_family *family, int device, wg_part *part,
+static bool add_default_variants(const wg_family *family, int device, wg_job_set *set,
                                  wg_reason *why) {
     for (size_t i = 0; i < family->variant_count; i++) {
         if (family->variants[i]->is_default && suits_device(family->variants[i], device)) {
-            part->variants[part->variant_count++] = family->variants[i];
+            set->variants[set->variant_count++] = family->variants[i];
         }
     }
-    return part->variant_count > 0 ||
+    return set->variant_count > 0 ||
            wg_refuse(why, "%s has no default variant for %s; see --variant and --device",
                      family->name, device == WG_HOST_DEVICE ? "the host" : "a GPU");
 }
 
-static bool choose_variants(const wg_family *family, const char *list, int device, wg_part *part,
+static bool choose_variants(const wg_family *family, const char *list, int device, wg_job_set *set,
                             wg_reason *why) {
     if (!list) {
-        return add_default_variants(family, device, part, why);
+        return add_default_variants(family, device, set, why);
     }
     wg_span rest = wg_span_of(list);
     for (wg_span name; wg_next_item(&rest, ',', &name);) {
-        if (!add_variant(family, wg_trim(name), device, part, why)) {
+        if (!add_variant(family, wg_trim(name), device, set, why)) {
             return wg_blame_flag("variant", list, why);
         }
     }
     return true;
 }
 
-static void add_users_variants(const wg_job_list *job_list, wg_part *part) {
+static void add_users_variants(const wg_job_list *job_list, wg_job_set *set) {
     const wg_family *family = job_list->family;
     for (size_t i = family->variant_count - job_list->benchmark->added_variants;
          i < family->variant_count; i++) {
         const wg_variant *variant = family->variants[i];
         if (variant->is_default && suits_device(variant, job_list->options->device) &&
-            !wg_part_has_variant(part, variant)) {
-            part->variants[part->variant_count++] = variant;
+            !wg_set_has_variant(set, variant)) {
+            set->variants[set->variant_count++] = variant;
         }
     }
 }
@@ -106,7 +106,7 @@ static bool add_files(const wg_file_axis *axis, const wg_options *options, wg_re
     return true;
 }
 
-/* ---- Parts ---- */
+/* ---- Job sets ---- */
 
 static wg_axis_set flagged_axes(const wg_family *family, const wg_axis_flags *flags) {
     wg_axis_set axes = 0;
@@ -119,58 +119,58 @@ static wg_axis_set flagged_axes(const wg_family *family, const wg_axis_flags *fl
     return axes;
 }
 
-static bool expand_cases(wg_job_list *job_list, const wg_axis_flags *flags, wg_part *part,
+static bool expand_cases(wg_job_list *job_list, const wg_axis_flags *flags, wg_job_set *set,
                          wg_reason *why) {
     const wg_family *family = job_list->family;
     const char *path = job_list->options->shapes;
     if (!path) {
-        return wg_expand_flags(family, flags, &part->cases, why);
+        return wg_expand_flags(family, flags, &set->cases, why);
     }
     wg_text text;
     bool expanded = wg_text_load(path, &text, why) &&
                     wg_read_shapes(family, &text, &job_list->shapes, why) &&
-                    wg_expand_shapes(&job_list->shapes, flags, &part->cases, &part->names, why);
+                    wg_expand_shapes(&job_list->shapes, flags, &set->cases, &set->names, why);
     free(text.bytes);
     job_list->overridden = job_list->shapes.columns.axes & flagged_axes(family, flags);
     return expanded;
 }
 
-static void free_part(wg_part *part) {
-    wg_cases_free(&part->cases);
-    free(part->names.items);
-    free(part->selections);
+static void free_set(wg_job_set *set) {
+    wg_cases_free(&set->cases);
+    free(set->names.items);
+    free(set->selections);
 }
 
 /* `own` are the sweep's flags, which the user's override; or the user's again. */
-static bool add_part(wg_job_list *job_list, const wg_sweep *sweep, const wg_options *own,
-                     wg_reason *why) {
+static bool add_set(wg_job_list *job_list, const wg_sweep *sweep, const wg_options *own,
+                    wg_reason *why) {
     const wg_options *user = job_list->options;
     const char *variants = user->variants ? user->variants : own->variants;
     const int64_t tune = user->tune > 0 ? user->tune : own->tune;
-    wg_part *part = &job_list->parts[job_list->part_count++];
-    *part = (wg_part){.sweep = sweep->name,
-                      .label = sweep->label,
-                      .tune = (size_t)(tune > 0 ? tune : job_list->benchmark->default_tune),
-                      .settings = user->settings};
-    part->settings.cache = (user->has_cache ? user : own)->settings.cache;
-    if (!choose_variants(job_list->family, variants, user->device, part, why) ||
-        !expand_cases(job_list, &own->axes, part, why)) {
+    wg_job_set *set = &job_list->sets[job_list->set_count++];
+    *set = (wg_job_set){.sweep = sweep->name,
+                        .label = sweep->label,
+                        .tune = (size_t)(tune > 0 ? tune : job_list->benchmark->default_tune),
+                        .settings = user->settings};
+    set->settings.cache = (user->has_cache ? user : own)->settings.cache;
+    if (!choose_variants(job_list->family, variants, user->device, set, why) ||
+        !expand_cases(job_list, &own->axes, set, why)) {
         return false;
     }
     if (!user->variants) {
-        add_users_variants(job_list, part);
+        add_users_variants(job_list, set);
     }
-    wg_drop_unused_variants(job_list, part, variants);
-    wg_drop_repeated_cases(job_list->parts, part);
-    if (own != user && (part->cases.count == 0 || part->variant_count == 0)) {
-        free_part(&job_list->parts[--job_list->part_count]);
+    wg_drop_unused_variants(job_list, set, variants);
+    wg_drop_repeated_cases(job_list->sets, set);
+    if (own != user && (set->cases.count == 0 || set->variant_count == 0)) {
+        free_set(&job_list->sets[--job_list->set_count]);
         return true;
     }
-    part->first_job = job_list->job_count;
-    if (!wg_select_variants(job_list, part, variants, why)) {
+    set->first_job = job_list->job_count;
+    if (!wg_select_variants(job_list, set, variants, why)) {
         return false;
     }
-    job_list->job_count = part->end_job;
+    job_list->job_count = set->end_job;
     return true;
 }
 
@@ -181,7 +181,7 @@ static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, wg_reason *w
     wg_options own;
     wg_reason cause = {"out of memory"};
     bool added = line && wg_parse_sweep_flags(job_list->family, line, &own, &cause) &&
-                 add_part(job_list, sweep, &own, &cause);
+                 add_set(job_list, sweep, &own, &cause);
     free(line);
     return added || wg_refuse(why, "built-in sweep '%s': %s", sweep->name, cause.text);
 }
@@ -228,7 +228,7 @@ static bool add_suite(wg_job_list *job_list, wg_reason *why) {
     const char *wanted = options->sweeps;
     /* The user's mistakes are found first, so that none is blamed on a sweep. */
     if ((options->variants && !choose_variants(job_list->family, options->variants, options->device,
-                                               &(wg_part){0}, why)) ||
+                                               &(wg_job_set){0}, why)) ||
         (wanted && !check_sweep_names(program, suite, wanted, why))) {
         return false;
     }
@@ -242,13 +242,13 @@ static bool add_suite(wg_job_list *job_list, wg_reason *why) {
             return false;
         }
     }
-    return job_list->part_count > 0 ||
+    return job_list->set_count > 0 ||
            wg_refuse(why, has_sweeps
                               ? "--variant names none that these sweeps use"
                               : "this --suite has no cases for this device; give axes or --shapes");
 }
 
-static bool add_parts(wg_job_list *job_list, wg_reason *why) {
+static bool add_sets(wg_job_list *job_list, wg_reason *why) {
     const wg_options *options = job_list->options;
     if (!options->shapes && !flagged_axes(job_list->family, &options->axes)) {
         return add_suite(job_list, why);
@@ -257,27 +257,27 @@ static bool add_parts(wg_job_list *job_list, wg_reason *why) {
         return wg_refuse(why, "--%s picks built-in cases, so it cannot go with axes or --shapes",
                          options->has_suite ? "suite" : "sweep");
     }
-    return add_part(job_list, &(wg_sweep){.name = ""}, options, why);
+    return add_set(job_list, &(wg_sweep){.name = ""}, options, why);
 }
 
 bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
                       wg_job_list *job_list, wg_reason *why) {
     *job_list =
         (wg_job_list){benchmark->program->family, benchmark, options,
-                      .parts = calloc(benchmark->program->sweep_count + 1, sizeof(wg_part))};
-    bool is_made = job_list->parts || wg_refuse(why, "out of memory");
+                      .sets = calloc(benchmark->program->sweep_count + 1, sizeof(wg_job_set))};
+    bool is_made = job_list->sets || wg_refuse(why, "out of memory");
     for (size_t i = 0; is_made && i < benchmark->file_axis_count; i++) {
         is_made = add_files(&benchmark->file_axes[i], options, why);
     }
-    return is_made && add_parts(job_list, why) &&
+    return is_made && add_sets(job_list, why) &&
            (!benchmark->review || benchmark->review(benchmark->context, job_list, why));
 }
 
 void wg_job_list_free(wg_job_list *job_list) {
-    for (size_t i = 0; i < job_list->part_count; i++) {
-        free_part(&job_list->parts[i]);
+    for (size_t i = 0; i < job_list->set_count; i++) {
+        free_set(&job_list->sets[i]);
     }
-    free(job_list->parts);
+    free(job_list->sets);
     wg_table_free(job_list->shapes.table);
     *job_list = (wg_job_list){0};
 }
@@ -285,28 +285,28 @@ void wg_job_list_free(wg_job_list *job_list) {
 /* ---- Jobs ---- */
 
 wg_slot wg_find_job(const wg_job_list *job_list, size_t job) {
-    const wg_part *part = job_list->parts;
-    while (job >= part->end_job) {
-        part++;
+    const wg_job_set *set = job_list->sets;
+    while (job >= set->end_job) {
+        set++;
     }
-    wg_slot slot = wg_place_job(part, job);
+    wg_slot slot = wg_place_job(set, job);
     const wg_variant *variant = slot.job.variant;
     size_t usual_tune = variant->origin == WG_VENDOR ? WG_MAX_CONFIGS : DEFAULT_TUNE;
     /* A baseline beside other variants is still autotuned, since their names mean nothing to it. */
-    bool is_forced = !(variant->is_baseline || variant->remedies) || part->variant_count == 1;
+    bool is_forced = !(variant->is_baseline || variant->remedies) || set->variant_count == 1;
     slot.job.config = is_forced ? job_list->options->config : NULL;
-    slot.job.tune = part->tune > 0 ? part->tune : usual_tune;
+    slot.job.tune = set->tune > 0 ? set->tune : usual_tune;
     return slot;
 }
 
-const char *wg_given_name(const wg_part *part, size_t case_index) {
-    const char *name = part->names.items ? part->names.items[case_index] : part->label;
+const char *wg_given_name(const wg_job_set *set, size_t case_index) {
+    const char *name = set->names.items ? set->names.items[case_index] : set->label;
     return name && *name ? name : NULL;
 }
 
-const char *wg_case_name(const wg_family *family, const wg_part *part, size_t case_index,
+const char *wg_case_name(const wg_family *family, const wg_job_set *set, size_t case_index,
                          char buffer[WG_CASE_NAME_SIZE]) {
-    const char *name = wg_given_name(part, case_index);
+    const char *name = wg_given_name(set, case_index);
     return name ? name
-                : wg_spell_case(family, &part->cases.points[case_index], part->cases.given, buffer);
+                : wg_spell_case(family, &set->cases.points[case_index], set->cases.given, buffer);
 }

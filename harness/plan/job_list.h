@@ -7,9 +7,9 @@
 
 enum { WG_MAX_VARIANTS = 64 };
 
-/* Which of a part's variants run on one of its cases. */
+/* Which of a set's variants run on one of its cases. */
 typedef struct {
-    size_t first_job;  /* counted from the part's */
+    size_t first_job;  /* counted from the set's */
     uint64_t variants; /* a bit each */
 } wg_selection;
 
@@ -25,15 +25,15 @@ typedef struct {
     size_t tune;
     wg_settings settings;
     size_t first_job, end_job;
-} wg_part;
+} wg_job_set;
 
-/* Jobs are numbered from 0 in the order of their rows: by part, then case, then variant. */
+/* Jobs are numbered from 0 in the order of their rows: by set, then case, then variant. */
 struct wg_job_list {
     const wg_family *family;
     const wg_benchmark *benchmark;
     const wg_options *options;
-    wg_part *parts;
-    size_t part_count;
+    wg_job_set *sets;
+    size_t set_count;
     size_t job_count;
     wg_shapes shapes;       /* holds the names */
     wg_axis_set overridden; /* the axes whose flags lost to a column of the shapes file */
@@ -45,8 +45,8 @@ bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
 void wg_job_list_free(wg_job_list *job_list);
 
 typedef struct {
-    const wg_part *part;
-    size_t case_index; /* within the part */
+    const wg_job_set *set;
+    size_t case_index; /* within the set */
     size_t case_start; /* the first job of this case */
     size_t case_end;   /* the job after its last */
     wg_job job;
@@ -58,9 +58,9 @@ wg_slot wg_find_job(const wg_job_list *job_list, size_t job);
 const wg_file_axis *wg_find_file_axis(const wg_benchmark *benchmark, size_t axis);
 
 /* The name that the file or the sweep gives a case, or NULL. */
-const char *wg_given_name(const wg_part *part, size_t case_index);
+const char *wg_given_name(const wg_job_set *set, size_t case_index);
 /* The `name` column: the given name, or one made from the axes. */
-const char *wg_case_name(const wg_family *family, const wg_part *part, size_t case_index,
+const char *wg_case_name(const wg_family *family, const wg_job_set *set, size_t case_index,
                          char buffer[WG_CASE_NAME_SIZE]);
 
 #endif

@@ -11,9 +11,9 @@ static size_t count_bits(uint64_t bits) {
     return (size_t)__builtin_popcountll(bits);
 }
 
-bool wg_part_has_variant(const wg_part *part, const wg_variant *variant) {
-    for (size_t i = 0; i < part->variant_count; i++) {
-        if (part->variants[i] == variant) {
+bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant) {
+    for (size_t i = 0; i < set->variant_count; i++) {
+        if (set->variants[i] == variant) {
             return true;
         }
     }
@@ -23,10 +23,10 @@ bool wg_part_has_variant(const wg_part *part, const wg_variant *variant) {
 /* ---- Repeats ---- */
 
 /* Remedies come and go with the case, so they do not count. */
-static bool measures_as_much(const wg_part *earlier, const wg_part *part) {
-    bool has_all = earlier->settings.cache == part->settings.cache;
-    for (size_t i = 0; has_all && i < part->variant_count; i++) {
-        has_all = part->variants[i]->remedies || wg_part_has_variant(earlier, part->variants[i]);
+static bool measures_as_much(const wg_job_set *earlier, const wg_job_set *set) {
+    bool has_all = earlier->settings.cache == set->settings.cache;
+    for (size_t i = 0; has_all && i < set->variant_count; i++) {
+        has_all = set->variants[i]->remedies || wg_set_has_variant(earlier, set->variants[i]);
     }
     return has_all;
 }
@@ -40,10 +40,10 @@ static bool holds(const wg_cases *cases, const wg_case *point) {
     return false;
 }
 
-void wg_drop_repeated_cases(const wg_part *first, wg_part *part) {
-    wg_cases *cases = &part->cases;
-    for (const wg_part *earlier = first; earlier < part; earlier++) {
-        if (!measures_as_much(earlier, part)) {
+void wg_drop_repeated_cases(const wg_job_set *first, wg_job_set *set) {
+    wg_cases *cases = &set->cases;
+    for (const wg_job_set *earlier = first; earlier < set; earlier++) {
+        if (!measures_as_much(earlier, set)) {
             continue;
         }
         size_t kept = 0;
@@ -68,21 +68,21 @@ bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_varia
 }
 
 /* Where there is nothing else, a case without the fault would have no row at all. */
-static bool limits_workarounds(const wg_part *part, bool is_named) {
+static bool limits_workarounds(const wg_job_set *set, bool is_named) {
     size_t count = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
-        count += part->variants[i]->remedies != NULL;
+    for (size_t i = 0; i < set->variant_count; i++) {
+        count += set->variants[i]->remedies != NULL;
     }
-    return !is_named && count > 0 && count < part->variant_count;
+    return !is_named && count > 0 && count < set->variant_count;
 }
 
-static uint64_t variants_for(const wg_job_list *job_list, const wg_part *part, size_t index,
+static uint64_t variants_for(const wg_job_list *job_list, const wg_job_set *set, size_t index,
                              bool needs_fault) {
     const wg_benchmark *benchmark = job_list->benchmark;
-    const wg_case *point = &part->cases.points[index];
+    const wg_case *point = &set->cases.points[index];
     uint64_t variants = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
-        const wg_variant *variant = part->variants[i];
+    for (size_t i = 0; i < set->variant_count; i++) {
+        const wg_variant *variant = set->variants[i];
         const bool runs = (!benchmark->applies || benchmark->applies(variant, point)) &&
                           (!needs_fault || !variant->remedies ||
                            wg_find_fault(job_list->family, point, variant, &(wg_reason){{0}}));
@@ -91,69 +91,70 @@ static uint64_t variants_for(const wg_job_list *job_list, const wg_part *part, s
     return variants;
 }
 
-void wg_drop_unused_variants(const wg_job_list *job_list, wg_part *part, bool is_named) {
-    const bool needs_fault = limits_workarounds(part, is_named);
+void wg_drop_unused_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named) {
+    const bool needs_fault = limits_workarounds(set, is_named);
     uint64_t used = 0;
-    for (size_t i = 0; i < part->cases.count && count_bits(used) < part->variant_count; i++) {
-        used |= variants_for(job_list, part, i, needs_fault);
+    for (size_t i = 0; i < set->cases.count && count_bits(used) < set->variant_count; i++) {
+        used |= variants_for(job_list, set, i, needs_fault);
     }
     size_t kept = 0;
-    for (size_t i = 0; i < part->variant_count; i++) {
+    for (size_t i = 0; i < set->variant_count; i++) {
         if (used & bit(i)) {
-            part->variants[kept++] = part->variants[i];
+            set->variants[kept++] = set->variants[i];
         }
     }
-    part->variant_count = kept;
+    set->variant_count = kept;
 }
 
-bool wg_select_variants(const wg_job_list *job_list, wg_part *part, bool is_named, wg_reason *why) {
-    const bool needs_fault = limits_workarounds(part, is_named);
-    part->selections = calloc(part->cases.count + 1, sizeof *part->selections);
-    if (!part->selections) {
+bool wg_select_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named,
+                        wg_reason *why) {
+    const bool needs_fault = limits_workarounds(set, is_named);
+    set->selections = calloc(set->cases.count + 1, sizeof *set->selections);
+    if (!set->selections) {
         return wg_refuse(why, "out of memory");
     }
     size_t jobs = 0;
-    for (size_t i = 0; i < part->cases.count; i++) {
-        part->selections[i] = (wg_selection){jobs, variants_for(job_list, part, i, needs_fault)};
-        if (!part->selections[i].variants) {
+    for (size_t i = 0; i < set->cases.count; i++) {
+        set->selections[i] = (wg_selection){jobs, variants_for(job_list, set, i, needs_fault)};
+        if (!set->selections[i].variants) {
             char name[WG_CASE_NAME_SIZE];
             return wg_refuse(why, "--variant names none for the case %s; --help lists them",
-                             wg_case_name(job_list->family, part, i, name));
+                             wg_case_name(job_list->family, set, i, name));
         }
-        jobs += count_bits(part->selections[i].variants);
+        jobs += count_bits(set->selections[i].variants);
     }
-    part->end_job = part->first_job + jobs;
+    set->end_job = set->first_job + jobs;
     return true;
 }
 
 /* ---- Jobs ---- */
 
-/* The last case that starts no later than this job of the part. */
-static size_t search_selections(const wg_part *part, size_t job) {
+/* The last case that starts no later than this job of the set. */
+static size_t search_selections(const wg_job_set *set, size_t job) {
     size_t low = 0;
-    for (size_t high = part->cases.count; high - low > 1;) {
+    for (size_t high = set->cases.count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
-        *(part->selections[middle].first_job <= job ? &low : &high) = middle;
+        *(set->selections[middle].first_job <= job ? &low : &high) = middle;
     }
     return low;
 }
 
-wg_slot wg_place_job(const wg_part *part, size_t job) {
-    const size_t within = job - part->first_job;
+wg_slot wg_place_job(const wg_job_set *set, size_t job) {
+    const size_t within = job - set->first_job;
     const size_t index =
-        part->selections ? search_selections(part, within) : within / part->variant_count;
-    const wg_selection full = {index * part->variant_count,
-                               UINT64_MAX >> (WG_MAX_VARIANTS - part->variant_count)};
-    const wg_selection *selection = part->selections ? &part->selections[index] : &full;
+        set->selections ? search_selections(set, within) : within / set->variant_count;
+    const wg_selection full = {index * set->variant_count,
+                               UINT64_MAX >> (WG_MAX_VARIANTS - set->variant_count)};
+    const wg_selection *selection = set->selections ? &set->selections[index] : &full;
     uint64_t rest = selection->variants;
     for (size_t before = selection->first_job; before < within; before++) {
         rest &= rest - 1;
     }
-    const size_t start = part->first_job + selection->first_job;
-    return (wg_slot){.part = part,
+    const size_t start = set->first_job + selection->first_job;
+    return (wg_slot){.set = set,
                      .case_index = index,
                      .case_start = start,
                      .case_end = start + count_bits(selection->variants),
-                     .job = {.point = &part->cases.points[index],
-                             .variant = part->variants[__builtin_ctzll(rest)]}};
+                     .job = {.point = &set->cases.points[index],
+                             .variant = set->variants[__builtin_ctzll(rest)]}};
 }

@@ -23,9 +23,9 @@ void wg_display_text(FILE *stream, const char *text, int width) {
 
 /* ---- Sections ---- */
 
-static const wg_part *find_section_end(const wg_job_list *job_list, const wg_part *first) {
-    const wg_part *end = first;
-    while (end < job_list->parts + job_list->part_count && strcmp(end->sweep, first->sweep) == 0 &&
+static const wg_job_set *find_section_end(const wg_job_list *job_list, const wg_job_set *first) {
+    const wg_job_set *end = first;
+    while (end < job_list->sets + job_list->set_count && strcmp(end->sweep, first->sweep) == 0 &&
            end->settings.cache == first->settings.cache) {
         end++;
     }
@@ -38,20 +38,20 @@ typedef struct {
 } section_summary;
 
 /* Moves the display on to the section that begins at `first`. */
-static section_summary enter_section(wg_display *display, const wg_part *first) {
+static section_summary enter_section(wg_display *display, const wg_job_set *first) {
     section_summary found = {.all_named = true};
     display->section_end = find_section_end(display->job_list, first);
     display->shows_names = false;
-    for (const wg_part *part = first; part < display->section_end; part++) {
-        found.given |= part->cases.given;
-        for (size_t i = 0; i < part->cases.count; i++) {
-            const char *name = wg_given_name(part, i);
+    for (const wg_job_set *set = first; set < display->section_end; set++) {
+        found.given |= set->cases.given;
+        for (size_t i = 0; i < set->cases.count; i++) {
+            const char *name = wg_given_name(set, i);
             display->shows_names |= name != NULL;
             /* A name that several cases share does not tell them apart. */
-            found.all_named &= name && (i == 0 || name != wg_given_name(part, i - 1));
+            found.all_named &= name && (i == 0 || name != wg_given_name(set, i - 1));
             for (size_t axis = 0; axis < display->job_list->family->axis_count; axis++) {
                 const bool differs =
-                    part->cases.points[i].value[axis] != first->cases.points[0].value[axis];
+                    set->cases.points[i].value[axis] != first->cases.points[0].value[axis];
                 found.varying |= differs ? wg_axis_bit(axis) : 0;
             }
         }
@@ -61,16 +61,16 @@ static section_summary enter_section(wg_display *display, const wg_part *first) 
 
 /* Prints the cells that tell a case from the others, or widens their columns if the table has not
  * started. */
-static void put_case(wg_display *display, const wg_part *part, size_t index) {
+static void put_case(wg_display *display, const wg_job_set *set, size_t index) {
     const wg_family *family = display->job_list->family;
-    const char *name = wg_given_name(part, index);
+    const char *name = wg_given_name(set, index);
     const char *cells[1 + WG_MAX_AXES] = {name ? name : ""};
     char digits[WG_MAX_AXES][WG_NUMBER_SIZE];
     size_t count = display->shows_names;
     for (size_t i = 0; i < family->axis_count; i++) {
         if (display->shown & wg_axis_bit(i)) {
             cells[count++] =
-                wg_value_text(&family->axes[i], part->cases.points[index].value[i], digits[i]);
+                wg_value_text(&family->axes[i], set->cases.points[index].value[i], digits[i]);
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +83,7 @@ static void put_case(wg_display *display, const wg_part *part, size_t index) {
 }
 
 /* Begins a table with the columns of put_case. */
-static void add_case_columns(wg_display *display, const wg_part *first) {
+static void add_case_columns(wg_display *display, const wg_job_set *first) {
     const wg_family *family = display->job_list->family;
     display->table = (wg_printer){.stream = display->stream, .indent = 2};
     if (display->shows_names) {
@@ -94,27 +94,27 @@ static void add_case_columns(wg_display *display, const wg_part *first) {
             wg_printer_column(&display->table, family->axes[i].name, WG_RIGHT, 0);
         }
     }
-    for (const wg_part *part = first; part < display->section_end; part++) {
-        for (size_t i = 0; i < part->cases.count; i++) {
-            put_case(display, part, i);
+    for (const wg_job_set *set = first; set < display->section_end; set++) {
+        for (size_t i = 0; i < set->cases.count; i++) {
+            put_case(display, set, i);
         }
     }
 }
 
 void wg_display_cases(FILE *stream, const wg_job_list *job_list) {
-    wg_display display = {stream, job_list, .section_end = job_list->parts, .shown = UINT32_MAX};
-    for (size_t i = 0; i < job_list->part_count; i++) {
-        const wg_part *part = &job_list->parts[i];
-        if (part == display.section_end) {
-            enter_section(&display, part);
-            if (part->sweep[0]) {
-                fprintf(stream, "%ssweep %s\n", i > 0 ? "\n" : "", part->sweep);
+    wg_display display = {stream, job_list, .section_end = job_list->sets, .shown = UINT32_MAX};
+    for (size_t i = 0; i < job_list->set_count; i++) {
+        const wg_job_set *set = &job_list->sets[i];
+        if (set == display.section_end) {
+            enter_section(&display, set);
+            if (set->sweep[0]) {
+                fprintf(stream, "%ssweep %s\n", i > 0 ? "\n" : "", set->sweep);
             }
-            add_case_columns(&display, part);
+            add_case_columns(&display, set);
             wg_printer_start(&display.table);
         }
-        for (size_t index = 0; index < part->cases.count; index++) {
-            put_case(&display, part, index);
+        for (size_t index = 0; index < set->cases.count; index++) {
+            put_case(&display, set, index);
         }
     }
 }
@@ -134,7 +134,8 @@ static const wg_figure_column *next_figure(const wg_display *display, const wg_f
     return NULL;
 }
 
-static void print_heading(const wg_display *display, const wg_part *first, wg_axis_set constant) {
+static void print_heading(const wg_display *display, const wg_job_set *first,
+                          wg_axis_set constant) {
     const wg_family *family = display->job_list->family;
     const wg_settings *settings = &first->settings;
     FILE *stream = display->stream;
@@ -153,7 +154,7 @@ static void print_heading(const wg_display *display, const wg_part *first, wg_ax
 }
 
 /* Axes that never change go in the heading, and the others get columns unless names will do. */
-static void open_section(wg_display *display, const wg_part *first) {
+static void open_section(wg_display *display, const wg_job_set *first) {
     wg_printer *table = &display->table;
     fputs(display->section_end ? "\n" : "", display->stream);
     const section_summary found = enter_section(display, first);
@@ -162,9 +163,9 @@ static void open_section(wg_display *display, const wg_part *first) {
     print_heading(display, first, found.given & ~found.varying);
     add_case_columns(display, first);
     const size_t variants = wg_printer_column(table, "variant", WG_LEFT, 0);
-    for (const wg_part *part = first; part < display->section_end; part++) {
-        for (size_t i = 0; i < part->variant_count; i++) {
-            wg_printer_fit(table, variants, part->variants[i]->name);
+    for (const wg_job_set *set = first; set < display->section_end; set++) {
+        for (size_t i = 0; i < set->variant_count; i++) {
+            wg_printer_fit(table, variants, set->variants[i]->name);
         }
     }
     wg_printer_column(table, "time us", WG_RIGHT, TIME_WIDTH);
@@ -216,10 +217,10 @@ static void print_figures(wg_display *display, const wg_result *result, const wg
 void wg_display_result(wg_display *display, size_t job, const wg_result *result,
                        const wg_cells *row) {
     const wg_slot slot = wg_find_job(display->job_list, job);
-    if (!display->section_end || slot.part >= display->section_end) {
-        open_section(display, slot.part);
+    if (!display->section_end || slot.set >= display->section_end) {
+        open_section(display, slot.set);
     }
-    put_case(display, slot.part, slot.case_index);
+    put_case(display, slot.set, slot.case_index);
     wg_printer_text(&display->table, slot.job.variant->name);
     if (result->status == WG_OK) {
         print_figures(display, result, row);
@@ -228,5 +229,5 @@ void wg_display_result(wg_display *display, size_t job, const wg_result *result,
         wg_printer_text(&display->table, result->note);
         wg_printer_end_row(&display->table);
     }
-    wg_display_remedies(&display->remedies, display->stream, display->job_list, job, result);
+    wg_display_workarounds(&display->workarounds, display->stream, display->job_list, job, result);
 }

@@ -6,18 +6,18 @@
 #include "harness/run/display_workarounds.h"
 #include "harness/table/printer.h"
 
-/* A section is a stretch of parts with one sweep name and one cache setting. Start with `stream`,
+/* A section is a stretch of sets with one sweep name and one cache setting. Start with `stream`,
  * `job_list` and `device`, and zeros. */
 typedef struct {
     FILE *stream;
     const wg_job_list *job_list;
     const char *device;
-    const wg_part *section_end;
+    const wg_job_set *section_end;
     wg_axis_set swept; /* the axes that vary in the section, less those that only follow another */
     wg_axis_set shown; /* those that have a column */
     bool shows_names;
     wg_printer table;
-    wg_remedy_display remedies;
+    wg_workaround_display workarounds;
 } wg_display;
 
 /* `row` is the result as it is written. Results must come in the order of their jobs. */

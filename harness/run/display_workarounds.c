@@ -3,7 +3,7 @@
 #include "harness/plan/selection.h"
 #include "harness/table/escape.h"
 
-static void learn(wg_remedy_display *known, const wg_family *family, const wg_job *job,
+static void learn(wg_workaround_display *known, const wg_family *family, const wg_job *job,
                   const wg_result *result) {
     const char *name = job->variant->name;
     wg_reason fault;
@@ -21,11 +21,11 @@ static void learn(wg_remedy_display *known, const wg_family *family, const wg_jo
     }
 }
 
-void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_job_list *job_list,
-                         size_t job, const wg_result *result) {
+void wg_display_workarounds(wg_workaround_display *known, FILE *stream, const wg_job_list *job_list,
+                            size_t job, const wg_result *result) {
     const wg_slot slot = wg_find_job(job_list, job);
     if (job == slot.case_start) {
-        *known = (wg_remedy_display){0};
+        *known = (wg_workaround_display){0};
     }
     learn(known, job_list->family, &slot.job, result);
     if (job + 1 == slot.case_end && known->fault.text[0]) {

@@ -12,10 +12,10 @@ typedef struct {
     wg_reason fault;
     char baseline[2 * WG_TEXT_SIZE];
     char gains[2 * WG_TEXT_SIZE];
-} wg_remedy_display;
+} wg_workaround_display;
 
 /* Call it after each row. It prints after a case's last. */
-void wg_display_remedies(wg_remedy_display *known, FILE *stream, const wg_job_list *job_list,
-                         size_t job, const wg_result *result);
+void wg_display_workarounds(wg_workaround_display *known, FILE *stream, const wg_job_list *job_list,
+                            size_t job, const wg_result *result);
 
 #endif

@@ -13,11 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_PATIENCE_S = 30, EXIT_POLL_MS = 2 };
+enum { EXIT_GRACE_S = 30, EXIT_POLL_MS = 2 };
 
 _Static_assert(sizeof(wg_message) <= PIPE_BUF, "a message must cross the pipe whole or not at all");
 
-static bool send_message(void *context, const wg_message *message) {
+static bool write_message(void *context, const wg_message *message) {
     const int *pipe_end = context;
     ssize_t sent = 0;
     do {
@@ -34,7 +34,7 @@ static _Noreturn void become_worker(const wg_assignment *assignment, pid_t super
     if (getppid() == supervisor) {
         /* What a kernel or a library prints must stay out of the results. */
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        wg_work_through(assignment, send_message, &pipe_end);
+        wg_run_worker(assignment, write_message, &pipe_end);
         fflush(stdout);
     }
     _exit(0);
@@ -61,13 +61,13 @@ bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_r
     return process->pid > 0;
 }
 
-wg_hearing wg_process_listen(const wg_process *process, int wait_ms, wg_message *message) {
+wg_receipt wg_process_receive(const wg_process *process, int wait_ms, wg_message *message) {
     struct pollfd watched = {.fd = process->pipe, .events = POLLIN};
     if (poll(&watched, 1, wait_ms) <= 0) {
-        return WG_HEARD_NOTHING;
+        return WG_RECEIVED_NOTHING;
     }
     bool is_whole = read(process->pipe, message, sizeof *message) == (ssize_t)sizeof *message;
-    return is_whole ? WG_HEARD_MESSAGE : WG_HEARD_END;
+    return is_whole ? WG_RECEIVED_MESSAGE : WG_RECEIVED_END;
 }
 
 void wg_process_kill(const wg_process *process) {
@@ -76,7 +76,7 @@ void wg_process_kill(const wg_process *process) {
 
 /* The wait is bounded, since a process that is stuck in the driver outlives even SIGKILL. */
 static bool await_exit(pid_t pid, int *status) {
-    double deadline_s = wg_run_clock_s() + EXIT_PATIENCE_S;
+    double deadline_s = wg_run_clock_s() + EXIT_GRACE_S;
     pid_t ended = 0;
     while ((ended = waitpid(pid, status, WNOHANG)) == 0 && wg_run_clock_s() < deadline_s) {
         poll(NULL, 0, EXIT_POLL_MS);
@@ -89,7 +89,7 @@ void wg_process_reap(const wg_process *process, wg_reason *how) {
     int status = 0;
     if (!await_exit(process->pid, &status)) {
         wg_process_kill(process);
-        wg_refuse(how, "the worker did not exit within %d s", EXIT_PATIENCE_S);
+        wg_refuse(how, "the worker did not exit within %d s", EXIT_GRACE_S);
     } else if (WIFSIGNALED(status)) {
         wg_refuse(how, "the worker died of signal %d (%s)", WTERMSIG(status),
                   strsignal(WTERMSIG(status)));

@@ -11,15 +11,15 @@ typedef struct {
     int pipe;
 } wg_process;
 
-typedef enum { WG_HEARD_MESSAGE, WG_HEARD_NOTHING, WG_HEARD_END } wg_hearing;
+typedef enum { WG_RECEIVED_MESSAGE, WG_RECEIVED_NOTHING, WG_RECEIVED_END } wg_receipt;
 
 /* The caller must have started neither CUDA nor any thread. The worker dies with it. */
 bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_reason *why);
 
 /* Waits for a message, for at most this long; a signal cuts the wait short. */
-wg_hearing wg_process_listen(const wg_process *process, int wait_ms, wg_message *message);
+wg_receipt wg_process_receive(const wg_process *process, int wait_ms, wg_message *message);
 
-/* Messages that it had already sent can still be heard. */
+/* Messages that it had already sent can still be received. */
 void wg_process_kill(const wg_process *process);
 
 /* Closes the pipe, gives the process time to exit and else kills it, and says how it ended. */

@@ -27,16 +27,16 @@ void wg_put_axes(wg_cells *row, const wg_family *family, const wg_case *point) {
     }
 }
 
-static void add_case(const wg_family *family, const wg_part *part, size_t case_index,
+static void add_case(const wg_family *family, const wg_job_set *set, size_t case_index,
                      wg_named_row *out) {
-    wg_put_text(&out->row, "name", wg_case_name(family, part, case_index, out->name));
-    wg_put_axes(&out->row, family, &part->cases.points[case_index]);
+    wg_put_text(&out->row, "name", wg_case_name(family, set, case_index, out->name));
+    wg_put_axes(&out->row, family, &set->cases.points[case_index]);
 }
 
-void wg_case_row(const wg_family *family, const wg_part *part, size_t case_index,
+void wg_case_row(const wg_family *family, const wg_job_set *set, size_t case_index,
                  wg_named_row *out) {
     out->row.count = 0;
-    add_case(family, part, case_index, out);
+    add_case(family, set, case_index, out);
 }
 
 static void add_times(wg_cells *row, const wg_result *result) {
@@ -97,8 +97,8 @@ static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_wo
     wg_cells *row = &out->row;
     row->count = 0;
     wg_put_text(row, "family", family->name);
-    wg_put_text(row, "sweep", slot->part->sweep);
-    add_case(family, slot->part, slot->case_index, out);
+    wg_put_text(row, "sweep", slot->set->sweep);
+    add_case(family, slot->set, slot->case_index, out);
     wg_put_text(row, "variant", slot->job.variant->name);
     wg_put_text(row, "origin", wg_origin_names[slot->job.variant->origin]);
     wg_put_text(row, "status", wg_status_names[result->status]);
@@ -113,7 +113,7 @@ static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_wo
     if (wg_find_axis(family, wg_span_of("pad")) != WG_NO_WORD) {
         wg_put_text(row, "padding", result->padding);
     }
-    add_conditions(row, &slot->part->settings, result);
+    add_conditions(row, &slot->set->settings, result);
     add_own_columns(row, benchmark, slot->job.point, result);
     /* Last, so that a torn line with all its fields has lost only words. */
     wg_put_text(row, "note", result->note);
@@ -132,8 +132,8 @@ void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *res
 
 void wg_result_pattern(const wg_benchmark *benchmark, wg_named_row *out) {
     wg_case point = {{0}};
-    wg_part part = {.sweep = "", .cases = {.points = &point, .count = 1}};
-    wg_slot slot = {.part = &part, .job.variant = &(wg_variant){.name = ""}};
+    wg_job_set set = {.sweep = "", .cases = {.points = &point, .count = 1}};
+    wg_slot slot = {.set = &set, .job.variant = &(wg_variant){.name = ""}};
     fill(benchmark, &slot, &(wg_work){0}, &(wg_result){0}, out);
 }
 

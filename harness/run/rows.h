@@ -21,7 +21,7 @@ typedef struct {
 } wg_named_row;
 
 /* A case as --list prints it and --shapes reads it. */
-void wg_case_row(const wg_family *family, const wg_part *part, size_t case_index,
+void wg_case_row(const wg_family *family, const wg_job_set *set, size_t case_index,
                  wg_named_row *out);
 /* The row also borrows from `result`. */
 void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *result,

@@ -195,8 +195,8 @@ static bool on_start(void *context) {
     return on_flush(self);
 }
 
-static void on_race(void *context, size_t job, const char *config, double time_us,
-                    const char *why) {
+static void on_tuned(void *context, size_t job, const char *config, double time_us,
+                     const char *why) {
     run *self = context;
     const wg_job_list *job_list = self->job_list;
     wg_slot slot = wg_find_job(job_list, job);
@@ -205,9 +205,8 @@ static void on_race(void *context, size_t job, const char *config, double time_u
     wg_write_number(time, time_us, 6);
     wg_progress_hide(&self->progress);
     fprintf(stderr, "race %s %s %s %s%s\n",
-            wg_case_name(job_list->family, slot.part, slot.case_index, name),
-            slot.job.variant->name, config, isnan(time_us) ? "dropped: " : time,
-            isnan(time_us) ? why : "");
+            wg_case_name(job_list->family, slot.set, slot.case_index, name), slot.job.variant->name,
+            config, isnan(time_us) ? "dropped: " : time, isnan(time_us) ? why : "");
 }
 
 static void on_tick(void *context) {
@@ -233,7 +232,7 @@ static bool find_earlier_rows(run *self, bool is_last, wg_reason *why) {
 }
 
 /* Refuses if the device cannot be opened. A job list that is finished already needs none. */
-static bool see_through(run *self, bool is_last, wg_reason *why) {
+static bool run_job_list(run *self, bool is_last, wg_reason *why) {
     const wg_options *options = self->options;
     self->folder.rows += self->job_list->job_count;
     if (!find_earlier_rows(self, is_last, why)) {
@@ -245,20 +244,20 @@ static bool see_through(run *self, bool is_last, wg_reason *why) {
         return true;
     }
     wg_environment_stamp(&self->environment);
-    wg_listener listener = {.fact = on_fact,
-                            .started = on_start,
-                            .row = on_row,
-                            .flush = on_flush,
-                            .tuned = options->is_verbose ? on_race : NULL,
-                            .tick = on_tick,
-                            .context = self};
+    wg_run_callbacks callbacks = {.fact = on_fact,
+                                  .started = on_start,
+                                  .row = on_row,
+                                  .flush = on_flush,
+                                  .tuned = options->is_verbose ? on_tuned : NULL,
+                                  .tick = on_tick,
+                                  .context = self};
     /* nsys does not follow a fork without an exec, and ncu's replays would outlast any limit. */
-    wg_supervision rules = {.device = options->device,
-                            .first_job = self->earlier.kept,
-                            .job_limit_s = options->timeout_s,
-                            .harness_limit_s = fmax(harness_limit_s, options->timeout_s),
-                            .in_process = options->settings.profile};
-    return wg_supervise(self->job_list, &rules, &listener, why);
+    wg_supervisor_options rules = {.device = options->device,
+                                   .first_job = self->earlier.kept,
+                                   .job_limit_s = options->timeout_s,
+                                   .harness_limit_s = fmax(harness_limit_s, options->timeout_s),
+                                   .in_process = options->settings.profile};
+    return wg_supervise(self->job_list, &rules, &callbacks, why);
 }
 
 /* Every row so far, or NULL after reporting why not. */
@@ -289,7 +288,7 @@ static void follow_up(run *self) {
     fputs(self->screen.stream ? "" : "\n", stdout);
     self->job_list = more;
     wg_reason why;
-    if (!see_through(self, true, &why)) {
+    if (!run_job_list(self, true, &why)) {
         fail(self, WG_EXIT_FAILED, &why);
     }
 }
@@ -400,7 +399,7 @@ wg_exit wg_run(const wg_job_list *job_list) {
     if ((options->out && !inspect_folder(&self, &why)) || !open_side_tables(&self, &why)) {
         fail_in_folder(&self, WG_EXIT_USAGE, &why);
     } else {
-        had_device = see_through(&self, !self.benchmark->follow_up, &why);
+        had_device = run_job_list(&self, !self.benchmark->follow_up, &why);
     }
     if (self.has_started) {
         follow_up(&self);

@@ -57,8 +57,8 @@ static uint64_t hash_case(uint64_t digest, const wg_job_list *job_list, const wg
             digest = wg_hash(digest, (uint64_t)slot->job.point->value[axis]);
         }
     }
-    const char *name = wg_given_name(slot->part, slot->case_index);
-    return wg_hash_text(wg_hash_text(digest, slot->part->sweep), name ? name : "");
+    const char *name = wg_given_name(slot->set, slot->case_index);
+    return wg_hash_text(wg_hash_text(digest, slot->set->sweep), name ? name : "");
 }
 
 static void describe_jobs(const wg_job_list *job_list, size_t count, wg_environment *settings) {
@@ -70,7 +70,7 @@ static void describe_jobs(const wg_job_list *job_list, size_t count, wg_environm
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
         add_distinct(settings, "--variant", slot.job.variant->name);
         add_distinct(settings, "--tune", tune);
-        add_distinct(settings, "--cache", wg_cache_names[slot.part->settings.cache]);
+        add_distinct(settings, "--cache", wg_cache_names[slot.set->settings.cache]);
         for (size_t i = 0; i < benchmark->file_axis_count; i++) {
             const wg_file_axis *file = &benchmark->file_axes[i];
             add_distinct(settings, file->noun, file->digest(slot.job.point));

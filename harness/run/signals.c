@@ -7,7 +7,7 @@
 #include <time.h>
 
 /* `make` and `timeout` deliver one request twice, so only a later one means "now". */
-enum { PATIENCE_S = 2 };
+enum { GRACE_S = 2 };
 
 static void note_stop(int number);
 
@@ -43,7 +43,7 @@ static void note_stop(int number) {
     if (!stop_signal) {
         stop_signal = number;
         asked_at_s = now_s;
-    } else if (now_s - asked_at_s >= PATIENCE_S) {
+    } else if (now_s - asked_at_s >= GRACE_S) {
         die_of(number);
     }
 }

@@ -22,17 +22,17 @@ typedef struct {
     size_t job;           /* the one it is working on */
     size_t group_end;     /* after the last job that it has touched */
     double harness_s;     /* since the last message */
-    wg_reason mishap;     /* why it ended, if it did not simply die */
+    wg_reason failure;    /* why it ended, if it did not simply die */
     double job_s[CLOCKS]; /* for this group, by job modulo CLOCKS: a group is far shorter */
-} watch;
+} worker_state;
 
 typedef struct {
-    const wg_supervision *rules;
-    const wg_listener *listener;
+    const wg_supervisor_options *rules;
+    const wg_run_callbacks *callbacks;
     wg_assignment left;
     size_t crashed_job_capacity;
     bool has_started, is_stopped;
-    watch worker;
+    worker_state worker;
 } supervisor;
 
 static bool should_stop(const supervisor *self) {
@@ -45,22 +45,22 @@ static bool is_done(const supervisor *self) {
 
 /* ---- Rows, in order ---- */
 
-static void give_row(supervisor *self, size_t job, const wg_result *result) {
-    self->listener->row(self->listener->context, job, result);
+static void emit_row(supervisor *self, size_t job, const wg_result *result) {
+    self->callbacks->row(self->callbacks->context, job, result);
     self->left.next = job + 1;
 }
 
-static void give_crashed_jobs_before(supervisor *self, size_t end) {
+static void emit_crashed_jobs_before(supervisor *self, size_t end) {
     wg_assignment *left = &self->left;
     while (left->crashed_job_count > 0 && left->crashed_jobs[0].job < end) {
-        give_row(self, left->crashed_jobs[0].job, &left->crashed_jobs[0].result);
+        emit_row(self, left->crashed_jobs[0].job, &left->crashed_jobs[0].result);
         memmove(left->crashed_jobs, left->crashed_jobs + 1,
                 --left->crashed_job_count * sizeof(wg_crashed_job));
     }
 }
 
 static void flush(supervisor *self) {
-    self->is_stopped |= !self->listener->flush(self->listener->context);
+    self->is_stopped |= !self->callbacks->flush(self->callbacks->context);
 }
 
 static void fail_jobs_before(supervisor *self, size_t end, const char *what, const char *cause) {
@@ -68,9 +68,9 @@ static void fail_jobs_before(supervisor *self, size_t end, const char *what, con
     wg_append(failure.note, sizeof failure.note, ": %s", cause);
     while (self->left.next < end) {
         size_t job = self->left.next;
-        give_crashed_jobs_before(self, job + 1);
+        emit_crashed_jobs_before(self, job + 1);
         if (self->left.next == job) {
-            give_row(self, job, &failure);
+            emit_row(self, job, &failure);
         }
     }
     flush(self);
@@ -91,41 +91,41 @@ static void add_crashed_job(supervisor *self, size_t job, const wg_result *resul
     list[at] = (wg_crashed_job){job, *result};
     left->crashed_jobs = list;
     while (left->crashed_job_count > 0 && list[0].job == left->next) {
-        give_crashed_jobs_before(self, left->next + 1);
+        emit_crashed_jobs_before(self, left->next + 1);
     }
     flush(self);
 }
 
 /* ---- Messages ---- */
 
-static void hear_ready(supervisor *self) {
+static void handle_ready(supervisor *self) {
     self->worker.is_ready = true;
     if (!self->has_started && !should_stop(self)) {
-        self->has_started = self->listener->started(self->listener->context);
+        self->has_started = self->callbacks->started(self->callbacks->context);
         self->is_stopped = !self->has_started;
     }
 }
 
-static void hear_work(supervisor *self, const wg_message *message) {
-    const wg_listener *listener = self->listener;
-    watch *worker = &self->worker;
+static void handle_work(supervisor *self, const wg_message *message) {
+    const wg_run_callbacks *callbacks = self->callbacks;
+    worker_state *worker = &self->worker;
     switch (message->kind) {
-    case WG_SAYS_WORKING:
+    case WG_MESSAGE_WORKING:
         worker->job = message->index;
         if (worker->job != WG_NO_JOB && worker->job >= worker->group_end) {
             worker->group_end = worker->job + 1;
         }
         break;
-    case WG_SAYS_TUNED:
-        listener->tuned(listener->context, message->index, message->key, message->time_us,
-                        message->text);
+    case WG_MESSAGE_TUNED:
+        callbacks->tuned(callbacks->context, message->index, message->key, message->time_us,
+                         message->text);
         break;
-    case WG_SAYS_RESULT:
-        give_crashed_jobs_before(self, message->index);
-        give_row(self, message->index, &message->result);
+    case WG_MESSAGE_RESULT:
+        emit_crashed_jobs_before(self, message->index);
+        emit_row(self, message->index, &message->result);
         break;
-    case WG_SAYS_GROUP_END:
-        give_crashed_jobs_before(self, message->index);
+    case WG_MESSAGE_GROUP_END:
+        emit_crashed_jobs_before(self, message->index);
         memset(worker->job_s, 0, sizeof worker->job_s);
         flush(self);
         break;
@@ -136,27 +136,27 @@ static void hear_work(supervisor *self, const wg_message *message) {
     }
 }
 
-static bool hear(void *context, const wg_message *message) {
+static bool handle(void *context, const wg_message *message) {
     supervisor *self = context;
     self->worker.harness_s = 0;
     switch (message->kind) {
-    case WG_SAYS_NO_DEVICE:
-        wg_refuse(&self->worker.mishap, "%s", message->text);
+    case WG_MESSAGE_NO_DEVICE:
+        wg_refuse(&self->worker.failure, "%s", message->text);
         break;
-    case WG_SAYS_FACT:
+    case WG_MESSAGE_FACT:
         if (!self->has_started) {
-            self->listener->fact(self->listener->context, message->key, message->text);
+            self->callbacks->fact(self->callbacks->context, message->key, message->text);
         }
         break;
-    case WG_SAYS_LOADING:
+    case WG_MESSAGE_LOADING:
         self->worker.loading = message->index;
         break;
-    case WG_SAYS_READY:
-        hear_ready(self);
+    case WG_MESSAGE_READY:
+        handle_ready(self);
         break;
     default:
         if (self->has_started && !self->is_stopped) {
-            hear_work(self, message);
+            handle_work(self, message);
         }
     }
     return !should_stop(self);
@@ -166,8 +166,8 @@ static bool hear(void *context, const wg_message *message) {
 
 /* Charges time to whatever the worker is doing, and refuses once that is over its limit. */
 static bool charge(supervisor *self, double seconds, wg_reason *why) {
-    watch *worker = &self->worker;
-    const wg_supervision *rules = self->rules;
+    worker_state *worker = &self->worker;
+    const wg_supervisor_options *rules = self->rules;
     if (worker->job == WG_NO_JOB) {
         worker->harness_s += seconds;
         return worker->harness_s <= rules->harness_limit_s ||
@@ -184,21 +184,21 @@ static bool follow(supervisor *self, const wg_process *process) {
     while (!should_stop(self)) {
         wg_message message;
         double before_s = wg_run_clock_s();
-        wg_hearing heard = wg_process_listen(process, TICK_MS, &message);
-        if (heard == WG_HEARD_END) {
+        wg_receipt received = wg_process_receive(process, TICK_MS, &message);
+        if (received == WG_RECEIVED_END) {
             return true;
         }
         /* Only waiting counts, and a tick at most: neither Ctrl-Z nor a reader that is slow to
          * take the rows may cost a job its time. */
         double waited_s = fmin(wg_run_clock_s() - before_s, (double)TICK_MS / MS_A_SECOND);
-        if (!charge(self, waited_s, &self->worker.mishap)) {
+        if (!charge(self, waited_s, &self->worker.failure)) {
             return false;
         }
-        if (heard == WG_HEARD_MESSAGE) {
-            hear(self, &message);
+        if (received == WG_RECEIVED_MESSAGE) {
+            handle(self, &message);
         }
         if (self->has_started) {
-            self->listener->tick(self->listener->context);
+            self->callbacks->tick(self->callbacks->context);
         }
     }
     return false;
@@ -206,7 +206,7 @@ static bool follow(supervisor *self, const wg_process *process) {
 
 static void run_worker(supervisor *self) {
     wg_process process;
-    if (!wg_process_start(&self->left, &process, &self->worker.mishap)) {
+    if (!wg_process_start(&self->left, &process, &self->worker.failure)) {
         return;
     }
     if (!follow(self, &process)) {
@@ -214,21 +214,21 @@ static void run_worker(supervisor *self) {
     }
     /* On an interrupt, finished rows may still be in the pipe. */
     wg_message message;
-    while (wg_stop_signal() && wg_process_listen(&process, 0, &message) == WG_HEARD_MESSAGE) {
-        hear(self, &message);
+    while (wg_stop_signal() && wg_process_receive(&process, 0, &message) == WG_RECEIVED_MESSAGE) {
+        handle(self, &message);
     }
     wg_reason ending;
     wg_process_reap(&process, &ending);
-    if (!self->worker.mishap.text[0]) {
-        self->worker.mishap = ending;
+    if (!self->worker.failure.text[0]) {
+        self->worker.failure = ending;
     }
 }
 
-static bool hear_in_process(void *context, const wg_message *message) {
+static bool handle_in_process(void *context, const wg_message *message) {
     supervisor *self = context;
-    bool goes_on = hear(self, message);
+    bool goes_on = handle(self, message);
     if (self->has_started) {
-        self->listener->tick(self->listener->context);
+        self->callbacks->tick(self->callbacks->context);
     }
     return goes_on;
 }
@@ -237,20 +237,20 @@ static bool hear_in_process(void *context, const wg_message *message) {
 
 /* The worker was lost between jobs. Its group is run again case by case, and a case that loses a
  * worker even then is given up. */
-static void narrow_down(supervisor *self) {
+static void isolate_cases(supervisor *self) {
     wg_assignment *left = &self->left;
     size_t case_end = wg_find_job(left->job_list, left->next).case_end;
-    if (left->next < left->alone_until) {
+    if (left->next < left->isolate_until) {
         fail_jobs_before(self, case_end, "while preparing or verifying this case",
-                         self->worker.mishap.text);
+                         self->worker.failure.text);
     } else {
-        left->alone_until = self->worker.group_end > case_end ? self->worker.group_end : case_end;
+        left->isolate_until = self->worker.group_end > case_end ? self->worker.group_end : case_end;
     }
 }
 
 /* Decides what the loss of a worker costs. Returns false if there has never been a device. */
 static bool recover(supervisor *self) {
-    const watch *worker = &self->worker;
+    const worker_state *worker = &self->worker;
     size_t job_count = self->left.job_list->job_count;
     if (!worker->is_ready && worker->loading != NO_VARIANT) {
         self->left.bad_library[worker->loading] = true;
@@ -260,41 +260,41 @@ static bool recover(supervisor *self) {
         fail_jobs_before(self, job_count, "not measured", "another kernel broke the device");
     } else if (!worker->is_ready) {
         fail_jobs_before(self, job_count, "no new worker could open the device",
-                         worker->mishap.text);
+                         worker->failure.text);
     } else if (worker->job != WG_NO_JOB) {
-        wg_result failure = wg_blank_result(WG_FAILED, worker->mishap.text);
+        wg_result failure = wg_blank_result(WG_FAILED, worker->failure.text);
         add_crashed_job(self, worker->job, &failure);
     } else if (!worker->has_blamed) {
-        narrow_down(self);
+        isolate_cases(self);
     }
     return true;
 }
 
-bool wg_supervise(const wg_job_list *job_list, const wg_supervision *rules,
-                  const wg_listener *listener, wg_reason *why) {
+bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *rules,
+                  const wg_run_callbacks *callbacks, wg_reason *why) {
     supervisor self = {
         .rules = rules,
-        .listener = listener,
+        .callbacks = callbacks,
         .left = {.job_list = job_list,
                  .device = rules->device,
-                 .reports_races = listener->tuned,
+                 .reports_tuning = callbacks->tuned,
                  .next = rules->first_job},
     };
     bool has_device = true;
     while (has_device && !is_done(&self) && !should_stop(&self)) {
-        self.worker = (watch){.loading = NO_VARIANT, .job = WG_NO_JOB};
+        self.worker = (worker_state){.loading = NO_VARIANT, .job = WG_NO_JOB};
         if (rules->in_process) {
-            wg_work_through(&self.left, hear_in_process, &self);
+            wg_run_worker(&self.left, handle_in_process, &self);
         } else {
             run_worker(&self);
         }
         has_device = is_done(&self) || should_stop(&self) || recover(&self);
     }
     if (self.has_started && !self.is_stopped) {
-        give_crashed_jobs_before(&self, job_list->job_count);
+        emit_crashed_jobs_before(&self, job_list->job_count);
         flush(&self);
     }
     free(self.left.crashed_jobs);
-    *why = self.worker.mishap;
+    *why = self.worker.failure;
     return has_device;
 }

@@ -18,7 +18,7 @@ typedef struct {
     /* Called several times a second. */
     void (*tick)(void *context);
     void *context;
-} wg_listener;
+} wg_run_callbacks;
 
 typedef struct {
     int device;
@@ -26,11 +26,11 @@ typedef struct {
     double job_limit_s;     /* on the sum of one job's steps */
     double harness_limit_s; /* on any one stretch of the harness's own work */
     bool in_process;        /* no worker, and so no limits and no recovery */
-} wg_supervision;
+} wg_supervisor_options;
 
-/* Gives every job a row, unless the listener or wg_stop_signal stops it sooner. Refuses, having
+/* Gives every job a row, unless the callbacks or wg_stop_signal stops it sooner. Refuses, having
  * given none, if the device cannot be opened. */
-bool wg_supervise(const wg_job_list *job_list, const wg_supervision *rules,
-                  const wg_listener *listener, wg_reason *why);
+bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *rules,
+                  const wg_run_callbacks *callbacks, wg_reason *why);
 
 #endif

@@ -13,14 +13,14 @@ typedef struct {
     wg_message_sink *sink;
     void *context;
     bool stopping;
-    size_t announced; /* the job of the last WG_SAYS_WORKING */
+    size_t announced; /* the job of the last WG_MESSAGE_WORKING */
     size_t count;
     size_t numbers[WINDOW_JOBS]; /* each job's number in the job list */
     wg_job jobs[WINDOW_JOBS];
     wg_result results[WINDOW_JOBS];
 } worker;
 
-static void say(worker *self, const wg_message *message) {
+static void send_message(worker *self, const wg_message *message) {
     self->stopping |= !self->sink(self->context, message);
 }
 
@@ -31,37 +31,38 @@ static wg_message text_message(wg_message_kind kind, const char *key, const char
     return message;
 }
 
-static void say_fact(void *context, const char *key, const char *value) {
-    wg_message message = text_message(WG_SAYS_FACT, key, value);
-    say(context, &message);
+static void send_fact(void *context, const char *key, const char *value) {
+    wg_message message = text_message(WG_MESSAGE_FACT, key, value);
+    send_message(context, &message);
 }
 
-static void say_working(void *context, size_t job) {
+static void send_working(void *context, size_t job) {
     worker *self = context;
     size_t number = job == WG_NO_JOB ? WG_NO_JOB : self->numbers[job];
     if (number != self->announced) {
         self->announced = number;
-        say(self, &(wg_message){.kind = WG_SAYS_WORKING, .index = number});
+        send_message(self, &(wg_message){.kind = WG_MESSAGE_WORKING, .index = number});
     }
 }
 
-static void say_raced(void *context, size_t job, const char *config, double time_us,
-                      const char *why) {
+static void send_tuned(void *context, size_t job, const char *config, double time_us,
+                       const char *why) {
     worker *self = context;
-    wg_message message = text_message(WG_SAYS_TUNED, config, why ? why : "");
+    wg_message message = text_message(WG_MESSAGE_TUNED, config, why ? why : "");
     message.index = self->numbers[job];
     message.time_us = time_us;
-    say(self, &message);
+    send_message(self, &message);
 }
 
-static void say_result(worker *self, wg_message_kind kind, size_t job) {
-    say(self,
+static void send_result(worker *self, wg_message_kind kind, size_t job) {
+    send_message(
+        self,
         &(wg_message){.kind = kind, .index = self->numbers[job], .result = self->results[job]});
 }
 
 static bool is_on_job_list(const wg_job_list *job_list, const wg_variant *variant) {
-    for (size_t part = 0; part < job_list->part_count; part++) {
-        if (wg_part_has_variant(&job_list->parts[part], variant)) {
+    for (size_t set = 0; set < job_list->set_count; set++) {
+        if (wg_set_has_variant(&job_list->sets[set], variant)) {
             return true;
         }
     }
@@ -77,12 +78,12 @@ static void load_libraries(worker *self) {
             !is_on_job_list(job_list, variant)) {
             continue;
         }
-        say(self, &(wg_message){.kind = WG_SAYS_LOADING, .index = i});
+        send_message(self, &(wg_message){.kind = WG_MESSAGE_LOADING, .index = i});
         wg_library library = {0};
         if (variant->library(&library)) {
             char key[WG_NAME_SIZE];
             snprintf(key, sizeof key, "%s_version", library.name);
-            say_fact(self, key, library.version);
+            send_fact(self, key, library.version);
         }
     }
 }
@@ -96,11 +97,11 @@ static bool is_crashed_job(const wg_assignment *assignment, size_t job) {
     return false;
 }
 
-/* Takes whole cases of one part, and returns the job after the last. */
+/* Takes whole cases of one set, and returns the job after the last. */
 static size_t fill_window(worker *self, size_t next) {
     const wg_assignment *assignment = self->assignment;
     wg_slot slot = wg_find_job(assignment->job_list, next);
-    size_t end = next < assignment->alone_until ? slot.case_end : slot.part->end_job;
+    size_t end = next < assignment->isolate_until ? slot.case_end : slot.set->end_job;
     self->count = 0;
     for (; next < end; next++) {
         slot = wg_find_job(assignment->job_list, next);
@@ -119,9 +120,9 @@ static size_t fill_window(worker *self, size_t next) {
  * longer be trusted. */
 static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     const wg_job_list *job_list = self->assignment->job_list;
-    const wg_settings *settings = &wg_find_job(job_list, *next).part->settings;
-    wg_observer observer = {.working_on = say_working,
-                            .tuned = self->assignment->reports_races ? say_raced : NULL,
+    const wg_settings *settings = &wg_find_job(job_list, *next).set->settings;
+    wg_observer observer = {.working_on = send_working,
+                            .tuned = self->assignment->reports_tuning ? send_tuned : NULL,
                             .context = self};
     size_t window_end = fill_window(self, *next);
     wg_measure_function *measure = job_list->benchmark->measure;
@@ -129,22 +130,22 @@ static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
         wg_measure_with(measure ? measure : wg_measure_kernels, backend, job_list->family, settings,
                         self->jobs, self->count, &observer, self->results);
     if (outcome.fatal != WG_NO_JOB) {
-        say_result(self, WG_SAYS_FATAL, outcome.fatal);
+        send_result(self, WG_MESSAGE_FATAL, outcome.fatal);
         return false;
     }
-    say_working(self, WG_NO_JOB);
+    send_working(self, WG_NO_JOB);
     for (size_t job = 0; job < outcome.finished; job++) {
-        say_result(self, WG_SAYS_RESULT, job);
+        send_result(self, WG_MESSAGE_RESULT, job);
     }
     *next = outcome.finished < self->count ? self->numbers[outcome.finished] : window_end;
-    say(self, &(wg_message){.kind = WG_SAYS_GROUP_END, .index = *next});
+    send_message(self, &(wg_message){.kind = WG_MESSAGE_GROUP_END, .index = *next});
     return true;
 }
 
 static void serve(worker *self, wg_backend *backend) {
-    wg_backend_facts(backend, say_fact, self);
+    wg_backend_facts(backend, send_fact, self);
     load_libraries(self);
-    say(self, &(wg_message){.kind = WG_SAYS_READY});
+    send_message(self, &(wg_message){.kind = WG_MESSAGE_READY});
     size_t next = self->assignment->next;
     while (!self->stopping && next < self->assignment->job_list->job_count) {
         if (!measure_group(self, backend, &next)) {
@@ -154,7 +155,7 @@ static void serve(worker *self, wg_backend *backend) {
     wg_backend_close(backend);
 }
 
-void wg_work_through(const wg_assignment *assignment, wg_message_sink *sink, void *context) {
+void wg_run_worker(const wg_assignment *assignment, wg_message_sink *sink, void *context) {
     worker *self = calloc(1, sizeof *self);
     wg_backend *backend = NULL;
     wg_reason why = {"out of memory"};
@@ -165,7 +166,7 @@ void wg_work_through(const wg_assignment *assignment, wg_message_sink *sink, voi
         self->announced = WG_NO_JOB;
         serve(self, backend);
     } else {
-        wg_message message = text_message(WG_SAYS_NO_DEVICE, "", why.text);
+        wg_message message = text_message(WG_MESSAGE_NO_DEVICE, "", why.text);
         sink(context, &message);
     }
     free(self);

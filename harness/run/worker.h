@@ -14,24 +14,24 @@ typedef struct {
 typedef struct {
     const wg_job_list *job_list;
     int device;
-    bool reports_races;
+    bool reports_tuning;
     size_t next;                  /* the first job without a row */
-    size_t alone_until;           /* before this job, each case is measured by itself */
+    size_t isolate_until;         /* before this job, each case is measured by itself */
     wg_crashed_job *crashed_jobs; /* in ascending order of job; not to be run again */
     size_t crashed_job_count;
     bool bad_library[WG_MAX_VARIANTS]; /* asking this variant for its version killed a worker */
 } wg_assignment;
 
 typedef enum {
-    WG_SAYS_NO_DEVICE, /* `text` is why; the worker ends */
-    WG_SAYS_FACT,      /* `key` and `text` */
-    WG_SAYS_LOADING,   /* `index` is the family's variant whose library comes next */
-    WG_SAYS_READY,
-    WG_SAYS_WORKING,   /* `index` is a job, or WG_NO_JOB */
-    WG_SAYS_TUNED,     /* job `index`, configuration `key`, and `time_us` or why not in `text` */
-    WG_SAYS_RESULT,    /* of job `index`; these come in ascending order */
-    WG_SAYS_GROUP_END, /* `index` is the job after the group's last */
-    WG_SAYS_FATAL      /* job `index` broke the device, and has this `result`; the worker ends */
+    WG_MESSAGE_NO_DEVICE, /* `text` is why; the worker ends */
+    WG_MESSAGE_FACT,      /* `key` and `text` */
+    WG_MESSAGE_LOADING,   /* `index` is the family's variant whose library comes next */
+    WG_MESSAGE_READY,
+    WG_MESSAGE_WORKING,   /* `index` is a job, or WG_NO_JOB */
+    WG_MESSAGE_TUNED,     /* job `index`, configuration `key`, and `time_us` or why not in `text` */
+    WG_MESSAGE_RESULT,    /* of job `index`; these come in ascending order */
+    WG_MESSAGE_GROUP_END, /* `index` is the job after the group's last */
+    WG_MESSAGE_FATAL      /* job `index` broke the device, and has this `result`; the worker ends */
 } wg_message_kind;
 
 typedef struct {
@@ -46,6 +46,6 @@ typedef struct {
 /* Returns false to stop the worker after its current group. */
 typedef bool wg_message_sink(void *context, const wg_message *message);
 
-void wg_work_through(const wg_assignment *assignment, wg_message_sink *sink, void *context);
+void wg_run_worker(const wg_assignment *assignment, wg_message_sink *sink, void *context);
 
 #endif

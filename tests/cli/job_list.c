@@ -25,7 +25,7 @@ static const char *jobs(const char *flags) {
         wg_append(text, sizeof text, "%s%d:%s:%s:%s", i > 0 ? " " : "",
                   (int)slot.job.point->value[WG_TOY_N], slot.job.variant->name,
                   slot.job.config ? slot.job.config : tune,
-                  wg_cache_names[slot.part->settings.cache]);
+                  wg_cache_names[slot.set->settings.cache]);
     }
     return text;
 }
@@ -52,18 +52,18 @@ START_TEST(a_forced_configuration_spares_the_baseline_unless_it_is_alone) {
 }
 END_TEST
 
-START_TEST(settings_reach_every_part) {
+START_TEST(settings_reach_every_set) {
     plan("--mode sustained --data zeros --warmup 0 --iterations 1K --profile "
          "--seed 18446744073709551615");
-    ck_assert_uint_eq(job_list.part_count, 3);
-    for (size_t i = 0; i < job_list.part_count; i++) {
-        const wg_settings *settings = &job_list.parts[i].settings;
+    ck_assert_uint_eq(job_list.set_count, 3);
+    for (size_t i = 0; i < job_list.set_count; i++) {
+        const wg_settings *settings = &job_list.sets[i].settings;
         ck_assert(settings->mode == WG_SUSTAINED && settings->data == WG_ZEROS);
         ck_assert(settings->warmup == 0 && settings->iterations == 1024);
         ck_assert(settings->profile && settings->seed == UINT64_MAX);
     }
     plan("--n 1");
-    const wg_settings *usual = &job_list.parts[0].settings;
+    const wg_settings *usual = &job_list.sets[0].settings;
     ck_assert(usual->mode == WG_BURST && usual->data == WG_RANDOM && !usual->profile);
     ck_assert(usual->warmup < 0 && usual->iterations == 0);
 }
@@ -74,6 +74,6 @@ TCase *wg_job_list_tests(void) {
     tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
     tcase_add_test(tests, the_user_overrides_a_sweep);
     tcase_add_test(tests, a_forced_configuration_spares_the_baseline_unless_it_is_alone);
-    tcase_add_test(tests, settings_reach_every_part);
+    tcase_add_test(tests, settings_reach_every_set);
     return tests;
 }

@@ -71,10 +71,9 @@ END_TEST
 
 START_TEST(the_targets_are_unaligned_in_that_group_alone) {
     wg_job_list job_list = wg_plan_jobs(&wg_gemm_program, "--suite full --sweep targets");
-    ck_assert_uint_eq(job_list.part_count, 59);
-    for (const wg_part *part = job_list.parts; part < job_list.parts + job_list.part_count;
-         part++) {
-        ck_assert_uint_eq(part->end_job - part->first_job, strstr(part->label, "ragged") ? 4 : 2);
+    ck_assert_uint_eq(job_list.set_count, 59);
+    for (const wg_job_set *set = job_list.sets; set < job_list.sets + job_list.set_count; set++) {
+        ck_assert_uint_eq(set->end_job - set->first_job, strstr(set->label, "ragged") ? 4 : 2);
     }
     wg_job_list_free(&job_list);
 }

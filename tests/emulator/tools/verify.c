@@ -18,7 +18,7 @@ static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const 
                                              options->settings.data, 1, options->settings.seed);
     char name[WG_CASE_NAME_SIZE];
     printf("%-7s %s, %s: %zu passed. %s\n", STATUSES[verdict.status],
-           wg_case_name(job_list->family, slot.part, slot.case_index, name), slot.job.variant->name,
+           wg_case_name(job_list->family, slot.set, slot.case_index, name), slot.job.variant->name,
            verdict.configs, verdict.note);
     fflush(stdout);
     return verdict.status;
