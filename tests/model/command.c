@@ -173,7 +173,7 @@ static const char *const MISUSES[][2] = {
     {"--batch 1 --max-memory", "needs a value"},
     {"--batch 1 --calibrate 9G", "a batch and a size"},
     {"--batch 1 --global-batch 8 --global-batch 8", "given twice"},
-    {"--from nowhere", "nowhere/model.csv"},
+    {"--from nowhere", "nowhere: No such file"},
     {"--from nowhere --batch 2", "cannot go with --batch"},
 };
 

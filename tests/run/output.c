@@ -23,13 +23,14 @@ static size_t occurrences(const char *text, const char *part) {
 
 START_TEST(a_row_has_the_promised_columns) {
     wg_ending ending = expect_status(BRIEFLY "--format csv --n 100 --variant right,base", 0);
-    wg_expect_within(ending.out,
-                     "family,sweep,name,n,w,pad_h,pad_w,word,kind,bytes,variant,origin,status,"
-                     "time_us,time_lo_us,time_hi_us,samples,spread_pct,item_us,tflops,gbps,"
-                     "vs_vendor,vs_vendor_lo,vs_vendor_hi,flops,work_bytes,floor_us,bound,error,"
-                     "config,kernel,tiles,waves,workspace_bytes,cache,mode,data,sm_mhz,watts,"
-                     "joules,throttle,note\n"
-                     "toy,,n=100,100,100,0,0,1,plain,0,right,host,ok,");
+    wg_expect_within(
+        ending.out,
+        "family,sweep,name,n,w,pad_h,pad_w,word,kind,bytes,variant,origin,status,"
+        "time_us,time_lo_us,time_hi_us,samples,spread_pct,item_us,tflops,gbps,"
+        "vs_vendor,vs_vendor_lo,vs_vendor_hi,flops,work_bytes,floor_us,bound,error,"
+        "config,kernel,tiles,waves,workspace_bytes,fallbacks,causes,cache,mode,data,sm_mhz,watts,"
+        "joules,throttle,note\n"
+        "toy,,n=100,100,100,0,0,1,plain,0,right,host,ok,");
     const wg_table *table = wg_expect_table(ending.out);
     ck_assert_uint_eq(wg_table_rows(table), 2);
     double time_us = wg_table_number(table, 0, "time_us");
