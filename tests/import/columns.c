@@ -31,7 +31,7 @@ static const char *read_first(const wg_family *family, const char *content) {
     wg_case_names names = {0};
     const bool is_read = wg_text_copy("f", content, strlen(content), &text, &why) &&
                          wg_read_shapes(family, &text, &shapes, &why) &&
-                         wg_expand_shapes(&shapes, &(wg_flags){0}, &cases, &names, &why);
+                         wg_expand_shapes(&shapes, &(wg_axis_flags){0}, &cases, &names, &why);
     const char *outcome =
         is_read ? wg_spell_case(family, &cases.points[0], cases.given, spelt) : why.text;
     notes = shapes.notes;
