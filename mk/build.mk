@@ -26,7 +26,7 @@ COMMIT := $(shell { test -e .git && git describe --always --dirty --exclude='*' 
 endif
 VERSION_HEADER := $(BUILD)/generated/version.h
 VERSION_TEXT := \#define WG_COMMIT "$(or $(COMMIT),unknown)"
-CU_SETTINGS := $(COMPILE_CU) $(GENCODE_ANY) $(CUDA_VERSION)
+CU_SETTINGS := $(COMPILE_CU) $(GENCODE_ANY) $(GENCODE_MMA) $(GENCODE_HOPPER) $(CUDA_VERSION)
 LINK_SETTINGS := $(LINK) $(LIBS) $(SOURCES)
 
 $(eval $(call record,$(VERSION_HEADER),VERSION_TEXT))

@@ -55,7 +55,7 @@ EMULATED_SUITES := $(filter-out support,\
 
 .PHONY: emulate
 ifeq ($(WG_CUDA),1)
-emulate: $(addprefix $(EMULATED)/tests/test-,$(EMULATED_SUITES)) | $(call asked,test sanitize)
+emulate: $(addprefix $(EMULATED)/tests/test-,$(EMULATED_SUITES))
 	@scripts/emulate.sh $^
 else
 emulate:

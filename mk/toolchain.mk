@@ -63,15 +63,24 @@ EMULATOR_FLAGS := --no-compress -lineinfo
 ifeq ($(KEEP_PTX),1)
 COMPILE_CU += $(EMULATOR_FLAGS)
 PTX_ARCHS := $(sort $(PTX_ARCHS) 90)
+UNUSED_ARCHS :=
 endif
 
-# Every rung is always built, so that the variant tables link whatever the card.
 GENCODE_ANY := $(call gencode,$(SASS_ARCHS),$(PTX_ARCHS))
 GENCODE_MMA := $(call gencode,$(call from_80,$(SASS_ARCHS)),$(or $(call from_80,$(PTX_ARCHS)),80))
 GENCODE_HOPPER := $(call gencode,90a,$(if $(filter 1,$(KEEP_PTX)),90a))
 
 # $(call written_for,ARCH,FILES): those in a folder smARCH, or named smARCH_*.
 written_for = $(foreach file,$2,$(if $(findstring /sm$1/,$(file))$(findstring /sm$1_,$(file)),$(file)))
+
+# Kernels that no card here can run get an empty image, in seconds. Their host side stays, so
+# that the variant tables link.
+ifneq ($(filter 80,$(UNUSED_ARCHS)),)
+GENCODE_MMA := $(call gencode,80,) -fdevice-syntax-only
+endif
+ifneq ($(filter 90,$(UNUSED_ARCHS)),)
+GENCODE_HOPPER += -fdevice-syntax-only
+endif
 
 # $(call gencode_for,FILE)
 gencode_for = $(if $(call written_for,90,$1),$(GENCODE_HOPPER),\

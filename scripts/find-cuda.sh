@@ -165,6 +165,16 @@ use_present_cards() {
     done
 }
 
+# The sm80 kernels run on every later card, and the sm90 ones on compute capability 9.0 alone.
+describe_unused_kernels() {
+    local newest unused=()
+    newest=$(printf '%s\n' "${sass[@]}" "${ptx[@]}" | sort -n | tail -n 1)
+    [[ -n $newest ]] || return 0
+    ((newest >= 80)) || unused+=(80)
+    [[ " ${sass[*]} " == *' 90 '* ]] || unused+=(90)
+    assign UNUSED_ARCHS "${unused[*]}"
+}
+
 describe_architectures() {
     local known sass=() ptx=()
     mapfile -t known < <("$nvcc" --list-gpu-code | sed -n 's/^sm_\([0-9]*\)$/\1/p' | sort -nu)
@@ -172,6 +182,7 @@ describe_architectures() {
         use_named_architectures
     else
         use_present_cards
+        describe_unused_kernels
     fi
     if ((${#sass[@]} + ${#ptx[@]} == 0)); then
         sass=(80 90)

@@ -83,6 +83,33 @@ test_each_rung_gets_its_architectures() {
     expect_no_call 'sm_75.*sm80/forward.cu'
 }
 
+test_only_what_the_cards_run_is_compiled() {
+    fake_toolkit cuda 13.0
+    mkdir kernels/toy/sm{80,90}
+    touch kernels/toy/{naive,sm80/forward,sm90/forward}.cu
+    local cards skipped
+    while IFS=: read -r cards skipped; do
+        fake nvidia-smi <<<"printf '%s\n' $cards"
+        : >"$CALLS"
+        age
+        run make build/lib/libkernels.a
+        expect 0
+        expect_call naive.cu
+        expect_that test "$(grep -o 'syntax-only.*-c kernels/toy/[a-z0-9]*' "$CALLS" |
+            sed 's|.*/||' | sort | awk '{ printf "%s", $0 }')" = "$skipped"
+    done <<'CARDS'
+9.0:
+8.6:sm90
+7.5:sm80sm90
+7.5 9.0:
+12.0:sm90
+CARDS
+    : >"$CALLS"
+    run make ARCH=75 build/lib/libkernels.a
+    expect_call sm90/forward.cu
+    expect_no_call syntax-only
+}
+
 # A project whose `make bench` builds one kernel and one executable, and measures nothing.
 make_bench() {
     touch kernels/toy/naive.cu
@@ -179,7 +206,7 @@ write_suite() {
 #include <stdlib.h>
 #include <string.h>
 static bool opened_here;
-wg_opening wg_backend_open(int index, wg_backend **backend, wg_reason *why) {
+wg_open_status wg_backend_open(int index, wg_backend **backend, wg_reason *why) {
     const char *card = getenv("CARD");
     opened_here = true;
     strcpy(why->text, card);
