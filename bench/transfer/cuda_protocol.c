@@ -121,7 +121,7 @@ static double time_graph(wg_trial *trial) {
     } else {
         WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     }
-    WG_TRY(trial, wg_enqueue_spin, cuda->queue, COVER_NS, cuda->scratch);
+    WG_TRY(trial, wg_enqueue_spin, cuda->queue, COVER_NS);
     WG_TRY(trial, cudaEventRecord, cuda->start, cuda->queue.stream);
     WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     WG_TRY(trial, cudaEventRecord, cuda->stop, cuda->queue.stream);

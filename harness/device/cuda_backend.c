@@ -34,7 +34,7 @@ static void close_cuda(wg_backend *backend) {
     }
     (void)cudaFree(cuda->evictor);
     (void)cudaFree(cuda->scratch);
-    (void)cudaFreeHost(cuda->ticks);
+    (void)cudaFreeHost(cuda->timestamps);
     (void)cudaFreeHost(backend->staging);
     free(cuda);
 }
@@ -135,12 +135,13 @@ static bool create_resources(wg_cuda *cuda) {
            WG_CUDA_CALL(cuda, cudaEventCreate, &cuda->start) &&
            WG_CUDA_CALL(cuda, cudaEventCreate, &cuda->stop) &&
            WG_CUDA_CALL(cuda, cudaMallocHost, &cuda->base.staging, WG_STAGING_BYTES) &&
-           WG_CUDA_CALL(cuda, cudaMallocHost, (void **)&cuda->ticks, sizeof *cuda->ticks) &&
+           WG_CUDA_CALL(cuda, cudaMallocHost, (void **)&cuda->timestamps,
+                        sizeof *cuda->timestamps) &&
            WG_CUDA_CALL(cuda, cudaMalloc, &cuda->scratch, WG_SCRATCH_BYTES) &&
            WG_CUDA_CALL(cuda, cudaMalloc, &cuda->evictor, cuda->evictor_bytes) &&
            WG_CUDA_CALL(cuda, cudaMemsetAsync, cuda->evictor, 0, cuda->evictor_bytes,
                         queue->stream) &&
-           WG_CUDA_CALL(cuda, wg_enqueue_spin, *queue, 0, cuda->ticks) &&
+           WG_CUDA_CALL(cuda, wg_enqueue_spin, *queue, 0) &&
            WG_CUDA_CALL(cuda, cudaStreamSynchronize, queue->stream);
 }
 

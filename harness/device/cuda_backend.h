@@ -12,8 +12,8 @@ typedef struct {
     wg_backend base;
     wg_queue queue;
     cudaEvent_t start, stop;
-    wg_ticks *ticks; /* pinned, so that reading the clock needs no copy */
-    void *scratch;   /* WG_SCRATCH_BYTES on the device */
+    wg_sm_timestamps *timestamps; /* pinned, so that reading the clock needs no copy */
+    void *scratch;                /* WG_SCRATCH_BYTES on the device */
     void *evictor;
     size_t evictor_bytes;
     size_t host_reserve; /* of an integrated GPU's memory, which is never counted as free */

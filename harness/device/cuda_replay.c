@@ -2,11 +2,9 @@
 #include "harness/device/cuda_backend.h"
 
 #include <math.h>
+#include <string.h>
 
-enum {
-    CLOCK_SPIN_NS = 16000,  /* long enough to read the clock to a few parts in a thousand */
-    LEAD_IN_SPIN_NS = 40000 /* long enough for the host to enqueue a graph behind it */
-};
+enum { LEAD_IN_SPIN_NS = 40000 }; /* long enough for the host to enqueue a graph behind it */
 
 void wg_cuda_wait(wg_backend *backend) {
     wg_cuda_check(wg_cuda_of(backend), cudaDeviceSynchronize(), "cudaDeviceSynchronize");
@@ -96,10 +94,13 @@ static bool lead_in(wg_cuda *cuda, const wg_burst *burst, wg_reason *why) {
     if (burst->evict) {
         WG_CUDA_CALL(cuda, wg_enqueue_evict, cuda->queue, cuda->evictor, cuda->evictor_bytes);
     }
+    /* Ahead of the lead-in, so that nothing comes between that and the timed launches. */
+    memset(cuda->timestamps, 0, sizeof *cuda->timestamps);
+    WG_CUDA_CALL(cuda, wg_enqueue_timestamps, cuda->queue, cuda->timestamps->before);
     if (burst->lead_in.launches > 0) {
         return wg_cuda_run(&cuda->base, &burst->lead_in, why);
     }
-    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS, cuda->scratch);
+    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS);
     return true;
 }
 
@@ -118,7 +119,7 @@ bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *
         wg_cuda_wait(backend);
     }
     WG_CUDA_CALL(cuda, cudaEventRecord, cuda->stop, cuda->queue.stream);
-    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, CLOCK_SPIN_NS, cuda->ticks);
+    WG_CUDA_CALL(cuda, wg_enqueue_timestamps, cuda->queue, cuda->timestamps->after);
     return true;
 }
 
@@ -129,10 +130,5 @@ wg_reading wg_cuda_finish_burst(wg_backend *backend) {
         !WG_CUDA_CALL(cuda, cudaEventElapsedTime, &milliseconds, cuda->start, cuda->stop)) {
         return (wg_reading){(double)NAN, (double)NAN};
     }
-    const wg_ticks ticks = *cuda->ticks;
-    const bool timer_ran = ticks.nanoseconds >= CLOCK_SPIN_NS;
-    return (wg_reading){
-        .time_us = 1e3 * (double)milliseconds,
-        .sm_mhz = timer_ran ? 1e3 * (double)ticks.cycles / (double)ticks.nanoseconds : (double)NAN,
-    };
+    return (wg_reading){1e3 * (double)milliseconds, wg_sm_clock_mhz(cuda->timestamps)};
 }

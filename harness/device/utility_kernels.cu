@@ -140,32 +140,49 @@ __device__ uint64_t timer() {
     return nanoseconds;
 }
 
-__device__ uint64_t wait_until(uint64_t time) {
+__global__ void spin(uint64_t nanoseconds) {
     const long long start = clock64();
-    uint64_t now = timer();
-    while (now < time && clock64() - start < max_spin_cycles) {
-        now = timer();
+    const uint64_t end = timer() + nanoseconds;
+    while (timer() < end && clock64() - start < max_spin_cycles) {
     }
-    return now;
 }
 
-// The timer can step by a whole microsecond, so both ends are taken just as it steps.
-__global__ void spin(uint64_t nanoseconds, wg_ticks *ticks) {
-    const uint64_t start = wait_until(timer() + 1);
-    const long long first_cycle = clock64();
-    const uint64_t end = wait_until(start + nanoseconds);
-    *ticks = {static_cast<uint64_t>(clock64() - first_cycle), end - start};
+// The timer can step by a whole microsecond, so both counters are read just as it steps: the second
+// time, when the loop is sure to be in the instruction cache.
+__global__ void timestamp(wg_sm_timestamp *by_sm) {
+    const long long start = clock64();
+    long long cycles = start;
+    uint64_t now = timer();
+    int steps = 0;
+#pragma unroll 1
+    while (steps < 2 && cycles - start < max_spin_cycles) {
+        const uint64_t previous = now;
+        now = timer();
+        cycles = clock64();
+        steps += now != previous;
+    }
+    unsigned sm = 0;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    if (sm < WG_MAX_SMS) { // in one store, since two blocks may share an SM
+        *reinterpret_cast<ulonglong2 *>(&by_sm[sm]) = {static_cast<uint64_t>(cycles), now};
+    }
 }
 
 template <typename... Parameters, typename... Arguments>
-cudaError_t enqueue(void (*kernel)(Parameters...), wg_queue queue, int64_t items,
-                    Arguments... arguments) {
-    const int64_t max_blocks = int64_t{queue.sm_count} * blocks_per_sm;
+cudaError_t launch(void (*kernel)(Parameters...), wg_queue queue, int64_t blocks,
+                   unsigned block_size, Arguments... arguments) {
     cudaLaunchConfig_t config = {};
-    config.gridDim = static_cast<unsigned>(std::min(items / threads + 1, max_blocks));
-    config.blockDim = threads;
+    config.gridDim = static_cast<unsigned>(blocks);
+    config.blockDim = block_size;
     config.stream = queue.stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+// For a kernel with a grid-stride loop over `items`.
+template <typename Kernel, typename... Arguments>
+cudaError_t enqueue(Kernel kernel, wg_queue queue, int64_t items, Arguments... arguments) {
+    const int64_t max_blocks = int64_t{queue.sm_count} * blocks_per_sm;
+    return launch(kernel, queue, std::min(items / threads + 1, max_blocks), threads, arguments...);
 }
 
 // Calls `action` with the array as a pointer to unsigned words of its elements' size.
@@ -227,10 +244,10 @@ cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes) {
     return enqueue(evict, queue, count, static_cast<uint4 *>(zeros), count);
 }
 
-cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds, wg_ticks *ticks) {
-    cudaLaunchConfig_t config = {};
-    config.gridDim = 1;
-    config.blockDim = 1;
-    config.stream = queue.stream;
-    return cudaLaunchKernelEx(&config, spin, nanoseconds, ticks);
+cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds) {
+    return launch(spin, queue, 1, 1, nanoseconds);
+}
+
+cudaError_t wg_enqueue_timestamps(wg_queue queue, wg_sm_timestamp by_sm[WG_MAX_SMS]) {
+    return launch(timestamp, queue, queue.sm_count, 1, by_sm);
 }

@@ -4,6 +4,7 @@
 
 #include "harness/device/pattern.h"
 #include "harness/device/scan.h"
+#include "harness/device/sm_clock.h"
 
 #include <cuda_runtime_api.h>
 
@@ -15,10 +16,6 @@ typedef struct {
     cudaStream_t stream;
     int sm_count;
 } wg_queue;
-
-typedef struct {
-    uint64_t cycles, nanoseconds;
-} wg_ticks;
 
 cudaError_t wg_enqueue_fill(wg_queue queue, wg_array array, const void *table, uint64_t key);
 cudaError_t wg_enqueue_gather(wg_queue queue, wg_array array, const int64_t *indices, int64_t count,
@@ -33,8 +30,10 @@ cudaError_t wg_enqueue_write_pattern(wg_queue queue, wg_pattern pattern);
 cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_pattern_errors *total);
 /* Reads memory that holds zeros, which pushes everything else out of L2. */
 cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes);
-/* Spins on one thread, and reports how far the SM's clock and the GPU's timer went. */
-cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds, wg_ticks *ticks);
+/* Keeps one thread busy. */
+cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds);
+/* A block for each SM, which writes that SM's entry. */
+cudaError_t wg_enqueue_timestamps(wg_queue queue, wg_sm_timestamp by_sm[WG_MAX_SMS]);
 
 #ifdef __cplusplus
 }

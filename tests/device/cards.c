@@ -1,6 +1,7 @@
 /* Floors, diagnoses and kernel names, on made-up cards. */
 #include "harness/device/diagnosis.h"
 #include "harness/device/peaks.h"
+#include "harness/device/sm_clock.h"
 #include "harness/device/symbol.h"
 #include "tests/device/suite.h"
 
@@ -71,6 +72,18 @@ START_TEST(what_is_unknown_has_no_floor) {
     }
 }
 
+START_TEST(the_clock_is_that_of_the_slowest_sm_with_both_timestamps) {
+    static wg_sm_timestamps seen;
+    ck_assert_double_nan(wg_sm_clock_mhz(&seen));
+    const uint64_t mhz[] = {2099, 1760, 1980};
+    for (uint64_t sm = 0; sm < WG_COUNT(mhz); sm++) {
+        seen.before[sm] = (wg_sm_timestamp){sm << 40, 5000 + sm};
+        seen.after[sm] = (wg_sm_timestamp){(sm << 40) + 1000 * mhz[sm], 1005000 + sm};
+    }
+    seen.before[7] = seen.after[8] = (wg_sm_timestamp){1, 1005000};
+    ck_assert_double_eq(wg_sm_clock_mhz(&seen), 1760);
+}
+
 #define BUILT .runtime_version = 13000, .error_text = "words"
 #define INSTALLED BUILT, .driver_version = 13000, .has_device_node = true
 
@@ -132,6 +145,7 @@ TCase *wg_card_tests(void) {
     tcase_add_test(tests, peaks_match_the_datasheets_at_their_clocks);
     tcase_add_test(tests, the_larger_term_is_the_floor);
     tcase_add_test(tests, what_is_unknown_has_no_floor);
+    tcase_add_test(tests, the_clock_is_that_of_the_slowest_sm_with_both_timestamps);
     tcase_add_test(tests, a_missing_card_is_told_from_a_broken_one);
     tcase_add_test(tests, symbols_are_trimmed_to_their_names);
     return tests;
