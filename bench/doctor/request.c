@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { DEFAULT_PATIENCE_S = 10, MOST_ORDERED = 4096 };
+/* Without persistence mode, the driver takes several seconds to start each card of a node. */
+enum { DEFAULT_PATIENCE_S = 60, MOST_ORDERED = 4096 };
 
 static bool parse_count(wg_span text, int64_t *value, wg_reason *why) {
     return wg_parse_integer(text, 1, MOST_ORDERED, value, why);
@@ -91,7 +92,7 @@ bool wg_read_consultation(int argc, char **argv, wg_consultation *request, wg_ex
         {"suite", "quick|standard|full",
          "how much memory is tested, and how long the load and the CPU's GEMM take (standard)",
          WG_CUSTOM(&request->suite, wg_parse_suite_flag)},
-        {"timeout", "SECONDS", "how long one step may take before it counts as hung (10)",
+        {"timeout", "SECONDS", "how long one step may take before it counts as hung (60)",
          WG_REAL(&request->patience_s, wg_parse_seconds)},
         {"seed", "N", "the seed of the inputs and patterns (1)",
          WG_CUSTOM(&request->seed, wg_parse_seed_flag)},

@@ -5,6 +5,7 @@
 #include "harness/cli/main.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LONG = WG_STANDARD | WG_FULL, TIMEOUT_S = 600 };
 
@@ -104,13 +105,43 @@ static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     return true;
 }
 
+static bool differ_only_in_rate(const wg_table *rows, size_t row, size_t other) {
+    for (size_t i = 0; i < wg_load_family.axis_count; i++) {
+        const char *axis = wg_load_family.axes[i].name;
+        if (i != axis_named("rate") && i != axis_named("load_pct") &&
+            strcmp(wg_table_text(rows, row, axis), wg_table_text(rows, other, axis)) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the row's server has an SLO, and meets it neither here nor at another row's rate. */
+static bool misses_slo(const wg_table *rows, size_t row) {
+    bool misses =
+        wg_table_number(rows, row, "slo_us") > 0 && wg_table_number(rows, row, "samples") > 0;
+    for (size_t other = 0; misses && other < wg_table_rows(rows); other++) {
+        misses = isnan(wg_table_number(rows, other, "slo_per_s")) ||
+                 !differ_only_in_rate(rows, row, other);
+    }
+    return misses;
+}
+
 static wg_exit conclude(void *context, const wg_table *rows, wg_exit status) {
     const load_run *run = context;
-    for (size_t row = 0; status == WG_EXIT_OK && row < wg_table_rows(rows); row++) {
-        if (wg_table_number(rows, row, wg_load_figures[WG_ALARMS]) > 0) {
-            return wg_complain(run->name, run->only_warns ? WG_EXIT_OK : WG_EXIT_FAILED,
-                               "a soak raised an alarm; its note says which");
-        }
+    bool has_alarm = false, has_miss = false;
+    for (size_t row = 0; row < wg_table_rows(rows); row++) {
+        has_alarm |= wg_table_number(rows, row, "alarms") > 0;
+        has_miss |= misses_slo(rows, row);
+    }
+    const wg_exit verdict = status != WG_EXIT_OK || run->only_warns ? status : WG_EXIT_FAILED;
+    if (has_alarm) {
+        status = wg_complain(run->name, verdict, "a soak raised an alarm; its note says which");
+    }
+    if (has_miss) {
+        status = wg_complain(
+            run->name, verdict,
+            "a server missed its SLO at every rate that was tried; its slo_per_s is empty");
     }
     return status;
 }
@@ -135,7 +166,8 @@ int wg_load_main(int argc, char **argv) {
         {"soak", "DURATION",
          "sets --test soak and --duration-ms, and adds to --timeout: 90s, 10m, 2h",
          WG_REAL(&run.soak_s, wg_parse_duration)},
-        {"warn-only", NULL, "a soak's alarm is printed, and does not make the exit status 1",
+        {"warn-only", NULL,
+         "a soak's alarm or a missed SLO is printed, and does not make the exit status 1",
          WG_SWITCH(&run.only_warns)},
     };
     const wg_figure_column columns[] = {

@@ -79,8 +79,8 @@ END_TEST
 
 START_TEST(a_file_is_replayed_and_too_few_samples_give_no_tail) {
     wg_spit("a.csv", "time_us,items\n5000000,1\n5100000,3\n5150000,\n5200000,20\n");
-    const wg_table *rows =
-        wg_load_rows(TINY "--arrivals a.csv --streams 2 --tenant none,compute,pcie --slo 1us");
+    const wg_table *rows = wg_load_rows(
+        TINY "--arrivals a.csv --streams 2 --tenant none,compute,pcie --slo 1us --warn-only");
     for (size_t row = 0; row < 2; row++) {
         ck_assert_double_eq(wg_figure(rows, row, "samples"), 3);
         ck_assert_double_eq(wg_figure(rows, row, "most_batch"), 20);
@@ -104,15 +104,30 @@ END_TEST
 
 START_TEST(a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is) {
     const char *flags =
-        POOL "--slo 1us --duration-ms 150 --batch 2 --extreme-pct 0 --out run --resume";
+        POOL "--slo 1us --duration-ms 150 --batch 2 --extreme-pct 0 --out run --resume --warn-only";
     const wg_table *rows = wg_load_rows(flags);
-    ck_assert_double_gt(wg_figure(rows, 0, "capacity_per_s"), 0);
+    ck_assert_double_ge(wg_figure(rows, 0, "capacity_per_s"), wg_figure(rows, 0, "served_per_s"));
     ck_assert_double_nan(wg_figure(rows, 0, "slo_per_s"));
     wg_expect_within(wg_table_text(rows, 0, "note"), "no rate met the objective");
     const char *steps = wg_slurp("run/load-ramp.csv");
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(steps)), 12);
     wg_load_rows(flags);
     ck_assert(strcmp(wg_slurp("run/load-ramp.csv"), steps) == 0);
+}
+END_TEST
+
+/* In the last case, only the higher rate misses it. */
+START_TEST(a_server_that_misses_its_slo_at_every_rate_exits_1) {
+    static const struct {
+        const char *flags;
+        wg_exit status;
+    } cases[] = {{POOL "--slo 1us --duration-ms 60 --batch 2 --extreme-pct 0", WG_EXIT_FAILED},
+                 {POOL "--slo 1us --duration-ms 100 --rate 200,400", WG_EXIT_FAILED},
+                 {POOL "--slo-us 1,9000000 --duration-ms 100 --rate 100", WG_EXIT_FAILED},
+                 {POOL "--slo 9s --duration-ms 100 --rate 100,1000000", WG_EXIT_OK}};
+    const wg_ending ending = wg_load_with(cases[_i].flags);
+    ck_assert_msg(ending.status == (int)cases[_i].status, "%s%s", ending.out, ending.err);
+    ck_assert_int_eq(strstr(ending.err, "missed its SLO") != NULL, ending.status != WG_EXIT_OK);
 }
 END_TEST
 
@@ -169,6 +184,7 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, a_file_is_replayed_and_too_few_samples_give_no_tail);
     tcase_add_test(tests, a_drill_loses_requests_unless_there_is_a_fallback);
     tcase_add_test(tests, a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is);
+    tcase_add_loop_test(tests, a_server_that_misses_its_slo_at_every_rate_exits_1, 0, 4);
     tcase_add_loop_test(tests, a_run_that_is_cut_off_and_resumed_logs_each_window_once, 0, 2);
     tcase_add_test(tests, a_row_whose_log_cannot_be_written_is_not_kept);
     tcase_add_loop_test(tests, a_soak_that_slows_down_fails_with_a_drift_alarm, 0, 2);
