@@ -5,7 +5,7 @@
 #include "bench/load/server.h"
 #include "harness/measure/measure.h"
 
-enum { WG_FEWEST_WINDOWS = 40, WG_MOST_WINDOWS = 4000 };
+enum { WG_MIN_WINDOWS = 40, WG_MAX_WINDOWS = 4000 };
 
 /* NaN where unknown. */
 typedef struct {
@@ -14,8 +14,8 @@ typedef struct {
 } wg_resource_usage;
 
 typedef struct {
-    wg_traffic traffic;
-    wg_resource_usage vitals;
+    wg_window_stats traffic;
+    wg_resource_usage usage;
 } wg_monitor_window;
 
 typedef struct {
@@ -34,6 +34,6 @@ wg_estimate wg_window_median(const wg_monitor_window *windows, int first, int en
 wg_alarms wg_find_alarms(const wg_monitor_window *windows, int count, int total);
 
 /* Appends them in words, and returns how many there are. */
-int wg_tell_alarms(const wg_alarms *alarms, char *note, size_t size);
+int wg_describe_alarms(const wg_alarms *alarms, char *note, size_t size);
 
 #endif

@@ -14,7 +14,7 @@ static const char *const TIMES[] = {"time_us,time_\u00B5s,timestamp_us,arrival_u
                                     "time_s,timestamp_s,arrival_s,arrival_time_s", NULL};
 static const double US_PER_UNIT[] = {1, 1e-3, 1e3, 1e6};
 
-static const wg_axis ITEMS = {.name = "items", .min = 1, .max = WG_MOST_ITEMS};
+static const wg_axis ITEMS = {.name = "items", .min = 1, .max = WG_MAX_ITEMS};
 static const wg_synonym SYNONYMS[] = {{"num_items,n_items,batch,batch_size", .axes = "items"}};
 static const wg_family REQUEST = {
     .axes = &ITEMS, .axis_count = 1, .synonyms = SYNONYMS, .synonym_count = WG_COUNT(SYNONYMS)};
@@ -72,7 +72,7 @@ static bool read_arrivals(const wg_columns *columns, const time_column *times,
         }
         latest = due_us;
         recording->arrivals[row] = (wg_arrival){due_us, (int)items};
-        recording->most_items = items > recording->most_items ? (int)items : recording->most_items;
+        recording->max_items = items > recording->max_items ? (int)items : recording->max_items;
     }
     return latest > 0 ||
            wg_table_refuse(table, WG_HEADER_ROW, why, "it needs arrivals at two times or more");
@@ -82,7 +82,7 @@ bool wg_read_recording(wg_text *text, wg_recording *recording, wg_notes *notes, 
     wg_columns columns = {.family = &REQUEST, .own_names = TIMES, .is_record = true};
     wg_table *table = wg_read_columns(text, 0, &columns, notes, why);
     const size_t count = table ? wg_table_rows(table) : 0;
-    *recording = (wg_recording){calloc(count + 1, sizeof(wg_arrival)), count, .most_items = 1};
+    *recording = (wg_recording){calloc(count + 1, sizeof(wg_arrival)), count, .max_items = 1};
     time_column times = {0};
     const bool is_read =
         table && find_times(&columns, &times, why) &&

@@ -4,7 +4,7 @@
 
 #include "harness/table/csv.h"
 
-enum { WG_MOST_ITEMS = 256 }; /* in a request, and in a batch */
+enum { WG_MAX_ITEMS = 256 }; /* in a request, and in a batch */
 
 typedef struct {
     double due_us;
@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     wg_arrival *arrivals; /* in order of time, and the first at 0; the caller frees them */
     size_t count;
-    int most_items;
+    int max_items;
 } wg_recording;
 
 /* From a column of times and, optionally, `items`. It may take the text's bytes. */

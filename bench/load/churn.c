@@ -33,7 +33,8 @@ static void give_back(wg_backend *backend, block *one) {
     *one = (block){0};
 }
 
-void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed, wg_fragments *found) {
+void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed,
+                     wg_fragmentation *found) {
     const double span =
         fmax((double)backend->ops->free_bytes(backend) / LARGEST_PARTS / SMALLEST, 1);
     block blocks[BLOCKS] = {{0}};

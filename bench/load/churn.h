@@ -10,9 +10,10 @@ typedef struct {
     size_t largest_before;
     /* With every other block still held. */
     size_t held_bytes, free_bytes, largest_bytes;
-} wg_fragments;
+} wg_fragmentation;
 
 /* Start `found` from zeros. Everything is given back. */
-void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed, wg_fragments *found);
+void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed,
+                     wg_fragmentation *found);
 
 #endif

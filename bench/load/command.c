@@ -13,7 +13,7 @@ enum { LONG = WG_STANDARD | WG_FULL, TIMEOUT_S = 600 };
 
 /* Each power of two up to the largest batch is planned, which is most of the quick suite's time.
  * Cases of one server stand together, so that its capacity is measured once. The tenants' load is
- * light, since a hog can take most of that capacity. */
+ * light, since a heavy tenant can take most of that capacity. */
 static const wg_sweep SWEEPS[] = {
     {"serve", WG_QUICK, "--batch 2 --extreme-items 2 --rate 500 --duration-ms 600", NULL},
     {"tail", WG_STANDARD, "--test ramp --batch 1 --duration-ms 600", NULL},
@@ -82,7 +82,7 @@ static bool set_axes(load_run *run, wg_options *options, wg_reason *why) {
 static bool review_case(load_run *run, const wg_case *point, double timeout_s, wg_reason *why) {
     const wg_load_case spec = wg_load_case_of(point);
     const double seconds =
-        wg_duration_us(&spec) / 1e6 * (spec.test == WG_RAMP ? WG_MOST_RAMP_STEPS : 1);
+        wg_duration_us(&spec) / 1e6 * (spec.test == WG_RAMP ? WG_MAX_RAMP_STEPS : 1);
     run->serves |= spec.test == WG_SERVE || spec.test == WG_RAMP || spec.test == WG_SOAK;
     run->ramps |= spec.test == WG_RAMP;
     run->monitors |= spec.test == WG_SOAK || spec.test == WG_UTIL;
@@ -201,7 +201,7 @@ int wg_load_main(int argc, char **argv) {
         .review = review,
         .measure = wg_measure_load,
         .figures = wg_load_figures,
-        .side_tables = wg_journals,
+        .side_tables = wg_load_side_tables,
         .columns = columns,
         .column_count = WG_COUNT(columns),
         .conclude = conclude,

@@ -35,7 +35,7 @@ enum {
     LOAD_PCT,
     AXIS_COUNT
 };
-enum { MOST_FILES = 32, MILLION = 1000000 };
+enum { MAX_FILES = 32, MILLION = 1000000 };
 
 _Static_assert(sizeof(wg_load_case) == AXIS_COUNT * sizeof(int64_t), "a member for each axis");
 _Static_assert((int)WG_LOAD_FIGURES <= WG_MAX_FIGURES, "a result holds every figure");
@@ -53,10 +53,10 @@ static const char *const TESTS[] = {"serve", "ramp", "soak", "util", "churn", NU
 static const char *const TENANTS[] = {"none", "compute", "memory", "pcie", "one-block", NULL};
 
 /* The user's files follow what is built in. */
-static const char *models[MOST_FILES + 1] = {WG_BUILTIN_NAMES};
-static const char *sources[MOST_FILES + 1] = {"poisson"};
-static wg_network networks[MOST_FILES];
-static wg_recording recordings[MOST_FILES];
+static const char *models[MAX_FILES + 1] = {WG_BUILTIN_NAMES};
+static const char *sources[MAX_FILES + 1] = {"poisson"};
+static wg_network networks[MAX_FILES];
+static wg_recording recordings[MAX_FILES];
 
 static const wg_axis AXES[AXIS_COUNT] = {
     [TEST] = {"test", "what is measured", .choices = TESTS},
@@ -68,13 +68,13 @@ static const wg_axis AXES[AXIS_COUNT] = {
     [EXTREME_PCT] = {"extreme_pct", "the share of requests that are extreme", .max = 100,
                      .initial = 10},
     [EXTREME_ITEMS] = {"extreme_items", "the items in one of those; the others have one", .min = 1,
-                       .max = WG_MOST_ITEMS, .initial = 8},
+                       .max = WG_MAX_ITEMS, .initial = 8},
     [BATCH] = {"batch", "the most items that requests are gathered into", .min = 1,
-               .max = WG_MOST_ITEMS, .initial = 16},
+               .max = WG_MAX_ITEMS, .initial = 16},
     [WAIT_US] = {"wait_us", "the longest that a request waits for its batch to fill",
                  .max = MILLION, .initial = 500},
     [STREAMS] = {"streams", "that run batches, each with a copy of the network", .min = 1,
-                 .max = WG_MOST_LANES - 1, .initial = 1},
+                 .max = WG_MAX_INSTANCES - 1, .initial = 1},
     [QUEUE] = {"queue", "the most requests that wait; more are dropped", .min = 1, .max = MILLION,
                .initial = 1024},
     [TENANT] = {"tenant", "a neighbour on the device, or the subject of util", .choices = TENANTS},
@@ -104,12 +104,12 @@ static const unsigned AXES_OF_TEST[] = {
 
 /* ---- Files ---- */
 
-static bool enlist(const char **names, const char *path, size_t *index, wg_reason *why) {
+static bool add_choice(const char **names, const char *path, size_t *index, wg_reason *why) {
     *index = 0;
     while (names[*index] && strcmp(names[*index], path) != 0) {
         ++*index;
     }
-    if (*index == MOST_FILES) {
+    if (*index == MAX_FILES) {
         return wg_refuse(why, "%.96s is one file too many for one run", path);
     }
     names[*index] = names[*index] ? names[*index] : strdup(path);
@@ -127,12 +127,12 @@ static bool read_once(size_t index, wg_notes *notes, wg_reason *why) {
 
 static bool add_network(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
-    return enlist(models, path, &index, why) && read_once(index, notes, why);
+    return add_choice(models, path, &index, why) && read_once(index, notes, why);
 }
 
 static bool add_recording(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
-    if (!enlist(sources, path, &index, why)) {
+    if (!add_choice(sources, path, &index, why)) {
         return false;
     }
     if (index == 0 || recordings[index].arrivals) {
@@ -146,7 +146,7 @@ static bool add_recording(const char *path, wg_notes *notes, wg_reason *why) {
 }
 
 static const char *network_digest(const wg_case *point) {
-    static wg_digest digests[MOST_FILES];
+    static wg_digest digests[MAX_FILES];
     const int64_t index = point->value[MODEL];
     if (!digests[index].text[0] && read_once((size_t)index, &(wg_notes){0}, &(wg_reason){{0}})) {
         digests[index] = wg_network_digest(&networks[index]);
@@ -156,7 +156,7 @@ static const char *network_digest(const wg_case *point) {
 
 /* Empty for Poisson arrivals. Times count to the nanosecond, whatever their unit in the file. */
 static const char *recording_digest(const wg_case *point) {
-    static wg_digest digests[MOST_FILES];
+    static wg_digest digests[MAX_FILES];
     const int64_t index = point->value[ARRIVALS];
     if (index > 0 && !digests[index].text[0]) {
         uint64_t hash = 0;

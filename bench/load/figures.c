@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-wg_result wg_fresh_result(void) {
+wg_result wg_blank_load_result(void) {
     wg_result result = wg_blank_result(WG_OK, "");
     for (size_t i = 0; i < WG_LOAD_FIGURES; i++) {
         result.figures[i] = (double)NAN;
@@ -13,7 +13,7 @@ wg_result wg_fresh_result(void) {
     return result;
 }
 
-void wg_annotate(wg_result *result, const char *text) {
+void wg_append_note(wg_result *result, const char *text) {
     wg_append(result->note, sizeof result->note, "%s%s", result->note[0] ? "; " : "", text);
 }
 
@@ -38,49 +38,50 @@ void wg_report_times(const wg_histogram *times, wg_result *result) {
     figures[WG_WORST_US] = wg_worst_us(times);
 }
 
-void wg_report_ledger(const wg_ledger *ledger, wg_result *result) {
+void wg_report_server_stats(const wg_server_stats *stats, wg_result *result) {
     double *figures = result->figures;
-    wg_report_times(&ledger->latency, result);
-    wg_report_estimate(wg_p99_us(&ledger->latency, ledger->stretches), WG_P99_US, WG_P99_US_LO,
+    wg_report_times(&stats->latency, result);
+    wg_report_estimate(wg_p99_us(&stats->latency, stats->segments), WG_P99_US, WG_P99_US_LO,
                        result);
-    figures[WG_WARM_UP_US] = wg_percentile_us(&ledger->warm_up, 50);
-    figures[WG_OFFERED_PER_S] = ledger->offered_per_s;
-    figures[WG_SERVED_PER_S] = ledger->served_per_s;
+    figures[WG_WARM_UP_US] = wg_percentile_us(&stats->warm_up, 50);
+    figures[WG_OFFERED_PER_S] = stats->offered_per_s;
+    figures[WG_SERVED_PER_S] = stats->served_per_s;
     /* The capacity was measured on one short sample of requests, and a better run refutes it. */
-    if (ledger->served_per_s > figures[WG_CAPACITY_PER_S]) {
-        figures[WG_CAPACITY_PER_S] = ledger->served_per_s;
+    if (stats->served_per_s > figures[WG_CAPACITY_PER_S]) {
+        figures[WG_CAPACITY_PER_S] = stats->served_per_s;
     }
-    figures[WG_DROPPED] = (double)ledger->dropped;
-    figures[WG_MEAN_DEPTH] = wg_count_ratio(ledger->depth_sum, ledger->offered);
-    figures[WG_MOST_DEPTH] = (double)ledger->most_depth;
-    figures[WG_MEAN_BATCH] = wg_count_ratio(ledger->items, ledger->batches);
-    figures[WG_MOST_BATCH] = (double)ledger->most_batch;
-    figures[WG_LATE_US] = wg_percentile_us(&ledger->lateness, 99);
-    figures[WG_FALLBACK_PCT] = 100 * wg_count_ratio(ledger->fallback.count, ledger->latency.count);
-    figures[WG_FALLBACK_US] = wg_percentile_us(&ledger->fallback, 50);
+    figures[WG_DROPPED] = (double)stats->dropped;
+    figures[WG_MEAN_DEPTH] = wg_count_ratio(stats->depth_sum, stats->offered);
+    figures[WG_MAX_DEPTH] = (double)stats->max_depth;
+    figures[WG_MEAN_BATCH] = wg_count_ratio(stats->items, stats->batches);
+    figures[WG_MAX_BATCH] = (double)stats->max_batch;
+    figures[WG_LATE_US] = wg_percentile_us(&stats->lateness, 99);
+    figures[WG_FALLBACK_PCT] = 100 * wg_count_ratio(stats->fallback.count, stats->latency.count);
+    figures[WG_FALLBACK_US] = wg_percentile_us(&stats->fallback, 50);
 }
 
-static wg_estimate steady(const wg_watch *watch, size_t member) {
-    return wg_window_median(watch->windows, watch->total / WG_WARM_UP_PARTS, watch->count, member);
+static wg_estimate steady(const wg_monitor *monitor, size_t member) {
+    return wg_window_median(monitor->windows, monitor->total / WG_WARM_UP_PARTS, monitor->count,
+                            member);
 }
 
-void wg_report_watch(const wg_watch *watch, bool is_soak, wg_result *result) {
-    const wg_alarms alarms = wg_find_alarms(watch->windows, watch->count, watch->total);
+void wg_report_monitor(const wg_monitor *monitor, bool is_soak, wg_result *result) {
+    const wg_alarms alarms = wg_find_alarms(monitor->windows, monitor->count, monitor->total);
     /* Requests that queue together are not independent, so the interval is the windows'. */
-    const wg_estimate latency = steady(watch, offsetof(wg_monitor_window, traffic.p50_us));
+    const wg_estimate latency = steady(monitor, offsetof(wg_monitor_window, traffic.p50_us));
     if (isfinite(latency.low)) {
         result->time_us.low = fmin(latency.low, result->time_us.median);
         result->time_us.high = fmax(latency.high, result->time_us.median);
     }
-    result->sm_mhz = steady(watch, offsetof(wg_monitor_window, vitals.sm_mhz)).median;
-    result->watts = steady(watch, offsetof(wg_monitor_window, vitals.watts)).median;
+    result->sm_mhz = steady(monitor, offsetof(wg_monitor_window, usage.sm_mhz)).median;
+    result->watts = steady(monitor, offsetof(wg_monitor_window, usage.watts)).median;
     wg_name_throttle(alarms.throttle, result->throttle);
-    wg_report_estimate(steady(watch, offsetof(wg_monitor_window, vitals.util_pct)), WG_UTIL_PCT,
+    wg_report_estimate(steady(monitor, offsetof(wg_monitor_window, usage.util_pct)), WG_UTIL_PCT,
                        WG_UTIL_PCT_LO, result);
     wg_report_estimate(alarms.drift_pct, WG_DRIFT_PCT, WG_DRIFT_PCT_LO, result);
     if (is_soak) {
         result->figures[WG_LEAK_PCT] = alarms.leak_pct;
-        result->figures[WG_ALARMS] = wg_tell_alarms(&alarms, result->note, sizeof result->note);
+        result->figures[WG_ALARMS] = wg_describe_alarms(&alarms, result->note, sizeof result->note);
     }
 }
 

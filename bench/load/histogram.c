@@ -5,7 +5,7 @@
 #include <math.h>
 
 static const double FIRST_BIN_US = 0.125;
-static const double T_FOR_95 = 2.306; /* Student's, for nine stretches */
+static const double T_FOR_95 = 2.306; /* Student's, for nine segments */
 
 static size_t bin_of(double time_us) {
     const double place = WG_BINS_AN_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
@@ -14,7 +14,7 @@ static size_t bin_of(double time_us) {
 
 void wg_histogram_add(wg_histogram *times, double time_us) {
     times->bins[bin_of(time_us)]++;
-    times->least_us = times->count++ > 0 ? fmin(times->least_us, time_us) : time_us;
+    times->min_us = times->count++ > 0 ? fmin(times->min_us, time_us) : time_us;
     times->worst_us = fmax(times->worst_us, time_us);
     times->sum_us += time_us;
 }
@@ -29,7 +29,7 @@ double wg_percentile_us(const wg_histogram *times, double percent) {
         seen += times->bins[++bin];
     }
     const double middle_us = FIRST_BIN_US * exp2(((double)bin + 0.5) / WG_BINS_AN_OCTAVE);
-    return fmin(fmax(middle_us, times->least_us), times->worst_us);
+    return fmin(fmax(middle_us, times->min_us), times->worst_us);
 }
 
 double wg_mean_us(const wg_histogram *times) {
@@ -53,18 +53,18 @@ static double count_beyond(const wg_histogram *times, double time_us) {
 }
 
 /* Slow requests come in bursts, so the share beyond P99 is less sure than its count suggests. The
- * stretches show by how much, and that doubt is turned back into times (Woodruff's method). */
-wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram stretches[WG_STRETCHES]) {
+ * segments show by how much, and that doubt is turned back into times (Woodruff's method). */
+wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram segments[WG_SEGMENTS]) {
     const double p99_us = wg_percentile_us(times, 99), count = (double)times->count;
     if (isnan(p99_us)) {
         return (wg_estimate){p99_us, p99_us, p99_us};
     }
     const double share = count_beyond(times, p99_us) / count;
     double squares = 0;
-    for (const wg_histogram *one = stretches; one < stretches + WG_STRETCHES; one++) {
+    for (const wg_histogram *one = segments; one < segments + WG_SEGMENTS; one++) {
         squares += pow(count_beyond(one, p99_us) - share * (double)one->count, 2);
     }
-    const double variance = fmax(squares * WG_STRETCHES / (WG_STRETCHES - 1), 0.01 * 0.99 * count);
+    const double variance = fmax(squares * WG_SEGMENTS / (WG_SEGMENTS - 1), 0.01 * 0.99 * count);
     const double reach_pct = 100 * T_FOR_95 * sqrt(variance) / count;
     return (wg_estimate){p99_us, wg_percentile_us(times, 99 - reach_pct),
                          fmin(wg_percentile_us(times, 99 + reach_pct), times->worst_us)};

@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-enum { WG_BINS_AN_OCTAVE = 128, WG_OCTAVES = 44, WG_STRETCHES = 9 };
+enum { WG_BINS_AN_OCTAVE = 128, WG_OCTAVES = 44, WG_SEGMENTS = 9 };
 
 /* Start from zeros. */
 typedef struct {
     int64_t bins[WG_OCTAVES * WG_BINS_AN_OCTAVE];
     int64_t count;
-    double sum_us, least_us, worst_us;
+    double sum_us, min_us, worst_us;
 } wg_histogram;
 
 void wg_histogram_add(wg_histogram *times, double time_us);
@@ -23,7 +23,7 @@ double wg_mean_us(const wg_histogram *times);
 double wg_worst_us(const wg_histogram *times);
 /* P99 or, where the times are too few for that, the worst. */
 double wg_tail_us(const wg_histogram *times);
-/* P99 and its 95% interval, from the same times split into successive stretches of the run. */
-wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram stretches[WG_STRETCHES]);
+/* P99 and its 95% interval, from the same times split into successive segments of the run. */
+wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram segments[WG_SEGMENTS]);
 
 #endif

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 int wg_windows_in(double duration_us) {
-    return (int)fmin(fmax(duration_us / 1e6, WG_FEWEST_WINDOWS), WG_MOST_WINDOWS);
+    return (int)fmin(fmax(duration_us / 1e6, WG_MIN_WINDOWS), WG_MAX_WINDOWS);
 }
 
 static double resident_bytes(void) {
@@ -22,23 +22,23 @@ static double resident_bytes(void) {
     return is_read ? wg_read_number(pages) * (double)sysconf(_SC_PAGESIZE) : (double)NAN;
 }
 
-static void *keep_watch(void *context) {
+static void *monitor_thread(void *context) {
     const double unknown = (double)NAN;
-    wg_watch *self = context;
-    wg_channel *channel = &self->channel;
-    channel->ops->enter(channel);
+    wg_monitor *self = context;
+    wg_stream *stream = &self->stream;
+    stream->ops->enter(stream);
     for (;;) {
-        if (sem_wait(&self->news) != 0) {
+        if (sem_wait(&self->window_ended) != 0) {
             continue;
         }
         if (self->count == atomic_load(&self->ended)) {
             return NULL;
         }
-        wg_resource_usage *vitals = &self->windows[self->count++].vitals;
-        *vitals =
+        wg_resource_usage *usage = &self->windows[self->count++].usage;
+        *usage =
             (wg_resource_usage){unknown, unknown, unknown, unknown, resident_bytes(), unknown, -1};
-        if (self->count % (self->unsensed + 1) == 0) {
-            channel->ops->sense(channel, vitals);
+        if (self->count % (self->skipped_windows + 1) == 0) {
+            stream->ops->read_usage(stream, usage);
         }
         if (self->log) {
             self->log(self->context, self);
@@ -46,30 +46,30 @@ static void *keep_watch(void *context) {
     }
 }
 
-bool wg_start_watch(wg_watch *watch, wg_backend *backend, wg_reason *why) {
+bool wg_start_monitor(wg_monitor *monitor, wg_backend *backend, wg_reason *why) {
     /* Pages that were first touched as the run went on would look like a leak. */
-    memset(watch->windows, 1, sizeof watch->windows);
-    sem_init(&watch->news, 0, 0);
-    if (wg_open_channel(backend, &watch->channel, why) &&
-        (pthread_create(&watch->thread, NULL, keep_watch, watch) == 0 ||
+    memset(monitor->windows, 1, sizeof monitor->windows);
+    sem_init(&monitor->window_ended, 0, 0);
+    if (wg_open_stream(backend, &monitor->stream, why) &&
+        (pthread_create(&monitor->thread, NULL, monitor_thread, monitor) == 0 ||
          wg_refuse(why, "the host is out of threads"))) {
         return true;
     }
-    wg_close_channel(&watch->channel);
-    sem_destroy(&watch->news);
+    wg_close_stream(&monitor->stream);
+    sem_destroy(&monitor->window_ended);
     return false;
 }
 
-void wg_end_window(void *watch, const wg_traffic *traffic) {
-    wg_watch *self = watch;
+void wg_end_window(void *monitor, const wg_window_stats *traffic) {
+    wg_monitor *self = monitor;
     self->windows[atomic_load(&self->ended)].traffic = *traffic;
     atomic_fetch_add(&self->ended, 1);
-    sem_post(&self->news);
+    sem_post(&self->window_ended);
 }
 
-void wg_stop_watch(wg_watch *watch) {
-    sem_post(&watch->news);
-    pthread_join(watch->thread, NULL);
-    wg_close_channel(&watch->channel);
-    sem_destroy(&watch->news);
+void wg_stop_monitor(wg_monitor *monitor) {
+    sem_post(&monitor->window_ended);
+    pthread_join(monitor->thread, NULL);
+    wg_close_stream(&monitor->stream);
+    sem_destroy(&monitor->window_ended);
 }

@@ -1,36 +1,36 @@
-/* A thread that takes the vitals at the end of each window and logs them. NVML and files can take
- * milliseconds, which the server must not wait for. */
+/* A thread that takes the resource usage at the end of each window and logs them. NVML and files
+ * can take milliseconds, which the server must not wait for. */
 #ifndef WG_LOAD_MONITOR_H
 #define WG_LOAD_MONITOR_H
 
-#include "bench/load/channel.h"
+#include "bench/load/stream.h"
 
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
 /* Set the first four, leave the rest zeros, and do not move it. */
-typedef struct wg_watch {
-    int total;                                                /* windows */
-    void (*log)(void *context, const struct wg_watch *watch); /* of the latest; may be NULL */
+typedef struct wg_monitor {
+    int total;                                                    /* windows */
+    void (*log)(void *context, const struct wg_monitor *monitor); /* of the latest; may be NULL */
     void *context;
-    int unsensed; /* windows that pass before each at which the device is asked */
+    int skipped_windows; /* windows that pass before each at which the device is asked */
 
-    wg_monitor_window windows[WG_MOST_WINDOWS];
-    int count; /* those that have their vitals */
+    wg_monitor_window windows[WG_MAX_WINDOWS];
+    int count; /* those that have their readings */
     atomic_int ended;
-    wg_channel channel;
-    sem_t news;
+    wg_stream stream;
+    sem_t window_ended;
     pthread_t thread;
-} wg_watch;
+} wg_monitor;
 
 /* About one a second. */
 int wg_windows_in(double duration_us);
 
-bool wg_start_watch(wg_watch *watch, wg_backend *backend, wg_reason *why);
-/* A wg_service's `window_ended`. */
-void wg_end_window(void *watch, const wg_traffic *traffic);
+bool wg_start_monitor(wg_monitor *monitor, wg_backend *backend, wg_reason *why);
+/* A wg_server_config's `window_ended`. */
+void wg_end_window(void *monitor, const wg_window_stats *traffic);
 /* Returns once every window that has ended is logged. */
-void wg_stop_watch(wg_watch *watch);
+void wg_stop_monitor(wg_monitor *monitor);
 
 #endif

@@ -3,57 +3,57 @@
 #include <math.h>
 #include <stdlib.h>
 
-bool wg_backlog_open(wg_backlog *backlog, wg_policy policy) {
-    const size_t capacity = policy.queue + (size_t)WG_MOST_LANES * WG_MOST_ITEMS;
-    *backlog = (wg_backlog){policy, malloc(capacity * sizeof(wg_arrival)), .capacity = capacity};
+bool wg_request_queue_open(wg_request_queue *queue, wg_batching_policy policy) {
+    const size_t capacity = policy.queue + (size_t)WG_MAX_INSTANCES * WG_MAX_ITEMS;
+    *queue =
+        (wg_request_queue){policy, malloc(capacity * sizeof(wg_arrival)), .capacity = capacity};
     /* Pages that were first touched as the ring turned would look like a leak. */
-    for (size_t i = 0; backlog->ring && i < capacity; i++) {
-        backlog->ring[i] = (wg_arrival){.items = 1};
+    for (size_t i = 0; queue->ring && i < capacity; i++) {
+        queue->ring[i] = (wg_arrival){.items = 1};
     }
-    return backlog->ring != NULL;
+    return queue->ring != NULL;
 }
 
-void wg_backlog_close(wg_backlog *backlog) {
-    free(backlog->ring);
-    backlog->ring = NULL;
+void wg_request_queue_close(wg_request_queue *queue) {
+    free(queue->ring);
+    queue->ring = NULL;
 }
 
-bool wg_backlog_add(wg_backlog *backlog, wg_arrival request) {
-    if (backlog->count >= backlog->policy.queue) {
+bool wg_request_queue_push(wg_request_queue *queue, wg_arrival request) {
+    if (queue->count >= queue->policy.queue) {
         return false;
     }
-    backlog->ring[(backlog->head + backlog->count++) % backlog->capacity] = request;
-    backlog->items += request.items;
+    queue->ring[(queue->head + queue->count++) % queue->capacity] = request;
+    queue->items += request.items;
     return true;
 }
 
-double wg_backlog_ready_us(const wg_backlog *backlog) {
-    const wg_policy *policy = &backlog->policy;
-    if (backlog->count == 0) {
+double wg_request_queue_ready_us(const wg_request_queue *queue) {
+    const wg_batching_policy *policy = &queue->policy;
+    if (queue->count == 0) {
         return HUGE_VAL;
     }
     /* A full queue can gain nothing by waiting. */
-    const bool is_full = backlog->items >= policy->batch || backlog->count >= policy->queue;
-    return backlog->ring[backlog->head].due_us + (is_full ? 0 : policy->wait_us);
+    const bool is_full = queue->items >= policy->batch || queue->count >= policy->queue;
+    return queue->ring[queue->head].due_us + (is_full ? 0 : policy->wait_us);
 }
 
-void wg_backlog_take(wg_backlog *backlog, int most_items, wg_bundle *bundle) {
-    bundle->count = bundle->items = 0;
+void wg_request_queue_pop_batch(wg_request_queue *queue, int max_items, wg_request_batch *batch) {
+    batch->count = batch->items = 0;
     do {
-        bundle->requests[bundle->count++] = backlog->ring[backlog->head];
-        bundle->items += backlog->ring[backlog->head].items;
-        backlog->head = (backlog->head + 1) % backlog->capacity;
-        backlog->count--;
-    } while (backlog->count > 0 &&
-             bundle->items + backlog->ring[backlog->head].items <= most_items);
-    backlog->items -= bundle->items;
+        batch->requests[batch->count++] = queue->ring[queue->head];
+        batch->items += queue->ring[queue->head].items;
+        queue->head = (queue->head + 1) % queue->capacity;
+        queue->count--;
+    } while (queue->count > 0 && batch->items + queue->ring[queue->head].items <= max_items);
+    queue->items -= batch->items;
 }
 
-void wg_backlog_restore(wg_backlog *backlog, const wg_bundle *bundle) {
-    for (int i = bundle->count; i-- > 0;) {
-        backlog->head = (backlog->head + backlog->capacity - 1) % backlog->capacity;
-        backlog->ring[backlog->head] = bundle->requests[i];
-        backlog->count++;
+void wg_request_queue_requeue(wg_request_queue *queue, const wg_request_batch *batch) {
+    for (int i = batch->count; i-- > 0;) {
+        queue->head = (queue->head + queue->capacity - 1) % queue->capacity;
+        queue->ring[queue->head] = batch->requests[i];
+        queue->count++;
     }
-    backlog->items += bundle->items;
+    queue->items += batch->items;
 }

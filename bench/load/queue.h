@@ -4,37 +4,37 @@
 
 #include "bench/load/arrivals.h"
 
-enum { WG_MOST_LANES = 17 }; /* that run batches: 16 streams and the fallback */
+enum { WG_MAX_INSTANCES = 17 }; /* that run batches: 16 streams and the fallback */
 
 typedef struct {
     int batch;      /* the most items; a request that is larger goes alone */
-    double wait_us; /* the longest that the oldest request waits for company */
+    double wait_us; /* the longest that the oldest request waits for a fuller batch */
     size_t queue;   /* the most requests that may wait */
-} wg_policy;
+} wg_batching_policy;
 
 typedef struct {
-    wg_policy policy;
+    wg_batching_policy policy;
     wg_arrival *ring;
     size_t capacity, head, count;
     int64_t items;
-} wg_backlog;
+} wg_request_queue;
 
 typedef struct {
-    wg_arrival requests[WG_MOST_ITEMS];
+    wg_arrival requests[WG_MAX_ITEMS];
     int count, items;
-} wg_bundle;
+} wg_request_batch;
 
 /* False if memory ran out. */
-bool wg_backlog_open(wg_backlog *backlog, wg_policy policy);
-void wg_backlog_close(wg_backlog *backlog);
+bool wg_request_queue_open(wg_request_queue *queue, wg_batching_policy policy);
+void wg_request_queue_close(wg_request_queue *queue);
 
 /* False if the queue is full. */
-bool wg_backlog_add(wg_backlog *backlog, wg_arrival request);
+bool wg_request_queue_push(wg_request_queue *queue, wg_arrival request);
 /* From when a batch may leave; infinity while the queue is empty. */
-double wg_backlog_ready_us(const wg_backlog *backlog);
-/* The oldest request, and those after it that fit in `most_items`. The queue must not be empty. */
-void wg_backlog_take(wg_backlog *backlog, int most_items, wg_bundle *bundle);
+double wg_request_queue_ready_us(const wg_request_queue *queue);
+/* The oldest request, and those after it that fit in `max_items`. The queue must not be empty. */
+void wg_request_queue_pop_batch(wg_request_queue *queue, int max_items, wg_request_batch *batch);
 /* Puts a batch that was lost back at the front, even past the bound. */
-void wg_backlog_restore(wg_backlog *backlog, const wg_bundle *bundle);
+void wg_request_queue_requeue(wg_request_queue *queue, const wg_request_batch *batch);
 
 #endif

@@ -4,16 +4,16 @@
 
 #include "bench/load/server.h"
 
-enum { WG_MOST_RAMP_STEPS = 12 };
+enum { WG_MAX_RAMP_STEPS = 12 };
 
 /* Whether nothing was dropped, the server kept up, and the tail was within `slo_us`, unless that is
  * 0. */
-bool wg_is_served_well(const wg_ledger *ledger, double slo_us);
+bool wg_meets_slo(const wg_server_stats *stats, double slo_us);
 
 typedef struct {
     double capacity_per_s, slo_us;
     /* Serves at a rate. False ends the ramp. */
-    bool (*step)(void *context, double per_s, wg_ledger *ledger);
+    bool (*step)(void *context, double per_s, wg_server_stats *stats);
     void *context;
 } wg_ramp;
 
@@ -24,10 +24,10 @@ typedef struct {
     wg_estimate knee_per_s;
     double best_per_s;
     double capacity_per_s; /* the ramp's, or the most that a step served */
-    wg_ledger best;        /* or else the last step that served anything */
-    wg_ledger latest;
-} wg_climb;
+    wg_server_stats best;  /* or else the last step that served anything */
+    wg_server_stats latest;
+} wg_ramp_result;
 
-bool wg_climb_ramp(const wg_ramp *ramp, wg_climb *climb);
+bool wg_run_ramp(const wg_ramp *ramp, wg_ramp_result *ramp_result);
 
 #endif

@@ -7,12 +7,12 @@
 
 /* Launches between waits. Each takes a few hundred microseconds on a large card. */
 enum { VOLLEY = 4 };
-enum { MIB = 1 << 20, LINK_BYTES = 16 * MIB, MOST_STREAMED_BYTES = 256 * MIB, SPIN_US = 250 };
+enum { MIB = 1 << 20, LINK_BYTES = 16 * MIB, MAX_STREAMED_BYTES = 256 * MIB, SPIN_US = 250 };
 enum { TILE = 256, SMS_A_TILE = 8 };
 
-/* A square product that grows with the device, as a network of one layer. */
-static wg_status build_product(wg_tenant *self, wg_planner *planner, wg_reason *why) {
-    const wg_backend *backend = self->channel.backend;
+/* A square GEMM that grows with the device, as a network of one layer. */
+static wg_status build_gemm(wg_tenant *self, wg_planner *planner, wg_reason *why) {
+    const wg_backend *backend = self->stream.backend;
     const int side = TILE * (int)fmax(1, floor((double)backend->device.sm_count / SMS_A_TILE));
     const wg_pass_spec spec = {.batch = 1, .type = wg_on_host(backend) ? WG_FP32 : WG_FP16};
     char table[WG_TEXT_SIZE];
@@ -24,15 +24,15 @@ static wg_status build_product(wg_tenant *self, wg_planner *planner, wg_reason *
     free(text.bytes);
     snprintf(self->name, sizeof self->name, "%s GEMM of side %d", wg_dtype_name(spec.type), side);
     self->work = (wg_work){.flops = 2 * pow(side, 3), .math = spec.type};
-    return is_read ? wg_build_rung(&self->network, spec, planner, &self->product, why) : WG_FAILED;
+    return is_read ? wg_build_bucket(&self->network, spec, planner, &self->gemm, why) : WG_FAILED;
 }
 
-static wg_status take_buffers(wg_tenant *self, size_t bytes, wg_reason *why) {
-    wg_backend *backend = self->channel.backend;
+static wg_status allocate_buffers(wg_tenant *self, size_t bytes, wg_reason *why) {
+    wg_backend *backend = self->stream.backend;
     const bool crosses_link = self->kind == WG_PCIE_TENANT;
     self->bytes = wg_arena_round(bytes);
     self->memory = wg_arena_take(backend, 2 * self->bytes);
-    self->pinned = crosses_link ? self->channel.ops->pin(self->bytes) : NULL;
+    self->pinned = crosses_link ? self->stream.ops->pin(self->bytes) : NULL;
     if (!self->memory || (crosses_link && !self->pinned)) {
         wg_refuse(why, "no room for the tenant's buffers of %zu bytes", self->bytes);
         return WG_SKIPPED;
@@ -43,24 +43,24 @@ static wg_status take_buffers(wg_tenant *self, size_t bytes, wg_reason *why) {
     return wg_sync_and_check(backend, true, why);
 }
 
-static wg_status equip(wg_tenant *self, wg_planner *planner, wg_reason *why) {
-    const wg_backend *backend = self->channel.backend;
+static wg_status allocate_work(wg_tenant *self, wg_planner *planner, wg_reason *why) {
+    const wg_backend *backend = self->stream.backend;
     if (self->kind == WG_COMPUTE_TENANT) {
-        return build_product(self, planner, why);
+        return build_gemm(self, planner, why);
     }
     if (self->kind == WG_ONE_BLOCK_TENANT) {
         snprintf(self->name, sizeof self->name, "one thread that spins");
-        return take_buffers(self, 1, why);
+        return allocate_buffers(self, 1, why);
     }
     if (self->kind == WG_PCIE_TENANT && wg_on_host(backend)) {
         wg_refuse(why, "the host has no PCIe link to share");
         return WG_SKIPPED;
     }
     const double past_cache =
-        fmin(fmax(4 * (double)backend->device.l2_bytes, MIB), MOST_STREAMED_BYTES);
+        fmin(fmax(4 * (double)backend->device.l2_bytes, MIB), MAX_STREAMED_BYTES);
     const bool crosses_link = self->kind == WG_PCIE_TENANT;
     const wg_status status =
-        take_buffers(self, crosses_link ? LINK_BYTES : (size_t)past_cache, why);
+        allocate_buffers(self, crosses_link ? LINK_BYTES : (size_t)past_cache, why);
     snprintf(self->name, sizeof self->name, "copies of %zu MiB%s", self->bytes / MIB,
              crosses_link ? " out and back" : "");
     self->work.bytes = 2 * (double)self->bytes;
@@ -68,52 +68,51 @@ static wg_status equip(wg_tenant *self, wg_planner *planner, wg_reason *why) {
 }
 
 static void launch(wg_tenant *self) {
-    wg_channel *channel = &self->channel;
+    wg_stream *stream = &self->stream;
     if (self->kind == WG_COMPUTE_TENANT) {
-        channel->ops->replay(channel, &self->product.replay);
+        stream->ops->replay(stream, &self->gemm.replay);
     } else if (self->kind == WG_MEMORY_TENANT) {
-        channel->ops->stream_through(channel, self->memory + self->bytes, self->memory,
-                                     self->bytes);
+        stream->ops->copy_kernel(stream, self->memory + self->bytes, self->memory, self->bytes);
     } else if (self->kind == WG_PCIE_TENANT) {
-        channel->ops->copy(channel, self->pinned, self->memory, self->bytes);
-        channel->ops->copy(channel, self->memory + self->bytes, self->pinned, self->bytes);
+        stream->ops->copy(stream, self->pinned, self->memory, self->bytes);
+        stream->ops->copy(stream, self->memory + self->bytes, self->pinned, self->bytes);
     } else {
-        channel->ops->spin(channel, SPIN_US, self->memory);
+        stream->ops->spin(stream, SPIN_US, self->memory);
     }
 }
 
 wg_status wg_build_tenant(wg_tenant_kind kind, wg_planner *planner, wg_tenant *tenant,
                           wg_reason *why) {
-    wg_channel *channel = &tenant->channel;
+    wg_stream *stream = &tenant->stream;
     tenant->kind = kind;
     if (kind == WG_NO_TENANT) {
         return WG_OK;
     }
-    const wg_status status = wg_open_channel(planner->session->backend, channel, why)
-                                 ? equip(tenant, planner, why)
+    const wg_status status = wg_open_stream(planner->session->backend, stream, why)
+                                 ? allocate_work(tenant, planner, why)
                                  : WG_FAILED;
     if (status != WG_OK) {
         return status;
     }
     /* The first launch loads a module, which may stall every stream. */
     launch(tenant);
-    channel->ops->wait(channel);
-    *why = channel->fault;
-    return channel->has_failed ? WG_FAILED : WG_OK;
+    stream->ops->wait(stream);
+    *why = stream->fault;
+    return stream->has_failed ? WG_FAILED : WG_OK;
 }
 
-static void *pester(void *context) {
+static void *tenant_thread(void *context) {
     wg_tenant *self = context;
-    wg_channel *channel = &self->channel;
-    channel->ops->enter(channel);
+    wg_stream *stream = &self->stream;
+    stream->ops->enter(stream);
     do {
         const double start_us = wg_now_us();
         for (int i = 0; i < VOLLEY; i++) {
             launch(self);
         }
-        channel->ops->wait(channel);
+        stream->ops->wait(stream);
         wg_histogram_add(&self->times, (wg_now_us() - start_us) / VOLLEY);
-    } while (!atomic_load(&self->must_stop) && !channel->has_failed);
+    } while (!atomic_load(&self->must_stop) && !stream->has_failed);
     return NULL;
 }
 
@@ -121,7 +120,7 @@ bool wg_start_tenant(wg_tenant *tenant, wg_reason *why) {
     if (tenant->kind == WG_NO_TENANT) {
         return true;
     }
-    tenant->is_running = pthread_create(&tenant->thread, NULL, pester, tenant) == 0;
+    tenant->is_running = pthread_create(&tenant->thread, NULL, tenant_thread, tenant) == 0;
     return tenant->is_running || wg_refuse(why, "the host is out of threads");
 }
 
@@ -134,14 +133,14 @@ void wg_stop_tenant(wg_tenant *tenant) {
 }
 
 void wg_free_tenant(wg_tenant *tenant) {
-    wg_channel *channel = &tenant->channel;
+    wg_stream *stream = &tenant->stream;
     wg_stop_tenant(tenant);
-    wg_close_channel(channel);
-    if (channel->ops) {
-        wg_free_rung(&tenant->product, channel->backend);
+    wg_close_stream(stream);
+    if (stream->ops) {
+        wg_free_bucket(&tenant->gemm, stream->backend);
     }
-    if (channel->ops && !channel->backend->broken) {
-        channel->ops->unpin(tenant->pinned);
+    if (stream->ops && !stream->backend->broken) {
+        stream->ops->unpin(tenant->pinned);
     }
     wg_network_free(&tenant->network);
 }

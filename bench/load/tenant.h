@@ -1,4 +1,4 @@
-/* A neighbour: a thread that keeps the device busy on a channel of its own. */
+/* A co-tenant: a thread that keeps the device busy on a stream of its own. */
 #ifndef WG_LOAD_TENANT_H
 #define WG_LOAD_TENANT_H
 
@@ -22,9 +22,9 @@ typedef struct {
     char name[WG_NAME_SIZE];
     wg_histogram times; /* of a launch; read it once the tenant has stopped */
 
-    wg_channel channel;
+    wg_stream stream;
     wg_network network;
-    wg_rung product;
+    wg_bucket gemm;
     char *memory, *pinned;
     size_t bytes;
     pthread_t thread;

@@ -63,7 +63,7 @@ static int likely_cards(void) {
         named += *at == ',';
     }
     const int cards = machine.visible_devices ? named : machine.device_nodes;
-    return (int)fmin(fmax(cards, 1), WG_MOST_GPUS);
+    return (int)fmin(fmax(cards, 1), WG_MAX_GPUS);
 }
 
 static void fit_sweeps_to_machine(void) {
@@ -77,7 +77,8 @@ static void fit_sweeps_to_machine(void) {
 }
 
 static bool applies(const wg_variant *variant, const wg_case *point) {
-    return wg_way_suits(wg_way_of(variant), (wg_test)wg_transfer_of(point).test);
+    return wg_variant_suits_test(wg_transfer_variant_of(variant),
+                                 (wg_test)wg_transfer_of(point).test);
 }
 
 static size_t measure(wg_session *session, const wg_job *jobs, size_t count, wg_result *results) {

@@ -1,6 +1,6 @@
 /* A sum of gradients over cards, through NCCL, from one thread. The library is opened at run time,
  * and its header may be absent, so the few prototypes are here. All return 0 on success. */
-#include "bench/transfer/cuda_kit.h"
+#include "bench/transfer/cuda_resources.h"
 #include "kernels/vendor/loader.h"
 
 #include <inttypes.h>
@@ -18,8 +18,8 @@ static struct {
 } nccl;
 
 typedef struct {
-    wg_gpu_context cards[WG_MOST_GPUS];
-    float *gradients[WG_MOST_GPUS], *sums[WG_MOST_GPUS];
+    wg_gpu_context cards[WG_MAX_GPUS];
+    float *gradients[WG_MAX_GPUS], *sums[WG_MAX_GPUS];
     void **communicators;
 } ring;
 
@@ -50,11 +50,11 @@ bool wg_nccl_library(wg_library *library) {
 
 /* Communicators are slow to make, so those for each count of cards are kept. */
 static bool connect_ring(wg_trial *trial, wg_reason *why) {
-    static void *kept[WG_MOST_GPUS][WG_MOST_GPUS];
-    static bool is_made[WG_MOST_GPUS];
+    static void *kept[WG_MAX_GPUS][WG_MAX_GPUS];
+    static bool is_made[WG_MAX_GPUS];
     ring *self = trial->state;
     const int ranks = (int)trial->spec.gpus;
-    int indices[WG_MOST_GPUS];
+    int indices[WG_MAX_GPUS];
     for (int rank = 0; rank < ranks; rank++) {
         indices[rank] = self->cards[rank].index;
     }
@@ -75,11 +75,11 @@ static bool open_ring(wg_trial *trial, wg_reason *why) {
         wg_gpu_context *card = &self->cards[rank];
         int index = 0;
         if (!wg_find_card(trial, rank, trial->spec.gpus, &index, why) || !load(why) ||
-            !wg_borrow_card(trial, index, card, why)) {
+            !wg_use_card(trial, index, card, why)) {
             return false;
         }
         wg_enter_card(trial, card);
-        self->gradients[rank] = wg_take_memory(card->backend, 2 * room, why);
+        self->gradients[rank] = wg_allocate_from_arena(card->backend, 2 * room, why);
         wg_leave_card(trial, card);
         if (!self->gradients[rank]) {
             return false;
@@ -101,7 +101,7 @@ static void check(wg_trial *trial, int error) {
     }
 }
 
-static wg_observation sample_ring(wg_trial *trial) {
+static wg_trial_sample sample_ring(wg_trial *trial) {
     const ring *self = trial->state;
     const size_t count = (size_t)trial->spec.bytes / sizeof(float);
     const double start_us = wg_now_us();
@@ -117,7 +117,7 @@ static wg_observation sample_ring(wg_trial *trial) {
     for (int64_t rank = 0; rank < trial->spec.gpus && !trial->backend->broken; rank++) {
         WG_TRY(trial, cudaStreamSynchronize, wg_stream_of(self->cards[rank].backend));
     }
-    return (wg_observation){.time_us = (wg_now_us() - start_us) / REPEATS};
+    return (wg_trial_sample){.time_us = (wg_now_us() - start_us) / REPEATS};
 }
 
 static void copy_on(wg_trial *trial, const wg_gpu_context *card, void *to, const void *from) {

@@ -1,8 +1,8 @@
 /* Copies between the host and a card, and from card to card. A sample is a run of them. */
-#include "bench/transfer/cuda_kit.h"
+#include "bench/transfer/cuda_resources.h"
 
 enum {
-    MOST_COPIES = 256,
+    MAX_COPIES = 256,
     PINNED_RUN_BYTES = 64 << 20,
     PAGEABLE_RUN_BYTES = 8 << 20,
     PEER_RUN_BYTES = 256 << 20
@@ -13,7 +13,7 @@ static int copies_in(int64_t run_bytes, int64_t bytes) {
     if (copies < 1) {
         return 1;
     }
-    return copies < MOST_COPIES ? (int)copies : MOST_COPIES;
+    return copies < MAX_COPIES ? (int)copies : MAX_COPIES;
 }
 
 /* ---- Host and card ---- */
@@ -24,10 +24,10 @@ typedef struct {
     size_t host_offset;
     void *device;
     cudaStream_t stream;
-} lane;
+} direction_state;
 
 typedef struct {
-    lane lanes[2];
+    direction_state lanes[2];
     size_t lane_count;
     cudaEvent_t start, joined, stop;
 } copier;
@@ -37,10 +37,11 @@ static bool open_copy(wg_trial *trial, wg_reason *why) {
     const size_t room = wg_arena_round((size_t)trial->spec.bytes);
     self->lane_count = trial->spec.direction == WG_BOTH_WAYS ? 2 : 1;
     for (size_t i = 0; i < self->lane_count; i++) {
-        self->lanes[i] = (lane){.goes_to_device = i == 0 && trial->spec.direction != WG_TO_HOST,
-                                .host_offset = i * room,
-                                .device = wg_take_memory(trial->backend, room, why),
-                                .stream = wg_new_stream(trial)};
+        self->lanes[i] =
+            (direction_state){.goes_to_device = i == 0 && trial->spec.direction != WG_TO_HOST,
+                              .host_offset = i * room,
+                              .device = wg_allocate_from_arena(trial->backend, room, why),
+                              .stream = wg_new_stream(trial)};
         if (!self->lanes[i].device) {
             return false;
         }
@@ -56,13 +57,14 @@ static void enqueue_copies(wg_trial *trial, int copies) {
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
     for (int copy = 0; copy < copies; copy++) {
-        for (const lane *way = self->lanes; way < self->lanes + self->lane_count; way++) {
-            if (way->goes_to_device) {
-                WG_TRY(trial, cudaMemcpyAsync, way->device, host + way->host_offset, bytes,
-                       cudaMemcpyHostToDevice, way->stream);
+        for (const direction_state *variant = self->lanes; variant < self->lanes + self->lane_count;
+             variant++) {
+            if (variant->goes_to_device) {
+                WG_TRY(trial, cudaMemcpyAsync, variant->device, host + variant->host_offset, bytes,
+                       cudaMemcpyHostToDevice, variant->stream);
             } else {
-                WG_TRY(trial, cudaMemcpyAsync, host + way->host_offset, way->device, bytes,
-                       cudaMemcpyDeviceToHost, way->stream);
+                WG_TRY(trial, cudaMemcpyAsync, host + variant->host_offset, variant->device, bytes,
+                       cudaMemcpyDeviceToHost, variant->stream);
             }
         }
     }
@@ -85,40 +87,43 @@ static double time_by_events(wg_trial *trial, int copies) {
     return wg_elapsed_us(trial, self->start, self->stop);
 }
 
-static wg_observation sample_copy(wg_trial *trial) {
+static wg_trial_sample sample_copy(wg_trial *trial) {
     const int copies = copies_in(
         trial->spec.memory == WG_PINNED ? PINNED_RUN_BYTES : PAGEABLE_RUN_BYTES, trial->spec.bytes);
-    if (trial->way == WG_BY_EVENTS) {
-        return (wg_observation){.time_us = time_by_events(trial, copies) / copies};
+    if (trial->variant == WG_BY_EVENTS) {
+        return (wg_trial_sample){.time_us = time_by_events(trial, copies) / copies};
     }
     const double start_us = wg_now_us();
     enqueue_copies(trial, copies);
     wg_cuda_wait(trial->backend);
-    return (wg_observation){.time_us = (wg_now_us() - start_us) / copies};
+    return (wg_trial_sample){.time_us = (wg_now_us() - start_us) / copies};
 }
 
 static bool verify_copy(wg_trial *trial, wg_reason *why) {
     const copier *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
-    for (const lane *way = self->lanes; way < self->lanes + self->lane_count; way++) {
-        wg_cuda_write_pattern(trial->backend,
-                              wg_pattern_over(trial, way->device, bytes, way->goes_to_device));
+    for (const direction_state *variant = self->lanes; variant < self->lanes + self->lane_count;
+         variant++) {
+        wg_cuda_write_pattern(trial->backend, wg_pattern_over(trial, variant->device, bytes,
+                                                              variant->goes_to_device));
         wg_write_pattern(
-            wg_pattern_over(trial, host + way->host_offset, bytes, !way->goes_to_device));
+            wg_pattern_over(trial, host + variant->host_offset, bytes, !variant->goes_to_device));
     }
     wg_cuda_wait(trial->backend);
     sample_copy(trial);
     bool is_right = true;
-    for (const lane *way = self->lanes; is_right && way < self->lanes + self->lane_count; way++) {
-        is_right = way->goes_to_device
-                       ? wg_check_no_errors(
-                             wg_cuda_check_pattern(
-                                 trial->backend, wg_pattern_over(trial, way->device, bytes, false)),
-                             "the card's copy", why)
-                       : wg_check_no_errors(wg_check_pattern(wg_pattern_over(
-                                                trial, host + way->host_offset, bytes, false)),
-                                            "the host's copy", why);
+    for (const direction_state *variant = self->lanes;
+         is_right && variant < self->lanes + self->lane_count; variant++) {
+        is_right =
+            variant->goes_to_device
+                ? wg_check_no_errors(
+                      wg_cuda_check_pattern(trial->backend,
+                                            wg_pattern_over(trial, variant->device, bytes, false)),
+                      "the card's copy", why)
+                : wg_check_no_errors(wg_check_pattern(wg_pattern_over(
+                                         trial, host + variant->host_offset, bytes, false)),
+                                     "the host's copy", why);
     }
     return is_right;
 }
@@ -127,9 +132,9 @@ const wg_experiment wg_copy_experiment = {.state_size = sizeof(copier),
                                           .open = open_copy,
                                           .sample = sample_copy,
                                           .verify = verify_copy,
-                                          .has_base = true,
-                                          .base = WG_BY_BARE_LOOP,
-                                          .base_is_optional = true};
+                                          .has_baseline = true,
+                                          .baseline = WG_BY_BARE_LOOP,
+                                          .baseline_is_optional = true};
 
 /* ---- Card to card ---- */
 
@@ -159,11 +164,12 @@ static bool open_peers(wg_trial *trial, wg_reason *why) {
     peers *self = trial->state;
     const int64_t indices[] = {trial->spec.source, trial->spec.target};
     for (size_t i = 0; i < WG_COUNT(indices); i++) {
-        if (!wg_borrow_card(trial, (int)indices[i], &self->cards[i], why)) {
+        if (!wg_use_card(trial, (int)indices[i], &self->cards[i], why)) {
             return false;
         }
         wg_enter_card(trial, &self->cards[i]);
-        self->arrays[i] = wg_take_memory(self->cards[i].backend, (size_t)trial->spec.bytes, why);
+        self->arrays[i] =
+            wg_allocate_from_arena(self->cards[i].backend, (size_t)trial->spec.bytes, why);
         wg_leave_card(trial, &self->cards[i]);
         if (!self->arrays[i]) {
             return false;
@@ -174,7 +180,7 @@ static bool open_peers(wg_trial *trial, wg_reason *why) {
     return true;
 }
 
-static wg_observation sample_peers(wg_trial *trial) {
+static wg_trial_sample sample_peers(wg_trial *trial) {
     const peers *self = trial->state;
     const wg_gpu_context *from = &self->cards[0];
     const wg_cuda *source = wg_cuda_of(from->backend);
@@ -188,7 +194,7 @@ static wg_observation sample_peers(wg_trial *trial) {
     WG_TRY(trial, cudaEventRecord, source->stop, source->queue.stream);
     const double time_us = wg_elapsed_us(trial, source->start, source->stop);
     wg_leave_card(trial, from);
-    return (wg_observation){.time_us = time_us / copies};
+    return (wg_trial_sample){.time_us = time_us / copies};
 }
 
 static bool verify_peers(wg_trial *trial, wg_reason *why) {

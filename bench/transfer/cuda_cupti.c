@@ -10,11 +10,11 @@
 
 enum { CONCURRENT_KERNELS = 10, BUFFER_BYTES = 4 << 20, FORCED = 1 };
 
-typedef void lender(uint8_t **buffer, size_t *bytes, size_t *most_records);
+typedef void lender(uint8_t **buffer, size_t *bytes, size_t *max_records);
 typedef void collector(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used);
 
 static struct {
-    int (*cuptiActivityRegisterCallbacks)(lender *lend, collector *collect);
+    int (*cuptiActivityRegisterCallbacks)(lender *buffer_requested, collector *buffer_completed);
     int (*cuptiActivityEnable)(int kind);
     int (*cuptiActivityDisable)(int kind);
     int (*cuptiActivityFlushAll)(uint32_t flags);
@@ -24,13 +24,14 @@ static struct {
 static int starts;
 static atomic_size_t records;
 
-static void lend(uint8_t **buffer, size_t *bytes, size_t *most_records) {
+static void buffer_requested(uint8_t **buffer, size_t *bytes, size_t *max_records) {
     *buffer = malloc(BUFFER_BYTES);
     *bytes = *buffer ? BUFFER_BYTES : 0;
-    *most_records = 0; /* as many as fit */
+    *max_records = 0; /* as many as fit */
 }
 
-static void collect(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used) {
+static void buffer_completed(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                             size_t used) {
     (void)context;
     (void)stream;
     (void)bytes;
@@ -57,7 +58,7 @@ static bool load(wg_reason *why) {
     if (!library || !wg_bind_symbols(library, symbols, WG_COUNT(symbols), why)) {
         return false;
     }
-    const int error = cupti.cuptiActivityRegisterCallbacks(lend, collect);
+    const int error = cupti.cuptiActivityRegisterCallbacks(buffer_requested, buffer_completed);
     return error == 0 || wg_refuse(why, "CUPTI does not start here (error %d)", error);
 }
 

@@ -1,16 +1,16 @@
 /* The cost of launching, and kernels side by side. Each kernel notes on the GPU's timer when it
  * began and ended, which gives the gaps, and shows that it ran. */
-#include "bench/transfer/cuda_kit.h"
+#include "bench/transfer/cuda_resources.h"
 #include "kernels/transfer/probes.h"
 
 #include <math.h>
 
-enum { MOST_LAUNCHES = 128, FEWEST_LAUNCHES = 16, CONCURRENT_KERNELS = 24, RUN_US = 1500 };
+enum { MAX_LAUNCHES = 128, MIN_LAUNCHES = 16, CONCURRENT_KERNELS = 24, RUN_US = 1500 };
 
 typedef struct {
     int launches;
-    wg_stamp *stamps; /* on the card */
-    cudaStream_t streams[WG_MOST_STREAMS];
+    wg_kernel_times *stamps; /* on the card */
+    cudaStream_t streams[WG_MAX_STREAMS];
     cudaGraphExec_t graph;
 } launcher;
 
@@ -20,7 +20,7 @@ static void enqueue_launches(wg_trial *trial) {
     for (int i = 0; i < self->launches; i++) {
         cudaStream_t stream = self->streams[i % trial->spec.streams];
         WG_TRY(trial, wg_enqueue_stamp, stream, work_ns, &self->stamps[i]);
-        if (trial->way == WG_BY_SYNCHRONISED) {
+        if (trial->variant == WG_BY_SYNCHRONISED) {
             WG_TRY(trial, cudaStreamSynchronize, stream);
         }
     }
@@ -31,21 +31,21 @@ static bool open_launcher(wg_trial *trial, wg_reason *why) {
     const double fitting = RUN_US / fmax((double)trial->spec.work_us, 1);
     self->launches = trial->spec.test == WG_TEST_CONCURRENT
                          ? CONCURRENT_KERNELS
-                         : (int)fmin(fmax(fitting, FEWEST_LAUNCHES), MOST_LAUNCHES);
-    self->stamps = wg_take_memory(trial->backend, MOST_LAUNCHES * sizeof *self->stamps, why);
+                         : (int)fmin(fmax(fitting, MIN_LAUNCHES), MAX_LAUNCHES);
+    self->stamps = wg_allocate_from_arena(trial->backend, MAX_LAUNCHES * sizeof *self->stamps, why);
     /* Streams that are made together are the least likely to share a hardware queue. */
     for (int64_t i = 0; i < trial->spec.streams; i++) {
         self->streams[i] =
             trial->spec.streams == 1 ? wg_stream_of(trial->backend) : wg_new_stream(trial);
     }
-    if (self->stamps && trial->way == WG_BY_GRAPH) {
+    if (self->stamps && trial->variant == WG_BY_GRAPH) {
         self->graph = wg_new_graph(trial, enqueue_launches);
     }
     return self->stamps != NULL;
 }
 
 /* They last until the back end's next download. */
-static const wg_stamp *fetch_stamps(wg_trial *trial) {
+static const wg_kernel_times *fetch_stamps(wg_trial *trial) {
     const launcher *self = trial->state;
     wg_cuda_copy(trial->backend, trial->backend->staging, self->stamps,
                  (size_t)self->launches * sizeof *self->stamps);
@@ -53,7 +53,7 @@ static const wg_stamp *fetch_stamps(wg_trial *trial) {
     return trial->backend->staging;
 }
 
-static wg_observation sample_launches(wg_trial *trial) {
+static wg_trial_sample sample_launches(wg_trial *trial) {
     const launcher *self = trial->state;
     const double start_us = wg_now_us();
     if (self->graph) {
@@ -65,19 +65,19 @@ static wg_observation sample_launches(wg_trial *trial) {
     wg_cuda_wait(trial->backend);
     const double time_us = wg_now_us() - start_us;
     if (trial->spec.test == WG_TEST_CONCURRENT) {
-        return (wg_observation){.time_us = time_us};
+        return (wg_trial_sample){.time_us = time_us};
     }
 
     /* From one start to the next, since the timer may step too coarsely for any one gap. */
-    const wg_stamp *stamps = fetch_stamps(trial);
+    const wg_kernel_times *stamps = fetch_stamps(trial);
     const int gaps = self->launches - 1;
     const double span_ns = (double)(stamps[gaps].start_ns - stamps[0].start_ns);
     double idle_ns = span_ns;
     for (int i = 0; i < gaps; i++) {
         idle_ns -= (double)(stamps[i].end_ns - stamps[i].start_ns);
     }
-    return (wg_observation){time_us / self->launches, host_us / self->launches,
-                            .gap_us = idle_ns / gaps / 1e3, .idle_pct = 100 * idle_ns / span_ns};
+    return (wg_trial_sample){time_us / self->launches, host_us / self->launches,
+                             .gap_us = idle_ns / gaps / 1e3, .idle_pct = 100 * idle_ns / span_ns};
 }
 
 static bool verify_launches(wg_trial *trial, wg_reason *why) {
@@ -86,7 +86,7 @@ static bool verify_launches(wg_trial *trial, wg_reason *why) {
     wg_cuda_set(trial->backend, self->stamps, 0, (size_t)self->launches * sizeof *self->stamps);
     wg_cuda_wait(trial->backend);
     sample_launches(trial);
-    const wg_stamp *stamps = fetch_stamps(trial);
+    const wg_kernel_times *stamps = fetch_stamps(trial);
     for (int i = 0; i < self->launches; i++) {
         if (stamps[i].end_ns == 0) {
             return wg_refuse(why, "kernel %d did not run", i);
@@ -105,8 +105,8 @@ const wg_experiment wg_launch_experiment = {.state_size = sizeof(launcher),
                                             .open = open_launcher,
                                             .sample = sample_launches,
                                             .verify = verify_launches,
-                                            .has_base = true,
-                                            .base = WG_BY_PLAIN,
+                                            .has_baseline = true,
+                                            .baseline = WG_BY_PLAIN,
                                             .has_gaps = true,
                                             .has_idle_time = true};
 
@@ -114,5 +114,5 @@ const wg_experiment wg_concurrent_experiment = {.state_size = sizeof(launcher),
                                                 .open = open_launcher,
                                                 .sample = sample_launches,
                                                 .verify = verify_launches,
-                                                .has_base = true,
-                                                .base = WG_BY_STREAMS};
+                                                .has_baseline = true,
+                                                .baseline = WG_BY_STREAMS};

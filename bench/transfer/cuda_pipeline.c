@@ -1,6 +1,6 @@
-/* An array goes to the card, is worked on and comes back, in chunks that are dealt out to streams.
- * The work is fixed: 1024 multiply-adds a word, to weigh about as much as a copy. */
-#include "bench/transfer/cuda_kit.h"
+/* An array goes to the card, is worked on and comes back, in chunks that are distributed to
+ * streams. The work is fixed: 1024 multiply-adds a word, to weigh about as much as a copy. */
+#include "bench/transfer/cuda_resources.h"
 #include "bench/transfer/timeline.h"
 #include "kernels/transfer/probes.h"
 
@@ -8,11 +8,11 @@
 
 enum { STAGE_TIMINGS = 3 };
 
-static const wg_churn CHURN = {.factor = 1664525, .offset = 1013904223, .rounds = 1024};
+static const wg_lcg CHURN = {.factor = 1664525, .offset = 1013904223, .rounds = 1024};
 
 typedef struct {
     char *in, *out; /* on the card; the host's buffer holds the two in the same order */
-    cudaStream_t streams[WG_MOST_STREAMS];
+    cudaStream_t streams[WG_MAX_STREAMS];
     wg_trace trace;
 } pipeline;
 
@@ -29,7 +29,7 @@ static void enqueue_stage(wg_trial *trial, int chunk, int stage) {
         WG_TRY(trial, cudaMemcpyAsync, self->in + at, host_array(trial, false) + at, bytes,
                cudaMemcpyHostToDevice, stream);
     } else if (stage == WG_COMPUTE) {
-        WG_TRY(trial, wg_enqueue_churn, stream, self->out + at, self->in + at, bytes, CHURN);
+        WG_TRY(trial, wg_enqueue_lcg, stream, self->out + at, self->in + at, bytes, CHURN);
     } else {
         WG_TRY(trial, cudaMemcpyAsync, host_array(trial, true) + at, self->out + at, bytes,
                cudaMemcpyDeviceToHost, stream);
@@ -64,7 +64,7 @@ static double time_longest_stage(wg_trial *trial) {
 static bool open_pipeline(wg_trial *trial, wg_reason *why) {
     pipeline *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
-    self->in = wg_take_memory(trial->backend, 2 * bytes, why);
+    self->in = wg_allocate_from_arena(trial->backend, 2 * bytes, why);
     if (!self->in || !wg_reserve_host(trial, trial->spec.memory, 2 * bytes, why)) {
         return false;
     }
@@ -78,8 +78,8 @@ static bool open_pipeline(wg_trial *trial, wg_reason *why) {
     return true;
 }
 
-static wg_observation sample_pipeline(wg_trial *trial) {
-    return (wg_observation){.time_us = time_stages(trial, WG_COPY_IN, WG_COPY_OUT)};
+static wg_trial_sample sample_pipeline(wg_trial *trial) {
+    return (wg_trial_sample){.time_us = time_stages(trial, WG_COPY_IN, WG_COPY_OUT)};
 }
 
 /* A pass of its own, since the events slow it a little. */
@@ -108,7 +108,7 @@ static void trace_pipeline(wg_trial *trial) {
 }
 
 /* Many steps of the kernel's kind are one step with other constants. */
-static bool is_churned(const wg_trial *trial, wg_reason *why) {
+static bool is_lcg_result(const wg_trial *trial, wg_reason *why) {
     uint32_t factor = 1;
     uint32_t offset = 0;
     for (int round = 0; round < CHURN.rounds; round++) {
@@ -134,7 +134,7 @@ static bool verify_pipeline(wg_trial *trial, wg_reason *why) {
     wg_cuda_set(trial->backend, self->in, 0, 2 * bytes);
     wg_cuda_wait(trial->backend);
     sample_pipeline(trial);
-    return is_churned(trial, why);
+    return is_lcg_result(trial, why);
 }
 
 static void keep_trace(wg_trial *trial) {
@@ -146,5 +146,5 @@ const wg_experiment wg_pipeline_experiment = {.state_size = sizeof(pipeline),
                                               .sample = sample_pipeline,
                                               .verify = verify_pipeline,
                                               .conclude = keep_trace,
-                                              .has_base = true,
-                                              .base = WG_BY_CHUNKS};
+                                              .has_baseline = true,
+                                              .baseline = WG_BY_CHUNKS};

@@ -1,16 +1,16 @@
 /* One copy kernel, timed in each of the ways that people time kernels. */
 #include "bench/transfer/cuda_cupti.h"
-#include "bench/transfer/cuda_kit.h"
+#include "bench/transfer/cuda_resources.h"
 #include "harness/device/peaks.h"
 #include "harness/measure/schedule.h"
 #include "kernels/transfer/probes.h"
 
 enum {
     SINGLE_TIMINGS = 8,
-    FEWEST_LAUNCHES = 8,
+    MIN_LAUNCHES = 8,
     SHORT_LAUNCHES = 128,
     SHORT_BYTES = 4 << 20,
-    COVER_NS = 40000
+    LEAD_IN_SPIN_NS = 40000
 };
 
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
     cudaGraphExec_t graph;
 } timer;
 
-static bool is_traced(wg_way way) {
-    return way == WG_BY_EVENTS_CUPTI || way == WG_BY_GRAPH_CUPTI;
+static bool is_traced(wg_transfer_variant variant) {
+    return variant == WG_BY_EVENTS_CUPTI || variant == WG_BY_GRAPH_CUPTI;
 }
 
 static char *array_of(const timer *self, int set, bool is_target) {
@@ -51,13 +51,14 @@ static void stop_tracing(void *nothing) {
 /* A graph is whole turns of the rotation; one turn, where that is too small to empty the cache. */
 static void plan_rotation(wg_trial *trial) {
     timer *self = trial->state;
-    const bool rotates = (trial->way == WG_BY_GRAPH_COLD || trial->way == WG_BY_GRAPH_CUPTI) &&
-                         trial->spec.bytes > 0;
+    const bool rotates =
+        (trial->variant == WG_BY_GRAPH_COLD || trial->variant == WG_BY_GRAPH_CUPTI) &&
+        trial->spec.bytes > 0;
     const wg_cache cache = rotates ? WG_COLD : WG_HOT;
     const double touched = wg_transfer_bytes(&trial->spec);
     const int64_t l2_bytes = trial->backend->device.l2_bytes;
     const int sets = rotates ? wg_sets_wanted(cache, touched, 2 * (double)self->room, l2_bytes) : 1;
-    const int wanted = trial->spec.bytes <= SHORT_BYTES ? SHORT_LAUNCHES : FEWEST_LAUNCHES;
+    const int wanted = trial->spec.bytes <= SHORT_BYTES ? SHORT_LAUNCHES : MIN_LAUNCHES;
     self->rotation =
         rotates ? wg_rotation_of(cache, sets, touched, l2_bytes) : (wg_rotation){.sets = 1};
     self->launches =
@@ -78,31 +79,32 @@ static void fill_sets(wg_trial *trial) {
 static bool open_timer(wg_trial *trial, wg_reason *why) {
     timer *self = trial->state;
     wg_backend *backend = trial->backend;
-    const wg_way way = trial->way;
-    if (is_traced(way)) {
+    const wg_transfer_variant variant = trial->variant;
+    if (is_traced(variant)) {
         if (!wg_start_tracing(why)) {
             return false;
         }
-        wg_trial_keep(trial, stop_tracing, NULL);
+        wg_trial_own(trial, stop_tracing, NULL);
     }
     self->room = wg_arena_round((size_t)trial->spec.bytes);
     plan_rotation(trial);
-    self->arrays = wg_take_memory(backend, 2 * (size_t)self->rotation.sets * self->room, why);
-    if (way == WG_BY_FLUSHED) {
-        self->flusher = wg_take_memory(backend, (size_t)backend->device.l2_bytes, why);
+    self->arrays =
+        wg_allocate_from_arena(backend, 2 * (size_t)self->rotation.sets * self->room, why);
+    if (variant == WG_BY_FLUSHED) {
+        self->flusher = wg_allocate_from_arena(backend, (size_t)backend->device.l2_bytes, why);
     }
-    if (!self->arrays || (way == WG_BY_FLUSHED && !self->flusher)) {
+    if (!self->arrays || (variant == WG_BY_FLUSHED && !self->flusher)) {
         return false;
     }
     fill_sets(trial);
-    if (way == WG_BY_GRAPH_COLD || way == WG_BY_GRAPH_HOT || way == WG_BY_GRAPH_CUPTI) {
+    if (variant == WG_BY_GRAPH_COLD || variant == WG_BY_GRAPH_HOT || variant == WG_BY_GRAPH_CUPTI) {
         self->graph = wg_new_graph(trial, launch_all);
     }
     const wg_floor least =
         wg_roofline(&backend->device, &(wg_work){.bytes = wg_transfer_bytes(&trial->spec)});
     trial->result->floor_us = least.time_us;
     trial->result->bound = least.bound;
-    if (is_traced(way)) {
+    if (is_traced(variant)) {
         const size_t before = wg_count_traced();
         launch(trial, 0);
         wg_cuda_wait(backend);
@@ -121,7 +123,7 @@ static double time_graph(wg_trial *trial) {
     } else {
         WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     }
-    WG_TRY(trial, wg_enqueue_spin, cuda->queue, COVER_NS);
+    WG_TRY(trial, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS);
     WG_TRY(trial, cudaEventRecord, cuda->start, cuda->queue.stream);
     WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     WG_TRY(trial, cudaEventRecord, cuda->stop, cuda->queue.stream);
@@ -131,7 +133,7 @@ static double time_graph(wg_trial *trial) {
 static double time_one_launch(wg_trial *trial) {
     const timer *self = trial->state;
     const wg_cuda *cuda = wg_cuda_of(trial->backend);
-    if (trial->way == WG_BY_HOST_CLOCK) {
+    if (trial->variant == WG_BY_HOST_CLOCK) {
         const double start_us = wg_now_us();
         launch(trial, 0);
         WG_TRY(trial, cudaStreamSynchronize, cuda->queue.stream);
@@ -146,17 +148,17 @@ static double time_one_launch(wg_trial *trial) {
     return wg_elapsed_us(trial, cuda->start, cuda->stop);
 }
 
-static wg_observation sample_timer(wg_trial *trial) {
+static wg_trial_sample sample_timer(wg_trial *trial) {
     const timer *self = trial->state;
     if (self->graph) {
-        return (wg_observation){.time_us = time_graph(trial)};
+        return (wg_trial_sample){.time_us = time_graph(trial)};
     }
     (void)time_one_launch(trial); /* to bring its buffers back after the other rows' turns */
     double total_us = 0;
     for (int i = 0; i < SINGLE_TIMINGS; i++) {
         total_us += time_one_launch(trial);
     }
-    return (wg_observation){.time_us = total_us / SINGLE_TIMINGS};
+    return (wg_trial_sample){.time_us = total_us / SINGLE_TIMINGS};
 }
 
 static bool verify_timer(wg_trial *trial, wg_reason *why) {
@@ -178,6 +180,6 @@ const wg_experiment wg_protocol_experiment = {.state_size = sizeof(timer),
                                               .open = open_timer,
                                               .sample = sample_timer,
                                               .verify = verify_timer,
-                                              .has_base = true,
-                                              .base = WG_BY_GRAPH_COLD,
-                                              .is_late = is_traced};
+                                              .has_baseline = true,
+                                              .baseline = WG_BY_GRAPH_COLD,
+                                              .uses_cupti = is_traced};

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #define BIT(n) (1U << (n))
-#define MOST_BYTES (INT64_C(64) << 30)
+#define MAX_BYTES (INT64_C(64) << 30)
 
 enum { TEST, BYTES, DIRECTION, MEMORY, WORK_US, STREAMS, WORKERS, GPUS, SOURCE, TARGET };
 enum { PACKET = 16, LONGEST_WORK_US = 100000, LAST_CARD = 1023 };
@@ -18,18 +18,18 @@ static const wg_axis AXES[] = {
     [TEST] = {"test", "what is measured", .choices = TEST_NAMES},
     [BYTES] = {"bytes",
                "the size of a copy or an array (copy, protocol, pipeline, peer, allreduce)",
-               .max = MOST_BYTES},
+               .max = MAX_BYTES},
     [DIRECTION] = {"direction", "to the device, to the host, or both at once (copy)",
                    .choices = DIRECTIONS},
     [MEMORY] = {"memory", "the host's side (copy, pipeline)", .choices = wg_memory_kinds},
     [WORK_US] = {"work_us", "how long each kernel spins (launch, concurrent)",
                  .max = LONGEST_WORK_US},
     [STREAMS] = {"streams", "that share the work (pipeline, concurrent)", .min = 1,
-                 .max = WG_MOST_STREAMS, .initial = 1},
+                 .max = WG_MAX_STREAMS, .initial = 1},
     [WORKERS] = {"workers", "threads that prepare batches (loader), or replicas (parallel)",
-                 .min = 1, .max = WG_MOST_WORKERS, .initial = 1},
+                 .min = 1, .max = WG_MAX_WORKERS, .initial = 1},
     [GPUS] = {"gpus", "cards, counting on from --device (parallel, allreduce)", .min = 1,
-              .max = WG_MOST_GPUS, .initial = 1},
+              .max = WG_MAX_GPUS, .initial = 1},
     [SOURCE] = {"source", "the CUDA index of the card that is read (peer)", .max = LAST_CARD},
     [TARGET] = {"target", "and of the one that is written (peer)", .max = LAST_CARD},
 };
@@ -57,30 +57,33 @@ static const struct {
     [WG_TEST_ALLREDUCE] = {BIT(BYTES) | BIT(GPUS), BIT(WG_BY_NCCL), sizeof(float)},
 };
 
-#define WAY(way, text, help)                                                                       \
-    [way] = &(const wg_variant) {                                                                  \
+#define VARIANT(variant, text, help)                                                               \
+    [variant] = &(const wg_variant) {                                                              \
         .name = (text), .summary = (help), .is_default = true                                      \
     }
 
-static const wg_variant *const VARIANTS[WG_WAY_COUNT] = {
-    WAY(WG_BY_GRAPH_COLD, "graph-cold",
-        "protocol: a graph over rotating buffers, as in every family"),
-    WAY(WG_BY_GRAPH_HOT, "graph-hot", "protocol: a graph over the same buffers"),
-    WAY(WG_BY_EVENTS, "events", "copy: events round a run of copies; protocol: round one launch"),
-    WAY(WG_BY_BARE_LOOP, "bare", "copy: the host's clock round a bare loop of cudaMemcpyAsync"),
-    WAY(WG_BY_FLUSHED, "flushed", "protocol: events round one launch, after a memset of L2"),
-    WAY(WG_BY_HOST_CLOCK, "host-clock", "protocol: the host's clock round a launch and a wait"),
-    WAY(WG_BY_EVENTS_CUPTI, "events-cupti", "protocol: events, with CUPTI tracing kernels"),
-    WAY(WG_BY_GRAPH_CUPTI, "graph-cupti", "protocol: graph-cold, with CUPTI tracing kernels"),
-    WAY(WG_BY_PLAIN, "plain", "launch: one after another on a stream"),
-    WAY(WG_BY_SYNCHRONISED, "synchronised", "launch: with a wait after each"),
-    WAY(WG_BY_GRAPH, "graph", "launch: all in one graph"),
-    WAY(WG_BY_CHUNKS, "chunked", "pipeline: 16 chunks, each copied in, worked on and copied out"),
-    WAY(WG_BY_STREAMS, "streams", "concurrent: one-thread kernels dealt out to the streams"),
-    WAY(WG_BY_THREADS, "threads",
-        "loader: each prepares a batch, copies it and launches a network"),
-    WAY(WG_BY_MEMCPY_PEER, "memcpy-peer", "peer: cudaMemcpyPeerAsync"),
-    WAY(WG_BY_REPLICAS, "replicas", "parallel: a network, a stream and a thread for each worker"),
+static const wg_variant *const VARIANTS[WG_TRANSFER_VARIANT_COUNT] = {
+    VARIANT(WG_BY_GRAPH_COLD, "graph-cold",
+            "protocol: a graph over rotating buffers, as in every family"),
+    VARIANT(WG_BY_GRAPH_HOT, "graph-hot", "protocol: a graph over the same buffers"),
+    VARIANT(WG_BY_EVENTS, "events",
+            "copy: events round a run of copies; protocol: round one launch"),
+    VARIANT(WG_BY_BARE_LOOP, "bare", "copy: the host's clock round a bare loop of cudaMemcpyAsync"),
+    VARIANT(WG_BY_FLUSHED, "flushed", "protocol: events round one launch, after a memset of L2"),
+    VARIANT(WG_BY_HOST_CLOCK, "host-clock", "protocol: the host's clock round a launch and a wait"),
+    VARIANT(WG_BY_EVENTS_CUPTI, "events-cupti", "protocol: events, with CUPTI tracing kernels"),
+    VARIANT(WG_BY_GRAPH_CUPTI, "graph-cupti", "protocol: graph-cold, with CUPTI tracing kernels"),
+    VARIANT(WG_BY_PLAIN, "plain", "launch: one after another on a stream"),
+    VARIANT(WG_BY_SYNCHRONISED, "synchronised", "launch: with a wait after each"),
+    VARIANT(WG_BY_GRAPH, "graph", "launch: all in one graph"),
+    VARIANT(WG_BY_CHUNKS, "chunked",
+            "pipeline: 16 chunks, each copied in, worked on and copied out"),
+    VARIANT(WG_BY_STREAMS, "streams", "concurrent: one-thread kernels dealt out to the streams"),
+    VARIANT(WG_BY_THREADS, "threads",
+            "loader: each prepares a batch, copies it and launches a network"),
+    VARIANT(WG_BY_MEMCPY_PEER, "memcpy-peer", "peer: cudaMemcpyPeerAsync"),
+    VARIANT(WG_BY_REPLICAS, "replicas",
+            "parallel: a network, a stream and a thread for each worker"),
     [WG_BY_NCCL] =
         &(const wg_variant){
             .name = "nccl",
@@ -100,16 +103,16 @@ wg_transfer wg_transfer_of(const wg_case *point) {
                          value[SOURCE],  value[TARGET]};
 }
 
-wg_way wg_way_of(const wg_variant *variant) {
-    wg_way way = 0;
-    while (way < WG_WAY_COUNT && VARIANTS[way] != variant) {
-        way++;
+wg_transfer_variant wg_transfer_variant_of(const wg_variant *variant) {
+    wg_transfer_variant index = 0;
+    while (index < WG_TRANSFER_VARIANT_COUNT && VARIANTS[index] != variant) {
+        index++;
     }
-    return way;
+    return index;
 }
 
-bool wg_way_suits(wg_way way, wg_test test) {
-    return TESTS[test].ways & BIT(way);
+bool wg_variant_suits_test(wg_transfer_variant variant, wg_test test) {
+    return TESTS[test].ways & BIT(variant);
 }
 
 double wg_transfer_bytes(const wg_transfer *spec) {

@@ -19,7 +19,7 @@ typedef enum {
 
 enum { WG_TO_DEVICE, WG_TO_HOST, WG_BOTH_WAYS };
 enum { WG_PINNED, WG_PAGEABLE };
-enum { WG_MOST_STREAMS = 16, WG_MOST_WORKERS = 64, WG_MOST_GPUS = 16, WG_CHUNKS = 16 };
+enum { WG_MAX_STREAMS = 16, WG_MAX_WORKERS = 64, WG_MAX_GPUS = 16, WG_CHUNKS = 16 };
 
 /* A case. The members are the axes, in order. */
 typedef struct {
@@ -45,8 +45,8 @@ typedef enum {
     WG_BY_MEMCPY_PEER,
     WG_BY_REPLICAS,
     WG_BY_NCCL,
-    WG_WAY_COUNT
-} wg_way;
+    WG_TRANSFER_VARIANT_COUNT
+} wg_transfer_variant;
 
 /* A result's `figures`. */
 enum {
@@ -65,8 +65,8 @@ extern const wg_family wg_transfer_family;
 extern const char *const wg_memory_kinds[];
 
 wg_transfer wg_transfer_of(const wg_case *point);
-wg_way wg_way_of(const wg_variant *variant);
-bool wg_way_suits(wg_way way, wg_test test);
+wg_transfer_variant wg_transfer_variant_of(const wg_variant *variant);
+bool wg_variant_suits_test(wg_transfer_variant variant, wg_test test);
 /* Those that one operation moves. */
 double wg_transfer_bytes(const wg_transfer *spec);
 

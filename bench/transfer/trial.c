@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_JOBS = 64, FEWEST_ROUNDS = 6, MOST_ROUNDS = 24 };
+enum { MAX_JOBS = 64, MIN_ROUNDS = 6, MAX_ROUNDS = 24 };
 enum { TIME, HOST, GAP, IDLE, SCRATCH, SERIES };
 
 static const double PRECISION = 0.005;
@@ -17,9 +17,9 @@ static const double BUDGET_US = 12000; /* for each row, past the fewest rounds *
 
 typedef struct entry {
     wg_trial trial;
-    size_t job;               /* for a base that was not asked for, the one that needs it */
-    const struct entry *base; /* may be itself, or NULL */
-    double *series[SERIES];   /* a value a round */
+    size_t job;                   /* for a baseline that was not asked for, the one that needs it */
+    const struct entry *baseline; /* may be itself, or NULL */
+    double *series[SERIES];       /* a value a round */
     size_t rounds;
     bool is_open;
     wg_result unreported;
@@ -28,7 +28,7 @@ typedef struct entry {
 typedef struct {
     const wg_experiment *experiment;
     wg_session *session;
-    entry entries[2 * MOST_JOBS];
+    entry entries[2 * MAX_JOBS];
     size_t count;
 } group;
 
@@ -39,15 +39,15 @@ void wg_trial_fail(wg_trial *trial, const char *why) {
     }
 }
 
-void wg_trial_keep(wg_trial *trial, void (*release)(void *thing), void *thing) {
-    wg_belonging *list = wg_grow(trial->belongings, &trial->belonging_capacity,
-                                 trial->belonging_count + 1, sizeof *list);
+void wg_trial_own(wg_trial *trial, void (*release)(void *handle), void *handle) {
+    wg_owned_resource *list = wg_grow(trial->resources, &trial->resource_capacity,
+                                      trial->resource_count + 1, sizeof *list);
     if (!list) {
         wg_trial_fail(trial, "the host is out of memory");
         return;
     }
-    list[trial->belonging_count++] = (wg_belonging){release, thing};
-    trial->belongings = list;
+    list[trial->resource_count++] = (wg_owned_resource){release, handle};
+    trial->resources = list;
 }
 
 /* ---- Who is in the group ---- */
@@ -61,17 +61,18 @@ static wg_transfer serial_form(wg_transfer spec) {
     return spec;
 }
 
-/* Cases with one base belong together, and so do all those of a test that has late rows. */
-static bool belongs(const wg_experiment *experiment, const wg_case *first, const wg_case *point) {
+/* Cases with one baseline belong together, and so do all those of a test that has CUPTI rows. */
+static bool shares_group(const wg_experiment *experiment, const wg_case *first,
+                         const wg_case *point) {
     const wg_transfer one = serial_form(wg_transfer_of(first));
     const wg_transfer other = serial_form(wg_transfer_of(point));
-    return experiment->is_late ? one.test == other.test : is_same(&one, &other);
+    return experiment->uses_cupti ? one.test == other.test : is_same(&one, &other);
 }
 
 static size_t jobs_in_group(const wg_experiment *experiment, const wg_job *jobs, size_t count) {
     size_t taken = 0;
-    for (size_t end = 1; end <= count && end <= MOST_JOBS &&
-                         belongs(experiment, jobs[0].point, jobs[end - 1].point);
+    for (size_t end = 1; end <= count && end <= MAX_JOBS &&
+                         shares_group(experiment, jobs[0].point, jobs[end - 1].point);
          end++) {
         if (end == count || jobs[end].point != jobs[end - 1].point) {
             taken = end;
@@ -80,34 +81,37 @@ static size_t jobs_in_group(const wg_experiment *experiment, const wg_job *jobs,
     return taken;
 }
 
-static entry *enter(group *all, wg_transfer spec, wg_way way, size_t job, wg_result *result) {
+static entry *add_entry(group *all, wg_transfer spec, wg_transfer_variant variant, size_t job,
+                        wg_result *result) {
     entry *row = &all->entries[all->count++];
     result = result ? result : &row->unreported;
     *result = wg_blank_result(WG_OK, "");
-    row->trial = (wg_trial){all->session->backend, spec, way, all->session->settings->seed,
+    row->trial = (wg_trial){all->session->backend, spec, variant, all->session->settings->seed,
                             .result = result};
     row->job = job;
     return row;
 }
 
-static const entry *base_of(group *all, const entry *row) {
+static const entry *baseline_of(group *all, const entry *row) {
     const wg_transfer spec = serial_form(row->trial.spec);
-    const wg_way way = all->experiment->base;
+    const wg_transfer_variant variant = all->experiment->baseline;
     for (size_t i = 0; i < all->count; i++) {
-        if (all->entries[i].trial.way == way && is_same(&all->entries[i].trial.spec, &spec)) {
+        if (all->entries[i].trial.variant == variant &&
+            is_same(&all->entries[i].trial.spec, &spec)) {
             return &all->entries[i];
         }
     }
-    return all->experiment->base_is_optional ? NULL : enter(all, spec, way, row->job, NULL);
+    return all->experiment->baseline_is_optional ? NULL
+                                                 : add_entry(all, spec, variant, row->job, NULL);
 }
 
 /* ---- Measuring ---- */
 
-static size_t most_rounds(const wg_settings *settings) {
-    return settings->iterations > 0 ? (size_t)settings->iterations : MOST_ROUNDS;
+static size_t max_rounds(const wg_settings *settings) {
+    return settings->iterations > 0 ? (size_t)settings->iterations : MAX_ROUNDS;
 }
 
-static bool works(const group *all) {
+static bool is_healthy(const group *all) {
     return !all->session->backend->broken;
 }
 
@@ -118,7 +122,7 @@ static void drop(entry *row, wg_status status, const wg_reason *why) {
 
 static void open_entry(group *all, entry *row) {
     const wg_settings *settings = all->session->settings;
-    const size_t rounds = most_rounds(settings);
+    const size_t rounds = max_rounds(settings);
     wg_trial *trial = &row->trial;
     wg_work_on(all->session, row->job);
     row->series[0] = calloc(SERIES * rounds, sizeof(double));
@@ -136,7 +140,7 @@ static void open_entry(group *all, entry *row) {
         drop(row, trial->result->status == WG_OK ? WG_SKIPPED : trial->result->status, &why);
     }
     /* The first sample loads modules, and so is never timed. */
-    for (int64_t i = 0; row->is_open && works(all) && (i == 0 || i < settings->warmup); i++) {
+    for (int64_t i = 0; row->is_open && is_healthy(all) && (i == 0 || i < settings->warmup); i++) {
         all->experiment->sample(trial);
     }
 }
@@ -151,19 +155,19 @@ static bool is_enough(const group *all, entry *const *rows, size_t count, double
     for (size_t i = 0; i < count; i++) {
         is_precise = is_precise && wg_is_within(median_of(rows[i], TIME), PRECISION);
     }
-    return all->session->settings->iterations == 0 && rows[0]->rounds >= FEWEST_ROUNDS &&
+    return all->session->settings->iterations == 0 && rows[0]->rounds >= MIN_ROUNDS &&
            (is_precise || spent_us >= BUDGET_US * (double)count);
 }
 
 static void take_rounds(group *all, entry *const *rows, size_t count) {
     const double start_us = wg_now_us();
     size_t order[WG_COUNT(all->entries)];
-    for (size_t round = 0; round < most_rounds(all->session->settings) && works(all); round++) {
+    for (size_t round = 0; round < max_rounds(all->session->settings) && is_healthy(all); round++) {
         wg_shuffle(all->session, order, count);
-        for (size_t i = 0; i < count && works(all); i++) {
+        for (size_t i = 0; i < count && is_healthy(all); i++) {
             entry *row = rows[order[i]];
             wg_work_on(all->session, row->job);
-            const wg_observation seen = all->experiment->sample(&row->trial);
+            const wg_trial_sample seen = all->experiment->sample(&row->trial);
             const double values[] = {[TIME] = seen.time_us,
                                      [HOST] = seen.host_us,
                                      [GAP] = seen.gap_us,
@@ -182,11 +186,11 @@ static void take_rounds(group *all, entry *const *rows, size_t count) {
 typedef struct {
     const wg_experiment *experiment;
     wg_trial *trial;
-} subject;
+} profiled_trial;
 
 static bool sample_as_launch(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
                              wg_reason *why) {
-    const subject *what = task->problem;
+    const profiled_trial *what = task->problem;
     (void)plan;
     (void)buffers;
     (void)why;
@@ -198,39 +202,40 @@ static void profile(group *all, entry *row) {
     static const wg_region no_operands[WG_MAX_OPERANDS];
     static const wg_variant sampler = {.launch = sample_as_launch};
     wg_backend *backend = all->session->backend;
-    const subject what = {all->experiment, &row->trial};
+    const profiled_trial what = {all->experiment, &row->trial};
     const wg_operation operation = {.variant = &sampler, .task.problem = &what};
     const wg_batch batch = {&operation, no_operands, .launches = 1};
-    backend->ops->profile(backend, &batch, wg_transfer_family.variants[row->trial.way]->name, NULL);
+    backend->ops->profile(backend, &batch, wg_transfer_family.variants[row->trial.variant]->name,
+                          NULL);
     snprintf(row->trial.result->note, sizeof row->trial.result->note, "profiled, not timed");
 }
 
-/* Whether a base that was not asked for has a row to serve, now or later. */
-static bool is_needed(const group *all, const entry *base) {
-    for (const entry *row = all->entries; row < base; row++) {
-        if (row->base == base && row->trial.result->status == WG_OK) {
+/* Whether a baseline that was not asked for has a row to serve, now or later. */
+static bool is_needed(const group *all, const entry *baseline) {
+    for (const entry *row = all->entries; row < baseline; row++) {
+        if (row->baseline == baseline && row->trial.result->status == WG_OK) {
             return true;
         }
     }
     return false;
 }
 
-static void note_tracing(entry *const *rows, size_t count, bool late) {
+static void note_tracing(entry *const *rows, size_t count, bool with_cupti) {
     static bool has_traced;
-    for (size_t i = 0; i < count && has_traced && !late; i++) {
+    for (size_t i = 0; i < count && has_traced && !with_cupti; i++) {
         char *note = rows[i]->trial.result->note;
         wg_append(note, sizeof rows[i]->trial.result->note,
                   "%safter CUPTI, which may still slow launches", note[0] ? "; " : "");
     }
-    has_traced |= late && count > 0;
+    has_traced |= with_cupti && count > 0;
 }
 
-static void measure_phase(group *all, bool late) {
+static void measure_phase(group *all, bool with_cupti) {
     const wg_experiment *experiment = all->experiment;
     entry *rows[WG_COUNT(all->entries)];
     size_t count = 0;
-    for (entry *row = all->entries; row < all->entries + all->count && works(all); row++) {
-        if ((experiment->is_late && experiment->is_late(row->trial.way)) == late) {
+    for (entry *row = all->entries; row < all->entries + all->count && is_healthy(all); row++) {
+        if ((experiment->uses_cupti && experiment->uses_cupti(row->trial.variant)) == with_cupti) {
             if (row->trial.result != &row->unreported || is_needed(all, row)) {
                 open_entry(all, row);
             }
@@ -238,11 +243,11 @@ static void measure_phase(group *all, bool late) {
             count += row->is_open;
         }
     }
-    note_tracing(rows, count, late);
+    note_tracing(rows, count, with_cupti);
     if (count > 0 && !all->session->settings->profile) {
         take_rounds(all, rows, count);
     }
-    for (size_t i = 0; i < count && works(all); i++) {
+    for (size_t i = 0; i < count && is_healthy(all); i++) {
         wg_reason why = {""};
         wg_work_on(all->session, rows[i]->job);
         if (all->session->settings->profile) {
@@ -256,19 +261,19 @@ static void measure_phase(group *all, bool late) {
 
 /* ---- Reporting ---- */
 
-static void compare_with_base(const entry *row, double *figures) {
-    const entry *base = row->base;
-    const size_t rounds = base->rounds < row->rounds ? base->rounds : row->rounds;
+static void compare_with_baseline(const entry *row, double *figures) {
+    const entry *baseline = row->baseline;
+    const size_t rounds = baseline->rounds < row->rounds ? baseline->rounds : row->rounds;
     for (size_t i = 0; i < rounds; i++) {
-        row->series[SCRATCH][i] = base->series[TIME][i] / row->series[TIME][i];
+        row->series[SCRATCH][i] = baseline->series[TIME][i] / row->series[TIME][i];
     }
     const wg_estimate speedup = wg_median(row->series[SCRATCH], rounds);
     figures[WG_SPEEDUP] = speedup.median;
     figures[WG_SPEEDUP_LO] = speedup.low;
     figures[WG_SPEEDUP_HI] = speedup.high;
-    const double serial_us = median_of(base, TIME).median;
-    const double hideable_us = serial_us - base->trial.longest_stage_us;
-    if (base->trial.longest_stage_us > 0 && hideable_us > 0) {
+    const double serial_us = median_of(baseline, TIME).median;
+    const double hideable_us = serial_us - baseline->trial.longest_stage_us;
+    if (baseline->trial.longest_stage_us > 0 && hideable_us > 0) {
         figures[WG_OVERLAP_PCT] = 100 * (serial_us - serial_us / speedup.median) / hideable_us;
     }
 }
@@ -301,8 +306,8 @@ static void report(const group *all, const entry *row, int64_t throttle) {
     if (all->experiment->has_idle_time) {
         figures[WG_IDLE_PCT] = median_of(row, IDLE).median;
     }
-    if (row->base && row->base->is_open) {
-        compare_with_base(row, figures);
+    if (row->baseline && row->baseline->is_open) {
+        compare_with_baseline(row, figures);
     }
 }
 
@@ -320,14 +325,14 @@ static void finish(group *all, size_t jobs) {
 }
 
 /* Nothing is given back to a broken device, which could wait for ever. */
-static void disband(group *all) {
+static void free_group(group *all) {
     for (size_t i = all->count; i-- > 0;) {
         wg_trial *trial = &all->entries[i].trial;
-        while (works(all) && trial->belonging_count > 0) {
-            const wg_belonging *last = &trial->belongings[--trial->belonging_count];
-            last->release(last->thing);
+        while (is_healthy(all) && trial->resource_count > 0) {
+            const wg_owned_resource *last = &trial->resources[--trial->resource_count];
+            last->release(last->handle);
         }
-        free(trial->belongings);
+        free(trial->resources);
         free(trial->state);
         free(all->entries[i].series[0]);
     }
@@ -346,17 +351,18 @@ size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const
     all->experiment = experiment;
     all->session = session;
     for (size_t i = 0; i < taken; i++) {
-        enter(all, wg_transfer_of(jobs[i].point), wg_way_of(jobs[i].variant), i, &results[i]);
+        add_entry(all, wg_transfer_of(jobs[i].point), wg_transfer_variant_of(jobs[i].variant), i,
+                  &results[i]);
     }
-    for (size_t i = 0; i < taken && experiment->has_base; i++) {
-        all->entries[i].base = base_of(all, &all->entries[i]);
+    for (size_t i = 0; i < taken && experiment->has_baseline; i++) {
+        all->entries[i].baseline = baseline_of(all, &all->entries[i]);
     }
     measure_phase(all, false);
     measure_phase(all, true);
-    if (works(all)) {
+    if (is_healthy(all)) {
         finish(all, taken);
     }
-    disband(all);
+    free_group(all);
     backend->arena.top = mark;
     return taken;
 }

@@ -9,25 +9,25 @@
 /* For one operation. */
 typedef struct {
     double time_us, host_us, gap_us, idle_pct;
-} wg_observation;
+} wg_trial_sample;
 
 typedef struct {
-    void (*release)(void *thing);
-    void *thing;
-} wg_belonging;
+    void (*release)(void *handle);
+    void *handle;
+} wg_owned_resource;
 
 /* One row, as it is measured. */
 typedef struct {
     wg_backend *backend;
     wg_transfer spec;
-    wg_way way;
+    wg_transfer_variant variant;
     uint64_t seed;
     void *state;             /* the experiment's, zeroed */
     wg_result *result;       /* `open` may set its config, note and floor */
     double items;            /* in one operation; 0 for none */
-    double longest_stage_us; /* of a base whose stages others overlap; 0 for none */
-    wg_belonging *belongings;
-    size_t belonging_count, belonging_capacity;
+    double longest_stage_us; /* of a baseline whose stages others overlap; 0 for none */
+    wg_owned_resource *resources;
+    size_t resource_count, resource_capacity;
 } wg_trial;
 
 /* A CUDA error breaks the back end, after which no answer of these counts. */
@@ -36,23 +36,23 @@ typedef struct {
     /* A refusal skips the row, unless the result was given a worse status. Memory from the arena
      * lasts until the group ends. */
     bool (*open)(wg_trial *trial, wg_reason *why);
-    wg_observation (*sample)(wg_trial *trial);
+    wg_trial_sample (*sample)(wg_trial *trial);
     /* Poisons what a sample writes, takes one, and checks. */
     bool (*verify)(wg_trial *trial, wg_reason *why);
     /* Called for a right row once its group is sure to be reported. May be NULL. */
     void (*conclude)(wg_trial *trial);
     /* A row's speedup is over this variant, on its case with one stream, one worker and one card.
      */
-    bool has_base;
-    wg_way base;
-    bool base_is_optional; /* otherwise one that was not asked for is measured all the same */
+    bool has_baseline;
+    wg_transfer_variant baseline;
+    bool baseline_is_optional; /* otherwise one that was not asked for is measured all the same */
     /* Rows that bring CUPTI into the process, and so wait for the others. May be NULL. */
-    bool (*is_late)(wg_way way);
+    bool (*uses_cupti)(wg_transfer_variant variant);
     bool has_gaps, has_idle_time; /* which figures a sample gives */
 } wg_experiment;
 
-/* Has `thing` released when the trial ends, later ones first. */
-void wg_trial_keep(wg_trial *trial, void (*release)(void *thing), void *thing);
+/* Has `handle` released when the trial ends, later ones first. */
+void wg_trial_own(wg_trial *trial, void (*release)(void *handle), void *handle);
 
 /* Breaks the back end, so that the row fails and the rest get a new process. */
 void wg_trial_fail(wg_trial *trial, const char *why);

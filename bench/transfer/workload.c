@@ -6,17 +6,17 @@
 
 wg_workload_choice wg_chosen_workload = {"resnet50", 16};
 
-static void blame_nobody(void *context, size_t job) {
+static void ignore_job(void *context, size_t job) {
     (void)context;
     (void)job;
 }
 
-static wg_planner *planner_of(wg_workshop *workshop, wg_backend *backend, uint64_t seed) {
-    static const wg_observer observer = {.working_on = blame_nobody};
-    workshop->settings = (wg_settings){.cache = WG_HOT, .warmup = -1, .seed = seed};
-    workshop->session = (wg_session){backend, &workshop->settings, &observer, .random = seed};
-    workshop->planner.session = &workshop->session;
-    return &workshop->planner;
+static wg_planner *planner_of(wg_planner_context *context, wg_backend *backend, uint64_t seed) {
+    static const wg_observer observer = {.working_on = ignore_job};
+    context->settings = (wg_settings){.cache = WG_HOT, .warmup = -1, .seed = seed};
+    context->session = (wg_session){backend, &context->settings, &observer, .random = seed};
+    context->planner.session = &context->session;
+    return &context->planner;
 }
 
 static bool read_network(wg_network *network, wg_reason *why) {
@@ -28,7 +28,7 @@ static bool read_network(wg_network *network, wg_reason *why) {
     return is_read;
 }
 
-wg_status wg_build_workload(wg_workshop *workshop, wg_backend *backend, uint64_t seed,
+wg_status wg_build_workload(wg_planner_context *context, wg_backend *backend, uint64_t seed,
                             wg_workload *workload, wg_reason *why) {
     const wg_pass_spec spec = {.batch = wg_chosen_workload.batch, .type = WG_FP16, .side = WG_OURS};
     wg_pass *pass = &workload->pass;
@@ -38,7 +38,7 @@ wg_status wg_build_workload(wg_workshop *workshop, wg_backend *backend, uint64_t
         return WG_FAILED;
     }
     const wg_status status =
-        wg_build_pass(&workload->network, &spec, planner_of(workshop, backend, seed), pass, why);
+        wg_build_pass(&workload->network, &spec, planner_of(context, backend, seed), pass, why);
     if (status != WG_OK) {
         return status;
     }

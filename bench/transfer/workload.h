@@ -17,7 +17,7 @@ typedef struct {
     wg_settings settings;
     wg_session session;
     wg_planner planner;
-} wg_workshop;
+} wg_planner_context;
 
 typedef struct {
     char name[WG_NAME_SIZE];
@@ -28,9 +28,9 @@ typedef struct {
     wg_batch replay; /* captured */
 } wg_workload;
 
-/* Builds a zeroed workload on the current card. It and the workshop must stay where they are, and
- * are never freed. */
-wg_status wg_build_workload(wg_workshop *workshop, wg_backend *backend, uint64_t seed,
+/* Builds a zeroed workload on the current card. It and the planner context must stay where they
+ * are, and are never freed. */
+wg_status wg_build_workload(wg_planner_context *context, wg_backend *backend, uint64_t seed,
                             wg_workload *workload, wg_reason *why);
 
 #endif

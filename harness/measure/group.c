@@ -1,4 +1,4 @@
-/* A group's life: cases are admitted one by one, each job racing and verifying as it comes; then
+/* Measures a group of cases: each job is autotuned and verified as its case is added; then
  * all are timed together, verified again, and reported. */
 #include "harness/measure/autotune.h"
 #include "harness/measure/rounds.h"
@@ -8,13 +8,13 @@
 enum { MAX_CASES = 16, MEMORY_SHARE = 8 /* a group stops growing at this part of the memory */ };
 
 /* A group stops growing after this long, so that little is lost to an interruption. */
-static const double ADMISSION_US = 1e6;
+static const double PREPARATION_US = 1e6;
 static const wg_sample_budget BUDGET = {.max_elements = 80000, .cheap_work = 3e8, .max_work = 5e9};
 
 typedef struct {
     wg_session *session;
-    wg_operand_sets stages[MAX_CASES];
-    size_t stage_count;
+    wg_operand_sets cases[MAX_CASES];
+    size_t case_count;
     wg_row *rows;
     size_t row_count;
 } group;
@@ -44,9 +44,9 @@ typedef struct {
     wg_status status;
     wg_reason why;
     bool is_loaded;
-} readiness;
+} case_state;
 
-static void admit_row(wg_session *session, wg_row *row, readiness *ready) {
+static void prepare_row(wg_session *session, wg_row *row, case_state *ready) {
     wg_reason why = {{0}};
     wg_config configs[WG_MAX_CONFIGS];
     if (!wg_variant_fits(row->job->variant, &session->backend->device, &why)) {
@@ -71,42 +71,42 @@ static void admit_row(wg_session *session, wg_row *row, readiness *ready) {
     }
 }
 
-/* Gives the row an operand sets of its own, which shares only the rounds with its case's. */
-static void admit_restated_row(wg_session *session, wg_row *row) {
+/* Gives the row operand sets of its own, so that it shares only the rounds with its case's. */
+static void prepare_restated_row(wg_session *session, wg_row *row) {
     wg_operand_sets *own = &row->restated;
-    readiness ready = {.status = WG_SKIPPED};
+    case_state ready = {.status = WG_SKIPPED};
     if (wg_operands_open_restated(own, row->operands, row->job, &ready.why)) {
         wg_row_note(row, "%s", ready.why.text);
         row->operands = own;
-        const bool is_placed =
+        const bool is_allocated =
             wg_operands_allocate(own, sets_wanted(session, &own->work), &ready.why);
-        ready.status = is_placed ? WG_OK : WG_SKIPPED;
+        ready.status = is_allocated ? WG_OK : WG_SKIPPED;
     }
-    admit_row(session, row, &ready);
+    prepare_row(session, row, &ready);
 }
 
 /* False if the case should wait for a group with more room. */
-static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *results) {
+static bool prepare_case(group *all, const wg_job *jobs, size_t count, wg_result *results) {
     wg_session *session = all->session;
     wg_backend *backend = session->backend;
-    wg_operand_sets *operands = &all->stages[all->stage_count];
-    readiness ready = {.status = WG_FAILED};
+    wg_operand_sets *operands = &all->cases[all->case_count];
+    case_state ready = {.status = WG_FAILED};
     wg_work_on(session, WG_NO_JOB);
     if (wg_operands_open(operands, backend, session->family, jobs->point, &ready.why)) {
         const int sets = sets_wanted(session, &operands->work);
         const double bytes =
             (double)backend->arena.top.taken + sets * wg_set_bytes(&operands->work);
-        if (all->stage_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
+        if (all->case_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
             wg_operands_close(operands);
             return false;
         }
         ready.status = wg_operands_allocate(operands, sets, &ready.why) ? WG_OK : WG_SKIPPED;
     }
-    if (ready.status == WG_SKIPPED && all->stage_count > 0) {
+    if (ready.status == WG_SKIPPED && all->case_count > 0) {
         wg_operands_close(operands);
         return false;
     }
-    all->stage_count++;
+    all->case_count++;
     for (size_t i = 0; i < count && !backend->broken; i++) {
         wg_row *row = &all->rows[all->row_count];
         results[i] = wg_blank_result(WG_OK, "");
@@ -116,23 +116,24 @@ static bool admit_case(group *all, const wg_job *jobs, size_t count, wg_result *
                         .operands = operands,
                         .throttle = -1};
         if (jobs[i].variant->restate && ready.status == WG_OK) {
-            admit_restated_row(session, row);
+            prepare_restated_row(session, row);
         } else {
-            admit_row(session, row, &ready);
+            prepare_row(session, row, &ready);
         }
     }
     return true;
 }
 
-static void admit_cases(group *all, const wg_job *jobs, size_t count, wg_result *results) {
+static void prepare_cases(group *all, const wg_job *jobs, size_t count, wg_result *results) {
     const double start = wg_now_us();
-    /* Sustained rows share no rounds, and so gain nothing from company. */
-    const size_t most = all->session->settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
-    while (all->row_count < count && all->stage_count < most && !all->session->backend->broken) {
+    /* Sustained rows share no rounds, and so gain nothing from a group. */
+    const size_t max_cases = all->session->settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
+    while (all->row_count < count && all->case_count < max_cases &&
+           !all->session->backend->broken) {
         const size_t first = all->row_count;
-        if (!admit_case(all, jobs + first, jobs_of_case(jobs + first, count - first),
-                        results + first) ||
-            wg_now_us() - start > ADMISSION_US) {
+        if (!prepare_case(all, jobs + first, jobs_of_case(jobs + first, count - first),
+                          results + first) ||
+            wg_now_us() - start > PREPARATION_US) {
             return;
         }
     }
@@ -199,16 +200,16 @@ static bool verify_again(wg_session *session, wg_row *row) {
     return status == WG_OK;
 }
 
-/* Any of a case's rows may have harmed the guards while they shared rounds. The one that does it
+/* Any of a case's rows may have corrupted the guards while they shared rounds. The one that does it
  * again is to blame; if none does, none can be trusted. */
 static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg_row *rows,
                               size_t count) {
-    wg_reason harm = {{0}};
+    wg_reason corruption = {{0}};
     wg_work_on(session, WG_NO_JOB);
-    bool is_unexplained = operands->inputs && !wg_operand_guards_hold(operands, &harm);
+    bool is_unexplained = operands->inputs && !wg_operand_guards_hold(operands, &corruption);
     if (is_unexplained) {
         wg_operands_restore(operands);
-        wg_refuse(&harm, "during timing, a variant of this case %s", harm.text);
+        wg_refuse(&corruption, "during timing, a variant of this case %s", corruption.text);
     }
     for (size_t i = 0; i < count && !session->backend->broken; i++) {
         if (rows[i].candidate && !verify_again(session, &rows[i])) {
@@ -217,7 +218,7 @@ static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg
     }
     for (size_t i = 0; i < count && is_unexplained; i++) {
         if (rows[i].candidate) {
-            wg_row_drop(&rows[i], WG_WRONG, harm.text);
+            wg_row_drop(&rows[i], WG_WRONG, corruption.text);
         }
     }
 }
@@ -238,7 +239,7 @@ static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *
     }
 }
 
-static void disband(group *all) {
+static void free_group(group *all) {
     for (size_t i = 0; i < all->row_count; i++) {
         if (all->rows[i].candidate) {
             wg_work_on(all->session, i);
@@ -246,8 +247,8 @@ static void disband(group *all) {
         wg_row_free(&all->rows[i]);
     }
     wg_work_on(all->session, WG_NO_JOB);
-    for (size_t i = 0; i < all->stage_count; i++) {
-        wg_operands_close(&all->stages[i]);
+    for (size_t i = 0; i < all->case_count; i++) {
+        wg_operands_close(&all->cases[i]);
     }
     free(all->rows);
 }
@@ -268,16 +269,16 @@ size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
     if (!all.rows) {
         return 0;
     }
-    admit_cases(&all, jobs, count, results);
+    prepare_cases(&all, jobs, count, results);
     if (all.row_count > 0) {
         time_rows(&all);
     }
     for (size_t first = 0, operands = 0; first < all.row_count && !backend->broken; operands++) {
         const size_t rows = jobs_of_case(jobs + first, all.row_count - first);
-        finish_case(session, &all.stages[operands], all.rows + first, rows);
+        finish_case(session, &all.cases[operands], all.rows + first, rows);
         first += rows;
     }
-    disband(&all);
+    free_group(&all);
     backend->arena.top = mark;
     return all.row_count;
 }

@@ -1,6 +1,6 @@
 /* Tensor-core work reaches the power limit within tens of milliseconds, but is also slow for its
- * first moments after a pause. So heavy samples come in spells: each starts with untimed work, and
- * ends in a rest of its own length. */
+ * first moments after a pause. So heavy samples run at a 50% duty cycle: each period starts with
+ * untimed work, and ends in a cooldown of its own length. */
 #include "harness/measure/session.h"
 
 #include "harness/device/peaks.h"
@@ -8,9 +8,9 @@
 #include <math.h>
 #include <time.h>
 
-static const double SPELL_US = 16000;
-static const double WAKE_US = 2000;
-static const double PAUSE_US = 1000;      /* a shorter gap does not end a spell */
+static const double DUTY_PERIOD_US = 16000;
+static const double RAMP_UP_US = 2000;
+static const double PAUSE_US = 1000;      /* a shorter gap does not end a period */
 static const double HEAVY_SHARE = 0.25;   /* of the peak rate */
 static const double HEAVY_INTENSITY = 64; /* operations a byte, where the peak is unknown */
 
@@ -26,12 +26,12 @@ wg_outcome wg_measure_with(wg_measure_function *measure, wg_backend *backend,
     if (finished > 0 && !backend->broken) {
         return (wg_outcome){.finished = finished, .fatal = WG_NO_JOB};
     }
-    wg_result *culprit = &results[session.suspect];
-    if (culprit->status != WG_FAILED) {
-        *culprit = wg_blank_result(WG_FAILED, backend->broken ? backend->fault.text
-                                                              : "the host is out of memory");
+    wg_result *failed = &results[session.current_job];
+    if (failed->status != WG_FAILED) {
+        *failed = wg_blank_result(WG_FAILED, backend->broken ? backend->fault.text
+                                                             : "the host is out of memory");
     }
-    return (wg_outcome){.fatal = session.suspect};
+    return (wg_outcome){.fatal = session.current_job};
 }
 
 void wg_work_on(wg_session *session, size_t job) {
@@ -39,7 +39,7 @@ void wg_work_on(wg_session *session, size_t job) {
         return;
     }
     session->observer->working_on(session->observer->context, job);
-    session->suspect = job == WG_NO_JOB ? session->suspect : job;
+    session->current_job = job == WG_NO_JOB ? session->current_job : job;
 }
 
 wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets *operands) {
@@ -76,15 +76,15 @@ static bool is_heavy(const wg_candidate *candidate) {
 }
 
 /* Returns how long the card has been idle. */
-static double rest(wg_session *session) {
+static double cool_down(wg_session *session) {
     double idle_us = wg_now_us() - session->idle_since_us;
-    session->heat_us = fmax(0, session->heat_us - idle_us);
-    if (session->heat_us >= SPELL_US) {
-        const long microseconds = lround(session->heat_us);
+    session->cooldown_us = fmax(0, session->cooldown_us - idle_us);
+    if (session->cooldown_us >= DUTY_PERIOD_US) {
+        const long microseconds = lround(session->cooldown_us);
         const struct timespec pause = {microseconds / 1000000, microseconds % 1000000 * 1000};
         (void)nanosleep(&pause, NULL);
-        idle_us += session->heat_us;
-        session->heat_us = 0;
+        idle_us += session->cooldown_us;
+        session->cooldown_us = 0;
     }
     return idle_us;
 }
@@ -92,21 +92,21 @@ static double rest(wg_session *session) {
 wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate, wg_timing *timing,
                                    wg_reason *why) {
     const bool heavy = is_heavy(candidate);
-    const bool was_paused = rest(session) > PAUSE_US;
-    const bool wakes =
-        heavy && was_paused && candidate->launch_us < SPELL_US / 2 && session->settings->warmup < 0;
+    const bool was_paused = cool_down(session) > PAUSE_US;
+    const bool ramps_up = heavy && was_paused && candidate->launch_us < DUTY_PERIOD_US / 2 &&
+                          session->settings->warmup < 0;
     const double start = wg_now_us();
     wg_status status = WG_OK;
-    while (wakes && status == WG_OK && wg_now_us() - start < WAKE_US) {
+    while (ramps_up && status == WG_OK && wg_now_us() - start < RAMP_UP_US) {
         status = wg_sample_now(candidate, timing, NULL, why);
     }
     if (status == WG_OK) {
         status = wg_sample_now(candidate, timing, NULL, why);
     }
     const double end = wg_now_us();
-    session->heat_us += heavy ? end - start : 0;
-    /* A long sample of light work is as good as a rest. */
-    session->idle_since_us = heavy || end - start < SPELL_US / 4 ? end : start;
+    session->cooldown_us += heavy ? end - start : 0;
+    /* A long sample of light work is as good as a cooldown. */
+    session->idle_since_us = heavy || end - start < DUTY_PERIOD_US / 4 ? end : start;
     return status;
 }
 

@@ -8,9 +8,9 @@ struct wg_session {
     wg_backend *backend;
     const wg_settings *settings;
     const wg_observer *observer;
-    size_t suspect;  /* the job to blame if the device breaks; fixed once it has */
-    uint64_t random; /* shuffles rounds */
-    double heat_us;  /* heavy work that no idle time has yet made up for */
+    size_t current_job; /* the job to blame if the device breaks; fixed once it has */
+    uint64_t random;    /* shuffles rounds */
+    double cooldown_us; /* heavy work that no idle time has yet made up for */
     double idle_since_us;
     const wg_family *family;
 };

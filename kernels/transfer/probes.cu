@@ -1,4 +1,5 @@
-// A packet a thread, in blocks of 256; `stamp` is one thread, so that many fit the card at once.
+// A 16-byte vector a thread, in blocks of 256; `stamp` is one thread, so that many fit the card at
+// once.
 #include "kernels/transfer/probes.h"
 
 #include <cuda_runtime.h>
@@ -16,34 +17,34 @@ __device__ uint64_t now_ns() {
     return time;
 }
 
-__global__ void stamp(uint64_t nanoseconds, wg_stamp *out) {
+__global__ void stamp(uint64_t nanoseconds, wg_kernel_times *out) {
     const uint64_t start = now_ns();
     const long long last_cycle =
         clock64() + spare_cycles + max_cycles_a_nanosecond * static_cast<long long>(nanoseconds);
     uint64_t end = start;
     // The timer is read after the clock, so that a thread that was preempted ends with a fresh
     // time.
-    for (bool is_late = false; end - start < nanoseconds && !is_late;) {
-        is_late = clock64() >= last_cycle;
+    for (bool uses_cupti = false; end - start < nanoseconds && !uses_cupti;) {
+        uses_cupti = clock64() >= last_cycle;
         end = now_ns();
     }
     *out = {start, end};
 }
 
-__device__ int64_t packet_index() {
+__device__ int64_t vector_index() {
     return int64_t{blockIdx.x} * threads + threadIdx.x;
 }
 
 __global__ void copy(uint4 *to, const uint4 *from, int64_t packets) {
-    const int64_t i = packet_index();
+    const int64_t i = vector_index();
     if (i < packets) {
         to[i] = from[i];
     }
 }
 
 // The steps go into the loop one by one, since only the host knows their constants.
-__global__ void churn(uint4 *to, const uint4 *from, int64_t packets, wg_churn step) {
-    const int64_t i = packet_index();
+__global__ void lcg(uint4 *to, const uint4 *from, int64_t packets, wg_lcg step) {
+    const int64_t i = vector_index();
     if (i >= packets) {
         return;
     }
@@ -68,22 +69,22 @@ cudaLaunchConfig_t shape(cudaStream_t stream, int64_t packets, unsigned block) {
 
 } // namespace
 
-cudaError_t wg_enqueue_stamp(cudaStream_t stream, uint64_t nanoseconds, wg_stamp *out) {
+cudaError_t wg_enqueue_stamp(cudaStream_t stream, uint64_t nanoseconds, wg_kernel_times *out) {
     const cudaLaunchConfig_t config = shape(stream, 1, 1);
     return cudaLaunchKernelEx(&config, stamp, nanoseconds, out);
 }
 
 cudaError_t wg_enqueue_copy(cudaStream_t stream, void *to, const void *from, size_t bytes) {
-    const auto packets = static_cast<int64_t>(bytes / WG_PROBE_PACKET);
+    const auto packets = static_cast<int64_t>(bytes / WG_PROBE_VECTOR_BYTES);
     const cudaLaunchConfig_t config = shape(stream, packets, threads);
     return cudaLaunchKernelEx(&config, copy, static_cast<uint4 *>(to),
                               static_cast<const uint4 *>(from), packets);
 }
 
-cudaError_t wg_enqueue_churn(cudaStream_t stream, void *to, const void *from, size_t bytes,
-                             wg_churn step) {
-    const auto packets = static_cast<int64_t>(bytes / WG_PROBE_PACKET);
+cudaError_t wg_enqueue_lcg(cudaStream_t stream, void *to, const void *from, size_t bytes,
+                           wg_lcg step) {
+    const auto packets = static_cast<int64_t>(bytes / WG_PROBE_VECTOR_BYTES);
     const cudaLaunchConfig_t config = shape(stream, packets, threads);
-    return cudaLaunchKernelEx(&config, churn, static_cast<uint4 *>(to),
+    return cudaLaunchKernelEx(&config, lcg, static_cast<uint4 *>(to),
                               static_cast<const uint4 *>(from), packets, step);
 }

@@ -1,4 +1,4 @@
-/* Drift, throttling, leaks, fragmentation and wrong answers, each of them planted. */
+/* Drift, throttling, leaks, fragmentation and wrong responses, each of them planted. */
 #include "bench/load/churn.h"
 #include "bench/load/load.h"
 #include "bench/load/monitor.h"
@@ -17,17 +17,17 @@ static void make_healthy(uint64_t seed) {
     for (int i = 0; i < TOTAL; i++) {
         const double noise = (double)wg_random_below(&seed, 1000) / 1000;
         windows[i] = (wg_monitor_window){.traffic.p50_us = (i < 10 ? 5000 : 1000) + 300 * noise,
-                                         .vitals = {.host_bytes = (100 + 2 * noise) * MIB,
-                                                    .device_bytes = (double)NAN,
-                                                    .throttle = POWER_LIMIT}};
+                                         .usage = {.host_bytes = (100 + 2 * noise) * MIB,
+                                                   .device_bytes = (double)NAN,
+                                                   .throttle = POWER_LIMIT}};
     }
 }
 
-static const char *told(void) {
+static const char *described(void) {
     static char note[WG_TEXT_SIZE];
     const wg_alarms alarms = wg_find_alarms(windows, TOTAL, TOTAL);
     note[0] = '\0';
-    const int count = wg_tell_alarms(&alarms, note, sizeof note);
+    const int count = wg_describe_alarms(&alarms, note, sizeof note);
     ck_assert_int_eq(count > 0, note[0] != '\0');
     return note;
 }
@@ -36,9 +36,9 @@ START_TEST(noise_the_power_limit_and_one_step_of_memory_are_no_alarm) {
     for (uint64_t seed = 0; seed < 200; seed++) {
         make_healthy(seed);
         for (int i = (int)seed % TOTAL; i < TOTAL; i++) {
-            windows[i].vitals.host_bytes += 64 * MIB;
+            windows[i].usage.host_bytes += 64 * MIB;
         }
-        ck_assert_str_eq(told(), "");
+        ck_assert_str_eq(described(), "");
         ck_assert_double_eq(wg_find_alarms(windows, TOTAL, TOTAL).leak_pct, 0);
     }
 }
@@ -49,16 +49,16 @@ START_TEST(drift_throttling_and_growth_are_flagged) {
     for (int i = 70; i < TOTAL; i++) {
         windows[i].traffic.p50_us *= 1.5;
     }
-    wg_expect_within(told(), "drift: ");
+    wg_expect_within(described(), "drift: ");
     wg_expect_near(wg_find_alarms(windows, TOTAL, TOTAL).drift_pct.median, 50, 0.3);
     const wg_estimate drift_pct = wg_find_alarms(windows, TOTAL, TOTAL).drift_pct;
     ck_assert(drift_pct.low > 5 && drift_pct.low < 50 && drift_pct.high > 50);
     ck_assert(!wg_find_alarms(windows, 70, TOTAL).drifts);
     make_healthy(1);
-    windows[50].vitals.throttle |= THERMAL;
-    ck_assert_str_eq(told(), "throttling: thermal");
+    windows[50].usage.throttle |= THERMAL;
+    ck_assert_str_eq(described(), "throttling: thermal");
     for (int i = 0; i < TOTAL; i++) {
-        windows[i].vitals.device_bytes = i % 4 == 3 ? (80.0 + i) * MIB : (double)NAN;
+        windows[i].usage.device_bytes = i % 4 == 3 ? (80.0 + i) * MIB : (double)NAN;
     }
     wg_expect_near(wg_find_alarms(windows, TOTAL, TOTAL).leak_pct, 66, 0.05);
 }
@@ -84,22 +84,22 @@ static bool leak(void *context, int items) {
 
 const char *wg_alarms_of_leak(int device, size_t bytes) {
     static char note[WG_TEXT_SIZE];
-    static wg_watch watch = {.total = WG_FEWEST_WINDOWS};
-    static wg_ledger ledger;
+    static wg_monitor monitor = {.total = WG_MIN_WINDOWS};
+    static wg_server_stats stats;
     static leaker culprit;
     wg_reason why;
-    const wg_service service = {
-        {1, 0, 1000},     {.per_s = 100, .seed = 1}, 2e6,
-        .lanes = 1,       .windows = watch.total,    .window_ended = wg_end_window,
-        .context = &watch};
+    const wg_server_config config = {
+        {1, 0, 1000},       {.per_s = 100, .seed = 1}, 2e6,
+        .instances = 1,     .windows = monitor.total,  .window_ended = wg_end_window,
+        .context = &monitor};
     culprit.bytes = bytes;
     ck_assert_int_eq(wg_backend_open(device, &culprit.backend, &why), WG_OPENED);
-    ck_assert(wg_start_watch(&watch, culprit.backend, &why));
-    ck_assert(wg_serve_live(&service, &(wg_hand){leak, &culprit}, &ledger, &why));
-    wg_stop_watch(&watch);
-    ck_assert_int_eq(watch.count, watch.total);
-    const wg_alarms alarms = wg_find_alarms(watch.windows, watch.count, watch.total);
-    wg_tell_alarms(&alarms, note, sizeof note);
+    ck_assert(wg_start_monitor(&monitor, culprit.backend, &why));
+    ck_assert(wg_serve_live(&config, &(wg_batch_runner){leak, &culprit}, &stats, &why));
+    wg_stop_monitor(&monitor);
+    ck_assert_int_eq(monitor.count, monitor.total);
+    const wg_alarms alarms = wg_find_alarms(monitor.windows, monitor.count, monitor.total);
+    wg_describe_alarms(&alarms, note, sizeof note);
     while (culprit.count > 0) {
         culprit.backend->ops->release(culprit.backend, culprit.lost[--culprit.count]);
     }
@@ -123,7 +123,7 @@ static size_t count_free(wg_backend *backend) {
     return free_pages * PAGE;
 }
 
-static void *fit_first(wg_backend *backend, size_t bytes) {
+static void *first_fit(wg_backend *backend, size_t bytes) {
     const size_t pages = (bytes + PAGE - 1) / PAGE;
     (void)backend;
     for (size_t start = 0, at = 0; at < PAGES;) {
@@ -138,15 +138,16 @@ static void *fit_first(wg_backend *backend, size_t bytes) {
     return NULL;
 }
 
-static void vacate(wg_backend *backend, void *memory) {
+static void free_block(wg_backend *backend, void *memory) {
     (void)backend;
     free_pages += *(size_t *)memory;
     *(size_t *)memory = 0;
 }
 
 START_TEST(churn_finds_the_holes_of_a_first_fit_allocator) {
-    static const wg_ops ops = {.free_bytes = count_free, .allocate = fit_first, .release = vacate};
-    static wg_fragments found;
+    static const wg_ops ops = {
+        .free_bytes = count_free, .allocate = first_fit, .release = free_block};
+    static wg_fragmentation found;
     wg_churn_memory(&(wg_backend){.ops = &ops}, 0, 1, &found);
     wg_expect_near((double)found.largest_before, (double)PAGES * PAGE, 0.001);
     /* The blocks that were freed are as large as those still held, and lie between them. */
@@ -161,7 +162,7 @@ static void ignore(void *context, size_t job) {
     (void)job;
 }
 
-START_TEST(spoilt_weights_and_a_failed_channel_are_caught) {
+START_TEST(spoilt_weights_and_a_failed_stream_are_caught) {
     static wg_replica replica;
     wg_backend *host = NULL;
     wg_network network;
@@ -178,12 +179,12 @@ START_TEST(spoilt_weights_and_a_failed_channel_are_caught) {
         ck_assert(wg_run_replica(&replica, items));
     }
     ck_assert_int_eq(replica.wrong_batches, 0);
-    const wg_rung *pair = &replica.rungs[1];
-    ck_assert_uint_ne(pair->answers[0], pair->answers[1]);
+    const wg_bucket *pair = &replica.buckets[1];
+    ck_assert_uint_ne(pair->checksums[0], pair->checksums[1]);
     memset(pair->pass.memory, 0, pair->pass.bytes);
     ck_assert(wg_run_replica(&replica, 1) && wg_run_replica(&replica, 2));
     ck_assert_int_eq(replica.wrong_batches, 1);
-    replica.channel.has_failed = !wg_refuse(&replica.channel.fault, "planted");
+    replica.stream.has_failed = !wg_refuse(&replica.stream.fault, "planted");
     ck_assert(!wg_run_replica(&replica, 1));
     wg_free_replica(&replica);
     ck_assert(host->broken && strcmp(host->fault.text, "planted") == 0);
@@ -199,6 +200,6 @@ TCase *wg_alarm_tests(void) {
     tcase_add_test(tests, drift_throttling_and_growth_are_flagged);
     tcase_add_loop_test(tests, a_planted_leak_is_flagged_and_its_absence_is_not, 0, 2);
     tcase_add_test(tests, churn_finds_the_holes_of_a_first_fit_allocator);
-    tcase_add_test(tests, spoilt_weights_and_a_failed_channel_are_caught);
+    tcase_add_test(tests, spoilt_weights_and_a_failed_stream_are_caught);
     return tests;
 }

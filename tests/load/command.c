@@ -30,7 +30,7 @@ START_TEST(bad_input_is_refused_with_its_cause) {
         {"--iterations 3", "", "--iterations does not apply"},
         {"--model resnet5", "", "resnet50"},
         {"--arrivals absent.csv", "", "absent.csv"},
-        {"--arrivals a.csv", "when\n1\n2\n", "a.csv:1: no column is named time_us"},
+        {"--arrivals a.csv", "when\n1\n2\n", "the columns are time_us"},
         {"--arrivals a.csv", "time_us\n", "two times or more"},
         {"--arrivals a.csv", "time_us\n5\n5\n", "two times or more"},
         {"--arrivals a.csv", "time_us\n5\nsoon\n", "a.csv:3: column 1 (time_us): 'soon'"},
@@ -159,7 +159,7 @@ START_TEST(a_row_whose_log_cannot_be_written_is_not_kept) {
 }
 END_TEST
 
-/* Requests fill their batches at first, and later each must wait for company. */
+/* Requests fill their batches at first, and later each must wait for a fuller batch. */
 START_TEST(a_soak_that_slows_down_fails_with_a_drift_alarm) {
     FILE *file = fopen("a.csv", "w");
     ck_assert_ptr_nonnull(file);

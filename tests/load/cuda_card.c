@@ -1,4 +1,4 @@
-/* Each test on a card, with a tiny network. The program checks every batch's answer itself. */
+/* Each test on a card, with a tiny network. The program checks every batch's response itself. */
 #include "tests/load/suite.h"
 
 #define TINY "--model tiny.csv --batch 2 --extreme-items 3 "

@@ -4,20 +4,20 @@
 #include "bench/load/server.h"
 #include "tests/support/invoke.h"
 
-/* Lanes on a fake clock. Set the times, and leave the rest zeros. */
+/* Instances on a fake clock. Set the times, and leave the rest zeros. */
 typedef struct {
     double batch_us, item_us; /* a batch takes the one, and the other for each item */
     double fallback_us;
     double stall_at_us, stall_us; /* the server's own thread sleeps through this */
-    int failing_batch;            /* counted from 1; its lane fails */
+    int failing_batch;            /* counted from 1; its instance fails */
 
-    int lanes, batches;
-    double now_us, ends_us[WG_MOST_LANES];
-    bool is_busy[WG_MOST_LANES], fails[WG_MOST_LANES];
+    int instances, batches;
+    double now_us, ends_us[WG_MAX_INSTANCES];
+    bool is_busy[WG_MAX_INSTANCES], fails[WG_MAX_INSTANCES];
 } wg_fake;
 
-/* The ledger lasts until the next call. */
-const wg_ledger *wg_serve_fake(wg_fake fake, const wg_service *service);
+/* The server's stats lasts until the next call. */
+const wg_server_stats *wg_serve_fake(wg_fake fake, const wg_server_config *config);
 
 #define wg_expect_near(value, wanted, share)                                                       \
     ck_assert_double_eq_tol(value, wanted, (share) * (wanted))

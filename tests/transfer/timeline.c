@@ -9,7 +9,7 @@ typedef wg_interval schedule[WG_CHUNKS][WG_STAGES];
 /* A card with one engine for each stage, and work of random lengths. */
 static wg_trace simulate(int streams, uint64_t *random, schedule truth) {
     wg_trace trace = {.spec = {.bytes = 4096, .streams = streams}};
-    double stream_free[WG_MOST_STREAMS] = {0};
+    double stream_free[WG_MAX_STREAMS] = {0};
     double engine_free[WG_STAGES] = {0};
     for (int chunk = 0; chunk < WG_CHUNKS; chunk++) {
         double *now = &stream_free[chunk % streams];
@@ -28,7 +28,7 @@ START_TEST(the_marks_give_back_when_each_stage_ran) {
     uint64_t random = 1;
     for (int trial = 0; trial < 64; trial++) {
         schedule truth;
-        const wg_trace trace = simulate(1 + trial % WG_MOST_STREAMS, &random, truth);
+        const wg_trace trace = simulate(1 + trial % WG_MAX_STREAMS, &random, truth);
         int differences = 0;
         for (int i = 0; i < WG_CHUNKS * WG_STAGES; i++) {
             const wg_interval found = wg_stage_interval(&trace, i / WG_STAGES, i % WG_STAGES);

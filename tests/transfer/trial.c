@@ -11,28 +11,28 @@ static int64_t sampled[LOG_SIZE]; /* each sample's streams */
 static size_t sample_count, opened, released;
 static wg_result results[MOST];
 
-static void release(void *thing) {
-    (void)thing;
+static void release(void *handle) {
+    (void)handle;
     released++;
 }
 
 static bool open_fake(wg_trial *trial, wg_reason *why) {
     opened++;
-    wg_trial_keep(trial, release, NULL);
+    wg_trial_own(trial, release, NULL);
     trial->longest_stage_us = 40;
     trial->items = 10;
     return trial->spec.streams != REFUSED || wg_refuse(why, "no room");
 }
 
 /* 40 us that nothing hides, and 60 that the streams share. */
-static wg_observation sample_fake(wg_trial *trial) {
+static wg_trial_sample sample_fake(wg_trial *trial) {
     const int64_t streams = trial->spec.streams;
     sampled[sample_count++ % LOG_SIZE] = streams;
     if (streams == BREAKS) {
         wg_trial_fail(trial, "an illegal address");
     }
     const double noise = streams == NOISY ? (double)sample_count : 0;
-    return (wg_observation){.time_us = 40 + 60 / (double)streams + noise, .idle_pct = 25};
+    return (wg_trial_sample){.time_us = 40 + 60 / (double)streams + noise, .idle_pct = 25};
 }
 
 static bool verify_fake(wg_trial *trial, wg_reason *why) {
@@ -43,8 +43,8 @@ static const wg_experiment FAKE = {.state_size = 1,
                                    .open = open_fake,
                                    .sample = sample_fake,
                                    .verify = verify_fake,
-                                   .has_base = true,
-                                   .base = WG_BY_CHUNKS,
+                                   .has_baseline = true,
+                                   .baseline = WG_BY_CHUNKS,
                                    .has_idle_time = true};
 
 static void ignore(void *context, size_t job) {
@@ -121,7 +121,7 @@ START_TEST(a_base_that_was_not_asked_for_is_measured_where_it_is_needed) {
     run(&FAKE, "--bytes 1K --streams 5", 0);
     ck_assert_uint_eq(opened, 1);
     wg_experiment optional = FAKE;
-    optional.base_is_optional = true;
+    optional.baseline_is_optional = true;
     run(&optional, "--bytes 1K --streams 2", 0);
     ck_assert(isnan(results[0].figures[WG_SPEEDUP]));
 }
@@ -137,7 +137,7 @@ START_TEST(a_refused_or_wrong_row_has_no_time) {
 }
 END_TEST
 
-START_TEST(a_fault_is_laid_at_its_rows_door) {
+START_TEST(a_fault_is_blamed_on_its_row) {
     ck_assert_uint_eq(run(&FAKE, "--bytes 1K --streams 1,7,2", 0).fatal, 1);
     ck_assert_int_eq(results[1].status, WG_FAILED);
     ck_assert_str_eq(results[1].note, "an illegal address");
@@ -152,6 +152,6 @@ TCase *wg_trial_tests(void) {
     tcase_add_test(tests, noise_earns_more_rounds);
     tcase_add_test(tests, a_base_that_was_not_asked_for_is_measured_where_it_is_needed);
     tcase_add_test(tests, a_refused_or_wrong_row_has_no_time);
-    tcase_add_test(tests, a_fault_is_laid_at_its_rows_door);
+    tcase_add_test(tests, a_fault_is_blamed_on_its_row);
     return tests;
 }

@@ -1,6 +1,6 @@
 /* What the experiments need of CUDA. All that a trial is given here goes back when it ends. */
-#ifndef WG_TRANSFER_CUDA_KIT_H
-#define WG_TRANSFER_CUDA_KIT_H
+#ifndef WG_TRANSFER_CUDA_RESOURCES_H
+#define WG_TRANSFER_CUDA_RESOURCES_H
 
 #include "bench/transfer/trial.h"
 #include "harness/device/cuda_backend.h"
@@ -22,7 +22,7 @@ double wg_elapsed_us(wg_trial *trial, cudaEvent_t from, cudaEvent_t to);
 cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial));
 
 /* From a back end's arena. NULL, and why, if there is no room. */
-void *wg_take_memory(wg_backend *backend, size_t bytes, wg_reason *why);
+void *wg_allocate_from_arena(wg_backend *backend, size_t bytes, wg_reason *why);
 
 /* The process has one buffer of each kind of host memory, since pinning is slow. Any trial may
  * overwrite it, and any `open` may move it. */
@@ -45,7 +45,7 @@ typedef struct {
  * sees `needed` cards. */
 bool wg_find_card(wg_trial *trial, int64_t offset, int64_t needed, int *index, wg_reason *why);
 /* Gives a trial the use of a card's back end, whose arena is given back when the trial ends. */
-bool wg_borrow_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
+bool wg_use_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
 /* Makes the card current. Leaving restores the trial's own, and passes on the card's fault. */
 void wg_enter_card(wg_trial *trial, const wg_gpu_context *card);
 void wg_leave_card(wg_trial *trial, const wg_gpu_context *card);

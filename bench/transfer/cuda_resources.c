@@ -1,4 +1,4 @@
-#include "bench/transfer/cuda_kit.h"
+#include "bench/transfer/cuda_resources.h"
 
 #include "harness/device/host_machine.h"
 
@@ -7,7 +7,7 @@
 
 #define GIB (1024.0 * 1024 * 1024)
 
-enum { PAGE = 4096, SMALL_CHUNK = 256 << 20, MOST_CARDS = 64 };
+enum { PAGE = 4096, SMALL_CHUNK = 256 << 20, MAX_CARDS = 64 };
 
 static void release_stream(void *stream) {
     (void)cudaStreamDestroy(stream);
@@ -24,7 +24,7 @@ static void release_graph(void *graph) {
 cudaStream_t wg_new_stream(wg_trial *trial) {
     cudaStream_t stream = NULL;
     if (WG_TRY(trial, cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking)) {
-        wg_trial_keep(trial, release_stream, stream);
+        wg_trial_own(trial, release_stream, stream);
     }
     return stream;
 }
@@ -32,7 +32,7 @@ cudaStream_t wg_new_stream(wg_trial *trial) {
 cudaEvent_t wg_new_event(wg_trial *trial, unsigned flags) {
     cudaEvent_t event = NULL;
     if (WG_TRY(trial, cudaEventCreateWithFlags, &event, flags)) {
-        wg_trial_keep(trial, release_event, event);
+        wg_trial_own(trial, release_event, event);
     }
     return event;
 }
@@ -55,7 +55,7 @@ cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) 
     enqueue(trial);
     if (WG_TRY(trial, cudaStreamEndCapture, stream, &graph) &&
         WG_TRY(trial, cudaGraphInstantiateWithFlags, &executable, graph, 0)) {
-        wg_trial_keep(trial, release_graph, executable);
+        wg_trial_own(trial, release_graph, executable);
         WG_TRY(trial, cudaGraphDestroy, graph);
     }
     return executable;
@@ -63,7 +63,7 @@ cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) 
 
 /* ---- Memory ---- */
 
-void *wg_take_memory(wg_backend *backend, size_t bytes, wg_reason *why) {
+void *wg_allocate_from_arena(wg_backend *backend, size_t bytes, wg_reason *why) {
     void *memory = wg_arena_take(backend, bytes > 0 ? bytes : 1);
     if (!memory) {
         wg_refuse(why, "needs %zu bytes (%.1f GiB) of the card's memory, and %.1f GiB can be had",
@@ -141,7 +141,7 @@ static int own_index(wg_trial *trial) {
 
 static bool has_cards(wg_trial *trial, int64_t needed, int *count, wg_reason *why) {
     WG_TRY(trial, cudaGetDeviceCount, count);
-    return (*count >= needed && needed <= MOST_CARDS) ||
+    return (*count >= needed && needed <= MAX_CARDS) ||
            wg_refuse(why, "needs %" PRId64 " cards, and CUDA sees %d", needed, *count);
 }
 
@@ -171,8 +171,8 @@ static void empty_arena(void *backend) {
     ((wg_backend *)backend)->arena.top = (wg_mark){0};
 }
 
-bool wg_borrow_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why) {
-    static wg_gpu_context others[MOST_CARDS];
+bool wg_use_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why) {
+    static wg_gpu_context others[MAX_CARDS];
     int count = 0;
     if (index == own_index(trial)) {
         *card = (wg_gpu_context){index, trial->backend};
@@ -183,7 +183,7 @@ bool wg_borrow_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason 
         return false;
     }
     *card = others[index];
-    wg_trial_keep(trial, empty_arena, card->backend);
+    wg_trial_own(trial, empty_arena, card->backend);
     return true;
 }
 
