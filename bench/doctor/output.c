@@ -1,7 +1,6 @@
 #include "bench/doctor/output.h"
 
-#include "harness/run/display.h"
-#include "harness/table/writer.h"
+#include "harness/table/printer.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,13 +32,14 @@ static void write_table(FILE *stream, const wg_checks *checks, wg_notation notat
     wg_writer_end(&writer);
 }
 
-static void print_check(FILE *stream, const wg_check *check) {
-    fprintf(stream, "  %-*s  %-*s  ", VERDICT_WIDTH, wg_health_names[check->verdict], NAME_WIDTH,
-            check->name);
-    wg_display_text(stream, check->finding, 0);
-    fputc('\n', stream);
+static void print_check(wg_printer *table, const wg_check *check) {
+    wg_printer_text(table, wg_health_names[check->verdict]);
+    wg_printer_text(table, check->name);
+    wg_printer_text(table, check->finding);
     if (check->verdict == WG_WARN || check->verdict == WG_FAIL) {
-        fprintf(stream, "  %*s  -> %s\n", VERDICT_WIDTH + 2 + NAME_WIDTH, "", check->advice);
+        wg_printer_text(table, "");
+        wg_printer_text(table, "");
+        wg_printer_format(table, "-> %s", check->advice);
     }
 }
 
@@ -54,17 +54,23 @@ static const char *summary_of(const wg_checks *checks) {
 }
 
 static void print_for_people(FILE *stream, const wg_checks *checks) {
+    wg_printer table = {.stream = stream, .indent = 2};
+    wg_printer_column(&table, "", WG_LEFT, VERDICT_WIDTH);
+    wg_printer_column(&table, "", WG_LEFT, NAME_WIDTH);
+    wg_printer_column(&table, "", WG_LEFT, 0);
+    wg_printer_start(&table);
     fputs("Machine\n", stream);
     int card = WG_WHOLE_MACHINE;
     for (const wg_check *check = checks->items; check < checks->items + checks->count; check++) {
         if (check->card != card) {
             card = check->card;
             fprintf(stream, "\nCard %d  ", card);
-            wg_display_text(stream, check->uuid, 0);
+            wg_write_text(stream, WG_FOR_TERMINAL, check->uuid);
             fputc('\n', stream);
         }
-        print_check(stream, check);
+        print_check(&table, check);
     }
+    wg_printer_end(&table);
     fprintf(stream, "\n%s: %zu pass, %zu warn, %zu fail, %zu unknown\n", summary_of(checks),
             checks->with[WG_PASS], checks->with[WG_WARN], checks->with[WG_FAIL],
             checks->with[WG_UNKNOWN]);

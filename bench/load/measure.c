@@ -5,6 +5,7 @@
 #include "bench/load/ramp.h"
 #include "bench/load/tenant.h"
 #include "bench/load/workers.h"
+#include "bench/network/planner_context.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,13 +18,6 @@ static const double LONGEST_CALIBRATION_US = 1e6;
 static const double SHORT_WINDOW_US = 250e3;
 enum { SKIPPED_SHORT_WINDOWS = 3 };
 static const double MIB = 1 << 20;
-
-/* It lasts as long as the worker, so that each step's kernel is verified once. */
-typedef struct {
-    wg_settings settings;
-    wg_session session;
-    wg_planner planner;
-} planner_context;
 
 typedef struct {
     const wg_job *job;
@@ -49,13 +43,8 @@ typedef struct {
 /* ---- Building ---- */
 
 static wg_planner *planner_for(const load_row *self, wg_backend *backend) {
-    static planner_context contexts[2];
-    planner_context *context = &contexts[backend == self->host];
-    context->settings = (wg_settings){.cache = WG_HOT, .warmup = -1, .seed = self->seed};
-    context->session =
-        (wg_session){backend, &context->settings, self->observer, .random = self->seed};
-    context->planner.session = &context->session;
-    return &context->planner;
+    static wg_planner_context contexts[2];
+    return wg_bind_planner(&contexts[backend == self->host], backend, self->observer, self->seed);
 }
 
 static wg_server_config server_config_for(const wg_load_case *spec, uint64_t seed) {

@@ -27,29 +27,29 @@ typedef struct {
 } direction_state;
 
 typedef struct {
-    direction_state lanes[2];
-    size_t lane_count;
+    direction_state directions[2];
+    size_t direction_count;
     cudaEvent_t start, joined, stop;
 } copier;
 
 static bool open_copy(wg_trial *trial, wg_reason *why) {
     copier *self = trial->state;
     const size_t room = wg_arena_round((size_t)trial->spec.bytes);
-    self->lane_count = trial->spec.direction == WG_BOTH_WAYS ? 2 : 1;
-    for (size_t i = 0; i < self->lane_count; i++) {
-        self->lanes[i] =
+    self->direction_count = trial->spec.direction == WG_BIDIRECTIONAL ? 2 : 1;
+    for (size_t i = 0; i < self->direction_count; i++) {
+        self->directions[i] =
             (direction_state){.goes_to_device = i == 0 && trial->spec.direction != WG_TO_HOST,
                               .host_offset = i * room,
                               .device = wg_allocate_from_arena(trial->backend, room, why),
                               .stream = wg_new_stream(trial)};
-        if (!self->lanes[i].device) {
+        if (!self->directions[i].device) {
             return false;
         }
     }
     self->start = wg_new_event(trial, cudaEventDefault);
     self->joined = wg_new_event(trial, cudaEventDisableTiming);
     self->stop = wg_new_event(trial, cudaEventDefault);
-    return wg_reserve_host(trial, trial->spec.memory, self->lane_count * room, why);
+    return wg_reserve_host(trial, trial->spec.memory, self->direction_count * room, why);
 }
 
 static void enqueue_copies(wg_trial *trial, int copies) {
@@ -57,8 +57,8 @@ static void enqueue_copies(wg_trial *trial, int copies) {
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
     for (int copy = 0; copy < copies; copy++) {
-        for (const direction_state *variant = self->lanes; variant < self->lanes + self->lane_count;
-             variant++) {
+        for (const direction_state *variant = self->directions;
+             variant < self->directions + self->direction_count; variant++) {
             if (variant->goes_to_device) {
                 WG_TRY(trial, cudaMemcpyAsync, variant->device, host + variant->host_offset, bytes,
                        cudaMemcpyHostToDevice, variant->stream);
@@ -72,14 +72,14 @@ static void enqueue_copies(wg_trial *trial, int copies) {
 
 static double time_by_events(wg_trial *trial, int copies) {
     const copier *self = trial->state;
-    cudaStream_t first = self->lanes[0].stream;
-    cudaStream_t second = self->lanes[1].stream;
+    cudaStream_t first = self->directions[0].stream;
+    cudaStream_t second = self->directions[1].stream;
     WG_TRY(trial, cudaEventRecord, self->start, first);
-    if (self->lane_count > 1) {
+    if (self->direction_count > 1) {
         WG_TRY(trial, cudaStreamWaitEvent, second, self->start, 0);
     }
     enqueue_copies(trial, copies);
-    if (self->lane_count > 1) {
+    if (self->direction_count > 1) {
         WG_TRY(trial, cudaEventRecord, self->joined, second);
         WG_TRY(trial, cudaStreamWaitEvent, first, self->joined, 0);
     }
@@ -103,8 +103,8 @@ static bool verify_copy(wg_trial *trial, wg_reason *why) {
     const copier *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
-    for (const direction_state *variant = self->lanes; variant < self->lanes + self->lane_count;
-         variant++) {
+    for (const direction_state *variant = self->directions;
+         variant < self->directions + self->direction_count; variant++) {
         wg_cuda_write_pattern(trial->backend, wg_pattern_over(trial, variant->device, bytes,
                                                               variant->goes_to_device));
         wg_write_pattern(
@@ -113,8 +113,8 @@ static bool verify_copy(wg_trial *trial, wg_reason *why) {
     wg_cuda_wait(trial->backend);
     sample_copy(trial);
     bool is_right = true;
-    for (const direction_state *variant = self->lanes;
-         is_right && variant < self->lanes + self->lane_count; variant++) {
+    for (const direction_state *variant = self->directions;
+         is_right && variant < self->directions + self->direction_count; variant++) {
         is_right =
             variant->goes_to_device
                 ? wg_check_no_errors(

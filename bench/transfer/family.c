@@ -35,7 +35,7 @@ static const wg_axis AXES[] = {
 };
 
 static const struct {
-    unsigned axes, ways;
+    unsigned axes, variants;
     int64_t unit; /* that `bytes` is a multiple of */
 } TESTS[WG_TEST_COUNT] = {
     [WG_TEST_COPY] = {BIT(BYTES) | BIT(DIRECTION) | BIT(MEMORY),
@@ -112,12 +112,12 @@ wg_transfer_variant wg_transfer_variant_of(const wg_variant *variant) {
 }
 
 bool wg_variant_suits_test(wg_transfer_variant variant, wg_test test) {
-    return TESTS[test].ways & BIT(variant);
+    return TESTS[test].variants & BIT(variant);
 }
 
 double wg_transfer_bytes(const wg_transfer *spec) {
     const bool goes_and_comes = spec->test == WG_TEST_PROTOCOL || spec->test == WG_TEST_PIPELINE ||
-                                spec->direction == WG_BOTH_WAYS;
+                                spec->direction == WG_BIDIRECTIONAL;
     return (goes_and_comes ? 2 : 1) * (double)spec->bytes;
 }
 

@@ -17,7 +17,7 @@ typedef enum {
     WG_TEST_COUNT
 } wg_test;
 
-enum { WG_TO_DEVICE, WG_TO_HOST, WG_BOTH_WAYS };
+enum { WG_TO_DEVICE, WG_TO_HOST, WG_BIDIRECTIONAL };
 enum { WG_PINNED, WG_PAGEABLE };
 enum { WG_MAX_STREAMS = 16, WG_MAX_WORKERS = 64, WG_MAX_GPUS = 16, WG_CHUNKS = 16 };
 

@@ -1,6 +1,5 @@
 #include "bench/transfer/trial.h"
 
-#include "harness/base/grow.h"
 #include "harness/device/telemetry.h"
 #include "harness/measure/session.h"
 #include "harness/measure/stats.h"
@@ -40,14 +39,9 @@ void wg_trial_fail(wg_trial *trial, const char *why) {
 }
 
 void wg_trial_own(wg_trial *trial, void (*release)(void *handle), void *handle) {
-    wg_owned_resource *list = wg_grow(trial->resources, &trial->resource_capacity,
-                                      trial->resource_count + 1, sizeof *list);
-    if (!list) {
+    if (!WG_PUSH(&trial->resources, (wg_owned_resource){release, handle})) {
         wg_trial_fail(trial, "the host is out of memory");
-        return;
     }
-    list[trial->resource_count++] = (wg_owned_resource){release, handle};
-    trial->resources = list;
 }
 
 /* ---- Who is in the group ---- */
@@ -328,11 +322,11 @@ static void finish(group *all, size_t jobs) {
 static void free_group(group *all) {
     for (size_t i = all->count; i-- > 0;) {
         wg_trial *trial = &all->entries[i].trial;
-        while (is_healthy(all) && trial->resource_count > 0) {
-            const wg_owned_resource *last = &trial->resources[--trial->resource_count];
+        while (is_healthy(all) && trial->resources.count > 0) {
+            const wg_owned_resource *last = &trial->resources.items[--trial->resources.count];
             last->release(last->handle);
         }
-        free(trial->resources);
+        free(trial->resources.items);
         free(trial->state);
         free(all->entries[i].series[0]);
     }

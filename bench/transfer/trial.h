@@ -4,6 +4,7 @@
 #define WG_TRANSFER_TRIAL_H
 
 #include "bench/transfer/transfer.h"
+#include "harness/base/array.h"
 #include "harness/device/ops.h"
 
 /* For one operation. */
@@ -26,8 +27,7 @@ typedef struct {
     wg_result *result;       /* `open` may set its config, note and floor */
     double items;            /* in one operation; 0 for none */
     double longest_stage_us; /* of a baseline whose stages others overlap; 0 for none */
-    wg_owned_resource *resources;
-    size_t resource_count, resource_capacity;
+    WG_ARRAY(wg_owned_resource) resources;
 } wg_trial;
 
 /* A CUDA error breaks the back end, after which no answer of these counts. */

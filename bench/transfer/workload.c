@@ -11,13 +11,7 @@ static void ignore_job(void *context, size_t job) {
     (void)job;
 }
 
-static wg_planner *planner_of(wg_planner_context *context, wg_backend *backend, uint64_t seed) {
-    static const wg_observer observer = {.working_on = ignore_job};
-    context->settings = (wg_settings){.cache = WG_HOT, .warmup = -1, .seed = seed};
-    context->session = (wg_session){backend, &context->settings, &observer, .random = seed};
-    context->planner.session = &context->session;
-    return &context->planner;
-}
+static const wg_observer NO_OBSERVER = {.working_on = ignore_job};
 
 static bool read_network(wg_network *network, wg_reason *why) {
     wg_network table = {0};
@@ -38,7 +32,8 @@ wg_status wg_build_workload(wg_planner_context *context, wg_backend *backend, ui
         return WG_FAILED;
     }
     const wg_status status =
-        wg_build_pass(&workload->network, &spec, planner_of(context, backend, seed), pass, why);
+        wg_build_pass(&workload->network, &spec,
+                      wg_bind_planner(context, backend, &NO_OBSERVER, seed), pass, why);
     if (status != WG_OK) {
         return status;
     }

@@ -3,6 +3,7 @@
 #define WG_TRANSFER_WORKLOAD_H
 
 #include "bench/network/pass.h"
+#include "bench/network/planner_context.h"
 
 typedef struct {
     const char *model; /* a built-in network, or a layer table's path */
@@ -11,13 +12,6 @@ typedef struct {
 
 /* Tests make it smaller. */
 extern wg_workload_choice wg_chosen_workload;
-
-/* What the replicas on one card share: each step's kernel is verified once. Start from zeros. */
-typedef struct {
-    wg_settings settings;
-    wg_session session;
-    wg_planner planner;
-} wg_planner_context;
 
 typedef struct {
     char name[WG_NAME_SIZE];
