@@ -50,7 +50,7 @@ START_TEST(an_unreadable_run_is_named) {
     wg_put_file("run", "gemm.csv", "status,variant,origin\nok,a,b,c,d\nok,a,b\n");
     expect(WG_PLOT("--summary", "run"), WG_EXIT_USAGE, "run/gemm.csv:2: ");
     wg_put_file("run", "gemm.csv", "status;variant;origin\nok;a;b\nTotal;;\n");
-    expect(WG_PLOT("run"), WG_EXIT_USAGE, "run/gemm.csv:3: status is 'Total'");
+    expect(WG_PLOT("run"), WG_EXIT_USAGE, "run/gemm.csv:3: status 'Total'");
     wg_put_file("run", "gemm.csv", "");
     wg_put_file("run", "toy.csv", "family,status,variant,origin,time_us\ntoy,ok,a,user,###\n");
     expect(WG_PLOT("run"), WG_EXIT_USAGE, "run/toy.csv:2: time_us is '###'");
