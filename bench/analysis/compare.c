@@ -1,8 +1,6 @@
-/* Changes are logarithms of ratios of times, so that slower and faster weigh alike, and
- * independent errors add in squares. */
 #include "bench/analysis/compare.h"
 
-#include "bench/analysis/compare_spread.h"
+#include "harness/measure/stats.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,163 +10,296 @@ const char *const wg_pair_verdict_names[WG_PAIR_VERDICTS] = {
     "broken", "missing", "slower", "inconclusive", "faster", "fixed", "added", "untimed", "same"};
 
 static const double PERCENT = 100;
-/* The lower quartile of the distance between two draws of a standard normal variable. */
-static const double QUARTILE_OF_GAPS = 0.4506;
+/* The lower quartile of the distance between the absolute values of two standard normal draws. */
+static const double QUARTILE_OF_GAPS = 0.238;
+/* Scatter accounts for no more than this, however high the threshold lets it seem. */
+static const double MOST_SCATTER = 0.04;
+/* The standard error of a median over that of a mean. */
+static const double MEDIAN_ERROR = 1.25;
 
 /* A row is held against this many of the next ones. Nine rows of a variant give enough gaps. */
-enum { NEIGHBOURS = 8, LEAST_GAPS = 36 };
+enum { NEIGHBOURS = 8, LEAST_GAPS = 36, SMALLEST_GROUP = 4 };
+
+typedef struct {
+    wg_change change;
+    wg_pair *pair;
+    const char *variant, *value; /* what it is being grouped by */
+} member;
+
+typedef struct {
+    const wg_row_matrix *matrix;
+    const wg_compare_rules *rules;
+    double threshold;
+    wg_comparison *out;
+    WG_ARRAY(member) changes; /* of one family, in order of key */
+    double *scratch;          /* NEIGHBOURS values a key, and one a run */
+} gate;
 
 const wg_record *wg_pair_row(const wg_pair *pair) {
     return pair->after ? pair->after : pair->before;
 }
 
-static bool is_timed(const wg_pair *pair) {
-    return pair->before && pair->after && pair->before->is_ok && pair->after->is_ok;
+static double percent_of(double change) {
+    return PERCENT * expm1(change);
 }
 
-static double change_of(const wg_pair *pair) {
-    return log(pair->after->time_us) - log(pair->before->time_us);
+/* ---- One key ---- */
+
+static wg_pair_verdict judge_statuses(const wg_repeats *before, const wg_repeats *after) {
+    if (after->count == 0) {
+        return before->ok_count > 0 && !wg_is_follow_up(before->rows[0]) ? WG_PAIR_MISSING
+                                                                         : WG_PAIR_UNTIMED;
+    }
+    const wg_record *row = after->rows[0];
+    if (before->count == 0) {
+        return row->is_fault ? WG_PAIR_BROKEN : WG_PAIR_ADDED;
+    }
+    if (!row->is_ok && !wg_is_check(row) && (row->is_fault || before->rows[0]->is_ok)) {
+        return WG_PAIR_BROKEN;
+    }
+    if (after->ok_count == 0) {
+        return before->ok_count > 0 ? WG_PAIR_BROKEN : WG_PAIR_UNTIMED;
+    }
+    return before->ok_count > 0 ? WG_PAIR_INCONCLUSIVE : WG_PAIR_FIXED;
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* The standard deviation of a change, as one family's rows show it. A row's own interval cannot
- * see what differs between processes, such as where its buffers lay, but neighbouring rows of a
- * variant then disagree about the change. A real slowdown moves neighbours together, and the lower
- * quartile of their gaps holds even where it moves only some. 0 if the rows are too few. */
-static double scatter_of(const wg_pair *pairs, size_t count, double *gaps) {
-    size_t gap_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = i + 1; j < count && j <= i + NEIGHBOURS; j++) {
-            if (is_timed(&pairs[i]) && is_timed(&pairs[j]) &&
-                strcmp(pairs[i].after->variant, pairs[j].after->variant) == 0) {
-                gaps[gap_count++] = fabs(change_of(&pairs[i]) - change_of(&pairs[j]));
-            }
+/* Where a key repeats, worst is held against worst and best against best, and the greater loss
+ * counts, so that no number of other rows can outvote a slow one. */
+static bool measure(const gate *self, size_t key, const wg_metric *metric, wg_change *change) {
+    const wg_row_matrix *matrix = self->matrix;
+    wg_costs_of(metric, matrix, key, self->scratch);
+    const wg_stated_spread stated = {wg_measured_spread_pct(self->scratch + WG_FIRST_REPEAT,
+                                                            matrix->run_count - WG_FIRST_REPEAT,
+                                                            self->rules->threshold_pct),
+                                     self->rules->spread_pct};
+    self->out->has_measured_spread |= !isnan(stated.measured_pct);
+    bool is_measured = false;
+    for (int is_worst = 0; is_worst < 2; is_worst++) {
+        const wg_row_pair pair = {
+            wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_OLD_RUN), is_worst),
+            wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_NEW_RUN), is_worst),
+            &matrix->runs[WG_OLD_RUN].environment, &matrix->runs[WG_NEW_RUN].environment};
+        wg_change found;
+        if (pair.before && pair.after && wg_measure_change(metric, &pair, stated, &found) &&
+            (!is_measured || found.loss - found.down > change->loss - change->down)) {
+            *change = found;
+            is_measured = true;
         }
     }
-    if (gap_count < LEAST_GAPS) {
+    return is_measured;
+}
+
+/* A rate that is 0 or empty, where there was one, has no logarithm. */
+static bool has_lost(const wg_pair *pair, const wg_metric *metric) {
+    return metric->is_better_high && wg_record_number(pair->before, metric->column) > 0 &&
+           wg_table_find(pair->after->table, metric->column) != WG_NO_COLUMN &&
+           !(wg_record_number(pair->after, metric->column) > 0);
+}
+
+static bool add_pair(gate *self, size_t key) {
+    const wg_repeats *before = wg_repeats_at(self->matrix, key, WG_OLD_RUN);
+    const wg_repeats *after = wg_repeats_at(self->matrix, key, WG_NEW_RUN);
+    if (before->count + after->count == 0) {
+        return true;
+    }
+    const double none = (double)NAN;
+    wg_pair *pair = &self->out->pairs[self->out->count++];
+    *pair = (wg_pair){wg_row_at(self->matrix, key, WG_OLD_RUN),
+                      wg_row_at(self->matrix, key, WG_NEW_RUN),
+                      judge_statuses(before, after),
+                      .change_pct = none,
+                      .low_pct = none,
+                      .high_pct = none,
+                      .limit_pct = none};
+    if (pair->before && pair->after && !wg_is_check(pair->after)) {
+        self->out->matched++;
+    }
+    if (pair->verdict != WG_PAIR_INCONCLUSIVE) {
+        return true;
+    }
+    pair->before = before->rows[before->count - before->ok_count];
+    pair->after = after->rows[after->count - after->ok_count];
+    pair->change_pct = percent_of(log(pair->after->time_us / pair->before->time_us));
+    for (const wg_metric *metric = wg_metrics_of(pair->after); metric->column; metric++) {
+        member found = {.pair = pair};
+        if (has_lost(pair, metric)) {
+            pair->verdict = WG_PAIR_SLOWER;
+            pair->cause = (wg_change){metric, NULL, pair->before, pair->after, .loss = HUGE_VAL};
+        } else if (measure(self, key, metric, &found.change) && !WG_PUSH(&self->changes, found)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- One family ---- */
+
+static bool shows_scatter(const gate *self, const member *item) {
+    return wg_is_time(item->change.metric) && item->change.loss >= 0 &&
+           item->change.loss <= self->threshold;
+}
+
+/* How far the noise of a time's change reaches, as the family's rows show it. A row's interval
+ * cannot see what differs between processes, such as where its buffers lay, but neighbouring rows
+ * of a variant then disagree about the change. Only losses within the threshold count, so that
+ * neither gains nor regressions widen it. */
+static double scatter_of(const gate *self) {
+    const member *end = self->changes.items + self->changes.count;
+    size_t count = 0;
+    for (const member *item = self->changes.items; item < end; item++) {
+        size_t taken = 0;
+        for (const member *next = item + 1;
+             shows_scatter(self, item) && next < end && taken < NEIGHBOURS &&
+             strcmp(item->change.after->variant, next->change.after->variant) == 0;
+             next++) {
+            if (shows_scatter(self, next)) {
+                self->scratch[count + taken++] = fabs(item->change.loss - next->change.loss);
+            }
+        }
+        count += taken;
+    }
+    if (count < LEAST_GAPS) {
         return 0;
     }
-    qsort(gaps, gap_count, sizeof *gaps, by_value);
-    return gaps[gap_count / 4] / QUARTILE_OF_GAPS;
+    wg_median(self->scratch, count); /* sorts them */
+    return fmin(WG_DEVIATIONS_FOR_95 * self->scratch[count / 4] / QUARTILE_OF_GAPS, MOST_SCATTER);
 }
 
-/* How far a row's true time may lie towards one end of its interval; NaN if it has none. */
-static double reach(const wg_record *row, double end_us, const wg_compare_rules *rules) {
-    double assumed_pct = isnan(rules->spread_pct) ? WG_LEAST_SPREAD_PCT : rules->spread_pct;
-    double spread_pct = isnan(row->spread_pct) ? assumed_pct : row->spread_pct;
-    return hypot(log(end_us / row->time_us), WG_DEVIATIONS_FOR_95 * spread_pct / PERCENT);
-}
-
-double wg_noise_of_time(const wg_record *row, const wg_compare_rules *rules) {
-    double own = (reach(row, row->low_us, rules) + reach(row, row->high_us, rules)) / 2;
-    return (isfinite(own) ? own : reach(row, row->time_us, rules)) / WG_DEVIATIONS_FOR_95;
-}
-
-wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after,
-                              const wg_compare_rules *rules) {
-    double ratio = after->time_us / before->time_us;
-    double down = hypot(reach(after, after->low_us, rules), reach(before, before->high_us, rules));
-    double up = hypot(reach(after, after->high_us, rules), reach(before, before->low_us, rules));
-    return (wg_estimate){ratio, ratio * exp(-down), ratio * exp(up)};
-}
-
-/* A server's latency follows the host's scheduler and other tenants, by more than any row shows. */
-static bool has_unknown_spread(const wg_record *row, const wg_compare_rules *rules) {
-    return strcmp(row->family, "load") == 0 && isnan(rules->spread_pct) && isnan(row->spread_pct);
-}
-
-static void judge_times(wg_pair *pair, double scatter, const wg_compare_rules *rules) {
-    wg_record before = *pair->before;
-    wg_record after = *pair->after;
-    if (isnan(rules->spread_pct)) {
-        before.spread_pct = wg_assumed_spread_pct(pair->before, pair->after);
-        after.spread_pct = wg_assumed_spread_pct(pair->after, pair->before);
+static void blame(const member *item, wg_slower_group group) {
+    if (item->pair->verdict != WG_PAIR_SLOWER) {
+        item->pair->verdict = WG_PAIR_SLOWER;
+        item->pair->cause = item->change;
+        item->pair->group = group;
     }
-    wg_estimate ratio = wg_ratio_of_times(&before, &after, rules);
-    double change = change_of(pair);
-    pair->change_pct = PERCENT * expm1(change);
-    pair->verdict = WG_PAIR_INCONCLUSIVE;
-    if (isnan(ratio.low) || isnan(ratio.high) || has_unknown_spread(pair->after, rules)) {
-        return;
-    }
+}
+
+static void judge_change(const gate *self, const member *item, double scatter) {
+    const wg_change *change = &item->change;
+    const bool is_time = wg_is_time(change->metric);
     /* The scatter holds the intervals' share of the noise too, so the two are not added. */
-    double low = fmin(log(ratio.low), change - WG_DEVIATIONS_FOR_95 * scatter);
-    double high = fmax(log(ratio.high), change + WG_DEVIATIONS_FOR_95 * scatter);
-    double threshold = log1p(rules->threshold_pct / PERCENT);
-    pair->low_pct = PERCENT * expm1(low);
-    pair->high_pct = PERCENT * expm1(high);
-    if (low > threshold) {
-        pair->verdict = WG_PAIR_SLOWER;
-    } else if (high < -threshold) {
+    const double down = fmax(change->down, is_time ? scatter : 0);
+    const double low = change->loss - down, high = change->loss + fmax(change->up, scatter);
+    const double limit_pct = percent_of(self->threshold + down);
+    wg_pair *pair = item->pair;
+    wg_sensitivity *unseen = &self->out->unseen;
+    if (is_time) {
+        pair->before = change->before;
+        pair->after = change->after;
+        pair->change_pct = percent_of(change->loss);
+        pair->low_pct = percent_of(low);
+        pair->high_pct = percent_of(high);
+        pair->limit_pct = limit_pct;
+    } else if (change->metric->offset == 0 && !(limit_pct <= unseen->other_pct)) {
+        unseen->other_pct = limit_pct;
+        unseen->other_column = change->metric->column;
+    }
+    if (low > self->threshold) {
+        blame(item, (wg_slower_group){0});
+    } else if (is_time && pair->verdict == WG_PAIR_INCONCLUSIVE && high < -self->threshold) {
         pair->verdict = WG_PAIR_FASTER;
-    } else if (low >= -threshold && high <= threshold) {
+    } else if (is_time && pair->verdict == WG_PAIR_INCONCLUSIVE &&
+               fabs(change->loss) <= self->threshold) {
         pair->verdict = WG_PAIR_SAME;
     }
 }
 
-static wg_pair_verdict judge_statuses(const wg_pair *pair) {
-    if (!pair->before) {
-        return WG_PAIR_ADDED;
-    }
-    if (pair->before->is_ok) {
-        return pair->after ? WG_PAIR_BROKEN : WG_PAIR_MISSING;
-    }
-    return pair->after && pair->after->is_ok ? WG_PAIR_FIXED : WG_PAIR_UNTIMED;
+static int by_group(const void *left, const void *right) {
+    const member *a = left, *b = right;
+    int order = strcmp(a->change.metric->column, b->change.metric->column);
+    order = order ? order : strcmp(a->variant, b->variant);
+    return order ? order : strcmp(a->value, b->value);
 }
 
-static void judge_family(wg_pair *pairs, size_t count, const wg_compare_rules *rules,
-                         double *gaps) {
-    double scatter = isnan(rules->spread_pct) ? scatter_of(pairs, count, gaps) : 0;
-    for (wg_pair *pair = pairs; pair < pairs + count; pair++) {
-        pair->change_pct = pair->low_pct = pair->high_pct = (double)NAN;
-        if (is_timed(pair)) {
-            judge_times(pair, scatter, rules);
-        } else {
-            pair->verdict = judge_statuses(pair);
+/* The part of the noise that is each row's own averages out of the group's median. */
+static void judge_group(const gate *self, const member *members, size_t count, const char *column) {
+    double own_squares = 0, shared = 0;
+    for (size_t i = 0; i < count; i++) {
+        const wg_change *change = &members[i].change;
+        self->scratch[i] = change->loss;
+        own_squares += fmax(change->down * change->down - change->shared * change->shared, 0);
+        shared += change->shared / (double)count;
+    }
+    const double loss = wg_median(self->scratch, count).median;
+    const double noise = hypot(shared, MEDIAN_ERROR * sqrt(own_squares) / (double)count);
+    for (size_t i = 0; loss - noise > self->threshold && i < count; i++) {
+        if (members[i].change.loss > self->threshold) {
+            blame(&members[i], (wg_slower_group){count, loss, column});
         }
     }
 }
 
-static void match(const wg_keyed_rows *before, const wg_keyed_rows *after, bool across_modes,
-                  wg_comparison *out) {
-    for (size_t i = 0, j = 0; i < before->count || j < after->count;) {
-        int order = i < before->count ? -1 : 1;
-        if (i < before->count && j < after->count) {
-            order = (across_modes ? wg_order_but_mode : wg_order_keys)(&before->items[i],
-                                                                       &after->items[j]);
+/* The groups of rows that agree in a column, which may be NULL: over all variants, and in each. */
+static void judge_groups(gate *self, const char *column) {
+    member *items = self->changes.items;
+    const size_t count = self->changes.count;
+    for (int by_variant = 0; by_variant < 2; by_variant++) {
+        for (size_t i = 0; i < count; i++) {
+            items[i].variant = by_variant ? items[i].change.after->variant : "";
+            items[i].value = column ? wg_record_text(items[i].change.after, column) : "";
         }
-        wg_pair *pair = &out->pairs[out->count++];
-        pair->before = order <= 0 ? &before->items[i++] : NULL;
-        pair->after = order >= 0 ? &after->items[j++] : NULL;
-        out->matched += order == 0;
+        qsort(items, count, sizeof *items, by_group);
+        for (size_t first = 0, end = 1; first < count; first = end++) {
+            while (end < count && by_group(&items[first], &items[end]) == 0) {
+                end++;
+            }
+            if (end - first >= SMALLEST_GROUP) {
+                judge_group(self, items + first, end - first, column);
+            }
+        }
     }
 }
 
-bool wg_compare_runs(const wg_keyed_rows *before, const wg_keyed_rows *after,
-                     const wg_compare_rules *rules, wg_comparison *out, wg_reason *why) {
-    wg_pair *pairs = calloc(before->count + after->count + 1, sizeof *pairs);
-    double *gaps = calloc(after->count + 1, NEIGHBOURS * sizeof *gaps);
-    *out = (wg_comparison){.pairs = pairs};
-    if (!pairs || !gaps) {
-        free(gaps);
-        return wg_refuse(why, "out of memory");
+static void judge_family(gate *self, const wg_schema *schema) {
+    const bool is_stated =
+        !isnan(self->rules->spread_pct) || self->matrix->run_count > WG_FIRST_REPEAT;
+    const double scatter = is_stated ? 0 : scatter_of(self);
+    for (size_t i = 0; i < self->changes.count; i++) {
+        judge_change(self, &self->changes.items[i], scatter);
     }
-    match(before, after, rules->across_modes, out);
-    for (size_t first = 0, end = 1; first < out->count; first = end++) {
-        const char *family = wg_pair_row(&pairs[first])->family;
-        while (end < out->count && strcmp(wg_pair_row(&pairs[end])->family, family) == 0) {
-            end++;
+    judge_groups(self, NULL);
+    judge_groups(self, "sweep");
+    for (size_t i = 0; schema && schema->axes[i].name; i++) {
+        if (!wg_is_numeric(schema->axes[i].initial)) {
+            judge_groups(self, schema->axes[i].name);
         }
-        judge_family(pairs + first, end - first, rules, gaps);
     }
-    free(gaps);
+}
+
+static void sum_up(const gate *self) {
+    wg_comparison *out = self->out;
     for (size_t i = 0; i < out->count; i++) {
-        out->tally[pairs[i].verdict]++;
+        out->tally[out->pairs[i].verdict]++;
+        out->unseen.most_pct = fmax(out->unseen.most_pct, out->pairs[i].limit_pct);
+        self->scratch[i] = out->pairs[i].limit_pct;
     }
-    return true;
+    out->unseen.median_pct = wg_median(self->scratch, out->count).median;
+}
+
+bool wg_compare_runs(const wg_row_matrix *matrix, const wg_compare_rules *rules,
+                     wg_comparison *out) {
+    const double none = (double)NAN;
+    *out = (wg_comparison){.pairs = calloc(matrix->key_count + 1, sizeof *out->pairs),
+                           .unseen = {none, none, none, ""}};
+    gate self = {matrix, rules, log1p(rules->threshold_pct / PERCENT), out,
+                 .scratch =
+                     calloc(NEIGHBOURS * matrix->key_count + matrix->run_count, sizeof(double))};
+    bool has_room = out->pairs && self.scratch;
+    for (size_t first = 0, end = 0; has_room && first < matrix->key_count; first = end) {
+        end = wg_end_of_family(matrix, first);
+        self.changes.count = 0;
+        for (size_t key = first; has_room && key < end; key++) {
+            has_room = add_pair(&self, key);
+        }
+        if (self.changes.count > 0) {
+            judge_family(&self, wg_row_of_key(matrix, first)->schema);
+        }
+    }
+    if (has_room) {
+        sum_up(&self);
+    }
+    free(self.changes.items);
+    free(self.scratch);
+    return has_room;
 }
 
 bool wg_is_regression(wg_pair_verdict verdict) {

@@ -1,55 +1,67 @@
-/* Judges one run against another: a pure function of their rows. */
+/* The regression gate: judges one run against another, as a pure function of their rows. */
 #ifndef WG_COMPARE_H
 #define WG_COMPARE_H
 
-#include "bench/analysis/compare_rows.h"
-#include "harness/measure/measure.h"
+#include "bench/analysis/change.h"
 
-/* The gravest first. */
+/* The most severe first. */
 typedef enum {
-    WG_PAIR_BROKEN,       /* was ok, and is wrong, skipped or failed */
+    WG_PAIR_BROKEN,       /* is wrong or failed; or was ok, and is skipped */
     WG_PAIR_MISSING,      /* was ok, and is absent */
-    WG_PAIR_SLOWER,       /* the change's whole interval lies above the threshold */
-    WG_PAIR_INCONCLUSIVE, /* it straddles a threshold, or there is none */
+    WG_PAIR_SLOWER,       /* some metric is worse beyond the threshold and the noise */
+    WG_PAIR_INCONCLUSIVE, /* the time moved beyond the threshold, but noise may be why */
     WG_PAIR_FASTER,
     WG_PAIR_FIXED,   /* was not ok, and is */
     WG_PAIR_ADDED,   /* only in the new run */
-    WG_PAIR_UNTIMED, /* ok in neither run */
-    WG_PAIR_SAME,    /* the whole interval lies within the threshold */
+    WG_PAIR_UNTIMED, /* nothing to compare, and nothing wrong */
+    WG_PAIR_SAME,    /* the time moved by no more than the threshold */
     WG_PAIR_VERDICTS
 } wg_pair_verdict;
 
 extern const char *const wg_pair_verdict_names[WG_PAIR_VERDICTS];
 
+/* The runs of the matrix. Any after these two are repeats of one build, which give the spreads. */
+enum { WG_OLD_RUN, WG_NEW_RUN, WG_FIRST_REPEAT };
+
 typedef struct {
     double threshold_pct;
-    /* The standard deviation between processes, for rows that state none. NaN: what a row's kind
-     * suggests, or more where the changes of a family's rows scatter more. */
-    double spread_pct;
-    bool across_modes; /* only for runs of one mode each */
+    double spread_pct; /* of a time between processes, for rows that state none; NaN: assumed */
 } wg_compare_rules;
+
+/* Rows whose median loss is a regression, though each alone might be noise. */
+typedef struct {
+    size_t count; /* 0 for no group */
+    double loss;
+    const char *column; /* in which they agree, or NULL */
+} wg_slower_group;
 
 typedef struct {
     const wg_record *before, *after; /* one may be NULL */
     wg_pair_verdict verdict;
     double change_pct, low_pct, high_pct; /* of the time, with its 95% interval; NaN if unknown */
+    double limit_pct;                     /* the change from which the row fails alone, or NaN */
+    wg_change cause;                      /* of WG_PAIR_SLOWER */
+    wg_slower_group group;
 } wg_pair;
+
+/* The largest losses that would have passed. NaN where no row was judged. */
+typedef struct {
+    double median_pct, most_pct; /* in time */
+    double other_pct;            /* in any other metric but a count */
+    const char *other_column;
+} wg_sensitivity;
 
 typedef struct {
     wg_pair *pairs; /* by key; the caller frees them */
     size_t count, matched;
     size_t tally[WG_PAIR_VERDICTS];
+    bool has_measured_spread;
+    wg_sensitivity unseen;
 } wg_comparison;
 
-/* Both runs must be settled, and outlive the comparison. Refuses only for lack of memory. */
-bool wg_compare_runs(const wg_keyed_rows *before, const wg_keyed_rows *after,
-                     const wg_compare_rules *rules, wg_comparison *out, wg_reason *why);
-
-/* The standard deviation of the logarithm of an ok row's time, from one process to the next. */
-double wg_noise_of_time(const wg_record *row, const wg_compare_rules *rules);
-/* The later time over the earlier, with the 95% interval that the two rows alone give it. */
-wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after,
-                              const wg_compare_rules *rules);
+/* The matrix must outlive the comparison. Fails only for lack of memory. */
+bool wg_compare_runs(const wg_row_matrix *matrix, const wg_compare_rules *rules,
+                     wg_comparison *out);
 
 /* The new row, or the old one where there is no new. */
 const wg_record *wg_pair_row(const wg_pair *pair);

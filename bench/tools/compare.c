@@ -1,6 +1,6 @@
-/* warpgauge-compare: a regression gate over two runs, or a survey of many. It needs no GPU. */
-#include "bench/tools/compare/repeats.h"
-#include "bench/tools/compare/survey.h"
+/* warpgauge-compare: a regression gate over two runs, or a history or a fleet of many. It needs no
+ * GPU. */
+#include "bench/tools/compare/request.h"
 #include "harness/options/flags.h"
 #include "harness/table/writer.h"
 
@@ -13,63 +13,74 @@ static void (*const writers[])(FILE *,
                                                           [WG_COMPARE_JSON] = wg_write_json,
                                                           [WG_COMPARE_JUNIT] = wg_write_junit};
 
-static bool judge(const wg_compare_request *request, wg_gate_report *findings, wg_reason *why) {
-    if (!request->across_cards &&
-        !wg_check_devices(findings->before, "OLD", findings->after, "NEW", why)) {
+/* The mode of all its rows, or NULL if they have several or there are none. */
+static const char *mode_of(const wg_results *run) {
+    for (size_t i = 1; i < run->row_count; i++) {
+        if (strcmp(run->rows[i].mode, run->rows->mode) != 0) {
+            return NULL;
+        }
+    }
+    return run->row_count > 0 ? run->rows->mode : NULL;
+}
+
+static const char *name_of(const wg_compare_request *request, const wg_run_set *set, size_t run) {
+    static const char *const ROLES[] = {"OLD", "NEW", "--noise"};
+    return request->folder ? wg_run_name(&set->runs.items[run])
+                           : ROLES[run < WG_FIRST_REPEAT ? run : WG_FIRST_REPEAT];
+}
+
+static bool check_devices(const wg_compare_request *request, const wg_run_set *set,
+                          wg_reason *why) {
+    const wg_results *runs = set->runs.items;
+    for (size_t first = 0, i = 1; !request->across_cards && i < set->runs.count; i++) {
+        if (!wg_check_devices(&runs[first], name_of(request, set, first), &runs[i],
+                              name_of(request, set, i), why)) {
+            return false;
+        }
+        first = wg_names_device(&runs[first]) ? first : i;
+    }
+    return true;
+}
+
+static bool load(const wg_compare_request *request, wg_run_set *set, wg_reason *why) {
+    const bool is_loaded =
+        request->folder
+            ? wg_add_runs(set, request->folder, request->is_history ? WG_BY_DATE : WG_BY_NAME, why)
+            : wg_add_run(set, request->old_path, why) && wg_add_run(set, request->new_path, why) &&
+                  (!request->noise || wg_add_runs(set, request->noise, WG_BY_NAME, why));
+    if (!is_loaded || !check_devices(request, set, why)) {
         return false;
     }
-    const char *was = wg_side_mode(findings->before);
-    const char *is = wg_side_mode(findings->after);
-    bool modes_differ = was && is && strcmp(was, is) != 0;
+    const char *was = mode_of(&set->runs.items[WG_OLD_RUN]);
+    const char *is = mode_of(&set->runs.items[WG_NEW_RUN]);
+    const bool modes_differ = !request->folder && was && is && strcmp(was, is) != 0;
     if (modes_differ && !request->across_modes) {
         return wg_refuse(why,
                          "mode is '%.64s' in OLD and '%.64s' in NEW; --across-modes compares them "
                          "all the same",
                          was, is);
     }
-    findings->lists_all = request->lists_all;
-    findings->rules = (wg_compare_rules){.threshold_pct = request->threshold_pct,
-                                         .spread_pct = request->spread_pct,
-                                         .across_modes = modes_differ};
-    return wg_compare_runs(&findings->before->rows, &findings->after->rows, &findings->rules,
-                           &findings->comparison, why);
+    /* From here on, little else can fail. */
+    wg_refuse(why, "out of memory");
+    return wg_match_rows(set->runs.items, set->runs.count, modes_differ, &set->matrix);
 }
 
-static wg_exit complain(const wg_reason *why) {
-    return wg_complain("warpgauge-compare", WG_EXIT_USAGE, why->text);
-}
-
-static wg_exit compare(const wg_compare_request *request) {
-    wg_side before = {0};
-    wg_side after = {0};
-    wg_gate_report findings = {.before = &before, .after = &after};
-    wg_reason why;
-    bool done = wg_load_side(request->old_path, &before, &why) &&
-                wg_load_side(request->new_path, &after, &why) &&
-                (!request->noise || wg_learn_spreads(request, &before, &after, &why)) &&
-                judge(request, &findings, &why);
-    if (done) {
-        writers[request->format](stdout, &findings);
-        done = wg_flush(stdout, "standard output", &why);
-    }
-    wg_exit outcome = wg_comparison_passes(&findings.comparison) ? WG_EXIT_OK : WG_EXIT_FAILED;
-    free(findings.comparison.pairs);
-    wg_side_free(&before);
-    wg_side_free(&after);
-    return done ? outcome : complain(&why);
-}
-
-static wg_exit survey_folder(const wg_compare_request *request) {
-    wg_survey survey;
-    wg_reason why;
+static wg_exit gate(const wg_compare_request *request, const wg_row_matrix *matrix,
+                    wg_reason *why) {
+    wg_gate_report findings = {&matrix->runs[WG_OLD_RUN],
+                               &matrix->runs[WG_NEW_RUN],
+                               {request->threshold_pct, request->spread_pct},
+                               .lists_all = request->lists_all};
     wg_exit status = WG_EXIT_USAGE;
-    if (wg_load_survey(request, request->is_history ? WG_BY_DATE : WG_BY_NAME, &survey, &why)) {
-        status =
-            (request->is_history ? wg_survey_history : wg_survey_fleet)(request, &survey, &why);
+    if (wg_compare_runs(matrix, &findings.rules, &findings.comparison) &&
+        (!request->noise || findings.comparison.has_measured_spread ||
+         wg_refuse(why, "no row of OLD or NEW has a time in %d of the runs in %s",
+                   WG_FEWEST_REPEATS, request->noise))) {
+        writers[request->format](stdout, &findings);
+        status = wg_comparison_passes(&findings.comparison) ? WG_EXIT_OK : WG_EXIT_FAILED;
     }
-    wg_free_survey(&survey);
-    return status != WG_EXIT_USAGE && wg_flush(stdout, "standard output", &why) ? status
-                                                                                : complain(&why);
+    free(findings.comparison.pairs);
+    return status;
 }
 
 int main(int argc, char **argv) {
@@ -78,5 +89,18 @@ int main(int argc, char **argv) {
     if (!wg_read_compare_request(argc, argv, &request, &status)) {
         return (int)status;
     }
-    return (int)(request.folder ? survey_folder : compare)(&request);
+    wg_run_set set = {0};
+    wg_reason why;
+    if (!load(&request, &set, &why)) {
+        status = WG_EXIT_USAGE;
+    } else if (request.folder) {
+        status = (request.is_history ? wg_report_history : wg_report_fleet)(&request, &set.matrix);
+    } else {
+        status = gate(&request, &set.matrix, &why);
+    }
+    wg_free_run_set(&set);
+    if (status == WG_EXIT_USAGE || !wg_flush(stdout, "standard output", &why)) {
+        status = wg_complain("warpgauge-compare", WG_EXIT_USAGE, why.text);
+    }
+    return (int)status;
 }

@@ -61,6 +61,10 @@ static bool draw_chart(const wg_chart *chart, const wg_results *results, bool is
             printf("%s/%s.{svg,png}\n", folder, chart->name);
             ++*drawn;
         }
+        if (fine && points->omitted > 0) {
+            fprintf(stderr, PROGRAM ": %s has room for only the first %zu of %zu points\n",
+                    chart->name, points->count, points->count + points->omitted);
+        }
     }
     wg_free_points(points);
     return fine;

@@ -1,5 +1,6 @@
 #include "harness/results/reader.h"
 
+#include "harness/base/number.h"
 #include "harness/base/words.h"
 #include "harness/results/migration.h"
 #include "harness/results/result_file.h"
@@ -206,6 +207,16 @@ const wg_table *wg_results_table(const wg_results *results, const char *name) {
         }
     }
     return NULL;
+}
+
+bool wg_is_unfinished(const wg_results *results, const char *family) {
+    const wg_table *table = wg_results_table(results, family);
+    char finished[WG_TEXT_SIZE], rows[WG_TEXT_SIZE];
+    snprintf(finished, sizeof finished, "%s.finished", family);
+    snprintf(rows, sizeof rows, "%s.rows", family);
+    return strcmp(wg_environment_get(&results->environment, finished), "0") == 0 ||
+           wg_read_number(wg_environment_get(&results->environment, rows)) >
+               (table ? (double)wg_table_rows(table) : 0);
 }
 
 bool wg_require_table(const wg_results *results, const char *name, wg_reason *why) {

@@ -30,6 +30,9 @@ bool wg_load_results(const char *path, const wg_schema *schemas, const char *fam
 bool wg_load_side_table(wg_results *results, const char *name, wg_reason *why);
 void wg_free_results(wg_results *results);
 
+/* Whether the run began to measure the family, and stopped short. The first release did not say. */
+bool wg_is_unfinished(const wg_results *results, const char *family);
+
 /* NAME.csv, or NULL if it was not read. */
 const wg_table *wg_results_table(const wg_results *results, const char *name);
 bool wg_require_table(const wg_results *results, const char *name, wg_reason *why);

@@ -55,8 +55,7 @@ static cell_kind kind_of_column(const wg_schema *schema, const char *name) {
     if (is_among(TEXTS, name)) {
         return TEXT;
     }
-    const char *initial = wg_find_default(schema, name);
-    if (initial && strspn(initial, "@0123456789") > 0) {
+    if (wg_is_numeric(wg_find_default(schema, name))) {
         return AXIS;
     }
     if (is_among(FIGURES, name)) {

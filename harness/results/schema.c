@@ -19,3 +19,7 @@ const char *wg_find_default(const wg_schema *schema, const char *axis) {
     }
     return NULL;
 }
+
+bool wg_is_numeric(const char *initial) {
+    return initial && strspn(initial, "@0123456789") > 0;
+}

@@ -14,10 +14,15 @@ typedef struct {
 typedef struct {
     const char *family;
     wg_axis_default axes[WG_MAX_AXES + 1];
+    const char *digested_axis; /* it names a file, whose contents the column `digest` identifies */
+    const char *follow_up_sweeps[3]; /* whose cases depend on a run's results; ends with NULL */
+    const struct wg_metric *metrics; /* the analysis's */
 } wg_schema;
 
 /* Each takes NULL for its list or schema, and returns NULL if it finds nothing. */
 const wg_schema *wg_find_schema(const wg_schema *schemas, const char *family);
 const char *wg_find_default(const wg_schema *schema, const char *axis);
+/* Whether a default is that of an axis of numbers. It may be NULL. */
+bool wg_is_numeric(const char *initial);
 
 #endif

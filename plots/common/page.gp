@@ -29,8 +29,9 @@ height = panel_top(panel_count) + panel_height(panel_count)
 across(v) = v / real(WIDTH)
 down(v) = 1 - v / real(height)
 
-# cairo's fonts are in points of 4/3 pixel, and its markers are larger.
-PNG_SCALE = 1.5
+# cairo's fonts are in points of 4/3 pixel, and its markers are larger. Its images have a
+# greatest height.
+PNG_SCALE = min(1.5, 32000.0 / height)
 if (FORMAT eq "svg") {
     set terminal svg size WIDTH, height noenhanced font sprintf("sans-serif,%d", FONT) \
         background rgb "white"

@@ -19,13 +19,6 @@ static void put_runs(const char *old_rows, const char *new_rows, const char *new
     wg_spit("new/environment.csv", new_environment);
 }
 
-static const char *expect_output(const char *flags, int status) {
-    wg_ending ending = wg_run_built("compare", flags);
-    ck_assert_msg(ending.status == status, "%s: exit %d: %.1000s%s", flags, ending.status,
-                  ending.out, ending.err);
-    return ending.out;
-}
-
 static void expect_refusal(const char *flags, const char *cause) {
     wg_ending ending = wg_run_built("compare", flags);
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
@@ -35,14 +28,14 @@ static void expect_refusal(const char *flags, const char *cause) {
 
 START_TEST(the_threshold_decides_the_exit_code) {
     put_runs(FAST, SLOW, CARD);
-    const char *out = expect_output("old new", 1);
+    const char *out = wg_expect_compare("old new", 1);
     wg_expect_within(out, "slower   gemm    layer  auto     100.00  110.00  +10.0% (");
     wg_expect_within(out, "FAIL: 1 regression at a threshold of 3% (1 matched; 1 slower)");
-    out = expect_output("old/gemm.csv new --threshold=12%", 0);
+    out = wg_expect_compare("old/gemm.csv new --threshold=12%", 0);
     expect_absent(out, "layer");
-    out = expect_output("--threshold 12 --all old new/gemm.csv", 0);
+    out = wg_expect_compare("--threshold 12 --all old new/gemm.csv", 0);
     wg_expect_within(out, "layer");
-    out = expect_output("old new --spread 5", 0);
+    out = wg_expect_compare("old new --spread 5", 0);
     wg_expect_within(out, "1 inconclusive");
 }
 END_TEST
@@ -50,13 +43,13 @@ END_TEST
 START_TEST(repeats_give_each_row_its_own_spread) {
 #define COPY(time) "transfer,copy,,events,ok," #time "," #time "," #time ",burst,\n"
     put_runs(FAST COPY(50), SLOW COPY(55), CARD);
-    wg_expect_within(expect_output("old new", 1), "slower        gemm");
+    wg_expect_within(wg_expect_compare("old new", 1), "slower        gemm");
     mkdir("repeats", ACCESSPERMS);
     wg_spit("repeats/1.csv", FAST COPY(50));
     wg_spit("repeats/2.csv", SLOW COPY(50.01));
     expect_refusal("old new --noise repeats", "it takes 3 runs");
     wg_spit("repeats/3.csv", FAST COPY(50.02));
-    const char *out = expect_output("old new --noise repeats", 1);
+    const char *out = wg_expect_compare("old new --noise repeats", 1);
     wg_expect_within(out, "slower        transfer");
     wg_expect_within(out, "inconclusive  gemm");
 
@@ -71,10 +64,10 @@ END_TEST
 
 START_TEST(changes_of_environment_are_listed) {
     put_runs(FAST, FAST, CARD "driver,2\ndate,now\ngained,yes\n");
-    const char *out = expect_output("old new --format markdown", 0);
+    const char *out = wg_expect_compare("old new --format markdown", 0);
     wg_expect_within(out,
                      "|---|\n| driver | 1 | 2 |\n| lost | yes | - |\n| gained | - | yes |\n\n");
-    out = expect_output("old new --format json", 0);
+    out = wg_expect_compare("old new --format json", 0);
     wg_expect_within(out, "{\"key\": \"lost\", \"old\": \"yes\", \"new\": null}");
 }
 END_TEST
@@ -83,9 +76,9 @@ START_TEST(other_cards_are_refused_unless_asked_for) {
     put_runs(FAST, FAST, "key,value\ndevice,Card B\n");
     expect_refusal("old new", "'Card A' in OLD and 'Card B' in NEW; --across-cards");
     expect_refusal("old/gemm.csv new/gemm.csv", "--across-cards");
-    expect_output("old new --across-cards", 0);
+    wg_expect_compare("old new --across-cards", 0);
     wg_spit("new/saved.csv", FAST);
-    const char *out = expect_output("old new/saved.csv", 0);
+    const char *out = wg_expect_compare("old new/saved.csv", 0);
     wg_expect_within(out, "The devices were not compared");
 }
 END_TEST
@@ -93,18 +86,18 @@ END_TEST
 START_TEST(other_modes_are_refused_unless_asked_for) {
     put_runs(FAST, HEAD "gemm,layer,1,auto,ok,110,109,111,sustained,\n", CARD);
     expect_refusal("old new", "--across-modes");
-    const char *out = expect_output("old new --across-modes", 1);
+    const char *out = wg_expect_compare("old new --across-modes", 1);
     wg_expect_within(out, "1 matched; 1 slower");
 }
 END_TEST
 
 START_TEST(no_match_fails_in_every_form) {
     put_runs(HEAD, FAST, CARD);
-    const char *out = expect_output("old new", 1);
+    const char *out = wg_expect_compare("old new", 1);
     wg_expect_within(out, "FAIL: no rows match");
-    out = expect_output("old new --format json", 1);
+    out = wg_expect_compare("old new --format json", 1);
     wg_expect_within(out, "\"result\": \"fail\"");
-    out = expect_output("old new --format junit", 1);
+    out = wg_expect_compare("old new --format junit", 1);
     wg_expect_within(out, "tests=\"2\" failures=\"1\" errors=\"0\" skipped=\"1\"");
     wg_expect_within(out, "<failure message=\"no rows match\"/>");
 }
@@ -114,7 +107,7 @@ START_TEST(a_run_that_was_cut_off_still_opens) {
     put_runs(FAST "gemm,next,2,auto,ok,5,5,5,burst,\n", FAST "gemm,next,2,au", CARD);
     wg_spit("new/conv.csv", "");
     wg_spit("new/checks.csv", "check,status\nfan,pass\n");
-    const char *out = expect_output("old new", 1);
+    const char *out = wg_expect_compare("old new", 1);
     wg_expect_within(out, "1 missing, 1 same");
 }
 END_TEST
@@ -123,16 +116,16 @@ START_TEST(text_stays_text) {
     put_runs(FAST,
              HEAD "gemm,\"<b>|[a](b)&\"\"\n\x1b\xff\xc2\x9b\xc3\xa9%s\",1,auto,wrong,,,,,`x`\n",
              CARD "driver,<i>\n");
-    const char *out = expect_output("old new", 1);
+    const char *out = wg_expect_compare("old new", 1);
     wg_expect_within(out, "<b>|[a](b)&\"  ? \xc3\xa9%s");
-    out = expect_output("old new --format markdown", 1);
+    out = wg_expect_compare("old new --format markdown", 1);
     wg_expect_within(out, "| \\<b\\>\\|\\[a\\](b)\\&\"  ? \xc3\xa9%s |");
     wg_expect_within(out, "\\`x\\`");
     expect_absent(out, "<i>");
-    out = expect_output("old new --format junit", 1);
+    out = wg_expect_compare("old new --format junit", 1);
     wg_expect_within(out, "<failure message=\"&#60;b&#62;|[a](b)&#38;&#34;  ? \xc3\xa9%s: broken");
     expect_absent(out, "<i>");
-    out = expect_output("old new --format json", 1);
+    out = wg_expect_compare("old new --format json", 1);
     wg_expect_within(out, "&\\\"\\u000a\\u001b\\ufffd");
 }
 END_TEST
@@ -151,7 +144,7 @@ START_TEST(bad_usage_names_its_cause) {
     expect_refusal("old new --format yaml", "'yaml' is not one of");
     expect_refusal("old new --all --all", "twice");
     expect_refusal("old new --all=1", "takes no value");
-    const char *out = expect_output("--help", 0);
+    const char *out = wg_expect_compare("--help", 0);
     wg_expect_within(out, "Usage");
 }
 END_TEST
@@ -183,14 +176,14 @@ START_TEST(real_host_runs_compare) {
     measure("--m 16,32 --out both");
     measure("--m 32 --out one");
     measure("--m 32 --data zeros --out zeros");
-    const char *out = expect_output("both both", 0);
+    const char *out = wg_expect_compare("both both", 0);
     wg_expect_within(out, "(2 matched");
-    out = expect_output("one both/gemm.csv --threshold 1e9", 0);
+    out = wg_expect_compare("one both/gemm.csv --threshold 1e9", 0);
     wg_expect_within(out, "(1 matched; 1 added, 1 same)");
     expect_absent(out, "not compared");
-    out = expect_output("both one --threshold 1e9", 1);
+    out = wg_expect_compare("both one --threshold 1e9", 1);
     wg_expect_within(out, "(1 matched; 1 missing, 1 same)");
-    out = expect_output("one zeros", 1);
+    out = wg_expect_compare("one zeros", 1);
     wg_expect_within(out, "no rows match");
 }
 END_TEST

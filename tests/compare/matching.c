@@ -111,7 +111,13 @@ START_TEST(each_verdict_has_its_case) {
                  {"ok,100,99.9,104", "ok,105,104.9,105.1", WG_PAIR_INCONCLUSIVE, true},
                  {"ok,100,99.9,100.1", "ok,105,101,105.1", WG_PAIR_INCONCLUSIVE, true},
                  {"ok,100,90,100.1", "ok,105,104.9,120", WG_PAIR_SLOWER, false},
-                 {"ok,100,,", "ok,200,199,201", WG_PAIR_INCONCLUSIVE, true},
+                 {"ok,100,,", "ok,106,105,107", WG_PAIR_INCONCLUSIVE, true},
+                 {"ok,100,,", "ok,112,,", WG_PAIR_SLOWER, false},
+                 {"ok,100,50,200", "ok,140,70,280", WG_PAIR_SLOWER, false},
+                 {"ok,100,50,200", "ok,102,70,280", WG_PAIR_SAME, true},
+                 {"wrong,,,", "wrong,,,", WG_PAIR_BROKEN, false},
+                 {"skipped,,,", "failed,,,", WG_PAIR_BROKEN, false},
+                 {"failed,,,", "skipped,,,", WG_PAIR_UNTIMED, true},
                  {"ok,100,99,101", "wrong,,,", WG_PAIR_BROKEN, false},
                  {"ok,100,99,101", "skipped,,,", WG_PAIR_BROKEN, false},
                  {"ok,100,99,101", "failed,,,", WG_PAIR_BROKEN, false},
@@ -141,15 +147,51 @@ START_TEST(a_lost_row_fails_and_an_added_one_does_not) {
 }
 END_TEST
 
-START_TEST(repeats_of_a_key_become_one_row) {
-    const char *once = HEAD "\n" ROW "\n";
-    const wg_comparison *found = wg_judge_texts(
-        once, HEAD "\ngemm,auto,ok,130,129,131\n" ROW "\ngemm,auto,ok,110,109,111\n", rules);
-    ck_assert_uint_eq(found->count, 1);
-    const wg_record *merged = found->pairs[0].after;
-    ck_assert(merged->time_us == 110 && merged->low_us == 100 && merged->high_us == 131);
-    found = wg_judge_texts(once, HEAD "\n" ROW "\ngemm,auto,wrong,,,\n", rules);
+START_TEST(no_repeat_of_a_key_outvotes_a_slow_one) {
+#define SLOW "gemm,auto,ok,130,129,131\n"
+    const char *once = HEAD "\n" ROW "\n", *mixed = HEAD "\n" ROW "\n" SLOW ROW "\n";
+    const wg_comparison *found = wg_judge_texts(once, mixed, rules);
+    ck_assert(found->count == 1 && found->pairs->verdict == WG_PAIR_SLOWER);
+    ck_assert(found->pairs->after->time_us == 130);
+    ck_assert(!wg_comparison_passes(wg_judge_texts(mixed, HEAD "\n" SLOW, rules)));
+    ck_assert(wg_comparison_passes(wg_judge_texts(mixed, mixed, rules)));
+    ck_assert(wg_comparison_passes(wg_judge_texts(mixed, once, rules)));
+    found = wg_judge_texts(HEAD "\ngemm,auto,skipped,,,\n" ROW "\n", HEAD "\n" SLOW, rules);
+    ck_assert_uint_eq(found->tally[WG_PAIR_SLOWER], 1);
+    found = wg_judge_texts(once, HEAD "\n" ROW "\ngemm,auto,wrong,,,\n" ROW "\n", rules);
     ck_assert_uint_eq(found->tally[WG_PAIR_BROKEN], 1);
+}
+END_TEST
+
+START_TEST(a_network_is_known_by_its_layers) {
+    static const struct {
+        const char *before, *after;
+        size_t matched;
+    } CASES[] = {{"a.csv,01", "/elsewhere/b.csv,01", 1},
+                 {"a.csv,01", "a.csv,02", 0},
+                 {"a.csv,", "a.csv,01", 1},
+                 {"./a.csv,01", "a.csv,", 1},
+                 {"n//./a.csv,", "./n/a.csv,", 1},
+                 {"../a.csv,", "a.csv,", 0},
+                 {"a.csv,", "b.csv,01", 0},
+                 {"a.csv,1e5", "a.csv,100000", 0}};
+    for (size_t i = 0; i < 2 * WG_COUNT(CASES); i++) {
+        char texts[2][WG_TEXT_SIZE];
+        for (size_t side = 0; side < 2; side++) {
+            snprintf(
+                texts[side], sizeof texts[side], "model,digest," HEAD "\n%s,%s,auto,ok,9,9,9\n",
+                side == 0 ? CASES[i / 2].before : CASES[i / 2].after, i % 2 ? "load" : "model");
+        }
+        ck_assert_msg(matches(texts[0], texts[1]) == CASES[i / 2].matched, "%s%s", texts[0],
+                      texts[1]);
+    }
+}
+END_TEST
+
+START_TEST(another_runs_finalists_are_not_missing) {
+    ck_assert(wg_comparison_passes(wg_judge_texts(
+        "sweep,batch," HEAD "\n,1,model,auto,ok,9,9,9\nconfirm,8,model,auto,ok,9,9,9\n",
+        "sweep,batch," HEAD "\n,1,model,auto,ok,9,9,9\nconfirm,16,model,auto,ok,9,9,9\n", rules)));
 }
 END_TEST
 
@@ -163,18 +205,6 @@ START_TEST(a_stated_spread_widens_the_interval) {
 }
 END_TEST
 
-START_TEST(a_servers_latency_gates_only_with_a_stated_spread) {
-    const char *before = HEAD "\nload,auto,ok,100,99,101\n";
-    const char *after = HEAD "\nload,auto,ok,300,299,301\n";
-    const wg_compare_rules unstated = {.threshold_pct = 3, .spread_pct = (double)NAN};
-    const wg_compare_rules stated = {.threshold_pct = 3, .spread_pct = 10};
-    ck_assert_int_eq(wg_judge_texts(before, after, unstated)->pairs->verdict, WG_PAIR_INCONCLUSIVE);
-    ck_assert_int_eq(wg_judge_texts(before, after, stated)->pairs->verdict, WG_PAIR_SLOWER);
-    after = HEAD "\nload,auto,wrong,,,\n";
-    ck_assert_int_eq(wg_judge_texts(before, after, unstated)->pairs->verdict, WG_PAIR_BROKEN);
-}
-END_TEST
-
 TCase *wg_compare_matching_tests(void) {
     TCase *tests = wg_scratch_tests("matching");
     tcase_add_test(tests, axes_and_defaults_are_those_of_the_families);
@@ -184,8 +214,9 @@ TCase *wg_compare_matching_tests(void) {
     tcase_add_test(tests, other_families_have_their_axes_between_name_and_variant);
     tcase_add_test(tests, each_verdict_has_its_case);
     tcase_add_test(tests, a_lost_row_fails_and_an_added_one_does_not);
-    tcase_add_test(tests, repeats_of_a_key_become_one_row);
+    tcase_add_test(tests, no_repeat_of_a_key_outvotes_a_slow_one);
     tcase_add_test(tests, a_stated_spread_widens_the_interval);
-    tcase_add_test(tests, a_servers_latency_gates_only_with_a_stated_spread);
+    tcase_add_test(tests, a_network_is_known_by_its_layers);
+    tcase_add_test(tests, another_runs_finalists_are_not_missing);
     return tests;
 }

@@ -1,6 +1,6 @@
 /* Synthetic runs, whose rows err within a process, as their intervals say, and between processes,
  * as nothing in them says. */
-#include "bench/analysis/compare_spread.h"
+#include "bench/analysis/change.h"
 #include "harness/base/hash.h"
 #include "tests/compare/suite.h"
 
@@ -11,7 +11,7 @@ enum { ROWS = 400, TRIALS = 50, LINE_SIZE = 80, RUN_SIZE = (ROWS + 1) * LINE_SIZ
 
 static const double SHORTEST_US = 20;
 static const double INTERVAL = 0.005;
-static const double QUIET = 0.002, NOISY = 0.015;
+static const double QUIET = 0.002, MODERATE = 0.007, NOISY = 0.012;
 static const double PLANTED = 1.05;
 static const double ESTIMATED = (double)NAN;
 
@@ -55,7 +55,7 @@ static int alarms(double spread, int period, double assumed_pct) {
 
 START_TEST(pure_noise_raises_no_alarm) {
     ck_assert_int_eq(alarms(QUIET, 0, ESTIMATED), 0);
-    ck_assert_int_eq(alarms(0.007, 0, ESTIMATED), 0);
+    ck_assert_int_eq(alarms(MODERATE, 0, ESTIMATED), 0);
     ck_assert_uint_eq(trial(1, QUIET, 0, ESTIMATED)->tally[WG_PAIR_SAME], ROWS);
 }
 END_TEST
@@ -63,9 +63,9 @@ END_TEST
 START_TEST(the_scatter_of_the_rows_stands_in_for_the_spread) {
     ck_assert_int_eq(alarms(NOISY, 0, 0), TRIALS);
     ck_assert_int_le(alarms(NOISY, 0, ESTIMATED), TRIALS / 4);
-    const wg_pair *pair = trial(1, NOISY, 0, ESTIMATED)->pairs;
+    const wg_pair *pair = trial(1, MODERATE, 0, ESTIMATED)->pairs;
     double margin = log((100 + pair->high_pct) / (100 + pair->change_pct));
-    double expected = 1.96 * M_SQRT2 * hypot(NOISY, INTERVAL / 1.96);
+    double expected = 1.96 * M_SQRT2 * hypot(MODERATE, INTERVAL / 1.96);
     ck_assert_double_eq_tol(margin / expected, 1, 0.15);
 }
 END_TEST
@@ -97,9 +97,9 @@ static const struct {
     {"gemm,cublaslt,vendor,", {"a", "b"}, 100, 1.07, 1.08},
     {"gemm,auto,ours,", {"a", "a"}, 2, 1.07, 1.08},
     {"transfer,graph-cold,ours,", {"", ""}, 100, 1.035, 1.04},
-    {"transfer,events,ours,", {"", ""}, 100, 1.5, 1.6},
+    {"transfer,events,ours,", {"", ""}, 100, 1.2, 1.26},
     {"model,vendor,vendor,0", {"", ""}, 100, 1.035, 1.04},
-    {"model,vendor,vendor,1", {"", ""}, 100, 1.5, 1.6},
+    {"model,vendor,vendor,1", {"", ""}, 100, 1.2, 1.26},
 };
 
 static bool kind_passes(int kind, double ratio, double assumed_pct) {
@@ -140,7 +140,7 @@ static int slower_rows(double spread, double planted) {
             rows[i] = (wg_record){
                 .time_us = time, .low_us = time, .high_us = time, .spread_pct = spread_pct};
         }
-        count += wg_ratio_of_times(&rows[0], &rows[1], &(wg_compare_rules){0}).low > 1.03;
+        count += wg_ratio_of_times(&rows[0], &rows[1]).low > 1.03;
     }
     return count;
 }

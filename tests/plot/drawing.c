@@ -261,6 +261,18 @@ START_TEST(names_and_paths_stay_plain_text) {
 }
 END_TEST
 
+START_TEST(the_end_of_a_cdata_section_stays_text) {
+    wg_put_file("run", "environment.csv", "key,value\ndevice,a]]>b\n");
+    wg_put_file("run", "gemm.csv",
+                "sweep,variant,origin,status,name,dtype,tflops\n"
+                "shapes,auto,]]>,ok,]]]>]]>,c]]>,5\n");
+    draw("run", "charts", NULL);
+    const char *svg = expect_chart("charts", "gemm-shapes", ">a]]&#x3e;b<");
+    WG_ASSERT_HAS(svg, ">]]]&#x3e;]]&#x3e;<");
+    WG_ASSERT_LACKS(svg, "]]>");
+}
+END_TEST
+
 TCase *wg_plot_drawing_tests(void) {
     TCase *tests = wg_case_in_sandbox("drawing");
     tcase_add_test(tests, every_chart_draws_from_each_recorded_run);
@@ -273,5 +285,6 @@ TCase *wg_plot_drawing_tests(void) {
     tcase_add_test(tests, a_network_that_fell_back_is_starred);
     tcase_add_loop_test(tests, a_copy_within_one_card_is_not_called_a_link, 0, 2);
     tcase_add_test(tests, names_and_paths_stay_plain_text);
+    tcase_add_test(tests, the_end_of_a_cdata_section_stays_text);
     return tests;
 }

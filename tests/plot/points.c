@@ -117,15 +117,18 @@ START_TEST(patterns_and_formulas_read_the_row) {
 }
 END_TEST
 
-START_TEST(too_many_names_are_refused) {
-    char rows[64 * WG_MAX_LABELS] = "sweep,variant,origin,status,name,tflops\n";
-    for (int i = 0; i <= WG_MAX_LABELS; i++) {
-        const size_t used = strlen(rows);
-        snprintf(rows + used, sizeof rows - used, "shapes,auto,ours,ok,shape %d,1\n", i);
+START_TEST(a_thousand_networks_fill_a_chart_and_the_rest_are_counted) {
+    enum { NETWORKS = 1000 };
+    static char rows[64 * NETWORKS] = "model,variant,origin,status,batch,item_us\n";
+    for (size_t i = 0, used = strlen(rows); i < 2 * (size_t)NETWORKS; i++) {
+        used += (size_t)snprintf(rows + used, sizeof rows - used, "net%zu,auto,ours,ok,%zu,1\n",
+                                 i % NETWORKS, 1 + i / NETWORKS);
     }
     wg_reason why;
-    ck_assert_ptr_null(try_points("gemm-shapes", "gemm.csv", rows, &why));
-    WG_ASSERT_HAS(why.text, "gemm.csv:130: gemm-shapes has room for only 128 names");
+    const wg_points *points = try_points("model-batch", "model.csv", rows, &why);
+    ck_assert_uint_eq(points->panels.count, WG_MAX_PANELS);
+    ck_assert_uint_eq(points->count, 2 * (size_t)WG_MAX_PANELS);
+    ck_assert_uint_eq(points->count + points->omitted, 2 * (size_t)NETWORKS);
 }
 END_TEST
 
@@ -152,7 +155,7 @@ TCase *wg_plot_point_tests(void) {
     tcase_add_test(tests, bars_count_from_one_in_each_panel);
     tcase_add_test(tests, a_layers_panel_names_its_epilogue);
     tcase_add_test(tests, patterns_and_formulas_read_the_row);
-    tcase_add_test(tests, too_many_names_are_refused);
+    tcase_add_test(tests, a_thousand_networks_fill_a_chart_and_the_rest_are_counted);
     tcase_add_test(tests, each_chart_has_a_script_and_a_place_in_the_manual);
     return tests;
 }

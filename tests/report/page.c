@@ -36,6 +36,33 @@ static void put_two_cards(void) {
         "gemm,,big,2,cublaslt,vendor,ok,5,800,250,,,,\ngemm,,small,1,auto,ours,ok,5,200,,,,,\n");
 }
 
+START_TEST(an_unfinished_run_says_so_at_the_top) {
+    static const char *const CASES[][3] = {
+        {WG_TEST_CARD "gemm.finished,1\ngemm.rows,1\n", NULL, NULL},
+        {WG_TEST_CARD "gemm.finished,0\n", NULL, "gemm was cut short."},
+        {WG_TEST_CARD "gemm.finished,1\ngemm.rows,2\nmine.finished,0\n", NULL,
+         "gemm was cut short, mine was cut short."},
+        {"key,value\ndevice_kind,cpu\n", "quick cpu\n",
+         "memory has no rows, conv has no rows, attention has no rows, model has no rows."},
+        {WG_TEST_CARD, "quick 0\n", "transfer has no rows, load has no rows."}};
+    put_run("run", CASES[_i][0], HEAD "gemm,,a,1,auto,ours,ok,10,,,,,,\n");
+    if (CASES[_i][1]) {
+        wg_put_run_file("run", "bench.txt", CASES[_i][1]);
+    }
+    expect_exit("run", 0, "");
+    expect_exit("run run --out both", 0, "");
+    static const char *const PAGES[] = {"run/report.html", "run/report.md", "both/report.md"};
+    for (size_t i = 0; i < WG_COUNT(PAGES); i++) {
+        const char *page = wg_slurp(PAGES[i]), *notice = strstr(page, "This run is unfinished");
+        ck_assert(!notice == !CASES[_i][2]);
+        if (notice) {
+            ck_assert(notice < strstr(page, "Findings"));
+            wg_expect_within(notice, CASES[_i][2]);
+        }
+    }
+}
+END_TEST
+
 START_TEST(losses_are_listed_as_wins_are) {
     put_run("run", WG_TEST_CARD,
             HEAD "gemm,size,lost,1,auto,ours,ok,10,,,0.5,0.49,0.51,\ngemm,size,won,2,auto,ours,ok,"
@@ -213,6 +240,7 @@ END_TEST
 TCase *wg_report_page_tests(void) {
     TCase *tests = wg_scratch_tests("page");
     tcase_set_timeout(tests, 120);
+    tcase_add_loop_test(tests, an_unfinished_run_says_so_at_the_top, 0, 5);
     tcase_add_test(tests, losses_are_listed_as_wins_are);
     tcase_add_test(tests, advice_names_the_knee_and_the_cliff);
     tcase_add_test(tests, text_stays_text);

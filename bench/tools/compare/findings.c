@@ -8,40 +8,6 @@
 
 #define SAY(phrase, ...) wg_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
 
-/* Dates always differ, and the fingerprint only repeats other keys. */
-static bool is_news(const char *key) {
-    const char *dot = strrchr(key, '.');
-    return strcmp(dot ? dot + 1 : key, "date") != 0 && strcmp(key, "fingerprint") != 0;
-}
-
-/* A spreadsheet saves 9.0 as 9. */
-static bool is_same_value(const char *was, const char *is) {
-    const double number = wg_read_number(was);
-    return strcmp(was, is) == 0 || (number == wg_read_number(is) && number == floor(number));
-}
-
-bool wg_next_difference(const wg_gate_report *findings, size_t *cursor, wg_difference *difference) {
-    const wg_environment *before = &findings->before->environment;
-    const wg_environment *after = &findings->after->environment;
-    while (before->count > 0 && after->count > 0 && *cursor < before->count + after->count) {
-        size_t at = (*cursor)++;
-        bool is_old = at < before->count;
-        const char *key = is_old ? before->facts[at].key : after->facts[at - before->count].key;
-        *difference =
-            (wg_difference){key, wg_environment_get(before, key), wg_environment_get(after, key)};
-        bool had_value = *difference->before != '\0';
-        if (is_old == had_value && is_news(key) &&
-            !is_same_value(difference->before, difference->after)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool wg_devices_are_known(const wg_gate_report *findings) {
-    return wg_side_names_device(findings->before) && wg_side_names_device(findings->after);
-}
-
 wg_phrase wg_phrase_outcome(const wg_gate_report *findings) {
     const wg_comparison *comparison = &findings->comparison;
     wg_phrase phrase = {""};
@@ -89,18 +55,73 @@ wg_phrase wg_phrase_conditions(const wg_record *row) {
     return phrase;
 }
 
+wg_phrase wg_phrase_case(const wg_record *row) {
+    wg_phrase phrase = {""};
+    SAY(phrase, "%s%s", row->name, wg_phrase_conditions(row).text);
+    return phrase;
+}
+
+wg_phrase wg_phrase_sensitivity(const wg_gate_report *findings) {
+    const wg_sensitivity *unseen = &findings->comparison.unseen;
+    wg_phrase phrase = {""};
+    if (!isnan(unseen->most_pct)) {
+        SAY(phrase,
+            "A slowdown of up to %.1f%% could have gone unseen in the noisiest row, and of %.1f%% "
+            "in the median row",
+            ceil(10 * unseen->most_pct) / 10, ceil(10 * unseen->median_pct) / 10);
+        if (unseen->other_pct > unseen->most_pct) {
+            SAY(phrase, "; in %s, of %.0f%%", unseen->other_column, ceil(unseen->other_pct));
+        }
+        SAY(phrase, ".");
+    }
+    return phrase;
+}
+
+wg_phrase wg_phrase_values(const wg_metric *metric, double value, const char *contrast,
+                           double other) {
+    enum { DIGITS = 5 };
+    char texts[2][WG_NUMBER_SIZE];
+    wg_write_number(texts[0], value, DIGITS);
+    wg_write_number(texts[1], other, DIGITS);
+    wg_phrase phrase = {""};
+    SAY(phrase, "%s %s, %s %s", metric->column, *texts[0] ? texts[0] : "-", contrast, texts[1]);
+    return phrase;
+}
+
 wg_phrase wg_phrase_remark(const wg_pair *pair) {
     const wg_record *row = wg_pair_row(pair);
+    const wg_change *cause = &pair->cause;
     wg_phrase phrase = {""};
     if (!row->is_ok) {
         SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);
+    } else if (cause->metric && !wg_is_time(cause->metric)) {
+        phrase =
+            wg_phrase_values(cause->metric, wg_record_number(cause->after, cause->metric->column),
+                             "was", wg_record_number(cause->before, cause->metric->column));
     } else if (!isnan(pair->change_pct) && isnan(pair->low_pct)) {
-        SAY(phrase, "%s",
-            isnan(pair->before->low_us + row->low_us)
-                ? "too few samples for an interval"
-                : "a server's latency is judged only with a spread");
+        SAY(phrase, "the times do not compare; judged by its other metrics");
     } else if (!isnan(pair->change_pct) && strcmp(pair->before->config, row->config) != 0) {
         SAY(phrase, "config %s, was %s", row->config, pair->before->config);
+    }
+    if (pair->group.count > 0) {
+        SAY(phrase, "%sone of %zu rows", *phrase.text ? "; " : "", pair->group.count);
+        if (pair->group.column) {
+            SAY(phrase, " with %s=%s", pair->group.column, wg_record_text(row, pair->group.column));
+        }
+        SAY(phrase, " whose median is %.1f%% worse", 100 * expm1(pair->group.loss));
+    }
+    return phrase;
+}
+
+wg_phrase wg_phrase_differences(const wg_results *other, const wg_results *run,
+                                const char *contrast, bool with_uuid) {
+    wg_phrase phrase = {""};
+    wg_difference found;
+    for (size_t cursor = 0; wg_next_difference(other, run, &cursor, &found);) {
+        if (with_uuid || strcmp(found.key, "uuid") != 0) {
+            SAY(phrase, "%s%s %s, %s %s", *phrase.text ? "; " : "", found.key,
+                *found.after ? found.after : "-", contrast, *found.before ? found.before : "-");
+        }
     }
     return phrase;
 }

@@ -1,8 +1,6 @@
 /* Holds each GPU's run against the others', and names the outliers. */
-#include "bench/analysis/compare_many.h"
+#include "bench/analysis/levels.h"
 #include "bench/tools/compare/listing.h"
-#include "bench/tools/compare/survey.h"
-#include "harness/base/grow.h"
 #include "harness/base/words.h"
 
 #include <math.h>
@@ -17,174 +15,230 @@ static const double DEVIATIONS_FOR_A_FAMILY = 3.5, DEVIATIONS_FOR_A_ROW = 5;
 typedef struct {
     size_t run, key;
     wg_pair_verdict verdict; /* broken, missing, slower or faster */
+    const wg_metric *metric; /* NULL for a status */
     size_t family_rows;      /* 0 unless it concerns the whole of the key's family */
-    double usual, change;    /* logarithms */
-} oddity;
+    double baseline, change; /* of costs */
+} outlier;
 
 typedef struct {
     const wg_compare_request *request;
-    const wg_survey *survey;
-    oddity *found;
-    size_t count, capacity;
+    const wg_row_matrix *matrix;
+    double threshold;
+    WG_ARRAY(outlier) found;
     size_t judged; /* keys that enough runs have timed */
     bool lacks_memory;
 
-    double *changes;                    /* from each key's median, laid out as the survey's cells */
-    wg_crowd *crowds;                   /* one a key; the deviation is at least the rows' own */
-    double *values, *scratch, *medians; /* each with room for a value a key or a run */
+    double *changes;    /* of time, from each key's baseline: [key * run_count + run] */
+    double *deviations; /* one a run: of its rows about their median change */
+    double *shared;     /* one a key: the noise of its time that like rows share */
+    double *costs, *values, *scratch; /* each with room for a value a key or a run */
 } fleet;
 
-static void note(fleet *gpus, oddity item) {
-    oddity *found = wg_grow(gpus->found, &gpus->capacity, gpus->count + 1, sizeof *found);
-    gpus->lacks_memory |= !found;
-    if (found) {
-        gpus->found = found;
-        found[gpus->count++] = item;
+static void add_outlier(fleet *gpus, outlier item) {
+    gpus->lacks_memory |= !WG_PUSH(&gpus->found, item);
+}
+
+static void judge_change(fleet *gpus, outlier item, double noise) {
+    if (fabs(item.change) > gpus->threshold + noise) {
+        item.verdict = item.change > 0 ? WG_PAIR_SLOWER : WG_PAIR_FASTER;
+        add_outlier(gpus, item);
     }
 }
 
-static void describe_key(fleet *gpus, size_t key) {
-    const size_t runs = gpus->survey->run_count;
-    double *changes = &gpus->changes[key * runs];
-    wg_crowd *crowd = &gpus->crowds[key];
-    wg_log_times(gpus->survey, key, changes);
-    *crowd = wg_describe_crowd(changes, runs, gpus->scratch);
-    crowd->deviation =
-        fmax(crowd->deviation,
-             wg_stated_noise(gpus->survey, key, gpus->request->spread_pct, gpus->scratch));
-    const bool is_judged = crowd->count >= FEWEST_PEERS;
-    gpus->judged += is_judged;
-    for (size_t run = 0; run < runs; run++) {
-        changes[run] = is_judged ? changes[run] - crowd->median : (double)NAN;
+/* A wrong or failed row always counts; a skipped or absent one if half the runs have it ok. */
+static void judge_statuses(fleet *gpus, size_t key, double baseline) {
+    const wg_row_matrix *matrix = gpus->matrix;
+    size_t ok = 0;
+    for (size_t run = 0; run < matrix->run_count; run++) {
+        ok += wg_repeats_at(matrix, key, run)->ok_count > 0;
     }
-}
-
-/* A wrong or failed row always counts; a skipped or absent one only if most runs have it ok. */
-static void judge_statuses(fleet *gpus, size_t key) {
-    const wg_survey *survey = gpus->survey;
-    const bool is_usual = 2 * gpus->crowds[key].count > survey->run_count;
-    for (size_t run = 0; run < survey->run_count; run++) {
-        const wg_record *row = survey->cells[key * survey->run_count + run];
-        if (row ? !row->is_ok && (is_usual || strcmp(row->status, "skipped") != 0) : is_usual) {
-            note(gpus, (oddity){run, key, row ? WG_PAIR_BROKEN : WG_PAIR_MISSING, 0,
-                                gpus->crowds[key].median, (double)NAN});
+    const bool is_expected =
+        2 * ok >= matrix->run_count && !wg_is_follow_up(wg_row_of_key(matrix, key));
+    for (size_t run = 0; run < matrix->run_count; run++) {
+        const wg_record *row = wg_row_at(matrix, key, run);
+        if ((row && row->is_fault) || (is_expected && !(row && row->is_ok))) {
+            add_outlier(gpus, (outlier){run, key, row ? WG_PAIR_BROKEN : WG_PAIR_MISSING,
+                                        .baseline = baseline, .change = (double)NAN});
         }
     }
 }
 
-static void judge_change(fleet *gpus, oddity item, double noise) {
-    if (fabs(item.change) > log1p(gpus->request->threshold_pct / 100) + noise) {
-        item.verdict = item.change > 0 ? WG_PAIR_SLOWER : WG_PAIR_FASTER;
-        note(gpus, item);
+/* As the gate would measure it from the run `from`, with the spreads between cards. */
+static bool measure(const fleet *gpus, const wg_metric *metric, size_t key, size_t from, size_t run,
+                    wg_change *change) {
+    const wg_row_matrix *matrix = gpus->matrix;
+    const wg_row_pair pair = {wg_extreme_row(metric, wg_repeats_at(matrix, key, from), true),
+                              wg_extreme_row(metric, wg_repeats_at(matrix, key, run), true),
+                              &matrix->runs[from].environment, &matrix->runs[run].environment};
+    return pair.before && pair.after &&
+           wg_measure_change(metric, &pair,
+                             (wg_stated_spread){(double)NAN, gpus->request->spread_pct}, change);
+}
+
+static size_t nearest_run(const fleet *gpus, double cost) {
+    size_t nearest = 0;
+    for (size_t run = 1; run < gpus->matrix->run_count; run++) {
+        if (isnan(gpus->costs[nearest]) ||
+            fabs(gpus->costs[run] - cost) < fabs(gpus->costs[nearest] - cost)) {
+            nearest = run;
+        }
+    }
+    return nearest;
+}
+
+/* Fills `costs`, and finds the level that the runs are held against. `most` is the noisiest of
+ * their changes from the median run. */
+static wg_center find_baseline(fleet *gpus, const wg_metric *metric, size_t key, wg_change *most) {
+    const size_t runs = gpus->matrix->run_count;
+    wg_costs_of(metric, gpus->matrix, key, gpus->costs);
+    const size_t middle =
+        nearest_run(gpus, wg_find_center(gpus->costs, runs, gpus->scratch).median);
+    *most = (wg_change){0};
+    for (size_t run = 0; run < runs; run++) {
+        wg_change change;
+        if (measure(gpus, metric, key, middle, run, &change) && change.down >= most->down) {
+            *most = change;
+        }
+    }
+    memcpy(gpus->values, gpus->costs, runs * sizeof *gpus->costs);
+    return wg_find_fast_level(gpus->values, runs, gpus->threshold + most->down, gpus->scratch);
+}
+
+static void describe_times(fleet *gpus, size_t key) {
+    const size_t runs = gpus->matrix->run_count;
+    wg_change most;
+    const wg_center baseline =
+        find_baseline(gpus, wg_metrics_of(wg_row_of_key(gpus->matrix, key)), key, &most);
+    const bool is_judged = baseline.count >= FEWEST_PEERS;
+    gpus->judged += is_judged;
+    gpus->shared[key] = is_judged ? most.shared / M_SQRT2 : (double)NAN;
+    for (size_t run = 0; run < runs; run++) {
+        gpus->changes[key * runs + run] =
+            is_judged ? gpus->costs[run] - baseline.median : (double)NAN;
+    }
+    judge_statuses(gpus, key, baseline.median);
+}
+
+/* A run is an outlier only if the gate would fail it too. A few GPUs can agree on a row by luck, so
+ * no time is taken to be steadier than its family's median. */
+static void judge_metric(fleet *gpus, size_t key, const wg_metric *metric,
+                         double family_deviation) {
+    wg_change change;
+    const wg_center baseline = find_baseline(gpus, metric, key, &change);
+    const size_t from = nearest_run(gpus, baseline.median);
+    const double reach =
+        DEVIATIONS_FOR_A_ROW * fmax(baseline.deviation, wg_is_time(metric) ? family_deviation : 0);
+    for (size_t run = 0; baseline.count >= FEWEST_PEERS && run < gpus->matrix->run_count; run++) {
+        if (measure(gpus, metric, key, from, run, &change)) {
+            judge_change(gpus,
+                         (outlier){run, key, .metric = metric, .baseline = baseline.median,
+                                   .change = gpus->costs[run] - baseline.median},
+                         fmax(change.down, fmin(reach, log1p(change.noise->most_pct / 100))));
+        }
     }
 }
 
-/* Each GPU's median change over the family's rows, against the other GPUs'. */
-static void judge_whole_family(fleet *gpus, size_t first, size_t end, double row_noise) {
-    const size_t runs = gpus->survey->run_count;
+/* Each GPU's median change of time over the family's rows, against the other GPUs'. Returns the
+ * deviation of a row about such a median. */
+static double judge_whole_family(fleet *gpus, size_t first, size_t end) {
+    const size_t runs = gpus->matrix->run_count;
     size_t most_rows = 0;
     for (size_t run = 0; run < runs; run++) {
         for (size_t key = first; key < end; key++) {
             gpus->values[key - first] = gpus->changes[key * runs + run];
         }
-        const wg_crowd rows = wg_describe_crowd(gpus->values, end - first, gpus->scratch);
-        gpus->medians[run] = rows.count >= FEWEST_ROWS_FOR_A_FAMILY ? rows.median : (double)NAN;
+        const wg_center rows = wg_find_center(gpus->values, end - first, gpus->scratch);
+        gpus->costs[run] = rows.count >= FEWEST_ROWS_FOR_A_FAMILY ? rows.median : (double)NAN;
         most_rows = rows.count > most_rows ? rows.count : most_rows;
+        gpus->deviations[run] = rows.deviation;
     }
-    const double noise = fmax(wg_describe_crowd(gpus->medians, runs, gpus->scratch).deviation,
-                              row_noise / sqrt((double)most_rows));
+    const double row_deviation = wg_find_center(gpus->deviations, runs, gpus->scratch).median;
+    const double least =
+        fmax(wg_find_center(gpus->shared + first, end - first, gpus->scratch).median,
+             DEVIATIONS_FOR_A_FAMILY * row_deviation / sqrt((double)most_rows));
+    memcpy(gpus->values, gpus->costs, runs * sizeof *gpus->costs);
+    const wg_center baseline =
+        wg_find_fast_level(gpus->values, runs, gpus->threshold + least, gpus->scratch);
     for (size_t run = 0; run < runs; run++) {
         judge_change(gpus,
-                     (oddity){.run = run,
-                              .key = first,
-                              .family_rows = most_rows,
-                              .usual = (double)NAN,
-                              .change = gpus->medians[run]},
-                     DEVIATIONS_FOR_A_FAMILY * noise);
+                     (outlier){run, first, .family_rows = most_rows, .baseline = (double)NAN,
+                               .change = gpus->costs[run] - baseline.median},
+                     fmax(least, DEVIATIONS_FOR_A_FAMILY * baseline.deviation));
     }
+    return row_deviation;
 }
 
-/* A few GPUs can agree on a row by luck, so no row is taken to be steadier than its family's usual.
- */
 static void judge_family(fleet *gpus, size_t first, size_t end) {
-    const size_t runs = gpus->survey->run_count;
     for (size_t key = first; key < end; key++) {
-        describe_key(gpus, key);
-        judge_statuses(gpus, key);
-        gpus->values[key - first] =
-            gpus->crowds[key].count >= FEWEST_PEERS ? gpus->crowds[key].deviation : (double)NAN;
+        describe_times(gpus, key);
     }
-    const double usual_noise = wg_describe_crowd(gpus->values, end - first, gpus->scratch).median;
-    judge_whole_family(gpus, first, end, usual_noise);
+    const double deviation = judge_whole_family(gpus, first, end);
     for (size_t key = first; key < end; key++) {
-        for (size_t run = 0; run < runs; run++) {
-            judge_change(gpus,
-                         (oddity){.run = run,
-                                  .key = key,
-                                  .usual = gpus->crowds[key].median,
-                                  .change = gpus->changes[key * runs + run]},
-                         DEVIATIONS_FOR_A_ROW * fmax(gpus->crowds[key].deviation, usual_noise));
+        for (const wg_metric *metric = wg_metrics_of(wg_row_of_key(gpus->matrix, key));
+             metric->column; metric++) {
+            judge_metric(gpus, key, metric, deviation);
         }
     }
 }
 
 static bool judge_fleet(fleet *gpus) {
-    const wg_survey *survey = gpus->survey;
-    const size_t room = survey->key_count + survey->run_count;
-    gpus->changes = calloc(survey->key_count * survey->run_count + 3 * room, sizeof *gpus->changes);
-    gpus->crowds = calloc(room, sizeof *gpus->crowds);
-    if (!gpus->changes || !gpus->crowds) {
+    const wg_row_matrix *matrix = gpus->matrix;
+    double **const arrays[] = {&gpus->deviations, &gpus->shared, &gpus->costs, &gpus->values,
+                               &gpus->scratch};
+    const size_t cells = matrix->key_count * matrix->run_count;
+    const size_t room = matrix->key_count + matrix->run_count;
+    gpus->changes = calloc(cells + WG_COUNT(arrays) * room, sizeof *gpus->changes);
+    if (!gpus->changes) {
         return false;
     }
-    gpus->values = gpus->changes + survey->key_count * survey->run_count;
-    gpus->scratch = gpus->values + room;
-    gpus->medians = gpus->scratch + room;
-    for (size_t first = 0, end = 0; first < survey->key_count; first = end) {
-        end = wg_end_of_family(survey, first);
+    for (size_t i = 0; i < WG_COUNT(arrays); i++) {
+        *arrays[i] = gpus->changes + cells + i * room;
+    }
+    for (size_t first = 0, end = 0; first < matrix->key_count; first = end) {
+        end = wg_end_of_family(matrix, first);
         judge_family(gpus, first, end);
     }
     return !gpus->lacks_memory;
 }
 
-/* The gravest, where WG_PAIR_SAME is none. `counts` has an item a verdict, and leaves out families.
+/* The most severe, where WG_PAIR_SAME is none. `counts` has an item a verdict, and leaves out
+ * families.
  */
 static wg_pair_verdict verdict_of(const fleet *gpus, size_t run, int64_t *counts) {
-    wg_pair_verdict gravest =
-        gpus->survey->runs[run].side.rows.count > 0 ? WG_PAIR_SAME : WG_PAIR_MISSING;
-    for (size_t i = 0; i < gpus->count; i++) {
-        const oddity *item = &gpus->found[i];
+    wg_pair_verdict worst = gpus->matrix->runs[run].row_count > 0 ? WG_PAIR_SAME : WG_PAIR_MISSING;
+    for (size_t i = 0; i < gpus->found.count; i++) {
+        const outlier *item = &gpus->found.items[i];
         if (item->run == run) {
-            gravest = item->verdict < gravest ? item->verdict : gravest;
+            worst = item->verdict < worst ? item->verdict : worst;
             counts[item->verdict] += item->family_rows == 0;
         }
     }
-    return gravest;
+    return worst;
 }
 
-static const char *uuid_of(const wg_surveyed_run *run) {
-    return wg_environment_get(&run->side.environment, "uuid");
+static const char *uuid_of(const wg_results *run) {
+    return wg_environment_get(&run->environment, "uuid");
 }
 
-/* What sets a run apart from a sound one, if there is one, or shows that a job was misplaced. */
-static wg_phrase remark_on(const wg_survey *survey, const wg_surveyed_run *run,
-                           const wg_surveyed_run *sound) {
+/* What sets a run apart from a healthy one, if there is one, or shows that a job was misplaced. */
+static wg_phrase remark_on(const wg_row_matrix *matrix, const wg_results *run,
+                           const wg_results *healthy) {
     wg_phrase remark = {""};
-    for (const wg_surveyed_run *other = survey->runs; other < run && !*remark.text; other++) {
+    for (const wg_results *other = matrix->runs; other < run && !*remark.text; other++) {
         if (*uuid_of(run) && strcmp(uuid_of(other), uuid_of(run)) == 0) {
-            wg_append(remark.text, sizeof remark.text, "the same card as %s", other->name);
+            wg_append(remark.text, sizeof remark.text, "the same card as %s", wg_run_name(other));
         }
     }
-    if (run->side.rows.count == 0) {
+    if (run->row_count == 0) {
         return (wg_phrase){"no results"};
     }
-    return *remark.text || !sound ? remark
-                                  : wg_phrase_differences(&sound->side, &run->side, "not", false);
+    return *remark.text || !healthy ? remark : wg_phrase_differences(healthy, run, "not", false);
 }
 
-static const wg_surveyed_run *find_sound_run(const fleet *gpus) {
-    for (size_t run = 0; run < gpus->survey->run_count; run++) {
+static const wg_results *find_healthy_run(const fleet *gpus) {
+    for (size_t run = 0; run < gpus->matrix->run_count; run++) {
         if (verdict_of(gpus, run, (int64_t[WG_PAIR_VERDICTS]){0}) == WG_PAIR_SAME) {
-            return &gpus->survey->runs[run];
+            return &gpus->matrix->runs[run];
         }
     }
     return NULL;
@@ -192,17 +246,17 @@ static const wg_surveyed_run *find_sound_run(const fleet *gpus) {
 
 static void list_gpus(wg_lister *lister, const void *subject) {
     const fleet *gpus = subject;
-    const wg_surveyed_run *sound = find_sound_run(gpus);
-    for (size_t i = 0; i < gpus->survey->run_count; i++) {
-        const wg_surveyed_run *run = &gpus->survey->runs[i];
+    const wg_results *healthy = find_healthy_run(gpus);
+    for (size_t i = 0; i < gpus->matrix->run_count; i++) {
+        const wg_results *run = &gpus->matrix->runs[i];
         int64_t counts[WG_PAIR_VERDICTS] = {0};
         const wg_pair_verdict verdict = verdict_of(gpus, i, counts);
-        const wg_phrase remark = remark_on(gpus->survey, run, sound);
+        const wg_phrase remark = remark_on(gpus->matrix, run, healthy);
         if (verdict == WG_PAIR_SAME && !*remark.text && !gpus->request->lists_all) {
             continue;
         }
         wg_cells line = {.count = 0};
-        wg_put_text(&line, "run", run->name);
+        wg_put_text(&line, "run", wg_run_name(run));
         wg_put_text(&line, "verdict", wg_pair_verdict_names[verdict]);
         for (wg_pair_verdict kind = 0; kind <= WG_PAIR_FASTER; kind++) {
             if (kind != WG_PAIR_INCONCLUSIVE) {
@@ -215,10 +269,12 @@ static void list_gpus(wg_lister *lister, const void *subject) {
     }
 }
 
-static void list_oddity(wg_lister *lister, const wg_survey *survey, const oddity *item) {
-    const wg_record *row = survey->cells[item->key * survey->run_count + item->run];
-    wg_record key = *wg_row_of_key(survey, item->key);
-    wg_phrase name, family = {""};
+static void list_outlier(wg_lister *lister, const wg_row_matrix *matrix, const outlier *item) {
+    const wg_record *row = item->family_rows > 0 ? NULL : wg_row_at(matrix, item->key, item->run);
+    const wg_metric *metric = item->metric;
+    const bool is_time = !metric || wg_is_time(metric);
+    wg_record key = *wg_row_of_key(matrix, item->key);
+    wg_phrase name, family = {""}, remark = {""};
     if (item->family_rows > 0) {
         wg_append(family.text, sizeof family.text, "the median of its %zu rows", item->family_rows);
         key = (wg_record){.family = key.family,
@@ -227,30 +283,32 @@ static void list_oddity(wg_lister *lister, const wg_survey *survey, const oddity
                           .data = WG_DEFAULT_DATA,
                           .mode = WG_DEFAULT_MODE,
                           .name = family.text};
-        row = NULL;
+    } else if (!is_time) {
+        remark = wg_phrase_values(metric, wg_value_of_cost(metric, item->baseline + item->change),
+                                  "not", wg_value_of_cost(metric, item->baseline));
     }
     wg_cells line = {.count = 0};
-    wg_put_text(&line, "run", survey->runs[item->run].name);
+    wg_put_text(&line, "run", wg_run_name(&matrix->runs[item->run]));
     wg_put_text(&line, "verdict", wg_pair_verdict_names[item->verdict]);
     wg_put_key(&line, &key, &name);
-    wg_put_real(&line, "fleet_us", exp(item->usual), TIME_DIGITS);
+    wg_put_real(&line, "fleet_us", is_time ? exp(item->baseline) : (double)NAN, TIME_DIGITS);
     wg_put_real(&line, "time_us", row ? row->time_us : (double)NAN, TIME_DIGITS);
-    wg_put_change(&line, item->change);
-    wg_put_text(&line, "remark", row && !row->is_ok ? row->note : "");
+    wg_put_change(&line, is_time ? item->change : (double)NAN);
+    wg_put_text(&line, "remark", row && !row->is_ok ? row->note : remark.text);
     wg_list(lister, &line);
 }
 
 /* A slow card is slow in hundreds of rows, so people are shown only its first few. */
-static void list_oddities(wg_lister *lister, const void *subject) {
+static void list_outliers(wg_lister *lister, const void *subject) {
     enum { MOST_ROWS_A_GPU = 8 };
     const fleet *gpus = subject;
-    for (size_t run = 0; run < gpus->survey->run_count; run++) {
+    for (size_t run = 0; run < gpus->matrix->run_count; run++) {
         size_t rows = 0;
-        for (size_t i = 0; i < gpus->count; i++) {
-            const oddity *item = &gpus->found[i];
+        for (size_t i = 0; i < gpus->found.count; i++) {
+            const outlier *item = &gpus->found.items[i];
             if (item->run == run &&
                 (item->family_rows > 0 || rows++ < MOST_ROWS_A_GPU || gpus->request->lists_all)) {
-                list_oddity(lister, gpus->survey, item);
+                list_outlier(lister, gpus->matrix, item);
             }
         }
     }
@@ -260,37 +318,34 @@ static bool phrase_outcome(const fleet *gpus, wg_phrase *outcome) {
     enum { MOST_NAMES = 8 };
     wg_phrase names = {""};
     size_t outliers = 0;
-    for (size_t run = 0; run < gpus->survey->run_count; run++) {
+    for (size_t run = 0; run < gpus->matrix->run_count; run++) {
         if (wg_is_regression(verdict_of(gpus, run, (int64_t[WG_PAIR_VERDICTS]){0})) &&
             ++outliers <= MOST_NAMES) {
             wg_append(names.text, sizeof names.text, "%s%.40s", outliers > 1 ? ", " : ": ",
-                      gpus->survey->runs[run].name);
+                      wg_run_name(&gpus->matrix->runs[run]));
         }
     }
     const bool passes = outliers == 0 && gpus->judged > 0;
     wg_append(outcome->text, sizeof outcome->text,
               "%s: %zu outlier%s among %zu runs at a threshold of %g%% (%zu rows compared)%s%s",
-              passes ? "PASS" : "FAIL", outliers, outliers == 1 ? "" : "s", gpus->survey->run_count,
+              passes ? "PASS" : "FAIL", outliers, outliers == 1 ? "" : "s", gpus->matrix->run_count,
               gpus->request->threshold_pct, gpus->judged, names.text,
               outliers > MOST_NAMES ? ", ..." : "");
     return passes;
 }
 
-wg_exit wg_survey_fleet(const wg_compare_request *request, const wg_survey *survey,
-                        wg_reason *why) {
-    fleet gpus = {.request = request, .survey = survey};
+wg_exit wg_report_fleet(const wg_compare_request *request, const wg_row_matrix *matrix) {
+    fleet gpus = {
+        .request = request, .matrix = matrix, .threshold = log1p(request->threshold_pct / 100)};
     wg_exit status = WG_EXIT_USAGE;
     if (judge_fleet(&gpus)) {
         wg_phrase outcome = {""};
         const bool passes = phrase_outcome(&gpus, &outcome);
         wg_write_listing(stdout, request->format,
-                         &(wg_listing){outcome.text, passes, list_gpus, list_oddities, &gpus});
+                         &(wg_listing){outcome.text, passes, list_gpus, list_outliers, &gpus});
         status = passes ? WG_EXIT_OK : WG_EXIT_FAILED;
-    } else {
-        wg_refuse(why, "out of memory");
     }
-    free(gpus.found);
+    free(gpus.found.items);
     free(gpus.changes);
-    free(gpus.crowds);
     return status;
 }

@@ -2,18 +2,20 @@
 #ifndef WG_COMPARE_HISTORY_H
 #define WG_COMPARE_HISTORY_H
 
-#include "bench/tools/compare/survey.h"
+#include "bench/tools/compare/request.h"
 
+/* A row's metric moved to another level, or the row broke, went missing or was fixed. */
 typedef struct {
-    size_t key, run;      /* the first run at the new level */
-    double before, after; /* logarithms of the two levels' median times */
+    size_t key, run; /* the first run since */
+    wg_pair_verdict verdict;
+    const wg_metric *metric; /* NULL for a change of status */
+    double before, after;    /* the two levels' median costs */
 } wg_shift;
 
 typedef struct {
-    const wg_survey *survey;
-    wg_shift *shifts; /* by key, then by run */
-    size_t count, capacity;
-    size_t followed; /* keys with enough times to show a shift */
+    const wg_row_matrix *matrix;
+    WG_ARRAY(wg_shift) shifts; /* by key, then metric, then run */
+    size_t followed;           /* keys with enough times to show a shift */
 } wg_history;
 
 /* Draws history.svg and history.png in the request's `out`, or else beside the runs. It says on

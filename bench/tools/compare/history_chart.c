@@ -1,6 +1,6 @@
 /* Writes what plots/history.gp reads: a panel for each family, and for the rows that shifted most.
  */
-#include "bench/analysis/compare_many.h"
+#include "bench/analysis/levels.h"
 #include "bench/tools/compare/history.h"
 #include "bench/tools/plot/data.h"
 #include "bench/tools/plot/gnuplot.h"
@@ -26,12 +26,18 @@ typedef struct {
 } chart;
 
 static void choose_families(chart *plan) {
-    const wg_survey *survey = plan->history->survey;
+    const wg_row_matrix *matrix = plan->history->matrix;
     for (size_t first = 0, end = 0;
-         first < survey->key_count && plan->count < MOST_PANELS - MOST_SHIFTED_ROWS; first = end) {
-        end = wg_end_of_family(survey, first);
-        plan->panels[plan->count++] = (panel){first, end, true};
+         first < matrix->key_count && plan->count < MOST_PANELS - MOST_SHIFTED_ROWS; first = end) {
+        end = wg_end_of_family(matrix, first);
+        if (!wg_is_check(wg_row_of_key(matrix, first))) {
+            plan->panels[plan->count++] = (panel){first, end, true};
+        }
     }
+}
+
+static bool is_of_time(const wg_shift *shift) {
+    return shift->metric && wg_is_time(shift->metric);
 }
 
 static bool is_shown(const chart *plan, size_t key) {
@@ -46,9 +52,9 @@ static bool is_shown(const chart *plan, size_t key) {
 static void choose_shifted_rows(chart *plan) {
     for (size_t shown = 0; shown < MOST_SHIFTED_ROWS; shown++) {
         const wg_shift *largest = NULL;
-        for (size_t i = 0; i < plan->history->count; i++) {
-            const wg_shift *shift = &plan->history->shifts[i];
-            if (!is_shown(plan, shift->key) &&
+        for (size_t i = 0; i < plan->history->shifts.count; i++) {
+            const wg_shift *shift = &plan->history->shifts.items[i];
+            if (is_of_time(shift) && !is_shown(plan, shift->key) &&
                 (!largest ||
                  fabs(shift->after - shift->before) > fabs(largest->after - largest->before))) {
                 largest = shift;
@@ -61,8 +67,8 @@ static void choose_shifted_rows(chart *plan) {
 }
 
 /* A row's times; or a family's geometric mean, with each row's own median as 1. */
-static bool find_values(const wg_survey *survey, const panel *part, double *values) {
-    const size_t count = survey->run_count;
+static bool find_values(const wg_row_matrix *matrix, const panel *part, double *values) {
+    const size_t count = matrix->run_count;
     double *logarithms = calloc(3 * count, sizeof *logarithms);
     if (!logarithms) {
         return false;
@@ -70,9 +76,9 @@ static bool find_values(const wg_survey *survey, const panel *part, double *valu
     double *scratch = logarithms + count, *rows = scratch + count;
     memset(values, 0, count * sizeof *values);
     for (size_t key = part->first_key; key < part->end_key; key++) {
-        wg_log_times(survey, key, logarithms);
+        wg_costs_of(wg_metrics_of(wg_row_of_key(matrix, key)), matrix, key, logarithms);
         const double usual =
-            part->is_family ? wg_describe_crowd(logarithms, count, scratch).median : 0;
+            part->is_family ? wg_find_center(logarithms, count, scratch).median : 0;
         for (size_t run = 0; run < count; run++) {
             values[run] += isnan(logarithms[run]) ? 0 : logarithms[run] - usual;
             rows[run] += !isnan(logarithms[run]);
@@ -90,9 +96,9 @@ static size_t count_shifts(const wg_history *history, const panel *part, size_t 
                            double *level) {
     size_t count = 0;
     *level = (double)NAN;
-    for (size_t i = 0; i < history->count; i++) {
-        const wg_shift *shift = &history->shifts[i];
-        if (shift->key >= part->first_key && shift->key < part->end_key) {
+    for (size_t i = 0; i < history->shifts.count; i++) {
+        const wg_shift *shift = &history->shifts.items[i];
+        if (is_of_time(shift) && shift->key >= part->first_key && shift->key < part->end_key) {
             count += shift->run == run;
             if (!part->is_family && (shift->run <= run || isnan(*level))) {
                 *level = exp(shift->run <= run ? shift->after : shift->before);
@@ -103,23 +109,23 @@ static size_t count_shifts(const wg_history *history, const panel *part, size_t 
 }
 
 static void write_panel(FILE *file, const chart *plan, size_t index, const double *values) {
-    const wg_survey *survey = plan->history->survey;
+    const wg_row_matrix *matrix = plan->history->matrix;
     const panel *part = &plan->panels[index];
-    const wg_record *row = wg_row_of_key(survey, part->first_key);
+    const wg_record *row = wg_row_of_key(matrix, part->first_key);
     wg_phrase title = {""};
     if (part->is_family) {
         wg_append(title.text, sizeof title.text, "%s: geometric mean of %zu rows", row->family,
                   part->end_key - part->first_key);
     } else {
-        wg_append(title.text, sizeof title.text, "%s %s: %s%s", row->family, row->variant,
-                  row->name, wg_phrase_conditions(row).text);
+        wg_append(title.text, sizeof title.text, "%s %s: %s", row->family, row->variant,
+                  wg_phrase_case(row).text);
     }
     fprintf(file, "panel_name[%zu] = ", index + 1);
     wg_write_gnuplot_string(file, wg_plain_label(title.text, TITLE_CHARACTERS).text);
     double least = (double)NAN, most = (double)NAN;
-    for (size_t run = 0; run < survey->run_count; run++) {
+    for (size_t run = 0; run < matrix->run_count; run++) {
         double level = 0;
-        const size_t at = index * survey->run_count + run + 1;
+        const size_t at = index * matrix->run_count + run + 1;
         const size_t shifts = count_shifts(plan->history, part, run, &level);
         fprintf(file, "\nshifted[%zu] = %zu; value_at[%zu] = %.9e; level_at[%zu] = %.9e", at,
                 shifts, at, isnan(values[run]) ? 0 : values[run], at, isnan(level) ? 0 : level);
@@ -132,20 +138,21 @@ static void write_panel(FILE *file, const chart *plan, size_t index, const doubl
 }
 
 static void write_head(FILE *file, const chart *plan) {
-    const wg_survey *survey = plan->history->survey;
+    const wg_row_matrix *matrix = plan->history->matrix;
     const char *device =
-        wg_environment_get(&survey->runs[survey->run_count - 1].side.environment, "device");
+        wg_environment_get(&matrix->runs[matrix->run_count - 1].environment, "device");
     fputs("device = ", file);
     wg_write_gnuplot_string(file, wg_plain_label(device, TITLE_CHARACTERS).text);
     fprintf(file, "\npanel_count = %zu; run_count = %zu\narray run_name[run_count]\n", plan->count,
-            survey->run_count);
+            matrix->run_count);
     fputs("array panel_name[panel_count]\narray is_family[panel_count]\narray y_min[panel_count]\n"
           "array y_max[panel_count]\narray value_at[panel_count * run_count]\n"
           "array level_at[panel_count * run_count]\narray shifted[panel_count * run_count]\n",
           file);
-    for (size_t run = 0; run < survey->run_count; run++) {
+    for (size_t run = 0; run < matrix->run_count; run++) {
         fprintf(file, "run_name[%zu] = ", run + 1);
-        wg_write_gnuplot_string(file, wg_plain_label(survey->runs[run].name, NAME_CHARACTERS).text);
+        wg_write_gnuplot_string(
+            file, wg_plain_label(wg_run_name(&matrix->runs[run]), NAME_CHARACTERS).text);
         fputc('\n', file);
     }
 }
@@ -161,11 +168,11 @@ static bool write_variables(const wg_history *history, const wg_path *folder, wg
     if (!file) {
         return false;
     }
-    double *values = calloc(history->survey->run_count, sizeof *values);
+    double *values = calloc(history->matrix->run_count, sizeof *values);
     bool has_room = values != NULL;
     write_head(file, &plan);
     for (size_t i = 0; has_room && i < plan.count; i++) {
-        has_room = find_values(history->survey, &plan.panels[i], values);
+        has_room = find_values(history->matrix, &plan.panels[i], values);
         write_panel(file, &plan, i, values);
     }
     free(values);

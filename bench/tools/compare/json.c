@@ -14,6 +14,8 @@ static void write_summary(FILE *stream, const wg_gate_report *findings) {
     wg_put_text(&cells, "old_device", wg_environment_get(&findings->before->environment, "device"));
     wg_put_text(&cells, "new_device", wg_environment_get(&findings->after->environment, "device"));
     wg_put_real(&cells, "threshold_pct", findings->rules.threshold_pct, DIGITS);
+    wg_put_real(&cells, "unseen_pct", comparison->unseen.most_pct, DIGITS);
+    wg_put_real(&cells, "median_unseen_pct", comparison->unseen.median_pct, DIGITS);
     wg_put_integer(&cells, "matched", (int64_t)comparison->matched);
     wg_put_integer(&cells, "regressions", (int64_t)wg_count_regressions(comparison));
     for (size_t i = 0; i < WG_PAIR_VERDICTS; i++) {
@@ -25,7 +27,8 @@ static void write_summary(FILE *stream, const wg_gate_report *findings) {
 static void write_differences(FILE *stream, const wg_gate_report *findings) {
     wg_writer writer = wg_writer_begin(stream, WG_AS_JSON, NULL);
     wg_difference found;
-    for (size_t cursor = 0; wg_next_difference(findings, &cursor, &found);) {
+    for (size_t cursor = 0;
+         wg_next_difference(findings->before, findings->after, &cursor, &found);) {
         wg_cells cells = {.count = 0};
         wg_put_text(&cells, "key", found.key);
         wg_put_text(&cells, "old", found.before);
@@ -54,6 +57,7 @@ static void add_pair(wg_writer *writer, const wg_pair *pair) {
     wg_put_real(&cells, "change_pct", pair->change_pct, DIGITS);
     wg_put_real(&cells, "change_lo_pct", pair->low_pct, DIGITS);
     wg_put_real(&cells, "change_hi_pct", pair->high_pct, DIGITS);
+    wg_put_real(&cells, "limit_pct", pair->limit_pct, DIGITS);
     wg_put_text(&cells, "remark", remark.text);
     wg_writer_add(writer, &cells);
 }

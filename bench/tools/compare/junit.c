@@ -40,8 +40,11 @@ static void write_differences(FILE *stream, const wg_gate_report *findings) {
     fputs("    <properties>\n", stream);
     fprintf(stream, "      <property name=\"outcome\" value=\"%s\"/>\n",
             wg_phrase_outcome(findings).text);
+    fprintf(stream, "      <property name=\"sensitivity\" value=\"%s\"/>\n",
+            wg_phrase_sensitivity(findings).text);
     wg_difference found;
-    for (size_t cursor = 0; wg_next_difference(findings, &cursor, &found);) {
+    for (size_t cursor = 0;
+         wg_next_difference(findings->before, findings->after, &cursor, &found);) {
         fputs("      <property name=\"", stream);
         WRITE_TEXTS(stream, "environment.", found.key);
         fputs("\" value=\"", stream);

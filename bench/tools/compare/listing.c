@@ -1,54 +1,36 @@
 #include "bench/tools/compare/listing.h"
 
-#include "bench/tools/compare/grid.h"
-#include "harness/base/words.h"
+#include "harness/table/printer.h"
 
 #include <math.h>
 
 struct wg_lister {
     wg_writer *json; /* or else */
-    wg_text_table *grid;
-    const char **headings; /* the grid's, which the lines give it */
+    wg_printer table;
 };
-
-typedef struct {
-    void (*list)(wg_lister *, const void *);
-    const void *subject;
-    const char **headings;
-} table_source;
 
 void wg_list(wg_lister *lister, const wg_cells *line) {
     if (lister->json) {
         wg_writer_add(lister->json, line);
-        return;
+    } else {
+        wg_printer_cells(&lister->table, line);
     }
-    const char *cells[WG_MAX_GRID_COLUMNS] = {0};
-    lister->grid->columns = line->count;
-    for (size_t i = 0; i < line->count; i++) {
-        lister->headings[i] = line->items[i].column;
-        cells[i] = line->items[i].text ? line->items[i].text : line->items[i].digits;
-    }
-    wg_put_grid_line(lister->grid, cells);
-}
-
-static void put_lines(wg_text_table *grid, const void *subject) {
-    const table_source *source = subject;
-    source->list(&(wg_lister){.grid = grid, .headings = source->headings}, source->subject);
 }
 
 static void write_table(FILE *stream, wg_compare_format format,
                         void (*list)(wg_lister *, const void *), const void *subject) {
+    wg_lister lister = {
+        .table = {.stream = stream,
+                  .medium = format == WG_COMPARE_MARKDOWN ? WG_FOR_MARKDOWN : WG_FOR_TERMINAL}};
     if (format == WG_COMPARE_JSON) {
         wg_writer writer = wg_writer_begin(stream, WG_AS_JSON, NULL);
-        list(&(wg_lister){.json = &writer}, subject);
+        lister.json = &writer;
+        list(&lister, subject);
         wg_writer_end(&writer);
-        return;
+    } else {
+        list(&lister, subject);
+        fputs(wg_printer_end(&lister.table) ? "\n" : "", stream);
     }
-    const char *headings[WG_MAX_GRID_COLUMNS] = {0};
-    const wg_text_table grid = {.medium = format == WG_COMPARE_MARKDOWN ? WG_FOR_MARKDOWN
-                                                                        : WG_FOR_TERMINAL,
-                                .headings = headings};
-    wg_write_grid(stream, grid, put_lines, &(table_source){list, subject, headings});
 }
 
 void wg_write_listing(FILE *stream, wg_compare_format format, const wg_listing *listing) {
@@ -77,8 +59,7 @@ void wg_write_listing(FILE *stream, wg_compare_format format, const wg_listing *
 }
 
 void wg_put_key(wg_cells *line, const wg_record *row, wg_phrase *name) {
-    *name->text = '\0';
-    wg_append(name->text, sizeof name->text, "%s%s", row->name, wg_phrase_conditions(row).text);
+    *name = wg_phrase_case(row);
     wg_put_text(line, "family", row->family);
     wg_put_text(line, "case", name->text);
     wg_put_text(line, "variant", row->variant);

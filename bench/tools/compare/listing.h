@@ -1,4 +1,5 @@
-/* A survey's output in any of its forms: a line of outcome, a table of runs and a table of rows. */
+/* The output of --history or --fleet, in any format: a line of outcome, a table of runs and a table
+ * of rows. */
 #ifndef WG_COMPARE_LISTING_H
 #define WG_COMPARE_LISTING_H
 

@@ -7,7 +7,7 @@
 static const double DEFAULT_THRESHOLD_PCT = 3;
 static const char *const FORMATS[] = {"table", "markdown", "json", "junit", NULL};
 
-static bool check_combination(const wg_compare_request *request, bool has_both_surveys,
+static bool check_combination(const wg_compare_request *request, bool has_both_folders,
                               wg_reason *why) {
     if (!request->is_history && (request->out || request->scripts)) {
         return wg_refuse(why, "--out and --scripts are for the chart of --history");
@@ -15,7 +15,7 @@ static bool check_combination(const wg_compare_request *request, bool has_both_s
     if (!request->folder) {
         return request->new_path || wg_refuse(why, "give two runs, OLD and NEW; --help says more");
     }
-    if (request->old_path || has_both_surveys) {
+    if (request->old_path || has_both_folders) {
         return wg_refuse(why, "give just one of OLD NEW, --history DIR and --fleet DIR");
     }
     if (request->noise) {
@@ -34,13 +34,13 @@ bool wg_read_compare_request(int argc, char **argv, wg_compare_request *request,
     wg_flag flags[] = {
         {"history", "DIR", "chart the runs in DIR, and list where a row's level shifted",
          WG_TEXT(&request->folder), .given = &request->is_history},
-        {"fleet", "DIR", "take the runs in DIR as one a GPU, and name the outliers",
+        {"fleet", "DIR", "take the runs in DIR as one per GPU, and name the outliers",
          WG_TEXT(&request->folder), .given = &is_fleet},
         {"threshold", "PCT", "the slowdown to tolerate, beyond the noise (3)",
          WG_REAL(&request->threshold_pct, wg_parse_percent)},
         {"spread", "PCT",
-         "a time's standard deviation between processes, for rows without spread_pct (estimated "
-         "from the rows, and at least 0.25)",
+         "a time's standard deviation between processes, for rows without spread_pct (by the kind "
+         "of row)",
          WG_REAL(&request->spread_pct, wg_parse_percent)},
         {"noise", "DIR", "measure each row's spread from the runs in DIR: repeats of one build",
          WG_TEXT(&request->noise)},
@@ -68,9 +68,10 @@ bool wg_read_compare_request(int argc, char **argv, wg_compare_request *request,
         .examples = "warpgauge-compare results/before results/after\n"
                     "warpgauge-compare old.csv new.csv --threshold 5 --format junit >compare.xml\n"
                     "warpgauge-compare --history results/nightly\n",
-        .exit_status = "0 no regression; 1 a row is slower, is no longer ok or is missing, or no "
-                       "rows match; 2 bad usage or input, or runs of different devices or modes. "
-                       "--fleet exits 1 for an outlier; --history exits 0 whatever shifted.",
+        .exit_status = "0 no regression; 1 a row is wrong, failed, missing, no longer ok or worse "
+                       "in a metric, a health check newly fails, or no rows match; 2 bad usage or "
+                       "input, or runs of different devices or modes. --fleet exits 1 for an "
+                       "outlier; --history exits 0 whatever shifted.",
     };
     if (!wg_parse_command(&command, argc, argv, status)) {
         return false;

@@ -25,4 +25,8 @@ typedef struct {
 /* Returns false if the program should exit with `status`: after --help, or bad usage. */
 bool wg_read_compare_request(int argc, char **argv, wg_compare_request *request, wg_exit *status);
 
+/* Both print their findings, and return the exit code: WG_EXIT_USAGE if memory ran out. */
+wg_exit wg_report_history(const wg_compare_request *request, const wg_row_matrix *matrix);
+wg_exit wg_report_fleet(const wg_compare_request *request, const wg_row_matrix *matrix);
+
 #endif

@@ -15,10 +15,15 @@ static void write_labels(FILE *file, const char *kind, const wg_labels *labels) 
     }
 }
 
-static void write_device(FILE *file, const wg_results *results, bool is_recorded) {
+static void write_device(FILE *file, const wg_points *points, const wg_results *results,
+                         bool is_recorded) {
     static const char *const FIGURES[] = {"pin_gbps", "l2_bytes"};
     fputs("device = ", file);
     wg_write_gnuplot_string(file, wg_results_label(results, is_recorded).text);
+    if (points->omitted > 0) {
+        fprintf(file, " . \". Only the first %zu of %zu points fit\"", points->count,
+                points->count + points->omitted);
+    }
     fputc('\n', file);
     for (size_t i = 0; i < WG_COUNT(FIGURES); i++) {
         fprintf(file, "%s = " REAL "\n", FIGURES[i], wg_results_figure(results, FIGURES[i]));
@@ -102,7 +107,7 @@ static bool write_variables(const wg_points *points, const wg_results *results, 
     if (!file) {
         return false;
     }
-    write_device(file, results, is_recorded);
+    write_device(file, points, results, is_recorded);
     write_fallback(file, points);
     write_labels(file, "panel", &points->panels);
     write_labels(file, "series", &points->series);

@@ -24,67 +24,63 @@ static bool fits(const wg_source *source, const wg_record *row) {
     return holds;
 }
 
-/* Finds the row's label, or adds it; false if there is no room. */
-static bool find_label(wg_labels *labels, const wg_record *row, const char *pattern,
-                       size_t *index) {
-    const wg_label label = wg_record_label(row, pattern ? pattern : "");
-    for (*index = 0; *index < labels->count; ++*index) {
-        if (strcmp(labels->text[*index].text, label.text) == 0) {
-            return true;
-        }
+/* The label's index, which is the count of labels for a new one. */
+static size_t find_label(const wg_labels *labels, const wg_label *label) {
+    size_t index = 0;
+    while (index < labels->count && strcmp(labels->text[index].text, label->text) != 0) {
+        index++;
     }
-    if (labels->count == WG_MAX_LABELS) {
-        return false;
-    }
-    labels->text[labels->count] = label;
-    labels->first_row[labels->count++] = row;
-    return true;
+    return index;
 }
 
-static double place_of_bar(const wg_points *points, const wg_point *bar) {
-    double last = 0;
-    for (size_t i = 0; i < points->count; i++) {
-        const wg_point *other = &points->items[i];
-        if (other->panel != bar->panel) {
-            continue;
-        }
-        if (other->category == bar->category) {
-            return other->x;
-        }
-        last = fmax(last, other->x);
-    }
-    return last + 1;
-}
-
-static bool add_point(wg_points *points, const wg_source *source, const wg_record *row) {
+/* A point that would need more labels than a chart has room for is only counted. */
+static void add_point(wg_points *points, const wg_source *source, const wg_record *row) {
     wg_point point = {.row = row,
                       .x = source->x ? wg_record_value(row, source->x) : 0,
                       .y = wg_record_value(row, source->y)};
     if (!isfinite(point.x) || !isfinite(point.y) || point.x < 0 || point.y <= 0) {
-        return true;
+        return;
     }
-    if (!find_label(&points->panels, row, source->panel, &point.panel) ||
-        !find_label(&points->series, row, source->series, &point.series) ||
-        !find_label(&points->categories, row, source->category, &point.category)) {
-        return false;
+    struct {
+        wg_labels *labels;
+        const char *pattern;
+        size_t *index;
+        wg_label label;
+    } parts[] = {{&points->panels, source->panel, .index = &point.panel},
+                 {&points->series, source->series, .index = &point.series},
+                 {&points->categories, source->category, .index = &point.category}};
+    for (size_t i = 0; i < WG_COUNT(parts); i++) {
+        parts[i].label = wg_record_label(row, parts[i].pattern ? parts[i].pattern : "");
+        *parts[i].index = find_label(parts[i].labels, &parts[i].label);
+        if (*parts[i].index == WG_MAX_LABELS || point.panel == WG_MAX_PANELS) {
+            points->omitted++;
+            return;
+        }
     }
     if (source->category && !source->x) {
-        point.x = place_of_bar(points, &point);
+        uint16_t *place = &points->bar_places[point.panel][point.category];
+        *place = *place > 0 ? *place : ++points->bar_counts[point.panel];
+        point.x = *place;
+    }
+    for (size_t i = 0; i < WG_COUNT(parts); i++) {
+        wg_labels *labels = parts[i].labels;
+        if (*parts[i].index == labels->count) {
+            labels->text[labels->count] = parts[i].label;
+            labels->first_row[labels->count++] = row;
+        }
     }
     points->items[points->count++] = point;
-    return true;
 }
 
-static bool add_row(wg_points *points, const wg_chart *chart, const wg_record *row) {
+static void add_row(wg_points *points, const wg_chart *chart, const wg_record *row) {
     for (size_t i = 0; i < WG_MAX_SOURCES && chart->sources[i].y; i++) {
         if (fits(&chart->sources[i], row)) {
-            const bool is_added = add_point(points, &chart->sources[i], row);
-            if (!is_added || !chart->sources[i].shares_rows) {
-                return is_added;
+            add_point(points, &chart->sources[i], row);
+            if (!chart->sources[i].shares_rows) {
+                return;
             }
         }
     }
-    return true;
 }
 
 static int compare_points(const void *left, const void *right) {
@@ -107,8 +103,8 @@ bool wg_outgrows_waves(double waves, double growth) {
     return waves * growth > ceil(waves);
 }
 
-/* Where the race changes tiles the two counts do not compare. The boundary is then the one that the
- * old tiles would have crossed, if an item got slower for it. */
+/* Where autotuning changes tiles the two counts do not compare. The boundary is then the one that
+ * the old tiles would have crossed, if an item got slower for it. */
 static bool starts_wave(const wg_point *before, const wg_point *point) {
     const double had = wg_record_number(before->row, "waves");
     if (wg_record_is(point->row, "config", wg_record_text(before->row, "config"))) {
@@ -142,12 +138,8 @@ wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg
     }
     for (size_t i = 0; i < row_count; i++) {
         const wg_record *row = &results->rows[i];
-        const bool counts = i >= results->row_count || row->is_ok;
-        if (counts && !add_row(points, chart, row)) {
-            wg_table_refuse(row->table, row->index, why, "%s has room for only %d names",
-                            chart->name, WG_MAX_LABELS);
-            wg_free_points(points);
-            return NULL;
+        if (i >= results->row_count || row->is_ok) {
+            add_row(points, chart, row);
         }
     }
     qsort(points->items, points->count, sizeof *points->items, compare_points);

@@ -5,7 +5,8 @@
 #include "bench/tools/plot/charts.h"
 #include "bench/tools/plot/results.h"
 
-enum { WG_MAX_LABELS = 128 };
+/* More panels would not fit a PNG at a size that can be read. */
+enum { WG_MAX_LABELS = 128, WG_MAX_PANELS = 60 };
 
 /* Distinct texts, in the order of the rows that first gave them. */
 typedef struct {
@@ -27,10 +28,11 @@ typedef struct {
 typedef struct {
     wg_labels panels, series, categories;
     wg_point *items; /* by panel, then series, then x */
-    size_t count;
+    size_t count, omitted;
+    uint16_t bar_places[WG_MAX_PANELS][WG_MAX_LABELS], bar_counts[WG_MAX_PANELS];
 } wg_points;
 
-/* Takes the chart's `ok` rows, which may be none. NULL on failure. */
+/* Takes the chart's `ok` rows, which may be none. NULL for lack of memory. */
 wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg_reason *why);
 void wg_free_points(wg_points *points);
 

@@ -2,8 +2,11 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "bench/tools/plot/files.h"
 #include "harness/base/number.h"
+#include "harness/base/words.h"
 
 enum { DEVICE_CHARACTERS = 64, LABEL_CHARACTERS = 72, DAY_CHARACTERS = sizeof "2000-01-01" - 1 };
 
@@ -47,6 +50,42 @@ wg_label wg_results_label(const wg_results *results, bool is_recorded) {
              device.text, is_recorded ? ", recorded " : "", is_recorded ? DAY_CHARACTERS : 0,
              wg_results_setting(results, "date", "earlier"));
     return wg_plain_label(text, sizeof text);
+}
+
+static void add_shortfall(wg_label *notice, const char *family, const char *state) {
+    wg_append(notice->text, sizeof notice->text, "%s%.32s %s",
+              *notice->text ? ", " : "This run is unfinished: ", family, state);
+}
+
+/* `make bench` leaves bench.txt, and goes through these, of which the last two need a GPU. */
+static void add_unstarted_families(const wg_results *results, wg_label *notice) {
+    static const char *const FAMILIES[] = {"memory", "gemm",     "conv", "attention",
+                                           "model",  "transfer", "load"};
+    wg_path path;
+    if (!wg_format_path(&path, &(wg_reason){""}, "%s/bench.txt", results->path) ||
+        access(path.text, F_OK) != 0) {
+        return;
+    }
+    for (size_t i = 0; i < WG_COUNT(FAMILIES) - (wg_results_are_cpu(results) ? 2 : 0); i++) {
+        const wg_table *table = wg_results_table(results, FAMILIES[i]);
+        if ((!table || wg_table_rows(table) == 0) && !wg_is_unfinished(results, FAMILIES[i])) {
+            add_shortfall(notice, FAMILIES[i], "has no rows");
+        }
+    }
+}
+
+wg_label wg_unfinished_notice(const wg_results *results) {
+    wg_label notice = {""};
+    for (size_t i = 0; i < results->environment.count; i++) {
+        const char *key = results->environment.facts[i].key, *dot = strrchr(key, '.');
+        char family[WG_NAME_SIZE];
+        snprintf(family, sizeof family, "%.*s", dot ? (int)(dot - key) : 0, key);
+        if (dot && strcmp(dot, ".finished") == 0 && wg_is_unfinished(results, family)) {
+            add_shortfall(&notice, family, "was cut short");
+        }
+    }
+    add_unstarted_families(results, &notice);
+    return wg_plain_label(notice.text, sizeof notice.text);
 }
 
 unsigned wg_fallbacks_of(const wg_record *row) {

@@ -11,6 +11,8 @@ bool wg_load_whole_run(const char *folder, wg_results *results, wg_reason *why);
 
 /* The card or the CPU, and the date of a run that was recorded earlier. */
 wg_label wg_results_label(const wg_results *results, bool is_recorded);
+/* "This run is unfinished: ...", with what it lacks; or "". */
+wg_label wg_unfinished_notice(const wg_results *results);
 bool wg_results_are_cpu(const wg_results *results);
 /* A value from environment.csv, unless it is absent or empty. */
 const char *wg_results_setting(const wg_results *results, const char *key, const char *otherwise);

@@ -71,7 +71,8 @@ static void print_counts(FILE *out, const wg_results *results, bool is_recorded)
         }
         fprintf(out, "%s %zu %s", status > 0 ? "," : "", count, STATUSES[status]);
     }
-    fputc('\n', out);
+    const wg_label notice = wg_unfinished_notice(results);
+    fprintf(out, "\n%s%s", notice.text, *notice.text ? ".\n" : "");
 }
 
 /* One line of the best bandwidths that these origins reached, if they reached any. */

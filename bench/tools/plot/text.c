@@ -66,8 +66,12 @@ static bool starts_character_code(const char *text) {
  * Digits are escaped too, or they would lengthen the escape before them. */
 void wg_write_gnuplot_string(FILE *file, const char *text) {
     fputc('"', file);
-    for (; *text; text++) {
-        if ((*text >= 'a' && *text <= 'z') || (*text >= 'A' && *text <= 'Z') || *text == ' ') {
+    for (const char *start = text; *text; text++) {
+        if (*text == '>' && text - start >= 2 && strncmp(text - 2, "]]", 2) == 0) {
+            /* XML forbids "]]>" in text, and the SVG terminal does not escape it. */
+            fputs("\" . (FORMAT eq \"svg\" ? \"&#x3e;\" : \">\") . \"", file);
+        } else if ((*text >= 'a' && *text <= 'z') || (*text >= 'A' && *text <= 'Z') ||
+                   *text == ' ') {
             fputc(*text, file);
         } else {
             fprintf(file, "\\%03o", (unsigned)(unsigned char)*text);

@@ -14,7 +14,7 @@ typedef struct {
 /* Control characters become spaces and invalid bytes '?'. Longer text is cut, and ends in "...". */
 wg_label wg_plain_label(const char *text, size_t most_characters);
 
-/* Writes a gnuplot string constant that stands for the text and can do nothing else. */
+/* Writes a gnuplot string expression that stands for the text and can do nothing else. */
 void wg_write_gnuplot_string(FILE *file, const char *text);
 
 /* Whether `word` is in a list that spaces separate. */

@@ -51,7 +51,16 @@ static void write_environment(wg_page *page, const wg_reported_run *run) {
     }
 }
 
+static void warn_if_unfinished(const wg_page *page, const wg_reported_run *run, bool is_named) {
+    const wg_label notice = wg_unfinished_notice(&run->results);
+    if (*notice.text) {
+        wg_page_paragraph(page, "%s%s%s. What follows rests on the rows that it has.",
+                          is_named ? run->label.text : "", is_named ? ". " : "", notice.text);
+    }
+}
+
 static void write_card(wg_page *page, const wg_reported_card *card) {
+    warn_if_unfinished(page, &card->run, false);
     write_origin(page, &card->run);
     if (page->is_html) {
         write_contents(page);
@@ -67,6 +76,9 @@ static void write_card(wg_page *page, const wg_reported_card *card) {
 }
 
 static void write_several(wg_page *page, const wg_reported_card *cards, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        warn_if_unfinished(page, &cards[i].run, true);
+    }
     if (page->is_html) {
         fputs("<nav>", page->out);
         wg_page_link(page, "findings", "Findings");

@@ -1,6 +1,6 @@
 #include "bench/tools/report/finding.h"
 
-#include "bench/analysis/compare.h"
+#include "bench/analysis/change.h"
 #include "bench/tools/report/memory.h"
 #include "harness/base/grow.h"
 #include "harness/base/words.h"
@@ -153,7 +153,7 @@ wg_label wg_format_label(const char *format, ...) {
 }
 
 wg_estimate wg_time_over(const wg_record *entry, const wg_record *other) {
-    return wg_ratio_of_times(other, entry, &(wg_compare_rules){.spread_pct = (double)NAN});
+    return wg_ratio_of_times(other, entry);
 }
 
 wg_estimate wg_cost_over(const wg_record *entry, const wg_record *other, const char *work) {

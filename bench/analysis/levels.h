@@ -1,7 +1,7 @@
-/* Statistics of one row over many runs, as pure functions of its times' logarithms.
+/* Statistics of one row over many runs, as pure functions of its values' logarithms.
  * docs/fleet.md states the rules. */
-#ifndef WG_COMPARE_MANY_H
-#define WG_COMPARE_MANY_H
+#ifndef WG_LEVELS_H
+#define WG_LEVELS_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,9 +27,13 @@ size_t wg_find_levels(const double *values, size_t count, wg_shift_rules rules, 
 typedef struct {
     double median, deviation;
     size_t count;
-} wg_crowd;
+} wg_center;
 
 /* `scratch` has room for `count`. */
-wg_crowd wg_describe_crowd(const double *values, size_t count, double *scratch);
+wg_center wg_find_center(const double *values, size_t count, double *scratch);
+/* The same; but where a clear gap of over `least_gap` splits the values, those of the ones below
+ * it, if they are two or more and an eighth of all. `count` is still of all. It overwrites
+ * `values`. */
+wg_center wg_find_fast_level(double *values, size_t count, double least_gap, double *scratch);
 
 #endif

@@ -1,4 +1,4 @@
-#include "bench/analysis/compare_many.h"
+#include "bench/analysis/levels.h"
 
 #include "harness/measure/stats.h"
 
@@ -12,25 +12,47 @@ static const double DEVIATIONS_FOR_A_SHIFT = 3.5;
 /* The median distance of a standard normal variable from 0. */
 static const double MEDIAN_DISTANCE = 0.6745;
 /* Few values lie too near their own median, by about this many values' worth. */
-static const double SMALL_CROWD_BIAS = 0.8;
+static const double SMALL_SAMPLE_BIAS = 0.8;
 
 static double median_of(const double *values, size_t count, double *scratch) {
     memcpy(scratch, values, count * sizeof *values);
     return wg_median(scratch, count).median;
 }
 
-wg_crowd wg_describe_crowd(const double *values, size_t count, double *scratch) {
-    wg_crowd crowd = {.median = median_of(values, count, scratch)};
+wg_center wg_find_center(const double *values, size_t count, double *scratch) {
+    wg_center center = {.median = median_of(values, count, scratch)};
     for (size_t i = 0; i < count; i++) {
-        scratch[i] = fabs(values[i] - crowd.median);
-        crowd.count += isnan(values[i]) == 0;
+        scratch[i] = fabs(values[i] - center.median);
+        center.count += isnan(values[i]) == 0;
     }
-    crowd.deviation = wg_median(scratch, count).median / MEDIAN_DISTANCE * (double)crowd.count /
-                      ((double)crowd.count - SMALL_CROWD_BIAS);
-    return crowd;
+    center.deviation = wg_median(scratch, count).median / MEDIAN_DISTANCE * (double)center.count /
+                       ((double)center.count - SMALL_SAMPLE_BIAS);
+    return center;
 }
 
-/* From successive differences, of which a shift spoils only one. */
+wg_center wg_find_fast_level(double *values, size_t count, double least_gap, double *scratch) {
+    enum { LEAST_SHARE = 8, DEVIATIONS_FOR_A_GAP = 5 };
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!isnan(values[i])) {
+            values[known++] = values[i];
+        }
+    }
+    wg_median(values, known); /* sorts them */
+    for (size_t end = SHORTEST_LEVEL; end + SHORTEST_LEVEL <= known; end++) {
+        const double gap = values[end] - values[end - 1];
+        if (end * LEAST_SHARE >= known && gap > least_gap) {
+            wg_center level = wg_find_center(values, end, scratch);
+            if (gap > DEVIATIONS_FOR_A_GAP * level.deviation) {
+                level.count = known;
+                return level;
+            }
+        }
+    }
+    return wg_find_center(values, known, scratch);
+}
+
+/* From successive differences, of which a shift affects only one. */
 static double noise_of(const double *values, size_t count, double *scratch) {
     for (size_t i = 1; i < count; i++) {
         scratch[i - 1] = fabs(values[i] - values[i - 1]);
@@ -38,7 +60,7 @@ static double noise_of(const double *values, size_t count, double *scratch) {
     return wg_median(scratch, count - 1).median / MEDIAN_DISTANCE / M_SQRT2;
 }
 
-/* A median of three takes out a lone odd run, and leaves a step as sharp as it was. */
+/* A median of three takes out a lone outlier, and leaves a step as sharp as it was. */
 static double despiked(const double *values, size_t count, size_t at) {
     if (count < 3) {
         return values[at];
@@ -82,7 +104,7 @@ static void merge_with_next(partition *parts, size_t level) {
     memmove(kept + 1, kept + 2, (--parts->count - level - 1) * sizeof *kept);
 }
 
-/* From the bottom up: splitting from the top would miss a regression that was later mended. */
+/* From the bottom up: splitting from the top would miss a regression that was later fixed. */
 size_t wg_find_levels(const double *values, size_t count, wg_shift_rules rules, wg_level *levels,
                       double *scratch) {
     if (count == 0) {

@@ -1,5 +1,5 @@
 /* --history and --fleet, on made-up runs. */
-#include "bench/analysis/compare_many.h"
+#include "bench/analysis/levels.h"
 #include "bench/tools/plot/gnuplot.h"
 #include "harness/base/hash.h"
 #include "tests/compare/suite.h"
@@ -10,8 +10,6 @@
 #include <unistd.h>
 
 enum { RUNS = 30, ROWS = 40, EVERY_ROW = -1 };
-
-static char scripts[PATH_MAX];
 
 /* Near enough to a standard normal variable. */
 static double normal(uint64_t *seed) {
@@ -82,13 +80,6 @@ static void put_run(const char *name, const char *facts, int slow_row, double fa
     fclose(file);
 }
 
-static const char *expect_survey(const char *flags, int status) {
-    const wg_ending ending = wg_run_built("compare", flags);
-    ck_assert_msg(ending.status == status, "%s: exit %d: %.1000s%s", flags, ending.status,
-                  ending.out, ending.err);
-    return status == WG_EXIT_USAGE ? ending.err : ending.out;
-}
-
 static void put_fleet(int count) {
     for (int i = 0; i < count; i++) {
         char name[WG_NAME_SIZE], facts[WG_NAME_SIZE];
@@ -105,10 +96,10 @@ START_TEST(a_history_goes_by_date_and_names_what_changed) {
         snprintf(facts, sizeof facts, "date,2001-01-0%d\ndriver,%d\n", day, day < 6 ? 1 : 2);
         put_run(name, facts, 7, day < 6 ? 1 : 1.1);
     }
-    ck_assert_int_eq(symlink(scripts, "plots"), 0);
-    const char *out = expect_survey("--history runs --scripts plots", 0);
+    wg_link_fixtures();
+    const char *out = wg_expect_compare("--history runs --scripts plots", 0);
     wg_expect_within(out, "`run14`%s  slower   gemm    `row7`%n  auto");
-    wg_expect_within(out, "2001-01-06  1       0       driver 2, was 1");
+    wg_expect_within(out, "2001-01-06       1       0       0        0      0  driver 2, was 1");
     wg_expect_within(out,
                      "1 shift of level at a threshold of 3% (40 rows followed through 9 runs)");
     wg_gnuplot gnuplot;
@@ -120,15 +111,15 @@ START_TEST(a_history_goes_by_date_and_names_what_changed) {
         wg_expect_within(image, ">1 row<");
     }
     setenv("GNUPLOT", "./absent", 1);
-    out = expect_survey("--history runs --threshold 20 --format json", 0);
+    out = wg_expect_compare("--history runs --threshold 20 --format json", 0);
     wg_expect_within(out, "\"outcome\": \"0 shifts");
 }
 END_TEST
 
-START_TEST(sound_fleets_pass) {
+START_TEST(healthy_fleets_pass) {
     for (int count = 3; count <= 24; count++) {
         put_fleet(count);
-        expect_survey("--fleet runs", 0);
+        wg_expect_compare("--fleet runs", 0);
     }
 }
 END_TEST
@@ -140,7 +131,7 @@ START_TEST(outliers_are_named) {
     put_run("gpu5", "uuid,U5\npower_limit_watts,700\n", 9, 0);
     put_run("gpu7", "uuid,U0\n", EVERY_ROW, 0.8);
     mkdir("runs/gpu12", ACCESSPERMS);
-    const char *out = expect_survey("--fleet runs --format markdown", 1);
+    const char *out = wg_expect_compare("--fleet runs --format markdown", 1);
     wg_expect_within(out, "FAIL: 4 outliers among 13 runs at a threshold of 3% (40 rows compared): "
                           "gpu2, gpu5, gpu10, gpu12**");
     wg_expect_within(out, "| gpu2 | slower | gemm | the median of its 40 rows |");
@@ -152,7 +143,65 @@ START_TEST(outliers_are_named) {
 }
 END_TEST
 
-START_TEST(bad_surveys_name_their_cause) {
+START_TEST(a_fleet_in_two_levels_is_held_to_the_faster) {
+    static const struct {
+        int row, slow_gpus;
+        double factor;
+    } SPLITS[] = {
+        {EVERY_ROW, 4, 2}, {EVERY_ROW, 6, 1.06}, {EVERY_ROW, 4, 1.06}, {7, 4, 1.3}, {7, 6, 1.3}};
+    for (int i = 0; i < 8; i++) {
+        char name[WG_NAME_SIZE], facts[WG_NAME_SIZE];
+        snprintf(name, sizeof name, "gpu%d", i);
+        snprintf(facts, sizeof facts, "uuid,U%d\n", i);
+        put_run(name, facts, SPLITS[_i].row, i < SPLITS[_i].slow_gpus ? SPLITS[_i].factor : 1);
+    }
+    wg_expect_within(wg_expect_compare("--fleet runs", 1),
+                     SPLITS[_i].slow_gpus == 4 ? "compared): gpu0, gpu1, gpu2, gpu3\n"
+                                               : "compared): gpu0, gpu1, gpu2, gpu3, gpu4, gpu5\n");
+}
+END_TEST
+
+/* A server that loses capacity, a row that breaks, one that goes, and a health check that fails. */
+static void put_decline(int count, int from) {
+    mkdir("runs", ACCESSPERMS);
+    for (int i = 0; i < count; i++) {
+        char folder[WG_NAME_SIZE], text[WG_TEXT_SIZE];
+        snprintf(folder, sizeof folder, "runs/%d", i);
+        ck_assert(mkdir(folder, ACCESSPERMS) == 0 && chdir(folder) == 0);
+        snprintf(text, sizeof text,
+                 "family,name,batch,variant,status,time_us,capacity_per_s,note\n"
+                 "load,server,1,auto,ok,500,%s",
+                 i < from ? "3000,\nload,breaks,2,auto,ok,5,,\nload,goes,3,auto,ok,5,,\n"
+                          : "1000,\nload,breaks,2,auto,wrong,,,off by 9\n");
+        wg_spit("load.csv", text);
+        wg_spit("doctor.csv", i < from ? "check,verdict\necc,pass\n" : "check,verdict\necc,fail\n");
+        ck_assert_int_eq(chdir("../.."), 0);
+    }
+}
+
+START_TEST(a_history_shows_what_broke) {
+    put_decline(7, 4);
+    setenv("GNUPLOT", "./absent", 1);
+    const char *out = wg_expect_compare("--history runs --format markdown", 0);
+    wg_expect_within(out, "| 4 | broken | load | breaks | auto |  |  |  | wrong: off by 9 |");
+    wg_expect_within(out, "| 4 | missing | load | goes |");
+    wg_expect_within(out, "| 4 | broken | doctor | check=ecc |");
+    wg_expect_within(
+        out, "| 4 | slower | load | server | auto |  |  |  | capacity\\_per\\_s 1000, was 3000 |");
+    wg_expect_within(out, "runs); 2 broken; 1 missing");
+}
+END_TEST
+
+START_TEST(a_fleet_is_judged_by_every_metric_and_check) {
+    put_decline(6, 3);
+    const char *out = wg_expect_compare("--fleet runs --format markdown", 1);
+    wg_expect_within(out, "compared): 3, 4, 5**");
+    wg_expect_within(out, "| 5 | broken | 2 | 1 | 1 | 0 |");
+    wg_expect_within(out, "capacity\\_per\\_s 1000, not 3000");
+}
+END_TEST
+
+START_TEST(bad_folders_name_their_cause) {
     static const char *const CASES[][2] = {
         {"--fleet runs", "it takes 3 runs with rows, and there are 2"},
         {"--history absent", "(No such file or directory): absent"},
@@ -163,27 +212,27 @@ START_TEST(bad_surveys_name_their_cause) {
         {"--fleet runs --out x", "chart of --history"}};
     put_fleet(2);
     for (size_t i = 0; i < WG_COUNT(CASES); i++) {
-        const char *message = expect_survey(CASES[i][0], WG_EXIT_USAGE);
+        const char *message = wg_expect_compare(CASES[i][0], WG_EXIT_USAGE);
         wg_expect_within(message, CASES[i][1]);
     }
     put_run("gpu2", "device,Another\n", 0, 1);
-    const char *message = expect_survey("--fleet runs", WG_EXIT_USAGE);
+    const char *message = wg_expect_compare("--fleet runs", WG_EXIT_USAGE);
     wg_expect_within(message, "'Another' in gpu2; --across-cards");
-    expect_survey("--fleet runs --across-cards", 0);
+    wg_expect_compare("--fleet runs --across-cards", 0);
 }
 END_TEST
 
-TCase *wg_compare_survey_tests(void) {
-    if (!realpath("plots", scripts)) {
-        perror("plots");
-    }
-    TCase *tests = wg_scratch_tests("survey");
+TCase *wg_compare_many_runs_tests(void) {
+    TCase *tests = wg_scratch_tests("many_runs");
     tcase_set_timeout(tests, 120);
     tcase_add_test(tests, planted_shifts_are_found_where_they_are);
     tcase_add_test(tests, noise_spikes_and_small_steps_are_no_shift);
     tcase_add_test(tests, a_history_goes_by_date_and_names_what_changed);
-    tcase_add_test(tests, sound_fleets_pass);
+    tcase_add_test(tests, healthy_fleets_pass);
     tcase_add_test(tests, outliers_are_named);
-    tcase_add_test(tests, bad_surveys_name_their_cause);
+    tcase_add_loop_test(tests, a_fleet_in_two_levels_is_held_to_the_faster, 0, 5);
+    tcase_add_test(tests, a_history_shows_what_broke);
+    tcase_add_test(tests, a_fleet_is_judged_by_every_metric_and_check);
+    tcase_add_test(tests, bad_folders_name_their_cause);
     return tests;
 }
