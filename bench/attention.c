@@ -1,5 +1,6 @@
 /* warpgauge-attention: its suites. No two sweeps of a suite share a case. */
 #include "kernels/attention/attention.h"
+#include "harness/cli/main.h"
 
 enum { LONG = WG_STANDARD | WG_FULL };
 
@@ -82,5 +83,7 @@ int main(int argc, char **argv) {
             "warpgauge-attention --batch 16 --seq 1024 --causal 1 --pass fwd,bwd\n"
             "warpgauge-attention --heads 4 --seq 256 --dtype fp32 --device cpu\n",
     };
-    return wg_main(&program, argc, argv);
+    static const char *const refused[] = {"dtype=fp64", "dtype=tf32", "dtype=fp8", "dtype=int8",
+                                          NULL};
+    return wg_benchmark_main(&(wg_benchmark){&program, .refused_choices = refused}, argc, argv);
 }

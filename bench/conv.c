@@ -1,5 +1,6 @@
 /* warpgauge-conv: its suites. A case that an earlier sweep has is left out of a later one. */
 #include "kernels/conv/conv.h"
+#include "harness/cli/main.h"
 
 enum { LONG = WG_STANDARD | WG_FULL };
 
@@ -196,5 +197,6 @@ int main(int argc, char **argv) {
                     "warpgauge-conv --batch 32 --c 144 --k 144 --groups 144 --pad 1\n"
                     "warpgauge-conv --c 32 --h 28 --k 32 --pad 1 --dtype fp32 --device cpu\n",
     };
-    return wg_main(&program, argc, argv);
+    static const char *const refused[] = {"dtype=fp64", "dtype=fp8", "epilogue=swiglu", NULL};
+    return wg_benchmark_main(&(wg_benchmark){&program, .refused_choices = refused}, argc, argv);
 }

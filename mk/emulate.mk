@@ -44,7 +44,7 @@ $(EMULATED)/bin/warpgauge-%: $$(call emulated,$$(call program_parts,$$*)) $(EMUL
 
 $(EMULATED)/bin/verify-%: $$(call emulated,$$(call program_parts,$$*)) $(EMULATOR) \
                           $(call objects,tests/emulator/tools/%)
-	$(emulated_link) -Wl,--wrap=wg_main
+	$(emulated_link) -Wl,--wrap=wg_benchmark_main
 
 .SECONDARY: $(call emulated,$(call objects,%.cu))
 

@@ -67,8 +67,7 @@ text == "" {
     next
 }
 
-indent == 0 && text ~ /^[A-Z][a-z]+:?$/ {
-    sub(/:$/, "", text)
+indent == 0 && text ~ /^[A-Z][a-z]+$/ {
     enter(toupper(text))
     next
 }

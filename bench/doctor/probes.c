@@ -1,5 +1,6 @@
 #include "bench/doctor/probes.h"
 
+#include "harness/run/child.h"
 #include "harness/run/signals.h"
 
 #include <errno.h>
@@ -9,11 +10,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MS = 5, DYING_TICKS = 100 };
+enum { TICK_MS = 5 };
+
+static const double KILL_GRACE_S = 0.5;
 
 /* So that a process that was suspended charges its probes nothing for that. */
 static const double LONGEST_TICK_S = 0.1;
@@ -34,30 +35,25 @@ void wg_begin_step(const char *name) {
     }
 }
 
-static _Noreturn void serve(const wg_mission *mission, const void *context, pid_t parent) {
-    wg_ignore_stop_signals();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+static _Noreturn void serve(const wg_mission *mission, const void *context) {
     /* One that is stuck in the driver outlives SIGKILL, and must not hold a reader's pipe open. */
     const int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
-    if (getppid() == parent) {
-        own_record = mission->record;
-        mission->work(context, mission->index);
-        wg_begin_step("its exit");
-        own_record->fate = WG_DONE;
-    }
+    own_record = mission->record;
+    mission->work(context, mission->index);
+    wg_begin_step("its exit");
+    own_record->fate = WG_DONE;
     _exit(0);
 }
 
 static child start(const wg_mission *mission, const void *context) {
     wg_probe *record = mission->record;
-    const pid_t parent = getpid();
     record->fate = WG_RUNNING;
     snprintf(record->step, sizeof record->step, "its start");
-    const pid_t pid = fork();
+    const pid_t pid = wg_fork_child();
     if (pid == 0) {
-        serve(mission, context, parent);
+        serve(mission, context);
     }
     if (pid < 0) {
         record->fate = WG_CRASHED;
@@ -68,24 +64,10 @@ static child start(const wg_mission *mission, const void *context) {
 
 static void abandon(child *self, wg_fate fate) {
     kill(self->pid, SIGKILL);
-    for (int tick = 0; tick < DYING_TICKS && waitpid(self->pid, NULL, WNOHANG) == 0; tick++) {
-        poll(NULL, 0, TICK_MS);
-    }
+    wg_await_child(self->pid, KILL_GRACE_S, &(wg_reason){{0}});
     self->pid = 0;
     if (self->record->fate != WG_DONE) {
         self->record->fate = fate;
-    }
-}
-
-static void note_ending(wg_probe *record, int status) {
-    if (record->fate == WG_DONE) {
-        return;
-    }
-    record->fate = WG_CRASHED;
-    if (WIFSIGNALED(status)) {
-        wg_refuse(&record->end, "crashed in %s (%s)", record->step, strsignal(WTERMSIG(status)));
-    } else {
-        wg_refuse(&record->end, "exited in %s, with status %d", record->step, WEXITSTATUS(status));
     }
 }
 
@@ -94,10 +76,13 @@ static void look_in_on(child *self, double waited_s, double patience_s) {
     const unsigned steps = record->steps;
     self->silent_s = steps == self->steps ? self->silent_s + waited_s : 0;
     self->steps = steps;
-    int status = 0;
-    if (waitpid(self->pid, &status, WNOHANG) != 0) {
+    wg_reason ending;
+    if (wg_await_child(self->pid, 0, &ending)) {
         self->pid = 0;
-        note_ending(record, status);
+        if (record->fate != WG_DONE) {
+            record->fate = WG_CRASHED;
+            wg_refuse(&record->end, "crashed in %s: it %s", record->step, ending.text);
+        }
     } else if (wg_stop_signal()) {
         abandon(self, WG_STOPPED);
         wg_refuse(&record->end, "was interrupted");
@@ -111,7 +96,6 @@ void wg_run_probes(const wg_mission *missions, size_t count, const void *context
                    double patience_s) {
     child children[WG_MAX_PROBES];
     size_t started = 0;
-    fflush(NULL); /* or a library that calls exit() would write it all again */
     for (; started < count && started < WG_MAX_PROBES && !wg_stop_signal(); started++) {
         children[started] = start(&missions[started], context);
     }

@@ -157,6 +157,7 @@ static const wg_program PROGRAM = {
 };
 
 int wg_load_main(int argc, char **argv) {
+    static const char *const refused_types[] = {"dtype=fp64", "dtype=fp8", NULL};
     static const char *const refused[] = {"config", "cache",      "mode",    "data",
                                           "warmup", "iterations", "profile", NULL};
     load_run run = {0};
@@ -193,6 +194,7 @@ int wg_load_main(int argc, char **argv) {
         .flag_count = WG_COUNT(flags),
         .refused_flags = refused,
         .refusal = "a server runs for --duration-ms",
+        .refused_choices = refused_types,
         .switch_axes = wg_axis_bit(axis_named("fallback")),
         .file_axes = wg_load_file_axes,
         .file_axis_count = WG_COUNT(wg_load_file_axes),

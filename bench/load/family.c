@@ -61,7 +61,7 @@ static wg_recording recordings[MAX_FILES];
 static const wg_axis AXES[AXIS_COUNT] = {
     [TEST] = {"test", "what is measured", .choices = TESTS},
     [MODEL] = {"model", "a layer table's file, or one of", .choices = models},
-    [DTYPE] = {"dtype", "not fp64 or fp8", .choices = wg_dtype_choices, .initial = WG_FP16},
+    [DTYPE] = {"dtype", "the type of the GEMMs", .choices = wg_dtype_choices, .initial = WG_FP16},
     [SIZE] = {"size", "an image's side; 0 for the table's", .max = MILLION},
     [SEQ] = {"seq", "tokens or frames; 0 for the table's", .max = MILLION},
     [ARRIVALS] = {"arrivals", "a CSV file of time_us and items to replay, or", .choices = sources},

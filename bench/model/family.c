@@ -20,7 +20,7 @@ static const char *const PASSES[] = {"infer", "train", "decode", NULL};
 
 static const wg_axis AXES[] = {
     [WG_MODEL_NAME] = {"model", "a layer table's file, or one of", .choices = names},
-    [WG_MODEL_DTYPE] = {"dtype", "not fp64 or fp8, and no int8 in training",
+    [WG_MODEL_DTYPE] = {"dtype", "the type of the GEMMs; no int8 in training",
                         .choices = wg_dtype_choices, .initial = WG_FP16},
     [WG_MODEL_PASS] = {"pass", "decode makes one token of each sequence", .choices = PASSES},
     [WG_MODEL_SIZE] = {"size", "an image's side; 0 for the table's", .max = LARGEST_SIZE},

@@ -160,6 +160,7 @@ static wg_exit advise_on_folder(const model_run *run) {
 }
 
 int wg_model_main(const wg_program *program, int argc, char **argv) {
+    static const char *const refused_types[] = {"dtype=fp64", "dtype=fp8", NULL};
     static const char *const refused[] = {"config", NULL};
     static wg_side_table *const side_tables[] = {&wg_layer_side_table, NULL};
     model_run run = {0};
@@ -183,6 +184,7 @@ int wg_model_main(const wg_program *program, int argc, char **argv) {
         .flag_count = WG_COUNT(flags),
         .refused_flags = refused,
         .refusal = "it names one kernel's configuration, and a network has many",
+        .refused_choices = refused_types,
         .switch_axes = wg_axis_bit(WG_MODEL_EAGER) | wg_axis_bit(WG_MODEL_RECOMPUTE) |
                        wg_axis_bit(WG_MODEL_PAD),
         .file_axes = &wg_model_file_axis,

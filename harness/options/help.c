@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { TERM_WIDTH = 26, LINE_WIDTH = 100 };
+enum { TERM_WIDTH = 28, LINE_WIDTH = 100 };
 
 /* Continues a line that is at `column`, and starts each further one at `indent`. */
 static void print_wrapped(FILE *stream, int column, int indent, const char *text) {

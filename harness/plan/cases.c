@@ -1,6 +1,6 @@
 #include "harness/plan/cases.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,18 +144,16 @@ bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case 
     if (total > WG_MAX_CASES - cases->count) {
         return wg_refuse(why, "more than the limit of %d cases", WG_MAX_CASES);
     }
-    wg_case *points = wg_grow(cases->points, &cases->capacity, cases->count + total, sizeof *base);
-    if (!points) {
+    if (!wg_reserve((void *)&cases->points, &cases->capacity, cases->count + total, sizeof *base)) {
         return wg_refuse(why, "out of memory for %zu cases", cases->count + total);
     }
-    cases->points = points;
     for (size_t index = 0; index < total; index++) {
         wg_case point = *base;
         place(family, grid, cases->given, index, &point);
         if (!check_case(family, &point, cases->given, why)) {
             return false;
         }
-        points[cases->count++] = point;
+        cases->points[cases->count++] = point;
     }
     return true;
 }

@@ -50,13 +50,23 @@ bool wg_parse_seed_flag(const wg_flag *flag, wg_reason *why) {
 
 /* ---- Axes ---- */
 
-static void describe_axis(const wg_axis *axis, char *help, size_t size) {
+static bool is_offered(const wg_benchmark *benchmark, const wg_axis *axis, size_t choice) {
+    char setting[WG_TEXT_SIZE];
+    snprintf(setting, sizeof setting, "%s=%s", axis->name, axis->choices[choice]);
+    return !benchmark->refused_choices ||
+           wg_find_word(benchmark->refused_choices, wg_span_of(setting)) == WG_NO_WORD;
+}
+
+static void describe_axis(const wg_benchmark *benchmark, const wg_axis *axis, char *help,
+                          size_t size) {
     char buffer[WG_NAME_SIZE];
     wg_append(help, size, "%s", axis->help ? axis->help : axis->name);
     const char *separator = ": ";
     for (size_t i = 0; axis->choices && axis->choices[i]; i++) {
-        wg_append(help, size, "%s%s", separator, axis->choices[i]);
-        separator = ", ";
+        if (is_offered(benchmark, axis, i)) {
+            wg_append(help, size, "%s%s", separator, axis->choices[i]);
+            separator = ", ";
+        }
     }
     wg_append(help, size, " (default %s%s)", axis->follows ? "--" : "",
               axis->follows ? wg_flag_spelling(axis->follows, buffer)
@@ -92,7 +102,7 @@ static void add_axis_flags(const wg_benchmark *benchmark, wg_axis_flags *axes,
         const bool is_switch = benchmark->switch_axes & wg_axis_bit(i);
         const char *value_name = axis->choices ? "NAME" : "N";
         describe_axis(
-            axis,
+            benchmark, axis,
             add_axis_flag(table, axis->name, is_switch ? "[0|1]" : value_name, &axes->axis[i]),
             sizeof *table->helps);
         table->items[table->count - 1].implied = is_switch ? "1" : NULL;
@@ -208,6 +218,7 @@ void wg_list_flags(const wg_benchmark *benchmark, wg_options *options, wg_flag_t
     table->count = 0;
     add_axis_flags(benchmark, &options->axes, table);
     table->items[0].section = "Axes";
+    table->axis_count = table->count;
     add_common_flags(benchmark, options, table);
     table->shared_count = table->count;
     add_flags(table, benchmark->flags, benchmark->flag_count);
@@ -218,10 +229,8 @@ bool wg_parse_sweep_flags(const wg_family *family, char *line, wg_options *optio
     static const char *const allowed[] = {"variant", "tune", "cache", NULL};
     wg_flag_table table;
     wg_list_flags(&(wg_benchmark){.program = &(wg_program){.family = family}}, options, &table);
-    bool is_common = false;
-    for (wg_flag *flag = table.items; flag < table.items + table.count; flag++) {
-        is_common |= strcmp(flag->name, "shapes") == 0;
-        if (is_common && wg_find_word(allowed, wg_span_of(flag->name)) == WG_NO_WORD) {
+    for (wg_flag *flag = table.items + table.axis_count; flag < table.items + table.count; flag++) {
+        if (wg_find_word(allowed, wg_span_of(flag->name)) == WG_NO_WORD) {
             flag->refusal = "a sweep sets only axes, --variant, --tune and --cache";
         }
     }

@@ -46,7 +46,7 @@ enum { WG_MAX_BENCHMARK_FLAGS = 2 * WG_MAX_AXES + 64 };
 typedef struct {
     wg_flag items[WG_MAX_BENCHMARK_FLAGS];
     size_t count;
-    size_t shared_count; /* the benchmark's own come after these */
+    size_t axis_count, shared_count; /* where the common flags begin, and the benchmark's own */
     char names[2 * WG_MAX_AXES][WG_NAME_SIZE];
     char helps[2 * WG_MAX_AXES][2 * WG_TEXT_SIZE];
     char suites[WG_NAME_SIZE], tune_help[WG_NAME_SIZE], timeout_help[WG_NAME_SIZE];

@@ -1,6 +1,6 @@
 #include "harness/results/environment.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 #include "harness/base/hash.h"
 #include "harness/base/words.h"
 #include "harness/results/result_file.h"
@@ -36,11 +36,11 @@ static wg_fact *find(const wg_environment *record, const char *key) {
 }
 
 static wg_fact *add(wg_environment *record, const char *key) {
-    wg_fact *facts = wg_grow(record->facts, &record->capacity, record->count + 1, sizeof *facts);
-    if (!facts) {
+    if (!wg_reserve((void *)&record->facts, &record->capacity, record->count + 1,
+                    sizeof(wg_fact))) {
         return NULL;
     }
-    record->facts = facts;
+    wg_fact *facts = record->facts;
     facts[record->count] = (wg_fact){.key = strdup(key)};
     return facts[record->count].key ? &facts[record->count++] : NULL;
 }

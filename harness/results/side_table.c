@@ -1,6 +1,6 @@
 #include "harness/results/side_table.h"
 
-#include "harness/base/grow.h"
+#include "harness/base/array.h"
 #include "harness/table/records.h"
 
 #include <errno.h>
@@ -15,11 +15,9 @@ typedef struct wg_side_table_state {
     off_t taken;     /* of the spool's bytes */
     bool has_warned; /* in this worker */
 
-    char *text; /* the table, as CSV */
-    size_t size, capacity;
+    WG_ARRAY(char) text; /* the table, as CSV */
     size_t header_size, key_cells;
-    size_t *starts; /* of the entries */
-    size_t entries, entry_capacity;
+    WG_ARRAY(size_t) starts; /* of the entries */
     bool is_within_entry;
 
     size_t copied; /* of the text's bytes, in the folder's file; 0 if that must be written anew */
@@ -66,53 +64,47 @@ void wg_add_to_side_table(const wg_side_table *side_table, const wg_cells *row, 
 /* ---- Taking rows in ---- */
 
 static bool append(state *self, wg_span record) {
-    char *text = wg_grow(self->text, &self->capacity, self->size + record.length, 1);
-    if (text) {
-        memcpy(text + self->size, record.start, record.length);
-        self->text = text;
-        self->size += record.length;
+    if (!WG_RESERVE(&self->text, self->text.count + record.length)) {
+        return false;
     }
-    return text != NULL;
+    memcpy(self->text.items + self->text.count, record.start, record.length);
+    self->text.count += record.length;
+    return true;
 }
 
 static bool has_at(const state *self, size_t start, wg_span part) {
-    return start + part.length <= self->size &&
-           memcmp(self->text + start, part.start, part.length) == 0;
+    return start + part.length <= self->text.count &&
+           memcmp(self->text.items + start, part.start, part.length) == 0;
 }
 
 static void drop_entry(state *self, size_t entry) {
-    const size_t start = self->starts[entry];
-    const size_t end = entry + 1 < self->entries ? self->starts[entry + 1] : self->size;
-    memmove(self->text + start, self->text + end, self->size - end);
-    self->size -= end - start;
-    self->entries--;
-    for (size_t i = entry; i < self->entries; i++) {
-        self->starts[i] = self->starts[i + 1] - (end - start);
+    const size_t start = self->starts.items[entry];
+    const size_t end =
+        entry + 1 < self->starts.count ? self->starts.items[entry + 1] : self->text.count;
+    memmove(self->text.items + start, self->text.items + end, self->text.count - end);
+    self->text.count -= end - start;
+    self->starts.count--;
+    for (size_t i = entry; i < self->starts.count; i++) {
+        self->starts.items[i] = self->starts.items[i + 1] - (end - start);
     }
     self->copied = 0;
 }
 
 static bool begin_entry(state *self, wg_span key) {
-    for (size_t i = 0; i < self->entries; i++) {
-        if (has_at(self, self->starts[i], key)) {
+    for (size_t i = 0; i < self->starts.count; i++) {
+        if (has_at(self, self->starts.items[i], key)) {
             drop_entry(self, i);
             break;
         }
     }
-    size_t *starts =
-        wg_grow(self->starts, &self->entry_capacity, self->entries + 1, sizeof *starts);
-    if (starts) {
-        self->starts = starts;
-        starts[self->entries++] = self->size;
-        self->is_within_entry = true;
-    }
-    return starts != NULL;
+    self->is_within_entry = WG_PUSH(&self->starts, self->text.count);
+    return self->is_within_entry;
 }
 
 static bool take_row(state *self, wg_span record) {
     const wg_span key = {record.start, wg_end_of_cells(record, self->key_cells)};
     const bool goes_on =
-        self->is_within_entry && has_at(self, self->starts[self->entries - 1], key);
+        self->is_within_entry && has_at(self, self->starts.items[self->starts.count - 1], key);
     return (goes_on || begin_entry(self, key)) && append(self, record);
 }
 
@@ -139,7 +131,7 @@ static bool take_header(const wg_side_table *side_table, wg_span record, wg_reas
 static bool take_record(const wg_side_table *side_table, wg_span record, bool is_first,
                         wg_reason *why) {
     state *self = side_table->state;
-    if (self->size == 0) {
+    if (self->text.count == 0) {
         return take_header(side_table, record, why);
     }
     if (record.length == self->header_size && has_at(self, 0, record)) {
@@ -215,8 +207,8 @@ void wg_close_side_table(wg_side_table *side_table) {
     if (self->spool) {
         fclose(self->spool);
     }
-    free(self->text);
-    free(self->starts);
+    free(self->text.items);
+    free(self->starts.items);
     free(self);
     side_table->state = NULL;
 }
@@ -224,14 +216,14 @@ void wg_close_side_table(wg_side_table *side_table) {
 static bool copy_to(const wg_side_table *side_table, const wg_folder_entry *folder,
                     wg_reason *why) {
     state *self = side_table->state;
-    if (self->copied == self->size) {
+    if (self->copied == self->text.count) {
         return true;
     }
-    const wg_span rest = {self->text + self->copied, self->size - self->copied};
+    const wg_span rest = {self->text.items + self->copied, self->text.count - self->copied};
     const bool is_written = self->copied == 0
                                 ? wg_folder_replace(folder, side_table->name, rest, why)
                                 : wg_folder_append(folder, side_table->name, rest, why);
-    self->copied = is_written ? self->size : 0;
+    self->copied = is_written ? self->text.count : 0;
     return is_written;
 }
 
@@ -243,9 +235,9 @@ bool wg_update_side_table(const wg_side_table *side_table, const wg_folder_entry
 
 wg_table *wg_read_side_table(const wg_side_table *side_table, wg_reason *why) {
     const state *self = side_table->state;
-    if (!self || self->size == 0) {
+    if (!self || self->text.count == 0) {
         wg_refuse(why, "%s has no rows", side_table->name);
         return NULL;
     }
-    return wg_table_parse(side_table->name, self->text, self->size, WG_WHOLE_FILE, why);
+    return wg_table_parse(side_table->name, self->text.items, self->text.count, WG_WHOLE_FILE, why);
 }

@@ -1,6 +1,6 @@
 #include "harness/run/process.h"
 
-#include "harness/run/signals.h"
+#include "harness/run/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,11 +9,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_GRACE_S = 30, EXIT_POLL_MS = 2 };
+enum { EXIT_GRACE_S = 30 };
 
 _Static_assert(sizeof(wg_message) <= PIPE_BUF, "a message must cross the pipe whole or not at all");
 
@@ -26,32 +24,20 @@ static bool write_message(void *context, const wg_message *message) {
     return sent > 0;
 }
 
-static _Noreturn void become_worker(const wg_assignment *assignment, pid_t supervisor,
-                                    int pipe_end) {
-    wg_ignore_stop_signals();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* The supervisor may have died before that call. */
-    if (getppid() == supervisor) {
-        /* What a kernel or a library prints must stay out of the results. */
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        wg_run_worker(assignment, write_message, &pipe_end);
-        fflush(stdout);
-    }
-    _exit(0);
-}
-
 bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_reason *why) {
     int ends[2];
     if (pipe(ends) != 0) {
         return wg_refuse(why, "cannot make a pipe for a worker: %s", strerror(errno));
     }
     fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-    fflush(NULL); /* or a kernel that calls exit() would write the buffered rows again */
-    pid_t supervisor = getpid();
-    *process = (wg_process){.pid = fork(), .pipe = ends[0]};
+    *process = (wg_process){.pid = wg_fork_child(), .pipe = ends[0]};
     if (process->pid == 0) {
         close(ends[0]);
-        become_worker(assignment, supervisor, ends[1]);
+        /* What a kernel or a library prints must stay out of the results. */
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        wg_run_worker(assignment, write_message, &ends[1]);
+        fflush(stdout);
+        _exit(0);
     }
     if (process->pid < 0) {
         wg_refuse(why, "cannot fork a worker: %s", strerror(errno));
@@ -74,26 +60,13 @@ void wg_process_kill(const wg_process *process) {
     kill(process->pid, SIGKILL);
 }
 
-/* The wait is bounded, since a process that is stuck in the driver outlives even SIGKILL. */
-static bool await_exit(pid_t pid, int *status) {
-    double deadline_s = wg_run_clock_s() + EXIT_GRACE_S;
-    pid_t ended = 0;
-    while ((ended = waitpid(pid, status, WNOHANG)) == 0 && wg_run_clock_s() < deadline_s) {
-        poll(NULL, 0, EXIT_POLL_MS);
-    }
-    return ended == pid;
-}
-
 void wg_process_reap(const wg_process *process, wg_reason *how) {
     close(process->pipe);
-    int status = 0;
-    if (!await_exit(process->pid, &status)) {
+    wg_reason ending;
+    if (wg_await_child(process->pid, EXIT_GRACE_S, &ending)) {
+        wg_refuse(how, "the worker %s", ending.text);
+    } else {
         wg_process_kill(process);
         wg_refuse(how, "the worker did not exit within %d s", EXIT_GRACE_S);
-    } else if (WIFSIGNALED(status)) {
-        wg_refuse(how, "the worker died of signal %d (%s)", WTERMSIG(status),
-                  strsignal(WTERMSIG(status)));
-    } else {
-        wg_refuse(how, "the worker exited with status %d", WEXITSTATUS(status));
     }
 }

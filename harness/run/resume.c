@@ -137,7 +137,6 @@ static bool has_our_version(const wg_folder_entry *entry, wg_reason *why) {
     return is_same;
 }
 
-/* The rows are compared before the settings, since they tell more exactly what differs. */
 bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
                       const wg_job_list *job_list, wg_reason *why) {
     const bool has_settings = earlier->settings.count > 0;
@@ -146,19 +145,21 @@ bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
     }
     if (!has_our_version(entry, why) ||
         (has_settings && !wg_check_build(&earlier->settings, entry->settings, why)) ||
-        (earlier->rows && !has_our_columns(earlier->rows, job_list, why)) ||
-        !wg_match_earlier(earlier, job_list, 0, !job_list->benchmark->follow_up, why)) {
+        (earlier->rows && !has_our_columns(earlier->rows, job_list, why))) {
         return false;
     }
     if (!has_settings) {
         return wg_refuse(why, "%s.settings is missing, so the flags of its rows are unknown",
                          entry->family);
     }
-    if (!wg_check_settings(job_list, &earlier->settings, why)) {
-        wg_append(why->text, sizeof why->text, ADVICE);
+    wg_reason changes;
+    const wg_change change = wg_compare_settings(job_list, &earlier->settings, &changes);
+    /* Of a changed input, a row that no longer matches tells more than a digest can. */
+    if (change != WG_FLAGS_CHANGED &&
+        !wg_match_earlier(earlier, job_list, 0, !job_list->benchmark->follow_up, why)) {
         return false;
     }
-    return true;
+    return change == WG_NOTHING_CHANGED || wg_refuse(why, "%s" ADVICE, changes.text);
 }
 
 bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,

@@ -61,10 +61,10 @@ static uint64_t hash_case(uint64_t digest, const wg_job_list *job_list, const wg
     return wg_hash_text(wg_hash_text(digest, slot->set->sweep), name ? name : "");
 }
 
-static void describe_jobs(const wg_job_list *job_list, size_t count, wg_environment *settings) {
+static void describe_jobs(const wg_job_list *job_list, size_t cases, wg_environment *settings) {
     const wg_benchmark *benchmark = job_list->benchmark;
-    uint64_t cases = 0;
-    for (size_t job = 0; job < count; job++) {
+    uint64_t digest = 0;
+    for (size_t job = 0; job < job_list->job_count && cases > 0; job++) {
         const wg_slot slot = wg_find_job(job_list, job);
         char tune[WG_NUMBER_SIZE];
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
@@ -75,13 +75,16 @@ static void describe_jobs(const wg_job_list *job_list, size_t count, wg_environm
             const wg_file_axis *file = &benchmark->file_axes[i];
             add_distinct(settings, file->noun, file->digest(slot.job.point));
         }
-        cases = job == slot.case_start ? hash_case(cases, job_list, &slot) : cases;
+        if (job + 1 == slot.case_end) {
+            digest = hash_case(digest, job_list, &slot);
+            cases--;
+        }
     }
-    set_digest(settings, job_list->options->shapes ? "shapes file" : "list of cases", cases);
+    set_digest(settings, job_list->options->shapes ? "shapes file" : "list of cases", digest);
 }
 
-/* Of the first `count` jobs. */
-static void describe(const wg_job_list *job_list, size_t count, const wg_environment *earlier,
+/* Of at most the first `cases`. */
+static void describe(const wg_job_list *job_list, size_t cases, const wg_environment *earlier,
                      wg_environment *settings) {
     const wg_benchmark *benchmark = job_list->benchmark;
     const wg_options *options = job_list->options;
@@ -96,14 +99,18 @@ static void describe(const wg_job_list *job_list, size_t count, const wg_environ
     if (benchmark->record_settings) {
         benchmark->record_settings(benchmark->context, earlier, settings);
     }
-    describe_jobs(job_list, count, settings);
+    describe_jobs(job_list, cases, settings);
 }
 
 void wg_describe_settings(const wg_job_list *job_list, const wg_environment *earlier,
                           wg_environment *settings) {
     set_digest(settings, "executable", hash_executable());
-    set_count(settings, "jobs", job_list->job_count, false);
-    describe(job_list, job_list->job_count, earlier, settings);
+    size_t cases = 0;
+    for (size_t i = 0; i < job_list->set_count; i++) {
+        cases += job_list->sets[i].cases.count;
+    }
+    set_count(settings, "cases", cases, false);
+    describe(job_list, cases, earlier, settings);
 }
 
 bool wg_check_build(const wg_environment *earlier, const wg_environment *settings, wg_reason *why) {
@@ -123,23 +130,28 @@ static void add_change(wg_reason *why, const char *key, const char *was, const c
     }
 }
 
-bool wg_check_settings(const wg_job_list *job_list, const wg_environment *earlier, wg_reason *why) {
-    const double planned = wg_read_number(wg_environment_get(earlier, "jobs"));
-    size_t count = job_list->job_count;
-    if (!job_list->options->shapes && planned >= 1 && planned < (double)count) {
-        count = wg_find_job(job_list, (size_t)planned - 1).case_end;
-    }
+wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment *earlier,
+                              wg_reason *why) {
+    const double planned = wg_read_number(wg_environment_get(earlier, "cases"));
+    const bool may_grow = !job_list->options->shapes && planned >= 1 && planned <= UINT32_MAX;
     wg_environment now = {0};
-    describe(job_list, count, earlier, &now);
+    describe(job_list, may_grow ? (size_t)planned : SIZE_MAX, earlier, &now);
     why->text[0] = '\0';
+    bool inputs_differ = false;
     for (size_t i = 0; i < now.count; i++) {
         const wg_fact *fact = &now.facts[i];
         const char *was = wg_environment_get(earlier, fact->key);
         if (strcmp(was, fact->value) != 0) {
             add_change(why, fact->key, was, fact->value);
+            inputs_differ |= fact->key[0] != '-';
         }
     }
-    const bool had_memory = !now.lost_some || wg_refuse(why, "out of memory");
+    if (now.lost_some) {
+        wg_refuse(why, "out of memory");
+    }
     wg_environment_free(&now);
-    return had_memory && why->text[0] == '\0';
+    if (inputs_differ) {
+        return WG_INPUTS_CHANGED;
+    }
+    return why->text[0] ? WG_FLAGS_CHANGED : WG_NOTHING_CHANGED;
 }

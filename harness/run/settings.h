@@ -10,8 +10,12 @@
 void wg_describe_settings(const wg_job_list *job_list, const wg_environment *earlier,
                           wg_environment *settings);
 
-/* Both refuse by naming what differs. Axis flags may add cases after the earlier run's. */
 bool wg_check_build(const wg_environment *earlier, const wg_environment *settings, wg_reason *why);
-bool wg_check_settings(const wg_job_list *job_list, const wg_environment *earlier, wg_reason *why);
+
+typedef enum { WG_NOTHING_CHANGED, WG_FLAGS_CHANGED, WG_INPUTS_CHANGED } wg_change;
+
+/* `why` names every change. Axis flags may add cases after the earlier run's, which is none. */
+wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment *earlier,
+                              wg_reason *why);
 
 #endif

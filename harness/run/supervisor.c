@@ -2,7 +2,6 @@
  * restarts always come to an end. */
 #include "harness/run/supervisor.h"
 
-#include "harness/base/grow.h"
 #include "harness/run/process.h"
 #include "harness/run/signals.h"
 
@@ -30,7 +29,6 @@ typedef struct {
     const wg_supervisor_options *rules;
     const wg_run_callbacks *callbacks;
     wg_assignment left;
-    size_t crashed_job_capacity;
     bool has_started, is_stopped;
     worker_state worker;
 } supervisor;
@@ -52,10 +50,10 @@ static void emit_row(supervisor *self, size_t job, const wg_result *result) {
 
 static void emit_crashed_jobs_before(supervisor *self, size_t end) {
     wg_assignment *left = &self->left;
-    while (left->crashed_job_count > 0 && left->crashed_jobs[0].job < end) {
-        emit_row(self, left->crashed_jobs[0].job, &left->crashed_jobs[0].result);
-        memmove(left->crashed_jobs, left->crashed_jobs + 1,
-                --left->crashed_job_count * sizeof(wg_crashed_job));
+    while (left->crashed.count > 0 && left->crashed.items[0].job < end) {
+        emit_row(self, left->crashed.items[0].job, &left->crashed.items[0].result);
+        memmove(left->crashed.items, left->crashed.items + 1,
+                --left->crashed.count * sizeof(wg_crashed_job));
     }
 }
 
@@ -78,19 +76,17 @@ static void fail_jobs_before(supervisor *self, size_t end, const char *what, con
 
 static void add_crashed_job(supervisor *self, size_t job, const wg_result *result) {
     wg_assignment *left = &self->left;
-    wg_crashed_job *list = wg_grow(left->crashed_jobs, &self->crashed_job_capacity,
-                                   left->crashed_job_count + 1, sizeof *list);
-    if (!list) {
+    if (!WG_RESERVE(&left->crashed, left->crashed.count + 1)) {
         fail_jobs_before(self, left->job_list->job_count, "not measured", "out of memory");
         return;
     }
-    size_t at = left->crashed_job_count++;
+    wg_crashed_job *list = left->crashed.items;
+    size_t at = left->crashed.count++;
     for (; at > 0 && list[at - 1].job > job; at--) {
         list[at] = list[at - 1];
     }
     list[at] = (wg_crashed_job){job, *result};
-    left->crashed_jobs = list;
-    while (left->crashed_job_count > 0 && list[0].job == left->next) {
+    while (left->crashed.count > 0 && list[0].job == left->next) {
         emit_crashed_jobs_before(self, left->next + 1);
     }
     flush(self);
@@ -294,7 +290,7 @@ bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *rule
         emit_crashed_jobs_before(&self, job_list->job_count);
         flush(&self);
     }
-    free(self.left.crashed_jobs);
+    free(self.left.crashed.items);
     *why = self.worker.failure;
     return has_device;
 }

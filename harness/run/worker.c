@@ -89,8 +89,8 @@ static void load_libraries(worker *self) {
 }
 
 static bool is_crashed_job(const wg_assignment *assignment, size_t job) {
-    for (size_t i = 0; i < assignment->crashed_job_count; i++) {
-        if (assignment->crashed_jobs[i].job == job) {
+    for (size_t i = 0; i < assignment->crashed.count; i++) {
+        if (assignment->crashed.items[i].job == job) {
             return true;
         }
     }

@@ -2,6 +2,7 @@
 #ifndef WG_WORKER_H
 #define WG_WORKER_H
 
+#include "harness/base/array.h"
 #include "harness/plan/job_list.h"
 
 /* A row that is final before its turn, because its job brought down a worker. */
@@ -15,10 +16,9 @@ typedef struct {
     const wg_job_list *job_list;
     int device;
     bool reports_tuning;
-    size_t next;                  /* the first job without a row */
-    size_t isolate_until;         /* before this job, each case is measured by itself */
-    wg_crashed_job *crashed_jobs; /* in ascending order of job; not to be run again */
-    size_t crashed_job_count;
+    size_t next;                       /* the first job without a row */
+    size_t isolate_until;              /* before this job, each case is measured by itself */
+    WG_ARRAY(wg_crashed_job) crashed;  /* in ascending order of job; not to be run again */
     bool bad_library[WG_MAX_VARIANTS]; /* asking this variant for its version killed a worker */
 } wg_assignment;
 

@@ -21,7 +21,7 @@ static const wg_axis AXES[] = {
     [HEAD_DIM] = {"head_dim", "the head size", POSITIVE, .initial = 64},
     [CAUSAL] = {"causal", "1 masks later keys; the last query sees the last key", .max = 1},
     [PASS] = {"pass", "forward or backward", .choices = PASSES},
-    [DTYPE] = {"dtype", "fp16, bf16 or fp32", .choices = wg_dtype_choices, .initial = WG_BF16},
+    [DTYPE] = {"dtype", "the type of Q, K and V", .choices = wg_dtype_choices, .initial = WG_BF16},
 };
 
 /* Five GEMMs to the forward pass's two. */

@@ -8,6 +8,8 @@ TCase *wg_case_tests(void);
 TCase *wg_sheet_tests(void);
 TCase *wg_job_list_tests(void);
 TCase *wg_usage_tests(void);
+TCase *wg_flag_tests(void);
+TCase *wg_help_tests(void);
 TCase *wg_progress_tests(void);
 
 #endif

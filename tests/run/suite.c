@@ -8,6 +8,7 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_recovery_tests());
     suite_add_tcase(suite, wg_folder_tests());
     suite_add_tcase(suite, wg_resume_tests());
+    suite_add_tcase(suite, wg_settings_tests());
     suite_add_tcase(suite, wg_side_table_tests());
     suite_add_tcase(suite, wg_variant_tests());
     return suite;

@@ -10,6 +10,7 @@ TCase *wg_output_tests(void);
 TCase *wg_recovery_tests(void);
 TCase *wg_folder_tests(void);
 TCase *wg_resume_tests(void);
+TCase *wg_settings_tests(void);
 TCase *wg_side_table_tests(void);
 TCase *wg_variant_tests(void);
 

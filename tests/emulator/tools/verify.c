@@ -1,10 +1,10 @@
-/* Takes the place of wg_main, and so turns a family's executable into one that only verifies: every
- * configuration of each variant, unless --config or --tune narrows them. */
+/* Takes the place of wg_benchmark_main, and so turns a family's executable into one that only
+ * verifies: every configuration of each variant, unless --config or --tune narrows them. */
 #include "harness/cli/main.h"
 
 #include <stdio.h>
 
-int __wrap_wg_main(const wg_program *program, int argc, char **argv);
+int __wrap_wg_benchmark_main(const wg_benchmark *benchmark, int argc, char **argv);
 
 static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const wg_options *options,
                         size_t index) {
@@ -39,16 +39,15 @@ static wg_exit verify_all(const wg_job_list *job_list, const wg_options *options
     return counts[WG_OK] && !counts[WG_WRONG] && !counts[WG_FAILED] ? WG_EXIT_OK : WG_EXIT_FAILED;
 }
 
-int __wrap_wg_main(const wg_program *program, int argc, char **argv) {
-    const wg_benchmark benchmark = {.program = program};
+int __wrap_wg_benchmark_main(const wg_benchmark *benchmark, int argc, char **argv) {
     wg_options options;
     wg_exit status;
-    if (!wg_parse_options(&benchmark, argc, argv, &options, &status)) {
+    if (!wg_parse_options(benchmark, argc, argv, &options, &status)) {
         return (int)status;
     }
     wg_job_list job_list;
     wg_reason why;
-    status = wg_make_job_list(&benchmark, &options, &job_list, &why)
+    status = wg_make_job_list(benchmark, &options, &job_list, &why)
                  ? verify_all(&job_list, &options, &why)
                  : WG_EXIT_USAGE;
     wg_job_list_free(&job_list);
