@@ -56,6 +56,7 @@ Commands
   make tests             build the tests too, and run nothing
   make sanitize          run the kernels' tests under compute-sanitizer
   make emulate           run them in a PTX interpreter; needs a toolkit, but no GPU
+  make fuzz-quick        give each parser seeded mutations under the sanitizers
   make fuzz              fuzz the readers of users' files for a minute; needs clang
   make lint              clang-format, clang-tidy, shellcheck and register spills
   make lint-files FILES="a.c b.cu"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 32, LETTERS_PER_SLIP = 3 };
+enum { LONGEST_COMPARED = 32, LETTERS_PER_TYPO = 3 };
 
 wg_span wg_span_of(const char *text) {
     return (wg_span){text, strlen(text)};
@@ -96,10 +96,10 @@ bool wg_span_holds(wg_span span, const char *part) {
 
 wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]) {
     span = wg_trim(span);
-    size_t length = span.length < WG_NAME_SIZE ? span.length : WG_NAME_SIZE - 1;
-    for (size_t i = 0; i < length; i++) {
-        char c = span.start[i];
-        buffer[i] = (char)(c == ' ' || c == '-' ? '_' : tolower((unsigned char)c));
+    size_t length = 0;
+    while (span.length > 0 && length + 1 < WG_NAME_SIZE) {
+        const char c = wg_skip_prefix(&span, "\u00A0") ? ' ' : *cut(&span, 1).start;
+        buffer[length++] = (char)(c == ' ' || c == '-' ? '_' : tolower((unsigned char)c));
     }
     buffer[length] = '\0';
     return (wg_span){buffer, length};
@@ -128,7 +128,7 @@ static size_t least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* Levenshtein's distance, blind to letter case. `typed` is at most LONGEST_COMPARED long. */
+/* Levenshtein distance, ignoring letter case. `typed` is at most LONGEST_COMPARED long. */
 static size_t edit_distance(wg_span typed, const char *word) {
     size_t row[LONGEST_COMPARED + 1];
     for (size_t i = 0; i <= typed.length; i++) {
@@ -151,7 +151,7 @@ const char *wg_nearest_word(const char *const *words, wg_span span) {
         return NULL;
     }
     const char *nearest = NULL;
-    size_t bound = (span.length + 1) / LETTERS_PER_SLIP + 1;
+    size_t bound = (span.length + 1) / LETTERS_PER_TYPO + 1;
     for (; *words; words++) {
         size_t distance = edit_distance(span, *words);
         if (distance < bound) {

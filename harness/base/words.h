@@ -34,8 +34,8 @@ bool wg_skip_prefix(wg_span *span, const char *prefix);
 bool wg_skip_past(wg_span *span, const char *part);
 bool wg_span_holds(wg_span span, const char *part);
 
-/* The span as a name of ours: trimmed, in lower case, with '_' for a space or a hyphen. A long one
- * is cut short. */
+/* The span as a name of ours: trimmed, in lower case, with '_' for any space or a hyphen. A long
+ * one is cut short. */
 wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]);
 
 /* The index of a word in a list that ends with NULL, or WG_NO_WORD. */

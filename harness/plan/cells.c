@@ -44,8 +44,8 @@ static wg_span usual_word(const wg_axis *axis, wg_span word) {
 }
 
 /* NaN unless it is a whole number that a double holds exactly. */
-static double whole_value(const wg_figure *figure) {
-    const double value = figure->is_number ? wg_read_number(figure->text) : (double)NAN;
+static double whole_value(const wg_localized *number) {
+    const double value = number->is_number ? wg_read_number(number->text) : (double)NAN;
     return value == floor(value) && fabs(value) < 0x1p53 ? value : (double)NAN;
 }
 
@@ -56,7 +56,7 @@ static bool parse_number(const wg_axis *axis, const char *cell, char separator, 
     for (char *at = text; (at = strchr(at, '_'));) {
         *at = ' '; /* Python's 50_257 */
     }
-    const wg_figure point = wg_read_figure(text, '.'), comma = wg_read_figure(text, ',');
+    const wg_localized point = wg_read_localized(text, '.'), comma = wg_read_localized(text, ',');
     const double by_point = whole_value(&point);
     /* With commas between cells, "4,000" is plain; "4.000" is in doubt everywhere. */
     const bool trusts_point = separator == ',' && (isnan(by_point) || strchr(text, ','));
@@ -128,10 +128,10 @@ bool wg_parse_tuple(const wg_axis *axes, wg_axis_set set, const char *cell, char
 
 bool wg_cell_is_listed(const char *values, const char *cell) {
     char word[WG_NAME_SIZE];
-    const wg_figure point = wg_read_figure(cell, '.');
-    const wg_figure figure = point.is_number ? point : wg_read_figure(cell, ',');
-    if (figure.is_number) {
-        wg_write_number(word, wg_read_number(figure.text), DBL_DIG);
+    const wg_localized point = wg_read_localized(cell, '.');
+    const wg_localized number = point.is_number ? point : wg_read_localized(cell, ',');
+    if (number.is_number) {
+        wg_write_number(word, wg_read_number(number.text), DBL_DIG);
     } else {
         wg_fold(wg_span_of(cell), word);
     }

@@ -141,8 +141,8 @@ static bool is_measurement_or_prose(const char *cell) {
     if (space && isalpha((unsigned char)cell[0]) && isalpha((unsigned char)space[1])) {
         return true;
     }
-    const wg_figure point = wg_read_figure(cell, '.');
-    const wg_figure comma = wg_read_figure(cell, ',');
+    const wg_localized point = wg_read_localized(cell, '.');
+    const wg_localized comma = wg_read_localized(cell, ',');
     const double value = wg_read_number(point.is_number ? point.text : comma.text);
     if (point.is_number == comma.is_number || value == floor(value)) {
         return false;
@@ -153,7 +153,7 @@ static bool is_measurement_or_prose(const char *cell) {
 }
 
 static bool is_number(const char *cell) {
-    return wg_read_figure(cell, '.').is_number || wg_read_figure(cell, ',').is_number;
+    return wg_read_localized(cell, '.').is_number || wg_read_localized(cell, ',').is_number;
 }
 
 static bool has_cell(const wg_table *table, size_t column, bool (*test)(const char *)) {

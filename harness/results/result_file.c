@@ -96,8 +96,8 @@ static bool walk(reader *at, bool (*visit)(reader *, const char *, wg_reason *),
 static bool note_mark(reader *at, const char *cell, wg_reason *why) {
     (void)why;
     if (at->kind != UNKNOWN && !(at->has_points && !strchr(cell, ','))) {
-        const bool by_point = wg_read_figure(cell, '.').is_number;
-        const bool by_comma = wg_read_figure(cell, ',').is_number;
+        const bool by_point = wg_read_localized(cell, '.').is_number;
+        const bool by_comma = wg_read_localized(cell, ',').is_number;
         at->has_points |= by_point && !by_comma;
         at->has_commas |= by_comma && !by_point;
     }
@@ -109,13 +109,14 @@ static bool refuse_cell(const reader *at, const char *cell, const char *cause, w
                            wg_table_heading(at->table, at->column), cell, at->column + 1, cause);
 }
 
-static bool is_whole(const wg_figure *figure) {
+static bool is_whole(const wg_localized *figure) {
     const double value = wg_read_number(figure->text);
     return floor(value) == value;
 }
 
 /* One of a cell's two readings, or NULL if nothing chooses between them. */
-static const wg_figure *choose(const reader *at, const wg_figure *point, const wg_figure *comma) {
+static const wg_localized *choose(const reader *at, const wg_localized *point,
+                                  const wg_localized *comma) {
     if (!comma->is_number || (point->is_number && strcmp(point->text, comma->text) == 0)) {
         return point;
     }
@@ -133,9 +134,9 @@ static const wg_figure *choose(const reader *at, const wg_figure *point, const w
 }
 
 static bool respell(reader *at, const char *cell, wg_reason *why) {
-    const wg_figure point = wg_read_figure(cell, '.');
-    const wg_figure comma = wg_read_figure(cell, ',');
-    const wg_figure *figure = choose(at, &point, &comma);
+    const wg_localized point = wg_read_localized(cell, '.');
+    const wg_localized comma = wg_read_localized(cell, ',');
+    const wg_localized *figure = choose(at, &point, &comma);
     if (!figure) {
         return refuse_cell(at, cell,
                            "where the mark may be a decimal one or stand between thousands; save "

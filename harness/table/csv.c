@@ -169,11 +169,17 @@ static const char *find_tail(const wg_table *table) {
     return tail;
 }
 
+static bool is_spreadsheet_error(const char *cell) {
+    const size_t length = strspn(cell, "#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return strncmp(cell, "#N/A", strlen("#N/A")) == 0 ||
+           (length > 2 && (cell[length] == '!' || cell[length] == '?'));
+}
+
 /* "#," heads a column of row numbers, and a spreadsheet quotes a comment that holds a comma. */
 bool wg_is_comment(const char *line) {
     line += strspn(line, " \t");
-    return (line[0] == '#' && line[1] != ',' && line[1] != ';') || strncmp(line, "\"# ", 3) == 0 ||
-           strncmp(line, "```", 3) == 0;
+    return (line[0] == '#' && line[1] != ',' && line[1] != ';' && !is_spreadsheet_error(line)) ||
+           strncmp(line, "\"# ", 3) == 0 || strncmp(line, "```", 3) == 0;
 }
 
 /* A comment with digits after a separator may be a row whose name begins with '#'. */

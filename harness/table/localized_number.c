@@ -40,18 +40,18 @@ static bool copy_whole_part(const char **from, char **to, char decimal_mark) {
     return true;
 }
 
-wg_figure wg_read_figure(const char *text, char decimal_mark) {
-    wg_figure figure = {0};
-    char *out = figure.text;
-    if (strlen(text) >= sizeof figure.text) {
-        return figure;
+wg_localized wg_read_localized(const char *text, char decimal_mark) {
+    wg_localized number = {0};
+    char *out = number.text;
+    if (strlen(text) >= sizeof number.text) {
+        return number;
     }
     if (*text == '-' || *text == '+') {
         *out++ = *text++;
     }
     const char *start = text, *digits = out;
     if (!copy_whole_part(&text, &out, decimal_mark)) {
-        return figure;
+        return number;
     }
     const bool is_grouped = text - start != out - digits;
     size_t places = 0;
@@ -62,10 +62,10 @@ wg_figure wg_read_figure(const char *text, char decimal_mark) {
     }
     const bool has_exponent = *text == 'e' || *text == 'E';
     memcpy(out, text, strlen(text) + 1);
-    figure.is_number =
-        ((has_exponent && !is_grouped) || !*text) && !isnan(wg_read_number(figure.text));
-    figure.may_be_rounded = has_exponent && places > 0 && strtol(text + 1, NULL, 10) > (long)places;
-    return figure;
+    number.is_number =
+        ((has_exponent && !is_grouped) || !*text) && !isnan(wg_read_number(number.text));
+    number.may_be_rounded = has_exponent && places > 0 && strtol(text + 1, NULL, 10) > (long)places;
+    return number;
 }
 
 char wg_proven_mark(const char *text) {
@@ -73,15 +73,15 @@ char wg_proven_mark(const char *text) {
     if (!mark || strspn(mark + 1, "0123456789") < GROUP_DIGITS) {
         return 0;
     }
-    const bool by_point = wg_read_figure(text, '.').is_number;
-    if (by_point == wg_read_figure(text, ',').is_number) {
+    const bool by_point = wg_read_localized(text, '.').is_number;
+    if (by_point == wg_read_localized(text, ',').is_number) {
         return 0;
     }
     return by_point ? '.' : ',';
 }
 
 bool wg_read_real(const char *text, char mark, double *value, wg_reason *why) {
-    const wg_figure point = wg_read_figure(text, '.'), comma = wg_read_figure(text, ',');
+    const wg_localized point = wg_read_localized(text, '.'), comma = wg_read_localized(text, ',');
     const double by_point = point.is_number ? wg_read_number(point.text) : (double)NAN;
     const double by_comma = comma.is_number ? wg_read_number(comma.text) : (double)NAN;
     *value = !point.is_number || (comma.is_number && mark == ',') ? by_comma : by_point;

@@ -80,13 +80,13 @@ START_TEST(any_grouped_number_reads_back) {
         const unsigned fraction = (unsigned)(wg_hash(2, i) % 100);
         const char decimal = i % 2 ? '.' : ',';
         const char group = i % 2 ? ',' : '.';
-        char saved[WG_FIGURE_SIZE], plain[WG_FIGURE_SIZE];
+        char saved[WG_LOCALIZED_SIZE], plain[WG_LOCALIZED_SIZE];
         snprintf(saved, sizeof saved, "%u%c%03u%c%03u%c%02u", whole / 1000000, group,
                  whole / 1000 % 1000, group, whole % 1000, decimal, fraction);
         snprintf(plain, sizeof plain, "%u.%02u", whole, fraction);
-        const wg_figure figure = wg_read_figure(saved, decimal);
+        const wg_localized figure = wg_read_localized(saved, decimal);
         ck_assert(figure.is_number && strcmp(figure.text, plain) == 0);
-        ck_assert(!wg_read_figure(saved, group).is_number);
+        ck_assert(!wg_read_localized(saved, group).is_number);
     }
 }
 END_TEST

@@ -39,6 +39,7 @@ static const char *const REFUSED[][2] = {
     {"time_us,item\n0,2\n5,2\n", "did you mean 'items'?"},
     {"time_us;items\n0;1\n2.000;1\n", "f:3: column 1 (time_us): '2.000' is ambiguous"},
     {"arrival_ms,time_us\n0,5\n1,6\n", "more than one column"},
+    {"time_us\n#DIV/0!\n1\n2\n", "f:2: column 1 (time_us): '#DIV/0!' is not a number"},
     {"timestamp,items\n0,5\n1,6\n", "no column is named time_us"},
     {"{\"timestamp\": 0, \"blocks\": [0]}\n{\"timestamp\": 5, \"blocks\": [0, 1]}\n", "JSON"}};
 

@@ -81,8 +81,8 @@ static wg_label as_words(const char *text) {
     return wg_format_label("_%s_", folded);
 }
 
-/* How well a name fits a run: its folder best, then more of the card's name. 0 is not at all. */
-static size_t fit_of(const char *name, const wg_reported_run *run) {
+/* A run's folder is the best match, then the longest part of its card's name. 0 is no match. */
+static size_t match_score(const char *name, const wg_reported_run *run) {
     if (strcmp(name, run->results.path) == 0 ||
         strcmp(name, wg_last_name(run->results.path).text) == 0) {
         return SIZE_MAX;
@@ -92,23 +92,23 @@ static size_t fit_of(const char *name, const wg_reported_run *run) {
 }
 
 static bool find_price(const price_list *list, wg_reported_card *card, wg_reason *why) {
-    size_t best = 0, rival = SIZE_MAX;
+    size_t best = 0, conflict = SIZE_MAX;
     for (size_t row = 0; row < wg_table_rows(list->columns.table); row++) {
         double price = 0;
         if (!read_price(list, row, &price, why)) {
             return false;
         }
-        const size_t fit = fit_of(cell_of(list, row, DEVICE), &card->run);
-        if (fit > best) {
-            best = fit;
-            rival = SIZE_MAX;
+        const size_t score = match_score(cell_of(list, row, DEVICE), &card->run);
+        if (score > best) {
+            best = score;
+            conflict = SIZE_MAX;
             card->price = price;
-        } else if (fit == best && fit > 0 && price != card->price) {
-            rival = row;
+        } else if (score == best && score > 0 && price != card->price) {
+            conflict = row;
         }
     }
-    return rival == SIZE_MAX || wg_table_refuse(list->columns.table, rival, why,
-                                                "a second price for %s", card->run.label.text);
+    return conflict == SIZE_MAX || wg_table_refuse(list->columns.table, conflict, why,
+                                                   "a second price for %s", card->run.label.text);
 }
 
 bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_notes *notes,
