@@ -4,14 +4,15 @@
 #include "harness/table/localized_number.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
-enum { SHORTEST_TYPO = 4, MEASURED_DIGITS = 3, LONGEST_ENTRY = 72 };
+enum { SHORTEST_TYPO = 4, MEASURED_DIGITS = 3, PROSE_WORDS = 3, LONGEST_ENTRY = 72 };
 
 /* ---- The words of headings ---- */
 
-static const char REMARKS[] = "note,notes,comment,comments,remark,remarks,description,desc";
+static const char REMARKS[] = "note,notes,comment,comments,remark,remarks,description,desc,reason";
 static const char MEASURES[] =
     "time,times,timing,timings,runtime,latency,elapsed,duration,throughput,bandwidth,speed,speedup,"
     "slowdown,flop,flops,gflop,gflops,tflop,tflops,tops,macs,gmacs,gbps,gbs,efficiency,utilization,"
@@ -135,16 +136,21 @@ static bool is_empty(const wg_table *table, size_t column) {
     return first_value(table, column) == wg_table_rows(table);
 }
 
-/* Settings are whole numbers, round fractions or single words. */
-static bool is_measurement_or_prose(const char *cell) {
-    const char *space = strchr(cell, ' ');
-    if (space && isalpha((unsigned char)cell[0]) && isalpha((unsigned char)space[1])) {
-        return true;
+static bool is_prose(const char *cell) {
+    size_t words = 0;
+    wg_span rest = wg_span_of(cell);
+    for (wg_span word; wg_next_word(&rest, " ", &word);) {
+        words += isalpha((unsigned char)word.start[0]) || (unsigned char)word.start[0] > SCHAR_MAX;
     }
+    return words >= PROSE_WORDS;
+}
+
+/* Settings are whole numbers, or fractions that are round in decimal or binary: 0.25, 0.125. */
+static bool is_measurement(const char *cell) {
     const wg_localized point = wg_read_localized(cell, '.');
     const wg_localized comma = wg_read_localized(cell, ',');
     const double value = wg_read_number(point.is_number ? point.text : comma.text);
-    if (point.is_number == comma.is_number || value == floor(value)) {
+    if (point.is_number == comma.is_number || fmod(value, 0x1p-10) == 0) {
         return false;
     }
     char rounded[WG_NUMBER_SIZE];
@@ -293,7 +299,7 @@ static bool is_harmless(const wg_columns *columns, size_t column) {
     }
     return !is_setting && !mentions_axis(family, heading) &&
            find_typo(columns, heading).count == 0 &&
-           has_cell(table, column, is_measurement_or_prose);
+           (has_cell(table, column, is_measurement) || has_cell(table, column, is_prose));
 }
 
 static bool append_names(const wg_columns *columns, wg_reason *why) {
@@ -312,7 +318,9 @@ static bool refuse_column(const wg_columns *columns, size_t column, wg_reason *w
     const hint typo = find_typo(columns, heading);
     wg_table_refuse(columns->table, WG_HEADER_ROW, why, "column %zu: unknown column '%.48s'",
                     column + 1, heading);
-    if (typo.count == 1 && typo.is_typo) {
+    /* duration_s is no typo of duration_ms: its values are in another unit. */
+    char name[WG_NAME_SIZE];
+    if (typo.count == 1 && typo.is_typo && !has_word(wg_fold(typo.name, name).start, TIME_UNITS)) {
         wg_append(why->text, sizeof why->text, "; did you mean '%.*s'?", WG_QUOTE(typo.name));
         return false;
     }
@@ -333,7 +341,10 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
     }
     /* In results, all that lies between these two was measured. */
     const size_t first = find_heading(table, "variant"), last = find_heading(table, "note");
-    const bool has_results = holds_results(table) && last != WG_NO_COLUMN;
+    const bool has_results = holds_results(table) && first < last && last != WG_NO_COLUMN;
+    if (has_results) {
+        wg_add_note(notes, line, "ignored columns: the results, from 'variant' to 'note'");
+    }
     char note[WG_TEXT_SIZE] = "";
     for (size_t column = 0; column < count; column++) {
         const char *heading = wg_table_heading(table, column);
@@ -345,8 +356,10 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
             return wg_table_refuse(table, first_value(table, column), why,
                                    "column %zu: a value without a heading", column + 1);
         }
-        const bool is_result = has_results && first <= column && column <= last;
-        if (!is_result && !is_harmless(columns, column)) {
+        if (has_results && first <= column && column <= last) {
+            continue;
+        }
+        if (!is_harmless(columns, column)) {
             return refuse_column(columns, column, why);
         }
         if (strlen(note) + LONGEST_ENTRY > sizeof note) {

@@ -198,7 +198,7 @@ static const wg_synonym SYNONYMS[] = {
     {"direction", .axes = "pass"},
     {"precision,data_type,input_dtype", .axes = "dtype"},
     {"dropout,dropout_p,softcap", .only = "0,none"},
-    {"window,window_size,sliding_window", .only = "none,-1"},
+    {"window,window_size,sliding_window", .only = "none,0,-1"},
     {"mask,attn_mask,bias,alibi", .only = "none,false,no,0"},
 };
 

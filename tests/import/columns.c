@@ -85,6 +85,8 @@ static const example REFUSED[] = {
     {CONV, "c,kernel_size\n4,3x3x3\n", "'3x3x3' is not a whole number"},
     {CONV, "c,params\n4,stride=2\n", "'params', which"},
     {GEMM, "m,lda\n4,8\n", "'lda', which"},
+    {GEMM, "m,scaling\n4,per row\n", "'scaling', which"},
+    {GEMM, "m,density\n4,0.125\n", "'density', which"},
     {GEMM, "m,category\n4,fp32\n", "'category', which"},
     {GEMM, "m,transa\n4,T\n", "'T' is neither true nor false"},
     {GEMM, "m,layout,trans_a\n4,nn,1\n", "sets what an earlier column sets"},
@@ -100,7 +102,7 @@ START_TEST(measurements_and_labels_are_named_and_ignored) {
     static const char *const columns[][2] = {
         {"ms", "3"},          {"Time (us)", "12"},     {"cuBLAS TFLOP/s", "700"},
         {"tokens/s", "900"},  {"peak_mem_mb", "512"},  {"H100", "12.37"},
-        {"remarks", "none"},  {"note lda", "8"},       {"Bemerkung", "zu langsam"},
+        {"remarks", "none"},  {"note lda", "8"},       {"Bemerkung", "viel zu langsam"},
         {"Unnamed: 0", "0"},  {"model", "llama-3-8b"}, {"calls", "32"},
         {"not filled in", ""}};
     for (size_t i = 0; i < WG_COUNT(columns); i++) {

@@ -33,6 +33,7 @@ START_TEST(bad_input_is_refused_with_its_cause) {
         {"--arrivals a.csv", "when\n1\n2\n", "the columns are time_us"},
         {"--arrivals a.csv", "time_us\n", "two times or more"},
         {"--arrivals a.csv", "time_us\n5\n5\n", "two times or more"},
+        {"--shapes a.csv", "rate,duration_s\n5,9\n", "'duration_s', which may change the work"},
         {"--arrivals a.csv", "time_us\n5\nsoon\n", "a.csv:3: column 1 (time_us): 'soon'"},
         {"--arrivals a.csv", "time_us\n5\n4\n",
          "a.csv:3: column 1 (time_us): the time goes backwards"},
