@@ -1,5 +1,6 @@
 #include "harness/measure/row.h"
 
+#include "harness/base/array.h"
 #include "harness/device/peaks.h"
 #include "harness/device/telemetry.h"
 #include "harness/measure/stats.h"
@@ -9,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { FIRST_CAPACITY = 64 };
 
 static const double LOW_CLOCK = 0.7; /* of the highest */
 
@@ -54,21 +53,14 @@ void wg_row_describe(wg_row *row, const wg_candidate *candidate) {
     result->workspace_bytes = (int64_t)plan->workspace_bytes;
 }
 
-static bool resize(double **values, size_t count) {
-    double *larger = realloc(*values, count * sizeof **values);
-    *values = larger ? larger : *values;
-    return larger != NULL;
-}
-
 void wg_row_add_sample(wg_row *row, const wg_timing *timing) {
-    if (row->samples == row->capacity) {
-        const size_t capacity = row->capacity ? 2 * row->capacity : FIRST_CAPACITY;
-        if (!resize(&row->times_us, capacity) || !resize(&row->clocks_mhz, capacity) ||
-            !resize(&row->scratch, capacity)) {
-            wg_row_drop(row, WG_FAILED, "the host ran out of memory for samples");
-            return;
-        }
-        row->capacity = capacity;
+    const size_t needed = row->samples + 1;
+    size_t capacities[] = {row->capacity, row->capacity}; /* the three arrays grow alike */
+    if (!wg_reserve((void *)&row->times_us, &capacities[0], needed, sizeof(double)) ||
+        !wg_reserve((void *)&row->clocks_mhz, &capacities[1], needed, sizeof(double)) ||
+        !wg_reserve((void *)&row->scratch, &row->capacity, needed, sizeof(double))) {
+        wg_row_drop(row, WG_FAILED, "the host ran out of memory for samples");
+        return;
     }
     row->times_us[row->samples] = timing->launch_us;
     row->clocks_mhz[row->samples++] = timing->sm_mhz;

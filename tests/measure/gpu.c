@@ -52,7 +52,8 @@ START_TEST(wrong_and_escaping_kernels_are_caught) {
     const size_t right = expect_row(table, "right", "ok", "");
     ck_assert_double_lt(wg_table_number(table, slow, "vs_vendor"), 1);
     ck_assert_double_gt(wg_table_number(table, right, "sm_mhz"), 100);
-    ck_assert_double_lt(wg_table_number(table, right, "sm_mhz"), 5000);
+    ck_assert_double_lt(wg_table_number(table, right, "sm_mhz"),
+                        1.001 * wg_backend_device(wg_test_backend(false))->sm_mhz);
     ck_assert_str_eq(wg_table_text(table, right, "kernel"), "mirror+tally");
 }
 
