@@ -15,19 +15,19 @@ static wg_exit fail_in_folder(const wg_folder_entry *folder, wg_reason *why) {
     return fail(WG_EXIT_USAGE, why);
 }
 
-static wg_exit consult(const wg_consultation *request, const wg_folder_entry *folder) {
+static wg_exit run_doctor(const wg_doctor_options *options, const wg_folder_entry *folder) {
     static wg_checks checks;
     wg_reason why = {"out of memory"};
-    if (request->burn_s > 0) {
+    if (options->burn_s > 0) {
         fprintf(stderr, PROGRAM ": the checks come first, and then a burn of %g s\n",
-                request->burn_s);
+                options->burn_s);
     }
-    wg_facts *facts = wg_gather_facts(request, wg_regimen_for(request->suite));
+    wg_facts *facts = wg_gather_facts(options, wg_test_plan_for(options->suite));
     if (!facts) {
         return fail(WG_EXIT_FAILED, &why);
     }
-    wg_judge(facts, request, &checks);
-    wg_print_checks(stdout, &checks, request->format);
+    wg_run_checks(facts, options, &checks);
+    wg_print_checks(stdout, &checks, options->format);
     wg_exit status = wg_finish_output(PROGRAM, checks.status);
     const bool has_diagnosis = wg_first_usable(facts) || checks.status == WG_EXIT_NO_GPU;
     if (folder->path && has_diagnosis && !wg_save_checks(folder, facts, &checks, &why)) {
@@ -39,13 +39,13 @@ static wg_exit consult(const wg_consultation *request, const wg_folder_entry *fo
 
 int wg_doctor_main(int argc, char **argv) {
     const size_t count = argc > 0 ? (size_t)argc - 1 : 0;
-    wg_consultation request;
+    wg_doctor_options options;
     wg_reason why;
     wg_exit status;
-    if (!wg_read_consultation(argc, argv, &request, &status)) {
+    if (!wg_parse_doctor_options(argc, argv, &options, &status)) {
         return (int)status;
     }
-    const wg_folder_entry folder = {.path = request.folder,
+    const wg_folder_entry folder = {.path = options.folder,
                                     .family = "doctor",
                                     .program_name = PROGRAM,
                                     .arguments = argv + 1,
@@ -54,7 +54,7 @@ int wg_doctor_main(int argc, char **argv) {
         return (int)fail_in_folder(&folder, &why);
     }
     wg_catch_signals();
-    status = consult(&request, &folder);
+    status = run_doctor(&options, &folder);
     wg_release_signals();
     return (int)status;
 }

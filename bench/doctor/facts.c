@@ -5,13 +5,13 @@
 
 #define UNKNOWN ((double)NAN)
 
-static const wg_sensor_readings NO_VITALS = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, -1};
+static const wg_sensor_readings NO_READINGS = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, -1};
 static const wg_link NO_LINK = {UNKNOWN, UNKNOWN};
-static const wg_identity NOBODY = {.bus_address = -1, .memory_bytes = UNKNOWN};
+static const wg_identity NO_IDENTITY = {.bus_address = -1, .memory_bytes = UNKNOWN};
 
-wg_sensed wg_blank_sensed(void) {
-    wg_sensed card = {.identity = NOBODY, .vitals = NO_VITALS, .best_link = NO_LINK};
-    card.most_sm_mhz = card.most_memory_mhz = card.slowdown_celsius = UNKNOWN;
+wg_nvml_card wg_blank_nvml_card(void) {
+    wg_nvml_card card = {.identity = NO_IDENTITY, .readings = NO_READINGS, .best_link = NO_LINK};
+    card.max_sm_mhz = card.max_memory_mhz = card.slowdown_celsius = UNKNOWN;
     card.limit_watts = card.default_watts = card.card_generation = UNKNOWN;
     card.has_ecc = card.corrected = card.uncorrected = card.uncorrected_ever = UNKNOWN;
     card.remapped_rows = card.remap_pending = card.remap_failed = UNKNOWN;
@@ -25,40 +25,40 @@ wg_sensed wg_blank_sensed(void) {
 wg_burn wg_blank_burn(void) {
     return (wg_burn){.first_tflops = UNKNOWN,
                      .last_tflops = UNKNOWN,
-                     .highest = NO_VITALS,
+                     .highest = NO_READINGS,
                      .last_sm_mhz = UNKNOWN};
 }
 
 void wg_blank_facts(wg_facts *facts) {
     memset(facts, 0, sizeof *facts);
     for (int i = 0; i < WG_MAX_CARDS; i++) {
-        wg_exam *exam = &facts->exams[i];
-        facts->driver.cards[i] = NOBODY;
-        facts->nvml.cards[i] = wg_blank_sensed();
-        exam->link = NO_LINK;
-        exam->upload_gbps = UNKNOWN;
-        exam->load = exam->burn = wg_blank_burn();
+        wg_card_results *results = &facts->results[i];
+        facts->driver.cards[i] = NO_IDENTITY;
+        facts->nvml.cards[i] = wg_blank_nvml_card();
+        results->link = NO_LINK;
+        results->upload_gbps = UNKNOWN;
+        results->load = results->burn = wg_blank_burn();
     }
 }
 
-const wg_sensed *wg_sensed_for(const wg_facts *facts, const wg_identity *card) {
-    const wg_sensed *at_its_address = NULL; /* a MIG slice has a UUID of its own */
-    for (int i = 0; i < wg_listed(facts->nvml.count); i++) {
-        const wg_sensed *sensed = &facts->nvml.cards[i];
-        if (card->uuid[0] && strcmp(sensed->identity.uuid, card->uuid) == 0) {
-            return sensed;
+const wg_nvml_card *wg_nvml_card_for(const wg_facts *facts, const wg_identity *card) {
+    const wg_nvml_card *at_its_address = NULL; /* a MIG slice has a UUID of its own */
+    for (int i = 0; i < wg_listed_cards(facts->nvml.count); i++) {
+        const wg_nvml_card *nvml_card = &facts->nvml.cards[i];
+        if (card->uuid[0] && strcmp(nvml_card->identity.uuid, card->uuid) == 0) {
+            return nvml_card;
         }
-        if (card->bus_address >= 0 && sensed->identity.bus_address == card->bus_address) {
-            at_its_address = sensed;
+        if (card->bus_address >= 0 && nvml_card->identity.bus_address == card->bus_address) {
+            at_its_address = nvml_card;
         }
     }
     return at_its_address;
 }
 
-const wg_exam *wg_first_usable(const wg_facts *facts) {
+const wg_card_results *wg_first_usable(const wg_facts *facts) {
     for (int i = 0; i < WG_MAX_CARDS; i++) {
-        if (facts->exams[i].is_usable) {
-            return &facts->exams[i];
+        if (facts->results[i].is_usable) {
+            return &facts->results[i];
         }
     }
     return NULL;

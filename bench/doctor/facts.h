@@ -8,11 +8,11 @@
 
 enum { WG_MAX_CARDS = 32, WG_MAX_RECORD = 32 };
 
-typedef enum { WG_NOT_RUN, WG_RUNNING, WG_DONE, WG_HUNG, WG_CRASHED, WG_STOPPED } wg_fate;
+typedef enum { WG_NOT_RUN, WG_RUNNING, WG_DONE, WG_HUNG, WG_CRASHED, WG_STOPPED } wg_probe_state;
 
 /* What became of one of those processes. */
 typedef struct {
-    wg_fate fate;
+    wg_probe_state state;
     char step[WG_NAME_SIZE]; /* the last that it began */
     _Atomic unsigned steps;
     wg_reason end; /* such as "hung for 10 s in cuInit" */
@@ -53,11 +53,10 @@ typedef enum { WG_NO_FABRIC, WG_FABRIC_WAITING, WG_FABRIC_JOINING, WG_FABRIC_DON
 
 /* A card at rest. Flags are 0, 1 or NaN. */
 typedef struct {
-    int error; /* NVML's, if it cannot reach the card, or any query finds it lost or needing a reset
-                */
+    int error; /* NVML's: the card is unreachable, or some query found it lost or needing a reset */
     wg_identity identity;
-    wg_sensor_readings vitals;
-    double most_sm_mhz, most_memory_mhz, slowdown_celsius, limit_watts, default_watts;
+    wg_sensor_readings readings;
+    double max_sm_mhz, max_memory_mhz, slowdown_celsius, limit_watts, default_watts;
     double has_ecc, corrected, uncorrected, uncorrected_ever;
     double remapped_rows, remap_pending, remap_failed;
     bool lacks_remapping;
@@ -68,7 +67,7 @@ typedef struct {
     wg_link best_link;      /* that card and slot allow */
     double card_generation; /* that the card alone allows */
     double slot_width;
-} wg_sensed;
+} wg_nvml_card;
 
 typedef struct {
     wg_probe probe;
@@ -76,8 +75,8 @@ typedef struct {
     int error;        /* NVML's own, for that */
     char driver[WG_NAME_SIZE];
     int count;
-    wg_sensed cards[WG_MAX_CARDS];
-} wg_sensors;
+    wg_nvml_card cards[WG_MAX_CARDS];
+} wg_nvml_report;
 
 /* ---- From the other libraries ---- */
 
@@ -102,17 +101,17 @@ typedef struct {
 typedef struct {
     double bytes;             /* that have been checked */
     wg_pattern_errors errors; /* `first` counts words from the start of the test */
-    wg_reason trouble;        /* that ended it */
+    wg_reason fault;          /* that ended it */
     bool is_complete;
 } wg_memory_test;
 
 typedef struct {
-    double seconds, products, wrong_products;
+    double seconds, gemms, wrong_gemms;
     double first_tflops, last_tflops; /* over the first tenth and the last */
     wg_sensor_readings highest;       /* each figure's highest, and every reason for throttling */
     double last_sm_mhz;
     wg_memory_test memory;
-    wg_reason trouble; /* that ended it */
+    wg_reason fault; /* that ended it */
     bool is_complete, has_faulted;
 } wg_burn;
 
@@ -128,18 +127,18 @@ typedef struct {
     int nvml_error; /* a fatal one, from any query under load */
     wg_link link;   /* while copying */
     double upload_gbps;
-    wg_rate copy, gemm, product; /* `product` is the one that the CPU does too */
+    wg_rate copy, gemm, fp32_gemm; /* `fp32_gemm` is the one that the CPU does too */
     wg_rate vendor_gemm;
     wg_dtype gemm_type;
     wg_memory_test memory;
     wg_burn load;
     wg_probe burn_probe;
     wg_burn burn;
-} wg_exam;
+} wg_card_results;
 
 typedef struct {
     wg_probe probe;
-    wg_rate product; /* its time is scaled up to the whole product */
+    wg_rate fp32_gemm; /* its time is scaled up to the whole GEMM */
     int64_t side, slice_side;
     int threads;
     char library[WG_NAME_SIZE];
@@ -152,29 +151,29 @@ typedef struct {
     char visible_devices[WG_TEXT_SIZE];
     int devices_named; /* in that list */
     wg_driver_facts driver;
-    wg_sensors nvml;
+    wg_nvml_report nvml;
     wg_library_facts cublaslt, cudnn;
-    wg_exam exams[WG_MAX_CARDS]; /* by CUDA index */
+    wg_card_results results[WG_MAX_CARDS]; /* by CUDA index */
     wg_cpu_facts cpu;
 } wg_facts;
 
 /* Makes everything unknown. */
 void wg_blank_facts(wg_facts *facts);
-wg_sensed wg_blank_sensed(void);
+wg_nvml_card wg_blank_nvml_card(void);
 wg_burn wg_blank_burn(void);
 
-static inline int wg_listed(int count) {
+static inline int wg_listed_cards(int count) {
     return count < WG_MAX_CARDS ? count : WG_MAX_CARDS;
 }
 
-static inline bool wg_was_lost(const wg_probe *probe) {
-    return probe->fate == WG_HUNG || probe->fate == WG_CRASHED;
+static inline bool wg_probe_failed(const wg_probe *probe) {
+    return probe->state == WG_HUNG || probe->state == WG_CRASHED;
 }
 
 /* NVML's view of a card of CUDA's, or NULL. The two number cards differently. */
-const wg_sensed *wg_sensed_for(const wg_facts *facts, const wg_identity *card);
+const wg_nvml_card *wg_nvml_card_for(const wg_facts *facts, const wg_identity *card);
 
 /* The first card that ran a kernel, or NULL. */
-const wg_exam *wg_first_usable(const wg_facts *facts);
+const wg_card_results *wg_first_usable(const wg_facts *facts);
 
 #endif

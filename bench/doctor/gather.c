@@ -1,10 +1,10 @@
-/* In four rounds, the probes of each side by side: questions, while the cards are still at rest;
- * each card's exam; the CPU's product, with the host to itself; and the burn. */
+/* In four rounds, the probes of each side by side: queries, while the cards are still at rest;
+ * each card's test; the CPU's GEMM, with the host to itself; and the burn. */
 #include "bench/doctor/gather.h"
 
-#include "bench/doctor/ask.h"
+#include "bench/doctor/load_tests.h"
 #include "bench/doctor/probes.h"
-#include "bench/doctor/work.h"
+#include "bench/doctor/query.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/memory/memory.h"
 
@@ -19,135 +19,136 @@
 #define GEMM "--m 4096 --n 4096 --k 4096"
 #define LOAD "--m 4096 --n 4096 --k 16384"
 
-enum { PRODUCT_SIDE = 5000, SAMPLES = 10, FIRST_WITH_BF16 = 80 };
+enum { FP32_GEMM_SIDE = 5000, SAMPLES = 10, FIRST_WITH_BF16 = 80 };
 enum { DRIVER, NVML, CUBLASLT, CUDNN };
 
 /* Of the free memory, what a test may take: alone on the card, and beside others who may want more.
  */
-static const double OWN_SHARE = 0.97;
-static const double GUEST_SHARE = 0.25;
+static const double EXCLUSIVE_SHARE = 0.97;
+static const double SHARED_SHARE = 0.25;
 
 typedef struct {
-    const wg_consultation *request;
-    const wg_regimen *regimen;
+    const wg_doctor_options *options;
+    const wg_test_plan *plan;
     wg_facts *facts;
     size_t cards_at_once;
-} visit;
+} gather_context;
 
-const wg_regimen *wg_regimen_for(unsigned suite) {
-    static const wg_regimen quick = {COPY,
-                                     GEMM,
-                                     LOAD,
-                                     PRODUCT_SIDE,
-                                     .memory_bytes = 4 * GIB,
-                                     .load_s = 0.1,
-                                     .cpu_product_s = 0.02,
-                                     .uploads = 16};
-    static const wg_regimen standard = {COPY,
-                                        GEMM,
-                                        LOAD,
-                                        PRODUCT_SIDE,
-                                        .memory_bytes = HUGE_VAL,
-                                        .load_s = 0.4,
-                                        .cpu_product_s = 0.1,
-                                        .uploads = 64};
-    static const wg_regimen full = {COPY,
-                                    GEMM,
-                                    LOAD,
-                                    PRODUCT_SIDE,
-                                    .memory_bytes = HUGE_VAL,
-                                    .load_s = 3,
-                                    .cpu_product_s = 1,
-                                    .uploads = 256};
+const wg_test_plan *wg_test_plan_for(unsigned suite) {
+    static const wg_test_plan quick = {COPY,
+                                       GEMM,
+                                       LOAD,
+                                       FP32_GEMM_SIDE,
+                                       .memory_bytes = 4 * GIB,
+                                       .load_s = 0.1,
+                                       .cpu_gemm_s = 0.02,
+                                       .uploads = 16};
+    static const wg_test_plan standard = {COPY,
+                                          GEMM,
+                                          LOAD,
+                                          FP32_GEMM_SIDE,
+                                          .memory_bytes = HUGE_VAL,
+                                          .load_s = 0.4,
+                                          .cpu_gemm_s = 0.1,
+                                          .uploads = 64};
+    static const wg_test_plan full = {COPY,
+                                      GEMM,
+                                      LOAD,
+                                      FP32_GEMM_SIDE,
+                                      .memory_bytes = HUGE_VAL,
+                                      .load_s = 3,
+                                      .cpu_gemm_s = 1,
+                                      .uploads = 256};
     if (suite == WG_QUICK) {
         return &quick;
     }
     return suite == WG_FULL ? &full : &standard;
 }
 
-static void ask(const void *context, int whom) {
-    wg_facts *facts = ((const visit *)context)->facts;
-    switch (whom) {
+static void query(const void *context, int which) {
+    wg_facts *facts = ((const gather_context *)context)->facts;
+    switch (which) {
     case DRIVER:
-        wg_ask_driver(&facts->driver);
+        wg_query_driver(&facts->driver);
         break;
     case NVML:
-        wg_ask_nvml(&facts->nvml);
+        wg_query_nvml(&facts->nvml);
         break;
     case CUBLASLT:
-        wg_ask_cublaslt(&facts->cublaslt);
+        wg_query_cublaslt(&facts->cublaslt);
         break;
     default:
-        wg_ask_cudnn(&facts->cudnn);
+        wg_query_cudnn(&facts->cudnn);
     }
 }
 
 /* ---- One card ---- */
 
 typedef struct {
-    const visit *visit;
+    const gather_context *gathering;
     int index;
-    wg_exam *exam;
+    wg_card_results *results;
     wg_backend *backend;
     wg_nvml nvml;
-} patient;
+} card_context;
 
-static bool admit(const visit *occasion, int index, patient *card) {
-    wg_facts *facts = occasion->facts;
-    *card = (patient){.visit = occasion, .index = index, .exam = &facts->exams[index]};
-    const int threads = omp_get_max_threads() / (int)occasion->cards_at_once;
+static bool open_card(const gather_context *gathering, int index, card_context *card) {
+    wg_facts *facts = gathering->facts;
+    *card =
+        (card_context){.gathering = gathering, .index = index, .results = &facts->results[index]};
+    const int threads = omp_get_max_threads() / (int)gathering->cards_at_once;
     omp_set_num_threads(threads > 1 ? threads : 1);
-    if (wg_was_lost(&facts->nvml.probe)) {
+    if (wg_probe_failed(&facts->nvml.probe)) {
         wg_nvml_disable();
     }
     wg_begin_step("the start of CUDA on the card");
     wg_cuda_state state = wg_read_cuda_state(index);
     card->backend = wg_card_open(&state);
     if (!card->backend) {
-        card->exam->error = state.error;
-        wg_refuse(&card->exam->why, "%s", state.error_text ? state.error_text : "");
+        card->results->error = state.error;
+        wg_refuse(&card->results->why, "%s", state.error_text ? state.error_text : "");
         return false;
     }
     const wg_identity *identity = &facts->driver.cards[index];
     card->nvml = wg_nvml_open(identity->uuid, identity->bus_address);
-    card->nvml.fatal_error = &card->exam->nvml_error;
+    card->nvml.fatal_error = &card->results->nvml_error;
     wg_nvml_check(&card->nvml, card->nvml.error);
     return true;
 }
 
-static double testable_bytes(const patient *card, double most) {
-    const wg_facts *facts = card->visit->facts;
-    const wg_sensed *sensed = wg_sensed_for(facts, &facts->driver.cards[card->index]);
+static double testable_bytes(const card_context *card, double most) {
+    const wg_facts *facts = card->gathering->facts;
+    const wg_nvml_card *nvml_card = wg_nvml_card_for(facts, &facts->driver.cards[card->index]);
     const bool is_shared = facts->driver.cards[card->index].is_integrated ||
-                           (sensed && (sensed->processes > 0 || sensed->has_display > 0));
-    return fmin(most,
-                (is_shared ? GUEST_SHARE : OWN_SHARE) * (double)wg_arena_available(card->backend));
+                           (nvml_card && (nvml_card->processes > 0 || nvml_card->has_display > 0));
+    return fmin(most, (is_shared ? SHARED_SHARE : EXCLUSIVE_SHARE) *
+                          (double)wg_arena_available(card->backend));
 }
 
-static wg_dtype fastest_type(const patient *card) {
+static wg_dtype fastest_type(const card_context *card) {
     return card->backend->device.capability >= FIRST_WITH_BF16 ? WG_BF16 : WG_FP32;
 }
 
-static wg_workload gemm_workload(const patient *card, const char *shape, wg_dtype type,
-                                 char flags[WG_TEXT_SIZE]) {
+static wg_doctor_case gemm_case(const card_context *card, const char *shape, wg_dtype type,
+                                char flags[WG_TEXT_SIZE]) {
     snprintf(flags, WG_TEXT_SIZE, "%s --dtype %s", shape, wg_dtype_name(type));
-    return (wg_workload){&wg_gemm_family, &wg_gemm_auto, flags, card->visit->request->seed};
+    return (wg_doctor_case){&wg_gemm_family, &wg_gemm_auto, flags, card->gathering->options->seed};
 }
 
 static void keep_for_record(void *context, const char *key, const char *value) {
-    wg_exam *exam = context;
-    if (exam->record_count < WG_MAX_RECORD) {
-        snprintf(exam->record[exam->record_count].key, WG_NAME_SIZE, "%s", key);
-        snprintf(exam->record[exam->record_count++].value, WG_TEXT_SIZE, "%s", value);
+    wg_card_results *results = context;
+    if (results->record_count < WG_MAX_RECORD) {
+        snprintf(results->record[results->record_count].key, WG_NAME_SIZE, "%s", key);
+        snprintf(results->record[results->record_count++].value, WG_TEXT_SIZE, "%s", value);
     }
 }
 
 /* An idle link drops to a lower generation, so it is read between copies. */
-static void load_link(const patient *card) {
+static void load_link(const card_context *card) {
     wg_backend *backend = card->backend;
-    wg_exam *exam = card->exam;
+    wg_card_results *results = card->results;
     const wg_mark mark = backend->arena.top;
-    const int uploads = card->visit->regimen->uploads;
+    const int uploads = card->gathering->plan->uploads;
     wg_begin_step("the copies to the card");
     void *target = wg_arena_take(backend, WG_STAGING_BYTES);
     for (int pass = 0; target && pass < 2; pass++) {
@@ -157,9 +158,9 @@ static void load_link(const patient *card) {
         }
         const double gbps = (double)uploads * WG_STAGING_BYTES / (wg_now_us() - start_us) / 1e3;
         const wg_link link = wg_read_link(&card->nvml);
-        exam->upload_gbps = backend->broken ? (double)NAN : fmax(exam->upload_gbps, gbps);
-        exam->link = (wg_link){fmax(exam->link.generation, link.generation),
-                               fmax(exam->link.width, link.width)};
+        results->upload_gbps = backend->broken ? (double)NAN : fmax(results->upload_gbps, gbps);
+        results->link = (wg_link){fmax(results->link.generation, link.generation),
+                                  fmax(results->link.width, link.width)};
     }
     backend->arena.top = mark;
 }
@@ -173,103 +174,103 @@ static void keep_faster(wg_rate *kept, const wg_rate *other) {
 }
 
 /* The vendor's turn comes last, so that a fault in its library costs nothing else. */
-static void measure_products(const patient *card) {
-    const wg_regimen *regimen = card->visit->regimen;
-    const wg_library_facts *library = &card->visit->facts->cublaslt;
-    wg_exam *exam = card->exam;
+static void measure_gemms(const card_context *card) {
+    const wg_test_plan *plan = card->gathering->plan;
+    const wg_library_facts *library = &card->gathering->facts->cublaslt;
+    wg_card_results *results = card->results;
     char cube[WG_NAME_SIZE];
     char flags[2][WG_TEXT_SIZE];
-    const int64_t side = regimen->product_side;
+    const int64_t side = plan->fp32_gemm_side;
     snprintf(cube, sizeof cube, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64, side, side, side);
-    wg_workload gemm = gemm_workload(card, regimen->gemm, exam->gemm_type, flags[0]);
-    wg_workload product = gemm_workload(card, cube, WG_FP32, flags[1]);
-    exam->gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
-    exam->product = wg_measure_rate(card->backend, &product, SAMPLES);
-    if (library->probe.fate == WG_DONE && library->version > 0) {
-        gemm.variant = product.variant = &wg_gemm_cublaslt;
-        exam->vendor_gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
-        keep_faster(&exam->gemm, &exam->vendor_gemm);
-        const wg_rate vendor_product = wg_measure_rate(card->backend, &product, SAMPLES);
-        keep_faster(&exam->product, &vendor_product);
+    wg_doctor_case gemm = gemm_case(card, plan->gemm, results->gemm_type, flags[0]);
+    wg_doctor_case fp32_gemm = gemm_case(card, cube, WG_FP32, flags[1]);
+    results->gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
+    results->fp32_gemm = wg_measure_rate(card->backend, &fp32_gemm, SAMPLES);
+    if (library->probe.state == WG_DONE && library->version > 0) {
+        gemm.variant = fp32_gemm.variant = &wg_gemm_cublaslt;
+        results->vendor_gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
+        keep_faster(&results->gemm, &results->vendor_gemm);
+        const wg_rate vendor_fp32_gemm = wg_measure_rate(card->backend, &fp32_gemm, SAMPLES);
+        keep_faster(&results->fp32_gemm, &vendor_fp32_gemm);
     }
 }
 
-static void examine(const void *context, int index) {
-    patient card;
-    if (!admit(context, index, &card)) {
+static void test_card(const void *context, int index) {
+    card_context card;
+    if (!open_card(context, index, &card)) {
         return;
     }
-    const wg_regimen *regimen = card.visit->regimen;
-    const uint64_t seed = card.visit->request->seed;
-    wg_exam *exam = card.exam;
-    wg_backend_facts(card.backend, keep_for_record, exam);
-    exam->is_usable = true;
-    exam->gemm_type = fastest_type(&card);
+    const wg_test_plan *plan = card.gathering->plan;
+    const uint64_t seed = card.gathering->options->seed;
+    wg_card_results *results = card.results;
+    wg_backend_facts(card.backend, keep_for_record, results);
+    results->is_usable = true;
+    results->gemm_type = fastest_type(&card);
     load_link(&card);
-    wg_test_memory(card.backend, testable_bytes(&card, regimen->memory_bytes), seed, &exam->memory);
-    const wg_workload copy = {&wg_memory_family, &wg_memory_auto, regimen->copy, seed};
-    exam->copy = wg_measure_rate(card.backend, &copy, SAMPLES);
-    measure_products(&card);
+    wg_test_memory(card.backend, testable_bytes(&card, plan->memory_bytes), seed, &results->memory);
+    const wg_doctor_case copy = {&wg_memory_family, &wg_memory_auto, plan->copy, seed};
+    results->copy = wg_measure_rate(card.backend, &copy, SAMPLES);
+    measure_gemms(&card);
     char flags[WG_TEXT_SIZE];
-    const wg_workload load = gemm_workload(&card, regimen->load, exam->gemm_type, flags);
-    wg_run_burn(card.backend, &card.nvml, &load, regimen->load_s, 0, &exam->load);
+    const wg_doctor_case load = gemm_case(&card, plan->load, results->gemm_type, flags);
+    wg_run_burn(card.backend, &card.nvml, &load, plan->load_s, 0, &results->load);
     if (card.backend->broken) {
-        exam->why = card.backend->fault;
+        results->why = card.backend->fault;
     }
 }
 
 static void burn(const void *context, int index) {
-    patient card;
-    if (!admit(context, index, &card)) {
-        card.exam->burn.has_faulted = true;
-        wg_refuse(&card.exam->burn.trouble, "the card did not open again");
+    card_context card;
+    if (!open_card(context, index, &card)) {
+        card.results->burn.has_faulted = true;
+        wg_refuse(&card.results->burn.fault, "the card did not open again");
         return;
     }
     char flags[WG_TEXT_SIZE];
-    const wg_regimen *regimen = card.visit->regimen;
-    const wg_workload load = gemm_workload(&card, regimen->load, fastest_type(&card), flags);
-    wg_run_burn(card.backend, &card.nvml, &load, card.visit->request->burn_s,
-                testable_bytes(&card, regimen->memory_bytes), &card.exam->burn);
+    const wg_test_plan *plan = card.gathering->plan;
+    const wg_doctor_case load = gemm_case(&card, plan->load, fastest_type(&card), flags);
+    wg_run_burn(card.backend, &card.nvml, &load, card.gathering->options->burn_s,
+                testable_bytes(&card, plan->memory_bytes), &card.results->burn);
 }
 
 /* ---- The rounds ---- */
 
 static void multiply_on_cpu(const void *context, int index) {
-    const visit *occasion = context;
+    const gather_context *gathering = context;
     (void)index;
-    wg_time_on_cpu(occasion->regimen->product_side, occasion->regimen->cpu_product_s,
-                   occasion->request->seed, &occasion->facts->cpu);
+    wg_time_on_cpu(gathering->plan->fp32_gemm_side, gathering->plan->cpu_gemm_s,
+                   gathering->options->seed, &gathering->facts->cpu);
 }
 
-static void run_round(visit *occasion, const wg_mission *missions, size_t count) {
-    occasion->cards_at_once = count;
-    wg_run_probes(missions, count, occasion, occasion->request->patience_s);
+static void run_round(gather_context *gathering, const wg_probe_task *tasks, size_t count) {
+    gathering->cards_at_once = count;
+    wg_run_probes(tasks, count, gathering, gathering->options->timeout_s);
 }
 
-static void examine_cards(visit *occasion) {
-    wg_facts *facts = occasion->facts;
-    const int wanted = occasion->request->device;
-    wg_mission missions[WG_MAX_CARDS];
+static void test_cards(gather_context *gathering) {
+    wg_facts *facts = gathering->facts;
+    const int wanted = gathering->options->device;
+    wg_probe_task tasks[WG_MAX_CARDS];
     size_t count = 0;
-    const bool can_run = facts->runtime_version > 0 && facts->driver.probe.fate == WG_DONE;
-    for (int i = 0; can_run && i < wg_listed(facts->driver.count); i++) {
+    const bool can_run = facts->runtime_version > 0 && facts->driver.probe.state == WG_DONE;
+    for (int i = 0; can_run && i < wg_listed_cards(facts->driver.count); i++) {
         if (wanted == WG_EVERY_CARD || wanted == i) {
-            missions[count++] = (wg_mission){examine, i, &facts->exams[i].probe};
+            tasks[count++] = (wg_probe_task){test_card, i, &facts->results[i].probe};
         }
     }
-    run_round(occasion, missions, count);
+    run_round(gathering, tasks, count);
 }
 
-static void burn_cards(visit *occasion) {
-    wg_exam *exams = occasion->facts->exams;
-    wg_mission missions[WG_MAX_CARDS];
+static void burn_cards(gather_context *gathering) {
+    wg_card_results *results = gathering->facts->results;
+    wg_probe_task tasks[WG_MAX_CARDS];
     size_t count = 0;
     for (int i = 0; i < WG_MAX_CARDS; i++) {
-        if (exams[i].is_usable && exams[i].probe.fate == WG_DONE) {
-            missions[count++] = (wg_mission){burn, i, &exams[i].burn_probe};
+        if (results[i].is_usable && results[i].probe.state == WG_DONE) {
+            tasks[count++] = (wg_probe_task){burn, i, &results[i].burn_probe};
         }
     }
-    run_round(occasion, missions, count);
+    run_round(gathering, tasks, count);
 }
 
 static void read_surroundings(wg_facts *facts) {
@@ -287,7 +288,7 @@ static void read_surroundings(wg_facts *facts) {
     }
 }
 
-wg_facts *wg_gather_facts(const wg_consultation *request, const wg_regimen *regimen) {
+wg_facts *wg_gather_facts(const wg_doctor_options *options, const wg_test_plan *plan) {
     wg_facts *facts =
         mmap(NULL, sizeof *facts, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (facts == MAP_FAILED) {
@@ -295,18 +296,18 @@ wg_facts *wg_gather_facts(const wg_consultation *request, const wg_regimen *regi
     }
     wg_blank_facts(facts);
     read_surroundings(facts);
-    visit occasion = {request, regimen, facts, 0};
-    const wg_mission questions[] = {{ask, DRIVER, &facts->driver.probe},
-                                    {ask, NVML, &facts->nvml.probe},
-                                    {ask, CUBLASLT, &facts->cublaslt.probe},
-                                    {ask, CUDNN, &facts->cudnn.probe}};
-    run_round(&occasion, questions, WG_COUNT(questions));
-    examine_cards(&occasion);
+    gather_context gathering = {options, plan, facts, 0};
+    const wg_probe_task queries[] = {{query, DRIVER, &facts->driver.probe},
+                                     {query, NVML, &facts->nvml.probe},
+                                     {query, CUBLASLT, &facts->cublaslt.probe},
+                                     {query, CUDNN, &facts->cudnn.probe}};
+    run_round(&gathering, queries, WG_COUNT(queries));
+    test_cards(&gathering);
     if (wg_first_usable(facts)) {
-        run_round(&occasion, &(wg_mission){multiply_on_cpu, 0, &facts->cpu.probe}, 1);
+        run_round(&gathering, &(wg_probe_task){multiply_on_cpu, 0, &facts->cpu.probe}, 1);
     }
-    if (request->burn_s > 0) {
-        burn_cards(&occasion);
+    if (options->burn_s > 0) {
+        burn_cards(&gathering);
     }
     return facts;
 }

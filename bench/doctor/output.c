@@ -86,11 +86,11 @@ void wg_print_checks(FILE *stream, const wg_checks *checks, wg_format format) {
 
 bool wg_save_checks(const wg_folder_entry *folder, const wg_facts *facts, const wg_checks *checks,
                     wg_reason *why) {
-    const wg_exam *exam = wg_first_usable(facts);
+    const wg_card_results *results = wg_first_usable(facts);
     wg_environment environment = {0};
     wg_environment_stamp(&environment);
-    for (size_t i = 0; exam && i < exam->record_count; i++) {
-        wg_environment_set(&environment, exam->record[i].key, exam->record[i].value);
+    for (size_t i = 0; results && i < results->record_count; i++) {
+        wg_environment_set(&environment, results->record[i].key, results->record[i].value);
     }
     FILE *stream = wg_folder_join(folder, &environment, why);
     wg_environment_free(&environment);

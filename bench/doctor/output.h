@@ -2,7 +2,7 @@
 #ifndef WG_DOCTOR_OUTPUT_H
 #define WG_DOCTOR_OUTPUT_H
 
-#include "bench/doctor/judge.h"
+#include "bench/doctor/checks.h"
 #include "harness/results/folder.h"
 
 void wg_print_checks(FILE *stream, const wg_checks *checks, wg_format format);

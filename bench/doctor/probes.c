@@ -35,43 +35,43 @@ void wg_begin_step(const char *name) {
     }
 }
 
-static _Noreturn void serve(const wg_mission *mission, const void *context) {
+static _Noreturn void serve(const wg_probe_task *task, const void *context) {
     /* One that is stuck in the driver outlives SIGKILL, and must not hold a reader's pipe open. */
     const int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
-    own_record = mission->record;
-    mission->work(context, mission->index);
+    own_record = task->record;
+    task->work(context, task->index);
     wg_begin_step("its exit");
-    own_record->fate = WG_DONE;
+    own_record->state = WG_DONE;
     _exit(0);
 }
 
-static child start(const wg_mission *mission, const void *context) {
-    wg_probe *record = mission->record;
-    record->fate = WG_RUNNING;
+static child start(const wg_probe_task *task, const void *context) {
+    wg_probe *record = task->record;
+    record->state = WG_RUNNING;
     snprintf(record->step, sizeof record->step, "its start");
     const pid_t pid = wg_fork_child();
     if (pid == 0) {
-        serve(mission, context);
+        serve(task, context);
     }
     if (pid < 0) {
-        record->fate = WG_CRASHED;
+        record->state = WG_CRASHED;
         wg_refuse(&record->end, "could not be started: %s", strerror(errno));
     }
     return (child){.pid = pid > 0 ? pid : 0, .record = record};
 }
 
-static void abandon(child *self, wg_fate fate) {
+static void abandon(child *self, wg_probe_state state) {
     kill(self->pid, SIGKILL);
     wg_await_child(self->pid, KILL_GRACE_S, &(wg_reason){{0}});
     self->pid = 0;
-    if (self->record->fate != WG_DONE) {
-        self->record->fate = fate;
+    if (self->record->state != WG_DONE) {
+        self->record->state = state;
     }
 }
 
-static void look_in_on(child *self, double waited_s, double patience_s) {
+static void poll_child(child *self, double waited_s, double timeout_s) {
     wg_probe *record = self->record;
     const unsigned steps = record->steps;
     self->silent_s = steps == self->steps ? self->silent_s + waited_s : 0;
@@ -79,25 +79,25 @@ static void look_in_on(child *self, double waited_s, double patience_s) {
     wg_reason ending;
     if (wg_await_child(self->pid, 0, &ending)) {
         self->pid = 0;
-        if (record->fate != WG_DONE) {
-            record->fate = WG_CRASHED;
+        if (record->state != WG_DONE) {
+            record->state = WG_CRASHED;
             wg_refuse(&record->end, "crashed in %s: it %s", record->step, ending.text);
         }
     } else if (wg_stop_signal()) {
         abandon(self, WG_STOPPED);
         wg_refuse(&record->end, "was interrupted");
-    } else if (self->silent_s > patience_s) {
+    } else if (self->silent_s > timeout_s) {
         abandon(self, WG_HUNG);
-        wg_refuse(&record->end, "hung for %g s in %s", patience_s, record->step);
+        wg_refuse(&record->end, "hung for %g s in %s", timeout_s, record->step);
     }
 }
 
-void wg_run_probes(const wg_mission *missions, size_t count, const void *context,
-                   double patience_s) {
+void wg_run_probes(const wg_probe_task *tasks, size_t count, const void *context,
+                   double timeout_s) {
     child children[WG_MAX_PROBES];
     size_t started = 0;
     for (; started < count && started < WG_MAX_PROBES && !wg_stop_signal(); started++) {
-        children[started] = start(&missions[started], context);
+        children[started] = start(&tasks[started], context);
     }
     for (bool any_left = started > 0; any_left;) {
         const double before_s = wg_run_clock_s();
@@ -106,7 +106,7 @@ void wg_run_probes(const wg_mission *missions, size_t count, const void *context
         any_left = false;
         for (size_t i = 0; i < started; i++) {
             if (children[i].pid) {
-                look_in_on(&children[i], waited_s, patience_s);
+                poll_child(&children[i], waited_s, timeout_s);
             }
             any_left |= children[i].pid != 0;
         }

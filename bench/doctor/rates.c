@@ -1,5 +1,5 @@
+#include "bench/doctor/load_tests.h"
 #include "bench/doctor/probes.h"
-#include "bench/doctor/work.h"
 #include "harness/device/peaks.h"
 #include "harness/plan/cases.h"
 #include "kernels/gemm/gemm.h"
@@ -8,37 +8,38 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { CONFIGS_RACED = 2, FIRST_SLICE = 128, SLICE_STEP = 64, CPU_SAMPLES = 6 };
+enum { CONFIGS_TUNED = 2, FIRST_SLICE = 128, SLICE_STEP = 64, CPU_SAMPLES = 6 };
 
 static void note_progress(void *context, size_t job) {
     (void)job;
     wg_begin_step(context);
 }
 
-wg_rate wg_measure_rate(wg_backend *backend, const wg_workload *workload, int64_t samples) {
+wg_rate wg_measure_rate(wg_backend *backend, const wg_doctor_case *test_case, int64_t samples) {
     wg_rate rate = {.was_run = true, .status = WG_FAILED};
     wg_case point;
     wg_work work;
-    snprintf(rate.variant, sizeof rate.variant, "%s", workload->variant->name);
+    snprintf(rate.variant, sizeof rate.variant, "%s", test_case->variant->name);
     if (backend->broken) {
         rate.was_run = false;
         return rate;
     }
-    if (!wg_parse_case(workload->family, workload->flags, &point, &rate.why) ||
-        !wg_describe_case(workload->family, &point, &work, &rate.why)) {
+    if (!wg_parse_case(test_case->family, test_case->flags, &point, &rate.why) ||
+        !wg_describe_case(test_case->family, &point, &work, &rate.why)) {
         return rate;
     }
     char step[WG_NAME_SIZE];
-    snprintf(step, sizeof step, "%s's variant %s", workload->family->name, workload->variant->name);
+    snprintf(step, sizeof step, "%s's variant %s", test_case->family->name,
+             test_case->variant->name);
     const bool on_host = wg_on_host(backend);
     const wg_settings settings = {.cache = on_host ? WG_HOT : WG_COLD,
                                   .warmup = -1,
                                   .iterations = samples,
-                                  .seed = workload->seed};
-    const wg_job job = {&point, workload->variant, .tune = on_host ? 1 : CONFIGS_RACED};
+                                  .seed = test_case->seed};
+    const wg_job job = {&point, test_case->variant, .tune = on_host ? 1 : CONFIGS_TUNED};
     const wg_observer observer = {.working_on = note_progress, .context = step};
     wg_result result;
-    wg_measure_group(backend, workload->family, &settings, &job, 1, &observer, &result);
+    wg_measure_group(backend, test_case->family, &settings, &job, 1, &observer, &result);
 
     rate.status = result.status;
     rate.time_us = result.time_us;
@@ -54,19 +55,19 @@ static wg_rate time_slice(wg_backend *host, int64_t slice, int64_t side, uint64_
     char flags[WG_TEXT_SIZE];
     snprintf(flags, sizeof flags, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64 " --dtype fp32",
              slice, slice, side);
-    return wg_measure_rate(host, &(wg_workload){&wg_gemm_family, &wg_gemm_cpu, flags, seed},
+    return wg_measure_rate(host, &(wg_doctor_case){&wg_gemm_family, &wg_gemm_cpu, flags, seed},
                            samples);
 }
 
 /* Small slices run at a lower rate, so the size is approached in steps. */
-static int64_t choose_slice(wg_backend *host, int64_t side, double most_s, uint64_t seed) {
-    const double worth_another_look = 1.5;
+static int64_t choose_slice(wg_backend *host, int64_t side, double max_s, uint64_t seed) {
+    const double min_growth = 1.5;
     int64_t slice = side < FIRST_SLICE ? side : FIRST_SLICE;
     while (slice < side) {
         const wg_rate probe = time_slice(host, slice, side, seed, 1);
-        const double growth = probe.status == WG_OK ? sqrt(1e6 * most_s / probe.time_us.median) : 1;
+        const double growth = probe.status == WG_OK ? sqrt(1e6 * max_s / probe.time_us.median) : 1;
         const double wanted = fmax(1, floor((double)slice * growth / SLICE_STEP)) * SLICE_STEP;
-        if (growth < worth_another_look || wanted >= (double)side) {
+        if (growth < min_growth || wanted >= (double)side) {
             return (int64_t)fmin(wanted, (double)side);
         }
         slice = (int64_t)wanted;
@@ -74,10 +75,10 @@ static int64_t choose_slice(wg_backend *host, int64_t side, double most_s, uint6
     return side;
 }
 
-void wg_time_on_cpu(int64_t side, double most_s, uint64_t seed, wg_cpu_facts *cpu) {
+void wg_time_on_cpu(int64_t side, double max_s, uint64_t seed, wg_cpu_facts *cpu) {
     wg_backend *host = NULL;
-    wg_begin_step("the CPU's product");
-    if (wg_backend_open(WG_HOST_DEVICE, &host, &cpu->product.why) != WG_OPENED) {
+    wg_begin_step("the CPU's GEMM");
+    if (wg_backend_open(WG_HOST_DEVICE, &host, &cpu->fp32_gemm.why) != WG_OPENED) {
         return;
     }
     wg_library library = {0};
@@ -85,11 +86,11 @@ void wg_time_on_cpu(int64_t side, double most_s, uint64_t seed, wg_cpu_facts *cp
     snprintf(cpu->library, sizeof cpu->library, "%s", has_library ? library.version : "");
     cpu->threads = host->device.sm_count;
     cpu->side = side;
-    cpu->slice_side = choose_slice(host, side, most_s, seed);
-    wg_rate product = time_slice(host, cpu->slice_side, side, seed, CPU_SAMPLES);
+    cpu->slice_side = choose_slice(host, side, max_s, seed);
+    wg_rate fp32_gemm = time_slice(host, cpu->slice_side, side, seed, CPU_SAMPLES);
     const double slices = pow((double)side / (double)cpu->slice_side, 2);
-    const wg_estimate time = product.time_us;
-    product.time_us = (wg_estimate){slices * time.median, slices * time.low, slices * time.high};
-    cpu->product = product;
+    const wg_estimate time = fp32_gemm.time_us;
+    fp32_gemm.time_us = (wg_estimate){slices * time.median, slices * time.low, slices * time.high};
+    cpu->fp32_gemm = fp32_gemm;
     wg_backend_close(host);
 }

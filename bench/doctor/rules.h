@@ -2,7 +2,7 @@
 #ifndef WG_DOCTOR_RULES_H
 #define WG_DOCTOR_RULES_H
 
-#include "bench/doctor/judge.h"
+#include "bench/doctor/checks.h"
 #include "harness/device/telemetry.h"
 
 #define WG_GIB (1024.0 * 1024 * 1024)
@@ -10,34 +10,34 @@
 /* What a check is about. For the whole machine, the last three are NULL. */
 typedef struct {
     const wg_facts *facts;
-    const wg_consultation *request;
+    const wg_doctor_options *options;
     const wg_identity *identity;
-    const wg_sensed *sensed; /* blank where NVML does not know the card */
-    const wg_exam *exam;     /* blank where it had none */
-} wg_subject;
+    const wg_nvml_card *nvml_card;  /* blank where NVML does not know the card */
+    const wg_card_results *results; /* blank where it was not tested */
+} wg_check_target;
 
 /* A rule that concludes nothing gives no check. */
 typedef struct {
     const char *name;
-    void (*judge)(const wg_subject *subject, wg_check *check);
+    void (*check)(const wg_check_target *target, wg_check *check);
 } wg_rule;
 
 /* Each list ends with a rule that has no name. */
-extern const wg_rule wg_machine_rules[], wg_opening_rules[], wg_sensor_rules[], wg_work_rules[];
-extern const wg_rule wg_machine_order_rules[], wg_card_order_rules[];
+extern const wg_rule wg_machine_rules[], wg_card_rules[], wg_telemetry_rules[], wg_load_rules[];
+extern const wg_rule wg_machine_expect_rules[], wg_card_expect_rules[];
 
-static inline bool wg_is_selected(const wg_consultation *request, int card) {
-    return request->device == WG_EVERY_CARD || request->device == card;
+static inline bool wg_is_selected(const wg_doctor_options *options, int card) {
+    return options->device == WG_EVERY_CARD || options->device == card;
 }
 
 /* Adds to the finding, which begins empty. */
-void wg_find(wg_check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* As wg_find, and gives the verdict, which begins as a pass. A failure stands. */
+void wg_add_finding(wg_check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* As wg_add_finding, and gives the verdict, which begins as a pass. A failure stands. */
 void wg_conclude(wg_check *check, wg_health verdict, const char *advice, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 void wg_set_value(wg_check *check, double value, double expected, const char *unit);
 
 /* Concludes "unknown", and returns true, if NVML did not give this figure. */
-bool wg_is_untold(const wg_subject *subject, wg_check *check, double figure);
+bool wg_report_unknown(const wg_check_target *target, wg_check *check, double figure);
 
 #endif

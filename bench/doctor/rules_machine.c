@@ -20,13 +20,13 @@ static int major_of(int cuda_version) {
 }
 
 /* Concludes, and returns true, if the probe did not come back. */
-static bool went_missing(const wg_probe *probe, const char *who, wg_check *check) {
-    if (wg_was_lost(probe)) {
+static bool report_unfinished(const wg_probe *probe, const char *who, wg_check *check) {
+    if (wg_probe_failed(probe)) {
         wg_conclude(check, WG_FAIL, LOST_ADVICE, "%s %s", who, probe->end.text);
-    } else if (probe->fate != WG_DONE) {
+    } else if (probe->state != WG_DONE) {
         wg_conclude(check, WG_UNKNOWN, "run the doctor again", "interrupted");
     }
-    return probe->fate != WG_DONE;
+    return probe->state != WG_DONE;
 }
 
 static bool has_cards(const wg_facts *facts) {
@@ -37,10 +37,10 @@ static bool hides_cards(int error) {
     return error == WG_CUDA_NO_DEVICE || error == WG_CUDA_INVALID_DEVICE;
 }
 
-static void judge_driver(const wg_subject *subject, wg_check *check) {
-    const wg_facts *facts = subject->facts;
+static void check_driver(const wg_check_target *target, wg_check *check) {
+    const wg_facts *facts = target->facts;
     const wg_driver_facts *driver = &facts->driver;
-    if (went_missing(&driver->probe, "the driver", check)) {
+    if (report_unfinished(&driver->probe, "the driver", check)) {
         return;
     }
     if (driver->absent.text[0] && has_cards(facts)) {
@@ -65,21 +65,21 @@ static void judge_driver(const wg_subject *subject, wg_check *check) {
         wg_conclude(check, WG_FAIL, wg_cuda_advice(driver->error),
                     "CUDA does not start: error %d (%s)", driver->error, driver->error_text);
     } else {
-        wg_find(check, "%s, for CUDA up to %d.%d",
-                facts->nvml.driver[0] ? facts->nvml.driver : "a driver",
-                CUDA_VERSION_OF(driver->version));
+        wg_add_finding(check, "%s, for CUDA up to %d.%d",
+                       facts->nvml.driver[0] ? facts->nvml.driver : "a driver",
+                       CUDA_VERSION_OF(driver->version));
     }
 }
 
-static void judge_runtime(const wg_subject *subject, wg_check *check) {
-    const int runtime = subject->facts->runtime_version;
-    const int driver = subject->facts->driver.version;
+static void check_runtime(const wg_check_target *target, wg_check *check) {
+    const int runtime = target->facts->runtime_version;
+    const int driver = target->facts->driver.version;
     if (runtime == 0) {
         wg_conclude(check, WG_FAIL, "build again with CUDA 12.4 or later",
                     "this is a host-only build");
         return;
     }
-    wg_find(check, "this build uses CUDA %d.%d", CUDA_VERSION_OF(runtime));
+    wg_add_finding(check, "this build uses CUDA %d.%d", CUDA_VERSION_OF(runtime));
     if (driver == 0) {
         wg_conclude(check, WG_UNKNOWN, "see the check driver",
                     ", and no driver's version is known");
@@ -92,7 +92,7 @@ static void judge_runtime(const wg_subject *subject, wg_check *check) {
                     ", newer than the driver's %d.%d: native code runs, but PTX does not",
                     CUDA_VERSION_OF(driver));
     } else {
-        wg_find(check, ", which the driver supports");
+        wg_add_finding(check, ", which the driver supports");
     }
 }
 
@@ -116,25 +116,25 @@ static const char *recovery(int nvml_error) {
 }
 
 /* Whether only some cards are asked about, and NVML reaches each of those. */
-static bool only_others_are_lost(const wg_subject *subject) {
-    const wg_facts *facts = subject->facts;
-    for (int i = 0; i < wg_listed(facts->driver.count); i++) {
-        const wg_sensed *card = wg_sensed_for(facts, &facts->driver.cards[i]);
-        if (wg_is_selected(subject->request, i) && (!card || card->error)) {
+static bool only_others_are_lost(const wg_check_target *target) {
+    const wg_facts *facts = target->facts;
+    for (int i = 0; i < wg_listed_cards(facts->driver.count); i++) {
+        const wg_nvml_card *card = wg_nvml_card_for(facts, &facts->driver.cards[i]);
+        if (wg_is_selected(target->options, i) && (!card || card->error)) {
             return false;
         }
     }
     return facts->driver.count > 0 &&
-           (facts->limits_devices || subject->request->device != WG_EVERY_CARD);
+           (facts->limits_devices || target->options->device != WG_EVERY_CARD);
 }
 
 /* A card that is kept from this process, as a job scheduler does, is no fault. */
-static void report_lost_cards(const wg_subject *subject, wg_check *check) {
-    const wg_sensors *nvml = &subject->facts->nvml;
-    for (int i = 0; i < wg_listed(nvml->count); i++) {
+static void report_lost_cards(const wg_check_target *target, wg_check *check) {
+    const wg_nvml_report *nvml = &target->facts->nvml;
+    for (int i = 0; i < wg_listed_cards(nvml->count); i++) {
         const int error = nvml->cards[i].error;
         if (error && error != WG_NVML_NO_PERMISSION) {
-            wg_conclude(check, only_others_are_lost(subject) ? WG_WARN : WG_FAIL, recovery(error),
+            wg_conclude(check, only_others_are_lost(target) ? WG_WARN : WG_FAIL, recovery(error),
                         "; NVML's card %d %s (error %d)", i, unreachable(error), error);
         }
     }
@@ -142,7 +142,7 @@ static void report_lost_cards(const wg_subject *subject, wg_check *check) {
 
 static bool has_mig(const wg_facts *facts) {
     bool found = false;
-    for (int i = 0; i < wg_listed(facts->nvml.count); i++) {
+    for (int i = 0; i < wg_listed_cards(facts->nvml.count); i++) {
         found |= facts->nvml.cards[i].has_mig > 0;
     }
     return found;
@@ -169,19 +169,19 @@ static void explain_no_cards(const wg_facts *facts, wg_check *check) {
     }
 }
 
-static void judge_devices(const wg_subject *subject, wg_check *check) {
-    const wg_facts *facts = subject->facts;
+static void check_devices(const wg_check_target *target, wg_check *check) {
+    const wg_facts *facts = target->facts;
     const wg_driver_facts *driver = &facts->driver;
-    if (driver->probe.fate != WG_DONE || driver->absent.text[0] ||
+    if (driver->probe.state != WG_DONE || driver->absent.text[0] ||
         (driver->error && !hides_cards(driver->error))) {
         wg_conclude(check, WG_UNKNOWN, "see the check driver", "CUDA cannot list the cards");
     } else if (driver->count == 0) {
         explain_no_cards(facts, check);
     } else {
         wg_set_value(check, driver->count, (double)NAN, "cards");
-        wg_find(check, "CUDA sees %d", driver->count);
+        wg_add_finding(check, "CUDA sees %d", driver->count);
         if (facts->limits_devices) {
-            wg_find(check, " with CUDA_VISIBLE_DEVICES='%s'", facts->visible_devices);
+            wg_add_finding(check, " with CUDA_VISIBLE_DEVICES='%s'", facts->visible_devices);
         }
         if (facts->devices_named > driver->count) {
             wg_conclude(check, WG_WARN, "correct the list: CUDA stops at its first bad entry",
@@ -191,20 +191,20 @@ static void judge_devices(const wg_subject *subject, wg_check *check) {
             wg_conclude(check, WG_WARN, "choose the others with CUDA_VISIBLE_DEVICES",
                         "; only the first %d are examined", WG_MAX_CARDS);
         }
-        if (subject->request->device >= driver->count) {
+        if (target->options->device >= driver->count) {
             wg_conclude(check, WG_FAIL, "count from 0", ", so there is no device %d",
-                        subject->request->device);
+                        target->options->device);
         }
     }
     if (facts->nvml.count > driver->count) {
-        wg_find(check, "; NVML lists %d", facts->nvml.count);
+        wg_add_finding(check, "; NVML lists %d", facts->nvml.count);
     }
-    report_lost_cards(subject, check);
+    report_lost_cards(target, check);
 }
 
-static void judge_nvml(const wg_subject *subject, wg_check *check) {
-    const wg_sensors *nvml = &subject->facts->nvml;
-    if (went_missing(&nvml->probe, "NVML", check)) {
+static void check_nvml(const wg_check_target *target, wg_check *check) {
+    const wg_nvml_report *nvml = &target->facts->nvml;
+    if (report_unfinished(&nvml->probe, "NVML", check)) {
         return;
     }
     if (nvml->error == WG_NVML_VERSION_MISMATCH) {
@@ -220,14 +220,14 @@ static void judge_nvml(const wg_subject *subject, wg_check *check) {
                     "it comes with the driver; a container needs the capability utility",
                     "no telemetry: %s", nvml->absent.text);
     } else {
-        wg_find(check, "telemetry works");
+        wg_add_finding(check, "telemetry works");
     }
 }
 
-/* Returns whether it loaded. A library's troubles only cost the baselines. */
+/* Returns whether it loaded. A library's faults only cost the baselines. */
 static bool describe_library(const wg_library_facts *library, const char *advice, wg_check *check) {
-    if (library->probe.fate != WG_DONE) {
-        wg_conclude(check, wg_was_lost(&library->probe) ? WG_WARN : WG_UNKNOWN, advice,
+    if (library->probe.state != WG_DONE) {
+        wg_conclude(check, wg_probe_failed(&library->probe) ? WG_WARN : WG_UNKNOWN, advice,
                     "the library %s",
                     library->probe.end.text[0] ? library->probe.end.text : "was not asked");
         return false;
@@ -236,7 +236,7 @@ static bool describe_library(const wg_library_facts *library, const char *advice
         wg_conclude(check, WG_WARN, advice, "missing: %s", library->absent.text);
         return false;
     }
-    wg_find(check, "%d.%d.%d", LIBRARY_VERSION_OF(library->version));
+    wg_add_finding(check, "%d.%d.%d", LIBRARY_VERSION_OF(library->version));
     if (library->absent.text[0]) {
         wg_conclude(check, WG_WARN, advice, ", but incomplete: %s", library->absent.text);
         return false;
@@ -249,14 +249,14 @@ static bool describe_library(const wg_library_facts *library, const char *advice
     return true;
 }
 
-static void judge_cublaslt(const wg_subject *subject, wg_check *check) {
+static void check_cublaslt(const wg_check_target *target, wg_check *check) {
     static const char advice[] = "install the toolkit's cuBLAS, or put its folder on "
                                  "LD_LIBRARY_PATH; GEMM has no baseline without it";
-    if (!describe_library(&subject->facts->cublaslt, advice, check)) {
+    if (!describe_library(&target->facts->cublaslt, advice, check)) {
         return;
     }
     for (int i = 0; i < WG_MAX_CARDS; i++) {
-        const wg_rate *gemm = &subject->facts->exams[i].vendor_gemm;
+        const wg_rate *gemm = &target->facts->results[i].vendor_gemm;
         if (gemm->was_run && gemm->status != WG_OK) {
             wg_conclude(check, gemm->status == WG_WRONG ? WG_FAIL : WG_WARN,
                         "if the card's own checks pass, install a cuBLAS that supports it",
@@ -266,28 +266,28 @@ static void judge_cublaslt(const wg_subject *subject, wg_check *check) {
     }
 }
 
-static bool has_card_before_turing(const wg_subject *subject) {
-    const wg_driver_facts *driver = &subject->facts->driver;
+static bool has_card_before_turing(const wg_check_target *target) {
+    const wg_driver_facts *driver = &target->facts->driver;
     bool found = false;
-    for (int i = 0; i < wg_listed(driver->count); i++) {
+    for (int i = 0; i < wg_listed_cards(driver->count); i++) {
         const int capability = driver->cards[i].capability;
-        found |= wg_is_selected(subject->request, i) && capability > 0 && capability < TURING;
+        found |= wg_is_selected(target->options, i) && capability > 0 && capability < TURING;
     }
     return found;
 }
 
-static void judge_cudnn(const wg_subject *subject, wg_check *check) {
-    const bool is_old_card = has_card_before_turing(subject);
+static void check_cudnn(const wg_check_target *target, wg_check *check) {
+    const bool is_old_card = has_card_before_turing(target);
     const char *advice = is_old_card ? "install all of cuDNN 9.10, the last for Pascal and Volta, "
                                        "and build with it; convolution has no baseline without it"
                                      : "install all of cuDNN 9.14 or later; convolution and "
                                        "attention have no baseline without it";
-    const wg_facts *facts = subject->facts;
+    const wg_facts *facts = target->facts;
     const wg_library_facts *cudnn = &facts->cudnn;
     if (!describe_library(cudnn, advice, check)) {
         return;
     }
-    wg_find(check, ", for CUDA %d.%d", CUDA_VERSION_OF(cudnn->cuda_version));
+    wg_add_finding(check, ", for CUDA %d.%d", CUDA_VERSION_OF(cudnn->cuda_version));
     if (is_old_card && cudnn->version >= FIRST_CUDNN_WITHOUT_VOLTA) {
         wg_conclude(check, WG_WARN, advice, ", which no longer supports cards before sm_75");
     } else if (facts->driver.version > 0 &&
@@ -302,31 +302,32 @@ static void judge_cudnn(const wg_subject *subject, wg_check *check) {
     }
 }
 
-const wg_rule wg_machine_rules[] = {{"driver", judge_driver},
-                                    {"runtime", judge_runtime},
-                                    {"devices", judge_devices},
-                                    {"nvml", judge_nvml},
-                                    {"cublaslt", judge_cublaslt},
-                                    {"cudnn", judge_cudnn},
+const wg_rule wg_machine_rules[] = {{"driver", check_driver},
+                                    {"runtime", check_runtime},
+                                    {"devices", check_devices},
+                                    {"nvml", check_nvml},
+                                    {"cublaslt", check_cublaslt},
+                                    {"cudnn", check_cudnn},
                                     {NULL, NULL}};
 
 /* ---- Opening a card ---- */
 
-static void judge_card(const wg_subject *subject, wg_check *check) {
-    const wg_identity *card = subject->identity;
-    const int runtime = subject->facts->runtime_version;
+static void check_card(const wg_check_target *target, wg_check *check) {
+    const wg_identity *card = target->identity;
+    const int runtime = target->facts->runtime_version;
     const int oldest = major_of(runtime) >= 13 ? TURING : 50;
-    wg_find(check, "%s", card->name[0] ? card->name : "a card that gives no name");
+    wg_add_finding(check, "%s", card->name[0] ? card->name : "a card that gives no name");
     if (!isnan(card->memory_bytes)) {
         wg_set_value(check, card->memory_bytes / WG_GIB, (double)NAN, "GiB");
-        wg_find(check, ", %.1f GiB", card->memory_bytes / WG_GIB);
+        wg_add_finding(check, ", %.1f GiB", card->memory_bytes / WG_GIB);
     }
     if (card->capability == 0) {
         wg_conclude(check, WG_UNKNOWN, "see what nvidia-smi says",
                     ", of unknown compute capability");
         return;
     }
-    wg_find(check, ", compute capability %d.%d", card->capability / 10, card->capability % 10);
+    wg_add_finding(check, ", compute capability %d.%d", card->capability / 10,
+                   card->capability % 10);
     if (runtime > 0 && card->capability < oldest) {
         wg_conclude(check, WG_FAIL,
                     "build with an older toolkit, or leave this card out with --device or "
@@ -337,40 +338,42 @@ static void judge_card(const wg_subject *subject, wg_check *check) {
 }
 
 /* Only a card in trouble has this check. */
-static void judge_state(const wg_subject *subject, wg_check *check) {
-    const int at_rest = subject->sensed->error;
-    const int error = wg_nvml_is_fatal(at_rest) ? at_rest : subject->exam->nvml_error;
+static void check_state(const wg_check_target *target, wg_check *check) {
+    const int at_rest = target->nvml_card->error;
+    const int error = wg_nvml_is_fatal(at_rest) ? at_rest : target->results->nvml_error;
     if (error) {
         wg_conclude(check, WG_FAIL, recovery(error), "the card %s (NVML error %d%s)",
                     unreachable(error), error, error == at_rest ? "" : ", under load");
     }
 }
 
-static void judge_kernels(const wg_subject *subject, wg_check *check) {
-    const wg_exam *exam = subject->exam;
-    const int capability = subject->identity->capability;
-    if (exam->probe.fate == WG_NOT_RUN) {
+static void check_kernels(const wg_check_target *target, wg_check *check) {
+    const wg_card_results *results = target->results;
+    const int capability = target->identity->capability;
+    if (results->probe.state == WG_NOT_RUN) {
         wg_conclude(check, WG_UNKNOWN, "see the machine's checks", "none was tried");
-    } else if (went_missing(&exam->probe, "the card's exam", check)) {
+    } else if (report_unfinished(&results->probe, "the card's test", check)) {
         return;
-    } else if (exam->is_usable && exam->why.text[0]) {
+    } else if (results->is_usable && results->why.text[0]) {
         wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and reset the card",
-                    "the card faulted: %s", exam->why.text);
-    } else if (exam->is_usable) {
-        wg_find(check, "this build's kernels run");
-    } else if (exam->error == WG_CUDA_NO_KERNEL_IMAGE || exam->error == WG_CUDA_UNSUPPORTED_PTX) {
+                    "the card faulted: %s", results->why.text);
+    } else if (results->is_usable) {
+        wg_add_finding(check, "this build's kernels run");
+    } else if (results->error == WG_CUDA_NO_KERNEL_IMAGE ||
+               results->error == WG_CUDA_UNSUPPORTED_PTX) {
         wg_conclude(check, WG_FAIL, "build again on this machine, or set ARCH",
-                    "this build has no kernel image for sm_%d (error %d)", capability, exam->error);
-    } else if (subject->sensed->compute_mode == PROHIBITED) {
+                    "this build has no kernel image for sm_%d (error %d)", capability,
+                    results->error);
+    } else if (target->nvml_card->compute_mode == PROHIBITED) {
         wg_conclude(check, WG_FAIL, "as root, nvidia-smi -c DEFAULT",
                     "the card's compute mode prohibits all work");
     } else {
         wg_conclude(check, WG_FAIL,
-                    exam->error == WG_CUDA_OLD_DRIVER ? "see the checks driver and runtime"
-                                                      : wg_cuda_advice(exam->error),
-                    "the card does not open: error %d (%s)", exam->error, exam->why.text);
+                    results->error == WG_CUDA_OLD_DRIVER ? "see the checks driver and runtime"
+                                                         : wg_cuda_advice(results->error),
+                    "the card does not open: error %d (%s)", results->error, results->why.text);
     }
 }
 
-const wg_rule wg_opening_rules[] = {
-    {"card", judge_card}, {"state", judge_state}, {"kernels", judge_kernels}, {NULL, NULL}};
+const wg_rule wg_card_rules[] = {
+    {"card", check_card}, {"state", check_state}, {"kernels", check_kernels}, {NULL, NULL}};

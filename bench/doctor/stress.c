@@ -1,17 +1,17 @@
 /* The memory test and the burn. */
-#include "bench/doctor/ask.h"
+#include "bench/doctor/load_tests.h"
 #include "bench/doctor/probes.h"
-#include "bench/doctor/work.h"
+#include "bench/doctor/query.h"
 #include "harness/measure/candidate.h"
 #include "harness/plan/cases.h"
 
 #include <math.h>
 
 enum {
-    PATCHES_A_CHUNK = 4,
-    LEAST_PATCH_BYTES = 1 << 20,
-    MOST_PATCHES = WG_ARENA_CHUNKS,
-    PRODUCTS_A_ROUND = 16
+    BLOCKS_PER_CHUNK = 4,
+    MIN_BLOCK_BYTES = 1 << 20,
+    MAX_BLOCKS = WG_ARENA_CHUNKS,
+    GEMMS_PER_ROUND = 16
 };
 
 static const wg_sample_budget BUDGET = {.max_elements = 20000, .cheap_work = 1e8, .max_work = 1e9};
@@ -21,22 +21,22 @@ static const double END_SHARE = 0.1; /* of a burn, over which its first and last
 /* ---- Memory ---- */
 
 typedef struct {
-    wg_pattern items[MOST_PATCHES];
+    wg_pattern items[MAX_BLOCKS];
     size_t count;
-} patches;
+} blocks;
 
 /* A size that leaves no part of the arena's chunks untested. */
-static size_t patch_bytes(const wg_backend *backend) {
-    const size_t pages = backend->arena.growth / PATCHES_A_CHUNK / WG_ARENA_ALIGNMENT;
-    return pages > 0 ? pages * WG_ARENA_ALIGNMENT : LEAST_PATCH_BYTES;
+static size_t block_bytes(const wg_backend *backend) {
+    const size_t pages = backend->arena.growth / BLOCKS_PER_CHUNK / WG_ARENA_ALIGNMENT;
+    return pages > 0 ? pages * WG_ARENA_ALIGNMENT : MIN_BLOCK_BYTES;
 }
 
 /* Takes what it can of `bytes`. */
-static void spread_patterns(wg_backend *backend, double bytes, uint64_t seed, patches *held) {
-    for (held->count = 0; held->count < MOST_PATCHES && !backend->broken; held->count++) {
+static void spread_patterns(wg_backend *backend, double bytes, uint64_t seed, blocks *held) {
+    for (held->count = 0; held->count < MAX_BLOCKS && !backend->broken; held->count++) {
         wg_begin_step("the writing of patterns");
         const int64_t words =
-            (int64_t)(fmin(bytes, (double)patch_bytes(backend)) / sizeof(uint64_t));
+            (int64_t)(fmin(bytes, (double)block_bytes(backend)) / sizeof(uint64_t));
         void *memory = wg_arena_take(backend, (size_t)words * sizeof(uint64_t));
         if (!memory) {
             return;
@@ -47,23 +47,23 @@ static void spread_patterns(wg_backend *backend, double bytes, uint64_t seed, pa
     }
 }
 
-/* Leaves the patch holding the inverse of what it held. */
-static void check_and_invert(wg_backend *backend, patches *held, size_t index,
+/* Leaves the block holding the inverse of what it held. */
+static void check_and_invert(wg_backend *backend, blocks *held, size_t index,
                              wg_memory_test *test) {
-    wg_pattern *patch = &held->items[index];
+    wg_pattern *block = &held->items[index];
     wg_begin_step("the checking of patterns");
-    const wg_pattern_errors errors = backend->ops->check_pattern(backend, *patch);
+    const wg_pattern_errors errors = backend->ops->check_pattern(backend, *block);
     if (backend->broken) {
         return;
     }
     if (errors.words > 0 && test->errors.words == 0) {
-        test->errors.first = index * (patch_bytes(backend) / sizeof(uint64_t)) + errors.first;
+        test->errors.first = index * (block_bytes(backend) / sizeof(uint64_t)) + errors.first;
     }
     test->errors.words += errors.words;
     test->errors.bits |= errors.bits;
-    test->bytes += (double)patch->count * sizeof(uint64_t);
-    patch->is_inverted = !patch->is_inverted;
-    backend->ops->write_pattern(backend, *patch);
+    test->bytes += (double)block->count * sizeof(uint64_t);
+    block->is_inverted = !block->is_inverted;
+    backend->ops->write_pattern(backend, *block);
 }
 
 void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_test *test) {
@@ -71,7 +71,7 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
         return;
     }
     const wg_mark mark = backend->arena.top;
-    patches held;
+    blocks held;
     spread_patterns(backend, bytes, seed, &held);
     for (size_t i = 0; i < 2 * held.count; i++) {
         check_and_invert(backend, &held, i % held.count, test);
@@ -81,65 +81,65 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
     test->bytes /= 2;
     test->is_complete = true;
     if (backend->broken) {
-        test->trouble = backend->fault;
+        test->fault = backend->fault;
     }
 }
 
 /* ---- The burn ---- */
 
 typedef struct {
-    wg_operand_sets stage;
+    wg_operand_sets operands;
     wg_candidate *candidate;
     uint64_t checksum; /* of a right result */
-    patches held;
+    blocks held;
     size_t rounds;
 } burn_in;
 
-static int output_of(const wg_operand_sets *stage) {
+static int output_of(const wg_operand_sets *operands) {
     int operand = 0;
-    while (operand + 1 < WG_MAX_OPERANDS && stage->work.operands[operand].role != WG_OUTPUT) {
+    while (operand + 1 < WG_MAX_OPERANDS && operands->work.operands[operand].role != WG_OUTPUT) {
         operand++;
     }
     return operand;
 }
 
-static uint64_t checksum_of(const wg_operand_sets *stage, int set) {
-    const wg_array result = wg_operand_array(stage, output_of(stage), set);
-    return stage->backend->ops->scan(stage->backend, result, NO_BAD_VALUES).checksum;
+static uint64_t checksum_of(const wg_operand_sets *operands, int set) {
+    const wg_array result = wg_operand_array(operands, output_of(operands), set);
+    return operands->backend->ops->scan(operands->backend, result, NO_BAD_VALUES).checksum;
 }
 
 /* Each launch of a round has an operand set of its own, so that none hides another's result. */
-static wg_status light(burn_in *self, wg_backend *backend, const wg_workload *workload,
-                       wg_reason *why) {
-    wg_operand_sets *stage = &self->stage;
+static wg_status prepare_burn(burn_in *self, wg_backend *backend, const wg_doctor_case *test_case,
+                              wg_reason *why) {
+    wg_operand_sets *operands = &self->operands;
     wg_case point;
     wg_config configs[WG_MAX_CONFIGS];
-    const wg_job job = {&point, workload->variant, .tune = 1};
-    if (!wg_parse_case(workload->family, workload->flags, &point, why) ||
-        !wg_operands_open(stage, backend, workload->family, &point, why) ||
-        !wg_variant_fits(workload->variant, &backend->device, why) ||
-        wg_list_configs(stage, &job, configs, why) == 0 ||
-        !wg_operands_allocate(stage, PRODUCTS_A_ROUND, why) ||
-        !wg_operands_load(stage, &(wg_operand_options){WG_RANDOM, 1, workload->seed, BUDGET},
+    const wg_job job = {&point, test_case->variant, .tune = 1};
+    if (!wg_parse_case(test_case->family, test_case->flags, &point, why) ||
+        !wg_operands_open(operands, backend, test_case->family, &point, why) ||
+        !wg_variant_fits(test_case->variant, &backend->device, why) ||
+        wg_list_configs(operands, &job, configs, why) == 0 ||
+        !wg_operands_allocate(operands, GEMMS_PER_ROUND, why) ||
+        !wg_operands_load(operands, &(wg_operand_options){WG_RANDOM, 1, test_case->seed, BUDGET},
                           why)) {
         return WG_SKIPPED;
     }
     wg_status status =
-        wg_candidate_create(stage, workload->variant, configs, &self->candidate, why);
+        wg_candidate_create(operands, test_case->variant, configs, &self->candidate, why);
     if (status == WG_OK) {
-        status =
-            wg_candidate_capture(self->candidate, (wg_sample_schedule){.timed = stage->sets}, why);
+        status = wg_candidate_capture(self->candidate,
+                                      (wg_sample_schedule){.timed = operands->sets}, why);
     }
     if (status == WG_OK) {
         status = wg_candidate_verify(self->candidate, &(wg_mismatches){0}, why);
     }
     if (status == WG_OK) {
-        self->checksum = checksum_of(stage, 0);
+        self->checksum = checksum_of(operands, 0);
     }
     return status;
 }
 
-static void note_vitals(wg_burn *burn, wg_sensor_readings now) {
+static void note_readings(wg_burn *burn, wg_sensor_readings now) {
     wg_sensor_readings *highest = &burn->highest;
     highest->pstate = fmin(highest->pstate, now.pstate); /* P0 is the fastest */
     highest->sm_mhz = fmax(highest->sm_mhz, now.sm_mhz);
@@ -152,24 +152,24 @@ static void note_vitals(wg_burn *burn, wg_sensor_readings now) {
     burn->last_sm_mhz = now.sm_mhz;
 }
 
-/* Returns the GPU's time for the round's products, or NaN if the burn cannot go on. */
-static double stoke(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
-    const wg_operand_sets *stage = &self->stage;
-    wg_backend *backend = stage->backend;
-    const int output = output_of(stage);
-    wg_begin_step("the products under load");
-    for (int set = 0; set < stage->sets; set++) {
-        wg_poison(backend, &stage->expected[output], wg_operand_array(stage, output, set));
+/* Returns the GPU's time for the round's GEMMs, or NaN if the burn cannot go on. */
+static double run_round(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
+    const wg_operand_sets *operands = &self->operands;
+    wg_backend *backend = operands->backend;
+    const int output = output_of(operands);
+    wg_begin_step("the GEMMs under load");
+    for (int set = 0; set < operands->sets; set++) {
+        wg_poison(backend, &operands->expected[output], wg_operand_array(operands, output, set));
     }
-    if (!backend->ops->start_burst(backend, &self->candidate->burst, &burn->trouble)) {
+    if (!backend->ops->start_burst(backend, &self->candidate->burst, &burn->fault)) {
         return (double)NAN;
     }
-    note_vitals(burn, wg_read_vitals(nvml));
+    note_readings(burn, wg_read_readings(nvml));
     const double time_us = backend->ops->finish_burst(backend).time_us;
-    for (int set = 0; set < stage->sets; set++) {
-        const bool is_right = checksum_of(stage, set) == self->checksum;
-        burn->products += !backend->broken;
-        burn->wrong_products += !is_right && !backend->broken;
+    for (int set = 0; set < operands->sets; set++) {
+        const bool is_right = checksum_of(operands, set) == self->checksum;
+        burn->gemms += !backend->broken;
+        burn->wrong_gemms += !is_right && !backend->broken;
     }
     if (self->held.count > 0) {
         check_and_invert(backend, &self->held, self->rounds++ % self->held.count, &burn->memory);
@@ -178,14 +178,14 @@ static double stoke(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
 }
 
 static void keep_burning(burn_in *self, const wg_nvml *nvml, double seconds, wg_burn *burn) {
-    const double flops = self->stage.work.flops * self->stage.sets;
+    const double flops = self->operands.work.flops * self->operands.sets;
     struct {
         double flops, time_us;
     } first = {0}, last = {0};
     const double start_us = wg_now_us();
     while (burn->seconds < seconds) {
         const bool is_early = burn->seconds <= END_SHARE * seconds;
-        const double time_us = stoke(self, nvml, burn);
+        const double time_us = run_round(self, nvml, burn);
         if (isnan(time_us)) {
             return;
         }
@@ -204,7 +204,7 @@ static void keep_burning(burn_in *self, const wg_nvml *nvml, double seconds, wg_
     burn->is_complete = true;
 }
 
-void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_workload *workload,
+void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_doctor_case *test_case,
                  double seconds, double held_bytes, wg_burn *burn) {
     if (backend->broken) {
         return;
@@ -212,21 +212,21 @@ void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_workload *wo
     const wg_mark mark = backend->arena.top;
     burn_in self = {0};
     wg_reason why = {""};
-    wg_begin_step("the first product under load");
-    const wg_status status = light(&self, backend, workload, &why);
+    wg_begin_step("the first GEMM under load");
+    const wg_status status = prepare_burn(&self, backend, test_case, &why);
     if (status == WG_OK) {
-        spread_patterns(backend, held_bytes, workload->seed, &self.held);
+        spread_patterns(backend, held_bytes, test_case->seed, &self.held);
         keep_burning(&self, nvml, seconds, burn);
     } else {
-        burn->trouble = why;
-        burn->products = burn->wrong_products = status == WG_WRONG;
+        burn->fault = why;
+        burn->gemms = burn->wrong_gemms = status == WG_WRONG;
     }
     if (backend->broken) {
-        burn->trouble = backend->fault;
+        burn->fault = backend->fault;
     }
     burn->has_faulted =
         backend->broken || status == WG_FAILED || (status == WG_OK && !burn->is_complete);
     wg_candidate_destroy(self.candidate);
-    wg_operands_close(&self.stage);
+    wg_operands_close(&self.operands);
     backend->arena.top = mark;
 }

@@ -1,6 +1,6 @@
 /* Gathering and the whole command, against the mock libraries. */
-#include "bench/doctor/ask.h"
 #include "bench/doctor/command.h"
+#include "bench/doctor/query.h"
 #include "tests/doctor/suite.h"
 #include "tests/support/built.h"
 
@@ -12,8 +12,8 @@
 
 enum { MACHINE = WG_WHOLE_MACHINE };
 
-static const wg_checks *judged(const wg_facts *facts) {
-    return wg_judged(facts, &(wg_consultation){.device = WG_EVERY_CARD});
+static const wg_checks *checked(const wg_facts *facts) {
+    return wg_checked(facts, &(wg_doctor_options){.device = WG_EVERY_CARD});
 }
 
 static pid_t launch(const char *flags) {
@@ -29,17 +29,17 @@ START_TEST(every_answer_lands_in_its_place) {
     ck_assert_str_eq(identity->name, "Mock card 4");
     ck_assert(identity->capability == 89 && identity->memory_bytes == 5 * 0x1p34);
 
-    const wg_sensed *card = wg_sensed_for(facts, identity);
+    const wg_nvml_card *card = wg_nvml_card_for(facts, identity);
     ck_assert_ptr_eq(card, &facts->nvml.cards[4]);
     ck_assert_str_eq(card->identity.uuid, identity->uuid);
-    const double pairs[][2] = {{card->vitals.pstate, 2},
-                               {card->vitals.sm_mhz, 1000},
-                               {card->vitals.memory_mhz, 2000},
-                               {card->vitals.celsius, 44},
-                               {card->vitals.watts, 71},
-                               {(double)card->vitals.throttle, 0x24},
-                               {card->most_sm_mhz, 1100},
-                               {card->most_memory_mhz, 2200},
+    const double pairs[][2] = {{card->readings.pstate, 2},
+                               {card->readings.sm_mhz, 1000},
+                               {card->readings.memory_mhz, 2000},
+                               {card->readings.celsius, 44},
+                               {card->readings.watts, 71},
+                               {(double)card->readings.throttle, 0x24},
+                               {card->max_sm_mhz, 1100},
+                               {card->max_memory_mhz, 2200},
                                {card->slowdown_celsius, 90},
                                {card->limit_watts, 300},
                                {card->default_watts, 350},
@@ -77,14 +77,14 @@ START_TEST(under_mig_a_refused_query_is_unknown) {
         wg_gather_at_rest("cards=2 first=1 mig=1 nvmlDeviceGetTotalEccErrors=4 "
                           "nvmlDeviceGetComputeRunningProcesses_v3=4 nvmlDeviceGetNvLinkState=3",
                           60);
-    const wg_checks *checks = judged(facts);
+    const wg_checks *checks = checked(facts);
     wg_expect_check(checks, 0, "temperature", WG_PASS, "41 C");
     wg_expect_check(checks, 0, "ecc", WG_UNKNOWN, "under MIG");
     wg_expect_check(checks, 0, "processes", WG_UNKNOWN, "under MIG");
     wg_expect_check(checks, 0, "nvlink", WG_PASS, "none fitted");
     const wg_identity *slice = &facts->driver.cards[0];
     const wg_nvml parent = wg_nvml_open(slice->uuid, slice->bus_address);
-    ck_assert_double_eq(wg_read_vitals(&parent).celsius, 41);
+    ck_assert_double_eq(wg_read_readings(&parent).celsius, 41);
 }
 END_TEST
 
@@ -109,18 +109,18 @@ START_TEST(any_query_can_show_that_a_card_is_lost_or_needs_a_reset) {
     char script[WG_NAME_SIZE];
     snprintf(script, sizeof script, "nvmlDeviceGet%s=%d", QUERIES[_i], is_lost ? 15 : 16);
     const wg_facts *facts = wg_gather_at_rest(script, 60);
-    wg_expect_check(judged(facts), 0, "state", WG_FAIL, is_lost ? "off the bus" : "nvidia-smi -r");
+    wg_expect_check(checked(facts), 0, "state", WG_FAIL, is_lost ? "off the bus" : "nvidia-smi -r");
 }
 END_TEST
 
 START_TEST(a_pending_page_retirement_is_reported) {
-    wg_expect_check(judged(wg_gather_at_rest("part=T4 retiring=1", 60)), 0, "retired-pages",
+    wg_expect_check(checked(wg_gather_at_rest("part=T4 retiring=1", 60)), 0, "retired-pages",
                     WG_WARN, "reset the card");
 }
 END_TEST
 
 START_TEST(a_hang_in_the_driver_is_named_and_nvml_still_speaks) {
-    const wg_checks *checks = judged(wg_gather_at_rest("cuInit=hang cards=2 lost=1", 1.5));
+    const wg_checks *checks = checked(wg_gather_at_rest("cuInit=hang cards=2 lost=1", 1.5));
     wg_expect_check(checks, MACHINE, "driver", WG_FAIL, "hung for 1.5 s in cuInit");
     wg_expect_check(checks, MACHINE, "devices", WG_FAIL, "card 1 has fallen off the bus");
     wg_expect_check(checks, 0, "power", WG_WARN, "300 W");
@@ -131,7 +131,7 @@ END_TEST
 START_TEST(a_crash_keeps_what_was_learnt_before_it) {
     const wg_facts *facts =
         wg_gather_at_rest("cuDeviceTotalMem_v2=crash nvmlDeviceGetRemappedRows=crash", 60);
-    const wg_checks *checks = judged(facts);
+    const wg_checks *checks = checked(facts);
     wg_expect_check(checks, MACHINE, "driver", WG_FAIL, "crashed in cuDeviceTotalMem_v2");
     wg_expect_check(checks, MACHINE, "nvml", WG_FAIL, "crashed in nvmlDeviceGetRemappedRows");
     wg_expect_check(checks, 0, "ecc", WG_PASS, "7 corrected");
@@ -140,7 +140,7 @@ START_TEST(a_crash_keeps_what_was_learnt_before_it) {
 END_TEST
 
 START_TEST(an_nvml_that_hung_is_not_asked_again) {
-    wg_expect_check(judged(wg_gather_at_rest("nvmlInit_v2=hang", 1.5)), MACHINE, "nvml", WG_FAIL,
+    wg_expect_check(checked(wg_gather_at_rest("nvmlInit_v2=hang", 1.5)), MACHINE, "nvml", WG_FAIL,
                     "hung for 1.5 s in nvmlInit_v2");
     wg_nvml_disable();
     ck_assert_ptr_null(wg_nvml_open("GPU-00", -1).card);

@@ -1,6 +1,6 @@
 /* Healthy cards of other models: what the mocks say at rest, with typical rates under load. */
 #include "tests/support/mocks/parts.h"
-#include "bench/doctor/ask.h"
+#include "bench/doctor/query.h"
 #include "harness/device/peaks.h"
 #include "tests/doctor/suite.h"
 
@@ -31,20 +31,21 @@ static void put_under_load(wg_facts *facts, size_t index) {
     ck_assert_double_eq(device.sm_mhz, part->sm_mhz);
     const double dram_gbps = wg_peak_dram_gbps(device.name, identity->is_integrated,
                                                1000 * part->memory_mhz, part->bus_bits);
-    const double product_tflop = 0.25; /* 5000 cubed */
-    wg_exam *exam = &facts->exams[0];
-    exam->probe.fate = WG_DONE;
-    exam->is_usable = true;
-    exam->link = wg_read_link(&nvml);
-    exam->gemm_type = part->capability >= 80 ? WG_BF16 : WG_FP32;
-    exam->copy = rate_of(TYPICAL[index].copy_gbps, dram_gbps, 1);
-    exam->gemm = rate_of(TYPICAL[index].gemm_tflops, wg_peak_tflops(&device, exam->gemm_type), 1);
-    exam->product = rate_of(TYPICAL[index].fp32_tflops, wg_peak_tflops(&device, WG_FP32),
-                            1e6 * product_tflop / TYPICAL[index].fp32_tflops);
-    exam->memory = (wg_memory_test){.bytes = 0x1p30, .is_complete = true};
-    exam->load.highest =
+    const double gemm_tflop = 0.25; /* 5000 cubed */
+    wg_card_results *results = &facts->results[0];
+    results->probe.state = WG_DONE;
+    results->is_usable = true;
+    results->link = wg_read_link(&nvml);
+    results->gemm_type = part->capability >= 80 ? WG_BF16 : WG_FP32;
+    results->copy = rate_of(TYPICAL[index].copy_gbps, dram_gbps, 1);
+    results->gemm =
+        rate_of(TYPICAL[index].gemm_tflops, wg_peak_tflops(&device, results->gemm_type), 1);
+    results->fp32_gemm = rate_of(TYPICAL[index].fp32_tflops, wg_peak_tflops(&device, WG_FP32),
+                                 1e6 * gemm_tflop / TYPICAL[index].fp32_tflops);
+    results->memory = (wg_memory_test){.bytes = 0x1p30, .is_complete = true};
+    results->load.highest =
         (wg_sensor_readings){0, TYPICAL[index].sm_mhz, part->memory_mhz, 60, 70, .throttle = 4};
-    facts->cpu = (wg_cpu_facts){.product = rate_of(2, 0, 1e6 * product_tflop / 2), 5000, 5000, 64};
+    facts->cpu = (wg_cpu_facts){.fp32_gemm = rate_of(2, 0, 1e6 * gemm_tflop / 2), 5000, 5000, 64};
     facts->runtime_version = part->capability < 75 ? 12060 : 13000;
 }
 
@@ -54,7 +55,7 @@ START_TEST(a_healthy_card_gets_no_warning) {
     snprintf(script, sizeof script, "cards=2 part=%s", part->key);
     wg_facts *facts = wg_gather_at_rest(script, 60);
     put_under_load(facts, (size_t)_i);
-    const wg_checks *checks = wg_judged(facts, &(wg_consultation){.device = 0});
+    const wg_checks *checks = wg_checked(facts, &(wg_doctor_options){.device = 0});
     for (const wg_check *check = checks->items; check < checks->items + checks->count; check++) {
         const bool is_slice = part->is_mig && strcmp(check->name, "mig") == 0;
         const bool complains = check->verdict == WG_WARN || check->verdict == WG_FAIL;

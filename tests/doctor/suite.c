@@ -7,14 +7,14 @@
 #include <limits.h>
 #include <stdlib.h>
 
-const wg_regimen wg_light_regimen = {
+const wg_test_plan wg_light_test_plan = {
     .copy = "--pattern copy --bytes 256K",
     .gemm = "--m 128 --n 128 --k 64",
     .load = "--m 128 --n 128 --k 64",
-    .product_side = 40,
+    .fp32_gemm_side = 40,
     .memory_bytes = 1 << 18,
     .load_s = 0.01,
-    .cpu_product_s = 0.01,
+    .cpu_gemm_s = 0.01,
     .uploads = 1,
 };
 
@@ -33,21 +33,21 @@ void wg_use_mocks(const char *script) {
     }
 }
 
-wg_facts *wg_gather_at_rest(const char *script, double patience_s) {
+wg_facts *wg_gather_at_rest(const char *script, double timeout_s) {
     static wg_facts *facts;
     if (facts) {
         wg_free_facts(facts);
     }
     wg_use_mocks(script);
-    const wg_consultation no_card = {.device = WG_MAX_CARDS, .patience_s = patience_s};
-    facts = wg_gather_facts(&no_card, &wg_light_regimen);
+    const wg_doctor_options no_card = {.device = WG_MAX_CARDS, .timeout_s = timeout_s};
+    facts = wg_gather_facts(&no_card, &wg_light_test_plan);
     ck_assert_ptr_nonnull(facts);
     return facts;
 }
 
-const wg_checks *wg_judged(const wg_facts *facts, const wg_consultation *request) {
+const wg_checks *wg_checked(const wg_facts *facts, const wg_doctor_options *options) {
     static wg_checks checks;
-    wg_judge(facts, request, &checks);
+    wg_run_checks(facts, options, &checks);
     for (const wg_check *check = checks.items; check < checks.items + checks.count; check++) {
         ck_assert_msg((check->verdict == WG_PASS) == !check->advice[0],
                       "%s: '%s' has the advice '%s'", check->name, check->finding, check->advice);
@@ -81,11 +81,11 @@ Suite *wg_test_suite(void) {
     }
     wg_find_built();
     Suite *suite = suite_create("doctor");
-    suite_add_tcase(suite, wg_judging_tests());
-    suite_add_tcase(suite, wg_request_tests());
+    suite_add_tcase(suite, wg_check_tests());
+    suite_add_tcase(suite, wg_option_tests());
     suite_add_tcase(suite, wg_gathering_tests());
     suite_add_tcase(suite, wg_part_tests());
-    suite_add_tcase(suite, wg_work_tests());
-    wg_add_gpu_tests(suite, wg_exam_tests());
+    suite_add_tcase(suite, wg_load_test_tests());
+    wg_add_gpu_tests(suite, wg_gpu_card_tests());
     return suite;
 }

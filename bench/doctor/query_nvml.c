@@ -1,12 +1,12 @@
-#include "bench/doctor/ask.h"
 #include "bench/doctor/probes.h"
+#include "bench/doctor/query.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Values and structures of nvml.h. */
-enum { MOST_NVLINKS = 36 };
+enum { MAX_NVLINKS = 36 };
 enum { SM_CLOCK = 1, MEMORY_CLOCK = 2, CORE_SENSOR = 0, SLOWDOWN = 1, UNKNOWN_PSTATE = 32 };
 enum { CORRECTED = 0, UNCORRECTED = 1, SINCE_RESET = 0, EVER = 1 };
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     char short_id[16];
-    unsigned domain, bus, device, product, subsystem;
+    unsigned domain, bus, device, fp32_gemm, subsystem;
     char id[32];
 } nvml_pci;
 
@@ -56,7 +56,7 @@ static double count_errors(const wg_nvml *nvml, int kind, int span) {
 
 /* ---- A card ---- */
 
-wg_sensor_readings wg_read_vitals(const wg_nvml *nvml) {
+wg_sensor_readings wg_read_readings(const wg_nvml *nvml) {
     const double pstate = wg_nvml_number(nvml, "nvmlDeviceGetPerformanceState");
     return (wg_sensor_readings){
         .pstate = pstate < UNKNOWN_PSTATE ? pstate : (double)NAN,
@@ -87,7 +87,7 @@ static double read_sysfs(const nvml_pci *pci, const char *name) {
     return known ? (double)strtol(text, NULL, 10) : (double)NAN;
 }
 
-static void identify(const wg_nvml *nvml, wg_sensed *card) {
+static void identify(const wg_nvml *nvml, wg_nvml_card *card) {
     wg_identity *identity = &card->identity;
     read_text(nvml, "nvmlDeviceGetUUID", identity->uuid);
     read_text(nvml, "nvmlDeviceGetName", identity->name);
@@ -110,9 +110,9 @@ static void identify(const wg_nvml *nvml, wg_sensed *card) {
     }
 }
 
-static void read_limits(const wg_nvml *nvml, wg_sensed *card) {
-    card->most_sm_mhz = wg_nvml_max_sm_mhz(nvml);
-    card->most_memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", MEMORY_CLOCK);
+static void read_limits(const wg_nvml *nvml, wg_nvml_card *card) {
+    card->max_sm_mhz = wg_nvml_max_sm_mhz(nvml);
+    card->max_memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", MEMORY_CLOCK);
     card->slowdown_celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperatureThreshold", SLOWDOWN);
     card->limit_watts = wg_nvml_number(nvml, "nvmlDeviceGetEnforcedPowerLimit") / 1e3;
     card->default_watts = wg_nvml_number(nvml, "nvmlDeviceGetPowerManagementDefaultLimit") / 1e3;
@@ -121,7 +121,7 @@ static void read_limits(const wg_nvml *nvml, wg_sensed *card) {
     card->card_generation = wg_nvml_number(nvml, "nvmlDeviceGetGpuMaxPcieLinkGeneration");
 }
 
-static void read_memory_health(const wg_nvml *nvml, wg_sensed *card) {
+static void read_memory_health(const wg_nvml *nvml, wg_nvml_card *card) {
     card->has_ecc = read_mode(nvml, "nvmlDeviceGetEccMode");
     card->corrected = count_errors(nvml, CORRECTED, SINCE_RESET);
     card->uncorrected = count_errors(nvml, UNCORRECTED, SINCE_RESET);
@@ -138,7 +138,7 @@ static void read_memory_health(const wg_nvml *nvml, wg_sensed *card) {
     }
 }
 
-static void read_use(const wg_nvml *nvml, wg_sensed *card) {
+static void read_use(const wg_nvml *nvml, wg_nvml_card *card) {
     card->has_mig = read_mode(nvml, "nvmlDeviceGetMigMode");
     card->is_persistent = wg_nvml_number(nvml, "nvmlDeviceGetPersistenceMode");
     card->has_display = wg_nvml_number(nvml, "nvmlDeviceGetDisplayActive");
@@ -150,7 +150,7 @@ static void read_use(const wg_nvml *nvml, wg_sensed *card) {
     card->processes = error == 0 || error == WG_NVML_INSUFFICIENT_SIZE ? count : (double)NAN;
 }
 
-static void read_nvlinks(const wg_nvml *nvml, wg_sensed *card) {
+static void read_nvlinks(const wg_nvml *nvml, wg_nvml_card *card) {
     static const char name[] = "nvmlDeviceGetNvLinkState";
     unsigned is_up = 0;
     const int error = WG_NVML_QUERY(nvml, name, number_of, 0, &is_up);
@@ -158,7 +158,7 @@ static void read_nvlinks(const wg_nvml *nvml, wg_sensed *card) {
         return;
     }
     card->nvlinks = card->nvlinks_up = 0;
-    for (int link = 0; link < MOST_NVLINKS; link++) {
+    for (int link = 0; link < MAX_NVLINKS; link++) {
         if (WG_NVML_QUERY(nvml, name, number_of, link, &is_up) == 0) {
             card->nvlinks++;
             card->nvlinks_up += is_up != 0;
@@ -166,7 +166,7 @@ static void read_nvlinks(const wg_nvml *nvml, wg_sensed *card) {
     }
 }
 
-static void read_fabric(const wg_nvml *nvml, wg_sensed *card) {
+static void read_fabric(const wg_nvml *nvml, wg_nvml_card *card) {
     nvml_fabric fabric = {0};
     const int error = WG_NVML_QUERY(nvml, "nvmlDeviceGetGpuFabricInfo", record, &fabric);
     if (error == WG_NVML_NOT_SUPPORTED ||
@@ -178,7 +178,7 @@ static void read_fabric(const wg_nvml *nvml, wg_sensed *card) {
     }
 }
 
-static void sense(wg_nvml nvml, unsigned index, wg_sensed *card) {
+static void query_card(wg_nvml nvml, unsigned index, wg_nvml_card *card) {
     const wg_nvml_entry find = wg_nvml_function(&nvml, "nvmlDeviceGetHandleByIndex_v2");
     card->error = find.address ? find.card_at(index, &nvml.card) : WG_NVML_MISSING;
     if (card->error) {
@@ -186,7 +186,7 @@ static void sense(wg_nvml nvml, unsigned index, wg_sensed *card) {
     }
     nvml.fatal_error = &card->error;
     identify(&nvml, card);
-    card->vitals = wg_read_vitals(&nvml);
+    card->readings = wg_read_readings(&nvml);
     read_limits(&nvml, card);
     read_memory_health(&nvml, card);
     read_use(&nvml, card);
@@ -194,27 +194,27 @@ static void sense(wg_nvml nvml, unsigned index, wg_sensed *card) {
     read_fabric(&nvml, card);
 }
 
-void wg_ask_nvml(wg_sensors *sensors) {
+void wg_query_nvml(wg_nvml_report *all) {
     wg_nvml nvml = {.before_call = wg_begin_step};
     wg_begin_step("the loading of libnvidia-ml.so.1");
     if (!wg_nvml_start(&nvml)) {
-        sensors->absent = nvml.absent;
-        sensors->error = nvml.error;
+        all->absent = nvml.absent;
+        all->error = nvml.error;
         return;
     }
     const wg_nvml_entry version = wg_nvml_function(&nvml, "nvmlSystemGetDriverVersion");
-    if (!version.address || version.text(sensors->driver, WG_NAME_SIZE - 1) != 0) {
-        sensors->driver[0] = '\0';
+    if (!version.address || version.text(all->driver, WG_NAME_SIZE - 1) != 0) {
+        all->driver[0] = '\0';
     }
     const wg_nvml_entry counter = wg_nvml_function(&nvml, "nvmlDeviceGetCount_v2");
     unsigned count = 0;
-    sensors->error = counter.address ? counter.count(&count) : WG_NVML_MISSING;
-    if (sensors->error) {
-        wg_refuse(&sensors->absent, "nvmlDeviceGetCount_v2 gave error %d", sensors->error);
+    all->error = counter.address ? counter.count(&count) : WG_NVML_MISSING;
+    if (all->error) {
+        wg_refuse(&all->absent, "nvmlDeviceGetCount_v2 gave error %d", all->error);
         return;
     }
-    sensors->count = (int)count;
-    for (int i = 0; i < wg_listed(sensors->count); i++) {
-        sense(nvml, (unsigned)i, &sensors->cards[i]);
+    all->count = (int)count;
+    for (int i = 0; i < wg_listed_cards(all->count); i++) {
+        query_card(nvml, (unsigned)i, &all->cards[i]);
     }
 }

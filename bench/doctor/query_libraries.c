@@ -1,5 +1,5 @@
-#include "bench/doctor/ask.h"
 #include "bench/doctor/probes.h"
+#include "bench/doctor/query.h"
 
 #if WG_CUDA
 #include "kernels/vendor/cublaslt_api.h"
@@ -18,7 +18,7 @@ int wg_runtime_version(void) {
 #endif
 }
 
-void wg_ask_cublaslt(wg_library_facts *library) {
+void wg_query_cublaslt(wg_library_facts *library) {
     wg_begin_step("its loading");
 #if WG_CUDA
     library->built_with = CUBLAS_VERSION;
@@ -30,7 +30,7 @@ void wg_ask_cublaslt(wg_library_facts *library) {
 #endif
 }
 
-void wg_ask_cudnn(wg_library_facts *library) {
+void wg_query_cudnn(wg_library_facts *library) {
     wg_begin_step("its loading");
 #if WG_CUDNN
     library->built_with = CUDNN_VERSION;

@@ -1,7 +1,7 @@
 /* The driver is asked directly, since the runtime turns a missing, a stub and an old one into the
  * same error, and since a build without a toolkit has no runtime. */
-#include "bench/doctor/ask.h"
 #include "bench/doctor/probes.h"
+#include "bench/doctor/query.h"
 #include "kernels/vendor/loader.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ static struct {
     int (*cuDeviceGetUuid)(char *bytes, int device);
 } api;
 
-#define ASK(function, ...) (wg_begin_step(#function), api.function(__VA_ARGS__))
+#define QUERY(function, ...) (wg_begin_step(#function), api.function(__VA_ARGS__))
 
 static bool load(wg_reason *why) {
     const wg_symbol symbols[] = {
@@ -51,19 +51,19 @@ static bool load(wg_reason *why) {
 /* -1 where the driver will not say. */
 static int attribute(int which, int device) {
     int value = 0;
-    return ASK(cuDeviceGetAttribute, &value, which, device) == 0 ? value : -1;
+    return QUERY(cuDeviceGetAttribute, &value, which, device) == 0 ? value : -1;
 }
 
 static void identify(int device, wg_identity *card) {
     char uuid[WG_UUID_BYTES];
     size_t bytes = 0;
-    if (ASK(cuDeviceGetName, card->name, WG_NAME_SIZE - 1, device) != 0) {
+    if (QUERY(cuDeviceGetName, card->name, WG_NAME_SIZE - 1, device) != 0) {
         card->name[0] = '\0';
     }
-    if (ASK(cuDeviceGetUuid, uuid, device) == 0) {
+    if (QUERY(cuDeviceGetUuid, uuid, device) == 0) {
         wg_format_uuid(uuid, card->uuid);
     }
-    if (ASK(cuDeviceTotalMem_v2, &bytes, device) == 0) {
+    if (QUERY(cuDeviceTotalMem_v2, &bytes, device) == 0) {
         card->memory_bytes = (double)bytes;
     }
     const int major = attribute(MAJOR, device);
@@ -80,29 +80,29 @@ static void identify(int device, wg_identity *card) {
 static void note_error(wg_driver_facts *driver, int error) {
     const char *text = NULL;
     driver->error = error;
-    const bool has_text = ASK(cuGetErrorString, error, &text) == 0 && text;
+    const bool has_text = QUERY(cuGetErrorString, error, &text) == 0 && text;
     snprintf(driver->error_text, sizeof driver->error_text, "%s",
              has_text ? text : "no description");
 }
 
-void wg_ask_driver(wg_driver_facts *driver) {
+void wg_query_driver(wg_driver_facts *driver) {
     if (!load(&driver->absent)) {
         return;
     }
-    if (ASK(cuDriverGetVersion, &driver->version) != 0) {
+    if (QUERY(cuDriverGetVersion, &driver->version) != 0) {
         driver->version = 0;
     }
     int count = 0;
-    int error = ASK(cuInit, 0);
-    error = error ? error : ASK(cuDeviceGetCount, &count);
+    int error = QUERY(cuInit, 0);
+    error = error ? error : QUERY(cuDeviceGetCount, &count);
     if (error) {
         note_error(driver, error);
         return;
     }
     driver->count = count;
-    for (int i = 0; i < wg_listed(count); i++) {
+    for (int i = 0; i < wg_listed_cards(count); i++) {
         int device = 0;
-        if (ASK(cuDeviceGet, &device, i) == 0) {
+        if (QUERY(cuDeviceGet, &device, i) == 0) {
             identify(device, &driver->cards[i]);
         }
     }

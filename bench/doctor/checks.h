@@ -1,14 +1,14 @@
-/* Judging: a pure function from the facts to a list of checks. */
-#ifndef WG_DOCTOR_JUDGE_H
-#define WG_DOCTOR_JUDGE_H
+/* Checking: a pure function from the facts to a list of checks. */
+#ifndef WG_DOCTOR_CHECKS_H
+#define WG_DOCTOR_CHECKS_H
 
 #include "bench/doctor/facts.h"
-#include "bench/doctor/request.h"
+#include "bench/doctor/options.h"
 
 enum {
     WG_WHOLE_MACHINE = -1,
-    WG_CHECKS_A_CARD = 32,
-    WG_MAX_CHECKS = (WG_MAX_CARDS + 1) * WG_CHECKS_A_CARD
+    WG_CHECKS_PER_CARD = 32,
+    WG_MAX_CHECKS = (WG_MAX_CARDS + 1) * WG_CHECKS_PER_CARD
 };
 
 typedef enum { WG_PASS, WG_WARN, WG_FAIL, WG_UNKNOWN } wg_health;
@@ -34,6 +34,6 @@ typedef struct {
 } wg_checks;
 
 /* The checks borrow from the facts. */
-void wg_judge(const wg_facts *facts, const wg_consultation *request, wg_checks *checks);
+void wg_run_checks(const wg_facts *facts, const wg_doctor_options *options, wg_checks *checks);
 
 #endif

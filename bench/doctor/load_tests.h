@@ -1,6 +1,6 @@
 /* The doctor's measurements, on any back end. Each writes into its facts as it goes. */
-#ifndef WG_DOCTOR_WORK_H
-#define WG_DOCTOR_WORK_H
+#ifndef WG_DOCTOR_LOAD_TESTS_H
+#define WG_DOCTOR_LOAD_TESTS_H
 
 #include "bench/doctor/facts.h"
 #include "harness/device/ops.h"
@@ -12,23 +12,23 @@ typedef struct {
     const wg_variant *variant;
     const char *flags;
     uint64_t seed;
-} wg_workload;
+} wg_doctor_case;
 
-/* Races, verifies and times it as the family's own executable would. `samples` may be 0, for the
- * adaptive rule. */
-wg_rate wg_measure_rate(wg_backend *backend, const wg_workload *workload, int64_t samples);
+/* Autotunes, verifies and times it as the family's own executable would. `samples` may be 0, for
+ * the adaptive rule. */
+wg_rate wg_measure_rate(wg_backend *backend, const wg_doctor_case *test_case, int64_t samples);
 
-/* Times the fp32 product of two square matrices on the host. If one would take over `most_s`, it
+/* Times the fp32 GEMM of two square matrices on the host. If one would take over `max_s`, it
  * times a square block of the result, with whole sums, and scales that up. */
-void wg_time_on_cpu(int64_t side, double most_s, uint64_t seed, wg_cpu_facts *cpu);
+void wg_time_on_cpu(int64_t side, double max_s, uint64_t seed, wg_cpu_facts *cpu);
 
 /* Writes a pattern over up to `bytes` of free memory and then reads it all; then its inverse. */
 void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_test *test);
 
-/* Repeats the chore for `seconds`. The first result is held to the reference, and every later one
+/* Repeats the case for `seconds`. The first result is held to the reference, and every later one
  * to the first, bit for bit. Meanwhile up to `held_bytes` of memory hold patterns, which are
  * checked and renewed in turn. */
-void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_workload *workload,
+void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_doctor_case *test_case,
                  double seconds, double held_bytes, wg_burn *burn);
 
 #endif

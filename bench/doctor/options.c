@@ -1,12 +1,12 @@
-#include "bench/doctor/request.h"
+#include "bench/doctor/options.h"
 
 #include <string.h>
 
 /* Without persistence mode, the driver takes several seconds to start each card of a node. */
-enum { DEFAULT_PATIENCE_S = 60, MOST_ORDERED = 4096 };
+enum { DEFAULT_TIMEOUT_S = 60, MAX_EXPECTED = 4096 };
 
 static bool parse_count(wg_span text, int64_t *value, wg_reason *why) {
-    return wg_parse_integer(text, 1, MOST_ORDERED, value, why);
+    return wg_parse_integer(text, 1, MAX_EXPECTED, value, why);
 }
 
 static bool parse_memory(wg_span text, int64_t *gib, wg_reason *why) {
@@ -19,28 +19,28 @@ static bool parse_memory(wg_span text, int64_t *gib, wg_reason *why) {
            wg_refuse(why, "memory takes whole gigabytes, such as 80G");
 }
 
-static bool parse_link(wg_span text, wg_order *order, wg_reason *why) {
+static bool parse_link(wg_span text, wg_expectations *expect, wg_reason *why) {
     char folded[WG_NAME_SIZE];
     wg_span width = wg_fold(text, folded);
     wg_span generation = {0};
     wg_skip_prefix(&width, "gen");
     const bool has_both_parts = wg_span_holds(width, "x") && wg_next_item(&width, 'x', &generation);
-    return (has_both_parts && parse_count(width, &order->width, why) &&
-            (generation.length == 0 || parse_count(generation, &order->generation, why))) ||
+    return (has_both_parts && parse_count(width, &expect->width, why) &&
+            (generation.length == 0 || parse_count(generation, &expect->generation, why))) ||
            wg_refuse(why, "link takes a PCIe generation and width, such as 5x16, or x16");
 }
 
-static bool parse_model(wg_span text, wg_order *order, wg_reason *why) {
-    snprintf(order->model, sizeof order->model, "%.*s", WG_QUOTE(text));
+static bool parse_model(wg_span text, wg_expectations *expect, wg_reason *why) {
+    snprintf(expect->model, sizeof expect->model, "%.*s", WG_QUOTE(text));
     return text.length <= WG_QUOTED_LENGTH ||
            wg_refuse(why, "a model has at most %d characters", WG_QUOTED_LENGTH);
 }
 
-bool wg_parse_order(const char *text, wg_order *order, wg_reason *why) {
+bool wg_parse_expectations(const char *text, wg_expectations *expect, wg_reason *why) {
     enum { COUNT, MODEL, MEMORY, LINK, NVLINK };
     static const char *const keys[] = {"count", "model", "memory", "link", "nvlink", NULL};
     bool is_given[WG_COUNT(keys)] = {false};
-    *order = (wg_order){0};
+    *expect = (wg_expectations){0};
     wg_span rest = wg_span_of(text);
     for (wg_span value; wg_next_item(&rest, ',', &value);) {
         wg_span name = {value.start, 0};
@@ -56,19 +56,19 @@ bool wg_parse_order(const char *text, wg_order *order, wg_reason *why) {
         }
         is_given[key] = true;
         value = wg_trim(value);
-        if ((key == COUNT && !parse_count(value, &order->count, why)) ||
-            (key == MODEL && !parse_model(value, order, why)) ||
-            (key == MEMORY && !parse_memory(value, &order->memory_gib, why)) ||
-            (key == LINK && !parse_link(value, order, why)) ||
-            (key == NVLINK && !parse_count(value, &order->nvlinks, why))) {
+        if ((key == COUNT && !parse_count(value, &expect->count, why)) ||
+            (key == MODEL && !parse_model(value, expect, why)) ||
+            (key == MEMORY && !parse_memory(value, &expect->memory_gib, why)) ||
+            (key == LINK && !parse_link(value, expect, why)) ||
+            (key == NVLINK && !parse_count(value, &expect->nvlinks, why))) {
             return false;
         }
     }
     return true;
 }
 
-static bool parse_order_flag(const wg_flag *flag, wg_reason *why) {
-    return wg_parse_order(flag->text, flag->to.other, why);
+static bool parse_expect_flag(const wg_flag *flag, wg_reason *why) {
+    return wg_parse_expectations(flag->text, flag->to.other, why);
 }
 
 static bool parse_card_flag(const wg_flag *flag, wg_reason *why) {
@@ -76,29 +76,29 @@ static bool parse_card_flag(const wg_flag *flag, wg_reason *why) {
                                           : wg_refuse(why, "the doctor examines GPUs");
 }
 
-bool wg_read_consultation(int argc, char **argv, wg_consultation *request, wg_exit *status) {
-    *request = (wg_consultation){
-        .device = WG_EVERY_CARD, .suite = WG_STANDARD, .seed = 1, .patience_s = DEFAULT_PATIENCE_S};
+bool wg_parse_doctor_options(int argc, char **argv, wg_doctor_options *options, wg_exit *status) {
+    *options = (wg_doctor_options){
+        .device = WG_EVERY_CARD, .suite = WG_STANDARD, .seed = 1, .timeout_s = DEFAULT_TIMEOUT_S};
     wg_flag flags[] = {
         {"device", "N", "only the card with this CUDA index",
-         WG_CUSTOM(&request->device, parse_card_flag)},
-        {"strict", NULL, "exit 1 on a warning too", WG_SWITCH(&request->is_strict)},
+         WG_CUSTOM(&options->device, parse_card_flag)},
+        {"strict", NULL, "exit 1 on a warning too", WG_SWITCH(&options->is_strict)},
         {"expect", "KEY=VALUE,...",
          "what was paid for: count=8, model=H100, memory=80G, link=5x16 (PCIe generation and "
          "width), nvlink=18",
-         WG_CUSTOM(&request->order, parse_order_flag)},
+         WG_CUSTOM(&options->expect, parse_expect_flag)},
         {"burn", "DURATION", "then load all the cards together, verifying throughout: 90s, 10m, 2h",
-         WG_REAL(&request->burn_s, wg_parse_duration)},
+         WG_REAL(&options->burn_s, wg_parse_duration)},
         {"suite", "quick|standard|full",
          "how much memory is tested, and how long the load and the CPU's GEMM take (standard)",
-         WG_CUSTOM(&request->suite, wg_parse_suite_flag)},
+         WG_CUSTOM(&options->suite, wg_parse_suite_flag)},
         {"timeout", "SECONDS", "how long one step may take before it counts as hung (60)",
-         WG_REAL(&request->patience_s, wg_parse_seconds)},
+         WG_REAL(&options->timeout_s, wg_parse_seconds)},
         {"seed", "N", "the seed of the inputs and patterns (1)",
-         WG_CUSTOM(&request->seed, wg_parse_seed_flag)},
+         WG_CUSTOM(&options->seed, wg_parse_seed_flag)},
         {"format", "table|csv|json", "the form of standard output",
-         WG_CHOICE(&request->format, wg_format_names)},
-        {"out", "DIR", "also write doctor.csv into a run folder", WG_TEXT(&request->folder)},
+         WG_CHOICE(&options->format, wg_format_names)},
+        {"out", "DIR", "also write doctor.csv into a run folder", WG_TEXT(&options->folder)},
     };
     wg_command command = {
         .name = "warpgauge-doctor",

@@ -2,16 +2,16 @@
 #include "tests/doctor/suite.h"
 
 START_TEST(orders_are_read) {
-    wg_order order;
+    wg_expectations expect;
     wg_reason why;
-    ck_assert(wg_parse_order("count=8, model=A100 SXM4,memory=80GB,link=Gen4x16,nvlink=12", &order,
-                             &why));
-    ck_assert_str_eq(order.model, "A100 SXM4");
-    ck_assert(order.count == 8 && order.memory_gib == 80 && order.nvlinks == 12);
-    ck_assert(order.generation == 4 && order.width == 16);
-    ck_assert(wg_parse_order("link=x8,memory=24", &order, &why));
-    ck_assert(order.count == 0 && order.generation == 0 && order.width == 8 &&
-              order.memory_gib == 24);
+    ck_assert(wg_parse_expectations("count=8, model=A100 SXM4,memory=80GB,link=Gen4x16,nvlink=12",
+                                    &expect, &why));
+    ck_assert_str_eq(expect.model, "A100 SXM4");
+    ck_assert(expect.count == 8 && expect.memory_gib == 80 && expect.nvlinks == 12);
+    ck_assert(expect.generation == 4 && expect.width == 16);
+    ck_assert(wg_parse_expectations("link=x8,memory=24", &expect, &why));
+    ck_assert(expect.count == 0 && expect.generation == 0 && expect.width == 8 &&
+              expect.memory_gib == 24);
 }
 END_TEST
 
@@ -28,9 +28,9 @@ START_TEST(bad_orders_are_refused_with_their_cause) {
                                            {"link=5x", "5x16"},
                                            {"link=5x16x2", "5x16"}};
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
-        wg_order order;
+        wg_expectations expect;
         wg_reason why;
-        ck_assert_msg(!wg_parse_order(cases[i][0], &order, &why), "took '%s'", cases[i][0]);
+        ck_assert_msg(!wg_parse_expectations(cases[i][0], &expect, &why), "took '%s'", cases[i][0]);
         wg_expect_within(why.text, cases[i][1]);
     }
 }
@@ -62,11 +62,11 @@ START_TEST(any_order_asks_for_something_or_is_refused_with_a_reason) {
         for (int64_t left = wg_random_below(&random, 6); left >= 0; left--) {
             wg_append(text, sizeof text, "%s", pieces[wg_random_below(&random, WG_COUNT(pieces))]);
         }
-        wg_order order;
+        wg_expectations expect;
         wg_reason why = {""};
-        const bool is_read = wg_parse_order(text, &order, &why);
-        const bool asks = order.count > 0 || order.model[0] || order.memory_gib > 0 ||
-                          order.width > 0 || order.nvlinks > 0;
+        const bool is_read = wg_parse_expectations(text, &expect, &why);
+        const bool asks = expect.count > 0 || expect.model[0] || expect.memory_gib > 0 ||
+                          expect.width > 0 || expect.nvlinks > 0;
         ck_assert_msg(is_read ? asks : why.text[0] != '\0', "'%s'", text);
         accepted += is_read;
     }
@@ -74,7 +74,7 @@ START_TEST(any_order_asks_for_something_or_is_refused_with_a_reason) {
 }
 END_TEST
 
-TCase *wg_request_tests(void) {
+TCase *wg_option_tests(void) {
     TCase *tests = tcase_create("request");
     tcase_add_test(tests, orders_are_read);
     tcase_add_test(tests, bad_orders_are_refused_with_their_cause);
