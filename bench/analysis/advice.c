@@ -3,6 +3,7 @@
 #include "bench/analysis/layer_times.h"
 #include "harness/cliffs/batch8.h"
 #include "harness/run/display_cliffs.h"
+#include "harness/table/escape.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,16 +18,18 @@ static const double WORTH_PADDING = 0.01; /* the least gain that is certain */
 
 typedef struct {
     FILE *stream;
-    const wg_table *rows, *layers;
+    const wg_table *rows;
+    wg_pass_list passes;
     const wg_limits *limits;
     wg_series_list list;
-    const wg_series *series; /* the one at hand */
+    wg_batch_series *series; /* the one at hand */
+    wg_memory_source memory;
     bool has_heading;
-    bool spoke_of_memory;
+    bool has_estimates; /* some series' memory is WG_MEMORY_ESTIMATED */
 } adviser;
 
-static const char *cell(const adviser *self, const wg_series *series, const char *column) {
-    return wg_table_text(self->rows, series->row, column);
+static const char *variant_of(const adviser *self) {
+    return wg_table_text(self->rows, self->series->row, "variant");
 }
 
 static void print_heading(adviser *self) {
@@ -34,9 +37,9 @@ static void print_heading(adviser *self) {
     if (!self->has_heading) {
         self->has_heading = true;
         wg_name_series(self->rows, self->series->row, name);
-        wg_append(name, sizeof name, ", from the times of %s", cell(self, self->series, "variant"));
+        wg_append(name, sizeof name, ", from the times of %s", variant_of(self));
         fputs("\nadvice for ", self->stream);
-        wg_display_text(self->stream, name, 0);
+        wg_write_text(self->stream, WG_FOR_TERMINAL, name);
         fputc('\n', self->stream);
     }
 }
@@ -50,12 +53,13 @@ __attribute__((format(printf, 2, 3))) static void say(adviser *self, const char 
     va_end(arguments);
     print_heading(self);
     fputs("  ", self->stream);
-    wg_display_text(self->stream, line, 0);
+    wg_write_text(self->stream, WG_FOR_TERMINAL, line);
     fputc('\n', self->stream);
 }
 
-static const char *tell(const adviser *self, const wg_batch_point *point, char text[WG_TEXT_SIZE]) {
-    const double bytes = wg_calibrated_bytes(self->series, self->limits, point);
+static const char *format_point(const adviser *self, const wg_batch_point *point,
+                                char text[WG_TEXT_SIZE]) {
+    const double bytes = wg_needed_bytes(point, self->limits);
     const double p99_us = wg_table_number(self->rows, point->row, "p99_us");
     snprintf(text, WG_TEXT_SIZE, "%" PRId64 " (%.1f items/s, %.3f ms", point->batch,
              point->items_per_s, point->time_us.median / 1e3);
@@ -69,22 +73,13 @@ static const char *tell(const adviser *self, const wg_batch_point *point, char t
     return text;
 }
 
-static bool is_sustained(const adviser *self, const wg_series *series) {
-    return strcmp(cell(self, series, "mode"), "sustained") == 0;
-}
-
-static bool is_twin(const adviser *self, const wg_series *other, const char *except) {
-    return other != self->series &&
-           wg_is_same_series(self->rows, self->series->row, self->rows, other->row, except);
-}
-
 /* ---- Cliffs ---- */
 
 /* Returns whether waves are its chief cause. */
 static bool print_cliff(adviser *self, const wg_cliff *cliff, const wg_batch_point *after) {
     const wg_batch_point *before = after - 1;
-    const wg_steps from = wg_find_steps(self->layers, self->rows, before);
-    const wg_steps to = wg_find_steps(self->layers, self->rows, after);
+    const wg_steps from = wg_find_steps(&self->passes, self->rows, before);
+    const wg_steps to = wg_find_steps(&self->passes, self->rows, after);
     const double rise_us = cliff->rise.median * before->time_us.median / (double)before->batch;
     wg_culprit culprits[WG_MOST_CULPRITS];
     const size_t count = wg_find_culprits(&from, &to, rise_us, culprits);
@@ -98,8 +93,8 @@ static bool print_cliff(adviser *self, const wg_cliff *cliff, const wg_batch_poi
         }
         say(self, "    %+.1f%% from %s %s%s: %s",
             PERCENT * cliff->rise.median * one->rise_us / rise_us,
-            wg_table_text(self->layers, one->row, "op"),
-            wg_table_text(self->layers, one->row, "layer"), others, one->text);
+            wg_table_text(to.layers, one->row, "op"), wg_table_text(to.layers, one->row, "layer"),
+            others, one->text);
     }
     return count > 0 && culprits[0].cause == WG_CLIFF_WAVE;
 }
@@ -112,30 +107,30 @@ static void print_cliffs(adviser *self, wg_sweep_point *points, const wg_cliffs 
         say(self, "cliffs: not judged, since the times have too few samples for intervals");
         return;
     }
-    say(self, "cliffs: an item gets dearer by over %.1f%% at %zu of %zu steps",
+    say(self, "cliffs: time per item rises by over %.1f%% at %zu of %zu steps",
         PERCENT * cliffs->min_rise, cliffs->count, cliffs->judged);
-    for (const wg_cliff *cliff = cliffs->items; cliff < cliffs->items + cliffs->count; cliff++) {
-        const size_t after = (size_t)(cliff->after - points);
-        const bool adds_a_wave = print_cliff(self, cliff, &self->series->points[after]);
-        for (size_t i = after; i < count; i++) {
-            points[i].waves += adds_a_wave;
+    const wg_cliff *cliff = cliffs->items;
+    for (size_t i = 0, added_waves = 0; i < count; i++) {
+        if (cliff < cliffs->items + cliffs->count && cliff->after == &points[i]) {
+            added_waves += print_cliff(self, cliff++, &self->series->points[i]);
         }
+        points[i].waves += (double)added_waves;
     }
     const wg_batch8 test = wg_test_batch8(points, count);
     if (test.multiples >= WG_MIN_MULTIPLES) {
-        wg_print_batch8(self->stream, cell(self, self->series, "variant"), &test);
+        wg_print_batch8(self->stream, variant_of(self), &test);
     }
 }
 
-/* A pass's configuration is those of its layers. A step at which one of them changes is no chance,
- * and must not count as scatter. */
+/* A pass's configuration is those of its layers. A change of one of them explains a step in time,
+ * which therefore must not count as noise. */
 static bool advise_on_cliffs(adviser *self) {
-    const wg_series *series = self->series;
+    const wg_batch_series *series = self->series;
     wg_signature *signatures = calloc(series->count, sizeof *signatures);
     wg_sweep_point *points = signatures ? calloc(series->count, sizeof *points) : NULL;
     for (size_t i = 0; points && i < series->count; i++) {
         const wg_batch_point *point = &series->points[i];
-        const wg_steps steps = wg_find_steps(self->layers, self->rows, point);
+        const wg_steps steps = wg_find_steps(&self->passes, self->rows, point);
         signatures[i] = wg_sign_steps(&steps);
         points[i] = (wg_sweep_point){.value = point->batch,
                                      .time_us = point->time_us,
@@ -163,13 +158,13 @@ static void advise_on_knee(adviser *self) {
     char text[WG_TEXT_SIZE];
     if (knee == &self->series->points[self->series->count - 1]) {
         say(self, "knee: none yet, since the rate is still rising at batch %s",
-            tell(self, knee, text));
+            format_point(self, knee, text));
     } else {
-        say(self, "knee: batch %s has 90%% of the best rate", tell(self, knee, text));
+        say(self, "knee: batch %s has 90%% of the best rate", format_point(self, knee, text));
     }
 }
 
-static const char *tell_limits(const wg_limits *limits, char text[WG_TEXT_SIZE]) {
+static const char *format_limits(const wg_limits *limits, char text[WG_TEXT_SIZE]) {
     text[0] = '\0';
     if (limits->max_latency_us > 0) {
         wg_append(text, WG_TEXT_SIZE, " within %g ms", limits->max_latency_us / 1e3);
@@ -181,85 +176,102 @@ static const char *tell_limits(const wg_limits *limits, char text[WG_TEXT_SIZE])
     return text;
 }
 
-static void advise_on_rule(adviser *self, const wg_batch_point *best) {
-    const wg_batch_point *rule = wg_round_down(self->series, self->limits);
+static void print_rule(adviser *self, const wg_batch_point *rule, const wg_batch_point *best) {
     char text[WG_TEXT_SIZE];
     if (!rule) {
-        say(self, "\"round down to 8\" picks no batch that was measured");
+        say(self, "\"round down to 8\" picks no measured batch that keeps the limits");
     } else if (rule == best) {
         say(self, "\"round down to 8\" picks the same");
     } else {
-        say(self, "\"round down to 8\" picks %s: %+.1f%% items a second", tell(self, rule, text),
-            PERCENT * (rule->items_per_s / best->items_per_s - 1));
+        say(self, "\"round down to 8\" picks %s: %+.1f%% items a second",
+            format_point(self, rule, text), PERCENT * (rule->items_per_s / best->items_per_s - 1));
     }
 }
 
-/* A card that is kept busy may lose clock, which favours other batches. */
-static void confirm(adviser *self, const wg_batch_point *best) {
-    for (const wg_series *other = self->list.items; other < self->list.items + self->list.count;
-         other++) {
-        if (!is_twin(self, other, "mode") || !is_sustained(self, other)) {
-            continue;
-        }
-        wg_limits limits = *self->limits;
-        limits.calibration_batch = 0; /* the finalists' memory has been judged */
-        const wg_batch_point *winner = wg_best_batch(other, &limits);
-        char text[WG_TEXT_SIZE];
-        for (size_t i = 0; i < other->count; i++) {
-            say(self, "  sustained, batch %s", tell(self, &other->points[i], text));
-        }
-        if (winner) {
-            say(self, "take batch %" PRId64 "%s", winner->batch,
-                winner->batch == best->batch ? ": sustained mode confirms it"
-                                             : ", which does as well or better in sustained mode");
-        } else {
-            say(self, "in sustained mode no finalist stays within the limits; try smaller batches");
-        }
+static void print_confirmation(adviser *self, const wg_recommendation *chosen,
+                               const wg_batch_series *sustained) {
+    const wg_finalists *finalists = &chosen->finalists;
+    if (chosen->confirmation == WG_UNCONFIRMED) {
+        say(self, "  not confirmed: the rows in sustained mode are of other finalists");
         return;
+    }
+    if (chosen->confirmation == WG_TOO_SLOW_SUSTAINED) {
+        say(self,
+            "  batch %" PRId64 " is too slow in sustained mode; this allows for that slowdown",
+            finalists->best->batch);
+    } else if (chosen->batch != finalists->best) {
+        say(self, "  sustained mode favours it, though batch %" PRId64 " leads in bursts",
+            finalists->best->batch);
+    } else {
+        say(self, "  sustained mode confirms it");
+    }
+    for (const wg_batch_point *timed = sustained->points;
+         timed < sustained->points + sustained->count; timed++) {
+        const wg_batch_point *burst = wg_find_batch(self->series, timed->batch);
+        if (burst && (burst == finalists->best || burst == finalists->runner_up ||
+                      burst == finalists->rounded)) {
+            say(self, "  sustained, batch %" PRId64 " (%.1f items/s, %.3f ms)", timed->batch,
+                timed->items_per_s, timed->time_us.median / 1e3);
+        }
+    }
+}
+
+static void print_global_step(adviser *self, const wg_batch_point *best) {
+    const int64_t global = self->limits->global_batch, rounds = global / best->batch;
+    say(self, "global batch %" PRId64 ": %" PRId64 " x %" PRId64 ", about %.3f ms a step", global,
+        rounds, best->batch, wg_global_step_us(best, global) / 1e3);
+    for (int is_sustained = 0; is_sustained < 2; is_sustained++) {
+        char changes[WG_NAME_SIZE];
+        snprintf(changes, sizeof changes, "accumulate=%" PRId64 " mode=%s", rounds,
+                 is_sustained ? "sustained" : "burst");
+        const wg_batch_series *other = wg_find_related(&self->list, self->series, changes);
+        const wg_batch_point *whole = other ? wg_find_batch(other, best->batch) : NULL;
+        if (whole && rounds > 1) {
+            say(self, "  measured as one step%s: %.3f ms", is_sustained ? ", sustained" : "",
+                whole->time_us.median / 1e3);
+        }
+    }
+}
+
+static void print_memory_source(adviser *self) {
+    self->has_estimates |= self->memory == WG_MEMORY_ESTIMATED;
+    if (self->memory == WG_MEMORY_CALIBRATED) {
+        say(self, "memory: calibrated to your measurements");
+    } else if (self->memory == WG_MEMORY_ASSUMED) {
+        say(self,
+            "memory: these rows have no framework_bytes, so %d times memory_bytes is assumed; "
+            "measure again, or --calibrate",
+            WG_ASSUMED_MULTIPLE);
     }
 }
 
 /* Returns the batch that the rest of the advice is about. */
 static const wg_batch_point *advise_on_batch(adviser *self) {
-    const wg_batch_point *best = wg_best_batch(self->series, self->limits);
-    char limits[WG_TEXT_SIZE], text[WG_TEXT_SIZE];
-    self->spoke_of_memory = true;
-    if (!best) {
-        say(self, "best batch%s: none; the least measured is %s", tell_limits(self->limits, limits),
-            tell(self, self->series->points, text));
-        return self->series->points;
-    }
-    say(self, "best batch%s: %s", tell_limits(self->limits, limits), tell(self, best, text));
-    advise_on_rule(self, best);
-    confirm(self, best);
-    return best;
-}
-
-static void advise_on_split(adviser *self) {
+    const wg_batch_series *sustained = wg_find_related(&self->list, self->series, "mode=sustained");
+    const wg_recommendation chosen = wg_recommend_batch(self->series, sustained, self->limits);
     const int64_t global = self->limits->global_batch;
-    const wg_batch_point *split = wg_best_split(self->series, self->limits);
-    if (!split) {
+    char limits[WG_TEXT_SIZE], text[WG_TEXT_SIZE];
+    say(self, "best batch%s: %s%s", format_limits(self->limits, limits),
+        chosen.batch ? "" : "none; the least measured is ",
+        format_point(self, chosen.batch ? chosen.batch : self->series->points, text));
+    if (sustained && chosen.finalists.best) {
+        print_confirmation(self, &chosen, sustained);
+    }
+    if (global == 0 && chosen.batch) {
+        print_rule(self, chosen.finalists.rounded, chosen.batch);
+    } else if (chosen.batch) {
+        print_global_step(self, chosen.batch);
+    } else if (global > 0) {
         say(self, "global batch %" PRId64 ": no measured batch both divides it and fits", global);
-        return;
     }
-    const int64_t rounds = global / split->batch;
-    say(self, "global batch %" PRId64 ": %" PRId64 " x %" PRId64 ", about %.3f ms a step", global,
-        rounds, split->batch, wg_split_us(split, global) / 1e3);
-    for (const wg_series *other = self->list.items; other < self->list.items + self->list.count;
-         other++) {
-        const wg_batch_point *whole = wg_find_batch(other, split->batch);
-        if (whole && is_twin(self, other, "mode accumulate") &&
-            wg_table_number(self->rows, other->row, "accumulate") == (double)rounds) {
-            say(self, "  measured as one step%s: %.3f ms",
-                is_sustained(self, other) ? ", sustained" : "", whole->time_us.median / 1e3);
-        }
-    }
+    print_memory_source(self);
+    return chosen.batch ? chosen.batch : self->series->points;
 }
 
 /* ---- Layers ---- */
 
 /* At the padded batch that is nearest the advised one. */
-static void compare_padded(adviser *self, const wg_series *padded, int64_t advised) {
+static void compare_padded(adviser *self, const wg_batch_series *padded, int64_t advised) {
     const wg_batch_point *with = NULL, *without = NULL;
     for (const wg_batch_point *point = padded->points; point < padded->points + padded->count;
          point++) {
@@ -279,72 +291,54 @@ static void compare_padded(adviser *self, const wg_series *padded, int64_t advis
 }
 
 static void advise_on_layers(adviser *self, const wg_batch_point *at) {
-    const wg_steps steps = wg_find_steps(self->layers, self->rows, at);
+    const wg_steps steps = wg_find_steps(&self->passes, self->rows, at);
     char text[WG_TEXT_SIZE];
-    for (const wg_series *other = self->list.items; other < self->list.items + self->list.count;
-         other++) {
-        if (is_twin(self, other, "pad") && strcmp(cell(self, other, "pad"), "1") == 0) {
-            compare_padded(self, other, at->batch);
-        }
+    const wg_batch_series *padded = wg_find_related(&self->list, self->series, "pad=1");
+    if (padded) {
+        compare_padded(self, padded, at->batch);
     }
-    if (*wg_tell_shares(&steps, text)) {
+    if (*wg_format_shares(&steps, text)) {
         say(self, "where the time goes at batch %" PRId64 ": %s", at->batch, text);
     }
 }
 
 /* ---- All of it ---- */
 
-/* Rows that only back up another series' advice get none of their own. */
-static bool is_follow_up(const adviser *self) {
-    const char *sweep = cell(self, self->series, "sweep");
-    return strcmp(sweep, "confirm") == 0 || strcmp(sweep, "pad") == 0;
-}
-
 static bool advise(adviser *self) {
     const wg_limits *limits = self->limits;
     const bool is_sweep = self->series->count > 1;
     const wg_batch_point *at = self->series->points;
+    self->memory = wg_estimate_memory(self->rows, self->series, &limits->memory);
     if (is_sweep) {
         if (!advise_on_cliffs(self)) {
             return false;
         }
         advise_on_knee(self);
     }
-    if (is_sweep || limits->max_latency_us > 0 || limits->max_memory_bytes > 0) {
+    if (is_sweep || limits->max_latency_us > 0 || limits->max_memory_bytes > 0 ||
+        limits->global_batch > 0) {
         at = advise_on_batch(self);
-    }
-    if (limits->global_batch > 0) {
-        advise_on_split(self);
     }
     advise_on_layers(self, at);
     return true;
 }
 
-static void explain_memory(const adviser *self) {
-    if (self->limits->calibration_batch > 0) {
-        fprintf(self->stream, "\nMemory is calibrated to your %.4g GiB at batch %" PRId64 ".\n",
-                self->limits->calibration_bytes / GIB, self->limits->calibration_batch);
-    } else {
-        fputs("\nMemory is a lower bound on a framework's; --calibrate BATCH:SIZE fits it to "
-              "yours.\n",
-              self->stream);
-    }
-}
-
 bool wg_print_advice(FILE *stream, const wg_table *rows, const wg_table *layers,
                      const wg_limits *limits, const char *variant) {
-    adviser self = {stream, rows, layers, .limits = limits};
-    bool has_memory = wg_find_series(rows, &self.list);
+    adviser self = {stream, rows, .limits = limits};
+    bool has_memory = wg_find_series(rows, &self.list) && wg_find_passes(layers, &self.passes);
     for (size_t i = 0; has_memory && i < self.list.count; i++) {
         self.series = &self.list.items[i];
         self.has_heading = false;
-        if (wg_is_advised(rows, &self.list, self.series, variant) && !is_follow_up(&self)) {
-            has_memory = advise(&self);
-        }
+        has_memory = !wg_is_advised(&self.list, self.series, variant) || advise(&self);
     }
-    if (self.spoke_of_memory) {
-        explain_memory(&self);
+    if (self.has_estimates) {
+        fputs(
+            "\nMemory is an estimate for eager PyTorch under autocast, with a GPU's CUDA context;\n"
+            "--calibrate BATCH:SIZE fits it to your own process.\n",
+            stream);
     }
     wg_series_free(&self.list);
+    wg_pass_list_free(&self.passes);
     return has_memory;
 }

@@ -1,7 +1,7 @@
 #include "bench/analysis/layer_times.h"
 
 #include "harness/base/hash.h"
-#include "harness/run/display.h"
+#include "harness/table/printer.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,14 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KINDS_NAMED = 5, MOST_KINDS = 32, SMALLEST_TILE = 8, LAYER_WIDTH = 24 };
+enum { KINDS_NAMED = 5, MOST_KINDS = 32, SMALLEST_TILE = 8 };
 
 /* Of a cliff's rise, for layers to be named. */
 static const double LEAST_SHARE = 0.15;
-
-static bool cells_agree(const wg_table *table, size_t a, size_t b, const char *column) {
-    return strcmp(wg_table_text(table, a, column), wg_table_text(table, b, column)) == 0;
-}
 
 static double time_of(const wg_table *layers, size_t row) {
     return fmax(wg_table_number(layers, row, "time_us"), 0);
@@ -32,39 +28,77 @@ static size_t end_of_pass(const wg_table *layers, size_t first) {
     return end;
 }
 
-wg_steps wg_find_steps(const wg_table *layers, const wg_table *rows, const wg_batch_point *point) {
-    for (size_t row = 0; layers && row < wg_table_rows(layers); row++) {
-        if (wg_table_number(layers, row, "batch") == (double)point->batch &&
-            wg_is_same_series(layers, row, rows, point->row, "")) {
-            return (wg_steps){layers, row, end_of_pass(layers, row), point->batch};
-        }
+static uint64_t pass_key(const wg_table *table, size_t row) {
+    return wg_hash_text(wg_series_key(table, row, ""), wg_table_text(table, row, "batch"));
+}
+
+bool wg_find_passes(const wg_table *layers, wg_pass_list *passes) {
+    const size_t rows = layers ? wg_table_rows(layers) : 0;
+    *passes = (wg_pass_list){layers, {calloc(rows + 1, sizeof *passes->index.items), 0}};
+    if (!passes->index.items) {
+        return false;
     }
-    return (wg_steps){layers, .batch = point->batch};
+    for (size_t row = 0; row < rows; row = end_of_pass(layers, row)) {
+        passes->index.items[passes->index.count++] = (wg_keyed_row){pass_key(layers, row), row};
+    }
+    wg_sort_index(&passes->index);
+    return true;
+}
+
+void wg_pass_list_free(wg_pass_list *passes) {
+    free(passes->index.items);
+    *passes = (wg_pass_list){0};
+}
+
+wg_steps wg_find_steps(const wg_pass_list *passes, const wg_table *rows,
+                       const wg_batch_point *point) {
+    const wg_table *layers = passes->layers;
+    const size_t first = wg_look_up_row(&passes->index, pass_key(rows, point->row));
+    return first == SIZE_MAX ? (wg_steps){layers, .batch = point->batch}
+                             : (wg_steps){layers, first, end_of_pass(layers, first), point->batch};
 }
 
 /* ---- Culprits ---- */
 
-static bool is_same_step(const wg_table *layers, size_t a, size_t b) {
-    return cells_agree(layers, a, b, "layer") && cells_agree(layers, a, b, "op") &&
-           cells_agree(layers, a, b, "phase");
+/* The same for a step and its counterpart at another batch. */
+static uint64_t step_key(const wg_table *layers, size_t row) {
+    const uint64_t hash = wg_hash_text(0, wg_table_text(layers, row, "layer"));
+    return wg_hash_text(wg_hash_text(hash, wg_table_text(layers, row, "op")),
+                        wg_table_text(layers, row, "phase"));
 }
+
+/* The same for steps that run the same case. */
+static uint64_t shape_key(const wg_table *layers, size_t row) {
+    return wg_hash_text(wg_hash_text(0, wg_table_text(layers, row, "shape")),
+                        wg_table_text(layers, row, "op"));
+}
+
+/* Empty if memory ran out. */
+static wg_row_index index_steps(const wg_steps *steps, uint64_t (*key)(const wg_table *, size_t)) {
+    wg_row_index index = {calloc(steps->end - steps->first + 1, sizeof *index.items), 0};
+    if (index.items) {
+        for (size_t row = steps->first; row < steps->end; row++) {
+            index.items[index.count++] = (wg_keyed_row){key(steps->layers, row), row};
+        }
+        wg_sort_index(&index);
+    }
+    return index;
+}
+
+/* The passes on either side of a cliff. */
+typedef struct {
+    const wg_steps *before, *after;
+    wg_row_index earlier; /* the steps before it, by step_key */
+} pass_pair;
 
 /* The step at the same place if it is the same one, as it mostly is; SIZE_MAX if there is none. */
-static size_t counterpart(const wg_steps *before, const wg_steps *after, size_t row) {
-    const size_t level = before->first + row - after->first;
-    if (level < before->end && is_same_step(after->layers, level, row)) {
-        return level;
-    }
-    for (size_t earlier = before->first; earlier < before->end; earlier++) {
-        if (is_same_step(after->layers, earlier, row)) {
-            return earlier;
-        }
-    }
-    return SIZE_MAX;
-}
-
-static bool is_alike(const wg_table *layers, size_t a, size_t b) {
-    return cells_agree(layers, a, b, "shape") && cells_agree(layers, a, b, "op");
+static size_t counterpart(const pass_pair *passes, size_t row) {
+    const wg_table *layers = passes->after->layers;
+    const size_t level = passes->before->first + row - passes->after->first;
+    const uint64_t key = step_key(layers, row);
+    return level < passes->before->end && step_key(layers, level) == key
+               ? level
+               : wg_look_up_row(&passes->earlier, key);
 }
 
 static wg_sweep_point point_of(const wg_steps *steps, size_t row, double time_us) {
@@ -124,32 +158,25 @@ static void explain(const wg_sweep_point pair[2], wg_culprit *culprit) {
     }
 }
 
-/* Of the steps like the one in `row`. Their count is 0 unless that is the first of them. */
-static wg_culprit weigh_group(const wg_steps *before, const wg_steps *after, size_t row) {
-    const wg_table *layers = after->layers;
-    wg_culprit group = {.row = row};
+/* Of `count` steps of one shape. */
+static wg_culprit sum_group(const pass_pair *passes, const wg_keyed_row *members, size_t count) {
+    const wg_steps *before = passes->before, *after = passes->after;
+    wg_culprit group = {.row = members->row, .count = count};
     double before_us = 0, after_us = 0;
-    for (size_t other = after->first; other < after->end; other++) {
-        if (!is_alike(layers, row, other)) {
-            continue;
-        }
-        if (other < row) {
-            return group;
-        }
-        const size_t earlier = counterpart(before, after, other);
-        before_us += earlier == SIZE_MAX ? 0 : time_of(layers, earlier);
-        after_us += time_of(layers, other);
-        group.count++;
+    for (const wg_keyed_row *member = members; member < members + count; member++) {
+        const size_t earlier = counterpart(passes, member->row);
+        before_us += earlier == SIZE_MAX ? 0 : time_of(after->layers, earlier);
+        after_us += time_of(after->layers, member->row);
     }
     group.rise_us = after_us / (double)after->batch - before_us / (double)before->batch;
-    const size_t earlier = counterpart(before, after, row);
+    const size_t earlier = counterpart(passes, group.row);
     if (earlier == SIZE_MAX) {
         group.cause = WG_CLIFF_SWITCH;
         snprintf(group.text, sizeof group.text, "batch %" PRId64 " has no such step",
                  before->batch);
     } else {
         const wg_sweep_point pair[] = {point_of(before, earlier, before_us),
-                                       point_of(after, row, after_us)};
+                                       point_of(after, group.row, after_us)};
         explain(pair, &group);
     }
     return group;
@@ -157,19 +184,24 @@ static wg_culprit weigh_group(const wg_steps *before, const wg_steps *after, siz
 
 size_t wg_find_culprits(const wg_steps *before, const wg_steps *after, double rise_us,
                         wg_culprit culprits[WG_MOST_CULPRITS]) {
+    const pass_pair passes = {before, after, index_steps(before, step_key)};
+    const wg_row_index shapes = index_steps(after, shape_key);
     size_t count = 0;
-    for (size_t row = after->first; row < after->end && before->first < before->end; row++) {
-        const wg_culprit group = weigh_group(before, after, row);
+    for (size_t first = 0, end = 0; first < shapes.count && passes.earlier.count > 0; first = end) {
+        end = wg_end_of_key(&shapes, first);
+        const wg_culprit group = sum_group(&passes, shapes.items + first, end - first);
         size_t at = count;
         while (at > 0 && culprits[at - 1].rise_us < group.rise_us) {
             at--;
         }
-        if (group.count > 0 && group.rise_us >= LEAST_SHARE * rise_us && at < WG_MOST_CULPRITS) {
+        if (group.rise_us >= LEAST_SHARE * rise_us && at < WG_MOST_CULPRITS) {
             count += count < WG_MOST_CULPRITS;
             memmove(culprits + at + 1, culprits + at, (count - 1 - at) * sizeof *culprits);
             culprits[at] = group;
         }
     }
+    free(passes.earlier.items);
+    free(shapes.items);
     return count;
 }
 
@@ -185,7 +217,7 @@ static int slower_first(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
-const char *wg_tell_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]) {
+const char *wg_format_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]) {
     kind kinds[MOST_KINDS];
     size_t count = 0;
     double total_us = 0;
@@ -214,44 +246,38 @@ const char *wg_tell_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]) {
 
 /* ---- The table ---- */
 
-static void print_step(FILE *stream, const wg_table *layers, size_t row) {
+static void print_steps(FILE *stream, const wg_table *layers, size_t first, size_t end) {
     static const struct {
         const char *column;
-        int width;
-    } texts[] = {{"layer", LAYER_WIDTH}, {"phase", 9}, {"op", 14}, {"type", 4}};
-    static const char *const numbers[] = {"time_us", "share_pct", "floor_us"};
-    const bool is_header = row == WG_HEADER_ROW;
-    for (size_t i = 0; i < WG_COUNT(texts); i++) {
-        fputs("  ", stream);
-        wg_display_text(stream,
-                        is_header ? texts[i].column : wg_table_text(layers, row, texts[i].column),
-                        texts[i].width);
+        wg_alignment alignment; /* numbers are on the right */
+    } COLUMNS[] = {{"layer", WG_LEFT},     {"phase", WG_LEFT},    {"op", WG_LEFT},
+                   {"type", WG_LEFT},      {"time_us", WG_RIGHT}, {"share_pct", WG_RIGHT},
+                   {"floor_us", WG_RIGHT}, {"config", WG_LEFT}};
+    wg_printer table = {.stream = stream, .indent = 2};
+    for (size_t i = 0; i < WG_COUNT(COLUMNS); i++) {
+        wg_printer_column(&table, COLUMNS[i].column, COLUMNS[i].alignment, 0);
     }
-    for (size_t i = 0; i < WG_COUNT(numbers); i++) {
-        const double value = is_header ? (double)NAN : wg_table_number(layers, row, numbers[i]);
-        if (isnan(value)) {
-            fprintf(stream, " %10s", is_header ? numbers[i] : "-");
-        } else {
-            fprintf(stream, " %10.2f", value);
+    for (size_t row = first; row < end; row++) {
+        for (size_t i = 0; i < WG_COUNT(COLUMNS); i++) {
+            if (COLUMNS[i].alignment == WG_RIGHT) {
+                wg_printer_figure(&table, 2, wg_table_number(layers, row, COLUMNS[i].column));
+            } else {
+                wg_printer_text(&table, wg_table_text(layers, row, COLUMNS[i].column));
+            }
         }
     }
-    fputs("  ", stream);
-    wg_display_text(stream, is_header ? "config" : wg_table_text(layers, row, "config"), 0);
-    fputc('\n', stream);
+    wg_printer_end(&table);
 }
 
 void wg_print_layer_times(FILE *stream, const wg_table *layers) {
-    for (size_t row = 0; row < wg_table_rows(layers);) {
+    for (size_t row = 0; row < wg_table_rows(layers); row = end_of_pass(layers, row)) {
         char name[WG_TEXT_SIZE];
         wg_name_series(layers, row, name);
         wg_append(name, sizeof name, ", batch %s, %s", wg_table_text(layers, row, "batch"),
                   wg_table_text(layers, row, "variant"));
         fputs("\nlayers of ", stream);
-        wg_display_text(stream, name, 0);
+        wg_write_text(stream, WG_FOR_TERMINAL, name);
         fputc('\n', stream);
-        print_step(stream, layers, WG_HEADER_ROW);
-        for (const size_t end = end_of_pass(layers, row); row < end; row++) {
-            print_step(stream, layers, row);
-        }
+        print_steps(stream, layers, row, end_of_pass(layers, row));
     }
 }

@@ -3,7 +3,7 @@
 #ifndef WG_LAYER_TIMES_H
 #define WG_LAYER_TIMES_H
 
-#include "bench/analysis/batches.h"
+#include "bench/analysis/batch_series.h"
 #include "harness/cliffs/cliffs.h"
 
 /* The rows of one pass. */
@@ -13,8 +13,19 @@ typedef struct {
     int64_t batch;
 } wg_steps;
 
-/* Those of a row of model.csv; none if `layers` is NULL or lacks them. */
-wg_steps wg_find_steps(const wg_table *layers, const wg_table *rows, const wg_batch_point *point);
+/* Where each pass begins in layers.csv. */
+typedef struct {
+    const wg_table *layers;
+    wg_row_index index;
+} wg_pass_list;
+
+/* `layers` may be NULL. Returns false if memory ran out. */
+bool wg_find_passes(const wg_table *layers, wg_pass_list *passes);
+void wg_pass_list_free(wg_pass_list *passes);
+
+/* Those of a row of model.csv; none if layers.csv lacks them. */
+wg_steps wg_find_steps(const wg_pass_list *passes, const wg_table *rows,
+                       const wg_batch_point *point);
 
 /* A text that is the same for passes whose steps have the same kernels, configurations and counts
  * of waves. */
@@ -35,12 +46,13 @@ typedef struct {
     char text[WG_CLIFF_TEXT_SIZE];
 } wg_culprit;
 
-/* The layers behind a rise of `rise_us` an item, the dearest first. Returns how many. */
+/* The layers behind a rise of `rise_us` an item, the largest part first. Returns how many; none if
+ * memory ran out. */
 size_t wg_find_culprits(const wg_steps *before, const wg_steps *after, double rise_us,
                         wg_culprit culprits[WG_MOST_CULPRITS]);
 
 /* The kinds of step that take most of the time, as "conv 81%, pool 7%". */
-const char *wg_tell_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]);
+const char *wg_format_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]);
 
 /* Every step of every pass, for people. */
 void wg_print_layer_times(FILE *stream, const wg_table *layers);

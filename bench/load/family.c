@@ -1,6 +1,7 @@
 /* The axes, and which of them go together. */
 #include "bench/load/load.h"
 #include "bench/load/queue.h"
+#include "bench/network/catalog.h"
 #include "harness/base/hash.h"
 #include "harness/options/units.h"
 #include "kernels/common/host_family.h"
@@ -53,14 +54,12 @@ static const char *const TESTS[] = {"serve", "ramp", "soak", "util", "churn", NU
 static const char *const TENANTS[] = {"none", "compute", "memory", "pcie", "one-block", NULL};
 
 /* The user's files follow what is built in. */
-static const char *models[MAX_FILES + 1] = {WG_BUILTIN_NAMES};
 static const char *sources[MAX_FILES + 1] = {"poisson"};
-static wg_network networks[MAX_FILES];
 static wg_recording recordings[MAX_FILES];
 
 static const wg_axis AXES[AXIS_COUNT] = {
     [TEST] = {"test", "what is measured", .choices = TESTS},
-    [MODEL] = {"model", "a layer table's file, or one of", .choices = models},
+    [MODEL] = {"model", "a layer table's file, or one of", .choices = wg_network_names},
     [DTYPE] = {"dtype", "the type of the GEMMs", .choices = wg_dtype_choices, .initial = WG_FP16},
     [SIZE] = {"size", "an image's side; 0 for the table's", .max = MILLION},
     [SEQ] = {"seq", "tokens or frames; 0 for the table's", .max = MILLION},
@@ -116,20 +115,6 @@ static bool add_choice(const char **names, const char *path, size_t *index, wg_r
     return names[*index] || wg_refuse(why, "out of memory");
 }
 
-static bool read_once(size_t index, wg_notes *notes, wg_reason *why) {
-    wg_network *network = &networks[index];
-    const bool is_read = network->layers || wg_load_network(models[index], network, notes, why);
-    if (!is_read) {
-        wg_network_free(network);
-    }
-    return is_read;
-}
-
-static bool add_network(const char *path, wg_notes *notes, wg_reason *why) {
-    size_t index = 0;
-    return add_choice(models, path, &index, why) && read_once(index, notes, why);
-}
-
 static bool add_recording(const char *path, wg_notes *notes, wg_reason *why) {
     size_t index = 0;
     if (!add_choice(sources, path, &index, why)) {
@@ -146,12 +131,7 @@ static bool add_recording(const char *path, wg_notes *notes, wg_reason *why) {
 }
 
 static const char *network_digest(const wg_case *point) {
-    static wg_digest digests[MAX_FILES];
-    const int64_t index = point->value[MODEL];
-    if (!digests[index].text[0] && read_once((size_t)index, &(wg_notes){0}, &(wg_reason){{0}})) {
-        digests[index] = wg_network_digest(&networks[index]);
-    }
-    return digests[index].text;
+    return wg_catalog_digest(point->value[MODEL]);
 }
 
 /* Empty for Poisson arrivals. Times count to the nanosecond, whatever their unit in the file. */
@@ -171,7 +151,7 @@ static const char *recording_digest(const wg_case *point) {
 }
 
 const wg_file_axis wg_load_file_axes[2] = {
-    {MODEL, "layer table", models, add_network, network_digest, "digest"},
+    {MODEL, "layer table", wg_network_names, wg_add_network, network_digest, "digest"},
     {ARRIVALS, "arrivals file", sources, add_recording, recording_digest, "arrivals_digest"},
 };
 
@@ -185,9 +165,10 @@ wg_load_case wg_load_case_of(const wg_case *point) {
 
 bool wg_network_of(const wg_load_case *spec, wg_network *network, wg_reason *why) {
     *network = (wg_network){0};
-    return read_once((size_t)spec->model, &(wg_notes){0}, why) &&
-           wg_adapt_network(&networks[spec->model],
-                            &(wg_adaptation){.size = spec->size, .seq = spec->seq}, network, why);
+    const wg_network *original = wg_catalog_network(spec->model, why);
+    return original &&
+           wg_adapt_network(original, &(wg_adaptation){.size = spec->size, .seq = spec->seq},
+                            network, why);
 }
 
 const wg_recording *wg_recording_of(const wg_load_case *spec) {

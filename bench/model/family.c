@@ -1,25 +1,19 @@
 #include "bench/model/family.h"
 
+#include "bench/network/catalog.h"
 #include "harness/base/words.h"
 #include "kernels/common/host_family.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/gemm.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
-enum { MOST_MODELS = 64, LARGEST_BATCH = 1 << 16, LARGEST_SIZE = 1 << 22, PADDINGS_NAMED = 3 };
-
-/* The built-in networks, and then the user's. Each is read when it is first needed. */
-static const char *names[MOST_MODELS + 1] = {WG_BUILTIN_NAMES};
-static wg_network networks[MOST_MODELS];
-static wg_digest digests[MOST_MODELS];
+enum { LARGEST_BATCH = 1 << 16, LARGEST_SIZE = 1 << 22, PADDINGS_NAMED = 3 };
 
 static const char *const PASSES[] = {"infer", "train", "decode", NULL};
 
 static const wg_axis AXES[] = {
-    [WG_MODEL_NAME] = {"model", "a layer table's file, or one of", .choices = names},
+    [WG_MODEL_NAME] = {"model", "a layer table's file, or one of", .choices = wg_network_names},
     [WG_MODEL_DTYPE] = {"dtype", "the type of the GEMMs; no int8 in training",
                         .choices = wg_dtype_choices, .initial = WG_FP16},
     [WG_MODEL_PASS] = {"pass", "decode makes one token of each sequence", .choices = PASSES},
@@ -36,42 +30,12 @@ static const wg_axis AXES[] = {
     [WG_MODEL_BATCH] = {"batch", "items", .min = 1, .max = LARGEST_BATCH, .initial = 1},
 };
 
-/* ---- Networks ---- */
-
-static bool load(size_t index, wg_notes *notes, wg_reason *why) {
-    if (networks[index].layers) {
-        return true;
-    }
-    if (!wg_load_network(names[index], &networks[index], notes, why)) {
-        wg_network_free(&networks[index]);
-        return false;
-    }
-    digests[index] = wg_network_digest(&networks[index]);
-    return true;
+static const char *digest_of(const wg_case *point) {
+    return wg_catalog_digest(point->value[WG_MODEL_NAME]);
 }
 
-const char *wg_model_digest(const wg_case *point) {
-    const size_t index = (size_t)point->value[WG_MODEL_NAME];
-    load(index, &(wg_notes){0}, &(wg_reason){{0}});
-    return digests[index].text;
-}
-
-static bool add_file(const char *path, wg_notes *notes, wg_reason *why) {
-    size_t index = 0;
-    while (names[index] && strcmp(names[index], path) != 0) {
-        index++;
-    }
-    if (index == MOST_MODELS) {
-        return wg_refuse(why, "at most %d networks go in one run", MOST_MODELS);
-    }
-    if (!names[index] && !(names[index] = strdup(path))) {
-        return wg_refuse(why, "out of memory");
-    }
-    return load(index, notes, why);
-}
-
-const wg_file_axis wg_model_file_axis = {WG_MODEL_NAME, "layer table",   names,
-                                         add_file,      wg_model_digest, "digest"};
+const wg_file_axis wg_model_file_axis = {WG_MODEL_NAME,  "layer table", wg_network_names,
+                                         wg_add_network, digest_of,     "digest"};
 
 /* ---- Cases ---- */
 
@@ -102,10 +66,10 @@ static void tell_padding(const wg_network *plain, wg_model_case *opened) {
 }
 
 static bool adapt(const int64_t *value, wg_model_case *opened, wg_reason *why) {
-    const wg_network *original = &networks[value[WG_MODEL_NAME]];
+    const wg_network *original = wg_catalog_network(value[WG_MODEL_NAME], why);
     wg_adaptation wanted = {value[WG_MODEL_SIZE], value[WG_MODEL_SEQ], value[WG_MODEL_CLASSES],
                             .decodes = value[WG_MODEL_PASS] == WG_DECODE};
-    if (!wg_adapt_network(original, &wanted, &opened->network, why)) {
+    if (!original || !wg_adapt_network(original, &wanted, &opened->network, why)) {
         return false;
     }
     if (value[WG_MODEL_PAD] == 0) {
@@ -130,8 +94,7 @@ bool wg_open_model_case(const wg_case *point, wg_model_case *opened, wg_reason *
                                        .recomputes = value[WG_MODEL_RECOMPUTE] != 0,
                                        .rounds = value[WG_MODEL_ACCUMULATE]},
                               .items = value[WG_MODEL_BATCH] * value[WG_MODEL_ACCUMULATE]};
-    if (!check(value, why) || !load((size_t)value[WG_MODEL_NAME], &(wg_notes){0}, why) ||
-        !adapt(value, opened, why)) {
+    if (!check(value, why) || !adapt(value, opened, why)) {
         return false;
     }
     const wg_layer *input = opened->network.layers;

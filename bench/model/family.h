@@ -26,9 +26,6 @@ extern const wg_family wg_model_family;
 
 extern const wg_file_axis wg_model_file_axis;
 
-/* The digest of the table that the case names; empty if that cannot be read. */
-const char *wg_model_digest(const wg_case *point);
-
 typedef struct {
     wg_network network;
     wg_pass_spec spec;     /* but for its side and tune */

@@ -5,20 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FINALISTS = 4, SETS_A_SERIES = 2 };
+enum { MAX_CASES = 6 /* three finalists, each also as a whole global batch */, SETS_A_SERIES = 2 };
 
 /* Begins a set like the one that the job came from, with that job's variant alone. */
 static wg_job_set *add_set(wg_job_list *more, const wg_slot *slot, const char *sweep) {
     wg_job_set *set = &more->sets[more->set_count++];
-    *set = (wg_job_set){.sweep = sweep,
-                        .cases = {.points = calloc(MOST_FINALISTS, sizeof(wg_case)),
-                                  .given = slot->set->cases.given},
-                        .variants = {slot->job.variant},
-                        .variant_count = 1,
-                        .tune = slot->job.tune,
-                        .settings = slot->set->settings,
-                        .first_job = more->job_count,
-                        .end_job = more->job_count};
+    *set = (wg_job_set){
+        .sweep = sweep,
+        .cases = {.points = calloc(MAX_CASES, sizeof(wg_case)), .given = slot->set->cases.given},
+        .variants = {slot->job.variant},
+        .variant_count = 1,
+        .tune = slot->job.tune,
+        .settings = slot->set->settings,
+        .first_job = more->job_count,
+        .end_job = more->job_count};
     return set->cases.points ? set : NULL;
 }
 
@@ -32,13 +32,10 @@ static void add_case(wg_job_list *more, wg_job_set *set, const wg_case *point) {
     set->end_job = ++more->job_count;
 }
 
-static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_series *series,
-                          const wg_limits *limits) {
-    const wg_batch_point *best = wg_best_batch(series, limits);
-    const wg_batch_point *finalists[] = {best, wg_runner_up(series, limits),
-                                         wg_round_down(series, limits)};
-    const wg_batch_point *split = wg_best_split(series, limits);
-    if (series->count < 2 || (!best && !split) || slot->set->settings.mode == WG_SUSTAINED) {
+static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_finalists *chosen,
+                          int64_t global_batch) {
+    const wg_batch_point *finalists[] = {chosen->best, chosen->runner_up, chosen->rounded};
+    if (!chosen->best || slot->set->settings.mode == WG_SUSTAINED) {
         return true;
     }
     wg_job_set *set = add_set(more, slot, "confirm");
@@ -46,21 +43,19 @@ static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_serie
         return false;
     }
     set->settings.mode = WG_SUSTAINED;
-    wg_case point = *slot->job.point;
     for (size_t i = 0; i < WG_COUNT(finalists); i++) {
-        if (finalists[i]) {
-            point.value[WG_MODEL_BATCH] = finalists[i]->batch;
-            add_case(more, set, &point);
+        if (!finalists[i]) {
+            continue;
         }
-    }
-    if (split) {
-        const int64_t rounds = limits->global_batch / split->batch;
-        point.value[WG_MODEL_BATCH] = split->batch;
-        if (point.value[WG_MODEL_PASS] == WG_TRAIN && rounds <= WG_MOST_ROUNDS) {
+        wg_case point = *slot->job.point;
+        point.value[WG_MODEL_BATCH] = finalists[i]->batch;
+        add_case(more, set, &point);
+        const int64_t rounds = global_batch / finalists[i]->batch;
+        if (rounds > 1 && rounds <= WG_MOST_ROUNDS && point.value[WG_MODEL_PASS] == WG_TRAIN) {
             point.value[WG_MODEL_ACCUMULATE] = rounds;
             set->cases.given |= wg_axis_bit(WG_MODEL_ACCUMULATE);
+            add_case(more, set, &point);
         }
-        add_case(more, set, &point);
     }
     return true;
 }
@@ -88,18 +83,18 @@ bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
                        const wg_model_request *request, wg_job_list *more) {
     wg_series_list list;
     *more = (wg_job_list){first->family, first->benchmark, .options = first->options};
-    if (!wg_find_series(rows, &list)) {
-        return false;
-    }
+    bool has_memory = wg_find_series(rows, &list);
     more->sets = calloc(SETS_A_SERIES * list.count + 1, sizeof *more->sets);
-    bool has_memory = more->sets != NULL;
-    for (const wg_series *series = list.items; has_memory && series < list.items + list.count;
+    has_memory &= more->sets != NULL;
+    for (wg_batch_series *series = list.items; has_memory && series < list.items + list.count;
          series++) {
-        if (wg_is_advised(rows, &list, series, request->advised)) {
+        if (wg_is_advised(&list, series, request->advised)) {
             const wg_slot slot = wg_find_job(first, series->row);
-            const wg_batch_point *best = wg_best_batch(series, &request->limits);
-            has_memory = add_padded(more, &slot, best ? best : series->points) &&
-                         add_finalists(more, &slot, series, &request->limits);
+            wg_estimate_memory(rows, series, &request->limits.memory);
+            const wg_finalists chosen = wg_choose_finalists(series, &request->limits);
+            has_memory = add_padded(more, &slot, chosen.best ? chosen.best : series->points) &&
+                         (series->count < 2 ||
+                          add_finalists(more, &slot, &chosen, request->limits.global_batch));
         }
     }
     wg_series_free(&list);

@@ -6,6 +6,7 @@
 #include "bench/model/family.h"
 #include "bench/model/layer_rows.h"
 #include "bench/model/timeline.h"
+#include "bench/network/framework.h"
 #include "harness/measure/rounds.h"
 #include "harness/measure/stats.h"
 #include "kernels/vendor/cudnn_precompile.h"
@@ -29,9 +30,9 @@ static const double SAMPLING_US = 100e3; /* for a row, unless that gives too few
 static const double SUSTAINED_LEAD_IN_US = 2000;
 
 const char *const wg_model_figures[] = {
-    "p95_us",   "p99_us",       "items_per_s", "tokens_per_s", "memory_bytes", "weight_bytes",
-    "kv_bytes", "device_bytes", "item_joules", "product_us",   "optimiser_us", "steps",
-    NULL};
+    "p95_us",       "p99_us",   "items_per_s",     "tokens_per_s",   "memory_bytes",
+    "weight_bytes", "kv_bytes", "device_bytes",    "item_joules",    "product_us",
+    "optimiser_us", "steps",    "framework_bytes", "gradient_bytes", NULL};
 _Static_assert(WG_COUNT(wg_model_figures) == WG_MODEL_FIGURES + 1 &&
                    (int)WG_MODEL_FIGURES <= WG_MAX_FIGURES,
                "figures");
@@ -57,7 +58,9 @@ static wg_planner planner;
 
 double wg_percentile(double *values, size_t count, double share) {
     wg_median(values, count);
-    return count > 0 ? values[(size_t)ceil(share * (double)count) - 1] : (double)NAN;
+    return wg_has_percentile((int64_t)count, share)
+               ? values[wg_percentile_rank((int64_t)count, share) - 1]
+               : (double)NAN;
 }
 
 static bool is_running(const contest *all, size_t i) {
@@ -310,6 +313,7 @@ static void add_figures(const contest *all, wg_row *row, const runner *one) {
     const wg_pass *pass = &one->pass;
     const double passes_per_s = 1e6 / row->result->time_us.median;
     const double tokens = all->opened.tokens > 0 ? (double)all->opened.tokens : (double)NAN;
+    const wg_framework_memory framework = wg_estimate_framework_memory(pass->network, &pass->spec);
     double *figures = row->result->figures;
     for (size_t i = 0; i < row->samples; i++) {
         row->scratch[i] = row->times_us[i];
@@ -319,6 +323,8 @@ static void add_figures(const contest *all, wg_row *row, const runner *one) {
     figures[WG_ITEMS_PER_S] = (double)all->opened.items * passes_per_s;
     figures[WG_TOKENS_PER_S] = tokens * passes_per_s;
     figures[WG_MEMORY_BYTES] = (double)pass->bytes;
+    figures[WG_FRAMEWORK_BYTES] = framework.reserved;
+    figures[WG_GRADIENT_BYTES] = framework.gradient_bytes;
     figures[WG_WEIGHT_BYTES] = (double)pass->weight_bytes;
     figures[WG_KV_BYTES] = pass->cache_bytes > 0 ? (double)pass->cache_bytes : (double)NAN;
     figures[WG_DEVICE_BYTES] = (double)all->session->backend->device.memory_bytes;

@@ -18,6 +18,8 @@ enum {
     WG_MATMUL_US,
     WG_OPTIMISER_US,
     WG_STEPS,
+    WG_FRAMEWORK_BYTES,
+    WG_GRADIENT_BYTES,
     WG_MODEL_FIGURES
 };
 
@@ -27,7 +29,8 @@ extern const char *const wg_model_figures[];
 /* Measures the first case, and adds to the table of layers. */
 wg_measure_function wg_measure_model;
 
-/* The least of `count` values that this share of them do not exceed. It sorts them. */
+/* The least of `count` values that this share of them do not exceed; NaN if they are too few. It
+ * sorts them. */
 double wg_percentile(double *values, size_t count, double share);
 
 #endif

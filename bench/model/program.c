@@ -8,7 +8,10 @@
 #include "bench/model/layer_rows.h"
 #include "bench/model/measuring.h"
 #include "harness/cli/main.h"
+#include "harness/measure/stats.h"
+#include "harness/run/rows.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* cuDNN compiles most candidates of a fused layer, so a network autotunes among fewer than one case
@@ -25,7 +28,8 @@ typedef struct {
     const wg_job_list *job_list;
     wg_job_list more;
     bool confirms;
-    bool has_tokens, decodes, is_sustained; /* in any case; these choose the table's columns */
+    /* In any case; these choose the table's columns. */
+    bool has_tokens, decodes, is_sustained, has_p95, has_p99;
 } model_run;
 
 static wg_exit fail(const model_run *run, wg_exit status, const wg_reason *why) {
@@ -38,6 +42,8 @@ static void survey(model_run *run, const wg_job_list *job_list) {
     for (const wg_job_set *set = job_list->sets; set < job_list->sets + job_list->set_count;
          set++) {
         run->is_sustained |= set->settings.mode == WG_SUSTAINED;
+        run->has_p95 |= wg_has_percentile(set->settings.iterations, 0.95);
+        run->has_p99 |= wg_has_percentile(set->settings.iterations, 0.99);
         for (size_t i = 0; i < set->cases.count; i++) {
             wg_model_case opened;
             wg_open_model_case(&set->cases.points[i], &opened, &(wg_reason){{0}});
@@ -49,6 +55,31 @@ static void survey(model_run *run, const wg_job_list *job_list) {
     wg_expect_layers_of(job_list);
 }
 
+/* Before anything is measured, against a table of the cases. */
+static bool check_calibrations(const wg_job_list *job_list, const wg_memory_options *memory,
+                               wg_reason *why) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream) {
+        return wg_refuse(why, "out of memory");
+    }
+    wg_writer writer = {0};
+    for (size_t job = 0; job < job_list->job_count; job++) {
+        wg_cells row = {.count = 0};
+        wg_put_axes(&row, job_list->family, wg_find_job(job_list, job).job.point);
+        writer = job == 0 ? wg_writer_begin(stream, WG_AS_CSV, &row) : writer;
+        wg_writer_add(&writer, &row);
+    }
+    wg_table *cases = wg_close(stream, "the cases", why)
+                          ? wg_table_parse("the cases", text, size, WG_WHOLE_FILE, why)
+                          : NULL;
+    const bool are_valid = cases && wg_check_calibrations(cases, memory, why);
+    wg_table_free(cases);
+    free(text);
+    return are_valid;
+}
+
 /* Unless --confirm says, a script that reads the rows gets none that it did not ask for. */
 static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     model_run *run = context;
@@ -56,13 +87,13 @@ static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     const bool is_suite = job_list->sets[0].sweep[0] != '\0';
     const bool advises =
         (run->options.format == WG_FORMAT_TABLE && !is_suite) || request->asks_for_advice;
-    (void)why;
     run->job_list = job_list;
     run->confirms = request->has_confirm ? request->confirms : advises;
     if (!run->options.lists) {
         survey(run, job_list);
     }
-    return true;
+    return request->limits.memory.calibration_count == 0 ||
+           check_calibrations(job_list, &request->limits.memory, why);
 }
 
 /* A resumed run confirms if the earlier one did, whatever its --format is now. The limits change
@@ -147,7 +178,9 @@ static wg_exit advise_on_folder(const model_run *run) {
     wg_exit status = WG_EXIT_USAGE;
     if (wg_load_results(run->request.from, wg_schemas, "model", &results, &why) &&
         wg_require_table(&results, "model", &why) && wg_load_side_table(&results, "layers", &why) &&
-        (!run->request.shows_layers || wg_require_table(&results, "layers", &why))) {
+        (!run->request.shows_layers || wg_require_table(&results, "layers", &why)) &&
+        wg_check_calibrations(wg_results_table(&results, "model"), &run->request.limits.memory,
+                              &why)) {
         const wg_table *rows = wg_results_table(&results, "model");
         status = has_advised_rows(run, rows)
                      ? advise(run, stdout, rows, wg_results_table(&results, "layers"))
@@ -167,11 +200,12 @@ int wg_model_main(const wg_program *program, int argc, char **argv) {
     wg_flag flags[WG_MODEL_FLAGS];
     wg_list_model_flags(&run.request, flags);
     const wg_figure_column columns[] = {
-        {"P95 us", "p95_us", .decimals = 1},
-        {"P99 us", "p99_us", .decimals = 1},
+        {"P95 us", "p95_us", 1, .is_shown = &run.has_p95},
+        {"P99 us", "p99_us", 1, .is_shown = &run.has_p99},
         {"items/s", "items_per_s", .decimals = 1},
         {"tokens/s", "tokens_per_s", 0, .is_shown = &run.has_tokens},
         {"MiB", "memory_bytes", 1, .scale = 0x1p-20},
+        {"torch MiB", "framework_bytes", 0, .scale = 0x1p-20},
         {"KV MiB", "kv_bytes", 1, &run.decodes, .scale = 0x1p-20},
         {"watts", "watts", 0, .is_shown = &run.is_sustained},
         {"J/item", "item_joules", 4, .is_shown = &run.is_sustained},

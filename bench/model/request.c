@@ -1,20 +1,15 @@
 #include "bench/model/request.h"
 
+#include "bench/model/stored_rows.h"
 #include "harness/base/number.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static const char *const VARIANTS[] = {"auto", "vendor", "cpu", NULL};
 
 static bool parse_calibration(const wg_flag *flag, wg_reason *why) {
-    wg_limits *limits = flag->to.other;
-    const char *colon = strchr(flag->text, ':');
-    if (!colon) {
-        return wg_refuse(why, "expected a batch and a size, such as 32:9.5G");
-    }
-    return wg_parse_integer((wg_span){flag->text, (size_t)(colon - flag->text)}, 1, INT32_MAX,
-                            &limits->calibration_batch, why) &&
-           wg_parse_memory(colon + 1, &limits->calibration_bytes, why);
+    return wg_parse_calibrations(flag->text, flag->to.other, why);
 }
 
 static bool parse_variant(const wg_flag *flag, wg_reason *why) {
@@ -25,13 +20,15 @@ static bool parse_variant(const wg_flag *flag, wg_reason *why) {
 void wg_list_model_flags(wg_model_request *request, wg_flag flags[WG_MODEL_FLAGS]) {
     wg_limits *limits = &request->limits;
     bool *asks = &request->asks_for_advice;
+    limits->memory.recompute = wg_recompute_framework_bytes;
     const wg_flag table[] = {
         {"max-latency", "TIME", "the most that a pass may take: 5ms, 800us",
          WG_REAL(&limits->max_latency_us, wg_parse_latency), .given = asks},
-        {"max-memory", "SIZE", "the most that it may hold: 16G, 24GB (the device's)",
+        {"max-memory", "SIZE", "the most that a framework may hold: 16G, 24GB (the device's)",
          WG_REAL(&limits->max_memory_bytes, wg_parse_memory), .given = asks},
-        {"calibrate", "BATCH:SIZE", "what your framework holds at one batch: 32:9.5G",
-         WG_CUSTOM(limits, parse_calibration), .given = asks},
+        {"calibrate", "[WHICH:]BATCH:SIZE",
+         "what your process holds at a batch, once or twice: 32:9.5G, resnet50:fp16:32:9.5G",
+         WG_CUSTOM(&limits->memory, parse_calibration), .repeats = true, .given = asks},
         {"global-batch", "N", "find the best split of N items into steps",
          WG_INTEGER(&limits->global_batch, 1, INT32_MAX), .given = asks},
         {"advise", "auto|vendor|cpu", "the variant whose times to advise from (vendor)",
@@ -62,8 +59,13 @@ void wg_record_limits(const wg_model_request *request, wg_environment *settings)
     const wg_limits *limits = &request->limits;
     record_amount(settings, "--max-latency", limits->max_latency_us, "us");
     record_amount(settings, "--max-memory", limits->max_memory_bytes, " bytes");
-    record_amount(settings, "--calibrate's batch", (double)limits->calibration_batch, "");
-    record_amount(settings, "--calibrate's size", limits->calibration_bytes, " bytes");
+    for (size_t i = 0; i < limits->memory.calibration_count; i++) {
+        const wg_calibration *calibration = &limits->memory.calibrations[i];
+        char key[WG_TEXT_SIZE];
+        snprintf(key, sizeof key, "--calibrate %.*s%" PRId64, (int)calibration->selector.length,
+                 calibration->selector.start, calibration->batch);
+        record_amount(settings, key, calibration->bytes, " bytes");
+    }
     record_amount(settings, "--global-batch", (double)limits->global_batch, "");
     wg_environment_set(settings, "--advise", request->advised ? request->advised : "");
 }

@@ -21,7 +21,8 @@ static uint64_t hash_layer(uint64_t hash, const wg_network *network, const wg_la
     const wg_layer_cells *cells = &layer->cells;
     hash = HASH(hash, layer->op, layer->out.h, layer->out.w, layer->out.c, layer->norm, layer->act,
                 layer->residual, layer->added, layer->has_bias, layer->has_tokens, layer->fitting,
-                layer->edge_count, cells->classes, cells->anchors);
+                layer->edge_count, cells->classes, cells->anchors, layer->is_gelu_unfused,
+                layer->op == WG_LAYER_INPUT ? cells->embeddings : 0);
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {
         hash = HASH(hash, edge->layer, edge->first, wg_edge_width(network, *edge));
     }

@@ -123,6 +123,7 @@ static bool add_input(wg_network *network, wg_layer *layer, wg_reason *why) {
     wg_layer *input = &network->layers[network->count];
     *input = (wg_layer){.name = "input",
                         .op = WG_LAYER_INPUT,
+                        .cells.embeddings = layer->cells.embeddings,
                         .has_tokens = takes_rows(layer),
                         .added = WG_NO_LAYER,
                         .last_reader = WG_NO_LAYER,
@@ -226,6 +227,9 @@ bool wg_connect_layer(wg_network *network, wg_layer *layer, const wg_wiring *wir
             memcpy(network->layers[network->count - 1].name, layer->name, sizeof layer->name);
         }
         return is_added;
+    }
+    if (layer->cells.embeddings > 0 && network->count > 0) {
+        return wg_refuse(why, "'embeddings' goes with the first row, or with op input");
     }
     layer->added = layer->last_reader = WG_NO_LAYER;
     const bool is_named =

@@ -5,7 +5,6 @@
 #include "bench/network/placement.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 /* A learning rate of 2^-24, so that thousands of passes leave the weights much as they began. */
@@ -68,49 +67,13 @@ static void keep_results(wg_lowering *work) {
 
 /* ---- Recomputation ---- */
 
-static double elements_of(const wg_layer *layer) {
-    return (double)wg_rows_of(layer->out) * (double)layer->out.c;
-}
-
-/* What layers from `cut` on read of those before it. */
-static double crossing(const wg_network *network, int cut) {
-    double elements = 0;
-    for (int i = 0; i < cut; i++) {
-        elements += network->layers[i].last_reader >= cut ? elements_of(&network->layers[i]) : 0;
-    }
-    return elements;
-}
-
-/* Where the segment that ends before `end` should begin: about `share` of elements earlier, at
- * the place that the least has to be kept across. */
-static int segment_start(const wg_network *network, int end, double share) {
-    int best = 0;
-    double least = HUGE_VAL;
-    double held = 0;
-    for (int cut = end - 1; cut > 1 && (best == 0 || held < 1.5 * share); cut--) {
-        held += elements_of(&network->layers[cut]);
-        const double kept = held >= share / 2 ? crossing(network, cut) : HUGE_VAL;
-        if (kept < least) {
-            least = kept;
-            best = cut;
-        }
-    }
-    return best;
-}
-
 /* Each segment but the last runs forward again before its backward pass. The new tensors take the
  * old ones' places in the traces, so those die as soon as the first forward pass is done with them.
  */
 static void backward_in_segments(wg_lowering *work) {
     const wg_network *network = work->pass->network;
-    double total = 0;
-    for (int i = 0; i < network->count; i++) {
-        total += elements_of(&network->layers[i]);
-    }
     for (int end = network->count; end > 0;) {
-        const int first = work->pass->spec.recomputes
-                              ? segment_start(network, end, total / sqrt(network->count))
-                              : 0;
+        const int first = work->pass->spec.recomputes ? wg_segment_start(network, end) : 0;
         work->phase = WG_RECOMPUTE;
         forward(work, first, end < network->count ? end : first);
         work->phase = WG_BACKWARD;

@@ -48,7 +48,7 @@ typedef enum {
 typedef struct {
     int64_t c, h, w, k, r, s, stride_h, stride_w, pad_h, pad_w, dil_h, dil_w, groups;
     int64_t rows, in, out, heads, kv_heads, seq, head_dim, causal;
-    int64_t op, norm, act, residual, bias, classes, anchors;
+    int64_t op, norm, act, residual, bias, classes, anchors, embeddings;
 } wg_layer_cells;
 
 typedef struct {
@@ -60,9 +60,10 @@ typedef struct {
     wg_epilogue act; /* WG_EPILOGUE_NONE, or an activation */
     wg_residual residual;
     bool has_bias;
-    bool is_global;    /* a pool whose window is the image */
-    bool is_depthwise; /* a convolution with a group a channel */
-    bool has_tokens;   /* an input that is rows of tokens, not an image */
+    bool is_global;       /* a pool whose window is the image */
+    bool is_depthwise;    /* a convolution with a group a channel */
+    bool is_gelu_unfused; /* a framework runs its tanh formula as separate operations */
+    bool has_tokens;      /* an input that is rows of tokens, not an image */
 
     wg_edge edges[WG_MAX_EDGES]; /* side by side; attention's are queries, keys and values */
     int edge_count;
@@ -128,6 +129,10 @@ bool wg_gather_edges(const wg_network *network, wg_layer *layer, wg_reason *why)
 int64_t wg_edge_width(const wg_network *network, wg_edge edge);
 
 /* The trained values, those of normalisations among them. */
+double wg_layer_weights(const wg_layer *layer);
 double wg_count_weights(const wg_network *network);
+
+/* With recomputation: the first layer of the segment that ends before layer `end`. */
+int wg_segment_start(const wg_network *network, int end);
 
 #endif

@@ -173,14 +173,17 @@ bool wg_shape_layer(const wg_network *network, wg_layer *layer, wg_reason *why) 
     return layer->added == WG_NO_LAYER || check_residual(network, layer, why);
 }
 
+double wg_layer_weights(const wg_layer *layer) {
+    const int vectors = layer->has_bias + (layer->norm != WG_NO_NORM) +
+                        (layer->norm == WG_BATCH_NORM || layer->norm == WG_CENTRED_NORM);
+    const int64_t width = layer->out.c * (layer->act == WG_EPILOGUE_SWIGLU ? 2 : 1);
+    return matrix_weights(layer) + (double)(vectors * width);
+}
+
 double wg_count_weights(const wg_network *network) {
     double count = 0;
-    for (const wg_layer *layer = network->layers; layer < network->layers + network->count;
-         layer++) {
-        const int vectors = layer->has_bias + (layer->norm != WG_NO_NORM) +
-                            (layer->norm == WG_BATCH_NORM || layer->norm == WG_CENTRED_NORM);
-        const int64_t width = layer->out.c * (layer->act == WG_EPILOGUE_SWIGLU ? 2 : 1);
-        count += matrix_weights(layer) + (double)(vectors * width);
+    for (int i = 0; i < network->count; i++) {
+        count += wg_layer_weights(&network->layers[i]);
     }
     return count;
 }

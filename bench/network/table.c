@@ -2,7 +2,6 @@
 #include "bench/network/edges.h"
 #include "harness/base/tally.h"
 #include "harness/plan/columns.h"
-#include "kernels/common/host_family.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,10 @@ enum { LARGEST = 1 << 24, ABSENT = -1 };
 static const char *const OPS[] = {"conv",    "linear",   "attention", "norm",  "maxpool",
                                   "avgpool", "upsample", "pointwise", "input", NULL};
 static const char *const NORMS[] = {"none", "batch", "layer", "rms", NULL};
+/* A wg_epilogue, and then the GELU that Hugging Face writes out as separate operations. */
+static const char *const ACTS[] = {"none", "bias", "relu",   "relu6",    "leaky",
+                                   "silu", "gelu", "swiglu", "gelu_new", NULL};
+enum { GELU_NEW = WG_EPILOGUE_SWIGLU + 1 };
 /* Each pair is one wg_residual. */
 static const char *const RESIDUALS[] = {"0", "none", "1", "before", "2", "after", NULL};
 
@@ -46,11 +49,12 @@ static const wg_axis COLUMNS[sizeof(wg_layer_cells) / sizeof(int64_t)] = {
     SIZE(head_dim),
     COLUMN(causal, .max = 1),
     COLUMN(norm, .choices = NORMS),
-    COLUMN(act, .choices = wg_epilogue_choices),
+    COLUMN(act, .choices = ACTS),
     COLUMN(residual, .choices = RESIDUALS),
     COLUMN(bias, .max = 1),
     SIZE(classes),
     SIZE(anchors),
+    SIZE(embeddings),
 };
 
 static const wg_synonym SYNONYMS[] = {
@@ -130,6 +134,7 @@ static void fill_defaults(wg_layer_cells *cells) {
     cells->causal = given_or(cells->causal, 0);
     cells->classes = given_or(cells->classes, 0);
     cells->anchors = given_or(cells->anchors, 1);
+    cells->embeddings = given_or(cells->embeddings, 0);
 }
 
 static bool check_needs(const wg_layer *layer, wg_reason *why) {
@@ -162,6 +167,8 @@ static bool interpret(wg_layer *layer, bool names_residual, wg_reason *why) {
     layer->outputs = layer->op == WG_LAYER_CONV ? cells->k : cells->out;
     layer->norm = (wg_normalisation)given_or(
         cells->norm, layer->op == WG_LAYER_NORM ? WG_CENTRED_NORM : WG_NO_NORM);
+    layer->is_gelu_unfused = cells->act == GELU_NEW;
+    cells->act = layer->is_gelu_unfused ? WG_EPILOGUE_GELU : cells->act;
     layer->act = cells->act > WG_EPILOGUE_BIAS ? (wg_epilogue)cells->act : WG_EPILOGUE_NONE;
     layer->residual = (wg_residual)(given_or(cells->residual, names_residual ? 2 : 0) / 2);
     if (layer->act == WG_EPILOGUE_NONE && layer->residual == WG_RESIDUAL_AFTER) {

@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define HOST "--device cpu --cache hot --iterations 6 --tune 1 --model net.csv "
@@ -43,7 +44,15 @@ START_TEST(rows_and_layers_are_written_and_advised_on_later) {
     const double time_us = wg_table_number(rows, 1, "time_us");
     ck_assert_double_eq_tol(wg_table_number(rows, 1, "items_per_s") * time_us, 2e6, 10);
     ck_assert_double_eq_tol(wg_table_number(rows, 1, "tokens_per_s") * time_us, 18e6, 100);
-    ck_assert_double_ge(wg_table_number(rows, 1, "p95_us"), time_us);
+    ck_assert_str_eq(wg_table_text(rows, 1, "p95_us"), "");
+    ck_assert_double_gt(wg_table_number(rows, 2, "framework_bytes"),
+                        wg_table_number(rows, 1, "framework_bytes"));
+    static const char *const counts[] = {"memory_bytes",    "weight_bytes",   "device_bytes",
+                                         "framework_bytes", "gradient_bytes", "steps"};
+    for (size_t i = 0; i < WG_COUNT(counts); i++) {
+        const char *count = wg_table_text(rows, 1, counts[i]);
+        ck_assert_msg(*count && !count[strspn(count, "0123456789")], "%s is %s", counts[i], count);
+    }
     ck_assert_double_gt(wg_table_number(rows, 1, "optimiser_us"), 0);
     ck_assert_double_gt(wg_table_number(rows, 2, "memory_bytes"),
                         wg_table_number(rows, 1, "memory_bytes"));
@@ -73,9 +82,36 @@ START_TEST(finalists_are_confirmed_and_paddings_measured) {
     ck_assert_str_eq(wg_table_text(rows, last, "mode"), "sustained");
     ck_assert_double_eq(
         wg_table_number(rows, last, "batch") * wg_table_number(rows, last, "accumulate"), 4);
-    wg_expect_within(ending.err, "take batch");
+    wg_expect_within(ending.err, "sustained mode");
     wg_expect_within(ending.err, "measured as one step, sustained");
     wg_expect_within(ending.err, "padding head from 13 to 16");
+}
+END_TEST
+
+/* The first release's rows have no framework_bytes. */
+static const char *advice_on_old_rows(const char *model, const char *flops, const char *flags) {
+    char rows[WG_TEXT_SIZE * 2] =
+        "family,model,pass,batch,variant,status,time_us,memory_bytes,flops\n";
+    wg_append(rows, sizeof rows, "model,%s,train,1,vendor,ok,10,1000,%s\n", model, flops);
+    mkdir("old", 0777);
+    wg_spit("old/model.csv", rows);
+    const wg_ending ending = invoke(flags);
+    ck_assert_msg(ending.status == 0, "%s", ending.err);
+    return ending.out;
+}
+
+START_TEST(old_rows_get_their_frameworks_memory_where_the_network_is_known) {
+    /* AdamW's update holds 20 bytes for each of GPT-2's 124 million weights. */
+    wg_expect_within(advice_on_old_rows("gpt2-small", "", "--from old --max-memory 3G"), ": none");
+    wg_expect_within(advice_on_old_rows("gpt2-small", "", "--from old --max-memory 4G"), ": 1 (");
+
+    const wg_table *rows =
+        wg_expect_table(succeed(wg_tiny_tokens, HOST "--pass train --format csv").out);
+    const char *flops = wg_table_text(rows, 0, "flops"), *flags = "--from old --max-memory 4G";
+    ck_assert_ptr_null(strstr(advice_on_old_rows("net.csv", flops, flags), "is assumed"));
+    wg_expect_within(advice_on_old_rows("gone.csv", flops, flags), "is assumed");
+    wg_spit("net.csv", wg_tiny_images);
+    wg_expect_within(advice_on_old_rows("net.csv", flops, flags), "is assumed");
 }
 END_TEST
 
@@ -172,6 +208,8 @@ static const char *const MISUSES[][2] = {
     {"--batch 1 --max-memory 16", "with its unit"},
     {"--batch 1 --max-memory", "needs a value"},
     {"--batch 1 --calibrate 9G", "a batch and a size"},
+    {"--model resnet50,vit-b16 --calibrate 8:9G", "belongs to one model"},
+    {"--model resnet50 --calibrate fp32:8:9G --calibrate 8:9G", "no such network"},
     {"--batch 1 --global-batch 8 --global-batch 8", "given twice"},
     {"--from nowhere", "nowhere: No such file"},
     {"--from nowhere --batch 2", "cannot go with --batch"},
@@ -203,8 +241,8 @@ START_TEST(a_percentile_is_one_of_the_samples) {
         values[i] = (double)(i * 7 % WG_COUNT(values) + 1);
     }
     ck_assert_double_eq(wg_percentile(values, WG_COUNT(values), 0.95), 190);
-    ck_assert_double_eq(wg_percentile(values, WG_COUNT(values), 0.99), 198);
-    ck_assert_double_eq(wg_percentile(values, 8, 0.99), 8);
+    ck_assert(isnan(wg_percentile(values, WG_COUNT(values), 0.99)));
+    ck_assert(isnan(wg_percentile(values, 8, 0.95)));
     ck_assert(isnan(wg_percentile(values, 0, 0.99)));
 }
 END_TEST
@@ -213,6 +251,7 @@ TCase *wg_command_tests(void) {
     TCase *tests = wg_scratch_tests("command");
     tcase_add_test(tests, rows_and_layers_are_written_and_advised_on_later);
     tcase_add_test(tests, finalists_are_confirmed_and_paddings_measured);
+    tcase_add_test(tests, old_rows_get_their_frameworks_memory_where_the_network_is_known);
     tcase_add_test(tests, a_script_gets_only_the_rows_that_it_asked_for);
     tcase_add_test(tests, a_row_says_what_fell_back);
     tcase_add_test(tests, a_batch_that_does_not_fit_is_skipped_with_its_size);

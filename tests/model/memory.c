@@ -16,13 +16,6 @@ static const wg_pass_spec SPECS[] = {
     {3, WG_FP16, .trains = true, .recomputes = true},
 };
 
-static wg_network load(const char *name) {
-    wg_network network;
-    wg_reason why = {{0}};
-    ck_assert_msg(wg_load_network(name, &network, &(wg_notes){0}, &why), "%s", why.text);
-    return network;
-}
-
 static size_t bytes_of(const wg_tensor *tensor) {
     return (size_t)tensor->count * wg_dtype_size(tensor->type);
 }
@@ -92,7 +85,7 @@ START_TEST(tensors_fit_their_steps_and_never_overlap) {
     const size_t index = (size_t)_i;
     wg_network network =
         index < WG_COUNT(NAMES)
-            ? load(NAMES[index])
+            ? wg_expect_builtin(NAMES[index])
             : wg_expect_network(index == WG_COUNT(NAMES) ? wg_tiny_images : wg_tiny_tokens);
     for (const wg_pass_spec *spec = SPECS; spec < SPECS + WG_COUNT(SPECS); spec++) {
         wg_pass pass = wg_expect_weighed(&network, *spec);
@@ -118,7 +111,7 @@ static wg_pass weigh(const wg_network *network, wg_pass_spec spec) {
 }
 
 START_TEST(memory_is_what_a_framework_could_get_down_to) {
-    wg_network network = load("resnet50");
+    wg_network network = wg_expect_builtin("resnet50");
     const double weights = wg_count_weights(&network);
     const wg_pass infer = weigh(&network, (wg_pass_spec){64, .type = WG_FP16});
     const wg_pass mixed = weigh(&network, (wg_pass_spec){64, WG_FP16, .trains = true});
@@ -138,7 +131,7 @@ START_TEST(memory_is_what_a_framework_could_get_down_to) {
 END_TEST
 
 START_TEST(the_cache_holds_every_layers_keys_and_values) {
-    wg_network network = load("gpt2-small");
+    wg_network network = wg_expect_builtin("gpt2-small");
     wg_network decoding =
         wg_expect_adapted(&network, (wg_adaptation){.seq = 1000, .decodes = true});
     ck_assert_uint_eq(weigh(&decoding, (wg_pass_spec){4, .type = WG_FP16}).cache_bytes,

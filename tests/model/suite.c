@@ -44,6 +44,13 @@ wg_network wg_expect_network(const char *table) {
     return network;
 }
 
+wg_network wg_expect_builtin(const char *name) {
+    wg_network network;
+    wg_reason why = {{0}};
+    ck_assert_msg(wg_load_network(name, &network, &(wg_notes){0}, &why), "%s", why.text);
+    return network;
+}
+
 wg_network wg_expect_adapted(const wg_network *original, wg_adaptation wanted) {
     wg_network adapted;
     wg_reason why = {{0}};
@@ -62,6 +69,7 @@ Suite *wg_test_suite(void) {
     Suite *suite = suite_create("model");
     suite_add_tcase(suite, wg_table_tests());
     suite_add_tcase(suite, wg_memory_tests());
+    suite_add_tcase(suite, wg_framework_tests());
     suite_add_tcase(suite, wg_command_tests());
     wg_add_pass_tests(suite);
     return suite;

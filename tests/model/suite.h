@@ -9,12 +9,14 @@ extern const char wg_tiny_images[], wg_tiny_tokens[];
 
 /* These fail the test if they are refused. */
 wg_network wg_expect_network(const char *table);
+wg_network wg_expect_builtin(const char *name);
 wg_network wg_expect_adapted(const wg_network *original, wg_adaptation wanted);
 /* Without a planner. */
 wg_pass wg_expect_weighed(const wg_network *network, wg_pass_spec spec);
 
 TCase *wg_table_tests(void);
 TCase *wg_memory_tests(void);
+TCase *wg_framework_tests(void);
 void wg_add_pass_tests(Suite *suite);
 TCase *wg_command_tests(void);
 

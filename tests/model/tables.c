@@ -222,8 +222,40 @@ START_TEST(damaged_tables_are_refused_or_make_sense) {
 }
 END_TEST
 
+static wg_digest digest_of(const char *table) {
+    wg_network network = wg_expect_network(table);
+    const wg_digest digest = wg_network_digest(&network);
+    wg_network_free(&network);
+    return digest;
+}
+
+#define HEADER "op,name,rows,in,out,act,bias,input,add,embeddings\n"
+
+static const char *const OTHER_NETWORKS[] = {
+    HEADER "linear,a,8,64,64,gelu,,,,\nlinear,b,,,32,,,,,\n",
+    HEADER "linear,a,9,64,64,gelu,,,,\nlinear,b,,,64,,,,,\n",
+    HEADER "linear,a,8,64,64,gelu_new,,,,\nlinear,b,,,64,,,,,\n",
+    HEADER "linear,a,8,64,64,gelu,0,,,\nlinear,b,,,64,,,,,\n",
+    HEADER "linear,a,8,64,64,gelu,,,,100\nlinear,b,,,64,,,,,\n",
+    HEADER "linear,a,8,64,64,gelu,,,,\nlinear,b,,,64,,,input,,\n",
+    HEADER "linear,a,8,64,64,gelu,,,,\nlinear,b,,,64,,,,input,\n",
+};
+
+START_TEST(a_digest_follows_the_layers_alone) {
+    const wg_digest digest = digest_of(HEADER "linear,a,8,64,64,gelu,,,,\nlinear,b,,,64,,,,,\n");
+    ck_assert_str_eq(digest.text, "f642a6cde46f8b03"); /* stored rows hold it */
+    ck_assert_str_eq(digest.text, digest_of("Name;OP;out;in;rows;act;input\r\nup;linear;64;64;8;"
+                                            "gelu;\r\ndown;linear;64;64;8;;up\r\n")
+                                      .text);
+    for (size_t i = 0; i < WG_COUNT(OTHER_NETWORKS); i++) {
+        ck_assert_str_ne(digest.text, digest_of(OTHER_NETWORKS[i]).text);
+    }
+}
+END_TEST
+
 TCase *wg_table_tests(void) {
     TCase *tests = tcase_create("tables");
+    tcase_add_test(tests, a_digest_follows_the_layers_alone);
     tcase_add_loop_test(tests, built_in_networks_have_their_published_sizes, 0,
                         WG_COUNT(PUBLISHED));
     tcase_add_loop_test(tests, adaptations_reach_every_layer, 0, WG_COUNT(ADAPTED));
