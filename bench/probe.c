@@ -24,7 +24,7 @@ int main(int argc, char **argv) {
         .usage = "[INDEX]",
         .summary = "Prints the name of the GPU with that CUDA index (0), or why it cannot be used.",
         .operands = &operand,
-        .most_operands = 1,
+        .max_operands = 1,
         .exit_status = "0 usable; 1 present but broken; 2 bad usage; 3 no card.",
     };
     wg_exit status;

@@ -29,7 +29,7 @@ static bool parse_options(int argc, char **argv, options *chosen, wg_exit *statu
         .flags = flags,
         .flag_count = WG_COUNT(flags),
         .operands = &chosen->run,
-        .most_operands = 1,
+        .max_operands = 1,
         .notes = "It runs $GNUPLOT, or else gnuplot from PATH, version 5.2 or later.",
     };
     if (!wg_parse_command(&command, argc, argv, status)) {

@@ -150,7 +150,7 @@ int main(int argc, char **argv) {
         .flags = flags,
         .flag_count = WG_COUNT(flags),
         .operands = wg_new_array((size_t)argc + 1, sizeof(char *)),
-        .most_operands = (size_t)argc,
+        .max_operands = (size_t)argc,
         .notes = "Without gnuplot, the page takes the charts that RUN/charts holds.",
         .examples = PROGRAM " results/today\n" PROGRAM
                             " results/a100 results/h100 --prices prices.csv --out cards\n",

@@ -143,7 +143,7 @@ static bool take_flag(const flag_list *list, size_t count, char *const *words, s
 }
 
 static bool take_operand(wg_command *command, const char *word, wg_reason *why) {
-    if (command->operand_count == command->most_operands) {
+    if (command->operand_count == command->max_operands) {
         return wg_refuse(why, "unexpected argument '%.*s'; --help shows the usage",
                          WG_QUOTE(wg_span_of(word)));
     }

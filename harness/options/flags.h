@@ -66,7 +66,7 @@ typedef struct {
     wg_flag *flags;
     size_t flag_count;
     const char **operands; /* receives the arguments that are not flags */
-    size_t most_operands;
+    size_t max_operands;
 
     /* The rest of --help, in order. Each may be NULL. */
     void (*print_sections)(FILE *stream, const void *context);

@@ -141,7 +141,8 @@ static void free_set(wg_job_set *set) {
     free(set->selections);
 }
 
-/* `own` are the sweep's flags, which the user's override; or the user's again. */
+/* `own` are a sweep's flags, which the user's override. For the user's cases they are the user's.
+ */
 static bool add_set(wg_job_list *job_list, const wg_sweep *sweep, const wg_options *own,
                     wg_reason *why) {
     const wg_options *user = job_list->options;
@@ -292,7 +293,7 @@ wg_slot wg_find_job(const wg_job_list *job_list, size_t job) {
     wg_slot slot = wg_place_job(set, job);
     const wg_variant *variant = slot.job.variant;
     size_t usual_tune = variant->origin == WG_VENDOR ? WG_MAX_CONFIGS : DEFAULT_TUNE;
-    /* A baseline beside other variants is still autotuned, since their names mean nothing to it. */
+    /* A baseline beside other variants is still autotuned, since --config names one of theirs. */
     bool is_forced = !(variant->is_baseline || variant->remedies) || set->variant_count == 1;
     slot.job.config = is_forced ? job_list->options->config : NULL;
     slot.job.tune = set->tune > 0 ? set->tune : usual_tune;

@@ -36,7 +36,7 @@ struct wg_job_list {
     size_t set_count;
     size_t job_count;
     wg_shapes shapes;       /* holds the names */
-    wg_axis_set overridden; /* the axes whose flags lost to a column of the shapes file */
+    wg_axis_set overridden; /* the axes whose flags a column of the shapes file overrides */
 };
 
 /* The job list points to both. Free it afterwards, even if this refuses. */

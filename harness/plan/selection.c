@@ -22,7 +22,7 @@ bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant) {
 
 /* ---- Repeats ---- */
 
-/* Remedies come and go with the case, so they do not count. */
+/* Workarounds depend on the case, so they do not count. */
 static bool measures_as_much(const wg_job_set *earlier, const wg_job_set *set) {
     bool has_all = earlier->settings.cache == set->settings.cache;
     for (size_t i = 0; has_all && i < set->variant_count; i++) {
@@ -67,7 +67,8 @@ bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_varia
     return has_fault;
 }
 
-/* Where there is nothing else, a case without the fault would have no row at all. */
+/* A set of nothing but workarounds is not limited, or a case without the fault would have no row.
+ */
 static bool limits_workarounds(const wg_job_set *set, bool is_named) {
     size_t count = 0;
     for (size_t i = 0; i < set->variant_count; i++) {

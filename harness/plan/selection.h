@@ -9,7 +9,7 @@ bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant);
 /* Removes the cases for which one of the sets from `first` up to this one has all its rows. */
 void wg_drop_repeated_cases(const wg_job_set *first, wg_job_set *set);
 
-/* Whether the case has the fault that this variant remedies. False for one that remedies none. */
+/* Whether the case has the fault that this variant works around. False if it is no workaround. */
 bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
                    wg_reason *fault);
 

@@ -87,7 +87,7 @@ bool wg_folder_append(const wg_folder_entry *entry, const char *name, wg_span te
     return write_and_close(fopen(path_of(entry, name, "", path), "ae"), name, text, why);
 }
 
-/* Through a draft, so that neither a kill nor a full disk costs what the file held. */
+/* Through a temporary file, so that neither a kill nor a full disk costs what the file held. */
 bool wg_folder_replace(const wg_folder_entry *entry, const char *name, wg_span text,
                        wg_reason *why) {
     char draft[PATH_SIZE];

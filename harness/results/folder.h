@@ -1,5 +1,4 @@
-/* A run folder: FAMILY.csv and FAMILY.settings for each family, environment.csv and commands.txt.
- */
+/* A run folder: each family's FAMILY.csv and FAMILY.settings, environment.csv and commands.txt. */
 #ifndef WG_FOLDER_H
 #define WG_FOLDER_H
 

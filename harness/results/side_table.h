@@ -26,8 +26,7 @@ void wg_close_side_table(wg_side_table *side_table);
 /* In the worker. Unless the side table is open, the row is thrown away. */
 void wg_add_to_side_table(const wg_side_table *side_table, const wg_cells *row, bool begins_entry);
 
-/* In the supervisor: takes in the workers' rows, and writes them to `folder` unless that is NULL.
- */
+/* In the supervisor: takes in the workers' rows, and writes them to `folder`, if not NULL. */
 bool wg_update_side_table(const wg_side_table *side_table, const wg_folder_entry *folder,
                           wg_reason *why);
 wg_table *wg_read_side_table(const wg_side_table *side_table, wg_reason *why);

@@ -22,11 +22,11 @@ typedef struct wg_kept_row {
 static bool is_among_steepest(const wg_cliffs *cliffs, size_t index) {
     const double rise = cliffs->items[index].rise.median;
     size_t ahead = 0;
-    for (size_t i = 0; i < cliffs->count && ahead < WG_MOST_CLIFFS_SHOWN; i++) {
+    for (size_t i = 0; i < cliffs->count && ahead < WG_MAX_CLIFFS_SHOWN; i++) {
         const double other = cliffs->items[i].rise.median;
         ahead += other > rise || (other == rise && i < index);
     }
-    return ahead < WG_MOST_CLIFFS_SHOWN;
+    return ahead < WG_MAX_CLIFFS_SHOWN;
 }
 
 static void print_cliff(FILE *stream, const wg_cliff *cliff) {
@@ -50,8 +50,8 @@ static void print_cliffs(FILE *stream, const wg_cliffs *cliffs, const char *unit
     if (cliffs->judged < cliffs->steps) {
         fprintf(stream, "; %zu more had too few samples", cliffs->steps - cliffs->judged);
     }
-    if (cliffs->count > WG_MOST_CLIFFS_SHOWN) {
-        fprintf(stream, "; the steepest %d follow", WG_MOST_CLIFFS_SHOWN);
+    if (cliffs->count > WG_MAX_CLIFFS_SHOWN) {
+        fprintf(stream, "; the steepest %d follow", WG_MAX_CLIFFS_SHOWN);
     }
     fputc('\n', stream);
     for (size_t i = 0; i < cliffs->count; i++) {

@@ -5,7 +5,7 @@
 #include "harness/cliffs/batch8.h"
 #include "harness/run/display.h"
 
-enum { WG_MOST_CLIFFS_SHOWN = 8 }; /* for one variant */
+enum { WG_MAX_CLIFFS_SHOWN = 8 }; /* for one variant */
 
 /* The timed rows of the section on display. Start from zeros. */
 typedef struct {

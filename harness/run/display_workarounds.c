@@ -3,8 +3,8 @@
 #include "harness/plan/selection.h"
 #include "harness/table/escape.h"
 
-static void learn(wg_workaround_display *known, const wg_family *family, const wg_job *job,
-                  const wg_result *result) {
+static void add_result(wg_workaround_display *known, const wg_family *family, const wg_job *job,
+                       const wg_result *result) {
     const char *name = job->variant->name;
     wg_reason fault;
     if (job->variant->is_baseline && result->status == WG_OK) {
@@ -27,7 +27,7 @@ void wg_display_workarounds(wg_workaround_display *known, FILE *stream, const wg
     if (job == slot.case_start) {
         *known = (wg_workaround_display){0};
     }
-    learn(known, job_list->family, &slot.job, result);
+    add_result(known, job_list->family, &slot.job, result);
     if (job + 1 == slot.case_end && known->fault.text[0]) {
         fputs("    ^ ", stream);
         wg_write_text(stream, WG_FOR_TERMINAL, known->fault.text);

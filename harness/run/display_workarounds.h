@@ -1,5 +1,5 @@
 /* The line after a case that has a fault: what it is, what the baseline ran because of it, and what
- * each remedy buys. */
+ * each workaround gains. */
 #ifndef WG_DISPLAY_WORKAROUNDS_H
 #define WG_DISPLAY_WORKAROUNDS_H
 

@@ -38,8 +38,8 @@ static bool has_our_columns(const wg_table *rows, const wg_job_list *job_list, w
                                       "its columns are not those that this program writes");
 }
 
-/* A file is the same if its content is, so that one path stands for it in every row. */
-static bool match_files(wg_earlier *earlier, size_t row, const wg_job_list *job_list, size_t job,
+/* Files are compared by content. One that the rows name by another path keeps that path. */
+static bool match_files(wg_prior_run *earlier, size_t row, const wg_job_list *job_list, size_t job,
                         wg_reason *why) {
     const wg_benchmark *benchmark = job_list->benchmark;
     const wg_case *point = wg_find_job(job_list, job).job.point;
@@ -55,7 +55,7 @@ static bool match_files(wg_earlier *earlier, size_t row, const wg_job_list *job_
             return !has_same_path || wg_table_refuse(earlier->rows, row, why,
                                                      "the %s %.96s has changed", file->noun, *ours);
         }
-        if (!has_same_path && WG_PUSH(&earlier->respelt, (wg_respelling){ours, *ours})) {
+        if (!has_same_path && WG_PUSH(&earlier->aliases, (wg_path_alias){ours, *ours})) {
             *ours = theirs;
         }
     }
@@ -97,7 +97,7 @@ static bool are_early_failures(const wg_table *rows, size_t row, const wg_job_li
     return row == wg_table_rows(rows);
 }
 
-static bool parse_rows(wg_earlier *earlier, wg_reason *why) {
+static bool parse_rows(wg_prior_run *earlier, wg_reason *why) {
     const wg_text *text = &earlier->text;
     const size_t whole = end_of_records(text, SIZE_MAX);
     if (whole == 0) {
@@ -110,8 +110,8 @@ static bool parse_rows(wg_earlier *earlier, wg_reason *why) {
     return earlier->rows;
 }
 
-bool wg_open_earlier(const wg_folder_entry *entry, wg_earlier *earlier, wg_reason *why) {
-    *earlier = (wg_earlier){0};
+bool wg_open_prior_run(const wg_folder_entry *entry, wg_prior_run *earlier, wg_reason *why) {
+    *earlier = (wg_prior_run){0};
     snprintf(earlier->text.source, sizeof earlier->text.source, "%s.csv", entry->family);
     return wg_folder_reopen(entry, &earlier->stream, why) &&
            (!earlier->stream ||
@@ -137,8 +137,8 @@ static bool has_our_version(const wg_folder_entry *entry, wg_reason *why) {
     return is_same;
 }
 
-bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
-                      const wg_job_list *job_list, wg_reason *why) {
+bool wg_check_prior_run(const wg_folder_entry *entry, wg_prior_run *earlier,
+                        const wg_job_list *job_list, wg_reason *why) {
     const bool has_settings = earlier->settings.count > 0;
     if (!earlier->rows && !has_settings) {
         return true;
@@ -154,16 +154,16 @@ bool wg_check_earlier(const wg_folder_entry *entry, wg_earlier *earlier,
     }
     wg_reason changes;
     const wg_change change = wg_compare_settings(job_list, &earlier->settings, &changes);
-    /* Of a changed input, a row that no longer matches tells more than a digest can. */
+    /* For a changed input, the first row that differs is more informative than the digest. */
     if (change != WG_FLAGS_CHANGED &&
-        !wg_match_earlier(earlier, job_list, 0, !job_list->benchmark->follow_up, why)) {
+        !wg_match_prior_rows(earlier, job_list, 0, !job_list->benchmark->follow_up, why)) {
         return false;
     }
     return change == WG_NOTHING_CHANGED || wg_refuse(why, "%s" ADVICE, changes.text);
 }
 
-bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t first_row,
-                      bool is_last, wg_reason *why) {
+bool wg_match_prior_rows(wg_prior_run *earlier, const wg_job_list *job_list, size_t first_row,
+                         bool is_last, wg_reason *why) {
     const wg_table *rows = earlier->rows;
     earlier->first_row = first_row;
     earlier->kept = 0;
@@ -186,22 +186,22 @@ bool wg_match_earlier(wg_earlier *earlier, const wg_job_list *job_list, size_t f
     return true;
 }
 
-void wg_earlier_free(wg_earlier *earlier) {
+void wg_prior_run_free(wg_prior_run *earlier) {
     if (earlier->stream) {
         fclose(earlier->stream);
     }
-    while (earlier->respelt.count > 0) {
-        const wg_respelling *last = &earlier->respelt.items[--earlier->respelt.count];
+    while (earlier->aliases.count > 0) {
+        const wg_path_alias *last = &earlier->aliases.items[--earlier->aliases.count];
         *last->choice = last->typed;
     }
-    free(earlier->respelt.items);
+    free(earlier->aliases.items);
     wg_environment_free(&earlier->settings);
     free(earlier->text.bytes);
     wg_table_free(earlier->rows);
-    *earlier = (wg_earlier){0};
+    *earlier = (wg_prior_run){0};
 }
 
-wg_result wg_earlier_result(const wg_earlier *earlier, const wg_job_list *job_list, size_t job) {
+wg_result wg_prior_result(const wg_prior_run *earlier, const wg_job_list *job_list, size_t job) {
     const size_t row = earlier->first_row + job;
     wg_result result = wg_read_result(earlier->rows, row);
     const char *const *figures = job_list->benchmark->figures;

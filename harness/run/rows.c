@@ -115,7 +115,7 @@ static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_wo
     }
     add_conditions(row, &slot->set->settings, result);
     add_own_columns(row, benchmark, slot->job.point, result);
-    /* Last, so that a torn line with all its fields has lost only words. */
+    /* Last, so that a torn line with all its fields has lost only some of its note. */
     wg_put_text(row, "note", result->note);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     const wg_job_list *job_list; /* the first, and then its follow-up */
     wg_folder_entry folder;      /* its path is NULL without --out */
     wg_environment environment, settings;
-    wg_earlier earlier; /* all zeros unless there are results to resume */
+    wg_prior_run earlier; /* all zeros unless there are results to resume */
     bool has_started;
     wg_exit error;    /* of the output */
     wg_writer file;   /* its stream is NULL without a folder */
@@ -144,7 +144,7 @@ static void on_row(void *context, size_t job, const wg_result *result) {
 
 static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
     const wg_folder_entry *folder = &self->folder;
-    wg_earlier *earlier = &self->earlier;
+    wg_prior_run *earlier = &self->earlier;
     FILE *stream =
         earlier->stream ? earlier->stream : wg_folder_join(folder, &self->environment, why);
     if (!stream || (earlier->stream && !wg_folder_rejoin(folder, &self->environment, stream,
@@ -157,7 +157,8 @@ static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
     return true;
 }
 
-/* Called for each job list, once its device is open or found to be needless. */
+/* Called for each job list, once its device is open or, with nothing left to measure, without it.
+ */
 static bool on_start(void *context) {
     run *self = context;
     const wg_job_list *job_list = self->job_list;
@@ -188,7 +189,7 @@ static bool on_start(void *context) {
                                        jobs_left, wg_run_clock_s());
     self->has_started = true;
     for (size_t job = 0; job < self->earlier.kept; job++) {
-        const wg_result result = wg_earlier_result(&self->earlier, job_list, job);
+        const wg_result result = wg_prior_result(&self->earlier, job_list, job);
         on_row(self, job, &result);
     }
     self->rows_at_start = self->rows;
@@ -219,8 +220,8 @@ static void on_tick(void *context) {
 
 /* Changes nothing in the folder. */
 static bool find_earlier_rows(run *self, bool is_last, wg_reason *why) {
-    wg_earlier *earlier = &self->earlier;
-    if (!wg_match_earlier(earlier, self->job_list, self->rows, is_last, why)) {
+    wg_prior_run *earlier = &self->earlier;
+    if (!wg_match_prior_rows(earlier, self->job_list, self->rows, is_last, why)) {
         return false;
     }
     if (earlier->kept > 0) {
@@ -252,12 +253,13 @@ static bool run_job_list(run *self, bool is_last, wg_reason *why) {
                                   .tick = on_tick,
                                   .context = self};
     /* nsys does not follow a fork without an exec, and ncu's replays would outlast any limit. */
-    wg_supervisor_options rules = {.device = options->device,
-                                   .first_job = self->earlier.kept,
-                                   .job_limit_s = options->timeout_s,
-                                   .harness_limit_s = fmax(harness_limit_s, options->timeout_s),
-                                   .in_process = options->settings.profile};
-    return wg_supervise(self->job_list, &rules, &callbacks, why);
+    wg_supervisor_options supervision = {.device = options->device,
+                                         .first_job = self->earlier.kept,
+                                         .job_limit_s = options->timeout_s,
+                                         .harness_limit_s =
+                                             fmax(harness_limit_s, options->timeout_s),
+                                         .in_process = options->settings.profile};
+    return wg_supervise(self->job_list, &supervision, &callbacks, why);
 }
 
 /* Every row so far, or NULL after reporting why not. */
@@ -293,7 +295,7 @@ static void follow_up(run *self) {
     }
 }
 
-/* ---- The end ---- */
+/* ---- Closing and the exit status ---- */
 
 static void close_outputs(run *self) {
     wg_progress_hide(&self->progress);
@@ -363,12 +365,12 @@ static wg_exit conclude(run *self, wg_exit status) {
 /* Changes nothing in the folder. */
 static bool inspect_folder(run *self, wg_reason *why) {
     const bool resumes = self->options->resumes;
-    if (resumes ? !wg_open_earlier(&self->folder, &self->earlier, why)
+    if (resumes ? !wg_open_prior_run(&self->folder, &self->earlier, why)
                 : !wg_folder_check(&self->folder, why)) {
         return false;
     }
     wg_describe_settings(self->job_list, &self->earlier.settings, &self->settings);
-    return !resumes || wg_check_earlier(&self->folder, &self->earlier, self->job_list, why);
+    return !resumes || wg_check_prior_run(&self->folder, &self->earlier, self->job_list, why);
 }
 
 static void free_run(run *self) {
@@ -379,7 +381,7 @@ static void free_run(run *self) {
         fclose(self->copy.stream);
     }
     free(self->copied);
-    wg_earlier_free(&self->earlier);
+    wg_prior_run_free(&self->earlier);
     wg_cliff_display_free(&self->cliffs);
     wg_environment_free(&self->environment);
     wg_environment_free(&self->settings);

@@ -119,6 +119,15 @@ bool wg_check_build(const wg_environment *earlier, const wg_environment *setting
            wg_refuse(why, "the build has changed: another executable began this run");
 }
 
+static bool has_key(const wg_environment *settings, const char *key) {
+    for (size_t i = 0; i < settings->count; i++) {
+        if (strcmp(settings->facts[i].key, key) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Flags are short enough to quote. The rest are digests, whose values would tell nothing. */
 static void add_change(wg_reason *why, const char *key, const char *was, const char *is) {
     wg_append(why->text, sizeof why->text, "%s", why->text[0] ? "; " : "");
@@ -144,6 +153,13 @@ wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment 
         if (strcmp(was, fact->value) != 0) {
             add_change(why, fact->key, was, fact->value);
             inputs_differ |= fact->key[0] != '-';
+        }
+    }
+    /* A flag that repeats has a key for each value, and one of them may be gone. */
+    for (size_t i = 0; i < earlier->count; i++) {
+        const wg_fact *fact = &earlier->facts[i];
+        if (fact->key[0] == '-' && fact->value[0] && !has_key(&now, fact->key)) {
+            add_change(why, fact->key, fact->value, "");
         }
     }
     if (now.lost_some) {

@@ -1,4 +1,4 @@
-/* Each lost worker settles a row, rules out a library, or narrows a group to single cases, so
+/* Each lost worker fails a row, rules out a library, or narrows a group to single cases, so
  * restarts always come to an end. */
 #include "harness/run/supervisor.h"
 
@@ -26,7 +26,7 @@ typedef struct {
 } worker_state;
 
 typedef struct {
-    const wg_supervisor_options *rules;
+    const wg_supervisor_options *options;
     const wg_run_callbacks *callbacks;
     wg_assignment left;
     bool has_started, is_stopped;
@@ -158,21 +158,21 @@ static bool handle(void *context, const wg_message *message) {
     return !should_stop(self);
 }
 
-/* ---- One worker's life ---- */
+/* ---- Running one worker ---- */
 
 /* Charges time to whatever the worker is doing, and refuses once that is over its limit. */
 static bool charge(supervisor *self, double seconds, wg_reason *why) {
     worker_state *worker = &self->worker;
-    const wg_supervisor_options *rules = self->rules;
+    const wg_supervisor_options *options = self->options;
     if (worker->job == WG_NO_JOB) {
         worker->harness_s += seconds;
-        return worker->harness_s <= rules->harness_limit_s ||
-               wg_refuse(why, "the worker made no progress for %g s", rules->harness_limit_s);
+        return worker->harness_s <= options->harness_limit_s ||
+               wg_refuse(why, "the worker made no progress for %g s", options->harness_limit_s);
     }
     double *spent_s = &worker->job_s[worker->job % CLOCKS];
     *spent_s += seconds;
-    return *spent_s <= rules->job_limit_s ||
-           wg_refuse(why, "timed out after %g s (--timeout)", rules->job_limit_s);
+    return *spent_s <= options->job_limit_s ||
+           wg_refuse(why, "timed out after %g s (--timeout)", options->job_limit_s);
 }
 
 /* Returns true if the worker ended by itself. */
@@ -232,7 +232,7 @@ static bool handle_in_process(void *context, const wg_message *message) {
 /* ---- Recovery ---- */
 
 /* The worker was lost between jobs. Its group is run again case by case, and a case that loses a
- * worker even then is given up. */
+ * worker even then fails. */
 static void isolate_cases(supervisor *self) {
     wg_assignment *left = &self->left;
     size_t case_end = wg_find_job(left->job_list, left->next).case_end;
@@ -252,7 +252,7 @@ static bool recover(supervisor *self) {
         self->left.bad_library[worker->loading] = true;
     } else if (!self->has_started) {
         return false;
-    } else if (self->rules->in_process) {
+    } else if (self->options->in_process) {
         fail_jobs_before(self, job_count, "not measured", "another kernel broke the device");
     } else if (!worker->is_ready) {
         fail_jobs_before(self, job_count, "no new worker could open the device",
@@ -266,20 +266,20 @@ static bool recover(supervisor *self) {
     return true;
 }
 
-bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *rules,
+bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *options,
                   const wg_run_callbacks *callbacks, wg_reason *why) {
     supervisor self = {
-        .rules = rules,
+        .options = options,
         .callbacks = callbacks,
         .left = {.job_list = job_list,
-                 .device = rules->device,
+                 .device = options->device,
                  .reports_tuning = callbacks->tuned,
-                 .next = rules->first_job},
+                 .next = options->first_job},
     };
     bool has_device = true;
     while (has_device && !is_done(&self) && !should_stop(&self)) {
         self.worker = (worker_state){.loading = NO_VARIANT, .job = WG_NO_JOB};
-        if (rules->in_process) {
+        if (options->in_process) {
             wg_run_worker(&self.left, handle_in_process, &self);
         } else {
             run_worker(&self);

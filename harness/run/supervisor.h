@@ -1,5 +1,5 @@
-/* Sees a job list through, whatever its kernels do. A fault poisons a process's CUDA context and a
- * stuck kernel never returns, so the measuring is left to a worker that can be replaced. */
+/* Runs a job list to its end, whatever its kernels do. A fault poisons a process's CUDA context and
+ * a stuck kernel never returns, so the measuring is left to a worker that can be replaced. */
 #ifndef WG_SUPERVISOR_H
 #define WG_SUPERVISOR_H
 
@@ -28,9 +28,9 @@ typedef struct {
     bool in_process;        /* no worker, and so no limits and no recovery */
 } wg_supervisor_options;
 
-/* Gives every job a row, unless the callbacks or wg_stop_signal stops it sooner. Refuses, having
+/* Gives every job a row, unless the callbacks or wg_stop_signal stop it sooner. Refuses, having
  * given none, if the device cannot be opened. */
-bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *rules,
+bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *options,
                   const wg_run_callbacks *callbacks, wg_reason *why);
 
 #endif

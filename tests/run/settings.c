@@ -156,6 +156,16 @@ START_TEST(limits_that_choose_finalists_must_not_change) {
 }
 END_TEST
 
+START_TEST(a_calibration_must_not_change_or_go) {
+#define CALIBRATED MODEL "--model net.csv --max-latency 0.001us "
+    wg_spit("net.csv", LAYERS);
+    run("model", CALIBRATED, "--calibrate 1:1G", 0);
+    expect_refusal("model", CALIBRATED "--calibrate 1:2G", "--calibrate");
+    expect_refusal("model", CALIBRATED, "is now absent");
+    run("model", CALIBRATED, "--calibrate 1:1024M --resume", 0);
+}
+END_TEST
+
 START_TEST(arrivals_count_by_their_times) {
     const char *flags = LOAD "--model net.csv --arrivals times.csv";
     wg_spit("net.csv", LAYERS);
@@ -195,6 +205,7 @@ TCase *wg_settings_tests(void) {
     tcase_add_test(tests, another_build_is_named);
     tcase_add_loop_test(tests, a_layer_table_counts_by_its_layers, 0, 2);
     tcase_add_test(tests, limits_that_choose_finalists_must_not_change);
+    tcase_add_test(tests, a_calibration_must_not_change_or_go);
     tcase_add_test(tests, arrivals_count_by_their_times);
     tcase_add_loop_test(tests, a_folder_says_whether_its_run_finished, 0, 2);
     return tests;

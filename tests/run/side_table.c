@@ -8,7 +8,7 @@
 
 #define HEADER "name,step,stamp\n"
 
-enum { KEYS = 5, MOST_STEPS = 4, ENTRIES = 300 };
+enum { KEYS = 5, MAX_STEPS = 4, ENTRIES = 300 };
 
 static const wg_folder_entry HERE = {.path = "."};
 /* One is the start of another, and two need quotes. */
@@ -56,7 +56,7 @@ START_TEST(the_file_holds_the_latest_entry_of_each_key) {
     for (int64_t entry = 0; entry < ENTRIES; entry++) {
         const int64_t key = wg_random_below(&random, KEYS);
         stamps[key] = entry * KEYS + key;
-        steps[key] = 1 + wg_random_below(&random, MOST_STEPS);
+        steps[key] = 1 + wg_random_below(&random, MAX_STEPS);
         for (int64_t step = 0; step < steps[key]; step++) {
             add_row(NAMES[key], step, stamps[key]);
             if (wg_random_below(&random, 3) == 0) {
@@ -128,7 +128,7 @@ START_TEST(a_file_that_cannot_be_replaced_keeps_its_rows) {
 END_TEST
 
 TCase *wg_side_table_tests(void) {
-    TCase *tests = wg_scratch_tests("annex");
+    TCase *tests = wg_scratch_tests("side table");
     tcase_add_test(tests, the_file_holds_the_latest_entry_of_each_key);
     tcase_add_test(tests, a_torn_row_is_dropped_on_resuming);
     tcase_add_test(tests, a_new_run_refuses_to_overwrite_a_file);

@@ -27,8 +27,8 @@ static bool launch_even(const wg_task *task, const wg_plan *plan, const wg_buffe
            wg_toy_family.variants[0]->launch(task, plan, buffers, why);
 }
 
-/* The toy family with a baseline, and between the two a remedy for odd sizes. */
-static wg_ending run_with_remedy(const wg_sweep *sweeps, size_t count, const char *flags) {
+/* The toy family with a baseline, and between the two a workaround for odd sizes. */
+static wg_ending run_with_workaround(const wg_sweep *sweeps, size_t count, const char *flags) {
     const wg_variant padded = {.name = "padded",
                                .origin = WG_HOST,
                                .is_default = true,
@@ -55,7 +55,7 @@ static const char *outline(const wg_table *table) {
     return text;
 }
 
-START_TEST(a_remedy_joins_only_the_cases_with_its_fault) {
+START_TEST(a_workaround_joins_only_the_cases_with_its_fault) {
     unsigned seed = 5;
     char flags[4 * WG_TEXT_SIZE] = BRIEFLY "--format csv --n 20";
     char rows[8 * WG_TEXT_SIZE] = "20r 20b ";
@@ -68,15 +68,16 @@ START_TEST(a_remedy_joins_only_the_cases_with_its_fault) {
         }
         wg_append(rows, sizeof rows, "%db ", n);
     }
-    ck_assert_str_eq(outline(wg_expect_table(run_with_remedy(NULL, 0, flags).out)), rows);
+    ck_assert_str_eq(outline(wg_expect_table(run_with_workaround(NULL, 0, flags).out)), rows);
     const char *named = BRIEFLY "--format csv --n 4,5 --variant padded,base";
-    ck_assert_str_eq(outline(wg_expect_table(run_with_remedy(NULL, 0, named).out)), "4p 4b 5p 5b ");
+    ck_assert_str_eq(outline(wg_expect_table(run_with_workaround(NULL, 0, named).out)),
+                     "4p 4b 5p 5b ");
 }
 END_TEST
 
 START_TEST(a_restated_row_keeps_its_axes_its_work_and_the_baseline) {
     const wg_table *table =
-        wg_expect_table(run_with_remedy(NULL, 0, BRIEFLY "--format csv --n 1,99").out);
+        wg_expect_table(run_with_workaround(NULL, 0, BRIEFLY "--format csv --n 1,99").out);
     ck_assert_str_eq(outline(table), "1r 1p 1b 99r 99p 99b ");
     ck_assert_str_eq(wg_table_text(table, 1, "status"), "ok");
     ck_assert_str_eq(wg_table_text(table, 1, "note"), "padded");
@@ -91,9 +92,9 @@ START_TEST(a_restated_row_keeps_its_axes_its_work_and_the_baseline) {
 END_TEST
 
 START_TEST(the_table_explains_a_case_with_a_fault) {
-    wg_expect_within(run_with_remedy(NULL, 0, BRIEFLY "--n 5").out,
+    wg_expect_within(run_with_workaround(NULL, 0, BRIEFLY "--n 5").out,
                      "\n    ^ n = 5 is odd; base ran default; padded is ");
-    ck_assert_ptr_null(strchr(run_with_remedy(NULL, 0, BRIEFLY "--n 4").out, '^'));
+    ck_assert_ptr_null(strchr(run_with_workaround(NULL, 0, BRIEFLY "--n 4").out, '^'));
 }
 END_TEST
 
@@ -101,9 +102,9 @@ START_TEST(a_suite_measures_no_row_twice) {
     static const wg_sweep sweeps[] = {{"a", WG_ON_HOST, "--n 2,4", NULL},
                                       {"b", WG_ON_HOST, "--n 4", NULL},
                                       {"c", WG_ON_HOST, "--n 4,6 --variant base", NULL}};
-    const char *all = run_with_remedy(sweeps, 3, BRIEFLY "--format csv").out;
+    const char *all = run_with_workaround(sweeps, 3, BRIEFLY "--format csv").out;
     ck_assert_str_eq(outline(wg_expect_table(all)), "a2r a2b a4r a4b c6b ");
-    const char *one = run_with_remedy(sweeps, 3, BRIEFLY "--format csv --sweep b").out;
+    const char *one = run_with_workaround(sweeps, 3, BRIEFLY "--format csv --sweep b").out;
     ck_assert_str_eq(outline(wg_expect_table(one)), "b4r b4b ");
 }
 END_TEST
@@ -112,7 +113,7 @@ START_TEST(cliffs_follow_each_of_a_suites_one_axis_sweeps) {
     static const wg_sweep sweeps[] = {{"first", WG_ON_HOST, "--n 20:23", NULL},
                                       {"both", WG_ON_HOST, "--n 30,32 --pad-h 0,1", NULL},
                                       {"last", WG_ON_HOST, "--n 40 --pad-h 0:2", NULL}};
-    const char *out = run_with_remedy(sweeps, 3, BRIEFLY).out;
+    const char *out = run_with_workaround(sweeps, 3, BRIEFLY).out;
     const char *second = strstr(out, "toy both");
     const char *along_n = strstr(out, "cliffs of base along n: ");
     ck_assert(second && along_n && along_n < second);
@@ -123,7 +124,7 @@ END_TEST
 
 TCase *wg_variant_tests(void) {
     TCase *tests = wg_scratch_tests("variants");
-    tcase_add_test(tests, a_remedy_joins_only_the_cases_with_its_fault);
+    tcase_add_test(tests, a_workaround_joins_only_the_cases_with_its_fault);
     tcase_add_test(tests, a_restated_row_keeps_its_axes_its_work_and_the_baseline);
     tcase_add_test(tests, the_table_explains_a_case_with_a_fault);
     tcase_add_test(tests, a_suite_measures_no_row_twice);

@@ -64,7 +64,7 @@ bool wg_read_compare_request(int argc, char **argv, wg_compare_request *request,
         .flags = flags,
         .flag_count = WG_COUNT(flags),
         .operands = runs,
-        .most_operands = WG_COUNT(runs),
+        .max_operands = WG_COUNT(runs),
         .examples = "warpgauge-compare results/before results/after\n"
                     "warpgauge-compare old.csv new.csv --threshold 5 --format junit >compare.xml\n"
                     "warpgauge-compare --history results/nightly\n",
