@@ -35,6 +35,9 @@ void wg_write_number(char text[WG_NUMBER_SIZE], double value, int digits) {
     if (isfinite(value)) {
         locale_t previous = enter_c_locale();
         snprintf(text, WG_NUMBER_SIZE, "%.*g", digits, value);
+        if (strstr(text, "e+") && fabs(value) < 0x1p63) {
+            snprintf(text, WG_NUMBER_SIZE, "%.0f", value);
+        }
         leave_c_locale(previous);
     }
 }

@@ -9,7 +9,8 @@ enum { WG_NUMBER_SIZE = 32 };
 /* NaN unless the whole text is one finite decimal number. */
 double wg_read_number(const char *text);
 
-/* Writes at most `digits` (up to 17) significant digits, or "" for a value that is not finite. */
+/* Writes `digits` (up to 17) significant digits, and all those before the point, so that a count
+ * stays whole. A value that is not finite gives "". */
 void wg_write_number(char text[WG_NUMBER_SIZE], double value, int digits);
 
 #endif

@@ -98,7 +98,7 @@ wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]) {
     span = wg_trim(span);
     size_t length = 0;
     while (span.length > 0 && length + 1 < WG_NAME_SIZE) {
-        const char c = wg_skip_prefix(&span, "\u00A0") ? ' ' : *cut(&span, 1).start;
+        const char c = *(wg_skip_prefix(&span, "\u00A0") ? " " : cut(&span, 1).start);
         buffer[length++] = (char)(c == ' ' || c == '-' ? '_' : tolower((unsigned char)c));
     }
     buffer[length] = '\0';

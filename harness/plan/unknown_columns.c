@@ -238,7 +238,7 @@ static hint find_typo(const wg_columns *columns, const char *heading) {
     const wg_family *family = columns->family;
     char key[WG_NAME_SIZE];
     wg_heading_key(wg_span_of(heading), key);
-    hint found = {0};
+    hint found = {.name = wg_span_of("")};
     for (size_t i = 0; columns->own_names[i]; i++) {
         consider(&found, columns->own_names[i], key);
     }

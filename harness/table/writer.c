@@ -5,7 +5,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 static wg_cell *add_cell(wg_cells *row, const char *column, const char *text) {
@@ -24,11 +23,7 @@ void wg_put_integer(wg_cells *row, const char *column, int64_t value) {
 }
 
 void wg_put_real(wg_cells *row, const char *column, double value, int digits) {
-    char *text = add_cell(row, column, NULL)->digits;
-    wg_write_number(text, value, digits);
-    if (strstr(text, "e+") && fabs(value) < (double)INT64_MAX) {
-        snprintf(text, WG_NUMBER_SIZE, "%.0f", value);
-    }
+    wg_write_number(add_cell(row, column, NULL)->digits, value, digits);
 }
 
 static void write_csv_field(FILE *stream, const char *text, bool is_alone) {

@@ -24,8 +24,7 @@ typedef struct {
 
 void wg_put_text(wg_cells *row, const char *column, const char *text);
 void wg_put_integer(wg_cells *row, const char *column, int64_t value);
-/* `digits` are significant ones, but those before the point are all written, so that a count stays
- * whole. NaN is an empty cell, or null. */
+/* As wg_write_number writes it. NaN is an empty cell, or null. */
 void wg_put_real(wg_cells *row, const char *column, double value, int digits);
 
 typedef enum { WG_AS_CSV, WG_AS_JSON } wg_notation;

@@ -17,6 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
+static char *line; /* the input, for parsers of a string */
 static wg_reason why;
 
 /* A file is refused by name. */
@@ -25,8 +26,7 @@ static bool check_outcome(bool is_read) {
     return is_read;
 }
 
-static bool parse_csv(char *text) {
-    (void)text;
+static bool parse_csv(void) {
     wg_table *table = wg_table_load(WG_FUZZ_INPUT, WG_WHOLE_FILE, &why);
     for (size_t row = 0; table && row < wg_table_rows(table); row++) {
         const char *last = wg_table_heading(table, wg_table_columns(table) - 1);
@@ -70,23 +70,19 @@ static bool parse_shapes(const wg_family *family) {
     return check_outcome(is_read);
 }
 
-static bool parse_gemms(char *text) {
-    (void)text;
+static bool parse_gemms(void) {
     return parse_shapes(&wg_gemm_family);
 }
 
-static bool parse_convolutions(char *text) {
-    (void)text;
+static bool parse_convolutions(void) {
     return parse_shapes(&wg_conv_family);
 }
 
-static bool parse_attentions(char *text) {
-    (void)text;
+static bool parse_attentions(void) {
     return parse_shapes(&wg_attention_family);
 }
 
-static bool parse_arrivals(char *unused) {
-    (void)unused;
+static bool parse_arrivals(void) {
     wg_text text;
     wg_recording recording = {0};
     const bool is_read = wg_text_load(WG_FUZZ_INPUT, &text, &why) &&
@@ -101,16 +97,14 @@ static bool parse_arrivals(char *unused) {
     return check_outcome(is_read);
 }
 
-static bool parse_prices(char *text) {
-    (void)text;
+static bool parse_prices(void) {
     wg_reported_card card = {.run.results.path = "a10"};
     const bool is_read = wg_read_prices(WG_FUZZ_INPUT, &card, 1, &(wg_notes){0}, &why);
     assert(!is_read || (card.price > 0 && isfinite(card.price)));
     return check_outcome(is_read);
 }
 
-static bool parse_layers(char *unused) {
-    (void)unused;
+static bool parse_layers(void) {
     wg_text text;
     wg_network network = {0};
     const bool is_read = wg_text_load(WG_FUZZ_INPUT, &text, &why) &&
@@ -124,8 +118,7 @@ static bool parse_layers(char *unused) {
     return check_outcome(is_read);
 }
 
-static bool parse_results(char *text) {
-    (void)text;
+static bool parse_results(void) {
     wg_results results;
     const bool is_read = wg_load_results(WG_FUZZ_INPUT, wg_schemas, NULL, &results, &why) &&
                          wg_require_times(&results, &why);
@@ -133,8 +126,7 @@ static bool parse_results(char *text) {
     return check_outcome(is_read);
 }
 
-static bool parse_environment(char *text) {
-    (void)text;
+static bool parse_environment(void) {
     wg_environment record = {0};
     const bool is_read = wg_environment_load(WG_FUZZ_INPUT, &record, &why);
     wg_environment_free(&record);
@@ -142,25 +134,25 @@ static bool parse_environment(char *text) {
 }
 
 /* The list starts nearly full, so that a long range meets the limit soon. */
-static bool parse_values(char *text) {
+static bool parse_values(void) {
     enum { FIRST = WG_MAX_CASES - 200 };
     static int64_t items[WG_MAX_CASES];
     const wg_axis axis = {.name = "n", .min = -1, .max = INT64_MAX};
     wg_values values = {items, FIRST, WG_MAX_CASES};
-    const bool is_read = wg_parse_values(&axis, text, &values, &why);
+    const bool is_read = wg_parse_values(&axis, line, &values, &why);
     for (size_t i = FIRST; i < values.count; i++) {
         check_value(&axis, items[i]);
     }
     return is_read;
 }
 
-static bool parse_units(char *text) {
+static bool parse_units(void) {
     static bool (*const parsers[])(const char *, double *, wg_reason *) = {
         wg_parse_latency, wg_parse_memory, wg_parse_duration, wg_parse_seconds, wg_parse_percent};
     bool is_read = false;
     for (size_t i = 0; i < WG_COUNT(parsers); i++) {
         double value = 0;
-        if (parsers[i](text, &value, &why)) {
+        if (parsers[i](line, &value, &why)) {
             assert(isfinite(value) && value >= 0);
             is_read = true;
         }
@@ -168,7 +160,7 @@ static bool parse_units(char *text) {
     return is_read;
 }
 
-static bool parse_flags(char *text) {
+static bool parse_flags(void) {
     int64_t count = 1;
     double slo_us = 1;
     const char *out = "";
@@ -179,14 +171,14 @@ static bool parse_flags(char *text) {
                        {"out", "DIR", "", WG_TEXT(&out)},
                        {"all", NULL, "", WG_SWITCH(&lists_all)},
                        {"dtype", "TYPE", "", WG_CHOICE(&dtype, wg_dtype_choices)}};
-    const bool is_read = wg_parse_flag_line(flags, WG_COUNT(flags), text, &why);
+    const bool is_read = wg_parse_flag_line(flags, WG_COUNT(flags), line, &why);
     assert(!is_read || (count >= 1 && count <= INT32_MAX && slo_us > 0 && dtype < WG_INT32));
     return is_read;
 }
 
-static bool parse_axis_flags(char *text) {
+static bool parse_axis_flags(void) {
     wg_cases cases;
-    const bool is_read = wg_expand_sweep(&wg_gemm_family, &(wg_sweep){.flags = text}, &cases, &why);
+    const bool is_read = wg_expand_sweep(&wg_gemm_family, &(wg_sweep){.flags = line}, &cases, &why);
     check_cases(&wg_gemm_family, &cases);
     wg_cases_free(&cases);
     return is_read;
@@ -215,16 +207,16 @@ const size_t wg_fuzzed_parser_count = WG_COUNT(wg_fuzzed_parsers);
 
 bool wg_fuzz(const wg_fuzzed_parser *parser, wg_span input) {
     const int file = open(WG_FUZZ_INPUT, O_WRONLY | O_CREAT, 0666);
-    char *text = strndup(input.start, input.length);
-    if (!text || write(file, input.start, input.length) != (ssize_t)input.length ||
+    line = strndup(input.start, input.length);
+    if (!line || write(file, input.start, input.length) != (ssize_t)input.length ||
         ftruncate(file, (off_t)input.length) != 0 || close(file) != 0) {
         perror(WG_FUZZ_INPUT);
         abort();
     }
     why.text[0] = '\0';
-    const bool is_read = parser->parse(text);
+    const bool is_read = parser->parse();
     assert(is_read || why.text[0]);
-    free(text);
+    free(line);
     return is_read;
 }
 

@@ -9,8 +9,8 @@
 
 typedef struct {
     const char *name;
-    const char *seed;          /* a file that it accepts, under tests/ */
-    bool (*parse)(char *text); /* whether it accepts the input, which `text` holds too */
+    const char *seed;    /* a file that it accepts, under tests/ */
+    bool (*parse)(void); /* whether it accepts the input */
 } wg_fuzzed_parser;
 
 extern const wg_fuzzed_parser wg_fuzzed_parsers[];
