@@ -77,7 +77,7 @@ static void identify(int device, wg_identity *card) {
     }
 }
 
-static void note_error(wg_driver_facts *driver, int error) {
+static void record_error(wg_driver_facts *driver, int error) {
     const char *text = NULL;
     driver->error = error;
     const bool has_text = QUERY(cuGetErrorString, error, &text) == 0 && text;
@@ -96,7 +96,7 @@ void wg_query_driver(wg_driver_facts *driver) {
     int error = QUERY(cuInit, 0);
     error = error ? error : QUERY(cuDeviceGetCount, &count);
     if (error) {
-        note_error(driver, error);
+        record_error(driver, error);
         return;
     }
     driver->count = count;

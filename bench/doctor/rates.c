@@ -10,7 +10,7 @@
 
 enum { CONFIGS_TUNED = 2, FIRST_SLICE = 128, SLICE_STEP = 64, CPU_SAMPLES = 6 };
 
-static void note_progress(void *context, size_t job) {
+static void report_progress(void *context, size_t job) {
     (void)job;
     wg_begin_step(context);
 }
@@ -37,7 +37,7 @@ wg_rate wg_measure_rate(wg_backend *backend, const wg_doctor_case *test_case, in
                                   .iterations = samples,
                                   .seed = test_case->seed};
     const wg_job job = {&point, test_case->variant, .tune = on_host ? 1 : CONFIGS_TUNED};
-    const wg_observer observer = {.working_on = note_progress, .context = step};
+    const wg_observer observer = {.working_on = report_progress, .context = step};
     wg_result result;
     wg_measure_group(backend, test_case->family, &settings, &job, 1, &observer, &result);
 

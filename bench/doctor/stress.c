@@ -139,7 +139,7 @@ static wg_status prepare_burn(burn_in *self, wg_backend *backend, const wg_docto
     return status;
 }
 
-static void note_readings(wg_burn *burn, wg_sensor_readings now) {
+static void record_readings(wg_burn *burn, wg_sensor_readings now) {
     wg_sensor_readings *highest = &burn->highest;
     highest->pstate = fmin(highest->pstate, now.pstate); /* P0 is the fastest */
     highest->sm_mhz = fmax(highest->sm_mhz, now.sm_mhz);
@@ -164,7 +164,7 @@ static double run_round(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
     if (!backend->ops->start_burst(backend, &self->candidate->burst, &burn->fault)) {
         return (double)NAN;
     }
-    note_readings(burn, wg_read_readings(nvml));
+    record_readings(burn, wg_read_readings(nvml));
     const double time_us = backend->ops->finish_burst(backend).time_us;
     for (int set = 0; set < operands->sets; set++) {
         const bool is_right = checksum_of(operands, set) == self->checksum;

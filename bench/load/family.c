@@ -76,7 +76,7 @@ static const wg_axis AXES[AXIS_COUNT] = {
                  .max = WG_MAX_INSTANCES - 1, .initial = 1},
     [QUEUE] = {"queue", "the most requests that wait; more are dropped", .min = 1, .max = MILLION,
                .initial = 1024},
-    [TENANT] = {"tenant", "a neighbour on the device, or the subject of util", .choices = TENANTS},
+    [TENANT] = {"tenant", "a co-tenant on the device, or what util runs", .choices = TENANTS},
     [FALLBACK] = {"fallback", "the CPU serves on overload or failure", .max = 1},
     [FAIL_MS] = {"fail_ms", "a drill: when the streams fail; 0 for never", .max = LONGEST_MS},
     [DURATION_MS] = {"duration_ms", "of the run, or of each step of a ramp", .min = 1,

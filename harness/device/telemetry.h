@@ -61,9 +61,11 @@ wg_nvml_entry wg_nvml_function(const wg_nvml *nvml, const char *name);
 int wg_nvml_check(const wg_nvml *nvml, int error);
 /* Calls a function of the card, which has the prototype `form`, and is its error. */
 #define WG_NVML_QUERY(nvml, name, form, ...)                                                       \
-    ((nvml)->card && wg_nvml_function(nvml, name).address                                          \
-         ? wg_nvml_check(nvml, wg_nvml_function(nvml, name).form((nvml)->card, __VA_ARGS__))       \
-         : WG_NVML_MISSING)
+    __extension__({                                                                                \
+        const wg_nvml_entry entry_ = {(nvml)->card ? wg_nvml_function(nvml, name).address : NULL}; \
+        entry_.address ? wg_nvml_check(nvml, entry_.form((nvml)->card, __VA_ARGS__))               \
+                       : WG_NVML_MISSING;                                                          \
+    })
 /* NaN where unknown. */
 double wg_nvml_number(const wg_nvml *nvml, const char *name);
 double wg_nvml_number_of(const wg_nvml *nvml, const char *name, int which);

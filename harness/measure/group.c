@@ -265,7 +265,7 @@ size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
                           wg_result *results) {
     wg_backend *backend = session->backend;
     const wg_mark mark = backend->arena.top;
-    group all = {.session = session, .rows = calloc(max_rows(jobs, count), sizeof(wg_row))};
+    group all = {.session = session, .rows = calloc(max_rows(jobs, count) + 1, sizeof(wg_row))};
     if (!all.rows) {
         return 0;
     }

@@ -140,7 +140,7 @@ START_TEST(a_healthy_machine_passes_every_check) {
 }
 END_TEST
 
-START_TEST(each_trouble_with_the_driver_has_its_own_diagnosis) {
+START_TEST(each_driver_fault_has_its_own_diagnosis) {
     lose_cuda(0);
     wg_refuse(&facts.driver.absent, "not found");
     facts.device_nodes = facts.nvml.count = 0;
@@ -453,7 +453,7 @@ TCase *wg_check_tests(void) {
     TCase *tests = tcase_create("checks");
     tcase_add_checked_fixture(tests, make_healthy, NULL);
     tcase_add_test(tests, a_healthy_machine_passes_every_check);
-    tcase_add_test(tests, each_trouble_with_the_driver_has_its_own_diagnosis);
+    tcase_add_test(tests, each_driver_fault_has_its_own_diagnosis);
     tcase_add_test(tests, versions_are_held_against_each_other);
     tcase_add_test(tests, cards_that_cannot_be_seen_are_explained);
     tcase_add_test(tests, a_card_that_does_not_open_leaves_its_neighbour_healthy);

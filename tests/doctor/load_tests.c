@@ -138,7 +138,7 @@ START_TEST(a_card_is_tested_burned_in_and_recorded) {
 END_TEST
 
 TCase *wg_gpu_card_tests(void) {
-    TCase *tests = wg_scratch_tests("exam");
+    TCase *tests = wg_scratch_tests("card");
     tcase_add_test(tests, a_card_is_tested_burned_in_and_recorded);
     return tests;
 }

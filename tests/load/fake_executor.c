@@ -21,7 +21,7 @@ static void advance(void *context, double until_us) {
 static void begin(void *context, int instance, int items) {
     wg_fake *fake = context;
     if (fake->is_busy[instance] || fake->fails[instance]) {
-        ck_abort_msg("lane %d is not free", instance);
+        ck_abort_msg("instance %d is not free", instance);
     }
     fake->is_busy[instance] = true;
     fake->fails[instance] = ++fake->batches == fake->failing_batch;

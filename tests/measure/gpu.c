@@ -96,7 +96,7 @@ START_TEST(our_replays_must_agree_bit_for_bit) {
 }
 
 TCase *wg_faulty_tests(void) {
-    TCase *tests = wg_scratch_tests("rogue kernels");
+    TCase *tests = wg_scratch_tests("faulty kernels");
     tcase_add_test(tests, wrong_and_escaping_kernels_are_caught);
     tcase_add_test(tests, a_fault_or_a_hang_costs_only_its_row);
     tcase_add_test(tests, cold_rows_obey_their_floor_and_huge_ones_are_skipped);

@@ -112,7 +112,9 @@ test_transfers_are_left_out_on_the_cpu() {
 }
 
 test_a_chosen_card_is_the_only_one_that_transfers_see() {
-    script bin/warpgauge-transfer <<<'echo "sees ${CUDA_VISIBLE_DEVICES-all} as ${*: -3:1}"'
+    script bin/warpgauge-transfer <<'BODY'
+echo "sees ${CUDA_VISIBLE_DEVICES-all} as ${*: -3:1}"
+BODY
     run DEVICE=2 OUT=one scripts/bench.sh transfer first
     expect_that test "$(<one/transfer.txt)" = 'sees 2 as 0'
     expect_call 'first --suite standard --device 2'
