@@ -45,7 +45,8 @@ static void print_heading(adviser *self) {
 }
 
 /* One line, which may quote cells. */
-__attribute__((format(printf, 2, 3))) static void say(adviser *self, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static void print_line(adviser *self, const char *format,
+                                                             ...) {
     char line[LINE_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -81,22 +82,22 @@ static bool print_cliff(adviser *self, const wg_cliff *cliff, const wg_batch_poi
     const wg_steps from = wg_find_steps(&self->passes, self->rows, before);
     const wg_steps to = wg_find_steps(&self->passes, self->rows, after);
     const double rise_us = cliff->rise.median * before->time_us.median / (double)before->batch;
-    wg_culprit culprits[WG_MOST_CULPRITS];
-    const size_t count = wg_find_culprits(&from, &to, rise_us, culprits);
-    say(self, "  %" PRId64 " to %" PRId64 ": %+.1f%% (%+.1f to %+.1f)%s", before->batch,
-        after->batch, PERCENT * cliff->rise.median, PERCENT * cliff->rise.low,
-        PERCENT * cliff->rise.high, count == 0 ? ": unexplained" : "");
-    for (const wg_culprit *one = culprits; one < culprits + count; one++) {
+    wg_cliff_contributor contributors[WG_MAX_CONTRIBUTORS];
+    const size_t count = wg_find_contributors(&from, &to, rise_us, contributors);
+    print_line(self, "  %" PRId64 " to %" PRId64 ": %+.1f%% (%+.1f to %+.1f)%s", before->batch,
+               after->batch, PERCENT * cliff->rise.median, PERCENT * cliff->rise.low,
+               PERCENT * cliff->rise.high, count == 0 ? ": unexplained" : "");
+    for (const wg_cliff_contributor *one = contributors; one < contributors + count; one++) {
         char others[WG_NAME_SIZE] = "";
         if (one->count > 1) {
             snprintf(others, sizeof others, " and %zu like it", one->count - 1);
         }
-        say(self, "    %+.1f%% from %s %s%s: %s",
-            PERCENT * cliff->rise.median * one->rise_us / rise_us,
-            wg_table_text(to.layers, one->row, "op"), wg_table_text(to.layers, one->row, "layer"),
-            others, one->text);
+        print_line(self, "    %+.1f%% from %s %s%s: %s",
+                   PERCENT * cliff->rise.median * one->rise_us / rise_us,
+                   wg_table_text(to.layers, one->row, "op"),
+                   wg_table_text(to.layers, one->row, "layer"), others, one->text);
     }
-    return count > 0 && culprits[0].cause == WG_CLIFF_WAVE;
+    return count > 0 && contributors[0].cause == WG_CLIFF_WAVE;
 }
 
 /* A network has no one count of waves. For the test of multiples of 8, it gains one at each cliff
@@ -104,11 +105,11 @@ static bool print_cliff(adviser *self, const wg_cliff *cliff, const wg_batch_poi
 static void print_cliffs(adviser *self, wg_sweep_point *points, const wg_cliffs *cliffs) {
     const size_t count = self->series->count;
     if (cliffs->judged == 0) {
-        say(self, "cliffs: not judged, since the times have too few samples for intervals");
+        print_line(self, "cliffs: not judged, since the times have too few samples for intervals");
         return;
     }
-    say(self, "cliffs: time per item rises by over %.1f%% at %zu of %zu steps",
-        PERCENT * cliffs->min_rise, cliffs->count, cliffs->judged);
+    print_line(self, "cliffs: time per item rises by over %.1f%% at %zu of %zu steps",
+               PERCENT * cliffs->min_rise, cliffs->count, cliffs->judged);
     const wg_cliff *cliff = cliffs->items;
     for (size_t i = 0, added_waves = 0; i < count; i++) {
         if (cliff < cliffs->items + cliffs->count && cliff->after == &points[i]) {
@@ -157,10 +158,11 @@ static void advise_on_knee(adviser *self) {
     const wg_batch_point *knee = wg_find_knee(self->series);
     char text[WG_TEXT_SIZE];
     if (knee == &self->series->points[self->series->count - 1]) {
-        say(self, "knee: none yet, since the rate is still rising at batch %s",
-            format_point(self, knee, text));
+        print_line(self, "knee: none yet, since the rate is still rising at batch %s",
+                   format_point(self, knee, text));
     } else {
-        say(self, "knee: batch %s has 90%% of the best rate", format_point(self, knee, text));
+        print_line(self, "knee: batch %s has 90%% of the best rate",
+                   format_point(self, knee, text));
     }
 }
 
@@ -179,12 +181,13 @@ static const char *format_limits(const wg_limits *limits, char text[WG_TEXT_SIZE
 static void print_rule(adviser *self, const wg_batch_point *rule, const wg_batch_point *best) {
     char text[WG_TEXT_SIZE];
     if (!rule) {
-        say(self, "\"round down to 8\" picks no measured batch that keeps the limits");
+        print_line(self, "\"round down to 8\" picks no measured batch that keeps the limits");
     } else if (rule == best) {
-        say(self, "\"round down to 8\" picks the same");
+        print_line(self, "\"round down to 8\" picks the same");
     } else {
-        say(self, "\"round down to 8\" picks %s: %+.1f%% items a second",
-            format_point(self, rule, text), PERCENT * (rule->items_per_s / best->items_per_s - 1));
+        print_line(self, "\"round down to 8\" picks %s: %+.1f%% items a second",
+                   format_point(self, rule, text),
+                   PERCENT * (rule->items_per_s / best->items_per_s - 1));
     }
 }
 
@@ -192,43 +195,44 @@ static void print_confirmation(adviser *self, const wg_recommendation *chosen,
                                const wg_batch_series *sustained) {
     const wg_finalists *finalists = &chosen->finalists;
     if (chosen->confirmation == WG_UNCONFIRMED) {
-        say(self, "  not confirmed: the rows in sustained mode are of other finalists");
+        print_line(self, "  not confirmed: the rows in sustained mode are of other finalists");
         return;
     }
     if (chosen->confirmation == WG_TOO_SLOW_SUSTAINED) {
-        say(self,
-            "  batch %" PRId64 " is too slow in sustained mode; this allows for that slowdown",
-            finalists->best->batch);
+        print_line(self,
+                   "  batch %" PRId64
+                   " is too slow in sustained mode; this allows for that slowdown",
+                   finalists->best->batch);
     } else if (chosen->batch != finalists->best) {
-        say(self, "  sustained mode favours it, though batch %" PRId64 " leads in bursts",
-            finalists->best->batch);
+        print_line(self, "  sustained mode favours it, though batch %" PRId64 " leads in bursts",
+                   finalists->best->batch);
     } else {
-        say(self, "  sustained mode confirms it");
+        print_line(self, "  sustained mode confirms it");
     }
     for (const wg_batch_point *timed = sustained->points;
          timed < sustained->points + sustained->count; timed++) {
         const wg_batch_point *burst = wg_find_batch(self->series, timed->batch);
         if (burst && (burst == finalists->best || burst == finalists->runner_up ||
                       burst == finalists->rounded)) {
-            say(self, "  sustained, batch %" PRId64 " (%.1f items/s, %.3f ms)", timed->batch,
-                timed->items_per_s, timed->time_us.median / 1e3);
+            print_line(self, "  sustained, batch %" PRId64 " (%.1f items/s, %.3f ms)", timed->batch,
+                       timed->items_per_s, timed->time_us.median / 1e3);
         }
     }
 }
 
 static void print_global_step(adviser *self, const wg_batch_point *best) {
-    const int64_t global = self->limits->global_batch, rounds = global / best->batch;
-    say(self, "global batch %" PRId64 ": %" PRId64 " x %" PRId64 ", about %.3f ms a step", global,
-        rounds, best->batch, wg_global_step_us(best, global) / 1e3);
+    const int64_t global = self->limits->global_batch, micro_batches = global / best->batch;
+    print_line(self, "global batch %" PRId64 ": %" PRId64 " x %" PRId64 ", about %.3f ms a step",
+               global, micro_batches, best->batch, wg_global_step_us(best, global) / 1e3);
     for (int is_sustained = 0; is_sustained < 2; is_sustained++) {
         char changes[WG_NAME_SIZE];
-        snprintf(changes, sizeof changes, "accumulate=%" PRId64 " mode=%s", rounds,
+        snprintf(changes, sizeof changes, "accumulate=%" PRId64 " mode=%s", micro_batches,
                  is_sustained ? "sustained" : "burst");
         const wg_batch_series *other = wg_find_related(&self->list, self->series, changes);
         const wg_batch_point *whole = other ? wg_find_batch(other, best->batch) : NULL;
-        if (whole && rounds > 1) {
-            say(self, "  measured as one step%s: %.3f ms", is_sustained ? ", sustained" : "",
-                whole->time_us.median / 1e3);
+        if (whole && micro_batches > 1) {
+            print_line(self, "  measured as one step%s: %.3f ms", is_sustained ? ", sustained" : "",
+                       whole->time_us.median / 1e3);
         }
     }
 }
@@ -236,9 +240,10 @@ static void print_global_step(adviser *self, const wg_batch_point *best) {
 static void print_memory_source(adviser *self) {
     self->has_estimates |= self->memory == WG_MEMORY_ESTIMATED;
     if (self->memory == WG_MEMORY_CALIBRATED) {
-        say(self, "memory: calibrated to your measurements");
+        print_line(self, "memory: calibrated to your measurements");
     } else if (self->memory == WG_MEMORY_ASSUMED) {
-        say(self,
+        print_line(
+            self,
             "memory: these rows have no framework_bytes, so %d times memory_bytes is assumed; "
             "measure again, or --calibrate",
             WG_ASSUMED_MULTIPLE);
@@ -251,9 +256,9 @@ static const wg_batch_point *advise_on_batch(adviser *self) {
     const wg_recommendation chosen = wg_recommend_batch(self->series, sustained, self->limits);
     const int64_t global = self->limits->global_batch;
     char limits[WG_TEXT_SIZE], text[WG_TEXT_SIZE];
-    say(self, "best batch%s: %s%s", format_limits(self->limits, limits),
-        chosen.batch ? "" : "none; the least measured is ",
-        format_point(self, chosen.batch ? chosen.batch : self->series->points, text));
+    print_line(self, "best batch%s: %s%s", format_limits(self->limits, limits),
+               chosen.batch ? "" : "none; the least measured is ",
+               format_point(self, chosen.batch ? chosen.batch : self->series->points, text));
     if (sustained && chosen.finalists.best) {
         print_confirmation(self, &chosen, sustained);
     }
@@ -262,7 +267,8 @@ static const wg_batch_point *advise_on_batch(adviser *self) {
     } else if (chosen.batch) {
         print_global_step(self, chosen.batch);
     } else if (global > 0) {
-        say(self, "global batch %" PRId64 ": no measured batch both divides it and fits", global);
+        print_line(self, "global batch %" PRId64 ": no measured batch both divides it and fits",
+                   global);
     }
     print_memory_source(self);
     return chosen.batch ? chosen.batch : self->series->points;
@@ -285,9 +291,9 @@ static void compare_padded(adviser *self, const wg_batch_series *padded, int64_t
         return;
     }
     const double least = without->time_us.low / with->time_us.high - 1;
-    say(self, "padding %s: %+.1f%% items a second at batch %" PRId64 ", %s", sizes,
-        PERCENT * (with->items_per_s / without->items_per_s - 1), with->batch,
-        least > WORTH_PADDING ? "so it is worth it" : "which is no clear gain");
+    print_line(self, "padding %s: %+.1f%% items a second at batch %" PRId64 ", %s", sizes,
+               PERCENT * (with->items_per_s / without->items_per_s - 1), with->batch,
+               least > WORTH_PADDING ? "so it is worth it" : "which is no clear gain");
 }
 
 static void advise_on_layers(adviser *self, const wg_batch_point *at) {
@@ -298,7 +304,7 @@ static void advise_on_layers(adviser *self, const wg_batch_point *at) {
         compare_padded(self, padded, at->batch);
     }
     if (*wg_format_shares(&steps, text)) {
-        say(self, "where the time goes at batch %" PRId64 ": %s", at->batch, text);
+        print_line(self, "where the time goes at batch %" PRId64 ": %s", at->batch, text);
     }
 }
 

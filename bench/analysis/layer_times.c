@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KINDS_NAMED = 5, MOST_KINDS = 32, SMALLEST_TILE = 8 };
+enum { OPS_NAMED = 5, MAX_OPS = 32, SMALLEST_TILE = 8 };
 
 /* Of a cliff's rise, for layers to be named. */
-static const double LEAST_SHARE = 0.15;
+static const double MIN_SHARE = 0.15;
 
 static double time_of(const wg_table *layers, size_t row) {
     return fmax(wg_table_number(layers, row, "time_us"), 0);
@@ -58,7 +58,7 @@ wg_steps wg_find_steps(const wg_pass_list *passes, const wg_table *rows,
                              : (wg_steps){layers, first, end_of_pass(layers, first), point->batch};
 }
 
-/* ---- Culprits ---- */
+/* ---- Contributors to a cliff ---- */
 
 /* The same for a step and its counterpart at another batch. */
 static uint64_t step_key(const wg_table *layers, size_t row) {
@@ -137,20 +137,20 @@ static wg_span tile_of(const char *config) {
 
 /* The batch is no matrix's row length, so a kernel that changes after a multiple of 8 is a switch
  * like any other. */
-static void explain(const wg_sweep_point pair[2], wg_culprit *culprit) {
+static void explain(const wg_sweep_point pair[2], wg_cliff_contributor *contributor) {
     wg_cliffs found = {0};
     wg_cliff cliff = {pair, pair + 1, .cause = WG_CLIFF_UNEXPLAINED};
     if (pair[0].time_us.median > 0 && wg_find_cliffs(pair, 2, &found) && found.count > 0) {
         cliff = found.items[0];
     }
     free(found.items);
-    culprit->cause = cliff.cause =
+    contributor->cause = cliff.cause =
         cliff.cause == WG_CLIFF_ALIGNMENT ? WG_CLIFF_SWITCH : cliff.cause;
-    wg_explain_cliff(&cliff, culprit->text);
+    wg_explain_cliff(&cliff, contributor->text);
     const wg_span tile = tile_of(pair[1].config);
     if (cliff.cause == WG_CLIFF_WAVE && tile.length > 0 &&
         strcmp(pair[0].config, pair[1].config) == 0) {
-        snprintf(culprit->text, sizeof culprit->text,
+        snprintf(contributor->text, sizeof contributor->text,
                  "%" PRId64 " needs %" PRId64 " waves of %.*s tiles where %" PRId64
                  " needs %" PRId64,
                  pair[1].value, wg_whole_waves(pair + 1), WG_QUOTE(tile), pair[0].value,
@@ -159,9 +159,10 @@ static void explain(const wg_sweep_point pair[2], wg_culprit *culprit) {
 }
 
 /* Of `count` steps of one shape. */
-static wg_culprit sum_group(const pass_pair *passes, const wg_keyed_row *members, size_t count) {
+static wg_cliff_contributor sum_group(const pass_pair *passes, const wg_keyed_row *members,
+                                      size_t count) {
     const wg_steps *before = passes->before, *after = passes->after;
-    wg_culprit group = {.row = members->row, .count = count};
+    wg_cliff_contributor group = {.row = members->row, .count = count};
     double before_us = 0, after_us = 0;
     for (const wg_keyed_row *member = members; member < members + count; member++) {
         const size_t earlier = counterpart(passes, member->row);
@@ -182,22 +183,23 @@ static wg_culprit sum_group(const pass_pair *passes, const wg_keyed_row *members
     return group;
 }
 
-size_t wg_find_culprits(const wg_steps *before, const wg_steps *after, double rise_us,
-                        wg_culprit culprits[WG_MOST_CULPRITS]) {
+size_t wg_find_contributors(const wg_steps *before, const wg_steps *after, double rise_us,
+                            wg_cliff_contributor contributors[WG_MAX_CONTRIBUTORS]) {
     const pass_pair passes = {before, after, index_steps(before, step_key)};
     const wg_row_index shapes = index_steps(after, shape_key);
     size_t count = 0;
     for (size_t first = 0, end = 0; first < shapes.count && passes.earlier.count > 0; first = end) {
         end = wg_end_of_key(&shapes, first);
-        const wg_culprit group = sum_group(&passes, shapes.items + first, end - first);
+        const wg_cliff_contributor group = sum_group(&passes, shapes.items + first, end - first);
         size_t at = count;
-        while (at > 0 && culprits[at - 1].rise_us < group.rise_us) {
+        while (at > 0 && contributors[at - 1].rise_us < group.rise_us) {
             at--;
         }
-        if (group.rise_us >= LEAST_SHARE * rise_us && at < WG_MOST_CULPRITS) {
-            count += count < WG_MOST_CULPRITS;
-            memmove(culprits + at + 1, culprits + at, (count - 1 - at) * sizeof *culprits);
-            culprits[at] = group;
+        if (group.rise_us >= MIN_SHARE * rise_us && at < WG_MAX_CONTRIBUTORS) {
+            count += count < WG_MAX_CONTRIBUTORS;
+            memmove(contributors + at + 1, contributors + at,
+                    (count - 1 - at) * sizeof *contributors);
+            contributors[at] = group;
         }
     }
     free(passes.earlier.items);
@@ -210,36 +212,36 @@ size_t wg_find_culprits(const wg_steps *before, const wg_steps *after, double ri
 typedef struct {
     const char *op;
     double time_us;
-} kind;
+} op_time;
 
 static int slower_first(const void *left, const void *right) {
-    const double a = ((const kind *)left)->time_us, b = ((const kind *)right)->time_us;
+    const double a = ((const op_time *)left)->time_us, b = ((const op_time *)right)->time_us;
     return (a < b) - (a > b);
 }
 
 const char *wg_format_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]) {
-    kind kinds[MOST_KINDS];
+    op_time ops[MAX_OPS];
     size_t count = 0;
     double total_us = 0;
     for (size_t row = steps->first; row < steps->end; row++) {
         const char *op = wg_table_text(steps->layers, row, "op");
         size_t at = 0;
-        while (at < count && strcmp(kinds[at].op, op) != 0) {
+        while (at < count && strcmp(ops[at].op, op) != 0) {
             at++;
         }
-        if (at == count && count < MOST_KINDS) {
-            kinds[count++] = (kind){op, 0};
+        if (at == count && count < MAX_OPS) {
+            ops[count++] = (op_time){op, 0};
         }
         if (at < count) {
-            kinds[at].time_us += time_of(steps->layers, row);
+            ops[at].time_us += time_of(steps->layers, row);
         }
         total_us += time_of(steps->layers, row);
     }
-    qsort(kinds, count, sizeof *kinds, slower_first);
+    qsort(ops, count, sizeof *ops, slower_first);
     text[0] = '\0';
-    for (size_t i = 0; i < count && i < KINDS_NAMED && total_us > 0; i++) {
-        wg_append(text, WG_TEXT_SIZE, "%s%.24s %.0f%%", i > 0 ? ", " : "", kinds[i].op,
-                  100 * kinds[i].time_us / total_us);
+    for (size_t i = 0; i < count && i < OPS_NAMED && total_us > 0; i++) {
+        wg_append(text, WG_TEXT_SIZE, "%s%.24s %.0f%%", i > 0 ? ", " : "", ops[i].op,
+                  100 * ops[i].time_us / total_us);
     }
     return text;
 }

@@ -35,7 +35,7 @@ typedef struct {
 
 wg_signature wg_sign_steps(const wg_steps *steps);
 
-enum { WG_MOST_CULPRITS = 3 };
+enum { WG_MAX_CONTRIBUTORS = 3 };
 
 /* Layers of one shape that got slower together. */
 typedef struct {
@@ -44,12 +44,12 @@ typedef struct {
     double rise_us; /* an item, of them all */
     wg_cliff_cause cause;
     char text[WG_CLIFF_TEXT_SIZE];
-} wg_culprit;
+} wg_cliff_contributor;
 
 /* The layers behind a rise of `rise_us` an item, the largest part first. Returns how many; none if
  * memory ran out. */
-size_t wg_find_culprits(const wg_steps *before, const wg_steps *after, double rise_us,
-                        wg_culprit culprits[WG_MOST_CULPRITS]);
+size_t wg_find_contributors(const wg_steps *before, const wg_steps *after, double rise_us,
+                            wg_cliff_contributor contributors[WG_MAX_CONTRIBUTORS]);
 
 /* The kinds of step that take most of the time, as "conv 81%, pool 7%". */
 const char *wg_format_shares(const wg_steps *steps, char text[WG_TEXT_SIZE]);

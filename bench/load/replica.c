@@ -132,8 +132,8 @@ wg_work wg_useful_work(const wg_replica *replica, const wg_window_stats *traffic
     const wg_pass *single = &replica->buckets[0].pass;
     wg_work work = {.bytes = (double)single->weight_bytes * (double)traffic->device_batches,
                     .math = single->spec.type};
-    for (size_t i = 0; i < single->step_count; i++) {
-        work.flops += single->steps[i].flops * (double)traffic->device_items;
+    for (size_t i = 0; i < single->steps.count; i++) {
+        work.flops += single->steps.items[i].flops * (double)traffic->device_items;
     }
     return work;
 }

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { LARGEST_BATCH = 1 << 16, LARGEST_SIZE = 1 << 22, PADDINGS_NAMED = 3 };
+enum { MAX_BATCH = 1 << 16, MAX_SIZE = 1 << 22, PADDINGS_NAMED = 3 };
 
 static const char *const PASSES[] = {"infer", "train", "decode", NULL};
 
@@ -17,17 +17,17 @@ static const wg_axis AXES[] = {
     [WG_MODEL_DTYPE] = {"dtype", "the type of the GEMMs; no int8 in training",
                         .choices = wg_dtype_choices, .initial = WG_FP16},
     [WG_MODEL_PASS] = {"pass", "decode makes one token of each sequence", .choices = PASSES},
-    [WG_MODEL_SIZE] = {"size", "an image's side; 0 for the table's", .max = LARGEST_SIZE},
+    [WG_MODEL_SIZE] = {"size", "an image's side; 0 for the table's", .max = MAX_SIZE},
     [WG_MODEL_SEQ] = {"seq", "tokens or frames, or the context of decode; 0 for the table's",
-                      .max = LARGEST_SIZE},
+                      .max = MAX_SIZE},
     [WG_MODEL_CLASSES] = {"classes", "classes, or the vocabulary; 0 for the table's",
-                          .max = LARGEST_SIZE},
+                          .max = MAX_SIZE},
     [WG_MODEL_EAGER] = {"eager", "no graph, no fusion, no autotuning", .max = 1},
     [WG_MODEL_RECOMPUTE] = {"recompute", "training recomputes activations", .max = 1},
     [WG_MODEL_PAD] = {"pad", "round widths up to multiples of 8 (16 in int8)", .max = 1},
     [WG_MODEL_ACCUMULATE] = {"accumulate", "batches to an update of the weights", .min = 1,
-                             .max = WG_MOST_ROUNDS, .initial = 1},
-    [WG_MODEL_BATCH] = {"batch", "items", .min = 1, .max = LARGEST_BATCH, .initial = 1},
+                             .max = WG_MAX_MICRO_BATCHES, .initial = 1},
+    [WG_MODEL_BATCH] = {"batch", "items", .min = 1, .max = MAX_BATCH, .initial = 1},
 };
 
 static const char *digest_of(const wg_case *point) {
@@ -50,7 +50,7 @@ static bool check(const int64_t *value, wg_reason *why) {
            wg_refuse(why, "recompute and accumulate go with pass train");
 }
 
-static void tell_padding(const wg_network *plain, wg_model_case *opened) {
+static void describe_padding(const wg_network *plain, wg_model_case *opened) {
     char *text = opened->padding.text;
     int count = 0;
     for (int i = 0; i < plain->count; i++) {
@@ -79,7 +79,7 @@ static bool adapt(const int64_t *value, wg_model_case *opened, wg_reason *why) {
     wanted.multiple = value[WG_MODEL_DTYPE] == WG_INT8 ? 16 : 8;
     const bool is_padded = wg_adapt_network(original, &wanted, &opened->network, why);
     if (is_padded) {
-        tell_padding(&plain, opened);
+        describe_padding(&plain, opened);
     }
     wg_network_free(&plain);
     return is_padded;
@@ -92,7 +92,7 @@ bool wg_open_model_case(const wg_case *point, wg_model_case *opened, wg_reason *
                                        .trains = value[WG_MODEL_PASS] == WG_TRAIN,
                                        .is_eager = value[WG_MODEL_EAGER] != 0,
                                        .recomputes = value[WG_MODEL_RECOMPUTE] != 0,
-                                       .rounds = value[WG_MODEL_ACCUMULATE]},
+                                       .micro_batches = value[WG_MODEL_ACCUMULATE]},
                               .items = value[WG_MODEL_BATCH] * value[WG_MODEL_ACCUMULATE]};
     if (!check(value, why) || !adapt(value, opened, why)) {
         return false;
@@ -103,13 +103,14 @@ bool wg_open_model_case(const wg_case *point, wg_model_case *opened, wg_reason *
 }
 
 /* Activations may never leave the cache, so only weights and caches count towards the floor. */
-void wg_weigh_pass(const wg_model_case *opened, const wg_pass *pass, wg_work *work) {
+void wg_count_pass_work(const wg_model_case *opened, const wg_pass *pass, wg_work *work) {
     *work = (wg_work){.floor_bytes = (double)(pass->weight_bytes + pass->cache_bytes) + 1,
                       .math = opened->spec.type,
                       .items = opened->items};
-    for (size_t i = 0; i < pass->step_count; i++) {
-        const wg_step *step = &pass->steps[i];
-        const int64_t runs = step->phase == WG_RECOMPUTE ? 0 : step->end_round - step->first_round;
+    for (size_t i = 0; i < pass->steps.count; i++) {
+        const wg_step *step = &pass->steps.items[i];
+        const int64_t runs =
+            step->phase == WG_RECOMPUTE ? 0 : step->end_micro_batch - step->first_micro_batch;
         work->flops += (double)runs * step->flops;
         work->bytes += (double)runs * step->bytes;
     }
@@ -123,7 +124,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     if (is_valid) {
         wg_pass pass;
         wg_build_pass(&opened.network, &opened.spec, NULL, &pass, &(wg_reason){{0}});
-        wg_weigh_pass(&opened, &pass, work);
+        wg_count_pass_work(&opened, &pass, work);
         wg_pass_free(&pass);
     }
     wg_network_free(&opened.network);

@@ -20,7 +20,7 @@ enum {
 };
 
 enum { WG_INFER, WG_TRAIN, WG_DECODE };
-enum { WG_MOST_ROUNDS = 128 };
+enum { WG_MAX_MICRO_BATCHES = 128 };
 
 extern const wg_family wg_model_family;
 
@@ -37,6 +37,6 @@ typedef struct {
 bool wg_open_model_case(const wg_case *point, wg_model_case *opened, wg_reason *why);
 
 /* The useful work of a pass, which leaves out recomputation. */
-void wg_weigh_pass(const wg_model_case *opened, const wg_pass *pass, wg_work *work);
+void wg_count_pass_work(const wg_model_case *opened, const wg_pass *pass, wg_work *work);
 
 #endif

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CASES = 6 /* three finalists, each also as a whole global batch */, SETS_A_SERIES = 2 };
+enum {
+    MAX_CASES = 6, /* three finalists, each also as a whole global batch */
+    SETS_PER_SERIES = 2
+};
 
 /* Begins a set like the one that the job came from, with that job's variant alone. */
 static wg_job_set *add_set(wg_job_list *more, const wg_slot *slot, const char *sweep) {
@@ -50,9 +53,10 @@ static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_final
         wg_case point = *slot->job.point;
         point.value[WG_MODEL_BATCH] = finalists[i]->batch;
         add_case(more, set, &point);
-        const int64_t rounds = global_batch / finalists[i]->batch;
-        if (rounds > 1 && rounds <= WG_MOST_ROUNDS && point.value[WG_MODEL_PASS] == WG_TRAIN) {
-            point.value[WG_MODEL_ACCUMULATE] = rounds;
+        const int64_t micro_batches = global_batch / finalists[i]->batch;
+        if (micro_batches > 1 && micro_batches <= WG_MAX_MICRO_BATCHES &&
+            point.value[WG_MODEL_PASS] == WG_TRAIN) {
+            point.value[WG_MODEL_ACCUMULATE] = micro_batches;
             set->cases.given |= wg_axis_bit(WG_MODEL_ACCUMULATE);
             add_case(more, set, &point);
         }
@@ -84,7 +88,7 @@ bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
     wg_series_list list;
     *more = (wg_job_list){first->family, first->benchmark, .options = first->options};
     bool has_memory = wg_find_series(rows, &list);
-    more->sets = calloc(SETS_A_SERIES * list.count + 1, sizeof *more->sets);
+    more->sets = calloc(SETS_PER_SERIES * list.count + 1, sizeof *more->sets);
     has_memory &= more->sets != NULL;
     for (wg_batch_series *series = list.items; has_memory && series < list.items + list.count;
          series++) {

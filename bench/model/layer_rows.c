@@ -33,7 +33,7 @@ static void put_job(wg_cells *row, const wg_job *job, const wg_settings *setting
 }
 
 static double runs_of(const wg_step *step) {
-    return (double)(step->end_round - step->first_round);
+    return (double)(step->end_micro_batch - step->first_micro_batch);
 }
 
 static void put_cost(wg_cells *row, const wg_step *step, const wg_device *device) {
@@ -46,7 +46,7 @@ static void put_cost(wg_cells *row, const wg_step *step, const wg_device *device
 }
 
 static void put_kernel(wg_cells *row, const wg_step *step) {
-    const wg_result *picked = &step->pick->result;
+    const wg_result *picked = &step->tuned->result;
     wg_put_text(row, "config", picked->config);
     wg_put_text(row, "kernel", wg_is_matmul(step) ? picked->kernel : "");
     wg_put_real(row, "tiles", picked->tiles > 0 ? (double)picked->tiles : (double)NAN,
@@ -59,11 +59,11 @@ static void put_kernel(wg_cells *row, const wg_step *step) {
 void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_device *device,
                    const wg_pass *pass, const double *times_us) {
     double total_us = 0;
-    for (size_t i = 0; i < pass->step_count; i++) {
-        total_us += runs_of(&pass->steps[i]) * times_us[i];
+    for (size_t i = 0; i < pass->steps.count; i++) {
+        total_us += runs_of(&pass->steps.items[i]) * times_us[i];
     }
-    for (size_t i = 0; i < pass->step_count; i++) {
-        const wg_step *step = &pass->steps[i];
+    for (size_t i = 0; i < pass->steps.count; i++) {
+        const wg_step *step = &pass->steps.items[i];
         wg_cells row = {.count = 0};
         put_job(&row, job, settings);
         wg_put_integer(&row, "step", (int64_t)i + 1);
@@ -71,7 +71,7 @@ void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_devi
         wg_put_text(&row, "phase", PHASES[step->phase]);
         wg_put_text(&row, "op", step->op);
         wg_put_text(&row, "type", wg_dtype_name(step->type));
-        wg_put_text(&row, "ran", step->pick->operation.variant->name);
+        wg_put_text(&row, "ran", step->tuned->operation.variant->name);
         wg_put_real(&row, "time_us", runs_of(step) * times_us[i], DIGITS);
         wg_put_real(&row, "share_pct", 100 * runs_of(step) * times_us[i] / total_us, DIGITS);
         put_cost(&row, step, device);

@@ -16,14 +16,14 @@
 #include <stdlib.h>
 
 enum {
-    MOST_VARIANTS = 3,
-    CASES_REMEMBERED = 4, /* a pick is freed once this many cases have gone without it */
-    MOST_CASES_AHEAD = 32,
-    PROBLEMS_A_CORE = 4, /* so that cores idle only in the last of several rounds */
+    MAX_VARIANTS = 3,
+    PLAN_CACHE_CASES = 4, /* a plan is freed once this many cases have gone without it */
+    MAX_CASES_AHEAD = 32,
+    PROBLEMS_PER_CORE = 4, /* so that cores idle only in the last of several rounds */
     ENOUGH_PROBLEMS = 128,
-    FEWEST_SAMPLES = 8,
-    MOST_SAMPLES = 100,
-    MOST_LEAD_IN = 8
+    MIN_SAMPLES = 8,
+    MAX_SAMPLES = 100,
+    MAX_LEAD_IN = 8
 };
 
 static const double SAMPLING_US = 100e3; /* for a row, unless that gives too few or too many */
@@ -43,17 +43,17 @@ typedef struct {
     wg_operand_sets operands;
     uint64_t checksum;
     double *steps_us; /* NULL until they are timed */
-} runner;
+} variant_pass;
 
 typedef struct {
     wg_session *session;
     wg_model_case opened;
-    wg_row rows[MOST_VARIANTS];
-    runner runners[MOST_VARIANTS];
+    wg_row rows[MAX_VARIANTS];
+    variant_pass passes[MAX_VARIANTS];
     size_t count;
-} contest;
+} case_state;
 
-/* Picks outlive a case, since neighbouring cases share many steps. */
+/* Plans outlive a case, since neighbouring cases share many steps. */
 static wg_planner planner;
 
 double wg_percentile(double *values, size_t count, double share) {
@@ -63,12 +63,12 @@ double wg_percentile(double *values, size_t count, double share) {
                : (double)NAN;
 }
 
-static bool is_running(const contest *all, size_t i) {
+static bool is_running(const case_state *all, size_t i) {
     return all->rows[i].result->status == WG_OK && !all->session->backend->broken;
 }
 
 /* Drops the row unless the status is WG_OK. */
-static bool goes_on(wg_row *row, wg_status status, const wg_reason *why) {
+static bool keep_if_ok(wg_row *row, wg_status status, const wg_reason *why) {
     if (status != WG_OK) {
         wg_row_drop(row, status, why->text);
     }
@@ -85,16 +85,17 @@ static wg_status build(const wg_model_case *opened, const wg_job *job, wg_planne
     return wg_build_pass(&opened->network, &spec, by, pass, why);
 }
 
-static void announce_job(const wg_job *job) {
+static void precompile_job(const wg_job *job) {
     wg_model_case opened;
     wg_pass pass = {0};
     wg_reason why;
     if (wg_open_model_case(job->point, &opened, &why) &&
         build(&opened, job, NULL, &pass, &why) == WG_OK &&
         wg_pass_fits(&pass, planner.session->backend, &why)) {
-        for (const wg_step *step = pass.steps; step < pass.steps + pass.step_count; step++) {
-            wg_announce_step(&planner,
-                             &(wg_request){step->family, step->flags, WG_VENDOR, pass.spec.tune});
+        for (const wg_step *step = pass.steps.items; step < pass.steps.items + pass.steps.count;
+             step++) {
+            wg_precompile_step(&planner,
+                               &(wg_request){step->family, step->flags, WG_VENDOR, pass.spec.tune});
         }
     }
     wg_pass_free(&pass);
@@ -104,35 +105,36 @@ static void announce_job(const wg_job *job) {
 /* cuDNN compiles for most layers, at up to a second each. So all cores compile at once: for the
  * first of these jobs, and for as many later cases as it takes to keep them busy. */
 static void compile_ahead(const wg_job *jobs, size_t count) {
-    static const wg_case *prepared[MOST_CASES_AHEAD];
-    for (size_t i = 0; i < MOST_CASES_AHEAD; i++) {
+    static const wg_case *prepared[MAX_CASES_AHEAD];
+    for (size_t i = 0; i < MAX_CASES_AHEAD; i++) {
         if (prepared[i] == jobs->point) {
             return;
         }
     }
-    const size_t enough = (size_t)fmin(PROBLEMS_A_CORE * omp_get_max_threads(), ENOUGH_PROBLEMS);
+    const size_t enough = (size_t)fmin(PROBLEMS_PER_CORE * omp_get_max_threads(), ENOUGH_PROBLEMS);
     size_t cases = 0;
     wg_cudnn_begin_precompile();
-    for (size_t i = 0;
-         i < count && cases < MOST_CASES_AHEAD && wg_cudnn_precompile_count() < enough; i++) {
+    for (size_t i = 0; i < count && cases < MAX_CASES_AHEAD && wg_cudnn_precompile_count() < enough;
+         i++) {
         if (jobs[i].variant == jobs->variant) {
             prepared[cases++] = jobs[i].point;
-            announce_job(&jobs[i]);
+            precompile_job(&jobs[i]);
         }
     }
     wg_cudnn_end_precompile();
 }
 
-/* The pass is weighed first, so that one that cannot fit costs no planning. `later` counts the
+/* The pass is sized first, so that one that cannot fit costs no planning. `later` counts the
  * jobs from the row's on. */
-static void build_row(contest *all, size_t i, size_t later) {
+static void build_row(case_state *all, size_t i, size_t later) {
     wg_row *row = &all->rows[i];
-    wg_pass *pass = &all->runners[i].pass;
+    wg_pass *pass = &all->passes[i].pass;
     wg_backend *backend = all->session->backend;
     wg_reason why = {{0}};
     const bool suits = wg_variant_fits(row->job->variant, &backend->device, &why);
-    if (!goes_on(row, suits ? build(&all->opened, row->job, NULL, pass, &why) : WG_SKIPPED, &why) ||
-        !goes_on(row, wg_pass_fits(pass, backend, &why) ? WG_OK : WG_SKIPPED, &why)) {
+    if (!keep_if_ok(row, suits ? build(&all->opened, row->job, NULL, pass, &why) : WG_SKIPPED,
+                    &why) ||
+        !keep_if_ok(row, wg_pass_fits(pass, backend, &why) ? WG_OK : WG_SKIPPED, &why)) {
         return;
     }
     wg_pass_free(pass);
@@ -142,8 +144,8 @@ static void build_row(contest *all, size_t i, size_t later) {
     if (row->job->variant->origin == WG_VENDOR) {
         compile_ahead(row->job, later);
     }
-    if (goes_on(row, build(&all->opened, row->job, &planner, pass, &why), &why)) {
-        wg_weigh_pass(&all->opened, pass, &row->operands->work);
+    if (keep_if_ok(row, build(&all->opened, row->job, &planner, pass, &why), &why)) {
+        wg_count_pass_work(&all->opened, pass, &row->operands->work);
     }
 }
 
@@ -153,24 +155,24 @@ static void build_row(contest *all, size_t i, size_t later) {
 static wg_sample_schedule schedule_for(const wg_settings *settings, double pass_us) {
     if (settings->mode == WG_SUSTAINED) {
         return (wg_sample_schedule){
-            .lead_in = (int)fmin(ceil(SUSTAINED_LEAD_IN_US / pass_us), MOST_LEAD_IN), .timed = 1};
+            .lead_in = (int)fmin(ceil(SUSTAINED_LEAD_IN_US / pass_us), MAX_LEAD_IN), .timed = 1};
     }
     return (wg_sample_schedule){
         .evict = settings->cache == WG_COLD, .lead_in = settings->cache == WG_HOT, .timed = 1};
 }
 
-static bool check_results(contest *all, size_t i, uint64_t *checksum) {
+static bool check_results(case_state *all, size_t i, uint64_t *checksum) {
     wg_reason why = {{0}};
     const bool are_finite =
-        wg_check_results(&all->runners[i].pass, all->session->backend, checksum, &why);
-    return goes_on(&all->rows[i], are_finite ? WG_OK : WG_WRONG, &why);
+        wg_check_results(&all->passes[i].pass, all->session->backend, checksum, &why);
+    return keep_if_ok(&all->rows[i], are_finite ? WG_OK : WG_WRONG, &why);
 }
 
-static void enter(contest *all, size_t i) {
+static void prepare_row(case_state *all, size_t i) {
     wg_session *session = all->session;
     const wg_settings *settings = session->settings;
     wg_row *row = &all->rows[i];
-    wg_pass *pass = &all->runners[i].pass;
+    wg_pass *pass = &all->passes[i].pass;
     const wg_config graph = {.name = "graph"}, launches = {.name = "launches"};
     const bool is_graph = !pass->spec.is_eager && !wg_on_host(session->backend);
     wg_reason why = {{0}};
@@ -178,28 +180,28 @@ static void enter(contest *all, size_t i) {
     wg_work_on(session, i);
     const bool is_allocated =
         wg_allocate_pass(pass, session->backend, settings->data, settings->seed, &why);
-    if (!goes_on(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
-        !goes_on(row,
-                 wg_candidate_create(row->operands, row->job->variant,
-                                     is_graph ? &graph : &launches, &row->candidate, &why),
-                 &why) ||
-        !check_results(all, i, &all->runners[i].checksum) ||
-        !goes_on(row, wg_sample_now(row->candidate, &timing, NULL, &why), &why)) {
+    if (!keep_if_ok(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
+        !keep_if_ok(row,
+                    wg_candidate_create(row->operands, row->job->variant,
+                                        is_graph ? &graph : &launches, &row->candidate, &why),
+                    &why) ||
+        !check_results(all, i, &all->passes[i].checksum) ||
+        !keep_if_ok(row, wg_sample_now(row->candidate, &timing, NULL, &why), &why)) {
         return;
     }
     row->candidate->launch_us = timing.launch_us;
     row->candidate->is_uncaptured |= pass->spec.is_eager;
-    if (goes_on(
+    if (keep_if_ok(
             row,
             wg_candidate_capture(row->candidate, schedule_for(settings, timing.launch_us), &why),
             &why)) {
-        goes_on(row, wg_candidate_warm_up(row->candidate, settings->warmup, &why), &why);
+        keep_if_ok(row, wg_candidate_warm_up(row->candidate, settings->warmup, &why), &why);
     }
 }
 
 /* Percentiles need more samples than a median's interval does, so their number is set beforehand.
  */
-static void time_in_bursts(contest *all, size_t first, size_t end) {
+static void time_in_bursts(case_state *all, size_t first, size_t end) {
     const wg_settings *given = all->session->settings;
     wg_settings settings = *given;
     double longest_us = 0;
@@ -209,7 +211,7 @@ static void time_in_bursts(contest *all, size_t first, size_t end) {
     }
     if (settings.iterations == 0) {
         settings.iterations =
-            (int64_t)fmin(fmax(SAMPLING_US / longest_us, FEWEST_SAMPLES), MOST_SAMPLES);
+            (int64_t)fmin(fmax(SAMPLING_US / longest_us, MIN_SAMPLES), MAX_SAMPLES);
     }
     all->session->settings = &settings;
     const bool had_memory = wg_time_bursts(all->session, all->rows + first, end - first);
@@ -224,15 +226,15 @@ static void profile(wg_backend *backend, wg_row *row) {
     wg_batch launches = row->candidate->burst.timed;
     launches.graph = NULL;
     const bool launched = backend->ops->profile(backend, &launches, row->job->variant->name, &why);
-    if (goes_on(row, wg_sync_and_check(backend, launched, &why), &why)) {
+    if (keep_if_ok(row, wg_sync_and_check(backend, launched, &why), &why)) {
         wg_row_note(row, "profiled, not timed");
     }
 }
 
 /* Our kernels give the same bits every time, so a change shows a race between steps. */
-static void look_closer(contest *all, size_t i) {
+static void check_and_time_steps(case_state *all, size_t i) {
     wg_row *row = &all->rows[i];
-    runner *one = &all->runners[i];
+    variant_pass *one = &all->passes[i];
     uint64_t checksum = 0;
     wg_reason why = {"the host is out of memory"};
     wg_work_on(all->session, i);
@@ -243,22 +245,22 @@ static void look_closer(contest *all, size_t i) {
         wg_row_drop(row, WG_WRONG, "its outputs changed from one pass to another");
         return;
     }
-    one->steps_us = calloc(one->pass.step_count, sizeof *one->steps_us);
-    goes_on(row,
-            one->steps_us
-                ? wg_time_steps(all->session, &one->pass, row->candidate, one->steps_us, &why)
-                : WG_FAILED,
-            &why);
+    one->steps_us = calloc(one->pass.steps.count, sizeof *one->steps_us);
+    keep_if_ok(row,
+               one->steps_us
+                   ? wg_time_steps(all->session, &one->pass, row->candidate, one->steps_us, &why)
+                   : WG_FAILED,
+               &why);
 }
 
 /* The rows from `first` to `end` are in memory together. */
-static void time_rows(contest *all, size_t first, size_t end) {
+static void time_rows(case_state *all, size_t first, size_t end) {
     wg_backend *backend = all->session->backend;
     const wg_settings *settings = all->session->settings;
     const wg_mark mark = backend->arena.top;
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i)) {
-            enter(all, i);
+            prepare_row(all, i);
         }
     }
     if (settings->mode == WG_BURST && !settings->profile) {
@@ -272,17 +274,17 @@ static void time_rows(contest *all, size_t first, size_t end) {
             wg_time_sustained(all->session, &all->rows[i]);
         }
         if (is_running(all, i) && !settings->profile) {
-            look_closer(all, i);
+            check_and_time_steps(all, i);
         }
     }
     backend->arena.top = mark;
 }
 
 /* Passes that do not fit side by side with room to spare take turns. */
-static void time_case(contest *all) {
+static void time_case(case_state *all) {
     double bytes = 0;
     for (size_t i = 0; i < all->count; i++) {
-        bytes += is_running(all, i) ? (double)all->runners[i].pass.bytes : 0;
+        bytes += is_running(all, i) ? (double)all->passes[i].pass.bytes : 0;
     }
     const bool fit = bytes < 0.8 * (double)wg_arena_available(all->session->backend);
     const size_t together = fit ? all->count : 1;
@@ -293,23 +295,23 @@ static void time_case(contest *all) {
 
 /* ---- Reporting ---- */
 
-static void add_step_figures(const runner *one, wg_result *result) {
+static void add_step_figures(const variant_pass *one, wg_result *result) {
     double *figures = result->figures;
     figures[WG_MATMUL_US] = one->steps_us ? 0 : (double)NAN;
     figures[WG_OPTIMISER_US] = one->steps_us && one->pass.spec.trains ? 0 : (double)NAN;
     figures[WG_STEPS] = result->error = 0;
-    for (size_t i = 0; i < one->pass.step_count; i++) {
-        const wg_step *step = &one->pass.steps[i];
-        const double runs = (double)(step->end_round - step->first_round);
+    for (size_t i = 0; i < one->pass.steps.count; i++) {
+        const wg_step *step = &one->pass.steps.items[i];
+        const double runs = (double)(step->end_micro_batch - step->first_micro_batch);
         const double time_us = one->steps_us ? runs * one->steps_us[i] : 0;
         figures[WG_MATMUL_US] += wg_is_matmul(step) ? time_us : 0;
         figures[WG_OPTIMISER_US] += step->phase == WG_UPDATE ? time_us : 0;
         figures[WG_STEPS] += runs;
-        result->error = fmax(result->error, step->pick->result.error);
+        result->error = fmax(result->error, step->tuned->result.error);
     }
 }
 
-static void add_figures(const contest *all, wg_row *row, const runner *one) {
+static void add_figures(const case_state *all, wg_row *row, const variant_pass *one) {
     const wg_pass *pass = &one->pass;
     const double passes_per_s = 1e6 / row->result->time_us.median;
     const double tokens = all->opened.tokens > 0 ? (double)all->opened.tokens : (double)NAN;
@@ -333,9 +335,9 @@ static void add_figures(const contest *all, wg_row *row, const runner *one) {
     add_step_figures(one, row->result);
 }
 
-static void report(contest *all, size_t i, const wg_row *baseline) {
+static void report(case_state *all, size_t i, const wg_row *baseline) {
     wg_row *row = &all->rows[i];
-    const runner *one = &all->runners[i];
+    const variant_pass *one = &all->passes[i];
     row->result->fallbacks = one->pass.fallbacks;
     if (all->opened.padding.text[0]) {
         wg_append(row->result->padding, sizeof row->result->padding, "%s",
@@ -357,7 +359,7 @@ static void report(contest *all, size_t i, const wg_row *baseline) {
     }
 }
 
-static void report_case(contest *all) {
+static void report_case(case_state *all) {
     const wg_row *baseline = NULL;
     for (size_t i = 0; i < all->count; i++) {
         baseline =
@@ -372,11 +374,11 @@ static void report_case(contest *all) {
 
 /* ---- The whole ---- */
 
-static void line_up(contest *all, const wg_job *jobs, size_t count, wg_result *results) {
+static void build_rows(case_state *all, const wg_job *jobs, size_t count, wg_result *results) {
     wg_reason why = {{0}};
     const bool is_open = wg_open_model_case(jobs->point, &all->opened, &why);
-    for (size_t i = 0; i < count && i < MOST_VARIANTS && jobs[i].point == jobs->point; i++) {
-        runner *one = &all->runners[all->count++];
+    for (size_t i = 0; i < count && i < MAX_VARIANTS && jobs[i].point == jobs->point; i++) {
+        variant_pass *one = &all->passes[all->count++];
         one->operands = (wg_operand_sets){all->session->backend, .problem = &one->pass, .sets = 1};
         results[i] = wg_blank_result(is_open ? WG_OK : WG_FAILED, is_open ? "" : why.text);
         all->rows[i] = (wg_row){i, &jobs[i], &results[i], &one->operands, .throttle = -1};
@@ -387,17 +389,17 @@ static void line_up(contest *all, const wg_job *jobs, size_t count, wg_result *r
 }
 
 size_t wg_measure_model(wg_session *session, const wg_job *jobs, size_t count, wg_result *results) {
-    contest all = {.session = session};
-    line_up(&all, jobs, count, results);
+    case_state all = {.session = session};
+    build_rows(&all, jobs, count, results);
     time_case(&all);
     report_case(&all);
     for (size_t i = 0; i < all.count; i++) {
         wg_row_free(&all.rows[i]);
-        wg_pass_free(&all.runners[i].pass);
-        free(all.runners[i].steps_us);
+        wg_pass_free(&all.passes[i].pass);
+        free(all.passes[i].steps_us);
     }
     wg_network_free(&all.opened.network);
-    wg_forget_picks(&planner, CASES_REMEMBERED);
+    wg_evict_plans(&planner, PLAN_CACHE_CASES);
     planner.session = NULL;
     return all.count;
 }

@@ -38,7 +38,7 @@ static wg_exit fail(const model_run *run, wg_exit status, const wg_reason *why) 
 
 /* ---- Cases ---- */
 
-static void survey(model_run *run, const wg_job_list *job_list) {
+static void choose_columns(model_run *run, const wg_job_list *job_list) {
     for (const wg_job_set *set = job_list->sets; set < job_list->sets + job_list->set_count;
          set++) {
         run->is_sustained |= set->settings.mode == WG_SUSTAINED;
@@ -90,7 +90,7 @@ static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     run->job_list = job_list;
     run->confirms = request->has_confirm ? request->confirms : advises;
     if (!run->options.lists) {
-        survey(run, job_list);
+        choose_columns(run, job_list);
     }
     return request->limits.memory.calibration_count == 0 ||
            check_calibrations(job_list, &request->limits.memory, why);
@@ -118,7 +118,7 @@ static const wg_job_list *follow_up(void *context, const wg_table *rows) {
         run->more.job_count == 0) {
         return NULL;
     }
-    survey(run, &run->more);
+    choose_columns(run, &run->more);
     return &run->more;
 }
 

@@ -2,7 +2,7 @@
  * A decoded token first joins its caches. */
 #include "kernels/attention/attention.h"
 #include "bench/network/lowering.h"
-#include "bench/network/tokens.h"
+#include "bench/network/token_major.h"
 
 #include <inttypes.h>
 
@@ -19,17 +19,17 @@ static wg_step step_for(const wg_lowering *work, const wg_family *family, const 
                        work->pass->spec.batch, cells->heads, cells->kv_heads, cells->head_dim);
 }
 
-static wg_step whole_sequences(const wg_lowering *work, const char *op, const char *pass) {
+static wg_step prefill_step(const wg_lowering *work, const char *op, const char *pass) {
     const wg_layer *layer = work->layer;
-    wg_step step = step_for(work, wg_token_family(), op);
+    wg_step step = step_for(work, wg_token_major_family(), op);
     wg_append(step.flags, sizeof step.flags,
               " --seq %" PRId64 " --causal %" PRId64 " --fused %d --pass %s", wg_rows_of(layer->in),
               layer->cells.causal, layer->edge_count == 1, pass);
     for (int part = 0; part < WG_QKV; part++) {
-        step.tensors[WG_ATTENTION_Q + part] = work->trace->inputs[part];
+        step.tensors[WG_ATTENTION_Q + part] = work->entry->inputs[part];
     }
-    step.tensors[WG_ATTENTION_O] = work->trace->raw;
-    step.tensors[WG_ATTENTION_LSE] = work->trace->kept;
+    step.tensors[WG_ATTENTION_O] = work->entry->raw;
+    step.tensors[WG_ATTENTION_LSE] = work->entry->saved;
     return step;
 }
 
@@ -48,46 +48,46 @@ static void decode(wg_lowering *work) {
         const wg_tensor cache = {work->floats, cached < 0x1p62 ? (int64_t)cached : INT64_MAX,
                                  WG_KV_CACHE, .deviation = 1,
                                  .key = wg_hash((uint64_t)work->index, (uint64_t)part)};
-        append.tensors[WG_APPEND_ROWS + part] = work->trace->inputs[part];
+        append.tensors[WG_APPEND_ROWS + part] = work->entry->inputs[part];
         append.tensors[WG_APPEND_HEADS + part] = attend.tensors[WG_ATTENTION_Q + part] =
             part == 0
                 ? wg_new_scratch(work, work->floats,
                                  (wg_extent){1, 1, layer->cells.heads * layer->cells.head_dim})
                 : wg_add_tensor(work, cache);
     }
-    attend.tensors[WG_ATTENTION_O] = work->trace->raw;
+    attend.tensors[WG_ATTENTION_O] = work->entry->raw;
     wg_emit(work, &append);
     wg_emit(work, &attend);
 }
 
 void wg_attention_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_tape_entry *trace = work->trace;
+    wg_tape_entry *entry = work->entry;
     const bool trains = work->pass->spec.trains;
     wg_extent extent = layer->in;
     for (int part = 0; part < layer->edge_count; part++) {
-        trace->inputs[part] = wg_read_edge(work, layer->edges[part], work->floats);
+        entry->inputs[part] = wg_read_edge(work, layer->edges[part], work->floats);
     }
     extent.c = layer->cells.heads * layer->cells.head_dim;
-    trace->raw = wg_new_scratch(work, work->floats, extent);
+    entry->raw = wg_new_scratch(work, work->floats, extent);
     extent.c = layer->cells.heads;
-    trace->kept = trains ? wg_new_scratch(work, WG_FP32, extent) : WG_NO_TENSOR;
+    entry->saved = trains ? wg_new_scratch(work, WG_FP32, extent) : WG_NO_TENSOR;
     if (attention_type(work) != work->pass->spec.type) {
-        wg_remark(work, WG_FALLBACK_DTYPE, "attention fell back to %s",
-                  wg_dtype_name(attention_type(work)));
+        wg_note_layer(work, WG_FALLBACK_DTYPE, "attention fell back to %s",
+                      wg_dtype_name(attention_type(work)));
     }
     if (work->pass->network->context > 0) {
         decode(work);
     } else {
-        wg_step step = whole_sequences(work, "attention", trains ? "keep" : "fwd");
+        wg_step step = prefill_step(work, "attention", trains ? "keep" : "fwd");
         wg_emit(work, &step);
     }
-    wg_finish_layer(work, WG_BARE, work->floats);
+    wg_epilogue_forward(work, WG_UNFUSED, work->floats);
 }
 
 void wg_attention_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
-    wg_step step = whole_sequences(work, "attention-grad", "bwd");
+    wg_step step = prefill_step(work, "attention-grad", "bwd");
     step.tensors[WG_ATTENTION_DO] = gradient;
     for (int part = 0; part < layer->edge_count; part++) {
         wg_extent extent = layer->in;
@@ -96,6 +96,6 @@ void wg_attention_backward(wg_lowering *work, int gradient) {
     }
     wg_emit(work, &step);
     for (int part = 0; part < layer->edge_count; part++) {
-        wg_return_along_edge(work, layer->edges[part], step.tensors[WG_ATTENTION_DQ + part]);
+        wg_edge_backward(work, layer->edges[part], step.tensors[WG_ATTENTION_DQ + part]);
     }
 }

@@ -20,7 +20,7 @@ static uint64_t hash_values(uint64_t hash, const int64_t *values, size_t count) 
 static uint64_t hash_layer(uint64_t hash, const wg_network *network, const wg_layer *layer) {
     const wg_layer_cells *cells = &layer->cells;
     hash = HASH(hash, layer->op, layer->out.h, layer->out.w, layer->out.c, layer->norm, layer->act,
-                layer->residual, layer->added, layer->has_bias, layer->has_tokens, layer->fitting,
+                layer->residual, layer->added, layer->has_bias, layer->has_tokens, layer->reshape,
                 layer->edge_count, cells->classes, cells->anchors, layer->is_gelu_unfused,
                 layer->op == WG_LAYER_INPUT ? cells->embeddings : 0);
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {

@@ -33,10 +33,10 @@ static bool is_exact_fit(const wg_layer *layer, wg_extent given) {
                               : agrees(stated.h, given.h) && agrees(stated.w, given.w));
 }
 
-static bool find_fitting(wg_layer *layer, wg_extent given) {
+static bool find_reshape(wg_layer *layer, wg_extent given) {
     const wg_extent stated = stated_input(layer);
     const int64_t rows = wg_rows_of(given);
-    layer->fitting = WG_AS_IT_COMES;
+    layer->reshape = WG_NO_RESHAPE;
     if (is_exact_fit(layer, given)) {
         return true;
     }
@@ -44,12 +44,12 @@ static bool find_fitting(wg_layer *layer, wg_extent given) {
         return false;
     }
     if (agrees(stated.w, 1) && stated.c == rows * given.c) {
-        layer->fitting = WG_FLATTENED;
+        layer->reshape = WG_FLATTENED;
     } else if (agrees(stated.c, given.c) && (stated.w == 1 || stated.w > rows)) {
-        layer->fitting = stated.w == 1 ? WG_FIRST_ROW : WG_MORE_ROWS;
+        layer->reshape = stated.w == 1 ? WG_FIRST_ROW : WG_APPENDED_ROWS;
         layer->extra_rows = stated.w - rows;
     }
-    return layer->fitting != WG_AS_IT_COMES;
+    return layer->reshape != WG_NO_RESHAPE;
 }
 
 static void read_whole(wg_layer *layer, int first, int count) {
@@ -138,10 +138,10 @@ static bool fits_latest(const wg_network *network, wg_layer *layer, int count) {
     }
     read_whole(layer, network->count - count, count);
     return wg_gather_edges(network, layer, &(wg_reason){{0}}) &&
-           find_fitting(layer, layer->gathered);
+           find_reshape(layer, layer->gathered);
 }
 
-static bool choose_edges(wg_network *network, wg_layer *layer, const wg_wiring *wiring,
+static bool choose_edges(wg_network *network, wg_layer *layer, const wg_edge_cells *named,
                          wg_reason *why) {
     if (network->count == 0) {
         return add_input(network, layer, why);
@@ -151,12 +151,12 @@ static bool choose_edges(wg_network *network, wg_layer *layer, const wg_wiring *
         return true;
     }
     read_whole(layer, network->count - 1, 1);
-    if (!wiring->may_guess) {
+    if (!named->may_guess) {
         return true;
     }
     for (int earlier = network->count - 1; earlier >= 0; earlier--) {
         if (is_exact_fit(layer, network->layers[earlier].out)) {
-            wg_add_note(wiring->notes, wiring->line,
+            wg_add_note(named->notes, named->line,
                         "no 'input' column, so it reads the latest output of the right size");
             read_whole(layer, earlier, 1);
             return true;
@@ -165,7 +165,7 @@ static bool choose_edges(wg_network *network, wg_layer *layer, const wg_wiring *
     if (stated_input(layer).c == 0 || stated_input(layer).h == 0) {
         return true;
     }
-    wg_add_note(wiring->notes, wiring->line,
+    wg_add_note(named->notes, named->line,
                 "no 'input' column, and no output of the right size, so it reads random values");
     return add_input(network, layer, why);
 }
@@ -183,16 +183,16 @@ static int guess_residual(const wg_network *network, const wg_layer *layer) {
     return found;
 }
 
-static bool connect_residual(const wg_network *network, wg_layer *layer, const wg_wiring *wiring,
+static bool connect_residual(const wg_network *network, wg_layer *layer, const wg_edge_cells *named,
                              wg_reason *why) {
-    if (*wiring->add) {
-        return find_layer(network, wg_span_of(wiring->add), &layer->added, why);
+    if (*named->add) {
+        return find_layer(network, wg_span_of(named->add), &layer->added, why);
     }
     if (layer->residual == WG_RESIDUAL_NONE) {
         return true;
     }
     layer->added = guess_residual(network, layer);
-    wg_add_note(wiring->notes, wiring->line,
+    wg_add_note(named->notes, named->line,
                 "no 'add', so the residual is the latest output of the right size");
     return layer->added != WG_NO_LAYER ||
            wg_refuse(why, "no earlier output has the size of this residual; name it in 'add'");
@@ -203,7 +203,7 @@ static bool fit(const wg_network *network, wg_layer *layer, wg_reason *why) {
         return false;
     }
     const wg_extent given = layer->gathered;
-    if (!find_fitting(layer, given)) {
+    if (!find_reshape(layer, given)) {
         return wg_refuse(why,
                          "its sizes are not those of its input '%.48s'%s: %" PRId64
                          " channels of %" PRId64 " x %" PRId64,
@@ -219,7 +219,7 @@ static bool fit(const wg_network *network, wg_layer *layer, wg_reason *why) {
     return wg_shape_layer(network, layer, why);
 }
 
-bool wg_connect_layer(wg_network *network, wg_layer *layer, const wg_wiring *wiring,
+bool wg_connect_layer(wg_network *network, wg_layer *layer, const wg_edge_cells *named,
                       wg_reason *why) {
     if (layer->op == WG_LAYER_INPUT) {
         const bool is_added = add_input(network, layer, why);
@@ -233,10 +233,10 @@ bool wg_connect_layer(wg_network *network, wg_layer *layer, const wg_wiring *wir
     }
     layer->added = layer->last_reader = WG_NO_LAYER;
     const bool is_named =
-        *wiring->input && (network->count > 0 || strcmp(wiring->input, "input") != 0);
-    const bool has_edges = is_named ? read_edges(network, wiring->input, layer, why)
-                                    : choose_edges(network, layer, wiring, why);
-    if (!has_edges || !fit(network, layer, why) || !connect_residual(network, layer, wiring, why) ||
+        *named->input && (network->count > 0 || strcmp(named->input, "input") != 0);
+    const bool has_edges = is_named ? read_edges(network, named->input, layer, why)
+                                    : choose_edges(network, layer, named, why);
+    if (!has_edges || !fit(network, layer, why) || !connect_residual(network, layer, named, why) ||
         !wg_shape_layer(network, layer, why)) {
         return false;
     }

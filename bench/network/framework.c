@@ -96,7 +96,7 @@ static tensor gather(estimate *self, int index) {
     for (int i = 0; i < layer->edge_count; i++) {
         x.width = fmax(x.width, self->layers[layer->edges[i].layer].width);
     }
-    if (layer->fitting == WG_MORE_ROWS) {
+    if (layer->reshape == WG_APPENDED_ROWS) {
         compute(self, &x, x.count, self->wide);
     } else if (layer->edge_count > 1 && layer->op != WG_LAYER_ATTENTION) {
         compute(self, &x, x.count, x.width);
@@ -144,7 +144,7 @@ static void add_attention(estimate *self, tensor *x) {
 /* RMSNorm is written out in elementary operations, which save the normalised input too. */
 static void add_norm(estimate *self, tensor *x) {
     const double bytes = x->count * FP32;
-    const bool is_rms = x->layer->norm == WG_RMS_NORM;
+    const bool is_rms = x->layer->norm == WG_RMSNORM;
     cast(self, x, self->wide);
     save(self, x);
     compute(self, x, x->count, self->wide);
@@ -204,7 +204,7 @@ static void add_layer(estimate *self, int index) {
     } else if (layer->op != WG_LAYER_POINTWISE) {
         add_pool(self, &x);
     }
-    if (layer->norm == WG_BATCH_NORM) {
+    if (layer->norm == WG_BATCHNORM) {
         save(self, &x);
         compute(self, &x, x.count, x.width);
         need(x.memory, 0, x.count * x.width);
@@ -291,7 +291,7 @@ static double saved_bytes(const estimate *self, int first, int end) {
 static double training_peak(estimate *self) {
     const wg_network *network = self->network;
     const double copy = self->narrow < FP32 ? self->narrow : 0;
-    const double gradient = self->spec->rounds > 1 ? 0 : FP32;
+    const double gradient = self->spec->micro_batches > 1 ? 0 : FP32;
     double results = 0, logits = 0, weights = 0;
     for (int i = 0; i < network->count; i++) {
         const double count = result_bytes(self, i) / self->layers[i].width;
@@ -358,8 +358,9 @@ wg_framework_memory wg_estimate_framework_memory(const wg_network *network,
     /* AdamW keeps two moments, and its update has one temporary for each weight. */
     const double all = weights * self.wide;
     const double peak =
-        spec->trains ? 3 * all + fmax(training_peak(&self) + (spec->rounds > 1) * all, 2 * all)
-                     : all + copies + inference_peak(&self);
+        spec->trains
+            ? 3 * all + fmax(training_peak(&self) + (spec->micro_batches > 1) * all, 2 * all)
+            : all + copies + inference_peak(&self);
     const double allocated = peak + inputs + (1 + spec->trains) * CUBLAS_WORKSPACE_MIB * MIB;
     const double reserved = ceil(allocated + slack(&self, allocated));
     free(self.layers);

@@ -8,34 +8,34 @@
 #include <stdlib.h>
 
 /* A learning rate of 2^-24, so that thousands of passes leave the weights much as they began. */
-enum { SLOWNESS = 24 };
+enum { RATE_SHIFT = 24 };
 
 static void forward(wg_lowering *work, int first, int end) {
     for (int i = first; i < end; i++) {
-        wg_turn_to(work, i);
+        wg_select_layer(work, i);
         if (work->layer->op <= WG_LAYER_LINEAR) {
             wg_matmul_forward(work);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_forward(work);
         } else {
-            wg_other_forward(work);
+            wg_memory_bound_forward(work);
         }
     }
 }
 
 static void backward(wg_lowering *work, int first, int end) {
     for (int i = end - 1; i >= first; i--) {
-        wg_turn_to(work, i);
+        wg_select_layer(work, i);
         if (work->layer->op == WG_LAYER_INPUT) {
             continue;
         }
-        const int gradient = wg_unfinish_layer(work);
+        const int gradient = wg_epilogue_backward(work);
         if (work->layer->op <= WG_LAYER_LINEAR) {
             wg_matmul_backward(work, gradient);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_backward(work, gradient);
         } else {
-            wg_other_backward(work, gradient);
+            wg_memory_bound_backward(work, gradient);
         }
     }
 }
@@ -46,8 +46,8 @@ static int add_loss(wg_lowering *work) {
     wg_step step = wg_new_step(&wg_norm_family, "loss", work->floats,
                                "--op loss --rows %" PRId64 " --columns %" PRId64,
                                wg_all_rows(work, out), out.c);
-    step.tensors[WG_NORM_X] = work->trace->value;
-    step.tensors[WG_NORM_OUT] = work->trace->gradient = wg_new_scratch(work, work->floats, out);
+    step.tensors[WG_NORM_X] = work->entry->value;
+    step.tensors[WG_NORM_OUT] = work->entry->gradient = wg_new_scratch(work, work->floats, out);
     step.tensors[WG_NORM_MOMENTS] = wg_new_scratch(work, WG_FP32, (wg_extent){out.h, out.w, 1});
     wg_emit(work, &step);
     return step.tensors[WG_NORM_MOMENTS];
@@ -56,11 +56,11 @@ static int add_loss(wg_lowering *work) {
 static void keep_results(wg_lowering *work) {
     wg_pass *pass = work->pass;
     for (int i = 0; i < pass->network->count; i++) {
-        wg_turn_to(work, i);
+        wg_select_layer(work, i);
         if (work->layer->last_reader == WG_NO_LAYER && work->layer->op != WG_LAYER_INPUT) {
-            const int result = pass->spec.trains ? add_loss(work) : work->trace->value;
-            wg_tensor *tensor = &pass->tensors[result];
-            tensor->life = tensor->life == WG_SCRATCH ? WG_RESULT : tensor->life;
+            const int result = pass->spec.trains ? add_loss(work) : work->entry->value;
+            wg_tensor *tensor = &pass->tensors.items[result];
+            tensor->lifetime = tensor->lifetime == WG_SCRATCH ? WG_RESULT : tensor->lifetime;
         }
     }
 }
@@ -68,7 +68,7 @@ static void keep_results(wg_lowering *work) {
 /* ---- Recomputation ---- */
 
 /* Each segment but the last runs forward again before its backward pass. The new tensors take the
- * old ones' places in the traces, so those die as soon as the first forward pass is done with them.
+ * old ones' places in the tape, so those die as soon as the first forward pass is done with them.
  */
 static void backward_in_segments(wg_lowering *work) {
     const wg_network *network = work->pass->network;
@@ -85,42 +85,41 @@ static void backward_in_segments(wg_lowering *work) {
 /* ---- The update ---- */
 
 static int add_state(wg_lowering *work, wg_dtype type, int64_t count) {
-    return wg_add_tensor(work, (wg_tensor){type, count, .life = WG_WEIGHTS});
+    return wg_add_tensor(work, (wg_tensor){type, count, .lifetime = WG_WEIGHTS});
 }
 
 /* Gives the tensor that holds the sum of the micro-batches' gradients. */
 static int accumulate(wg_lowering *work, int64_t rows) {
     const int sum = add_state(work, work->floats, rows * WG_ADAM_COLUMNS);
-    wg_step copy =
-        wg_adding_step(work, rows, WG_ADAM_COLUMNS, work->all_gradients, WG_NO_TENSOR, sum);
-    wg_step add = wg_adding_step(work, rows, WG_ADAM_COLUMNS, work->all_gradients, sum, sum);
+    wg_step copy = wg_add_step(work, rows, WG_ADAM_COLUMNS, work->all_gradients, WG_NO_TENSOR, sum);
+    wg_step add = wg_add_step(work, rows, WG_ADAM_COLUMNS, work->all_gradients, sum, sum);
     copy.op = add.op = "accumulate";
-    copy.end_round = add.first_round = 1;
+    copy.end_micro_batch = add.first_micro_batch = 1;
     wg_emit(work, &copy);
     wg_emit(work, &add);
     return sum;
 }
 
 static void update(wg_lowering *work) {
-    const int64_t count = work->pass->tensors[work->all_weights].count;
+    const int64_t count = work->pass->tensors.items[work->all_weights].count;
     const int64_t rows = count / WG_ADAM_COLUMNS;
-    const int64_t rounds = work->pass->spec.rounds;
+    const int64_t micro_batches = work->pass->spec.micro_batches;
     if (rows == 0) {
         return;
     }
-    wg_turn_to(work, WG_NO_LAYER);
+    wg_select_layer(work, WG_NO_LAYER);
     work->phase = WG_UPDATE;
     wg_step step = wg_new_step(&wg_adam_family, "adam", work->floats,
-                               "--rows %" PRId64 " --slowness %d", rows, SLOWNESS);
+                               "--rows %" PRId64 " --slowness %d", rows, RATE_SHIFT);
     int *tensors = step.tensors;
-    tensors[WG_ADAM_GRADIENT] = rounds > 1 ? accumulate(work, rows) : work->all_gradients;
+    tensors[WG_ADAM_GRADIENT] = micro_batches > 1 ? accumulate(work, rows) : work->all_gradients;
     tensors[WG_ADAM_MASTER] = tensors[WG_ADAM_NEW_MASTER] = work->all_masters;
-    tensors[WG_ADAM_MEAN] = tensors[WG_ADAM_NEW_MEAN] = add_state(work, WG_FP32, count);
-    tensors[WG_ADAM_ROOT] = tensors[WG_ADAM_NEW_ROOT] = add_state(work, WG_FP32, count);
+    tensors[WG_ADAM_M] = tensors[WG_ADAM_NEW_M] = add_state(work, WG_FP32, count);
+    tensors[WG_ADAM_SQRT_V] = tensors[WG_ADAM_NEW_SQRT_V] = add_state(work, WG_FP32, count);
     if (work->all_masters != work->all_weights) {
         tensors[WG_ADAM_WEIGHTS] = work->all_weights;
     }
-    step.first_round = rounds - 1;
+    step.first_micro_batch = micro_batches - 1;
     wg_emit(work, &step);
 }
 
@@ -138,16 +137,17 @@ static void lower(wg_lowering *work) {
         backward_in_segments(work);
         update(work);
     }
-    work->pass->input = work->traces[0].value;
+    work->pass->input = work->tape[0].value;
 }
 
 /* A pass that is mostly ours would be no baseline. */
 static void check_side(wg_lowering *work) {
     const wg_pass *pass = work->pass;
     double lead = 0;
-    for (size_t i = 0; i < pass->step_count; i++) {
-        const wg_step *step = &pass->steps[i];
-        const bool is_own = !step->pick || step->pick->operation.variant->origin == pass->spec.side;
+    for (size_t i = 0; i < pass->steps.count; i++) {
+        const wg_step *step = &pass->steps.items[i];
+        const bool is_own =
+            !step->tuned || step->tuned->operation.variant->origin == pass->spec.side;
         lead += is_own ? step->flops : -step->flops;
     }
     if (work->status == WG_OK && lead < 0) {
@@ -160,24 +160,24 @@ static void check_side(wg_lowering *work) {
 wg_status wg_build_pass(const wg_network *network, const wg_pass_spec *spec, wg_planner *planner,
                         wg_pass *pass, wg_reason *why) {
     *pass = (wg_pass){.network = network, .spec = *spec};
-    pass->spec.rounds = spec->rounds > 0 ? spec->rounds : 1;
+    pass->spec.micro_batches = spec->micro_batches > 0 ? spec->micro_batches : 1;
     pass->spec.tune = spec->tune > 0 && !spec->is_eager ? spec->tune : 1;
     wg_lowering work = {.pass = pass,
                         .planner = planner,
-                        .traces = calloc((size_t)network->count, sizeof(wg_tape_entry)),
+                        .tape = calloc((size_t)network->count, sizeof(wg_tape_entry)),
                         .floats = spec->type == WG_INT8 ? WG_FP16 : spec->type};
     wg_add_tensor(&work, (wg_tensor){.type = work.floats}); /* WG_NO_TENSOR */
-    const bool can_start = work.traces && work.status == WG_OK;
+    const bool can_start = work.tape && work.status == WG_OK;
     if (can_start) {
         lower(&work);
         check_side(&work);
     }
-    free(work.traces);
+    free(work.tape);
     if (work.status == WG_OK && !(can_start && wg_place_tensors(pass))) {
         work.status = WG_FAILED;
         wg_refuse(&work.why, "the host is out of memory");
     }
-    if (work.status == WG_OK && pass->step_count == 0) {
+    if (work.status == WG_OK && pass->steps.count == 0) {
         work.status = WG_SKIPPED;
         wg_refuse(&work.why, "its layers compute nothing");
     }

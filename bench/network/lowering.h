@@ -9,18 +9,18 @@
 #include "harness/base/words.h"
 #include "kernels/layers/layers.h"
 
-enum { WG_QKV = 3, WG_MOST_STAGES = 5 };
+enum { WG_QKV = 3, WG_MAX_EPILOGUE_STAGES = 5 };
 
-/* What follows a layer's operation, in order. A kernel can take over any first few. */
-typedef enum { WG_BARE, WG_WITH_AFFINE, WG_WITH_BEFORE, WG_WITH_ACT, WG_WITH_AFTER } wg_fusion;
+/* How much of a layer's epilogue is fused into its kernel. The parts come in this order. */
+typedef enum { WG_UNFUSED, WG_WITH_AFFINE, WG_WITH_BEFORE, WG_WITH_ACT, WG_WITH_AFTER } wg_fusion;
 
-/* Some of those, done in one step. */
+/* Consecutive parts of an epilogue, which run as one step. */
 typedef struct {
     wg_affine affine;
     wg_epilogue act;
     wg_residual residual;
     int x, added, moments; /* tensors */
-} wg_stage_of_layer;
+} wg_epilogue_stage;
 
 /* The tensors of a layer: what the next ones read, and what its backward pass will. */
 typedef struct {
@@ -28,20 +28,20 @@ typedef struct {
     int converted; /* the value in another type, if one was needed */
     int gradient;  /* of the value, as far as it has been summed */
     int inputs[WG_QKV];
-    int raw;  /* the operation's own result */
-    int kept; /* what it saved besides: taps, moments or statistics */
+    int raw;   /* the operation's own result */
+    int saved; /* what it saved besides: argmax indices, moments or log-sum-exps */
     int weights, gain, bias;
-    wg_stage_of_layer stages[WG_MOST_STAGES];
+    wg_epilogue_stage stages[WG_MAX_EPILOGUE_STAGES];
     int stage_count;
 } wg_tape_entry;
 
 typedef struct {
     wg_pass *pass;
     wg_planner *planner;
-    wg_tape_entry *traces;
+    wg_tape_entry *tape;
     int index; /* of the layer at hand; these two are its own */
     const wg_layer *layer;
-    wg_tape_entry *trace;
+    wg_tape_entry *entry;
     wg_pass_phase phase;
     wg_dtype floats; /* the type of whatever is not int8 */
     /* In training all weights are parts of one tensor, and so are their gradients and masters. */
@@ -53,7 +53,7 @@ typedef struct {
 
 /* ---- steps.c ---- */
 
-void wg_turn_to(wg_lowering *work, int index);
+void wg_select_layer(wg_lowering *work, int index);
 
 int wg_add_tensor(wg_lowering *work, wg_tensor tensor);
 /* Scratch for a batch of this extent. */
@@ -73,31 +73,30 @@ bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side);
 /* Appends the step. If it has no kernel yet, it gets its side's or else ours. */
 void wg_emit(wg_lowering *work, wg_step *step);
 /* Adds to what the row says of the layer at hand, with its WG_FALLBACK_ bit or 0. */
-void wg_remark(wg_lowering *work, unsigned fallback, const char *format, ...)
+void wg_note_layer(wg_lowering *work, unsigned fallback, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Remarks that a step went to our kernels, since a library refused it. */
-void wg_remark_borrowed(wg_lowering *work, const wg_step *step, const wg_reason *refusal);
+void wg_note_fallback_to_ours(wg_lowering *work, const wg_step *step, const wg_reason *refusal);
 
-/* ---- stages.c: bias, batch norm, residual and activation ---- */
+/* ---- epilogue.c: bias, batch norm, residual and activation ---- */
 
 /* The parts of the layer at hand after `from`, up to `to`. */
-wg_stage_of_layer wg_parts_between(const wg_lowering *work, wg_fusion from, wg_fusion to);
+wg_epilogue_stage wg_stage_between(const wg_lowering *work, wg_fusion from, wg_fusion to);
 int wg_layer_bias(wg_lowering *work, wg_dtype type);
 int wg_layer_gain(wg_lowering *work, wg_dtype type);
 /* Does the parts that follow `done`, and sets the layer's value, which has `type`. */
-void wg_finish_layer(wg_lowering *work, wg_fusion done, wg_dtype type);
+void wg_epilogue_forward(wg_lowering *work, wg_fusion done, wg_dtype type);
 /* From the gradient of the value, gives that of `raw`. */
-int wg_unfinish_layer(wg_lowering *work);
+int wg_epilogue_backward(wg_lowering *work);
 
 int wg_convert(wg_lowering *work, int tensor, wg_extent extent, wg_dtype type);
 int wg_value_as(wg_lowering *work, int layer, wg_dtype type);
 /* `sum` may be `a` or `b`. Without `b`, it is a copy. */
-wg_step wg_adding_step(const wg_lowering *work, int64_t rows, int64_t columns, int a, int b,
-                       int sum);
-void wg_give_gradient(wg_lowering *work, int layer, int gradient);
+wg_step wg_add_step(const wg_lowering *work, int64_t rows, int64_t columns, int a, int b, int sum);
+void wg_accumulate_gradient(wg_lowering *work, int layer, int gradient);
 
-/* ---- routes.c: edges ---- */
+/* ---- concat_slice.c: edges ---- */
 
 int wg_read_edge(wg_lowering *work, wg_edge edge, wg_dtype type);
 /* The input of the layer at hand. */
@@ -105,23 +104,23 @@ int wg_gather_input(wg_lowering *work, wg_dtype type);
 bool wg_wants_input_gradient(const wg_lowering *work);
 /* Takes what the input's gradient is so far, for a kernel that can add to it. May give none. */
 int wg_take_input_gradient(wg_lowering *work);
-void wg_return_along_edge(wg_lowering *work, wg_edge edge, int gradient);
+void wg_edge_backward(wg_lowering *work, wg_edge edge, int gradient);
 void wg_scatter_gradient(wg_lowering *work, int gradient);
 
-/* ---- matmuls.c, attention.c, others.c: each sets `raw` and finishes the layer, or returns
+/* ---- matmuls.c, attention.c, memory_bound.c: each sets `raw` and finishes the layer, or returns
  * the gradient of `raw` to the layer's inputs ---- */
 
 void wg_matmul_forward(wg_lowering *work);
 void wg_matmul_backward(wg_lowering *work, int gradient);
 void wg_attention_forward(wg_lowering *work);
 void wg_attention_backward(wg_lowering *work, int gradient);
-void wg_other_forward(wg_lowering *work);
-void wg_other_backward(wg_lowering *work, int gradient);
+void wg_memory_bound_forward(wg_lowering *work);
+void wg_memory_bound_backward(wg_lowering *work, int gradient);
 
 /* Whether, in an int8 network, the layer's value is better kept in floating point. */
 bool wg_is_read_as_floats(const wg_network *network, int layer);
 
-/* An int8 activation stands for itself over two to this power. */
+/* The quantisation scale of int8 activations is 2^-WG_INT8_SHIFT. */
 enum { WG_INT8_SHIFT = 5 };
 
 #endif

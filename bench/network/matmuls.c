@@ -1,6 +1,6 @@
 /* Convolutions and linear layers as steps of the `conv` and `gemm` families. A layer takes the
- * first kernel on offer: with as much fused as may be, then less; in its type, then in fp16; of its
- * side, then ours. */
+ * first kernel available: with as much fused as may be, then less; in its type, then in fp16; of
+ * its side, then ours. */
 #include "bench/network/lowering.h"
 #include "kernels/common/host_family.h"
 #include "kernels/conv/conv.h"
@@ -52,7 +52,7 @@ static wg_step gemm_step(const char *op, wg_dtype type, const char *layout, int6
 
 static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fusion) {
     const wg_layer *layer = work->layer;
-    const wg_stage_of_layer fused = wg_parts_between(work, WG_BARE, fusion);
+    const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, fusion);
     wg_step step = layer->op == WG_LAYER_CONV
                        ? conv_step(work, "conv", "fwd", type)
                        : gemm_step("gemm", type, "nt", wg_all_rows(work, layer->in), layer->outputs,
@@ -70,16 +70,16 @@ static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fu
 }
 
 /* Training keeps the activation's argument. A plain framework fuses only a linear layer's bias. */
-static wg_fusion most_fusion(const wg_lowering *work, wg_dtype type) {
+static wg_fusion max_fusion(const wg_lowering *work, wg_dtype type) {
     const wg_pass_spec *spec = &work->pass->spec;
     const bool is_linear = work->layer->op == WG_LAYER_LINEAR;
     const bool is_gated = work->layer->act == WG_EPILOGUE_SWIGLU;
-    if (wg_parts_between(work, WG_BARE, WG_WITH_AFFINE).affine == WG_AFFINE_BATCH ||
+    if (wg_stage_between(work, WG_UNFUSED, WG_WITH_AFFINE).affine == WG_AFFINE_BATCH ||
         (type == WG_INT8 && (is_linear || is_gated))) {
-        return WG_BARE;
+        return WG_UNFUSED;
     }
     if (spec->is_eager) {
-        return is_linear ? WG_WITH_AFFINE : WG_BARE;
+        return is_linear ? WG_WITH_AFFINE : WG_UNFUSED;
     }
     return spec->trains || (is_gated && !is_linear) ? WG_WITH_BEFORE : WG_WITH_AFTER;
 }
@@ -87,15 +87,15 @@ static wg_fusion most_fusion(const wg_lowering *work, wg_dtype type) {
 typedef struct {
     wg_step step;
     wg_fusion fusion;
-} offer;
+} fused_step;
 
-static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, offer *found) {
-    for (int fusion = (int)most_fusion(work, type); fusion >= WG_BARE; fusion--) {
-        *found = (offer){forward_step(work, type, (wg_fusion)fusion), (wg_fusion)fusion};
+static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, fused_step *found) {
+    for (int fusion = (int)max_fusion(work, type); fusion >= WG_UNFUSED; fusion--) {
+        *found = (fused_step){forward_step(work, type, (wg_fusion)fusion), (wg_fusion)fusion};
         if (wg_find_kernel(work, &found->step, side)) {
-            if (fusion < (int)most_fusion(work, type)) {
-                wg_remark(work, 0, "%s left part of its epilogue to another kernel",
-                          found->step.op);
+            if (fusion < (int)max_fusion(work, type)) {
+                wg_note_layer(work, 0, "%s left part of its epilogue to another kernel",
+                              found->step.op);
             }
             return true;
         }
@@ -103,7 +103,7 @@ static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, offer 
     return false;
 }
 
-static bool find_type(wg_lowering *work, wg_origin side, offer *found) {
+static bool find_type(wg_lowering *work, wg_origin side, fused_step *found) {
     const wg_dtype type = work->pass->spec.type;
     if (find_fusion(work, side, type, found)) {
         return true;
@@ -111,18 +111,18 @@ static bool find_type(wg_lowering *work, wg_origin side, offer *found) {
     if (type == work->floats || !find_fusion(work, side, work->floats, found)) {
         return false;
     }
-    wg_remark(work, WG_FALLBACK_DTYPE, "%s fell back to %s", found->step.op,
-              wg_dtype_name(work->floats));
+    wg_note_layer(work, WG_FALLBACK_DTYPE, "%s fell back to %s", found->step.op,
+                  wg_dtype_name(work->floats));
     return true;
 }
 
 /* Where there is none, the step is left for wg_emit to refuse. */
-static offer find_offer(wg_lowering *work) {
-    offer found;
+static fused_step choose_forward_step(wg_lowering *work) {
+    fused_step found;
     if (!find_type(work, work->pass->spec.side, &found) && work->pass->spec.side == WG_VENDOR) {
         const wg_reason refusal = work->why;
         if (find_type(work, WG_OURS, &found)) {
-            wg_remark_borrowed(work, &found.step, &refusal);
+            wg_note_fallback_to_ours(work, &found.step, &refusal);
         }
     }
     return found;
@@ -139,18 +139,18 @@ static int weights_of(wg_lowering *work, wg_dtype type) {
                         layer->residual == WG_RESIDUAL_NONE;
     const double deviation =
         type == WG_INT8 ? INT8_WEIGHT_DEVIATION : sqrt((halves ? 2 : 1) / (double)terms);
-    return wg_weight(work, &work->trace->weights,
+    return wg_weight(work, &work->entry->weights,
                      (wg_tensor){type, layer->outputs * terms, .deviation = deviation});
 }
 
 void wg_matmul_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    offer found = find_offer(work);
+    fused_step found = choose_forward_step(work);
     const wg_dtype type = found.step.type;
-    const wg_stage_of_layer fused = wg_parts_between(work, WG_BARE, found.fusion);
-    const bool gives_sums = type == WG_INT8 && layer->op == WG_LAYER_LINEAR;
+    const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, found.fusion);
+    const bool gives_int32 = type == WG_INT8 && layer->op == WG_LAYER_LINEAR;
     int *tensors = found.step.tensors;
-    tensors[X] = work->trace->inputs[0] = wg_gather_input(work, type);
+    tensors[X] = work->entry->inputs[0] = wg_gather_input(work, type);
     tensors[W] = weights_of(work, type);
     if (fused.act != WG_EPILOGUE_NONE || fused.affine != WG_AFFINE_NONE) {
         tensors[BIAS] = wg_layer_bias(work, type);
@@ -160,10 +160,10 @@ void wg_matmul_forward(wg_lowering *work) {
     }
     wg_extent extent = layer->out;
     extent.c = fused.act == WG_EPILOGUE_SWIGLU ? layer->out.c : layer->outputs;
-    tensors[Y] = work->trace->raw = wg_new_scratch(work, gives_sums ? WG_INT32 : type, extent);
+    tensors[Y] = work->entry->raw = wg_new_scratch(work, gives_int32 ? WG_INT32 : type, extent);
     wg_emit(work, &found.step);
-    const bool widens = gives_sums && wg_is_read_as_floats(work->pass->network, work->index);
-    wg_finish_layer(work, found.fusion, widens ? work->floats : type);
+    const bool widens = gives_int32 && wg_is_read_as_floats(work->pass->network, work->index);
+    wg_epilogue_forward(work, found.fusion, widens ? work->floats : type);
 }
 
 /* ---- Backward ---- */
@@ -179,7 +179,7 @@ void wg_matmul_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
     const wg_dtype type = work->floats;
     const int64_t rows = wg_all_rows(work, layer->in);
-    const int x = work->trace->inputs[0], weights = work->trace->weights;
+    const int x = work->entry->inputs[0], weights = work->entry->weights;
     const bool is_conv = layer->op == WG_LAYER_CONV;
     if (is_conv) {
         emit_with(work, conv_step(work, "wgrad", "wgrad", type), x, wg_gradient_of(work, weights),

@@ -20,7 +20,7 @@ typedef enum {
     WG_LAYER_INPUT
 } wg_layer_op;
 
-typedef enum { WG_NO_NORM, WG_BATCH_NORM, WG_CENTRED_NORM, WG_RMS_NORM } wg_normalisation;
+typedef enum { WG_NO_NORM, WG_BATCHNORM, WG_LAYERNORM, WG_RMSNORM } wg_normalisation;
 
 /* Of one item. Tokens are an image of one line. */
 typedef struct {
@@ -38,11 +38,11 @@ typedef struct {
 
 /* How a layer's input comes from what its edges bring. */
 typedef enum {
-    WG_AS_IT_COMES,
-    WG_FLATTENED, /* one row of everything */
-    WG_FIRST_ROW, /* a class token */
-    WG_MORE_ROWS  /* `extra_rows` more, which are zeros */
-} wg_fitting;
+    WG_NO_RESHAPE,
+    WG_FLATTENED,    /* one row of everything */
+    WG_FIRST_ROW,    /* a class token */
+    WG_APPENDED_ROWS /* `extra_rows` more, which are zeros */
+} wg_reshape;
 
 /* The numbers of a row. Absent ones have their defaults. */
 typedef struct {
@@ -68,7 +68,7 @@ typedef struct {
     wg_edge edges[WG_MAX_EDGES]; /* side by side; attention's are queries, keys and values */
     int edge_count;
     int added; /* the layer whose output is the residual */
-    wg_fitting fitting;
+    wg_reshape reshape;
     int64_t extra_rows;
     int last_reader; /* WG_NO_LAYER for an output of the network */
 

@@ -11,13 +11,13 @@ enum { NOT_A_NUMBER = 0xff }; /* as bytes, in every floating type */
 static const double GIB = 1 << 30;
 
 void wg_pass_free(wg_pass *pass) {
-    free(pass->tensors);
-    free(pass->steps);
+    free(pass->tensors.items);
+    free(pass->steps.items);
     *pass = (wg_pass){0};
 }
 
 wg_array wg_pass_array(const wg_pass *pass, int tensor) {
-    const wg_tensor *one = &pass->tensors[tensor];
+    const wg_tensor *one = &pass->tensors.items[tensor];
     return (wg_array){pass->memory + one->offset, one->count, wg_dtype_size(one->type)};
 }
 
@@ -44,8 +44,8 @@ bool wg_pass_fits(const wg_pass *pass, wg_backend *backend, wg_reason *why) {
 static void fill_tensors(const wg_pass *pass, wg_backend *backend, const double *normal,
                          uint64_t seed) {
     float table[WG_TABLE_SIZE]; /* no tensor's elements are wider */
-    for (size_t i = 1; i < pass->tensor_count; i++) {
-        const wg_tensor *tensor = &pass->tensors[i];
+    for (size_t i = 1; i < pass->tensors.count; i++) {
+        const wg_tensor *tensor = &pass->tensors.items[i];
         if (tensor->deviation == 0) {
             continue;
         }
@@ -63,9 +63,9 @@ bool wg_allocate_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t
         return refuse_size(pass, backend, why);
     }
     /* A step that reads scratch before another has written it then spoils the results. */
-    const size_t lasting = pass->bytes - pass->scratch_bytes;
-    backend->ops->set(backend, pass->memory, 0, lasting);
-    backend->ops->set(backend, pass->memory + lasting, NOT_A_NUMBER, pass->scratch_bytes);
+    const size_t persistent = pass->bytes - pass->scratch_bytes;
+    backend->ops->set(backend, pass->memory, 0, persistent);
+    backend->ops->set(backend, pass->memory + persistent, NOT_A_NUMBER, pass->scratch_bytes);
     if (data != WG_ZEROS) {
         const wg_work one_input = {.operands = {{.role = WG_INPUT, .type = WG_FP64}}};
         wg_inputs *inputs = wg_inputs_create(&one_input, WG_RANDOM, 1, seed);
@@ -82,7 +82,7 @@ bool wg_allocate_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t
 /* ---- Running ---- */
 
 bool wg_enqueue_step(const wg_pass *pass, const wg_step *step, void *stream, wg_reason *why) {
-    const wg_operation *operation = &step->pick->operation;
+    const wg_operation *operation = &step->tuned->operation;
     wg_buffers buffers = {
         .workspace = operation->plan.workspace_bytes > 0 ? pass->memory + step->workspace : NULL,
         .stream = stream};
@@ -96,9 +96,10 @@ bool wg_enqueue_step(const wg_pass *pass, const wg_step *step, void *stream, wg_
 }
 
 bool wg_enqueue_pass(const wg_pass *pass, void *stream, wg_reason *why) {
-    for (int64_t round = 0; round < pass->spec.rounds; round++) {
-        for (const wg_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-            if (round >= step->first_round && round < step->end_round &&
+    for (int64_t micro_batch = 0; micro_batch < pass->spec.micro_batches; micro_batch++) {
+        for (const wg_step *step = pass->steps.items; step < pass->steps.items + pass->steps.count;
+             step++) {
+            if (micro_batch >= step->first_micro_batch && micro_batch < step->end_micro_batch &&
                 !wg_enqueue_step(pass, step, stream, why)) {
                 return false;
             }
@@ -115,9 +116,9 @@ bool wg_check_results(const wg_pass *pass, wg_backend *backend, uint64_t *checks
                                                [WG_BF16] = {INT16_MAX, 0x7f80, INT16_MAX},
                                                [WG_INT8] = {0, 1, 0}};
     *checksum = 0;
-    for (size_t i = 1; i < pass->tensor_count; i++) {
-        const wg_tensor *tensor = &pass->tensors[i];
-        if (tensor->life != WG_RESULT) {
+    for (size_t i = 1; i < pass->tensors.count; i++) {
+        const wg_tensor *tensor = &pass->tensors.items[i];
+        if (tensor->lifetime != WG_RESULT) {
             continue;
         }
         const wg_scan scan =

@@ -1,7 +1,7 @@
 /* One pass of a network over a batch, as steps on tensors:
  *
  *     wg_load_network, wg_adapt_network    the layers
- *     wg_build_pass                        their steps, each with a raced and verified kernel
+ *     wg_build_pass                        their steps, each with an autotuned and verified kernel
  *     wg_allocate_pass                        memory, with random weights and inputs
  *     wg_enqueue_pass                      as often as wanted, on any stream or under capture
  *
@@ -17,21 +17,21 @@
 enum { WG_NO_TENSOR }; /* tensors count from 1 */
 
 typedef enum {
-    WG_SCRATCH, /* from its first step to its last; others then take its place */
-    WG_RESULT,  /* from its first step on: an output, or a loss */
-    WG_GIVEN,   /* an input of the network */
-    WG_WEIGHTS, /* with, in training, their gradients and the optimiser's state */
+    WG_SCRATCH,       /* from its first step to its last; others then take its place */
+    WG_RESULT,        /* from its first step on: an output, or a loss */
+    WG_NETWORK_INPUT, /* an input of the network */
+    WG_WEIGHTS,       /* with, in training, their gradients and the optimiser's state */
     WG_KV_CACHE
-} wg_life;
+} wg_lifetime;
 
 typedef struct {
     wg_dtype type;
     int64_t count;
-    wg_life life;
+    wg_lifetime lifetime;
     int whole;     /* the tensor that it is a part of, if any */
     int64_t first; /* its place in that, in elements */
     int gradient;  /* of a weight */
-    /* All but scratch start as zeros, or as normal values that the key picks. */
+    /* All but scratch start as zeros, or as normal values that the key selects. */
     double mean, deviation;
     uint64_t key;
     size_t offset; /* in the pass's memory */
@@ -47,28 +47,26 @@ typedef struct {
     int tensors[WG_MAX_OPERANDS];
     int layer; /* WG_NO_LAYER for the update */
     wg_pass_phase phase;
-    int64_t first_round, end_round; /* the micro-batches in which it runs */
+    int64_t first_micro_batch, end_micro_batch; /* the micro-batches in which it runs */
     double flops, bytes;
-    const wg_tuned_plan *pick; /* NULL without a planner */
-    size_t workspace;          /* an offset in the pass's memory */
+    const wg_tuned_plan *tuned; /* NULL without a planner */
+    size_t workspace;           /* an offset in the pass's memory */
 } wg_step;
 
 typedef struct {
     int64_t batch;
     wg_dtype type;
     bool trains, is_eager, recomputes;
-    int64_t rounds; /* micro-batches to an update; 0 means 1 */
-    wg_origin side; /* whose products: WG_OURS, WG_VENDOR or WG_HOST */
-    size_t tune;    /* how many configurations of each step to race; 0 means 1 */
+    int64_t micro_batches; /* micro-batches to an update; 0 means 1 */
+    wg_origin side;        /* whose GEMMs and convolutions: WG_OURS, WG_VENDOR or WG_HOST */
+    size_t tune;           /* how many configurations of each step to autotune; 0 means 1 */
 } wg_pass_spec;
 
 typedef struct {
     const wg_network *network;
     wg_pass_spec spec;
-    wg_tensor *tensors;
-    size_t tensor_count, tensor_capacity;
-    wg_step *steps;
-    size_t step_count, step_capacity;
+    WG_ARRAY(wg_tensor) tensors;
+    WG_ARRAY(wg_step) steps;
     int input;          /* the first layer's tensor */
     wg_notes notes;     /* what fell back, by layer */
     unsigned fallbacks; /* the same, as WG_FALLBACK_ bits */
@@ -79,7 +77,7 @@ typedef struct {
 } wg_pass;
 
 /* Without a planner nothing touches a device, every fusion is taken for granted, and the pass can
- * be weighed but not run. Free the pass afterwards, whatever this returns. */
+ * be sized but not run. Free the pass afterwards, whatever this returns. */
 wg_status wg_build_pass(const wg_network *network, const wg_pass_spec *spec, wg_planner *planner,
                         wg_pass *pass, wg_reason *why);
 void wg_pass_free(wg_pass *pass);

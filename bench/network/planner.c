@@ -1,20 +1,19 @@
 #include "bench/network/planner.h"
 
-#include "harness/base/grow.h"
 #include "harness/plan/cases.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct wg_choice {
+typedef struct wg_cached_plan {
     const wg_family *family;
     const wg_variant *variant;
     size_t tune;
     char flags[WG_TEXT_SIZE];
-    wg_tuned_plan *pick;
+    wg_tuned_plan *tuned;
     uint64_t last_used;
-} choice;
+} cached_plan;
 
 const wg_variant *wg_variant_for(const wg_family *family, wg_origin side) {
     const wg_variant *ours = NULL;
@@ -29,10 +28,10 @@ const wg_variant *wg_variant_for(const wg_family *family, wg_origin side) {
     return ours;
 }
 
-static choice *find(const wg_planner *planner, const wg_request *request) {
+static cached_plan *find(const wg_planner *planner, const wg_request *request) {
     const wg_variant *variant = wg_variant_for(request->family, request->side);
     for (size_t i = 0; i < planner->count; i++) {
-        choice *one = &planner->choices[i];
+        cached_plan *one = &planner->items[i];
         if (one->family == request->family && one->variant == variant &&
             one->tune == request->tune && strcmp(one->flags, request->flags) == 0) {
             return one;
@@ -41,7 +40,7 @@ static choice *find(const wg_planner *planner, const wg_request *request) {
     return NULL;
 }
 
-static wg_tuned_plan *make_pick(const wg_planner *planner, const wg_request *request) {
+static wg_tuned_plan *tune_step(const wg_planner *planner, const wg_request *request) {
     wg_case point;
     wg_reason why;
     if (wg_parse_case(request->family, request->flags, &point, &why)) {
@@ -56,31 +55,29 @@ static wg_tuned_plan *make_pick(const wg_planner *planner, const wg_request *req
     return refusal;
 }
 
-static choice *add(wg_planner *planner, const wg_request *request) {
-    choice *all = wg_grow(planner->choices, &planner->capacity, planner->count + 1, sizeof *all);
-    if (!all) {
+static cached_plan *add(wg_planner *planner, const wg_request *request) {
+    if (!WG_RESERVE(planner, planner->count + 1)) {
         return NULL;
     }
-    planner->choices = all;
-    choice *added = &all[planner->count];
-    *added = (choice){request->family, wg_variant_for(request->family, request->side),
-                      request->tune, .pick = make_pick(planner, request)};
+    cached_plan *added = &planner->items[planner->count];
+    *added = (cached_plan){request->family, wg_variant_for(request->family, request->side),
+                           request->tune, .tuned = tune_step(planner, request)};
     snprintf(added->flags, sizeof added->flags, "%s", request->flags);
-    planner->count += added->pick != NULL;
-    return added->pick ? added : NULL;
+    planner->count += added->tuned != NULL;
+    return added->tuned ? added : NULL;
 }
 
 const wg_tuned_plan *wg_plan_step(wg_planner *planner, const wg_request *request) {
-    choice *found = find(planner, request);
+    cached_plan *found = find(planner, request);
     found = found ? found : add(planner, request);
     if (!found) {
         return NULL;
     }
     found->last_used = planner->age;
-    return found->pick;
+    return found->tuned;
 }
 
-void wg_announce_step(wg_planner *planner, const wg_request *request) {
+void wg_precompile_step(wg_planner *planner, const wg_request *request) {
     const wg_variant *variant = wg_variant_for(request->family, request->side);
     wg_backend *backend = planner->session->backend;
     wg_case point;
@@ -98,19 +95,19 @@ void wg_announce_step(wg_planner *planner, const wg_request *request) {
     wg_operands_close(&stage);
 }
 
-void wg_forget_picks(wg_planner *planner, uint64_t kept) {
+void wg_evict_plans(wg_planner *planner, uint64_t max_age) {
     size_t left = 0;
     for (size_t i = 0; i < planner->count; i++) {
-        if (planner->age - planner->choices[i].last_used < kept) {
-            planner->choices[left++] = planner->choices[i];
+        if (planner->age - planner->items[i].last_used < max_age) {
+            planner->items[left++] = planner->items[i];
         } else {
-            wg_free_tuned_plan(planner->choices[i].pick);
+            wg_free_tuned_plan(planner->items[i].tuned);
         }
     }
     planner->count = left;
     planner->age++;
-    if (kept == 0) {
-        free(planner->choices);
+    if (max_age == 0) {
+        free(planner->items);
         *planner = (wg_planner){0};
     }
 }

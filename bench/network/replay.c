@@ -1,8 +1,8 @@
 #include "bench/network/replay.h"
 
 wg_array wg_pass_output(const wg_pass *pass) {
-    int tensor = (int)pass->tensor_count - 1;
-    while (tensor > WG_NO_TENSOR && pass->tensors[tensor].life != WG_RESULT) {
+    int tensor = (int)pass->tensors.count - 1;
+    while (tensor > WG_NO_TENSOR && pass->tensors.items[tensor].lifetime != WG_RESULT) {
         tensor--;
     }
     return wg_pass_array(pass, tensor);

@@ -28,9 +28,9 @@ int wg_segment_start(const wg_network *network, int end) {
     double held = 0;
     for (int cut = end - 1; cut > 1 && (best == 0 || held < 1.5 * share); cut--) {
         held += elements_of(&network->layers[cut]);
-        const double kept = held >= share / 2 ? crossing(network, cut) : HUGE_VAL;
-        if (kept < least) {
-            least = kept;
+        const double saved = held >= share / 2 ? crossing(network, cut) : HUGE_VAL;
+        if (saved < least) {
+            least = saved;
             best = cut;
         }
     }

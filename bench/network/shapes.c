@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { QKV = 3, LONGEST_SIDE = 1 << 28 };
+enum { QKV = 3, MAX_SIDE = 1 << 28 };
 
-static const double MOST_ELEMENTS = 1e12; /* of an item's array, or a layer's weights */
+static const double MAX_ELEMENTS = 1e12; /* of an item's array, or a layer's weights */
 
 int64_t wg_edge_width(const wg_network *network, wg_edge edge) {
     return edge.count > 0 ? edge.count : network->layers[edge.layer].out.c;
@@ -38,21 +38,20 @@ bool wg_gather_edges(const wg_network *network, wg_layer *layer, wg_reason *why)
 
 static bool check_size(wg_extent extent, wg_reason *why) {
     const double rows = (double)extent.h * (double)extent.w;
-    return (rows <= LONGEST_SIDE && extent.c <= LONGEST_SIDE &&
-            rows * (double)extent.c <= MOST_ELEMENTS) ||
+    return (rows <= MAX_SIDE && extent.c <= MAX_SIDE && rows * (double)extent.c <= MAX_ELEMENTS) ||
            wg_refuse(why,
                      "%" PRId64 " channels of %" PRId64 " x %" PRId64 " are too many for an item",
                      extent.c, extent.h, extent.w);
 }
 
-static wg_extent fitted(const wg_layer *layer) {
+static wg_extent reshaped(const wg_layer *layer) {
     const wg_extent given = layer->gathered;
-    switch (layer->fitting) {
+    switch (layer->reshape) {
     case WG_FLATTENED:
         return (wg_extent){1, 1, wg_rows_of(given) * given.c};
     case WG_FIRST_ROW:
         return (wg_extent){1, 1, given.c};
-    case WG_MORE_ROWS:
+    case WG_APPENDED_ROWS:
         return (wg_extent){1, wg_rows_of(given) + layer->extra_rows, given.c};
     default:
         return given;
@@ -156,12 +155,12 @@ bool wg_shape_layer(const wg_network *network, wg_layer *layer, wg_reason *why) 
     if (!wg_gather_edges(network, layer, why) || !check_size(layer->gathered, why)) {
         return false;
     }
-    layer->in = fitted(layer);
+    layer->in = reshaped(layer);
     if (!check_size(layer->in, why) || !shape_operation(network, layer, why) ||
         !check_size(layer->out, why)) {
         return false;
     }
-    if (matrix_weights(layer) > MOST_ELEMENTS) {
+    if (matrix_weights(layer) > MAX_ELEMENTS) {
         return wg_refuse(why, "%.3g weights are too many for a layer", matrix_weights(layer));
     }
     if (layer->act == WG_EPILOGUE_SWIGLU) {
@@ -175,7 +174,7 @@ bool wg_shape_layer(const wg_network *network, wg_layer *layer, wg_reason *why) 
 
 double wg_layer_weights(const wg_layer *layer) {
     const int vectors = layer->has_bias + (layer->norm != WG_NO_NORM) +
-                        (layer->norm == WG_BATCH_NORM || layer->norm == WG_CENTRED_NORM);
+                        (layer->norm == WG_BATCHNORM || layer->norm == WG_LAYERNORM);
     const int64_t width = layer->out.c * (layer->act == WG_EPILOGUE_SWIGLU ? 2 : 1);
     return matrix_weights(layer) + (double)(vectors * width);
 }
@@ -198,7 +197,7 @@ static bool check_decoding(const wg_network *network, wg_reason *why) {
         attends |= layer->op == WG_LAYER_ATTENTION;
         is_causal &= layer->op == WG_LAYER_ATTENTION
                          ? layer->cells.causal != 0
-                         : layer->op != WG_LAYER_CONV && layer->fitting == WG_AS_IT_COMES;
+                         : layer->op != WG_LAYER_CONV && layer->reshape == WG_NO_RESHAPE;
     }
     return (attends && is_causal) ||
            wg_refuse(why, "pass decode is for language models, whose attention is causal");
@@ -226,7 +225,7 @@ static bool resize_inputs(wg_network *network, const wg_adaptation *wanted, wg_r
     return true;
 }
 
-/* Where no row has `classes`, a product at the very end is taken for a classifier. */
+/* Where no row has `classes`, a GEMM or convolution at the very end is taken for a classifier. */
 static bool set_classes(wg_network *network, int64_t classes, wg_reason *why) {
     wg_layer *last = &network->layers[network->count - 1];
     bool is_marked = false;

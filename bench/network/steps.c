@@ -1,6 +1,5 @@
 /* Adds tensors and steps to a pass, and finds the steps their kernels. */
 #include "bench/network/lowering.h"
-#include "harness/base/grow.h"
 #include "harness/plan/cases.h"
 #include "kernels/common/integers.h"
 
@@ -8,7 +7,7 @@
 #include <string.h>
 
 /* No card has this much, and no pass has so many tensors that their sum could overflow. */
-static const double MOST_BYTES = 0x1p45;
+static const double MAX_BYTES = 0x1p45;
 
 static void fail(wg_lowering *work, wg_status status, const char *why) {
     if (work->status == WG_OK) {
@@ -17,10 +16,10 @@ static void fail(wg_lowering *work, wg_status status, const char *why) {
     }
 }
 
-void wg_turn_to(wg_lowering *work, int index) {
+void wg_select_layer(wg_lowering *work, int index) {
     work->index = index;
     work->layer = index == WG_NO_LAYER ? NULL : &work->pass->network->layers[index];
-    work->trace = index == WG_NO_LAYER ? NULL : &work->traces[index];
+    work->entry = index == WG_NO_LAYER ? NULL : &work->tape[index];
 }
 
 /* ---- Tensors ---- */
@@ -28,20 +27,15 @@ void wg_turn_to(wg_lowering *work, int index) {
 int wg_add_tensor(wg_lowering *work, wg_tensor tensor) {
     wg_pass *pass = work->pass;
     const double bytes = (double)tensor.count * (double)wg_dtype_size(tensor.type);
-    if (bytes > MOST_BYTES) {
+    if (bytes > MAX_BYTES) {
         wg_reason size;
         wg_refuse(&size, "needs %.0f bytes of memory for one array alone", bytes);
         fail(work, WG_SKIPPED, size.text);
     }
-    wg_tensor *all =
-        wg_grow(pass->tensors, &pass->tensor_capacity, pass->tensor_count + 1, sizeof *all);
-    if (!all) {
+    if (work->status == WG_OK && !WG_PUSH(&pass->tensors, tensor)) {
         fail(work, WG_FAILED, "the host is out of memory");
-        return WG_NO_TENSOR;
     }
-    pass->tensors = all;
-    all[pass->tensor_count] = tensor;
-    return work->status == WG_OK ? (int)pass->tensor_count++ : WG_NO_TENSOR;
+    return work->status == WG_OK ? (int)pass->tensors.count - 1 : WG_NO_TENSOR;
 }
 
 int64_t wg_all_rows(const wg_lowering *work, wg_extent extent) {
@@ -50,19 +44,19 @@ int64_t wg_all_rows(const wg_lowering *work, wg_extent extent) {
 
 int wg_new_scratch(wg_lowering *work, wg_dtype type, wg_extent extent) {
     return wg_add_tensor(
-        work, (wg_tensor){type, wg_all_rows(work, extent) * extent.c, .life = WG_SCRATCH});
+        work, (wg_tensor){type, wg_all_rows(work, extent) * extent.c, .lifetime = WG_SCRATCH});
 }
 
 wg_dtype wg_type_of(const wg_lowering *work, int tensor) {
-    return work->pass->tensors[tensor].type;
+    return work->pass->tensors.items[tensor].type;
 }
 
 int wg_gradient_of(const wg_lowering *work, int weight) {
-    return work->pass->tensors[weight].gradient;
+    return work->pass->tensors.items[weight].gradient;
 }
 
 static int add_part(wg_lowering *work, int whole, wg_tensor part) {
-    wg_tensor *all = &work->pass->tensors[whole];
+    wg_tensor *all = &work->pass->tensors.items[whole];
     part.type = all->type;
     part.whole = whole;
     part.first = all->count;
@@ -74,7 +68,7 @@ int wg_weight(wg_lowering *work, int *weight, wg_tensor like) {
     if (*weight != WG_NO_TENSOR) {
         return *weight;
     }
-    like.life = WG_WEIGHTS;
+    like.lifetime = WG_WEIGHTS;
     like.key = wg_hash((uint64_t)work->index, like.key);
     if (!work->pass->spec.trains) {
         return *weight = wg_add_tensor(work, like);
@@ -82,8 +76,8 @@ int wg_weight(wg_lowering *work, int *weight, wg_tensor like) {
     if (work->all_masters != work->all_weights) {
         add_part(work, work->all_masters, like);
     }
-    like.gradient =
-        add_part(work, work->all_gradients, (wg_tensor){.count = like.count, .life = WG_WEIGHTS});
+    like.gradient = add_part(work, work->all_gradients,
+                             (wg_tensor){.count = like.count, .lifetime = WG_WEIGHTS});
     return *weight = add_part(work, work->all_weights, like);
 }
 
@@ -100,7 +94,7 @@ wg_step wg_new_step(const wg_family *family, const char *op, wg_dtype type, cons
     return step;
 }
 
-void wg_remark(wg_lowering *work, unsigned fallback, const char *format, ...) {
+void wg_note_layer(wg_lowering *work, unsigned fallback, const char *format, ...) {
     char text[WG_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -112,9 +106,9 @@ void wg_remark(wg_lowering *work, unsigned fallback, const char *format, ...) {
     }
 }
 
-void wg_remark_borrowed(wg_lowering *work, const wg_step *step, const wg_reason *refusal) {
-    wg_remark(work, WG_FALLBACK_OURS, "%s fell back to our kernels: %.120s", step->op,
-              refusal->text);
+void wg_note_fallback_to_ours(wg_lowering *work, const wg_step *step, const wg_reason *refusal) {
+    wg_note_layer(work, WG_FALLBACK_OURS, "%s fell back to our kernels: %.120s", step->op,
+                  refusal->text);
     work->refusal = work->refusal.text[0] ? work->refusal : *refusal;
 }
 
@@ -132,17 +126,17 @@ bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
         return true;
     }
     const wg_request request = {step->family, step->flags, side, work->pass->spec.tune};
-    const wg_tuned_plan *pick = wg_plan_step(work->planner, &request);
+    const wg_tuned_plan *tuned = wg_plan_step(work->planner, &request);
     const wg_backend *backend = work->planner->session->backend;
-    const wg_status status = pick && !backend->broken ? pick->result.status : WG_FAILED;
+    const wg_status status = tuned && !backend->broken ? tuned->result.status : WG_FAILED;
     if (status == WG_OK) {
-        step->pick = pick;
+        step->tuned = tuned;
         return true;
     }
-    const char *note = pick ? pick->result.note : "the host is out of memory";
+    const char *note = tuned ? tuned->result.note : "the host is out of memory";
     wg_refuse(&work->why, "%s", backend->broken ? backend->fault.text : note);
     const bool is_library = wg_variant_for(step->family, side)->origin == WG_VENDOR;
-    if (!pick || backend->broken || (status != WG_SKIPPED && !is_library)) {
+    if (!tuned || backend->broken || (status != WG_SKIPPED && !is_library)) {
         blame(work, step, status);
     }
     return work->status != WG_OK;
@@ -150,12 +144,12 @@ bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
 
 static void find_any_kernel(wg_lowering *work, wg_step *step) {
     const wg_origin side = work->pass->spec.side;
-    if (step->pick || wg_find_kernel(work, step, side)) {
+    if (step->tuned || wg_find_kernel(work, step, side)) {
         return;
     }
     const wg_reason refusal = work->why;
     if (side == WG_VENDOR && wg_find_kernel(work, step, WG_OURS)) {
-        wg_remark_borrowed(work, step, &refusal);
+        wg_note_fallback_to_ours(work, step, &refusal);
     } else {
         blame(work, step, WG_SKIPPED);
     }
@@ -179,18 +173,15 @@ void wg_emit(wg_lowering *work, wg_step *step) {
     if (work->status != WG_OK) {
         return;
     }
-    if (step->pick && strncmp(step->pick->config.name, "naive", strlen("naive")) == 0) {
-        wg_remark(work, WG_FALLBACK_NAIVE, "%s ran on our untuned naive kernel", step->op);
+    if (step->tuned && strncmp(step->tuned->config.name, "naive", strlen("naive")) == 0) {
+        wg_note_layer(work, WG_FALLBACK_NAIVE, "%s ran on our untuned naive kernel", step->op);
     }
     count_work(step);
     step->layer = work->index;
     step->phase = work->phase;
-    step->end_round = step->end_round > 0 ? step->end_round : pass->spec.rounds;
-    wg_step *all = wg_grow(pass->steps, &pass->step_capacity, pass->step_count + 1, sizeof *all);
-    if (!all) {
+    step->end_micro_batch =
+        step->end_micro_batch > 0 ? step->end_micro_batch : pass->spec.micro_batches;
+    if (!WG_PUSH(&pass->steps, *step)) {
         fail(work, WG_FAILED, "the host is out of memory");
-        return;
     }
-    pass->steps = all;
-    all[pass->step_count++] = *step;
 }

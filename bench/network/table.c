@@ -139,7 +139,7 @@ static void fill_defaults(wg_layer_cells *cells) {
 
 static bool check_needs(const wg_layer *layer, wg_reason *why) {
     const wg_layer_cells *cells = &layer->cells;
-    const bool is_row_norm = layer->norm >= WG_CENTRED_NORM;
+    const bool is_row_norm = layer->norm >= WG_LAYERNORM;
     if ((layer->op == WG_LAYER_CONV || layer->op == WG_LAYER_LINEAR) && layer->outputs == ABSENT) {
         return wg_refuse(why, "%s needs '%s'", OPS[layer->op],
                          layer->op == WG_LAYER_CONV ? "k" : "out");
@@ -165,8 +165,8 @@ static bool interpret(wg_layer *layer, bool names_residual, wg_reason *why) {
     fill_defaults(cells);
     layer->op = (wg_layer_op)cells->op;
     layer->outputs = layer->op == WG_LAYER_CONV ? cells->k : cells->out;
-    layer->norm = (wg_normalisation)given_or(
-        cells->norm, layer->op == WG_LAYER_NORM ? WG_CENTRED_NORM : WG_NO_NORM);
+    layer->norm = (wg_normalisation)given_or(cells->norm, layer->op == WG_LAYER_NORM ? WG_LAYERNORM
+                                                                                     : WG_NO_NORM);
     layer->is_gelu_unfused = cells->act == GELU_NEW;
     cells->act = layer->is_gelu_unfused ? WG_EPILOGUE_GELU : cells->act;
     layer->act = cells->act > WG_EPILOGUE_BIAS ? (wg_epilogue)cells->act : WG_EPILOGUE_NONE;
@@ -204,17 +204,17 @@ static bool read_name(layer_table *file, size_t row, wg_layer *layer, wg_reason 
 
 static bool read_row(layer_table *file, size_t row, wg_network *network, wg_reason *why) {
     const wg_table *table = file->columns.table;
-    const wg_wiring wiring = {.input = cell_of(file, row, INPUT),
-                              .add = cell_of(file, row, ADD),
-                              .may_guess = file->columns.own[INPUT] == WG_NO_COLUMN,
-                              .notes = file->notes,
-                              .line = wg_table_line(table, row)};
+    const wg_edge_cells named = {.input = cell_of(file, row, INPUT),
+                                 .add = cell_of(file, row, ADD),
+                                 .may_guess = file->columns.own[INPUT] == WG_NO_COLUMN,
+                                 .notes = file->notes,
+                                 .line = wg_table_line(table, row)};
     wg_layer layer = {0};
     if (!read_cells(file, row, &layer.cells, why)) {
         return false;
     }
-    return (read_name(file, row, &layer, why) && interpret(&layer, *wiring.add, why) &&
-            wg_connect_layer(network, &layer, &wiring, why)) ||
+    return (read_name(file, row, &layer, why) && interpret(&layer, *named.add, why) &&
+            wg_connect_layer(network, &layer, &named, why)) ||
            wg_table_refuse(table, row, why, "%s", why->text);
 }
 

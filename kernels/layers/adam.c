@@ -15,16 +15,15 @@ static wg_sum define(const void *problem, wg_reader *from, int operand, int64_t 
     const wg_adam *adam = problem;
     const double raw = wg_read(from, WG_ADAM_GRADIENT, index);
     const double gradient = isfinite(raw) ? raw : 0;
-    const double old_root = wg_read(from, WG_ADAM_ROOT, index);
-    const double root = sqrt((double)WG_ADAM_SQUARE_KEPT * old_root * old_root +
-                             (1 - (double)WG_ADAM_SQUARE_KEPT) * gradient * gradient);
-    if (operand == WG_ADAM_NEW_ROOT) {
+    const double old_root = wg_read(from, WG_ADAM_SQRT_V, index);
+    const double root = sqrt((double)WG_ADAM_BETA2 * old_root * old_root +
+                             (1 - (double)WG_ADAM_BETA2) * gradient * gradient);
+    if (operand == WG_ADAM_NEW_SQRT_V) {
         return wg_term(root);
     }
-    const wg_sum mean =
-        wg_plus(wg_term((double)WG_ADAM_MEAN_KEPT * wg_read(from, WG_ADAM_MEAN, index)),
-                wg_term((1 - (double)WG_ADAM_MEAN_KEPT) * gradient));
-    if (operand == WG_ADAM_NEW_MEAN) {
+    const wg_sum mean = wg_plus(wg_term((double)WG_ADAM_BETA1 * wg_read(from, WG_ADAM_M, index)),
+                                wg_term((1 - (double)WG_ADAM_BETA1) * gradient));
+    if (operand == WG_ADAM_NEW_M) {
         return mean;
     }
     return wg_plus(wg_term(wg_read(from, WG_ADAM_MASTER, index)),

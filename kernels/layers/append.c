@@ -13,12 +13,12 @@ static const wg_axis AXES[] = {
     [DTYPE] = {"dtype", "the type of every array", WG_TYPE_AXIS},
 };
 
-static int64_t width_of(const wg_appending *layer, int part) {
+static int64_t width_of(const wg_kv_append *layer, int part) {
     return (int64_t)(part == 0 ? layer->heads : layer->kv_heads) * layer->head_dim;
 }
 
 /* Element `index` of the new token's queries, keys or values. */
-static double fresh(const wg_appending *layer, const wg_reader *from, int part, int64_t index) {
+static double fresh(const wg_kv_append *layer, const wg_reader *from, int part, int64_t index) {
     if (!layer->fused) {
         return wg_read(from, WG_APPEND_ROWS + part, index);
     }
@@ -34,7 +34,7 @@ static wg_sum define(const void *problem, wg_reader *from, int operand, int64_t 
 }
 
 static void append_to_caches(const void *problem, void *const *arrays) {
-    const wg_appending *layer = problem;
+    const wg_kv_append *layer = problem;
     const wg_reader from = {&layer->defined, .arrays = arrays};
     const int64_t kept = (int64_t)(layer->tokens - 1) * layer->head_dim;
     for (int part = 1; part < WG_APPEND_PARTS; part++) {
@@ -46,7 +46,7 @@ static void append_to_caches(const void *problem, void *const *arrays) {
 }
 
 /* An output must be written whole, so the caches are listed among the inputs. */
-static void list_operands(const wg_appending *layer, wg_operand *operands) {
+static void list_operands(const wg_kv_append *layer, wg_operand *operands) {
     const int64_t cached = (int64_t)layer->batch * layer->kv_heads * layer->tokens;
     for (int part = 0; part < WG_APPEND_PARTS; part++) {
         operands[WG_APPEND_HEADS + part] =
@@ -64,8 +64,8 @@ static void list_operands(const wg_appending *layer, wg_operand *operands) {
 static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reason *why) {
     const int64_t *value = point->value;
     const int64_t all_heads = value[HEADS] + 2 * value[KV_HEADS];
-    wg_appending *layer = problem;
-    *layer = (wg_appending){.defined.finish_on_host = append_to_caches,
+    wg_kv_append *layer = problem;
+    *layer = (wg_kv_append){.defined.finish_on_host = append_to_caches,
                             .batch = (int)value[BATCH],
                             .heads = (int)value[HEADS],
                             .kv_heads = (int)value[KV_HEADS],
@@ -93,4 +93,4 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
 const wg_variant wg_append_auto = {WG_STAND_IN("auto", WG_OURS, WG_WITHOUT_CUDA)};
 #endif
 
-WG_LAYER_FAMILY(append, wg_appending, "a decoded token's keys and values join their caches");
+WG_LAYER_FAMILY(append, wg_kv_append, "a decoded token's keys and values join their caches");

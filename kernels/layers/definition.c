@@ -55,7 +55,8 @@ bool wg_check_layer_type(wg_dtype type, bool takes_int8, wg_reason *why) {
            wg_refuse(why, "this layer has no kernel for %s", wg_dtype_name(type));
 }
 
-bool wg_define(wg_defined *layer, wg_definition *define, wg_work *work, wg_reason *why) {
+bool wg_define(wg_elementwise_reference *layer, wg_definition *define, wg_work *work,
+               wg_reason *why) {
     layer->define = define;
     memcpy(layer->operands, work->operands, sizeof layer->operands);
     work->math = WG_FP32;
@@ -68,7 +69,7 @@ bool wg_define(wg_defined *layer, wg_definition *define, wg_work *work, wg_reaso
 
 bool wg_defined_reference(const void *problem, const wg_inputs *inputs, int operand,
                           wg_sample *samples, size_t count) {
-    const wg_defined *layer = problem;
+    const wg_elementwise_reference *layer = problem;
     const wg_dtype type = layer->operands[operand].type;
     wg_reader from = {layer, inputs, .memo_row = -1};
     for (wg_sample *sample = samples; sample < samples + count; sample++) {
@@ -81,7 +82,7 @@ bool wg_defined_reference(const void *problem, const wg_inputs *inputs, int oper
     return true;
 }
 
-static void evaluate(const wg_defined *layer, int operand, void *const *arrays) {
+static void evaluate(const wg_elementwise_reference *layer, int operand, void *const *arrays) {
     const wg_operand *output = &layer->operands[operand];
     const int64_t count = output->rows * output->columns;
 #pragma omp parallel if (layer->bytes > PARALLEL_BYTES)
@@ -100,7 +101,7 @@ static bool launch_on_host(const wg_task *task, const wg_plan *plan, const wg_bu
                            wg_reason *why) {
     (void)plan;
     (void)why;
-    const wg_defined *layer = task->problem;
+    const wg_elementwise_reference *layer = task->problem;
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         if (layer->operands[i].role == WG_OUTPUT) {
             evaluate(layer, i, buffers->operands);

@@ -12,7 +12,7 @@ enum { WG_MEMO_VALUES = 2 };
 
 /* One thread's view of the inputs. */
 struct wg_reader {
-    const wg_defined *layer;
+    const wg_elementwise_reference *layer;
     const wg_inputs *inputs; /* NULL where there are arrays */
     void *const *arrays;
     /* What a definition knows of the last row that it worked on. */
@@ -34,7 +34,8 @@ static inline wg_sum wg_times(wg_sum sum, double factor) {
     return (wg_sum){sum.value * factor, sum.squares * factor * factor};
 }
 
-/* The mean (`which` 0) or the reciprocal deviation (1) of `count` values, from their sum. */
+/* The mean (`which` 0) or the reciprocal standard deviation (1) of `count` values, from their sum.
+ */
 wg_sum wg_moment(wg_sum sum, int64_t count, bool centred, int64_t which);
 
 wg_operand wg_reads(const char *name, wg_dtype type, int64_t rows, int64_t columns);
@@ -45,7 +46,8 @@ wg_operand wg_writes(const char *name, wg_dtype type, int64_t rows, int64_t colu
 bool wg_check_layer_type(wg_dtype type, bool takes_int8, wg_reason *why);
 
 /* Ends a `describe` that has listed its operands. */
-bool wg_define(wg_defined *layer, wg_definition *define, wg_work *work, wg_reason *why);
+bool wg_define(wg_elementwise_reference *layer, wg_definition *define, wg_work *work,
+               wg_reason *why);
 
 bool wg_defined_reference(const void *problem, const wg_inputs *inputs, int operand,
                           wg_sample *samples, size_t count);

@@ -1,4 +1,4 @@
-/* The memory-bound layers that lie between a network's products, and their gradients.
+/* The memory-bound layers that lie between a network's GEMMs and convolutions, and their gradients.
  *
  * Each is a family with the variants `auto` and `cpu`, so that the harness verifies it as it does
  * any kernel. Arrays are packed, with the channels last; arithmetic is in fp32.
@@ -26,12 +26,12 @@ typedef struct {
     void (*finish_on_host)(const void *problem, void *const *arrays); /* may be NULL */
     wg_operand operands[WG_MAX_OPERANDS];
     double bytes;
-} wg_defined;
+} wg_elementwise_reference;
 
 /* ---- map: an element at a time, and sums down columns ----
  *
  *     apply      OUT = act(z) + residual after,  z = affine(X / 2^shift) + residual before
- *     moments    MOMENTS = each column's mean, then each one's reciprocal deviation
+ *     moments    MOMENTS = each column's mean, then each one's reciprocal standard deviation
  *     sums       DBIAS = the sum of dz = DY act'(z), and DGAIN that of dz times the normalised X
  *     gradient   OUT = the gradient of X, and DRESIDUAL = dz where that differs from it
  *
@@ -64,7 +64,7 @@ typedef enum {
 extern const char *const wg_affine_choices[];
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     wg_map_op op;
     int rows, columns; /* of X */
     wg_dtype type;
@@ -78,7 +78,7 @@ typedef struct {
 /* ---- norm: along rows ----
  *
  *     apply      OUT = (X - mean) / deviation * GAIN + BIAS; rms has neither mean nor bias
- *     keep       the same, and MOMENTS = each row's mean, then each one's reciprocal deviation
+ *     keep       the same, and MOMENTS = each row's mean, then each one's rstd (1 / deviation)
  *     gradient   OUT = the gradient of X, plus RESIDUAL
  *     loss       MOMENTS = each row's cross entropy against a made-up label, and OUT = the gradient
  *                of their sum times `loss_scale` */
@@ -93,12 +93,12 @@ enum {
     WG_NORM_RESIDUAL
 };
 
-typedef enum { WG_ROWS_APPLY, WG_ROWS_KEEP, WG_ROWS_GRADIENT, WG_ROWS_LOSS } wg_norm_op;
+typedef enum { WG_ROWS_APPLY, WG_ROWS_TRAIN, WG_ROWS_GRADIENT, WG_ROWS_LOSS } wg_norm_op;
 
 enum { WG_LABEL_STEP = 7919 }; /* row r has the label r * WG_LABEL_STEP modulo the columns */
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     wg_norm_op op;
     int rows, columns;
     wg_dtype type;
@@ -109,11 +109,11 @@ typedef struct {
 
 /* ---- pool: windows of an image ----
  *
- * Forward, windows of IMAGE give POOLED; `indexed` also writes which tap won into TAPS. Backward,
+ * Forward, windows of IMAGE give POOLED; `indexed` also writes the argmax into ARGMAX. Backward,
  * each pixel of IMAGE gathers POOLED from the windows that cover it. Padding counts towards a mean.
  * The backward pass of `sum` is nearest upsampling. */
 
-enum { WG_POOL_IMAGE, WG_POOL_POOLED, WG_POOL_TAPS };
+enum { WG_POOL_IMAGE, WG_POOL_POOLED, WG_POOL_ARGMAX };
 
 typedef enum { WG_POOL_MAX, WG_POOL_INDEXED, WG_POOL_MEAN, WG_POOL_SUM } wg_pool_kind;
 
@@ -125,7 +125,7 @@ typedef struct {
 } wg_pool_shape;
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     wg_pool_shape shape;
     bool backward;
     wg_dtype type;
@@ -140,7 +140,7 @@ enum { WG_JOIN_PIECES = 4 };
 enum { WG_JOIN_OUT = WG_JOIN_PIECES, WG_JOIN_RESIDUAL }; /* the pieces come first */
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     int batch, rows, out_rows; /* rows of an item */
     int widths[WG_JOIN_PIECES];
     int offset, columns;
@@ -157,11 +157,11 @@ enum { WG_APPEND_PARTS = 3 };
 enum { WG_APPEND_ROWS, WG_APPEND_HEADS = WG_APPEND_PARTS }; /* each has Q, K and V in turn */
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     int batch, heads, kv_heads, head_dim, tokens;
     bool fused;
     wg_dtype type;
-} wg_appending;
+} wg_kv_append;
 
 /* ---- adam: one step on fp32 master weights ----
  *
@@ -171,22 +171,22 @@ typedef struct {
 enum {
     WG_ADAM_GRADIENT,
     WG_ADAM_MASTER,
-    WG_ADAM_MEAN,
-    WG_ADAM_ROOT,
+    WG_ADAM_M,
+    WG_ADAM_SQRT_V,
     WG_ADAM_WEIGHTS,
     WG_ADAM_NEW_MASTER,
-    WG_ADAM_NEW_MEAN,
-    WG_ADAM_NEW_ROOT
+    WG_ADAM_NEW_M,
+    WG_ADAM_NEW_SQRT_V
 };
 
 enum { WG_ADAM_COLUMNS = 256 };
 
-#define WG_ADAM_MEAN_KEPT 0.9F
-#define WG_ADAM_SQUARE_KEPT 0.999F
+#define WG_ADAM_BETA1 0.9F
+#define WG_ADAM_BETA2 0.999F
 #define WG_ADAM_EPSILON 1e-8F
 
 typedef struct {
-    wg_defined defined;
+    wg_elementwise_reference defined;
     int rows;
     wg_dtype type;
     float rate;

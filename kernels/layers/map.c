@@ -23,7 +23,7 @@ static const wg_axis AXES[] = {
     [SHIFT] = {"shift", "X is divided by two to this power", .min = -MOST_SHIFT, .max = MOST_SHIFT},
 };
 
-/* Nearer than this to a ramp's corner, fp32 may come down on the other side. */
+/* Nearer than this to a ReLU's corner, fp32 may come down on the other side. */
 static const double CORNER_DOUBT = 1e-6;
 static const double RELU6_CEILING = 6;
 static const double SLOPE_STEP = 1e-5;
@@ -56,7 +56,7 @@ static bool is_relu_like(wg_epilogue act) {
     return act == WG_EPILOGUE_RELU || act == WG_EPILOGUE_RELU6 || act == WG_EPILOGUE_LEAKY;
 }
 
-/* At a corner it is the slope of the flatter side. */
+/* At a corner it is the derivative of the flatter side. */
 static double slope(wg_epilogue act, double z) {
     if (act == WG_EPILOGUE_RELU6 && z >= RELU6_CEILING) {
         return 0;
@@ -68,7 +68,7 @@ static double slope(wg_epilogue act, double z) {
            (2 * SLOPE_STEP);
 }
 
-/* dz. Where its slope is in doubt, its size grows until `operand` may have either. */
+/* dz. Where its derivative is in doubt, its size grows until `operand` may have either. */
 static wg_sum inner_gradient(const wg_map *map, const wg_reader *from, int operand, int64_t index) {
     const wg_sum dy = wg_term(wg_read(from, WG_MAP_DY, index));
     if (map->act == WG_EPILOGUE_NONE) {

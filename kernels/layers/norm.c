@@ -59,11 +59,10 @@ static void study_row(const wg_norm *norm, wg_reader *from, int64_t row) {
 static wg_sum apply(const wg_norm *norm, const wg_reader *from, int64_t index) {
     const int64_t column = index % norm->columns;
     const wg_sum mean = wg_moment(from->memo[0], norm->columns, norm->centred, 0);
-    const wg_sum reciprocal = wg_moment(from->memo[0], norm->columns, norm->centred, 1);
+    const wg_sum rstd = wg_moment(from->memo[0], norm->columns, norm->centred, 1);
     const wg_sum centred = wg_plus(wg_term(wg_read(from, WG_NORM_X, index)), wg_times(mean, -1));
-    const wg_sum y =
-        wg_times((wg_sum){centred.value * reciprocal.value, centred.squares * reciprocal.squares},
-                 wg_read(from, WG_NORM_GAIN, column));
+    const wg_sum y = wg_times((wg_sum){centred.value * rstd.value, centred.squares * rstd.squares},
+                              wg_read(from, WG_NORM_GAIN, column));
     return norm->centred ? wg_plus(y, wg_term(wg_read(from, WG_NORM_BIAS, column))) : y;
 }
 
@@ -84,8 +83,9 @@ static wg_sum loss(const wg_norm *norm, const wg_reader *from, int operand, int6
         const wg_sum entropy = wg_plus(from->memo[0], wg_term(-wg_read(from, WG_NORM_X, label)));
         return (wg_sum){entropy.value, entropy.squares + 1}; /* a logarithm's error is absolute */
     }
-    const wg_sum chance = wg_term(exp(wg_read(from, WG_NORM_X, index) - from->memo[0].value));
-    return wg_times(wg_plus(chance, wg_term(index == label ? -1 : 0)), (double)norm->loss_scale);
+    const wg_sum probability = wg_term(exp(wg_read(from, WG_NORM_X, index) - from->memo[0].value));
+    return wg_times(wg_plus(probability, wg_term(index == label ? -1 : 0)),
+                    (double)norm->loss_scale);
 }
 
 static wg_sum define(const void *problem, wg_reader *from, int operand, int64_t index) {
@@ -117,7 +117,7 @@ static void list_operands(const wg_norm *norm, wg_operand *operands) {
     } else if (norm->centred) {
         operands[WG_NORM_BIAS] = wg_reads("bias", norm->type, 1, columns);
     }
-    if (norm->op == WG_ROWS_KEEP) {
+    if (norm->op == WG_ROWS_TRAIN) {
         operands[WG_NORM_MOMENTS] = wg_writes("moments", WG_FP32, 2, rows, columns);
     }
     if (norm->adds) {

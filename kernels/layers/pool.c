@@ -59,7 +59,7 @@ static wg_sum forward(const wg_pool_shape *pool, const wg_reader *from, int oper
             largest = fmax(largest, x);
         }
     }
-    if (operand == WG_POOL_TAPS) {
+    if (operand == WG_POOL_ARGMAX) {
         return wg_term((double)(winner > INT8_MAX ? winner - BYTE_VALUES : winner));
     }
     return pool->kind >= WG_POOL_MEAN ? wg_times(sum, (double)pool->factor) : wg_term(largest);
@@ -76,7 +76,7 @@ static wg_sum backward(const wg_pool_shape *pool, const wg_reader *from, int64_t
         const int64_t at = index_of(window, pool->p, pool->q, pool->c);
         if (top % pool->stride_h == 0 && left % pool->stride_w == 0 && at >= 0 &&
             (pool->kind != WG_POOL_INDEXED ||
-             (uint8_t)(int)wg_read(from, WG_POOL_TAPS, at) == tap)) {
+             (uint8_t)(int)wg_read(from, WG_POOL_ARGMAX, at) == tap)) {
             sum = wg_plus(sum, wg_term(wg_read(from, WG_POOL_POOLED, at)));
         }
     }
@@ -116,8 +116,8 @@ static void list_operands(const wg_pool *pool, wg_operand *operands) {
     operands[WG_POOL_POOLED] = wg_writes("pooled", pool->type, windows, shape->c, terms);
     operands[pool->backward ? WG_POOL_POOLED : WG_POOL_IMAGE].role = WG_INPUT;
     if (shape->kind == WG_POOL_INDEXED) {
-        operands[WG_POOL_TAPS] = wg_writes("taps", WG_INT8, windows, shape->c, 0);
-        operands[WG_POOL_TAPS].role = operands[WG_POOL_POOLED].role;
+        operands[WG_POOL_ARGMAX] = wg_writes("taps", WG_INT8, windows, shape->c, 0);
+        operands[WG_POOL_ARGMAX].role = operands[WG_POOL_POOLED].role;
     }
 }
 

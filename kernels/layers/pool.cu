@@ -1,5 +1,5 @@
 // The `pool` family's kernels. Both directions gather, so a thread writes each result once.
-#include "kernels/layers/lanes.cuh"
+#include "kernels/layers/vectorized.cuh"
 
 namespace wg {
 namespace {
@@ -13,13 +13,13 @@ struct Pixel {
 
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads)
-    forward(Operands operands, wg_pool_shape pool, Walk walk) {
+    forward(Operands operands, wg_pool_shape pool, GridStride loop) {
     pdl_wait();
-    const int column = walk.vector() * N;
+    const int column = loop.vector() * N;
     const bool adds = pool.kind >= WG_POOL_MEAN;
     const T *image = operands.as<const T>(WG_POOL_IMAGE);
-    int8_t *taps = operands.as<int8_t>(WG_POOL_TAPS);
-    walk.for_rows([&](int row) {
+    int8_t *taps = operands.as<int8_t>(WG_POOL_ARGMAX);
+    loop.for_rows([&](int row) {
         const Pixel window(row, pool.p, pool.q);
         const int top = window.y * pool.stride_h - pool.pad_h;
         const int left = window.x * pool.stride_w - pool.pad_w;
@@ -59,11 +59,11 @@ struct Cover {
 
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads)
-    backward(Operands operands, wg_pool_shape pool, Walk walk) {
+    backward(Operands operands, wg_pool_shape pool, GridStride loop) {
     pdl_wait();
-    const int column = walk.vector() * N;
-    const int8_t *taps = operands.as<const int8_t>(WG_POOL_TAPS);
-    walk.for_rows([&](int row) {
+    const int column = loop.vector() * N;
+    const int8_t *taps = operands.as<const int8_t>(WG_POOL_ARGMAX);
+    loop.for_rows([&](int row) {
         const Pixel pixel(row, pool.h, pool.w);
         const int y = pixel.y + pool.pad_h, x = pixel.x + pool.pad_w;
         const Cover down(y, pool.r, pool.stride_h, pool.p);
@@ -91,12 +91,12 @@ bool launch_pool(const wg_task *task, const wg_plan *, const wg_buffers *buffers
     const auto &pool = *static_cast<const wg_pool *>(task->problem);
     const wg_pool_shape &shape = pool.shape;
     const int rows = shape.batch * (pool.backward ? shape.h * shape.w : shape.p * shape.q);
-    return with_any_form(pool.type, shape.c, [&](auto form) {
-        using T = typename decltype(form)::T;
-        constexpr int width = decltype(form)::width;
-        const Walk walk(task->device, rows, shape.c / width);
-        return launch(pool.backward ? backward<T, width> : forward<T, width>, walk.shape(), buffers,
-                      why, Operands(buffers), shape, walk);
+    return with_any_vector(pool.type, shape.c, [&](auto vector_type) {
+        using T = typename decltype(vector_type)::T;
+        constexpr int width = decltype(vector_type)::width;
+        const GridStride loop(task->device, rows, shape.c / width);
+        return launch(pool.backward ? backward<T, width> : forward<T, width>, loop.shape(), buffers,
+                      why, Operands(buffers), shape, loop);
     });
 }
 

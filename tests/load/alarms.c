@@ -188,7 +188,7 @@ START_TEST(spoilt_weights_and_a_failed_stream_are_caught) {
     ck_assert(!wg_run_replica(&replica, 1));
     wg_free_replica(&replica);
     ck_assert(host->broken && strcmp(host->fault.text, "planted") == 0);
-    wg_forget_picks(&planner, 0);
+    wg_evict_plans(&planner, 0);
     wg_network_free(&network);
     wg_backend_close(host);
 }

@@ -176,9 +176,10 @@ START_TEST(resuming_gives_each_row_its_layers_once) {
     succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run");
     const char *before = wg_slurp("run/layers.csv");
     const size_t steps = wg_table_rows(wg_expect_table(before)) / 3;
-    const size_t kept = (size_t)_i;
+    const size_t saved = (size_t)_i;
     ck_assert_int_eq(
-        truncate("run/model.csv", (off_t)end_of_lines(wg_slurp("run/model.csv"), 1 + kept) + 9), 0);
+        truncate("run/model.csv", (off_t)end_of_lines(wg_slurp("run/model.csv"), 1 + saved) + 9),
+        0);
     ck_assert_int_eq(truncate("run/layers.csv", (off_t)strlen(before) - 70), 0);
     succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume");
     const char *after = wg_slurp("run/layers.csv");
@@ -188,7 +189,7 @@ START_TEST(resuming_gives_each_row_its_layers_once) {
         ck_assert_uint_eq((size_t)wg_table_number(layers, row, "batch"), row / steps + 1);
         ck_assert_uint_eq((size_t)wg_table_number(layers, row, "step"), row % steps + 1);
     }
-    ck_assert_mem_eq(after, before, end_of_lines(before, 1 + kept * steps));
+    ck_assert_mem_eq(after, before, end_of_lines(before, 1 + saved * steps));
     wg_expect_within(
         succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume --layers").out,
         "classify");

@@ -40,7 +40,7 @@ START_TEST(the_assumed_multiple_covers_every_built_in_network) {
     for (size_t i = 0; i < WG_COUNT(specs); i++) {
         wg_pass_spec spec = specs[i];
         spec.batch = 128;
-        wg_pass pass = wg_expect_weighed(&network, spec);
+        wg_pass pass = wg_expect_unplanned(&network, spec);
         const double multiple = memory_at(&network, spec, spec.batch).reserved / (double)pass.bytes;
         ck_assert_msg(multiple <= WG_ASSUMED_MULTIPLE, "%s, spec %zu: %g", MEASURED[_i].name, i,
                       multiple);
@@ -54,7 +54,7 @@ START_TEST(accumulation_keeps_gradients_and_recomputation_saves_activations) {
     wg_network network = wg_expect_builtin("bert-base");
     const wg_framework_memory plain = memory_at(&network, TRAINING, 256);
     wg_pass_spec accumulating = TRAINING, recomputing = TRAINING;
-    accumulating.rounds = 2;
+    accumulating.micro_batches = 2;
     recomputing.recomputes = true;
     /* BertModel has 108,891,648 weights without its pooler, and the table leaves out one norm. */
     ck_assert_double_eq(plain.gradient_bytes, 4.0 * (108891648 - 2 * 768));

@@ -12,7 +12,7 @@ static const wg_pass_spec SPECS[] = {
     {3, .type = WG_INT8},
     {3, WG_INT8, .is_eager = true},
     {3, WG_TF32, .trains = true, .is_eager = true},
-    {3, WG_BF16, .trains = true, .rounds = 2},
+    {3, WG_BF16, .trains = true, .micro_batches = 2},
     {3, WG_FP16, .trains = true, .recomputes = true},
 };
 
@@ -29,7 +29,7 @@ static void expect_operands_to_fit(const wg_pass *pass, const wg_step *step) {
     ck_assert(wg_describe_case(step->family, &point, &work, &why));
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         const wg_operand *operand = &work.operands[i];
-        const wg_tensor *tensor = &pass->tensors[step->tensors[i]];
+        const wg_tensor *tensor = &pass->tensors.items[step->tensors[i]];
         const int64_t count = operand->planes * operand->rows * operand->columns;
         const bool fits = operand->role == WG_UNUSED
                               ? step->tensors[i] == WG_NO_TENSOR
@@ -43,31 +43,31 @@ static void expect_operands_to_fit(const wg_pass *pass, const wg_step *step) {
 
 typedef struct {
     size_t first, end;
-} life;
+} lifetime;
 
 /* Returns the most that is alive at once. */
 static size_t expect_no_overlap(const wg_pass *pass) {
-    life *lives = calloc(pass->tensor_count + 1, sizeof *lives);
-    size_t *alive = calloc(pass->step_count + 1, sizeof *alive);
-    size_t most = 0;
-    for (size_t step = 0; step < pass->step_count * WG_MAX_OPERANDS; step++) {
-        const int id = pass->steps[step / WG_MAX_OPERANDS].tensors[step % WG_MAX_OPERANDS];
+    lifetime *lives = calloc(pass->tensors.count + 1, sizeof *lives);
+    size_t *alive = calloc(pass->steps.count + 1, sizeof *alive);
+    size_t max = 0;
+    for (size_t step = 0; step < pass->steps.count * WG_MAX_OPERANDS; step++) {
+        const int id = pass->steps.items[step / WG_MAX_OPERANDS].tensors[step % WG_MAX_OPERANDS];
         lives[id].first = lives[id].end > 0 ? lives[id].first : step / WG_MAX_OPERANDS;
-        lives[id].end =
-            pass->tensors[id].life == WG_SCRATCH ? step / WG_MAX_OPERANDS + 1 : pass->step_count;
+        lives[id].end = pass->tensors.items[id].lifetime == WG_SCRATCH ? step / WG_MAX_OPERANDS + 1
+                                                                       : pass->steps.count;
     }
-    for (size_t i = 1; i < pass->tensor_count; i++) {
-        const wg_tensor *a = &pass->tensors[i];
-        const bool is_scratch = a->life <= WG_RESULT;
-        lives[i] = is_scratch ? lives[i] : (life){0, pass->step_count};
+    for (size_t i = 1; i < pass->tensors.count; i++) {
+        const wg_tensor *a = &pass->tensors.items[i];
+        const bool is_scratch = a->lifetime <= WG_RESULT;
+        lives[i] = is_scratch ? lives[i] : (lifetime){0, pass->steps.count};
         for (size_t step = lives[i].first; is_scratch && step < lives[i].end; step++) {
             alive[step] += bytes_of(a);
-            most = alive[step] > most ? alive[step] : most;
+            max = alive[step] > max ? alive[step] : max;
         }
         bool is_sound =
             a->offset % WG_OPERAND_ALIGNMENT == 0 && a->offset + bytes_of(a) <= pass->bytes;
         for (size_t j = 1; j < i; j++) {
-            const wg_tensor *b = &pass->tensors[j];
+            const wg_tensor *b = &pass->tensors.items[j];
             is_sound &= a->whole == (int)j || lives[i].first >= lives[j].end ||
                         lives[j].first >= lives[i].end || a->offset >= b->offset + bytes_of(b) ||
                         b->offset >= a->offset + bytes_of(a);
@@ -78,7 +78,7 @@ static size_t expect_no_overlap(const wg_pass *pass) {
     }
     free(lives);
     free(alive);
-    return most;
+    return max;
 }
 
 START_TEST(tensors_fit_their_steps_and_never_overlap) {
@@ -88,13 +88,13 @@ START_TEST(tensors_fit_their_steps_and_never_overlap) {
             ? wg_expect_builtin(NAMES[index])
             : wg_expect_network(index == WG_COUNT(NAMES) ? wg_tiny_images : wg_tiny_tokens);
     for (const wg_pass_spec *spec = SPECS; spec < SPECS + WG_COUNT(SPECS); spec++) {
-        wg_pass pass = wg_expect_weighed(&network, *spec);
-        for (size_t i = 0; i < pass.step_count; i++) {
-            expect_operands_to_fit(&pass, &pass.steps[i]);
+        wg_pass pass = wg_expect_unplanned(&network, *spec);
+        for (size_t i = 0; i < pass.steps.count; i++) {
+            expect_operands_to_fit(&pass, &pass.steps.items[i]);
         }
-        const size_t most = expect_no_overlap(&pass);
+        const size_t max = expect_no_overlap(&pass);
         if (index < WG_COUNT(NAMES)) {
-            ck_assert_uint_le(pass.scratch_bytes, most + most / 4);
+            ck_assert_uint_le(pass.scratch_bytes, max + max / 4);
         }
         wg_pass_free(&pass);
     }
@@ -103,10 +103,10 @@ START_TEST(tensors_fit_their_steps_and_never_overlap) {
 END_TEST
 
 static wg_pass weigh(const wg_network *network, wg_pass_spec spec) {
-    wg_pass pass = wg_expect_weighed(network, spec), sizes = pass;
+    wg_pass pass = wg_expect_unplanned(network, spec), sizes = pass;
     wg_pass_free(&pass);
-    sizes.tensors = NULL;
-    sizes.steps = NULL;
+    sizes.tensors.items = NULL;
+    sizes.steps.items = NULL;
     return sizes;
 }
 

@@ -43,7 +43,7 @@ static bench *set_up(const wg_network *network, wg_pass_spec spec) {
 
 static void tear_down(bench *done) {
     wg_pass_free(&done->pass);
-    wg_forget_picks(&done->planner, 0);
+    wg_evict_plans(&done->planner, 0);
     free(done);
 }
 
@@ -75,15 +75,16 @@ static void run(bench *on) {
 static double objective(const wg_pass *pass, wg_pass_phase last) {
     wg_reason why = {{0}};
     double sum = 0;
-    for (const wg_step *step = pass->steps;
-         step < pass->steps + pass->step_count && step->phase <= last; step++) {
+    for (const wg_step *step = pass->steps.items;
+         step < pass->steps.items + pass->steps.count && step->phase <= last; step++) {
         if (!wg_enqueue_step(pass, step, NULL, &why)) {
             ck_abort_msg("%s", why.text);
         }
     }
-    for (size_t id = 1; id < pass->tensor_count; id++) {
+    for (size_t id = 1; id < pass->tensors.count; id++) {
         const wg_array losses = wg_pass_array(pass, (int)id);
-        for (int64_t i = 0; pass->tensors[id].life == WG_RESULT && i < losses.count; i++) {
+        for (int64_t i = 0; pass->tensors.items[id].lifetime == WG_RESULT && i < losses.count;
+             i++) {
             sum += wg_load(WG_FP32, losses.data, i) * 4 / sqrt((double)losses.count);
         }
     }
@@ -108,12 +109,12 @@ START_TEST(gradients_are_the_slopes_of_the_loss) {
     const wg_pass *pass = &host->pass;
     double checked = 0;
     objective(pass, WG_BACKWARD);
-    for (int id = 1; id < (int)pass->tensor_count; id++) {
-        if (pass->tensors[id].gradient == WG_NO_TENSOR) {
+    for (int id = 1; id < (int)pass->tensors.count; id++) {
+        if (pass->tensors.items[id].gradient == WG_NO_TENSOR) {
             continue;
         }
         const wg_array weights = wg_pass_array(pass, id);
-        const float *gradient = wg_pass_array(pass, pass->tensors[id].gradient).data;
+        const float *gradient = wg_pass_array(pass, pass->tensors.items[id].gradient).data;
         double slope = 0, squares = 0;
         for (int64_t i = 0; i < weights.count; i++) {
             slope += (double)(gradient[i] * sign_at(i));
@@ -146,18 +147,18 @@ static double *download(const bench *from, int tensor) {
                        (size_t)array.count * array.element_size);
     backend->ops->wait(backend);
     for (int64_t i = 0; i < array.count; i++) {
-        values[i] = wg_load(from->pass.tensors[tensor].type, backend->staging, i);
+        values[i] = wg_load(from->pass.tensors.items[tensor].type, backend->staging, i);
     }
     return values;
 }
 
 /* In training, the gradients that the update reads; otherwise the last output. */
 static int outcome_of(const wg_pass *pass) {
-    int tensor = (int)pass->tensor_count - 1;
-    while (!pass->spec.trains && pass->tensors[tensor].life != WG_RESULT) {
+    int tensor = (int)pass->tensors.count - 1;
+    while (!pass->spec.trains && pass->tensors.items[tensor].lifetime != WG_RESULT) {
         tensor--;
     }
-    return pass->spec.trains ? pass->steps[pass->step_count - 1].tensors[0] : tensor;
+    return pass->spec.trains ? pass->steps.items[pass->steps.count - 1].tensors[0] : tensor;
 }
 
 /* The RMS of the difference between a pass's outcome and `factor` times another's, over its own. */
@@ -166,8 +167,8 @@ static double distance(const wg_network *network, wg_pass_spec one, wg_pass_spec
     bench *a = set_up(network, one), *b = set_up(network, other);
     run(a);
     run(b);
-    const int64_t count = a->pass.tensors[outcome_of(&a->pass)].count;
-    ck_assert_int_eq(count, b->pass.tensors[outcome_of(&b->pass)].count);
+    const int64_t count = a->pass.tensors.items[outcome_of(&a->pass)].count;
+    ck_assert_int_eq(count, b->pass.tensors.items[outcome_of(&b->pass)].count);
     double *left = download(a, outcome_of(&a->pass)), *right = download(b, outcome_of(&b->pass));
     double errors = 0, squares = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -187,9 +188,10 @@ START_TEST(recomputing_and_accumulating_keep_the_gradients) {
     const wg_pass_spec plain = {2, WG_FP32, .trains = true, .side = WG_HOST};
     wg_pass_spec lean = plain, thrice = plain;
     lean.recomputes = true;
-    thrice.rounds = 3;
-    wg_pass with = wg_expect_weighed(&network, lean), without = wg_expect_weighed(&network, plain);
-    ck_assert_uint_gt(with.step_count, without.step_count);
+    thrice.micro_batches = 3;
+    wg_pass with = wg_expect_unplanned(&network, lean),
+            without = wg_expect_unplanned(&network, plain);
+    ck_assert_uint_gt(with.steps.count, without.steps.count);
     ck_assert_double_eq(distance(&network, lean, plain, 1), 0);
     ck_assert_double_lt(distance(&network, thrice, plain, 3), 1e-6);
     wg_pass_free(&with);
@@ -214,10 +216,10 @@ START_TEST(each_distinct_step_is_planned_once) {
     wg_network network =
         wg_expect_network("op,rows,in,out\nlinear,2,8,8\nlinear,,,8\nlinear,,,8\nlinear,,,4\n");
     bench *host = set_up(&network, (wg_pass_spec){1, WG_FP32, .side = WG_HOST});
-    ck_assert_uint_eq(host->pass.step_count, 4);
+    ck_assert_uint_eq(host->pass.steps.count, 4);
     ck_assert_uint_eq(host->planner.count, 2);
-    ck_assert_ptr_eq(host->pass.steps[0].pick, host->pass.steps[2].pick);
-    ck_assert_int_ne(host->pass.steps[0].tensors[1], host->pass.steps[2].tensors[1]);
+    ck_assert_ptr_eq(host->pass.steps.items[0].tuned, host->pass.steps.items[2].tuned);
+    ck_assert_int_ne(host->pass.steps.items[0].tensors[1], host->pass.steps.items[2].tensors[1]);
     tear_down(host);
     wg_network_free(&network);
 }
@@ -250,9 +252,10 @@ START_TEST(our_passes_match_the_hosts) {
     wg_network network = wg_expect_network(table_for(_i));
     expect_like_host(&network, (wg_pass_spec){2, .type = WG_FP16}, WG_OURS, 0.01);
     expect_like_host(&network, (wg_pass_spec){2, .type = WG_INT8}, WG_OURS, 0.1);
-    expect_like_host(&network,
-                     (wg_pass_spec){2, WG_FP16, .trains = true, .recomputes = true, .rounds = 2},
-                     WG_OURS, 0.1);
+    expect_like_host(
+        &network,
+        (wg_pass_spec){2, WG_FP16, .trains = true, .recomputes = true, .micro_batches = 2}, WG_OURS,
+        0.1);
     expect_like_host(&network, (wg_pass_spec){2, WG_FP32, .trains = true}, WG_OURS, 0.001);
     if (table_for(_i) == wg_tiny_tokens) {
         wg_network decoding = wg_expect_adapted(&network, (wg_adaptation){.decodes = true});
@@ -271,7 +274,7 @@ START_TEST(the_vendors_passes_match_the_hosts_or_are_skipped) {
     wg_pass pass;
     wg_reason why = {{0}};
     if (wg_build_pass(&network, &spec, &ours->planner, &pass, &why) == WG_OK) {
-        ck_assert_int_eq(pass.steps[1].pick->operation.variant->origin, WG_VENDOR);
+        ck_assert_int_eq(pass.steps.items[1].tuned->operation.variant->origin, WG_VENDOR);
         expect_like_host(&network, spec, WG_VENDOR, 0.01);
     } else {
         wg_expect_within(why.text, "the libraries take under half of its arithmetic");

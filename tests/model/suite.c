@@ -58,7 +58,7 @@ wg_network wg_expect_adapted(const wg_network *original, wg_adaptation wanted) {
     return adapted;
 }
 
-wg_pass wg_expect_weighed(const wg_network *network, wg_pass_spec spec) {
+wg_pass wg_expect_unplanned(const wg_network *network, wg_pass_spec spec) {
     wg_pass pass;
     wg_reason why = {{0}};
     ck_assert_msg(wg_build_pass(network, &spec, NULL, &pass, &why) == WG_OK, "%s", why.text);

@@ -12,7 +12,7 @@ wg_network wg_expect_network(const char *table);
 wg_network wg_expect_builtin(const char *name);
 wg_network wg_expect_adapted(const wg_network *original, wg_adaptation wanted);
 /* Without a planner. */
-wg_pass wg_expect_weighed(const wg_network *network, wg_pass_spec spec);
+wg_pass wg_expect_unplanned(const wg_network *network, wg_pass_spec spec);
 
 TCase *wg_table_tests(void);
 TCase *wg_memory_tests(void);

@@ -43,12 +43,13 @@ static const struct {
 
 START_TEST(built_in_networks_have_their_published_sizes) {
     wg_network network = builtin(PUBLISHED[_i].name);
-    wg_pass pass = wg_expect_weighed(&network, (wg_pass_spec){.batch = 1, .type = WG_FP16});
+    wg_pass pass = wg_expect_unplanned(&network, (wg_pass_spec){.batch = 1, .type = WG_FP16});
     double flops = 0;
     int outputs = 0;
-    for (size_t i = 0; i < pass.step_count; i++) {
-        flops += pass.steps[i].flops;
-        ck_assert_msg(pass.steps[i].bytes > 0, "%s is no valid case", pass.steps[i].flags);
+    for (size_t i = 0; i < pass.steps.count; i++) {
+        flops += pass.steps.items[i].flops;
+        ck_assert_msg(pass.steps.items[i].bytes > 0, "%s is no valid case",
+                      pass.steps.items[i].flags);
     }
     for (int i = 0; i < network.count; i++) {
         outputs += network.layers[i].last_reader == WG_NO_LAYER;
@@ -206,9 +207,11 @@ START_TEST(damaged_tables_are_refused_or_make_sense) {
         place += trial % 2 ? strcspn(place, "0123456789") : 0;
         *place = (char)(*place ? letters[wg_random_below(&random, sizeof letters - 1)] : '\0');
         if (wg_read_network(&text, &network, &(wg_notes){0}, &why)) {
-            wg_pass pass = wg_expect_weighed(&network, (wg_pass_spec){2, WG_FP16, .trains = true});
-            for (size_t i = 0; i < pass.step_count; i++) {
-                ck_assert_msg(pass.steps[i].bytes > 0, "%s is no valid case", pass.steps[i].flags);
+            wg_pass pass =
+                wg_expect_unplanned(&network, (wg_pass_spec){2, WG_FP16, .trains = true});
+            for (size_t i = 0; i < pass.steps.count; i++) {
+                ck_assert_msg(pass.steps.items[i].bytes > 0, "%s is no valid case",
+                              pass.steps.items[i].flags);
             }
             accepted++;
             wg_pass_free(&pass);

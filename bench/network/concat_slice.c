@@ -15,10 +15,10 @@ typedef struct {
     int64_t rows;
     int64_t offset;
     wg_extent out;
-} joining;
+} concat_slice;
 
 /* Gives the one piece itself where nothing would change. */
-static int join(wg_lowering *work, const joining *wanted) {
+static int join(wg_lowering *work, const concat_slice *wanted) {
     const piece *first = wanted->pieces;
     if (wanted->count == 1 && wanted->out.c == first->width && wanted->offset == 0 &&
         wanted->rows == wg_rows_of(wanted->out)) {
@@ -40,7 +40,7 @@ static int join(wg_lowering *work, const joining *wanted) {
 }
 
 static int window(wg_lowering *work, int tensor, wg_extent from, int64_t offset, wg_extent to) {
-    return join(work, &(joining){{{tensor, from.c}}, 1, wg_rows_of(from), offset, to});
+    return join(work, &(concat_slice){{{tensor, from.c}}, 1, wg_rows_of(from), offset, to});
 }
 
 static wg_extent edge_extent(const wg_lowering *work, wg_edge edge) {
@@ -51,7 +51,7 @@ static wg_extent edge_extent(const wg_lowering *work, wg_edge edge) {
 
 /* The input as the edges see it, since flattening moves nothing. */
 static wg_extent unflattened(const wg_layer *layer) {
-    return layer->fitting == WG_FLATTENED ? layer->gathered : layer->in;
+    return layer->reshape == WG_FLATTENED ? layer->gathered : layer->in;
 }
 
 int wg_read_edge(wg_lowering *work, wg_edge edge, wg_dtype type) {
@@ -61,7 +61,7 @@ int wg_read_edge(wg_lowering *work, wg_edge edge, wg_dtype type) {
 
 int wg_gather_input(wg_lowering *work, wg_dtype type) {
     const wg_layer *layer = work->layer;
-    joining all = {.rows = wg_rows_of(layer->gathered), .out = layer->gathered};
+    concat_slice all = {.rows = wg_rows_of(layer->gathered), .out = layer->gathered};
     all.out.c = 0;
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {
         if (all.count == WG_JOIN_PIECES) {
@@ -85,19 +85,19 @@ bool wg_wants_input_gradient(const wg_lowering *work) {
 int wg_take_input_gradient(wg_lowering *work) {
     const wg_layer *layer = work->layer;
     if (work->pass->spec.is_eager || layer->edge_count > 1 || layer->edges[0].count > 0 ||
-        layer->fitting > WG_FLATTENED) {
+        layer->reshape > WG_FLATTENED) {
         return WG_NO_TENSOR;
     }
-    int *sum = &work->traces[layer->edges[0].layer].gradient;
+    int *sum = &work->tape[layer->edges[0].layer].gradient;
     const int taken = *sum;
     *sum = WG_NO_TENSOR;
     return taken;
 }
 
-void wg_return_along_edge(wg_lowering *work, wg_edge edge, int gradient) {
-    wg_give_gradient(work, edge.layer,
-                     window(work, gradient, edge_extent(work, edge), -edge.first,
-                            work->pass->network->layers[edge.layer].out));
+void wg_edge_backward(wg_lowering *work, wg_edge edge, int gradient) {
+    wg_accumulate_gradient(work, edge.layer,
+                           window(work, gradient, edge_extent(work, edge), -edge.first,
+                                  work->pass->network->layers[edge.layer].out));
 }
 
 void wg_scatter_gradient(wg_lowering *work, int gradient) {
@@ -105,8 +105,7 @@ void wg_scatter_gradient(wg_lowering *work, int gradient) {
     int64_t offset = 0;
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {
         const wg_extent extent = edge_extent(work, *edge);
-        wg_return_along_edge(work, *edge,
-                             window(work, gradient, unflattened(layer), offset, extent));
+        wg_edge_backward(work, *edge, window(work, gradient, unflattened(layer), offset, extent));
         offset += extent.c;
     }
 }

@@ -1,6 +1,6 @@
 /* Has the GPU write down the time, between two of a pass's steps. */
-#ifndef WG_STAMP_H
-#define WG_STAMP_H
+#ifndef WG_MODEL_TIMESTAMP_H
+#define WG_MODEL_TIMESTAMP_H
 
 #include "warpgauge.h"
 
@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-bool wg_enqueue_stamp(uint64_t *nanoseconds, const wg_buffers *buffers, wg_reason *why);
+bool wg_enqueue_timestamp(uint64_t *nanoseconds, const wg_buffers *buffers, wg_reason *why);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-// What the kernels of memory-bound layers share: vectors of elements, and a walk down a table.
+// What the kernels of memory-bound layers share: vectors of elements, and a grid-stride loop over
+// rows.
 //
 // A thread moves eight neighbouring elements at a time, or one where rows are no multiple of eight.
 #pragma once
@@ -14,7 +15,7 @@ namespace wg {
 
 constexpr int layer_threads = 256;
 constexpr int layer_vector = 8;
-constexpr int warp_lanes = 32;
+constexpr int warp_size = 32;
 
 template <int N> struct Floats { float at[N]; };
 
@@ -117,24 +118,24 @@ struct Operands {
     }
 };
 
-// Consecutive threads take consecutive vectors of the first `lanes` rows. Each then steps down by
-// that many rows, so it keeps its column, and with it whatever belongs to the column.
-struct Walk {
+// Consecutive threads take consecutive vectors of the first `row_stride` rows. Each then steps down
+// by that many rows, so it keeps its column, and with it whatever belongs to the column.
+struct GridStride {
     int rows;
-    unsigned vectors, lanes;
+    unsigned vectors, row_stride;
 
-    Walk(const wg_device *device, int all_rows, int row_vectors)
+    GridStride(const wg_device *device, int all_rows, int row_vectors)
         : rows(all_rows), vectors(static_cast<unsigned>(row_vectors)) {
-        constexpr int64_t rows_a_thread = 8;
-        constexpr int64_t most_threads = int64_t{1} << 30;
+        constexpr int64_t rows_per_thread = 8;
+        constexpr int64_t max_threads = int64_t{1} << 30;
         const int64_t resident = int64_t{device->sm_count} * device->threads_per_sm;
-        const int64_t wanted = std::max(resident / row_vectors, rows / rows_a_thread);
-        lanes = static_cast<unsigned>(
-            std::max<int64_t>(std::min({wanted, int64_t{rows}, most_threads / row_vectors}), 1));
+        const int64_t wanted = std::max(resident / row_vectors, rows / rows_per_thread);
+        row_stride = static_cast<unsigned>(
+            std::max<int64_t>(std::min({wanted, int64_t{rows}, max_threads / row_vectors}), 1));
     }
 
     Launch shape() const {
-        const int64_t blocks = ceil_div<int64_t>(int64_t{lanes} * vectors, layer_threads);
+        const int64_t blocks = ceil_div<int64_t>(int64_t{row_stride} * vectors, layer_threads);
         Launch launch = {dim3(static_cast<unsigned>(blocks)), dim3(layer_threads)};
         launch.pdl = true;
         return launch;
@@ -150,39 +151,39 @@ struct Walk {
 
     template <typename Visit> __device__ void for_rows(const Visit &visit) const {
         const unsigned first = thread() / vectors;
-        for (unsigned row = first; first < lanes && row < static_cast<unsigned>(rows);
-             row += lanes) {
+        for (unsigned row = first; first < row_stride && row < static_cast<unsigned>(rows);
+             row += row_stride) {
             visit(static_cast<int>(row));
         }
     }
 };
 
-template <typename Type, int Width> struct Form {
+template <typename Type, int Width> struct VectorType {
     using T = Type;
     static constexpr int width = Width;
 };
 
 // Calls `use` with the Form for rows whose sizes, ORed together, are `sizes`.
 template <typename T, typename Use> bool with_width(int sizes, const Use &use) {
-    return sizes % layer_vector == 0 ? use(Form<T, layer_vector>{}) : use(Form<T, 1>{});
+    return sizes % layer_vector == 0 ? use(VectorType<T, layer_vector>{}) : use(VectorType<T, 1>{});
 }
 
-template <typename Use> bool with_float_form(wg_dtype type, int sizes, const Use &use) {
+template <typename Use> bool with_float_vector(wg_dtype type, int sizes, const Use &use) {
     if (type == WG_FP16) {
         return with_width<fp16>(sizes, use);
     }
     return type == WG_BF16 ? with_width<bf16>(sizes, use) : with_width<float>(sizes, use);
 }
 
-template <typename Use> bool with_any_form(wg_dtype type, int sizes, const Use &use) {
-    return type == WG_INT8 ? with_width<int8_t>(sizes, use) : with_float_form(type, sizes, use);
+template <typename Use> bool with_any_vector(wg_dtype type, int sizes, const Use &use) {
+    return type == WG_INT8 ? with_width<int8_t>(sizes, use) : with_float_vector(type, sizes, use);
 }
 
 // Gives every lane of a warp the combination of all their values.
 template <typename Combine>
-__device__ __forceinline__ float across_warp(float value, const Combine &combine) {
+__device__ __forceinline__ float warp_all_reduce(float value, const Combine &combine) {
 #pragma unroll
-    for (int distance = warp_lanes / 2; distance > 0; distance /= 2) {
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
         value = combine(value, __shfl_xor_sync(~0U, value, distance));
     }
     return value;

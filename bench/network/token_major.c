@@ -1,4 +1,4 @@
-#include "bench/network/tokens.h"
+#include "bench/network/token_major.h"
 
 #include "bench/network/planner.h"
 #include "harness/measure/inputs.h"
@@ -54,7 +54,7 @@ static int64_t heads_of(const token_attention *layer, int part) {
     return part == 0 ? layer->attention.heads : layer->attention.kv_heads;
 }
 
-static int64_t heads_a_row(const token_attention *layer, int operand) {
+static int64_t heads_per_row(const token_attention *layer, int operand) {
     return is_fused(layer, operand) ? heads_of(layer, 0) + 2 * heads_of(layer, 1)
                                     : heads_of(layer, part_of(operand));
 }
@@ -72,7 +72,7 @@ static int64_t to_tokens(const void *context, int *operand, int64_t index) {
     const int64_t plane = index / size / seq;
     const int64_t token = plane / heads * seq + index / size % seq;
     const int64_t head =
-        token * heads_a_row(layer, *operand) + heads_before(layer, *operand) + plane % heads;
+        token * heads_per_row(layer, *operand) + heads_before(layer, *operand) + plane % heads;
     *operand -= is_fused(layer, *operand) ? part_of(*operand) : 0;
     return head * size + index % size;
 }
@@ -81,30 +81,30 @@ typedef struct {
     int operand;
     int64_t index;
     size_t sample;
-} packed_place;
+} packed_position;
 
-static packed_place to_packed(const token_attention *layer, int operand, int64_t index) {
+static packed_position to_packed(const token_attention *layer, int operand, int64_t index) {
     const int64_t size = layer->attention.head_dim, seq = layer->attention.seq;
-    const int64_t token = index / size / heads_a_row(layer, operand);
-    int64_t head = index / size % heads_a_row(layer, operand);
+    const int64_t token = index / size / heads_per_row(layer, operand);
+    int64_t head = index / size % heads_per_row(layer, operand);
     while (head >= heads_of(layer, part_of(operand))) {
         head -= heads_of(layer, part_of(operand++));
     }
     const int64_t plane = token / seq * heads_of(layer, part_of(operand)) + head;
-    return (packed_place){operand, .index = (plane * seq + token % seq) * size + index % size};
+    return (packed_position){operand, .index = (plane * seq + token % seq) * size + index % size};
 }
 
 /* ---- The reference ---- */
 
 static int in_packed_order(const void *left, const void *right) {
-    const packed_place *a = left, *b = right;
+    const packed_position *a = left, *b = right;
     return a->operand != b->operand ? a->operand - b->operand
                                     : (a->index > b->index) - (a->index < b->index);
 }
 
-static bool ask_attention(const token_attention *layer, const wg_inputs *view, int operand,
-                          wg_sample *samples, size_t count) {
-    packed_place *places = calloc(count, sizeof *places);
+static bool attention_reference(const token_attention *layer, const wg_inputs *view, int operand,
+                                wg_sample *samples, size_t count) {
+    packed_position *places = calloc(count, sizeof *places);
     wg_sample *asked = calloc(count, sizeof *asked);
     bool has_memory = places && asked;
     for (size_t i = 0; has_memory && i < count; i++) {
@@ -164,9 +164,10 @@ static bool find_stats(const wg_attention *attention, const wg_inputs *view, wg_
 static bool reference(const void *problem, const wg_inputs *inputs, int operand, wg_sample *samples,
                       size_t count) {
     wg_inputs *view = wg_inputs_view(inputs, to_tokens, problem);
-    const bool is_done = view && (operand == WG_ATTENTION_LSE
-                                      ? find_stats(problem, view, samples, count)
-                                      : ask_attention(problem, view, operand, samples, count));
+    const bool is_done =
+        view &&
+        (operand == WG_ATTENTION_LSE ? find_stats(problem, view, samples, count)
+                                     : attention_reference(problem, view, operand, samples, count));
     wg_inputs_destroy(view);
     return is_done;
 }
@@ -174,10 +175,10 @@ static bool reference(const void *problem, const wg_inputs *inputs, int operand,
 /* ---- Cases ---- */
 
 /* A row of an operand stays one head of one token, which is what sampling takes a row to cost. */
-static void lay_out(token_attention *layer, wg_operand *operands) {
+static void set_layout(token_attention *layer, wg_operand *operands) {
     wg_attention *attention = &layer->attention;
     for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
-        const int64_t pitch = heads_a_row(layer, i) * attention->head_dim;
+        const int64_t pitch = heads_per_row(layer, i) * attention->head_dim;
         if (i < WG_ATTENTION_LSE) {
             attention->strides[i] =
                 (wg_attention_strides){pitch * attention->seq, attention->head_dim, pitch};
@@ -188,7 +189,7 @@ static void lay_out(token_attention *layer, wg_operand *operands) {
             operands[i].role = WG_UNUSED;
         } else if (i != WG_ATTENTION_LSE) {
             operands[i].planes = 1;
-            operands[i].rows = (int64_t)attention->batch * attention->seq * heads_a_row(layer, i);
+            operands[i].rows = (int64_t)attention->batch * attention->seq * heads_per_row(layer, i);
         }
     }
     if (attention->saves_lse) {
@@ -217,7 +218,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     token_attention *layer = problem;
     layer->fused = value[FUSED] != 0;
     layer->attention.saves_lse = value[PASS] == KEEP;
-    lay_out(layer, work->operands);
+    set_layout(layer, work->operands);
     return true;
 }
 
@@ -248,7 +249,7 @@ LAUNCHER(launch_ours, WG_OURS)
 LAUNCHER(launch_vendors, WG_VENDOR)
 LAUNCHER(launch_on_host, WG_HOST)
 
-const wg_family *wg_token_family(void) {
+const wg_family *wg_token_major_family(void) {
     static wg_variant sides[WG_HOST + 1];
     static const wg_variant *const variants[] = {&sides[WG_OURS], &sides[WG_VENDOR],
                                                  &sides[WG_HOST]};

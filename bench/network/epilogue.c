@@ -10,7 +10,7 @@
 enum { BIAS_KEY = 1, GAIN_KEY, MOMENTS_KEY };
 enum { INT8_WEIGHT_SHIFT = 6 }; /* about the deviation of int8 weights */
 
-static const double SMALL = 0.1; /* the deviation of biases and gains */
+static const double SMALL = 0.1; /* the deviation of biases and scales */
 
 /* What the operation gives, before swiglu halves it. */
 static wg_extent raw_extent(const wg_layer *layer) {
@@ -19,21 +19,21 @@ static wg_extent raw_extent(const wg_layer *layer) {
     return extent;
 }
 
-/* Inference folds a batch norm into the product before it, unless it is eager. */
+/* Inference folds a batch norm into the GEMM or convolution before it, unless it is eager. */
 static wg_affine affine_of(const wg_lowering *work) {
     const wg_layer *layer = work->layer;
     const wg_pass_spec *spec = &work->pass->spec;
-    if (layer->norm != WG_BATCH_NORM) {
+    if (layer->norm != WG_BATCHNORM) {
         return layer->has_bias ? WG_AFFINE_BIAS : WG_AFFINE_NONE;
     }
     const bool stays = spec->trains || spec->is_eager || layer->op > WG_LAYER_LINEAR;
     return stays ? WG_AFFINE_BATCH : WG_AFFINE_BIAS;
 }
 
-wg_stage_of_layer wg_parts_between(const wg_lowering *work, wg_fusion from, wg_fusion to) {
+wg_epilogue_stage wg_stage_between(const wg_lowering *work, wg_fusion from, wg_fusion to) {
     const wg_layer *layer = work->layer;
     const wg_fusion adds = layer->residual == WG_RESIDUAL_AFTER ? WG_WITH_AFTER : WG_WITH_BEFORE;
-    return (wg_stage_of_layer){
+    return (wg_epilogue_stage){
         .affine = from < WG_WITH_AFFINE && to >= WG_WITH_AFFINE ? affine_of(work) : WG_AFFINE_NONE,
         .act = from < WG_WITH_ACT && to >= WG_WITH_ACT ? layer->act : WG_EPILOGUE_NONE,
         .residual = from < adds && to >= adds ? layer->residual : WG_RESIDUAL_NONE};
@@ -44,17 +44,17 @@ int wg_layer_bias(wg_lowering *work, wg_dtype type) {
     const bool exists = work->layer->has_bias || work->layer->norm != WG_NO_NORM;
     const double deviation = ldexp(exists ? SMALL : 0, type == WG_INT8 ? WG_INT8_SHIFT : 0);
     return wg_weight(
-        work, &work->trace->bias,
+        work, &work->entry->bias,
         (wg_tensor){type, raw_extent(work->layer).c, .deviation = deviation, .key = BIAS_KEY});
 }
 
 int wg_layer_gain(wg_lowering *work, wg_dtype type) {
-    return wg_weight(work, &work->trace->gain,
+    return wg_weight(work, &work->entry->gain,
                      (wg_tensor){type, raw_extent(work->layer).c, .mean = 1, .deviation = SMALL,
                                  .key = GAIN_KEY});
 }
 
-static const char *name_of(const wg_stage_of_layer *stage) {
+static const char *name_of(const wg_epilogue_stage *stage) {
     if (stage->affine == WG_AFFINE_BATCH) {
         return "batch-norm";
     }
@@ -68,7 +68,7 @@ static const char *name_of(const wg_stage_of_layer *stage) {
 }
 
 /* With the operands that the activation's argument is made of. */
-static wg_step map_step(const wg_lowering *work, const char *op, const wg_stage_of_layer *stage,
+static wg_step map_step(const wg_lowering *work, const char *op, const wg_epilogue_stage *stage,
                         wg_extent extent, wg_dtype type) {
     wg_step step = wg_new_step(
         &wg_map_family, name_of(stage), type,
@@ -80,18 +80,18 @@ static wg_step map_step(const wg_lowering *work, const char *op, const wg_stage_
     step.tensors[WG_MAP_RESIDUAL] =
         stage->residual != WG_RESIDUAL_NONE ? stage->added : WG_NO_TENSOR;
     if (stage->affine != WG_AFFINE_NONE) {
-        step.tensors[WG_MAP_BIAS] = work->trace->bias;
+        step.tensors[WG_MAP_BIAS] = work->entry->bias;
     }
     if (stage->affine == WG_AFFINE_BATCH) {
-        step.tensors[WG_MAP_GAIN] = work->trace->gain;
+        step.tensors[WG_MAP_GAIN] = work->entry->gain;
     }
     return step;
 }
 
 /* ---- Types ---- */
 
-/* The power of two that an element stands for itself over. Only the layer at hand has int32 sums.
- */
+/* An element's real value is its integer over 2^shift. Only the current layer has int32
+ * accumulators. */
 static int shift_of(const wg_lowering *work, wg_dtype type) {
     if (type == WG_INT32) {
         const double terms = (double)work->layer->in.c;
@@ -100,7 +100,7 @@ static int shift_of(const wg_lowering *work, wg_dtype type) {
     return type == WG_INT8 ? WG_INT8_SHIFT : 0;
 }
 
-static int apply(wg_lowering *work, const wg_stage_of_layer *stage, wg_extent extent,
+static int apply(wg_lowering *work, const wg_epilogue_stage *stage, wg_extent extent,
                  wg_dtype type) {
     const wg_dtype from = wg_type_of(work, stage->x);
     wg_step step = map_step(work, "apply", stage, extent, type);
@@ -117,19 +117,19 @@ static int apply(wg_lowering *work, const wg_stage_of_layer *stage, wg_extent ex
 int wg_convert(wg_lowering *work, int tensor, wg_extent extent, wg_dtype type) {
     return wg_type_of(work, tensor) == type
                ? tensor
-               : apply(work, &(wg_stage_of_layer){.x = tensor}, extent, type);
+               : apply(work, &(wg_epilogue_stage){.x = tensor}, extent, type);
 }
 
 int wg_value_as(wg_lowering *work, int layer, wg_dtype type) {
-    wg_tape_entry *trace = &work->traces[layer];
-    if (wg_type_of(work, trace->value) == type) {
-        return trace->value;
+    wg_tape_entry *entry = &work->tape[layer];
+    if (wg_type_of(work, entry->value) == type) {
+        return entry->value;
     }
-    if (trace->converted == WG_NO_TENSOR) {
-        trace->converted =
-            wg_convert(work, trace->value, work->pass->network->layers[layer].out, type);
+    if (entry->converted == WG_NO_TENSOR) {
+        entry->converted =
+            wg_convert(work, entry->value, work->pass->network->layers[layer].out, type);
     }
-    return trace->converted;
+    return entry->converted;
 }
 
 /* ---- Forward ---- */
@@ -140,19 +140,19 @@ static int find_moments(wg_lowering *work, int x, wg_extent extent) {
         return wg_add_tensor(work, (wg_tensor){WG_FP32, 2 * extent.c, WG_WEIGHTS, .deviation = 1,
                                                .key = wg_hash((uint64_t)work->index, MOMENTS_KEY)});
     }
-    wg_step step = map_step(work, "moments", &(wg_stage_of_layer){.x = x}, extent, work->floats);
+    wg_step step = map_step(work, "moments", &(wg_epilogue_stage){.x = x}, extent, work->floats);
     step.op = "batch-moments";
     step.tensors[WG_MAP_MOMENTS] = wg_add_tensor(work, (wg_tensor){WG_FP32, .count = 2 * extent.c});
     wg_emit(work, &step);
     return step.tensors[WG_MAP_MOMENTS];
 }
 
-static bool is_empty(const wg_stage_of_layer *stage) {
+static bool is_empty(const wg_epilogue_stage *stage) {
     return stage->affine == WG_AFFINE_NONE && stage->act == WG_EPILOGUE_NONE &&
            stage->residual == WG_RESIDUAL_NONE;
 }
 
-static int run_stage(wg_lowering *work, wg_stage_of_layer stage, wg_extent extent, wg_dtype type) {
+static int run_stage(wg_lowering *work, wg_epilogue_stage stage, wg_extent extent, wg_dtype type) {
     if (stage.affine == WG_AFFINE_BATCH || stage.act == WG_EPILOGUE_SWIGLU) {
         stage.x = wg_convert(work, stage.x, extent, type);
     }
@@ -166,23 +166,23 @@ static int run_stage(wg_lowering *work, wg_stage_of_layer stage, wg_extent exten
     if (stage.residual != WG_RESIDUAL_NONE) {
         stage.added = wg_value_as(work, work->layer->added, type);
     }
-    work->trace->stages[work->trace->stage_count++] = stage;
+    work->entry->stages[work->entry->stage_count++] = stage;
     return apply(work, &stage, extent, type);
 }
 
-void wg_finish_layer(wg_lowering *work, wg_fusion done, wg_dtype type) {
+void wg_epilogue_forward(wg_lowering *work, wg_fusion done, wg_dtype type) {
     const wg_layer *layer = work->layer;
-    wg_tape_entry *trace = work->trace;
+    wg_tape_entry *entry = work->entry;
     const bool is_gated = layer->act == WG_EPILOGUE_SWIGLU;
     if (type == WG_INT8 && (is_gated || affine_of(work) == WG_AFFINE_BATCH)) {
         type = work->floats;
     }
-    int value = trace->raw;
-    trace->stages[0] = wg_parts_between(work, WG_BARE, done);
-    trace->stage_count = 1;
+    int value = entry->raw;
+    entry->stages[0] = wg_stage_between(work, WG_UNFUSED, done);
+    entry->stage_count = 1;
     while (done < WG_WITH_AFTER) {
         const wg_fusion next = work->pass->spec.is_eager || is_gated ? done + 1 : WG_WITH_AFTER;
-        wg_stage_of_layer stage = wg_parts_between(work, done, next);
+        wg_epilogue_stage stage = wg_stage_between(work, done, next);
         stage.x = value;
         if (!is_empty(&stage)) {
             value =
@@ -190,14 +190,13 @@ void wg_finish_layer(wg_lowering *work, wg_fusion done, wg_dtype type) {
         }
         done = next;
     }
-    trace->value = wg_convert(work, value, layer->out, type);
-    trace->converted = WG_NO_TENSOR;
+    entry->value = wg_convert(work, value, layer->out, type);
+    entry->converted = WG_NO_TENSOR;
 }
 
 /* ---- Backward ---- */
 
-wg_step wg_adding_step(const wg_lowering *work, int64_t rows, int64_t columns, int a, int b,
-                       int sum) {
+wg_step wg_add_step(const wg_lowering *work, int64_t rows, int64_t columns, int a, int b, int sum) {
     wg_step step = wg_new_step(&wg_map_family, "add", work->floats,
                                "--rows %" PRId64 " --columns %" PRId64 " --residual %s", rows,
                                columns, b != WG_NO_TENSOR ? "before" : "none");
@@ -207,33 +206,33 @@ wg_step wg_adding_step(const wg_lowering *work, int64_t rows, int64_t columns, i
     return step;
 }
 
-void wg_give_gradient(wg_lowering *work, int layer, int gradient) {
+void wg_accumulate_gradient(wg_lowering *work, int layer, int gradient) {
     const wg_layer *source = &work->pass->network->layers[layer];
-    int *sum = &work->traces[layer].gradient;
+    int *sum = &work->tape[layer].gradient;
     if (*sum != WG_NO_TENSOR && source->op != WG_LAYER_INPUT) {
-        wg_step step = wg_adding_step(work, wg_all_rows(work, source->out), source->out.c, *sum,
-                                      gradient, wg_new_scratch(work, work->floats, source->out));
+        wg_step step = wg_add_step(work, wg_all_rows(work, source->out), source->out.c, *sum,
+                                   gradient, wg_new_scratch(work, work->floats, source->out));
         wg_emit(work, &step);
         gradient = step.tensors[WG_MAP_OUT];
     }
     *sum = gradient;
 }
 
-static void sum_columns(wg_lowering *work, const wg_stage_of_layer *stage, int gradient) {
+static void sum_columns(wg_lowering *work, const wg_epilogue_stage *stage, int gradient) {
     wg_step step = map_step(work, "sums", stage, raw_extent(work->layer), work->floats);
     step.op = stage->affine == WG_AFFINE_BATCH ? "batch-sums" : "bias-sums";
     step.tensors[WG_MAP_DY] = gradient;
-    step.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, work->trace->bias);
+    step.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, work->entry->bias);
     step.tensors[WG_MAP_DGAIN] = wg_gradient_of(work, step.tensors[WG_MAP_GAIN]);
     wg_emit(work, &step);
 }
 
-static int undo_stage(wg_lowering *work, wg_stage_of_layer stage, int gradient) {
+static int stage_backward(wg_lowering *work, wg_epilogue_stage stage, int gradient) {
     const wg_extent extent = raw_extent(work->layer);
     const bool normalises = stage.affine == WG_AFFINE_BATCH;
     if (stage.residual == WG_RESIDUAL_AFTER ||
         (stage.residual == WG_RESIDUAL_BEFORE && stage.act == WG_EPILOGUE_NONE)) {
-        wg_give_gradient(work, work->layer->added, gradient);
+        wg_accumulate_gradient(work, work->layer->added, gradient);
         stage.residual = WG_RESIDUAL_NONE;
     }
     if (normalises || stage.act != WG_EPILOGUE_NONE) {
@@ -242,28 +241,28 @@ static int undo_stage(wg_lowering *work, wg_stage_of_layer stage, int gradient) 
         int inner = step.tensors[WG_MAP_OUT] = wg_new_scratch(work, work->floats, extent);
         if (normalises) {
             sum_columns(work, &stage, gradient);
-            step.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, work->trace->bias);
-            step.tensors[WG_MAP_DGAIN] = wg_gradient_of(work, work->trace->gain);
+            step.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, work->entry->bias);
+            step.tensors[WG_MAP_DGAIN] = wg_gradient_of(work, work->entry->gain);
         }
         if (normalises && stage.residual == WG_RESIDUAL_BEFORE) {
             inner = step.tensors[WG_MAP_DRESIDUAL] = wg_new_scratch(work, work->floats, extent);
         }
         wg_emit(work, &step);
         if (stage.residual == WG_RESIDUAL_BEFORE) {
-            wg_give_gradient(work, work->layer->added, inner);
+            wg_accumulate_gradient(work, work->layer->added, inner);
         }
         gradient = step.tensors[WG_MAP_OUT];
     }
     if (stage.affine == WG_AFFINE_BIAS) {
-        sum_columns(work, &(wg_stage_of_layer){.affine = WG_AFFINE_BIAS}, gradient);
+        sum_columns(work, &(wg_epilogue_stage){.affine = WG_AFFINE_BIAS}, gradient);
     }
     return gradient;
 }
 
-int wg_unfinish_layer(wg_lowering *work) {
-    int gradient = work->trace->gradient;
-    for (int i = work->trace->stage_count - 1; i >= 0; i--) {
-        gradient = undo_stage(work, work->trace->stages[i], gradient);
+int wg_epilogue_backward(wg_lowering *work) {
+    int gradient = work->entry->gradient;
+    for (int i = work->entry->stage_count - 1; i >= 0; i--) {
+        gradient = stage_backward(work, work->entry->stages[i], gradient);
     }
     return gradient;
 }

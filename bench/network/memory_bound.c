@@ -18,14 +18,14 @@ bool wg_is_read_as_floats(const wg_network *network, int layer) {
     return wants_floats;
 }
 
-static void give_input(wg_lowering *work) {
+static void add_input_tensor(wg_lowering *work) {
     const wg_dtype type = wg_is_read_as_floats(work->pass->network, work->index)
                               ? work->floats
                               : work->pass->spec.type;
     const wg_extent extent = work->layer->out;
-    if (work->trace->value == WG_NO_TENSOR) {
-        work->trace->value = wg_add_tensor(
-            work, (wg_tensor){type, wg_all_rows(work, extent) * extent.c, WG_GIVEN,
+    if (work->entry->value == WG_NO_TENSOR) {
+        work->entry->value = wg_add_tensor(
+            work, (wg_tensor){type, wg_all_rows(work, extent) * extent.c, WG_NETWORK_INPUT,
                               .deviation = ldexp(1, type == WG_INT8 ? WG_INT8_SHIFT : 0),
                               .key = wg_hash((uint64_t)work->index, 0)});
     }
@@ -38,44 +38,44 @@ static wg_step norm_step(const wg_lowering *work, const char *op) {
     wg_step step =
         wg_new_step(&wg_norm_family, "norm", work->floats,
                     "--op %s --rows %" PRId64 " --columns %" PRId64 " --rms %d", op,
-                    wg_all_rows(work, layer->in), layer->in.c, layer->norm == WG_RMS_NORM);
-    step.tensors[WG_NORM_X] = work->trace->inputs[0];
-    step.tensors[WG_NORM_GAIN] = work->trace->gain;
-    step.tensors[WG_NORM_MOMENTS] = work->trace->kept;
+                    wg_all_rows(work, layer->in), layer->in.c, layer->norm == WG_RMSNORM);
+    step.tensors[WG_NORM_X] = work->entry->inputs[0];
+    step.tensors[WG_NORM_GAIN] = work->entry->gain;
+    step.tensors[WG_NORM_MOMENTS] = work->entry->saved;
     return step;
 }
 
 static void norm_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_tape_entry *trace = work->trace;
+    wg_tape_entry *entry = work->entry;
     const bool trains = work->pass->spec.trains;
     wg_layer_gain(work, work->floats);
     if (trains) {
-        trace->kept = wg_new_scratch(work, WG_FP32, (wg_extent){layer->in.h, layer->in.w, 2});
+        entry->saved = wg_new_scratch(work, WG_FP32, (wg_extent){layer->in.h, layer->in.w, 2});
     }
     wg_step step = norm_step(work, trains ? "keep" : "apply");
-    if (layer->norm == WG_CENTRED_NORM) {
+    if (layer->norm == WG_LAYERNORM) {
         step.tensors[WG_NORM_BIAS] = wg_layer_bias(work, work->floats);
     }
-    step.tensors[WG_NORM_OUT] = trace->raw = wg_new_scratch(work, work->floats, layer->in);
+    step.tensors[WG_NORM_OUT] = entry->raw = wg_new_scratch(work, work->floats, layer->in);
     wg_emit(work, &step);
     if (work->floats != work->pass->spec.type) {
-        wg_remark(work, WG_FALLBACK_DTYPE, "norm fell back to %s", wg_dtype_name(work->floats));
+        wg_note_layer(work, WG_FALLBACK_DTYPE, "norm fell back to %s", wg_dtype_name(work->floats));
     }
 }
 
 static int norm_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
-    const wg_tape_entry *trace = work->trace;
+    const wg_tape_entry *entry = work->entry;
     wg_step sums = wg_new_step(&wg_map_family, "norm-sums", work->floats,
                                "--op sums --rows %" PRId64 " --columns %" PRId64 " --affine %s",
                                wg_all_rows(work, layer->in), layer->in.c,
-                               layer->norm == WG_RMS_NORM ? "rms" : "layer");
-    sums.tensors[WG_MAP_X] = trace->inputs[0];
-    sums.tensors[WG_MAP_MOMENTS] = trace->kept;
+                               layer->norm == WG_RMSNORM ? "rms" : "layer");
+    sums.tensors[WG_MAP_X] = entry->inputs[0];
+    sums.tensors[WG_MAP_MOMENTS] = entry->saved;
     sums.tensors[WG_MAP_DY] = gradient;
-    sums.tensors[WG_MAP_DGAIN] = wg_gradient_of(work, trace->gain);
-    sums.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, trace->bias);
+    sums.tensors[WG_MAP_DGAIN] = wg_gradient_of(work, entry->gain);
+    sums.tensors[WG_MAP_DBIAS] = wg_gradient_of(work, entry->bias);
     wg_emit(work, &sums);
 
     wg_step step = norm_step(work, "gradient");
@@ -116,38 +116,38 @@ static int pool(wg_lowering *work, int from, bool backward) {
         grows ? cells->stride_h : cells->r, grows ? cells->stride_w : cells->s, cells->stride_h,
         cells->stride_w, grows ? 0 : cells->pad_h, grows ? 0 : cells->pad_w);
     if (!backward && layer->op == WG_LAYER_MAXPOOL && work->pass->spec.trains) {
-        work->trace->kept = wg_new_scratch(work, WG_INT8, out);
+        work->entry->saved = wg_new_scratch(work, WG_INT8, out);
     }
     const int to = wg_new_scratch(work, type, backward ? layer->in : out);
     step.tensors[WG_POOL_IMAGE] = spreads ? to : from;
     step.tensors[WG_POOL_POOLED] = spreads ? from : to;
-    step.tensors[WG_POOL_TAPS] = work->trace->kept;
+    step.tensors[WG_POOL_ARGMAX] = work->entry->saved;
     wg_emit(work, &step);
     return to;
 }
 
 /* ---- All of them ---- */
 
-void wg_other_forward(wg_lowering *work) {
+void wg_memory_bound_forward(wg_lowering *work) {
     const wg_layer *layer = work->layer;
-    wg_tape_entry *trace = work->trace;
+    wg_tape_entry *entry = work->entry;
     if (layer->op == WG_LAYER_INPUT) {
-        give_input(work);
+        add_input_tensor(work);
         return;
     }
     const wg_dtype type = layer->op == WG_LAYER_NORM
                               ? work->floats
-                              : wg_type_of(work, work->traces[layer->edges[0].layer].value);
-    trace->raw = trace->inputs[0] = wg_gather_input(work, type);
+                              : wg_type_of(work, work->tape[layer->edges[0].layer].value);
+    entry->raw = entry->inputs[0] = wg_gather_input(work, type);
     if (layer->op == WG_LAYER_NORM) {
         norm_forward(work);
     } else if (layer->op != WG_LAYER_POINTWISE) {
-        trace->raw = pool(work, trace->inputs[0], false);
+        entry->raw = pool(work, entry->inputs[0], false);
     }
-    wg_finish_layer(work, WG_BARE, type);
+    wg_epilogue_forward(work, WG_UNFUSED, type);
 }
 
-void wg_other_backward(wg_lowering *work, int gradient) {
+void wg_memory_bound_backward(wg_lowering *work, int gradient) {
     if (work->layer->op == WG_LAYER_NORM) {
         gradient = norm_backward(work, gradient);
     } else if (work->layer->op != WG_LAYER_POINTWISE) {
