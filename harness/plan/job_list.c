@@ -266,7 +266,10 @@ bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
     *job_list =
         (wg_job_list){benchmark->program->family, benchmark, options,
                       .sets = calloc(benchmark->program->sweep_count + 1, sizeof(wg_job_set))};
-    bool is_made = job_list->sets || wg_refuse(why, "out of memory");
+    if (!job_list->sets) {
+        return wg_refuse(why, "out of memory");
+    }
+    bool is_made = true;
     for (size_t i = 0; is_made && i < benchmark->file_axis_count; i++) {
         is_made = add_files(&benchmark->file_axes[i], options, why);
     }
