@@ -78,7 +78,7 @@ wg_nvml wg_nvml_open(const char *uuid, int64_t bus_address) {
 void wg_nvml_close(wg_nvml *nvml) {
     /* The library stays loaded, since CUDA's own libraries may be using it. */
     const wg_nvml_entry stop = {nvml->card ? dlsym(nvml->library, "nvmlShutdown") : NULL};
-    if (stop.address) {
+    if (stop.plain) {
         (void)stop.plain();
     }
     nvml->card = NULL;

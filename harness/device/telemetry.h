@@ -63,8 +63,8 @@ int wg_nvml_check(const wg_nvml *nvml, int error);
 #define WG_NVML_QUERY(nvml, name, form, ...)                                                       \
     __extension__({                                                                                \
         const wg_nvml_entry entry_ = {(nvml)->card ? wg_nvml_function(nvml, name).address : NULL}; \
-        entry_.address ? wg_nvml_check(nvml, entry_.form((nvml)->card, __VA_ARGS__))               \
-                       : WG_NVML_MISSING;                                                          \
+        entry_.form ? wg_nvml_check(nvml, entry_.form((nvml)->card, __VA_ARGS__))                  \
+                    : WG_NVML_MISSING;                                                             \
     })
 /* NaN where unknown. */
 double wg_nvml_number(const wg_nvml *nvml, const char *name);

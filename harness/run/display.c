@@ -15,12 +15,6 @@ static const wg_figure_column RATES[] = {
     {"x vendor", "vs_vendor", .decimals = 3},
 };
 
-void wg_display_text(FILE *stream, const char *text, int width) {
-    const int spare = width - (int)wg_text_width(text);
-    wg_write_text(stream, WG_FOR_TERMINAL, text);
-    fprintf(stream, "%*s", spare > 0 ? spare : 0, "");
-}
-
 /* ---- Sections ---- */
 
 static const wg_job_set *find_section_end(const wg_job_list *job_list, const wg_job_set *first) {

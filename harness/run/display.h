@@ -24,9 +24,6 @@ typedef struct {
 void wg_display_result(wg_display *display, size_t job, const wg_result *result,
                        const wg_cells *row);
 
-/* Pads to `width`. Text from a file must not steer the terminal, so control characters go. */
-void wg_display_text(FILE *stream, const char *text, int width);
-
 /* Prints every case, an axis a column. */
 void wg_display_cases(FILE *stream, const wg_job_list *job_list);
 

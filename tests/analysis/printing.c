@@ -133,7 +133,7 @@ START_TEST(only_the_steepest_of_many_are_shown_and_safely) {
     wg_expect_within(text, "32 of 63 steps");
     wg_expect_within(text, "; the steepest 8 follow\n    49 to 50: ");
     wg_expect_within(text, "\n    63 to 64: ");
-    wg_expect_within(text, "to 'a?b'\n");
+    wg_expect_within(text, "to 'a b'\n");
 }
 END_TEST
 
