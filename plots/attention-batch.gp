@@ -1,2 +1,2 @@
-TITLE = "Attention: time an item by batch size"
+TITLE = "Attention: time per item by batch size"
 load "common/batch.gp"

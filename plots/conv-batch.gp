@@ -1,2 +1,2 @@
-TITLE = "Convolution: time an item by batch size"
+TITLE = "Convolution: time per item by batch size"
 load "common/batch.gp"

@@ -1,3 +1,3 @@
 TITLE = "Convolution bandwidth on depthwise and grouped layers"
-load "common/pin-rate.gp"
+load "common/peak-bandwidth.gp"
 load "common/layers.gp"

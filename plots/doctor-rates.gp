@@ -1,5 +1,5 @@
 TITLE = "What each card gives, against its ceilings"
-NOTE = "The ceilings are the pin rate, and the dense peak at the highest clock."
+NOTE = "The ceilings are peak DRAM bandwidth, and the dense peak at the highest clock."
 Y_LABEL = "share of the ceiling (%)"
 limit(p) = 100
 limit_name(p) = "ceiling"

@@ -1,2 +1,2 @@
-TITLE = "GEMM: time an item by batch size"
+TITLE = "GEMM: time per item by batch size"
 load "common/batch.gp"

@@ -1,6 +1,6 @@
 # As common/batch.gp, over just the batches that were measured. A long sweep's first few would flatten
 # its cliffs, so they are left to the throughput chart.
-TITLE = "Networks: time an item by batch size"
+TITLE = "Networks: time per item by batch size"
 NOTE = "Lower is better; the scale does not start at 0. Grey bands: multiples of 8. " . \
        "Step: the change from one batch less."
 COLUMNS = 1

@@ -1,5 +1,5 @@
 TITLE = "Your kernels: bandwidth by size"
 X_LABEL = "bytes moved"
-load "common/pin-rate.gp"
+load "common/peak-bandwidth.gp"
 tic_text(v) = size_text(v)
 load "common/own.gp"

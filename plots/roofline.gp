@@ -1,5 +1,5 @@
 TITLE = "Roofline"
-NOTE = "Each point is one case. The roof is the pin rate, then the dense peak of the type."
+NOTE = "Each point is one case. The roof is peak DRAM bandwidth, then the dense peak of the type."
 WIDTH = 1200
 PANEL_HEIGHT = (panel_count > COLUMNS ? 0.8 : 1) * PLOT_HEIGHT + ABOVE + BELOW
 # The markers tell the families apart.

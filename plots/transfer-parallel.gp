@@ -1,4 +1,4 @@
 TITLE = "Data-parallel replicas of a network"
 NOTE = "Replicas that share a card say nothing about what a second card would add."
-Y_LABEL = "items a second, all replicas together"
+Y_LABEL = "items per second, all replicas together"
 load "common/bars.gp"

@@ -12,9 +12,9 @@ typedef struct {
     const wg_record *row;
     size_t run;
     const char *mode;
-    char *axes;         /* without the digested one */
-    char *path;         /* the digested axis, or "" */
-    const char *digest; /* or else `path` */
+    char *axes;           /* but for those that may name files */
+    char *path, *digest;  /* of those; the digest is "" where the row has none */
+    const char *identity; /* a digest, or else the path */
 } entry;
 
 typedef WG_ARRAY(entry) entries;
@@ -80,19 +80,27 @@ static char *copy_with_plain_paths(const char *text) {
 }
 
 static bool add_entry(entries *all, const wg_record *row, size_t run, bool across_modes) {
-    const char *digested = row->schema ? row->schema->digested_axis : NULL;
-    char axes[WG_AXES_TEXT_SIZE];
-    if (digested) {
-        wg_spell_axes(row, (const char *[]){digested, NULL}, axes);
+    char axes[WG_AXES_TEXT_SIZE], path[WG_AXES_TEXT_SIZE] = "", digest[WG_AXES_TEXT_SIZE] = "";
+    const wg_schema *schema = row->schema && row->schema->file_axes[0] ? row->schema : NULL;
+    for (size_t i = 0; schema && schema->file_axes[i]; i++) {
+        const char *name = wg_record_text(row, schema->file_axes[i]);
+        const char *contents = wg_record_text(row, schema->digests[i]);
+        wg_append(path, sizeof path, " %s=%s", schema->file_axes[i], name);
+        if (*wg_record_text(row, schema->digests[0])) {
+            wg_append(digest, sizeof digest, " %s", *contents ? contents : name);
+        }
+    }
+    if (schema) {
+        wg_spell_axes(row, schema->file_axes, axes);
     }
     if (!WG_PUSH(all, (entry){row, run, .mode = across_modes ? "" : row->mode})) {
         return false;
     }
     entry *added = &all->items[all->count - 1];
-    added->axes = copy_with_plain_paths(digested ? axes : row->axes);
-    added->path = copy_with_plain_paths(digested ? wg_record_text(row, digested) : "");
-    added->digest = digested ? wg_record_text(row, "digest") : "";
-    return added->axes && added->path;
+    added->axes = strdup(schema ? axes : row->axes);
+    added->path = copy_with_plain_paths(path);
+    added->digest = strdup(digest);
+    return added->axes && added->path && added->digest;
 }
 
 static int by_path_with_digests_first(const void *left, const void *right) {
@@ -108,9 +116,7 @@ static void share_digests(entries *all) {
     const entry *first = all->items;
     for (entry *at = all->items; at < all->items + all->count; at++) {
         first = strcmp(first->path, at->path) == 0 ? first : at;
-        if (!*at->digest) {
-            at->digest = *first->digest ? first->digest : at->path;
-        }
+        at->identity = *at->digest ? at->digest : *first->digest ? first->digest : at->path;
     }
 }
 
@@ -119,7 +125,7 @@ static int by_key(const entry *a, const entry *b) {
     order = order ? order : strcmp(a->row->variant, b->row->variant);
     order = order ? order : strcmp(a->row->cache, b->row->cache);
     order = order ? order : strcmp(a->row->data, b->row->data);
-    order = order ? order : strcmp(a->digest, b->digest);
+    order = order ? order : strcmp(a->identity, b->identity);
     order = order ? order : wg_order_naturally(a->axes, b->axes);
     return order ? order : strcmp(a->mode, b->mode);
 }
@@ -180,6 +186,7 @@ bool wg_match_rows(const wg_results *runs, size_t count, bool across_modes, wg_r
     for (size_t i = 0; i < all.count; i++) {
         free(all.items[i].axes);
         free(all.items[i].path);
+        free(all.items[i].digest);
     }
     free(all.items);
     return has_room;

@@ -19,7 +19,7 @@ static wg_exit complain(wg_exit status, const char *message) {
 }
 
 /* Runs on cards of one name are told apart by their folders. */
-static void tell_apart(wg_reported_card *cards, size_t count) {
+static void disambiguate_labels(wg_reported_card *cards, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const wg_label own = wg_results_label(&cards[i].run.results, false);
         for (size_t j = 0; j < count; j++) {
@@ -42,7 +42,7 @@ static bool read_input(const char *const *paths, const char *prices, wg_reported
             cards[i].findings[claim] = wg_judge_claim(wg_claims[claim], &cards[i].run);
         }
     }
-    tell_apart(cards, count);
+    disambiguate_labels(cards, count);
     wg_notes notes = {0};
     const bool is_read = !prices || wg_read_prices(prices, cards, count, &notes, why);
     wg_print_notes(stderr, "warpgauge-report", prices, &notes);

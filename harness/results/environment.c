@@ -19,30 +19,29 @@ static const char *const identity_keys[] = {"format_version", "device", "device_
 
 void wg_environment_free(wg_environment *record) {
     for (size_t i = 0; i < record->count; i++) {
-        free(record->facts[i].key);
-        free(record->facts[i].value);
+        free(record->items[i].key);
+        free(record->items[i].value);
     }
-    free(record->facts);
+    free(record->items);
     *record = (wg_environment){0};
 }
 
 static wg_fact *find(const wg_environment *record, const char *key) {
     for (size_t i = 0; i < record->count; i++) {
-        if (strcmp(record->facts[i].key, key) == 0) {
-            return &record->facts[i];
+        if (strcmp(record->items[i].key, key) == 0) {
+            return &record->items[i];
         }
     }
     return NULL;
 }
 
 static wg_fact *add(wg_environment *record, const char *key) {
-    if (!wg_reserve((void *)&record->facts, &record->capacity, record->count + 1,
-                    sizeof(wg_fact))) {
+    char *copy = strdup(key);
+    if (!copy || !WG_PUSH(record, (wg_fact){.key = copy})) {
+        free(copy);
         return NULL;
     }
-    wg_fact *facts = record->facts;
-    facts[record->count] = (wg_fact){.key = strdup(key)};
-    return facts[record->count].key ? &facts[record->count++] : NULL;
+    return &record->items[record->count - 1];
 }
 
 void wg_environment_set(wg_environment *record, const char *key, const char *value) {
@@ -106,7 +105,7 @@ void wg_environment_write(const wg_environment *record, FILE *stream) {
     wg_cells row;
     wg_writer writer = wg_writer_begin(stream, WG_AS_CSV, fact_row(&row, "", ""));
     for (size_t i = 0; i < record->count; i++) {
-        wg_writer_add(&writer, fact_row(&row, record->facts[i].key, record->facts[i].value));
+        wg_writer_add(&writer, fact_row(&row, record->items[i].key, record->items[i].value));
     }
     wg_writer_end(&writer);
 }
@@ -122,7 +121,7 @@ static bool is_fingerprinted(const char *key) {
 /* A sum, so that the order in which the families ran does not matter. */
 static void renew_fingerprint(wg_environment *record) {
     uint64_t sum = 0;
-    for (const wg_fact *fact = record->facts; fact < record->facts + record->count; fact++) {
+    for (const wg_fact *fact = record->items; fact < record->items + record->count; fact++) {
         if (is_fingerprinted(fact->key)) {
             sum += wg_hash_text(wg_hash_text(UINT64_C(0xcbf29ce484222325), fact->key), fact->value);
         }
@@ -153,7 +152,7 @@ bool wg_environment_merge(wg_environment *record, const wg_environment *run, con
         return false;
     }
     for (size_t i = 0; i < run->count; i++) {
-        const wg_fact *fact = &run->facts[i];
+        const wg_fact *fact = &run->items[i];
         const wg_fact *earlier = find(record, fact->key);
         if (!earlier) {
             wg_environment_set(record, fact->key, fact->value);

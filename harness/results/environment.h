@@ -12,7 +12,7 @@ typedef struct {
 
 /* Start from zeros. Facts keep the order in which they were first set. */
 typedef struct {
-    wg_fact *facts;
+    wg_fact *items;
     size_t count, capacity;
     bool lost_some; /* memory ran out */
 } wg_environment;

@@ -15,9 +15,9 @@ enum { EXACT_DIGITS = 17 };
 
 static const char *const HEADINGS[] = {"family",  "sweep", "name",  "variant", "origin", "status",
                                        "time_us", "note",  "check", "key",     "value",  NULL};
-static const char *const TEXTS[] = {"name",  "sweep",  "variant", "config", "kernel",
-                                    "note",  "key",    "finding", "model",  "layer",
-                                    "shape", "digest", "padding", NULL};
+static const char *const TEXTS[] = {"name",  "sweep",  "variant",         "config",  "kernel",
+                                    "note",  "key",    "finding",         "model",   "layer",
+                                    "shape", "digest", "arrivals_digest", "padding", NULL};
 static const char *const FIGURES[] = {
     "time_us",  "time_lo_us", "time_hi_us", "samples",      "spread_pct",   "item_us",
     "tflops",   "gbps",       "vs_vendor",  "vs_vendor_lo", "vs_vendor_hi", "flops",

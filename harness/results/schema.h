@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     const char *family;
     wg_axis_default axes[WG_MAX_AXES + 1];
-    const char *digested_axis; /* it names a file, whose contents the column `digest` identifies */
+    /* Axes that may name a file, and the columns that identify its contents. They end with NULL. */
+    const char *file_axes[3], *digests[3];
     const char *follow_up_sweeps[3]; /* whose cases depend on a run's results; ends with NULL */
     const struct wg_metric *metrics; /* the analysis's */
 } wg_schema;

@@ -148,7 +148,7 @@ wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment 
     why->text[0] = '\0';
     bool inputs_differ = false;
     for (size_t i = 0; i < now.count; i++) {
-        const wg_fact *fact = &now.facts[i];
+        const wg_fact *fact = &now.items[i];
         const char *was = wg_environment_get(earlier, fact->key);
         if (strcmp(was, fact->value) != 0) {
             add_change(why, fact->key, was, fact->value);

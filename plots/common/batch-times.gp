@@ -10,7 +10,7 @@ do for [c = first_curve[p]:last_curve[p]] {
 room = max(0.05 * abs(high - low), 0.02 * high)
 set yrange [max(0, min(low, high) - room):max(low, high) + room]
 set ytics autofreq
-set ylabel "time an item (µs)" offset 0, 0 tc rgb INK
+set ylabel "time per item (µs)" offset 0, 0 tc rgb INK
 load "common/batch-bands.gp"
 plot for [c = first_curve[p]:last_curve[p]] data(c) \
          using (column(X) - 0.5 + 0.25 * nudge(c)):(crossed(column(X)) * column(NEW_WAVE)) \

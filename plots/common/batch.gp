@@ -1,4 +1,4 @@
-# Time an item against batch. It falls so steeply at first that one scale would flatten the cliffs,
+# Time per item against batch. It falls so steeply at first that one scale would flatten the cliffs,
 # so the batches from SPLIT on get a plot and a scale of their own, with each step's change below.
 SPLIT = 16
 LAST = 64

@@ -45,7 +45,7 @@ dash(s) = is_vendor[s] ? 2 : 1
 set dashtype 2 (5, 4)
 set dashtype 3 (2, 3)
 FILL(s) = is_vendor[s] ? "pattern 6" : "solid 1"
-RULE = 100 # the line style of a limit, such as the pin rate
+RULE = 100 # the line style of a limit, such as peak DRAM bandwidth
 set style line RULE lc rgb INK lw 1.3 dt 3
 
 set border 3 lc rgb FAINT

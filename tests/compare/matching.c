@@ -188,6 +188,16 @@ START_TEST(a_network_is_known_by_its_layers) {
 }
 END_TEST
 
+START_TEST(so_is_a_file_of_arrivals) {
+#define LOAD(arrivals)                                                                             \
+    "digest,arrivals,arrivals_digest," HEAD "\n01," arrivals ",load,auto,ok,9,9,9\n"
+    ck_assert_uint_eq(matches(LOAD("a.csv,07"), LOAD("/b.csv,07")), 1);
+    ck_assert_uint_eq(matches(LOAD("a.csv,07"), LOAD("a.csv,08")), 0);
+    ck_assert_uint_eq(matches("arrivals," HEAD "\n./a.csv,load,auto,ok,9,9,9\n", LOAD("a.csv,07")),
+                      1);
+}
+END_TEST
+
 START_TEST(another_runs_finalists_are_not_missing) {
     ck_assert(wg_comparison_passes(wg_judge_texts(
         "sweep,batch," HEAD "\n,1,model,auto,ok,9,9,9\nconfirm,8,model,auto,ok,9,9,9\n",
@@ -217,6 +227,7 @@ TCase *wg_compare_matching_tests(void) {
     tcase_add_test(tests, no_repeat_of_a_key_outvotes_a_slow_one);
     tcase_add_test(tests, a_stated_spread_widens_the_interval);
     tcase_add_test(tests, a_network_is_known_by_its_layers);
+    tcase_add_test(tests, so_is_a_file_of_arrivals);
     tcase_add_test(tests, another_runs_finalists_are_not_missing);
     return tests;
 }

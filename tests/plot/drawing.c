@@ -145,7 +145,7 @@ START_TEST(every_chart_draws_from_one_point) {
     put_sparse_run(WG_TEST_ENVIRONMENT, GPU_SWEEPS, "auto,ours");
     draw("run", "charts", "--recorded");
     expect_gpu_charts("charts", ">Test Card, recorded 2001-02-03<");
-    WG_ASSERT_HAS(image("charts", "memory-pattern", "svg"), "pin rate, 1000 GB/s");
+    WG_ASSERT_HAS(image("charts", "memory-pattern", "svg"), "peak DRAM bandwidth, 1000 GB/s");
     WG_ASSERT_HAS(image("charts", "roofline", "svg"), "500 TFLOP/s");
     WG_ASSERT_HAS(image("charts", "load-util", "svg"), ">37");
 }
@@ -156,7 +156,7 @@ START_TEST(every_chart_draws_without_the_cards_limits) {
     put_sparse_run("key,value\ndevice,Odd Card\npin_gbps,\n", GPU_SWEEPS, "auto,vendor");
     draw("run", "charts", NULL);
     expect_gpu_charts("charts", ">Odd Card<");
-    WG_ASSERT_LACKS(image("charts", "memory-pattern", "svg"), "pin rate");
+    WG_ASSERT_LACKS(image("charts", "memory-pattern", "svg"), "peak DRAM bandwidth");
     WG_ASSERT_LACKS(image("charts", "gemm-size", "svg"), "peak");
 }
 END_TEST

@@ -22,7 +22,7 @@ START_TEST(bandwidths_stand_against_the_pin_rate) {
                                               "read,auto,ours,ok,cold,950\n"
                                               "read,cudamemcpy,vendor,skipped,cold,\n");
     WG_ASSERT_HAS(summary.out, "Test Card\n7 rows: 5 ok, 1 skipped, 1 wrong, 0 failed\n");
-    WG_ASSERT_HAS(summary.out, "pin rate of 1000\n");
+    WG_ASSERT_HAS(summary.out, "peak DRAM bandwidth of 1000\n");
     WG_ASSERT_HAS(summary.out, "ours: read 950 (95%), copy 800 (80%)\n");
     WG_ASSERT_HAS(summary.out, "vendor: copy 900 (90%)\n");
 }

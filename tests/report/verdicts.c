@@ -195,7 +195,7 @@ END_TEST
 START_TEST(wide_or_missing_intervals_decide_nothing) {
     const experiment *trial = &EXPERIMENTS[_i];
     const bool is_exact = strchr(trial->rows, '[') != NULL;
-    const double effect = wg_bar_of(&trial->claim->tests[trial->test]) * 1.01;
+    const double effect = wg_threshold_of(&trial->claim->tests[trial->test]) * 1.01;
     wg_finding finding = try(trial, (planting){effect, 1.05, 0});
     expect_verdict(finding, is_exact ? WG_DOES_NOT_HOLD : WG_INCONCLUSIVE);
     finding = try(trial, (planting){trial->absent, 0, 0});
@@ -260,7 +260,7 @@ START_TEST(any_sign_proves_decay_and_only_a_long_clean_run_refutes_it) {
         int seconds;
         double drift, leak_pct;
         int largest; /* of 100 bytes free; 0 for no churn */
-        wg_ruling verdict;
+        wg_finding_verdict verdict;
     } RUNS[] = {{300, 1, 0, 100, WG_DOES_NOT_HOLD},
                 {8, 1, 0, 100, WG_INCONCLUSIVE},
                 {300, 1, 0, 0, WG_INCONCLUSIVE},
@@ -296,11 +296,11 @@ START_TEST(a_late_generator_few_requests_and_a_silent_nvml_decide_nothing) {
     plant("load.csv", SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,,,,,,\n", tight);
     finding = judge(&wg_claim_tail);
     expect_verdict(finding, WG_NOT_MEASURABLE);
-    wg_expect_within(finding.obstacle.text, "too few requests");
+    wg_expect_within(finding.why_unmeasured.text, "too few requests");
     plant("load.csv", UTIL "load,util,one-block,auto,ours,ok,{250},1,,,\n", tight);
     finding = judge(&wg_claim_gpu_util);
     expect_verdict(finding, WG_NOT_MEASURABLE);
-    wg_expect_within(finding.obstacle.text, "NVML gave no");
+    wg_expect_within(finding.why_unmeasured.text, "NVML gave no");
 }
 END_TEST
 
@@ -314,8 +314,8 @@ START_TEST(what_was_not_measured_gets_no_verdict) {
         expect_verdict(finding, WG_NOT_MEASURABLE);
     }
     const wg_finding shared = judge(&wg_claim_two_gpus), failed = judge(&wg_claim_workers);
-    wg_expect_within(shared.obstacle.text, "shared one card");
-    wg_expect_within(failed.obstacle.text, "failed");
+    wg_expect_within(shared.why_unmeasured.text, "shared one card");
+    wg_expect_within(failed.why_unmeasured.text, "failed");
 }
 END_TEST
 

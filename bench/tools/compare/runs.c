@@ -179,7 +179,7 @@ bool wg_next_difference(const wg_results *old_run, const wg_results *new_run, si
     while (before->count > 0 && after->count > 0 && *cursor < before->count + after->count) {
         size_t at = (*cursor)++;
         bool is_old = at < before->count;
-        const char *key = is_old ? before->facts[at].key : after->facts[at - before->count].key;
+        const char *key = is_old ? before->items[at].key : after->items[at - before->count].key;
         *difference =
             (wg_difference){key, wg_environment_get(before, key), wg_environment_get(after, key)};
         bool had_value = *difference->before != '\0';

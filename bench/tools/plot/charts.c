@@ -3,16 +3,16 @@
 #include "warpgauge.h"
 
 #define WHO "{origin}: {variant}"
-#define CONTENDERS "variant", "auto cublaslt cudnn"
+#define MAIN_VARIANTS "variant", "auto cublaslt cudnn"
 /* By exclusion, so that a user's own variant is drawn. */
-#define GEMM_ALSO_RANS                                                                             \
+#define MINOR_GEMM_VARIANTS                                                                        \
     "variant", "naive tiled mma hopper cublaslt-first cublaslt-padded cublaslt-repacked"
 #define ARRAYS "arrays of {bytes:size}"
 
 #define GEMM_SHAPE "m {m}, n {n}, k {k}"
 #define CONV_LAYER "{c} to {k} channels, {h}x{w}, filter {r}x{s}"
 #define EACH_LAYER                                                                                 \
-    .where = {{CONTENDERS}}, .panel = "{pass}, {dtype}, batch {batch}{epilogue?, epilogue #}",     \
+    .where = {{MAIN_VARIANTS}}, .panel = "{pass}, {dtype}, batch {batch}{epilogue?, epilogue #}",  \
     .series = WHO, .category = "{name}", .y = "tflops"
 #define HEADS "{heads} heads of {head_dim}{causal?, causal}"
 #define SHORT_KERNELS "kernels of {work_us} \xC2\xB5s"
@@ -60,10 +60,10 @@ const wg_chart wg_charts[] = {
      {{"memory", "chirp double", .panel = "{pattern}, {dtype}, " ARRAYS, .series = "{origin}",
        .category = "{form}{loads? x #}", .y = "gbps"}}},
     {"memory-word",
-     {{"memory", "word", .where = {{CONTENDERS}}, .panel = ARRAYS, .series = "{loads} in flight",
+     {{"memory", "word", .where = {{MAIN_VARIANTS}}, .panel = ARRAYS, .series = "{loads} in flight",
        .x = "word", .y = "gbps"}}},
     {"memory-occupancy",
-     {{"memory", "occupancy", .where = {{CONTENDERS}}, .panel = ARRAYS,
+     {{"memory", "occupancy", .where = {{MAIN_VARIANTS}}, .panel = ARRAYS,
        .series = "{word} bytes x {loads}", .x = "word*loads*threads", .y = "gbps"}}},
     {"memory-offset",
      {{"memory", "offset", .panel = ARRAYS, .series = WHO, .x = "offset", .y = "gbps"}}},
@@ -77,17 +77,18 @@ const wg_chart wg_charts[] = {
     {"memory-banks", {{"memory", "banks", .series = WHO, .x = "stride", .y = "gbps"}}},
 
     {"gemm-batch",
-     {{"gemm", "batch", .unless = {GEMM_ALSO_RANS}, .panel = "{dtype}, m {m} an item, n {n}, k {k}",
-       .series = WHO, .x = "batch", .y = "item_us"}}},
+     {{"gemm", "batch", .unless = {MINOR_GEMM_VARIANTS},
+       .panel = "{dtype}, m {m} per item, n {n}, k {k}", .series = WHO, .x = "batch",
+       .y = "item_us"}}},
     {"gemm-ladder",
      {{"gemm", "ladder", .panel = "{dtype}, " GEMM_SHAPE, .series = "{origin}",
        .category = "{variant}", .y = "tflops"}}},
     /* A suite measures no case twice, so the ladder holds one of the sizes. */
     {"gemm-size",
-     {{"gemm", "size ladder", .unless = {GEMM_ALSO_RANS}, .panel = "{dtype}", .series = WHO,
+     {{"gemm", "size ladder", .unless = {MINOR_GEMM_VARIANTS}, .panel = "{dtype}", .series = WHO,
        .x = "m", .y = "tflops"}}},
     {"gemm-shapes",
-     {{"gemm", "shapes", .unless = {GEMM_ALSO_RANS}, .panel = "{dtype}", .series = WHO,
+     {{"gemm", "shapes", .unless = {MINOR_GEMM_VARIANTS}, .panel = "{dtype}", .series = WHO,
        .category = "{name}", .y = "tflops"}}},
     {"gemm-steps",
      {{"gemm", "step-m", .panel = "m, at n {n} and k {k}, {dtype}", .series = WHO, .x = "m",
@@ -101,50 +102,50 @@ const wg_chart wg_charts[] = {
        .category = "{n}", .y = "vs_vendor"}}},
 
     {"conv-batch",
-     {{"conv", "batch", .where = {{CONTENDERS}}, .panel = "{dtype}, " CONV_LAYER, .series = WHO,
+     {{"conv", "batch", .where = {{MAIN_VARIANTS}}, .panel = "{dtype}, " CONV_LAYER, .series = WHO,
        .x = "batch", .y = "item_us"}}},
     {"conv-batch-gradients",
-     {{"conv", "batch-gradients", .where = {{CONTENDERS}}, .panel = "{pass}, {dtype}, " CONV_LAYER,
-       .series = WHO, .x = "batch", .y = "item_us"}}},
+     {{"conv", "batch-gradients", .where = {{MAIN_VARIANTS}},
+       .panel = "{pass}, {dtype}, " CONV_LAYER, .series = WHO, .x = "batch", .y = "item_us"}}},
     {"conv-ladder",
      {{"conv", "ladder", .panel = "{dtype}, batch {batch}, " CONV_LAYER, .series = "{origin}",
        .category = "{variant}", .y = "tflops"}}},
     {"conv-resnet50", {{"conv", "resnet50", EACH_LAYER}}},
     {"conv-yolov5s", {{"conv", "yolov5s", EACH_LAYER}}},
     {"conv-groups",
-     {{"conv", "groups", .where = {{CONTENDERS}}, .panel = "{pass}, {dtype}, batch {batch}",
+     {{"conv", "groups", .where = {{MAIN_VARIANTS}}, .panel = "{pass}, {dtype}, batch {batch}",
        .series = WHO, .category = "{name}", .y = "gbps"}}},
     {"conv-channels",
-     {{"conv", "step-k", .where = {{CONTENDERS}},
+     {{"conv", "step-k", .where = {{MAIN_VARIANTS}},
        .panel = "k: {pass}, c {c}, {h}x{w}, filter {r}x{s}", .series = WHO, .x = "k",
        .y = "time_us"},
-      {"conv", "step-c", .where = {{CONTENDERS}},
+      {"conv", "step-c", .where = {{MAIN_VARIANTS}},
        .panel = "c: {pass}, k {k}, {h}x{w}, filter {r}x{s}", .series = WHO, .x = "c",
        .y = "time_us"}}},
 
     {"attention-batch",
-     {{"attention", "batch", .where = {{CONTENDERS}}, .panel = "{dtype}, {seq} tokens, " HEADS,
+     {{"attention", "batch", .where = {{MAIN_VARIANTS}}, .panel = "{dtype}, {seq} tokens, " HEADS,
        .series = WHO, .x = "batch", .y = "item_us"}}},
     {"attention-ladder",
      {{"attention", "ladder", .panel = "{dtype}, batch {batch}, {seq} tokens, " HEADS,
        .series = "{origin}", .category = "{variant}", .y = "tflops"}}},
     {"attention-seq",
-     {{"attention", "seq", .where = {{CONTENDERS}}, .panel = "{dtype}, " HEADS, .series = WHO,
+     {{"attention", "seq", .where = {{MAIN_VARIANTS}}, .panel = "{dtype}, " HEADS, .series = WHO,
        .x = "seq", .y = "tflops"}}},
     {"attention-steps",
-     {{"attention", "step-seq", .where = {{CONTENDERS}}, .panel = "{dtype}, batch {batch}, " HEADS,
-       .series = WHO, .x = "seq", .y = "tflops"}}},
+     {{"attention", "step-seq", .where = {{MAIN_VARIANTS}},
+       .panel = "{dtype}, batch {batch}, " HEADS, .series = WHO, .x = "seq", .y = "tflops"}}},
     {"attention-decode",
-     {{"attention", "decode", .where = {{CONTENDERS}},
-       .panel = "{dtype}, batch {batch}, " HEADS ", {kv_heads} key heads", .series = WHO,
+     {{"attention", "decode", .where = {{MAIN_VARIANTS}},
+       .panel = "{dtype}, batch {batch}, " HEADS ", {kv_heads} KV heads", .series = WHO,
        .x = "kv_seq", .y = "gbps"}}},
     {"attention-backward",
-     {{"attention", "backward", .where = {{CONTENDERS}}, .panel = "{dtype}", .series = WHO,
+     {{"attention", "backward", .where = {{MAIN_VARIANTS}}, .panel = "{dtype}", .series = WHO,
        .category = "{batch} x {seq} tokens, " HEADS, .y = "tflops"}}},
 
     /* A one-step sweep's many points would bury the others. */
     {"roofline",
-     {{"gemm conv attention", NULL, .where = {{CONTENDERS}, {"cache", "cold"}},
+     {{"gemm conv attention", NULL, .where = {{MAIN_VARIANTS}, {"cache", "cold"}},
        .unless = {"sweep", "batch batch-gradients step-c step-m step-n step-k step-seq"},
        .panel = "{dtype}", .series = "{family}: {variant}", .x = "flops/bytes", .y = "tflops"}}},
 

@@ -77,7 +77,7 @@ static void add_unstarted_families(const wg_results *results, wg_label *notice) 
 wg_label wg_unfinished_notice(const wg_results *results) {
     wg_label notice = {""};
     for (size_t i = 0; i < results->environment.count; i++) {
-        const char *key = results->environment.facts[i].key, *dot = strrchr(key, '.');
+        const char *key = results->environment.items[i].key, *dot = strrchr(key, '.');
         char family[WG_NAME_SIZE];
         snprintf(family, sizeof family, "%.*s", dot ? (int)(dot - key) : 0, key);
         if (dot && strcmp(dot, ".finished") == 0 && wg_is_unfinished(results, family)) {

@@ -14,7 +14,7 @@ static const char *const COMPUTE_FAMILIES[] = {"gemm", "conv", "attention"};
 /* The `ok` rows of a family. Members that are NULL allow anything. */
 typedef struct {
     const char *family, *origins, *variant, *pattern, *sweep;
-    bool leaves_out_hot; /* a row that ran from the caches says nothing of the pins */
+    bool excludes_hot; /* a row that ran from the caches says nothing about DRAM */
 } filter;
 
 static bool matches(const wg_record *row, const char *column, const char *text) {
@@ -26,7 +26,7 @@ static bool passes(const wg_record *row, const filter *wanted) {
            (!wanted->origins || wg_is_listed(wanted->origins, wg_record_text(row, "origin"))) &&
            matches(row, "variant", wanted->variant) && matches(row, "pattern", wanted->pattern) &&
            matches(row, "sweep", wanted->sweep) &&
-           !(wanted->leaves_out_hot && wg_record_is(row, "cache", "hot"));
+           !(wanted->excludes_hot && wg_record_is(row, "cache", "hot"));
 }
 
 /* What the positive figures in one column of some rows come to. */
@@ -36,7 +36,7 @@ typedef struct {
     const wg_record *lowest, *highest;
 } tally;
 
-static tally count_up(const wg_results *results, const filter *wanted, const char *column) {
+static tally summarise_column(const wg_results *results, const filter *wanted, const char *column) {
     tally sum = {0};
     for (size_t i = 0; i < results->row_count; i++) {
         const wg_record *row = &results->rows[i];
@@ -78,11 +78,11 @@ static void print_counts(FILE *out, const wg_results *results, bool is_recorded)
 /* One line of the best bandwidths that these origins reached, if they reached any. */
 static void print_bandwidths(FILE *out, const wg_results *results, const char *origins,
                              const char *lead) {
-    const double pin = wg_results_figure(results, "pin_gbps");
+    const double peak_gbps = wg_results_figure(results, "pin_gbps");
     size_t printed = 0;
     for (size_t i = 0; i < WG_COUNT(PATTERNS); i++) {
-        const filter wanted = {"memory", origins, .pattern = PATTERNS[i], .leaves_out_hot = true};
-        const tally rates = count_up(results, &wanted, "gbps");
+        const filter wanted = {"memory", origins, .pattern = PATTERNS[i], .excludes_hot = true};
+        const tally rates = summarise_column(results, &wanted, "gbps");
         if (rates.count == 0) {
             continue;
         }
@@ -91,8 +91,8 @@ static void print_bandwidths(FILE *out, const wg_results *results, const char *o
         }
         const double gbps = wg_record_number(rates.highest, "gbps");
         fprintf(out, "%s %s %.*f", printed > 1 ? "," : "", PATTERNS[i], gbps < 100, gbps);
-        if (pin > 0) {
-            fprintf(out, " (%.0f%%)", 100 * gbps / pin);
+        if (peak_gbps > 0) {
+            fprintf(out, " (%.0f%%)", 100 * gbps / peak_gbps);
         }
     }
     if (printed > 0) {
@@ -101,14 +101,14 @@ static void print_bandwidths(FILE *out, const wg_results *results, const char *o
 }
 
 static void print_memory(FILE *out, const wg_results *results) {
-    const filter any = {.family = "memory", .leaves_out_hot = true};
-    const double pin = wg_results_figure(results, "pin_gbps");
-    if (count_up(results, &any, "gbps").count == 0) {
+    const filter any = {.family = "memory", .excludes_hot = true};
+    const double peak_gbps = wg_results_figure(results, "pin_gbps");
+    if (summarise_column(results, &any, "gbps").count == 0) {
         return;
     }
     fprintf(out, HEADING "best GB/s", "memory");
-    if (pin > 0) {
-        fprintf(out, ", and its share of the pin rate of %.0f", pin);
+    if (peak_gbps > 0) {
+        fprintf(out, ", and its share of the peak DRAM bandwidth of %.0f", peak_gbps);
     }
     fputc('\n', out);
     print_bandwidths(out, results, "ours user", "ours:");
@@ -145,7 +145,7 @@ static void print_means(FILE *out, const wg_results *results, filter wanted) {
     fprintf(out, HEADING "geometric mean by sweep:", "");
     for (size_t i = 0; i < count; i++) {
         wanted.sweep = sweeps[i];
-        const tally sum = count_up(results, &wanted, "vs_vendor");
+        const tally sum = summarise_column(results, &wanted, "vs_vendor");
         fprintf(out, "%s %s %.2fx", i > 0 ? "," : "",
                 *sweeps[i] ? wg_plain_label(sweeps[i], SWEEP_CHARACTERS).text : "none",
                 geometric_mean(&sum));
@@ -155,14 +155,14 @@ static void print_means(FILE *out, const wg_results *results, filter wanted) {
 
 static void print_comparison(FILE *out, const wg_results *results, const char *family) {
     const filter wanted = {family, .variant = "auto"};
-    const tally sum = count_up(results, &wanted, "vs_vendor");
+    const tally sum = summarise_column(results, &wanted, "vs_vendor");
     if (sum.count == 0) {
         return;
     }
     print_means(out, results, wanted);
     /* A case whose interval holds 1 is neither. */
-    const size_t slower = count_up(results, &wanted, "vs_vendor_hi").below_one;
-    const size_t faster = count_up(results, &wanted, "vs_vendor_lo").above_one;
+    const size_t slower = summarise_column(results, &wanted, "vs_vendor_hi").below_one;
+    const size_t faster = summarise_column(results, &wanted, "vs_vendor_lo").above_one;
     fprintf(out, HEADING "auto is slower in %zu of %zu cases, faster in %zu; worst %.2fx (%s)", "",
             slower, sum.count, faster, wg_record_number(sum.lowest, "vs_vendor"),
             wg_record_label(sum.lowest, "{name}").text);
@@ -173,12 +173,12 @@ static void print_comparison(FILE *out, const wg_results *results, const char *f
 static void print_family(FILE *out, const wg_results *results, const char *family) {
     static const struct {
         const char *origins, *who;
-    } CONTENDERS[] = {{"ours user", "our"}, {"vendor", "the vendor's"}, {"host", "the CPU's"}};
-    for (size_t i = 0; i < WG_COUNT(CONTENDERS); i++) {
-        const filter wanted = {family, .origins = CONTENDERS[i].origins};
-        const tally rates = count_up(results, &wanted, "tflops");
+    } ORIGINS[] = {{"ours user", "our"}, {"vendor", "the vendor's"}, {"host", "the CPU's"}};
+    for (size_t i = 0; i < WG_COUNT(ORIGINS); i++) {
+        const filter wanted = {family, .origins = ORIGINS[i].origins};
+        const tally rates = summarise_column(results, &wanted, "tflops");
         if (rates.count > 0) {
-            print_best_rate(out, rates.highest, CONTENDERS[i].who);
+            print_best_rate(out, rates.highest, ORIGINS[i].who);
             print_comparison(out, results, family);
             return;
         }

@@ -88,11 +88,10 @@ static bool write_layer_advice(wg_page *page, const wg_reported_run *run) {
 /* Their shares of time are those of the naive kernel, and not of the network. */
 static void write_untuned(const wg_page *page, const wg_reported_run *run) {
     size_t count = 0;
-    for (const wg_record *entry = run->results.rows;
-         entry < run->results.rows + run->results.row_count; entry++) {
-        if (entry->is_ok && wg_ran_untuned(entry) && count++ < MOST_UNTUNED) {
-            wg_page_paragraph(page, "Do not plan by the times of %s.",
-                              wg_fallback_label(entry).text);
+    for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
+         row++) {
+        if (row->is_ok && wg_ran_untuned(row) && count++ < MOST_UNTUNED) {
+            wg_page_paragraph(page, "Do not plan by the times of %s.", wg_fallback_label(row).text);
         }
     }
     if (count > MOST_UNTUNED) {

@@ -21,7 +21,7 @@ static const family_rate FAMILIES[] = {
 /* A card's fastest variant on a case. */
 typedef struct {
     char *key;
-    const wg_record *entry;
+    const wg_record *record;
     double rate, watts;
 } best_row;
 
@@ -48,7 +48,7 @@ static best_rows find_best_rows(const wg_reported_run *run, const family_rate *f
                                .where = {family->where[0], family->where[1]}};
     best_rows rows = {wg_new_array(run->results.row_count, sizeof *rows.items), 0};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
-        const wg_record *best = wg_fastest_member(&group, false)->entry;
+        const wg_record *best = wg_fastest_member(&group, false)->row;
         const double rate = wg_record_value(best, family->rate);
         if (rate > 0 && isfinite(rate)) {
             rows.items[rows.count++] = (best_row){wg_or_exit(strdup(group.members->key)), best,
@@ -111,7 +111,7 @@ static size_t score_family(const wg_reported_card *cards, size_t count, const fa
                                 family->unit, score_cases(rows, count, shared, found)};
     }
     if (found > 0) {
-        lines[added++] = (line){wg_record_label(shared[top]->entry, "{family}, {name}"),
+        lines[added++] = (line){wg_record_label(shared[top]->record, "{family}, {name}"),
                                 family->unit, score_cases(rows, count, &shared[top], 1)};
     }
     for (size_t i = 0; i < count; i++) {

@@ -4,7 +4,7 @@
 
 #include "bench/tools/report/finding.h"
 
-/* The bars of a claim that names no figure, and of one that promises "about 15%". */
+/* The thresholds of a claim that names no figure, and of one that promises "about 15%". */
 #define WG_ANY_GAIN (1 + WG_CLIFF_THRESHOLD_PCT / 100.0)
 #define WG_ANY_SAVING (1 - WG_CLIFF_THRESHOLD_PCT / 100.0)
 #define WG_CLEAR_GAIN 1.10

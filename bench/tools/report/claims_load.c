@@ -13,39 +13,39 @@ static const double LONG_SOAK_S = 300;
 /* Of the capacity. Below it few requests queue. */
 static const double LEAST_LOAD_PCT = 50;
 
-static wg_estimate figure_of(const wg_record *entry, const char *column) {
-    return wg_stated_ratio(entry, column);
+static wg_estimate figure_of(const wg_record *row, const char *column) {
+    return wg_stated_ratio(row, column);
 }
 
 static wg_estimate without_interval(wg_estimate ratio) {
     return (wg_estimate){ratio.median, (double)NAN, (double)NAN};
 }
 
-static wg_estimate figure_over(const wg_record *entry, const wg_record *other, const char *column) {
-    return wg_quotient(figure_of(entry, column), figure_of(other, column));
+static wg_estimate figure_over(const wg_record *row, const wg_record *other, const char *column) {
+    return wg_quotient(figure_of(row, column), figure_of(other, column));
 }
 
-static bool is_test(const wg_record *entry, const char *tests) {
-    return entry->is_ok && strcmp(entry->family, "load") == 0 &&
-           wg_is_listed(tests, wg_record_text(entry, "test"));
+static bool is_test(const wg_record *row, const char *tests) {
+    return row->is_ok && strcmp(row->family, "load") == 0 &&
+           wg_is_listed(tests, wg_record_text(row, "test"));
 }
 
 /* ---- gpu-util ---- */
 
 static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
-    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "util"});
-    for (const wg_record *entry = run->results.rows;
-         entry < run->results.rows + run->results.row_count; entry++) {
-        if (!is_test(entry, "util") || wg_record_is(entry, "tenant", "pcie")) {
+    wg_explain_unmeasured(finding, run, "load", (wg_condition){"test", "util"});
+    for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
+         row++) {
+        if (!is_test(row, "util") || wg_record_is(row, "tenant", "pcie")) {
             continue;
         }
-        const wg_estimate util_pct = figure_of(entry, "util_pct");
-        const double roof_pct = wg_record_number(entry, "roof_pct");
-        const wg_label subject = wg_record_label(entry, "{config}");
+        const wg_estimate util_pct = figure_of(row, "util_pct");
+        const double roof_pct = wg_record_number(row, "roof_pct");
+        const wg_label subject = wg_record_label(row, "{config}");
         wg_add_evidence(finding, 0, subject, wg_scaled(util_pct, 1 / roof_pct),
-                        wg_record_is(entry, "tenant", "one-block"));
+                        wg_record_is(row, "tenant", "one-block"));
         if (isnan(util_pct.median)) {
-            finding->obstacle = wg_format_label("NVML gave no utilisation, as under MIG.");
+            finding->why_unmeasured = wg_format_label("NVML gave no utilisation, as under MIG.");
         } else if (roof_pct > 0) {
             wg_add_remark(finding, "For %s, NVML reads %.0f%% at %.1f%% of the roofline. ",
                           subject.text, util_pct.median, roof_pct);
@@ -66,21 +66,21 @@ const wg_claim wg_claim_gpu_util = {
 
 /* ---- tail ---- */
 
-static void add_tail(wg_finding *finding, const wg_record *entry) {
-    const wg_estimate p99_us = figure_of(entry, "p99_us");
-    const double mean_us = wg_record_number(entry, "mean_us");
-    const double late_us = wg_record_number(entry, "late_us");
+static void add_tail(wg_finding *finding, const wg_record *row) {
+    const wg_estimate p99_us = figure_of(row, "p99_us");
+    const double mean_us = wg_record_number(row, "mean_us");
+    const double late_us = wg_record_number(row, "late_us");
     const bool is_paced =
-        wg_record_is(entry, "arrivals", "poisson") && wg_record_is(entry, "rate", "0");
-    const bool is_light = is_paced && wg_record_number(entry, "load_pct") < LEAST_LOAD_PCT;
+        wg_record_is(row, "arrivals", "poisson") && wg_record_is(row, "rate", "0");
+    const bool is_light = is_paced && wg_record_number(row, "load_pct") < LEAST_LOAD_PCT;
     /* The host's own delays then make much of the tail. */
     const bool is_late = late_us > p99_us.median / 2;
-    const wg_label label = wg_record_label(entry, is_paced ? SERVER ", {test} at {load_pct}% load"
-                                                           : SERVER ", {arrivals}{rate? at #/s}");
+    const wg_label label = wg_record_label(row, is_paced ? SERVER ", {test} at {load_pct}% load"
+                                                         : SERVER ", {arrivals}{rate? at #/s}");
     const wg_estimate ratio = wg_scaled(p99_us, 1 / mean_us);
     wg_add_evidence(finding, 0, label, is_late ? without_interval(ratio) : ratio, !is_light);
     if (isnan(p99_us.median)) {
-        finding->obstacle =
+        finding->why_unmeasured =
             wg_format_label("It served too few requests for P99, which takes 1,000.");
     } else if (is_late && !is_light && !*finding->remark) {
         wg_add_remark(finding,
@@ -91,22 +91,22 @@ static void add_tail(wg_finding *finding, const wg_record *entry) {
 }
 
 static void gather_tail(const wg_reported_run *run, wg_finding *finding) {
-    for (const wg_record *entry = run->results.rows;
-         entry < run->results.rows + run->results.row_count; entry++) {
-        if (is_test(entry, "serve soak") && wg_record_is(entry, "tenant", "none") &&
-            wg_record_is(entry, "fallback", "0") && wg_record_is(entry, "fail_ms", "0")) {
-            add_tail(finding, entry);
+    for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
+         row++) {
+        if (is_test(row, "serve soak") && wg_record_is(row, "tenant", "none") &&
+            wg_record_is(row, "fallback", "0") && wg_record_is(row, "fail_ms", "0")) {
+            add_tail(finding, row);
         }
     }
     const wg_grouping ramps = {"load", "batch", .where = {{"test", "ramp"}}};
     for (wg_groups group = wg_group_rows(run, &ramps); wg_next_group(&group);) {
         for (size_t i = 1; i < group.count && group.members->value == 1; i++) {
-            const wg_record *batched = group.members[i].entry;
+            const wg_record *batched = group.members[i].row;
             wg_add_evidence(finding, 1, wg_record_label(batched, SERVER ", streams {streams}"),
                             figure_over(batched, group.first, "knee_per_s"), true);
         }
     }
-    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "serve ramp"});
+    wg_explain_unmeasured(finding, run, "load", (wg_condition){"test", "serve ramp"});
 }
 
 const wg_claim wg_claim_tail = {
@@ -151,7 +151,7 @@ static void gather_co_tenant(const wg_reported_run *run, wg_finding *finding) {
         add_tenant(finding, 0, &group, "memory");
         add_tenant(finding, 1, &group, "pcie");
     }
-    wg_note_obstacle(finding, run, "load", servers.where[0]);
+    wg_explain_unmeasured(finding, run, "load", servers.where[0]);
 }
 
 const wg_claim wg_claim_co_tenant = {
@@ -178,18 +178,18 @@ static wg_estimate exactly(double value) {
 }
 
 /* Returns its length in seconds. */
-static double add_soak(wg_finding *finding, const wg_record *entry) {
+static double add_soak(wg_finding *finding, const wg_record *row) {
     /* A file of arrivals has a length that the row does not tell. */
-    const bool is_drawn = wg_record_is(entry, "arrivals", "poisson");
-    const double seconds = is_drawn ? wg_record_number(entry, "duration_ms") / 1e3 : 0;
+    const bool is_drawn = wg_record_is(row, "arrivals", "poisson");
+    const double seconds = is_drawn ? wg_record_number(row, "duration_ms") / 1e3 : 0;
     const wg_label soak =
-        is_drawn ? wg_format_label("%g s", seconds) : wg_record_label(entry, "{arrivals}");
+        is_drawn ? wg_format_label("%g s", seconds) : wg_record_label(row, "{arrivals}");
     wg_add_evidence(finding, 0, wg_format_label("median latency, through %s", soak.text),
-                    growth_of(figure_of(entry, "drift_pct")), false);
+                    growth_of(figure_of(row, "drift_pct")), false);
     wg_add_evidence(finding, 0, wg_format_label("memory in use, through %s", soak.text),
-                    growth_of(exactly(wg_record_number(entry, "leak_pct"))), false);
-    if (wg_record_number(entry, "alarms") > 0) {
-        wg_add_remark(finding, "A soak raised an alarm: %s. ", entry->note);
+                    growth_of(exactly(wg_record_number(row, "leak_pct"))), false);
+    if (wg_record_number(row, "alarms") > 0) {
+        wg_add_remark(finding, "A soak raised an alarm: %s. ", row->note);
     }
     return seconds;
 }
@@ -205,32 +205,35 @@ static void remark_on_heat(const wg_reported_run *run, wg_finding *finding) {
     }
 }
 
-/* A sign that is proved; failing that, the one that is furthest from being ruled out. */
-static wg_evidence *worst_sign(const wg_test_outcome *signs, double bar) {
-    wg_evidence *surest = signs->items, *widest = signs->items;
-    for (wg_evidence *sign = signs->items; sign < signs->items + signs->count; sign++) {
-        surest = isnan(surest->ratio.low) || sign->ratio.low > surest->ratio.low ? sign : surest;
-        widest = isnan(sign->ratio.high) || sign->ratio.high > widest->ratio.high ? sign : widest;
+/* A symptom that is proved; failing that, the one that is furthest from being ruled out. */
+static wg_evidence *worst_symptom(const wg_test_outcome *symptoms, double threshold) {
+    wg_evidence *surest = symptoms->items, *widest = symptoms->items;
+    for (wg_evidence *symptom = symptoms->items; symptom < symptoms->items + symptoms->count;
+         symptom++) {
+        surest =
+            isnan(surest->ratio.low) || symptom->ratio.low > surest->ratio.low ? symptom : surest;
+        widest = isnan(symptom->ratio.high) || symptom->ratio.high > widest->ratio.high ? symptom
+                                                                                        : widest;
     }
-    return surest->ratio.low >= bar ? surest : widest;
+    return surest->ratio.low >= threshold ? surest : widest;
 }
 
-/* Any one sign proves the claim, and it takes all three over a long run to refute it. */
+/* Any one symptom proves the claim, and it takes all three over a long run to refute it. */
 static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
     double longest_s = 0;
     bool has_churn = false, has_leak = false;
-    wg_note_obstacle(finding, run, "load", (wg_condition){"test", "soak churn"});
-    for (const wg_record *entry = run->results.rows;
-         entry < run->results.rows + run->results.row_count; entry++) {
-        if (is_test(entry, "soak") && wg_record_is(entry, "fail_ms", "0")) {
-            longest_s = fmax(longest_s, add_soak(finding, entry));
-            has_leak |= wg_record_number(entry, "leak_pct") > 0;
-        } else if (is_test(entry, "churn")) {
+    wg_explain_unmeasured(finding, run, "load", (wg_condition){"test", "soak churn"});
+    for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
+         row++) {
+        if (is_test(row, "soak") && wg_record_is(row, "fail_ms", "0")) {
+            longest_s = fmax(longest_s, add_soak(finding, row));
+            has_leak |= wg_record_number(row, "leak_pct") > 0;
+        } else if (is_test(row, "churn")) {
             has_churn = true;
             wg_add_evidence(finding, 0,
                             wg_format_label("free memory to its largest block, after churn"),
-                            exactly(wg_record_number(entry, "free_bytes") /
-                                    wg_record_number(entry, "largest_bytes")),
+                            exactly(wg_record_number(row, "free_bytes") /
+                                    wg_record_number(row, "largest_bytes")),
                             false);
         }
     }
@@ -238,13 +241,13 @@ static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
         return;
     }
     remark_on_heat(run, finding);
-    const double bar = wg_bar_of(finding->claim->tests);
-    wg_evidence *worst = worst_sign(finding->tests, bar);
+    const double threshold = wg_threshold_of(finding->claim->tests);
+    wg_evidence *worst = worst_symptom(finding->tests, threshold);
     worst->counts = true;
-    if (worst->ratio.low >= bar || (longest_s >= LONG_SOAK_S && has_churn && !has_leak)) {
+    if (worst->ratio.low >= threshold || (longest_s >= LONG_SOAK_S && has_churn && !has_leak)) {
         return;
     }
-    if (worst->ratio.high < bar) {
+    if (worst->ratio.high < threshold) {
         worst->ratio = without_interval(worst->ratio);
     }
     wg_add_remark(finding,
@@ -257,7 +260,7 @@ const wg_claim wg_claim_decay = {
     "decay",
     "Long runs slow down, leak or fragment",
     "Stay under 80 C",
-    {{"The worst of three signs: the growth of latency, the growth of memory, and fragmentation",
+    {{"The worst of three symptoms: the growth of latency, the growth of memory, and fragmentation",
       .at_least = 1.05}},
     gather_decay,
     "a soak, or the churn test",

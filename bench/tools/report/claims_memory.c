@@ -33,35 +33,34 @@ const wg_claim wg_claim_wide_word = {
     "warpgauge-memory --suite standard --sweep chirp,double",
     "memory-complex"};
 
-static bool is_occupancy_case(const wg_record *entry) {
-    return entry->is_ok && wg_record_is(entry, "pattern", "copy") &&
-           wg_record_value(entry, "word*loads*threads") > 0;
+static bool is_occupancy_case(const wg_record *row) {
+    return row->is_ok && wg_record_is(row, "pattern", "copy") &&
+           wg_record_value(row, "word*loads*threads") > 0;
 }
 
 /* A copy reads half of the bytes that it moves, and only reads wait. */
 static void remark_on_littles_law(const wg_reported_run *run, wg_finding *finding) {
     double best_gbps = 0, latency_us = 0, enough = HUGE_VAL;
     const wg_record *end = run->results.rows + run->results.row_count;
-    for (const wg_record *entry = run->results.rows; entry < end; entry++) {
-        if (is_occupancy_case(entry)) {
-            best_gbps = fmax(best_gbps, wg_record_number(entry, "gbps"));
-        } else if (wg_record_is(entry, "pattern", "chase") &&
-                   wg_record_number(entry, "bytes") >
+    for (const wg_record *row = run->results.rows; row < end; row++) {
+        if (is_occupancy_case(row)) {
+            best_gbps = fmax(best_gbps, wg_record_number(row, "gbps"));
+        } else if (wg_record_is(row, "pattern", "chase") &&
+                   wg_record_number(row, "bytes") >
                        2 * wg_results_figure(&run->results, "l2_bytes")) {
-            latency_us = fmax(latency_us, wg_record_number(entry, "item_us"));
+            latency_us = fmax(latency_us, wg_record_number(row, "item_us"));
         }
     }
-    for (const wg_record *entry = run->results.rows; entry < end; entry++) {
-        if (is_occupancy_case(entry) &&
-            wg_record_number(entry, "gbps") >= NEAR_THE_BEST * best_gbps) {
-            enough = fmin(enough, wg_record_value(entry, "word*loads*threads"));
+    for (const wg_record *row = run->results.rows; row < end; row++) {
+        if (is_occupancy_case(row) && wg_record_number(row, "gbps") >= NEAR_THE_BEST * best_gbps) {
+            enough = fmin(enough, wg_record_value(row, "word*loads*threads"));
         }
     }
     const double sms = wg_results_figure(&run->results, "sm_count");
     if (isfinite(enough)) {
         wg_add_remark(
             finding,
-            "The fewest bytes in flight that reach %.0f%% of the best rate are %.3g KiB an SM.",
+            "The fewest bytes in flight that reach %.0f%% of the best rate are %.3g KiB per SM.",
             100 * NEAR_THE_BEST, enough / 1024);
     }
     if (isfinite(enough) && latency_us > 0 && sms > 0) {
@@ -75,13 +74,13 @@ static void gather_latency_bound(const wg_reported_run *run, wg_finding *finding
     const wg_grouping sweeps = {"memory", "threads", .where = {{OURS}, {"pattern", "copy"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_member *fewest = &group.members[group.count > 1 && group.members->value == 0];
-        if (fewest->value > 0 && fewest->entry != group.last) {
+        if (fewest->value > 0 && fewest->row != group.last) {
             wg_add_evidence(
                 finding, 0,
                 wg_format_label("%s, %.0f against %.0f threads",
                                 wg_record_label(group.last, "{word} bytes x {loads}").text,
                                 fewest->value, wg_record_number(group.last, "threads")),
-                wg_time_over(fewest->entry, group.last), true);
+                wg_time_over(fewest->row, group.last), true);
         }
     }
     remark_on_littles_law(run, finding);
@@ -94,7 +93,7 @@ const wg_claim wg_claim_latency_bound = {
     {{"Time of a copy with the fewest threads per SM, relative to the most",
       .at_least = WG_ANY_GAIN}},
     gather_latency_bound,
-    "a copy at two or more counts of threads an SM",
+    "a copy at two or more counts of threads per SM",
     "warpgauge-memory --suite standard --sweep occupancy,word,latency",
     "memory-occupancy memory-word memory-latency"};
 
@@ -102,8 +101,8 @@ const wg_claim wg_claim_latency_bound = {
 static const wg_record *slowest_beyond_first(const wg_groups *group) {
     const wg_record *slowest = group->last;
     for (size_t i = 1; i < group->count; i++) {
-        if (wg_cost_over(group->members[i].entry, slowest, "work_bytes").median > 1) {
-            slowest = group->members[i].entry;
+        if (wg_cost_over(group->members[i].row, slowest, "work_bytes").median > 1) {
+            slowest = group->members[i].row;
         }
     }
     return slowest;
@@ -126,16 +125,16 @@ static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
             }
             /* A window of 0 is the whole array. */
             const bool has_whole = SWEEPS[i].is_shuffled && group.members->value == 0;
-            const wg_record *tidy = group.members[has_whole].entry;
+            const wg_record *ordered = group.members[has_whole].row;
             const wg_record *widest = has_whole ? group.first : group.last;
             const wg_record *spread = SWEEPS[i].is_shuffled ? widest : slowest_beyond_first(&group);
             wg_add_evidence(
                 finding, 0,
                 wg_format_label("%s%s%s %.0f against %.0f",
-                                SWEEPS[i].is_shuffled ? wg_record_text(tidy, "pattern") : "",
+                                SWEEPS[i].is_shuffled ? wg_record_text(ordered, "pattern") : "",
                                 SWEEPS[i].is_shuffled ? ", " : "", axis,
-                                wg_record_number(spread, axis), wg_record_number(tidy, axis)),
-                wg_cost_over(spread, tidy, "work_bytes"), SWEEPS[i].is_shuffled);
+                                wg_record_number(spread, axis), wg_record_number(ordered, axis)),
+                wg_cost_over(spread, ordered, "work_bytes"), SWEEPS[i].is_shuffled);
         }
     }
 }

@@ -9,31 +9,31 @@
 enum { LEAST_BATCH_SPAN = 16 }; /* from a sweep's smallest batch to its largest, to show a knee */
 enum { SEVERAL_DOUBLINGS = 3 }; /* a step of this factor is too long to pass for one doubling */
 
-static wg_label label_of(const wg_record *entry) {
-    return wg_record_label(entry, "{model} {pass}, batch {batch}, {variant}");
+static wg_label label_of(const wg_record *row) {
+    return wg_record_label(row, "{model} {pass}, batch {batch}, {variant}");
 }
 
 /* Footprints are counted, not timed, so they have no error. */
-static void add_memory_over(wg_finding *finding, wg_label label, const wg_record *entry,
+static void add_memory_over(wg_finding *finding, wg_label label, const wg_record *row,
                             const wg_record *other) {
     const double ratio =
-        wg_record_number(entry, "memory_bytes") / wg_record_number(other, "memory_bytes");
+        wg_record_number(row, "memory_bytes") / wg_record_number(other, "memory_bytes");
     wg_add_evidence(finding, 0, label, (wg_estimate){ratio, ratio, ratio}, true);
-    wg_cite_fallback(finding, entry);
+    wg_cite_fallback(finding, row);
     wg_cite_fallback(finding, other);
 }
 
 /* A naive kernel can take most of a pass, and the ratio would then be that kernel's. */
-static void add_time_over(wg_finding *finding, size_t test, wg_label label, const wg_record *entry,
+static void add_time_over(wg_finding *finding, size_t test, wg_label label, const wg_record *row,
                           const wg_record *other, bool counts) {
-    const bool is_untuned = wg_ran_untuned(entry) || wg_ran_untuned(other);
-    wg_add_evidence(finding, test, label, wg_time_over(entry, other), counts && !is_untuned);
+    const bool is_untuned = wg_ran_untuned(row) || wg_ran_untuned(other);
+    wg_add_evidence(finding, test, label, wg_time_over(row, other), counts && !is_untuned);
     if (counts) {
-        wg_cite_fallback(finding, entry);
+        wg_cite_fallback(finding, row);
         wg_cite_fallback(finding, other);
     }
     if (counts && is_untuned) {
-        finding->obstacle = wg_format_label("Rows that ran on a naive kernel do not count.");
+        finding->why_unmeasured = wg_format_label("Rows that ran on a naive kernel do not count.");
     }
 }
 
@@ -72,7 +72,7 @@ const wg_claim wg_claim_fp16 = {
 /* Gains shrink as the batch grows, so their mean over several doublings only caps the last one's.
  */
 static wg_estimate last_doubling(const wg_member *half, const wg_member *largest) {
-    const wg_estimate gain = wg_cost_over(half->entry, largest->entry, "batch");
+    const wg_estimate gain = wg_cost_over(half->row, largest->row, "batch");
     const double root = 1 / log2(largest->value / half->value);
     const double low = pow(gain.low, root);
     const bool is_cap = largest->value >= SEVERAL_DOUBLINGS * half->value && low > 1;
@@ -155,8 +155,8 @@ const wg_claim wg_claim_amp_memory = {
 static wg_estimate loss_of(const wg_record *pick, const wg_groups *fitting) {
     wg_estimate loss = {1, 1, 1};
     for (size_t i = 0; i < fitting->count; i++) {
-        if (fitting->members[i].entry != pick) {
-            const wg_estimate ratio = wg_cost_over(pick, fitting->members[i].entry, "batch");
+        if (fitting->members[i].row != pick) {
+            const wg_estimate ratio = wg_cost_over(pick, fitting->members[i].row, "batch");
             loss =
                 (wg_estimate){fmax(loss.median, ratio.median), fmax(loss.low, ratio.low),
                               isnan(loss.high) || ratio.high < loss.high ? loss.high : ratio.high};
@@ -184,9 +184,9 @@ static void gather_round_down(const wg_reported_run *run, wg_finding *finding) {
             wg_add_to_mean(&mean, loss);
             if (loss.low > worst_ratio) {
                 worst_ratio = loss.low;
-                worst = wg_format_label(" At worst, %.0f costs %.0f%% more an item than %.0f (%s).",
-                                        rounded, 100 * (loss.median - 1), best->value,
-                                        wg_batch_sweep_label(pick).text);
+                worst = wg_format_label(
+                    " At worst, %.0f costs %.0f%% more per item than %.0f (%s).", rounded,
+                    100 * (loss.median - 1), best->value, wg_batch_sweep_label(pick).text);
             }
         }
         if (mean.count > 0) {
@@ -217,14 +217,14 @@ static void gather_accumulate(const wg_reported_run *run, wg_finding *finding) {
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
         const wg_member *end = group.members + group.count;
         for (const wg_member *split = group.members; split < end; split++) {
-            const double items = wg_record_value(split->entry, "batch*accumulate");
+            const double items = wg_record_value(split->row, "batch*accumulate");
             for (const wg_member *whole = group.members; split->value > 1 && whole->value <= 1;
                  whole++) {
-                if (wg_record_number(whole->entry, "batch") == items) {
+                if (wg_record_number(whole->row, "batch") == items) {
                     add_time_over(
                         finding, 0,
-                        wg_record_label(split->entry, "{model}, {accumulate} x {batch}, {variant}"),
-                        split->entry, whole->entry, true);
+                        wg_record_label(split->row, "{model}, {accumulate} x {batch}, {variant}"),
+                        split->row, whole->row, true);
                 }
             }
         }

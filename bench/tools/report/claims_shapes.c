@@ -1,4 +1,4 @@
-/* Claims about the sizes of products and the kernels chosen for them. */
+/* Claims about the sizes of GEMMs and the kernels chosen for them. */
 #include "bench/tools/report/claims.h"
 #include "bench/tools/report/memory.h"
 #include "harness/cliffs/batch8.h"
@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define CONTENDERS "variant", "auto cublaslt cudnn vendor"
+#define MAIN_VARIANTS "variant", "auto cublaslt cudnn vendor"
 
 typedef struct {
     size_t all, at_waves, at_full_tiles, past_multiples;
@@ -26,7 +26,7 @@ static void count_cliffs(const wg_sweep_point *points, size_t count, cliff_tally
 }
 
 static void gather_batch_8(const wg_reported_run *run, wg_finding *finding) {
-    const wg_grouping sweeps = {"gemm conv attention model", "batch", .where = {{CONTENDERS}}};
+    const wg_grouping sweeps = {"gemm conv attention model", "batch", .where = {{MAIN_VARIANTS}}};
     cliff_tally tally = {0};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         wg_sweep_point *points = wg_group_as_sweep(&group);
@@ -43,8 +43,8 @@ static void gather_batch_8(const wg_reported_run *run, wg_finding *finding) {
     if (tally.all > 0) {
         wg_add_remark(
             finding,
-            "In the sweeps that report their waves, an item gets clearly dearer at %zu "
-            "steps. Another wave of tiles explains %zu of them, and at %zu more the last wave was "
+            "In the sweeps that report their waves, the time per item clearly rises at %zu "
+            "steps. Wave quantization explains %zu of them, and at %zu more the last wave was "
             "full and other tiles took over. Of all the steps, %zu come just after a "
             "multiple of 8, where chance would put %.1f.",
             tally.all, tally.at_waves, tally.at_full_tiles, tally.past_multiples,
@@ -54,11 +54,11 @@ static void gather_batch_8(const wg_reported_run *run, wg_finding *finding) {
 
 const wg_claim wg_claim_batch_8 = {
     "batch-8",
-    "A batch that is a multiple of 8 costs less an item",
+    "A batch that is a multiple of 8 costs less per item",
     "In YOLOv5 training, 32 to 34 costs 7% (RTX 3080) and 31 to 32 gains 9% (V100)",
     {{"Time per item at multiples of 8, relative to their neighbours' trend and away from wave "
       "boundaries",
-      .at_most = WG_ANY_SAVING, .errs_independently = true}},
+      .at_most = WG_ANY_SAVING, .has_independent_errors = true}},
     gather_batch_8,
     "a sweep of the batch with three multiples of 8, each between its neighbours and clear of a "
     "wave boundary",
@@ -76,9 +76,9 @@ static wg_estimate unaligned_over_aligned(const wg_groups *group) {
             continue;
         }
         if (fmod(below->value, WG_ROUND_SIZE) == 0) {
-            wg_add_to_mean(&mean, wg_cost_over(above->entry, below->entry, "flops"));
+            wg_add_to_mean(&mean, wg_cost_over(above->row, below->row, "flops"));
         } else if (fmod(above->value, WG_ROUND_SIZE) == 0) {
-            wg_add_to_mean(&mean, wg_cost_over(below->entry, above->entry, "flops"));
+            wg_add_to_mean(&mean, wg_cost_over(below->row, above->row, "flops"));
         }
     }
     return wg_mean_ratio(&mean);
@@ -93,7 +93,7 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
                  {"conv", "c", "conv {pass}, channels in, at {h}x{w}, {dtype}, {variant}"},
                  {"conv", "k", "conv {pass}, channels out, at {h}x{w}, {dtype}, {variant}"}};
     for (size_t i = 0; i < WG_COUNT(SIZES); i++) {
-        const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{CONTENDERS}}};
+        const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{MAIN_VARIANTS}}};
         for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
             wg_add_evidence(finding, 0, wg_record_label(group.first, SIZES[i].label),
                             unaligned_over_aligned(&group),

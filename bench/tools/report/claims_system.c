@@ -5,14 +5,14 @@
 
 #define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
 
-static wg_estimate speedup_of(const wg_record *entry) {
-    return wg_stated_ratio(entry, "speedup");
+static wg_estimate speedup_of(const wg_record *row) {
+    return wg_stated_ratio(row, "speedup");
 }
 
 /* The fastest member but the first, which is the base of the others' speedups. */
 static const wg_record *best_beyond_base(const wg_groups *group) {
     const wg_groups rest = {.members = group->members + 1, .count = group->count - 1};
-    return rest.count > 0 && group->members->value == 1 ? wg_fastest_member(&rest, false)->entry
+    return rest.count > 0 && group->members->value == 1 ? wg_fastest_member(&rest, false)->row
                                                         : NULL;
 }
 
@@ -31,11 +31,11 @@ static void gather_workers(const wg_reported_run *run, wg_finding *finding) {
                 wg_add_evidence(
                     finding, 1,
                     wg_format_label("%.0f workers against %.0f", more->value, more->value / 2),
-                    wg_time_over(half, more->entry), more->entry == group.last);
+                    wg_time_over(half, more->row), more->row == group.last);
             }
         }
     }
-    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+    wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_workers = {
@@ -61,7 +61,7 @@ static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
                             speedup_of(best), wg_record_is(best, "memory", "pinned"));
         }
     }
-    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+    wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_streams = {
@@ -79,10 +79,10 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
-        const wg_record *row = shortest->entry;
+        const wg_record *row = shortest->row;
         const bool is_plain = strcmp(row->variant, "plain") == 0;
         wg_add_evidence(
-            finding, 0, wg_record_label(shortest->entry, "{variant}, a kernel of {work_us} us"),
+            finding, 0, wg_record_label(shortest->row, "{variant}, a kernel of {work_us} us"),
             wg_scaled((wg_estimate){row->time_us, row->low_us, row->high_us}, 1 / shortest->value),
             is_plain);
         if (is_plain && group.members->value == 0 && !*finding->remark) {
@@ -92,7 +92,7 @@ static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
                           group.first->time_us);
         }
     }
-    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+    wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_launch = {
@@ -112,8 +112,7 @@ static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
         .where = {{"test", "protocol"},
                   {"variant", "events flushed host-clock events-cupti graph-cupti"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_record *shortest =
-            group.members[group.count > 1 && group.members->value == 0].entry;
+        const wg_record *shortest = group.members[group.count > 1 && group.members->value == 0].row;
         const char *label = "{variant}, a copy of {bytes:size}";
         wg_add_evidence(finding, 0, wg_record_label(shortest, label),
                         wg_inverted(speedup_of(shortest)), true);
@@ -122,7 +121,7 @@ static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
                             wg_inverted(speedup_of(group.last)), false);
         }
     }
-    wg_note_obstacle(finding, run, "transfer", sweeps.where[0]);
+    wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_profiler = {
@@ -142,9 +141,9 @@ static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
         if (wg_record_is(&check, "check", "cpu-gpu") && wg_check_applies(run, i)) {
             wg_add_evidence(finding, 0, wg_record_label(&check, "card {card}, fp32"),
                             wg_stated_ratio(&check, "value"), true);
-            finding->obstacle =
+            finding->why_unmeasured =
                 wg_format_label("The doctor says: %s", wg_record_text(&check, "finding"));
-            wg_add_remark(finding, "%s", finding->obstacle.text);
+            wg_add_remark(finding, "%s", finding->why_unmeasured.text);
         }
     }
 }
@@ -162,14 +161,15 @@ const wg_claim wg_claim_cpu_gpu = {
 static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"transfer", "gpus",
                                .where = {{"test", "parallel"}, {"workers", "2"}}};
-    wg_note_obstacle(finding, run, "transfer", cases.where[0]);
+    wg_explain_unmeasured(finding, run, "transfer", cases.where[0]);
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
         const wg_record *pair = wg_member_at(&group, 2);
         if (pair) {
             wg_add_evidence(finding, 0, wg_record_label(pair, "two replicas, {config}"),
                             speedup_of(pair), true);
         } else {
-            finding->obstacle = wg_format_label("The two replicas shared one card; it takes two.");
+            finding->why_unmeasured =
+                wg_format_label("The two replicas shared one card; it takes two.");
         }
     }
 }

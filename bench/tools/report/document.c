@@ -36,12 +36,12 @@ static void write_environment(wg_page *page, const wg_reported_run *run) {
     wg_page_heading(page, 2, "environment", "Environment");
     wg_begin_table(page, HEADINGS);
     for (size_t i = 0; i < record->count; i++) {
-        const char *key = record->facts[i].key;
+        const char *key = record->items[i].key;
         if (page->is_html || strstr(key, "_version") ||
             wg_is_listed("warpgauge device driver cuda_runtime power_limit_watts fingerprint",
                          key)) {
             wg_page_cell(page, "%s", key);
-            wg_page_cell(page, "%s", record->facts[i].value);
+            wg_page_cell(page, "%s", record->items[i].value);
         }
     }
     wg_end_table(page);

@@ -2,7 +2,6 @@
 
 #include "bench/analysis/change.h"
 #include "bench/tools/report/memory.h"
-#include "harness/base/grow.h"
 #include "harness/base/words.h"
 
 #include <math.h>
@@ -29,11 +28,11 @@ bool wg_holds_in_part(const wg_finding *finding) {
     return any && finding->verdict != WG_HOLDS;
 }
 
-double wg_bar_of(const wg_claim_test *test) {
+double wg_threshold_of(const wg_claim_test *test) {
     return test->at_least + test->at_most;
 }
 
-static wg_ruling verdict_of(const wg_claim_test *test, wg_estimate ratio) {
+static wg_finding_verdict verdict_of(const wg_claim_test *test, wg_estimate ratio) {
     const bool is_floor = test->at_least > 0;
     if (is_floor ? ratio.low >= test->at_least : ratio.high <= test->at_most) {
         return WG_HOLDS;
@@ -58,7 +57,7 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
     const wg_geometric_mean *mean = &means[means[1].count > 0];
     outcome->counted = mean->count;
     outcome->effect = wg_mean_ratio(mean);
-    if (test->errs_independently && mean->count > 0) {
+    if (test->has_independent_errors && mean->count > 0) {
         const double reach = exp(sqrt(mean->squared_widths) / 2 / (double)mean->count);
         outcome->effect.low = outcome->effect.median / reach;
         outcome->effect.high = outcome->effect.median * reach;
@@ -67,7 +66,7 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
 }
 
 /* A claim of two parts falls with either, and stands only with both. */
-static wg_ruling join(wg_ruling a, wg_ruling b) {
+static wg_finding_verdict join(wg_finding_verdict a, wg_finding_verdict b) {
     if (a == WG_DOES_NOT_HOLD || b == WG_DOES_NOT_HOLD) {
         return WG_DOES_NOT_HOLD;
     }
@@ -102,9 +101,7 @@ void wg_add_evidence(wg_finding *finding, size_t test, wg_label label, wg_estima
         ratio.low = ratio.high = (double)NAN;
     }
     wg_test_outcome *outcome = &finding->tests[test];
-    outcome->items = wg_or_exit(
-        wg_grow(outcome->items, &outcome->capacity, outcome->count + 1, sizeof *outcome->items));
-    outcome->items[outcome->count++] = (wg_evidence){label, ratio, counts};
+    wg_or_exit(WG_PUSH(outcome, (wg_evidence){label, ratio, counts}) ? outcome : NULL);
 }
 
 void wg_add_remark(wg_finding *finding, const char *format, ...) {
@@ -115,14 +112,14 @@ void wg_add_remark(wg_finding *finding, const char *format, ...) {
     va_end(arguments);
 }
 
-wg_label wg_fallback_label(const wg_record *entry) {
-    return wg_format_label("%s, batch %.0f: %s", wg_batch_sweep_label(entry).text,
-                           wg_record_number(entry, "batch"), entry->note);
+wg_label wg_fallback_label(const wg_record *row) {
+    return wg_format_label("%s, batch %.0f: %s", wg_batch_sweep_label(row).text,
+                           wg_record_number(row, "batch"), row->note);
 }
 
-void wg_cite_fallback(wg_finding *finding, const wg_record *entry) {
-    const wg_label label = wg_fallback_label(entry);
-    bool is_new = wg_fell_back(entry) && finding->fallback_count < WG_MOST_FALLBACKS;
+void wg_cite_fallback(wg_finding *finding, const wg_record *row) {
+    const wg_label label = wg_fallback_label(row);
+    bool is_new = wg_fell_back(row) && finding->fallback_count < WG_MAX_FALLBACKS;
     for (size_t i = 0; i < finding->fallback_count; i++) {
         is_new &= strcmp(finding->fallbacks[i].text, label.text) != 0;
     }
@@ -131,13 +128,13 @@ void wg_cite_fallback(wg_finding *finding, const wg_record *entry) {
     }
 }
 
-void wg_note_obstacle(wg_finding *finding, const wg_reported_run *run, const char *family,
-                      wg_condition where) {
-    for (const wg_record *entry = run->results.rows;
-         entry < run->results.rows + run->results.row_count; entry++) {
-        if (!entry->is_ok && strcmp(entry->family, family) == 0 &&
-            wg_is_listed(where.values, wg_record_text(entry, where.column))) {
-            finding->obstacle = wg_format_label("Its row is %s: %s", entry->status, entry->note);
+void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, const char *family,
+                           wg_condition where) {
+    for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
+         row++) {
+        if (!row->is_ok && strcmp(row->family, family) == 0 &&
+            wg_is_listed(where.values, wg_record_text(row, where.column))) {
+            finding->why_unmeasured = wg_format_label("Its row is %s: %s", row->status, row->note);
             return;
         }
     }
@@ -152,13 +149,13 @@ wg_label wg_format_label(const char *format, ...) {
     return wg_plain_label(text, WG_TEXT_SIZE);
 }
 
-wg_estimate wg_time_over(const wg_record *entry, const wg_record *other) {
-    return wg_ratio_of_times(other, entry);
+wg_estimate wg_time_over(const wg_record *row, const wg_record *other) {
+    return wg_ratio_of_times(other, row);
 }
 
-wg_estimate wg_cost_over(const wg_record *entry, const wg_record *other, const char *work) {
-    return wg_scaled(wg_time_over(entry, other),
-                     wg_record_number(other, work) / wg_record_number(entry, work));
+wg_estimate wg_cost_over(const wg_record *row, const wg_record *other, const char *work) {
+    return wg_scaled(wg_time_over(row, other),
+                     wg_record_number(other, work) / wg_record_number(row, work));
 }
 
 wg_estimate wg_stated_ratio(const wg_record *row, const char *column) {

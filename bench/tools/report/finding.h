@@ -1,11 +1,11 @@
-/* A claim, and what a run's rows say of it. Every effect is a ratio that is held against a bar;
- * docs/report.md states the rules. */
+/* A claim, and what a run's rows say of it. Every effect is a ratio that is held against a
+ * threshold; docs/report.md states the rules. */
 #ifndef WG_REPORT_FINDING_H
 #define WG_REPORT_FINDING_H
 
 #include "bench/tools/report/groups.h"
 
-enum { WG_MAX_TESTS = 2, WG_MOST_FALLBACKS = 6 };
+enum { WG_MAX_TESTS = 2, WG_MAX_FALLBACKS = 6 };
 
 typedef enum {
     WG_HOLDS,
@@ -13,18 +13,18 @@ typedef enum {
     WG_INCONCLUSIVE,
     WG_NOT_MEASURABLE,
     WG_VERDICTS
-} wg_ruling;
+} wg_finding_verdict;
 
 extern const char *const wg_verdict_names[WG_VERDICTS];
 
 /* One part of a claim. */
 typedef struct {
-    const char *ratio;        /* of what to what; NULL for a part that the claim lacks */
-    double at_least, at_most; /* one of them is the bar, and the other 0 */
-    double quoted_most;       /* the top of the figure that people quote, if they quote one */
-    bool errs_independently;  /* each case's interval is its own scatter, so more cases narrow the
-                                 mean's */
-    const char *statement;    /* of this part alone, where the claim has two */
+    const char *ratio;           /* of what to what; NULL for a part that the claim lacks */
+    double at_least, at_most;    /* one of them is the threshold, and the other 0 */
+    double quoted_most;          /* the top of the figure that people quote, if they quote one */
+    bool has_independent_errors; /* each case's interval is its own scatter, so more cases narrow
+                                the mean's */
+    const char *statement;       /* of this part alone, where the claim has two */
 } wg_claim_test;
 
 typedef struct {
@@ -37,19 +37,19 @@ typedef struct {
     wg_evidence *items;
     size_t count, capacity;
     wg_estimate effect;
-    wg_ruling verdict;
-    size_t counted, holding; /* cases in the effect, and those that clear the bar alone */
+    wg_finding_verdict verdict;
+    size_t counted, holding; /* cases in the effect, and those that clear the threshold alone */
 } wg_test_outcome;
 
 typedef struct wg_claim wg_claim;
 
 typedef struct {
     const wg_claim *claim;
-    wg_ruling verdict;
+    wg_finding_verdict verdict;
     wg_test_outcome tests[WG_MAX_TESTS];
-    char remark[2 * WG_TEXT_SIZE];         /* what else the rows say */
-    wg_label obstacle;                     /* why it was not measured, where a row tells */
-    wg_label fallbacks[WG_MOST_FALLBACKS]; /* the first such rows behind it, with their notes */
+    char remark[2 * WG_TEXT_SIZE];        /* what else the rows say */
+    wg_label why_unmeasured;              /* why it was not measured, where a row tells */
+    wg_label fallbacks[WG_MAX_FALLBACKS]; /* the first such rows behind it, with their notes */
     size_t fallback_count;
 } wg_finding;
 
@@ -68,7 +68,7 @@ void wg_free_finding(wg_finding *finding);
 size_t wg_count_parts(const wg_claim *claim);
 /* Whether one part holds, though the claim as a whole does not or may not. */
 bool wg_holds_in_part(const wg_finding *finding);
-double wg_bar_of(const wg_claim_test *test);
+double wg_threshold_of(const wg_claim_test *test);
 
 /* ---- For gathering ---- */
 
@@ -77,17 +77,17 @@ void wg_add_evidence(wg_finding *finding, size_t test, wg_label label, wg_estima
 void wg_add_remark(wg_finding *finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Has the finding quote the row's note, if some of the row fell back to other types or kernels. */
-void wg_cite_fallback(wg_finding *finding, const wg_record *entry);
-wg_label wg_fallback_label(const wg_record *entry);
-/* Takes the note of the first row that fits and is not `ok` as the obstacle. */
-void wg_note_obstacle(wg_finding *finding, const wg_reported_run *run, const char *family,
-                      wg_condition where);
+void wg_cite_fallback(wg_finding *finding, const wg_record *row);
+wg_label wg_fallback_label(const wg_record *row);
+/* Takes the note of the first row that fits and is not `ok` as the reason. */
+void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, const char *family,
+                           wg_condition where);
 wg_label wg_format_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The time of one row over that of another, with a 95% interval. */
-wg_estimate wg_time_over(const wg_record *entry, const wg_record *other);
+wg_estimate wg_time_over(const wg_record *row, const wg_record *other);
 /* The same for the time that one of a column's units takes, such as "batch" or "flops". */
-wg_estimate wg_cost_over(const wg_record *entry, const wg_record *other, const char *work);
+wg_estimate wg_cost_over(const wg_record *row, const wg_record *other, const char *work);
 /* A column's figure, between those of COLUMN_lo and COLUMN_hi. */
 wg_estimate wg_stated_ratio(const wg_record *row, const char *column);
 wg_estimate wg_scaled(wg_estimate ratio, double factor);

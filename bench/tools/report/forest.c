@@ -30,16 +30,16 @@ static void draw_upright(FILE *out, const char *kind, double at) {
 static void draw_line(const wg_page *page, const scale *axis, const char *kind, const char *label,
                       wg_estimate ratio) {
     FILE *out = page->out;
-    const double bar = percent_at(axis, wg_bar_of(axis->test));
+    const double threshold = percent_at(axis, wg_threshold_of(axis->test));
     const bool is_floor = axis->test->at_least > 0;
     fprintf(out, "<div class=\"%s\"><span>", kind);
     wg_page_text(page, label);
     fprintf(out,
             "</span><svg aria-hidden=\"true\"><rect class=\"zone\" x=\"%.2f%%\" width=\"%.2f%%\" "
             "height=\"100%%\"/>",
-            is_floor ? bar : 0, is_floor ? 100 - bar : bar);
+            is_floor ? threshold : 0, is_floor ? 100 - threshold : threshold);
     draw_upright(out, "one", percent_at(axis, 1));
-    draw_upright(out, "bar", bar);
+    draw_upright(out, "threshold", threshold);
     if (ratio.low > 0) {
         fprintf(out, "<line class=\"span\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"50%%\" y2=\"50%%\"/>",
                 percent_at(axis, ratio.low), percent_at(axis, ratio.high));
@@ -51,9 +51,9 @@ static void draw_line(const wg_page *page, const scale *axis, const char *kind, 
             wg_interval_text(ratio).text);
 }
 
-/* The bar is always named, and 1 and the ends where they have room. */
+/* The threshold is always named, and 1 and the ends where they have room. */
 static void draw_labels(FILE *out, const scale *axis) {
-    const double ratios[] = {wg_bar_of(axis->test), 1, axis->least, axis->most};
+    const double ratios[] = {wg_threshold_of(axis->test), 1, axis->least, axis->most};
     double taken[WG_COUNT(ratios)];
     size_t count = 0;
     fputs("<div><span></span><svg aria-hidden=\"true\">", out);
@@ -73,8 +73,8 @@ static void draw_labels(FILE *out, const scale *axis) {
 
 void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
                     const wg_test_outcome *outcome) {
-    const double bar = wg_bar_of(test);
-    scale axis = {fmin(1, bar), fmax(1, bar), test};
+    const double threshold = wg_threshold_of(test);
+    scale axis = {fmin(1, threshold), fmax(1, threshold), test};
     for (size_t i = 0; i < outcome->count; i++) {
         widen(&axis, outcome->items[i].ratio);
     }

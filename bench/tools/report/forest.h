@@ -1,4 +1,5 @@
-/* A test's chart, drawn in the page itself: each case's ratio and interval, against the bar. */
+/* A test's chart, drawn in the page itself: each case's ratio and interval, against the threshold.
+ */
 #ifndef WG_REPORT_FOREST_H
 #define WG_REPORT_FOREST_H
 

@@ -10,31 +10,30 @@
 
 static const double LARGEST_VALUE = 0x1p62; /* that an axis can have */
 
-static bool is_wanted(const wg_record *entry, const wg_grouping *grouping) {
-    bool holds = entry->is_ok && wg_is_listed(grouping->families, entry->family);
+static bool is_wanted(const wg_record *row, const wg_grouping *grouping) {
+    bool holds = row->is_ok && wg_is_listed(grouping->families, row->family);
     for (size_t i = 0; holds && i < WG_COUNT(grouping->where) && grouping->where[i].column; i++) {
-        holds = wg_is_listed(grouping->where[i].values,
-                             wg_record_text(entry, grouping->where[i].column));
+        holds =
+            wg_is_listed(grouping->where[i].values, wg_record_text(row, grouping->where[i].column));
     }
     return holds;
 }
 
-static wg_member make_member(const wg_record *entry, const wg_grouping *grouping) {
+static wg_member make_member(const wg_record *row, const wg_grouping *grouping) {
     char axes[WG_AXES_TEXT_SIZE], key[WG_AXES_TEXT_SIZE + WG_TEXT_SIZE];
-    wg_spell_axes(entry, (const char *[]){grouping->along, grouping->ignoring, NULL}, axes);
-    snprintf(key, sizeof key, "%.48s %s %.32s %.32s %.32s %.96s", entry->family, axes, entry->cache,
-             entry->mode, entry->data,
-             strcmp(grouping->along, "variant") == 0 ? "" : entry->variant);
-    const double value = wg_record_number(entry, grouping->along);
-    return (wg_member){entry, wg_or_exit(strdup(key)), value > 0 ? fmin(value, LARGEST_VALUE) : 0};
+    wg_spell_axes(row, (const char *[]){grouping->along, grouping->ignoring, NULL}, axes);
+    snprintf(key, sizeof key, "%.48s %s %.32s %.32s %.32s %.96s", row->family, axes, row->cache,
+             row->mode, row->data, strcmp(grouping->along, "variant") == 0 ? "" : row->variant);
+    const double value = wg_record_number(row, grouping->along);
+    return (wg_member){row, wg_or_exit(strdup(key)), value > 0 ? fmin(value, LARGEST_VALUE) : 0};
 }
 
 /* The time settles ties, so that the order of a file's rows has no say. */
 static int by_key_then_value(const void *left, const void *right) {
     const wg_member *a = left;
     const wg_member *b = right;
-    const double a_time = a->entry->time_us;
-    const double b_time = b->entry->time_us;
+    const double a_time = a->row->time_us;
+    const double b_time = b->row->time_us;
     int order = strcmp(a->key, b->key);
     order = order ? order : (a->value > b->value) - (a->value < b->value);
     return order ? order : (a_time > b_time) - (a_time < b_time);
@@ -77,17 +76,17 @@ bool wg_next_group(wg_groups *group) {
     group->count = 0;
     while (group->next < group->total &&
            strcmp(group->all[group->next].key, group->members->key) == 0) {
-        group->last = group->all[group->next++].entry;
+        group->last = group->all[group->next++].row;
         group->count++;
     }
-    group->first = group->members->entry;
+    group->first = group->members->row;
     return true;
 }
 
 const wg_record *wg_member_with(const wg_groups *group, const char *column, const char *text) {
     for (size_t i = 0; i < group->count; i++) {
-        if (wg_record_is(group->members[i].entry, column, text)) {
-            return group->members[i].entry;
+        if (wg_record_is(group->members[i].row, column, text)) {
+            return group->members[i].row;
         }
     }
     return NULL;
@@ -96,14 +95,14 @@ const wg_record *wg_member_with(const wg_groups *group, const char *column, cons
 const wg_record *wg_member_at(const wg_groups *group, double value) {
     for (size_t i = 0; i < group->count; i++) {
         if (group->members[i].value == value) {
-            return group->members[i].entry;
+            return group->members[i].row;
         }
     }
     return NULL;
 }
 
 static double cost_of(const wg_member *member, bool per_value) {
-    return member->entry->time_us / (per_value ? fmax(member->value, 1) : 1);
+    return member->row->time_us / (per_value ? fmax(member->value, 1) : 1);
 }
 
 const wg_member *wg_fastest_member(const wg_groups *group, bool per_value) {
@@ -119,17 +118,17 @@ const wg_member *wg_fastest_member(const wg_groups *group, bool per_value) {
 wg_sweep_point *wg_group_as_sweep(const wg_groups *group) {
     wg_sweep_point *points = wg_new_array(group->count, sizeof *points);
     for (size_t i = 0; i < group->count; i++) {
-        const wg_record *entry = group->members[i].entry;
+        const wg_record *row = group->members[i].row;
         points[i] = (wg_sweep_point){
             .value = (int64_t)group->members[i].value,
-            .time_us = {entry->time_us, entry->low_us, entry->high_us},
+            .time_us = {row->time_us, row->low_us, row->high_us},
             .work = fmax(group->members[i].value, 1),
-            .waves = wg_record_number(entry, "waves"),
-            .config = entry->config,
-            .kernel = wg_record_text(entry, "kernel"),
-            .note = entry->note,
-            .fallbacks = wg_fallbacks_of(entry),
-            .causes = wg_parse_bits(wg_cause_names, wg_record_text(entry, "causes"))};
+            .waves = wg_record_number(row, "waves"),
+            .config = row->config,
+            .kernel = wg_record_text(row, "kernel"),
+            .note = row->note,
+            .fallbacks = wg_fallbacks_of(row),
+            .causes = wg_parse_bits(wg_cause_names, wg_record_text(row, "causes"))};
     }
     return points;
 }
@@ -141,15 +140,15 @@ bool wg_leaves_full_tiles(const wg_cliff *cliff) {
            wg_outgrows_waves(before->waves, after->work / before->work);
 }
 
-wg_label wg_batch_sweep_label(const wg_record *entry) {
+wg_label wg_batch_sweep_label(const wg_record *row) {
     static const char *const PATTERNS[][2] = {
         {"gemm", "GEMM {m}x{n}x{k}, {dtype}, {variant}"},
         {"conv", "conv {pass}, {c} to {k} at {h}x{w}, {dtype}, {variant}"},
         {"attention", "attention {pass}, {seq} tokens, {dtype}, {variant}"}};
     for (size_t i = 0; i < WG_COUNT(PATTERNS); i++) {
-        if (strcmp(entry->family, PATTERNS[i][0]) == 0) {
-            return wg_record_label(entry, PATTERNS[i][1]);
+        if (strcmp(row->family, PATTERNS[i][0]) == 0) {
+            return wg_record_label(row, PATTERNS[i][1]);
         }
     }
-    return wg_record_label(entry, "{model} {pass}, {dtype}, {variant}");
+    return wg_record_label(row, "{model} {pass}, {dtype}, {variant}");
 }

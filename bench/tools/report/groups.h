@@ -18,7 +18,7 @@ typedef struct {
 } wg_grouping;
 
 typedef struct {
-    const wg_record *entry;
+    const wg_record *row;
     char *key;    /* what its group shares; groups come in strcmp's order of it */
     double value; /* of `along`, or 0 for a word */
 } wg_member;
@@ -45,11 +45,11 @@ const wg_member *wg_fastest_member(const wg_groups *group, bool per_value);
 /* A sweep with a point a member, whose work is its value. The caller frees it. */
 wg_sweep_point *wg_group_as_sweep(const wg_groups *group);
 
-/* Whether, in a sweep of the batch, the race moved to other tiles just where the old ones would
+/* Whether, in a sweep of the batch, autotuning moved to other tiles just where the old ones would
  * have needed another wave. */
 bool wg_leaves_full_tiles(const wg_cliff *cliff);
 
 /* A few words for what a sweep of `batch` holds fixed. */
-wg_label wg_batch_sweep_label(const wg_record *entry);
+wg_label wg_batch_sweep_label(const wg_record *row);
 
 #endif

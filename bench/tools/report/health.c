@@ -57,30 +57,29 @@ typedef struct {
     size_t timed, with_telemetry, by_power, by_others, too_fast;
     const char *other_reason;
     double top_mhz, least_mhz, most_mhz, copy_gbps;
-    const wg_record *fastest_product;
-} vital_signs;
+    const wg_record *fastest_gemm;
+} row_summary;
 
-static void take_signs(vital_signs *signs, const wg_record *entry) {
-    const char *throttle = wg_record_text(entry, "throttle");
-    const double tflops = wg_record_number(entry, "tflops");
-    signs->timed++;
-    signs->with_telemetry += *throttle != '\0';
-    signs->by_power += strcmp(throttle, "power") == 0;
+static void add_to_summary(row_summary *summary, const wg_record *row) {
+    const char *throttle = wg_record_text(row, "throttle");
+    const double tflops = wg_record_number(row, "tflops");
+    summary->timed++;
+    summary->with_telemetry += *throttle != '\0';
+    summary->by_power += strcmp(throttle, "power") == 0;
     if (*throttle && !wg_is_listed("none power", throttle)) {
-        signs->by_others++;
-        signs->other_reason = throttle;
+        summary->by_others++;
+        summary->other_reason = throttle;
     }
-    signs->least_mhz = fmin(signs->least_mhz, wg_record_number(entry, "sm_mhz"));
-    signs->most_mhz = fmax(signs->most_mhz, wg_record_number(entry, "sm_mhz"));
-    signs->too_fast +=
-        signs->top_mhz > 0 && wg_record_number(entry, "sm_mhz") > CLOCK_SLACK * signs->top_mhz;
-    if (wg_record_is(entry, "pattern", "copy") && strcmp(entry->cache, "cold") == 0) {
-        signs->copy_gbps = fmax(signs->copy_gbps, wg_record_number(entry, "gbps"));
+    summary->least_mhz = fmin(summary->least_mhz, wg_record_number(row, "sm_mhz"));
+    summary->most_mhz = fmax(summary->most_mhz, wg_record_number(row, "sm_mhz"));
+    summary->too_fast +=
+        summary->top_mhz > 0 && wg_record_number(row, "sm_mhz") > CLOCK_SLACK * summary->top_mhz;
+    if (wg_record_is(row, "pattern", "copy") && strcmp(row->cache, "cold") == 0) {
+        summary->copy_gbps = fmax(summary->copy_gbps, wg_record_number(row, "gbps"));
     }
-    if (strcmp(entry->family, "gemm") == 0 &&
-        tflops >
-            (signs->fastest_product ? wg_record_number(signs->fastest_product, "tflops") : 0)) {
-        signs->fastest_product = entry;
+    if (strcmp(row->family, "gemm") == 0 &&
+        tflops > (summary->fastest_gemm ? wg_record_number(summary->fastest_gemm, "tflops") : 0)) {
+        summary->fastest_gemm = row;
     }
 }
 
@@ -94,40 +93,40 @@ static void write_rate(wg_page *page, const char *what, double rate, const char 
                           : "");
 }
 
-static void write_signs(wg_page *page, const wg_reported_run *run, const vital_signs *signs) {
+static void write_summary(wg_page *page, const wg_reported_run *run, const row_summary *summary) {
     static const char *const HEADINGS[] = {"<in the timed rows", "<", NULL};
     wg_begin_table(page, HEADINGS);
-    if (signs->copy_gbps > 0) {
-        write_rate(page, "Best copy", signs->copy_gbps, "GB/s",
+    if (summary->copy_gbps > 0) {
+        write_rate(page, "Best copy", summary->copy_gbps, "GB/s",
                    wg_results_figure(&run->results, "pin_gbps"));
     }
-    const wg_record *product = signs->fastest_product;
-    if (product) {
+    const wg_record *gemm = summary->fastest_gemm;
+    if (gemm) {
         write_rate(
-            page, wg_record_label(product, "Best GEMM, in {dtype}").text,
-            wg_record_number(product, "tflops"),
-            wg_record_is(product, "dtype", "int8") ? "TOP/s" : "TFLOP/s",
-            wg_results_figure(&run->results, wg_record_label(product, "peak_tflops_{dtype}").text));
+            page, wg_record_label(gemm, "Best GEMM, in {dtype}").text,
+            wg_record_number(gemm, "tflops"),
+            wg_record_is(gemm, "dtype", "int8") ? "TOP/s" : "TFLOP/s",
+            wg_results_figure(&run->results, wg_record_label(gemm, "peak_tflops_{dtype}").text));
     }
-    if (signs->most_mhz > 0) {
+    if (summary->most_mhz > 0) {
         wg_page_cell(page, "SM clock");
-        wg_page_cell(page, "%.0f to %.0f MHz%s", signs->least_mhz, signs->most_mhz,
-                     signs->too_fast > 0
+        wg_page_cell(page, "%.0f to %.0f MHz%s", summary->least_mhz, summary->most_mhz,
+                     summary->too_fast > 0
                          ? wg_format_label(". Rows that read above the card's highest clock of "
                                            "%.0f: %zu, so take single readings as rough",
-                                           signs->top_mhz, signs->too_fast)
+                                           summary->top_mhz, summary->too_fast)
                                .text
                          : "");
     }
     wg_page_cell(page, "Throttling");
-    if (signs->with_telemetry == 0) {
+    if (summary->with_telemetry == 0) {
         wg_page_cell(page, "not reported");
     } else {
         wg_page_cell(
             page, "of %zu rows, %zu met the power limit and %zu were slowed for another reason%s%s",
-            signs->with_telemetry, signs->by_power, signs->by_others,
-            signs->by_others > 0 ? ", such as " : "",
-            signs->by_others > 0 ? signs->other_reason : "");
+            summary->with_telemetry, summary->by_power, summary->by_others,
+            summary->by_others > 0 ? ", such as " : "",
+            summary->by_others > 0 ? summary->other_reason : "");
     }
     wg_end_table(page);
 }
@@ -142,15 +141,15 @@ void wg_write_health(wg_page *page, const wg_reported_run *run) {
             "The run has none of the doctor's checks. On the card's machine, this makes them:");
         wg_page_listing(page, "warpgauge-doctor");
     }
-    vital_signs signs = {.top_mhz = wg_results_figure(&run->results, "max_sm_mhz"),
-                         .least_mhz = (double)NAN,
-                         .most_mhz = (double)NAN};
+    row_summary summary = {.top_mhz = wg_results_figure(&run->results, "max_sm_mhz"),
+                           .least_mhz = (double)NAN,
+                           .most_mhz = (double)NAN};
     for (size_t i = 0; i < run->results.row_count; i++) {
         if (run->results.rows[i].is_ok) {
-            take_signs(&signs, &run->results.rows[i]);
+            add_to_summary(&summary, &run->results.rows[i]);
         }
     }
-    if (signs.timed > 0) {
-        write_signs(page, run, &signs);
+    if (summary.timed > 0) {
+        write_summary(page, run, &summary);
     }
 }

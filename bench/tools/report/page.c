@@ -194,7 +194,7 @@ wg_label wg_figure_text(double value) {
     return label;
 }
 
-/* Near 1, where the bars are, a third decimal shows on which side an end lies. */
+/* Near 1, where the thresholds are, a third decimal shows on which side an end lies. */
 static wg_label ratio_digits(double ratio) {
     wg_label label = wg_figure_text(ratio);
     if (ratio >= 0.9 && ratio < 1.2) {

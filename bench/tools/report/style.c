@@ -53,7 +53,7 @@ static const char FINDINGS[] =
     ".forest svg { display: block; width: 100%; height: 24px; overflow: visible; }\n"
     ".forest .zone { fill: #e3f3ec; }\n"
     ".forest .one { stroke: #9aa1aa; }\n"
-    ".forest .bar { stroke: #009e73; stroke-dasharray: 3 3; }\n"
+    ".forest .threshold { stroke: #009e73; stroke-dasharray: 3 3; }\n"
     ".forest .span { stroke: var(--blue); stroke-width: 2; }\n"
     ".forest circle { fill: var(--blue); stroke: var(--blue); stroke-width: 1.5; }\n"
     ".forest text { fill: var(--faint); font-size: 0.75rem; text-anchor: middle; }\n"

@@ -6,12 +6,12 @@
 #define AT_LEAST "\xE2\x89\xA5"
 #define AT_MOST "\xE2\x89\xA4"
 
-static void write_badge(const wg_page *page, wg_ruling verdict) {
+static void write_badge(const wg_page *page, wg_finding_verdict verdict) {
     static const wg_tone TONES[WG_VERDICTS] = {WG_GOOD, WG_BAD, WG_DOUBTFUL, WG_NEUTRAL};
     wg_page_badge(page, TONES[verdict], wg_verdict_names[verdict]);
 }
 
-static size_t count_with(const wg_reported_card *card, wg_ruling verdict) {
+static size_t count_with(const wg_reported_card *card, wg_finding_verdict verdict) {
     size_t count = 0;
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         count += card->findings[i].verdict == verdict;
@@ -73,11 +73,11 @@ static void write_part_name(wg_page *page, const wg_claim *claim, size_t part) {
 /* The cells are empty without an outcome. */
 static void write_effect(wg_page *page, const wg_claim_test *test, const wg_test_outcome *outcome) {
     const bool is_known = outcome && outcome->counted > 0;
-    const wg_label bar =
-        wg_format_label("%s %g", test->at_least > 0 ? AT_LEAST : AT_MOST, wg_bar_of(test));
+    const wg_label threshold =
+        wg_format_label("%s %g", test->at_least > 0 ? AT_LEAST : AT_MOST, wg_threshold_of(test));
     wg_page_cell(page, "%s", is_known ? wg_ratio_text(outcome->effect.median).text : "");
     wg_page_cell(page, "%s", is_known ? wg_interval_text(outcome->effect).text : "");
-    wg_page_cell(page, "%s", is_known ? bar.text : "");
+    wg_page_cell(page, "%s", is_known ? threshold.text : "");
 }
 
 /* No one figure stands for a claim of two parts, so each part gets a row. */
@@ -133,7 +133,7 @@ static void write_test(const wg_page *page, const wg_claim_test *test,
     const bool is_split = outcome->holding > 0 && outcome->holding < outcome->counted;
     wg_page_paragraph(page, "%s: %s (%s). The claim needs %g or %s%s.%s", test->ratio,
                       wg_ratio_text(outcome->effect.median).text,
-                      wg_interval_text(outcome->effect).text, wg_bar_of(test),
+                      wg_interval_text(outcome->effect).text, wg_threshold_of(test),
                       test->at_least > 0 ? "more" : "less",
                       is_beyond ? ", and this card goes beyond the quoted figure" : "",
                       is_split ? wg_format_label(" Taken singly, it holds in %zu of the %zu cases.",
@@ -201,7 +201,7 @@ static void write_reason(wg_page *page, const wg_reported_card *card, const wg_f
     if (wg_results_are_cpu(&card->run.results)) {
         wg_page_cell(page, "It takes a GPU, and this run measured the CPU.");
     } else {
-        wg_page_cell(page, "The run lacks %s. %s", claim->needs, finding->obstacle.text);
+        wg_page_cell(page, "The run lacks %s. %s", claim->needs, finding->why_unmeasured.text);
     }
 }
 
@@ -242,8 +242,8 @@ void wg_write_findings(wg_page *page, const wg_reported_card *card) {
     if (unmeasured < WG_CLAIMS) {
         wg_page_paragraph(
             page,
-            "Each effect is a ratio, held against a bar. A claim holds if the whole interval "
-            "clears the bar, and does not hold if none of it does.%s",
+            "Each effect is a ratio, held against a threshold. A claim holds if the whole interval "
+            "clears the threshold, and does not hold if none of it does.%s",
             page->is_html ? " In the charts the claim holds in the green part, the grey line is 1, "
                             "and open circles are shown but not counted."
                           : "");

@@ -1,4 +1,4 @@
 # For charts of DRAM bandwidth.
 Y_LABEL = "useful bandwidth (GB/s)"
 limit(p) = pin_gbps
-limit_name(p) = sprintf("pin rate, %.0f GB/s", pin_gbps)
+limit_name(p) = sprintf("peak DRAM bandwidth, %.0f GB/s", pin_gbps)
