@@ -87,14 +87,14 @@ static bool is_other_card(const wg_row_pair *pair) {
 }
 
 bool wg_measure_change(const wg_metric *metric, const wg_row_pair *pair, wg_stated_spread stated,
-                       wg_change *change) {
+                       wg_metric_change *change) {
     const wg_noise_rule *rule = metric->rules;
     while (rule->applies && !rule->applies(pair)) {
         rule++;
     }
-    *change =
-        (wg_change){metric, rule->noise, pair->before, pair->after,
-                    .loss = wg_cost_of(metric, pair->after) - wg_cost_of(metric, pair->before)};
+    *change = (wg_metric_change){metric, rule->noise, pair->before, pair->after,
+                                 .loss = wg_cost_of(metric, pair->after) -
+                                         wg_cost_of(metric, pair->before)};
     if (!rule->noise || isnan(change->loss)) {
         return false;
     }

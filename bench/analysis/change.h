@@ -18,7 +18,7 @@ typedef struct {
     double loss;     /* positive where `after` is worse */
     double down, up; /* to the ends of its 95% interval */
     double shared;   /* the part of those that like rows have in common */
-} wg_change;
+} wg_metric_change;
 
 /* What a user says of the spread between processes, in percent; NaN where nothing. */
 typedef struct {
@@ -38,7 +38,7 @@ void wg_costs_of(const wg_metric *metric, const wg_row_matrix *matrix, size_t ke
 
 /* False if the rows do not compare in this metric. */
 bool wg_measure_change(const wg_metric *metric, const wg_row_pair *pair, wg_stated_spread stated,
-                       wg_change *change);
+                       wg_metric_change *change);
 
 /* The later time over the earlier, with the 95% interval that the two rows alone give it. */
 wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after);

@@ -21,7 +21,7 @@ static const double MEDIAN_ERROR = 1.25;
 enum { NEIGHBOURS = 8, LEAST_GAPS = 36, SMALLEST_GROUP = 4 };
 
 typedef struct {
-    wg_change change;
+    wg_metric_change change;
     wg_pair *pair;
     const char *variant, *value; /* what it is being grouped by */
 } member;
@@ -65,7 +65,8 @@ static wg_pair_verdict judge_statuses(const wg_repeats *before, const wg_repeats
 
 /* Where a key repeats, worst is held against worst and best against best, and the greater loss
  * counts, so that no number of other rows can outvote a slow one. */
-static bool measure(const gate *self, size_t key, const wg_metric *metric, wg_change *change) {
+static bool measure(const gate *self, size_t key, const wg_metric *metric,
+                    wg_metric_change *change) {
     const wg_row_matrix *matrix = self->matrix;
     wg_costs_of(metric, matrix, key, self->scratch);
     const wg_stated_spread stated = {wg_measured_spread_pct(self->scratch + WG_FIRST_REPEAT,
@@ -79,7 +80,7 @@ static bool measure(const gate *self, size_t key, const wg_metric *metric, wg_ch
             wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_OLD_RUN), is_worst),
             wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_NEW_RUN), is_worst),
             &matrix->runs[WG_OLD_RUN].environment, &matrix->runs[WG_NEW_RUN].environment};
-        wg_change found;
+        wg_metric_change found;
         if (pair.before && pair.after && wg_measure_change(metric, &pair, stated, &found) &&
             (!is_measured || found.loss - found.down > change->loss - change->down)) {
             *change = found;
@@ -124,7 +125,8 @@ static bool add_pair(gate *self, size_t key) {
         member found = {.pair = pair};
         if (has_lost(pair, metric)) {
             pair->verdict = WG_PAIR_SLOWER;
-            pair->cause = (wg_change){metric, NULL, pair->before, pair->after, .loss = HUGE_VAL};
+            pair->cause =
+                (wg_metric_change){metric, NULL, pair->before, pair->after, .loss = HUGE_VAL};
         } else if (measure(self, key, metric, &found.change) && !WG_PUSH(&self->changes, found)) {
             return false;
         }
@@ -174,7 +176,7 @@ static void blame(const member *item, wg_slower_group group) {
 }
 
 static void judge_change(const gate *self, const member *item, double scatter) {
-    const wg_change *change = &item->change;
+    const wg_metric_change *change = &item->change;
     const bool is_time = wg_is_time(change->metric);
     /* The scatter holds the intervals' share of the noise too, so the two are not added. */
     const double down = fmax(change->down, is_time ? scatter : 0);
@@ -214,7 +216,7 @@ static int by_group(const void *left, const void *right) {
 static void judge_group(const gate *self, const member *members, size_t count, const char *column) {
     double own_squares = 0, shared = 0;
     for (size_t i = 0; i < count; i++) {
-        const wg_change *change = &members[i].change;
+        const wg_metric_change *change = &members[i].change;
         self->scratch[i] = change->loss;
         own_squares += fmax(change->down * change->down - change->shared * change->shared, 0);
         shared += change->shared / (double)count;

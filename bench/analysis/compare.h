@@ -40,7 +40,7 @@ typedef struct {
     wg_pair_verdict verdict;
     double change_pct, low_pct, high_pct; /* of the time, with its 95% interval; NaN if unknown */
     double limit_pct;                     /* the change from which the row fails alone, or NaN */
-    wg_change cause;                      /* of WG_PAIR_SLOWER */
+    wg_metric_change cause;               /* of WG_PAIR_SLOWER */
     wg_slower_group group;
 } wg_pair;
 

@@ -121,7 +121,7 @@ bool wg_check_build(const wg_environment *earlier, const wg_environment *setting
 
 static bool has_key(const wg_environment *settings, const char *key) {
     for (size_t i = 0; i < settings->count; i++) {
-        if (strcmp(settings->facts[i].key, key) == 0) {
+        if (strcmp(settings->items[i].key, key) == 0) {
             return true;
         }
     }
@@ -157,7 +157,7 @@ wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment 
     }
     /* A flag that repeats has a key for each value, and one of them may be gone. */
     for (size_t i = 0; i < earlier->count; i++) {
-        const wg_fact *fact = &earlier->facts[i];
+        const wg_fact *fact = &earlier->items[i];
         if (fact->key[0] == '-' && fact->value[0] && !has_key(&now, fact->key)) {
             add_change(why, fact->key, fact->value, "");
         }

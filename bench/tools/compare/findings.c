@@ -90,7 +90,7 @@ wg_phrase wg_phrase_values(const wg_metric *metric, double value, const char *co
 
 wg_phrase wg_phrase_remark(const wg_pair *pair) {
     const wg_record *row = wg_pair_row(pair);
-    const wg_change *cause = &pair->cause;
+    const wg_metric_change *cause = &pair->cause;
     wg_phrase phrase = {""};
     if (!row->is_ok) {
         SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);

@@ -65,7 +65,7 @@ static void judge_statuses(fleet *gpus, size_t key, double baseline) {
 
 /* As the gate would measure it from the run `from`, with the spreads between cards. */
 static bool measure(const fleet *gpus, const wg_metric *metric, size_t key, size_t from, size_t run,
-                    wg_change *change) {
+                    wg_metric_change *change) {
     const wg_row_matrix *matrix = gpus->matrix;
     const wg_row_pair pair = {wg_extreme_row(metric, wg_repeats_at(matrix, key, from), true),
                               wg_extreme_row(metric, wg_repeats_at(matrix, key, run), true),
@@ -88,14 +88,15 @@ static size_t nearest_run(const fleet *gpus, double cost) {
 
 /* Fills `costs`, and finds the level that the runs are held against. `most` is the noisiest of
  * their changes from the median run. */
-static wg_center find_baseline(fleet *gpus, const wg_metric *metric, size_t key, wg_change *most) {
+static wg_center find_baseline(fleet *gpus, const wg_metric *metric, size_t key,
+                               wg_metric_change *most) {
     const size_t runs = gpus->matrix->run_count;
     wg_costs_of(metric, gpus->matrix, key, gpus->costs);
     const size_t middle =
         nearest_run(gpus, wg_find_center(gpus->costs, runs, gpus->scratch).median);
-    *most = (wg_change){0};
+    *most = (wg_metric_change){0};
     for (size_t run = 0; run < runs; run++) {
-        wg_change change;
+        wg_metric_change change;
         if (measure(gpus, metric, key, middle, run, &change) && change.down >= most->down) {
             *most = change;
         }
@@ -106,7 +107,7 @@ static wg_center find_baseline(fleet *gpus, const wg_metric *metric, size_t key,
 
 static void describe_times(fleet *gpus, size_t key) {
     const size_t runs = gpus->matrix->run_count;
-    wg_change most;
+    wg_metric_change most;
     const wg_center baseline =
         find_baseline(gpus, wg_metrics_of(wg_row_of_key(gpus->matrix, key)), key, &most);
     const bool is_judged = baseline.count >= FEWEST_PEERS;
@@ -123,7 +124,7 @@ static void describe_times(fleet *gpus, size_t key) {
  * no time is taken to be steadier than its family's median. */
 static void judge_metric(fleet *gpus, size_t key, const wg_metric *metric,
                          double family_deviation) {
-    wg_change change;
+    wg_metric_change change;
     const wg_center baseline = find_baseline(gpus, metric, key, &change);
     const size_t from = nearest_run(gpus, baseline.median);
     const double reach =

@@ -68,7 +68,7 @@ static double least_noise(const wg_compare_request *request, const wg_row_matrix
                                   wg_extreme_row(metric, wg_repeats_at(matrix, key, after), true),
                                   &matrix->runs[before].environment,
                                   &matrix->runs[after].environment};
-        wg_change change;
+        wg_metric_change change;
         work->scratch[i - 1] = (double)NAN;
         if (wg_measure_change(metric, &pair, none, &change)) {
             work->scratch[i - 1] = wg_is_time(metric)
