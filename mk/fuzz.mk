@@ -33,7 +33,7 @@ fuzz:
 	@command -v $(firstword $(FUZZ_CC)) >/dev/null || \
 	    { echo 'make fuzz needs clang with libFuzzer; FUZZ_CC names another one.' >&2; exit 1; }
 	@$(MAKE) CC=$(call quote,$(FUZZ_CC)) $(call sanitized,$(FUZZ)/readers,-O1 -fno-openmp \
-	    -fsanitize=fuzzer-no-link,-fno-openmp -fsanitize=fuzzer)
+	    -fsanitize=fuzzer-no-link,-fsanitize=fuzzer)
 	@mkdir -p $(FUZZ)/corpus && cp tests/fuzz/seeds/* tests/import/samples/* $(FUZZ)/corpus
 	@cd $(FUZZ) && ./readers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=4096 -verbosity=0 \
 	    -print_funcs=0 -print_final_stats=1 corpus
