@@ -1,11 +1,18 @@
 #include "bench/tools/plot/summary.h"
 
+#include "harness/base/words.h"
+#include "harness/table/printer.h"
+
 #include <math.h>
 #include <string.h>
 
-#define HEADING "%-10s "
-
-enum { MOST_FAULTS = 5, MOST_SWEEPS = 12, SWEEP_CHARACTERS = 16 };
+enum {
+    MOST_FAULTS = 5,
+    MOST_SWEEPS = 12,
+    SWEEP_CHARACTERS = 16,
+    LABEL_WIDTH = 9,
+    LINE_SIZE = 1024
+};
 
 static const char *const STATUSES[] = {"ok", "skipped", "wrong", "failed"};
 static const char *const PATTERNS[] = {"read", "write", "copy", "triad", "chirp"};
@@ -75,61 +82,66 @@ static void print_counts(FILE *out, const wg_results *results, bool is_recorded)
     fprintf(out, "\n%s%s", notice.text, *notice.text ? ".\n" : "");
 }
 
+static void print_line(wg_printer *out, const char *label, const char *line) {
+    wg_printer_text(out, label);
+    wg_printer_text(out, line);
+}
+
 /* One line of the best bandwidths that these origins reached, if they reached any. */
-static void print_bandwidths(FILE *out, const wg_results *results, const char *origins,
+static void print_bandwidths(wg_printer *out, const wg_results *results, const char *origins,
                              const char *lead) {
     const double peak_gbps = wg_results_figure(results, "pin_gbps");
-    size_t printed = 0;
+    char line[LINE_SIZE] = "";
     for (size_t i = 0; i < WG_COUNT(PATTERNS); i++) {
         const filter wanted = {"memory", origins, .pattern = PATTERNS[i], .excludes_hot = true};
         const tally rates = summarise_column(results, &wanted, "gbps");
         if (rates.count == 0) {
             continue;
         }
-        if (printed++ == 0) {
-            fprintf(out, HEADING "%s", "", lead);
-        }
         const double gbps = wg_record_number(rates.highest, "gbps");
-        fprintf(out, "%s %s %.*f", printed > 1 ? "," : "", PATTERNS[i], gbps < 100, gbps);
+        wg_append(line, sizeof line, "%s %s %.*f", *line ? "," : lead, PATTERNS[i], gbps < 100,
+                  gbps);
         if (peak_gbps > 0) {
-            fprintf(out, " (%.0f%%)", 100 * gbps / peak_gbps);
+            wg_append(line, sizeof line, " (%.0f%%)", 100 * gbps / peak_gbps);
         }
     }
-    if (printed > 0) {
-        fputc('\n', out);
+    if (*line) {
+        print_line(out, "", line);
     }
 }
 
-static void print_memory(FILE *out, const wg_results *results) {
+static void print_memory(wg_printer *out, const wg_results *results) {
     const filter any = {.family = "memory", .excludes_hot = true};
     const double peak_gbps = wg_results_figure(results, "pin_gbps");
     if (summarise_column(results, &any, "gbps").count == 0) {
         return;
     }
-    fprintf(out, HEADING "best GB/s", "memory");
+    char line[LINE_SIZE] = "best GB/s";
     if (peak_gbps > 0) {
-        fprintf(out, ", and its share of the peak DRAM bandwidth of %.0f", peak_gbps);
+        wg_append(line, sizeof line, ", and its share of the peak DRAM bandwidth of %.0f",
+                  peak_gbps);
     }
-    fputc('\n', out);
+    print_line(out, "memory", line);
     print_bandwidths(out, results, "ours user", "ours:");
     print_bandwidths(out, results, "vendor", "vendor:");
     print_bandwidths(out, results, "host", "CPU:");
 }
 
-static void print_best_rate(FILE *out, const wg_record *row, const char *who) {
+static void print_best_rate(wg_printer *out, const wg_record *row, const char *who) {
     const double tflops = wg_record_number(row, "tflops");
     const double versus = wg_record_number(row, "vs_vendor");
     const double rate = tflops < 1 ? 1000 * tflops : tflops;
-    fprintf(out, HEADING "%s best %.*f %cFLOP/s (%s)", row->family, who, rate < 100, rate,
-            tflops < 1 ? 'G' : 'T', wg_record_label(row, "{name}").text);
+    char line[LINE_SIZE] = "";
+    wg_append(line, sizeof line, "%s best %.*f %cFLOP/s (%s)", who, rate < 100, rate,
+              tflops < 1 ? 'G' : 'T', wg_record_label(row, "{name}").text);
     if (versus > 0 && !wg_record_is(row, "origin", "vendor")) {
-        fprintf(out, ", %.2fx the vendor's speed", versus);
+        wg_append(line, sizeof line, ", %.2fx the vendor's speed", versus);
     }
-    fputc('\n', out);
+    print_line(out, row->family, line);
 }
 
 /* Sweep by sweep, or the one with the most cases would speak for all. */
-static void print_means(FILE *out, const wg_results *results, filter wanted) {
+static void print_means(wg_printer *out, const wg_results *results, filter wanted) {
     const char *sweeps[MOST_SWEEPS];
     size_t count = 0;
     for (size_t i = 0; i < results->row_count && count < MOST_SWEEPS; i++) {
@@ -142,18 +154,18 @@ static void print_means(FILE *out, const wg_results *results, filter wanted) {
             sweeps[count++] = wg_record_text(row, "sweep");
         }
     }
-    fprintf(out, HEADING "geometric mean by sweep:", "");
+    char line[LINE_SIZE] = "geometric mean by sweep:";
     for (size_t i = 0; i < count; i++) {
         wanted.sweep = sweeps[i];
         const tally sum = summarise_column(results, &wanted, "vs_vendor");
-        fprintf(out, "%s %s %.2fx", i > 0 ? "," : "",
-                *sweeps[i] ? wg_plain_label(sweeps[i], SWEEP_CHARACTERS).text : "none",
-                geometric_mean(&sum));
+        wg_append(line, sizeof line, "%s %s %.2fx", i > 0 ? "," : "",
+                  *sweeps[i] ? wg_plain_label(sweeps[i], SWEEP_CHARACTERS).text : "none",
+                  geometric_mean(&sum));
     }
-    fputc('\n', out);
+    print_line(out, "", line);
 }
 
-static void print_comparison(FILE *out, const wg_results *results, const char *family) {
+static void print_comparison(wg_printer *out, const wg_results *results, const char *family) {
     const filter wanted = {family, .variant = "auto"};
     const tally sum = summarise_column(results, &wanted, "vs_vendor");
     if (sum.count == 0) {
@@ -163,14 +175,17 @@ static void print_comparison(FILE *out, const wg_results *results, const char *f
     /* A case whose interval holds 1 is neither. */
     const size_t slower = summarise_column(results, &wanted, "vs_vendor_hi").below_one;
     const size_t faster = summarise_column(results, &wanted, "vs_vendor_lo").above_one;
-    fprintf(out, HEADING "auto is slower in %zu of %zu cases, faster in %zu; worst %.2fx (%s)", "",
-            slower, sum.count, faster, wg_record_number(sum.lowest, "vs_vendor"),
-            wg_record_label(sum.lowest, "{name}").text);
-    fprintf(out, ", best %.2fx\n", wg_record_number(sum.highest, "vs_vendor"));
+    char line[LINE_SIZE] = "";
+    wg_append(line, sizeof line,
+              "auto is slower in %zu of %zu cases, faster in %zu; worst %.2fx (%s)", slower,
+              sum.count, faster, wg_record_number(sum.lowest, "vs_vendor"),
+              wg_record_label(sum.lowest, "{name}").text);
+    wg_append(line, sizeof line, ", best %.2fx", wg_record_number(sum.highest, "vs_vendor"));
+    print_line(out, "", line);
 }
 
 /* The headline is ours where there is one, and the vendor's or the CPU's otherwise. */
-static void print_family(FILE *out, const wg_results *results, const char *family) {
+static void print_family(wg_printer *out, const wg_results *results, const char *family) {
     static const struct {
         const char *origins, *who;
     } ORIGINS[] = {{"ours user", "our"}, {"vendor", "the vendor's"}, {"host", "the CPU's"}};
@@ -185,27 +200,34 @@ static void print_family(FILE *out, const wg_results *results, const char *famil
     }
 }
 
-static void print_faults(FILE *out, const wg_results *results) {
+static void print_faults(wg_printer *out, const wg_results *results) {
     size_t count = 0;
     for (size_t i = 0; i < results->row_count; i++) {
         const wg_record *row = &results->rows[i];
         if (row->is_fault && ++count <= MOST_FAULTS) {
-            fprintf(out, HEADING "%s %s: %s\n", row->status,
-                    wg_plain_label(row->family, WG_NAME_SIZE).text,
-                    wg_record_label(row, "{variant}, {name}").text,
-                    wg_record_label(row, "{note}").text);
+            char line[LINE_SIZE] = "";
+            wg_append(line, sizeof line, "%s %s: %s",
+                      wg_plain_label(row->family, WG_NAME_SIZE).text,
+                      wg_record_label(row, "{variant}, {name}").text,
+                      wg_record_label(row, "{note}").text);
+            print_line(out, row->status, line);
         }
     }
     if (count > MOST_FAULTS) {
-        fprintf(out, HEADING "and %zu more wrong or failed rows\n", "", count - MOST_FAULTS);
+        wg_printer_text(out, "");
+        wg_printer_format(out, "and %zu more wrong or failed rows", count - MOST_FAULTS);
     }
 }
 
 void wg_print_summary(FILE *out, const wg_results *results, bool is_recorded) {
     print_counts(out, results, is_recorded);
-    print_memory(out, results);
+    wg_printer table = {.stream = out};
+    wg_printer_column(&table, "", WG_LEFT, LABEL_WIDTH);
+    wg_printer_column(&table, "", WG_LEFT, 0);
+    print_memory(&table, results);
     for (size_t i = 0; i < WG_COUNT(COMPUTE_FAMILIES); i++) {
-        print_family(out, results, COMPUTE_FAMILIES[i]);
+        print_family(&table, results, COMPUTE_FAMILIES[i]);
     }
-    print_faults(out, results);
+    print_faults(&table, results);
+    wg_printer_end(&table);
 }
