@@ -78,7 +78,7 @@ START_TEST(losses_are_listed_as_wins_are) {
     wg_expect_within(summary,
                      "| gemm size | 1 | 1 | 1 | 0.500\xC3\x97 | 1.000\xC3\x97 | 2.00\xC3\x97 |");
     wg_expect_within(summary, "We lose in 1 of 3 cases");
-    wg_expect_within(summary, "The vendor gets ragged sizes as they are");
+    wg_expect_within(summary, "The vendor gets unaligned sizes as they are");
     wg_expect_within(summary, "| gemm size | lost | 10.0 | 0.500\xC3\x97 | 0.490 to 0.510 |");
     wg_expect_within(summary, "| gemm size | won | 10.0 | 2.00\xC3\x97 | 1.90 to 2.10 |");
     wg_expect_within(summary, "| gemm auto | bad | **wrong** | a mismatch |");

@@ -236,7 +236,7 @@ START_TEST(multiples_of_8_are_told_from_waves_and_noise) {
     expect_verdict(finding, WG_DOES_NOT_HOLD);
     finding = sweep_batches((planting){1, 1.005, 1}, 16);
     expect_verdict(finding, WG_DOES_NOT_HOLD);
-    wg_expect_within(finding.remark, "at 3 steps. Another wave of tiles explains 3");
+    wg_expect_within(finding.remark, "at 3 steps. Wave quantization explains 3");
     size_t held = 0;
     for (uint64_t seed = 1; seed <= 40; seed++) {
         held += sweep_batches((planting){1, 1.2, seed}, 0).verdict == WG_HOLDS;
