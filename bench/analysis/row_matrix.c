@@ -162,7 +162,7 @@ static bool gather(wg_row_matrix *matrix, bool across_modes, entries *all) {
 static bool fill_cells(wg_row_matrix *matrix, entries *all) {
     share_digests(all);
     qsort(all->items, all->count, sizeof *all->items, by_key_then_run_then_worst);
-    matrix->sorted = (const wg_record **)calloc(all->count + 1, sizeof *matrix->sorted);
+    matrix->sorted = (const wg_record **)calloc(all->count + 1, sizeof(const wg_record *));
     for (size_t i = 0; matrix->sorted && i < all->count; i++) {
         const entry *at = &all->items[i];
         matrix->key_count += i == 0 || by_key(at - 1, at) != 0;
