@@ -2,6 +2,7 @@
 
 #include "bench/analysis/layer_times.h"
 #include "harness/cliffs/batch8.h"
+#include "harness/measure/stats.h"
 #include "harness/run/display_cliffs.h"
 #include "harness/table/escape.h"
 
@@ -64,7 +65,10 @@ static const char *format_point(const adviser *self, const wg_batch_point *point
     const double p99_us = wg_table_number(self->rows, point->row, "p99_us");
     snprintf(text, WG_TEXT_SIZE, "%" PRId64 " (%.1f items/s, %.3f ms", point->batch,
              point->items_per_s, point->time_us.median / 1e3);
-    if (!isnan(p99_us)) {
+    /* The first release wrote a P99 however few the samples were. */
+    const double samples =
+        fmin(fmax(wg_table_number(self->rows, point->row, "samples"), 0), INT32_MAX);
+    if (!isnan(p99_us) && wg_has_percentile((int64_t)samples, 0.99)) {
         wg_append(text, WG_TEXT_SIZE, ", P99 %.3f ms", p99_us / 1e3);
     }
     if (!isnan(bytes)) {

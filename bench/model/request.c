@@ -26,7 +26,7 @@ void wg_list_model_flags(wg_model_request *request, wg_flag flags[WG_MODEL_FLAGS
          WG_REAL(&limits->max_latency_us, wg_parse_latency), .given = asks},
         {"max-memory", "SIZE", "the most that a framework may hold: 16G, 24GB (the device's)",
          WG_REAL(&limits->max_memory_bytes, wg_parse_memory), .given = asks},
-        {"calibrate", "[WHICH:]BATCH:SIZE",
+        {"calibrate", "BATCH:SIZE",
          "what your process holds at a batch, once or twice: 32:9.5G, resnet50:fp16:32:9.5G",
          WG_CUSTOM(&limits->memory, parse_calibration), .repeats = true, .given = asks},
         {"global-batch", "N", "find the best split of N items into steps",

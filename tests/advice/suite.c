@@ -355,6 +355,15 @@ START_TEST(an_unknown_frameworks_memory_is_assumed_aloud) {
 }
 END_TEST
 
+START_TEST(a_percentile_of_too_few_samples_is_not_quoted) {
+    const wg_table *rows = wg_expect_table("batch,variant,status,time_us,samples,p99_us\n1,vendor,"
+                                           "ok,10,8,2000\n2,vendor,ok,11,1000,3000\n");
+    const char *text = advice_of(rows, NULL, (wg_limits){.max_latency_us = 10});
+    wg_expect_within(text, ": 1 (100000.0 items/s, 0.010 ms)");
+    wg_expect_within(text, "0.011 ms, P99 3.000 ms)");
+}
+END_TEST
+
 /* Each network has a cliff, and layers that explain it. */
 static double seconds_to_advise(int networks) {
     char *texts[2] = {NULL, NULL};
@@ -424,6 +433,7 @@ Suite *wg_test_suite(void) {
     tcase_add_test(tests, a_calibration_leaves_other_series_alone);
     tcase_add_test(tests, accumulating_leaves_room_for_the_gradients);
     tcase_add_test(tests, an_unknown_frameworks_memory_is_assumed_aloud);
+    tcase_add_test(tests, a_percentile_of_too_few_samples_is_not_quoted);
     tcase_add_test(tests, advice_takes_time_in_proportion_to_its_input);
     tcase_add_test(tests, padding_is_judged_by_its_rows);
     tcase_add_test(tests, only_the_vendors_timed_rows_count);
