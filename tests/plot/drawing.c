@@ -102,7 +102,7 @@ static void put_sparse_run(const char *environment, const char *const *sweeps, c
     wg_put_file("run", "environment.csv", environment);
     for (size_t i = 0; i < WG_COUNT(FILES); i++) {
         const bool is_own = i + 1 == WG_COUNT(FILES);
-        memcpy(rows, is_own ? "family" : "unused", strlen("family"));
+        rows[0] = is_own ? 'f' : '_'; /* the others go by their file's name */
         wg_put_file("run", FILES[i], rows);
     }
 }
