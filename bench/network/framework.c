@@ -67,7 +67,7 @@ static double modules_of(const wg_layer *layer) {
 static void compute(estimate *self, tensor *x, double count, double width) {
     x->memory->forward = fmax(x->memory->forward, x->is_view ? 0 : x->count * x->width);
     *x = (tensor){x->layer, x->memory, count, width, false, false};
-    self->largest = fmax(self->largest, count * width / modules_of(x->layer));
+    self->largest = fmax(self->largest, count * width);
 }
 
 static void save(estimate *self, tensor *x) {
