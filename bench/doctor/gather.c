@@ -5,6 +5,7 @@
 #include "bench/doctor/load_tests.h"
 #include "bench/doctor/probes.h"
 #include "bench/doctor/query.h"
+#include "harness/base/number.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/memory/memory.h"
 
@@ -14,7 +15,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define GIB (1024.0 * 1024 * 1024)
 #define COPY "--pattern copy --bytes 512M"
 #define GEMM "--m 4096 --n 4096 --k 4096"
 #define LOAD "--m 4096 --n 4096 --k 16384"
@@ -39,7 +39,7 @@ const wg_test_plan *wg_test_plan_for(unsigned suite) {
                                        GEMM,
                                        LOAD,
                                        FP32_GEMM_SIDE,
-                                       .memory_bytes = 4 * GIB,
+                                       .memory_bytes = 4 * WG_GIB,
                                        .load_s = 0.1,
                                        .cpu_gemm_s = 0.02,
                                        .uploads = 16};
@@ -281,11 +281,8 @@ static void read_surroundings(wg_facts *facts) {
     if (state.visible_devices) {
         snprintf(facts->visible_devices, sizeof facts->visible_devices, "%s",
                  state.visible_devices);
-        facts->devices_named = *state.visible_devices != '\0';
-        for (const char *at = state.visible_devices; *at; at++) {
-            facts->devices_named += *at == ',' && at[1] != '\0';
-        }
     }
+    facts->devices_named = state.devices_named;
 }
 
 wg_facts *wg_gather_facts(const wg_doctor_options *options, const wg_test_plan *plan) {

@@ -5,18 +5,19 @@
 #include <math.h>
 #include <string.h>
 
-enum { DIGITS = 7, VERDICT_WIDTH = 7, NAME_WIDTH = 13 };
+enum { VERDICT_WIDTH = 7, NAME_WIDTH = 13 };
 
 static const wg_cells *check_row(const wg_check *check, wg_cells *row) {
     row->count = 0;
-    wg_put_real(row, "card", check->card == WG_WHOLE_MACHINE ? (double)NAN : check->card, DIGITS);
+    wg_put_real(row, "card", check->card == WG_WHOLE_MACHINE ? (double)NAN : check->card,
+                WG_MEASURED_DIGITS);
     wg_put_text(row, "uuid", check->uuid);
     wg_put_text(row, "check", check->name);
     wg_put_text(row, "verdict", wg_health_names[check->verdict]);
-    wg_put_real(row, "value", check->value.median, DIGITS);
-    wg_put_real(row, "value_lo", check->value.low, DIGITS);
-    wg_put_real(row, "value_hi", check->value.high, DIGITS);
-    wg_put_real(row, "expected", check->expected, DIGITS);
+    wg_put_real(row, "value", check->value.median, WG_MEASURED_DIGITS);
+    wg_put_real(row, "value_lo", check->value.low, WG_MEASURED_DIGITS);
+    wg_put_real(row, "value_hi", check->value.high, WG_MEASURED_DIGITS);
+    wg_put_real(row, "expected", check->expected, WG_MEASURED_DIGITS);
     wg_put_text(row, "unit", check->unit);
     wg_put_text(row, "finding", check->finding);
     wg_put_text(row, "advice", check->advice);

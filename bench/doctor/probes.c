@@ -1,5 +1,6 @@
 #include "bench/doctor/probes.h"
 
+#include "harness/base/clock.h"
 #include "harness/run/child.h"
 #include "harness/run/signals.h"
 
@@ -100,9 +101,9 @@ void wg_run_probes(const wg_probe_task *tasks, size_t count, const void *context
         children[started] = start(&tasks[started], context);
     }
     for (bool any_left = started > 0; any_left;) {
-        const double before_s = wg_run_clock_s();
+        const double before_s = wg_now_s();
         poll(NULL, 0, TICK_MS);
-        const double waited_s = fmin(wg_run_clock_s() - before_s, LONGEST_TICK_S);
+        const double waited_s = fmin(wg_now_s() - before_s, LONGEST_TICK_S);
         any_left = false;
         for (size_t i = 0; i < started; i++) {
             if (children[i].pid) {

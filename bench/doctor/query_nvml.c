@@ -1,13 +1,12 @@
 #include "bench/doctor/probes.h"
 #include "bench/doctor/query.h"
+#include "harness/device/host_machine.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Values and structures of nvml.h. */
-enum { MAX_NVLINKS = 36 };
-enum { SM_CLOCK = 1, MEMORY_CLOCK = 2, CORE_SENSOR = 0, SLOWDOWN = 1, UNKNOWN_PSTATE = 32 };
+enum { MAX_NVLINKS = 36, SLOWDOWN = 1, UNKNOWN_PSTATE = 32 };
 enum { CORRECTED = 0, UNCORRECTED = 1, SINCE_RESET = 0, EVER = 1 };
 
 typedef struct {
@@ -60,9 +59,9 @@ wg_sensor_readings wg_read_readings(const wg_nvml *nvml) {
     const double pstate = wg_nvml_number(nvml, "nvmlDeviceGetPerformanceState");
     return (wg_sensor_readings){
         .pstate = pstate < UNKNOWN_PSTATE ? pstate : (double)NAN,
-        .sm_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", SM_CLOCK),
-        .memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", MEMORY_CLOCK),
-        .celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperature", CORE_SENSOR),
+        .sm_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", WG_NVML_SM_CLOCK),
+        .memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", WG_NVML_MEMORY_CLOCK),
+        .celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperature", WG_NVML_GPU_SENSOR),
         .watts = wg_nvml_number(nvml, "nvmlDeviceGetPowerUsage") / 1e3,
         .throttle = wg_nvml_throttle(nvml),
     };
@@ -75,16 +74,9 @@ wg_link wg_read_link(const wg_nvml *nvml) {
 
 static double read_sysfs(const nvml_pci *pci, const char *name) {
     char path[WG_TEXT_SIZE];
-    char text[WG_NAME_SIZE] = "";
     snprintf(path, sizeof path, "/sys/bus/pci/devices/%04x:%02x:%02x.0/%s", pci->domain, pci->bus,
              pci->device, name);
-    FILE *file = fopen(path, "re");
-    if (!file) {
-        return (double)NAN;
-    }
-    const bool known = fgets(text, sizeof text, file) != NULL;
-    fclose(file);
-    return known ? (double)strtol(text, NULL, 10) : (double)NAN;
+    return wg_read_system_number(path, "");
 }
 
 static void identify(const wg_nvml *nvml, wg_nvml_card *card) {
@@ -112,7 +104,8 @@ static void identify(const wg_nvml *nvml, wg_nvml_card *card) {
 
 static void read_limits(const wg_nvml *nvml, wg_nvml_card *card) {
     card->max_sm_mhz = wg_nvml_max_sm_mhz(nvml);
-    card->max_memory_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", MEMORY_CLOCK);
+    card->max_memory_mhz =
+        wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", WG_NVML_MEMORY_CLOCK);
     card->slowdown_celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperatureThreshold", SLOWDOWN);
     card->limit_watts = wg_nvml_number(nvml, "nvmlDeviceGetEnforcedPowerLimit") / 1e3;
     card->default_watts = wg_nvml_number(nvml, "nvmlDeviceGetPowerManagementDefaultLimit") / 1e3;

@@ -39,7 +39,8 @@ wg_rate wg_measure_rate(wg_backend *backend, const wg_doctor_case *test_case, in
     const wg_job job = {&point, test_case->variant, .tune = on_host ? 1 : CONFIGS_TUNED};
     const wg_observer observer = {.working_on = report_progress, .context = step};
     wg_result result;
-    wg_measure_group(backend, test_case->family, &settings, &job, 1, &observer, &result);
+    wg_measure_group(wg_measure_kernels, backend, test_case->family, &settings, &job, 1, &observer,
+                     &result);
 
     rate.status = result.status;
     rate.time_us = result.time_us;

@@ -3,9 +3,8 @@
 #define WG_DOCTOR_RULES_H
 
 #include "bench/doctor/checks.h"
+#include "harness/base/number.h"
 #include "harness/device/telemetry.h"
-
-#define WG_GIB (1024.0 * 1024 * 1024)
 
 /* What a check is about. For the whole machine, the last three are NULL. */
 typedef struct {

@@ -4,13 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    POWER_CAP = 0x4,
-    SLOWDOWN = 0x8,
-    THERMAL = 0x20,
-    HARDWARE_THERMAL = 0x40,
-    POWER_BRAKE = 0x80
-};
 enum { EXCLUSIVE = 3, HOT_CELSIUS = 85, SLOWDOWN_MARGIN = 5, MANY_CORRECTED = 1000, WIDE_SLOT = 8 };
 
 /* Of the highest clocks. At its power limit, a 70 W card such as the T4 runs at about a third. */
@@ -41,7 +34,7 @@ static void check_clocks(const wg_check_target *target, wg_check *check) {
     if (!isnan(seen->memory_mhz + card->max_memory_mhz)) {
         wg_add_finding(check, ", memory %.0f of %.0f MHz", seen->memory_mhz, card->max_memory_mhz);
     }
-    const bool is_capped = seen->throttle > 0 && seen->throttle & POWER_CAP;
+    const bool is_capped = seen->throttle > 0 && seen->throttle & WG_THROTTLE_POWER_CAP;
     if (!was_loaded) {
         wg_conclude(check, WG_UNKNOWN, "see the check kernels", "; not seen under load");
     } else if (seen->sm_mhz < (is_capped ? LOW_CAPPED_SM_CLOCK : LOW_SM_CLOCK) * card->max_sm_mhz ||
@@ -87,28 +80,24 @@ static void check_power(const wg_check_target *target, wg_check *check) {
 }
 
 static void check_throttle(const wg_check_target *target, wg_check *check) {
-    const int64_t masks[] = {target->nvml_card->readings.throttle,
-                             target->results->load.highest.throttle,
-                             target->results->burn.highest.throttle};
-    int64_t mask = -1;
-    for (size_t i = 0; i < WG_COUNT(masks); i++) {
-        if (masks[i] >= 0) {
-            mask = mask < 0 ? masks[i] : mask | masks[i];
-        }
-    }
+    const int64_t mask =
+        wg_merge_throttle(target->nvml_card->readings.throttle,
+                          wg_merge_throttle(target->results->load.highest.throttle,
+                                            target->results->burn.highest.throttle));
     if (wg_report_unknown(target, check, mask < 0 ? (double)NAN : 0)) {
         return;
     }
     char reasons[WG_NAME_SIZE];
     wg_name_throttle(mask, reasons);
     wg_add_finding(check, "reasons seen: %s", reasons);
-    if (mask & (THERMAL | HARDWARE_THERMAL)) {
-        wg_conclude(check, mask & HARDWARE_THERMAL ? WG_FAIL : WG_WARN, COOLING,
+    if (mask & (WG_THROTTLE_SW_THERMAL | WG_THROTTLE_HW_THERMAL)) {
+        wg_conclude(check, mask & WG_THROTTLE_HW_THERMAL ? WG_FAIL : WG_WARN, COOLING,
                     "; heat lowers the clock");
     }
-    if (mask & (SLOWDOWN | POWER_BRAKE) && !(mask & HARDWARE_THERMAL)) {
+    if (mask & (WG_THROTTLE_HW_SLOWDOWN | WG_THROTTLE_POWER_BRAKE) &&
+        !(mask & WG_THROTTLE_HW_THERMAL)) {
         /* A change of P-state can set the general bit for a moment. */
-        wg_conclude(check, mask & POWER_BRAKE ? WG_FAIL : WG_WARN,
+        wg_conclude(check, mask & WG_THROTTLE_POWER_BRAKE ? WG_FAIL : WG_WARN,
                     "check the power supply and its cables", "; the hardware cuts the clock");
     }
 }

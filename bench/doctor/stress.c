@@ -146,9 +146,7 @@ static void record_readings(wg_burn *burn, wg_sensor_readings now) {
     highest->memory_mhz = fmax(highest->memory_mhz, now.memory_mhz);
     highest->celsius = fmax(highest->celsius, now.celsius);
     highest->watts = fmax(highest->watts, now.watts);
-    if (now.throttle >= 0) {
-        highest->throttle = highest->throttle < 0 ? now.throttle : highest->throttle | now.throttle;
-    }
+    highest->throttle = wg_merge_throttle(highest->throttle, now.throttle);
     burn->last_sm_mhz = now.sm_mhz;
 }
 

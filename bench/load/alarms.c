@@ -1,5 +1,6 @@
 #include "bench/load/alarms.h"
 
+#include "harness/base/number.h"
 #include "harness/base/words.h"
 #include "harness/device/telemetry.h"
 #include "harness/measure/stats.h"
@@ -8,11 +9,13 @@
 #include <string.h>
 
 enum { QUARTERS = 4 };
-/* NVML's slowdown, thermal, hardware thermal and power brake. */
-enum { HARMFUL_THROTTLE = 0x08 | 0x20 | 0x40 | 0x80 };
+enum {
+    HARMFUL_THROTTLE = WG_THROTTLE_HW_SLOWDOWN | WG_THROTTLE_SW_THERMAL | WG_THROTTLE_HW_THERMAL |
+                       WG_THROTTLE_POWER_BRAKE
+};
 
 static const double MIN_DRIFT = 1.05;
-static const double MIB = 1 << 20, MIN_LEAK_BYTES = 1 << 20;
+static const double MIN_LEAK_BYTES = WG_MIB;
 
 wg_estimate wg_window_median(const wg_monitor_window *windows, int first, int end, size_t member) {
     double values[WG_MAX_WINDOWS];
@@ -45,12 +48,9 @@ wg_alarms wg_find_alarms(const wg_monitor_window *windows, int count, int total)
     const int first = total / WG_WARM_UP_PARTS, quarter = (total - first) / QUARTERS;
     wg_alarms alarms = {.drift_pct = {(double)NAN, (double)NAN, (double)NAN}, .throttle = -1};
     for (int i = first; i < count; i++) {
-        const int64_t mask = windows[i].usage.throttle;
-        if (mask >= 0) {
-            alarms.throttle = alarms.throttle < 0 ? mask : alarms.throttle | mask;
-            alarms.is_throttled |= (mask & HARMFUL_THROTTLE) != 0;
-        }
+        alarms.throttle = wg_merge_throttle(alarms.throttle, windows[i].usage.throttle);
     }
+    alarms.is_throttled = alarms.throttle > 0 && (alarms.throttle & HARMFUL_THROTTLE) != 0;
     if (count >= first + 2 * quarter) {
         const size_t latency = offsetof(wg_monitor_window, traffic.p50_us);
         const wg_estimate early = wg_window_median(windows, first, first + quarter, latency);
@@ -71,27 +71,23 @@ wg_alarms wg_find_alarms(const wg_monitor_window *windows, int count, int total)
     return alarms;
 }
 
-static const char *separator(const char *note) {
-    return note[0] ? "; " : "";
-}
-
 int wg_describe_alarms(const wg_alarms *alarms, char *note, size_t size) {
     if (alarms->drifts) {
-        wg_append(note, size, "%sdrift: the median latency rose by %.0f%%", separator(note),
-                  alarms->drift_pct.median);
+        wg_append_item(note, size, "; ", "drift: the median latency rose by %.0f%%",
+                       alarms->drift_pct.median);
     }
     if (alarms->is_throttled) {
         char reasons[WG_NAME_SIZE];
         wg_name_throttle(alarms->throttle & HARMFUL_THROTTLE, reasons);
-        wg_append(note, size, "%sthrottling: %s", separator(note), reasons);
+        wg_append_item(note, size, "; ", "throttling: %s", reasons);
     }
     if (alarms->host_leak_bytes > 0) {
-        wg_append(note, size, "%sleak: host memory grew by %.1f MiB", separator(note),
-                  alarms->host_leak_bytes / MIB);
+        wg_append_item(note, size, "; ", "leak: host memory grew by %.1f MiB",
+                       alarms->host_leak_bytes / WG_MIB);
     }
     if (alarms->device_leak_bytes > 0) {
-        wg_append(note, size, "%sleak: the card's memory in use grew by %.1f MiB", separator(note),
-                  alarms->device_leak_bytes / MIB);
+        wg_append_item(note, size, "; ", "leak: the card's memory in use grew by %.1f MiB",
+                       alarms->device_leak_bytes / WG_MIB);
     }
     return alarms->drifts + alarms->is_throttled + (alarms->host_leak_bytes > 0) +
            (alarms->device_leak_bytes > 0);

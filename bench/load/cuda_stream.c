@@ -3,8 +3,6 @@
 #include "harness/device/cuda_backend.h"
 #include "kernels/transfer/probes.h"
 
-enum { SM_CLOCK = 1, CORE_SENSOR = 0 };
-
 static bool check(wg_stream *stream, cudaError_t error, const char *call) {
     if (error != cudaSuccess && !stream->has_failed) {
         stream->has_failed = true;
@@ -24,15 +22,6 @@ static void open_stream(wg_stream *stream) {
 
 static void close_stream(wg_stream *stream) {
     (void)cudaStreamDestroy(stream->handle);
-}
-
-static void *pin(size_t bytes) {
-    void *memory = NULL;
-    if (cudaMallocHost(&memory, bytes) != cudaSuccess) {
-        (void)cudaGetLastError();
-        return NULL;
-    }
-    return memory;
 }
 
 static void unpin(void *memory) {
@@ -69,8 +58,8 @@ static void read_usage(wg_stream *stream, wg_resource_usage *usage) {
     if (CALL(stream, cudaMemGetInfo, &free_bytes, &total_bytes)) {
         usage->device_bytes = (double)(total_bytes - free_bytes);
     }
-    usage->sm_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", SM_CLOCK);
-    usage->celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperature", CORE_SENSOR);
+    usage->sm_mhz = wg_nvml_number_of(nvml, "nvmlDeviceGetClockInfo", WG_NVML_SM_CLOCK);
+    usage->celsius = wg_nvml_number_of(nvml, "nvmlDeviceGetTemperature", WG_NVML_GPU_SENSOR);
     usage->watts = wg_nvml_number(nvml, "nvmlDeviceGetPowerUsage") / 1e3;
     usage->throttle = wg_nvml_throttle(nvml);
     struct {
@@ -83,7 +72,7 @@ static void read_usage(wg_stream *stream, wg_resource_usage *usage) {
 
 const wg_stream_ops wg_cuda_stream_ops = {.open = open_stream,
                                           .close = close_stream,
-                                          .pin = pin,
+                                          .pin = wg_cuda_allocate_pinned,
                                           .unpin = unpin,
                                           .enter = enter,
                                           .copy = copy,

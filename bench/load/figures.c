@@ -13,10 +13,6 @@ wg_result wg_blank_load_result(void) {
     return result;
 }
 
-void wg_append_note(wg_result *result, const char *text) {
-    wg_append(result->note, sizeof result->note, "%s%s", result->note[0] ? "; " : "", text);
-}
-
 double wg_count_ratio(int64_t part, int64_t whole) {
     return whole > 0 ? (double)part / (double)whole : (double)NAN;
 }

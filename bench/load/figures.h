@@ -7,7 +7,7 @@
 
 /* An `ok` result with every figure unknown. */
 wg_result wg_blank_load_result(void);
-void wg_append_note(wg_result *result, const char *text);
+
 /* NaN if `whole` is 0. */
 double wg_count_ratio(int64_t part, int64_t whole);
 

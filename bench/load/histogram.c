@@ -5,7 +5,6 @@
 #include <math.h>
 
 static const double FIRST_BIN_US = 0.125;
-static const double T_FOR_95 = 2.306; /* Student's, for nine segments */
 
 static size_t bin_of(double time_us) {
     const double place = WG_BINS_AN_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
@@ -65,7 +64,7 @@ wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram segments[WG_
         squares += pow(count_beyond(one, p99_us) - share * (double)one->count, 2);
     }
     const double variance = fmax(squares * WG_SEGMENTS / (WG_SEGMENTS - 1), 0.01 * 0.99 * count);
-    const double reach_pct = 100 * T_FOR_95 * sqrt(variance) / count;
+    const double reach_pct = 100 * wg_student_t(WG_SEGMENTS - 1) * sqrt(variance) / count;
     return (wg_estimate){p99_us, wg_percentile_us(times, 99 - reach_pct),
                          fmin(wg_percentile_us(times, 99 + reach_pct), times->worst_us)};
 }

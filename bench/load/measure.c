@@ -6,6 +6,7 @@
 #include "bench/load/tenant.h"
 #include "bench/load/workers.h"
 #include "bench/network/planner_context.h"
+#include "harness/base/number.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,7 +18,6 @@ static const double LONGEST_CALIBRATION_US = 1e6;
  * touch enough requests to set P99. */
 static const double SHORT_WINDOW_US = 250e3;
 enum { SKIPPED_SHORT_WINDOWS = 3 };
-static const double MIB = 1 << 20;
 
 typedef struct {
     const wg_job *job;
@@ -286,8 +286,8 @@ static wg_status test_churn(load_row *self) {
     snprintf(result->note, sizeof result->note,
              "with %.0f MiB held, the largest block is %.0f of the %.0f MiB free; at first it was "
              "%.0f MiB",
-             (double)found->held_bytes / MIB, (double)found->largest_bytes / MIB,
-             (double)found->free_bytes / MIB, (double)found->largest_before / MIB);
+             (double)found->held_bytes / WG_MIB, (double)found->largest_bytes / WG_MIB,
+             (double)found->free_bytes / WG_MIB, (double)found->largest_before / WG_MIB);
     return WG_OK;
 }
 

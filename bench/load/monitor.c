@@ -1,25 +1,16 @@
 #include "bench/load/monitor.h"
 
-#include "harness/base/number.h"
+#include "harness/device/host_machine.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 int wg_windows_in(double duration_us) {
     return (int)fmin(fmax(duration_us / 1e6, WG_MIN_WINDOWS), WG_MAX_WINDOWS);
 }
 
 static double resident_bytes(void) {
-    char pages[WG_NUMBER_SIZE] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file) {
-        return (double)NAN;
-    }
-    const bool is_read = fscanf(file, "%*s %31s", pages) == 1;
-    fclose(file);
-    return is_read ? wg_read_number(pages) * (double)sysconf(_SC_PAGESIZE) : (double)NAN;
+    return 1024 * wg_read_system_number("/proc/self/status", "VmRSS");
 }
 
 static void *monitor_thread(void *context) {

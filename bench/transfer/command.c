@@ -58,11 +58,8 @@ static const wg_sweep SWEEPS[] = {
 /* Only the worker may start CUDA, so this is a guess. A row that lacks a card is skipped. */
 static int likely_cards(void) {
     const wg_cuda_state machine = wg_read_cuda_state(0);
-    int named = 1;
-    for (const char *at = machine.visible_devices; at && *at; at++) {
-        named += *at == ',';
-    }
-    const int cards = machine.visible_devices ? named : machine.device_nodes;
+
+    const int cards = machine.visible_devices ? machine.devices_named : machine.device_nodes;
     return (int)fmin(fmax(cards, 1), WG_MAX_GPUS);
 }
 

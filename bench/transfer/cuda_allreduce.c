@@ -87,8 +87,7 @@ static bool open_ring(wg_trial *trial, wg_reason *why) {
         self->sums[rank] = self->gradients[rank] + room / sizeof(float);
     }
     if (trial->spec.gpus == 1) {
-        snprintf(trial->result->note, sizeof trial->result->note,
-                 "one rank, so only a copy on the card");
+        wg_append_note(trial->result, "one rank, so only a copy on the card");
     }
     return wg_reserve_host(trial, WG_PINNED, room, why) && connect_ring(trial, why);
 }

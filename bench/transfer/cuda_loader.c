@@ -229,8 +229,8 @@ static bool open_pool(wg_trial *trial, wg_reason *why) {
     trial->items = (double)first->net.pass.spec.batch;
     memcpy(trial->result->config, first->net.name, WG_NAME_SIZE);
     if (self->replica_count > trial->spec.gpus) {
-        snprintf(trial->result->note, sizeof trial->result->note, "the replicas share %s",
-                 trial->spec.gpus == 1 ? "one card" : "cards");
+        wg_append_note(trial->result, trial->spec.gpus == 1 ? "the replicas share one card"
+                                                            : "the replicas share cards");
     }
     return wg_reserve_host(trial, WG_PINNED,
                            (size_t)(is_loader(trial) ? workers : KINDS) * batch_bytes(first), why);

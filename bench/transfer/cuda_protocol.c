@@ -5,13 +5,7 @@
 #include "harness/measure/schedule.h"
 #include "kernels/transfer/probes.h"
 
-enum {
-    SINGLE_TIMINGS = 8,
-    MIN_LAUNCHES = 8,
-    SHORT_LAUNCHES = 128,
-    SHORT_BYTES = 4 << 20,
-    LEAD_IN_SPIN_NS = 40000
-};
+enum { SINGLE_TIMINGS = 8, MIN_LAUNCHES = 8, SHORT_LAUNCHES = 128, SHORT_BYTES = 4 << 20 };
 
 typedef struct {
     char *arrays; /* for each set, a source and then a target */
@@ -123,7 +117,7 @@ static double time_graph(wg_trial *trial) {
     } else {
         WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     }
-    WG_TRY(trial, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS);
+    WG_TRY(trial, wg_enqueue_spin, cuda->queue, WG_LEAD_IN_SPIN_NS);
     WG_TRY(trial, cudaEventRecord, cuda->start, cuda->queue.stream);
     WG_TRY(trial, cudaGraphLaunch, self->graph, cuda->queue.stream);
     WG_TRY(trial, cudaEventRecord, cuda->stop, cuda->queue.stream);

@@ -1,11 +1,10 @@
 #include "bench/transfer/cuda_resources.h"
 
+#include "harness/base/number.h"
 #include "harness/device/host_machine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define GIB (1024.0 * 1024 * 1024)
 
 enum { PAGE = 4096, SMALL_CHUNK = 256 << 20, MAX_CARDS = 64 };
 
@@ -67,7 +66,7 @@ void *wg_allocate_from_arena(wg_backend *backend, size_t bytes, wg_reason *why) 
     void *memory = wg_arena_take(backend, bytes > 0 ? bytes : 1);
     if (!memory) {
         wg_refuse(why, "needs %zu bytes (%.1f GiB) of the card's memory, and %.1f GiB can be had",
-                  bytes, (double)bytes / GIB, (double)wg_arena_available(backend) / GIB);
+                  bytes, (double)bytes / WG_GIB, (double)wg_arena_available(backend) / WG_GIB);
     }
     return memory;
 }
@@ -78,15 +77,7 @@ static struct {
 } host_buffers[2];
 
 static void *allocate_host(int64_t kind, size_t bytes) {
-    void *memory = NULL;
-    if (kind == WG_PAGEABLE) {
-        return aligned_alloc(PAGE, bytes);
-    }
-    if (cudaMallocHost(&memory, bytes) != cudaSuccess) {
-        (void)cudaGetLastError();
-        return NULL;
-    }
-    return memory;
+    return kind == WG_PAGEABLE ? aligned_alloc(PAGE, bytes) : wg_cuda_allocate_pinned(bytes);
 }
 
 /* The old buffer goes only once there is a new one, since other trials count on it. */
@@ -100,7 +91,7 @@ bool wg_reserve_host(wg_trial *trial, int64_t kind, size_t bytes, wg_reason *why
     if (!memory) {
         return wg_refuse(why,
                          "cannot get %zu bytes of %s host memory; half of what is free is %.1f GiB",
-                         bytes, wg_memory_kinds[kind], (double)allowed / GIB);
+                         bytes, wg_memory_kinds[kind], (double)allowed / WG_GIB);
     }
     if (kind == WG_PAGEABLE) {
         /* Pages that were never written are all one page of zeros. */

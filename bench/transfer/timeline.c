@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { DIGITS = 7 };
-
 wg_side_table wg_timeline_side_table = {"transfer-timeline.csv", .after_key = "stream"};
 
 wg_interval wg_stage_interval(const wg_trace *trace, int chunk, int stage) {
@@ -33,8 +31,8 @@ static void add_span(const wg_trace *trace, const char *name, int chunk, int sta
     wg_put_integer(&row, "stream", chunk % spec->streams);
     wg_put_integer(&row, "chunk", chunk);
     wg_put_text(&row, "stage", stages[stage]);
-    wg_put_real(&row, "start_us", interval.start_us, DIGITS);
-    wg_put_real(&row, "end_us", interval.end_us, DIGITS);
+    wg_put_real(&row, "start_us", interval.start_us, WG_MEASURED_DIGITS);
+    wg_put_real(&row, "end_us", interval.end_us, WG_MEASURED_DIGITS);
     wg_add_to_side_table(&wg_timeline_side_table, &row, chunk == 0 && stage == 0);
 }
 

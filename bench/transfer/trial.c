@@ -217,9 +217,7 @@ static bool is_needed(const group *all, const entry *baseline) {
 static void note_tracing(entry *const *rows, size_t count, bool with_cupti) {
     static bool has_traced;
     for (size_t i = 0; i < count && has_traced && !with_cupti; i++) {
-        char *note = rows[i]->trial.result->note;
-        wg_append(note, sizeof rows[i]->trial.result->note,
-                  "%safter CUPTI, which may still slow launches", note[0] ? "; " : "");
+        wg_append_note(rows[i]->trial.result, "after CUPTI, which may still slow launches");
     }
     has_traced |= with_cupti && count > 0;
 }

@@ -6,7 +6,7 @@ const char *wg_name_bits(const char *const *names, uint64_t bits, char text[WG_N
     text[0] = '\0';
     for (size_t i = 0; names[i]; i++) {
         if (bits >> i & 1) {
-            wg_append(text, WG_NAME_SIZE, "%s%s", text[0] ? "+" : "", names[i]);
+            wg_append_item(text, WG_NAME_SIZE, "+", "%s", names[i]);
         }
     }
     return text;

@@ -6,6 +6,12 @@
 
 enum { WG_NUMBER_SIZE = 32 };
 
+/* Significant digits for a measurement, and for a value that must read back exactly. */
+enum { WG_MEASURED_DIGITS = 7, WG_EXACT_DIGITS = 17 };
+
+#define WG_MIB 0x1p20
+#define WG_GIB 0x1p30
+
 /* NaN unless the whole text is one finite decimal number. */
 double wg_read_number(const char *text);
 

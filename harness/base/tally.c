@@ -9,11 +9,7 @@
 enum { FIRST_SLOTS = 16 };
 
 static size_t *find_slot(const wg_tally *tally, const char *key) {
-    uint64_t hash = 0;
-    for (const char *c = key; *c; c++) {
-        hash = wg_hash(hash, (unsigned char)*c);
-    }
-    for (;; hash++) {
+    for (uint64_t hash = wg_hash(wg_hash_text(0, key), 0);; hash++) {
         size_t *slot = &tally->slots[hash & (tally->slot_count - 1)];
         if (*slot == 0 || strcmp(tally->items[*slot - 1].key, key) == 0) {
             return slot;

@@ -105,6 +105,15 @@ wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]) {
     return (wg_span){buffer, length};
 }
 
+bool wg_list_contains(const char *list, const char *word) {
+    for (wg_span rest = wg_span_of(list), item; wg_next_item(&rest, ',', &item);) {
+        if (wg_span_is(wg_trim(item), word)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 size_t wg_find_word(const char *const *words, wg_span span) {
     for (size_t i = 0; words[i]; i++) {
         if (wg_span_is(span, words[i])) {
@@ -164,6 +173,15 @@ const char *wg_nearest_word(const char *const *words, wg_span span) {
 
 void wg_append(char *text, size_t size, const char *format, ...) {
     size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+void wg_append_item(char *text, size_t size, const char *separator, const char *format, ...) {
+    wg_append(text, size, "%s", text[0] ? separator : "");
+    const size_t used = strlen(text);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text + used, size - used, format, arguments);

@@ -38,6 +38,9 @@ bool wg_span_holds(wg_span span, const char *part);
  * one is cut short. */
 wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]);
 
+/* Whether `word` is an item of a comma-separated list. */
+bool wg_list_contains(const char *list, const char *word);
+
 /* The index of a word in a list that ends with NULL, or WG_NO_WORD. */
 size_t wg_find_word(const char *const *words, wg_span span);
 /* As wg_find_word, but refuses with "'x' is not one of a, b, c". */
@@ -48,6 +51,9 @@ const char *wg_nearest_word(const char *const *words, wg_span span);
 /* Appends to the string in a buffer of `size` bytes as much as fits. */
 void wg_append(char *text, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* The same, after `separator` unless the string is still empty. */
+void wg_append_item(char *text, size_t size, const char *separator, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 void wg_append_words(char *text, size_t size, const char *const *words);
 
 #endif

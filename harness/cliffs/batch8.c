@@ -1,15 +1,10 @@
 #include "harness/cliffs/batch8.h"
 
+#include "harness/measure/stats.h"
+
 #include <math.h>
 
 static const double THRESHOLD = WG_CLIFF_THRESHOLD_PCT / 100.0;
-
-/* Student's t for a 95% interval. Past the table its last entry errs on the wide side. */
-static double student_t(size_t degrees) {
-    static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306,
-                                   2.262,  2.228, 2.201, 2.179, 2.160, 2.145, 2.131};
-    return table[(degrees < WG_COUNT(table) ? degrees : WG_COUNT(table)) - 1];
-}
 
 static bool is_flanked_multiple(const wg_sweep_point *below, const wg_sweep_point *point,
                                 const wg_sweep_point *above) {
@@ -32,7 +27,7 @@ static void conclude(wg_batch8 *test, double sum, double squares) {
     }
     const double mean = sum / (double)used;
     const double variance = fmax(0, squares - sum * mean) / (double)(used - 1);
-    const double margin = student_t(used - 1) * sqrt(variance / (double)used);
+    const double margin = wg_student_t(used - 1) * sqrt(variance / (double)used);
     test->effect = expm1(mean);
     test->low = expm1(mean - margin);
     test->high = expm1(mean + margin);

@@ -84,8 +84,8 @@ static void append_change(const wg_cliff *cliff, char text[WG_CLIFF_TEXT_SIZE]) 
                                       {"note", before->note, after->note}};
     for (size_t i = 0; i < WG_COUNT(columns); i++) {
         if (strcmp(columns[i][1], columns[i][2]) != 0) {
-            wg_append(text, WG_CLIFF_TEXT_SIZE, "%sthe %s changes from '%s' to '%s'",
-                      text[0] ? ", and " : "", columns[i][0], columns[i][1], columns[i][2]);
+            wg_append_item(text, WG_CLIFF_TEXT_SIZE, ", and ", "the %s changes from '%s' to '%s'",
+                           columns[i][0], columns[i][1], columns[i][2]);
             return;
         }
     }

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 wg_open_status wg_backend_open(int index, wg_backend **backend, wg_reason *why) {
     *backend = NULL;
@@ -88,10 +87,4 @@ bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why) {
         }
     }
     return true;
-}
-
-double wg_now_us(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }

@@ -6,7 +6,10 @@
 #include "harness/device/telemetry.h"
 #include "harness/device/utility_kernels.h"
 
-enum { WG_SCRATCH_BYTES = 2 << 20 };
+enum {
+    WG_SCRATCH_BYTES = 2 << 20,
+    WG_LEAD_IN_SPIN_NS = 40000 /* long enough for the host to enqueue a graph behind it */
+};
 
 typedef struct {
     wg_backend base;
@@ -32,6 +35,7 @@ bool wg_cuda_check(wg_cuda *cuda, cudaError_t error, const char *call);
 
 size_t wg_cuda_free_bytes(wg_backend *backend);
 void *wg_cuda_allocate(wg_backend *backend, size_t bytes);
+void *wg_cuda_allocate_pinned(size_t bytes); /* on the host; NULL if there is no room */
 void wg_cuda_release(wg_backend *backend, void *memory);
 void wg_cuda_set(wg_backend *backend, void *to, int byte, size_t bytes);
 void wg_cuda_copy(wg_backend *backend, void *to, const void *from, size_t bytes);

@@ -24,6 +24,15 @@ void *wg_cuda_allocate(wg_backend *backend, size_t bytes) {
     return wg_cuda_check(wg_cuda_of(backend), error, "cudaMalloc") ? memory : NULL;
 }
 
+void *wg_cuda_allocate_pinned(size_t bytes) {
+    void *memory = NULL;
+    if (cudaMallocHost(&memory, bytes) != cudaSuccess) {
+        (void)cudaGetLastError();
+        return NULL;
+    }
+    return memory;
+}
+
 void wg_cuda_release(wg_backend *backend, void *memory) {
     WG_CUDA_CALL(wg_cuda_of(backend), cudaFree, memory);
 }

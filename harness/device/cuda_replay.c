@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { LEAD_IN_SPIN_NS = 40000 }; /* long enough for the host to enqueue a graph behind it */
-
 void wg_cuda_wait(wg_backend *backend) {
     wg_cuda_check(wg_cuda_of(backend), cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
@@ -100,7 +98,7 @@ static bool lead_in(wg_cuda *cuda, const wg_burst *burst, wg_reason *why) {
     if (burst->lead_in.launches > 0) {
         return wg_cuda_run(&cuda->base, &burst->lead_in, why);
     }
-    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, LEAD_IN_SPIN_NS);
+    WG_CUDA_CALL(cuda, wg_enqueue_spin, cuda->queue, WG_LEAD_IN_SPIN_NS);
     return true;
 }
 

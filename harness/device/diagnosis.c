@@ -8,10 +8,14 @@ wg_cuda_state wg_read_cuda_state(int index) {
     const bool found = glob("/dev/nvidia[0-9]*", 0, NULL, &nodes) == 0;
     const int count = found ? (int)nodes.gl_pathc : 0;
     globfree(&nodes);
-    return (wg_cuda_state){.index = index,
+    wg_cuda_state state = {.index = index,
                            .has_device_node = found,
                            .device_nodes = count,
                            .visible_devices = getenv("CUDA_VISIBLE_DEVICES")};
+    for (const char *at = state.visible_devices; at && *at; at++) {
+        state.devices_named += at == state.visible_devices || at[-1] == ',';
+    }
+    return state;
 }
 
 const char *wg_cuda_advice(int error) {

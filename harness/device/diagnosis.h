@@ -25,6 +25,7 @@ typedef struct {
     bool has_device_node;        /* such as /dev/nvidia0 */
     int device_nodes;            /* how many */
     const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
+    int devices_named;           /* in that list */
     int runtime_version;         /* 12040 for 12.4; 0 in a build without CUDA */
     int driver_version;          /* 0 without a driver */
     int device_count;

@@ -1,5 +1,6 @@
 #include "harness/device/host_machine.h"
 
+#include <math.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@ enum { KIB = 1024, ASSUMED_CACHE_BYTES = 32 << 20 };
 
 /* The rest of the first line that starts with `key`, less the separator. */
 static bool read_field(const char *path, const char *key, char value[WG_NAME_SIZE]) {
-    FILE *file = fopen(path, "r");
+    FILE *file = fopen(path, "re");
     if (!file) {
         return false;
     }
@@ -28,10 +29,14 @@ static bool read_field(const char *path, const char *key, char value[WG_NAME_SIZ
     return found;
 }
 
-/* 0 where there is no such number. */
-static size_t read_number(const char *path, const char *key) {
+double wg_read_system_number(const char *path, const char *key) {
     char value[WG_NAME_SIZE];
-    return read_field(path, key, value) ? strtoull(value, NULL, 10) : 0;
+    return read_field(path, key, value) ? (double)strtoll(value, NULL, 10) : (double)NAN;
+}
+
+/* 0 where there is no such number. */
+static size_t read_size(const char *path, const char *key) {
+    return (size_t)fmax(wg_read_system_number(path, key), 0);
 }
 
 static int64_t last_level_cache_bytes(void) {
@@ -55,12 +60,12 @@ wg_device wg_describe_host(void) {
 }
 
 size_t wg_host_free_bytes(void) {
-    size_t bytes = read_number("/proc/meminfo", "MemAvailable") * KIB;
+    size_t bytes = read_size("/proc/meminfo", "MemAvailable") * KIB;
     if (bytes == 0) {
         bytes = (size_t)(sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE));
     }
-    const size_t limit = read_number("/sys/fs/cgroup/memory.max", "");
-    const size_t used = read_number("/sys/fs/cgroup/memory.stat", "anon ");
+    const size_t limit = read_size("/sys/fs/cgroup/memory.max", "");
+    const size_t used = read_size("/sys/fs/cgroup/memory.stat", "anon ");
     if (limit == 0) {
         return bytes;
     }

@@ -6,6 +6,9 @@
 
 wg_device wg_describe_host(void);
 
+/* The integer on the first line of a /proc or /sys file that starts with `key`; NaN without one. */
+double wg_read_system_number(const char *path, const char *key);
+
 /* The memory that this process can take without swapping or passing its container's limit. */
 size_t wg_host_free_bytes(void);
 

@@ -6,6 +6,7 @@
 #ifndef WG_OPS_H
 #define WG_OPS_H
 
+#include "harness/base/clock.h"
 #include "harness/device/arena.h"
 #include "harness/device/backend.h"
 #include "harness/device/diagnosis.h"
@@ -108,8 +109,5 @@ bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why);
 
 void wg_report_fact(wg_fact_sink *sink, void *context, const char *key, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-
-/* A monotonic clock. */
-double wg_now_us(void);
 
 #endif

@@ -1,17 +1,13 @@
 #include "harness/device/symbol.h"
 
+#include "harness/base/words.h"
+
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    const char *text;
-    size_t length;
-} span;
-
 /* Reads an identifier of the C++ ABI, which is its length and then its letters. */
-static bool read_identifier(const char **cursor, span *name) {
+static bool read_identifier(const char **cursor, wg_span *name) {
     const char *start = *cursor + (**cursor == 'L'); /* marks internal linkage */
     if (!isdigit((unsigned char)*start)) {
         return false;
@@ -21,13 +17,13 @@ static bool read_identifier(const char **cursor, span *name) {
     if (length > strlen(letters)) {
         return false;
     }
-    *name = (span){letters, length};
+    *name = (wg_span){letters, length};
     *cursor = letters + length;
     return true;
 }
 
-static span bare_name(const char *symbol) {
-    span name = {symbol, strlen(symbol)};
+static wg_span bare_name(const char *symbol) {
+    wg_span name = wg_span_of(symbol);
     if (strncmp(symbol, "_Z", 2) != 0) {
         return name;
     }
@@ -36,7 +32,7 @@ static span bare_name(const char *symbol) {
     while (read_identifier(&cursor, &name) && is_nested) {
     }
     /* CUTLASS calls every kernel Kernel<T> or Kernel2<T>, and the name that tells is T's. */
-    if (strncmp(name.text, "Kernel", strlen("Kernel")) == 0 && *cursor == 'I') {
+    if (strncmp(name.start, "Kernel", strlen("Kernel")) == 0 && *cursor == 'I') {
         cursor++;
         (void)read_identifier(&cursor, &name);
     }
@@ -44,8 +40,6 @@ static span bare_name(const char *symbol) {
 }
 
 void wg_append_kernel_name(char list[WG_TEXT_SIZE], const char *symbol) {
-    const span name = bare_name(symbol);
-    const size_t used = strlen(list);
-    (void)snprintf(list + used, WG_TEXT_SIZE - used, "%s%.*s", used ? "+" : "", (int)name.length,
-                   name.text);
+    const wg_span name = bare_name(symbol);
+    wg_append_item(list, WG_TEXT_SIZE, "+", "%.*s", (int)name.length, name.start);
 }

@@ -7,8 +7,6 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { SM_CLOCK = 1 };
-
 static bool is_disabled;
 
 void wg_nvml_disable(void) {
@@ -117,7 +115,7 @@ void wg_nvml_facts(const wg_nvml *nvml, wg_fact_sink *sink, void *context) {
 }
 
 double wg_nvml_max_sm_mhz(const wg_nvml *nvml) {
-    return wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", SM_CLOCK);
+    return wg_nvml_number_of(nvml, "nvmlDeviceGetMaxClockInfo", WG_NVML_SM_CLOCK);
 }
 
 double wg_nvml_joules(const wg_nvml *nvml) {

@@ -17,6 +17,23 @@ enum {
     WG_NVML_VERSION_MISMATCH = 18
 };
 
+/* Values of nvmlClockType_t and nvmlTemperatureSensors_t. */
+enum { WG_NVML_SM_CLOCK = 1, WG_NVML_MEMORY_CLOCK = 2, WG_NVML_GPU_SENSOR = 0 };
+
+/* Bits of NVML's mask of clock throttle reasons. */
+enum {
+    WG_THROTTLE_POWER_CAP = 0x4,
+    WG_THROTTLE_HW_SLOWDOWN = 0x8,
+    WG_THROTTLE_SW_THERMAL = 0x20,
+    WG_THROTTLE_HW_THERMAL = 0x40,
+    WG_THROTTLE_POWER_BRAKE = 0x80
+};
+
+/* The union of two such masks, either of which may be -1 for unknown. */
+static inline int64_t wg_merge_throttle(int64_t a, int64_t b) {
+    return a < 0 || b < 0 ? (a < 0 ? b : a) : a | b;
+}
+
 static inline bool wg_nvml_is_fatal(int error) {
     return error == WG_NVML_GPU_IS_LOST || error == WG_NVML_RESET_REQUIRED;
 }

@@ -163,16 +163,21 @@ wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *varia
                            : status;
 }
 
+void wg_release_plan(wg_operation *operation) {
+    if (operation->variant->release) {
+        operation->variant->release(&operation->plan);
+    } else {
+        free(operation->plan.state);
+    }
+}
+
 void wg_candidate_destroy(wg_candidate *candidate) {
     if (!candidate) {
         return;
     }
     discard_graphs(candidate);
-    wg_operation *operation = &candidate->operation;
-    if (candidate->is_planned && operation->variant->release) {
-        operation->variant->release(&operation->plan);
-    } else if (candidate->is_planned) {
-        free(operation->plan.state);
+    if (candidate->is_planned) {
+        wg_release_plan(&candidate->operation);
     }
     free(candidate);
 }

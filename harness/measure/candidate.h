@@ -32,6 +32,9 @@ wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *varia
                               const wg_config *config, wg_candidate **candidate, wg_reason *why);
 void wg_candidate_destroy(wg_candidate *candidate);
 
+/* Undoes a variant's successful `plan`. */
+void wg_release_plan(wg_operation *operation);
+
 /* Takes a new, zeroed workspace from the arena. The launches must then be captured again. */
 wg_status wg_candidate_allocate(wg_candidate *candidate, wg_reason *why);
 

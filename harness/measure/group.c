@@ -27,11 +27,6 @@ static size_t jobs_of_case(const wg_job *jobs, size_t count) {
     return end;
 }
 
-static int sets_wanted(const wg_session *session, const wg_work *work) {
-    return wg_sets_wanted(session->settings->cache, wg_touched_bytes(work), wg_set_bytes(work),
-                          session->backend->device.l2_bytes);
-}
-
 static bool load(wg_session *session, wg_operand_sets *operands, wg_reason *why) {
     const wg_settings *settings = session->settings;
     const wg_operand_options options = {settings->data, 1, settings->seed, BUDGET};
@@ -79,7 +74,7 @@ static void prepare_restated_row(wg_session *session, wg_row *row) {
         wg_row_note(row, "%s", ready.why.text);
         row->operands = own;
         const bool is_allocated =
-            wg_operands_allocate(own, sets_wanted(session, &own->work), &ready.why);
+            wg_operands_allocate(own, wg_session_sets(session, &own->work), &ready.why);
         ready.status = is_allocated ? WG_OK : WG_SKIPPED;
     }
     prepare_row(session, row, &ready);
@@ -93,7 +88,7 @@ static bool prepare_case(group *all, const wg_job *jobs, size_t count, wg_result
     case_state ready = {.status = WG_FAILED};
     wg_work_on(session, WG_NO_JOB);
     if (wg_operands_open(operands, backend, session->family, jobs->point, &ready.why)) {
-        const int sets = sets_wanted(session, &operands->work);
+        const int sets = wg_session_sets(session, &operands->work);
         const double bytes =
             (double)backend->arena.top.taken + sets * wg_set_bytes(&operands->work);
         if (all->case_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
@@ -150,24 +145,8 @@ static void for_each_candidate(group *all, void (*step)(wg_session *session, wg_
 
 static void warm_up(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
-    const wg_status status = wg_candidate_warm_up(row->candidate, session->settings->warmup, &why);
-    if (status != WG_OK) {
-        wg_row_drop(row, status, why.text);
-    }
-}
-
-static void profile(wg_session *session, wg_row *row) {
-    wg_backend *backend = session->backend;
-    wg_reason why = {{0}};
-    wg_batch launch = row->candidate->burst.timed;
-    launch.graph = NULL; /* profilers see more of a plain launch */
-    const bool launched = backend->ops->profile(backend, &launch, row->job->variant->name, &why);
-    const wg_status status = wg_sync_and_check(backend, launched, &why);
-    if (status == WG_OK) {
-        wg_row_note(row, "profiled, not timed");
-    } else {
-        wg_row_drop(row, status, why.text);
-    }
+    wg_row_keep_if_ok(row, wg_candidate_warm_up(row->candidate, session->settings->warmup, &why),
+                      &why);
 }
 
 static void drop_for_memory(wg_session *session, wg_row *row) {
@@ -179,7 +158,7 @@ static void time_rows(group *all) {
     const wg_settings *settings = all->session->settings;
     for_each_candidate(all, warm_up);
     if (settings->profile) {
-        for_each_candidate(all, profile);
+        for_each_candidate(all, wg_row_profile);
     } else if (settings->mode == WG_SUSTAINED) {
         for_each_candidate(all, wg_time_sustained);
     } else if (!wg_time_bursts(all->session, all->rows, all->row_count)) {
@@ -281,11 +260,4 @@ size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
     free_group(&all);
     backend->arena.top = mark;
     return all.row_count;
-}
-
-wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
-                            const wg_settings *settings, const wg_job *jobs, size_t count,
-                            const wg_observer *observer, wg_result *results) {
-    return wg_measure_with(wg_measure_kernels, backend, family, settings, jobs, count, observer,
-                           results);
 }

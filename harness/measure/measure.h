@@ -47,11 +47,6 @@ typedef struct {
     size_t fatal;
 } wg_outcome;
 
-/* Measures as many of the leading cases as make one group, in shared rounds. */
-wg_outcome wg_measure_group(wg_backend *backend, const wg_family *family,
-                            const wg_settings *settings, const wg_job *jobs, size_t count,
-                            const wg_observer *observer, wg_result *results);
-
 typedef struct wg_session wg_session;
 
 /* Measures some of the leading cases, at least one, and returns how many jobs they have. If the
@@ -60,13 +55,14 @@ typedef struct wg_session wg_session;
 typedef size_t wg_measure_function(wg_session *session, const wg_job *jobs, size_t count,
                                    wg_result *results);
 
-/* The usual one, for cases that are one operation on operands. */
+/* The usual one, for cases that are one operation on operands. They share rounds. */
 wg_measure_function wg_measure_kernels;
 
-/* As wg_measure_group, with any such function. */
-wg_outcome wg_measure_with(wg_measure_function *measure, wg_backend *backend,
-                           const wg_family *family, const wg_settings *settings, const wg_job *jobs,
-                           size_t count, const wg_observer *observer, wg_result *results);
+/* Calls such a function for one group of cases, and finds the job to blame if the device broke. */
+wg_outcome wg_measure_group(wg_measure_function *measure, wg_backend *backend,
+                            const wg_family *family, const wg_settings *settings,
+                            const wg_job *jobs, size_t count, const wg_observer *observer,
+                            wg_result *results);
 
 typedef struct {
     wg_status status;            /* the worst; WG_SKIPPED if the variant refused the case */

@@ -1,5 +1,6 @@
 #include "harness/measure/operand_sets.h"
 
+#include "harness/base/number.h"
 #include "harness/measure/guards.h"
 #include "harness/measure/inputs.h"
 
@@ -7,8 +8,6 @@
 #include <stdlib.h>
 
 enum { PREPARE_CHUNK = 1 << 15 }; /* elements a call */
-
-static const double GIB = 1 << 30;
 
 static bool check_operands(const wg_family *family, const wg_work *work, wg_reason *why) {
     bool has_output = false;
@@ -113,7 +112,7 @@ bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why) {
     operands->backend->arena.top = mark;
     const double needed = total_bytes(&operands->work, 0);
     return wg_refuse(why, "needs %.0f bytes (%.1f GiB) of memory, and %.1f GiB can be had", needed,
-                     needed / GIB, available / GIB);
+                     needed / WG_GIB, available / WG_GIB);
 }
 
 wg_array wg_operand_array(const wg_operand_sets *operands, int operand, int set) {

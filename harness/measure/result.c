@@ -1,5 +1,7 @@
 #include "harness/measure/result.h"
 
+#include "harness/base/words.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,4 +20,10 @@ wg_result wg_blank_result(wg_status status, const char *note) {
     result.tflops = result.gbps = result.item_us = result.floor_us = unknown;
     result.error = result.waves = result.sm_mhz = result.watts = result.joules = unknown;
     return result;
+}
+
+void wg_append_note(wg_result *result, const char *text) {
+    if (text[0]) {
+        wg_append_item(result->note, sizeof result->note, "; ", "%s", text);
+    }
 }

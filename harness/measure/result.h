@@ -37,6 +37,9 @@ typedef struct {
 /* A result with this status and note, and everything else unknown. */
 wg_result wg_blank_result(wg_status status, const char *note);
 
+/* Adds to the note, after a semicolon. Empty text adds nothing. */
+void wg_append_note(wg_result *result, const char *text);
+
 /* The words of the `fallbacks` and `causes` columns, for wg_name_bits and wg_parse_bits. */
 extern const char *const wg_fallback_names[], *const wg_cause_names[];
 

@@ -1,5 +1,6 @@
 #include "harness/measure/rounds.h"
 
+#include "harness/device/telemetry.h"
 #include "harness/measure/stats.h"
 
 #include <stdlib.h>
@@ -60,10 +61,8 @@ static void sample(wg_session *session, wg_row *row) {
     wg_timing timing;
     wg_work_on(session, row->index);
     const wg_status status = wg_sample_after_cooldown(session, row->candidate, &timing, &why);
-    if (status == WG_OK) {
+    if (wg_row_keep_if_ok(row, status, &why)) {
         wg_row_add_sample(row, &timing);
-    } else {
-        wg_row_drop(row, status, why.text);
     }
 }
 
@@ -83,7 +82,8 @@ bool wg_time_bursts(wg_session *session, wg_row *rows, size_t count) {
         /* Asking takes about as long as a sample, so one answer serves the round. */
         const int64_t throttle = backend->ops->throttle(backend);
         for (size_t i = 0; i < count; i++) {
-            wg_row_add_throttle(&rows[i], is_active(&rows[i]) ? throttle : -1);
+            rows[i].throttle =
+                wg_merge_throttle(rows[i].throttle, is_active(&rows[i]) ? throttle : -1);
         }
     }
     free(order);

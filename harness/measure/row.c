@@ -13,20 +13,13 @@
 
 static const double LOW_CLOCK = 0.7; /* of the highest */
 
-static void join(char *list, size_t size, const char *separator, const char *item) {
-    const size_t used = strlen(list);
-    if (item[0]) {
-        (void)snprintf(list + used, size - used, "%s%s", used ? separator : "", item);
-    }
-}
-
 void wg_row_note(wg_row *row, const char *format, ...) {
     char text[sizeof row->result->note];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    join(row->result->note, sizeof row->result->note, "; ", text);
+    wg_append_note(row->result, text);
 }
 
 void wg_row_drop(wg_row *row, wg_status status, const char *why) {
@@ -40,6 +33,24 @@ void wg_row_drop(wg_row *row, wg_status status, const char *why) {
     row->candidate = NULL;
     if (status == WG_WRONG) {
         wg_operands_restore(row->operands);
+    }
+}
+
+bool wg_row_keep_if_ok(wg_row *row, wg_status status, const wg_reason *why) {
+    if (status != WG_OK) {
+        wg_row_drop(row, status, why->text);
+    }
+    return status == WG_OK;
+}
+
+void wg_row_profile(wg_session *session, wg_row *row) {
+    wg_backend *backend = session->backend;
+    wg_reason why = {{0}};
+    wg_batch launch = row->candidate->burst.timed;
+    launch.graph = NULL; /* profilers see more of a plain launch */
+    const bool launched = backend->ops->profile(backend, &launch, row->job->variant->name, &why);
+    if (wg_row_keep_if_ok(row, wg_sync_and_check(backend, launched, &why), &why)) {
+        wg_row_note(row, "profiled, not timed");
     }
 }
 
@@ -65,12 +76,6 @@ void wg_row_add_sample(wg_row *row, const wg_timing *timing) {
     row->times_us[row->samples] = timing->launch_us;
     row->clocks_mhz[row->samples++] = timing->sm_mhz;
     row->spent_us += timing->cost_us;
-}
-
-void wg_row_add_throttle(wg_row *row, int64_t mask) {
-    if (mask >= 0) {
-        row->throttle = row->throttle < 0 ? mask : row->throttle | mask;
-    }
 }
 
 wg_estimate wg_row_time(wg_row *row) {

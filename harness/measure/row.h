@@ -26,12 +26,17 @@ void wg_row_note(wg_row *row, const char *format, ...) __attribute__((format(pri
  * sets. */
 void wg_row_drop(wg_row *row, wg_status status, const char *why);
 
+/* Drops the row unless `status` is WG_OK, and returns whether it was kept. */
+bool wg_row_keep_if_ok(wg_row *row, wg_status status, const wg_reason *why);
+
+/* Launches the row's candidate once for ncu or nsys, in place of timing it. */
+void wg_row_profile(wg_session *session, wg_row *row);
+
 /* Records which configuration the row stands for. */
 void wg_row_describe(wg_row *row, const wg_candidate *candidate);
 
 /* Drops the row if memory ran out. */
 void wg_row_add_sample(wg_row *row, const wg_timing *timing);
-void wg_row_add_throttle(wg_row *row, int64_t mask);
 
 wg_estimate wg_row_time(wg_row *row);
 

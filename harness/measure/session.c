@@ -14,9 +14,10 @@ static const double PAUSE_US = 1000;      /* a shorter gap does not end a period
 static const double HEAVY_SHARE = 0.25;   /* of the peak rate */
 static const double HEAVY_INTENSITY = 64; /* operations a byte, where the peak is unknown */
 
-wg_outcome wg_measure_with(wg_measure_function *measure, wg_backend *backend,
-                           const wg_family *family, const wg_settings *settings, const wg_job *jobs,
-                           size_t count, const wg_observer *observer, wg_result *results) {
+wg_outcome wg_measure_group(wg_measure_function *measure, wg_backend *backend,
+                            const wg_family *family, const wg_settings *settings,
+                            const wg_job *jobs, size_t count, const wg_observer *observer,
+                            wg_result *results) {
     if (count == 0) {
         return (wg_outcome){.fatal = WG_NO_JOB};
     }
@@ -40,6 +41,11 @@ void wg_work_on(wg_session *session, size_t job) {
     }
     session->observer->working_on(session->observer->context, job);
     session->current_job = job == WG_NO_JOB ? session->current_job : job;
+}
+
+int wg_session_sets(const wg_session *session, const wg_work *work) {
+    return wg_sets_wanted(session->settings->cache, wg_touched_bytes(work), wg_set_bytes(work),
+                          session->backend->device.l2_bytes);
 }
 
 wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets *operands) {

@@ -24,6 +24,8 @@ typedef struct {
 /* Says whose code runs next. */
 void wg_work_on(wg_session *session, size_t job);
 
+/* How many operand sets the cache setting asks for, and how launches rotate through them. */
+int wg_session_sets(const wg_session *session, const wg_work *work);
 wg_rotation wg_session_rotation(const wg_session *session, const wg_operand_sets *operands);
 
 /* One sample of the candidate's captured launches, at once. `joules`, unless NULL, gets the energy

@@ -51,6 +51,13 @@ wg_estimate wg_median(double *values, size_t count) {
     return estimate;
 }
 
+/* Past the table, its last entry errs on the wide side. */
+double wg_student_t(size_t degrees) {
+    static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306,
+                                   2.262,  2.228, 2.201, 2.179, 2.160, 2.145, 2.131};
+    return table[(degrees < WG_COUNT(table) ? degrees : WG_COUNT(table)) - 1];
+}
+
 bool wg_is_within(wg_estimate estimate, double fraction) {
     const double margin = fraction * estimate.median;
     return estimate.median - estimate.low <= margin && estimate.high - estimate.median <= margin;

@@ -11,6 +11,9 @@ wg_estimate wg_median(double *values, size_t count);
 /* Of two positive estimates. Each end is the worst case of both. */
 wg_estimate wg_quotient(wg_estimate top, wg_estimate bottom);
 
+/* Student's t for a 95% interval, with one degree of freedom or more. */
+double wg_student_t(size_t degrees);
+
 /* Whether the interval's ends are both within this fraction of the median. */
 bool wg_is_within(wg_estimate estimate, double fraction);
 

@@ -1,3 +1,4 @@
+#include "harness/device/telemetry.h"
 #include "harness/measure/rounds.h"
 
 #include <math.h>
@@ -42,11 +43,7 @@ static double watts(const meter *energy) {
 static bool take(wg_session *session, wg_row *row, wg_timing *timing, double *joules) {
     wg_reason why = {{0}};
     wg_work_on(session, row->index);
-    const wg_status status = wg_sample_now(row->candidate, timing, joules, &why);
-    if (status != WG_OK) {
-        wg_row_drop(row, status, why.text);
-    }
-    return status == WG_OK;
+    return wg_row_keep_if_ok(row, wg_sample_now(row->candidate, timing, joules, &why), &why);
 }
 
 static double mean_of_window(wg_session *session, wg_row *row) {
@@ -102,5 +99,5 @@ void wg_time_sustained(wg_session *session, wg_row *row) {
         }
         wg_row_add_sample(row, &timing);
     }
-    wg_row_add_throttle(row, backend->ops->throttle(backend));
+    row->throttle = wg_merge_throttle(row->throttle, backend->ops->throttle(backend));
 }

@@ -11,11 +11,7 @@ static const wg_sample_budget BUDGET = {.max_elements = 4000, .cheap_work = 2e6,
 static bool load_operands(wg_session *session, wg_row *row, size_t configs) {
     wg_operand_sets *operands = row->operands;
     const wg_settings *settings = session->settings;
-    const int sets =
-        configs < 2
-            ? 1
-            : wg_sets_wanted(settings->cache, wg_touched_bytes(&operands->work),
-                             wg_set_bytes(&operands->work), session->backend->device.l2_bytes);
+    const int sets = configs < 2 ? 1 : wg_session_sets(session, &operands->work);
     wg_reason why = {{0}};
     if (!wg_operands_allocate(operands, sets, &why)) {
         wg_row_drop(row, WG_SKIPPED, why.text);
@@ -83,11 +79,8 @@ void wg_free_tuned_plan(wg_tuned_plan *tuned) {
     if (!tuned) {
         return;
     }
-    wg_operation *operation = &tuned->operation;
-    if (tuned->problem && operation->variant->release) {
-        operation->variant->release(&operation->plan);
-    } else {
-        free(operation->plan.state);
+    if (tuned->problem) {
+        wg_release_plan(&tuned->operation);
     }
     free(tuned->problem);
     free(tuned);

@@ -135,11 +135,5 @@ bool wg_cell_is_listed(const char *values, const char *cell) {
     } else {
         wg_fold(wg_span_of(cell), word);
     }
-    wg_span rest = wg_span_of(values);
-    for (wg_span value; wg_next_item(&rest, ',', &value);) {
-        if (wg_span_is(value, word)) {
-            return true;
-        }
-    }
-    return false;
+    return wg_list_contains(values, word);
 }

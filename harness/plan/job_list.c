@@ -187,16 +187,6 @@ static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, wg_reason *w
     return added || wg_refuse(why, "built-in sweep '%s': %s", sweep->name, cause.text);
 }
 
-static bool list_holds(const char *list, const char *name) {
-    wg_span rest = wg_span_of(list);
-    for (wg_span item; wg_next_item(&rest, ',', &item);) {
-        if (wg_span_is(wg_trim(item), name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool check_sweep_names(const wg_program *program, unsigned suite, const char *list,
                               wg_reason *why) {
     const char **names = calloc(program->sweep_count + 1, sizeof *names);
@@ -237,7 +227,7 @@ static bool add_suite(wg_job_list *job_list, wg_reason *why) {
     for (const wg_sweep *sweep = program->sweeps; sweep < program->sweeps + program->sweep_count;
          sweep++) {
         const bool is_chosen =
-            sweep->suites & suite && (!wanted || list_holds(wanted, sweep->name));
+            sweep->suites & suite && (!wanted || wg_list_contains(wanted, sweep->name));
         has_sweeps |= is_chosen;
         if (is_chosen && !add_sweep(job_list, sweep, why)) {
             return false;

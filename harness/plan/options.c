@@ -136,8 +136,7 @@ static void write_common_help(const wg_benchmark *benchmark, const wg_options *o
     table->suites[0] = '\0';
     for (size_t i = 0; wg_suite_names[i]; i++) {
         if (suites >> i & 1) {
-            wg_append(table->suites, WG_NAME_SIZE, "%s%s", table->suites[0] ? "|" : "",
-                      wg_suite_names[i]);
+            wg_append_item(table->suites, WG_NAME_SIZE, "|", "%s", wg_suite_names[i]);
         }
     }
     snprintf(table->tune_help, WG_NAME_SIZE, "autotune among the first N configurations ");

@@ -1,5 +1,6 @@
 #include "harness/run/child.h"
 
+#include "harness/base/clock.h"
 #include "harness/run/signals.h"
 
 #include <poll.h>
@@ -28,10 +29,10 @@ pid_t wg_fork_child(void) {
 }
 
 bool wg_await_child(pid_t pid, double limit_s, wg_reason *how) {
-    const double deadline_s = wg_run_clock_s() + limit_s;
+    const double deadline_s = wg_now_s() + limit_s;
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
-        if (wg_run_clock_s() >= deadline_s) {
+        if (wg_now_s() >= deadline_s) {
             return false;
         }
         poll(NULL, 0, POLL_MS);

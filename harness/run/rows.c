@@ -2,18 +2,16 @@
 
 #include <math.h>
 
-enum { MEASURED_DIGITS = 7, COUNTED_DIGITS = 17 };
-
 const char *const wg_origin_names[] = {"ours", "vendor", "host", "user"};
 const char *const wg_status_names[] = {"ok", "wrong", "skipped", "failed", NULL};
 const char *const wg_bound_names[] = {"", "compute", "memory", "launch", NULL};
 
 static void add_measured(wg_cells *row, const char *column, double value) {
-    wg_put_real(row, column, value, MEASURED_DIGITS);
+    wg_put_real(row, column, value, WG_MEASURED_DIGITS);
 }
 
 static void add_count(wg_cells *row, const char *column, int64_t count) {
-    wg_put_real(row, column, count >= 0 ? (double)count : (double)NAN, COUNTED_DIGITS);
+    wg_put_real(row, column, count >= 0 ? (double)count : (double)NAN, WG_EXACT_DIGITS);
 }
 
 void wg_put_axes(wg_cells *row, const wg_family *family, const wg_case *point) {
@@ -55,8 +53,8 @@ static void add_times(wg_cells *row, const wg_result *result) {
 
 static void add_work(wg_cells *row, const wg_family *family, const wg_work *work) {
     bool is_taken = wg_find_axis(family, wg_span_of("bytes")) != WG_NO_WORD;
-    wg_put_real(row, "flops", work->flops, COUNTED_DIGITS);
-    wg_put_real(row, is_taken ? "work_bytes" : "bytes", work->bytes, COUNTED_DIGITS);
+    wg_put_real(row, "flops", work->flops, WG_EXACT_DIGITS);
+    wg_put_real(row, is_taken ? "work_bytes" : "bytes", work->bytes, WG_EXACT_DIGITS);
 }
 
 static void add_what_ran(wg_cells *row, const wg_result *result) {

@@ -1,5 +1,6 @@
 #include "harness/run/run.h"
 
+#include "harness/base/clock.h"
 #include "harness/run/display.h"
 #include "harness/run/display_cliffs.h"
 #include "harness/run/progress.h"
@@ -186,7 +187,7 @@ static bool on_start(void *context) {
                                  .job_list = job_list,
                                  .device = wg_environment_get(&self->environment, "device")};
     self->progress = wg_progress_start(stderr, isatty(STDERR_FILENO), job_list->family->name,
-                                       jobs_left, wg_run_clock_s());
+                                       jobs_left, wg_now_s());
     self->has_started = true;
     for (size_t job = 0; job < self->earlier.kept; job++) {
         const wg_result result = wg_prior_result(&self->earlier, job_list, job);
@@ -213,7 +214,7 @@ static void on_tuned(void *context, size_t job, const char *config, double time_
 static void on_tick(void *context) {
     run *self = context;
     update_side_tables(self);
-    wg_progress_show(&self->progress, self->rows - self->rows_at_start, wg_run_clock_s());
+    wg_progress_show(&self->progress, self->rows - self->rows_at_start, wg_now_s());
 }
 
 /* ---- Measuring ---- */

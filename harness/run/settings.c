@@ -22,11 +22,8 @@ static void set_count(wg_environment *settings, const char *key, uint64_t count,
 /* Adds to a setting that is a list of distinct values. */
 static void add_distinct(wg_environment *settings, const char *key, const char *value) {
     const char *list = wg_environment_get(settings, key);
-    wg_span rest = wg_span_of(list);
-    for (wg_span item; wg_next_item(&rest, ',', &item);) {
-        if (wg_span_is(item, value)) {
-            return;
-        }
+    if (wg_list_contains(list, value)) {
+        return;
     }
     char longer[LIST_SIZE];
     snprintf(longer, sizeof longer, "%s%s%s", list, *list ? "," : "", value);
@@ -130,12 +127,11 @@ static bool has_key(const wg_environment *settings, const char *key) {
 
 /* Flags are short enough to quote. The rest are digests, whose values would tell nothing. */
 static void add_change(wg_reason *why, const char *key, const char *was, const char *is) {
-    wg_append(why->text, sizeof why->text, "%s", why->text[0] ? "; " : "");
     if (key[0] == '-') {
-        wg_append(why->text, sizeof why->text, "%s was %.48s and is now %.48s", key,
-                  *was ? was : "absent", *is ? is : "absent");
+        wg_append_item(why->text, sizeof why->text, "; ", "%s was %.48s and is now %.48s", key,
+                       *was ? was : "absent", *is ? is : "absent");
     } else {
-        wg_append(why->text, sizeof why->text, "the %s has changed", key);
+        wg_append_item(why->text, sizeof why->text, "; ", "the %s has changed", key);
     }
 }
 

@@ -1,10 +1,10 @@
 #include "harness/run/signals.h"
 
+#include "harness/base/clock.h"
 #include "warpgauge.h"
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 /* `make` and `timeout` deliver one request twice, so only a later one means "now". */
 enum { GRACE_S = 2 };
@@ -21,12 +21,6 @@ static struct sigaction saved[WG_COUNT(dispositions)];
 static atomic_int stop_signal;
 static atomic_long asked_at_s;
 
-double wg_run_clock_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static void set_handler(int number, void (*handler)(int)) {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);
@@ -39,7 +33,7 @@ static void die_of(int number) {
 }
 
 static void note_stop(int number) {
-    long now_s = (long)wg_run_clock_s();
+    long now_s = (long)wg_now_s();
     if (!stop_signal) {
         stop_signal = number;
         asked_at_s = now_s;

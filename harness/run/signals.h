@@ -13,7 +13,4 @@ void wg_release_signals(void);
  * kernel that crashed. So a worker ignores requests to stop, and its supervisor ends it. */
 void wg_ignore_stop_signals(void);
 
-/* Seconds on a clock that only goes forward. */
-double wg_run_clock_s(void);
-
 #endif

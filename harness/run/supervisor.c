@@ -2,6 +2,7 @@
  * restarts always come to an end. */
 #include "harness/run/supervisor.h"
 
+#include "harness/base/clock.h"
 #include "harness/run/process.h"
 #include "harness/run/signals.h"
 
@@ -179,14 +180,14 @@ static bool charge(supervisor *self, double seconds, wg_reason *why) {
 static bool follow(supervisor *self, const wg_process *process) {
     while (!should_stop(self)) {
         wg_message message;
-        double before_s = wg_run_clock_s();
+        double before_s = wg_now_s();
         wg_receipt received = wg_process_receive(process, TICK_MS, &message);
         if (received == WG_RECEIVED_END) {
             return true;
         }
         /* Only waiting counts, and a tick at most: neither Ctrl-Z nor a reader that is slow to
          * take the rows may cost a job its time. */
-        double waited_s = fmin(wg_run_clock_s() - before_s, (double)TICK_MS / MS_A_SECOND);
+        double waited_s = fmin(wg_now_s() - before_s, (double)TICK_MS / MS_A_SECOND);
         if (!charge(self, waited_s, &self->worker.failure)) {
             return false;
         }

@@ -127,8 +127,8 @@ static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     size_t window_end = fill_window(self, *next);
     wg_measure_function *measure = job_list->benchmark->measure;
     const wg_outcome outcome =
-        wg_measure_with(measure ? measure : wg_measure_kernels, backend, job_list->family, settings,
-                        self->jobs, self->count, &observer, self->results);
+        wg_measure_group(measure ? measure : wg_measure_kernels, backend, job_list->family,
+                         settings, self->jobs, self->count, &observer, self->results);
     if (outcome.fatal != WG_NO_JOB) {
         send_result(self, WG_MESSAGE_FATAL, outcome.fatal);
         return false;

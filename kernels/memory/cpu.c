@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels/common/integers.h"
 #include "kernels/memory/memory.h"
 
 enum { PIECE = 64 * 1024 }; /* bytes for one call of memset */
@@ -12,10 +13,6 @@ typedef struct {
     void *out;
 } arrays;
 
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static void checksum_chunks(arrays on) {
     const uint32_t *in = on.in;
     uint32_t *out = on.out;
@@ -23,7 +20,7 @@ static void checksum_chunks(arrays on) {
 #pragma omp parallel for
     for (int64_t visit = 0; visit < on.problem->outputs; visit++) {
         const int64_t first = visit % on.problem->chunks * length;
-        const int64_t end = smaller(first + length, on.problem->inputs);
+        const int64_t end = wg_min(first + length, on.problem->inputs);
         uint32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t i = first; i < end; i++) {
@@ -37,7 +34,7 @@ static void fill(arrays on) {
     char *out = on.out;
 #pragma omp parallel for
     for (int64_t first = 0; first < on.problem->bytes; first += PIECE) {
-        memset(out + first, WG_MEMORY_FILL_BYTE, (size_t)smaller(PIECE, on.problem->bytes - first));
+        memset(out + first, WG_MEMORY_FILL_BYTE, (size_t)wg_min(PIECE, on.problem->bytes - first));
     }
 }
 
@@ -145,7 +142,7 @@ static void read_table(arrays on) {
 #pragma omp parallel for
     for (int64_t warp = 0; warp < on.problem->outputs; warp++) {
         const int64_t reads =
-            smaller(WG_MEMORY_BANK_READS, on.problem->warp_reads - warp * WG_MEMORY_BANK_READS);
+            wg_min(WG_MEMORY_BANK_READS, on.problem->warp_reads - warp * WG_MEMORY_BANK_READS);
         uint32_t sum = 0;
         for (int64_t read = 0; read < reads; read++) {
             const int64_t shift = warp % WG_MEMORY_BANK_SPAN + read % WG_MEMORY_BANK_SPAN;

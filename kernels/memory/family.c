@@ -2,6 +2,7 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "kernels/common/integers.h"
 #include "kernels/memory/memory.h"
 #include "kernels/memory/reference.h"
 
@@ -104,14 +105,6 @@ static const wg_axis axes[AXIS_COUNT] = {
                  .initial = 256},
 };
 
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t ceil_div(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
 static wg_operand array(const char *name, wg_role role, wg_dtype type, int64_t count) {
     return (wg_operand){
         .name = name, .role = role, .type = type, .planes = 1, .rows = 1, .columns = count};
@@ -159,9 +152,9 @@ static bool describe_checksums(const wg_case *point, wg_memory *problem, wg_work
         problem->chunk = WG_MEMORY_REREAD_CHUNK;
         passes = point->value[REPEATS];
     }
-    problem->chunks = ceil_div(problem->bytes, problem->chunk);
+    problem->chunks = wg_ceil_div(problem->bytes, problem->chunk);
     if (passes == 0) {
-        passes = ceil_div(DEFAULT_REREAD_BYTES, problem->chunks * problem->chunk);
+        passes = wg_ceil_div(DEFAULT_REREAD_BYTES, problem->chunks * problem->chunk);
     }
     if (passes * problem->chunks > INT32_MAX) {
         return wg_refuse(
@@ -186,8 +179,8 @@ static bool describe_write(const wg_case *point, wg_memory *problem, wg_work *wo
 /* A copy is the case of no offset and a stride of 1. */
 static bool describe_copy(const wg_case *point, wg_memory *problem, wg_work *work, wg_reason *why) {
     (void)point, (void)why;
-    const int64_t count = ceil_div(elements(problem), problem->stride);
-    const int64_t fetched = smaller(problem->stride * WG_MEMORY_ELEMENT, SECTOR);
+    const int64_t count = wg_ceil_div(elements(problem), problem->stride);
+    const int64_t fetched = wg_min(problem->stride * WG_MEMORY_ELEMENT, SECTOR);
     set_input(problem, work, problem->offset + elements(problem));
     set_output(problem, work, problem->type, count);
     work->bytes = 2.0 * WG_MEMORY_ELEMENT * (double)count;
@@ -229,7 +222,7 @@ static bool describe_chirp(const wg_case *point, wg_memory *problem, wg_work *wo
     const double flops_a_scalar = 3.0;
     const int64_t row_bytes = point->value[ROW_LENGTH] * complex_bytes(problem);
     const int64_t rows =
-        point->value[ROWS] != 0 ? point->value[ROWS] : ceil_div(DEFAULT_FACTOR_BYTES, row_bytes);
+        point->value[ROWS] != 0 ? point->value[ROWS] : wg_ceil_div(DEFAULT_FACTOR_BYTES, row_bytes);
     const int64_t image_bytes = rows * row_bytes;
     if (problem->form == WG_FORM_HALF) {
         return wg_refuse(why, "form half does not apply to pattern chirp: its like is shuffle");
@@ -274,7 +267,7 @@ static bool describe_chase(const wg_case *point, wg_memory *problem, wg_work *wo
     work->operands[WG_MEMORY_AUX] = array("starts", WG_PREPARED, WG_INT32, walkers);
     set_output(problem, work, WG_INT32, walkers);
     work->bytes = (double)(walkers * problem->hops * WG_MEMORY_ELEMENT);
-    work->floor_bytes = (double)(smaller(walkers * problem->hops, problem->nodes) * SECTOR);
+    work->floor_bytes = (double)(wg_min(walkers * problem->hops, problem->nodes) * SECTOR);
     work->items = problem->hops;
     return check_whole(problem, WG_MEMORY_NODE, "a node of the chase", why);
 }
@@ -290,7 +283,7 @@ static bool describe_banks(const wg_case *point, wg_memory *problem, wg_work *wo
     }
     problem->warp_reads = problem->bytes / read_bytes;
     set_input(problem, work, last_lane + INT64_C(2) * WG_MEMORY_BANK_SPAN - 1);
-    set_output(problem, work, WG_INT32, ceil_div(problem->warp_reads, WG_MEMORY_BANK_READS));
+    set_output(problem, work, WG_INT32, wg_ceil_div(problem->warp_reads, WG_MEMORY_BANK_READS));
     work->bytes = (double)problem->bytes;
     work->floor_bytes = (double)((problem->inputs + problem->outputs) * WG_MEMORY_ELEMENT);
     return check_whole(problem, read_bytes, "one read by a warp", why);

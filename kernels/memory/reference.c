@@ -5,14 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/common/integers.h"
 #include "kernels/memory/memory.h"
 #include "kernels/memory/permutation.h"
 
 enum { NODE_ELEMENTS = WG_MEMORY_NODE / WG_MEMORY_ELEMENT };
-
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
 
 /* ---- Shuffles and cycles ---- */
 
@@ -23,7 +20,7 @@ typedef struct {
 
 static window window_around(const wg_memory *problem, uint64_t seed, int64_t index) {
     const int64_t first = index - index % problem->window;
-    const int64_t end = smaller(first + problem->window, problem->inputs);
+    const int64_t end = wg_min(first + problem->window, problem->inputs);
     return (window){first, end, wg_make_permutation(end - first, seed, first)};
 }
 
@@ -96,7 +93,7 @@ static double chunk_checksum(const wg_memory *problem, const wg_inputs *inputs, 
     double values[WG_MEMORY_READ_CHUNK / WG_MEMORY_ELEMENT];
     _Static_assert(WG_MEMORY_REREAD_CHUNK <= WG_MEMORY_READ_CHUNK, "either chunk must fit");
     const int64_t length = problem->chunk / WG_MEMORY_ELEMENT;
-    const int64_t count = smaller(length, problem->inputs - chunk * length);
+    const int64_t count = wg_min(length, problem->inputs - chunk * length);
     wg_read_input(inputs, WG_MEMORY_IN, chunk * length, 1, count, values);
     return sum_of_bits(values, count) & WG_MEMORY_CHECKSUM_MASK;
 }
@@ -122,7 +119,7 @@ static void chunk_checksums(const wg_memory *problem, const wg_inputs *inputs, w
 
 static double warp_checksum(const wg_memory *problem, const double *table, int64_t warp) {
     const int64_t reads =
-        smaller(WG_MEMORY_BANK_READS, problem->warp_reads - warp * WG_MEMORY_BANK_READS);
+        wg_min(WG_MEMORY_BANK_READS, problem->warp_reads - warp * WG_MEMORY_BANK_READS);
     uint32_t sum = 0;
     for (int64_t lane = 0; lane < WG_MEMORY_WARP; lane++) {
         const double *span = table + lane * problem->stride + warp % WG_MEMORY_BANK_SPAN;

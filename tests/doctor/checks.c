@@ -1,11 +1,10 @@
 /* Each test breaks one thing in a made-up healthy machine of two cards. */
+#include "harness/base/number.h"
 #include "harness/device/diagnosis.h"
 #include "harness/device/telemetry.h"
 #include "tests/doctor/suite.h"
 
 #include <math.h>
-
-#define GIB (1024.0 * 1024 * 1024)
 
 enum { MACHINE = WG_WHOLE_MACHINE };
 
@@ -25,7 +24,7 @@ static wg_rate rate_of(double rate, double ceiling, double time_us) {
 
 static void add_healthy_card(int i) {
     wg_identity card = {
-        .name = "Mock H100 80GB", .bus_address = i, .capability = 90, .memory_bytes = 79 * GIB};
+        .name = "Mock H100 80GB", .bus_address = i, .capability = 90, .memory_bytes = 79 * WG_GIB};
     snprintf(card.uuid, sizeof card.uuid, "GPU-%d", i);
     facts.driver.cards[i] = card;
     facts.nvml.cards[i] = (wg_nvml_card){.identity = card,
@@ -59,7 +58,7 @@ static void add_healthy_card(int i) {
                                          .gemm = rate_of(700, 1000, 1),
                                          .fp32_gemm = rate_of(50, 60, 5000),
                                          .gemm_type = WG_BF16,
-                                         .memory = {.bytes = 75 * GIB, .is_complete = true},
+                                         .memory = {.bytes = 75 * WG_GIB, .is_complete = true},
                                          .load = burn,
                                          .burn_probe.state = WG_DONE,
                                          .burn = burn};
@@ -304,7 +303,7 @@ START_TEST(each_fault_that_nvml_shows_is_found) {
     expect_warning(0, "fabric", "error 27");
     nvml_card->processes = 3;
     expect_warning(0, "processes", "3 other");
-    nvml_card->used_bytes = 40 * GIB;
+    nvml_card->used_bytes = 40 * WG_GIB;
     expect_warning(0, "processes", "another container");
     results->link.width = 4;
     expect_warning(0, "pcie", "generation 5 x4 under load, of 5 x16: the link is narrow");

@@ -42,8 +42,8 @@ static wg_outcome measure(const wg_settings *settings, const wg_job *jobs, size_
     const wg_family family = wg_mirror_family(NULL, 0);
     const wg_observer observer = {record_step, record_tuned, NULL};
     step_count = tuned_count = 0;
-    const wg_outcome outcome =
-        wg_measure_group(host(), &family, settings, jobs, count, &observer, results);
+    const wg_outcome outcome = wg_measure_group(wg_measure_kernels, host(), &family, settings, jobs,
+                                                count, &observer, results);
     ck_assert_int_eq(wg_live_plans(), 0);
     ck_assert_uint_eq(host()->arena.top.taken, 0);
     return outcome;

@@ -1,7 +1,8 @@
+#define _GNU_SOURCE /* nftw */
 #include "tests/support/invoke.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -13,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 64, MAX_KEPT = 1024, POLL_MS = 50, POLLS = 600 };
+enum { MAX_WORDS = 64, MAX_KEPT = 1024, MAX_DEPTH = 16, POLL_MS = 50, POLLS = 600 };
 
 static char scratch[PATH_MAX];
 static char *kept_texts[MAX_KEPT];
@@ -27,23 +28,15 @@ static void enter_scratch(void) {
     ck_assert_int_eq(chdir(scratch), 0);
 }
 
-static void remove_tree(int parent, const char *name) { /* NOLINT(misc-no-recursion) */
-    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
-            remove_tree(descriptor, entry->d_name);
-        }
-    }
-    unlinkat(parent, name, folder ? AT_REMOVEDIR : 0);
-    if (folder) {
-        closedir(folder);
-    }
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    (void)remove(path);
+    return 0;
 }
 
 static void leave_scratch(void) {
     ck_assert_int_eq(chdir(".."), 0);
-    remove_tree(AT_FDCWD, strrchr(scratch, '/') + 1);
+    nftw(strrchr(scratch, '/') + 1, remove_entry, MAX_DEPTH, FTW_DEPTH | FTW_PHYS);
     while (text_count > 0) {
         free(kept_texts[--text_count]);
     }

@@ -75,8 +75,8 @@ static wg_outcome run(const wg_experiment *experiment, const char *flags, int64_
     const wg_settings settings = {.warmup = -1, .iterations = iterations, .seed = 1};
     chosen = experiment;
     const wg_outcome outcome =
-        wg_measure_with(measure, wg_test_backend(true), &wg_transfer_family, &settings, jobs,
-                        cases.count, &(wg_observer){.working_on = ignore}, results);
+        wg_measure_group(measure, wg_test_backend(true), &wg_transfer_family, &settings, jobs,
+                         cases.count, &(wg_observer){.working_on = ignore}, results);
     wg_cases_free(&cases);
     return outcome;
 }
