@@ -7,10 +7,10 @@
 static wg_exit probe(int index) {
     wg_backend *backend = NULL;
     wg_reason why = {0};
-    wg_open_status opening = wg_backend_open(index, &backend, &why);
-    if (opening != WG_OPENED) {
+    wg_open_status open_status = wg_backend_open(index, &backend, &why);
+    if (open_status != WG_OPENED) {
         puts(why.text);
-        return opening == WG_NO_CARD ? WG_EXIT_NO_GPU : WG_EXIT_FAILED;
+        return open_status == WG_NO_CARD ? WG_EXIT_NO_GPU : WG_EXIT_FAILED;
     }
     puts(wg_backend_device(backend)->name);
     wg_backend_close(backend);

@@ -19,7 +19,8 @@ void wg_add_finding(wg_check *check, const char *format, ...) {
     va_end(arguments);
 }
 
-void wg_conclude(wg_check *check, wg_health verdict, const char *advice, const char *format, ...) {
+void wg_set_verdict(wg_check *check, wg_health verdict, const char *advice, const char *format,
+                    ...) {
     if (check->verdict != WG_FAIL) {
         check->verdict = verdict;
         check->advice = advice;
@@ -42,13 +43,13 @@ bool wg_report_unknown(const wg_check_target *target, wg_check *check, double fi
         return false;
     }
     if (nvml->probe.state != WG_DONE || nvml->absent.text[0]) {
-        wg_conclude(check, WG_UNKNOWN, "see the check nvml", "needs NVML");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check nvml", "needs NVML");
     } else if (wg_nvml_is_fatal(target->nvml_card->error)) {
-        wg_conclude(check, WG_UNKNOWN, "see the check state", "the card does not answer");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check state", "the card does not answer");
     } else {
-        wg_conclude(check, WG_UNKNOWN, "see whether nvidia-smi -q says more as root",
-                    "NVML will not say%s",
-                    target->nvml_card->has_mig > 0 ? ", as is usual under MIG" : "");
+        wg_set_verdict(check, WG_UNKNOWN, "see whether nvidia-smi -q says more as root",
+                       "NVML will not say%s",
+                       target->nvml_card->has_mig > 0 ? ", as is usual under MIG" : "");
     }
     return true;
 }

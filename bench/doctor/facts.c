@@ -13,7 +13,7 @@ wg_nvml_card wg_blank_nvml_card(void) {
     wg_nvml_card card = {.identity = NO_IDENTITY, .readings = NO_READINGS, .best_link = NO_LINK};
     card.max_sm_mhz = card.max_memory_mhz = card.slowdown_celsius = UNKNOWN;
     card.limit_watts = card.default_watts = card.card_generation = UNKNOWN;
-    card.has_ecc = card.corrected = card.uncorrected = card.uncorrected_ever = UNKNOWN;
+    card.has_ecc = card.corrected = card.uncorrected = card.uncorrected_aggregate = UNKNOWN;
     card.remapped_rows = card.remap_pending = card.remap_failed = UNKNOWN;
     card.retirement_pending = card.slot_width = UNKNOWN;
     card.has_mig = card.is_persistent = card.has_display = card.compute_mode = UNKNOWN;

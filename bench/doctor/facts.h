@@ -10,7 +10,7 @@ enum { WG_MAX_CARDS = 32, WG_MAX_RECORD = 32 };
 
 typedef enum { WG_NOT_RUN, WG_RUNNING, WG_DONE, WG_HUNG, WG_CRASHED, WG_STOPPED } wg_probe_state;
 
-/* What became of one of those processes. */
+/* The outcome of one of those processes. */
 typedef struct {
     wg_probe_state state;
     char step[WG_NAME_SIZE]; /* the last that it began */
@@ -51,13 +51,13 @@ typedef struct {
 
 typedef enum { WG_NO_FABRIC, WG_FABRIC_WAITING, WG_FABRIC_JOINING, WG_FABRIC_DONE } wg_fabric;
 
-/* A card at rest. Flags are 0, 1 or NaN. */
+/* An idle card. Flags are 0, 1 or NaN. */
 typedef struct {
     int error; /* NVML's: the card is unreachable, or some query found it lost or needing a reset */
     wg_identity identity;
     wg_sensor_readings readings;
     double max_sm_mhz, max_memory_mhz, slowdown_celsius, limit_watts, default_watts;
-    double has_ecc, corrected, uncorrected, uncorrected_ever;
+    double has_ecc, corrected, uncorrected, uncorrected_aggregate;
     double remapped_rows, remap_pending, remap_failed;
     bool lacks_remapping;
     double retirement_pending; /* of pages, which is what cards before Ampere do instead */
@@ -87,7 +87,7 @@ typedef struct {
     int cuda_version;        /* that it was made for; 0 where its file's name settles that */
 } wg_library_facts;
 
-/* ---- From putting a card to work ---- */
+/* ---- From the tests under load ---- */
 
 typedef struct {
     bool was_run;

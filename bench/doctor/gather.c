@@ -1,4 +1,4 @@
-/* In four rounds, the probes of each side by side: queries, while the cards are still at rest;
+/* Four rounds, each of whose probes run in parallel: queries, while the cards are still idle;
  * each card's test; the CPU's GEMM, with the host to itself; and the burn. */
 #include "bench/doctor/gather.h"
 
@@ -103,7 +103,7 @@ static bool open_card(const gather_context *gathering, int index, card_context *
     }
     wg_begin_step("the start of CUDA on the card");
     wg_cuda_state state = wg_read_cuda_state(index);
-    card->backend = wg_card_open(&state);
+    card->backend = wg_cuda_open(&state);
     if (!card->backend) {
         card->results->error = state.error;
         wg_refuse(&card->results->why, "%s", state.error_text ? state.error_text : "");
@@ -116,13 +116,13 @@ static bool open_card(const gather_context *gathering, int index, card_context *
     return true;
 }
 
-static double testable_bytes(const card_context *card, double most) {
+static double testable_bytes(const card_context *card, double max_bytes) {
     const wg_facts *facts = card->gathering->facts;
     const wg_nvml_card *nvml_card = wg_nvml_card_for(facts, &facts->driver.cards[card->index]);
     const bool is_shared = facts->driver.cards[card->index].is_integrated ||
                            (nvml_card && (nvml_card->processes > 0 || nvml_card->has_display > 0));
-    return fmin(most, (is_shared ? SHARED_SHARE : EXCLUSIVE_SHARE) *
-                          (double)wg_arena_available(card->backend));
+    return fmin(max_bytes, (is_shared ? SHARED_SHARE : EXCLUSIVE_SHARE) *
+                               (double)wg_arena_available(card->backend));
 }
 
 static wg_dtype fastest_type(const card_context *card) {
@@ -135,7 +135,7 @@ static wg_doctor_case gemm_case(const card_context *card, const char *shape, wg_
     return (wg_doctor_case){&wg_gemm_family, &wg_gemm_auto, flags, card->gathering->options->seed};
 }
 
-static void keep_for_record(void *context, const char *key, const char *value) {
+static void record_fact(void *context, const char *key, const char *value) {
     wg_card_results *results = context;
     if (results->record_count < WG_MAX_RECORD) {
         snprintf(results->record[results->record_count].key, WG_NAME_SIZE, "%s", key);
@@ -144,7 +144,7 @@ static void keep_for_record(void *context, const char *key, const char *value) {
 }
 
 /* An idle link drops to a lower generation, so it is read between copies. */
-static void load_link(const card_context *card) {
+static void test_pcie_link(const card_context *card) {
     wg_backend *backend = card->backend;
     wg_card_results *results = card->results;
     const wg_mark mark = backend->arena.top;
@@ -173,17 +173,18 @@ static void keep_faster(wg_rate *kept, const wg_rate *other) {
     }
 }
 
-/* The vendor's turn comes last, so that a fault in its library costs nothing else. */
+/* cuBLASLt runs last, so that a fault in its library costs nothing else. */
 static void measure_gemms(const card_context *card) {
     const wg_test_plan *plan = card->gathering->plan;
     const wg_library_facts *library = &card->gathering->facts->cublaslt;
     wg_card_results *results = card->results;
-    char cube[WG_NAME_SIZE];
+    char square_shape[WG_NAME_SIZE];
     char flags[2][WG_TEXT_SIZE];
     const int64_t side = plan->fp32_gemm_side;
-    snprintf(cube, sizeof cube, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64, side, side, side);
+    snprintf(square_shape, sizeof square_shape, "--m %" PRId64 " --n %" PRId64 " --k %" PRId64,
+             side, side, side);
     wg_doctor_case gemm = gemm_case(card, plan->gemm, results->gemm_type, flags[0]);
-    wg_doctor_case fp32_gemm = gemm_case(card, cube, WG_FP32, flags[1]);
+    wg_doctor_case fp32_gemm = gemm_case(card, square_shape, WG_FP32, flags[1]);
     results->gemm = wg_measure_rate(card->backend, &gemm, SAMPLES);
     results->fp32_gemm = wg_measure_rate(card->backend, &fp32_gemm, SAMPLES);
     if (library->probe.state == WG_DONE && library->version > 0) {
@@ -203,10 +204,10 @@ static void test_card(const void *context, int index) {
     const wg_test_plan *plan = card.gathering->plan;
     const uint64_t seed = card.gathering->options->seed;
     wg_card_results *results = card.results;
-    wg_backend_facts(card.backend, keep_for_record, results);
+    wg_backend_facts(card.backend, record_fact, results);
     results->is_usable = true;
     results->gemm_type = fastest_type(&card);
-    load_link(&card);
+    test_pcie_link(&card);
     wg_test_memory(card.backend, testable_bytes(&card, plan->memory_bytes), seed, &results->memory);
     const wg_doctor_case copy = {&wg_memory_family, &wg_memory_auto, plan->copy, seed};
     results->copy = wg_measure_rate(card.backend, &copy, SAMPLES);
@@ -235,7 +236,7 @@ static void burn(const void *context, int index) {
 
 /* ---- The rounds ---- */
 
-static void multiply_on_cpu(const void *context, int index) {
+static void time_cpu_gemm(const void *context, int index) {
     const gather_context *gathering = context;
     (void)index;
     wg_time_on_cpu(gathering->plan->fp32_gemm_side, gathering->plan->cpu_gemm_s,
@@ -273,7 +274,7 @@ static void burn_cards(gather_context *gathering) {
     run_round(gathering, tasks, count);
 }
 
-static void read_surroundings(wg_facts *facts) {
+static void read_environment(wg_facts *facts) {
     const wg_cuda_state state = wg_read_cuda_state(0);
     facts->runtime_version = wg_runtime_version();
     facts->device_nodes = state.device_nodes;
@@ -292,7 +293,7 @@ wg_facts *wg_gather_facts(const wg_doctor_options *options, const wg_test_plan *
         return NULL;
     }
     wg_blank_facts(facts);
-    read_surroundings(facts);
+    read_environment(facts);
     gather_context gathering = {options, plan, facts, 0};
     const wg_probe_task queries[] = {{query, DRIVER, &facts->driver.probe},
                                      {query, NVML, &facts->nvml.probe},
@@ -301,7 +302,7 @@ wg_facts *wg_gather_facts(const wg_doctor_options *options, const wg_test_plan *
     run_round(&gathering, queries, WG_COUNT(queries));
     test_cards(&gathering);
     if (wg_first_usable(facts)) {
-        run_round(&gathering, &(wg_probe_task){multiply_on_cpu, 0, &facts->cpu.probe}, 1);
+        run_round(&gathering, &(wg_probe_task){time_cpu_gemm, 0, &facts->cpu.probe}, 1);
     }
     if (options->burn_s > 0) {
         burn_cards(&gathering);

@@ -1,11 +1,11 @@
-/* Gathers the facts, whatever the driver does. */
+/* Gathers the facts, even if the driver hangs or crashes. */
 #ifndef WG_DOCTOR_GATHER_H
 #define WG_DOCTOR_GATHER_H
 
 #include "bench/doctor/facts.h"
 #include "bench/doctor/options.h"
 
-/* How hard a card is worked. */
+/* The sizes and durations of the tests. */
 typedef struct {
     const char *copy, *gemm, *load; /* cases, as axis flags without a dtype */
     int64_t fp32_gemm_side;

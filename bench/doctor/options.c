@@ -12,7 +12,7 @@ static bool parse_count(wg_span text, int64_t *value, wg_reason *why) {
 static bool parse_memory(wg_span text, int64_t *gib, wg_reason *why) {
     static const char *const units[] = {"", "g", "gb", "gib", NULL};
     char folded[WG_NAME_SIZE];
-    wg_fold(text, folded);
+    wg_normalise_name(text, folded);
     const wg_span digits = {folded, strspn(folded, "0123456789")};
     return (wg_find_word(units, wg_span_of(folded + digits.length)) != WG_NO_WORD &&
             parse_count(digits, gib, why)) ||
@@ -21,10 +21,11 @@ static bool parse_memory(wg_span text, int64_t *gib, wg_reason *why) {
 
 static bool parse_link(wg_span text, wg_expectations *expect, wg_reason *why) {
     char folded[WG_NAME_SIZE];
-    wg_span width = wg_fold(text, folded);
+    wg_span width = wg_normalise_name(text, folded);
     wg_span generation = {0};
     wg_skip_prefix(&width, "gen");
-    const bool has_both_parts = wg_span_holds(width, "x") && wg_next_item(&width, 'x', &generation);
+    const bool has_both_parts =
+        wg_span_contains(width, "x") && wg_next_item(&width, 'x', &generation);
     return (has_both_parts && parse_count(width, &expect->width, why) &&
             (generation.length == 0 || parse_count(generation, &expect->generation, why))) ||
            wg_refuse(why, "link takes a PCIe generation and width, such as 5x16, or x16");
@@ -45,7 +46,7 @@ bool wg_parse_expectations(const char *text, wg_expectations *expect, wg_reason 
     for (wg_span value; wg_next_item(&rest, ',', &value);) {
         wg_span name = {value.start, 0};
         size_t key = 0;
-        const bool has_value = wg_span_holds(value, "=");
+        const bool has_value = wg_span_contains(value, "=");
         wg_next_item(&value, '=', &name);
         if (!wg_choose(keys, wg_trim(name), &key, why)) {
             return false;

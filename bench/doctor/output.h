@@ -1,4 +1,4 @@
-/* The checks, for people and as a table. */
+/* The checks, as human-readable text, CSV or JSON. */
 #ifndef WG_DOCTOR_OUTPUT_H
 #define WG_DOCTOR_OUTPUT_H
 

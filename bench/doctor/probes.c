@@ -17,14 +17,14 @@ enum { TICK_MS = 5 };
 
 static const double KILL_GRACE_S = 0.5;
 
-/* So that a process that was suspended charges its probes nothing for that. */
+/* So that time spent suspended does not count towards a probe's timeout. */
 static const double LONGEST_TICK_S = 0.1;
 
 typedef struct {
     pid_t pid; /* 0 once it is over */
     wg_probe *record;
     unsigned steps;
-    double silent_s;
+    double stalled_s;
 } child;
 
 static wg_probe *own_record;
@@ -36,11 +36,11 @@ void wg_begin_step(const char *name) {
     }
 }
 
-static _Noreturn void serve(const wg_probe_task *task, const void *context) {
+static _Noreturn void run_probe(const wg_probe_task *task, const void *context) {
     /* One that is stuck in the driver outlives SIGKILL, and must not hold a reader's pipe open. */
-    const int nowhere = open("/dev/null", O_WRONLY);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
+    const int null_fd = open("/dev/null", O_WRONLY);
+    dup2(null_fd, STDOUT_FILENO);
+    dup2(null_fd, STDERR_FILENO);
     own_record = task->record;
     task->work(context, task->index);
     wg_begin_step("its exit");
@@ -54,7 +54,7 @@ static child start(const wg_probe_task *task, const void *context) {
     snprintf(record->step, sizeof record->step, "its start");
     const pid_t pid = wg_fork_child();
     if (pid == 0) {
-        serve(task, context);
+        run_probe(task, context);
     }
     if (pid < 0) {
         record->state = WG_CRASHED;
@@ -63,7 +63,7 @@ static child start(const wg_probe_task *task, const void *context) {
     return (child){.pid = pid > 0 ? pid : 0, .record = record};
 }
 
-static void abandon(child *self, wg_probe_state state) {
+static void kill_child(child *self, wg_probe_state state) {
     kill(self->pid, SIGKILL);
     wg_await_child(self->pid, KILL_GRACE_S, &(wg_reason){{0}});
     self->pid = 0;
@@ -75,7 +75,7 @@ static void abandon(child *self, wg_probe_state state) {
 static void poll_child(child *self, double waited_s, double timeout_s) {
     wg_probe *record = self->record;
     const unsigned steps = record->steps;
-    self->silent_s = steps == self->steps ? self->silent_s + waited_s : 0;
+    self->stalled_s = steps == self->steps ? self->stalled_s + waited_s : 0;
     self->steps = steps;
     wg_reason ending;
     if (wg_await_child(self->pid, 0, &ending)) {
@@ -85,10 +85,10 @@ static void poll_child(child *self, double waited_s, double timeout_s) {
             wg_refuse(&record->end, "crashed in %s: it %s", record->step, ending.text);
         }
     } else if (wg_stop_signal()) {
-        abandon(self, WG_STOPPED);
+        kill_child(self, WG_STOPPED);
         wg_refuse(&record->end, "was interrupted");
-    } else if (self->silent_s > timeout_s) {
-        abandon(self, WG_HUNG);
+    } else if (self->stalled_s > timeout_s) {
+        kill_child(self, WG_HUNG);
         wg_refuse(&record->end, "hung for %g s in %s", timeout_s, record->step);
     }
 }

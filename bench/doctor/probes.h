@@ -9,14 +9,14 @@ enum { WG_MAX_PROBES = WG_MAX_CARDS };
 typedef struct {
     void (*work)(const void *context, int index);
     int index;
-    wg_probe *record; /* in shared memory, as is all that `work` hands back */
+    wg_probe *record; /* in shared memory, as is all that `work` returns */
 } wg_probe_task;
 
-/* Runs the tasks side by side, and returns when each has ended, or has begun no step for
+/* Runs the tasks in parallel, and returns when each has ended, or has begun no step for
  * `timeout_s`, or when a signal asks to stop. The caller has started neither CUDA nor a thread. */
 void wg_run_probes(const wg_probe_task *tasks, size_t count, const void *context, double timeout_s);
 
-/* Names what the probe does next, and gives it new time. Outside a probe it does nothing. */
+/* Names what the probe does next, and restarts its timeout. Outside a probe it does nothing. */
 void wg_begin_step(const char *name);
 
 #endif

@@ -14,7 +14,7 @@ void wg_query_cudnn(wg_library_facts *library);
 /* The CUDA that this build uses, or 0. */
 int wg_runtime_version(void);
 
-wg_sensor_readings wg_read_readings(const wg_nvml *nvml);
+wg_sensor_readings wg_read_sensors(const wg_nvml *nvml);
 wg_link wg_read_link(const wg_nvml *nvml);
 
 #endif

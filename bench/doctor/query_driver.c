@@ -48,7 +48,7 @@ static bool load(wg_reason *why) {
     return true;
 }
 
-/* -1 where the driver will not say. */
+/* -1 where the query fails. */
 static int attribute(int which, int device) {
     int value = 0;
     return QUERY(cuDeviceGetAttribute, &value, which, device) == 0 ? value : -1;

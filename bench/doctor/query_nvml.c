@@ -7,7 +7,7 @@
 
 /* Values and structures of nvml.h. */
 enum { MAX_NVLINKS = 36, SLOWDOWN = 1, UNKNOWN_PSTATE = 32 };
-enum { CORRECTED = 0, UNCORRECTED = 1, SINCE_RESET = 0, EVER = 1 };
+enum { CORRECTED = 0, UNCORRECTED = 1, VOLATILE_ECC = 0, AGGREGATE_ECC = 1 };
 
 typedef struct {
     unsigned long long total, free, used;
@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     char short_id[16];
-    unsigned domain, bus, device, fp32_gemm, subsystem;
+    unsigned domain, bus, device, device_id, subsystem;
     char id[32];
 } nvml_pci;
 
@@ -26,7 +26,7 @@ typedef struct {
     unsigned char state;
 } nvml_fabric;
 
-/* ---- Forms of query ---- */
+/* ---- Query helpers ---- */
 
 static void read_text(const wg_nvml *nvml, const char *name, char text[WG_NAME_SIZE]) {
     if (WG_NVML_QUERY(nvml, name, card_text, text, WG_NAME_SIZE) != 0) {
@@ -46,16 +46,16 @@ static double read_mode(const wg_nvml *nvml, const char *name) {
     return error ? (double)NAN : current;
 }
 
-static double count_errors(const wg_nvml *nvml, int kind, int span) {
+static double count_errors(const wg_nvml *nvml, int kind, int counter) {
     unsigned long long count = 0;
     const int error =
-        WG_NVML_QUERY(nvml, "nvmlDeviceGetTotalEccErrors", wide_number_of, kind, span, &count);
+        WG_NVML_QUERY(nvml, "nvmlDeviceGetTotalEccErrors", wide_number_of, kind, counter, &count);
     return error ? (double)NAN : (double)count;
 }
 
 /* ---- A card ---- */
 
-wg_sensor_readings wg_read_readings(const wg_nvml *nvml) {
+wg_sensor_readings wg_read_sensors(const wg_nvml *nvml) {
     const double pstate = wg_nvml_number(nvml, "nvmlDeviceGetPerformanceState");
     return (wg_sensor_readings){
         .pstate = pstate < UNKNOWN_PSTATE ? pstate : (double)NAN,
@@ -116,18 +116,18 @@ static void read_limits(const wg_nvml *nvml, wg_nvml_card *card) {
 
 static void read_memory_health(const wg_nvml *nvml, wg_nvml_card *card) {
     card->has_ecc = read_mode(nvml, "nvmlDeviceGetEccMode");
-    card->corrected = count_errors(nvml, CORRECTED, SINCE_RESET);
-    card->uncorrected = count_errors(nvml, UNCORRECTED, SINCE_RESET);
-    card->uncorrected_ever = count_errors(nvml, UNCORRECTED, EVER);
+    card->corrected = count_errors(nvml, CORRECTED, VOLATILE_ECC);
+    card->uncorrected = count_errors(nvml, UNCORRECTED, VOLATILE_ECC);
+    card->uncorrected_aggregate = count_errors(nvml, UNCORRECTED, AGGREGATE_ECC);
     card->retirement_pending = wg_nvml_number(nvml, "nvmlDeviceGetRetiredPagesPendingStatus");
-    unsigned answer[4] = {0}; /* rows for corrected errors and for the others; pending; failed */
-    const int error = WG_NVML_QUERY(nvml, "nvmlDeviceGetRemappedRows", four_numbers, &answer[0],
-                                    &answer[1], &answer[2], &answer[3]);
+    unsigned values[4] = {0}; /* rows for corrected errors and for the others; pending; failed */
+    const int error = WG_NVML_QUERY(nvml, "nvmlDeviceGetRemappedRows", four_numbers, &values[0],
+                                    &values[1], &values[2], &values[3]);
     card->lacks_remapping = error == WG_NVML_NOT_SUPPORTED;
     if (error == 0) {
-        card->remapped_rows = (double)answer[0] + answer[1];
-        card->remap_pending = answer[2] != 0;
-        card->remap_failed = answer[3] != 0;
+        card->remapped_rows = (double)values[0] + values[1];
+        card->remap_pending = values[2] != 0;
+        card->remap_failed = values[3] != 0;
     }
 }
 
@@ -136,7 +136,7 @@ static void read_use(const wg_nvml *nvml, wg_nvml_card *card) {
     card->is_persistent = wg_nvml_number(nvml, "nvmlDeviceGetPersistenceMode");
     card->has_display = wg_nvml_number(nvml, "nvmlDeviceGetDisplayActive");
     card->compute_mode = wg_nvml_number(nvml, "nvmlDeviceGetComputeMode");
-    /* With no room for a list, the answer is its length. */
+    /* Given an empty buffer, NVML returns only the count. */
     unsigned count = 0;
     const int error =
         WG_NVML_QUERY(nvml, "nvmlDeviceGetComputeRunningProcesses_v3", list, &count, NULL);
@@ -179,7 +179,7 @@ static void query_card(wg_nvml nvml, unsigned index, wg_nvml_card *card) {
     }
     nvml.fatal_error = &card->error;
     identify(&nvml, card);
-    card->readings = wg_read_readings(&nvml);
+    card->readings = wg_read_sensors(&nvml);
     read_limits(&nvml, card);
     read_memory_health(&nvml, card);
     read_use(&nvml, card);

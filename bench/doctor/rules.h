@@ -32,7 +32,7 @@ static inline bool wg_is_selected(const wg_doctor_options *options, int card) {
 /* Adds to the finding, which begins empty. */
 void wg_add_finding(wg_check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* As wg_add_finding, and gives the verdict, which begins as a pass. A failure stands. */
-void wg_conclude(wg_check *check, wg_health verdict, const char *advice, const char *format, ...)
+void wg_set_verdict(wg_check *check, wg_health verdict, const char *advice, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 void wg_set_value(wg_check *check, double value, double expected, const char *unit);
 

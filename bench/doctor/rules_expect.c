@@ -12,9 +12,10 @@ static const char CONTACT_PROVIDER[] = "show this to the provider";
 
 static void conclude(wg_check *check, bool is_known, bool is_met) {
     if (!is_known) {
-        wg_conclude(check, WG_WARN, "see the other checks for why", ", which cannot be confirmed");
+        wg_set_verdict(check, WG_WARN, "see the other checks for why",
+                       ", which cannot be confirmed");
     } else if (!is_met) {
-        wg_conclude(check, WG_FAIL, CONTACT_PROVIDER, ": not what was paid for");
+        wg_set_verdict(check, WG_FAIL, CONTACT_PROVIDER, ": not what was paid for");
     }
 }
 
@@ -30,7 +31,7 @@ static void check_count(const wg_check_target *target, wg_check *check) {
 
 static bool is_model(const char *name, const char *model) {
     char folded[WG_NAME_SIZE];
-    wg_span rest = wg_fold(wg_span_of(model), folded);
+    wg_span rest = wg_normalise_name(wg_span_of(model), folded);
     bool matches = false;
     for (wg_span word; wg_next_word(&rest, "_", &word);) {
         if (!wg_name_has_word(name, word)) {

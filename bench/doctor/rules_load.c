@@ -1,4 +1,4 @@
-/* What a card did when it was put to work. One that did not open has none of these checks. */
+/* Checks of a card under load. One that did not open has none of these checks. */
 #include "bench/doctor/rules.h"
 #include "harness/measure/stats.h"
 
@@ -23,15 +23,15 @@ static const char FAULTY[] = "do not trust this card: undo any overclock, or rep
 /* Concludes, and returns false, unless there is a time. */
 static bool was_timed(const wg_rate *rate, const char *who, wg_check *check) {
     if (!rate->was_run) {
-        wg_conclude(check, WG_UNKNOWN, "see the check kernels", "not reached");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check kernels", "not reached");
     } else if (rate->status == WG_WRONG) {
-        wg_conclude(check, WG_FAIL, FAULTY, "%s gave a wrong result: %s", who, rate->why.text);
+        wg_set_verdict(check, WG_FAIL, FAULTY, "%s gave a wrong result: %s", who, rate->why.text);
     } else if (rate->status == WG_FAILED) {
-        wg_conclude(check, WG_FAIL, "see the check kernels, and dmesg", "%s failed: %s", who,
-                    rate->why.text);
+        wg_set_verdict(check, WG_FAIL, "see the check kernels, and dmesg", "%s failed: %s", who,
+                       rate->why.text);
     } else if (rate->status == WG_SKIPPED) {
-        wg_conclude(check, WG_UNKNOWN, "free some memory, if that is what it lacks",
-                    "%s was skipped: %s", who, rate->why.text);
+        wg_set_verdict(check, WG_UNKNOWN, "free some memory, if that is what it lacks",
+                       "%s was skipped: %s", who, rate->why.text);
     }
     return rate->was_run && rate->status == WG_OK;
 }
@@ -44,16 +44,16 @@ static void check_rate(const wg_check_target *target, const wg_rate *rate, const
     check->value.high = rate->rate * time_us / rate->time_us.low;
     wg_add_finding(check, "%.*f %s", rate->rate < 100, rate->rate, unit);
     if (rate->ceiling <= 0) {
-        wg_conclude(check, WG_UNKNOWN, "compare it with the datasheet",
-                    "; this card's %s is not known", ceiling);
+        wg_set_verdict(check, WG_UNKNOWN, "compare it with the datasheet",
+                       "; this card's %s is not known", ceiling);
         return;
     }
     const double share = rate->rate / rate->ceiling;
     wg_add_finding(check, ", %.0f%% of the %s", 100 * share, ceiling);
     if (share < shares.warn && target->nvml_card->processes > 0) {
-        wg_conclude(check, WG_WARN, "run again with the card to yourself", ", on a shared card");
+        wg_set_verdict(check, WG_WARN, "run again with the card to yourself", ", on a shared card");
     } else if (share < shares.warn) {
-        wg_conclude(
+        wg_set_verdict(
             check, share < shares.fail ? WG_FAIL : WG_WARN,
             "see the checks clocks, throttle and power; if they pass, the card is shared or faulty",
             ", where %.0f%% or more is expected", 100 * shares.warn);
@@ -76,17 +76,17 @@ static void check_gemm(const wg_check_target *target, wg_check *check) {
         check_rate(target, &results->gemm, "TFLOP/s", "peak", OF_PEAK, check);
     }
     if (results->load.wrong_gemms > 0) {
-        wg_conclude(check, WG_FAIL, FAULTY, "; %.0f of %.0f GEMMs under load were wrong",
-                    results->load.wrong_gemms, results->load.gemms);
+        wg_set_verdict(check, WG_FAIL, FAULTY, "; %.0f of %.0f GEMMs under load were wrong",
+                       results->load.wrong_gemms, results->load.gemms);
     }
 }
 
 static void report_errors(const wg_pattern_errors *errors, wg_check *check) {
     if (errors->words > 0) {
-        wg_conclude(check, WG_FAIL, FAULTY,
-                    "; %" PRIu64 " words came back wrong, the first at byte %" PRIu64
-                    ", in the bits 0x%016" PRIx64,
-                    errors->words, errors->first * sizeof(uint64_t), errors->bits);
+        wg_set_verdict(check, WG_FAIL, FAULTY,
+                       "; %" PRIu64 " words came back wrong, the first at byte %" PRIu64
+                       ", in the bits 0x%016" PRIx64,
+                       errors->words, errors->first * sizeof(uint64_t), errors->bits);
     }
 }
 
@@ -96,11 +96,11 @@ static void check_memory(const wg_check_target *target, wg_check *check) {
         return;
     }
     if (test->fault.text[0]) {
-        wg_conclude(check, WG_FAIL, FAULTY, "the test faulted: %s", test->fault.text);
+        wg_set_verdict(check, WG_FAIL, FAULTY, "the test faulted: %s", test->fault.text);
     } else if (!test->is_complete) {
-        wg_conclude(check, WG_UNKNOWN, "see the check kernels", "not finished");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check kernels", "not finished");
     } else if (test->bytes == 0) {
-        wg_conclude(check, WG_UNKNOWN, "see the check processes", "no memory was free to test");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check processes", "no memory was free to test");
     } else {
         wg_set_value(check, test->bytes / WG_GIB, target->identity->memory_bytes / WG_GIB, "GiB");
         wg_add_finding(check, "a pattern and its inverse over %.1f GiB", test->bytes / WG_GIB);
@@ -115,9 +115,9 @@ static void check_cpu_gpu(const wg_check_target *target, wg_check *check) {
         return;
     }
     if (!cpu->fp32_gemm.was_run || cpu->fp32_gemm.status != WG_OK) {
-        wg_conclude(check, WG_UNKNOWN, "try warpgauge-gemm --device cpu",
-                    "the CPU's GEMM was not timed: %s",
-                    cpu->probe.end.text[0] ? cpu->probe.end.text : cpu->fp32_gemm.why.text);
+        wg_set_verdict(check, WG_UNKNOWN, "try warpgauge-gemm --device cpu",
+                       "the CPU's GEMM was not timed: %s",
+                       cpu->probe.end.text[0] ? cpu->probe.end.text : cpu->fp32_gemm.why.text);
         return;
     }
     const wg_estimate slow = cpu->fp32_gemm.time_us;
@@ -142,9 +142,9 @@ static void check_cpu_gpu(const wg_check_target *target, wg_check *check) {
         wg_add_finding(check, "; the card is small, and runs at %.0f%% of its peak",
                        100 * gpu->rate / gpu->ceiling);
     } else {
-        wg_conclude(check, WG_WARN,
-                    "see the checks gemm and clocks; a small card can lose to a large CPU",
-                    "; under %.0f is suspect", SUSPECT_SPEEDUP);
+        wg_set_verdict(check, WG_WARN,
+                       "see the checks gemm and clocks; a small card can lose to a large CPU",
+                       "; under %.0f is suspect", SUSPECT_SPEEDUP);
     }
 }
 
@@ -169,10 +169,12 @@ static void check_burn_rate(const wg_check_target *target, wg_check *check) {
         wg_add_finding(check, ", at %.0f MHz", burn->last_sm_mhz);
     }
     if (burn->last_tflops < MIN_END_OVER_START * burn->first_tflops) {
-        wg_conclude(check, WG_WARN, "see the checks temperature and throttle", ": it sags");
+        wg_set_verdict(check, WG_WARN, "see the checks temperature and throttle",
+                       ": it slows down");
     } else if (burn->last_tflops < MIN_OVER_BEST * best) {
-        wg_conclude(check, WG_WARN, "it will hold the others back: see its temperature and power",
-                    ": a card of its model holds %.1f", best);
+        wg_set_verdict(check, WG_WARN,
+                       "it will hold the others back: see its temperature and power",
+                       ": a card of its model holds %.1f", best);
     }
 }
 
@@ -185,15 +187,15 @@ static void check_burn(const wg_check_target *target, wg_check *check) {
     wg_add_finding(check, "%.0f GEMMs and %.1f GiB of patterns checked in %.1f s", burn->gemms,
                    burn->memory.bytes / WG_GIB, burn->seconds);
     if (burn->wrong_gemms > 0) {
-        wg_conclude(check, WG_FAIL, FAULTY, "; %.0f GEMMs were wrong", burn->wrong_gemms);
+        wg_set_verdict(check, WG_FAIL, FAULTY, "; %.0f GEMMs were wrong", burn->wrong_gemms);
     }
     report_errors(&burn->memory.errors, check);
     if (wg_probe_failed(probe) || burn->has_faulted) {
-        wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and check the power supply",
-                    "; then: %s", burn->has_faulted ? burn->fault.text : probe->end.text);
+        wg_set_verdict(check, WG_FAIL, "look for Xid errors in dmesg, and check the power supply",
+                       "; then: %s", burn->has_faulted ? burn->fault.text : probe->end.text);
     } else if (!burn->is_complete) {
-        wg_conclude(check, WG_WARN, "run it again", "; it did not last its %g s%s%s",
-                    target->options->burn_s, burn->fault.text[0] ? ": " : "", burn->fault.text);
+        wg_set_verdict(check, WG_WARN, "run it again", "; it did not last its %g s%s%s",
+                       target->options->burn_s, burn->fault.text[0] ? ": " : "", burn->fault.text);
     } else {
         check_burn_rate(target, check);
     }

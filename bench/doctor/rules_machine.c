@@ -19,12 +19,12 @@ static int major_of(int cuda_version) {
     return cuda_version / 1000;
 }
 
-/* Concludes, and returns true, if the probe did not come back. */
+/* Concludes, and returns true, if the probe did not finish. */
 static bool report_unfinished(const wg_probe *probe, const char *who, wg_check *check) {
     if (wg_probe_failed(probe)) {
-        wg_conclude(check, WG_FAIL, LOST_ADVICE, "%s %s", who, probe->end.text);
+        wg_set_verdict(check, WG_FAIL, LOST_ADVICE, "%s %s", who, probe->end.text);
     } else if (probe->state != WG_DONE) {
-        wg_conclude(check, WG_UNKNOWN, "run the doctor again", "interrupted");
+        wg_set_verdict(check, WG_UNKNOWN, "run the doctor again", "interrupted");
     }
     return probe->state != WG_DONE;
 }
@@ -44,26 +44,26 @@ static void check_driver(const wg_check_target *target, wg_check *check) {
         return;
     }
     if (driver->absent.text[0] && has_cards(facts)) {
-        wg_conclude(check, WG_FAIL,
-                    "install the driver's libraries; a container needs --gpus all and the "
-                    "capability compute",
-                    "a card is present, but not the driver's library: %s", driver->absent.text);
+        wg_set_verdict(check, WG_FAIL,
+                       "install the driver's libraries; a container needs --gpus all and the "
+                       "capability compute",
+                       "a card is present, but not the driver's library: %s", driver->absent.text);
     } else if (driver->absent.text[0]) {
-        wg_conclude(
+        wg_set_verdict(
             check, WG_FAIL,
             "if this machine has an NVIDIA card, install its driver; a container needs --gpus all",
             "no driver, and no NVIDIA device in /dev: %s", driver->absent.text);
     } else if (driver->error == WG_CUDA_STUB_LIBRARY) {
-        wg_conclude(check, WG_FAIL, "take the toolkit's stubs folder off LD_LIBRARY_PATH",
-                    "libcuda.so.1 is the toolkit's stub, not a driver");
+        wg_set_verdict(check, WG_FAIL, "take the toolkit's stubs folder off LD_LIBRARY_PATH",
+                       "libcuda.so.1 is the toolkit's stub, not a driver");
     } else if (driver->error && facts->nvml.error == WG_NVML_DRIVER_NOT_LOADED) {
-        wg_conclude(check, WG_FAIL,
-                    "modprobe nvidia; after a kernel update, rebuild the module; under Secure "
-                    "Boot, sign it",
-                    "the driver's libraries are installed, but its kernel module is not loaded");
+        wg_set_verdict(check, WG_FAIL,
+                       "modprobe nvidia; after a kernel update, rebuild the module; under Secure "
+                       "Boot, sign it",
+                       "the driver's libraries are installed, but its kernel module is not loaded");
     } else if (driver->error && !hides_cards(driver->error)) {
-        wg_conclude(check, WG_FAIL, wg_cuda_advice(driver->error),
-                    "CUDA does not start: error %d (%s)", driver->error, driver->error_text);
+        wg_set_verdict(check, WG_FAIL, wg_cuda_advice(driver->error),
+                       "CUDA does not start: error %d (%s)", driver->error, driver->error_text);
     } else {
         wg_add_finding(check, "%s, for CUDA up to %d.%d",
                        facts->nvml.driver[0] ? facts->nvml.driver : "a driver",
@@ -75,28 +75,29 @@ static void check_runtime(const wg_check_target *target, wg_check *check) {
     const int runtime = target->facts->runtime_version;
     const int driver = target->facts->driver.version;
     if (runtime == 0) {
-        wg_conclude(check, WG_FAIL, "build again with CUDA 12.4 or later",
-                    "this is a host-only build");
+        wg_set_verdict(check, WG_FAIL, "build again with CUDA 12.4 or later",
+                       "this is a host-only build");
         return;
     }
     wg_add_finding(check, "this build uses CUDA %d.%d", CUDA_VERSION_OF(runtime));
     if (driver == 0) {
-        wg_conclude(check, WG_UNKNOWN, "see the check driver",
-                    ", and no driver's version is known");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check driver",
+                       ", and no driver's version is known");
     } else if (major_of(driver) < major_of(runtime)) {
-        wg_conclude(check, WG_FAIL, "update the driver, or build with an older toolkit",
-                    ", and the driver is too old: it supports %d.%d", CUDA_VERSION_OF(driver));
+        wg_set_verdict(check, WG_FAIL, "update the driver, or build with an older toolkit",
+                       ", and the driver is too old: it supports %d.%d", CUDA_VERSION_OF(driver));
     } else if (driver < runtime) {
-        wg_conclude(check, WG_WARN,
-                    "update the driver, or build on this machine so that the card has native code",
-                    ", newer than the driver's %d.%d: native code runs, but PTX does not",
-                    CUDA_VERSION_OF(driver));
+        wg_set_verdict(
+            check, WG_WARN,
+            "update the driver, or build on this machine so that the card has native code",
+            ", newer than the driver's %d.%d: native code runs, but PTX does not",
+            CUDA_VERSION_OF(driver));
     } else {
         wg_add_finding(check, ", which the driver supports");
     }
 }
 
-static const char *unreachable(int nvml_error) {
+static const char *describe_nvml_error(int nvml_error) {
     switch (nvml_error) {
     case WG_NVML_INSUFFICIENT_POWER:
         return "lacks its power cables";
@@ -109,7 +110,7 @@ static const char *unreachable(int nvml_error) {
     }
 }
 
-static const char *recovery(int nvml_error) {
+static const char *recovery_advice(int nvml_error) {
     return nvml_error == WG_NVML_RESET_REQUIRED
                ? "stop its jobs and reset it with nvidia-smi -r, or reboot"
                : "look for Xid errors in dmesg, and power the machine off and on";
@@ -134,8 +135,9 @@ static void report_lost_cards(const wg_check_target *target, wg_check *check) {
     for (int i = 0; i < wg_listed_cards(nvml->count); i++) {
         const int error = nvml->cards[i].error;
         if (error && error != WG_NVML_NO_PERMISSION) {
-            wg_conclude(check, only_others_are_lost(target) ? WG_WARN : WG_FAIL, recovery(error),
-                        "; NVML's card %d %s (error %d)", i, unreachable(error), error);
+            wg_set_verdict(check, only_others_are_lost(target) ? WG_WARN : WG_FAIL,
+                           recovery_advice(error), "; NVML's card %d %s (error %d)", i,
+                           describe_nvml_error(error), error);
         }
     }
 }
@@ -150,22 +152,23 @@ static bool has_mig(const wg_facts *facts) {
 
 static void explain_no_cards(const wg_facts *facts, wg_check *check) {
     if (facts->limits_devices && !facts->visible_devices[0]) {
-        wg_conclude(check, WG_FAIL, "unset it; under a job scheduler, ask for a GPU",
-                    "CUDA_VISIBLE_DEVICES is empty, which hides every card");
+        wg_set_verdict(check, WG_FAIL, "unset it; under a job scheduler, ask for a GPU",
+                       "CUDA_VISIBLE_DEVICES is empty, which hides every card");
     } else if (facts->limits_devices) {
-        wg_conclude(
+        wg_set_verdict(
             check, WG_FAIL,
             "unset it, or list cards once each, by index from 0 or by the UUIDs of nvidia-smi -L",
             "CUDA_VISIBLE_DEVICES='%s' gives no card", facts->visible_devices);
     } else if (has_mig(facts)) {
-        wg_conclude(check, WG_FAIL, "create an instance with nvidia-smi mig, or turn MIG off",
-                    "MIG is on, and CUDA sees no instance");
+        wg_set_verdict(check, WG_FAIL, "create an instance with nvidia-smi mig, or turn MIG off",
+                       "MIG is on, and CUDA sees no instance");
     } else if (has_cards(facts)) {
-        wg_conclude(check, WG_FAIL, "check access to /dev/nvidia*, and that nvidia_uvm is loaded",
-                    "a card is present, but CUDA sees none");
+        wg_set_verdict(check, WG_FAIL,
+                       "check access to /dev/nvidia*, and that nvidia_uvm is loaded",
+                       "a card is present, but CUDA sees none");
     } else {
-        wg_conclude(check, WG_FAIL, "see whether lspci lists one; a container needs --gpus all",
-                    "the driver is installed, but there is no card");
+        wg_set_verdict(check, WG_FAIL, "see whether lspci lists one; a container needs --gpus all",
+                       "the driver is installed, but there is no card");
     }
 }
 
@@ -174,7 +177,7 @@ static void check_devices(const wg_check_target *target, wg_check *check) {
     const wg_driver_facts *driver = &facts->driver;
     if (driver->probe.state != WG_DONE || driver->absent.text[0] ||
         (driver->error && !hides_cards(driver->error))) {
-        wg_conclude(check, WG_UNKNOWN, "see the check driver", "CUDA cannot list the cards");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check driver", "CUDA cannot list the cards");
     } else if (driver->count == 0) {
         explain_no_cards(facts, check);
     } else {
@@ -184,16 +187,16 @@ static void check_devices(const wg_check_target *target, wg_check *check) {
             wg_add_finding(check, " with CUDA_VISIBLE_DEVICES='%s'", facts->visible_devices);
         }
         if (facts->devices_named > driver->count) {
-            wg_conclude(check, WG_WARN, "correct the list: CUDA stops at its first bad entry",
-                        ", which names %d", facts->devices_named);
+            wg_set_verdict(check, WG_WARN, "correct the list: CUDA stops at its first bad entry",
+                           ", which names %d", facts->devices_named);
         }
         if (driver->count > WG_MAX_CARDS) {
-            wg_conclude(check, WG_WARN, "choose the others with CUDA_VISIBLE_DEVICES",
-                        "; only the first %d are examined", WG_MAX_CARDS);
+            wg_set_verdict(check, WG_WARN, "choose the others with CUDA_VISIBLE_DEVICES",
+                           "; only the first %d are examined", WG_MAX_CARDS);
         }
         if (target->options->device >= driver->count) {
-            wg_conclude(check, WG_FAIL, "count from 0", ", so there is no device %d",
-                        target->options->device);
+            wg_set_verdict(check, WG_FAIL, "count from 0", ", so there is no device %d",
+                           target->options->device);
         }
     }
     if (facts->nvml.count > driver->count) {
@@ -208,17 +211,17 @@ static void check_nvml(const wg_check_target *target, wg_check *check) {
         return;
     }
     if (nvml->error == WG_NVML_VERSION_MISMATCH) {
-        wg_conclude(check, WG_FAIL, "reboot, to finish the driver's update",
-                    "NVML and the kernel module are of different versions");
+        wg_set_verdict(check, WG_FAIL, "reboot, to finish the driver's update",
+                       "NVML and the kernel module are of different versions");
     } else if (nvml->error == WG_NVML_DRIVER_NOT_LOADED) {
-        wg_conclude(check, WG_FAIL, "modprobe nvidia", "NVML finds no kernel module");
+        wg_set_verdict(check, WG_FAIL, "modprobe nvidia", "NVML finds no kernel module");
     } else if (wg_nvml_is_fatal(nvml->error)) {
-        wg_conclude(check, WG_FAIL, recovery(nvml->error), "a card %s: %s",
-                    unreachable(nvml->error), nvml->absent.text);
+        wg_set_verdict(check, WG_FAIL, recovery_advice(nvml->error), "a card %s: %s",
+                       describe_nvml_error(nvml->error), nvml->absent.text);
     } else if (nvml->absent.text[0]) {
-        wg_conclude(check, WG_WARN,
-                    "it comes with the driver; a container needs the capability utility",
-                    "no telemetry: %s", nvml->absent.text);
+        wg_set_verdict(check, WG_WARN,
+                       "it comes with the driver; a container needs the capability utility",
+                       "no telemetry: %s", nvml->absent.text);
     } else {
         wg_add_finding(check, "telemetry works");
     }
@@ -227,24 +230,24 @@ static void check_nvml(const wg_check_target *target, wg_check *check) {
 /* Returns whether it loaded. A library's faults only cost the baselines. */
 static bool describe_library(const wg_library_facts *library, const char *advice, wg_check *check) {
     if (library->probe.state != WG_DONE) {
-        wg_conclude(check, wg_probe_failed(&library->probe) ? WG_WARN : WG_UNKNOWN, advice,
-                    "the library %s",
-                    library->probe.end.text[0] ? library->probe.end.text : "was not asked");
+        wg_set_verdict(check, wg_probe_failed(&library->probe) ? WG_WARN : WG_UNKNOWN, advice,
+                       "the library %s",
+                       library->probe.end.text[0] ? library->probe.end.text : "was not asked");
         return false;
     }
     if (library->version == 0) {
-        wg_conclude(check, WG_WARN, advice, "missing: %s", library->absent.text);
+        wg_set_verdict(check, WG_WARN, advice, "missing: %s", library->absent.text);
         return false;
     }
     wg_add_finding(check, "%d.%d.%d", LIBRARY_VERSION_OF(library->version));
     if (library->absent.text[0]) {
-        wg_conclude(check, WG_WARN, advice, ", but incomplete: %s", library->absent.text);
+        wg_set_verdict(check, WG_WARN, advice, ", but incomplete: %s", library->absent.text);
         return false;
     }
     if (library->version / 100 < library->built_with / 100) {
-        wg_conclude(check, WG_WARN, "put the newer one first on LD_LIBRARY_PATH",
-                    ", older than the %d.%d.%d that this build was made with",
-                    LIBRARY_VERSION_OF(library->built_with));
+        wg_set_verdict(check, WG_WARN, "put the newer one first on LD_LIBRARY_PATH",
+                       ", older than the %d.%d.%d that this build was made with",
+                       LIBRARY_VERSION_OF(library->built_with));
     }
     return true;
 }
@@ -258,9 +261,9 @@ static void check_cublaslt(const wg_check_target *target, wg_check *check) {
     for (int i = 0; i < WG_MAX_CARDS; i++) {
         const wg_rate *gemm = &target->facts->results[i].vendor_gemm;
         if (gemm->was_run && gemm->status != WG_OK) {
-            wg_conclude(check, gemm->status == WG_WRONG ? WG_FAIL : WG_WARN,
-                        "if the card's own checks pass, install a cuBLAS that supports it",
-                        ", but on card %d: %s", i, gemm->why.text);
+            wg_set_verdict(check, gemm->status == WG_WRONG ? WG_FAIL : WG_WARN,
+                           "if the card's own checks pass, install a cuBLAS that supports it",
+                           ", but on card %d: %s", i, gemm->why.text);
             return;
         }
     }
@@ -289,16 +292,17 @@ static void check_cudnn(const wg_check_target *target, wg_check *check) {
     }
     wg_add_finding(check, ", for CUDA %d.%d", CUDA_VERSION_OF(cudnn->cuda_version));
     if (is_old_card && cudnn->version >= FIRST_CUDNN_WITHOUT_VOLTA) {
-        wg_conclude(check, WG_WARN, advice, ", which no longer supports cards before sm_75");
+        wg_set_verdict(check, WG_WARN, advice, ", which no longer supports cards before sm_75");
     } else if (facts->driver.version > 0 &&
                major_of(cudnn->cuda_version) > major_of(facts->driver.version)) {
-        wg_conclude(check, WG_WARN, "install the cuDNN for the driver's CUDA, or update the driver",
-                    ", which the driver is too old for");
+        wg_set_verdict(check, WG_WARN,
+                       "install the cuDNN for the driver's CUDA, or update the driver",
+                       ", which the driver is too old for");
     } else if (major_of(cudnn->cuda_version) != major_of(facts->runtime_version)) {
-        wg_conclude(check, WG_WARN, "install the cuDNN for this build's CUDA",
-                    ", not this build's");
+        wg_set_verdict(check, WG_WARN, "install the cuDNN for this build's CUDA",
+                       ", not this build's");
     } else if (!is_old_card && cudnn->version < OLDEST_CUDNN) {
-        wg_conclude(check, WG_WARN, advice, ", and too old for the baselines");
+        wg_set_verdict(check, WG_WARN, advice, ", and too old for the baselines");
     }
 }
 
@@ -322,18 +326,18 @@ static void check_card(const wg_check_target *target, wg_check *check) {
         wg_add_finding(check, ", %.1f GiB", card->memory_bytes / WG_GIB);
     }
     if (card->capability == 0) {
-        wg_conclude(check, WG_UNKNOWN, "see what nvidia-smi says",
-                    ", of unknown compute capability");
+        wg_set_verdict(check, WG_UNKNOWN, "see what nvidia-smi says",
+                       ", of unknown compute capability");
         return;
     }
     wg_add_finding(check, ", compute capability %d.%d", card->capability / 10,
                    card->capability % 10);
     if (runtime > 0 && card->capability < oldest) {
-        wg_conclude(check, WG_FAIL,
-                    "build with an older toolkit, or leave this card out with --device or "
-                    "CUDA_VISIBLE_DEVICES",
-                    ": unsupported, since CUDA %d starts at %d.%d", major_of(runtime), oldest / 10,
-                    oldest % 10);
+        wg_set_verdict(check, WG_FAIL,
+                       "build with an older toolkit, or leave this card out with --device or "
+                       "CUDA_VISIBLE_DEVICES",
+                       ": unsupported, since CUDA %d starts at %d.%d", major_of(runtime),
+                       oldest / 10, oldest % 10);
     }
 }
 
@@ -342,8 +346,8 @@ static void check_state(const wg_check_target *target, wg_check *check) {
     const int at_rest = target->nvml_card->error;
     const int error = wg_nvml_is_fatal(at_rest) ? at_rest : target->results->nvml_error;
     if (error) {
-        wg_conclude(check, WG_FAIL, recovery(error), "the card %s (NVML error %d%s)",
-                    unreachable(error), error, error == at_rest ? "" : ", under load");
+        wg_set_verdict(check, WG_FAIL, recovery_advice(error), "the card %s (NVML error %d%s)",
+                       describe_nvml_error(error), error, error == at_rest ? "" : ", under load");
     }
 }
 
@@ -351,27 +355,27 @@ static void check_kernels(const wg_check_target *target, wg_check *check) {
     const wg_card_results *results = target->results;
     const int capability = target->identity->capability;
     if (results->probe.state == WG_NOT_RUN) {
-        wg_conclude(check, WG_UNKNOWN, "see the machine's checks", "none was tried");
+        wg_set_verdict(check, WG_UNKNOWN, "see the machine's checks", "none was tried");
     } else if (report_unfinished(&results->probe, "the card's test", check)) {
         return;
     } else if (results->is_usable && results->why.text[0]) {
-        wg_conclude(check, WG_FAIL, "look for Xid errors in dmesg, and reset the card",
-                    "the card faulted: %s", results->why.text);
+        wg_set_verdict(check, WG_FAIL, "look for Xid errors in dmesg, and reset the card",
+                       "the card faulted: %s", results->why.text);
     } else if (results->is_usable) {
         wg_add_finding(check, "this build's kernels run");
     } else if (results->error == WG_CUDA_NO_KERNEL_IMAGE ||
                results->error == WG_CUDA_UNSUPPORTED_PTX) {
-        wg_conclude(check, WG_FAIL, "build again on this machine, or set ARCH",
-                    "this build has no kernel image for sm_%d (error %d)", capability,
-                    results->error);
+        wg_set_verdict(check, WG_FAIL, "build again on this machine, or set ARCH",
+                       "this build has no kernel image for sm_%d (error %d)", capability,
+                       results->error);
     } else if (target->nvml_card->compute_mode == PROHIBITED) {
-        wg_conclude(check, WG_FAIL, "as root, nvidia-smi -c DEFAULT",
-                    "the card's compute mode prohibits all work");
+        wg_set_verdict(check, WG_FAIL, "as root, nvidia-smi -c DEFAULT",
+                       "the card's compute mode prohibits all work");
     } else {
-        wg_conclude(check, WG_FAIL,
-                    results->error == WG_CUDA_OLD_DRIVER ? "see the checks driver and runtime"
-                                                         : wg_cuda_advice(results->error),
-                    "the card does not open: error %d (%s)", results->error, results->why.text);
+        wg_set_verdict(check, WG_FAIL,
+                       results->error == WG_CUDA_OLD_DRIVER ? "see the checks driver and runtime"
+                                                            : wg_cuda_advice(results->error),
+                       "the card does not open: error %d (%s)", results->error, results->why.text);
     }
 }
 

@@ -36,10 +36,10 @@ static void check_clocks(const wg_check_target *target, wg_check *check) {
     }
     const bool is_capped = seen->throttle > 0 && seen->throttle & WG_THROTTLE_POWER_CAP;
     if (!was_loaded) {
-        wg_conclude(check, WG_UNKNOWN, "see the check kernels", "; not seen under load");
+        wg_set_verdict(check, WG_UNKNOWN, "see the check kernels", "; not seen under load");
     } else if (seen->sm_mhz < (is_capped ? LOW_CAPPED_SM_CLOCK : LOW_SM_CLOCK) * card->max_sm_mhz ||
                seen->memory_mhz < LOW_MEMORY_CLOCK * card->max_memory_mhz) {
-        wg_conclude(
+        wg_set_verdict(
             check, WG_WARN,
             "see the check throttle; nvidia-smi -q -d CLOCK shows whether the clocks are locked",
             ", which is low");
@@ -58,7 +58,7 @@ static void check_temperature(const wg_check_target *target, wg_check *check) {
         wg_add_finding(check, "; it slows down at %.0f C", slowdown);
     }
     if (celsius >= fmin(HOT_CELSIUS, slowdown - SLOWDOWN_MARGIN)) {
-        wg_conclude(check, celsius >= slowdown ? WG_FAIL : WG_WARN, COOLING, ": too hot");
+        wg_set_verdict(check, celsius >= slowdown ? WG_FAIL : WG_WARN, COOLING, ": too hot");
     }
 }
 
@@ -70,9 +70,9 @@ static void check_power(const wg_check_target *target, wg_check *check) {
     wg_set_value(check, card->limit_watts, card->default_watts, "W");
     wg_add_finding(check, "limit %.0f W", card->limit_watts);
     if (card->limit_watts < LOW_POWER_LIMIT * card->default_watts) {
-        wg_conclude(check, WG_WARN,
-                    "heavy kernels will be slower; root can raise it with nvidia-smi -pl",
-                    ", below the default of %.0f W", card->default_watts);
+        wg_set_verdict(check, WG_WARN,
+                       "heavy kernels will be slower; root can raise it with nvidia-smi -pl",
+                       ", below the default of %.0f W", card->default_watts);
     }
     if (!isnan(card->readings.watts)) {
         wg_add_finding(check, "; %.0f W before the tests", card->readings.watts);
@@ -91,14 +91,14 @@ static void check_throttle(const wg_check_target *target, wg_check *check) {
     wg_name_throttle(mask, reasons);
     wg_add_finding(check, "reasons seen: %s", reasons);
     if (mask & (WG_THROTTLE_SW_THERMAL | WG_THROTTLE_HW_THERMAL)) {
-        wg_conclude(check, mask & WG_THROTTLE_HW_THERMAL ? WG_FAIL : WG_WARN, COOLING,
-                    "; heat lowers the clock");
+        wg_set_verdict(check, mask & WG_THROTTLE_HW_THERMAL ? WG_FAIL : WG_WARN, COOLING,
+                       "; heat lowers the clock");
     }
     if (mask & (WG_THROTTLE_HW_SLOWDOWN | WG_THROTTLE_POWER_BRAKE) &&
         !(mask & WG_THROTTLE_HW_THERMAL)) {
         /* A change of P-state can set the general bit for a moment. */
-        wg_conclude(check, mask & WG_THROTTLE_POWER_BRAKE ? WG_FAIL : WG_WARN,
-                    "check the power supply and its cables", "; the hardware cuts the clock");
+        wg_set_verdict(check, mask & WG_THROTTLE_POWER_BRAKE ? WG_FAIL : WG_WARN,
+                       "check the power supply and its cables", "; the hardware cuts the clock");
     }
 }
 
@@ -115,14 +115,14 @@ static void check_ecc(const wg_check_target *target, wg_check *check) {
     wg_add_finding(check, "%.0f uncorrected and %.0f corrected errors since the driver started",
                    card->uncorrected, card->corrected);
     if (card->uncorrected > 0) {
-        wg_conclude(check, WG_FAIL, "reset the card, and replace it if they come back",
-                    ": data was lost");
+        wg_set_verdict(check, WG_FAIL, "reset the card, and replace it if they come back",
+                       ": data was lost");
     } else if (card->corrected >= MANY_CORRECTED) {
-        wg_conclude(check, WG_WARN, "the memory may be failing: watch the count",
-                    ", which is many");
+        wg_set_verdict(check, WG_WARN, "the memory may be failing: watch the count",
+                       ", which is many");
     }
-    if (card->uncorrected_ever > card->uncorrected) {
-        wg_add_finding(check, "; %.0f uncorrected in its life", card->uncorrected_ever);
+    if (card->uncorrected_aggregate > card->uncorrected) {
+        wg_add_finding(check, "; %.0f uncorrected in its life", card->uncorrected_aggregate);
     }
 }
 
@@ -138,17 +138,17 @@ static void check_remapped_rows(const wg_check_target *target, wg_check *check) 
     wg_set_value(check, card->remapped_rows, (double)NAN, "rows");
     wg_add_finding(check, "%.0f rows remapped", card->remapped_rows);
     if (card->remap_failed > 0) {
-        wg_conclude(check, WG_FAIL, "replace the card", ", and a remapping has failed");
+        wg_set_verdict(check, WG_FAIL, "replace the card", ", and a remapping has failed");
     } else if (card->remap_pending > 0) {
-        wg_conclude(check, WG_WARN, "reset the card, or reboot", ", and one waits for a reset");
+        wg_set_verdict(check, WG_WARN, "reset the card, or reboot", ", and one waits for a reset");
     }
 }
 
 /* Only a card that retires pages has this check. */
 static void check_retired_pages(const wg_check_target *target, wg_check *check) {
     if (target->nvml_card->retirement_pending > 0) {
-        wg_conclude(check, WG_WARN, "reset the card, or reboot",
-                    "a faulty page is still in use: its retirement is pending");
+        wg_set_verdict(check, WG_WARN, "reset the card, or reboot",
+                       "a faulty page is still in use: its retirement is pending");
     } else if (target->nvml_card->retirement_pending == 0) {
         wg_add_finding(check, "no retirement is pending");
     }
@@ -156,8 +156,8 @@ static void check_retired_pages(const wg_check_target *target, wg_check *check) 
 
 static void check_mig(const wg_check_target *target, wg_check *check) {
     if (target->nvml_card->has_mig > 0) {
-        wg_conclude(check, WG_WARN, "if the whole card was meant, have MIG turned off",
-                    "on: rates and memory are those of a slice");
+        wg_set_verdict(check, WG_WARN, "if the whole card was meant, have MIG turned off",
+                       "on: rates and memory are those of a slice");
     } else if (!wg_report_unknown(target, check, target->nvml_card->has_mig)) {
         wg_add_finding(check, "off");
     }
@@ -168,8 +168,8 @@ static void check_persistence(const wg_check_target *target, wg_check *check) {
     if (card->is_persistent == 0 && card->has_display > 0) {
         wg_add_finding(check, "off, but the display keeps the driver loaded");
     } else if (card->is_persistent == 0) {
-        wg_conclude(check, WG_WARN, "start nvidia-persistenced",
-                    "off: every process waits for the card to start");
+        wg_set_verdict(check, WG_WARN, "start nvidia-persistenced",
+                       "off: every process waits for the card to start");
     } else if (!wg_report_unknown(target, check, card->is_persistent)) {
         wg_add_finding(check, "on");
     }
@@ -177,8 +177,8 @@ static void check_persistence(const wg_check_target *target, wg_check *check) {
 
 static void check_display(const wg_check_target *target, wg_check *check) {
     if (target->nvml_card->has_display > 0) {
-        wg_conclude(check, WG_WARN, "measure on a card without one, or expect noise",
-                    "a display is attached, and takes time and memory");
+        wg_set_verdict(check, WG_WARN, "measure on a card without one, or expect noise",
+                       "a display is attached, and takes time and memory");
     } else if (!wg_report_unknown(target, check, target->nvml_card->has_display)) {
         wg_add_finding(check, "none attached");
     }
@@ -213,10 +213,10 @@ static void check_nvlink(const wg_check_target *target, wg_check *check) {
         wg_add_finding(check, ": no bridge is fitted");
     } else if (card->nvlinks_up < card->nvlinks && !meets(card->nvlinks_up, expected) &&
                target->facts->nvml.count > 1) {
-        wg_conclude(check, WG_WARN,
-                    "see nvidia-smi nvlink -s, and check the bridges or Fabric Manager; if the "
-                    "others are unused by design, give --expect nvlink=N",
-                    ", so copies between cards are slower");
+        wg_set_verdict(check, WG_WARN,
+                       "see nvidia-smi nvlink -s, and check the bridges or Fabric Manager; if the "
+                       "others are unused by design, give --expect nvlink=N",
+                       ", so copies between cards are slower");
     }
 }
 
@@ -231,10 +231,10 @@ static void check_fabric(const wg_check_target *target, wg_check *check) {
     if (card->fabric == WG_NO_FABRIC) {
         wg_add_finding(check, "none to join");
     } else if (card->fabric != WG_FABRIC_DONE) {
-        wg_conclude(check, fault, advice, "the card has not joined the NVSwitch fabric");
+        wg_set_verdict(check, fault, advice, "the card has not joined the NVSwitch fabric");
     } else if (card->fabric_error != 0) {
-        wg_conclude(check, fault, advice, "joining the NVSwitch fabric gave error %.0f",
-                    card->fabric_error);
+        wg_set_verdict(check, fault, advice, "joining the NVSwitch fabric gave error %.0f",
+                       card->fabric_error);
     } else {
         wg_add_finding(check, "joined");
     }
@@ -243,8 +243,8 @@ static void check_fabric(const wg_check_target *target, wg_check *check) {
 static void check_numa(const wg_check_target *target, wg_check *check) {
     const double node = target->nvml_card->numa_node;
     if (isnan(node)) {
-        wg_conclude(check, WG_UNKNOWN, "see nvidia-smi topo -m",
-                    "the card's node is not known here");
+        wg_set_verdict(check, WG_UNKNOWN, "see nvidia-smi topo -m",
+                       "the card's node is not known here");
     } else if (node < 0) {
         wg_add_finding(check, "tied to no node");
     } else {
@@ -256,8 +256,8 @@ static void check_numa(const wg_check_target *target, wg_check *check) {
 static void check_processes(const wg_check_target *target, wg_check *check) {
     const wg_nvml_card *card = target->nvml_card;
     if (card->has_mig > 0) {
-        wg_conclude(check, WG_UNKNOWN, "see nvidia-smi",
-                    "under MIG, NVML counts the other slices' too");
+        wg_set_verdict(check, WG_UNKNOWN, "see nvidia-smi",
+                       "under MIG, NVML counts the other slices' too");
         return;
     }
     const double hidden_share = 0.1; /* of the memory: more than the driver keeps for itself */
@@ -267,12 +267,12 @@ static void check_processes(const wg_check_target *target, wg_check *check) {
     }
     wg_set_value(check, card->processes, 0, "processes");
     if (card->processes > 0) {
-        wg_conclude(check, WG_WARN, "see nvidia-smi; rates are low while the card is shared",
-                    "%.0f other%s", card->processes,
-                    card->compute_mode == EXCLUSIVE ? ", and the card takes only one" : "");
+        wg_set_verdict(check, WG_WARN, "see nvidia-smi; rates are low while the card is shared",
+                       "%.0f other%s", card->processes,
+                       card->compute_mode == EXCLUSIVE ? ", and the card takes only one" : "");
     } else if (is_filled) {
-        wg_conclude(check, WG_WARN, "another container may be using the card",
-                    "none that can be seen");
+        wg_set_verdict(check, WG_WARN, "another container may be using the card",
+                       "none that can be seen");
     } else {
         wg_add_finding(check, "no other");
     }
@@ -308,11 +308,11 @@ static void check_pcie(const wg_check_target *target, wg_check *check) {
     const double slot_width = target->nvml_card->slot_width;
     const double width = slot_width >= WIDE_SLOT ? fmin(slot_width, best.width) : best.width;
     if (link.width < width && !meets(link.width, expected->width)) {
-        wg_conclude(check, WG_WARN, "reseat the card and its riser, or move it to a wider slot",
-                    ": the link is narrow");
+        wg_set_verdict(check, WG_WARN, "reseat the card and its riser, or move it to a wider slot",
+                       ": the link is narrow");
     } else if (link.generation < best.generation && !meets(link.generation, expected->generation)) {
-        wg_conclude(check, WG_WARN, "check the riser, and the slot's speed in the firmware",
-                    ": the link is slow");
+        wg_set_verdict(check, WG_WARN, "check the riser, and the slot's speed in the firmware",
+                       ": the link is slow");
     } else if (best.generation < generation || width < best.width) {
         wg_add_finding(check, ": the slot is %s than the card",
                        width < best.width ? "narrower" : "older");

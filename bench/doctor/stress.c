@@ -23,7 +23,7 @@ static const double END_SHARE = 0.1; /* of a burn, over which its first and last
 typedef struct {
     wg_pattern items[MAX_BLOCKS];
     size_t count;
-} blocks;
+} pattern_blocks;
 
 /* A size that leaves no part of the arena's chunks untested. */
 static size_t block_bytes(const wg_backend *backend) {
@@ -32,8 +32,9 @@ static size_t block_bytes(const wg_backend *backend) {
 }
 
 /* Takes what it can of `bytes`. */
-static void spread_patterns(wg_backend *backend, double bytes, uint64_t seed, blocks *held) {
-    for (held->count = 0; held->count < MAX_BLOCKS && !backend->broken; held->count++) {
+static void write_patterns(wg_backend *backend, double bytes, uint64_t seed,
+                           pattern_blocks *patterns) {
+    for (patterns->count = 0; patterns->count < MAX_BLOCKS && !backend->broken; patterns->count++) {
         wg_begin_step("the writing of patterns");
         const int64_t words =
             (int64_t)(fmin(bytes, (double)block_bytes(backend)) / sizeof(uint64_t));
@@ -41,16 +42,17 @@ static void spread_patterns(wg_backend *backend, double bytes, uint64_t seed, bl
         if (!memory) {
             return;
         }
-        held->items[held->count] = (wg_pattern){memory, words, .key = wg_hash(seed, held->count)};
-        backend->ops->write_pattern(backend, held->items[held->count]);
+        patterns->items[patterns->count] =
+            (wg_pattern){memory, words, .key = wg_hash(seed, patterns->count)};
+        backend->ops->write_pattern(backend, patterns->items[patterns->count]);
         bytes -= (double)words * sizeof(uint64_t);
     }
 }
 
 /* Leaves the block holding the inverse of what it held. */
-static void check_and_invert(wg_backend *backend, blocks *held, size_t index,
+static void check_and_invert(wg_backend *backend, pattern_blocks *patterns, size_t index,
                              wg_memory_test *test) {
-    wg_pattern *block = &held->items[index];
+    wg_pattern *block = &patterns->items[index];
     wg_begin_step("the checking of patterns");
     const wg_pattern_errors errors = backend->ops->check_pattern(backend, *block);
     if (backend->broken) {
@@ -71,10 +73,10 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
         return;
     }
     const wg_mark mark = backend->arena.top;
-    blocks held;
-    spread_patterns(backend, bytes, seed, &held);
-    for (size_t i = 0; i < 2 * held.count; i++) {
-        check_and_invert(backend, &held, i % held.count, test);
+    pattern_blocks patterns;
+    write_patterns(backend, bytes, seed, &patterns);
+    for (size_t i = 0; i < 2 * patterns.count; i++) {
+        check_and_invert(backend, &patterns, i % patterns.count, test);
     }
     backend->ops->wait(backend);
     backend->arena.top = mark;
@@ -91,9 +93,9 @@ typedef struct {
     wg_operand_sets operands;
     wg_candidate *candidate;
     uint64_t checksum; /* of a right result */
-    blocks held;
+    pattern_blocks patterns;
     size_t rounds;
-} burn_in;
+} burn_state;
 
 static int output_of(const wg_operand_sets *operands) {
     int operand = 0;
@@ -109,8 +111,8 @@ static uint64_t checksum_of(const wg_operand_sets *operands, int set) {
 }
 
 /* Each launch of a round has an operand set of its own, so that none hides another's result. */
-static wg_status prepare_burn(burn_in *self, wg_backend *backend, const wg_doctor_case *test_case,
-                              wg_reason *why) {
+static wg_status prepare_burn(burn_state *self, wg_backend *backend,
+                              const wg_doctor_case *test_case, wg_reason *why) {
     wg_operand_sets *operands = &self->operands;
     wg_case point;
     wg_config configs[WG_MAX_CONFIGS];
@@ -131,7 +133,7 @@ static wg_status prepare_burn(burn_in *self, wg_backend *backend, const wg_docto
                                       (wg_sample_schedule){.timed = operands->sets}, why);
     }
     if (status == WG_OK) {
-        status = wg_candidate_verify(self->candidate, &(wg_mismatches){0}, why);
+        status = wg_candidate_verify(self->candidate, &(wg_verify_totals){0}, why);
     }
     if (status == WG_OK) {
         self->checksum = checksum_of(operands, 0);
@@ -151,7 +153,7 @@ static void record_readings(wg_burn *burn, wg_sensor_readings now) {
 }
 
 /* Returns the GPU's time for the round's GEMMs, or NaN if the burn cannot go on. */
-static double run_round(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
+static double run_round(burn_state *self, const wg_nvml *nvml, wg_burn *burn) {
     const wg_operand_sets *operands = &self->operands;
     wg_backend *backend = operands->backend;
     const int output = output_of(operands);
@@ -162,20 +164,21 @@ static double run_round(burn_in *self, const wg_nvml *nvml, wg_burn *burn) {
     if (!backend->ops->start_burst(backend, &self->candidate->burst, &burn->fault)) {
         return (double)NAN;
     }
-    record_readings(burn, wg_read_readings(nvml));
+    record_readings(burn, wg_read_sensors(nvml));
     const double time_us = backend->ops->finish_burst(backend).time_us;
     for (int set = 0; set < operands->sets; set++) {
         const bool is_right = checksum_of(operands, set) == self->checksum;
         burn->gemms += !backend->broken;
         burn->wrong_gemms += !is_right && !backend->broken;
     }
-    if (self->held.count > 0) {
-        check_and_invert(backend, &self->held, self->rounds++ % self->held.count, &burn->memory);
+    if (self->patterns.count > 0) {
+        check_and_invert(backend, &self->patterns, self->rounds++ % self->patterns.count,
+                         &burn->memory);
     }
     return backend->broken ? (double)NAN : time_us;
 }
 
-static void keep_burning(burn_in *self, const wg_nvml *nvml, double seconds, wg_burn *burn) {
+static void run_rounds(burn_state *self, const wg_nvml *nvml, double seconds, wg_burn *burn) {
     const double flops = self->operands.work.flops * self->operands.sets;
     struct {
         double flops, time_us;
@@ -203,18 +206,18 @@ static void keep_burning(burn_in *self, const wg_nvml *nvml, double seconds, wg_
 }
 
 void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_doctor_case *test_case,
-                 double seconds, double held_bytes, wg_burn *burn) {
+                 double seconds, double pattern_bytes, wg_burn *burn) {
     if (backend->broken) {
         return;
     }
     const wg_mark mark = backend->arena.top;
-    burn_in self = {0};
+    burn_state self = {0};
     wg_reason why = {""};
     wg_begin_step("the first GEMM under load");
     const wg_status status = prepare_burn(&self, backend, test_case, &why);
     if (status == WG_OK) {
-        spread_patterns(backend, held_bytes, test_case->seed, &self.held);
-        keep_burning(&self, nvml, seconds, burn);
+        write_patterns(backend, pattern_bytes, test_case->seed, &self.patterns);
+        run_rounds(&self, nvml, seconds, burn);
     } else {
         burn->fault = why;
         burn->gemms = burn->wrong_gemms = status == WG_WRONG;

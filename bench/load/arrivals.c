@@ -40,7 +40,7 @@ static bool find_times(const wg_columns *columns, time_column *times, wg_reason 
                                found ? "more than one" : "no");
     }
     for (size_t row = 0; !times->decimal_mark && row < wg_table_rows(table); row++) {
-        times->decimal_mark = wg_proven_mark(wg_table_cell(table, row, times->column));
+        times->decimal_mark = wg_evident_decimal_mark(wg_table_cell(table, row, times->column));
     }
     if (!times->decimal_mark && wg_table_separator(table) == ',') {
         times->decimal_mark = '.';
@@ -64,7 +64,7 @@ static bool read_arrivals(const wg_columns *columns, const time_column *times,
         }
         first = row == 0 ? time : first;
         const double due_us = (time - first) * times->us_per_unit;
-        if (due_us < latest || due_us > 1e6 * WG_LONGEST_S) {
+        if (due_us < latest || due_us > 1e6 * WG_MAX_DURATION_S) {
             return wg_refuse_cell(table, row, times->column,
                                   due_us < latest ? "the time goes backwards; sort the rows by it"
                                                   : "the time is over a week after the first",

@@ -12,7 +12,7 @@ typedef struct {
     size_t bytes;
 } block;
 
-/* It never asks for more than is free, since some drivers would grant that and page. */
+/* It never asks for more than is free, since some drivers would oversubscribe and page. */
 static size_t largest_block(wg_backend *backend) {
     size_t fits = 0, too_large = backend->ops->free_bytes(backend);
     for (int i = 0; i < HALVINGS && too_large - fits > 1; i++) {
@@ -26,7 +26,7 @@ static size_t largest_block(wg_backend *backend) {
     return fits;
 }
 
-static void give_back(wg_backend *backend, block *one) {
+static void free_block(wg_backend *backend, block *one) {
     if (one->memory) {
         backend->ops->release(backend, one->memory);
     }
@@ -40,22 +40,23 @@ void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed,
     block blocks[BLOCKS] = {{0}};
     found->largest_before = largest_block(backend);
     const double end_us = wg_now_us() + duration_us;
-    for (int64_t turn = 0; (turn < BLOCKS || wg_now_us() < end_us) && !backend->broken; turn++) {
-        block *one = &blocks[turn < BLOCKS ? turn : wg_random_below(&seed, BLOCKS)];
+    for (int64_t iteration = 0; (iteration < BLOCKS || wg_now_us() < end_us) && !backend->broken;
+         iteration++) {
+        block *one = &blocks[iteration < BLOCKS ? iteration : wg_random_below(&seed, BLOCKS)];
         const double draw = (double)wg_random_below(&seed, DRAWS) / DRAWS;
         const size_t bytes = (size_t)(SMALLEST * pow(span, draw));
         const double start_us = wg_now_us();
-        give_back(backend, one);
+        free_block(backend, one);
         *one = (block){backend->ops->allocate(backend, bytes), bytes};
         wg_histogram_add(&found->times, wg_now_us() - start_us);
     }
     for (size_t i = 0; i < BLOCKS; i += 2) {
-        give_back(backend, &blocks[i]);
+        free_block(backend, &blocks[i]);
         found->held_bytes += blocks[i + 1].memory ? blocks[i + 1].bytes : 0;
     }
     found->free_bytes = backend->ops->free_bytes(backend);
     found->largest_bytes = largest_block(backend);
     for (size_t i = 0; i < BLOCKS; i++) {
-        give_back(backend, &blocks[i]);
+        free_block(backend, &blocks[i]);
     }
 }

@@ -1,4 +1,4 @@
-/* Allocates and frees at random, and then asks how large a block can still be had. */
+/* Allocates and frees at random, and then finds the largest block that can still be allocated. */
 #ifndef WG_LOAD_CHURN_H
 #define WG_LOAD_CHURN_H
 
@@ -12,7 +12,7 @@ typedef struct {
     size_t held_bytes, free_bytes, largest_bytes;
 } wg_fragmentation;
 
-/* Start `found` from zeros. Everything is given back. */
+/* Start `found` from zeros. Every block is freed. */
 void wg_churn_memory(wg_backend *backend, double duration_us, uint64_t seed,
                      wg_fragmentation *found);
 

@@ -91,7 +91,7 @@ static bool review_case(load_run *run, const wg_case *point, double timeout_s, w
            wg_refuse(why, "a case runs for %g s, so --timeout must be more than that", seconds);
 }
 
-/* A kernel is timed as a server meets it: over and over, with whatever the last batch left. */
+/* A kernel is timed as a server runs it: back to back, with a warm cache. */
 static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
     for (wg_job_set *set = job_list->sets; set < job_list->sets + job_list->set_count; set++) {
         set->settings.cache = WG_HOT;

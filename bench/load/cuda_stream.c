@@ -24,11 +24,11 @@ static void close_stream(wg_stream *stream) {
     (void)cudaStreamDestroy(stream->handle);
 }
 
-static void unpin(void *memory) {
+static void free_pinned(void *memory) {
     (void)cudaFreeHost(memory);
 }
 
-static void enter(wg_stream *stream) {
+static void set_device(wg_stream *stream) {
     CALL(stream, cudaSetDevice, stream->card);
 }
 
@@ -45,7 +45,7 @@ static void replay_graph(wg_stream *stream, const wg_batch *replay) {
 }
 
 static void spin(wg_stream *stream, double time_us, void *scratch) {
-    CALL(stream, wg_enqueue_stamp, stream->handle, (uint64_t)(1e3 * time_us), scratch);
+    CALL(stream, wg_enqueue_timed_spin, stream->handle, (uint64_t)(1e3 * time_us), scratch);
 }
 
 static void wait_for_stream(wg_stream *stream) {
@@ -72,9 +72,9 @@ static void read_usage(wg_stream *stream, wg_resource_usage *usage) {
 
 const wg_stream_ops wg_cuda_stream_ops = {.open = open_stream,
                                           .close = close_stream,
-                                          .pin = wg_cuda_allocate_pinned,
-                                          .unpin = unpin,
-                                          .enter = enter,
+                                          .allocate_pinned = wg_cuda_allocate_pinned,
+                                          .free_pinned = free_pinned,
+                                          .set_device = set_device,
                                           .copy = copy,
                                           .copy_kernel = copy_kernel,
                                           .replay = replay_graph,

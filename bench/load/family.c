@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define BIT(n) (1U << (n))
-#define LONGEST_MS (INT64_C(1000) * WG_LONGEST_S)
+#define MAX_DURATION_MS (INT64_C(1000) * WG_MAX_DURATION_S)
 
 enum {
     TEST,
@@ -78,11 +78,12 @@ static const wg_axis AXES[AXIS_COUNT] = {
                .initial = 1024},
     [TENANT] = {"tenant", "a co-tenant on the device, or what util runs", .choices = TENANTS},
     [FALLBACK] = {"fallback", "the CPU serves on overload or failure", .max = 1},
-    [FAIL_MS] = {"fail_ms", "a drill: when the streams fail; 0 for never", .max = LONGEST_MS},
+    [FAIL_MS] = {"fail_ms", "fault injection: when the streams fail; 0 for never",
+                 .max = MAX_DURATION_MS},
     [DURATION_MS] = {"duration_ms", "of the run, or of each step of a ramp", .min = 1,
-                     .max = LONGEST_MS, .initial = 2000},
-    [SLO_US] = {"slo_us", "the most that P99 may be; 0 for no limit", .max = LONGEST_MS},
-    [RATE] = {"rate", "requests a second; 0 leaves it to load_pct", .max = MILLION},
+                     .max = MAX_DURATION_MS, .initial = 2000},
+    [SLO_US] = {"slo_us", "the most that P99 may be; 0 for no limit", .max = MAX_DURATION_MS},
+    [RATE] = {"rate", "requests per second; 0 leaves it to load_pct", .max = MILLION},
     [LOAD_PCT] = {"load_pct", "the rate, as a share of the measured capacity", .min = 1,
                   .max = 1000, .initial = 70},
 };
@@ -90,7 +91,7 @@ static const wg_axis AXES[AXIS_COUNT] = {
 enum {
     EVERY_AXIS = BIT(AXIS_COUNT) - 1,
     RATES = BIT(RATE) | BIT(LOAD_PCT),
-    DRAWN = RATES | BIT(EXTREME_PCT) | BIT(EXTREME_ITEMS) | BIT(DURATION_MS)
+    POISSON_AXES = RATES | BIT(EXTREME_PCT) | BIT(EXTREME_ITEMS) | BIT(DURATION_MS)
 };
 
 static const unsigned AXES_OF_TEST[] = {
@@ -191,7 +192,7 @@ static bool uses_its_axes(const wg_case *point, wg_reason *why) {
             return wg_refuse(why, "the test %s does not use %s", TESTS[value[TEST]],
                              AXES[axis].name);
         }
-        if (value[ARRIVALS] > 0 && DRAWN & BIT(axis)) {
+        if (value[ARRIVALS] > 0 && POISSON_AXES & BIT(axis)) {
             return wg_refuse(
                 why, "a file of arrivals has its own times and sizes, so it cannot go with %s",
                 AXES[axis].name);

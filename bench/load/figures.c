@@ -42,7 +42,8 @@ void wg_report_server_stats(const wg_server_stats *stats, wg_result *result) {
     figures[WG_WARM_UP_US] = wg_percentile_us(&stats->warm_up, 50);
     figures[WG_OFFERED_PER_S] = stats->offered_per_s;
     figures[WG_SERVED_PER_S] = stats->served_per_s;
-    /* The capacity was measured on one short sample of requests, and a better run refutes it. */
+    /* The capacity was measured on one short sample of requests, so a higher served rate replaces
+     * it. */
     if (stats->served_per_s > figures[WG_CAPACITY_PER_S]) {
         figures[WG_CAPACITY_PER_S] = stats->served_per_s;
     }

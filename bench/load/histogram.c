@@ -7,8 +7,8 @@
 static const double FIRST_BIN_US = 0.125;
 
 static size_t bin_of(double time_us) {
-    const double place = WG_BINS_AN_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
-    return (size_t)fmin(place, WG_OCTAVES * WG_BINS_AN_OCTAVE - 1);
+    const double place = WG_BINS_PER_OCTAVE * log2(fmax(time_us / FIRST_BIN_US, 1));
+    return (size_t)fmin(place, WG_OCTAVES * WG_BINS_PER_OCTAVE - 1);
 }
 
 void wg_histogram_add(wg_histogram *times, double time_us) {
@@ -27,7 +27,7 @@ double wg_percentile_us(const wg_histogram *times, double percent) {
     for (int64_t seen = times->bins[0]; seen < rank;) {
         seen += times->bins[++bin];
     }
-    const double middle_us = FIRST_BIN_US * exp2(((double)bin + 0.5) / WG_BINS_AN_OCTAVE);
+    const double middle_us = FIRST_BIN_US * exp2(((double)bin + 0.5) / WG_BINS_PER_OCTAVE);
     return fmin(fmax(middle_us, times->min_us), times->worst_us);
 }
 
@@ -51,8 +51,9 @@ static double count_beyond(const wg_histogram *times, double time_us) {
     return (double)count;
 }
 
-/* Slow requests come in bursts, so the share beyond P99 is less sure than its count suggests. The
- * segments show by how much, and that doubt is turned back into times (Woodruff's method). */
+/* Slow requests come in bursts, so the share beyond P99 varies more than its count suggests. The
+ * segments estimate that variance, and the interval of shares is mapped back to times (Woodruff's
+ * method). */
 wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram segments[WG_SEGMENTS]) {
     const double p99_us = wg_percentile_us(times, 99), count = (double)times->count;
     if (isnan(p99_us)) {
@@ -64,7 +65,7 @@ wg_estimate wg_p99_us(const wg_histogram *times, const wg_histogram segments[WG_
         squares += pow(count_beyond(one, p99_us) - share * (double)one->count, 2);
     }
     const double variance = fmax(squares * WG_SEGMENTS / (WG_SEGMENTS - 1), 0.01 * 0.99 * count);
-    const double reach_pct = 100 * wg_student_t(WG_SEGMENTS - 1) * sqrt(variance) / count;
-    return (wg_estimate){p99_us, wg_percentile_us(times, 99 - reach_pct),
-                         fmin(wg_percentile_us(times, 99 + reach_pct), times->worst_us)};
+    const double margin_pct = 100 * wg_student_t(WG_SEGMENTS - 1) * sqrt(variance) / count;
+    return (wg_estimate){p99_us, wg_percentile_us(times, 99 - margin_pct),
+                         fmin(wg_percentile_us(times, 99 + margin_pct), times->worst_us)};
 }

@@ -1,4 +1,4 @@
-/* One row: builds the instances and the tenant, runs the test, and takes it all down. */
+/* One row: builds the instances and the tenant, runs the test, and frees them. */
 #include "bench/load/churn.h"
 #include "bench/load/figures.h"
 #include "bench/load/logs.h"
@@ -14,8 +14,8 @@
 #include <string.h>
 
 static const double LONGEST_CALIBRATION_US = 1e6;
-/* Asking the driver can hold up a launch. Where windows are shorter than this, asking in each would
- * touch enough requests to set P99. */
+/* An NVML query can delay a launch. Where windows are shorter than this, a query in each would
+ * delay enough requests to set P99. */
 static const double SHORT_WINDOW_US = 250e3;
 enum { SKIPPED_SHORT_WINDOWS = 3 };
 
@@ -172,7 +172,7 @@ static bool serve(load_row *self) {
     if (slo_us > 0 && wg_meets_slo(&self->stats, slo_us)) {
         result->figures[WG_SLO_PER_S] = self->stats.served_per_s;
     } else if (slo_us > 0) {
-        wg_append_note(result, "the objective is missed");
+        wg_append_note(result, "the SLO is missed");
     }
     return has_served;
 }
@@ -199,7 +199,7 @@ static bool run_ramp(load_row *self) {
     result->figures[WG_CAPACITY_PER_S] = self->ramp_result.capacity_per_s;
     result->figures[WG_SLO_PER_S] = self->ramp_result.best_per_s;
     if (isnan(self->ramp_result.best_per_s)) {
-        wg_append_note(result, "no rate met the objective, and these figures are the last step's");
+        wg_append_note(result, "no rate met the SLO, and these figures are the last step's");
     }
     return true;
 }
@@ -210,7 +210,7 @@ static wg_status check_responses(load_row *self) {
         wrong += self->replicas[i].wrong_batches;
     }
     if (wrong > 0) {
-        wg_refuse(&self->why, "%" PRId64 " batches did not give the answer that they give alone",
+        wg_refuse(&self->why, "%" PRId64 " batches gave a different result than when run alone",
                   wrong);
         return WG_WRONG;
     }
@@ -228,7 +228,7 @@ static wg_status start_tenant(load_row *self) {
     const wg_status status =
         wg_build_tenant((wg_tenant_kind)self->spec.tenant, planner_for(self, self->backend),
                         &self->tenant, &self->why);
-    /* Planning is over, and what goes wrong from here on is this row's doing. */
+    /* Planning is over, and any fault from here on is blamed on this row. */
     self->observer->working_on(self->observer->context, 0);
     memcpy(self->result->config, self->tenant.name, WG_NAME_SIZE);
     return status != WG_OK || wg_start_tenant(&self->tenant, &self->why) ? status : WG_FAILED;
@@ -253,7 +253,7 @@ static wg_status test_utilisation(load_row *self) {
     if (status != WG_OK || !start_monitor(self)) {
         return status != WG_OK ? status : WG_FAILED;
     }
-    /* A server that nobody asks for anything keeps the monitor's time. */
+    /* A server with no arrivals drives the monitor's windows. */
     const wg_server_config idle = {.arrivals.recording = &(wg_recording){0},
                                    .duration_us = wg_duration_us(&self->spec),
                                    .windows = self->monitor.total,
@@ -276,7 +276,7 @@ static wg_status test_churn(load_row *self) {
     const wg_fragmentation *found = &self->fragmentation;
     wg_result *result = self->result;
     if (wg_on_host(self->backend)) {
-        wg_refuse(&self->why, "the host grants blocks that it does not have, so this needs a card");
+        wg_refuse(&self->why, "the host overcommits memory, so this needs a card");
         return WG_SKIPPED;
     }
     wg_churn_memory(self->backend, wg_duration_us(&self->spec), self->seed, &self->fragmentation);

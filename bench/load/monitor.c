@@ -17,7 +17,7 @@ static void *monitor_thread(void *context) {
     const double unknown = (double)NAN;
     wg_monitor *self = context;
     wg_stream *stream = &self->stream;
-    stream->ops->enter(stream);
+    stream->ops->set_device(stream);
     for (;;) {
         if (sem_wait(&self->window_ended) != 0) {
             continue;

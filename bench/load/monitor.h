@@ -1,4 +1,4 @@
-/* A thread that takes the resource usage at the end of each window and logs them. NVML and files
+/* A thread that reads and logs the resource usage at the end of each window. NVML and files
  * can take milliseconds, which the server must not wait for. */
 #ifndef WG_LOAD_MONITOR_H
 #define WG_LOAD_MONITOR_H
@@ -14,7 +14,7 @@ typedef struct wg_monitor {
     int total;                                                    /* windows */
     void (*log)(void *context, const struct wg_monitor *monitor); /* of the latest; may be NULL */
     void *context;
-    int skipped_windows; /* windows that pass before each at which the device is asked */
+    int skipped_windows; /* between NVML queries */
 
     wg_monitor_window windows[WG_MAX_WINDOWS];
     int count; /* those that have their readings */
@@ -24,7 +24,7 @@ typedef struct wg_monitor {
     pthread_t thread;
 } wg_monitor;
 
-/* About one a second. */
+/* About one per second. */
 int wg_windows_in(double duration_us);
 
 bool wg_start_monitor(wg_monitor *monitor, wg_backend *backend, wg_reason *why);

@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-/* Of the capacity. The steps that are left halve the gap above the best of these. */
+/* Shares of the capacity. The remaining steps bisect above the highest that met the SLO. */
 static const double SHARES[] = {0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.2};
 /* A server keeps up if at most this share of the requests is left behind at the end. */
 static const double MAX_BACKLOG_SHARE = 0.02;
-/* Of the knee's throughput over latency. A step that comes this close may as well be the knee. */
+/* Of the knee's throughput over latency. A step this close lies within the knee's interval. */
 static const double NEAR_KNEE = 0.9;
 
 typedef struct {
-    double per_s, power; /* the latter 0 if the server did not keep up */
+    double per_s, power; /* Kleinrock's: throughput over latency; 0 if the server fell behind */
 } step;
 
 typedef struct {

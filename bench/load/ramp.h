@@ -1,4 +1,4 @@
-/* Raises the rate step by step, to find the knee and the highest rate that is served well. */
+/* Raises the rate step by step, to find the knee and the highest rate that meets the SLO. */
 #ifndef WG_LOAD_RAMP_H
 #define WG_LOAD_RAMP_H
 
@@ -17,7 +17,7 @@ typedef struct {
     void *context;
 } wg_ramp;
 
-/* Rates are those that were served, and NaN if no step was served well. */
+/* Rates are those that were served, and NaN if no step met the SLO. */
 typedef struct {
     /* Where throughput over mean latency is highest, between the steps on either side that fall
      * clearly short of that. An end is NaN without such a step. */

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* The second kind of input is the first, begun this many bytes later. */
-enum { KIND_SHIFT = 256 };
+/* The second input is the first, offset by this many bytes. */
+enum { INPUT_SHIFT = 256 };
 enum { SAMPLED_WORDS = 64 };
 
 static size_t bytes_of(wg_array array) {
@@ -53,8 +53,9 @@ static uint64_t checksum_of(const char *response, size_t bytes) {
 
 static uint64_t infer(wg_replica *self, wg_bucket *bucket) {
     wg_stream *stream = &self->stream;
-    bucket->kind = (bucket->kind + 1) % WG_INPUT_KINDS;
-    stream->ops->copy(stream, bucket->input.data, self->request + (size_t)bucket->kind * KIND_SHIFT,
+    bucket->input_index = (bucket->input_index + 1) % WG_DISTINCT_INPUTS;
+    stream->ops->copy(stream, bucket->input.data,
+                      self->request + (size_t)bucket->input_index * INPUT_SHIFT,
                       bytes_of(bucket->input));
     stream->ops->replay(stream, &bucket->replay);
     stream->ops->copy(stream, self->response, bucket->output.data, bytes_of(bucket->output));
@@ -66,20 +67,20 @@ static uint64_t infer(wg_replica *self, wg_bucket *bucket) {
 static wg_status record_checksums(wg_replica *self, wg_reason *why) {
     wg_stream *stream = &self->stream;
     const wg_bucket *top = &self->buckets[self->bucket_count - 1];
-    self->request = stream->ops->pin(bytes_of(top->input) + KIND_SHIFT);
-    self->response = stream->ops->pin(bytes_of(top->output));
+    self->request = stream->ops->allocate_pinned(bytes_of(top->input) + INPUT_SHIFT);
+    self->response = stream->ops->allocate_pinned(bytes_of(top->output));
     if (!self->request || !self->response) {
-        wg_refuse(why, "cannot get %zu bytes of host memory for a batch and its answer",
+        wg_refuse(why, "cannot get %zu bytes of host memory for a batch and its response",
                   bytes_of(top->input) + bytes_of(top->output));
         return WG_SKIPPED;
     }
-    memset(self->request + bytes_of(top->input), 0, KIND_SHIFT);
+    memset(self->request + bytes_of(top->input), 0, INPUT_SHIFT);
     stream->ops->copy(stream, self->request, top->input.data, bytes_of(top->input));
     stream->ops->wait(stream);
     for (wg_bucket *bucket = self->buckets; bucket <= top; bucket++) {
-        for (int i = 0; i < WG_INPUT_KINDS; i++) {
-            const uint64_t answer = infer(self, bucket);
-            bucket->checksums[bucket->kind] = answer;
+        for (int i = 0; i < WG_DISTINCT_INPUTS; i++) {
+            const uint64_t checksum = infer(self, bucket);
+            bucket->checksums[bucket->input_index] = checksum;
         }
     }
     *why = stream->fault;
@@ -106,22 +107,23 @@ void wg_free_replica(wg_replica *replica) {
         wg_free_bucket(&replica->buckets[i], stream->backend);
     }
     if (stream->ops && !stream->backend->broken) {
-        stream->ops->unpin(replica->request);
-        stream->ops->unpin(replica->response);
+        stream->ops->free_pinned(replica->request);
+        stream->ops->free_pinned(replica->response);
     }
 }
 
 bool wg_run_replica(void *replica, int items) {
     wg_replica *self = replica;
     wg_stream *stream = &self->stream;
-    stream->ops->enter(stream);
+    stream->ops->set_device(stream);
     for (int64_t left = items; left > 0 && !stream->has_failed;) {
         wg_bucket *bucket = self->buckets;
         while (bucket->pass.spec.batch < left && bucket + 1 < self->buckets + self->bucket_count) {
             bucket++;
         }
-        const uint64_t answer = infer(self, bucket);
-        self->wrong_batches += !stream->has_failed && answer != bucket->checksums[bucket->kind];
+        const uint64_t checksum = infer(self, bucket);
+        self->wrong_batches +=
+            !stream->has_failed && checksum != bucket->checksums[bucket->input_index];
         left -= bucket->pass.spec.batch;
     }
     return !stream->has_failed;

@@ -5,7 +5,7 @@
 #include "bench/load/stream.h"
 #include "bench/network/pass.h"
 
-enum { WG_MAX_BUCKETS = 9, WG_INPUT_KINDS = 2 };
+enum { WG_MAX_BUCKETS = 9, WG_DISTINCT_INPUTS = 2 };
 
 typedef struct {
     wg_pass pass;
@@ -13,8 +13,8 @@ typedef struct {
     wg_operation operation;
     wg_batch replay;
     /* Inputs alternate, so that a response left from the last batch does not pass. */
-    uint64_t checksums[WG_INPUT_KINDS];
-    int kind;
+    uint64_t checksums[WG_DISTINCT_INPUTS];
+    int input_index;
 } wg_bucket;
 
 /* Start from zeros, and do not move it. */

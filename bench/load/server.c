@@ -1,5 +1,7 @@
 #include "bench/load/server.h"
 
+#include "kernels/common/integers.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,10 +34,6 @@ typedef struct {
     wg_histogram window_latency;
 } server;
 
-static int64_t larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static bool is_fallback(const server *self, int index) {
     return index == self->config->instances;
 }
@@ -55,12 +53,12 @@ static void offer(server *self, wg_arrival request) {
     wg_server_stats *stats = self->stats;
     const int64_t depth = (int64_t)self->queue.count;
     self->traffic.offered++;
-    self->traffic.max_depth = larger(self->traffic.max_depth, depth);
+    self->traffic.max_depth = wg_max(self->traffic.max_depth, depth);
     if (is_steady(self, request)) {
         stats->offered++;
         stats->depth_sum += depth;
-        stats->max_depth = larger(stats->max_depth, depth);
-        stats->final_backlog = larger(depth - self->config->policy.batch, 0);
+        stats->max_depth = wg_max(stats->max_depth, depth);
+        stats->final_backlog = wg_max(depth - self->config->policy.batch, 0);
         wg_histogram_add(&stats->lateness, self->now_us - request.due_us);
     }
     if (!wg_request_queue_push(&self->queue, request)) {
@@ -112,7 +110,7 @@ static void record(server *self, int index, double ended_us) {
     if (is_steady(self, batch->requests[batch->count - 1])) {
         stats->batches++;
         stats->items += batch->items;
-        stats->max_batch = larger(stats->max_batch, batch->items);
+        stats->max_batch = wg_max(stats->max_batch, batch->items);
     }
     if (self->config->saturates && ended_us <= self->config->duration_us / WG_WARM_UP_PARTS) {
         self->cold_served += batch->count;

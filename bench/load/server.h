@@ -1,6 +1,6 @@
 /* The open-loop server with dynamic batching. It is given its clock and the instances that run
  * batches (copies of the model, each with a stream), so the same code serves a network in real time
- * and a model of one in tests. */
+ * and a simulation in tests. */
 #ifndef WG_LOAD_SERVER_H
 #define WG_LOAD_SERVER_H
 
@@ -38,8 +38,8 @@ typedef struct {
     /* One more instance, which takes a request at a time while the queue is half full or the others
      * have failed. */
     bool has_fallback;
-    double fail_us; /* unless 0, a drill: batches that end later count as failed, and their
-                       instances */
+    double
+        fail_us; /* fault injection: unless 0, batches that end later fail, with their instances */
     bool saturates; /* requests come whenever the queue has room, to find the capacity */
 
     int windows; /* may be 0 */

@@ -32,9 +32,9 @@ static void read_no_usage(wg_stream *stream, wg_resource_usage *usage) {
 
 static const wg_stream_ops HOST_STREAM = {.open = do_nothing,
                                           .close = do_nothing,
-                                          .pin = malloc,
-                                          .unpin = free,
-                                          .enter = do_nothing,
+                                          .allocate_pinned = malloc,
+                                          .free_pinned = free,
+                                          .set_device = do_nothing,
                                           .copy = copy,
                                           .copy_kernel = copy,
                                           .replay = replay_on_host,

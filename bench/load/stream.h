@@ -1,4 +1,4 @@
-/* One thread's way to a device: a stream on a card, or plain calls on the host. */
+/* One thread's work queue: a CUDA stream on a card, or plain calls on the host. */
 #ifndef WG_LOAD_STREAM_H
 #define WG_LOAD_STREAM_H
 
@@ -10,20 +10,20 @@ typedef struct wg_stream wg_stream;
 typedef struct {
     void (*open)(wg_stream *stream);
     void (*close)(wg_stream *stream);
-    /* Host memory that copies can use at full speed; NULL if there is none. */
-    void *(*pin)(size_t bytes);
-    void (*unpin)(void *memory);
+    /* NULL if there is no room. */
+    void *(*allocate_pinned)(size_t bytes);
+    void (*free_pinned)(void *memory);
 
     /* A thread calls this before it enqueues anything. */
-    void (*enter)(wg_stream *stream);
+    void (*set_device)(wg_stream *stream);
     void (*copy)(wg_stream *stream, void *to, const void *from, size_t bytes);
-    /* Within the device, and by its cores. */
+    /* Device to device, by a kernel rather than a copy engine. */
     void (*copy_kernel)(wg_stream *stream, void *to, const void *from, size_t bytes);
     void (*replay)(wg_stream *stream, const wg_batch *replay);
     /* Keeps one thread busy. `scratch` is 16 bytes on the device. */
     void (*spin)(wg_stream *stream, double time_us, void *scratch);
     void (*wait)(wg_stream *stream);
-    /* Fills in what the device tells. */
+    /* Fills in what the device reports. */
     void (*read_usage)(wg_stream *stream, wg_resource_usage *usage);
 } wg_stream_ops;
 

@@ -5,15 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Launches between waits. Each takes a few hundred microseconds on a large card. */
-enum { VOLLEY = 4 };
+/* Each launch takes a few hundred microseconds on a large card. */
+enum { LAUNCHES_PER_SYNC = 4 };
 enum { MIB = 1 << 20, LINK_BYTES = 16 * MIB, MAX_STREAMED_BYTES = 256 * MIB, SPIN_US = 250 };
-enum { TILE = 256, SMS_A_TILE = 8 };
+enum { TILE = 256, SMS_PER_TILE = 8 };
 
 /* A square GEMM that grows with the device, as a network of one layer. */
 static wg_status build_gemm(wg_tenant *self, wg_planner *planner, wg_reason *why) {
     const wg_backend *backend = self->stream.backend;
-    const int side = TILE * (int)fmax(1, floor((double)backend->device.sm_count / SMS_A_TILE));
+    const int side = TILE * (int)fmax(1, floor((double)backend->device.sm_count / SMS_PER_TILE));
     const wg_pass_spec spec = {.batch = 1, .type = wg_on_host(backend) ? WG_FP32 : WG_FP16};
     char table[WG_TEXT_SIZE];
     wg_text text;
@@ -32,7 +32,7 @@ static wg_status allocate_buffers(wg_tenant *self, size_t bytes, wg_reason *why)
     const bool crosses_link = self->kind == WG_PCIE_TENANT;
     self->bytes = wg_arena_round(bytes);
     self->memory = wg_arena_take(backend, 2 * self->bytes);
-    self->pinned = crosses_link ? self->stream.ops->pin(self->bytes) : NULL;
+    self->pinned = crosses_link ? self->stream.ops->allocate_pinned(self->bytes) : NULL;
     if (!self->memory || (crosses_link && !self->pinned)) {
         wg_refuse(why, "no room for the tenant's buffers of %zu bytes", self->bytes);
         return WG_SKIPPED;
@@ -56,11 +56,11 @@ static wg_status allocate_work(wg_tenant *self, wg_planner *planner, wg_reason *
         wg_refuse(why, "the host has no PCIe link to share");
         return WG_SKIPPED;
     }
-    const double past_cache =
+    const double beyond_l2_bytes =
         fmin(fmax(4 * (double)backend->device.l2_bytes, MIB), MAX_STREAMED_BYTES);
     const bool crosses_link = self->kind == WG_PCIE_TENANT;
     const wg_status status =
-        allocate_buffers(self, crosses_link ? LINK_BYTES : (size_t)past_cache, why);
+        allocate_buffers(self, crosses_link ? LINK_BYTES : (size_t)beyond_l2_bytes, why);
     snprintf(self->name, sizeof self->name, "copies of %zu MiB%s", self->bytes / MIB,
              crosses_link ? " out and back" : "");
     self->work.bytes = 2 * (double)self->bytes;
@@ -104,14 +104,14 @@ wg_status wg_build_tenant(wg_tenant_kind kind, wg_planner *planner, wg_tenant *t
 static void *tenant_thread(void *context) {
     wg_tenant *self = context;
     wg_stream *stream = &self->stream;
-    stream->ops->enter(stream);
+    stream->ops->set_device(stream);
     do {
         const double start_us = wg_now_us();
-        for (int i = 0; i < VOLLEY; i++) {
+        for (int i = 0; i < LAUNCHES_PER_SYNC; i++) {
             launch(self);
         }
         stream->ops->wait(stream);
-        wg_histogram_add(&self->times, (wg_now_us() - start_us) / VOLLEY);
+        wg_histogram_add(&self->times, (wg_now_us() - start_us) / LAUNCHES_PER_SYNC);
     } while (!atomic_load(&self->must_stop) && !stream->has_failed);
     return NULL;
 }
@@ -140,7 +140,7 @@ void wg_free_tenant(wg_tenant *tenant) {
         wg_free_bucket(&tenant->gemm, stream->backend);
     }
     if (stream->ops && !stream->backend->broken) {
-        stream->ops->unpin(tenant->pinned);
+        stream->ops->free_pinned(tenant->pinned);
     }
     wg_network_free(&tenant->network);
 }

@@ -5,7 +5,7 @@
 #include "bench/load/server.h"
 
 typedef struct {
-    /* Returns once the batch is answered, or false if the instance is lost. */
+    /* Returns once the batch is complete, or false if the instance is lost. */
     bool (*run)(void *context, int items);
     void *context;
 } wg_batch_runner;

@@ -77,7 +77,7 @@ static bool read_edge(const wg_network *network, wg_span word, wg_edge *edge, wg
     if (find_layer(network, word, &edge->layer, why)) {
         return true;
     }
-    if (word.start[word.length - 1] != ']' || !wg_span_holds(word, ":")) {
+    if (word.start[word.length - 1] != ']' || !wg_span_contains(word, ":")) {
         return false;
     }
     rest.length--;

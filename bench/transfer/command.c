@@ -56,7 +56,7 @@ static const wg_sweep SWEEPS[] = {
 };
 
 /* Only the worker may start CUDA, so this is a guess. A row that lacks a card is skipped. */
-static int likely_cards(void) {
+static int guess_card_count(void) {
     const wg_cuda_state machine = wg_read_cuda_state(0);
 
     const int cards = machine.visible_devices ? machine.devices_named : machine.device_nodes;
@@ -64,7 +64,7 @@ static int likely_cards(void) {
 }
 
 static void fit_sweeps_to_machine(void) {
-    const int cards = likely_cards();
+    const int cards = guess_card_count();
     const int several = cards > 1 ? cards : 2;
     snprintf(peer_flags, FLAGS_SIZE, "--test peer --bytes 64M --source 0:%d --target 0:%d",
              cards - 1, several - 1);

@@ -21,7 +21,7 @@ typedef struct {
     wg_gpu_context cards[WG_MAX_GPUS];
     float *gradients[WG_MAX_GPUS], *sums[WG_MAX_GPUS];
     void **communicators;
-} ring;
+} allreduce_state;
 
 static bool bind_functions(wg_reason *why) {
     const wg_symbol symbols[] = {
@@ -49,28 +49,28 @@ bool wg_nccl_library(wg_library *library) {
 }
 
 /* Communicators are slow to make, so those for each count of cards are kept. */
-static bool connect_ring(wg_trial *trial, wg_reason *why) {
-    static void *kept[WG_MAX_GPUS][WG_MAX_GPUS];
-    static bool is_made[WG_MAX_GPUS];
-    ring *self = trial->state;
+static bool init_communicators(wg_trial *trial, wg_reason *why) {
+    static void *cached[WG_MAX_GPUS][WG_MAX_GPUS];
+    static bool is_cached[WG_MAX_GPUS];
+    allreduce_state *self = trial->state;
     const int ranks = (int)trial->spec.gpus;
     int indices[WG_MAX_GPUS];
     for (int rank = 0; rank < ranks; rank++) {
         indices[rank] = self->cards[rank].index;
     }
-    self->communicators = kept[ranks - 1];
+    self->communicators = cached[ranks - 1];
     const int error =
-        is_made[ranks - 1] ? 0 : nccl.ncclCommInitAll(self->communicators, ranks, indices);
+        is_cached[ranks - 1] ? 0 : nccl.ncclCommInitAll(self->communicators, ranks, indices);
     (void)cudaGetLastError();
-    wg_leave_card(trial, &self->cards[0]);
-    is_made[ranks - 1] = error == 0;
+    wg_restore_device(trial, &self->cards[0]);
+    is_cached[ranks - 1] = error == 0;
     return error == 0 ||
            wg_refuse(why, "NCCL does not start here: %s", nccl.ncclGetErrorString(error));
 }
 
-static bool open_ring(wg_trial *trial, wg_reason *why) {
-    ring *self = trial->state;
-    const size_t room = wg_arena_round((size_t)trial->spec.bytes);
+static bool open_allreduce(wg_trial *trial, wg_reason *why) {
+    allreduce_state *self = trial->state;
+    const size_t padded_bytes = wg_arena_round((size_t)trial->spec.bytes);
     for (int64_t rank = 0; rank < trial->spec.gpus; rank++) {
         wg_gpu_context *card = &self->cards[rank];
         int index = 0;
@@ -78,18 +78,18 @@ static bool open_ring(wg_trial *trial, wg_reason *why) {
             !wg_use_card(trial, index, card, why)) {
             return false;
         }
-        wg_enter_card(trial, card);
-        self->gradients[rank] = wg_allocate_from_arena(card->backend, 2 * room, why);
-        wg_leave_card(trial, card);
+        wg_set_device(trial, card);
+        self->gradients[rank] = wg_allocate_from_arena(card->backend, 2 * padded_bytes, why);
+        wg_restore_device(trial, card);
         if (!self->gradients[rank]) {
             return false;
         }
-        self->sums[rank] = self->gradients[rank] + room / sizeof(float);
+        self->sums[rank] = self->gradients[rank] + padded_bytes / sizeof(float);
     }
     if (trial->spec.gpus == 1) {
         wg_append_note(trial->result, "one rank, so only a copy on the card");
     }
-    return wg_reserve_host(trial, WG_PINNED, room, why) && connect_ring(trial, why);
+    return wg_reserve_host(trial, WG_PINNED, padded_bytes, why) && init_communicators(trial, why);
 }
 
 static void check(wg_trial *trial, int error) {
@@ -100,8 +100,8 @@ static void check(wg_trial *trial, int error) {
     }
 }
 
-static wg_trial_sample sample_ring(wg_trial *trial) {
-    const ring *self = trial->state;
+static wg_trial_sample sample_allreduce(wg_trial *trial) {
+    const allreduce_state *self = trial->state;
     const size_t count = (size_t)trial->spec.bytes / sizeof(float);
     const double start_us = wg_now_us();
     for (int i = 0; i < REPEATS && !trial->backend->broken; i++) {
@@ -109,21 +109,21 @@ static wg_trial_sample sample_ring(wg_trial *trial) {
         for (int64_t rank = 0; rank < trial->spec.gpus; rank++) {
             check(trial, nccl.ncclAllReduce(self->gradients[rank], self->sums[rank], count, FLOAT32,
                                             SUM, self->communicators[rank],
-                                            wg_stream_of(self->cards[rank].backend)));
+                                            wg_cuda_stream_of(self->cards[rank].backend)));
         }
         check(trial, nccl.ncclGroupEnd());
     }
     for (int64_t rank = 0; rank < trial->spec.gpus && !trial->backend->broken; rank++) {
-        WG_TRY(trial, cudaStreamSynchronize, wg_stream_of(self->cards[rank].backend));
+        WG_TRY(trial, cudaStreamSynchronize, wg_cuda_stream_of(self->cards[rank].backend));
     }
     return (wg_trial_sample){.time_us = (wg_now_us() - start_us) / REPEATS};
 }
 
 static void copy_on(wg_trial *trial, const wg_gpu_context *card, void *to, const void *from) {
-    wg_enter_card(trial, card);
+    wg_set_device(trial, card);
     wg_cuda_copy(card->backend, to, from, (size_t)trial->spec.bytes);
     wg_cuda_wait(card->backend);
-    wg_leave_card(trial, card);
+    wg_restore_device(trial, card);
 }
 
 /* Small whole numbers, whose sums are exact in any order. The negative ones are poison. */
@@ -133,8 +133,8 @@ static void fill(float *values, size_t count, int64_t factor) {
     }
 }
 
-static bool verify_ring(wg_trial *trial, wg_reason *why) {
-    const ring *self = trial->state;
+static bool verify_allreduce(wg_trial *trial, wg_reason *why) {
+    const allreduce_state *self = trial->state;
     const int64_t ranks = trial->spec.gpus;
     const size_t count = (size_t)trial->spec.bytes / sizeof(float);
     float *values = (void *)wg_host_buffer(WG_PINNED);
@@ -144,7 +144,7 @@ static bool verify_ring(wg_trial *trial, wg_reason *why) {
         fill(values, count, rank + 1);
         copy_on(trial, &self->cards[rank], self->gradients[rank], values);
     }
-    sample_ring(trial);
+    sample_allreduce(trial);
     const int64_t factor = ranks * (ranks + 1) / 2;
     for (int64_t rank = 0; rank < ranks; rank++) {
         copy_on(trial, &self->cards[rank], values, self->sums[rank]);
@@ -158,5 +158,7 @@ static bool verify_ring(wg_trial *trial, wg_reason *why) {
     return true;
 }
 
-const wg_experiment wg_allreduce_experiment = {
-    .state_size = sizeof(ring), .open = open_ring, .sample = sample_ring, .verify = verify_ring};
+const wg_experiment wg_allreduce_experiment = {.state_size = sizeof(allreduce_state),
+                                               .open = open_allreduce,
+                                               .sample = sample_allreduce,
+                                               .verify = verify_allreduce};

@@ -30,17 +30,17 @@ typedef struct {
     direction_state directions[2];
     size_t direction_count;
     cudaEvent_t start, joined, stop;
-} copier;
+} copy_state;
 
 static bool open_copy(wg_trial *trial, wg_reason *why) {
-    copier *self = trial->state;
-    const size_t room = wg_arena_round((size_t)trial->spec.bytes);
+    copy_state *self = trial->state;
+    const size_t padded_bytes = wg_arena_round((size_t)trial->spec.bytes);
     self->direction_count = trial->spec.direction == WG_BIDIRECTIONAL ? 2 : 1;
     for (size_t i = 0; i < self->direction_count; i++) {
         self->directions[i] =
             (direction_state){.goes_to_device = i == 0 && trial->spec.direction != WG_TO_HOST,
-                              .host_offset = i * room,
-                              .device = wg_allocate_from_arena(trial->backend, room, why),
+                              .host_offset = i * padded_bytes,
+                              .device = wg_allocate_from_arena(trial->backend, padded_bytes, why),
                               .stream = wg_new_stream(trial)};
         if (!self->directions[i].device) {
             return false;
@@ -49,29 +49,29 @@ static bool open_copy(wg_trial *trial, wg_reason *why) {
     self->start = wg_new_event(trial, cudaEventDefault);
     self->joined = wg_new_event(trial, cudaEventDisableTiming);
     self->stop = wg_new_event(trial, cudaEventDefault);
-    return wg_reserve_host(trial, trial->spec.memory, self->direction_count * room, why);
+    return wg_reserve_host(trial, trial->spec.memory, self->direction_count * padded_bytes, why);
 }
 
 static void enqueue_copies(wg_trial *trial, int copies) {
-    const copier *self = trial->state;
+    const copy_state *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
     for (int copy = 0; copy < copies; copy++) {
-        for (const direction_state *variant = self->directions;
-             variant < self->directions + self->direction_count; variant++) {
-            if (variant->goes_to_device) {
-                WG_TRY(trial, cudaMemcpyAsync, variant->device, host + variant->host_offset, bytes,
-                       cudaMemcpyHostToDevice, variant->stream);
+        for (const direction_state *direction = self->directions;
+             direction < self->directions + self->direction_count; direction++) {
+            if (direction->goes_to_device) {
+                WG_TRY(trial, cudaMemcpyAsync, direction->device, host + direction->host_offset,
+                       bytes, cudaMemcpyHostToDevice, direction->stream);
             } else {
-                WG_TRY(trial, cudaMemcpyAsync, host + variant->host_offset, variant->device, bytes,
-                       cudaMemcpyDeviceToHost, variant->stream);
+                WG_TRY(trial, cudaMemcpyAsync, host + direction->host_offset, direction->device,
+                       bytes, cudaMemcpyDeviceToHost, direction->stream);
             }
         }
     }
 }
 
 static double time_by_events(wg_trial *trial, int copies) {
-    const copier *self = trial->state;
+    const copy_state *self = trial->state;
     cudaStream_t first = self->directions[0].stream;
     cudaStream_t second = self->directions[1].stream;
     WG_TRY(trial, cudaEventRecord, self->start, first);
@@ -100,35 +100,35 @@ static wg_trial_sample sample_copy(wg_trial *trial) {
 }
 
 static bool verify_copy(wg_trial *trial, wg_reason *why) {
-    const copier *self = trial->state;
+    const copy_state *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
     char *host = wg_host_buffer(trial->spec.memory);
-    for (const direction_state *variant = self->directions;
-         variant < self->directions + self->direction_count; variant++) {
-        wg_cuda_write_pattern(trial->backend, wg_pattern_over(trial, variant->device, bytes,
-                                                              variant->goes_to_device));
-        wg_write_pattern(
-            wg_pattern_over(trial, host + variant->host_offset, bytes, !variant->goes_to_device));
+    for (const direction_state *direction = self->directions;
+         direction < self->directions + self->direction_count; direction++) {
+        wg_cuda_write_pattern(trial->backend, wg_pattern_over(trial, direction->device, bytes,
+                                                              direction->goes_to_device));
+        wg_write_pattern(wg_pattern_over(trial, host + direction->host_offset, bytes,
+                                         !direction->goes_to_device));
     }
     wg_cuda_wait(trial->backend);
     sample_copy(trial);
     bool is_right = true;
-    for (const direction_state *variant = self->directions;
-         is_right && variant < self->directions + self->direction_count; variant++) {
+    for (const direction_state *direction = self->directions;
+         is_right && direction < self->directions + self->direction_count; direction++) {
         is_right =
-            variant->goes_to_device
+            direction->goes_to_device
                 ? wg_check_no_errors(
-                      wg_cuda_check_pattern(trial->backend,
-                                            wg_pattern_over(trial, variant->device, bytes, false)),
+                      wg_cuda_check_pattern(
+                          trial->backend, wg_pattern_over(trial, direction->device, bytes, false)),
                       "the card's copy", why)
                 : wg_check_no_errors(wg_check_pattern(wg_pattern_over(
-                                         trial, host + variant->host_offset, bytes, false)),
+                                         trial, host + direction->host_offset, bytes, false)),
                                      "the host's copy", why);
     }
     return is_right;
 }
 
-const wg_experiment wg_copy_experiment = {.state_size = sizeof(copier),
+const wg_experiment wg_copy_experiment = {.state_size = sizeof(copy_state),
                                           .open = open_copy,
                                           .sample = sample_copy,
                                           .verify = verify_copy,
@@ -141,7 +141,7 @@ const wg_experiment wg_copy_experiment = {.state_size = sizeof(copier),
 typedef struct {
     wg_gpu_context cards[2]; /* the source, which does the work, and the target */
     void *arrays[2];
-} peers;
+} peer_state;
 
 static const char *connect_peers(wg_trial *trial, const wg_gpu_context *from,
                                  const wg_gpu_context *to) {
@@ -152,25 +152,25 @@ static const char *connect_peers(wg_trial *trial, const wg_gpu_context *from,
     if (!WG_TRY(trial, cudaDeviceCanAccessPeer, &can_reach, from->index, to->index) || !can_reach) {
         return "through the host";
     }
-    wg_enter_card(trial, from);
+    wg_set_device(trial, from);
     const cudaError_t error = cudaDeviceEnablePeerAccess(to->index, 0);
     (void)cudaGetLastError();
-    wg_leave_card(trial, from);
+    wg_restore_device(trial, from);
     return error == cudaSuccess || error == cudaErrorPeerAccessAlreadyEnabled ? "direct"
                                                                               : "through the host";
 }
 
 static bool open_peers(wg_trial *trial, wg_reason *why) {
-    peers *self = trial->state;
+    peer_state *self = trial->state;
     const int64_t indices[] = {trial->spec.source, trial->spec.target};
     for (size_t i = 0; i < WG_COUNT(indices); i++) {
         if (!wg_use_card(trial, (int)indices[i], &self->cards[i], why)) {
             return false;
         }
-        wg_enter_card(trial, &self->cards[i]);
+        wg_set_device(trial, &self->cards[i]);
         self->arrays[i] =
             wg_allocate_from_arena(self->cards[i].backend, (size_t)trial->spec.bytes, why);
-        wg_leave_card(trial, &self->cards[i]);
+        wg_restore_device(trial, &self->cards[i]);
         if (!self->arrays[i]) {
             return false;
         }
@@ -181,11 +181,11 @@ static bool open_peers(wg_trial *trial, wg_reason *why) {
 }
 
 static wg_trial_sample sample_peers(wg_trial *trial) {
-    const peers *self = trial->state;
+    const peer_state *self = trial->state;
     const wg_gpu_context *from = &self->cards[0];
     const wg_cuda *source = wg_cuda_of(from->backend);
     const int copies = copies_in(PEER_RUN_BYTES, trial->spec.bytes);
-    wg_enter_card(trial, from);
+    wg_set_device(trial, from);
     WG_TRY(trial, cudaEventRecord, source->start, source->queue.stream);
     for (int i = 0; i < copies; i++) {
         WG_TRY(trial, cudaMemcpyPeerAsync, self->arrays[1], self->cards[1].index, self->arrays[0],
@@ -193,30 +193,30 @@ static wg_trial_sample sample_peers(wg_trial *trial) {
     }
     WG_TRY(trial, cudaEventRecord, source->stop, source->queue.stream);
     const double time_us = wg_elapsed_us(trial, source->start, source->stop);
-    wg_leave_card(trial, from);
+    wg_restore_device(trial, from);
     return (wg_trial_sample){.time_us = time_us / copies};
 }
 
 static bool verify_peers(wg_trial *trial, wg_reason *why) {
-    const peers *self = trial->state;
+    const peer_state *self = trial->state;
     const size_t bytes = (size_t)trial->spec.bytes;
     for (size_t i = 0; i < WG_COUNT(self->cards); i++) {
-        wg_enter_card(trial, &self->cards[i]);
+        wg_set_device(trial, &self->cards[i]);
         wg_cuda_write_pattern(self->cards[i].backend,
                               wg_pattern_over(trial, self->arrays[i], bytes, i == 1));
         wg_cuda_wait(self->cards[i].backend);
-        wg_leave_card(trial, &self->cards[i]);
+        wg_restore_device(trial, &self->cards[i]);
     }
     sample_peers(trial);
     const wg_gpu_context *target = &self->cards[1];
-    wg_enter_card(trial, target);
+    wg_set_device(trial, target);
     const wg_pattern_errors errors = wg_cuda_check_pattern(
         target->backend, wg_pattern_over(trial, self->arrays[1], bytes, false));
-    wg_leave_card(trial, target);
+    wg_restore_device(trial, target);
     return wg_check_no_errors(errors, "the target", why);
 }
 
-const wg_experiment wg_peer_experiment = {.state_size = sizeof(peers),
+const wg_experiment wg_peer_experiment = {.state_size = sizeof(peer_state),
                                           .open = open_peers,
                                           .sample = sample_peers,
                                           .verify = verify_peers};

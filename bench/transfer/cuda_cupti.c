@@ -10,18 +10,20 @@
 
 enum { CONCURRENT_KERNELS = 10, BUFFER_BYTES = 4 << 20, FORCED = 1 };
 
-typedef void lender(uint8_t **buffer, size_t *bytes, size_t *max_records);
-typedef void collector(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used);
+typedef void buffer_request_callback(uint8_t **buffer, size_t *bytes, size_t *max_records);
+typedef void buffer_complete_callback(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                                      size_t used);
 
 static struct {
-    int (*cuptiActivityRegisterCallbacks)(lender *buffer_requested, collector *buffer_completed);
+    int (*cuptiActivityRegisterCallbacks)(buffer_request_callback *buffer_requested,
+                                          buffer_complete_callback *buffer_completed);
     int (*cuptiActivityEnable)(int kind);
     int (*cuptiActivityDisable)(int kind);
     int (*cuptiActivityFlushAll)(uint32_t flags);
     int (*cuptiActivityGetNextRecord)(uint8_t *buffer, size_t used, void **record);
 } cupti;
 
-static int starts;
+static int start_count;
 static atomic_size_t records;
 
 static void buffer_requested(uint8_t **buffer, size_t *bytes, size_t *max_records) {
@@ -67,16 +69,16 @@ bool wg_start_tracing(wg_reason *why) {
     if (!wg_try_once(&once, load, why)) {
         return false;
     }
-    const int error = starts == 0 ? cupti.cuptiActivityEnable(CONCURRENT_KERNELS) : 0;
+    const int error = start_count == 0 ? cupti.cuptiActivityEnable(CONCURRENT_KERNELS) : 0;
     if (error) {
         return wg_refuse(why, "CUPTI will not trace kernels here (error %d)", error);
     }
-    starts++;
+    start_count++;
     return true;
 }
 
 void wg_stop_tracing(void) {
-    if (--starts == 0) {
+    if (--start_count == 0) {
         cupti.cuptiActivityDisable(CONCURRENT_KERNELS);
         cupti.cuptiActivityFlushAll(FORCED);
     }

@@ -2,8 +2,8 @@
  * `parallel` each has a network of its own, and batches that are ready.
  *
  * A worker copies a batch to a staging buffer on the card, on its own stream, and then, under a
- * lock, launches on the network's stream. Its next copy waits only until the network has taken that
- * batch in.
+ * lock, launches on the network's stream. Its next copy waits only until the network has consumed
+ * that batch.
  */
 #include "bench/transfer/cuda_resources.h"
 #include "bench/transfer/workload.h"
@@ -14,9 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Batches are of a few kinds, so that each one's result can be known. */
+/* There are only a few distinct batches, so that each result can be checked. */
 enum {
-    KINDS = 3,
+    DISTINCT_BATCHES = 3,
     MIN_ROUNDS = 4,
     SINGLE_WORKER_ROUNDS = 8,
     MAX_BATCHES = MIN_ROUNDS * WG_MAX_WORKERS
@@ -31,9 +31,9 @@ typedef struct {
     wg_reason why;
     wg_gpu_context card;
     wg_workload net;
-    uint64_t checksums[KINDS]; /* of the results of batches run one at a time */
-    wg_scan *scans;            /* on the card: one for each batch of a sample */
-    cudaEvent_t begun[MAX_BATCHES], ended[MAX_BATCHES];
+    uint64_t checksums[DISTINCT_BATCHES]; /* of the results of batches run one at a time */
+    wg_scan *scans;                       /* on the card: one for each batch of a sample */
+    cudaEvent_t started_events[MAX_BATCHES], ended_events[MAX_BATCHES];
     pthread_mutex_t lock;
     int kinds[MAX_BATCHES];
     int launched;
@@ -45,7 +45,7 @@ typedef struct {
     replica *replica;
     void *staging;
     cudaStream_t stream;
-    cudaEvent_t arrived, taken;
+    cudaEvent_t copied, consumed;
     cudaError_t error; /* the first */
 } worker;
 
@@ -77,7 +77,7 @@ static void prepare_batch(const replica *network, uint64_t seed, int kind, void 
 
 static bool record_checksums(wg_trial *trial, replica *network, wg_reason *why) {
     wg_backend *backend = network->card.backend;
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < DISTINCT_BATCHES; kind++) {
         prepare_batch(network, trial->seed, kind, wg_host_buffer(WG_PINNED));
         wg_cuda_copy(backend, network->net.input.data, wg_host_buffer(WG_PINNED),
                      batch_bytes(network));
@@ -104,8 +104,8 @@ static wg_status create_replica(wg_trial *trial, wg_planner_context *context, re
         return WG_SKIPPED;
     }
     for (int i = 0; i < MAX_BATCHES; i++) {
-        WG_TRY(trial, cudaEventCreate, &network->begun[i]);
-        WG_TRY(trial, cudaEventCreate, &network->ended[i]);
+        WG_TRY(trial, cudaEventCreate, &network->started_events[i]);
+        WG_TRY(trial, cudaEventCreate, &network->ended_events[i]);
     }
     pthread_mutex_init(&network->lock, NULL);
     return record_checksums(trial, network, why) ? WG_OK : WG_WRONG;
@@ -114,13 +114,13 @@ static wg_status create_replica(wg_trial *trial, wg_planner_context *context, re
 static void build(wg_trial *trial, int index, wg_planner_context *context, replica *network) {
     network->status = WG_SKIPPED;
     if (wg_open_card(trial, index, &network->card, &network->why)) {
-        wg_enter_card(trial, &network->card);
+        wg_set_device(trial, &network->card);
         network->status = create_replica(trial, context, network, &network->why);
-        wg_leave_card(trial, &network->card);
+        wg_restore_device(trial, &network->card);
     }
 }
 
-/* The networks are distributed to the cards in turn. One that could not be built is not tried
+/* The networks are distributed to the cards round-robin. One that could not be built is not tried
  * again.
  */
 static replica *find_replica(wg_trial *trial, int number, wg_reason *why) {
@@ -161,36 +161,36 @@ static void launch_batch(worker *self, int kind) {
     pthread_mutex_lock(&network->lock);
     const int batch = network->launched++;
     network->kinds[batch] = kind;
-    check(self, cudaEventRecord(network->begun[batch], queue.stream));
+    check(self, cudaEventRecord(network->started_events[batch], queue.stream));
     check(self, cudaMemcpyAsync(network->net.input.data, self->staging, batch_bytes(network),
                                 cudaMemcpyDeviceToDevice, queue.stream));
-    check(self, cudaEventRecord(self->taken, queue.stream));
+    check(self, cudaEventRecord(self->consumed, queue.stream));
     check(self, cudaGraphLaunch(network->net.replay.graph, queue.stream));
     check(self, wg_enqueue_scan(queue, network->net.output, NOT_FINITE, &network->scans[batch]));
-    check(self, cudaEventRecord(network->ended[batch], queue.stream));
+    check(self, cudaEventRecord(network->ended_events[batch], queue.stream));
     pthread_mutex_unlock(&network->lock);
 }
 
-/* A loader has a place of its own in the host's buffer; otherwise each kind has. */
+/* The host buffer has a slot per worker in `loader`, and per distinct batch in `parallel`. */
 static void *work(void *context) {
     worker *self = context;
     const wg_trial *trial = self->trial;
     const size_t bytes = batch_bytes(self->replica);
     check(self, cudaSetDevice(self->replica->card.index));
     for (int round = 0; round < self->rounds && self->error == cudaSuccess; round++) {
-        const int kind = (self->number + round) % KINDS;
+        const int kind = (self->number + round) % DISTINCT_BATCHES;
         char *batch =
             wg_host_buffer(WG_PINNED) + (size_t)(is_loader(trial) ? self->number : kind) * bytes;
         if (is_loader(trial)) {
             prepare_batch(self->replica, trial->seed, kind, batch);
         }
         if (round > 0) {
-            check(self, cudaStreamWaitEvent(self->stream, self->taken, 0));
+            check(self, cudaStreamWaitEvent(self->stream, self->consumed, 0));
         }
         check(self,
               cudaMemcpyAsync(self->staging, batch, bytes, cudaMemcpyHostToDevice, self->stream));
-        check(self, cudaEventRecord(self->arrived, self->stream));
-        check(self, cudaEventSynchronize(self->arrived));
+        check(self, cudaEventRecord(self->copied, self->stream));
+        check(self, cudaEventSynchronize(self->copied));
         launch_batch(self, kind);
     }
     return NULL;
@@ -205,14 +205,14 @@ static bool create_worker(wg_trial *trial, int number, wg_reason *why) {
     if (!self->replica || !wg_use_card(trial, self->replica->card.index, &card, why)) {
         return false;
     }
-    wg_enter_card(trial, &card);
+    wg_set_device(trial, &card);
     self->staging = wg_allocate_from_arena(card.backend, batch_bytes(self->replica), why);
     self->stream = wg_new_stream(trial);
     /* A loader that waits must leave its core to the others. */
-    self->arrived = wg_new_event(trial, cudaEventDisableTiming |
-                                            (is_loader(trial) ? cudaEventBlockingSync : 0));
-    self->taken = wg_new_event(trial, cudaEventDisableTiming);
-    wg_leave_card(trial, &card);
+    self->copied = wg_new_event(trial, cudaEventDisableTiming |
+                                           (is_loader(trial) ? cudaEventBlockingSync : 0));
+    self->consumed = wg_new_event(trial, cudaEventDisableTiming);
+    wg_restore_device(trial, &card);
     return self->staging != NULL;
 }
 
@@ -232,8 +232,9 @@ static bool open_pool(wg_trial *trial, wg_reason *why) {
         wg_append_note(trial->result, trial->spec.gpus == 1 ? "the replicas share one card"
                                                             : "the replicas share cards");
     }
-    return wg_reserve_host(trial, WG_PINNED,
-                           (size_t)(is_loader(trial) ? workers : KINDS) * batch_bytes(first), why);
+    return wg_reserve_host(
+        trial, WG_PINNED,
+        (size_t)(is_loader(trial) ? workers : DISTINCT_BATCHES) * batch_bytes(first), why);
 }
 
 /* ---- Samples ---- */
@@ -241,7 +242,8 @@ static bool open_pool(wg_trial *trial, wg_reason *why) {
 static void wait_for_networks(wg_trial *trial) {
     const worker_pool *self = trial->state;
     for (int i = 0; i < self->replica_count; i++) {
-        WG_TRY(trial, cudaStreamSynchronize, wg_stream_of(self->workers[i].replica->card.backend));
+        WG_TRY(trial, cudaStreamSynchronize,
+               wg_cuda_stream_of(self->workers[i].replica->card.backend));
     }
 }
 
@@ -252,9 +254,9 @@ static double run_pool(wg_trial *trial) {
     for (int i = 0; i < self->replica_count; i++) {
         replica *network = self->workers[i].replica;
         network->launched = 0;
-        wg_enter_card(trial, &network->card);
+        wg_set_device(trial, &network->card);
         wg_cuda_set(network->card.backend, network->scans, 0, MAX_BATCHES * sizeof(wg_scan));
-        wg_leave_card(trial, &network->card);
+        wg_restore_device(trial, &network->card);
     }
     wait_for_networks(trial);
     const double start_us = wg_now_us();
@@ -281,10 +283,11 @@ static wg_trial_sample sample_loader(wg_trial *trial) {
     const replica *network = first->replica;
     run_pool(trial);
     const int batches = (first->rounds - 1) * (int)trial->spec.workers;
-    const double span_us = wg_elapsed_us(trial, network->begun[0], network->begun[batches]);
+    const double span_us =
+        wg_elapsed_us(trial, network->started_events[0], network->started_events[batches]);
     double busy_us = 0;
     for (int i = 0; i < batches; i++) {
-        busy_us += wg_elapsed_us(trial, network->begun[i], network->ended[i]);
+        busy_us += wg_elapsed_us(trial, network->started_events[i], network->ended_events[i]);
     }
     return (wg_trial_sample){.time_us = span_us / batches,
                              .idle_pct = 100 * fmax(0, 1 - busy_us / span_us)};
@@ -292,7 +295,7 @@ static wg_trial_sample sample_loader(wg_trial *trial) {
 
 static wg_trial_sample sample_replicas(wg_trial *trial) {
     const worker *first = ((const worker_pool *)trial->state)->workers;
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < DISTINCT_BATCHES; kind++) {
         prepare_batch(first->replica, trial->seed, kind,
                       wg_host_buffer(WG_PINNED) + (size_t)kind * batch_bytes(first->replica));
     }
@@ -303,13 +306,13 @@ static wg_trial_sample sample_replicas(wg_trial *trial) {
 static bool has_right_results(wg_trial *trial, const replica *network, wg_reason *why) {
     wg_backend *backend = network->card.backend;
     const wg_scan *scans = backend->staging;
-    wg_enter_card(trial, &network->card);
+    wg_set_device(trial, &network->card);
     wg_cuda_copy(backend, backend->staging, network->scans, MAX_BATCHES * sizeof *scans);
     wg_cuda_wait(backend);
-    wg_leave_card(trial, &network->card);
+    wg_restore_device(trial, &network->card);
     for (int i = 0; i < network->launched; i++) {
         if (scans[i].checksum != network->checksums[network->kinds[i]]) {
-            return wg_refuse(why, "batch %d did not give the result that it gives alone", i);
+            return wg_refuse(why, "batch %d gave a different result than when run alone", i);
         }
     }
     return true;

@@ -1,5 +1,5 @@
 /* An array goes to the card, is worked on and comes back, in chunks that are distributed to
- * streams. The work is fixed: 1024 multiply-adds a word, to weigh about as much as a copy. */
+ * streams. The work is fixed: 1024 multiply-adds per word, which take about as long as a copy. */
 #include "bench/transfer/cuda_resources.h"
 #include "bench/transfer/timeline.h"
 #include "kernels/transfer/probes.h"
@@ -8,7 +8,7 @@
 
 enum { STAGE_TIMINGS = 3 };
 
-static const wg_lcg CHURN = {.factor = 1664525, .offset = 1013904223, .rounds = 1024};
+static const wg_lcg LCG = {.factor = 1664525, .offset = 1013904223, .rounds = 1024};
 
 typedef struct {
     char *in, *out; /* on the card; the host's buffer holds the two in the same order */
@@ -29,7 +29,7 @@ static void enqueue_stage(wg_trial *trial, int chunk, int stage) {
         WG_TRY(trial, cudaMemcpyAsync, self->in + at, host_array(trial, false) + at, bytes,
                cudaMemcpyHostToDevice, stream);
     } else if (stage == WG_COMPUTE) {
-        WG_TRY(trial, wg_enqueue_lcg, stream, self->out + at, self->in + at, bytes, CHURN);
+        WG_TRY(trial, wg_enqueue_lcg, stream, self->out + at, self->in + at, bytes, LCG);
     } else {
         WG_TRY(trial, cudaMemcpyAsync, host_array(trial, true) + at, self->out + at, bytes,
                cudaMemcpyDeviceToHost, stream);
@@ -85,16 +85,16 @@ static wg_trial_sample sample_pipeline(wg_trial *trial) {
 /* A pass of its own, since the events slow it a little. */
 static void trace_pipeline(wg_trial *trial) {
     pipeline *self = trial->state;
-    cudaEvent_t marks[WG_CHUNKS][WG_STAGES + 1];
+    cudaEvent_t events[WG_CHUNKS][WG_STAGES + 1];
     for (int i = 0; i < WG_CHUNKS * (WG_STAGES + 1); i++) {
-        marks[i % WG_CHUNKS][i / WG_CHUNKS] = wg_new_event(trial, cudaEventDefault);
+        events[i % WG_CHUNKS][i / WG_CHUNKS] = wg_new_event(trial, cudaEventDefault);
     }
     for (int chunk = 0; chunk < WG_CHUNKS; chunk++) {
         cudaStream_t stream = self->streams[chunk % trial->spec.streams];
-        WG_TRY(trial, cudaEventRecord, marks[chunk][0], stream);
+        WG_TRY(trial, cudaEventRecord, events[chunk][0], stream);
         for (int stage = 0; stage < WG_STAGES; stage++) {
             enqueue_stage(trial, chunk, stage);
-            WG_TRY(trial, cudaEventRecord, marks[chunk][stage + 1], stream);
+            WG_TRY(trial, cudaEventRecord, events[chunk][stage + 1], stream);
         }
     }
     wg_cuda_wait(trial->backend);
@@ -102,18 +102,18 @@ static void trace_pipeline(wg_trial *trial) {
     for (int chunk = 0; chunk < WG_CHUNKS; chunk++) {
         for (int mark = 0; mark <= WG_STAGES; mark++) {
             self->trace.marks_us[chunk][mark] =
-                wg_elapsed_us(trial, marks[0][0], marks[chunk][mark]);
+                wg_elapsed_us(trial, events[0][0], events[chunk][mark]);
         }
     }
 }
 
-/* Many steps of the kernel's kind are one step with other constants. */
+/* Many LCG steps compose into one step with other constants. */
 static bool is_lcg_result(const wg_trial *trial, wg_reason *why) {
     uint32_t factor = 1;
     uint32_t offset = 0;
-    for (int round = 0; round < CHURN.rounds; round++) {
-        factor *= CHURN.factor;
-        offset = CHURN.factor * offset + CHURN.offset;
+    for (int round = 0; round < LCG.rounds; round++) {
+        factor *= LCG.factor;
+        offset = LCG.factor * offset + LCG.offset;
     }
     const uint32_t *in = (void *)host_array(trial, false);
     const uint32_t *out = (void *)host_array(trial, true);

@@ -23,7 +23,7 @@ static void release_graph(void *graph) {
 cudaStream_t wg_new_stream(wg_trial *trial) {
     cudaStream_t stream = NULL;
     if (WG_TRY(trial, cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking)) {
-        wg_trial_own(trial, release_stream, stream);
+        wg_trial_defer_release(trial, release_stream, stream);
     }
     return stream;
 }
@@ -31,7 +31,7 @@ cudaStream_t wg_new_stream(wg_trial *trial) {
 cudaEvent_t wg_new_event(wg_trial *trial, unsigned flags) {
     cudaEvent_t event = NULL;
     if (WG_TRY(trial, cudaEventCreateWithFlags, &event, flags)) {
-        wg_trial_own(trial, release_event, event);
+        wg_trial_defer_release(trial, release_event, event);
     }
     return event;
 }
@@ -45,7 +45,7 @@ double wg_elapsed_us(wg_trial *trial, cudaEvent_t from, cudaEvent_t to) {
 }
 
 cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) {
-    cudaStream_t stream = wg_stream_of(trial->backend);
+    cudaStream_t stream = wg_cuda_stream_of(trial->backend);
     cudaGraph_t graph = NULL;
     cudaGraphExec_t executable = NULL;
     if (!WG_TRY(trial, cudaStreamBeginCapture, stream, cudaStreamCaptureModeRelaxed)) {
@@ -54,7 +54,7 @@ cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) 
     enqueue(trial);
     if (WG_TRY(trial, cudaStreamEndCapture, stream, &graph) &&
         WG_TRY(trial, cudaGraphInstantiateWithFlags, &executable, graph, 0)) {
-        wg_trial_own(trial, release_graph, executable);
+        wg_trial_defer_release(trial, release_graph, executable);
         WG_TRY(trial, cudaGraphDestroy, graph);
     }
     return executable;
@@ -65,7 +65,7 @@ cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) 
 void *wg_allocate_from_arena(wg_backend *backend, size_t bytes, wg_reason *why) {
     void *memory = wg_arena_take(backend, bytes > 0 ? bytes : 1);
     if (!memory) {
-        wg_refuse(why, "needs %zu bytes (%.1f GiB) of the card's memory, and %.1f GiB can be had",
+        wg_refuse(why, "needs %zu bytes (%.1f GiB) of the card's memory, and %.1f GiB is available",
                   bytes, (double)bytes / WG_GIB, (double)wg_arena_available(backend) / WG_GIB);
     }
     return memory;
@@ -174,16 +174,16 @@ bool wg_use_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *wh
         return false;
     }
     *card = others[index];
-    wg_trial_own(trial, empty_arena, card->backend);
+    wg_trial_defer_release(trial, empty_arena, card->backend);
     return true;
 }
 
-void wg_enter_card(wg_trial *trial, const wg_gpu_context *card) {
+void wg_set_device(wg_trial *trial, const wg_gpu_context *card) {
     (void)own_index(trial);
     WG_TRY(trial, cudaSetDevice, card->index);
 }
 
-void wg_leave_card(wg_trial *trial, const wg_gpu_context *card) {
+void wg_restore_device(wg_trial *trial, const wg_gpu_context *card) {
     if (card->backend->broken) {
         wg_reason why;
         wg_refuse(&why, "card %d: %s", card->index, card->backend->fault.text);

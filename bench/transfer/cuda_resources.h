@@ -1,15 +1,16 @@
-/* What the experiments need of CUDA. All that a trial is given here goes back when it ends. */
+/* CUDA resources for the experiments. Each is released when its trial ends. */
 #ifndef WG_TRANSFER_CUDA_RESOURCES_H
 #define WG_TRANSFER_CUDA_RESOURCES_H
 
 #include "bench/transfer/trial.h"
 #include "harness/device/cuda_backend.h"
 
-/* Calls CUDA, breaks the trial's back end on an error, and is whether that still works. */
+/* Calls CUDA, marks the trial's back end as broken on an error, and evaluates to whether it still
+ * works. */
 #define WG_TRY(trial, function, ...)                                                               \
     WG_CUDA_CALL(wg_cuda_of((trial)->backend), function, __VA_ARGS__)
 
-static inline cudaStream_t wg_stream_of(wg_backend *backend) {
+static inline cudaStream_t wg_cuda_stream_of(wg_backend *backend) {
     return wg_cuda_of(backend)->queue.stream;
 }
 
@@ -41,14 +42,15 @@ typedef struct {
     wg_backend *backend;
 } wg_gpu_context;
 
-/* The index of the card that is `offset` after the trial's own, wrapping round. Refuses unless CUDA
- * sees `needed` cards. */
+/* The index of the card that is `offset` after the trial's own, wrapping around. Refuses unless
+ * CUDA sees `needed` cards. */
 bool wg_find_card(wg_trial *trial, int64_t offset, int64_t needed, int *index, wg_reason *why);
-/* Gives a trial the use of a card's back end, whose arena is given back when the trial ends. */
+/* Gives a trial the use of a card's back end, whose arena is emptied when the trial ends. */
 bool wg_use_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
-/* Makes the card current. Leaving restores the trial's own, and passes on the card's fault. */
-void wg_enter_card(wg_trial *trial, const wg_gpu_context *card);
-void wg_leave_card(wg_trial *trial, const wg_gpu_context *card);
+/* Makes the card current. Restoring goes back to the trial's own, and propagates the card's fault.
+ */
+void wg_set_device(wg_trial *trial, const wg_gpu_context *card);
+void wg_restore_device(wg_trial *trial, const wg_gpu_context *card);
 /* A new back end on a card, which lasts as long as the process. */
 bool wg_open_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why);
 

@@ -7,7 +7,7 @@
 #define MAX_BYTES (INT64_C(64) << 30)
 
 enum { TEST, BYTES, DIRECTION, MEMORY, WORK_US, STREAMS, WORKERS, GPUS, SOURCE, TARGET };
-enum { PACKET = 16, LONGEST_WORK_US = 100000, LAST_CARD = 1023 };
+enum { VECTOR_BYTES = 16, MAX_WORK_US = 100000, LAST_CARD = 1023 };
 
 static const char *const TEST_NAMES[] = {"copy",   "launch", "protocol", "pipeline",  "concurrent",
                                          "loader", "peer",   "parallel", "allreduce", NULL};
@@ -22,8 +22,7 @@ static const wg_axis AXES[] = {
     [DIRECTION] = {"direction", "to the device, to the host, or both at once (copy)",
                    .choices = DIRECTIONS},
     [MEMORY] = {"memory", "the host's side (copy, pipeline)", .choices = wg_memory_kinds},
-    [WORK_US] = {"work_us", "how long each kernel spins (launch, concurrent)",
-                 .max = LONGEST_WORK_US},
+    [WORK_US] = {"work_us", "how long each kernel spins (launch, concurrent)", .max = MAX_WORK_US},
     [STREAMS] = {"streams", "that share the work (pipeline, concurrent)", .min = 1,
                  .max = WG_MAX_STREAMS, .initial = 1},
     [WORKERS] = {"workers", "threads that prepare batches (loader), or replicas (parallel)",
@@ -46,9 +45,9 @@ static const struct {
                           BIT(WG_BY_GRAPH_COLD) | BIT(WG_BY_GRAPH_HOT) | BIT(WG_BY_EVENTS) |
                               BIT(WG_BY_FLUSHED) | BIT(WG_BY_HOST_CLOCK) | BIT(WG_BY_EVENTS_CUPTI) |
                               BIT(WG_BY_GRAPH_CUPTI),
-                          PACKET},
+                          VECTOR_BYTES},
     [WG_TEST_PIPELINE] = {BIT(BYTES) | BIT(MEMORY) | BIT(STREAMS), BIT(WG_BY_CHUNKS),
-                          (int64_t)PACKET *WG_CHUNKS},
+                          (int64_t)VECTOR_BYTES *WG_CHUNKS},
     [WG_TEST_CONCURRENT] = {BIT(WORK_US) | BIT(STREAMS), BIT(WG_BY_STREAMS), 0},
     [WG_TEST_LOADER] = {BIT(WORKERS), BIT(WG_BY_THREADS), 0},
     [WG_TEST_PEER] = {BIT(BYTES) | BIT(SOURCE) | BIT(TARGET), BIT(WG_BY_MEMCPY_PEER),
@@ -67,10 +66,12 @@ static const wg_variant *const VARIANTS[WG_TRANSFER_VARIANT_COUNT] = {
             "protocol: a graph over rotating buffers, as in every family"),
     VARIANT(WG_BY_GRAPH_HOT, "graph-hot", "protocol: a graph over the same buffers"),
     VARIANT(WG_BY_EVENTS, "events",
-            "copy: events round a run of copies; protocol: round one launch"),
-    VARIANT(WG_BY_BARE_LOOP, "bare", "copy: the host's clock round a bare loop of cudaMemcpyAsync"),
-    VARIANT(WG_BY_FLUSHED, "flushed", "protocol: events round one launch, after a memset of L2"),
-    VARIANT(WG_BY_HOST_CLOCK, "host-clock", "protocol: the host's clock round a launch and a wait"),
+            "copy: events around a run of copies; protocol: around one launch"),
+    VARIANT(WG_BY_BARE_LOOP, "bare",
+            "copy: the host's clock around a bare loop of cudaMemcpyAsync"),
+    VARIANT(WG_BY_FLUSHED, "flushed", "protocol: events around one launch, after a memset of L2"),
+    VARIANT(WG_BY_HOST_CLOCK, "host-clock",
+            "protocol: the host's clock around a launch and a wait"),
     VARIANT(WG_BY_EVENTS_CUPTI, "events-cupti", "protocol: events, with CUPTI tracing kernels"),
     VARIANT(WG_BY_GRAPH_CUPTI, "graph-cupti", "protocol: graph-cold, with CUPTI tracing kernels"),
     VARIANT(WG_BY_PLAIN, "plain", "launch: one after another on a stream"),
@@ -78,7 +79,8 @@ static const wg_variant *const VARIANTS[WG_TRANSFER_VARIANT_COUNT] = {
     VARIANT(WG_BY_GRAPH, "graph", "launch: all in one graph"),
     VARIANT(WG_BY_CHUNKS, "chunked",
             "pipeline: 16 chunks, each copied in, worked on and copied out"),
-    VARIANT(WG_BY_STREAMS, "streams", "concurrent: one-thread kernels dealt out to the streams"),
+    VARIANT(WG_BY_STREAMS, "streams",
+            "concurrent: one-thread kernels sent round-robin to the streams"),
     VARIANT(WG_BY_THREADS, "threads",
             "loader: each prepares a batch, copies it and launches a network"),
     VARIANT(WG_BY_MEMCPY_PEER, "memcpy-peer", "peer: cudaMemcpyPeerAsync"),
@@ -116,9 +118,9 @@ bool wg_variant_suits_test(wg_transfer_variant variant, wg_test test) {
 }
 
 double wg_transfer_bytes(const wg_transfer *spec) {
-    const bool goes_and_comes = spec->test == WG_TEST_PROTOCOL || spec->test == WG_TEST_PIPELINE ||
-                                spec->direction == WG_BIDIRECTIONAL;
-    return (goes_and_comes ? 2 : 1) * (double)spec->bytes;
+    const bool moves_twice = spec->test == WG_TEST_PROTOCOL || spec->test == WG_TEST_PIPELINE ||
+                             spec->direction == WG_BIDIRECTIONAL;
+    return (moves_twice ? 2 : 1) * (double)spec->bytes;
 }
 
 static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reason *why) {

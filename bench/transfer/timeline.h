@@ -1,4 +1,4 @@
-/* The traced passes of the pipeline, on their way from the worker to transfer-timeline.csv. */
+/* Traces of the pipeline test, for transfer-timeline.csv. */
 #ifndef WG_TRANSFER_TIMELINE_H
 #define WG_TRANSFER_TIMELINE_H
 

@@ -1,4 +1,4 @@
-/* What goes on round the kernels: copies, launches, streams, loaders and several cards. */
+/* The transfer family: copies, launches, streams, loaders and several cards. */
 #ifndef WG_TRANSFER_H
 #define WG_TRANSFER_H
 
@@ -67,7 +67,7 @@ extern const char *const wg_memory_kinds[];
 wg_transfer wg_transfer_of(const wg_case *point);
 wg_transfer_variant wg_transfer_variant_of(const wg_variant *variant);
 bool wg_variant_suits_test(wg_transfer_variant variant, wg_test test);
-/* Those that one operation moves. */
+/* The bytes that one operation moves. */
 double wg_transfer_bytes(const wg_transfer *spec);
 
 /* A variant's `library`. */

@@ -38,13 +38,13 @@ void wg_trial_fail(wg_trial *trial, const char *why) {
     }
 }
 
-void wg_trial_own(wg_trial *trial, void (*release)(void *handle), void *handle) {
+void wg_trial_defer_release(wg_trial *trial, void (*release)(void *handle), void *handle) {
     if (!WG_PUSH(&trial->resources, (wg_owned_resource){release, handle})) {
         wg_trial_fail(trial, "the host is out of memory");
     }
 }
 
-/* ---- Who is in the group ---- */
+/* ---- Forming a group ---- */
 
 static bool is_same(const wg_transfer *a, const wg_transfer *b) {
     return memcmp(a, b, sizeof *a) == 0;
@@ -75,28 +75,28 @@ static size_t jobs_in_group(const wg_experiment *experiment, const wg_job *jobs,
     return taken;
 }
 
-static entry *add_entry(group *all, wg_transfer spec, wg_transfer_variant variant, size_t job,
+static entry *add_entry(group *self, wg_transfer spec, wg_transfer_variant variant, size_t job,
                         wg_result *result) {
-    entry *row = &all->entries[all->count++];
+    entry *row = &self->entries[self->count++];
     result = result ? result : &row->unreported;
     *result = wg_blank_result(WG_OK, "");
-    row->trial = (wg_trial){all->session->backend, spec, variant, all->session->settings->seed,
+    row->trial = (wg_trial){self->session->backend, spec, variant, self->session->settings->seed,
                             .result = result};
     row->job = job;
     return row;
 }
 
-static const entry *baseline_of(group *all, const entry *row) {
+static const entry *baseline_of(group *self, const entry *row) {
     const wg_transfer spec = serial_form(row->trial.spec);
-    const wg_transfer_variant variant = all->experiment->baseline;
-    for (size_t i = 0; i < all->count; i++) {
-        if (all->entries[i].trial.variant == variant &&
-            is_same(&all->entries[i].trial.spec, &spec)) {
-            return &all->entries[i];
+    const wg_transfer_variant variant = self->experiment->baseline;
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->entries[i].trial.variant == variant &&
+            is_same(&self->entries[i].trial.spec, &spec)) {
+            return &self->entries[i];
         }
     }
-    return all->experiment->baseline_is_optional ? NULL
-                                                 : add_entry(all, spec, variant, row->job, NULL);
+    return self->experiment->baseline_is_optional ? NULL
+                                                  : add_entry(self, spec, variant, row->job, NULL);
 }
 
 /* ---- Measuring ---- */
@@ -105,8 +105,8 @@ static size_t max_rounds(const wg_settings *settings) {
     return settings->iterations > 0 ? (size_t)settings->iterations : MAX_ROUNDS;
 }
 
-static bool is_healthy(const group *all) {
-    return !all->session->backend->broken;
+static bool is_healthy(const group *self) {
+    return !self->session->backend->broken;
 }
 
 static void drop(entry *row, wg_status status, const wg_reason *why) {
@@ -114,13 +114,13 @@ static void drop(entry *row, wg_status status, const wg_reason *why) {
     row->is_open = false;
 }
 
-static void open_entry(group *all, entry *row) {
-    const wg_settings *settings = all->session->settings;
+static void open_entry(group *self, entry *row) {
+    const wg_settings *settings = self->session->settings;
     const size_t rounds = max_rounds(settings);
     wg_trial *trial = &row->trial;
-    wg_work_on(all->session, row->job);
+    wg_work_on(self->session, row->job);
     row->series[0] = calloc(SERIES * rounds, sizeof(double));
-    trial->state = calloc(1, all->experiment->state_size);
+    trial->state = calloc(1, self->experiment->state_size);
     if (!row->series[0] || !trial->state) {
         wg_trial_fail(trial, "the host is out of memory");
         return;
@@ -129,13 +129,13 @@ static void open_entry(group *all, entry *row) {
         row->series[i] = row->series[0] + i * rounds;
     }
     wg_reason why = {""};
-    row->is_open = all->experiment->open(trial, &why);
+    row->is_open = self->experiment->open(trial, &why);
     if (!row->is_open) {
         drop(row, trial->result->status == WG_OK ? WG_SKIPPED : trial->result->status, &why);
     }
     /* The first sample loads modules, and so is never timed. */
-    for (int64_t i = 0; row->is_open && is_healthy(all) && (i == 0 || i < settings->warmup); i++) {
-        all->experiment->sample(trial);
+    for (int64_t i = 0; row->is_open && is_healthy(self) && (i == 0 || i < settings->warmup); i++) {
+        self->experiment->sample(trial);
     }
 }
 
@@ -144,24 +144,25 @@ static wg_estimate median_of(const entry *row, int series) {
     return wg_median(row->series[SCRATCH], row->rounds);
 }
 
-static bool is_enough(const group *all, entry *const *rows, size_t count, double spent_us) {
+static bool is_enough(const group *self, entry *const *rows, size_t count, double spent_us) {
     bool is_precise = true;
     for (size_t i = 0; i < count; i++) {
         is_precise = is_precise && wg_is_within(median_of(rows[i], TIME), PRECISION);
     }
-    return all->session->settings->iterations == 0 && rows[0]->rounds >= MIN_ROUNDS &&
+    return self->session->settings->iterations == 0 && rows[0]->rounds >= MIN_ROUNDS &&
            (is_precise || spent_us >= BUDGET_US * (double)count);
 }
 
-static void take_rounds(group *all, entry *const *rows, size_t count) {
+static void take_rounds(group *self, entry *const *rows, size_t count) {
     const double start_us = wg_now_us();
-    size_t order[WG_COUNT(all->entries)];
-    for (size_t round = 0; round < max_rounds(all->session->settings) && is_healthy(all); round++) {
-        wg_shuffle(all->session, order, count);
-        for (size_t i = 0; i < count && is_healthy(all); i++) {
+    size_t order[WG_COUNT(self->entries)];
+    for (size_t round = 0; round < max_rounds(self->session->settings) && is_healthy(self);
+         round++) {
+        wg_shuffle(self->session, order, count);
+        for (size_t i = 0; i < count && is_healthy(self); i++) {
             entry *row = rows[order[i]];
-            wg_work_on(all->session, row->job);
-            const wg_trial_sample seen = all->experiment->sample(&row->trial);
+            wg_work_on(self->session, row->job);
+            const wg_trial_sample seen = self->experiment->sample(&row->trial);
             const double values[] = {[TIME] = seen.time_us,
                                      [HOST] = seen.host_us,
                                      [GAP] = seen.gap_us,
@@ -171,7 +172,7 @@ static void take_rounds(group *all, entry *const *rows, size_t count) {
             }
             row->rounds++;
         }
-        if (is_enough(all, rows, count, wg_now_us() - start_us)) {
+        if (is_enough(self, rows, count, wg_now_us() - start_us)) {
             return;
         }
     }
@@ -192,11 +193,11 @@ static bool sample_as_launch(const wg_task *task, const wg_plan *plan, const wg_
     return true;
 }
 
-static void profile(group *all, entry *row) {
+static void profile(group *self, entry *row) {
     static const wg_region no_operands[WG_MAX_OPERANDS];
     static const wg_variant sampler = {.launch = sample_as_launch};
-    wg_backend *backend = all->session->backend;
-    const profiled_trial what = {all->experiment, &row->trial};
+    wg_backend *backend = self->session->backend;
+    const profiled_trial what = {self->experiment, &row->trial};
     const wg_operation operation = {.variant = &sampler, .task.problem = &what};
     const wg_batch batch = {&operation, no_operands, .launches = 1};
     backend->ops->profile(backend, &batch, wg_transfer_family.variants[row->trial.variant]->name,
@@ -205,8 +206,8 @@ static void profile(group *all, entry *row) {
 }
 
 /* Whether a baseline that was not asked for has a row to serve, now or later. */
-static bool is_needed(const group *all, const entry *baseline) {
-    for (const entry *row = all->entries; row < baseline; row++) {
+static bool is_needed(const group *self, const entry *baseline) {
+    for (const entry *row = self->entries; row < baseline; row++) {
         if (row->baseline == baseline && row->trial.result->status == WG_OK) {
             return true;
         }
@@ -222,28 +223,28 @@ static void note_tracing(entry *const *rows, size_t count, bool with_cupti) {
     has_traced |= with_cupti && count > 0;
 }
 
-static void measure_phase(group *all, bool with_cupti) {
-    const wg_experiment *experiment = all->experiment;
-    entry *rows[WG_COUNT(all->entries)];
+static void measure_phase(group *self, bool with_cupti) {
+    const wg_experiment *experiment = self->experiment;
+    entry *rows[WG_COUNT(self->entries)];
     size_t count = 0;
-    for (entry *row = all->entries; row < all->entries + all->count && is_healthy(all); row++) {
+    for (entry *row = self->entries; row < self->entries + self->count && is_healthy(self); row++) {
         if ((experiment->uses_cupti && experiment->uses_cupti(row->trial.variant)) == with_cupti) {
-            if (row->trial.result != &row->unreported || is_needed(all, row)) {
-                open_entry(all, row);
+            if (row->trial.result != &row->unreported || is_needed(self, row)) {
+                open_entry(self, row);
             }
             rows[count] = row;
             count += row->is_open;
         }
     }
     note_tracing(rows, count, with_cupti);
-    if (count > 0 && !all->session->settings->profile) {
-        take_rounds(all, rows, count);
+    if (count > 0 && !self->session->settings->profile) {
+        take_rounds(self, rows, count);
     }
-    for (size_t i = 0; i < count && is_healthy(all); i++) {
+    for (size_t i = 0; i < count && is_healthy(self); i++) {
         wg_reason why = {""};
-        wg_work_on(all->session, rows[i]->job);
-        if (all->session->settings->profile) {
-            profile(all, rows[i]);
+        wg_work_on(self->session, rows[i]->job);
+        if (self->session->settings->profile) {
+            profile(self, rows[i]);
         }
         if (!experiment->verify(&rows[i]->trial, &why)) {
             drop(rows[i], WG_WRONG, &why);
@@ -270,7 +271,7 @@ static void compare_with_baseline(const entry *row, double *figures) {
     }
 }
 
-static void report(const group *all, const entry *row, int64_t throttle) {
+static void report(const group *self, const entry *row, int64_t throttle) {
     const wg_trial *trial = &row->trial;
     wg_result *result = trial->result;
     double *figures = result->figures;
@@ -291,11 +292,11 @@ static void report(const group *all, const entry *row, int64_t throttle) {
         result->item_us = time_us / trial->items;
         figures[WG_ITEMS_PER_S] = 1e6 / result->item_us;
     }
-    if (all->experiment->has_gaps) {
+    if (self->experiment->has_gaps) {
         figures[WG_HOST_US] = median_of(row, HOST).median;
         figures[WG_GAP_US] = median_of(row, GAP).median;
     }
-    if (all->experiment->has_idle_time) {
+    if (self->experiment->has_idle_time) {
         figures[WG_IDLE_PCT] = median_of(row, IDLE).median;
     }
     if (row->baseline && row->baseline->is_open) {
@@ -303,58 +304,58 @@ static void report(const group *all, const entry *row, int64_t throttle) {
     }
 }
 
-static void finish(group *all, size_t jobs) {
-    wg_backend *backend = all->session->backend;
+static void finish(group *self, size_t jobs) {
+    wg_backend *backend = self->session->backend;
     const int64_t throttle = backend->ops->throttle(backend);
-    for (entry *row = all->entries; row < all->entries + jobs; row++) {
+    for (entry *row = self->entries; row < self->entries + jobs; row++) {
         if (row->is_open) {
-            report(all, row, throttle);
+            report(self, row, throttle);
         }
-        if (row->is_open && all->experiment->conclude) {
-            all->experiment->conclude(&row->trial);
+        if (row->is_open && self->experiment->conclude) {
+            self->experiment->conclude(&row->trial);
         }
     }
 }
 
-/* Nothing is given back to a broken device, which could wait for ever. */
-static void free_group(group *all) {
-    for (size_t i = all->count; i-- > 0;) {
-        wg_trial *trial = &all->entries[i].trial;
-        while (is_healthy(all) && trial->resources.count > 0) {
+/* Nothing is released on a broken device, where that could hang. */
+static void free_group(group *self) {
+    for (size_t i = self->count; i-- > 0;) {
+        wg_trial *trial = &self->entries[i].trial;
+        while (is_healthy(self) && trial->resources.count > 0) {
             const wg_owned_resource *last = &trial->resources.items[--trial->resources.count];
             last->release(last->handle);
         }
         free(trial->resources.items);
         free(trial->state);
-        free(all->entries[i].series[0]);
+        free(self->entries[i].series[0]);
     }
-    free(all);
+    free(self);
 }
 
 size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const wg_job *jobs,
                      size_t count, wg_result *results) {
-    group *all = calloc(1, sizeof *all);
-    if (!all) {
+    group *self = calloc(1, sizeof *self);
+    if (!self) {
         return 0;
     }
     wg_backend *backend = session->backend;
     const wg_mark mark = backend->arena.top;
     const size_t taken = jobs_in_group(experiment, jobs, count);
-    all->experiment = experiment;
-    all->session = session;
+    self->experiment = experiment;
+    self->session = session;
     for (size_t i = 0; i < taken; i++) {
-        add_entry(all, wg_transfer_of(jobs[i].point), wg_transfer_variant_of(jobs[i].variant), i,
+        add_entry(self, wg_transfer_of(jobs[i].point), wg_transfer_variant_of(jobs[i].variant), i,
                   &results[i]);
     }
     for (size_t i = 0; i < taken && experiment->has_baseline; i++) {
-        all->entries[i].baseline = baseline_of(all, &all->entries[i]);
+        self->entries[i].baseline = baseline_of(self, &self->entries[i]);
     }
-    measure_phase(all, false);
-    measure_phase(all, true);
-    if (is_healthy(all)) {
-        finish(all, taken);
+    measure_phase(self, false);
+    measure_phase(self, true);
+    if (is_healthy(self)) {
+        finish(self, taken);
     }
-    free_group(all);
+    free_group(self);
     backend->arena.top = mark;
     return taken;
 }

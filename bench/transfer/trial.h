@@ -1,4 +1,4 @@
-/* An experiment knows how to take one sample of its test. The rest is common: rows that are to be
+/* An experiment takes one sample of its test. The rest is common: rows that are to be
  * compared share shuffled rounds, and each is verified after them. */
 #ifndef WG_TRANSFER_TRIAL_H
 #define WG_TRANSFER_TRIAL_H
@@ -30,7 +30,7 @@ typedef struct {
     WG_ARRAY(wg_owned_resource) resources;
 } wg_trial;
 
-/* A CUDA error breaks the back end, after which no answer of these counts. */
+/* A CUDA error breaks the back end, after which the results of these functions are ignored. */
 typedef struct {
     size_t state_size;
     /* A refusal skips the row, unless the result was given a worse status. Memory from the arena
@@ -39,7 +39,7 @@ typedef struct {
     wg_trial_sample (*sample)(wg_trial *trial);
     /* Poisons what a sample writes, takes one, and checks. */
     bool (*verify)(wg_trial *trial, wg_reason *why);
-    /* Called for a right row once its group is sure to be reported. May be NULL. */
+    /* Called for a verified row once its group is sure to be reported. May be NULL. */
     void (*conclude)(wg_trial *trial);
     /* A row's speedup is over this variant, on its case with one stream, one worker and one card.
      */
@@ -51,8 +51,8 @@ typedef struct {
     bool has_gaps, has_idle_time; /* which figures a sample gives */
 } wg_experiment;
 
-/* Has `handle` released when the trial ends, later ones first. */
-void wg_trial_own(wg_trial *trial, void (*release)(void *handle), void *handle);
+/* Releases `handle` when the trial ends, in reverse order of these calls. */
+void wg_trial_defer_release(wg_trial *trial, void (*release)(void *handle), void *handle);
 
 /* Breaks the back end, so that the row fails and the rest get a new process. */
 void wg_trial_fail(wg_trial *trial, const char *why);

@@ -1,4 +1,4 @@
-/* What a reader skipped or approximated, said once however many lines it concerns. */
+/* What a reader skipped or approximated, reported once however many lines it affects. */
 #ifndef WG_NOTES_H
 #define WG_NOTES_H
 
@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { WG_MAX_NOTES = 24 }; /* more than there are kinds */
+enum { WG_MAX_NOTES = 24 }; /* more than there are distinct notes */
 
 typedef struct {
     char text[WG_TEXT_SIZE];

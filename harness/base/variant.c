@@ -1,4 +1,4 @@
-/* The two things that a variant hands back besides a plan: reasons and configurations. */
+/* wg_refuse and wg_add_config of warpgauge.h. */
 #include "warpgauge.h"
 
 #include <ctype.h>

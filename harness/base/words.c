@@ -90,11 +90,11 @@ bool wg_skip_past(wg_span *span, const char *part) {
     return false;
 }
 
-bool wg_span_holds(wg_span span, const char *part) {
+bool wg_span_contains(wg_span span, const char *part) {
     return wg_skip_past(&span, part);
 }
 
-wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]) {
+wg_span wg_normalise_name(wg_span span, char buffer[WG_NAME_SIZE]) {
     span = wg_trim(span);
     size_t length = 0;
     while (span.length > 0 && length + 1 < WG_NAME_SIZE) {
@@ -133,7 +133,7 @@ bool wg_choose(const char *const *words, wg_span span, size_t *index, wg_reason 
     return false;
 }
 
-static size_t least(size_t a, size_t b) {
+static size_t min_size(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
@@ -147,7 +147,7 @@ static size_t edit_distance(wg_span typed, const char *word) {
         size_t diagonal = row[0]++;
         for (size_t i = 1; i <= typed.length; i++) {
             bool differ = tolower((unsigned char)typed.start[i - 1]) != *word;
-            size_t best = least(least(row[i], row[i - 1]) + 1, diagonal + differ);
+            size_t best = min_size(min_size(row[i], row[i - 1]) + 1, diagonal + differ);
             diagonal = row[i];
             row[i] = best;
         }

@@ -6,7 +6,7 @@
 
 #define WG_NO_WORD SIZE_MAX
 
-/* A stretch of a longer text. */
+/* A substring, not NUL-terminated. */
 typedef struct {
     const char *start;
     size_t length;
@@ -30,13 +30,13 @@ bool wg_next_word(wg_span *rest, const char *gaps, wg_span *word);
 bool wg_next_line(wg_span *rest, wg_span *line);
 /* Cuts `prefix` off the span if it begins so. */
 bool wg_skip_prefix(wg_span *span, const char *prefix);
-/* Cuts off all up to the end of the first `part`, if the span holds one. */
+/* Cuts off all up to the end of the first `part`, if the span contains one. */
 bool wg_skip_past(wg_span *span, const char *part);
-bool wg_span_holds(wg_span span, const char *part);
+bool wg_span_contains(wg_span span, const char *part);
 
-/* The span as a name of ours: trimmed, in lower case, with '_' for any space or a hyphen. A long
- * one is cut short. */
-wg_span wg_fold(wg_span span, char buffer[WG_NAME_SIZE]);
+/* Normalises a name: trimmed, in lower case, with '_' for any space or a hyphen. A long one is
+ * truncated. */
+wg_span wg_normalise_name(wg_span span, char buffer[WG_NAME_SIZE]);
 
 /* Whether `word` is an item of a comma-separated list. */
 bool wg_list_contains(const char *list, const char *word);

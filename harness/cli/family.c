@@ -24,10 +24,10 @@ static bool check_axis(const wg_family *family, size_t index, wg_reason *why) {
 }
 
 static bool check_columns(const wg_benchmark *benchmark, wg_reason *why) {
-    wg_named_row pattern;
-    wg_result_pattern(benchmark, &pattern);
-    const wg_cell *cells = pattern.row.items;
-    for (size_t i = 0; i < pattern.row.count; i++) {
+    wg_named_row header;
+    wg_result_header(benchmark, &header);
+    const wg_cell *cells = header.row.items;
+    for (size_t i = 0; i < header.row.count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (strcmp(cells[earlier].column, cells[i].column) == 0) {
                 return wg_refuse(why, "the axis '%s' takes the name of another column",
@@ -69,12 +69,12 @@ bool wg_check_family(const wg_benchmark *benchmark, wg_reason *why) {
         return wg_refuse(why, "a family has at most %d axes and %d variants", WG_MAX_AXES,
                          WG_MAX_VARIANTS);
     }
-    bool is_sound = true;
-    for (size_t i = 0; is_sound && i < family->axis_count; i++) {
-        is_sound = check_axis(family, i, why);
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && i < family->axis_count; i++) {
+        is_valid = check_axis(family, i, why);
     }
-    for (size_t i = 0; is_sound && i < family->variant_count; i++) {
-        is_sound = check_variant(family, i, why);
+    for (size_t i = 0; is_valid && i < family->variant_count; i++) {
+        is_valid = check_variant(family, i, why);
     }
-    return is_sound && check_flags(benchmark, why) && check_columns(benchmark, why);
+    return is_valid && check_flags(benchmark, why) && check_columns(benchmark, why);
 }

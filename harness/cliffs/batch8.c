@@ -6,16 +6,16 @@
 
 static const double THRESHOLD = WG_CLIFF_THRESHOLD_PCT / 100.0;
 
-static bool is_flanked_multiple(const wg_sweep_point *below, const wg_sweep_point *point,
-                                const wg_sweep_point *above) {
+static bool is_multiple_with_neighbours(const wg_sweep_point *below, const wg_sweep_point *point,
+                                        const wg_sweep_point *above) {
     return point->value > 0 && point->value % WG_ROUND_SIZE == 0 &&
            below->value == point->value - 1 && above->value == point->value + 1;
 }
 
 /* The trend is a line through the neighbours in log cost against log batch. That is exact both
  * where time is constant and where it is proportional to the batch. */
-static double over_trend(const wg_sweep_point *below, const wg_sweep_point *point,
-                         const wg_sweep_point *above) {
+static double excess_over_trend(const wg_sweep_point *below, const wg_sweep_point *point,
+                                const wg_sweep_point *above) {
     const double share = log1p(1 / (double)below->value) / log1p(2 / (double)below->value);
     return wg_log_cost(point) - (1 - share) * wg_log_cost(below) - share * wg_log_cost(above);
 }
@@ -45,7 +45,7 @@ wg_batch8 wg_test_batch8(const wg_sweep_point *points, size_t count) {
     double squares = 0;
     for (size_t i = 2; i < count; i++) {
         const wg_sweep_point *below = &points[i - 2], *point = below + 1, *above = below + 2;
-        if (!is_flanked_multiple(below, point, above)) {
+        if (!is_multiple_with_neighbours(below, point, above)) {
             continue;
         }
         const int64_t waves = wg_whole_waves(point);
@@ -55,7 +55,7 @@ wg_batch8 wg_test_batch8(const wg_sweep_point *points, size_t count) {
         if (knows_waves && (wg_whole_waves(below) != waves || wg_whole_waves(above) != waves)) {
             test.at_wave_boundary++;
         } else {
-            const double excess = over_trend(below, point, above);
+            const double excess = excess_over_trend(below, point, above);
             sum += excess;
             squares += excess * excess;
         }

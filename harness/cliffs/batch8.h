@@ -1,4 +1,5 @@
-/* The claim that a batch that is a multiple of 8 costs less an item, as a pure function of rows. */
+/* The claim that a batch that is a multiple of 8 costs less per item, as a pure function of rows.
+ */
 #ifndef WG_BATCH8_H
 #define WG_BATCH8_H
 

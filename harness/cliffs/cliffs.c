@@ -18,7 +18,7 @@ static const double MAX_SCATTER = 0.5;
 /* Under normal noise, the median size of a second difference over the standard deviation of a
  * first difference: 0.6745 sqrt(3). */
 static const double SECOND_DIFFERENCE_PER_DEVIATION = 1.168;
-/* A vendor's count of waves is a float, and a full wave may come out a hair over. */
+/* A vendor's count of waves is a float, and a full wave may come out slightly over. */
 static const double WAVE_SLACK = 1e-6;
 /* The share of a rise, in logarithms, that added waves must predict to be named its cause. */
 static const double WAVE_SHARE = 0.5;
@@ -43,7 +43,7 @@ static bool path_changes(const wg_sweep_point *before, const wg_sweep_point *aft
            ((before->causes ^ after->causes) & WG_CAUSE_UNALIGNED) != 0;
 }
 
-static bool runs_alike(const wg_sweep_point *before, const wg_sweep_point *after) {
+static bool ran_the_same_way(const wg_sweep_point *before, const wg_sweep_point *after) {
     return !switches(before, after) && !path_changes(before, after) &&
            before->causes == after->causes && wg_whole_waves(before) == wg_whole_waves(after);
 }
@@ -51,17 +51,19 @@ static bool runs_alike(const wg_sweep_point *before, const wg_sweep_point *after
 /* ---- Causes ---- */
 
 static bool adds_a_wave(const wg_sweep_point *before, const wg_sweep_point *after) {
-    const double had = (double)wg_whole_waves(before);
-    const double has = (double)wg_whole_waves(after);
-    if (had == 0 || has <= had) {
+    const double waves_before = (double)wg_whole_waves(before);
+    const double waves_after = (double)wg_whole_waves(after);
+    if (waves_before == 0 || waves_after <= waves_before) {
         return false;
     }
     const double growth = after->work / before->work;
-    /* Smaller tiles make more waves by themselves, so the old ones must have run out of room. */
-    if (switches(before, after) && before->waves * growth <= had) {
+    /* Smaller tiles make more waves by themselves, so the old tiles must have overflowed their last
+     * wave too. */
+    if (switches(before, after) && before->waves * growth <= waves_before) {
         return false;
     }
-    return log(has / had / growth) >= WAVE_SHARE * (wg_log_cost(after) - wg_log_cost(before));
+    return log(waves_after / waves_before / growth) >=
+           WAVE_SHARE * (wg_log_cost(after) - wg_log_cost(before));
 }
 
 static wg_cliff_cause find_cause(const wg_sweep_point *before, const wg_sweep_point *after) {
@@ -119,25 +121,25 @@ static uint64_t distance(const wg_sweep_point *before, const wg_sweep_point *aft
     return (uint64_t)after->value - (uint64_t)before->value;
 }
 
-/* A row's interval knows nothing of what differs between rows by chance, such as their buffers and
- * rounds. That shows in the second differences where rows are evenly spaced and ran alike. Gives
- * the standard deviation of a step in log cost, or 0 where there are too few to tell. */
+/* A row's interval omits what differs between rows by chance, such as their buffers and rounds.
+ * That shows in the second differences where rows are evenly spaced and ran alike. Gives the
+ * standard deviation of a step in log cost, or 0 where there are too few to tell. */
 static bool measure_scatter(const wg_sweep_point *points, size_t count, double *deviation) {
-    double *bends = calloc(count + 1, sizeof *bends);
-    if (!bends) {
+    double *second_differences = calloc(count + 1, sizeof *second_differences);
+    if (!second_differences) {
         return false;
     }
     size_t used = 0;
     for (size_t i = 2; i < count; i++) {
         const wg_sweep_point *a = &points[i - 2], *b = a + 1, *c = a + 2;
-        if (distance(a, b) == distance(b, c) && runs_alike(a, b) && runs_alike(b, c)) {
-            bends[used++] = fabs(wg_log_cost(a) - 2 * wg_log_cost(b) + wg_log_cost(c));
+        if (distance(a, b) == distance(b, c) && ran_the_same_way(a, b) && ran_the_same_way(b, c)) {
+            second_differences[used++] = fabs(wg_log_cost(a) - 2 * wg_log_cost(b) + wg_log_cost(c));
         }
     }
     *deviation = used >= MIN_SECOND_DIFFERENCES
-                     ? wg_median(bends, used).median / SECOND_DIFFERENCE_PER_DEVIATION
+                     ? wg_median(second_differences, used).median / SECOND_DIFFERENCE_PER_DEVIATION
                      : 0;
-    free(bends);
+    free(second_differences);
     return true;
 }
 

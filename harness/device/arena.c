@@ -7,8 +7,8 @@ static size_t left_in_chunk(const wg_arena *arena) {
     return top->chunks && !arena->exact ? arena->chunks[top->chunks - 1].bytes - top->used : 0;
 }
 
-/* What the device can still give, less the headroom. */
-static size_t obtainable(wg_backend *backend) {
+/* Free device memory, less the headroom. */
+static size_t allocatable_bytes(wg_backend *backend) {
     const size_t free_bytes = backend->ops->free_bytes(backend);
     const size_t headroom = backend->arena.headroom;
     return free_bytes > headroom ? free_bytes - headroom : 0;
@@ -22,15 +22,15 @@ static void release_spare_chunks(wg_backend *backend) {
 }
 
 /* Makes sure that the chunk above the top exists, and holds `bytes`. */
-static bool provide_next_chunk(wg_backend *backend, size_t bytes) {
+static bool ensure_next_chunk(wg_backend *backend, size_t bytes) {
     wg_arena *arena = &backend->arena;
     const size_t next = arena->top.chunks;
     if (next < arena->chunk_count && arena->chunks[next].bytes >= bytes && !arena->exact) {
         return true;
     }
     release_spare_chunks(backend);
-    /* Ask first: some drivers grant more than the card has, and then page. */
-    const size_t room = obtainable(backend);
+    /* Check first: some drivers oversubscribe the card, and then page. */
+    const size_t room = allocatable_bytes(backend);
     if (next == WG_ARENA_CHUNKS || bytes > room) {
         return false;
     }
@@ -53,7 +53,7 @@ void *wg_arena_take(wg_backend *backend, size_t bytes) {
     }
     const size_t size = arena->exact ? bytes : wg_arena_round(bytes);
     if (size > left_in_chunk(arena)) {
-        if (!provide_next_chunk(backend, size)) {
+        if (!ensure_next_chunk(backend, size)) {
             return NULL;
         }
         arena->top.chunks++;
@@ -67,7 +67,7 @@ void *wg_arena_take(wg_backend *backend, size_t bytes) {
 
 size_t wg_arena_available(wg_backend *backend) {
     const wg_arena *arena = &backend->arena;
-    size_t bytes = obtainable(backend) + left_in_chunk(arena);
+    size_t bytes = allocatable_bytes(backend) + left_in_chunk(arena);
     for (size_t i = arena->top.chunks; i < arena->chunk_count; i++) {
         bytes += arena->chunks[i].bytes;
     }

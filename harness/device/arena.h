@@ -1,5 +1,5 @@
-/* A stack of device memory that is kept from case to case, so that cases seldom allocate. It grows
- * by whole chunks and never moves what it has given out, since graphs hold addresses. */
+/* A stack allocator for device memory, kept from case to case so that cases seldom call cudaMalloc.
+ * It grows by whole chunks and never moves what it has given out, since graphs hold addresses. */
 #ifndef WG_ARENA_H
 #define WG_ARENA_H
 
@@ -19,7 +19,7 @@ typedef struct {
         size_t bytes;
     } chunks[WG_ARENA_CHUNKS];
     size_t chunk_count;
-    wg_mark top;     /* assign an earlier value to give back everything taken since */
+    wg_mark top;     /* restore an earlier value to free everything allocated since */
     size_t growth;   /* the size of a new chunk, where there is room */
     size_t headroom; /* left free for libraries and graphs */
     bool exact;      /* see wg_backend_expose_bounds */

@@ -13,12 +13,12 @@ wg_open_status wg_backend_open(int index, wg_backend **backend, wg_reason *why) 
         return wg_host_open(backend, why);
     }
     wg_cuda_state state = wg_read_cuda_state(index);
-    *backend = wg_card_open(&state);
+    *backend = wg_cuda_open(&state);
     return *backend ? WG_OPENED : wg_diagnose(&state, why);
 }
 
 #if !WG_CUDA
-wg_backend *wg_card_open(wg_cuda_state *state) {
+wg_backend *wg_cuda_open(wg_cuda_state *state) {
     (void)state;
     return NULL;
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { HEADROOM = 512 << 20, HOST_SHARE = 4, CHUNKS_IN_MEMORY = 16 };
+enum { HEADROOM = 512 << 20, HOST_RESERVE_DIVISOR = 4, CHUNKS_IN_MEMORY = 16 };
 
 bool wg_cuda_check(wg_cuda *cuda, cudaError_t error, const char *call) {
     if (error != cudaSuccess && !cuda->base.broken) {
@@ -32,7 +32,7 @@ static void close_cuda(wg_backend *backend) {
     if (cuda->queue.stream) {
         (void)cudaStreamDestroy(cuda->queue.stream);
     }
-    (void)cudaFree(cuda->evictor);
+    (void)cudaFree(cuda->l2_flush_buffer);
     (void)cudaFree(cuda->scratch);
     (void)cudaFreeHost(cuda->timestamps);
     (void)cudaFreeHost(backend->staging);
@@ -77,7 +77,7 @@ static const wg_ops CUDA_OPS = {
     .fill = wg_cuda_fill,
     .gather = wg_cuda_gather,
     .scan = wg_cuda_scan,
-    .holds = wg_cuda_holds,
+    .is_filled = wg_cuda_is_filled,
     .write_pattern = wg_cuda_write_pattern,
     .check_pattern = wg_cuda_check_pattern,
     .capture = wg_cuda_capture,
@@ -90,7 +90,7 @@ static const wg_ops CUDA_OPS = {
     .joules = joules,
 };
 
-/* 0 where the card will not say. */
+/* 0 where the query fails. */
 static int attribute(enum cudaDeviceAttr which, int index) {
     int value = 0;
     return cudaDeviceGetAttribute(&value, which, index) == cudaSuccess ? value : 0;
@@ -121,10 +121,10 @@ static bool describe(wg_cuda *cuda, int index) {
     };
     (void)snprintf(device->name, sizeof device->name, "%.*s", WG_NAME_SIZE - 1, card.name);
     cuda->queue.sm_count = device->sm_count;
-    cuda->evictor_bytes = 2 * (size_t)device->l2_bytes;
+    cuda->l2_flush_bytes = 2 * (size_t)device->l2_bytes;
     cuda->base.arena.growth = wg_arena_round(card.totalGlobalMem / CHUNKS_IN_MEMORY);
     cuda->base.arena.headroom = HEADROOM;
-    cuda->host_reserve = card.integrated ? card.totalGlobalMem / HOST_SHARE : 0;
+    cuda->host_reserve = card.integrated ? card.totalGlobalMem / HOST_RESERVE_DIVISOR : 0;
     return true;
 }
 
@@ -138,8 +138,8 @@ static bool create_resources(wg_cuda *cuda) {
            WG_CUDA_CALL(cuda, cudaMallocHost, (void **)&cuda->timestamps,
                         sizeof *cuda->timestamps) &&
            WG_CUDA_CALL(cuda, cudaMalloc, &cuda->scratch, WG_SCRATCH_BYTES) &&
-           WG_CUDA_CALL(cuda, cudaMalloc, &cuda->evictor, cuda->evictor_bytes) &&
-           WG_CUDA_CALL(cuda, cudaMemsetAsync, cuda->evictor, 0, cuda->evictor_bytes,
+           WG_CUDA_CALL(cuda, cudaMalloc, &cuda->l2_flush_buffer, cuda->l2_flush_bytes) &&
+           WG_CUDA_CALL(cuda, cudaMemsetAsync, cuda->l2_flush_buffer, 0, cuda->l2_flush_bytes,
                         queue->stream) &&
            WG_CUDA_CALL(cuda, wg_enqueue_spin, *queue, 0) &&
            WG_CUDA_CALL(cuda, cudaStreamSynchronize, queue->stream);
@@ -161,7 +161,7 @@ static cudaError_t open_card(int index, wg_backend **backend) {
     return error;
 }
 
-wg_backend *wg_card_open(wg_cuda_state *state) {
+wg_backend *wg_cuda_open(wg_cuda_state *state) {
     wg_backend *backend = NULL;
     state->runtime_version = CUDART_VERSION;
     (void)cudaDriverGetVersion(&state->driver_version);

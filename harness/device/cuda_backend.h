@@ -1,4 +1,4 @@
-/* The CUDA back end's state, and the parts of wg_ops that its files give each other. */
+/* The CUDA back end's state, and its implementation of wg_ops. */
 #ifndef WG_CUDA_BACKEND_H
 #define WG_CUDA_BACKEND_H
 
@@ -17,8 +17,8 @@ typedef struct {
     cudaEvent_t start, stop;
     wg_sm_timestamps *timestamps; /* pinned, so that reading the clock needs no copy */
     void *scratch;                /* WG_SCRATCH_BYTES on the device */
-    void *evictor;
-    size_t evictor_bytes;
+    void *l2_flush_buffer;
+    size_t l2_flush_bytes;
     size_t host_reserve; /* of an integrated GPU's memory, which is never counted as free */
     char uuid[WG_NAME_SIZE];
     wg_nvml nvml;
@@ -29,7 +29,7 @@ static inline wg_cuda *wg_cuda_of(wg_backend *backend) {
     return (wg_cuda *)backend;
 }
 
-/* Breaks the back end unless `error` is cudaSuccess. Returns whether it still works. */
+/* Marks the back end as broken unless `error` is cudaSuccess. Returns whether it still works. */
 bool wg_cuda_check(wg_cuda *cuda, cudaError_t error, const char *call);
 #define WG_CUDA_CALL(cuda, function, ...) wg_cuda_check(cuda, function(__VA_ARGS__), #function)
 
@@ -44,7 +44,7 @@ void wg_cuda_fill(wg_backend *backend, wg_array array, const void *table, uint64
 void wg_cuda_gather(wg_backend *backend, wg_array array, const int64_t *indices, size_t count,
                     void *out);
 wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_bad_values bad_values);
-bool wg_cuda_holds(wg_backend *backend, wg_region region, int byte);
+bool wg_cuda_is_filled(wg_backend *backend, wg_region region, int byte);
 void wg_cuda_write_pattern(wg_backend *backend, wg_pattern pattern);
 wg_pattern_errors wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern);
 
@@ -54,7 +54,7 @@ void wg_cuda_discard(wg_backend *backend, wg_batch *batch);
 bool wg_cuda_run(wg_backend *backend, const wg_batch *batch, wg_reason *why);
 bool wg_cuda_profile(wg_backend *backend, const wg_batch *batch, const char *label, wg_reason *why);
 bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *why);
-wg_reading wg_cuda_finish_burst(wg_backend *backend);
+wg_burst_timing wg_cuda_finish_burst(wg_backend *backend);
 
 /* Leaves out whatever it cannot name. */
 void wg_cuda_name_kernels(cudaGraph_t graph, char kernels[WG_TEXT_SIZE]);

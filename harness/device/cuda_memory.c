@@ -100,7 +100,7 @@ wg_scan wg_cuda_scan(wg_backend *backend, wg_array array, wg_bad_values bad_valu
     return found;
 }
 
-bool wg_cuda_holds(wg_backend *backend, wg_region region, int byte) {
+bool wg_cuda_is_filled(wg_backend *backend, wg_region region, int byte) {
     wg_cuda *cuda = wg_cuda_of(backend);
     int differs = 0;
     wg_cuda_set(backend, cuda->scratch, 0, sizeof differs);

@@ -11,10 +11,10 @@ typedef union {
     CUresult (*node_parameters)(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *parameters);
     CUresult (*function_name)(const char **name, CUfunction function);
     CUresult (*kernel_name)(const char **name, CUkernel kernel);
-} entry;
+} driver_function;
 
-static entry look_up(const char *name) {
-    entry found = {.address = NULL};
+static driver_function find_driver_function(const char *name) {
+    driver_function found = {.address = NULL};
     enum cudaDriverEntryPointQueryResult status = cudaDriverEntryPointSymbolNotFound;
 #if CUDART_VERSION >= 12050
     const cudaError_t error = cudaGetDriverEntryPointByVersion(name, &found.address, NAMING_VERSION,
@@ -23,23 +23,23 @@ static entry look_up(const char *name) {
     const cudaError_t error =
         cudaGetDriverEntryPoint(name, &found.address, cudaEnableDefault, &status);
 #endif
-    const bool is_there = error == cudaSuccess && status == cudaDriverEntryPointSuccess;
-    return is_there ? found : (entry){.address = NULL};
+    const bool is_found = error == cudaSuccess && status == cudaDriverEntryPointSuccess;
+    return is_found ? found : (driver_function){.address = NULL};
 }
 
 static const char *kernel_symbol(cudaGraphNode_t node) {
-    const entry get = look_up("cuGraphKernelNodeGetParams");
+    const driver_function get = find_driver_function("cuGraphKernelNodeGetParams");
     CUDA_KERNEL_NODE_PARAMS_v2 parameters = {0};
     if (!get.address || get.node_parameters(node, &parameters) != CUDA_SUCCESS) {
         return NULL;
     }
     const char *name = NULL;
-    const entry of_function = look_up("cuFuncGetName");
+    const driver_function of_function = find_driver_function("cuFuncGetName");
     if (parameters.func && of_function.address &&
         of_function.function_name(&name, parameters.func) == CUDA_SUCCESS) {
         return name;
     }
-    const entry of_kernel = look_up("cuKernelGetName");
+    const driver_function of_kernel = find_driver_function("cuKernelGetName");
     if (parameters.kern && of_kernel.address &&
         of_kernel.kernel_name(&name, parameters.kern) == CUDA_SUCCESS) {
         return name;

@@ -20,7 +20,7 @@ static bool launch_each(wg_cuda *cuda, const wg_batch *batch, wg_reason *why) {
 }
 
 /* NULL if the launches cannot be captured. */
-static cudaGraph_t record(wg_cuda *cuda, const wg_batch *batch) {
+static cudaGraph_t capture_graph(wg_cuda *cuda, const wg_batch *batch) {
     cudaStream_t stream = cuda->queue.stream;
     /* The relaxed mode lets libraries allocate and load modules as they go. */
     if (!WG_CUDA_CALL(cuda, cudaStreamBeginCapture, stream, cudaStreamCaptureModeRelaxed)) {
@@ -57,7 +57,7 @@ static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_batch *batch)
 wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]) {
     wg_cuda *cuda = wg_cuda_of(backend);
     wg_capture result = WG_UNCAPTURABLE;
-    cudaGraph_t graph = record(cuda, batch);
+    cudaGraph_t graph = capture_graph(cuda, batch);
     if (graph) {
         result = instantiate(cuda, graph, batch);
         if (kernels) {
@@ -66,7 +66,8 @@ wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG
         (void)cudaGraphDestroy(graph);
     }
     (void)cudaGetLastError();
-    /* Whatever escaped is running now, and must end before the outputs are poisoned. */
+    /* Launches that escaped capture are running now, and must end before the outputs are poisoned.
+     */
     wg_cuda_wait(backend);
     return result;
 }
@@ -90,7 +91,8 @@ bool wg_cuda_run(wg_backend *backend, const wg_batch *batch, wg_reason *why) {
 /* Keeps the GPU busy while the host enqueues the timed launches, which then start with no gap. */
 static bool lead_in(wg_cuda *cuda, const wg_burst *burst, wg_reason *why) {
     if (burst->evict) {
-        WG_CUDA_CALL(cuda, wg_enqueue_evict, cuda->queue, cuda->evictor, cuda->evictor_bytes);
+        WG_CUDA_CALL(cuda, wg_enqueue_l2_flush, cuda->queue, cuda->l2_flush_buffer,
+                     cuda->l2_flush_bytes);
     }
     /* Ahead of the lead-in, so that nothing comes between that and the timed launches. */
     memset(cuda->timestamps, 0, sizeof *cuda->timestamps);
@@ -112,8 +114,8 @@ bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *
         return false;
     }
     if (!burst->timed.graph && burst->timed.operation->variant->origin != WG_VENDOR) {
-        /* Nothing has shown that these launches stay on our stream, so all streams count. A
-         * vendor's do, and the wait would only add to its time. */
+        /* Uncaptured launches might use other streams, so wait for them all. A vendor's stay on
+         * ours, and the wait would only add to their time. */
         wg_cuda_wait(backend);
     }
     WG_CUDA_CALL(cuda, cudaEventRecord, cuda->stop, cuda->queue.stream);
@@ -121,12 +123,12 @@ bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *
     return true;
 }
 
-wg_reading wg_cuda_finish_burst(wg_backend *backend) {
+wg_burst_timing wg_cuda_finish_burst(wg_backend *backend) {
     wg_cuda *cuda = wg_cuda_of(backend);
     float milliseconds = 0;
     if (!WG_CUDA_CALL(cuda, cudaStreamSynchronize, cuda->queue.stream) ||
         !WG_CUDA_CALL(cuda, cudaEventElapsedTime, &milliseconds, cuda->start, cuda->stop)) {
-        return (wg_reading){(double)NAN, (double)NAN};
+        return (wg_burst_timing){(double)NAN, (double)NAN};
     }
-    return (wg_reading){1e3 * (double)milliseconds, wg_sm_clock_mhz(cuda->timestamps)};
+    return (wg_burst_timing){1e3 * (double)milliseconds, wg_sm_clock_mhz(cuda->timestamps)};
 }

@@ -42,19 +42,19 @@ const char *wg_cuda_advice(int error) {
     }
 }
 
-static wg_open_status without_software(const wg_cuda_state *state, wg_reason *why) {
-    const char *lack = state->runtime_version == 0
-                           ? "this is a host-only build"
-                           : "no NVIDIA driver library (libcuda.so.1) was found";
+static wg_open_status diagnose_no_software(const wg_cuda_state *state, wg_reason *why) {
+    const char *missing = state->runtime_version == 0
+                              ? "this is a host-only build"
+                              : "no NVIDIA driver library (libcuda.so.1) was found";
     if (state->has_device_node) {
-        wg_refuse(why, "a card is present, but %s", lack);
+        wg_refuse(why, "a card is present, but %s", missing);
         return WG_BROKEN_CARD;
     }
-    wg_refuse(why, "%s, and there is no NVIDIA device in /dev", lack);
+    wg_refuse(why, "%s, and there is no NVIDIA device in /dev", missing);
     return WG_NO_CARD;
 }
 
-static wg_open_status without_devices(const wg_cuda_state *state, wg_reason *why) {
+static wg_open_status diagnose_no_devices(const wg_cuda_state *state, wg_reason *why) {
     if (state->visible_devices) {
         wg_refuse(why, "CUDA sees no device with CUDA_VISIBLE_DEVICES='%s'",
                   state->visible_devices);
@@ -75,10 +75,10 @@ wg_open_status wg_diagnose(const wg_cuda_state *state, wg_reason *why) {
     const bool lacks_driver =
         state->error == WG_CUDA_STUB_LIBRARY || (state->error == WG_CUDA_OLD_DRIVER && driver == 0);
     if (runtime == 0 || lacks_driver) {
-        return without_software(state, why);
+        return diagnose_no_software(state, why);
     }
     if (state->error == WG_CUDA_NO_DEVICE || (state->error == 0 && state->device_count == 0)) {
-        return without_devices(state, why);
+        return diagnose_no_devices(state, why);
     }
     if (state->error == 0) {
         wg_refuse(why, "there is no device %d: CUDA sees %d, counting from 0", state->index,

@@ -33,13 +33,13 @@ typedef struct {
     const char *error_text;
 } wg_cuda_state;
 
-/* The symptoms that can be had without CUDA. */
+/* Fills the members that need no CUDA call. */
 wg_cuda_state wg_read_cuda_state(int index);
 
 /* What to do about an error. */
 const char *wg_cuda_advice(int error);
 
-/* Judges a GPU that did not open. */
+/* Explains why a GPU did not open. */
 wg_open_status wg_diagnose(const wg_cuda_state *state, wg_reason *why);
 
 #endif

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     wg_backend base;
-    char *evictor; /* twice the cache; allocated when first needed */
+    char *l2_flush_buffer; /* twice the cache; allocated when first needed */
     double burst_us;
 } host_backend;
 
@@ -24,7 +24,7 @@ static host_backend *host_of(wg_backend *backend) {
 }
 
 static void close_host(wg_backend *backend) {
-    free(host_of(backend)->evictor);
+    free(host_of(backend)->l2_flush_buffer);
     free(backend->staging);
     free(backend);
 }
@@ -124,7 +124,7 @@ static wg_scan scan(wg_backend *backend, wg_array array, wg_bad_values bad_value
     return found;
 }
 
-static bool holds(wg_backend *backend, wg_region region, int byte) {
+static bool is_filled(wg_backend *backend, wg_region region, int byte) {
     (void)backend;
     for (size_t i = 0; i < (size_t)region.copies; i++) {
         const char *band = region.data + i * region.stride;
@@ -171,15 +171,15 @@ static bool profile(wg_backend *backend, const wg_batch *batch, const char *labe
 
 static bool evict(host_backend *host, wg_reason *why) {
     const int64_t bytes = 2 * host->base.device.l2_bytes;
-    if (!host->evictor) {
-        host->evictor = malloc((size_t)bytes);
-        if (!host->evictor) {
-            return wg_refuse(why, "no memory is left to empty the cache with");
+    if (!host->l2_flush_buffer) {
+        host->l2_flush_buffer = malloc((size_t)bytes);
+        if (!host->l2_flush_buffer) {
+            return wg_refuse(why, "no memory is left for the cache flush");
         }
         /* Pages that were never written would all be one page of zeros. */
-        memset(host->evictor, 1, (size_t)bytes);
+        memset(host->l2_flush_buffer, 1, (size_t)bytes);
     }
-    const volatile char *lines = host->evictor;
+    const volatile char *lines = host->l2_flush_buffer;
 #pragma omp parallel for if (bytes / CACHE_LINE > PARALLEL_ELEMENTS)
     for (int64_t i = 0; i < bytes; i += CACHE_LINE) {
         (void)lines[i];
@@ -198,8 +198,8 @@ static bool start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *w
     return launched;
 }
 
-static wg_reading finish_burst(wg_backend *backend) {
-    return (wg_reading){.time_us = host_of(backend)->burst_us, .sm_mhz = (double)NAN};
+static wg_burst_timing finish_burst(wg_backend *backend) {
+    return (wg_burst_timing){.time_us = host_of(backend)->burst_us, .sm_mhz = (double)NAN};
 }
 
 static int64_t throttle(wg_backend *backend) {
@@ -225,7 +225,7 @@ static const wg_ops HOST_OPS = {
     .fill = fill,
     .gather = gather,
     .scan = scan,
-    .holds = holds,
+    .is_filled = is_filled,
     .write_pattern = write_pattern,
     .check_pattern = check_pattern,
     .capture = capture,

@@ -1,5 +1,5 @@
 /* What measuring needs of a back end. Work is ordered on one stream, and may still be in flight
- * when a call returns, unless the call hands back a result.
+ * when a call returns, unless the call returns a result.
  *
  * Errors are sticky: the first one sets `broken`, and the process cannot measure any more.
  */
@@ -22,7 +22,7 @@ typedef struct {
     wg_plan plan;
 } wg_operation;
 
-/* Launches of one operation that step through the operand sets, wrapping round. */
+/* Launches of one operation that rotate through the operand sets. */
 typedef struct {
     const wg_operation *operation;
     const wg_region *operands; /* WG_MAX_OPERANDS of them, a copy for each set */
@@ -34,19 +34,19 @@ typedef struct {
 typedef enum {
     WG_REPLAYABLE,     /* as a graph, or on the host by calling again */
     WG_UNCAPTURABLE,   /* the batch still runs, launch by launch */
-    WG_ESCAPED_CAPTURE /* nothing reached the stream */
+    WG_ESCAPED_CAPTURE /* the launches bypassed the capturing stream */
 } wg_capture;
 
 typedef struct {
     wg_batch lead_in; /* untimed; may have no launches */
     wg_batch timed;
-    bool evict; /* empty the cache first */
+    bool evict; /* flush the cache first */
 } wg_burst;
 
 typedef struct {
     double time_us;
     double sm_mhz; /* NaN where unknown */
-} wg_reading;
+} wg_burst_timing;
 
 typedef struct {
     void (*close)(wg_backend *backend);
@@ -67,18 +67,18 @@ typedef struct {
                    void *out);
     wg_scan (*scan)(wg_backend *backend, wg_array array, wg_bad_values bad_values);
     /* Whether every byte of every copy equals `byte`. */
-    bool (*holds)(wg_backend *backend, wg_region region, int byte);
+    bool (*is_filled)(wg_backend *backend, wg_region region, int byte);
     void (*write_pattern)(wg_backend *backend, wg_pattern pattern);
     wg_pattern_errors (*check_pattern)(wg_backend *backend, wg_pattern pattern);
 
-    /* `kernels`, unless NULL, gets the names of what was launched, where they can be had. */
+    /* `kernels`, unless NULL, gets the names of what was launched, where the driver gives them. */
     wg_capture (*capture)(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]);
     void (*discard)(wg_backend *backend, wg_batch *batch);
     /* These return false if the variant refused to launch. */
     bool (*run)(wg_backend *backend, const wg_batch *batch, wg_reason *why);
     bool (*profile)(wg_backend *backend, const wg_batch *batch, const char *label, wg_reason *why);
     bool (*start_burst)(wg_backend *backend, const wg_burst *burst, wg_reason *why);
-    wg_reading (*finish_burst)(wg_backend *backend);
+    wg_burst_timing (*finish_burst)(wg_backend *backend);
 
     /* NVML's mask of reasons for a lowered clock; -1 where unknown. */
     int64_t (*throttle)(wg_backend *backend);
@@ -101,8 +101,8 @@ static inline bool wg_on_host(const wg_backend *backend) {
 }
 
 wg_open_status wg_host_open(wg_backend **backend, wg_reason *why);
-/* Opens the card that the symptoms name, or returns NULL and adds to them. */
-wg_backend *wg_card_open(wg_cuda_state *state);
+/* Opens the GPU `state->index`, or returns NULL and records the error in `state`. */
+wg_backend *wg_cuda_open(wg_cuda_state *state);
 
 /* Calls the variant for each launch of the batch. */
 bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why);

@@ -1,4 +1,5 @@
-/* Words that depend on their place, so that a wrong address shows as well as a wrong bit. */
+/* A memory test pattern. Each word depends on its index, so that a wrong address shows as well as a
+ * wrong bit. */
 #ifndef WG_PATTERN_H
 #define WG_PATTERN_H
 
@@ -19,7 +20,8 @@ typedef struct {
     uint64_t bits;  /* those that differ in any */
 } wg_pattern_errors;
 
-static inline WG_ANYWHERE uint64_t wg_pattern_word(const wg_pattern *pattern, int64_t index) {
+static inline WG_HOST_DEVICE_CODE uint64_t wg_pattern_word(const wg_pattern *pattern,
+                                                           int64_t index) {
     const uint64_t word = wg_hash(pattern->key, (uint64_t)index);
     return pattern->is_inverted ? ~word : word;
 }

@@ -10,13 +10,13 @@ static const double LAUNCH_US = 1.0;
 typedef struct {
     int capability;
     const char *names; /* any one of these words */
-    /* Dense operations for each SM and clock, an FMA being two; 0 where the type has no unit.
+    /* Dense operations per SM per clock, an FMA being two; 0 where the type has no unit.
      * Tensor cores accumulate in fp32, which GeForce cards do at half rate. */
     int rate[WG_INT32 + 1]; /* fp64, fp32, tf32, fp16, bf16, fp8, int8 */
-} part;
+} gpu_model;
 
 /* The first match counts. */
-static const part PARTS[] = {
+static const gpu_model MODELS[] = {
     {60, "p100 gp100", {64, 128, 0, 256, 0, 0, 0}},
     /* fp16 is converted, and runs at the fp32 rate. */
     {61, "geforce titan quadro p4 p40", {8, 256, 0, 256, 0, 0, 1024}},
@@ -43,7 +43,7 @@ static const part PARTS[] = {
 
 bool wg_name_has_word(const char *card_name, wg_span wanted) {
     char folded[WG_NAME_SIZE];
-    wg_span rest = wg_fold(wg_span_of(card_name), folded);
+    wg_span rest = wg_normalise_name(wg_span_of(card_name), folded);
     for (wg_span word; wg_next_word(&rest, "_", &word);) {
         if (word.length == wanted.length && memcmp(word.start, wanted.start, word.length) == 0) {
             return true;
@@ -62,7 +62,7 @@ static bool has_any_word(const char *card_name, const char *words) {
 }
 
 double wg_peak_tflops(const wg_device *device, wg_dtype type) {
-    for (const part *row = PARTS; row < PARTS + WG_COUNT(PARTS); row++) {
+    for (const gpu_model *row = MODELS; row < MODELS + WG_COUNT(MODELS); row++) {
         if (row->capability == device->capability && has_any_word(device->name, row->names)) {
             return device->sm_mhz * device->sm_count * row->rate[type] / 1e6;
         }

@@ -20,7 +20,7 @@ typedef struct {
     int copies;
 } wg_region;
 
-/* Elements whose bits under the mask lie in [low, high], which no right result has. */
+/* Elements whose bits under the mask lie in [low, high], which no correct result has. */
 typedef struct {
     uint64_t mask, low, high;
 } wg_bad_values;
@@ -28,11 +28,11 @@ typedef struct {
 typedef struct {
     uint64_t bad_values;
     uint64_t first;    /* the lowest index of one; UINT64_MAX if there is none */
-    uint64_t checksum; /* of every element's bits and place */
+    uint64_t checksum; /* of every element's bits and index */
 } wg_scan;
 
-static inline WG_ANYWHERE void wg_scan_element(wg_scan *scan, wg_bad_values bad_values,
-                                               uint64_t bits, uint64_t index) {
+static inline WG_HOST_DEVICE_CODE void wg_scan_element(wg_scan *scan, wg_bad_values bad_values,
+                                                       uint64_t bits, uint64_t index) {
     const uint64_t masked = bits & bad_values.mask;
     if (masked >= bad_values.low && masked <= bad_values.high) {
         scan->bad_values++;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Reads an identifier of the C++ ABI, which is its length and then its letters. */
+/* Reads an identifier of the C++ ABI, which is its length and then its characters. */
 static bool read_identifier(const char **cursor, wg_span *name) {
     const char *start = *cursor + (**cursor == 'L'); /* marks internal linkage */
     if (!isdigit((unsigned char)*start)) {
@@ -31,7 +31,7 @@ static wg_span bare_name(const char *symbol) {
     const char *cursor = symbol + 2 + is_nested;
     while (read_identifier(&cursor, &name) && is_nested) {
     }
-    /* CUTLASS calls every kernel Kernel<T> or Kernel2<T>, and the name that tells is T's. */
+    /* CUTLASS calls every kernel Kernel<T> or Kernel2<T>, and the informative name is T's. */
     if (strncmp(name.start, "Kernel", strlen("Kernel")) == 0 && *cursor == 'I') {
         cursor++;
         (void)read_identifier(&cursor, &name);

@@ -63,7 +63,7 @@ typedef union {
     int (*four_numbers)(void *card, unsigned *a, unsigned *b, unsigned *c, unsigned *d);
     int (*number_of)(void *card, int which, unsigned *value);
     int (*wide_number)(void *card, unsigned long long *value);
-    int (*wide_number_of)(void *card, int kind, int span, unsigned long long *value);
+    int (*wide_number_of)(void *card, int kind, int counter, unsigned long long *value);
     int (*record)(void *card, void *record);
     int (*list)(void *card, unsigned *count, void *items);
 } wg_nvml_entry;

@@ -1,5 +1,5 @@
-// The harness's own kernels: fill, gather, scan, guard check, patterns, eviction and clock reading.
-// They see elements only as bits, and stride over the grid with 64-bit indices.
+// Utility kernels: fill, gather, scan, guard check, memory test patterns, L2 flush and timestamps.
+// They see elements only as bits, and use grid-stride loops with 64-bit indices.
 #include "harness/device/utility_kernels.h"
 
 #include <algorithm>
@@ -10,9 +10,9 @@ namespace {
 constexpr int threads = 256;
 constexpr int blocks_per_sm = 8;
 constexpr int warp_size = 32;
-constexpr long long max_spin_cycles = 1 << 22; // ends a spin even if the timer stands still
+constexpr long long max_spin_cycles = 1 << 22; // ends a spin even if %globaltimer does not advance
 
-template <typename Word> struct alignas(16) Packet {
+template <typename Word> struct alignas(16) Vector {
     static constexpr int size = 16 / sizeof(Word);
     Word word[size];
 };
@@ -27,22 +27,22 @@ __device__ int64_t thread_count() {
 
 template <typename Word>
 __global__ void fill(Word *out, int64_t count, const Word *table, uint64_t key) {
-    constexpr int size = Packet<Word>::size;
+    constexpr int size = Vector<Word>::size;
     __shared__ Word values[WG_TABLE_SIZE];
     for (unsigned i = threadIdx.x; i < WG_TABLE_SIZE; i += threads) {
         values[i] = table[i];
     }
     __syncthreads();
-    const int64_t packets = count / size;
-    for (int64_t i = thread_index(); i < packets; i += thread_count()) {
-        Packet<Word> packet;
+    const int64_t vectors = count / size;
+    for (int64_t i = thread_index(); i < vectors; i += thread_count()) {
+        Vector<Word> vector;
 #pragma unroll
         for (int j = 0; j < size; j++) {
-            packet.word[j] = values[wg_table_slot(key, i * size + j)];
+            vector.word[j] = values[wg_table_slot(key, i * size + j)];
         }
-        reinterpret_cast<Packet<Word> *>(out)[i] = packet;
+        reinterpret_cast<Vector<Word> *>(out)[i] = vector;
     }
-    const int64_t tail = packets * size + thread_index();
+    const int64_t tail = vectors * size + thread_index();
     if (tail < count) {
         out[tail] = values[wg_table_slot(key, tail)];
     }
@@ -72,17 +72,17 @@ __device__ void merge(wg_scan *total, wg_scan part) {
 
 template <typename Word>
 __global__ void scan(const Word *in, int64_t count, wg_bad_values bad_values, wg_scan *total) {
-    constexpr int size = Packet<Word>::size;
+    constexpr int size = Vector<Word>::size;
     wg_scan part = {0, UINT64_MAX, 0};
-    const int64_t packets = count / size;
-    for (int64_t i = thread_index(); i < packets; i += thread_count()) {
-        const Packet<Word> packet = reinterpret_cast<const Packet<Word> *>(in)[i];
+    const int64_t vectors = count / size;
+    for (int64_t i = thread_index(); i < vectors; i += thread_count()) {
+        const Vector<Word> vector = reinterpret_cast<const Vector<Word> *>(in)[i];
 #pragma unroll
         for (int j = 0; j < size; j++) {
-            wg_scan_element(&part, bad_values, packet.word[j], i * size + j);
+            wg_scan_element(&part, bad_values, vector.word[j], i * size + j);
         }
     }
-    const int64_t tail = packets * size + thread_index();
+    const int64_t tail = vectors * size + thread_index();
     if (tail < count) {
         wg_scan_element(&part, bad_values, in[tail], tail);
     }
@@ -122,19 +122,19 @@ __global__ void check_pattern(wg_pattern pattern, wg_pattern_errors *total) {
     }
 }
 
-__global__ void evict(uint4 *zeros, int64_t count) {
+__global__ void flush_l2(uint4 *zeros, int64_t count) {
     unsigned seen = 0;
 #pragma unroll 4
     for (int64_t i = thread_index(); i < count; i += thread_count()) {
-        const uint4 packet = __ldcg(&zeros[i]);
-        seen |= packet.x | packet.y | packet.z | packet.w;
+        const uint4 vector = __ldcg(&zeros[i]);
+        seen |= vector.x | vector.y | vector.z | vector.w;
     }
     if (seen) { // never, but the compiler cannot know, and so keeps the loads
         zeros->x = 0;
     }
 }
 
-__device__ uint64_t timer() {
+__device__ uint64_t global_timer_ns() {
     uint64_t nanoseconds = 0;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
     return nanoseconds;
@@ -142,8 +142,8 @@ __device__ uint64_t timer() {
 
 __global__ void spin(uint64_t nanoseconds) {
     const long long start = clock64();
-    const uint64_t end = timer() + nanoseconds;
-    while (timer() < end && clock64() - start < max_spin_cycles) {
+    const uint64_t end = global_timer_ns() + nanoseconds;
+    while (global_timer_ns() < end && clock64() - start < max_spin_cycles) {
     }
 }
 
@@ -152,12 +152,12 @@ __global__ void spin(uint64_t nanoseconds) {
 __global__ void timestamp(wg_sm_timestamp *by_sm) {
     const long long start = clock64();
     long long cycles = start;
-    uint64_t now = timer();
+    uint64_t now = global_timer_ns();
     int steps = 0;
 #pragma unroll 1
     while (steps < 2 && cycles - start < max_spin_cycles) {
         const uint64_t previous = now;
-        now = timer();
+        now = global_timer_ns();
         cycles = clock64();
         steps += now != previous;
     }
@@ -204,7 +204,7 @@ template <typename Action> cudaError_t with_words(wg_array array, Action action)
 cudaError_t wg_enqueue_fill(wg_queue queue, wg_array array, const void *table, uint64_t key) {
     return with_words(array, [&](auto *words) {
         using Word = std::remove_pointer_t<decltype(words)>;
-        return enqueue(fill<Word>, queue, array.count / Packet<Word>::size, words, array.count,
+        return enqueue(fill<Word>, queue, array.count / Vector<Word>::size, words, array.count,
                        static_cast<const Word *>(table), key);
     });
 }
@@ -221,7 +221,7 @@ cudaError_t wg_enqueue_scan(wg_queue queue, wg_array array, wg_bad_values bad_va
                             wg_scan *total) {
     return with_words(array, [&](auto *words) {
         using Word = std::remove_pointer_t<decltype(words)>;
-        return enqueue(scan<Word>, queue, array.count / Packet<Word>::size, words, array.count,
+        return enqueue(scan<Word>, queue, array.count / Vector<Word>::size, words, array.count,
                        bad_values, total);
     });
 }
@@ -239,9 +239,9 @@ cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_patt
     return enqueue(check_pattern, queue, pattern.count, pattern, total);
 }
 
-cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes) {
+cudaError_t wg_enqueue_l2_flush(wg_queue queue, void *zeros, size_t bytes) {
     const auto count = static_cast<int64_t>(bytes / sizeof(uint4));
-    return enqueue(evict, queue, count, static_cast<uint4 *>(zeros), count);
+    return enqueue(flush_l2, queue, count, static_cast<uint4 *>(zeros), count);
 }
 
 cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds) {

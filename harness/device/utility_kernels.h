@@ -1,4 +1,4 @@
-/* The harness's own kernels. All pointers are ones that the device can follow. */
+/* Launchers of the utility kernels. All pointers are device-accessible. */
 #ifndef WG_DEVICE_UTILITY_KERNELS_H
 #define WG_DEVICE_UTILITY_KERNELS_H
 
@@ -28,8 +28,8 @@ cudaError_t wg_enqueue_compare(wg_queue queue, wg_region region, int byte, int *
 cudaError_t wg_enqueue_write_pattern(wg_queue queue, wg_pattern pattern);
 /* Adds to what `total` holds. */
 cudaError_t wg_enqueue_check_pattern(wg_queue queue, wg_pattern pattern, wg_pattern_errors *total);
-/* Reads memory that holds zeros, which pushes everything else out of L2. */
-cudaError_t wg_enqueue_evict(wg_queue queue, void *zeros, size_t bytes);
+/* Flushes L2 by reading a zeroed buffer. */
+cudaError_t wg_enqueue_l2_flush(wg_queue queue, void *zeros, size_t bytes);
 /* Keeps one thread busy. */
 cudaError_t wg_enqueue_spin(wg_queue queue, uint64_t nanoseconds);
 /* A block for each SM, which writes that SM's entry. */

@@ -11,7 +11,7 @@ enum { MAX_ROUNDS = 9 };
 
 static const struct {
     size_t rounds; /* in all, by its end */
-    double margin; /* the most that a survivor may take, over the fastest's time */
+    double margin; /* candidates slower than this multiple of the fastest are pruned */
 } STAGES[] = {{2, 1.10}, {4, 1.03}, {6, 1.015}, {MAX_ROUNDS, 1}};
 
 static const double BUDGET_US = 60000; /* no later stage starts after this much sampling */
@@ -38,7 +38,7 @@ typedef struct {
     char why[2 * WG_TEXT_SIZE];
 } tuner;
 
-/* A vendor's wrong engine is only rejected, whereas one of ours is a fault to report. */
+/* A vendor's wrong engine is only rejected, whereas one of ours is a bug to report. */
 static bool is_aborted(const tuner *tuning) {
     return tuning->session->backend->broken ||
            (tuning->worst == WG_WRONG && tuning->row->job->variant->origin != WG_VENDOR);
@@ -200,7 +200,7 @@ static wg_status capture_and_verify(tuner *tuning, wg_candidate *candidate, wg_r
         status = wg_candidate_capture(candidate, schedule, why);
     }
     if (status == WG_OK) {
-        wg_mismatches totals = {0};
+        wg_verify_totals totals = {0};
         status = wg_candidate_verify(candidate, &totals, why);
         tuning->row->result->error =
             totals.error > 0 || status == WG_OK ? totals.error : (double)NAN;
@@ -208,7 +208,7 @@ static wg_status capture_and_verify(tuner *tuning, wg_candidate *candidate, wg_r
     return status;
 }
 
-/* The losers' workspaces go back to the arena, and the winner takes a new one at `mark`. */
+/* Frees every candidate's workspace, and allocates the winner's again at `mark`. */
 static wg_candidate *choose_winner(tuner *tuning, wg_mark mark) {
     for (candidate_slot *best = fastest(tuning); best && !is_aborted(tuning);
          best = fastest(tuning)) {

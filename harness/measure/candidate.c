@@ -22,7 +22,7 @@ bool wg_variant_fits(const wg_variant *variant, const wg_device *device, wg_reas
                      needed % 10, device->capability / 10, device->capability % 10);
 }
 
-static size_t keep_forced(const wg_configs *list, const char *name, wg_reason *why) {
+static size_t select_forced_config(const wg_configs *list, const char *name, wg_reason *why) {
     for (size_t i = 0; i < list->count; i++) {
         if (strcmp(list->items[i].name, name) == 0) {
             list->items[0] = list->items[i];
@@ -51,11 +51,11 @@ size_t wg_list_configs(const wg_operand_sets *operands, const wg_job *job,
         wg_refuse(why, "no configuration suits this case");
         return 0;
     }
-    return job->config ? keep_forced(&list, job->config, why) : list.count;
+    return job->config ? select_forced_config(&list, job->config, why) : list.count;
 }
 
-/* A broken device explains whatever else went wrong. */
-static wg_status unless_broken(const wg_backend *backend, wg_status status, wg_reason *why) {
+/* A device fault takes precedence over any other error. */
+static wg_status status_or_fault(const wg_backend *backend, wg_status status, wg_reason *why) {
     if (backend->broken) {
         *why = backend->fault;
         return WG_FAILED;
@@ -68,7 +68,7 @@ wg_status wg_sync_and_check(wg_backend *backend, bool launched, wg_reason *why) 
     if (!launched) {
         wg_refuse(why, "the launch failed: %s", why->text);
     }
-    return unless_broken(backend, launched ? WG_OK : WG_FAILED, why);
+    return status_or_fault(backend, launched ? WG_OK : WG_FAILED, why);
 }
 
 static wg_batch batch_of(const wg_candidate *candidate, int first_set, int launches) {
@@ -94,7 +94,7 @@ wg_status wg_candidate_allocate(wg_candidate *candidate, wg_reason *why) {
     candidate->workspace = wg_allocate_guarded(backend, bytes, 1);
     if (!candidate->workspace.data) {
         wg_refuse(why, "needs %zu bytes of workspace, more than is free", bytes);
-        return unless_broken(backend, WG_SKIPPED, why);
+        return status_or_fault(backend, WG_SKIPPED, why);
     }
     backend->ops->set(backend, candidate->workspace.data, 0, bytes);
     wg_write_guards(backend, candidate->workspace, WG_OUTPUT_GUARD);
@@ -138,28 +138,28 @@ wg_status wg_candidate_capture(wg_candidate *candidate, wg_sample_schedule sched
     if (capture == WG_ESCAPED_CAPTURE) {
         wg_refuse(why, "escaped capture: a launch put nothing on the stream that it was given");
     }
-    return unless_broken(backend, capture == WG_ESCAPED_CAPTURE ? WG_WRONG : WG_OK, why);
+    return status_or_fault(backend, capture == WG_ESCAPED_CAPTURE ? WG_WRONG : WG_OK, why);
 }
 
 wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *variant,
                               const wg_config *config, wg_candidate **candidate, wg_reason *why) {
-    wg_candidate *made = calloc(1, sizeof *made);
-    *candidate = made;
-    if (!made) {
+    wg_candidate *created = calloc(1, sizeof *created);
+    *candidate = created;
+    if (!created) {
         wg_refuse(why, "the host is out of memory");
         return WG_FAILED;
     }
-    made->operands = operands;
-    made->config = *config;
-    wg_operation *operation = &made->operation;
+    created->operands = operands;
+    created->config = *config;
+    wg_operation *operation = &created->operation;
     operation->variant = variant;
-    operation->task = (wg_task){operands->problem, &operands->backend->device, &made->config};
-    made->is_planned = !variant->plan || variant->plan(&operation->task, &operation->plan, why);
-    wg_status status = made->is_planned ? wg_candidate_allocate(made, why) : WG_SKIPPED;
+    operation->task = (wg_task){operands->problem, &operands->backend->device, &created->config};
+    created->is_planned = !variant->plan || variant->plan(&operation->task, &operation->plan, why);
+    wg_status status = created->is_planned ? wg_candidate_allocate(created, why) : WG_SKIPPED;
     if (status == WG_OK) {
-        status = wg_candidate_warm_up(made, 1, why);
+        status = wg_candidate_warm_up(created, 1, why);
     }
-    return status == WG_OK ? wg_candidate_capture(made, (wg_sample_schedule){.timed = 1}, why)
+    return status == WG_OK ? wg_candidate_capture(created, (wg_sample_schedule){.timed = 1}, why)
                            : status;
 }
 
@@ -184,10 +184,10 @@ void wg_candidate_destroy(wg_candidate *candidate) {
 
 wg_status wg_candidate_check_guards(wg_candidate *candidate, wg_reason *why) {
     wg_backend *backend = candidate->operands->backend;
-    const bool hold =
-        wg_operand_guards_hold(candidate->operands, why) &&
-        wg_guards_hold(backend, candidate->workspace, WG_OUTPUT_GUARD, "the workspace", why);
-    return unless_broken(backend, hold ? WG_OK : WG_WRONG, why);
+    const bool intact =
+        wg_operand_guards_intact(candidate->operands, why) &&
+        wg_guards_intact(backend, candidate->workspace, WG_OUTPUT_GUARD, "the workspace", why);
+    return status_or_fault(backend, intact ? WG_OK : WG_WRONG, why);
 }
 
 static void poison_set(const wg_operand_sets *operands, int set) {
@@ -199,19 +199,19 @@ static void poison_set(const wg_operand_sets *operands, int set) {
     }
 }
 
-static bool set_is_right(const wg_operand_sets *operands, int set, wg_mismatches *totals,
-                         wg_reason *why) {
+static bool verify_set(const wg_operand_sets *operands, int set, wg_verify_totals *totals,
+                       wg_reason *why) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         if (operands->work.operands[i].role == WG_OUTPUT &&
-            !wg_compare(operands->backend, &operands->expected[i],
-                        wg_operand_array(operands, i, set), totals, why)) {
+            !wg_compare_output(operands->backend, &operands->expected[i],
+                               wg_operand_array(operands, i, set), totals, why)) {
             return set > 0 && wg_refuse(why, "in operand set %d, %s", set, why->text);
         }
     }
     return true;
 }
 
-wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *totals, wg_reason *why) {
+wg_status wg_candidate_verify(wg_candidate *candidate, wg_verify_totals *totals, wg_reason *why) {
     const wg_operand_sets *operands = candidate->operands;
     wg_backend *backend = operands->backend;
     const wg_batch *timed = &candidate->burst.timed;
@@ -227,7 +227,7 @@ wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *totals, wg
     if (status != WG_OK) {
         return status;
     }
-    const bool is_right = set_is_right(operands, 0, totals, why) &&
-                          (last == 0 || set_is_right(operands, last, totals, why));
-    return unless_broken(backend, is_right ? WG_OK : WG_WRONG, why);
+    const bool is_right = verify_set(operands, 0, totals, why) &&
+                          (last == 0 || verify_set(operands, last, totals, why));
+    return status_or_fault(backend, is_right ? WG_OK : WG_WRONG, why);
 }

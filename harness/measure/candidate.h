@@ -26,8 +26,8 @@ bool wg_variant_fits(const wg_variant *variant, const wg_device *device, wg_reas
 size_t wg_list_configs(const wg_operand_sets *operands, const wg_job *job,
                        wg_config configs[WG_MAX_CONFIGS], wg_reason *why);
 
-/* Plans, takes a workspace, launches once so that modules load, and captures one launch. Destroy
- * the candidate afterwards, whatever this returns. */
+/* Plans, allocates a workspace, launches once so that modules load, and captures one launch.
+ * Destroy the candidate afterwards, whatever this returns. */
 wg_status wg_candidate_create(wg_operand_sets *operands, const wg_variant *variant,
                               const wg_config *config, wg_candidate **candidate, wg_reason *why);
 void wg_candidate_destroy(wg_candidate *candidate);
@@ -35,7 +35,7 @@ void wg_candidate_destroy(wg_candidate *candidate);
 /* Undoes a variant's successful `plan`. */
 void wg_release_plan(wg_operation *operation);
 
-/* Takes a new, zeroed workspace from the arena. The launches must then be captured again. */
+/* Allocates a new, zeroed workspace from the arena. The launches must then be captured again. */
 wg_status wg_candidate_allocate(wg_candidate *candidate, wg_reason *why);
 
 wg_status wg_candidate_capture(wg_candidate *candidate, wg_sample_schedule schedule,
@@ -48,7 +48,7 @@ wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_rea
 wg_status wg_candidate_check_guards(wg_candidate *candidate, wg_reason *why);
 
 /* Poisons the first and last sets that the timed launches use, replays those, and checks. */
-wg_status wg_candidate_verify(wg_candidate *candidate, wg_mismatches *totals, wg_reason *why);
+wg_status wg_candidate_verify(wg_candidate *candidate, wg_verify_totals *totals, wg_reason *why);
 
 /* Synchronises. WG_FAILED if the variant refused to launch, or the device faulted. */
 wg_status wg_sync_and_check(wg_backend *backend, bool launched, wg_reason *why);

@@ -8,10 +8,11 @@
 enum {
     FLOAT_POISON = 0xff,   /* as bytes, NaN in every floating type */
     INTEGER_POISON = 0x80, /* as an int32, far beyond any sum of int8 products that fits */
-    CHUNKS_PER_THREAD = 2  /* few, since a reference keeps what it learns of a row within a call */
+    CHUNKS_PER_THREAD = 2  /* few, since a reference caches per-row work within a call */
 };
 
-/* Every NaN, or int32's poison. Any int8 can be right, so only the sample judges that type. */
+/* Every NaN, or int32's poison. Any int8 value can be correct, so that type is checked only at the
+ * sampled elements. */
 static const wg_bad_values BAD_VALUES[] = {
     [WG_FP64] = {INT64_MAX, 0x7ff0000000000001, INT64_MAX},
     [WG_FP32] = {INT32_MAX, 0x7f800001, INT32_MAX},
@@ -61,10 +62,10 @@ static void require_exact(wg_expected *expected) {
     }
 }
 
-bool wg_expect(const wg_reference_args *args, int operand, wg_sample_budget budget,
-               wg_expected *expected) {
+bool wg_compute_expected(const wg_reference_args *args, int operand, wg_sample_budget budget,
+                         wg_expected *expected) {
     const wg_work *work = args->work;
-    /* Making an input's value costs the reference about as much as an operation does. */
+    /* Generating an input value costs the reference about as much as an operation does. */
     const double operations = work->flops + work->bytes / sizeof(float);
     const uint64_t seed = wg_hash(~wg_input_seed(args->inputs), (uint64_t)operand);
     *expected = (wg_expected){.output = work->operands[operand]};
@@ -104,16 +105,16 @@ void wg_poison(wg_backend *backend, const wg_expected *expected, wg_array array)
                       (size_t)array.count * array.element_size);
 }
 
-static wg_reason place_of(const wg_operand *output, int64_t index) {
-    wg_reason place;
-    wg_refuse(&place, "%s[plane %" PRId64 ", row %" PRId64 ", column %" PRId64 "]", output->name,
+static wg_reason format_position(const wg_operand *output, int64_t index) {
+    wg_reason position;
+    wg_refuse(&position, "%s[plane %" PRId64 ", row %" PRId64 ", column %" PRId64 "]", output->name,
               index / output->columns / output->rows, index / output->columns % output->rows,
               index % output->columns);
-    return place;
+    return position;
 }
 
 /* Infinite where either side is NaN, so that no tolerance lets it through. */
-static double distance(double got, const wg_sample *sample) {
+static double relative_error(double got, const wg_sample *sample) {
     if (got == sample->value) {
         return 0;
     }
@@ -121,13 +122,13 @@ static double distance(double got, const wg_sample *sample) {
     return isnan(error) ? HUGE_VAL : error;
 }
 
-static bool compare_sample(const wg_expected *expected, wg_mismatches *totals, wg_reason *why) {
+static bool compare_sample(const wg_expected *expected, wg_verify_totals *totals, wg_reason *why) {
     const wg_operand *output = &expected->output;
     size_t mismatches = 0;
     size_t first = 0;
     for (size_t i = 0; i < expected->count; i++) {
-        const double error =
-            distance(wg_load(output->type, expected->gathered, (int64_t)i), &expected->samples[i]);
+        const double error = relative_error(wg_load(output->type, expected->gathered, (int64_t)i),
+                                            &expected->samples[i]);
         totals->error = error > totals->error ? error : totals->error;
         if (!(error <= output->tolerance) && mismatches++ == 0) {
             first = i;
@@ -137,21 +138,21 @@ static bool compare_sample(const wg_expected *expected, wg_mismatches *totals, w
            wg_refuse(why,
                      "%s is %.9g, expected %.9g; %zu of %zu checked differ; largest error %.3g, "
                      "tolerance %.3g",
-                     place_of(output, expected->indices[first]).text,
+                     format_position(output, expected->indices[first]).text,
                      wg_load(output->type, expected->gathered, (int64_t)first),
                      expected->samples[first].value, mismatches, expected->count, totals->error,
                      output->tolerance);
 }
 
-bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_mismatches *totals, wg_reason *why) {
+bool wg_compare_output(wg_backend *backend, const wg_expected *expected, wg_array array,
+                       wg_verify_totals *totals, wg_reason *why) {
     const wg_scan scan = backend->ops->scan(backend, array, BAD_VALUES[expected->output.type]);
     totals->checksum = wg_hash(totals->checksum, scan.checksum);
     if (scan.bad_values > 0) {
         totals->error = HUGE_VAL;
         return wg_refuse(why, "%s is unwritten or NaN, as are %" PRIu64 " of %" PRId64 " elements",
-                         place_of(&expected->output, (int64_t)scan.first).text, scan.bad_values,
-                         array.count);
+                         format_position(&expected->output, (int64_t)scan.first).text,
+                         scan.bad_values, array.count);
     }
     backend->ops->gather(backend, array, expected->indices, expected->count, expected->gathered);
     return compare_sample(expected, totals, why);

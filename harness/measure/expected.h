@@ -1,4 +1,4 @@
-/* What an output must hold, and whether it does. */
+/* Reference values for a sample of an output, and the comparison with them. */
 #ifndef WG_EXPECTED_H
 #define WG_EXPECTED_H
 
@@ -21,21 +21,21 @@ typedef struct {
     void *gathered; /* room for `count` elements */
 } wg_expected;
 
-/* What comparisons add up to. Start from zeros. */
+/* Accumulated over comparisons. Start from zeros. */
 typedef struct {
     double error; /* the largest |got - value| / max(|value|, scale) */
     uint64_t checksum;
-} wg_mismatches;
+} wg_verify_totals;
 
 /* Samples an output and runs the reference. False if memory ran out; free it either way. */
-bool wg_expect(const wg_reference_args *args, int operand, wg_sample_budget budget,
-               wg_expected *expected);
+bool wg_compute_expected(const wg_reference_args *args, int operand, wg_sample_budget budget,
+                         wg_expected *expected);
 void wg_expected_free(wg_expected *expected);
 
 void wg_poison(wg_backend *backend, const wg_expected *expected, wg_array array);
 
-/* Looks for poison and NaN everywhere, and compares the sample. A mismatch names its place. */
-bool wg_compare(wg_backend *backend, const wg_expected *expected, wg_array array,
-                wg_mismatches *totals, wg_reason *why);
+/* Looks for poison and NaN everywhere, and compares the sample. A mismatch names its position. */
+bool wg_compare_output(wg_backend *backend, const wg_expected *expected, wg_array array,
+                       wg_verify_totals *totals, wg_reason *why);
 
 #endif

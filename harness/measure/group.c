@@ -81,31 +81,31 @@ static void prepare_restated_row(wg_session *session, wg_row *row) {
 }
 
 /* False if the case should wait for a group with more room. */
-static bool prepare_case(group *all, const wg_job *jobs, size_t count, wg_result *results) {
-    wg_session *session = all->session;
+static bool prepare_case(group *self, const wg_job *jobs, size_t count, wg_result *results) {
+    wg_session *session = self->session;
     wg_backend *backend = session->backend;
-    wg_operand_sets *operands = &all->cases[all->case_count];
+    wg_operand_sets *operands = &self->cases[self->case_count];
     case_state ready = {.status = WG_FAILED};
     wg_work_on(session, WG_NO_JOB);
     if (wg_operands_open(operands, backend, session->family, jobs->point, &ready.why)) {
         const int sets = wg_session_sets(session, &operands->work);
         const double bytes =
             (double)backend->arena.top.taken + sets * wg_set_bytes(&operands->work);
-        if (all->case_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
+        if (self->case_count > 0 && bytes > (double)backend->device.memory_bytes / MEMORY_SHARE) {
             wg_operands_close(operands);
             return false;
         }
         ready.status = wg_operands_allocate(operands, sets, &ready.why) ? WG_OK : WG_SKIPPED;
     }
-    if (ready.status == WG_SKIPPED && all->case_count > 0) {
+    if (ready.status == WG_SKIPPED && self->case_count > 0) {
         wg_operands_close(operands);
         return false;
     }
-    all->case_count++;
+    self->case_count++;
     for (size_t i = 0; i < count && !backend->broken; i++) {
-        wg_row *row = &all->rows[all->row_count];
+        wg_row *row = &self->rows[self->row_count];
         results[i] = wg_blank_result(WG_OK, "");
-        *row = (wg_row){.index = all->row_count++,
+        *row = (wg_row){.index = self->row_count++,
                         .job = &jobs[i],
                         .result = &results[i],
                         .operands = operands,
@@ -119,14 +119,14 @@ static bool prepare_case(group *all, const wg_job *jobs, size_t count, wg_result
     return true;
 }
 
-static void prepare_cases(group *all, const wg_job *jobs, size_t count, wg_result *results) {
+static void prepare_cases(group *self, const wg_job *jobs, size_t count, wg_result *results) {
     const double start = wg_now_us();
     /* Sustained rows share no rounds, and so gain nothing from a group. */
-    const size_t max_cases = all->session->settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
-    while (all->row_count < count && all->case_count < max_cases &&
-           !all->session->backend->broken) {
-        const size_t first = all->row_count;
-        if (!prepare_case(all, jobs + first, jobs_of_case(jobs + first, count - first),
+    const size_t max_cases = self->session->settings->mode == WG_SUSTAINED ? 1 : MAX_CASES;
+    while (self->row_count < count && self->case_count < max_cases &&
+           !self->session->backend->broken) {
+        const size_t first = self->row_count;
+        if (!prepare_case(self, jobs + first, jobs_of_case(jobs + first, count - first),
                           results + first) ||
             wg_now_us() - start > PREPARATION_US) {
             return;
@@ -134,11 +134,11 @@ static void prepare_cases(group *all, const wg_job *jobs, size_t count, wg_resul
     }
 }
 
-static void for_each_candidate(group *all, void (*step)(wg_session *session, wg_row *row)) {
-    for (size_t i = 0; i < all->row_count && !all->session->backend->broken; i++) {
-        if (all->rows[i].candidate) {
-            wg_work_on(all->session, i);
-            step(all->session, &all->rows[i]);
+static void for_each_candidate(group *self, void (*step)(wg_session *session, wg_row *row)) {
+    for (size_t i = 0; i < self->row_count && !self->session->backend->broken; i++) {
+        if (self->rows[i].candidate) {
+            wg_work_on(self->session, i);
+            step(self->session, &self->rows[i]);
         }
     }
 }
@@ -154,21 +154,21 @@ static void drop_for_memory(wg_session *session, wg_row *row) {
     wg_row_drop(row, WG_FAILED, "the host is out of memory");
 }
 
-static void time_rows(group *all) {
-    const wg_settings *settings = all->session->settings;
-    for_each_candidate(all, warm_up);
+static void time_rows(group *self) {
+    const wg_settings *settings = self->session->settings;
+    for_each_candidate(self, warm_up);
     if (settings->profile) {
-        for_each_candidate(all, wg_row_profile);
+        for_each_candidate(self, wg_row_profile);
     } else if (settings->mode == WG_SUSTAINED) {
-        for_each_candidate(all, wg_time_sustained);
-    } else if (!wg_time_bursts(all->session, all->rows, all->row_count)) {
-        for_each_candidate(all, drop_for_memory);
+        for_each_candidate(self, wg_time_sustained);
+    } else if (!wg_time_bursts(self->session, self->rows, self->row_count)) {
+        for_each_candidate(self, drop_for_memory);
     }
 }
 
 static bool verify_again(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
-    wg_mismatches totals = {.error = row->result->error};
+    wg_verify_totals totals = {.error = row->result->error};
     wg_work_on(session, row->index);
     const wg_status status = wg_candidate_verify(row->candidate, &totals, &why);
     row->result->error = totals.error;
@@ -185,7 +185,7 @@ static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg
                               size_t count) {
     wg_reason corruption = {{0}};
     wg_work_on(session, WG_NO_JOB);
-    bool is_unexplained = operands->inputs && !wg_operand_guards_hold(operands, &corruption);
+    bool is_unexplained = operands->inputs && !wg_operand_guards_intact(operands, &corruption);
     if (is_unexplained) {
         wg_operands_restore(operands);
         wg_refuse(&corruption, "during timing, a variant of this case %s", corruption.text);
@@ -218,18 +218,18 @@ static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *
     }
 }
 
-static void free_group(group *all) {
-    for (size_t i = 0; i < all->row_count; i++) {
-        if (all->rows[i].candidate) {
-            wg_work_on(all->session, i);
+static void free_group(group *self) {
+    for (size_t i = 0; i < self->row_count; i++) {
+        if (self->rows[i].candidate) {
+            wg_work_on(self->session, i);
         }
-        wg_row_free(&all->rows[i]);
+        wg_row_free(&self->rows[i]);
     }
-    wg_work_on(all->session, WG_NO_JOB);
-    for (size_t i = 0; i < all->case_count; i++) {
-        wg_operands_close(&all->cases[i]);
+    wg_work_on(self->session, WG_NO_JOB);
+    for (size_t i = 0; i < self->case_count; i++) {
+        wg_operands_close(&self->cases[i]);
     }
-    free(all->rows);
+    free(self->rows);
 }
 
 static size_t max_rows(const wg_job *jobs, size_t count) {
@@ -244,20 +244,20 @@ size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
                           wg_result *results) {
     wg_backend *backend = session->backend;
     const wg_mark mark = backend->arena.top;
-    group all = {.session = session, .rows = calloc(max_rows(jobs, count) + 1, sizeof(wg_row))};
-    if (!all.rows) {
+    group self = {.session = session, .rows = calloc(max_rows(jobs, count) + 1, sizeof(wg_row))};
+    if (!self.rows) {
         return 0;
     }
-    prepare_cases(&all, jobs, count, results);
-    if (all.row_count > 0) {
-        time_rows(&all);
+    prepare_cases(&self, jobs, count, results);
+    if (self.row_count > 0) {
+        time_rows(&self);
     }
-    for (size_t first = 0, operands = 0; first < all.row_count && !backend->broken; operands++) {
-        const size_t rows = jobs_of_case(jobs + first, all.row_count - first);
-        finish_case(session, &all.cases[operands], all.rows + first, rows);
+    for (size_t first = 0, operands = 0; first < self.row_count && !backend->broken; operands++) {
+        const size_t rows = jobs_of_case(jobs + first, self.row_count - first);
+        finish_case(session, &self.cases[operands], self.rows + first, rows);
         first += rows;
     }
-    free_group(&all);
+    free_group(&self);
     backend->arena.top = mark;
-    return all.row_count;
+    return self.row_count;
 }

@@ -9,7 +9,7 @@ static wg_region band_before(const wg_backend *backend, wg_region region) {
     return (wg_region){region.data - bytes, bytes, region.stride, region.copies};
 }
 
-/* It starts at the very next byte, and so takes in the padding. */
+/* It starts at the very next byte, and so covers the padding. */
 static wg_region band_after(const wg_backend *backend, wg_region region) {
     const size_t bytes = region.stride - guard_bytes(backend) - region.bytes;
     return (wg_region){region.data + region.bytes, bytes, region.stride, region.copies};
@@ -41,15 +41,15 @@ void wg_write_guards(wg_backend *backend, wg_region region, int guard) {
     }
 }
 
-bool wg_guards_hold(wg_backend *backend, wg_region region, int guard, const char *name,
-                    wg_reason *why) {
+bool wg_guards_intact(wg_backend *backend, wg_region region, int guard, const char *name,
+                      wg_reason *why) {
     if (!region.data || guard_bytes(backend) == 0) {
         return true;
     }
-    if (!backend->ops->holds(backend, band_before(backend, region), guard)) {
+    if (!backend->ops->is_filled(backend, band_before(backend, region), guard)) {
         return wg_refuse(why, "wrote out of bounds, before the start of %s", name);
     }
-    if (!backend->ops->holds(backend, band_after(backend, region), guard)) {
+    if (!backend->ops->is_filled(backend, band_after(backend, region), guard)) {
         return wg_refuse(why, "wrote out of bounds, past the end of %s", name);
     }
     return true;

@@ -21,7 +21,7 @@ typedef struct {
     bool profile; /* one marked launch a job, and no timing */
 } wg_settings;
 
-/* One row to be. The jobs of a case are adjacent, and share one `point`. */
+/* The request for one row of results. The jobs of a case are adjacent, and share one `point`. */
 typedef struct {
     const wg_case *point;
     const wg_variant *variant;
@@ -68,13 +68,13 @@ typedef struct {
     wg_status status;            /* the worst; WG_SKIPPED if the variant refused the case */
     size_t configs;              /* how many passed */
     char note[2 * WG_TEXT_SIZE]; /* names the first configuration that did not, and why */
-} wg_verdict;
+} wg_verify_result;
 
 /* Verifies, without timing, each of the job's first `tune` configurations: two replays of a
  * captured launch, which must both be right and agree bit for bit if the variant is ours. Inputs
  * are multiplied by `gain`. On WG_INTEGERS the result must equal the reference rounded to the
  * output's type. */
-wg_verdict wg_verify_job(wg_backend *backend, const wg_family *family, const wg_job *job,
-                         wg_data data, double gain, uint64_t seed);
+wg_verify_result wg_verify_job(wg_backend *backend, const wg_family *family, const wg_job *job,
+                               wg_data data, double gain, uint64_t seed);
 
 #endif

@@ -82,11 +82,11 @@ double wg_set_bytes(const wg_work *work) {
 }
 
 double wg_touched_bytes(const wg_work *work) {
-    const double least = work->floor_bytes > 0 ? work->floor_bytes : work->bytes;
-    return least > 0 ? fmin(least, total_bytes(work, 0)) : total_bytes(work, 0);
+    const double min_bytes = work->floor_bytes > 0 ? work->floor_bytes : work->bytes;
+    return min_bytes > 0 ? fmin(min_bytes, total_bytes(work, 0)) : total_bytes(work, 0);
 }
 
-static bool take_operands(wg_operand_sets *operands) {
+static bool allocate_operands(wg_operand_sets *operands) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         const wg_operand *operand = &operands->work.operands[i];
         if (operand->role == WG_UNUSED) {
@@ -106,13 +106,13 @@ bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why) {
     const double available = (double)wg_arena_available(operands->backend);
     const double set_bytes = wg_set_bytes(&operands->work);
     operands->sets = (int)fmax(1, fmin(sets, available / 2 / set_bytes));
-    if (set_bytes <= available && take_operands(operands)) {
+    if (set_bytes <= available && allocate_operands(operands)) {
         return true;
     }
     operands->backend->arena.top = mark;
     const double needed = total_bytes(&operands->work, 0);
-    return wg_refuse(why, "needs %.0f bytes (%.1f GiB) of memory, and %.1f GiB can be had", needed,
-                     needed / WG_GIB, available / WG_GIB);
+    return wg_refuse(why, "needs %.0f bytes (%.1f GiB) of memory, and %.1f GiB is available",
+                     needed, needed / WG_GIB, available / WG_GIB);
 }
 
 wg_array wg_operand_array(const wg_operand_sets *operands, int operand, int set) {
@@ -126,10 +126,10 @@ static void prepare(const wg_operand_sets *operands, int operand) {
     wg_backend *backend = operands->backend;
     const wg_array array = wg_operand_array(operands, operand, 0);
     const int64_t size = (int64_t)array.element_size;
-    const int64_t most = WG_STAGING_BYTES / size;
+    const int64_t max_count = WG_STAGING_BYTES / size;
     const uint64_t seed = wg_input_seed(operands->inputs);
-    for (int64_t first = 0; first < array.count; first += most) {
-        const int64_t count = array.count - first < most ? array.count - first : most;
+    for (int64_t first = 0; first < array.count; first += max_count) {
+        const int64_t count = array.count - first < max_count ? array.count - first : max_count;
 #pragma omp parallel for schedule(dynamic) if (count > PREPARE_CHUNK)
         for (int64_t i = 0; i < count; i += PREPARE_CHUNK) {
             operands->family->prepare(operands->problem, operand, seed, first + i,
@@ -174,18 +174,18 @@ bool wg_operands_load(wg_operand_sets *operands, const wg_operand_options *optio
                                     operands->inputs, .is_exact = options->data == WG_INTEGERS};
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         if (operands->work.operands[i].role == WG_OUTPUT &&
-            !wg_expect(&args, i, options->budget, &operands->expected[i])) {
+            !wg_compute_expected(&args, i, options->budget, &operands->expected[i])) {
             return wg_refuse(why, "the host ran out of memory for the reference");
         }
     }
     return true;
 }
 
-bool wg_operand_guards_hold(wg_operand_sets *operands, wg_reason *why) {
+bool wg_operand_guards_intact(wg_operand_sets *operands, wg_reason *why) {
     for (int i = 0; i < WG_MAX_OPERANDS; i++) {
         const wg_operand *operand = &operands->work.operands[i];
-        if (!wg_guards_hold(operands->backend, operands->operands[i], guard_of(operand),
-                            operand->name, why)) {
+        if (!wg_guards_intact(operands->backend, operands->operands[i], guard_of(operand),
+                              operand->name, why)) {
             return false;
         }
     }

@@ -1,4 +1,4 @@
-/* A case as it stands on the device: its operand sets, and what its outputs must hold. Every set
+/* A case's operand sets on the device, and its reference outputs. Every set
  * has the same inputs, so one reference serves all sets and variants. */
 #ifndef WG_MEASURE_OPERAND_SETS_H
 #define WG_MEASURE_OPERAND_SETS_H
@@ -31,14 +31,14 @@ bool wg_operands_open(wg_operand_sets *operands, wg_backend *backend, const wg_f
  * work. `note` says how they differ, or why it refuses. Close the operand sets either way. */
 bool wg_operands_open_restated(wg_operand_sets *operands, const wg_operand_sets *original,
                                const wg_job *job, wg_reason *note);
-/* Its memory goes back with the arena's. */
+/* Device memory is freed when the arena is rewound. */
 void wg_operands_close(wg_operand_sets *operands);
 
 /* As doubles, since a case may ask for more than any integer holds. */
 double wg_set_bytes(const wg_work *work); /* guards included */
 double wg_touched_bytes(const wg_work *work);
 
-/* Takes room for `sets` sets, or for fewer if they would crowd out the workspaces. Refuses, giving
+/* Allocates `sets` sets, or fewer if that would leave too little for workspaces. Refuses, giving
  * the bytes needed, if not even one fits. */
 bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why);
 
@@ -48,7 +48,7 @@ bool wg_operands_load(wg_operand_sets *operands, const wg_operand_options *optio
 /* Writes the inputs and guards again, after a kernel that may have corrupted them. */
 void wg_operands_restore(wg_operand_sets *operands);
 
-bool wg_operand_guards_hold(wg_operand_sets *operands, wg_reason *why);
+bool wg_operand_guards_intact(wg_operand_sets *operands, wg_reason *why);
 
 wg_array wg_operand_array(const wg_operand_sets *operands, int operand, int set);
 

@@ -7,8 +7,8 @@
 
 static const double PRECISION = 0.005;
 
-/* A row needs the samples of one of these lines before it may stop, and stops at any of the next,
- * however noisy it is. */
+/* A row may stop once it meets any threshold of ENOUGH, and must stop at any of LIMITS, however
+ * noisy it is. */
 typedef struct {
     size_t samples;
     double spent_us;
@@ -44,12 +44,12 @@ static bool mark_finished_rows(const wg_session *session, wg_row *rows, size_t c
                                           : meets_any(&rows[i], LIMITS, WG_COUNT(LIMITS));
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
-        bool goes_on = iterations > 0;
+        bool continues = iterations > 0;
         for (; end < count && rows[end].job->point == rows[first].job->point; end++) {
-            goes_on = goes_on || wants_more(&rows[end]);
+            continues = continues || wants_more(&rows[end]);
         }
         for (size_t i = first; i < end; i++) {
-            rows[i].is_done |= !goes_on;
+            rows[i].is_done |= !continues;
             any_left |= is_active(&rows[i]);
         }
     }
@@ -79,7 +79,7 @@ bool wg_time_bursts(wg_session *session, wg_row *rows, size_t count) {
                 sample(session, &rows[order[i]]);
             }
         }
-        /* Asking takes about as long as a sample, so one answer serves the round. */
+        /* The query takes about as long as a sample, so it is made once per round. */
         const int64_t throttle = backend->ops->throttle(backend);
         for (size_t i = 0; i < count; i++) {
             rows[i].throttle =

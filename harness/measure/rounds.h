@@ -7,7 +7,7 @@
 /* Short samples, in rounds that all rows share. Returns false if memory ran out. */
 bool wg_time_bursts(wg_session *session, wg_row *rows, size_t count);
 
-/* Unbroken samples of one row, once the clock has settled under its load. */
+/* Back-to-back samples of one row, once the clock has settled under its load. */
 void wg_time_sustained(wg_session *session, wg_row *row);
 
 #endif

@@ -113,9 +113,9 @@ static void report_conditions(wg_row *row) {
 void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
     wg_result *result = row->result;
     const wg_work *work = &row->operands->work;
-    const wg_floor least = wg_roofline(&row->operands->backend->device, work);
-    result->floor_us = least.time_us;
-    result->bound = least.bound;
+    const wg_floor roofline = wg_roofline(&row->operands->backend->device, work);
+    result->floor_us = roofline.time_us;
+    result->bound = roofline.bound;
     const wg_plan *plan = &row->candidate->operation.plan;
     result->fallbacks |= plan->fallbacks;
     result->causes |= plan->causes;
@@ -135,7 +135,7 @@ void wg_row_report(wg_row *row, const wg_row *baseline, wg_cache cache) {
     if (row->candidate->is_uncaptured) {
         wg_row_note(row, "cannot be captured in a graph, so timed with events");
     }
-    if (cache == WG_COLD && time_us < least.time_us) {
+    if (cache == WG_COLD && time_us < roofline.time_us) {
         wg_row_note(row, "suspect: faster than its floor");
     }
     report_conditions(row);

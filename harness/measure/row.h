@@ -1,4 +1,4 @@
-/* A job on its way to a result. */
+/* The state of a job while it is measured. */
 #ifndef WG_ROW_H
 #define WG_ROW_H
 

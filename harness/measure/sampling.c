@@ -1,4 +1,4 @@
-/* Each dimension is cut into spans. The sample takes both ends and a random place in every span:
+/* Each dimension is cut into spans. The sample takes both ends and a random index in every span:
  * first of the planes, then of each chosen plane's rows, then of each chosen row's columns. So rows
  * are few and hold several samples each, which suits references that do work for a whole row. */
 #include "harness/measure/sampling.h"
@@ -19,21 +19,22 @@ typedef struct {
 
 typedef struct {
     dimension planes, rows, columns;
-} lattice;
+} sample_grid;
 
 /* An upper bound. */
-static int64_t places(dimension axis) {
+static int64_t positions(dimension axis) {
     const int64_t count = (axis.extent - 1) / axis.span + 3;
     return count < axis.extent ? count : axis.extent;
 }
 
-static int64_t elements(const lattice *grid) {
-    return places(grid->planes) * places(grid->rows) * places(grid->columns);
+static int64_t elements(const sample_grid *grid) {
+    return positions(grid->planes) * positions(grid->rows) * positions(grid->columns);
 }
 
-static double cost(const lattice *grid, double row_work) {
-    const double share = (double)(places(grid->columns) + ROW_SETUP) / (double)grid->columns.extent;
-    return (double)(places(grid->planes) * places(grid->rows)) * row_work * fmin(share, 1);
+static double cost(const sample_grid *grid, double row_work) {
+    const double share =
+        (double)(positions(grid->columns) + ROW_SETUP) / (double)grid->columns.extent;
+    return (double)(positions(grid->planes) * positions(grid->rows)) * row_work * fmin(share, 1);
 }
 
 static bool widen(dimension *axis, int64_t limit) {
@@ -44,15 +45,16 @@ static bool widen(dimension *axis, int64_t limit) {
     return true;
 }
 
-/* Thins whichever has more places, the rows or a row. False once there is nothing left to thin. */
-static bool coarsen(lattice *grid) {
-    const bool is_wide = places(grid->columns) > places(grid->planes) * places(grid->rows);
+/* Halves the sampling density of the rows or the columns, whichever has more positions. False once
+ * neither can be reduced. */
+static bool coarsen(sample_grid *grid) {
+    const bool is_wide = positions(grid->columns) > positions(grid->planes) * positions(grid->rows);
     return (is_wide && widen(&grid->columns, INT64_MAX)) || widen(&grid->rows, INT64_MAX) ||
            widen(&grid->planes, INT64_MAX) || widen(&grid->columns, INT64_MAX);
 }
 
-static lattice fit(const wg_operand *output, double work, wg_sample_budget budget) {
-    lattice grid = {{output->planes, 1}, {output->rows, 1}, {output->columns, 1}};
+static sample_grid fit_to_budget(const wg_operand *output, double work, wg_sample_budget budget) {
+    sample_grid grid = {{output->planes, 1}, {output->rows, 1}, {output->columns, 1}};
     if (elements(&grid) <= budget.max_elements && work <= budget.cheap_work) {
         return grid;
     }
@@ -67,8 +69,8 @@ static lattice fit(const wg_operand *output, double work, wg_sample_budget budge
     return grid;
 }
 
-/* The place to take after `previous`; the extent once there are no more. */
-static int64_t next_place(dimension axis, int64_t previous, uint64_t *random) {
+/* The position to sample after `previous`; the extent once there are no more. */
+static int64_t next_position(dimension axis, int64_t previous, uint64_t *random) {
     const int64_t last = axis.extent - 1;
     if (previous == last || axis.span == 1) {
         return previous + 1;
@@ -81,17 +83,18 @@ static int64_t next_place(dimension axis, int64_t previous, uint64_t *random) {
 
 int64_t *wg_sample_elements(const wg_operand *output, double work, wg_sample_budget budget,
                             uint64_t seed, size_t *count) {
-    const lattice grid = fit(output, work, budget);
+    const sample_grid grid = fit_to_budget(output, work, budget);
     int64_t *indices = malloc((size_t)elements(&grid) * sizeof *indices);
     *count = 0;
     if (!indices) {
         return NULL;
     }
-    for (int64_t plane = 0; plane < output->planes; plane = next_place(grid.planes, plane, &seed)) {
-        for (int64_t row = 0; row < output->rows; row = next_place(grid.rows, row, &seed)) {
+    for (int64_t plane = 0; plane < output->planes;
+         plane = next_position(grid.planes, plane, &seed)) {
+        for (int64_t row = 0; row < output->rows; row = next_position(grid.rows, row, &seed)) {
             const int64_t start = (plane * output->rows + row) * output->columns;
             for (int64_t column = 0; column < output->columns;
-                 column = next_place(grid.columns, column, &seed)) {
+                 column = next_position(grid.columns, column, &seed)) {
                 indices[(*count)++] = start + column;
             }
         }

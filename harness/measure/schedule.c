@@ -1,4 +1,4 @@
-/* A cold sample starts by emptying the cache. After that a launch finds its set untouched, or last
+/* A cold sample starts with an L2 flush. After that a launch finds its set untouched, or last
  * touched a whole rotation ago; where a rotation is too small for that to help, no set is used
  * twice. The lead-in leaves the cache as dirty as the timed launches will, so that their writes are
  * paid for. */
@@ -20,9 +20,9 @@ typedef struct {
     double timed_us, lead_in_us;
     int max_timed, max_lead_in;
     double long_us; /* a launch this long is timed alone */
-} target;
+} sample_target;
 
-static const target TARGETS[] = {
+static const sample_target TARGETS[] = {
     [WG_FOR_AUTOTUNING] = {300, 60, .max_timed = 24, .max_lead_in = 8, .long_us = 300},
     [WG_FOR_BURST] = {1000, 200, .max_timed = 200, .max_lead_in = 56, .long_us = 2000},
     [WG_FOR_SUSTAINED] = {10000, 200, .max_timed = 1000, .max_lead_in = 56, .long_us = 10000},
@@ -32,14 +32,14 @@ static int clamp(double value, int low, int high) {
     return (int)fmin(fmax(ceil(value), low), high);
 }
 
-static int cold_sets(double touched, int64_t cache_bytes, int most) {
+static int cold_sets(double touched, int64_t cache_bytes, int max_sets) {
     const double caches = touched / (double)cache_bytes;
-    return caches >= SINGLE_SET_CACHES ? 1 : clamp(ROTATION_CACHES / caches, 2, most);
+    return caches >= SINGLE_SET_CACHES ? 1 : clamp(ROTATION_CACHES / caches, 2, max_sets);
 }
 
 int wg_sets_wanted(wg_cache cache, double touched, double footprint, int64_t cache_bytes) {
-    const int most = clamp(MAX_ROTATION_BYTES / footprint, 2, MAX_SETS);
-    return cache == WG_HOT ? 1 : cold_sets(touched, cache_bytes, most);
+    const int max_sets = clamp(MAX_ROTATION_BYTES / footprint, 2, MAX_SETS);
+    return cache == WG_HOT ? 1 : cold_sets(touched, cache_bytes, max_sets);
 }
 
 wg_rotation wg_rotation_of(wg_cache cache, int sets, double touched, int64_t cache_bytes) {
@@ -49,12 +49,12 @@ wg_rotation wg_rotation_of(wg_cache cache, int sets, double touched, int64_t cac
 }
 
 wg_sample_schedule wg_schedule_for(wg_purpose purpose, wg_rotation rotation, double launch_us) {
-    const target *aim = &TARGETS[purpose];
-    const bool is_long = launch_us >= aim->long_us;
+    const sample_target *goal = &TARGETS[purpose];
+    const bool is_long = launch_us >= goal->long_us;
     wg_sample_schedule schedule = {
         .evict = rotation.is_cold && (rotation.sets > 1 || !rotation.outgrows_cache),
-        .lead_in = clamp(aim->lead_in_us / launch_us, 1, aim->max_lead_in),
-        .timed = is_long ? 1 : clamp(aim->timed_us / launch_us, 2, aim->max_timed),
+        .lead_in = clamp(goal->lead_in_us / launch_us, 1, goal->max_lead_in),
+        .timed = is_long ? 1 : clamp(goal->timed_us / launch_us, 2, goal->max_timed),
     };
     if (is_long && (rotation.is_cold || launch_us >= SELF_WARMING_US)) {
         schedule.lead_in = 0;

@@ -7,7 +7,7 @@
 typedef struct {
     int sets;
     bool is_cold;
-    bool outgrows_cache; /* so that a set has left the cache by its next turn */
+    bool outgrows_cache; /* so that a set has left the cache before it is used again */
 } wg_rotation;
 
 /* `touched` is what a launch reads and writes, and `footprint` what a set occupies. */

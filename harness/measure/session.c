@@ -64,7 +64,7 @@ wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joul
     if (joules) {
         *joules = backend->ops->joules(backend);
     }
-    const wg_reading reading = backend->ops->finish_burst(backend);
+    const wg_burst_timing reading = backend->ops->finish_burst(backend);
     *timing = (wg_timing){.launch_us = reading.time_us / candidate->burst.timed.launches,
                           .sm_mhz = reading.sm_mhz,
                           .cost_us = wg_now_us() - start};

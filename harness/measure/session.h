@@ -21,7 +21,7 @@ typedef struct {
     double cost_us; /* the whole sample, with its lead-in */
 } wg_timing;
 
-/* Says whose code runs next. */
+/* Tells the observer which job's code runs next. */
 void wg_work_on(wg_session *session, size_t job);
 
 /* How many operand sets the cache setting asks for, and how launches rotate through them. */
@@ -36,7 +36,7 @@ wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joul
 wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate, wg_timing *timing,
                                    wg_reason *why);
 
-/* Puts 0 to count - 1 in a new order. */
+/* A random permutation of 0 to count - 1. */
 void wg_shuffle(wg_session *session, size_t *order, size_t count);
 
 #endif

@@ -19,9 +19,9 @@ typedef struct {
     double first_joules, first_us;
     double last_us;
     int steps;
-} meter;
+} energy_meter;
 
-static void record_energy(meter *energy, double joules, double now_us) {
+static void record_energy(energy_meter *energy, double joules, double now_us) {
     if (joules > energy->joules) {
         if (energy->steps++ == 0) {
             energy->first_joules = joules;
@@ -33,14 +33,14 @@ static void record_energy(meter *energy, double joules, double now_us) {
     energy->read_us = now_us;
 }
 
-static double watts(const meter *energy) {
+static double watts(const energy_meter *energy) {
     return energy->steps < 2 ? (double)NAN
                              : 1e6 * (energy->joules - energy->first_joules) /
                                    (energy->last_us - energy->first_us);
 }
 
 /* Takes a sample, or drops the row. */
-static bool take(wg_session *session, wg_row *row, wg_timing *timing, double *joules) {
+static bool take_sample(wg_session *session, wg_row *row, wg_timing *timing, double *joules) {
     wg_reason why = {{0}};
     wg_work_on(session, row->index);
     return wg_row_keep_if_ok(row, wg_sample_now(row->candidate, timing, joules, &why), &why);
@@ -51,15 +51,15 @@ static double mean_of_window(wg_session *session, wg_row *row) {
     double sum = 0;
     double count = 0;
     wg_timing timing;
-    while (wg_now_us() - start < WINDOW_US && take(session, row, &timing, NULL)) {
+    while (wg_now_us() - start < WINDOW_US && take_sample(session, row, &timing, NULL)) {
         sum += timing.launch_us;
         count++;
     }
     return count > 0 ? sum / count : (double)NAN;
 }
 
-/* The time follows whichever clock limits the kernel, and can be had on any device. */
-static void settle(wg_session *session, wg_row *row) {
+/* The time follows whichever clock limits the kernel, and needs no telemetry. */
+static void wait_for_stable_clock(wg_session *session, wg_row *row) {
     const double start = wg_now_us();
     double previous = (double)NAN;
     while (row->candidate && wg_now_us() - start < MAX_SETTLING_US) {
@@ -81,16 +81,16 @@ static bool has_enough(const wg_row *row, int64_t iterations) {
 
 void wg_time_sustained(wg_session *session, wg_row *row) {
     wg_backend *backend = session->backend;
-    meter energy = {.joules = (double)NAN};
+    energy_meter energy = {.joules = (double)NAN};
     if (session->settings->warmup < 0) {
-        settle(session, row);
+        wait_for_stable_clock(session, row);
     }
     while (row->candidate && !has_enough(row, session->settings->iterations)) {
         const double now_us = wg_now_us();
         const bool is_due = now_us - energy.read_us >= METER_PERIOD_US;
         double joules = (double)NAN;
         wg_timing timing;
-        if (!take(session, row, &timing, is_due ? &joules : NULL)) {
+        if (!take_sample(session, row, &timing, is_due ? &joules : NULL)) {
             return;
         }
         if (is_due) {

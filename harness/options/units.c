@@ -105,7 +105,7 @@ bool wg_parse_duration(const char *text, double *seconds, wg_reason *why) {
         memcpy(number, text, suffix ? length - 1 : length);
     }
     *seconds = wg_read_number(number) * (suffix ? lengths[suffix - units] : 1);
-    return (*seconds > 0 && *seconds <= WG_LONGEST_S) ||
+    return (*seconds > 0 && *seconds <= WG_MAX_DURATION_S) ||
            wg_refuse(why, "expected a duration such as 90s, 10m or 2h, of at most a week");
 }
 

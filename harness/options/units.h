@@ -4,7 +4,7 @@
 
 #include "harness/base/words.h"
 
-enum { WG_LONGEST_S = 7 * 24 * 3600 };
+enum { WG_MAX_DURATION_S = 7 * 24 * 3600 };
 
 /* A decimal integer from `min` to `max`, with an optional K, M, G or T for a power of 1024. */
 bool wg_parse_integer(wg_span text, int64_t min, int64_t max, int64_t *value, wg_reason *why);

@@ -10,8 +10,8 @@ void wg_cases_free(wg_cases *cases) {
     *cases = (wg_cases){0};
 }
 
-const char *wg_spell_case(const wg_family *family, const wg_case *point, wg_axis_set axes,
-                          char buffer[WG_CASE_NAME_SIZE]) {
+const char *wg_format_case(const wg_family *family, const wg_case *point, wg_axis_set axes,
+                           char buffer[WG_CASE_NAME_SIZE]) {
     buffer[0] = '\0';
     for (size_t i = 0; i < family->axis_count; i++) {
         if (axes == 0 || axes & wg_axis_bit(i)) {
@@ -31,9 +31,9 @@ bool wg_describe_case(const wg_family *family, const wg_case *point, wg_work *wo
     if (!problem) {
         return wg_refuse(why, "out of memory");
     }
-    bool makes_sense = family->describe(point, problem, work, why);
+    bool is_valid = family->describe(point, problem, work, why);
     free(problem);
-    return makes_sense;
+    return is_valid;
 }
 
 size_t wg_find_axis(const wg_family *family, wg_span name) {
@@ -72,9 +72,9 @@ static bool add_list(wg_grid *grid, const wg_axis *axis, const char *flag, const
 bool wg_read_grid(const wg_family *family, const wg_axis_flags *flags, wg_axis_set fixed,
                   wg_grid *grid, wg_reason *why) {
     *grid = (wg_grid){.fixed = fixed};
-    wg_axis_set spoken_for = fixed;
+    wg_axis_set already_set = fixed;
     for (size_t i = 0; i < family->axis_count; i++) {
-        spoken_for |= flags->axis[i] ? wg_axis_bit(i) : 0;
+        already_set |= flags->axis[i] ? wg_axis_bit(i) : 0;
     }
     for (size_t i = 0; i < family->axis_count; i++) {
         const wg_axis *axis = &family->axes[i];
@@ -84,7 +84,7 @@ bool wg_read_grid(const wg_family *family, const wg_axis_flags *flags, wg_axis_s
         }
         if (flags->shorthand[i] &&
             !add_list(grid, axis, axis->shorthand, flags->shorthand[i],
-                      wg_shorthand_axes(family, wg_span_of(axis->shorthand)) & ~spoken_for, why)) {
+                      wg_shorthand_axes(family, wg_span_of(axis->shorthand)) & ~already_set, why)) {
             return false;
         }
     }
@@ -105,8 +105,8 @@ static int64_t default_value(const wg_family *family, const wg_case *point, size
 }
 
 /* Sets the axes that are not fixed to the grid's point of this index, or to their defaults. */
-static void place(const wg_family *family, const wg_grid *grid, wg_axis_set given, size_t index,
-                  wg_case *point) {
+static void set_grid_point(const wg_family *family, const wg_grid *grid, wg_axis_set given,
+                           size_t index, wg_case *point) {
     for (size_t list = grid->count; list-- > 0;) {
         const wg_values *values = &grid->lists[list].values;
         for (size_t axis = 0; axis < family->axis_count; axis++) {
@@ -130,7 +130,7 @@ static bool check_case(const wg_family *family, const wg_case *point, wg_axis_se
     char name[WG_CASE_NAME_SIZE];
     return wg_describe_case(family, point, &work, &cause) ||
            wg_refuse(why, "%s (in the case %s)", cause.text,
-                     wg_spell_case(family, point, given, name));
+                     wg_format_case(family, point, given, name));
 }
 
 bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case *base,
@@ -149,7 +149,7 @@ bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case 
     }
     for (size_t index = 0; index < total; index++) {
         wg_case point = *base;
-        place(family, grid, cases->given, index, &point);
+        set_grid_point(family, grid, cases->given, index, &point);
         if (!check_case(family, &point, cases->given, why)) {
             return false;
         }

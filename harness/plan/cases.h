@@ -31,8 +31,8 @@ bool wg_expand_sweep(const wg_family *family, const wg_sweep *sweep, wg_cases *c
                      wg_reason *why);
 
 /* Some axes of a case, as "m=5 dtype=fp16"; all of them, if the set is empty. */
-const char *wg_spell_case(const wg_family *family, const wg_case *point, wg_axis_set axes,
-                          char buffer[WG_CASE_NAME_SIZE]);
+const char *wg_format_case(const wg_family *family, const wg_case *point, wg_axis_set axes,
+                           char buffer[WG_CASE_NAME_SIZE]);
 
 /* Asks the family what a case costs, or why it makes no sense. */
 bool wg_describe_case(const wg_family *family, const wg_case *point, wg_work *work, wg_reason *why);

@@ -19,10 +19,10 @@ static const char *const SPELLINGS[][2] = {
     {"e4m3", "fp8"},      {"i8", "int8"},       {"forward", "fwd"},
     {"backward", "bwd"}};
 
-static wg_span usual_word(const wg_axis *axis, wg_span word) {
+static wg_span canonical_word(const wg_axis *axis, wg_span word) {
     static const char *const modules[] = {"torch.", "numpy.", "np.", "jnp.", "tf."};
     static const char *const booleans[] = {"false", "true", "no", "yes", NULL};
-    /* Choices that hold "none" may number themselves, and then 1 is a plain yes. */
+    /* An axis whose choices include "none" also takes 0 and 1, so yes and no apply. */
     const size_t truth = wg_find_word(booleans, word);
     if (truth != WG_NO_WORD &&
         (axis->choices ? wg_find_word(axis->choices, wg_span_of("none")) != WG_NO_WORD
@@ -58,7 +58,7 @@ static bool parse_number(const wg_axis *axis, const char *cell, char separator, 
     }
     const wg_localized point = wg_read_localized(text, '.'), comma = wg_read_localized(text, ',');
     const double by_point = whole_value(&point);
-    /* With commas between cells, "4,000" is plain; "4.000" is in doubt everywhere. */
+    /* With commas between cells, "4,000" is plain; "4.000" is ambiguous everywhere. */
     const bool trusts_point = separator == ',' && (isnan(by_point) || strchr(text, ','));
     const double by_comma = trusts_point ? (double)NAN : whole_value(&comma);
     if (islessgreater(by_point, by_comma)) {
@@ -84,7 +84,8 @@ bool wg_parse_cell(const wg_axis *axis, const char *cell, char separator, int64_
     char folded[WG_NAME_SIZE];
     if (wg_parse_value(axis, text, value, why) ||
         (isalpha((unsigned char)*cell) &&
-         wg_parse_value(axis, usual_word(axis, wg_fold(text, folded)), value, &(wg_reason){{0}}))) {
+         wg_parse_value(axis, canonical_word(axis, wg_normalise_name(text, folded)), value,
+                        &(wg_reason){{0}}))) {
         return true;
     }
     if (!axis->choices && axis->max == 1 && isalpha((unsigned char)*cell)) {
@@ -133,7 +134,7 @@ bool wg_cell_is_listed(const char *values, const char *cell) {
     if (number.is_number) {
         wg_write_number(word, wg_read_number(number.text), DBL_DIG);
     } else {
-        wg_fold(wg_span_of(cell), word);
+        wg_normalise_name(wg_span_of(cell), word);
     }
     return wg_list_contains(values, word);
 }

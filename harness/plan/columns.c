@@ -52,17 +52,17 @@ static wg_axis_set named_axes(const wg_family *family, const char *key) {
     wg_axis_set axes = 0;
     for (size_t i = 0; i < family->axis_count; i++) {
         const wg_axis *axis = &family->axes[i];
-        if (wg_names_key(axis->name, key)) {
+        if (wg_names_match_key(axis->name, key)) {
             return wg_axis_bit(i);
         }
-        axes |= axis->shorthand && wg_names_key(axis->shorthand, key) ? wg_axis_bit(i) : 0;
+        axes |= axis->shorthand && wg_names_match_key(axis->shorthand, key) ? wg_axis_bit(i) : 0;
     }
     return axes;
 }
 
 static const wg_synonym *find_synonym(const wg_family *family, const char *key) {
     for (size_t i = 0; i < family->synonym_count; i++) {
-        if (wg_names_key(family->synonyms[i].names, key)) {
+        if (wg_names_match_key(family->synonyms[i].names, key)) {
             return &family->synonyms[i];
         }
     }
@@ -112,7 +112,7 @@ static bool map_column(wg_columns *columns, size_t column, bool *is_known, wg_re
     wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
     *is_known = true;
     for (size_t i = 0; columns->own_names[i]; i++) {
-        if (wg_names_key(columns->own_names[i], key)) {
+        if (wg_names_match_key(columns->own_names[i], key)) {
             const size_t earlier = columns->own[i];
             columns->own[i] = column;
             return earlier == WG_NO_COLUMN || refuse_repeat(table, column, earlier, why);

@@ -97,9 +97,9 @@ static bool add_files(const wg_file_axis *axis, const wg_options *options, wg_re
         const bool is_file =
             strpbrk(path, "./") || strcmp(path, "-") == 0 || access(path, F_OK) == 0;
         wg_notes notes = {0};
-        const bool is_fine = !is_file || axis->add_file(path, &notes, why);
+        const bool is_valid = !is_file || axis->add_file(path, &notes, why);
         wg_print_notes(stderr, options->program_name, path, &notes);
-        if (!is_fine) {
+        if (!is_valid) {
             return false;
         }
     }
@@ -259,11 +259,11 @@ bool wg_make_job_list(const wg_benchmark *benchmark, const wg_options *options,
     if (!job_list->sets) {
         return wg_refuse(why, "out of memory");
     }
-    bool is_made = true;
-    for (size_t i = 0; is_made && i < benchmark->file_axis_count; i++) {
-        is_made = add_files(&benchmark->file_axes[i], options, why);
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && i < benchmark->file_axis_count; i++) {
+        is_valid = add_files(&benchmark->file_axes[i], options, why);
     }
-    return is_made && add_sets(job_list, why) &&
+    return is_valid && add_sets(job_list, why) &&
            (!benchmark->review || benchmark->review(benchmark->context, job_list, why));
 }
 
@@ -302,5 +302,5 @@ const char *wg_case_name(const wg_family *family, const wg_job_set *set, size_t 
                          char buffer[WG_CASE_NAME_SIZE]) {
     const char *name = wg_given_name(set, case_index);
     return name ? name
-                : wg_spell_case(family, &set->cases.points[case_index], set->cases.given, buffer);
+                : wg_format_case(family, &set->cases.points[case_index], set->cases.given, buffer);
 }

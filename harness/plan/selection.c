@@ -23,7 +23,7 @@ bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant) {
 /* ---- Repeats ---- */
 
 /* Workarounds depend on the case, so they do not count. */
-static bool measures_as_much(const wg_job_set *earlier, const wg_job_set *set) {
+static bool covers_set(const wg_job_set *earlier, const wg_job_set *set) {
     bool has_all = earlier->settings.cache == set->settings.cache;
     for (size_t i = 0; has_all && i < set->variant_count; i++) {
         has_all = set->variants[i]->remedies || wg_set_has_variant(earlier, set->variants[i]);
@@ -31,7 +31,7 @@ static bool measures_as_much(const wg_job_set *earlier, const wg_job_set *set) {
     return has_all;
 }
 
-static bool holds(const wg_cases *cases, const wg_case *point) {
+static bool contains_case(const wg_cases *cases, const wg_case *point) {
     for (size_t i = 0; i < cases->count; i++) {
         if (memcmp(&cases->points[i], point, sizeof *point) == 0) {
             return true;
@@ -43,12 +43,12 @@ static bool holds(const wg_cases *cases, const wg_case *point) {
 void wg_drop_repeated_cases(const wg_job_set *first, wg_job_set *set) {
     wg_cases *cases = &set->cases;
     for (const wg_job_set *earlier = first; earlier < set; earlier++) {
-        if (!measures_as_much(earlier, set)) {
+        if (!covers_set(earlier, set)) {
             continue;
         }
         size_t kept = 0;
         for (size_t i = 0; i < cases->count; i++) {
-            if (!holds(&earlier->cases, &cases->points[i])) {
+            if (!contains_case(&earlier->cases, &cases->points[i])) {
                 cases->points[kept++] = cases->points[i];
             }
         }
@@ -58,16 +58,16 @@ void wg_drop_repeated_cases(const wg_job_set *first, wg_job_set *set) {
 
 /* ---- Variants ---- */
 
-bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
-                   wg_reason *fault) {
+bool wg_needs_workaround(const wg_family *family, const wg_case *point, const wg_variant *variant,
+                         wg_reason *fault) {
     void *problem = variant->remedies ? calloc(1, family->problem_size + 1) : NULL;
-    const bool has_fault = problem && family->describe(point, problem, &(wg_work){0}, fault) &&
+    const bool is_needed = problem && family->describe(point, problem, &(wg_work){0}, fault) &&
                            variant->remedies(problem, fault);
     free(problem);
-    return has_fault;
+    return is_needed;
 }
 
-/* A set of nothing but workarounds is not limited, or a case without the fault would have no row.
+/* A set of nothing but workarounds is not limited, or a case that needs none would have no row.
  */
 static bool limits_workarounds(const wg_job_set *set, bool is_named) {
     size_t count = 0;
@@ -78,25 +78,26 @@ static bool limits_workarounds(const wg_job_set *set, bool is_named) {
 }
 
 static uint64_t variants_for(const wg_job_list *job_list, const wg_job_set *set, size_t index,
-                             bool needs_fault) {
+                             bool only_where_needed) {
     const wg_benchmark *benchmark = job_list->benchmark;
     const wg_case *point = &set->cases.points[index];
     uint64_t variants = 0;
     for (size_t i = 0; i < set->variant_count; i++) {
         const wg_variant *variant = set->variants[i];
-        const bool runs = (!benchmark->applies || benchmark->applies(variant, point)) &&
-                          (!needs_fault || !variant->remedies ||
-                           wg_find_fault(job_list->family, point, variant, &(wg_reason){{0}}));
+        const bool runs =
+            (!benchmark->applies || benchmark->applies(variant, point)) &&
+            (!only_where_needed || !variant->remedies ||
+             wg_needs_workaround(job_list->family, point, variant, &(wg_reason){{0}}));
         variants |= runs ? bit(i) : 0;
     }
     return variants;
 }
 
 void wg_drop_unused_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named) {
-    const bool needs_fault = limits_workarounds(set, is_named);
+    const bool only_where_needed = limits_workarounds(set, is_named);
     uint64_t used = 0;
     for (size_t i = 0; i < set->cases.count && count_bits(used) < set->variant_count; i++) {
-        used |= variants_for(job_list, set, i, needs_fault);
+        used |= variants_for(job_list, set, i, only_where_needed);
     }
     size_t kept = 0;
     for (size_t i = 0; i < set->variant_count; i++) {
@@ -109,14 +110,15 @@ void wg_drop_unused_variants(const wg_job_list *job_list, wg_job_set *set, bool 
 
 bool wg_select_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named,
                         wg_reason *why) {
-    const bool needs_fault = limits_workarounds(set, is_named);
+    const bool only_where_needed = limits_workarounds(set, is_named);
     set->selections = calloc(set->cases.count + 1, sizeof *set->selections);
     if (!set->selections) {
         return wg_refuse(why, "out of memory");
     }
     size_t jobs = 0;
     for (size_t i = 0; i < set->cases.count; i++) {
-        set->selections[i] = (wg_selection){jobs, variants_for(job_list, set, i, needs_fault)};
+        set->selections[i] =
+            (wg_selection){jobs, variants_for(job_list, set, i, only_where_needed)};
         if (!set->selections[i].variants) {
             char name[WG_CASE_NAME_SIZE];
             return wg_refuse(why, "--variant names none for the case %s; --help lists them",

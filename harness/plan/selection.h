@@ -9,12 +9,12 @@ bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant);
 /* Removes the cases for which one of the sets from `first` up to this one has all its rows. */
 void wg_drop_repeated_cases(const wg_job_set *first, wg_job_set *set);
 
-/* Whether the case has the fault that this variant works around. False if it is no workaround. */
-bool wg_find_fault(const wg_family *family, const wg_case *point, const wg_variant *variant,
-                   wg_reason *fault);
+/* Whether this variant is a workaround that the case needs; `fault` then says why. */
+bool wg_needs_workaround(const wg_family *family, const wg_case *point, const wg_variant *variant,
+                         wg_reason *fault);
 
 /* A variant has rows for the cases to which the benchmark applies it. A workaround has rows only
- * for cases with its fault, unless it `is_named` by --variant or a sweep. */
+ * for cases that need it, unless it `is_named` by --variant or a sweep. */
 void wg_drop_unused_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named);
 /* Numbers the jobs from the set's `first_job`, and sets its `end_job`. */
 bool wg_select_variants(const wg_job_list *job_list, wg_job_set *set, bool is_named,

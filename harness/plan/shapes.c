@@ -37,7 +37,7 @@ bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, w
 static bool is_total(const char *cell) {
     static const char *const labels[] = {"total", "totals", "total:", "grand_total", NULL};
     char folded[WG_NAME_SIZE];
-    return wg_find_word(labels, wg_fold(wg_span_of(cell), folded)) != WG_NO_WORD;
+    return wg_find_word(labels, wg_normalise_name(wg_span_of(cell), folded)) != WG_NO_WORD;
 }
 
 static bool check_row(const wg_shapes *file, size_t row, wg_reason *why) {

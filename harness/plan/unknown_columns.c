@@ -49,14 +49,14 @@ static bool next_word(wg_span *rest, char word[WG_NAME_SIZE]) {
             run.length = i;
         }
     }
-    wg_fold(run, word);
+    wg_normalise_name(run, word);
     return true;
 }
 
 static bool has_word(const char *heading, const char *words) {
     wg_span rest = wg_span_of(heading);
     for (char word[WG_NAME_SIZE]; next_word(&rest, word);) {
-        if (wg_names_key(words, word)) {
+        if (wg_names_match_key(words, word)) {
             return true;
         }
     }
@@ -66,7 +66,7 @@ static bool has_word(const char *heading, const char *words) {
 static bool is_label(const char *heading) {
     wg_span rest = wg_span_of(heading);
     for (char word[WG_NAME_SIZE]; next_word(&rest, word);) {
-        if (!wg_names_key(LABELS, word) && isnan(wg_read_number(word))) {
+        if (!wg_names_match_key(LABELS, word) && isnan(wg_read_number(word))) {
             return false;
         }
     }
@@ -76,7 +76,7 @@ static bool is_label(const char *heading) {
 static bool is_remark(const char *heading) {
     wg_span rest = wg_span_of(heading);
     char word[WG_NAME_SIZE];
-    return next_word(&rest, word) && wg_names_key(REMARKS, word);
+    return next_word(&rest, word) && wg_names_match_key(REMARKS, word);
 }
 
 static bool is_unset(const wg_columns *columns, size_t axis) {
@@ -177,7 +177,7 @@ static bool is_assignment(const char *cell) {
 }
 
 /* Whether every cell is a choice of some axis that has no column, such as "fp16". */
-static bool holds_choices(const wg_columns *columns, size_t column) {
+static bool contains_choices(const wg_columns *columns, size_t column) {
     bool fits = false;
     for (size_t i = 0; !fits && i < columns->family->axis_count; i++) {
         const wg_axis *axis = &columns->family->axes[i];
@@ -220,7 +220,7 @@ typedef struct {
     bool is_typo;
 } hint;
 
-static void consider(hint *found, const char *names, const char *key) {
+static void check_typo_of(hint *found, const char *names, const char *key) {
     wg_span rest = wg_span_of(names ? names : "");
     for (wg_span name; wg_next_word(&rest, ",", &name);) {
         char other[WG_NAME_SIZE];
@@ -240,15 +240,15 @@ static hint find_typo(const wg_columns *columns, const char *heading) {
     wg_heading_key(wg_span_of(heading), key);
     hint found = {.name = wg_span_of("")};
     for (size_t i = 0; columns->own_names[i]; i++) {
-        consider(&found, columns->own_names[i], key);
+        check_typo_of(&found, columns->own_names[i], key);
     }
     for (size_t i = 0; i < family->axis_count; i++) {
-        consider(&found, family->axes[i].name, key);
-        consider(&found, family->axes[i].shorthand, key);
+        check_typo_of(&found, family->axes[i].name, key);
+        check_typo_of(&found, family->axes[i].shorthand, key);
     }
     const bool has_own = found.count > 0;
     for (size_t i = 0; !has_own && i < family->synonym_count; i++) {
-        consider(&found, family->synonyms[i].names, key);
+        check_typo_of(&found, family->synonyms[i].names, key);
     }
     return found;
 }
@@ -258,14 +258,15 @@ static hint find_typo(const wg_columns *columns, const char *heading) {
 static size_t find_heading(const wg_table *table, const char *name) {
     for (size_t column = 0; column < wg_table_columns(table); column++) {
         char key[WG_NAME_SIZE];
-        if (wg_names_key(name, wg_heading_key(wg_span_of(wg_table_heading(table, column)), key))) {
+        if (wg_names_match_key(name,
+                               wg_heading_key(wg_span_of(wg_table_heading(table, column)), key))) {
             return column;
         }
     }
     return WG_NO_COLUMN;
 }
 
-static bool holds_results(const wg_table *table) {
+static bool is_results_table(const wg_table *table) {
     return find_heading(table, "time_us") != WG_NO_COLUMN &&
            find_heading(table, "variant,status") != WG_NO_COLUMN;
 }
@@ -274,19 +275,19 @@ static bool holds_results(const wg_table *table) {
 bool wg_is_result_column(const wg_table *table, size_t column) {
     char key[WG_NAME_SIZE];
     wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
-    return wg_names_key(RESULTS, key) &&
-           (holds_results(table) || (strcmp(key, "kernel") == 0 && wg_table_rows(table) > 0 &&
-                                     isalpha((unsigned char)*wg_table_cell(table, 0, column))));
+    return wg_names_match_key(RESULTS, key) &&
+           (is_results_table(table) || (strcmp(key, "kernel") == 0 && wg_table_rows(table) > 0 &&
+                                        isalpha((unsigned char)*wg_table_cell(table, 0, column))));
 }
 
-static bool is_harmless(const wg_columns *columns, size_t column) {
+static bool can_be_ignored(const wg_columns *columns, size_t column) {
     const wg_table *table = columns->table;
     const wg_family *family = columns->family;
     const char *heading = wg_table_heading(table, column);
     if (is_remark(heading) || wg_is_result_column(table, column) || is_empty(table, column)) {
         return true;
     }
-    if (holds_choices(columns, column) || resembles_unset_axis(columns, heading)) {
+    if (contains_choices(columns, column) || resembles_unset_axis(columns, heading)) {
         return false;
     }
     const bool is_setting = has_word(heading, SETTINGS) || has_cell(table, column, is_assignment);
@@ -320,7 +321,8 @@ static bool refuse_column(const wg_columns *columns, size_t column, wg_reason *w
                     column + 1, heading);
     /* duration_s is no typo of duration_ms: its values are in another unit. */
     char name[WG_NAME_SIZE];
-    if (typo.count == 1 && typo.is_typo && !has_word(wg_fold(typo.name, name).start, TIME_UNITS)) {
+    if (typo.count == 1 && typo.is_typo &&
+        !has_word(wg_normalise_name(typo.name, name).start, TIME_UNITS)) {
         wg_append(why->text, sizeof why->text, "; did you mean '%.*s'?", WG_QUOTE(typo.name));
         return false;
     }
@@ -341,7 +343,7 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
     }
     /* In results, all that lies between these two was measured. */
     const size_t first = find_heading(table, "variant"), last = find_heading(table, "note");
-    const bool has_results = holds_results(table) && first < last && last != WG_NO_COLUMN;
+    const bool has_results = is_results_table(table) && first < last && last != WG_NO_COLUMN;
     if (has_results) {
         wg_add_note(notes, line, "ignored columns: the results, from 'variant' to 'note'");
     }
@@ -359,7 +361,7 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
         if (has_results && first <= column && column <= last) {
             continue;
         }
-        if (!is_harmless(columns, column)) {
+        if (!can_be_ignored(columns, column)) {
             return refuse_column(columns, column, why);
         }
         if (strlen(note) + LONGEST_ENTRY > sizeof note) {

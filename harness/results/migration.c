@@ -21,7 +21,7 @@ static void migrate_clause(wg_span clause, const char *column, char cell[WG_TEXT
         wg_append(cell, WG_TEXT_SIZE, "%.*s", (int)clause.length, clause.start);
     }
     for (size_t i = 0; i < WG_COUNT(PHRASES); i++) {
-        if (strcmp(PHRASES[i].column, column) == 0 && wg_span_holds(clause, PHRASES[i].phrase)) {
+        if (strcmp(PHRASES[i].column, column) == 0 && wg_span_contains(clause, PHRASES[i].phrase)) {
             if (!strstr(cell, PHRASES[i].word)) {
                 wg_append(cell, WG_TEXT_SIZE, "%s%s", *cell ? "+" : "", PHRASES[i].word);
             }

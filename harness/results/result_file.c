@@ -162,7 +162,7 @@ static bool respell(reader *at, const char *cell, wg_reason *why) {
 static bool fold_headings(wg_table *table, wg_reason *why) {
     for (size_t i = 0; i < wg_table_columns(table); i++) {
         char folded[WG_NAME_SIZE];
-        wg_fold(wg_span_of(wg_table_heading(table, i)), folded);
+        wg_normalise_name(wg_span_of(wg_table_heading(table, i)), folded);
         const size_t other = wg_table_find(table, folded);
         if (*folded && other != WG_NO_COLUMN && other != i) {
             return wg_table_refuse(table, WG_HEADER_ROW, why, "column '%.64s' appears twice",

@@ -142,7 +142,7 @@ static void print_heading(const wg_display *display, const wg_job_set *first,
         char text[WG_CASE_NAME_SIZE];
         fputs("  ", stream);
         wg_write_text(stream, WG_FOR_TERMINAL,
-                      wg_spell_case(family, &first->cases.points[0], constant, text));
+                      wg_format_case(family, &first->cases.points[0], constant, text));
         fputc('\n', stream);
     }
 }

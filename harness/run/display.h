@@ -1,4 +1,5 @@
-/* The table for people. Its widths come from the job list, so rows can be printed as they finish.
+/* The human-readable table. Its widths come from the job list, so rows can be printed as they
+ * finish.
  */
 #ifndef WG_DISPLAY_H
 #define WG_DISPLAY_H
@@ -6,7 +7,7 @@
 #include "harness/run/display_workarounds.h"
 #include "harness/table/printer.h"
 
-/* A section is a stretch of sets with one sweep name and one cache setting. Start with `stream`,
+/* A section is a run of sets with one sweep name and one cache setting. Start with `stream`,
  * `job_list` and `device`, and zeros. */
 typedef struct {
     FILE *stream;

@@ -12,7 +12,7 @@ static void add_result(wg_workaround_display *known, const wg_family *family, co
                   result->kernel[0] ? result->kernel : result->config);
     } else if (job->variant->is_baseline) {
         wg_append(known->baseline, sizeof known->baseline, "; %s has no time", name);
-    } else if (wg_find_fault(family, job->point, job->variant, &fault)) {
+    } else if (wg_needs_workaround(family, job->point, job->variant, &fault)) {
         known->fault = fault;
         if (result->status == WG_OK && result->vs_vendor.median > 0) {
             wg_append(known->gains, sizeof known->gains, "%s %s is %.2fx as fast",

@@ -1,4 +1,4 @@
-/* The line after a case that has a fault: what it is, what the baseline ran because of it, and what
+/* The line after a case that needs a workaround: why it does, what the baseline ran, and what
  * each workaround gains. */
 #ifndef WG_DISPLAY_WORKAROUNDS_H
 #define WG_DISPLAY_WORKAROUNDS_H

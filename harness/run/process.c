@@ -24,7 +24,7 @@ static bool write_message(void *context, const wg_message *message) {
     return sent > 0;
 }
 
-bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_reason *why) {
+bool wg_process_start(const wg_pending_jobs *pending, wg_process *process, wg_reason *why) {
     int ends[2];
     if (pipe(ends) != 0) {
         return wg_refuse(why, "cannot make a pipe for a worker: %s", strerror(errno));
@@ -35,7 +35,7 @@ bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_r
         close(ends[0]);
         /* What a kernel or a library prints must stay out of the results. */
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        wg_run_worker(assignment, write_message, &ends[1]);
+        wg_run_worker(pending, write_message, &ends[1]);
         fflush(stdout);
         _exit(0);
     }
@@ -47,7 +47,7 @@ bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_r
     return process->pid > 0;
 }
 
-wg_receipt wg_process_receive(const wg_process *process, int wait_ms, wg_message *message) {
+wg_receive_status wg_process_receive(const wg_process *process, int wait_ms, wg_message *message) {
     struct pollfd watched = {.fd = process->pipe, .events = POLLIN};
     if (poll(&watched, 1, wait_ms) <= 0) {
         return WG_RECEIVED_NOTHING;

@@ -11,13 +11,13 @@ typedef struct {
     int pipe;
 } wg_process;
 
-typedef enum { WG_RECEIVED_MESSAGE, WG_RECEIVED_NOTHING, WG_RECEIVED_END } wg_receipt;
+typedef enum { WG_RECEIVED_MESSAGE, WG_RECEIVED_NOTHING, WG_RECEIVED_END } wg_receive_status;
 
 /* The caller must have started neither CUDA nor any thread. The worker dies with it. */
-bool wg_process_start(const wg_assignment *assignment, wg_process *process, wg_reason *why);
+bool wg_process_start(const wg_pending_jobs *pending, wg_process *process, wg_reason *why);
 
 /* Waits for a message, for at most this long; a signal cuts the wait short. */
-wg_receipt wg_process_receive(const wg_process *process, int wait_ms, wg_message *message);
+wg_receive_status wg_process_receive(const wg_process *process, int wait_ms, wg_message *message);
 
 /* Messages that it had already sent can still be received. */
 void wg_process_kill(const wg_process *process);

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-enum { SECONDS_A_MINUTE = 60 };
+enum { SECONDS_PER_MINUTE = 60 };
 
-static const double terminal_period_s = 0.25;
-static const double log_period_s = 10;
-static const char erase_line[] = "\r\033[K";
+static const double TERMINAL_PERIOD_S = 0.25;
+static const double LOG_PERIOD_S = 10;
+static const char ERASE_LINE[] = "\r\033[K";
 
 wg_progress wg_progress_start(FILE *stream, bool is_terminal, const char *title, size_t total,
                               double now_s) {
@@ -21,14 +21,15 @@ wg_progress wg_progress_start(FILE *stream, bool is_terminal, const char *title,
 
 static void print_duration(FILE *stream, double seconds) {
     long whole = lround(seconds);
-    fprintf(stream, "%ld:%02ld", whole / SECONDS_A_MINUTE, whole % SECONDS_A_MINUTE);
+    fprintf(stream, "%ld:%02ld", whole / SECONDS_PER_MINUTE, whole % SECONDS_PER_MINUTE);
 }
 
-/* Rows come in groups, so the pace is taken at the last arrival and the clock runs down between. */
+/* Rows come in groups, so the rate is taken at the last group and the estimate counts down between
+ * groups. */
 static double seconds_left(const wg_progress *progress, double now_s) {
-    double pace = (progress->advanced_s - progress->started_s) / (double)progress->done;
+    double seconds_per_row = (progress->advanced_s - progress->started_s) / (double)progress->done;
     double rows_left = (double)(progress->total - progress->done);
-    return fmax(pace * rows_left - (now_s - progress->advanced_s), 1);
+    return fmax(seconds_per_row * rows_left - (now_s - progress->advanced_s), 1);
 }
 
 void wg_progress_show(wg_progress *progress, size_t done, double now_s) {
@@ -36,12 +37,12 @@ void wg_progress_show(wg_progress *progress, size_t done, double now_s) {
         progress->done = done;
         progress->advanced_s = now_s;
     }
-    double period_s = progress->is_terminal ? terminal_period_s : log_period_s;
+    double period_s = progress->is_terminal ? TERMINAL_PERIOD_S : LOG_PERIOD_S;
     if (now_s - progress->shown_s < period_s || done == progress->total) {
         return;
     }
     FILE *stream = progress->stream;
-    fprintf(stream, "%s%s: %zu of %zu rows in ", progress->is_terminal ? erase_line : "",
+    fprintf(stream, "%s%s: %zu of %zu rows in ", progress->is_terminal ? ERASE_LINE : "",
             progress->title, done, progress->total);
     print_duration(stream, now_s - progress->started_s);
     if (done > 0) {
@@ -57,7 +58,7 @@ void wg_progress_show(wg_progress *progress, size_t done, double now_s) {
 
 void wg_progress_hide(wg_progress *progress) {
     if (progress->on_screen) {
-        fputs(erase_line, progress->stream);
+        fputs(ERASE_LINE, progress->stream);
         fflush(progress->stream);
         progress->on_screen = false;
     }

@@ -28,11 +28,11 @@ static bool read_whole(FILE *stream, wg_text *text, wg_reason *why) {
 }
 
 static bool has_our_columns(const wg_table *rows, const wg_job_list *job_list, wg_reason *why) {
-    wg_named_row pattern;
-    wg_result_pattern(job_list->benchmark, &pattern);
-    bool is_same = wg_table_columns(rows) == pattern.row.count;
-    for (size_t i = 0; is_same && i < pattern.row.count; i++) {
-        is_same = strcmp(wg_table_heading(rows, i), pattern.row.items[i].column) == 0;
+    wg_named_row header;
+    wg_result_header(job_list->benchmark, &header);
+    bool is_same = wg_table_columns(rows) == header.row.count;
+    for (size_t i = 0; is_same && i < header.row.count; i++) {
+        is_same = strcmp(wg_table_heading(rows, i), header.row.items[i].column) == 0;
     }
     return is_same || wg_table_refuse(rows, WG_HEADER_ROW, why,
                                       "its columns are not those that this program writes");

@@ -128,7 +128,7 @@ void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *res
     fill(job_list->benchmark, &slot, &work, result, out);
 }
 
-void wg_result_pattern(const wg_benchmark *benchmark, wg_named_row *out) {
+void wg_result_header(const wg_benchmark *benchmark, wg_named_row *out) {
     wg_case point = {{0}};
     wg_job_set set = {.sweep = "", .cases = {.points = &point, .count = 1}};
     wg_slot slot = {.set = &set, .job.variant = &(wg_variant){.name = ""}};

@@ -27,7 +27,7 @@ void wg_case_row(const wg_family *family, const wg_job_set *set, size_t case_ind
 void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *result,
                    wg_named_row *out);
 /* A row with the columns of a benchmark's results, and placeholder values. */
-void wg_result_pattern(const wg_benchmark *benchmark, wg_named_row *out);
+void wg_result_header(const wg_benchmark *benchmark, wg_named_row *out);
 /* The result that wg_result_row wrote as this row. */
 wg_result wg_read_result(const wg_table *table, size_t row);
 

@@ -31,8 +31,8 @@ typedef struct {
     wg_writer file;   /* its stream is NULL without a folder */
     wg_writer screen; /* its stream is NULL where the display serves */
     wg_writer copy;   /* in memory, for a benchmark that reads its rows */
-    char *copied;
-    size_t copied_size;
+    char *copy_text;
+    size_t copy_size;
     wg_display display;
     wg_cliff_display cliffs;
     wg_progress progress;
@@ -143,7 +143,7 @@ static void on_row(void *context, size_t job, const wg_result *result) {
     }
 }
 
-static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
+static bool open_file(run *self, const wg_cells *header, wg_reason *why) {
     const wg_folder_entry *folder = &self->folder;
     wg_prior_run *earlier = &self->earlier;
     FILE *stream =
@@ -154,7 +154,7 @@ static bool open_file(run *self, const wg_cells *pattern, wg_reason *why) {
     }
     earlier->stream = NULL;
     self->file = earlier->kept_bytes > 0 ? (wg_writer){.stream = stream, .notation = WG_AS_CSV}
-                                         : wg_writer_begin(stream, WG_AS_CSV, pattern);
+                                         : wg_writer_begin(stream, WG_AS_CSV, header);
     return true;
 }
 
@@ -164,24 +164,24 @@ static bool on_start(void *context) {
     run *self = context;
     const wg_job_list *job_list = self->job_list;
     const size_t jobs_left = job_list->job_count - self->earlier.kept;
-    wg_named_row pattern;
+    wg_named_row header;
     wg_reason why;
-    wg_result_pattern(self->benchmark, &pattern);
+    wg_result_header(self->benchmark, &header);
     if (self->folder.path && !self->file.stream && jobs_left > 0 &&
-        !open_file(self, &pattern.row, &why)) {
+        !open_file(self, &header.row, &why)) {
         return fail_in_folder(self, WG_EXIT_USAGE, &why);
     }
     if ((self->benchmark->follow_up || self->benchmark->conclude) && !self->has_started) {
-        FILE *stream = open_memstream(&self->copied, &self->copied_size);
+        FILE *stream = open_memstream(&self->copy_text, &self->copy_size);
         if (!stream) {
             return fail(self, WG_EXIT_FAILED, &(wg_reason){"out of memory"});
         }
-        self->copy = wg_writer_begin(stream, WG_AS_CSV, &pattern.row);
+        self->copy = wg_writer_begin(stream, WG_AS_CSV, &header.row);
     }
     wg_format format = self->options->format;
     if (format != WG_FORMAT_TABLE && !self->has_started) {
         self->screen =
-            wg_writer_begin(stdout, format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON, &pattern.row);
+            wg_writer_begin(stdout, format == WG_FORMAT_CSV ? WG_AS_CSV : WG_AS_JSON, &header.row);
     }
     self->display = (wg_display){.stream = stdout,
                                  .job_list = job_list,
@@ -268,7 +268,7 @@ static wg_table *read_rows(run *self) {
     wg_reason why;
     wg_table *rows =
         wg_flush(self->copy.stream, "the rows to memory", &why)
-            ? wg_table_parse("the results", self->copied, self->copied_size, WG_WHOLE_FILE, &why)
+            ? wg_table_parse("the results", self->copy_text, self->copy_size, WG_WHOLE_FILE, &why)
             : NULL;
     if (!rows) {
         fail(self, WG_EXIT_FAILED, &why);
@@ -315,7 +315,7 @@ static void close_outputs(run *self) {
     }
 }
 
-static wg_exit judge(run *self) {
+static wg_exit exit_status_of(run *self) {
     const size_t *count = self->rows_with;
     if (self->error != WG_EXIT_OK) {
         return self->error;
@@ -381,7 +381,7 @@ static void free_run(run *self) {
     if (self->copy.stream) {
         fclose(self->copy.stream);
     }
-    free(self->copied);
+    free(self->copy_text);
     wg_prior_run_free(&self->earlier);
     wg_cliff_display_free(&self->cliffs);
     wg_environment_free(&self->environment);
@@ -408,7 +408,7 @@ wg_exit wg_run(const wg_job_list *job_list) {
         follow_up(&self);
         close_outputs(&self);
     }
-    wg_exit status = had_device ? judge(&self) : explain_no_device(&self, &why);
+    wg_exit status = had_device ? exit_status_of(&self) : explain_no_device(&self, &why);
     status = self.has_started ? conclude(&self, status) : status;
     free_run(&self);
     return status;

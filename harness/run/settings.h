@@ -14,7 +14,7 @@ bool wg_check_build(const wg_environment *earlier, const wg_environment *setting
 
 typedef enum { WG_NOTHING_CHANGED, WG_FLAGS_CHANGED, WG_INPUTS_CHANGED } wg_change;
 
-/* `why` names every change. Axis flags may add cases after the earlier run's, which is none. */
+/* `why` names every change. Cases that axis flags add after the earlier run's are not a change. */
 wg_change wg_compare_settings(const wg_job_list *job_list, const wg_environment *earlier,
                               wg_reason *why);
 

@@ -9,13 +9,13 @@
 /* `make` and `timeout` deliver one request twice, so only a later one means "now". */
 enum { GRACE_S = 2 };
 
-static void note_stop(int number);
+static void on_stop_signal(int number);
 
 static const struct {
     int number;
     void (*handler)(int);
-} dispositions[] = {{SIGINT, note_stop}, {SIGTERM, note_stop}, {SIGHUP, note_stop},
-                    {SIGPIPE, SIG_IGN},  {SIGXFSZ, SIG_IGN},   {SIGCHLD, SIG_DFL}};
+} dispositions[] = {{SIGINT, on_stop_signal}, {SIGTERM, on_stop_signal}, {SIGHUP, on_stop_signal},
+                    {SIGPIPE, SIG_IGN},       {SIGXFSZ, SIG_IGN},        {SIGCHLD, SIG_DFL}};
 
 static struct sigaction saved[WG_COUNT(dispositions)];
 static atomic_int stop_signal;
@@ -27,18 +27,18 @@ static void set_handler(int number, void (*handler)(int)) {
     sigaction(number, &action, NULL);
 }
 
-static void die_of(int number) {
+static void die_from_signal(int number) {
     set_handler(number, SIG_DFL);
     raise(number);
 }
 
-static void note_stop(int number) {
+static void on_stop_signal(int number) {
     long now_s = (long)wg_now_s();
     if (!stop_signal) {
         stop_signal = number;
         asked_at_s = now_s;
     } else if (now_s - asked_at_s >= GRACE_S) {
-        die_of(number);
+        die_from_signal(number);
     }
 }
 
@@ -62,13 +62,13 @@ void wg_release_signals(void) {
         sigaction(dispositions[i].number, &saved[i], NULL);
     }
     if (stop_signal) {
-        die_of(stop_signal);
+        die_from_signal(stop_signal);
     }
 }
 
 void wg_ignore_stop_signals(void) {
     for (size_t i = 0; i < WG_COUNT(dispositions); i++) {
-        if (dispositions[i].handler == note_stop) {
+        if (dispositions[i].handler == on_stop_signal) {
             set_handler(dispositions[i].number, SIG_IGN);
         }
     }

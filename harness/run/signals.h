@@ -1,5 +1,5 @@
-/* Signals during a run: a request to stop is noted, to be obeyed once the rows are safe, and a
- * write that fails returns its error instead of killing the process. */
+/* Signals during a run: a request to stop is recorded, and takes effect once the rows are written,
+ * and a write that fails returns its error instead of killing the process. */
 #ifndef WG_SIGNALS_H
 #define WG_SIGNALS_H
 

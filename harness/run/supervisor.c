@@ -10,14 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TICK_MS = 50, MS_A_SECOND = 1000, CLOCKS = 4096 };
+enum { TICK_MS = 50, MS_PER_SECOND = 1000, CLOCKS = 4096 };
 
 #define NO_VARIANT SIZE_MAX
 
 /* What is known of the current worker. */
 typedef struct {
     bool is_ready;
-    bool has_blamed;      /* it has named the job that broke it */
+    bool has_named_fatal_job;
     size_t loading;       /* the variant whose library it is opening */
     size_t job;           /* the one it is working on */
     size_t group_end;     /* after the last job that it has touched */
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const wg_supervisor_options *options;
     const wg_run_callbacks *callbacks;
-    wg_assignment left;
+    wg_pending_jobs pending;
     bool has_started, is_stopped;
     worker_state worker;
 } supervisor;
@@ -39,22 +39,22 @@ static bool should_stop(const supervisor *self) {
 }
 
 static bool is_done(const supervisor *self) {
-    return self->left.next == self->left.job_list->job_count;
+    return self->pending.next == self->pending.job_list->job_count;
 }
 
 /* ---- Rows, in order ---- */
 
 static void emit_row(supervisor *self, size_t job, const wg_result *result) {
     self->callbacks->row(self->callbacks->context, job, result);
-    self->left.next = job + 1;
+    self->pending.next = job + 1;
 }
 
 static void emit_crashed_jobs_before(supervisor *self, size_t end) {
-    wg_assignment *left = &self->left;
-    while (left->crashed.count > 0 && left->crashed.items[0].job < end) {
-        emit_row(self, left->crashed.items[0].job, &left->crashed.items[0].result);
-        memmove(left->crashed.items, left->crashed.items + 1,
-                --left->crashed.count * sizeof(wg_crashed_job));
+    wg_pending_jobs *pending = &self->pending;
+    while (pending->crashed.count > 0 && pending->crashed.items[0].job < end) {
+        emit_row(self, pending->crashed.items[0].job, &pending->crashed.items[0].result);
+        memmove(pending->crashed.items, pending->crashed.items + 1,
+                --pending->crashed.count * sizeof(wg_crashed_job));
     }
 }
 
@@ -65,10 +65,10 @@ static void flush(supervisor *self) {
 static void fail_jobs_before(supervisor *self, size_t end, const char *what, const char *cause) {
     wg_result failure = wg_blank_result(WG_FAILED, what);
     wg_append(failure.note, sizeof failure.note, ": %s", cause);
-    while (self->left.next < end) {
-        size_t job = self->left.next;
+    while (self->pending.next < end) {
+        size_t job = self->pending.next;
         emit_crashed_jobs_before(self, job + 1);
-        if (self->left.next == job) {
+        if (self->pending.next == job) {
             emit_row(self, job, &failure);
         }
     }
@@ -76,19 +76,19 @@ static void fail_jobs_before(supervisor *self, size_t end, const char *what, con
 }
 
 static void add_crashed_job(supervisor *self, size_t job, const wg_result *result) {
-    wg_assignment *left = &self->left;
-    if (!WG_RESERVE(&left->crashed, left->crashed.count + 1)) {
-        fail_jobs_before(self, left->job_list->job_count, "not measured", "out of memory");
+    wg_pending_jobs *pending = &self->pending;
+    if (!WG_RESERVE(&pending->crashed, pending->crashed.count + 1)) {
+        fail_jobs_before(self, pending->job_list->job_count, "not measured", "out of memory");
         return;
     }
-    wg_crashed_job *list = left->crashed.items;
-    size_t at = left->crashed.count++;
+    wg_crashed_job *list = pending->crashed.items;
+    size_t at = pending->crashed.count++;
     for (; at > 0 && list[at - 1].job > job; at--) {
         list[at] = list[at - 1];
     }
     list[at] = (wg_crashed_job){job, *result};
-    while (left->crashed.count > 0 && list[0].job == left->next) {
-        emit_crashed_jobs_before(self, left->next + 1);
+    while (pending->crashed.count > 0 && list[0].job == pending->next) {
+        emit_crashed_jobs_before(self, pending->next + 1);
     }
     flush(self);
 }
@@ -127,7 +127,7 @@ static void handle_work(supervisor *self, const wg_message *message) {
         flush(self);
         break;
     default:
-        worker->has_blamed = true;
+        worker->has_named_fatal_job = true;
         worker->job = WG_NO_JOB;
         add_crashed_job(self, message->index, &message->result);
     }
@@ -162,7 +162,7 @@ static bool handle(void *context, const wg_message *message) {
 /* ---- Running one worker ---- */
 
 /* Charges time to whatever the worker is doing, and refuses once that is over its limit. */
-static bool charge(supervisor *self, double seconds, wg_reason *why) {
+static bool account_time(supervisor *self, double seconds, wg_reason *why) {
     worker_state *worker = &self->worker;
     const wg_supervisor_options *options = self->options;
     if (worker->job == WG_NO_JOB) {
@@ -177,18 +177,18 @@ static bool charge(supervisor *self, double seconds, wg_reason *why) {
 }
 
 /* Returns true if the worker ended by itself. */
-static bool follow(supervisor *self, const wg_process *process) {
+static bool monitor_worker(supervisor *self, const wg_process *process) {
     while (!should_stop(self)) {
         wg_message message;
         double before_s = wg_now_s();
-        wg_receipt received = wg_process_receive(process, TICK_MS, &message);
+        wg_receive_status received = wg_process_receive(process, TICK_MS, &message);
         if (received == WG_RECEIVED_END) {
             return true;
         }
         /* Only waiting counts, and a tick at most: neither Ctrl-Z nor a reader that is slow to
          * take the rows may cost a job its time. */
-        double waited_s = fmin(wg_now_s() - before_s, (double)TICK_MS / MS_A_SECOND);
-        if (!charge(self, waited_s, &self->worker.failure)) {
+        double waited_s = fmin(wg_now_s() - before_s, (double)TICK_MS / MS_PER_SECOND);
+        if (!account_time(self, waited_s, &self->worker.failure)) {
             return false;
         }
         if (received == WG_RECEIVED_MESSAGE) {
@@ -203,10 +203,10 @@ static bool follow(supervisor *self, const wg_process *process) {
 
 static void run_worker(supervisor *self) {
     wg_process process;
-    if (!wg_process_start(&self->left, &process, &self->worker.failure)) {
+    if (!wg_process_start(&self->pending, &process, &self->worker.failure)) {
         return;
     }
-    if (!follow(self, &process)) {
+    if (!monitor_worker(self, &process)) {
         wg_process_kill(&process);
     }
     /* On an interrupt, finished rows may still be in the pipe. */
@@ -223,11 +223,11 @@ static void run_worker(supervisor *self) {
 
 static bool handle_in_process(void *context, const wg_message *message) {
     supervisor *self = context;
-    bool goes_on = handle(self, message);
+    bool continues = handle(self, message);
     if (self->has_started) {
         self->callbacks->tick(self->callbacks->context);
     }
-    return goes_on;
+    return continues;
 }
 
 /* ---- Recovery ---- */
@@ -235,22 +235,24 @@ static bool handle_in_process(void *context, const wg_message *message) {
 /* The worker was lost between jobs. Its group is run again case by case, and a case that loses a
  * worker even then fails. */
 static void isolate_cases(supervisor *self) {
-    wg_assignment *left = &self->left;
-    size_t case_end = wg_find_job(left->job_list, left->next).case_end;
-    if (left->next < left->isolate_until) {
+    wg_pending_jobs *pending = &self->pending;
+    size_t case_end = wg_find_job(pending->job_list, pending->next).case_end;
+    if (pending->next < pending->isolate_until) {
         fail_jobs_before(self, case_end, "while preparing or verifying this case",
                          self->worker.failure.text);
     } else {
-        left->isolate_until = self->worker.group_end > case_end ? self->worker.group_end : case_end;
+        pending->isolate_until =
+            self->worker.group_end > case_end ? self->worker.group_end : case_end;
     }
 }
 
-/* Decides what the loss of a worker costs. Returns false if there has never been a device. */
+/* Decides which jobs fail after a worker is lost. Returns false if there has never been a device.
+ */
 static bool recover(supervisor *self) {
     const worker_state *worker = &self->worker;
-    size_t job_count = self->left.job_list->job_count;
+    size_t job_count = self->pending.job_list->job_count;
     if (!worker->is_ready && worker->loading != NO_VARIANT) {
-        self->left.bad_library[worker->loading] = true;
+        self->pending.bad_library[worker->loading] = true;
     } else if (!self->has_started) {
         return false;
     } else if (self->options->in_process) {
@@ -261,7 +263,7 @@ static bool recover(supervisor *self) {
     } else if (worker->job != WG_NO_JOB) {
         wg_result failure = wg_blank_result(WG_FAILED, worker->failure.text);
         add_crashed_job(self, worker->job, &failure);
-    } else if (!worker->has_blamed) {
+    } else if (!worker->has_named_fatal_job) {
         isolate_cases(self);
     }
     return true;
@@ -272,16 +274,16 @@ bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *opti
     supervisor self = {
         .options = options,
         .callbacks = callbacks,
-        .left = {.job_list = job_list,
-                 .device = options->device,
-                 .reports_tuning = callbacks->tuned,
-                 .next = options->first_job},
+        .pending = {.job_list = job_list,
+                    .device = options->device,
+                    .reports_tuning = callbacks->tuned,
+                    .next = options->first_job},
     };
     bool has_device = true;
     while (has_device && !is_done(&self) && !should_stop(&self)) {
         self.worker = (worker_state){.loading = NO_VARIANT, .job = WG_NO_JOB};
         if (options->in_process) {
-            wg_run_worker(&self.left, handle_in_process, &self);
+            wg_run_worker(&self.pending, handle_in_process, &self);
         } else {
             run_worker(&self);
         }
@@ -291,7 +293,7 @@ bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *opti
         emit_crashed_jobs_before(&self, job_list->job_count);
         flush(&self);
     }
-    free(self.left.crashed.items);
+    free(self.pending.crashed.items);
     *why = self.worker.failure;
     return has_device;
 }

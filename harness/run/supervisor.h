@@ -24,7 +24,7 @@ typedef struct {
     int device;
     size_t first_job;       /* those before it have their rows already */
     double job_limit_s;     /* on the sum of one job's steps */
-    double harness_limit_s; /* on any one stretch of the harness's own work */
+    double harness_limit_s; /* on any one step of the harness's own work */
     bool in_process;        /* no worker, and so no limits and no recovery */
 } wg_supervisor_options;
 

@@ -9,7 +9,7 @@
 enum { WINDOW_JOBS = 1024 };
 
 typedef struct {
-    const wg_assignment *assignment;
+    const wg_pending_jobs *pending;
     wg_message_sink *sink;
     void *context;
     bool stopping;
@@ -71,10 +71,10 @@ static bool is_on_job_list(const wg_job_list *job_list, const wg_variant *varian
 
 /* Every worker does this, so that no job is charged for the time a library takes to load. */
 static void load_libraries(worker *self) {
-    const wg_job_list *job_list = self->assignment->job_list;
+    const wg_job_list *job_list = self->pending->job_list;
     for (size_t i = 0; i < job_list->family->variant_count; i++) {
         const wg_variant *variant = job_list->family->variants[i];
-        if (!variant->library || self->assignment->bad_library[i] ||
+        if (!variant->library || self->pending->bad_library[i] ||
             !is_on_job_list(job_list, variant)) {
             continue;
         }
@@ -88,9 +88,9 @@ static void load_libraries(worker *self) {
     }
 }
 
-static bool is_crashed_job(const wg_assignment *assignment, size_t job) {
-    for (size_t i = 0; i < assignment->crashed.count; i++) {
-        if (assignment->crashed.items[i].job == job) {
+static bool is_crashed_job(const wg_pending_jobs *pending, size_t job) {
+    for (size_t i = 0; i < pending->crashed.count; i++) {
+        if (pending->crashed.items[i].job == job) {
             return true;
         }
     }
@@ -99,16 +99,16 @@ static bool is_crashed_job(const wg_assignment *assignment, size_t job) {
 
 /* Takes whole cases of one set, and returns the job after the last. */
 static size_t fill_window(worker *self, size_t next) {
-    const wg_assignment *assignment = self->assignment;
-    wg_slot slot = wg_find_job(assignment->job_list, next);
-    size_t end = next < assignment->isolate_until ? slot.case_end : slot.set->end_job;
+    const wg_pending_jobs *pending = self->pending;
+    wg_slot slot = wg_find_job(pending->job_list, next);
+    size_t end = next < pending->isolate_until ? slot.case_end : slot.set->end_job;
     self->count = 0;
     for (; next < end; next++) {
-        slot = wg_find_job(assignment->job_list, next);
+        slot = wg_find_job(pending->job_list, next);
         if (self->count + (slot.case_end - next) > WINDOW_JOBS) {
             break;
         }
-        if (!is_crashed_job(assignment, next)) {
+        if (!is_crashed_job(pending, next)) {
             self->numbers[self->count] = next;
             self->jobs[self->count++] = slot.job;
         }
@@ -119,10 +119,10 @@ static size_t fill_window(worker *self, size_t next) {
 /* Measures the group that begins at *next and moves past it, or returns false if the device can no
  * longer be trusted. */
 static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
-    const wg_job_list *job_list = self->assignment->job_list;
+    const wg_job_list *job_list = self->pending->job_list;
     const wg_settings *settings = &wg_find_job(job_list, *next).set->settings;
     wg_observer observer = {.working_on = send_working,
-                            .tuned = self->assignment->reports_tuning ? send_tuned : NULL,
+                            .tuned = self->pending->reports_tuning ? send_tuned : NULL,
                             .context = self};
     size_t window_end = fill_window(self, *next);
     wg_measure_function *measure = job_list->benchmark->measure;
@@ -142,12 +142,12 @@ static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     return true;
 }
 
-static void serve(worker *self, wg_backend *backend) {
+static void run_groups(worker *self, wg_backend *backend) {
     wg_backend_facts(backend, send_fact, self);
     load_libraries(self);
     send_message(self, &(wg_message){.kind = WG_MESSAGE_READY});
-    size_t next = self->assignment->next;
-    while (!self->stopping && next < self->assignment->job_list->job_count) {
+    size_t next = self->pending->next;
+    while (!self->stopping && next < self->pending->job_list->job_count) {
         if (!measure_group(self, backend, &next)) {
             return; /* Closing a broken device could wait for ever. */
         }
@@ -155,16 +155,16 @@ static void serve(worker *self, wg_backend *backend) {
     wg_backend_close(backend);
 }
 
-void wg_run_worker(const wg_assignment *assignment, wg_message_sink *sink, void *context) {
+void wg_run_worker(const wg_pending_jobs *pending, wg_message_sink *sink, void *context) {
     worker *self = calloc(1, sizeof *self);
     wg_backend *backend = NULL;
     wg_reason why = {"out of memory"};
-    if (self && wg_backend_open(assignment->device, &backend, &why) == WG_OPENED) {
-        self->assignment = assignment;
+    if (self && wg_backend_open(pending->device, &backend, &why) == WG_OPENED) {
+        self->pending = pending;
         self->sink = sink;
         self->context = context;
         self->announced = WG_NO_JOB;
-        serve(self, backend);
+        run_groups(self, backend);
     } else {
         wg_message message = text_message(WG_MESSAGE_NO_DEVICE, "", why.text);
         sink(context, &message);

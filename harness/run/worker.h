@@ -20,7 +20,7 @@ typedef struct {
     size_t isolate_until;              /* before this job, each case is measured by itself */
     WG_ARRAY(wg_crashed_job) crashed;  /* in ascending order of job; not to be run again */
     bool bad_library[WG_MAX_VARIANTS]; /* asking this variant for its version killed a worker */
-} wg_assignment;
+} wg_pending_jobs;
 
 typedef enum {
     WG_MESSAGE_NO_DEVICE, /* `text` is why; the worker ends */
@@ -46,6 +46,6 @@ typedef struct {
 /* Returns false to stop the worker after its current group. */
 typedef bool wg_message_sink(void *context, const wg_message *message);
 
-void wg_run_worker(const wg_assignment *assignment, wg_message_sink *sink, void *context);
+void wg_run_worker(const wg_pending_jobs *pending, wg_message_sink *sink, void *context);
 
 #endif

@@ -68,7 +68,7 @@ wg_localized wg_read_localized(const char *text, char decimal_mark) {
     return number;
 }
 
-char wg_proven_mark(const char *text) {
+char wg_evident_decimal_mark(const char *text) {
     const char *mark = strpbrk(text, ".,");
     if (!mark || strspn(mark + 1, "0123456789") < GROUP_DIGITS) {
         return 0;

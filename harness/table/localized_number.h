@@ -17,7 +17,7 @@ wg_localized wg_read_localized(const char *text, char decimal_mark);
 
 /* The decimal mark that the text proves, or 0. "0.125" and "1,234.5" prove a point; "1.250" proves
  * nothing, nor does "1.5", since a list that was typed by hand may hold it beside "15.000". */
-char wg_proven_mark(const char *text);
+char wg_evident_decimal_mark(const char *text);
 
 /* Reads a real number with either mark. Where the two readings differ, `mark` chooses; if it is 0,
  * the number is refused. */

@@ -20,7 +20,7 @@ const char *wg_heading_key(wg_span heading, char key[WG_NAME_SIZE]) {
     return key;
 }
 
-bool wg_names_key(const char *names, const char *key) {
+bool wg_names_match_key(const char *names, const char *key) {
     wg_span rest = wg_span_of(names);
     for (wg_span name; wg_next_item(&rest, ',', &name);) {
         char other[WG_NAME_SIZE];
@@ -35,7 +35,7 @@ bool wg_names_key(const char *names, const char *key) {
 static bool is_known(const char *const *headings, wg_span cell) {
     char key[WG_NAME_SIZE];
     wg_heading_key(cell, key);
-    while (*headings && !wg_names_key(*headings, key)) {
+    while (*headings && !wg_names_match_key(*headings, key)) {
         headings++;
     }
     return *headings != NULL;
@@ -55,7 +55,7 @@ static wg_header split(wg_span line, char separator, const char *const *headings
             wg_next_item(&quoted, '"', &cell);
         }
         char buffer[WG_NAME_SIZE];
-        wg_span folded = wg_fold(cell, buffer);
+        wg_span folded = wg_normalise_name(cell, buffer);
         found.cells += folded.length > 0;
         found.known += is_known(headings, cell);
         found.numbers += is_number(folded);

@@ -9,7 +9,7 @@
 /* A heading in lower case and without punctuation: "KV heads" and "kvHeads" both give "kvheads". */
 const char *wg_heading_key(wg_span heading, char key[WG_NAME_SIZE]);
 /* Whether one of `names`, which are separated by commas, has this key. */
-bool wg_names_key(const char *names, const char *key);
+bool wg_names_match_key(const char *names, const char *key);
 
 typedef struct {
     size_t line; /* 0 if no line could be one */

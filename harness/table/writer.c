@@ -111,9 +111,9 @@ void wg_write_json_object(FILE *stream, const wg_cells *row) {
     fputc('}', stream);
 }
 
-wg_writer wg_writer_begin(FILE *stream, wg_notation notation, const wg_cells *pattern) {
+wg_writer wg_writer_begin(FILE *stream, wg_notation notation, const wg_cells *header) {
     if (notation == WG_AS_CSV) {
-        write_csv_line(stream, pattern, true);
+        write_csv_line(stream, header, true);
     } else {
         fputc('[', stream);
     }

@@ -35,9 +35,9 @@ typedef struct {
     size_t rows;
 } wg_writer;
 
-/* Every row must have the columns of `pattern`, whose values are not written. Errors stay on the
+/* Every row must have the columns of `header`, whose values are not written. Errors stay on the
  * stream until wg_flush. */
-wg_writer wg_writer_begin(FILE *stream, wg_notation notation, const wg_cells *pattern);
+wg_writer wg_writer_begin(FILE *stream, wg_notation notation, const wg_cells *header);
 void wg_writer_add(wg_writer *writer, const wg_cells *row);
 void wg_writer_end(const wg_writer *writer);
 

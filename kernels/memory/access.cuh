@@ -12,7 +12,7 @@
 namespace wg::memory {
 
 constexpr int warp_size = WG_MEMORY_WARP;
-constexpr int largest_block = 1024;
+constexpr int max_block_size = 1024;
 constexpr unsigned full_mask = 0xffffffffU;
 
 // For __launch_bounds__. Left to itself the compiler keeps to 32 registers, which fills an SM with
@@ -35,7 +35,7 @@ template <> struct Raw<8> { using Type = uint2; };
 template <> struct Raw<16> { using Type = uint4; };
 template <size_t bytes> using Word = typename Raw<bytes>::Type;
 
-template <typename To, typename From> __device__ __forceinline__ To same_bits(const From &from) {
+template <typename To, typename From> __device__ __forceinline__ To bit_cast(const From &from) {
     static_assert(sizeof(To) == sizeof(From));
     To to;
     memcpy(&to, &from, sizeof to);
@@ -43,7 +43,7 @@ template <typename To, typename From> __device__ __forceinline__ To same_bits(co
 }
 
 // The prefetch size needs sm_80; older cards load without it.
-template <bool prefetch> __device__ __forceinline__ uint4 load_past_l1(const uint4 *address) {
+template <bool prefetch> __device__ __forceinline__ uint4 load_no_allocate(const uint4 *address) {
     uint4 word;
 #if __CUDA_ARCH__ >= 800
     if constexpr (prefetch) {
@@ -67,11 +67,11 @@ template <wg_memory_hint hint = WG_HINT_NONE, typename T>
 __device__ __forceinline__ T load(const T *address) {
     const auto *word = reinterpret_cast<const Word<sizeof(T)> *>(address);
     if constexpr (hint == WG_HINT_NONE) {
-        return same_bits<T>(__ldg(word));
+        return bit_cast<T>(__ldg(word));
     } else if constexpr (hint == WG_HINT_STREAM) {
-        return same_bits<T>(__ldcs(word));
+        return bit_cast<T>(__ldcs(word));
     } else {
-        return same_bits<T>(load_past_l1<hint == WG_HINT_PREFETCH>(word));
+        return bit_cast<T>(load_no_allocate<hint == WG_HINT_PREFETCH>(word));
     }
 }
 
@@ -79,9 +79,9 @@ template <wg_memory_hint hint = WG_HINT_NONE, typename T>
 __device__ __forceinline__ void store(T *address, const T &value) {
     using Bits = Word<sizeof(T)>;
     if constexpr (hint == WG_HINT_STREAM) {
-        __stcs(reinterpret_cast<Bits *>(address), same_bits<Bits>(value));
+        __stcs(reinterpret_cast<Bits *>(address), bit_cast<Bits>(value));
     } else {
-        *reinterpret_cast<Bits *>(address) = same_bits<Bits>(value);
+        *reinterpret_cast<Bits *>(address) = bit_cast<Bits>(value);
     }
 }
 
@@ -127,7 +127,7 @@ __device__ __forceinline__ uint32_t warp_sum(uint32_t value) {
     return value;
 }
 
-template <typename T> __device__ __forceinline__ uint32_t fold(const T &word) {
+template <typename T> __device__ __forceinline__ uint32_t sum_of_words(const T &word) {
     if constexpr (sizeof(T) == sizeof(uint4)) {
         return word.x + word.y + word.z + word.w;
     } else if constexpr (sizeof(T) == sizeof(uint2)) {
@@ -137,29 +137,29 @@ template <typename T> __device__ __forceinline__ uint32_t fold(const T &word) {
     }
 }
 
-// One thread's share of the checksum of `bytes` at `words`, which a team of whole warps reads.
+// One thread's share of the checksum of `bytes` at `words`, which a group of whole warps reads.
 template <typename T, int loads, wg_memory_hint hint>
 __device__ __forceinline__ uint32_t partial_checksum(const T *words, unsigned bytes, unsigned rank,
-                                                     unsigned team) {
+                                                     unsigned group_size) {
     constexpr unsigned element = WG_MEMORY_ELEMENT;
     const unsigned count = bytes / sizeof(T);
     uint32_t sum = 0;
     unsigned done = 0;
 #pragma unroll 1
-    for (; done + loads * team <= count; done += loads * team) {
+    for (; done + loads * group_size <= count; done += loads * group_size) {
         T loaded[loads];
 #pragma unroll
         for (unsigned i = 0; i < loads; i++) {
-            loaded[i] = load<hint>(words + done + rank + size_t{i} * team);
+            loaded[i] = load<hint>(words + done + rank + size_t{i} * group_size);
         }
 #pragma unroll
         for (unsigned i = 0; i < loads; i++) {
-            sum += fold(loaded[i]);
+            sum += sum_of_words(loaded[i]);
         }
     }
 #pragma unroll 1
-    for (unsigned i = done + rank; i < count; i += team) {
-        sum += fold(load<hint>(words + i));
+    for (unsigned i = done + rank; i < count; i += group_size) {
+        sum += sum_of_words(load<hint>(words + i));
     }
     if constexpr (sizeof(T) > element) {
         if (rank < bytes % sizeof(T) / element) {
@@ -167,7 +167,7 @@ __device__ __forceinline__ uint32_t partial_checksum(const T *words, unsigned by
         }
         return sum;
     } else {
-        // All of a thread's narrow words lie at the same place within their elements.
+        // All of a thread's narrow words lie at the same offset within their elements.
         return sum << (rank * sizeof(T) % element * 8);
     }
 }

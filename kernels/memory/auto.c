@@ -1,4 +1,5 @@
 /* The variant that holds all our memory kernels, and sends each pattern to its own. */
+#include "kernels/common/host_family.h"
 #include "kernels/memory/launchers.h"
 
 #if WG_CUDA
@@ -51,6 +52,6 @@ const wg_variant wg_memory_auto = {
     .plan = plan,
     .launch = launch,
 #else
-    .absent = "this build has no CUDA",
+    .absent = WG_WITHOUT_CUDA,
 #endif
 };

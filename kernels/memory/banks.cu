@@ -13,10 +13,10 @@ struct Reads {
     unsigned warps, by_last_warp;
 };
 
-__global__ void __launch_bounds__(largest_block) read_banks(Operands on, Reads reads) {
+__global__ void __launch_bounds__(max_block_size) read_banks(Operands args, Reads reads) {
     extern __shared__ uint32_t table[];
     for (unsigned i = threadIdx.x; i < reads.table_length; i += blockDim.x) {
-        table[i] = load(static_cast<const uint32_t *>(on.in) + i);
+        table[i] = load(static_cast<const uint32_t *>(args.in) + i);
     }
     __syncthreads();
 
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(largest_block) read_banks(Operands on, Reads r
     }
     sum = warp_sum(sum);
     if (lane == 0) {
-        static_cast<uint32_t *>(on.out)[warp] = sum & WG_MEMORY_CHECKSUM_MASK;
+        static_cast<uint32_t *>(args.out)[warp] = sum & WG_MEMORY_CHECKSUM_MASK;
     }
 }
 

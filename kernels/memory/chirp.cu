@@ -6,10 +6,10 @@
 namespace wg::memory {
 namespace {
 
-constexpr int64_t tallest_grid = 65535;
+constexpr int64_t max_grid_y = 65535;
 
 // The scalars that a thread holds.
-constexpr int held(wg_memory_form form) {
+constexpr int scalars_per_thread(wg_memory_form form) {
     if (form == WG_FORM_PAIR) {
         return 4;
     }
@@ -52,23 +52,23 @@ __device__ __forceinline__ auto whole_factor(const Vector<Scalar, count> &mine, 
 
 // Multiplies position `at` of `count` images, the first of which starts at `first`.
 template <typename Images, typename Factors, int count>
-__device__ __forceinline__ void multiply_images(const Operands &on, int64_t first, int64_t at,
+__device__ __forceinline__ void multiply_images(const Operands &args, int64_t first, int64_t at,
                                                 int64_t positions, unsigned lanes) {
     typename Images::Value numbers[count];
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        numbers[i] = Images::get(on.in, first + at + i * positions);
+        numbers[i] = Images::get(args.in, first + at + i * positions);
     }
-    const auto factor = whole_factor(Factors::get(on.aux, at), lanes);
+    const auto factor = whole_factor(Factors::get(args.aux, at), lanes);
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        Images::put(on.out, first + at + i * positions, multiply(numbers[i], factor, lanes));
+        Images::put(args.out, first + at + i * positions, multiply(numbers[i], factor, lanes));
     }
 }
 
 template <typename Images, typename Factors, int loads>
-__global__ void __launch_bounds__(largest_block / 2, 1)
-    chirp(Operands on, int64_t positions, int64_t images) {
+__global__ void __launch_bounds__(max_block_size / 2, 1)
+    chirp(Operands args, int64_t positions, int64_t images) {
     const int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
     // The halves of a number are both inside the image, or both outside.
     const unsigned lanes = __ballot_sync(full_mask, at < positions);
@@ -78,23 +78,23 @@ __global__ void __launch_bounds__(largest_block / 2, 1)
     int64_t image = int64_t{blockIdx.y} * loads;
 #pragma unroll 1
     for (; image + loads <= images; image += int64_t{gridDim.y} * loads) {
-        multiply_images<Images, Factors, loads>(on, image * positions, at, positions, lanes);
+        multiply_images<Images, Factors, loads>(args, image * positions, at, positions, lanes);
     }
 #pragma unroll 1
     for (; image < images; image++) {
-        multiply_images<Images, Factors, 1>(on, image * positions, at, positions, lanes);
+        multiply_images<Images, Factors, 1>(args, image * positions, at, positions, lanes);
     }
 }
 
 template <typename Scalar, wg_memory_form form, wg_memory_hint hint>
 bool run_hinted(const wg_memory_call *call) {
-    using Images = Scalars<Scalar, held(form), form != WG_FORM_SCALARS, hint>;
-    using Factors = Scalars<Scalar, held(form), form != WG_FORM_SCALARS>;
+    using Images = Scalars<Scalar, scalars_per_thread(form), form != WG_FORM_SCALARS, hint>;
+    using Factors = Scalars<Scalar, scalars_per_thread(form), form != WG_FORM_SCALARS>;
     const int64_t images = call->problem->images;
-    const int64_t positions = call->problem->image_scalars / held(form);
+    const int64_t positions = call->problem->image_scalars / scalars_per_thread(form);
     const int64_t groups = ceil_div<int64_t>(images, call->tuning.loads);
     const Grid grid = {ceil_div<int64_t>(positions, call->tuning.block),
-                       static_cast<unsigned>(groups < tallest_grid ? groups : tallest_grid)};
+                       static_cast<unsigned>(groups < max_grid_y ? groups : max_grid_y)};
     return with_loads(call, [&](auto loads) {
         return run(call, chirp<Images, Factors, decltype(loads)::value>, grid, operands_of(call),
                    positions, images);
@@ -102,7 +102,8 @@ bool run_hinted(const wg_memory_call *call) {
 }
 
 template <typename Scalar, wg_memory_form form> bool run_form(const wg_memory_call *call) {
-    if constexpr (form != WG_FORM_SCALARS && held(form) * sizeof(Scalar) == WG_MEMORY_MAX_WORD) {
+    if constexpr (form != WG_FORM_SCALARS &&
+                  scalars_per_thread(form) * sizeof(Scalar) == WG_MEMORY_MAX_WORD) {
         if (call->tuning.hint == WG_HINT_STREAM) {
             return run_hinted<Scalar, form, WG_HINT_STREAM>(call);
         }

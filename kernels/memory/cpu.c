@@ -13,14 +13,14 @@ typedef struct {
     void *out;
 } arrays;
 
-static void checksum_chunks(arrays on) {
-    const uint32_t *in = on.in;
-    uint32_t *out = on.out;
-    const int64_t length = on.problem->chunk / WG_MEMORY_ELEMENT;
+static void checksum_chunks(arrays args) {
+    const uint32_t *in = args.in;
+    uint32_t *out = args.out;
+    const int64_t length = args.problem->chunk / WG_MEMORY_ELEMENT;
 #pragma omp parallel for
-    for (int64_t visit = 0; visit < on.problem->outputs; visit++) {
-        const int64_t first = visit % on.problem->chunks * length;
-        const int64_t end = wg_min(first + length, on.problem->inputs);
+    for (int64_t visit = 0; visit < args.problem->outputs; visit++) {
+        const int64_t first = visit % args.problem->chunks * length;
+        const int64_t end = wg_min(first + length, args.problem->inputs);
         uint32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t i = first; i < end; i++) {
@@ -30,58 +30,59 @@ static void checksum_chunks(arrays on) {
     }
 }
 
-static void fill(arrays on) {
-    char *out = on.out;
+static void fill(arrays args) {
+    char *out = args.out;
 #pragma omp parallel for
-    for (int64_t first = 0; first < on.problem->bytes; first += PIECE) {
-        memset(out + first, WG_MEMORY_FILL_BYTE, (size_t)wg_min(PIECE, on.problem->bytes - first));
+    for (int64_t first = 0; first < args.problem->bytes; first += PIECE) {
+        memset(out + first, WG_MEMORY_FILL_BYTE,
+               (size_t)wg_min(PIECE, args.problem->bytes - first));
     }
 }
 
-static void copy(arrays on) {
-    const float *in = (const float *)on.in + on.problem->offset;
-    float *out = on.out;
+static void copy(arrays args) {
+    const float *in = (const float *)args.in + args.problem->offset;
+    float *out = args.out;
 #pragma omp parallel for simd
-    for (int64_t i = 0; i < on.problem->outputs; i++) {
+    for (int64_t i = 0; i < args.problem->outputs; i++) {
         out[i] = in[i];
     }
 }
 
-static void copy_strided(arrays on) {
-    const float *in = on.in;
-    float *out = on.out;
+static void copy_strided(arrays args) {
+    const float *in = args.in;
+    float *out = args.out;
 #pragma omp parallel for
-    for (int64_t i = 0; i < on.problem->outputs; i++) {
-        out[i] = in[i * on.problem->stride];
+    for (int64_t i = 0; i < args.problem->outputs; i++) {
+        out[i] = in[i * args.problem->stride];
     }
 }
 
-static void triad(arrays on) {
-    const float *in = on.in, *addend = on.aux;
-    float *out = on.out;
+static void triad(arrays args) {
+    const float *in = args.in, *addend = args.aux;
+    float *out = args.out;
 #pragma omp parallel for simd
-    for (int64_t i = 0; i < on.problem->outputs; i++) {
+    for (int64_t i = 0; i < args.problem->outputs; i++) {
         out[i] = in[i] + (float)WG_MEMORY_TRIAD_FACTOR * addend[i];
     }
 }
 
-static void gather(arrays on) {
-    const float *in = on.in;
-    const int32_t *moves = on.aux;
-    float *out = on.out;
+static void gather(arrays args) {
+    const float *in = args.in;
+    const int32_t *offsets = args.aux;
+    float *out = args.out;
 #pragma omp parallel for
-    for (int64_t i = 0; i < on.problem->outputs; i++) {
-        out[i] = in[i + moves[i]];
+    for (int64_t i = 0; i < args.problem->outputs; i++) {
+        out[i] = in[i + offsets[i]];
     }
 }
 
-static void scatter(arrays on) {
-    const float *in = on.in;
-    const int32_t *moves = on.aux;
-    float *out = on.out;
+static void scatter(arrays args) {
+    const float *in = args.in;
+    const int32_t *offsets = args.aux;
+    float *out = args.out;
 #pragma omp parallel for
-    for (int64_t i = 0; i < on.problem->outputs; i++) {
-        out[i + moves[i]] = in[i];
+    for (int64_t i = 0; i < args.problem->outputs; i++) {
+        out[i + offsets[i]] = in[i];
     }
 }
 
@@ -103,58 +104,59 @@ DEFINE_COMPLEX_LOOPS(float)
 DEFINE_COMPLEX_LOOPS(double)
 
 /* The threads share each image, so each keeps to its own part of the factors. */
-static void chirp(arrays on) {
-    const int64_t count = on.problem->image_scalars;
+static void chirp(arrays args) {
+    const int64_t count = args.problem->image_scalars;
 #pragma omp parallel
-    for (int64_t first = 0; first < on.problem->outputs; first += count) {
-        if (on.problem->type == WG_FP64) {
-            chirp_double((const double *)on.in + first, on.aux, (double *)on.out + first, count);
+    for (int64_t first = 0; first < args.problem->outputs; first += count) {
+        if (args.problem->type == WG_FP64) {
+            chirp_double((const double *)args.in + first, args.aux, (double *)args.out + first,
+                         count);
         } else {
-            chirp_float((const float *)on.in + first, on.aux, (float *)on.out + first, count);
+            chirp_float((const float *)args.in + first, args.aux, (float *)args.out + first, count);
         }
     }
 }
 
-static void double_numbers(arrays on) {
-    if (on.problem->type == WG_FP64) {
-        double_double(on.in, on.out, on.problem->outputs);
+static void double_numbers(arrays args) {
+    if (args.problem->type == WG_FP64) {
+        double_double(args.in, args.out, args.problem->outputs);
     } else {
-        double_float(on.in, on.out, on.problem->outputs);
+        double_float(args.in, args.out, args.problem->outputs);
     }
 }
 
-static void chase(arrays on) {
-    const int32_t *links = on.in, *starts = on.aux;
-    int32_t *ends = on.out;
+static void chase(arrays args) {
+    const int32_t *links = args.in, *starts = args.aux;
+    int32_t *ends = args.out;
 #pragma omp parallel for
-    for (int64_t walker = 0; walker < on.problem->outputs; walker++) {
+    for (int64_t walker = 0; walker < args.problem->outputs; walker++) {
         int32_t node = starts[walker];
-        for (int64_t hop = 0; hop < on.problem->hops; hop++) {
+        for (int64_t hop = 0; hop < args.problem->hops; hop++) {
             node = links[(int64_t)node * (WG_MEMORY_NODE / WG_MEMORY_ELEMENT)];
         }
         ends[walker] = node;
     }
 }
 
-static void read_table(arrays on) {
-    const uint32_t *table = on.in;
-    uint32_t *out = on.out;
+static void read_table(arrays args) {
+    const uint32_t *table = args.in;
+    uint32_t *out = args.out;
 #pragma omp parallel for
-    for (int64_t warp = 0; warp < on.problem->outputs; warp++) {
+    for (int64_t warp = 0; warp < args.problem->outputs; warp++) {
         const int64_t reads =
-            wg_min(WG_MEMORY_BANK_READS, on.problem->warp_reads - warp * WG_MEMORY_BANK_READS);
+            wg_min(WG_MEMORY_BANK_READS, args.problem->warp_reads - warp * WG_MEMORY_BANK_READS);
         uint32_t sum = 0;
         for (int64_t read = 0; read < reads; read++) {
             const int64_t shift = warp % WG_MEMORY_BANK_SPAN + read % WG_MEMORY_BANK_SPAN;
             for (int64_t lane = 0; lane < WG_MEMORY_WARP; lane++) {
-                sum += table[lane * on.problem->stride + shift];
+                sum += table[lane * args.problem->stride + shift];
             }
         }
         out[warp] = sum & WG_MEMORY_CHECKSUM_MASK;
     }
 }
 
-static void (*const loops[])(arrays on) = {
+static void (*const loops[])(arrays args) = {
     [WG_MEMORY_READ] = checksum_chunks,
     [WG_MEMORY_WRITE] = fill,
     [WG_MEMORY_COPY] = copy,

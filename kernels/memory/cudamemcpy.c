@@ -1,7 +1,7 @@
 /* The baseline: what the CUDA runtime itself does for a copy or a fill.
  *
- * A large copy is slower as a graph's node than as a plain call. So a second configuration declines
- * to be captured, and autotuning keeps the faster. */
+ * A large copy is slower as a graph's node than as a plain call. So a second configuration refuses
+ * graph capture, and autotuning keeps the faster. */
 #include <cuda_runtime_api.h>
 
 #include "kernels/memory/memory.h"

@@ -51,12 +51,14 @@ inline Operands operands_of(const wg_memory_call *call) {
     return {operands[WG_MEMORY_IN], operands[WG_MEMORY_AUX], operands[WG_MEMORY_OUT]};
 }
 
-// A block for each tile; or just enough to give each SM its resident threads, since an idle card
-// distributes blocks evenly. Limiting them through shared memory would shrink L1 as well.
+// One block per tile; or just enough persistent blocks to give each SM its resident threads, since
+// an idle card distributes blocks evenly. Limiting them through shared memory would shrink L1 as
+// well.
 inline int64_t blocks_for(const wg_memory_call *call, int64_t tiles) {
     const wg_memory_tuning &tuning = call->tuning;
-    const int64_t staying = int64_t{call->device->sm_count} * (tuning.resident / tuning.block);
-    return staying > 0 && staying < tiles ? staying : tiles;
+    const int64_t persistent_blocks =
+        int64_t{call->device->sm_count} * (tuning.resident / tuning.block);
+    return persistent_blocks > 0 && persistent_blocks < tiles ? persistent_blocks : tiles;
 }
 
 struct Grid {
@@ -71,20 +73,21 @@ bool plan_kernel(const wg_memory_call *call, Kernel kernel, const Grid &grid) {
     if (grid.x > INT32_MAX) {
         return wg_refuse(call->why, "%" PRId64 " blocks are more than a grid holds", grid.x);
     }
-    int fitting = 0;
+    int blocks_per_sm = 0;
     const cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-        &fitting, kernel, tuning.block, grid.shared_bytes);
+        &blocks_per_sm, kernel, tuning.block, grid.shared_bytes);
     if (error != cudaSuccess) {
         return wg_refuse(call->why, "cudaOccupancyMaxActiveBlocksPerMultiprocessor: %s",
                          cudaGetErrorString(error));
     }
     const int wanted = tuning.resident > 0 ? tuning.resident : tuning.block;
-    if (fitting * tuning.block < wanted) {
+    if (blocks_per_sm * tuning.block < wanted) {
         return wg_refuse(call->why, "an SM holds %d threads of this kernel, not %d",
-                         fitting * tuning.block, wanted);
+                         blocks_per_sm * tuning.block, wanted);
     }
     call->plan->tiles = grid.x * grid.y;
-    call->plan->waves = static_cast<double>(call->plan->tiles) / (fitting * call->device->sm_count);
+    call->plan->waves =
+        static_cast<double>(call->plan->tiles) / (blocks_per_sm * call->device->sm_count);
     return true;
 }
 

@@ -19,18 +19,18 @@ template <int word> struct Write {
         memset(&value, WG_MEMORY_FILL_BYTE, sizeof value);
         return value;
     }
-    static __device__ void put(const Arrays &on, int64_t i, const Value &value) {
-        store(static_cast<Value *>(on.out) + i, value);
+    static __device__ void put(const Arrays &args, int64_t i, const Value &value) {
+        store(static_cast<Value *>(args.out) + i, value);
     }
 };
 
 template <int word, wg_memory_hint hint = WG_HINT_NONE> struct Copy {
     using Value = Word<word>;
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return load<hint>(static_cast<const Value *>(on.in) + i);
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return load<hint>(static_cast<const Value *>(args.in) + i);
     }
-    static __device__ void put(const Arrays &on, int64_t i, const Value &value) {
-        store(static_cast<Value *>(on.out) + i, value);
+    static __device__ void put(const Arrays &args, int64_t i, const Value &value) {
+        store(static_cast<Value *>(args.out) + i, value);
     }
 };
 
@@ -42,44 +42,44 @@ template <int word, wg_memory_hint hint = WG_HINT_NONE> struct Triad {
     struct Value {
         typename Floats::Value sum, addend;
     };
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return {Floats::get(on.in, i), Floats::get(on.aux, i)};
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return {Floats::get(args.in, i), Floats::get(args.aux, i)};
     }
-    static __device__ void put(const Arrays &on, int64_t i, Value value) {
+    static __device__ void put(const Arrays &args, int64_t i, Value value) {
 #pragma unroll
         for (int j = 0; j < count; j++) {
             value.sum.at[j] += float{WG_MEMORY_TRIAD_FACTOR} * value.addend.at[j];
         }
-        Floats::put(on.out, i, value.sum);
+        Floats::put(args.out, i, value.sum);
     }
 };
 
 struct Strided : CopyElement {
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return CopyElement::get(on, on.offset + i * on.stride);
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return CopyElement::get(args, args.offset + i * args.stride);
     }
 };
 
-__device__ int32_t move_of(const Arrays &on, int64_t i) {
-    return load(static_cast<const int32_t *>(on.aux) + i);
+__device__ int32_t offset_at(const Arrays &args, int64_t i) {
+    return load(static_cast<const int32_t *>(args.aux) + i);
 }
 
 struct Gather : CopyElement {
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return CopyElement::get(on, i + move_of(on, i));
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return CopyElement::get(args, i + offset_at(args, i));
     }
 };
 
 struct Scatter {
     struct Value {
         CopyElement::Value element;
-        int32_t move;
+        int32_t offset;
     };
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return {CopyElement::get(on, i), move_of(on, i)};
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return {CopyElement::get(args, i), offset_at(args, i)};
     }
-    static __device__ void put(const Arrays &on, int64_t i, const Value &value) {
-        CopyElement::put(on, i + value.move, value.element);
+    static __device__ void put(const Arrays &args, int64_t i, const Value &value) {
+        CopyElement::put(args, i + value.offset, value.element);
     }
 };
 
@@ -87,23 +87,23 @@ template <typename Scalar, wg_memory_form form> struct Double {
     static constexpr int count = form == WG_FORM_HALF ? 1 : 2;
     using Access = Scalars<Scalar, count, form != WG_FORM_SCALARS>;
     using Value = typename Access::Value;
-    static __device__ Value get(const Arrays &on, int64_t i) {
-        return Access::get(on.in, i);
+    static __device__ Value get(const Arrays &args, int64_t i) {
+        return Access::get(args.in, i);
     }
-    static __device__ void put(const Arrays &on, int64_t i, Value value) {
+    static __device__ void put(const Arrays &args, int64_t i, Value value) {
 #pragma unroll
         for (int j = 0; j < count; j++) {
             value.at[j] *= 2;
         }
-        Access::put(on.out, i, value);
+        Access::put(args.out, i, value);
     }
 };
 
 // `Tail` handles the elements [tail_first, tail_end) that fill no whole word.
 template <typename Operation, typename Tail, int loads>
-__global__ void __launch_bounds__(largest_block,
+__global__ void __launch_bounds__(max_block_size,
                                   min_blocks(sizeof(typename Operation::Value) * loads))
-    elementwise(Arrays on, int64_t items, int64_t tail_first, int64_t tail_end) {
+    elementwise(Arrays args, int64_t items, int64_t tail_first, int64_t tail_end) {
     const int64_t width = blockDim.x;
     const int64_t tile = width * loads;
     int64_t first = blockIdx.x * tile;
@@ -112,22 +112,22 @@ __global__ void __launch_bounds__(largest_block,
         typename Operation::Value values[loads];
 #pragma unroll
         for (int i = 0; i < loads; i++) {
-            values[i] = Operation::get(on, first + threadIdx.x + i * width);
+            values[i] = Operation::get(args, first + threadIdx.x + i * width);
         }
 #pragma unroll
         for (int i = 0; i < loads; i++) {
-            Operation::put(on, first + threadIdx.x + i * width, values[i]);
+            Operation::put(args, first + threadIdx.x + i * width, values[i]);
         }
     }
     // At most one block is left with part of a tile.
 #pragma unroll 1
     for (int64_t i = first + threadIdx.x; i < items; i += width) {
-        Operation::put(on, i, Operation::get(on, i));
+        Operation::put(args, i, Operation::get(args, i));
     }
     if constexpr (!std::is_same_v<Operation, Tail>) {
         const int64_t i = tail_first + threadIdx.x;
         if (blockIdx.x == 0 && i < tail_end) {
-            Tail::put(on, i, Tail::get(on, i));
+            Tail::put(args, i, Tail::get(args, i));
         }
     }
 }
@@ -135,11 +135,11 @@ __global__ void __launch_bounds__(largest_block,
 template <typename Operation, typename Tail = Operation>
 bool run_operation(const wg_memory_call *call, int64_t items, int64_t tail_first = 0) {
     const wg_memory &problem = *call->problem;
-    const Arrays on = {operands_of(call), problem.offset, problem.stride};
+    const Arrays args = {operands_of(call), problem.offset, problem.stride};
     const int64_t tile = int64_t{call->tuning.block} * call->tuning.loads;
     const Grid grid = {blocks_for(call, items > 0 ? ceil_div(items, tile) : 1)};
     return with_loads(call, [&](auto loads) {
-        return run(call, elementwise<Operation, Tail, decltype(loads)::value>, grid, on, items,
+        return run(call, elementwise<Operation, Tail, decltype(loads)::value>, grid, args, items,
                    tail_first, problem.outputs);
     });
 }

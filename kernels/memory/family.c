@@ -2,6 +2,7 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "kernels/common/host_family.h"
 #include "kernels/common/integers.h"
 #include "kernels/memory/memory.h"
 #include "kernels/memory/reference.h"
@@ -11,7 +12,7 @@
 #define GIB (KIB * MIB)
 
 #define MAX_BYTES (256 * GIB) /* node numbers must fit an int32 */
-#define MAX_WINDOW (2 * GIB)  /* and so must the moves within a window */
+#define MAX_WINDOW (2 * GIB)  /* and so must the offsets within a window */
 #define DEFAULT_FACTOR_BYTES (4 * MIB)
 #define DEFAULT_REREAD_BYTES (2 * GIB)
 
@@ -61,13 +62,13 @@ static const wg_axis axes[AXIS_COUNT] = {
                .max = MAX_BYTES,
                .initial = GIB},
     [WORD] = {.name = "word",
-              .help = "bytes an access: 1, 2, 4, 8, 16, or 0 for the fastest",
+              .help = "bytes per access: 1, 2, 4, 8, 16, or 0 for the fastest",
               .max = WG_MEMORY_MAX_WORD},
     [LOADS] = {.name = "loads",
-               .help = "accesses in flight a thread: 1, 2, 4, 8, or 0 for the fastest",
+               .help = "accesses in flight per thread: 1, 2, 4, 8, or 0 for the fastest",
                .max = WG_MEMORY_MAX_LOADS},
     [THREADS] = {.name = "threads",
-                 .help = "threads resident an SM, or 0 for all that fit",
+                 .help = "resident threads per SM, or 0 for all that fit",
                  .max = 4 * KIB},
     [OFFSET] = {.name = "offset",
                 .help = "offset: elements by which reads are shifted",
@@ -96,7 +97,7 @@ static const wg_axis axes[AXIS_COUNT] = {
               .help = "chirp: rows in an image, or 0 for 4 MiB of them",
               .max = 256 * MIB},
     [REPEATS] = {.name = "repeats",
-                 .help = "reread: passes; chase: hops a walker; 0 for enough to time well",
+                 .help = "reread: passes; chase: hops per walker; 0 for enough to time well",
                  .max = GIB},
     [WALKERS] = {.name = "walkers",
                  .help = "chase: threads that walk the cycle at once",
@@ -208,7 +209,7 @@ static bool describe_shuffled(const wg_case *point, wg_memory *problem, wg_work 
     (void)why;
     set_one_to_one(problem, work);
     problem->window = point->value[WINDOW] != 0 ? point->value[WINDOW] : MAX_WINDOW;
-    work->operands[WG_MEMORY_AUX] = array("moves", WG_PREPARED, WG_INT32, problem->inputs);
+    work->operands[WG_MEMORY_AUX] = array("offsets", WG_PREPARED, WG_INT32, problem->inputs);
     work->bytes += (double)problem->bytes;
     return true;
 }
@@ -219,13 +220,13 @@ static int64_t complex_bytes(const wg_memory *problem) {
 
 static bool describe_chirp(const wg_case *point, wg_memory *problem, wg_work *work,
                            wg_reason *why) {
-    const double flops_a_scalar = 3.0;
+    const double flops_per_scalar = 3.0;
     const int64_t row_bytes = point->value[ROW_LENGTH] * complex_bytes(problem);
     const int64_t rows =
         point->value[ROWS] != 0 ? point->value[ROWS] : wg_ceil_div(DEFAULT_FACTOR_BYTES, row_bytes);
     const int64_t image_bytes = rows * row_bytes;
     if (problem->form == WG_FORM_HALF) {
-        return wg_refuse(why, "form half does not apply to pattern chirp: its like is shuffle");
+        return wg_refuse(why, "form half does not apply to pattern chirp: use shuffle");
     }
     if (!check_whole(problem, image_bytes, "an image of row_length x rows complex numbers", why)) {
         return false;
@@ -237,7 +238,7 @@ static bool describe_chirp(const wg_case *point, wg_memory *problem, wg_work *wo
     work->operands[WG_MEMORY_AUX] =
         array("factors", WG_INPUT, problem->type, problem->image_scalars);
     work->floor_bytes = work->bytes + (double)image_bytes;
-    work->flops = flops_a_scalar * (double)problem->outputs;
+    work->flops = flops_per_scalar * (double)problem->outputs;
     work->items = problem->images;
     return true;
 }
@@ -246,7 +247,7 @@ static bool describe_double(const wg_case *point, wg_memory *problem, wg_work *w
                             wg_reason *why) {
     (void)point;
     if (problem->form == WG_FORM_SHUFFLE) {
-        return wg_refuse(why, "form shuffle does not apply to pattern double: its like is half");
+        return wg_refuse(why, "form shuffle does not apply to pattern double: use half");
     }
     set_one_to_one(problem, work);
     work->flops = (double)problem->outputs;
@@ -366,7 +367,7 @@ const wg_variant wg_memory_cudamemcpy = {
     .origin = WG_VENDOR,
     .is_default = true,
     .is_baseline = true,
-    .absent = "this build has no CUDA",
+    .absent = WG_WITHOUT_CUDA,
 };
 #endif
 

@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* Planning and launching take the same path to the same kernel, and part only at its end. */
+/* Planning and launching take the same path to the same kernel, and differ only at the last step.
+ */
 typedef struct {
     const wg_memory *problem;
     const wg_device *device;

@@ -28,11 +28,11 @@ typedef enum {
 /* How threads hold complex numbers. */
 typedef enum {
     WG_FORM_ANY,
-    WG_FORM_WORD,    /* a number a thread, moved as one word */
-    WG_FORM_SCALARS, /* a number a thread, moved as two scalars */
-    WG_FORM_SHUFFLE, /* a scalar a thread, which gets the other from its neighbour */
-    WG_FORM_HALF,    /* a scalar a thread, which needs no other */
-    WG_FORM_PAIR     /* two fp32 numbers a thread, moved as one word; no axis value */
+    WG_FORM_WORD,    /* one number per thread, moved as one word */
+    WG_FORM_SCALARS, /* one number per thread, moved as two scalars */
+    WG_FORM_SHUFFLE, /* one scalar per thread, which gets the other from its neighbour */
+    WG_FORM_HALF,    /* one scalar per thread, which needs no other */
+    WG_FORM_PAIR     /* two fp32 numbers per thread, moved as one word; no axis value */
 } wg_memory_form;
 
 /* By wg_memory_form, up to WG_FORM_HALF, ending with NULL. */
@@ -51,8 +51,8 @@ enum {
     /* A checksum is the sum of its elements' bits modulo 2^31: exact in any order, and never
      * negative, as the poison of an unwritten output is. */
     WG_MEMORY_CHECKSUM_MASK = INT32_MAX,
-    WG_MEMORY_READ_CHUNK = 16384,  /* bytes a checksum */
-    WG_MEMORY_REREAD_CHUNK = 4096, /* bytes a checksum */
+    WG_MEMORY_READ_CHUNK = 16384,  /* bytes per checksum */
+    WG_MEMORY_REREAD_CHUNK = 4096, /* bytes per checksum */
 
     /* A node is a cache line. Its first element numbers the next node, and the others are 0. */
     WG_MEMORY_NODE = 128,
@@ -69,13 +69,13 @@ typedef struct {
     int64_t bytes;
     int64_t inputs, outputs; /* the elements of `in` and `out` */
 
-    /* What a kernel is held to; 0 leaves it free. */
+    /* Fixed by the case; 0 leaves it to autotuning. */
     int word, loads, threads;
     wg_memory_form form;
 
     int64_t offset, stride, window; /* in elements */
     int64_t images, image_scalars;  /* chirp */
-    int64_t chunk, chunks;          /* read, reread: the bytes of a chunk, and chunks a pass */
+    int64_t chunk, chunks;          /* read, reread: the bytes of a chunk, and chunks per pass */
     int64_t nodes, hops;            /* chase */
     int64_t warp_reads;             /* banks: by all warps together */
 } wg_memory;

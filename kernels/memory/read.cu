@@ -7,7 +7,7 @@ namespace {
 
 // Every thread must call this; the first warp gets the sum.
 __device__ __forceinline__ uint32_t block_sum(uint32_t value) {
-    __shared__ uint32_t of_warp[largest_block / warp_size];
+    __shared__ uint32_t of_warp[max_block_size / warp_size];
     const uint32_t sum = warp_sum(value);
     if (threadIdx.x % warp_size == 0) {
         of_warp[threadIdx.x / warp_size] = sum;
@@ -20,16 +20,16 @@ __device__ __forceinline__ uint32_t block_sum(uint32_t value) {
 }
 
 template <typename T, int loads, wg_memory_hint hint>
-__global__ void __launch_bounds__(largest_block, min_blocks(sizeof(T) * loads))
-    read_chunks(Operands on, unsigned chunks, unsigned last_bytes) {
+__global__ void __launch_bounds__(max_block_size, min_blocks(sizeof(T) * loads))
+    read_chunks(Operands args, unsigned chunks, unsigned last_bytes) {
     constexpr size_t chunk_words = WG_MEMORY_READ_CHUNK / sizeof(T);
     for (unsigned chunk = blockIdx.x;;) {
-        const T *words = static_cast<const T *>(on.in) + chunk * chunk_words;
+        const T *words = static_cast<const T *>(args.in) + chunk * chunk_words;
         const unsigned bytes = chunk + 1 == chunks ? last_bytes : unsigned{WG_MEMORY_READ_CHUNK};
         const uint32_t sum =
             block_sum(partial_checksum<T, loads, hint>(words, bytes, threadIdx.x, blockDim.x));
         if (threadIdx.x == 0) {
-            static_cast<uint32_t *>(on.out)[chunk] = sum & WG_MEMORY_CHECKSUM_MASK;
+            static_cast<uint32_t *>(args.out)[chunk] = sum & WG_MEMORY_CHECKSUM_MASK;
         }
         chunk += gridDim.x;
         if (chunk >= chunks) {

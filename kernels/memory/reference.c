@@ -24,16 +24,16 @@ static window window_around(const wg_memory *problem, uint64_t seed, int64_t ind
     return (window){first, end, wg_make_permutation(end - first, seed, first)};
 }
 
-/* Distances rather than positions, so that 32 bits serve arrays of any length. */
-static void prepare_moves(const wg_memory *problem, uint64_t seed, int64_t first, int64_t count,
-                          int32_t *moves) {
+/* Offsets rather than indices, so that 32 bits serve arrays of any length. */
+static void prepare_offsets(const wg_memory *problem, uint64_t seed, int64_t first, int64_t count,
+                            int32_t *offsets) {
     window around = {0};
     for (int64_t index = first; index < first + count; index++) {
         if (index >= around.end) {
             around = window_around(problem, seed, index);
         }
         const int64_t position = index - around.first;
-        moves[index - first] = (int32_t)(wg_permute(&around.shuffle, position) - position);
+        offsets[index - first] = (int32_t)(wg_permute(&around.shuffle, position) - position);
     }
 }
 
@@ -42,7 +42,7 @@ static wg_permutation visiting_order(const wg_memory *problem, uint64_t seed) {
     return wg_make_permutation(problem->nodes, seed, 0);
 }
 
-/* Walkers are spread evenly round the cycle, so a node is visited again only after all the others
+/* Walkers are spread evenly around the cycle, so a node is visited again only after all the others
  * have been: no cache smaller than the set can keep it. */
 static int64_t node_after(const wg_memory *problem, uint64_t seed, int64_t walker, int64_t hops) {
     const wg_permutation order = visiting_order(problem, seed);
@@ -66,7 +66,7 @@ void wg_memory_prepare(const void *problem, int operand, uint64_t seed, int64_t 
     const wg_memory *memory = problem;
     int32_t *indices = out;
     if (memory->pattern != WG_MEMORY_CHASE) {
-        prepare_moves(memory, seed, first, count, indices);
+        prepare_offsets(memory, seed, first, count, indices);
     } else if (operand == WG_MEMORY_IN) {
         prepare_links(memory, seed, first, count, indices);
     } else {
@@ -98,17 +98,17 @@ static double chunk_checksum(const wg_memory *problem, const wg_inputs *inputs, 
     return sum_of_bits(values, count) & WG_MEMORY_CHECKSUM_MASK;
 }
 
-/* Every pass has the same checksums, so the last few are remembered. */
+/* Every pass has the same checksums, so the last few are cached. */
 static void chunk_checksums(const wg_memory *problem, const wg_inputs *inputs, wg_sample *samples,
                             size_t count) {
-    enum { REMEMBERED = 1024 };
+    enum { CACHED = 1024 };
     struct {
         int64_t chunk_plus_one;
         double checksum;
-    } known[REMEMBERED] = {{0}};
+    } known[CACHED] = {{0}};
     for (size_t i = 0; i < count; i++) {
         const int64_t chunk = samples[i].index % problem->chunks;
-        const int64_t slot = chunk % REMEMBERED;
+        const int64_t slot = chunk % CACHED;
         if (known[slot].chunk_plus_one != chunk + 1) {
             known[slot].chunk_plus_one = chunk + 1;
             known[slot].checksum = chunk_checksum(problem, inputs, chunk);

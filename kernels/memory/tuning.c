@@ -1,53 +1,82 @@
-/* Each pattern has a list of guesses for a case that leaves everything open, whose first eight are
+/* Each pattern has a list of candidates for a case that fixes no axis, whose first eight are
  * spread widely because only they are autotuned by default. A case that fixes an axis gets the same
  * list with that axis overridden. */
 #include "kernels/memory/tuning.h"
 
 #include <stdio.h>
 
-enum { WIDE = WG_MEMORY_MAX_WORD, USUAL_BLOCK = 256, LARGEST_BLOCK = 1024 };
+enum { WIDE = WG_MEMORY_MAX_WORD, DEFAULT_BLOCK_SIZE = 256, MAX_BLOCK_SIZE = 1024 };
 
 typedef struct {
     int word, loads, block; /* a word of 0 ends a list */
     wg_memory_hint hint;
     int resident;
-} guess;
+} candidate;
 
 #define PLAIN WG_HINT_NONE, 0
 #define SKIP_L1 WG_HINT_SKIP_L1, 0
 #define PREFETCH WG_HINT_PREFETCH, 0
 #define STREAM WG_HINT_STREAM, 0
-#define LOOPING(resident) WG_HINT_NONE, (resident)
+#define PERSISTENT(resident) WG_HINT_NONE, (resident)
 
-static const guess read_guesses[WG_MEMORY_MAX_TUNINGS] = {
-    {16, 4, 256, PLAIN},        {16, 2, 512, PLAIN},         {16, 8, 128, PLAIN},
-    {16, 4, 256, SKIP_L1},      {16, 4, 256, PREFETCH},      {16, 2, 512, SKIP_L1},
-    {16, 2, 256, PLAIN},        {16, 4, 256, LOOPING(1024)}, {16, 2, 512, PREFETCH},
-    {16, 8, 128, SKIP_L1},      {16, 8, 128, PREFETCH},      {16, 1, 1024, PLAIN},
-    {16, 1, 512, PLAIN},        {16, 1, 256, PLAIN},         {16, 1, 256, PREFETCH},
-    {16, 4, 128, PLAIN},        {16, 2, 128, SKIP_L1},       {8, 4, 512, PLAIN},
-    {4, 8, 512, PLAIN},         {16, 4, 256, LOOPING(2048)}, {16, 2, 512, LOOPING(2048)},
-    {16, 8, 128, LOOPING(512)}, {16, 8, 128, LOOPING(1024)},
+static const candidate read_candidates[WG_MEMORY_MAX_TUNINGS] = {
+    {16, 4, 256, PLAIN},
+    {16, 2, 512, PLAIN},
+    {16, 8, 128, PLAIN},
+    {16, 4, 256, SKIP_L1},
+    {16, 4, 256, PREFETCH},
+    {16, 2, 512, SKIP_L1},
+    {16, 2, 256, PLAIN},
+    {16, 4, 256, PERSISTENT(1024)},
+    {16, 2, 512, PREFETCH},
+    {16, 8, 128, SKIP_L1},
+    {16, 8, 128, PREFETCH},
+    {16, 1, 1024, PLAIN},
+    {16, 1, 512, PLAIN},
+    {16, 1, 256, PLAIN},
+    {16, 1, 256, PREFETCH},
+    {16, 4, 128, PLAIN},
+    {16, 2, 128, SKIP_L1},
+    {8, 4, 512, PLAIN},
+    {4, 8, 512, PLAIN},
+    {16, 4, 256, PERSISTENT(2048)},
+    {16, 2, 512, PERSISTENT(2048)},
+    {16, 8, 128, PERSISTENT(512)},
+    {16, 8, 128, PERSISTENT(1024)},
 };
 
 /* Write, copy, triad and double. */
-static const guess stream_guesses[WG_MEMORY_MAX_TUNINGS] = {
-    {16, 1, 256, PLAIN},    {16, 1, 128, PLAIN},         {16, 1, 512, PLAIN},
-    {4, 4, 256, PLAIN},     {16, 1, 256, SKIP_L1},       {16, 1, 256, PREFETCH},
-    {16, 2, 128, PLAIN},    {16, 1, 1024, PLAIN},        {8, 2, 256, PLAIN},
-    {4, 4, 128, PLAIN},     {4, 4, 512, PLAIN},          {16, 1, 128, SKIP_L1},
-    {16, 1, 128, PREFETCH}, {16, 1, 512, SKIP_L1},       {16, 2, 256, PLAIN},
-    {16, 2, 512, PLAIN},    {16, 2, 256, SKIP_L1},       {16, 4, 256, PLAIN},
-    {16, 4, 128, SKIP_L1},  {16, 2, 256, LOOPING(1024)}, {16, 4, 256, LOOPING(1024)},
+static const candidate stream_candidates[WG_MEMORY_MAX_TUNINGS] = {
+    {16, 1, 256, PLAIN},
+    {16, 1, 128, PLAIN},
+    {16, 1, 512, PLAIN},
+    {4, 4, 256, PLAIN},
+    {16, 1, 256, SKIP_L1},
+    {16, 1, 256, PREFETCH},
+    {16, 2, 128, PLAIN},
+    {16, 1, 1024, PLAIN},
+    {8, 2, 256, PLAIN},
+    {4, 4, 128, PLAIN},
+    {4, 4, 512, PLAIN},
+    {16, 1, 128, SKIP_L1},
+    {16, 1, 128, PREFETCH},
+    {16, 1, 512, SKIP_L1},
+    {16, 2, 256, PLAIN},
+    {16, 2, 512, PLAIN},
+    {16, 2, 256, SKIP_L1},
+    {16, 4, 256, PLAIN},
+    {16, 4, 128, SKIP_L1},
+    {16, 2, 256, PERSISTENT(1024)},
+    {16, 4, 256, PERSISTENT(1024)},
 };
 
 /* Offset, stride, gather and scatter. */
-static const guess element_guesses[WG_MEMORY_MAX_TUNINGS] = {
+static const candidate element_candidates[WG_MEMORY_MAX_TUNINGS] = {
     {4, 4, 256, PLAIN}, {4, 8, 128, PLAIN}, {4, 1, 512, PLAIN}, {4, 2, 256, PLAIN},
     {4, 4, 512, PLAIN}, {4, 8, 256, PLAIN}, {4, 4, 128, PLAIN}, {4, 4, 1024, PLAIN},
 };
 
-static const guess chirp_guesses[WG_MEMORY_MAX_TUNINGS] = {
+static const candidate chirp_candidates[WG_MEMORY_MAX_TUNINGS] = {
     {16, 1, 256, PLAIN},  {16, 1, 512, PLAIN}, {16, 2, 128, PLAIN},  {16, 1, 256, STREAM},
     {16, 2, 256, STREAM}, {8, 2, 256, PLAIN},  {16, 4, 256, PLAIN},  {8, 1, 256, PLAIN},
     {16, 2, 256, PLAIN},  {16, 1, 128, PLAIN}, {16, 1, 128, STREAM}, {16, 2, 512, PLAIN},
@@ -55,19 +84,19 @@ static const guess chirp_guesses[WG_MEMORY_MAX_TUNINGS] = {
     {8, 4, 256, PLAIN},   {8, 1, 512, PLAIN},  {4, 4, 256, PLAIN},
 };
 
-static const guess *guesses_for(wg_memory_pattern pattern) {
+static const candidate *candidates_for(wg_memory_pattern pattern) {
     switch (pattern) {
     case WG_MEMORY_READ:
-        return read_guesses;
+        return read_candidates;
     case WG_MEMORY_CHIRP:
-        return chirp_guesses;
+        return chirp_candidates;
     case WG_MEMORY_OFFSET:
     case WG_MEMORY_STRIDE:
     case WG_MEMORY_GATHER:
     case WG_MEMORY_SCATTER:
-        return element_guesses;
+        return element_candidates;
     default:
-        return stream_guesses;
+        return stream_candidates;
     }
 }
 
@@ -76,7 +105,7 @@ static int clamp(int value, int low, int high) {
     return at_least_low > high ? high : at_least_low;
 }
 
-/* The widest form that moves no more than `word` bytes a thread, or else the narrowest. */
+/* The widest form that moves no more than `word` bytes per thread, or else the narrowest. */
 static wg_memory_form form_for_word(const wg_memory *problem, int word) {
     const int scalar = (int)wg_dtype_size(problem->type);
     const bool is_chirp = problem->pattern == WG_MEMORY_CHIRP;
@@ -107,7 +136,7 @@ static void choose_word(const wg_memory *problem, wg_memory_tuning *tuning) {
 }
 
 /* Rows that fix an axis are there to be compared, so they differ in nothing but block size. */
-static bool leaves_all_open(const wg_memory *problem) {
+static bool fixes_no_axis(const wg_memory *problem) {
     return !problem->word && !problem->loads && !problem->threads && problem->form == WG_FORM_ANY;
 }
 
@@ -118,7 +147,7 @@ static bool takes_hints(wg_memory_pattern pattern) {
 static void choose_block(const wg_memory *problem, wg_memory_tuning *tuning) {
     if (problem->threads) {
         tuning->resident = problem->threads;
-        tuning->block = USUAL_BLOCK;
+        tuning->block = DEFAULT_BLOCK_SIZE;
     }
     /* A block reads one chunk at a time, which must have room for all its loads. */
     while (tuning->resident % tuning->block != 0 ||
@@ -128,14 +157,14 @@ static void choose_block(const wg_memory *problem, wg_memory_tuning *tuning) {
     }
 }
 
-static wg_memory_tuning apply_axes(const wg_memory *problem, const guess *from) {
+static wg_memory_tuning apply_axes(const wg_memory *problem, const candidate *from) {
     wg_memory_tuning tuning = {.word = from->word, .block = from->block};
     choose_word(problem, &tuning);
-    /* With another word, keep the guess's bytes in flight. */
+    /* With another word, keep the candidate's bytes in flight. */
     tuning.loads = problem->loads
                        ? problem->loads
                        : clamp(from->loads * from->word / tuning.word, 1, WG_MEMORY_MAX_LOADS);
-    if (leaves_all_open(problem)) {
+    if (fixes_no_axis(problem)) {
         tuning.resident = from->resident;
         tuning.hint =
             tuning.word == WIDE && takes_hints(problem->pattern) ? from->hint : WG_HINT_NONE;
@@ -161,10 +190,10 @@ static bool only_tuning(const wg_memory *problem, const wg_device *device,
                         wg_memory_tuning *tuning) {
     switch (problem->pattern) {
     case WG_MEMORY_REREAD:
-        *tuning =
-            (wg_memory_tuning){.word = WIDE, .loads = WG_MEMORY_MAX_LOADS, .block = USUAL_BLOCK};
+        *tuning = (wg_memory_tuning){
+            .word = WIDE, .loads = WG_MEMORY_MAX_LOADS, .block = DEFAULT_BLOCK_SIZE};
         if (problem->bytes <= device->l2_bytes / 4) {
-            tuning->block = tuning->resident = LARGEST_BLOCK;
+            tuning->block = tuning->resident = MAX_BLOCK_SIZE;
         }
         return true;
     case WG_MEMORY_CHASE:
@@ -173,7 +202,7 @@ static bool only_tuning(const wg_memory *problem, const wg_device *device,
         return true;
     case WG_MEMORY_BANKS:
         *tuning = (wg_memory_tuning){
-            .word = WG_MEMORY_ELEMENT, .loads = WG_MEMORY_BANK_SPAN, .block = USUAL_BLOCK};
+            .word = WG_MEMORY_ELEMENT, .loads = WG_MEMORY_BANK_SPAN, .block = DEFAULT_BLOCK_SIZE};
         return true;
     default:
         return false;
@@ -185,10 +214,10 @@ size_t wg_memory_tunings(const wg_memory *problem, const wg_device *device,
     if (only_tuning(problem, device, tunings)) {
         return 1;
     }
-    const guess *guesses = guesses_for(problem->pattern);
+    const candidate *candidates = candidates_for(problem->pattern);
     size_t count = 0;
-    for (size_t i = 0; i < WG_MEMORY_MAX_TUNINGS && guesses[i].word; i++) {
-        const wg_memory_tuning tuning = apply_axes(problem, &guesses[i]);
+    for (size_t i = 0; i < WG_MEMORY_MAX_TUNINGS && candidates[i].word; i++) {
+        const wg_memory_tuning tuning = apply_axes(problem, &candidates[i]);
         const bool fits = problem->threads || tuning.resident <= device->threads_per_sm;
         if (fits && !is_listed(&tuning, tunings, count)) {
             tunings[count++] = tuning;

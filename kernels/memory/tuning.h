@@ -21,7 +21,7 @@ typedef struct {
     int loads;
     int block; /* threads */
     wg_memory_hint hint;
-    int resident;        /* threads an SM, in blocks that stay and loop; 0: a block for each tile */
+    int resident;        /* threads per SM, in persistent blocks; 0: one block per tile */
     wg_memory_form form; /* chirp and double */
 } wg_memory_tuning;
 

@@ -23,7 +23,7 @@ typedef struct {
 } wg_lcg;
 
 /* One thread spins for this long, and says when it did. */
-cudaError_t wg_enqueue_stamp(cudaStream_t stream, uint64_t nanoseconds, wg_kernel_times *out);
+cudaError_t wg_enqueue_timed_spin(cudaStream_t stream, uint64_t nanoseconds, wg_kernel_times *out);
 /* With no bytes, an empty kernel. */
 cudaError_t wg_enqueue_copy(cudaStream_t stream, void *to, const void *from, size_t bytes);
 /* Applies it to each 32-bit word. */

@@ -36,7 +36,7 @@ static value_list split(wg_span text, const char *gaps) {
 }
 
 static value_list offered_values(const entry *flag) {
-    if (wg_span_holds(flag->placeholder, "|")) {
+    if (wg_span_contains(flag->placeholder, "|")) {
         return split(flag->placeholder, "[|]");
     }
     const char *colon = strrchr(flag->text, ':');

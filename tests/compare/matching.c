@@ -36,7 +36,7 @@ static void expect_defaults(const wg_family *family, const char *columns, const 
     wg_case point;
     char theirs[WG_CASE_NAME_SIZE];
     ck_assert_msg(wg_parse_case(family, flags, &point, &why), "%s", why.text);
-    ck_assert_str_eq(axes_of(text), wg_spell_case(family, &point, 0, theirs));
+    ck_assert_str_eq(axes_of(text), wg_format_case(family, &point, 0, theirs));
 }
 
 START_TEST(axes_and_defaults_are_those_of_the_families) {

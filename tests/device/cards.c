@@ -90,7 +90,7 @@ START_TEST(the_clock_is_that_of_the_slowest_sm_with_both_timestamps) {
 START_TEST(a_missing_card_is_told_from_a_broken_one) {
     static const struct {
         wg_cuda_state state;
-        wg_open_status opening;
+        wg_open_status open_status;
         const char *hint;
     } machines[] = {
         {{.runtime_version = 0}, WG_NO_CARD, "host-only build"},
@@ -111,9 +111,9 @@ START_TEST(a_missing_card_is_told_from_a_broken_one) {
     };
     for (size_t i = 0; i < WG_COUNT(machines); i++) {
         wg_reason why;
-        const wg_open_status opening = wg_diagnose(&machines[i].state, &why);
-        ck_assert_msg(opening == machines[i].opening && strstr(why.text, machines[i].hint),
-                      "machine %zu: %d, %s", i, opening, why.text);
+        const wg_open_status open_status = wg_diagnose(&machines[i].state, &why);
+        ck_assert_msg(open_status == machines[i].open_status && strstr(why.text, machines[i].hint),
+                      "machine %zu: %d, %s", i, open_status, why.text);
     }
 }
 

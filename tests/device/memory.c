@@ -67,9 +67,9 @@ static void expect_bands_are_checked(wg_backend *backend) {
                              .copies = 3};
     backend->ops->set(backend, bands.data, MARK, 3000);
     backend->ops->set(backend, bands.data + 2099, 0, 1);
-    ck_assert(backend->ops->holds(backend, bands, MARK));
+    ck_assert(backend->ops->is_filled(backend, bands, MARK));
     backend->ops->set(backend, bands.data + 2098, 0, 1);
-    ck_assert(!backend->ops->holds(backend, bands, MARK));
+    ck_assert(!backend->ops->is_filled(backend, bands, MARK));
 }
 
 static void expect_memory_works(wg_backend *backend) {

@@ -418,7 +418,7 @@ START_TEST(a_burn_finds_errors_faults_and_stragglers) {
     expect_warning(0, "burn", "did not last its 60 s");
     options.burn_s = 60;
     results->burn.last_tflops = 400;
-    expect_warning(0, "burn", "sags");
+    expect_warning(0, "burn", "slows down");
     options.burn_s = 60;
     results->burn.first_tflops = results->burn.last_tflops = 500;
     expect_warning(0, "burn", "a card of its model holds 650");

@@ -46,7 +46,7 @@ START_TEST(every_answer_lands_in_its_place) {
                                {card->has_ecc, 1},
                                {card->corrected, 7},
                                {card->uncorrected, 0},
-                               {card->uncorrected_ever, 2},
+                               {card->uncorrected_aggregate, 2},
                                {card->remapped_rows, 5},
                                {card->remap_pending, 1},
                                {card->remap_failed, 0},
@@ -84,7 +84,7 @@ START_TEST(under_mig_a_refused_query_is_unknown) {
     wg_expect_check(checks, 0, "nvlink", WG_PASS, "none fitted");
     const wg_identity *slice = &facts->driver.cards[0];
     const wg_nvml parent = wg_nvml_open(slice->uuid, slice->bus_address);
-    ck_assert_double_eq(wg_read_readings(&parent).celsius, 41);
+    ck_assert_double_eq(wg_read_sensors(&parent).celsius, 41);
 }
 END_TEST
 

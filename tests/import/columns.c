@@ -33,7 +33,7 @@ static const char *read_first(const wg_family *family, const char *content) {
                          wg_read_shapes(family, &text, &shapes, &why) &&
                          wg_expand_shapes(&shapes, &(wg_axis_flags){0}, &cases, &names, &why);
     const char *outcome =
-        is_read ? wg_spell_case(family, &cases.points[0], cases.given, spelt) : why.text;
+        is_read ? wg_format_case(family, &cases.points[0], cases.given, spelt) : why.text;
     notes = shapes.notes;
     free(names.items);
     wg_cases_free(&cases);
@@ -140,7 +140,7 @@ START_TEST(a_damaged_heading_is_never_ignored_or_misdirected) {
                           "%s", outcome);
             hints++;
         }
-        ck_assert_msg(notes.count == 0 || wg_names_key("ms,ns,us,vs,no,sec", heading),
+        ck_assert_msg(notes.count == 0 || wg_names_match_key("ms,ns,us,vs,no,sec", heading),
                       "%s is ignored", heading);
     }
     ck_assert_int_gt(hints, 50);
@@ -157,10 +157,10 @@ START_TEST(every_synonym_has_one_meaning) {
             char key[WG_NAME_SIZE];
             wg_heading_key(name, key);
             for (size_t other = 0; other < i; other++) {
-                ck_assert_msg(!wg_names_key(family->synonyms[other].names, key), "%s", key);
+                ck_assert_msg(!wg_names_match_key(family->synonyms[other].names, key), "%s", key);
             }
             for (size_t axis = 0; axis < family->axis_count; axis++) {
-                ck_assert_msg(!wg_names_key(family->axes[axis].name, key), "%s", key);
+                ck_assert_msg(!wg_names_match_key(family->axes[axis].name, key), "%s", key);
             }
         }
     }

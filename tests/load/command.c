@@ -87,13 +87,13 @@ START_TEST(a_file_is_replayed_and_too_few_samples_give_no_tail) {
         ck_assert_double_eq(wg_figure(rows, row, "most_batch"), 20);
         ck_assert_double_nan(wg_figure(rows, row, "p95_us"));
         ck_assert_double_nan(wg_figure(rows, row, "late_us"));
-        wg_expect_within(wg_table_text(rows, row, "note"), "objective is missed");
+        wg_expect_within(wg_table_text(rows, row, "note"), "SLO is missed");
     }
     wg_expect_within(wg_table_text(rows, 2, "note"), "no PCIe link");
 }
 END_TEST
 
-START_TEST(a_drill_loses_requests_unless_there_is_a_fallback) {
+START_TEST(an_injected_fault_loses_requests_unless_there_is_a_fallback) {
     const wg_table *rows =
         wg_load_rows(POOL "--rate 40 --duration-ms 1000 --fail-ms 700 --fallback 0,1");
     ck_assert_double_gt(wg_figure(rows, 0, "dropped"), 0);
@@ -109,7 +109,7 @@ START_TEST(a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is) {
     const wg_table *rows = wg_load_rows(flags);
     ck_assert_double_ge(wg_figure(rows, 0, "capacity_per_s"), wg_figure(rows, 0, "served_per_s"));
     ck_assert_double_nan(wg_figure(rows, 0, "slo_per_s"));
-    wg_expect_within(wg_table_text(rows, 0, "note"), "no rate met the objective");
+    wg_expect_within(wg_table_text(rows, 0, "note"), "no rate met the SLO");
     const char *steps = wg_slurp("run/load-ramp.csv");
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(steps)), 12);
     wg_load_rows(flags);
@@ -183,7 +183,7 @@ TCase *wg_command_tests(void) {
     tcase_add_test(tests, flags_with_units_become_axes);
     tcase_add_test(tests, the_generator_offers_fifty_thousand_a_second);
     tcase_add_test(tests, a_file_is_replayed_and_too_few_samples_give_no_tail);
-    tcase_add_test(tests, a_drill_loses_requests_unless_there_is_a_fallback);
+    tcase_add_test(tests, an_injected_fault_loses_requests_unless_there_is_a_fallback);
     tcase_add_test(tests, a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is);
     tcase_add_loop_test(tests, a_server_that_misses_its_slo_at_every_rate_exits_1, 0, 4);
     tcase_add_loop_test(tests, a_run_that_is_cut_off_and_resumed_logs_each_window_once, 0, 2);

@@ -210,12 +210,12 @@ static int64_t fake_throttle(wg_backend *backend) {
     return IDLE_AND_POWER;
 }
 
-static wg_reading fake_reading(wg_backend *backend) {
+static wg_burst_timing fake_reading(wg_backend *backend) {
     if (--bursts_left == 0) {
         backend->broken = true;
         wg_refuse(&backend->fault, "fell off the bus");
     }
-    return (wg_reading){.time_us = 100, .sm_mhz = 590};
+    return (wg_burst_timing){.time_us = 100, .sm_mhz = 590};
 }
 
 static void mock_card(void) {
@@ -281,7 +281,7 @@ START_TEST(verifying_tries_every_configuration) {
     static const struct {
         const char *script;
         wg_data data;
-        wg_verdict verdict;
+        wg_verify_result verdict;
     } plays[] = {
         {"right unplanned imprecise", WG_RANDOM, {WG_OK, 2, ""}},
         {"right imprecise", WG_INTEGERS, {WG_WRONG, 1, "imprecise: y[plane 0, row 0, column 0]"}},
@@ -295,7 +295,7 @@ START_TEST(verifying_tries_every_configuration) {
     for (size_t i = 0; i < WG_COUNT(plays); i++) {
         const wg_variant variant = wg_fake_variant(plays[i].script);
         const wg_job job = {&point, &variant, NULL, WG_MAX_CONFIGS};
-        const wg_verdict verdict = wg_verify_job(host(), &family, &job, plays[i].data, 1, i);
+        const wg_verify_result verdict = wg_verify_job(host(), &family, &job, plays[i].data, 1, i);
         ck_assert_msg(verdict.status == plays[i].verdict.status, "%s: %s", variant.name,
                       verdict.note);
         ck_assert_uint_eq(verdict.configs, plays[i].verdict.configs);

@@ -26,13 +26,13 @@ static void expect_output(const char *flags, void *in, void *aux, const void *ex
 
 START_TEST(worked_examples_of_moving) {
     float in[] = {1, 2, 3, 4, 5};
-    int32_t moves[] = {1, 1, -2};
+    int32_t offsets[] = {1, 1, -2};
     EXPECT("--pattern write --bytes 8", NULL, NULL, uint32_t, 0x3c3c3c3c, 0x3c3c3c3c);
     EXPECT("--pattern copy --bytes 12", in, NULL, float, 1, 2, 3);
     EXPECT("--pattern offset --offset 2 --bytes 12", in, NULL, float, 3, 4, 5);
     EXPECT("--pattern stride --stride 2 --bytes 20", in, NULL, float, 1, 3, 5);
-    EXPECT("--pattern gather --bytes 12", in, moves, float, 2, 3, 1);
-    EXPECT("--pattern scatter --bytes 12", in, moves, float, 3, 1, 2);
+    EXPECT("--pattern gather --bytes 12", in, offsets, float, 2, 3, 1);
+    EXPECT("--pattern scatter --bytes 12", in, offsets, float, 3, 1, 2);
 }
 END_TEST
 

@@ -103,7 +103,8 @@ START_TEST(indexing_is_right_past_32_bits) {
         wg_reason why;
         ck_assert_msg(wg_parse_case(&wg_memory_family, cases[i], &point, &why), "%s", why.text);
         const wg_job job = {.point = &point, .variant = &wg_memory_auto, .tune = 1};
-        const wg_verdict verdict = wg_verify_job(gpu, &wg_memory_family, &job, WG_RANDOM, 1, SEED);
+        const wg_verify_result verdict =
+            wg_verify_job(gpu, &wg_memory_family, &job, WG_RANDOM, 1, SEED);
         ck_assert_msg(verdict.status == WG_OK || (may_skip && verdict.status == WG_SKIPPED),
                       "%s: %s", cases[i], verdict.note);
     }

@@ -49,17 +49,17 @@ END_TEST
 START_TEST(moves_shuffle_each_window_within_itself) {
     enum { COUNT = 1050, WINDOW = 100 };
     const wg_memory problem = wg_memory_case("--pattern gather --window 100 --bytes 4200", NULL);
-    int32_t *moves = prepared(&problem, WG_MEMORY_AUX, COUNT);
+    int32_t *offsets = prepared(&problem, WG_MEMORY_AUX, COUNT);
     bool taken[COUNT] = {false};
     int moved = 0;
     for (int i = 0; i < COUNT; i++) {
-        const int target = i + moves[i];
+        const int target = i + offsets[i];
         ck_assert(target >= 0 && target < COUNT && target / WINDOW == i / WINDOW && !taken[target]);
         taken[target] = true;
         moved += target != i;
     }
     ck_assert_int_gt(moved, COUNT * 9 / 10);
-    free(moves);
+    free(offsets);
 }
 END_TEST
 
@@ -67,10 +67,10 @@ START_TEST(moves_past_32_bits_stay_in_their_window) {
     enum { COUNT = 1000 };
     const wg_memory problem = wg_memory_case("--pattern scatter --bytes 32G", NULL);
     const int64_t window = INT64_C(1) << 31, first = 3 * window - COUNT / 2;
-    int32_t moves[COUNT];
-    wg_memory_family.prepare(&problem, WG_MEMORY_AUX, SEED, first, COUNT, moves);
+    int32_t offsets[COUNT];
+    wg_memory_family.prepare(&problem, WG_MEMORY_AUX, SEED, first, COUNT, offsets);
     for (int64_t i = 0; i < COUNT; i++) {
-        ck_assert_int_eq((first + i + moves[i]) / window, (first + i) / window);
+        ck_assert_int_eq((first + i + offsets[i]) / window, (first + i) / window);
     }
 }
 END_TEST

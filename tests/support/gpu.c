@@ -10,7 +10,7 @@
 enum { PROBE_SECONDS = 120 };
 
 typedef struct {
-    wg_open_status opening;
+    wg_open_status open_status;
     wg_reason why;
 } finding;
 
@@ -25,7 +25,7 @@ static _Noreturn void open_and_report(int channel) {
     finding found = {0};
     wg_backend *backend = NULL;
     alarm(PROBE_SECONDS);
-    found.opening = wg_backend_open(0, &backend, &found.why);
+    found.open_status = wg_backend_open(0, &backend, &found.why);
     bool sent = write(channel, &found, sizeof found) == (ssize_t)sizeof found;
     _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -50,7 +50,7 @@ static finding probe(void) {
 
 START_TEST(a_gpu_is_usable) {
     ck_abort_msg("%s: %s",
-                 gpu.opening == WG_BROKEN_CARD ? "the GPU is broken" : "a GPU is required",
+                 gpu.open_status == WG_BROKEN_CARD ? "the GPU is broken" : "a GPU is required",
                  gpu.why.text);
 }
 END_TEST
@@ -67,10 +67,11 @@ void wg_add_gpu_tests(Suite *suite, TCase *tests) {
     if (!probed && !is_on("WG_ASSUME_GPU")) {
         probed = true;
         gpu = probe();
-        if (gpu.opening == WG_BROKEN_CARD || (gpu.opening == WG_NO_CARD && is_on("REQUIRE_GPU")))
+        if (gpu.open_status == WG_BROKEN_CARD ||
+            (gpu.open_status == WG_NO_CARD && is_on("REQUIRE_GPU")))
             add_failure(suite);
     }
-    if (gpu.opening != WG_OPENED) {
+    if (gpu.open_status != WG_OPENED) {
         wg_skip_tests(tests, gpu.why.text);
         return;
     }

@@ -35,8 +35,9 @@ wg_backend *wg_test_backend(bool on_host) {
     wg_backend **backend = &backends[on_host];
     if (!*backend) {
         wg_reason why = {{0}};
-        const wg_open_status opening = wg_backend_open(on_host ? WG_HOST_DEVICE : 0, backend, &why);
-        ck_assert_msg(opening == WG_OPENED, "cannot open the device: %s", why.text);
+        const wg_open_status open_status =
+            wg_backend_open(on_host ? WG_HOST_DEVICE : 0, backend, &why);
+        ck_assert_msg(open_status == WG_OPENED, "cannot open the device: %s", why.text);
         if (!on_host && (is_sanitized() || is_emulated(*backend))) {
             wg_backend_expose_bounds(*backend);
         }
@@ -63,8 +64,8 @@ static bool list_sample(const wg_task *task, wg_configs *list, wg_reason *why) {
     return true;
 }
 
-static wg_verdict verify(const wg_family *family, const wg_job *job, wg_data data, double gain,
-                         uint64_t seed) {
+static wg_verify_result verify(const wg_family *family, const wg_job *job, wg_data data,
+                               double gain, uint64_t seed) {
     wg_backend *backend = wg_test_backend(job->variant->origin == WG_HOST);
     const char *count = getenv("WG_TEST_CONFIGS");
     sample.count = count ? strtoul(count, NULL, 10) : 0;
@@ -74,7 +75,7 @@ static wg_verdict verify(const wg_family *family, const wg_job *job, wg_data dat
         sample.variant = job->variant;
         sampled.configs = list_sample;
         fewer.variant = &sampled;
-        const wg_verdict verdict = wg_verify_job(backend, family, &fewer, data, gain, seed);
+        const wg_verify_result verdict = wg_verify_job(backend, family, &fewer, data, gain, seed);
         if (verdict.status != WG_SKIPPED) {
             return verdict;
         }
@@ -91,7 +92,7 @@ size_t wg_expect_right_with_gain(const wg_family *family, const wg_variant *vari
     ck_assert_msg(is_case, "%s %s: %s", family->name, flags, why.text);
     const wg_job job = {
         .point = &point, .variant = variant, .tune = configs_to_verify(family, variant)};
-    const wg_verdict verdict = verify(family, &job, data, gain, seed);
+    const wg_verify_result verdict = verify(family, &job, data, gain, seed);
     ck_assert_msg(verdict.status == WG_OK || verdict.status == WG_SKIPPED,
                   "%s %s %s (%s, seed %" PRIu64 ") %s: %s", family->name, variant->name, flags,
                   DATA_NAMES[data], seed, verdict.status == WG_WRONG ? "is wrong" : "failed",

@@ -18,7 +18,7 @@ static void release(void *handle) {
 
 static bool open_fake(wg_trial *trial, wg_reason *why) {
     opened++;
-    wg_trial_own(trial, release, NULL);
+    wg_trial_defer_release(trial, release, NULL);
     trial->longest_stage_us = 40;
     trial->items = 10;
     return trial->spec.streams != REFUSED || wg_refuse(why, "no room");

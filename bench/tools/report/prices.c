@@ -44,7 +44,7 @@ static bool check_columns(price_list *list, wg_reason *why) {
     for (size_t row = 0; !list->decimal_mark && row < wg_table_rows(table); row++) {
         char digits[WG_NAME_SIZE], unit[WG_NAME_SIZE];
         split_price(cell_of(list, row, PRICE), digits, unit);
-        list->decimal_mark = wg_proven_mark(digits);
+        list->decimal_mark = wg_evident_decimal_mark(digits);
     }
     return true;
 }
@@ -77,7 +77,7 @@ static bool read_price(const price_list *list, size_t row, double *price, wg_rea
 /* With '_' at both ends and between words, so that whole words match. */
 static wg_label as_words(const char *text) {
     char folded[WG_NAME_SIZE];
-    wg_fold(wg_span_of(text), folded);
+    wg_normalise_name(wg_span_of(text), folded);
     return wg_format_label("_%s_", folded);
 }
 

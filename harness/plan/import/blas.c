@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Read row-major, the same bytes are the transposed GEMM, so the operands trade places. */
+/* Read row-major, the same bytes are the transposed GEMM, so the operands are swapped. */
 void wg_log_blas_call(wg_log *log, const wg_blas_call *call) {
     if (call->m == 0 || call->n == 0 || call->k == 0 || call->batch == 0) {
         wg_log_note(log, "skipped: an empty GEMM");

@@ -6,23 +6,23 @@
 
 #define NOTE_EPILOGUE "approximated: an epilogue is measured as the nearest of ours"
 
-static const wg_term TYPES[] = {
+static const wg_log_term TYPES[] = {
     {"R_16F", "fp16", NULL},           {"R_16BF", "bf16", NULL},  {"R_32F", "fp32", NULL},
     {"R_64F", "fp64", NULL},           {"R_8I", "int8", NULL},    {"R_8F_E4M3", "fp8", NULL},
     {"R_8F_E5M2", "fp8", WG_NOTE_FP8}, {NULL, NULL, WG_NOTE_TYPE}};
 
-static const wg_term EPILOGUES[] = {{"", "none", NULL},
-                                    {"EPILOGUE_DEFAULT", "none", NULL},
-                                    {"EPILOGUE_BIAS", "bias", NULL},
-                                    {"EPILOGUE_RELU_BIAS", "relu", NULL},
-                                    {"EPILOGUE_GELU_BIAS", "gelu", NULL},
-                                    {"EPILOGUE_RELU", "relu", NOTE_EPILOGUE},
-                                    {"EPILOGUE_RELU_AUX", "relu", NOTE_EPILOGUE},
-                                    {"EPILOGUE_RELU_AUX_BIAS", "relu", NOTE_EPILOGUE},
-                                    {"EPILOGUE_GELU", "gelu", NOTE_EPILOGUE},
-                                    {"EPILOGUE_GELU_AUX", "gelu", NOTE_EPILOGUE},
-                                    {"EPILOGUE_GELU_AUX_BIAS", "gelu", NOTE_EPILOGUE},
-                                    {NULL, "none", NOTE_EPILOGUE}};
+static const wg_log_term EPILOGUES[] = {{"", "none", NULL},
+                                        {"EPILOGUE_DEFAULT", "none", NULL},
+                                        {"EPILOGUE_BIAS", "bias", NULL},
+                                        {"EPILOGUE_RELU_BIAS", "relu", NULL},
+                                        {"EPILOGUE_GELU_BIAS", "gelu", NULL},
+                                        {"EPILOGUE_RELU", "relu", NOTE_EPILOGUE},
+                                        {"EPILOGUE_RELU_AUX", "relu", NOTE_EPILOGUE},
+                                        {"EPILOGUE_RELU_AUX_BIAS", "relu", NOTE_EPILOGUE},
+                                        {"EPILOGUE_GELU", "gelu", NOTE_EPILOGUE},
+                                        {"EPILOGUE_GELU_AUX", "gelu", NOTE_EPILOGUE},
+                                        {"EPILOGUE_GELU_AUX_BIAS", "gelu", NOTE_EPILOGUE},
+                                        {NULL, "none", NOTE_EPILOGUE}};
 
 typedef struct {
     wg_span type;
@@ -95,18 +95,18 @@ static const char *apply_compute_type(wg_log *log, wg_span compute, const char *
     if (is_single && wg_span_is(type, "COMPUTE_32F_FAST_TF32")) {
         return "tf32";
     }
-    if (wg_span_holds(type, "COMPUTE_16F") || wg_span_holds(type, "EMULATED") ||
-        (is_single && wg_span_holds(type, "FAST"))) {
+    if (wg_span_contains(type, "COMPUTE_16F") || wg_span_contains(type, "EMULATED") ||
+        (is_single && wg_span_contains(type, "FAST"))) {
         wg_log_note(log, "approximated: the compute type is replaced by the dtype's own");
     }
     return dtype;
 }
 
-/* aScaleMode, bScaleMode and the others. The default is one scale a tensor. */
+/* aScaleMode, bScaleMode and the others. The default is one scale per tensor. */
 static bool has_fine_scales(wg_span compute) {
     while (wg_skip_past(&compute, "ScaleMode=")) {
         wg_span rest = compute, mode;
-        if (wg_next_word(&rest, " ", &mode) && !wg_span_holds(mode, "SCALAR") &&
+        if (wg_next_word(&rest, " ", &mode) && !wg_span_contains(mode, "SCALAR") &&
             !wg_span_is(mode, "0")) {
             return true;
         }
@@ -168,7 +168,7 @@ static bool read_matmul(wg_span line, wg_log *log) {
 }
 
 static bool recognises(wg_span line) {
-    return wg_span_holds(line, "][cublasLt][");
+    return wg_span_contains(line, "][cublasLt][");
 }
 
 static bool read_line(wg_span line, wg_log *log) {

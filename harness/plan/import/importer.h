@@ -27,10 +27,10 @@ void wg_log_note(wg_log *log, const char *text);
 typedef struct {
     const char *theirs, *ours;
     const char *note; /* where ours is not the same thing */
-} wg_term;
+} wg_log_term;
 
 /* Looks a word up in a list that ends with zeros, and makes its note. Returns NULL if absent. */
-const char *wg_translate(wg_log *log, const wg_term *terms, wg_span word);
+const char *wg_translate(wg_log *log, const wg_log_term *terms, wg_span word);
 /* Reads a whole number of at least 0. */
 bool wg_read_size(wg_span text, int64_t *size);
 

@@ -29,7 +29,7 @@ void wg_log_note(wg_log *log, const char *text) {
     wg_add_note(log->notes, log->line, text);
 }
 
-const char *wg_translate(wg_log *log, const wg_term *terms, wg_span word) {
+const char *wg_translate(wg_log *log, const wg_log_term *terms, wg_span word) {
     while (terms->theirs && !wg_span_is(word, terms->theirs)) {
         terms++;
     }

@@ -21,16 +21,16 @@ static const struct {
     {"-j", "--dilation_w", 1},  {"-g", "--group_count", 1},   {"-F", "--forw", 0},
     {"-_", "--spatial_dim", 2}};
 
-static const wg_term OPERATIONS[] = {
+static const wg_log_term OPERATIONS[] = {
     {"conv", "fp32", NULL},
     {"convfp16", "fp16", NULL},
     {"convbfp16", "bf16", NULL},
     {"convint8", "int8", NULL},
     {NULL, NULL, "skipped: no convolution, or one of a type that has no dtype here"}};
 
-static const wg_term LAYOUTS[] = {{"NCHW", "nchw", NULL},
-                                  {"NHWC", "nhwc", NULL},
-                                  {NULL, NULL, "skipped: a layout other than NCHW and NHWC"}};
+static const wg_log_term LAYOUTS[] = {{"NCHW", "nchw", NULL},
+                                      {"NHWC", "nhwc", NULL},
+                                      {NULL, NULL, "skipped: a layout other than NCHW and NHWC"}};
 
 typedef struct {
     int64_t number[NUMBERS];
@@ -67,7 +67,7 @@ static bool read_flags(wg_span line, command *conv) {
         conv->number[i] = FLAGS[i].initial;
     }
     /* A shell's redirection, pipe or comment ends the command. */
-    for (wg_span flag, value; wg_next_word(&line, GAPS, &flag) && !wg_span_holds(flag, ">") &&
+    for (wg_span flag, value; wg_next_word(&line, GAPS, &flag) && !wg_span_contains(flag, ">") &&
                               flag.start[0] != '|' && flag.start[0] != '#';) {
         if (!wg_next_word(&line, GAPS, &value) || !read_flag(flag, value, conv)) {
             return false;
@@ -118,7 +118,7 @@ static bool recognises(wg_span line) {
 }
 
 static bool read_line(wg_span line, wg_log *log) {
-    bool is_search = wg_span_holds(line, "[LogCmdFindConvolution]");
+    bool is_search = wg_span_contains(line, "[LogCmdFindConvolution]");
     wg_span operation = {"", 0};
     find_operation(&line, &operation);
     const char *dtype = wg_translate(log, OPERATIONS, operation);

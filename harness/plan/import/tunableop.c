@@ -5,11 +5,11 @@
 #define GAPS ",;\t \""
 
 /* The first names of fp8 types, "Float8", are taken off before the search. */
-static const wg_term TYPES[] = {{"Half", "fp16", NULL},           {"BFloat16", "bf16", NULL},
-                                {"float", "fp32", NULL},          {"tf32", "tf32", NULL},
-                                {"double", "fp64", NULL},         {"e4m3fn", "fp8", NULL},
-                                {"e4m3fnuz", "fp8", WG_NOTE_FP8}, {"e5m2", "fp8", WG_NOTE_FP8},
-                                {"e5m2fnuz", "fp8", WG_NOTE_FP8}, {NULL, NULL, WG_NOTE_TYPE}};
+static const wg_log_term TYPES[] = {{"Half", "fp16", NULL},           {"BFloat16", "bf16", NULL},
+                                    {"float", "fp32", NULL},          {"tf32", "tf32", NULL},
+                                    {"double", "fp64", NULL},         {"e4m3fn", "fp8", NULL},
+                                    {"e4m3fnuz", "fp8", WG_NOTE_FP8}, {"e5m2", "fp8", WG_NOTE_FP8},
+                                    {"e5m2fnuz", "fp8", WG_NOTE_FP8}, {NULL, NULL, WG_NOTE_TYPE}};
 
 enum { PLAIN, WITH_BIAS, BATCHED, SCALED };
 static const char *const OPERATORS[] = {[PLAIN] = "GemmTunableOp",
@@ -57,13 +57,13 @@ static bool read_leading_dimensions(wg_span *signature, const wg_blas_call *call
 }
 
 static void read_scaling(wg_span other_types, wg_span options, wg_blas_call *call, wg_log *log) {
-    if (wg_span_holds(other_types, "e5m2") && !wg_span_holds(other_types, "fnuz")) {
+    if (wg_span_contains(other_types, "e5m2") && !wg_span_contains(other_types, "fnuz")) {
         wg_log_note(log, WG_NOTE_FP8);
     }
-    if (!wg_span_holds(other_types, "_BFloat16_")) {
+    if (!wg_span_contains(other_types, "_BFloat16_")) {
         wg_log_note(log, WG_NOTE_OUTPUT);
     }
-    if (wg_span_holds(options, "_rw_") && !wg_span_holds(options, "_rw_0")) {
+    if (wg_span_contains(options, "_rw_") && !wg_span_contains(options, "_rw_0")) {
         wg_log_note(log, WG_NOTE_SCALES);
     }
     if (wg_skip_past(&options, "_bias_") && !wg_skip_prefix(&options, "None")) {
@@ -109,8 +109,8 @@ static bool read_line(wg_span line, wg_log *log) {
 static bool recognises(wg_span line) {
     wg_span first = take_word(&line, GAPS);
     return wg_span_is(first, "Validator")
-               ? wg_span_holds(line, "_VERSION") || wg_span_holds(line, "_NAME")
-               : wg_span_holds(first, "TunableOp_");
+               ? wg_span_contains(line, "_VERSION") || wg_span_contains(line, "_NAME")
+               : wg_span_contains(first, "TunableOp_");
 }
 
 const wg_importer wg_tunableop_importer = {

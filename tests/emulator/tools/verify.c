@@ -14,8 +14,8 @@ static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const 
         return WG_SKIPPED;
     }
     slot.job.tune = options->tune ? (size_t)options->tune : WG_MAX_CONFIGS;
-    const wg_verdict verdict = wg_verify_job(backend, job_list->family, &slot.job,
-                                             options->settings.data, 1, options->settings.seed);
+    const wg_verify_result verdict = wg_verify_job(
+        backend, job_list->family, &slot.job, options->settings.data, 1, options->settings.seed);
     char name[WG_CASE_NAME_SIZE];
     printf("%-7s %s, %s: %zu passed. %s\n", STATUSES[verdict.status],
            wg_case_name(job_list->family, slot.set, slot.case_index, name), slot.job.variant->name,
