@@ -21,10 +21,10 @@ static void check_predecessor(const emu_warp *warp, const emu_allocation *alloca
 uint8_t *emu_find_global(const emu_warp *warp, uint64_t address, size_t bytes, uint32_t alignment,
                          bool writes) {
     emu_allocation *allocation = warp->grid->recent;
-    if (!emu_holds(allocation, address, bytes)) {
+    if (!emu_contains(allocation, address, bytes)) {
         allocation = warp->grid->recent = emu_allocation_near(address);
     }
-    if (!emu_holds(allocation, address, bytes)) {
+    if (!emu_contains(allocation, address, bytes)) {
         emu_fault(warp,
                   "out of bounds: a global %s of %zu bytes at %#" PRIx64
                   ", which is offset %" PRIu64 " from an allocation of %zu",
@@ -35,7 +35,7 @@ uint8_t *emu_find_global(const emu_warp *warp, uint64_t address, size_t bytes, u
         emu_fault(warp, "misaligned: the global address %#" PRIx64 " is no multiple of %u", address,
                   alignment);
     }
-    if (!emu_known(warp->clock, EMU_PREDECESSOR) && warp->grid->checks_races) {
+    if (!emu_clock_time(warp->clock, EMU_PREDECESSOR) && warp->grid->checks_races) {
         check_predecessor(warp, allocation, writes);
     }
     if (writes) {
@@ -44,8 +44,8 @@ uint8_t *emu_find_global(const emu_warp *warp, uint64_t address, size_t bytes, u
     return (uint8_t *)(uintptr_t)address;
 }
 
-emu_spot emu_find_remote(const emu_warp *warp, uint32_t address, uint32_t bytes,
-                         uint32_t alignment) {
+emu_shared_address emu_find_remote(const emu_warp *warp, uint32_t address, uint32_t bytes,
+                                   uint32_t alignment) {
     const emu_grid *grid = warp->grid;
     const uint32_t rank = address >> EMU_RANK_SHIFT;
     const uint32_t own = address - (rank << EMU_RANK_SHIFT);
@@ -67,7 +67,7 @@ emu_spot emu_find_remote(const emu_warp *warp, uint32_t address, uint32_t bytes,
     if (!block->running) {
         emu_fault(warp, "the block of rank %u has exited, and its shared memory is gone", rank);
     }
-    return (emu_spot){block, own};
+    return (emu_shared_address){block, own};
 }
 
 uint8_t *emu_find_unshared(const emu_warp *warp, emu_space space, uint64_t address, uint32_t lane,
@@ -90,12 +90,12 @@ static emu_space space_at(const emu_instruction *in, uint64_t address) {
     return in->space == EMU_GENERIC ? emu_space_of(address) : in->space;
 }
 
-/* Threads that talk through atomics or volatiles are taken to order everything else by them. */
-static uint8_t *find_synchronising(emu_warp *warp, emu_spot spot) {
-    emu_join(warp->block->cluster, warp->clock, spot.block->atomics);
-    emu_join(warp->block->cluster, spot.block->atomics, warp->clock);
-    emu_learn(warp->clock, warp->actor, emu_known(warp->clock, warp->actor) + 1);
-    return spot.block->shared + spot.address;
+/* Atomics and volatile accesses are treated as acquire-release. */
+static uint8_t *find_synchronising(emu_warp *warp, emu_shared_address location) {
+    emu_join(warp->block->cluster, warp->clock, location.block->atomics);
+    emu_join(warp->block->cluster, location.block->atomics, warp->clock);
+    emu_advance_clock(warp->clock, warp->actor, emu_clock_time(warp->clock, warp->actor) + 1);
+    return location.block->shared + location.address;
 }
 
 /* ---- Loads and stores ---- */
@@ -114,13 +114,13 @@ static const uint8_t *find_readable(emu_warp *warp, const emu_instruction *in, u
     if (space != EMU_SHARED) {
         return emu_find_unshared(warp, space, address, lane, bytes, false);
     }
-    const emu_spot spot = emu_find_shared(warp, (uint32_t)address, bytes, bytes);
+    const emu_shared_address location = emu_find_shared(warp, (uint32_t)address, bytes, bytes);
     if (!(in->flags & SYNCHRONISES)) {
-        emu_note_read(warp, spot.block, spot.address, bytes, emu_own_stamp(warp));
+        emu_note_read(warp, location.block, location.address, bytes, emu_own_stamp(warp));
     } else if (is_first) {
-        find_synchronising(warp, spot);
+        find_synchronising(warp, location);
     }
-    return spot.block->shared + spot.address;
+    return location.block->shared + location.address;
 }
 
 static inline void fetch(uint32_t *plane, const uint8_t *const from[], size_t offset,
@@ -183,45 +183,47 @@ static void broadcast(emu_warp *warp, const emu_instruction *in, const uint8_t *
 typedef struct {
     uint64_t first;
     int32_t offsets[EMU_LANES]; /* 0 in idle lanes */
-    int32_t least, most;
+    int32_t min, max;
     uint32_t bits; /* that any offset has */
     bool is_near;  /* all have the same high half, and the rest holds */
-} spread;
+} address_range;
 
-static inline void measure_spread(const emu_warp *warp, const emu_operand *operand, uint32_t lanes,
-                                  spread *out) {
+static inline void find_address_range(const emu_warp *warp, const emu_operand *operand,
+                                      uint32_t lanes, address_range *out) {
     const uint32_t *low = emu_source(warp, operand);
     const uint32_t *high = operand->planes == 2 ? low + EMU_LANES : emu_constants;
     const uint32_t first_low = low[emu_first_lane(lanes)];
     const uint32_t first_high = high[emu_first_lane(lanes)];
-    int32_t least = 0;
-    int32_t most = 0;
+    int32_t min = 0;
+    int32_t max = 0;
     uint32_t bits = 0;
     uint32_t far = 0;
     for (int i = 0; i < EMU_LANES; i++) {
         const uint32_t active = lanes & emu_lane_bits[i] ? UINT32_MAX : 0;
         const int32_t offset = out->offsets[i] = (int32_t)((low[i] - first_low) & active);
         far |= ((high[i] ^ first_high) | (low[i] ^ first_low) >> 31) & active;
-        least = offset < least ? offset : least;
-        most = offset > most ? offset : most;
+        min = offset < min ? offset : min;
+        max = offset > max ? offset : max;
         bits |= (uint32_t)offset;
     }
     out->first = emu_address(warp, operand, emu_first_lane(lanes));
-    out->least = least;
-    out->most = most;
+    out->min = min;
+    out->max = max;
     out->bits = bits;
     out->is_near = far == 0;
 }
 
-/* The first lane's place, if all lanes are sound and in the same allocation: one check does. */
-static uint8_t *find_together(const emu_warp *warp, const emu_instruction *in, const spread *all,
-                              uint32_t bytes, bool writes) {
-    if (!all->is_near || all->bits & (bytes - 1) || space_at(in, all->first) != EMU_GLOBAL) {
+/* The first lane's pointer, if all lanes are aligned and in one allocation, which one check covers.
+ */
+static uint8_t *find_in_one_allocation(const emu_warp *warp, const emu_instruction *in,
+                                       const address_range *range, uint32_t bytes, bool writes) {
+    if (!range->is_near || range->bits & (bytes - 1) || space_at(in, range->first) != EMU_GLOBAL) {
         return NULL;
     }
-    uint8_t *first = emu_find_global(warp, all->first, bytes, bytes, writes);
-    const size_t span = (size_t)((int64_t)all->most - all->least) + bytes;
-    return emu_holds(warp->grid->recent, all->first + (uint64_t)all->least, span) ? first : NULL;
+    uint8_t *first = emu_find_global(warp, range->first, bytes, bytes, writes);
+    const size_t span = (size_t)((int64_t)range->max - range->min) + bytes;
+    return emu_contains(warp->grid->recent, range->first + (uint64_t)range->min, span) ? first
+                                                                                       : NULL;
 }
 
 static void run_load(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
@@ -229,18 +231,18 @@ static void run_load(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
     const emu_operand *address = &in->operands[in->count];
     const uint32_t bytes = in->count * emu_bytes(in->type);
     warp->has_polled |= in->flags & SYNCHRONISES;
-    spread all;
-    measure_spread(warp, address, lanes, &all);
-    if (all.is_near && !all.bits && space_at(in, all.first) != EMU_LOCAL) {
-        broadcast(warp, in, find_readable(warp, in, all.first, 0, bytes, true), lanes);
+    address_range range;
+    find_address_range(warp, address, lanes, &range);
+    if (range.is_near && !range.bits && space_at(in, range.first) != EMU_LOCAL) {
+        broadcast(warp, in, find_readable(warp, in, range.first, 0, bytes, true), lanes);
         return;
     }
-    const uint8_t *first = find_together(warp, in, &all, bytes, false);
+    const uint8_t *first = find_in_one_allocation(warp, in, &range, bytes, false);
     const uint8_t *from[EMU_LANES];
     const uint8_t *base = first ? first : nothing;
     const int32_t used = first ? -1 : 0;
     for (int i = 0; i < EMU_LANES; i++) {
-        from[i] = base + (all.offsets[i] & used);
+        from[i] = base + (range.offsets[i] & used);
     }
     EMU_EACH_LANE (lane, first ? 0 : lanes) {
         from[lane] = find_readable(warp, in, emu_address(warp, address, lane), lane, bytes,
@@ -252,11 +254,11 @@ static void run_load(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
 }
 
 /* st.async, which counts its bytes on an mbarrier. */
-static void store_tracked(emu_warp *warp, const emu_instruction *in, uint32_t lane, emu_spot spot,
-                          const uint8_t *data, uint32_t bytes) {
+static void store_tracked(emu_warp *warp, const emu_instruction *in, uint32_t lane,
+                          emu_shared_address location, const uint8_t *data, uint32_t bytes) {
     emu_mbarrier *barrier =
         emu_find_mbarrier(warp, emu_shared_operand(warp, emu_group(in, 2), lane, 8, 8));
-    emu_write_shared(warp, spot.block, spot.address, data, bytes,
+    emu_write_shared(warp, location.block, location.address, data, bytes,
                      emu_mbarrier_stamp(warp, barrier));
     emu_advance_mbarrier(warp, barrier, 0, -(int64_t)bytes);
 }
@@ -264,9 +266,9 @@ static void store_tracked(emu_warp *warp, const emu_instruction *in, uint32_t la
 static void run_store(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     const uint32_t size = emu_bytes(in->type);
     const uint32_t bytes = in->count * size;
-    spread all;
-    measure_spread(warp, in->operands, lanes, &all);
-    uint8_t *first = find_together(warp, in, &all, bytes, true);
+    address_range range;
+    find_address_range(warp, in->operands, lanes, &range);
+    uint8_t *first = find_in_one_allocation(warp, in, &range, bytes, true);
     EMU_EACH_LANE (lane, lanes) {
         uint8_t data[VECTOR_BYTES + sizeof(uint64_t)];
         for (size_t element = 0; element < in->count; element++) {
@@ -276,18 +278,19 @@ static void run_store(emu_warp *warp, const emu_instruction *in, uint32_t lanes)
         const uint64_t address = emu_address(warp, in->operands, lane);
         const emu_space space = space_at(in, address);
         if (space != EMU_SHARED) {
-            put(first ? first + all.offsets[lane]
+            put(first ? first + range.offsets[lane]
                       : emu_find_unshared(warp, space, address, lane, bytes, true),
                 data, bytes);
             continue;
         }
-        const emu_spot spot = emu_find_shared(warp, (uint32_t)address, bytes, bytes);
+        const emu_shared_address location = emu_find_shared(warp, (uint32_t)address, bytes, bytes);
         if (in->mode) {
-            store_tracked(warp, in, lane, spot, data, bytes);
+            store_tracked(warp, in, lane, location, data, bytes);
         } else if (in->flags & SYNCHRONISES) {
-            put(find_synchronising(warp, spot), data, bytes);
+            put(find_synchronising(warp, location), data, bytes);
         } else {
-            emu_write_shared(warp, spot.block, spot.address, data, bytes, emu_own_stamp(warp));
+            emu_write_shared(warp, location.block, location.address, data, bytes,
+                             emu_own_stamp(warp));
         }
     }
     emu_note_progress(warp);

@@ -6,7 +6,7 @@
 #include <fenv.h>
 #include <math.h>
 
-enum { FLUSHES = 1, CLAMPS = 2, RECTIFIES = 4, KEEPS_NAN = 8, STAYS_FINITE = 16, TO_INTEGER = 32 };
+enum { FTZ = 1, CLAMPS = 2, RELU = 4, KEEPS_NAN = 8, SATFINITE = 16, TO_INTEGER = 32 };
 
 static const char OPERATIONS[] =
     "add sub mul fma mad div min max abs neg rcp sqrt rsqrt ex2 lg2 sin cos tanh copysign";
@@ -47,14 +47,14 @@ static double evaluate(const emu_instruction *in, double a, double b, double c) 
 
 static double input(const emu_instruction *in, emu_type type, uint64_t bits) {
     const double value = emu_value_of(type, bits);
-    return in->flags & FLUSHES ? emu_flush(type, value) : value;
+    return in->flags & FTZ ? emu_flush(type, value) : value;
 }
 
 static uint64_t output(const emu_instruction *in, emu_type type, double value) {
     value = in->flags & CLAMPS ? fmin(fmax(value, 0), 1) : value;
-    value = in->flags & RECTIFIES && value < 0 ? 0 : value;
-    value = in->flags & FLUSHES ? emu_flush(type, value) : value;
-    return emu_bits_of(type, value, in->rounding, in->flags & STAYS_FINITE);
+    value = in->flags & RELU && value < 0 ? 0 : value;
+    value = in->flags & FTZ ? emu_flush(type, value) : value;
+    return emu_bits_of(type, value, in->rounding, in->flags & SATFINITE);
 }
 
 /* A double rounded towards one side can be rounded that way again without harm. */
@@ -206,7 +206,7 @@ static void run_carry(emu_warp *warp, const emu_instruction *in, uint32_t lanes)
 }
 
 emu_handler *emu_decode_carry(emu_opcode *opcode, emu_instruction *in) {
-    in->mode = (uint8_t)emu_position((emu_text){opcode->name.start, 3}, OPERATIONS);
+    in->mode = (uint8_t)emu_position((wg_span){opcode->name.start, 3}, OPERATIONS);
     in->type = emu_take_type(opcode);
     in->flags = opcode->name.length > 3 ? TAKES_CARRY : 0;
     in->flags |= emu_take(opcode, "cc") ? GIVES_CARRY : 0;

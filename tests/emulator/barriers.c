@@ -1,6 +1,6 @@
 /* Named barriers, the cluster's barrier, fences, and exits. */
 #include "tests/emulator/decode.h"
-#include "tests/emulator/order.h"
+#include "tests/emulator/races.h"
 
 enum { SYNC, ARRIVE, REDUCE };
 enum { COUNT, AND, OR };
@@ -67,8 +67,8 @@ static void give_votes(emu_warp *warp, const emu_instruction *in, uint32_t lanes
         }
         return;
     }
-    const bool holds = warp->barrier_votes >= (in->flags == AND ? warp->barrier_threads : 1);
-    emu_set_predicate(warp, in->operands, holds ? UINT32_MAX : 0, lanes);
+    const bool is_true = warp->barrier_votes >= (in->flags == AND ? warp->barrier_threads : 1);
+    emu_set_predicate(warp, in->operands, is_true ? UINT32_MAX : 0, lanes);
 }
 
 static void run_named(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
@@ -155,7 +155,8 @@ void emu_retire(emu_warp *warp) {
     emu_block *block = warp->block;
     emu_cluster *cluster = block->cluster;
     const emu_queue *stores = &warp->bulk_copies;
-    if (stores->last_used > emu_known(warp->clock, stores->actor) && warp->grid->checks_races) {
+    if (stores->last_used > emu_clock_time(warp->clock, stores->actor) &&
+        warp->grid->checks_races) {
         emu_fault(warp, "race: the warp exits while its bulk copies may still read shared memory");
     }
     emu_publish(warp, block->atomics);

@@ -1,7 +1,7 @@
 /* Sets up a cluster's blocks and warps, and their special registers. */
 #include "tests/emulator/decode.h"
 #include "tests/emulator/heap.h"
-#include "tests/emulator/order.h"
+#include "tests/emulator/races.h"
 
 #include <stdlib.h>
 
@@ -12,11 +12,11 @@ static const char SPECIALS[] =
     "%nsmid %cluster_ctarank %cluster_nctarank %dynamic_smem_size";
 enum { LANE_SPECIALS = 7 };
 
-int emu_find_special(emu_text name) {
+int emu_find_special(wg_span name) {
     const bool has_axis = name.length > 2 && name.start[name.length - 2] == '.';
     const int axis = has_axis ? name.start[name.length - 1] - 'x' : 0;
     const int position =
-        emu_position((emu_text){name.start, name.length - (has_axis ? 2 : 0)}, SPECIALS);
+        emu_position((wg_span){name.start, name.length - (has_axis ? 2 : 0)}, SPECIALS);
     return position < 0 || axis < 0 || axis > 2 ? -1 : 3 * position + axis;
 }
 
@@ -39,7 +39,7 @@ static uint32_t warp_value(const emu_warp *warp, int special) {
     const emu_launch *launch = warp->grid->launch;
     const emu_block *block = warp->block;
     const int axis = special % 3;
-    const uint32_t sms = (uint32_t)emu_the_card()->sm_count;
+    const uint32_t sms = (uint32_t)emu_get_card()->sm_count;
     const uint32_t values[] = {
         launch->block[axis],
         block->index[axis],
@@ -97,17 +97,17 @@ static void start_warp(emu_block *block, unsigned index) {
     warp->block = block;
     warp->index = (int)index;
     warp->alive = threads >= EMU_LANES ? UINT32_MAX : (1U << threads) - 1;
-    warp->strands[warp->strand_count++].lanes = warp->alive;
+    warp->paths[warp->path_count++].lanes = warp->alive;
     warp->current = kernel->code;
     warp->local = kernel->local_bytes ? poisoned(cluster, EMU_LANES * kernel->local_bytes) : NULL;
     warp->actor = new_actor(cluster);
     warp->copies.actor = new_actor(cluster);
     warp->bulk_copies.actor = new_actor(cluster);
     warp->clock = emu_new_clock(cluster);
-    emu_learn(warp->clock, warp->actor, 1);
-    emu_learn(warp->clock, EMU_PREDECESSOR, !grid->launch->starts_early);
-    if (kernel->has_products) {
-        warp->product_of =
+    emu_advance_clock(warp->clock, warp->actor, 1);
+    emu_advance_clock(warp->clock, EMU_PREDECESSOR, !grid->launch->uses_pdl);
+    if (kernel->has_wgmma) {
+        warp->wgmma_group_of =
             emu_cluster_memory(cluster, kernel->register_words / EMU_LANES, sizeof(uint32_t));
     }
     for (size_t i = 0; i < kernel->preset_count; i++) {

@@ -1,7 +1,7 @@
-/* Asynchronous copies: cp.async, and the copy engine's plain bulk copies. */
+/* Asynchronous copies: cp.async, and the TMA unit's plain bulk copies. */
 #include "tests/emulator/access.h"
 #include "tests/emulator/decode.h"
-#include "tests/emulator/tensor.h"
+#include "tests/emulator/tma.h"
 
 enum { CELL = EMU_CELL_BYTES, BARRIER_BYTES = 8 };
 
@@ -26,7 +26,7 @@ static void run_copy(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
         if (taken > bytes) {
             emu_fault(warp, "the source size %u is more than the copy's %u", taken, bytes);
         }
-        const emu_spot to = emu_shared_operand(warp, in->operands, lane, bytes, bytes);
+        const emu_shared_address to = emu_shared_operand(warp, in->operands, lane, bytes, bytes);
         uint8_t padded[CELL] = {0};
         const uint64_t address = emu_address(warp, &in->operands[1], lane);
         /* As compute-sanitizer does, it wants all of a source in bounds if any of it is read. */
@@ -63,21 +63,22 @@ static void run_arrival(emu_warp *warp, const emu_instruction *in, uint32_t lane
     EMU_EACH_LANE (lane, lanes) {
         emu_mbarrier *barrier = emu_find_mbarrier(
             warp, emu_shared_operand(warp, in->operands, lane, BARRIER_BYTES, BARRIER_BYTES));
-        emu_learn(barrier->gathered, warp->copies.actor, warp->copies.commits);
+        emu_advance_clock(barrier->gathered, warp->copies.actor, warp->copies.commits);
         emu_advance_mbarrier(warp, barrier, in->mode, 0);
     }
 }
 
 /* ---- Bulk copies ---- */
 
-static void deliver_to(emu_warp *warp, const emu_instruction *in, uint32_t to_address,
-                       uint32_t barrier_address, const emu_delivery *load) {
-    const emu_spot to = emu_find_shared(warp, to_address, load->bytes, load->alignment);
-    const emu_spot spot = emu_find_shared(warp, barrier_address, BARRIER_BYTES, BARRIER_BYTES);
-    if (spot.block != to.block) {
+static void complete_in_block(emu_warp *warp, const emu_instruction *in, uint32_t to_address,
+                              uint32_t barrier_address, const emu_bulk_load *load) {
+    const emu_shared_address to = emu_find_shared(warp, to_address, load->bytes, load->alignment);
+    const emu_shared_address location =
+        emu_find_shared(warp, barrier_address, BARRIER_BYTES, BARRIER_BYTES);
+    if (location.block != to.block) {
         emu_fault(warp, "a copy's mbarrier must be in the block that it copies to");
     }
-    emu_mbarrier *barrier = emu_find_mbarrier(warp, spot);
+    emu_mbarrier *barrier = emu_find_mbarrier(warp, location);
     const emu_stamp stamp = emu_mbarrier_stamp(warp, barrier);
     for (uint32_t at = 0; at < load->bytes; at += CELL) {
         const uint32_t address = emu_swizzle(to.address + at, load->swizzle);
@@ -90,18 +91,18 @@ static void deliver_to(emu_warp *warp, const emu_instruction *in, uint32_t to_ad
     emu_advance_mbarrier(warp, barrier, 0, -(int64_t)load->bytes);
 }
 
-void emu_deliver(emu_warp *warp, const emu_instruction *in, uint32_t lane,
-                 const emu_delivery *load) {
+void emu_complete_bulk_load(emu_warp *warp, const emu_instruction *in, uint32_t lane,
+                            const emu_bulk_load *load) {
     const uint32_t to = (uint32_t)emu_address(warp, in->operands, lane);
     const uint32_t barrier = (uint32_t)emu_address(warp, load->barrier, lane);
     if (!load->ranks) {
-        deliver_to(warp, in, to, barrier, load);
+        complete_in_block(warp, in, to, barrier, load);
         return;
     }
     const uint32_t offsets = (1U << EMU_RANK_SHIFT) - 1;
     EMU_EACH_LANE (rank, emu_word(warp, load->ranks, lane) & UINT16_MAX) {
         const uint32_t base = rank << EMU_RANK_SHIFT;
-        deliver_to(warp, in, base | (to & offsets), base | (barrier & offsets), load);
+        complete_in_block(warp, in, base | (to & offsets), base | (barrier & offsets), load);
     }
 }
 
@@ -115,7 +116,7 @@ static uint32_t bulk_bytes(const emu_warp *warp, const emu_instruction *in, uint
 
 static const uint8_t *read_shared(const emu_warp *warp, const emu_instruction *in, uint32_t lane,
                                   uint32_t bytes, emu_stamp stamp) {
-    const emu_spot from = emu_shared_operand(warp, &in->operands[1], lane, bytes, CELL);
+    const emu_shared_address from = emu_shared_operand(warp, &in->operands[1], lane, bytes, CELL);
     for (uint32_t at = 0; at < bytes; at += CELL) {
         emu_note_read(warp, from.block, from.address + at, CELL, stamp);
     }
@@ -125,10 +126,10 @@ static const uint8_t *read_shared(const emu_warp *warp, const emu_instruction *i
 static void run_bulk_load(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     EMU_EACH_LANE (lane, lanes) {
         const uint32_t bytes = bulk_bytes(warp, in, lane);
-        emu_delivery load = {.bytes = bytes,
-                             .alignment = CELL,
-                             .barrier = &in->operands[3],
-                             .ranks = in->flags & EMU_MULTICAST ? &in->operands[4] : NULL};
+        emu_bulk_load load = {.bytes = bytes,
+                              .alignment = CELL,
+                              .barrier = &in->operands[3],
+                              .ranks = in->flags & EMU_MULTICAST ? &in->operands[4] : NULL};
         if (in->space == EMU_SHARED) {
             const emu_mbarrier *barrier = emu_find_mbarrier(
                 warp, emu_shared_operand(warp, load.barrier, lane, BARRIER_BYTES, BARRIER_BYTES));
@@ -138,7 +139,7 @@ static void run_bulk_load(emu_warp *warp, const emu_instruction *in, uint32_t la
                                         CELL, false);
         }
         if (bytes > 0) {
-            emu_deliver(warp, in, lane, &load);
+            emu_complete_bulk_load(warp, in, lane, &load);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The stand-in runtime: the card, its errors and its memory. */
+/* The emulated runtime: the card, its errors and its memory. */
 #include "tests/emulator/heap.h"
 #include "tests/emulator/runtime.h"
 #include "tests/emulator/support.h"
@@ -7,9 +7,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { L2_BYTES = 256 << 10, MOST_THREADS = 1024, REGISTERS = 65536, USUAL_SHARED = 48 << 10 };
+enum { L2_BYTES = 256 << 10, MAX_THREADS = 1024, REGISTERS = 65536, DEFAULT_SHARED = 48 << 10 };
 
-enum { MOST_CARDS = 16 };
+enum { MAX_CARDS = 16 };
 
 static _Thread_local int current_card;
 static cudaError_t last_error, explained, fault;
@@ -67,7 +67,7 @@ cudaError_t cudaRuntimeGetVersion(int *runtimeVersion) {
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
-    *count = (int)emu_setting("WG_EMULATOR_CARDS", 1, 1, MOST_CARDS);
+    *count = (int)emu_setting("WG_EMULATOR_CARDS", 1, 1, MAX_CARDS);
     return cudaSuccess;
 }
 
@@ -110,19 +110,19 @@ cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int s
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
-    const emu_card *card = emu_the_card();
+    const emu_card *card = emu_get_card();
     *prop = (struct cudaDeviceProp){
         .name = "Emulated GPU (its times mean nothing)",
         .major = card->capability / 10,
         .minor = card->capability % 10,
         .multiProcessorCount = card->sm_count,
         .warpSize = EMU_LANES,
-        .maxThreadsPerBlock = MOST_THREADS,
+        .maxThreadsPerBlock = MAX_THREADS,
         .maxThreadsPerMultiProcessor = card->threads_per_sm,
         .maxBlocksPerMultiProcessor = card->blocks_per_sm,
         .regsPerBlock = REGISTERS,
         .regsPerMultiprocessor = REGISTERS,
-        .sharedMemPerBlock = USUAL_SHARED,
+        .sharedMemPerBlock = DEFAULT_SHARED,
         .sharedMemPerBlockOptin = card->shared_per_block,
         .sharedMemPerMultiprocessor = card->shared_per_block + EMU_SHARED_BASE,
         .l2CacheSize = L2_BYTES,
@@ -170,13 +170,13 @@ cudaError_t cudaProfilerStop(void) {
 /* ---- Memory ---- */
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
-    *total = emu_the_card()->memory_bytes;
+    *total = emu_get_card()->memory_bytes;
     *free = *total - emu_allocated_bytes();
     return fault;
 }
 
 static cudaError_t allocate(void **memory, size_t bytes, bool is_pinned) {
-    const size_t room = emu_the_card()->memory_bytes - (is_pinned ? 0 : emu_allocated_bytes());
+    const size_t room = emu_get_card()->memory_bytes - (is_pinned ? 0 : emu_allocated_bytes());
     *memory = bytes <= room ? emu_allocate(bytes, is_pinned) : NULL;
     return *memory ? cudaSuccess : emu_refuse(cudaErrorMemoryAllocation, "out of memory");
 }
@@ -211,17 +211,17 @@ cudaError_t cudaFreeHost(void *ptr) {
 }
 
 /* Memory that the runtime has not allocated is the host's own, if the kind of copy allows that. */
-static bool is_sound(const void *memory, size_t bytes, bool may_be_pageable) {
+static bool is_in_bounds(const void *memory, size_t bytes, bool may_be_pageable) {
     const emu_allocation *near = emu_allocation_near((uintptr_t)memory);
-    return bytes == 0 || emu_holds(near, (uintptr_t)memory, bytes) ||
-           (may_be_pageable && !emu_holds(near, (uintptr_t)memory, 1));
+    return bytes == 0 || emu_contains(near, (uintptr_t)memory, bytes) ||
+           (may_be_pageable && !emu_contains(near, (uintptr_t)memory, 1));
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
     const bool within = kind == cudaMemcpyDeviceToDevice;
-    if (!is_sound(dst, count, !within && kind != cudaMemcpyHostToDevice) ||
-        !is_sound(src, count, !within && kind != cudaMemcpyDeviceToHost)) {
+    if (!is_in_bounds(dst, count, !within && kind != cudaMemcpyHostToDevice) ||
+        !is_in_bounds(src, count, !within && kind != cudaMemcpyDeviceToHost)) {
         return emu_refuse(cudaErrorInvalidValue, "a copy of %zu bytes is out of bounds", count);
     }
     return emu_enqueue(
@@ -230,7 +230,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
-    if (!is_sound(devPtr, count, false)) {
+    if (!is_in_bounds(devPtr, count, false)) {
         return emu_refuse(cudaErrorInvalidValue, "a fill of %zu bytes is out of bounds", count);
     }
     return emu_enqueue(

@@ -1,10 +1,10 @@
-/* The stand-in driver: tensor maps, held to the rules that cuda.h gives, and kernels' names. */
+/* The emulated driver: tensor maps, held to the rules that cuda.h gives, and kernels' names. */
 #include "tests/emulator/runtime.h"
-#include "tests/emulator/tensor.h"
+#include "tests/emulator/tma.h"
 
 #include <stdio.h>
 
-enum { UNIT = 16, MOST_BOX = 256, MOST_STEP = 8, MOST_PIXELS = 1024 };
+enum { UNIT = 16, MAX_BOX = 256, MAX_STEP = 8, MAX_PIXELS = 1024 };
 
 /* What the two encoders have in common. */
 typedef struct {
@@ -25,7 +25,7 @@ static const char *describe_axes(const tensor *given, emu_tensor_map *map) {
         if (given->extents[axis] - 1 > UINT32_MAX) {
             return "extents must be from 1 to 2^32";
         }
-        if (given->steps[axis] - 1 >= MOST_STEP) {
+        if (given->steps[axis] - 1 >= MAX_STEP) {
             return "element strides must be from 1 to 8";
         }
         map->last[axis] = (uint32_t)(given->extents[axis] - 1);
@@ -58,7 +58,7 @@ static const char *describe(const tensor *given, cuuint32_t row_elements, emu_te
                             .swizzle = (uint8_t)(given->swizzle ? UNIT << given->swizzle : 0),
                             .fills_nan = given->fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE};
     const uint32_t row_bytes = row_elements * emu_bytes(map->type);
-    if (row_elements - 1 >= MOST_BOX || row_bytes % UNIT != 0) {
+    if (row_elements - 1 >= MAX_BOX || row_bytes % UNIT != 0) {
         return "a box's rows must have 1 to 256 elements, and a multiple of 16 bytes";
     }
     if (map->swizzle && row_bytes > map->swizzle) {
@@ -73,10 +73,10 @@ static const char *describe(const tensor *given, cuuint32_t row_elements, emu_te
 
 static CUresult finish(CUtensorMap *out, const emu_tensor_map *map, uint64_t rows,
                        const char *broken) {
-    if (!broken && rows * map->box[0] * emu_bytes(map->type) > emu_the_card()->shared_per_block) {
+    if (!broken && rows * map->box[0] * emu_bytes(map->type) > emu_get_card()->shared_per_block) {
         broken = "a box must fit in shared memory";
     }
-    if (!broken && ((uintptr_t)out % EMU_MAP_ALIGNMENT != 0 || emu_the_card()->capability < 90)) {
+    if (!broken && ((uintptr_t)out % EMU_MAP_ALIGNMENT != 0 || emu_get_card()->capability < 90)) {
         broken = "a map must be aligned to 64 bytes, and needs compute capability 9.0";
     }
     if (broken) {
@@ -99,7 +99,7 @@ static CUresult encode_tiled(CUtensorMap *out, CUtensorMapDataType type, cuuint3
     const char *broken = describe(&given, box[0], &map);
     uint64_t rows = 1;
     for (cuuint32_t axis = 1; !broken && axis < rank; axis++) {
-        broken = box[axis] - 1 < MOST_BOX ? NULL : "a box's sides must be from 1 to 256";
+        broken = box[axis] - 1 < MAX_BOX ? NULL : "a box's sides must be from 1 to 256";
         map.box[axis] = (uint16_t)box[axis];
         rows *= (box[axis] + steps[axis] - 1) / steps[axis];
     }
@@ -133,7 +133,7 @@ static CUresult encode_im2col(CUtensorMap *out, CUtensorMapDataType type, cuuint
     emu_tensor_map map;
     const char *broken = describe(&given, channels, &map);
     broken = broken ? broken : describe_corners(lower, upper, &map);
-    broken = broken || pixels - 1 < MOST_PIXELS ? broken : "a column must have 1 to 1024 pixels";
+    broken = broken || pixels - 1 < MAX_PIXELS ? broken : "a column must have 1 to 1024 pixels";
     map.is_im2col = true;
     map.box[1] = (uint16_t)pixels;
     return finish(out, &map, pixels, broken);

@@ -1,8 +1,8 @@
-/* The stand-in runtime: what nvcc's objects call to register their kernels, and launches. */
+/* The emulated runtime: what nvcc's objects call to register their kernels, and launches. */
 #include "tests/emulator/runtime.h"
 #include "tests/emulator/support.h"
 
-enum { MOST_THREADS = 1024, USUAL_SHARED = 48 << 10, USUAL_CLUSTER = 8, LARGE_CLUSTER = 16 };
+enum { MAX_THREADS = 1024, DEFAULT_SHARED = 48 << 10, DEFAULT_CLUSTER = 8, LARGE_CLUSTER = 16 };
 
 /* The toolkit declares these for C++ only. */
 void **__cudaRegisterFatBinary(void *wrapper);
@@ -96,11 +96,11 @@ static emu_kernel *kernel_of(const void *stub) {
 /* ---- Attributes ---- */
 
 static size_t dynamic_limit(const emu_kernel *kernel) {
-    return kernel->dynamic_limit ? kernel->dynamic_limit : USUAL_SHARED - kernel->static_shared;
+    return kernel->dynamic_limit ? kernel->dynamic_limit : DEFAULT_SHARED - kernel->static_shared;
 }
 
 static unsigned thread_limit(const emu_kernel *kernel) {
-    return kernel->most_threads ? kernel->most_threads : MOST_THREADS;
+    return kernel->max_threads ? kernel->max_threads : MAX_THREADS;
 }
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
@@ -108,8 +108,8 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
     *attr = (struct cudaFuncAttributes){.sharedSizeBytes = kernel->static_shared,
                                         .localSizeBytes = kernel->local_bytes,
                                         .maxThreadsPerBlock = (int)thread_limit(kernel),
-                                        .ptxVersion = emu_the_card()->capability,
-                                        .binaryVersion = emu_the_card()->capability,
+                                        .ptxVersion = emu_get_card()->capability,
+                                        .binaryVersion = emu_get_card()->capability,
                                         .maxDynamicSharedSizeBytes = (int)dynamic_limit(kernel)};
     return cudaSuccess;
 }
@@ -117,7 +117,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
 cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value) {
     emu_kernel *kernel = kernel_of(func);
     if (attr == cudaFuncAttributeMaxDynamicSharedMemorySize) {
-        if (value < 0 || kernel->static_shared + (size_t)value > emu_the_card()->shared_per_block) {
+        if (value < 0 || kernel->static_shared + (size_t)value > emu_get_card()->shared_per_block) {
             return emu_refuse(cudaErrorInvalidValue,
                               "a block cannot have %zu + %d bytes of shared memory",
                               kernel->static_shared, value);
@@ -169,7 +169,7 @@ static emu_launch launch_of(const cudaLaunchConfig_t *config, const void *stub) 
         if (config->attrs[i].id == cudaLaunchAttributeClusterDimension) {
             set_size(launch.cluster, value->clusterDim.x, value->clusterDim.y, value->clusterDim.z);
         } else if (config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization) {
-            launch.starts_early = value->programmaticStreamSerializationAllowed;
+            launch.uses_pdl = value->programmaticStreamSerializationAllowed;
         }
     }
     return launch;
@@ -177,11 +177,11 @@ static emu_launch launch_of(const cudaLaunchConfig_t *config, const void *stub) 
 
 static cudaError_t check_shape(const emu_launch *launch) {
     static const unsigned GRID[] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
-    static const unsigned BLOCK[] = {MOST_THREADS, MOST_THREADS, 64};
+    static const unsigned BLOCK[] = {MAX_THREADS, MAX_THREADS, 64};
     const emu_kernel *kernel = launch->kernel;
-    const unsigned largest = emu_the_card()->capability < 90 ? 1
+    const unsigned largest = emu_get_card()->capability < 90 ? 1
                              : kernel->allows_large_clusters ? LARGE_CLUSTER
-                                                             : USUAL_CLUSTER;
+                                                             : DEFAULT_CLUSTER;
     for (int axis = 0; axis < 3; axis++) {
         if (launch->grid[axis] - 1 >= GRID[axis] || launch->block[axis] - 1 >= BLOCK[axis] ||
             launch->cluster[axis] == 0 || launch->grid[axis] % launch->cluster[axis] != 0) {
@@ -228,7 +228,7 @@ cudaError_t cudaOccupancyMaxActiveClusters(int *numClusters, const void *func,
     const int blocks = (int)emu_volume(launch.cluster);
     if (error == cudaSuccess && blocks > 0) {
         *numClusters =
-            emu_the_card()->sm_count *
+            emu_get_card()->sm_count *
             emu_resident_blocks(launch.kernel, emu_volume(launch.block), launch.dynamic_shared) /
             blocks;
     }

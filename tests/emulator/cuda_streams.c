@@ -1,4 +1,4 @@
-/* The stand-in runtime: streams, events and graphs. Work runs as it is enqueued, and a graph runs
+/* The emulated runtime: streams, events and graphs. Work runs as it is enqueued, and a graph runs
  * in the order of its capture, which is one of the orders that a card might choose. */
 #include "tests/emulator/runtime.h"
 #include "tests/emulator/support.h"
@@ -27,7 +27,7 @@ struct CUstream_st {
 static struct {
     cudaGraph_t graph;
     uint64_t serial;
-    bool is_spoiled;
+    bool is_invalidated;
 } capture;
 
 static bool is_capturing(cudaStream_t stream) {
@@ -57,7 +57,7 @@ static void run_alone(const emu_work *work) {
         memset(work->to, work->byte, work->bytes);
     } else {
         emu_launch launch = work->launch;
-        launch.starts_early &= follows_kernel;
+        launch.uses_pdl &= follows_kernel;
         const char *report = emu_run(&launch);
         if (report) {
             emu_break_device(report);
@@ -108,7 +108,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 static cudaError_t wait_unless(bool is_captured) {
-    capture.is_spoiled |= is_captured;
+    capture.is_invalidated |= is_captured;
     return is_captured ? emu_refuse(cudaErrorStreamCaptureUnsupported, "a wait during capture")
                        : emu_device_state();
 }
@@ -174,7 +174,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
     }
     capture.graph = emu_new(1, sizeof *capture.graph);
     capture.graph->owners = 1;
-    capture.is_spoiled = false;
+    capture.is_invalidated = false;
     stream->capture = ++capture.serial;
     return cudaSuccess;
 }
@@ -192,11 +192,11 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph) {
     }
     *pGraph = capture.graph;
     capture.graph = NULL;
-    if (capture.is_spoiled) {
+    if (capture.is_invalidated) {
         (void)cudaGraphDestroy(*pGraph);
         *pGraph = NULL;
         return emu_refuse(cudaErrorStreamCaptureInvalidated,
-                          "an earlier error spoiled the capture");
+                          "an earlier error invalidated the capture");
     }
     return cudaSuccess;
 }

@@ -33,13 +33,13 @@ static const struct {
     {"wgmma", emu_decode_wgmma},
 };
 
-int emu_position(emu_text word, const char *list) {
+int emu_position(wg_span word, const char *list) {
     for (int position = 0; *list; position++) {
         const char *end = list;
         while (*end && *end != ' ') {
             end++;
         }
-        if (*list == *word.start && emu_same(word, (emu_text){list, (size_t)(end - list)})) {
+        if (*list == *word.start && emu_same(word, (wg_span){list, (size_t)(end - list)})) {
             return position;
         }
         list = end + (*end == ' ');
@@ -49,7 +49,7 @@ int emu_position(emu_text word, const char *list) {
 
 static void remove_word(emu_opcode *opcode, int index) {
     memmove(&opcode->words[index], &opcode->words[index + 1],
-            (size_t)(--opcode->count - index) * sizeof(emu_text));
+            (size_t)(--opcode->count - index) * sizeof(wg_span));
 }
 
 int emu_take_one(emu_opcode *opcode, const char *list) {
@@ -110,12 +110,12 @@ bool emu_take_shape(emu_opcode *opcode, int *m, int *n, int *k) {
     return false;
 }
 
-static emu_opcode split(emu_text whole) {
+static emu_opcode split(wg_span whole) {
     emu_opcode opcode = {.whole = whole, .name = whole};
     const char *const end = whole.start + whole.length;
     for (const char *at = whole.start; at < end && opcode.count < EMU_MAX_WORDS;) {
         const char *dot = memchr(at, '.', (size_t)(end - at));
-        const emu_text word = {at, (size_t)((dot ? dot : end) - at)};
+        const wg_span word = {at, (size_t)((dot ? dot : end) - at)};
         *(at == whole.start ? &opcode.name : &opcode.words[opcode.count++]) = word;
         at += word.length + 1;
     }
@@ -146,7 +146,7 @@ static void refuse(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
         in->text + (in->is_guarded ? strcspn(in->text, " ") + 1 : 0));
 }
 
-void emu_decode(emu_text word, bool has_known_operands, emu_instruction *in) {
+void emu_decode(wg_span word, bool has_known_operands, emu_instruction *in) {
     const emu_opcode opcode = split(word);
     emu_opcode spaces = opcode;
     in->stays_in_block =

@@ -8,13 +8,13 @@
 enum { EMU_MAX_WORDS = 16 };
 
 typedef struct {
-    emu_text whole, name;
-    emu_text words[EMU_MAX_WORDS];
+    wg_span whole, name;
+    wg_span words[EMU_MAX_WORDS];
     int count;
 } emu_opcode;
 
 /* Lists of words are separated by spaces. These give a word's position in the list, or -1. */
-int emu_position(emu_text word, const char *list);
+int emu_position(wg_span word, const char *list);
 int emu_take_one(emu_opcode *opcode, const char *list);
 
 bool emu_take(emu_opcode *opcode, const char *list);
@@ -23,7 +23,8 @@ void emu_drop(emu_opcode *opcode, const char *list);
 /* The first that is left, or EMU_NO_TYPE. */
 uint8_t emu_take_type(emu_opcode *opcode);
 uint8_t emu_take_space(emu_opcode *opcode);
-/* Whether it has one of the orderings by which threads talk through memory. Drops any scope. */
+/* Whether it has one of the orderings by which threads synchronise through memory. Drops any scope.
+ */
 bool emu_take_ordering(emu_opcode *opcode);
 /* Such as m16n8k16; false if there is none. */
 bool emu_take_shape(emu_opcode *opcode, int *m, int *n, int *k);
@@ -39,6 +40,6 @@ emu_decoder emu_decode_lanewise, emu_decode_carry, emu_decode_float, emu_decode_
 
 emu_handler emu_do_nothing;
 
-void emu_decode(emu_text word, bool has_known_operands, emu_instruction *in);
+void emu_decode(wg_span word, bool has_known_operands, emu_instruction *in);
 
 #endif

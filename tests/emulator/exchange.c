@@ -1,4 +1,4 @@
-/* What the lanes of a warp tell each other: shuffles, votes, matches, reductions and elections. */
+/* Warp-level primitives: shuffles, votes, matches, reductions and elections. */
 #include "tests/emulator/access.h"
 #include "tests/emulator/decode.h"
 
@@ -9,10 +9,10 @@ static uint32_t members_of(const emu_warp *warp, const emu_instruction *in, uint
     return emu_word(warp, &in->operands[emu_operand_count(in) - 1], lane);
 }
 
-static void set_second_result(const emu_warp *warp, const emu_instruction *in, uint32_t holds,
+static void set_second_result(const emu_warp *warp, const emu_instruction *in, uint32_t is_true,
                               uint32_t lanes) {
     if (emu_group_size(in, 0) == 2) {
-        emu_set_predicate(warp, &in->operands[1], holds, lanes);
+        emu_set_predicate(warp, &in->operands[1], is_true, lanes);
     }
 }
 
@@ -39,7 +39,7 @@ static void run_shuffle(emu_warp *warp, const emu_instruction *in, uint32_t lane
 
 static void run_vote(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     const uint32_t votes = emu_predicate(warp, &in->operands[1]);
-    uint32_t holds = 0;
+    uint32_t is_true = 0;
     EMU_EACH_LANE (lane, lanes) {
         const uint32_t voters = members_of(warp, in, lane) & lanes;
         const bool all = (votes & voters) == voters;
@@ -47,10 +47,10 @@ static void run_vote(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
         if (in->mode == BALLOT) {
             emu_write(warp, in->operands, lane, votes & voters);
         }
-        holds |= (uint32_t)(in->mode == ALL ? all : in->mode == ANY ? any : all || !any) << lane;
+        is_true |= (uint32_t)(in->mode == ALL ? all : in->mode == ANY ? any : all || !any) << lane;
     }
     if (in->mode != BALLOT) {
-        emu_set_predicate(warp, in->operands, holds, lanes);
+        emu_set_predicate(warp, in->operands, is_true, lanes);
     }
 }
 

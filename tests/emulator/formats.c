@@ -64,7 +64,7 @@ double emu_round_to_integer(double value, emu_rounding rounding) {
 }
 
 /* Of the smallest normal value. */
-static int least_exponent(const emu_format *format) {
+static int min_exponent(const emu_format *format) {
     return 2 - (1 << (format->exponent_bits - 1));
 }
 
@@ -73,17 +73,17 @@ static double power_of_two(int exponent) {
 }
 
 double emu_flush(emu_type type, double value) {
-    return fabs(value) < power_of_two(least_exponent(&emu_formats[type])) ? copysign(0, value)
-                                                                          : value;
+    return fabs(value) < power_of_two(min_exponent(&emu_formats[type])) ? copysign(0, value)
+                                                                        : value;
 }
 
 /* The bits below the sign, which may run past the format's largest value. */
 static uint64_t rounded_size(const emu_format *format, double value, emu_rounding rounding) {
-    const int least = least_exponent(format);
+    const int min = min_exponent(format);
     const int own = (int)(emu_double_bits(value) >> 52 & 0x7ff) - 1023;
-    const int exponent = own < least ? least : own;
+    const int exponent = own < min ? min : own;
     const double steps = value * power_of_two(format->fraction_bits - exponent);
-    return ((uint64_t)(exponent - least) << format->fraction_bits) +
+    return ((uint64_t)(exponent - min) << format->fraction_bits) +
            (uint64_t)fabs(emu_round_to_integer(steps, rounding));
 }
 

@@ -7,16 +7,16 @@
 #include <stdlib.h>
 
 enum {
-    SHORTEST_TURN = 128,
-    LONGEST_VISIT = 64,  /* rounds of one cluster's warps */
-    USUAL_RESIDENTS = 3, /* more start only if these wait, to spare the host's cache */
-    RESTLESS = 200000,
-    DEADLOCKED = 40000000,
+    MIN_TIME_SLICE = 128,
+    MAX_ROUNDS_PER_VISIT = 64, /* rounds of one cluster's warps */
+    DEFAULT_RESIDENTS = 3,     /* more start only if these wait, to spare the host's cache */
+    IDLE_BEFORE_NEXT_CLUSTER = 200000,
+    IDLE_BEFORE_DEADLOCK = 40000000,
     RESERVED_SHARED = 1024,
     KEPT_BYTES = 32 << 20
 };
 
-const emu_card *emu_the_card(void) {
+const emu_card *emu_get_card(void) {
     static emu_card card;
     if (card.capability == 0) {
         /* Blocks come and go quickly, and memory that went back to the system is slow to reuse. */
@@ -44,9 +44,9 @@ static size_t smaller(size_t one, size_t other) {
 }
 
 int emu_resident_blocks(const emu_kernel *kernel, unsigned threads, size_t dynamic_shared) {
-    const emu_card *card = emu_the_card();
+    const emu_card *card = emu_get_card();
     const size_t shared = kernel->static_shared + dynamic_shared + RESERVED_SHARED;
-    const size_t bounded = (size_t)kernel->least_blocks * kernel->most_threads;
+    const size_t bounded = (size_t)kernel->min_blocks * kernel->max_threads;
     const size_t room = smaller(bounded ? bounded : SIZE_MAX, (size_t)card->threads_per_sm);
     return (int)smaller(
         smaller(room / emu_round_up(threads, EMU_LANES), (size_t)card->blocks_per_sm),
@@ -55,7 +55,7 @@ int emu_resident_blocks(const emu_kernel *kernel, unsigned threads, size_t dynam
 
 static size_t draw(size_t below) {
     static uint64_t draws;
-    return (size_t)((wg_hash(emu_the_card()->seed, draws++) >> 32) * below >> 32);
+    return (size_t)((wg_hash(emu_get_card()->seed, draws++) >> 32) * below >> 32);
 }
 
 static void run_round(const emu_cluster *cluster) {
@@ -63,19 +63,20 @@ static void run_round(const emu_cluster *cluster) {
     const size_t count = (size_t)grid->cluster_size * grid->warps;
     const size_t first = draw(count);
     const bool backwards = draw(2);
-    const int budget = SHORTEST_TURN << draw(7);
+    const int budget = MIN_TIME_SLICE << draw(7);
     for (size_t i = 0; i < count; i++) {
         const size_t index = (first + (backwards ? count - i : i)) % count;
         emu_warp *warp = &cluster->blocks[index / grid->warps].warps[index % grid->warps];
         if (warp->alive) {
-            emu_take_turn(warp, budget);
+            emu_run_time_slice(warp, budget);
         }
     }
 }
 
 static void visit(emu_grid *grid, size_t index) {
     emu_cluster *cluster = grid->residents[index];
-    for (size_t rounds = 1 + draw(LONGEST_VISIT); rounds > 0 && cluster->running_warps; rounds--) {
+    for (size_t rounds = 1 + draw(MAX_ROUNDS_PER_VISIT); rounds > 0 && cluster->running_warps;
+         rounds--) {
         run_round(cluster);
     }
     if (cluster->running_warps == 0) {
@@ -89,17 +90,18 @@ static void run_clusters(emu_grid *grid) {
     const uint64_t total =
         (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] / grid->cluster_size;
     const size_t room =
-        (size_t)emu_the_card()->sm_count *
+        (size_t)emu_get_card()->sm_count *
         (size_t)emu_resident_blocks(grid->kernel, grid->threads, launch->dynamic_shared) /
         grid->cluster_size;
     for (uint64_t started = 0; started < total || grid->resident_count > 0;) {
-        const bool is_wanted = grid->resident_count < USUAL_RESIDENTS || grid->idle > RESTLESS;
+        const bool is_wanted =
+            grid->resident_count < DEFAULT_RESIDENTS || grid->idle > IDLE_BEFORE_NEXT_CLUSTER;
         if (started < total && is_wanted &&
             (grid->resident_count < room || !grid->resident_count)) {
             emu_cluster *cluster = emu_start_cluster(grid, started++);
             *EMU_APPEND(grid->residents, grid->resident_count, emu_cluster *) = cluster;
             grid->idle = 0;
-        } else if (grid->idle > DEADLOCKED) {
+        } else if (grid->idle > IDLE_BEFORE_DEADLOCK) {
             emu_report_deadlock(grid);
         } else {
             visit(grid, draw(grid->resident_count));
@@ -120,13 +122,13 @@ const char *emu_run(const emu_launch *launch) {
         .cluster_size = emu_volume(launch->cluster),
         .dynamic_start = (uint32_t)emu_round_up(EMU_SHARED_BASE + kernel->static_shared,
                                                 kernel->dynamic_alignment),
-        .checks_races = emu_the_card()->checks_races,
+        .checks_races = emu_get_card()->checks_races,
         .recent = emu_allocation_near(0),
     };
     grid.shared_end =
         (uint32_t)(launch->dynamic_shared ? grid.dynamic_start + launch->dynamic_shared
                                           : EMU_SHARED_BASE + kernel->static_shared);
-    grid.most_actors = 1 + grid.cluster_size * (4 * grid.warps + EMU_MAX_MBARRIERS);
+    grid.max_actors = 1 + grid.cluster_size * (4 * grid.warps + EMU_MAX_MBARRIERS);
     if (setjmp(grid.escape) == 0) {
         run_clusters(&grid);
     }

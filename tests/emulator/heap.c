@@ -7,7 +7,7 @@
 
 /* A gap follows each allocation, so that an overrun does not land in the next. Poisoning all of a
  * huge one would take more time and host memory than the kernels that use part of it. */
-enum { ALIGNMENT = 256, GAP = 4096, MOST_POISONED = 32 << 20 };
+enum { ALIGNMENT = 256, GAP = 4096, MAX_POISONED = 32 << 20 };
 
 static emu_allocation *table; /* in order of address */
 static size_t count, allocated;
@@ -36,7 +36,7 @@ void *emu_allocate(size_t bytes, bool is_pinned) {
     if (!memory) {
         return NULL;
     }
-    memset(memory, EMU_POISON, bytes < MOST_POISONED ? bytes : MOST_POISONED);
+    memset(memory, EMU_POISON, bytes < MAX_POISONED ? bytes : MAX_POISONED);
     const size_t index = count_starting_by((uintptr_t)memory);
     table = emu_grow(table, count, sizeof *table);
     memmove(&table[index + 1], &table[index], (count++ - index) * sizeof *table);

@@ -26,7 +26,7 @@ size_t emu_allocated_bytes(void);
  * next allocation or release. */
 emu_allocation *emu_allocation_near(uint64_t address);
 
-static inline bool emu_holds(const emu_allocation *allocation, uint64_t address, size_t bytes) {
+static inline bool emu_contains(const emu_allocation *allocation, uint64_t address, size_t bytes) {
     const uint64_t offset = address - allocation->start;
     return offset < allocation->bytes && bytes <= allocation->bytes - offset;
 }

@@ -86,8 +86,8 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     return size == 0x7f ? 0x7fff : half | (byte & 0x80) << 8;
 }
 
-#define LESSER(x, y) ((x) < (y) ? (x) : (y))
-#define GREATER(x, y) ((x) > (y) ? (x) : (y))
+#define MIN_OF(x, y) ((x) < (y) ? (x) : (y))
+#define MAX_OF(x, y) ((x) > (y) ? (x) : (y))
 #define ONLY(type) (1U << EMU_##type)
 #define SIGNED(bits) ONLY(S##bits)
 #define UNSIGNED(bits) ONLY(U##bits)
@@ -108,13 +108,13 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     X(mul_##U, "mul.lo", ANY(N), U, U, U, U, 1U * a * b)                                           \
     X(mad_##U, "mad.lo", ANY(N), U, U, U, U, 1U * a * b + c)                                       \
     X(shl_##U, "shl", ANY(N), U, U, u32, U, b < (N) ? 1U * a << b : 0)                             \
-    X(shr_##S, "shr", SIGNED(N), S, S, u32, S, a >> LESSER(b, (N) - 1))                           \
+    X(shr_##S, "shr", SIGNED(N), S, S, u32, S, a >> MIN_OF(b, (N) - 1))                           \
     X(shr_##U, "shr", ANY(N), U, U, u32, U, b < (N) ? a >> b : 0)                                  \
     X(abs_##S, "abs", SIGNED(N), U, U, U, U, a >> ((N) - 1) ? 0U - a : a)                         \
-    X(min_##S, "min", SIGNED(N), S, S, S, S, LESSER(a, b))                                        \
-    X(min_##U, "min", UNSIGNED(N), U, U, U, U, LESSER(a, b))                                        \
-    X(max_##S, "max", SIGNED(N), S, S, S, S, GREATER(a, b))                                       \
-    X(max_##U, "max", UNSIGNED(N), U, U, U, U, GREATER(a, b))                                       \
+    X(min_##S, "min", SIGNED(N), S, S, S, S, MIN_OF(a, b))                                        \
+    X(min_##U, "min", UNSIGNED(N), U, U, U, U, MIN_OF(a, b))                                        \
+    X(max_##S, "max", SIGNED(N), S, S, S, S, MAX_OF(a, b))                                       \
+    X(max_##U, "max", UNSIGNED(N), U, U, U, U, MAX_OF(a, b))                                       \
     X(div_##U, "div", UNSIGNED(N), U, U, U, U, b ? a / b : ~b)                                      \
     X(rem_##U, "rem", UNSIGNED(N), U, U, U, U, b ? a % b : a)                                       \
     X(div_##S, "div", SIGNED(N), S, S, S, S,                                                      \
@@ -157,9 +157,9 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     X(prmt, "prmt", ANY(32), u32, u32, u32, u32, permute(a, b, c))                                 \
     X(lop3, "lop3", ANY(32), u32, u32, u32, u32, look_up_bits(a, b, c, d))                         \
     X(left_wrap, "shf.l.wrap", ANY(32), u32, u32, u32, u32, funnel_left(a, b, c & 31))             \
-    X(left_clamp, "shf.l.clamp", ANY(32), u32, u32, u32, u32, funnel_left(a, b, LESSER(c, 32)))    \
+    X(left_clamp, "shf.l.clamp", ANY(32), u32, u32, u32, u32, funnel_left(a, b, MIN_OF(c, 32)))    \
     X(right_wrap, "shf.r.wrap", ANY(32), u32, u32, u32, u32, funnel_right(a, b, c & 31))           \
-    X(right_clamp, "shf.r.clamp", ANY(32), u32, u32, u32, u32, funnel_right(a, b, LESSER(c, 32)))  \
+    X(right_clamp, "shf.r.clamp", ANY(32), u32, u32, u32, u32, funnel_right(a, b, MIN_OF(c, 32)))  \
     X(dot_ss, "dp4a.s32", ONLY(S32), u32, u32, u32, u32, c + dot_bytes(a, b, true, true))          \
     X(dot_su, "dp4a.s32", ONLY(U32), u32, u32, u32, u32, c + dot_bytes(a, b, true, false))         \
     X(dot_us, "dp4a.u32", ONLY(S32), u32, u32, u32, u32, c + dot_bytes(a, b, false, true))         \
@@ -170,7 +170,7 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     X(from_e4m3x2, "cvt.rn.f16x2", ONLY(E4M3X2), u32, u32, u32, u32,                               \
       e4m3_to_f16(a >> 8) << 16 | e4m3_to_f16(a))                      \
     X(from_s32, "cvt.rn.f32", ONLY(S32), f32, s32, s32, s32, a)                                    \
-    X(clamp, "cvt.sat.f32", ONLY(F32), f32, f32, f32, f32, a > 0 ? LESSER(a, 1) : 0)               \
+    X(clamp, "cvt.sat.f32", ONLY(F32), f32, f32, f32, f32, a > 0 ? MIN_OF(a, 1) : 0)               \
     X(from_f16, "cvt.f32", ONLY(F16), f32, u32, u32, u32, emu_from_f16(a))                         \
     X(from_bf16, "cvt.f32", ONLY(BF16), u32, u32, u32, u32, a << 16)                               \
     X(to_f16, "cvt.rn.f16", ONLY(F32), u32, f32, f32, f32, emu_to_f16(a))                          \
@@ -225,8 +225,8 @@ emu_handler *emu_decode_lanewise(emu_opcode *opcode, emu_instruction *in) {
     if (opcode->count == 0 || emu_group_size(in, 0) != 1) {
         return NULL;
     }
-    const emu_text last = opcode->words[opcode->count - 1];
-    const emu_text stem = {opcode->whole.start, opcode->whole.length - last.length - 1};
+    const wg_span last = opcode->words[opcode->count - 1];
+    const wg_span stem = {opcode->whole.start, opcode->whole.length - last.length - 1};
     const uint32_t type = 1U << emu_type_named(last);
     for (size_t i = 0; i < WG_COUNT(TABLE); i++) {
         if (TABLE[i].types & type && TABLE[i].opcodes[0] == stem.start[0] &&

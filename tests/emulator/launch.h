@@ -1,4 +1,4 @@
-/* What the stand-in runtime asks of the interpreter. */
+/* What the emulated runtime asks of the interpreter. */
 #ifndef WG_EMULATOR_LAUNCH_H
 #define WG_EMULATOR_LAUNCH_H
 
@@ -13,14 +13,14 @@ typedef struct {
 } emu_card;
 
 /* Read from the environment on first use. */
-const emu_card *emu_the_card(void);
+const emu_card *emu_get_card(void);
 
 typedef struct {
     emu_kernel *kernel;
     unsigned grid[3], block[3], cluster[3];
     size_t dynamic_shared;
     uint8_t *parameters;
-    bool starts_early; /* it may overlap the kernel before it */
+    bool uses_pdl; /* it may overlap the kernel before it */
 } emu_launch;
 
 /* How many blocks an SM holds. PTX does not say how many registers a thread needs, so a kernel's

@@ -33,8 +33,8 @@ emu_lexer emu_lexer_at(const char *text) {
     return (emu_lexer){{start, (size_t)(end - start)}};
 }
 
-emu_text emu_next(emu_lexer *lexer) {
-    const emu_text token = lexer->token;
+wg_span emu_next(emu_lexer *lexer) {
+    const wg_span token = lexer->token;
     if (token.length == 0) {
         emu_die("the PTX ends too soon");
     }
@@ -89,9 +89,9 @@ uint64_t emu_read_number(emu_lexer *lexer) {
     return is_negative ? 0 - value : value;
 }
 
-emu_type emu_type_named(emu_text name) {
+emu_type emu_type_named(wg_span name) {
     if (name.start[0] == '.') {
-        name = (emu_text){name.start + 1, name.length - 1};
+        name = (wg_span){name.start + 1, name.length - 1};
     }
     for (int type = EMU_PRED; type < EMU_TYPE_COUNT; type++) {
         if (emu_is(name, emu_formats[type].name)) {
@@ -105,7 +105,7 @@ emu_variable emu_read_variable(emu_lexer *lexer, emu_space space, emu_type *type
     emu_variable variable = {.space = space};
     *type = EMU_NO_TYPE;
     while (*lexer->token.start == '.') {
-        const emu_text word = emu_next(lexer);
+        const wg_span word = emu_next(lexer);
         if (emu_is(word, ".align")) {
             /* After the type, it is the alignment of what a parameter points to. */
             const size_t alignment = emu_read_number(lexer);

@@ -1,15 +1,15 @@
-/* Cuts PTX into words and single marks. A word runs on through dots and pairs of colons. */
+/* Splits PTX into words and punctuation. A word includes dots and pairs of colons. */
 #ifndef WG_EMULATOR_LEXER_H
 #define WG_EMULATOR_LEXER_H
 
 #include "tests/emulator/program.h"
 
 typedef struct {
-    emu_text token; /* the next one; empty at the end */
+    wg_span token; /* the next one; empty at the end */
 } emu_lexer;
 
 emu_lexer emu_lexer_at(const char *text);
-emu_text emu_next(emu_lexer *lexer);
+wg_span emu_next(emu_lexer *lexer);
 /* Takes the next token if it is this one. */
 bool emu_accept(emu_lexer *lexer, const char *token);
 void emu_expect(emu_lexer *lexer, const char *token);
@@ -23,18 +23,14 @@ emu_variable emu_read_variable(emu_lexer *lexer, emu_space space, emu_type *type
 _Noreturn void emu_reject(const emu_lexer *lexer, const char *problem);
 
 /* EMU_NO_TYPE if it names none. A leading dot is allowed. */
-emu_type emu_type_named(emu_text name);
+emu_type emu_type_named(wg_span name);
 
-static inline bool emu_same(emu_text one, emu_text other) {
+static inline bool emu_same(wg_span one, wg_span other) {
     return one.length == other.length && memcmp(one.start, other.start, one.length) == 0;
 }
 
-static inline emu_text emu_text_of(const char *string) {
-    return (emu_text){string, strlen(string)};
-}
-
-static inline bool emu_is(emu_text text, const char *string) {
-    return text.length > 0 && text.start[0] == string[0] && emu_same(text, emu_text_of(string));
+static inline bool emu_is(wg_span text, const char *string) {
+    return text.length > 0 && text.start[0] == string[0] && emu_same(text, wg_span_of(string));
 }
 
 #endif

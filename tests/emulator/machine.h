@@ -16,7 +16,7 @@ enum {
     EMU_REPORT_SIZE = 8192
 };
 
-/* A vector clock; order.h explains it. */
+/* A vector clock; races.h explains it. */
 typedef uint32_t emu_clock;
 typedef struct emu_cell emu_cell;
 typedef struct emu_block emu_block;
@@ -27,7 +27,7 @@ typedef struct emu_grid emu_grid;
 typedef struct {
     uint32_t pc, lanes;
     bool is_parked; /* it cannot go on in this turn */
-} emu_strand;
+} emu_path;
 
 /* Asynchronous operations, which are committed in groups and awaited by age. Groups are numbered by
  * the warp, from 1, though each thread waits for its own. */
@@ -45,11 +45,11 @@ struct emu_warp {
     emu_block *block;
     int index; /* in the block */
     uint32_t alive;
-    emu_strand strands[EMU_LANES];
-    int strand_count;
+    emu_path paths[EMU_LANES];
+    int path_count;
     const emu_instruction *current, *waits_at;
 
-    /* A handler sets one of these to end the strand's turn: before its instruction, or after. */
+    /* A handler sets one of these to end the path's turn: before its instruction, or after. */
     bool stalls, yields;
     bool has_polled; /* in this turn, it has read something that a spinning loop would read */
     bool has_arrived, is_released; /* where it meets other warps */
@@ -63,9 +63,9 @@ struct emu_warp {
     emu_queue copies, bulk_copies;
 
     /* wgmma's groups, and by plane of the registers the one that is to write it. */
-    uint32_t product_commits, products_issued, products_done;
-    uint32_t *product_of;
-    bool has_fenced_products;
+    uint32_t wgmma_commits, wgmmas_issued, wgmmas_done;
+    uint32_t *wgmma_group_of;
+    bool has_wgmma_fence;
     unsigned register_limit; /* from setmaxnreg, or 0 */
 };
 
@@ -116,7 +116,7 @@ struct emu_grid {
     uint64_t serial;
     unsigned threads, warps, cluster_size; /* of a block, of a block, and in blocks */
     uint32_t dynamic_start, shared_end;
-    unsigned most_actors;
+    unsigned max_actors;
     int checks_races;
     emu_allocation *recent; /* the last one used */
     int64_t idle;           /* work since anything happened that could end a wait */
@@ -137,11 +137,11 @@ void emu_free_cluster(emu_cluster *cluster);
 void *emu_cluster_memory(emu_cluster *cluster, size_t count, size_t size);
 
 /* Runs about this many of the warp's instructions, or until all its lanes wait. */
-void emu_take_turn(emu_warp *warp, int budget);
+void emu_run_time_slice(emu_warp *warp, int budget);
 /* Lets the barriers know that the warp has exited. */
 void emu_retire(emu_warp *warp);
 /* Faults on a read of what wgmma has yet to write. */
-void emu_check_products(emu_warp *warp, const emu_instruction *in);
+void emu_check_accumulators(emu_warp *warp, const emu_instruction *in);
 
 #define EMU_EACH_LANE(lane, lanes)                                                                 \
     for (uint32_t rest_ = (lanes), lane; rest_ && ((lane) = (uint32_t)__builtin_ctz(rest_), true); \

@@ -1,5 +1,5 @@
-/* Barriers in shared memory. Their state is kept aside, and a mark in their place shows whether
- * anything has overwritten them. */
+/* Barriers in shared memory. Their state is kept aside, and a magic value in their place shows
+ * whether anything has overwritten them. */
 #include "tests/emulator/access.h"
 #include "tests/emulator/decode.h"
 
@@ -7,26 +7,26 @@
 
 enum { INIT, INVALIDATE, ARRIVE, ARRIVE_AND_DROP, TEST, TRY, EXPECT, COMPLETE };
 enum { WITH_BYTES = 1 };
-enum { SIZE = 8, MOST = (1 << 20) - 1 };
+enum { SIZE = 8, MAX = (1 << 20) - 1 };
 
 static const uint64_t MARK = UINT64_C(0xffc0ba77ffc0ba77);
 
-static emu_mbarrier *look_up(emu_spot spot) {
-    for (int i = 0; i < spot.block->mbarrier_count; i++) {
-        if (spot.block->mbarriers[i].address == spot.address) {
-            return &spot.block->mbarriers[i];
+static emu_mbarrier *look_up(emu_shared_address location) {
+    for (int i = 0; i < location.block->mbarrier_count; i++) {
+        if (location.block->mbarriers[i].address == location.address) {
+            return &location.block->mbarriers[i];
         }
     }
     return NULL;
 }
 
-emu_mbarrier *emu_find_mbarrier(const emu_warp *warp, emu_spot spot) {
-    emu_mbarrier *barrier = look_up(spot);
-    if (!barrier || memcmp(spot.block->shared + spot.address, &MARK, SIZE) != 0) {
-        emu_fault(warp, "the mbarrier at shared address %u of rank %u %s", spot.address,
-                  spot.block->rank, barrier ? "has been overwritten" : "is not initialised");
+emu_mbarrier *emu_find_mbarrier(const emu_warp *warp, emu_shared_address location) {
+    emu_mbarrier *barrier = look_up(location);
+    if (!barrier || memcmp(location.block->shared + location.address, &MARK, SIZE) != 0) {
+        emu_fault(warp, "the mbarrier at shared address %u of rank %u %s", location.address,
+                  location.block->rank, barrier ? "has been overwritten" : "is not initialised");
     }
-    emu_check_read(warp, spot.block, spot.address, SIZE, false);
+    emu_check_read(warp, location.block, location.address, SIZE, false);
     return barrier;
 }
 
@@ -34,7 +34,7 @@ void emu_advance_mbarrier(const emu_warp *warp, emu_mbarrier *barrier, int64_t a
                           int64_t bytes) {
     barrier->pending -= arrivals;
     barrier->bytes += bytes;
-    if (barrier->pending < 0 || barrier->bytes > MOST || barrier->bytes < -MOST) {
+    if (barrier->pending < 0 || barrier->bytes > MAX || barrier->bytes < -MAX) {
         emu_fault(warp,
                   "the mbarrier at %u is out of range: %" PRId64 " of %" PRId64
                   " arrivals and %" PRId64 " bytes are pending",
@@ -43,23 +43,23 @@ void emu_advance_mbarrier(const emu_warp *warp, emu_mbarrier *barrier, int64_t a
     if (barrier->pending == 0 && barrier->bytes == 0) {
         barrier->pending = barrier->expected;
         emu_join(warp->block->cluster, barrier->released, barrier->gathered);
-        emu_learn(barrier->released, barrier->actor, ++barrier->phases);
+        emu_advance_clock(barrier->released, barrier->actor, ++barrier->phases);
     }
     emu_note_progress(warp);
 }
 
-static void initialise(emu_warp *warp, emu_spot spot, uint32_t arrivals) {
-    emu_cluster *cluster = spot.block->cluster;
-    if (arrivals < 1 || arrivals > MOST) {
+static void initialise(emu_warp *warp, emu_shared_address location, uint32_t arrivals) {
+    emu_cluster *cluster = location.block->cluster;
+    if (arrivals < 1 || arrivals > MAX) {
         emu_fault(warp, "an mbarrier cannot expect %u arrivals", arrivals);
     }
-    emu_mbarrier *barrier = look_up(spot);
+    emu_mbarrier *barrier = look_up(location);
     if (!barrier) {
-        if (spot.block->mbarrier_count == EMU_MAX_MBARRIERS) {
-            emu_fault(warp, "the emulator has only %d mbarriers a block", EMU_MAX_MBARRIERS);
+        if (location.block->mbarrier_count == EMU_MAX_MBARRIERS) {
+            emu_fault(warp, "the emulator has only %d mbarriers per block", EMU_MAX_MBARRIERS);
         }
-        barrier = &spot.block->mbarriers[spot.block->mbarrier_count++];
-        *barrier = (emu_mbarrier){.address = spot.address,
+        barrier = &location.block->mbarriers[location.block->mbarrier_count++];
+        *barrier = (emu_mbarrier){.address = location.address,
                                   .actor = (uint16_t)cluster->actors++,
                                   .gathered = emu_new_clock(cluster),
                                   .released = emu_new_clock(cluster)};
@@ -67,23 +67,24 @@ static void initialise(emu_warp *warp, emu_spot spot, uint32_t arrivals) {
     barrier->phases += barrier->phases % 2; /* its time runs on, from an even phase */
     barrier->expected = barrier->pending = arrivals;
     barrier->bytes = 0;
-    emu_write_shared(warp, spot.block, spot.address, &MARK, SIZE, emu_own_stamp(warp));
+    emu_write_shared(warp, location.block, location.address, &MARK, SIZE, emu_own_stamp(warp));
 }
 
-static emu_spot spot_of(const emu_warp *warp, const emu_instruction *in, uint32_t lane) {
+static emu_shared_address location_of(const emu_warp *warp, const emu_instruction *in,
+                                      uint32_t lane) {
     return emu_shared_operand(warp, emu_group(in, in->writes), lane, SIZE, SIZE);
 }
 
 static void run_change(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     EMU_EACH_LANE (lane, lanes) {
-        const emu_spot spot = spot_of(warp, in, lane);
+        const emu_shared_address location = location_of(warp, in, lane);
         const int64_t amount = emu_word(warp, &in->operands[1], lane);
         if (in->mode == INIT) {
-            initialise(warp, spot, (uint32_t)amount);
+            initialise(warp, location, (uint32_t)amount);
         } else if (in->mode == INVALIDATE) {
-            memset(spot.block->shared + spot.address, EMU_POISON, SIZE);
+            memset(location.block->shared + location.address, EMU_POISON, SIZE);
         } else {
-            emu_advance_mbarrier(warp, emu_find_mbarrier(warp, spot), 0,
+            emu_advance_mbarrier(warp, emu_find_mbarrier(warp, location), 0,
                                  in->mode == EXPECT ? amount : -amount);
         }
     }
@@ -92,7 +93,7 @@ static void run_change(emu_warp *warp, const emu_instruction *in, uint32_t lanes
 static void run_arrive(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     const emu_mbarrier *told = NULL;
     EMU_EACH_LANE (lane, lanes) {
-        emu_mbarrier *barrier = emu_find_mbarrier(warp, spot_of(warp, in, lane));
+        emu_mbarrier *barrier = emu_find_mbarrier(warp, location_of(warp, in, lane));
         const int64_t amount = in->group_count > 2 ? emu_word(warp, &in->operands[2], lane) : 1;
         const int64_t arrivals = in->flags & WITH_BYTES ? 1 : amount;
         if (barrier != told) {
@@ -116,7 +117,7 @@ static void run_wait(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
             const uint32_t differs = (addresses[i] ^ addresses[lane]) | (phases[i] ^ phases[lane]);
             alike |= differs ? 0 : emu_lane_bits[i];
         }
-        const emu_mbarrier *barrier = emu_find_mbarrier(warp, spot_of(warp, in, lane));
+        const emu_mbarrier *barrier = emu_find_mbarrier(warp, location_of(warp, in, lane));
         if ((barrier->phases ^ phases[lane]) & 1) {
             emu_join(warp->block->cluster, warp->clock, barrier->released);
             ended |= alike;

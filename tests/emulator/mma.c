@@ -1,8 +1,8 @@
 /* A warp's matrix instructions: ldmatrix, stmatrix, movmatrix and mma.sync. */
 #include "tests/emulator/access.h"
-#include "tests/emulator/cores.h"
 #include "tests/emulator/decode.h"
 #include "tests/emulator/lanewise.h"
+#include "tests/emulator/tensor_core.h"
 
 #include <math.h>
 
@@ -29,7 +29,7 @@ static void load_matrices(emu_warp *warp, const emu_instruction *in, uint32_t la
     matrix loaded[4];
     emu_require_whole_warp(warp, lanes);
     for (uint32_t lane = 0; lane < in->count * ROWS; lane++) {
-        const emu_spot from =
+        const emu_shared_address from =
             emu_shared_operand(warp, emu_group(in, 1), lane, ROW_BYTES, ROW_BYTES);
         emu_note_read(warp, from.block, from.address, ROW_BYTES, stamp);
         memcpy(loaded[lane / ROWS].at[lane % ROWS], from.block->shared + from.address, ROW_BYTES);
@@ -46,7 +46,7 @@ static void store_matrices(emu_warp *warp, const emu_instruction *in, uint32_t l
         matrix stored;
         copy_matrix(&stored, emu_source(warp, &in->operands[1 + i]), in->mode);
         for (uint32_t row = 0; row < ROWS; row++) {
-            const emu_spot to =
+            const emu_shared_address to =
                 emu_shared_operand(warp, in->operands, i * ROWS + row, ROW_BYTES, ROW_BYTES);
             emu_write_shared(warp, to.block, to.address, stored.at[row], ROW_BYTES, stamp);
         }
@@ -70,16 +70,17 @@ emu_handler *emu_decode_matrix_move(emu_opcode *opcode, emu_instruction *in) {
 }
 
 static void run_mma(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    emu_core a[2 * EMU_CORES_ALONG_K];
-    emu_core b[EMU_CORES_ALONG_K];
+    emu_core_matrix a[2 * EMU_CORES_ALONG_K];
+    emu_core_matrix b[EMU_CORES_ALONG_K];
     emu_require_whole_warp(warp, lanes);
     for (int i = 0; i < 2 * in->count; i++) {
-        emu_widen_core(in->source_type, emu_source(warp, emu_group(in, 1) + i), false, &a[i]);
+        emu_widen_core_matrix(in->source_type, emu_source(warp, emu_group(in, 1) + i), false,
+                              &a[i]);
     }
     for (int i = 0; i < in->count; i++) {
-        emu_widen_core(in->second_type, emu_source(warp, emu_group(in, 2) + i), true, &b[i]);
+        emu_widen_core_matrix(in->second_type, emu_source(warp, emu_group(in, 2) + i), true, &b[i]);
     }
-    emu_multiply(warp, &(emu_product){a, b, in->count, in->source_type, in->type, 1}, in->operands,
+    emu_multiply(warp, &(emu_mma){a, b, in->count, in->source_type, in->type, 1}, in->operands,
                  emu_group(in, 3));
 }
 
@@ -90,13 +91,13 @@ static void read_doubles(const emu_warp *warp, const emu_operand *from, double t
     }
 }
 
-/* A register of A or B is 8 rows by 4 of k, and a pair of the sums is 8 by 8. */
+/* A register of A or B is 8 rows by 4 of k, and a pair of the accumulators is 8 by 8. */
 static void run_double_mma(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     const int halves = emu_group_size(in, 0) / 2;
     emu_require_whole_warp(warp, lanes);
     for (int index = 0; index < 2 * halves; index++) {
-        double sums[EMU_LANES];
-        read_doubles(warp, emu_group(in, 3) + index, sums);
+        double accumulators[EMU_LANES];
+        read_doubles(warp, emu_group(in, 3) + index, accumulators);
         for (int step = 0; step < in->count; step++) {
             double a[EMU_LANES];
             double b[EMU_LANES];
@@ -105,7 +106,7 @@ static void run_double_mma(emu_warp *warp, const emu_instruction *in, uint32_t l
             for (int k = 0; k < 4; k++) {
                 for (int row = 0; row < ROWS; row++) {
                     for (int pair = 0; pair < 4; pair++) {
-                        double *sum = &sums[4 * row + pair];
+                        double *sum = &accumulators[4 * row + pair];
                         *sum = fma(a[4 * row + k], b[4 * (2 * pair + index % 2) + k], *sum);
                     }
                 }
@@ -113,7 +114,7 @@ static void run_double_mma(emu_warp *warp, const emu_instruction *in, uint32_t l
         }
         uint32_t *to = emu_target(warp, &in->operands[index]);
         for (int i = 0; i < EMU_LANES; i++) {
-            emu_put_f64(to, i, sums[i]);
+            emu_put_f64(to, i, accumulators[i]);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-const emu_variable *emu_find_variable(const emu_variable *variables, size_t count, emu_text name) {
+const emu_variable *emu_find_variable(const emu_variable *variables, size_t count, wg_span name) {
     for (size_t i = count; i-- > 0;) {
         if (emu_same(variables[i].name, name)) {
             return &variables[i];
@@ -36,16 +36,16 @@ static void read_global(emu_module *module, emu_lexer *lexer) {
 
 static void read_file(emu_module *module, emu_lexer *lexer) {
     const size_t index = emu_read_number(lexer);
-    const emu_text path = emu_next(lexer);
+    const wg_span path = emu_next(lexer);
     const char *end = path.start + path.length - 1;
     const char *start = end;
     while (start[-1] != '/' && start[-1] != '"') {
         start--;
     }
     while (module->file_count <= index) {
-        *EMU_APPEND(module->files, module->file_count, emu_text) = emu_text_of("?");
+        *EMU_APPEND(module->files, module->file_count, wg_span) = wg_span_of("?");
     }
-    module->files[index] = (emu_text){start, (size_t)(end - start)};
+    module->files[index] = (wg_span){start, (size_t)(end - start)};
 }
 
 static void read_directive(emu_module *module, emu_lexer lexer) {
@@ -80,9 +80,9 @@ void emu_describe(const emu_kernel *kernel, const emu_instruction *in, char *tex
                                    in->text, whole > LONGEST ? "..." : "");
     const char *lead = " at";
     for (uint32_t i = in->place; i && used < size; i = kernel->places[i].caller) {
-        const emu_place *place = &kernel->places[i];
+        const emu_source_location *place = &kernel->places[i];
         if (place->file < kernel->module->file_count) {
-            const emu_text file = kernel->module->files[place->file];
+            const wg_span file = kernel->module->files[place->file];
             used += (size_t)snprintf(text + used, size - used, "%s %.*s:%u", lead, (int)file.length,
                                      file.start, place->line);
             lead = " <";

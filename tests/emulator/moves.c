@@ -76,12 +76,12 @@ static void run_cvta(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
 }
 
 static void run_is_in_space(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    uint32_t holds = 0;
+    uint32_t is_true = 0;
     EMU_EACH_LANE (lane, lanes) {
-        holds |= (uint32_t)(emu_space_of(emu_read(warp, &in->operands[1], lane)) == in->space)
-                 << lane;
+        is_true |= (uint32_t)(emu_space_of(emu_read(warp, &in->operands[1], lane)) == in->space)
+                   << lane;
     }
-    emu_set_predicate(warp, in->operands, holds, lanes);
+    emu_set_predicate(warp, in->operands, is_true, lanes);
 }
 
 static void run_map(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
@@ -119,18 +119,18 @@ static void run_sleep(emu_warp *warp, const emu_instruction *in, uint32_t lanes)
     warp->yields = true;
 }
 
-static void await_predecessor(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
+static void run_griddepcontrol_wait(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     (void)in, (void)lanes;
-    emu_learn(warp->clock, EMU_PREDECESSOR, 1);
+    emu_advance_clock(warp->clock, EMU_PREDECESSOR, 1);
 }
 
 /* A warp that asks for more registers waits until the block's other warps have given them up. */
 static void set_register_limit(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    enum { REGISTERS_PER_LANE = 2048, STEP = 8, MOST = 256 };
+    enum { REGISTERS_PER_LANE = 2048, STEP = 8, MAX = 256 };
     const emu_grid *grid = warp->grid;
-    const unsigned blocks = grid->kernel->least_blocks ? grid->kernel->least_blocks : 1;
+    const unsigned blocks = grid->kernel->min_blocks ? grid->kernel->min_blocks : 1;
     const unsigned share = REGISTERS_PER_LANE / (blocks * grid->warps) / STEP * STEP;
-    const unsigned at_start = share < MOST ? share : MOST;
+    const unsigned at_start = share < MAX ? share : MAX;
     const unsigned wanted = emu_word(warp, in->operands, emu_first_lane(lanes));
     unsigned taken = wanted;
     EMU_EACH_LANE (index, warp->block->running & ~(1U << warp->index)) {
@@ -152,7 +152,7 @@ emu_handler *emu_decode_control(emu_opcode *opcode, emu_instruction *in) {
     in->mode = emu_take(opcode, "inc wait");
     opcode->count = 0;
     if (emu_is(opcode->name, "griddepcontrol")) {
-        return in->mode ? await_predecessor : emu_do_nothing;
+        return in->mode ? run_griddepcontrol_wait : emu_do_nothing;
     }
     static emu_handler *const HANDLERS[] = {emu_do_nothing, run_trap, run_sleep,
                                             set_register_limit};

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-enum { CONSTANT_SLOTS = 1 << 15, MOST_OPERANDS = 250, CONSTANT_WORDS = 2 * EMU_LANES };
+enum { CONSTANT_SLOTS = 1 << 15, MAX_OPERANDS = 250, CONSTANT_WORDS = 2 * EMU_LANES };
 /* Handlers read this many operands without asking how many there are. */
-enum { LEAST_OPERANDS = 5 };
+enum { MIN_OPERANDS = 5 };
 
 _Alignas(64) uint32_t emu_constants[CONSTANT_SLOTS * CONSTANT_WORDS];
 
@@ -31,7 +31,7 @@ static emu_operand constant(uint64_t value) {
     return (emu_operand){.kind = EMU_CONSTANT, .planes = 2, .at = slots[probe] * 2U * EMU_LANES};
 }
 
-static bool find_register(const emu_parser *parser, emu_text name, emu_operand *found) {
+static bool find_register(const emu_parser *parser, wg_span name, emu_operand *found) {
     for (size_t i = parser->declaration_count; i-- > 0;) {
         const emu_declaration *declared = &parser->declarations[i];
         const size_t stem = declared->name.length;
@@ -80,7 +80,7 @@ const emu_variable *emu_place_variable(emu_parser *parser, emu_variable variable
     return placed;
 }
 
-static bool find_address(emu_parser *parser, emu_text name, emu_operand *found) {
+static bool find_address(emu_parser *parser, wg_span name, emu_operand *found) {
     const emu_module *module = parser->kernel->module;
     const emu_variable *variable =
         emu_find_variable(parser->variables, parser->variable_count, name);
@@ -99,7 +99,7 @@ static bool find_address(emu_parser *parser, emu_text name, emu_operand *found) 
     return variable != NULL;
 }
 
-static bool find_name(emu_parser *parser, emu_text name, emu_operand *found) {
+static bool find_name(emu_parser *parser, wg_span name, emu_operand *found) {
     if (find_register(parser, name, found) || find_address(parser, name, found)) {
         return true;
     }
@@ -118,7 +118,7 @@ static bool find_name(emu_parser *parser, emu_text name, emu_operand *found) {
     return true;
 }
 
-static emu_operand read_literal(emu_lexer *lexer, emu_text opcode) {
+static emu_operand read_literal(emu_lexer *lexer, wg_span opcode) {
     const char *start = lexer->token.start;
     emu_lexer digits = *lexer;
     emu_accept(&digits, "-");
@@ -133,7 +133,7 @@ static emu_operand read_literal(emu_lexer *lexer, emu_text opcode) {
     return constant(is_double ? emu_double_bits(value) : emu_float_bits((float)value));
 }
 
-static bool read_operand(emu_parser *parser, emu_text opcode, emu_operand *operand) {
+static bool read_operand(emu_parser *parser, wg_span opcode, emu_operand *operand) {
     emu_lexer *lexer = &parser->lexer;
     const bool negated = emu_accept(lexer, "!");
     if (emu_at_number(lexer)) {
@@ -153,30 +153,30 @@ static bool read_operand(emu_parser *parser, emu_text opcode, emu_operand *opera
 }
 
 bool emu_read_guard(emu_parser *parser, emu_operand *guard) {
-    return read_operand(parser, emu_text_of("mov.pred"), guard);
+    return read_operand(parser, wg_span_of("mov.pred"), guard);
 }
 
 typedef struct {
-    emu_operand items[MOST_OPERANDS];
+    emu_operand items[MAX_OPERANDS];
     size_t count;
 } operand_list;
 
 static void read_labels(emu_parser *parser, emu_lexer *lexer, operand_list *list) {
     do {
-        *EMU_APPEND(parser->jumps, parser->jump_count, emu_mark) =
-            (emu_mark){emu_next(lexer), parser->scope, parser->kernel->length - 1, list->count};
+        *EMU_APPEND(parser->jumps, parser->jump_count, emu_label) =
+            (emu_label){emu_next(lexer), parser->scope, parser->kernel->length - 1, list->count};
         list->items[list->count++] = (emu_operand){.kind = EMU_LABEL};
-    } while (list->count < MOST_OPERANDS && emu_accept(lexer, ","));
+    } while (list->count < MAX_OPERANDS && emu_accept(lexer, ","));
 }
 
 /* One of a, a|b, {a, b}, [a + 4] and [a, {b, c}]. */
-static bool read_group(emu_parser *parser, emu_text opcode, operand_list *list) {
+static bool read_group(emu_parser *parser, wg_span opcode, operand_list *list) {
     emu_lexer *lexer = &parser->lexer;
     int depth = 0;
     do {
         const bool is_address = emu_accept(lexer, "[");
         depth += is_address + emu_accept(lexer, "{");
-        if (list->count == MOST_OPERANDS ||
+        if (list->count == MAX_OPERANDS ||
             !read_operand(parser, opcode, &list->items[list->count])) {
             return false;
         }
@@ -192,7 +192,7 @@ static bool read_group(emu_parser *parser, emu_text opcode, operand_list *list) 
     return depth == 0;
 }
 
-static bool read_groups(emu_parser *parser, emu_text opcode, emu_instruction *in,
+static bool read_groups(emu_parser *parser, wg_span opcode, emu_instruction *in,
                         operand_list *list) {
     emu_lexer *lexer = &parser->lexer;
     const bool is_branch = memcmp(opcode.start, "bra", 3) == 0;
@@ -213,7 +213,7 @@ static bool read_groups(emu_parser *parser, emu_text opcode, emu_instruction *in
     return true;
 }
 
-bool emu_read_operands(emu_parser *parser, emu_text opcode, emu_instruction *in) {
+bool emu_read_operands(emu_parser *parser, wg_span opcode, emu_instruction *in) {
     operand_list list;
     list.count = 0;
     const bool is_known = read_groups(parser, opcode, in, &list);
@@ -221,7 +221,7 @@ bool emu_read_operands(emu_parser *parser, emu_text opcode, emu_instruction *in)
     for (int group = in->group_count; group < EMU_MAX_GROUPS; group++) {
         in->groups[group + 1] = in->groups[group];
     }
-    while (list.count < LEAST_OPERANDS) {
+    while (list.count < MIN_OPERANDS) {
         list.items[list.count++] = constant(0);
     }
     in->operands = emu_new(list.count, sizeof(emu_operand));

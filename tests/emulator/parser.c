@@ -33,16 +33,16 @@ static void read_parameters(emu_parser *parser) {
 
 static void read_tuning(emu_lexer *lexer, emu_kernel *kernel) {
     while (!emu_is(lexer->token, "{")) {
-        const emu_text directive = emu_next(lexer);
+        const wg_span directive = emu_next(lexer);
         unsigned values[3] = {1, 1, 1};
         for (int i = 0; i < 3 && emu_at_number(lexer); i++) {
             values[i] = (unsigned)emu_read_number(lexer);
             emu_accept(lexer, ",");
         }
         if (emu_is(directive, ".maxntid") || emu_is(directive, ".reqntid")) {
-            kernel->most_threads = values[0] * values[1] * values[2];
+            kernel->max_threads = values[0] * values[1] * values[2];
         } else if (emu_is(directive, ".minnctapersm")) {
-            kernel->least_blocks = values[0];
+            kernel->min_blocks = values[0];
         } else if (emu_is(directive, ".reqnctapercluster")) {
             memcpy(kernel->cluster, values, sizeof values);
         }
@@ -71,8 +71,8 @@ static void read_registers(emu_parser *parser) {
     emu_expect(lexer, ";");
 }
 
-static emu_place read_position(emu_lexer *lexer) {
-    emu_place place = {0};
+static emu_source_location read_position(emu_lexer *lexer) {
+    emu_source_location place = {0};
     place.file = (uint32_t)emu_read_number(lexer);
     place.line = (uint32_t)emu_read_number(lexer);
     place.column = (uint32_t)emu_read_number(lexer);
@@ -80,21 +80,22 @@ static emu_place read_position(emu_lexer *lexer) {
 }
 
 /* A caller is listed before what was inlined at it. */
-static uint32_t find_caller(const emu_kernel *kernel, emu_place call) {
+static uint32_t find_caller(const emu_kernel *kernel, emu_source_location call) {
     size_t index = kernel->place_count - 1;
-    while (index > 0 && memcmp(&kernel->places[index], &call, offsetof(emu_place, caller)) != 0) {
+    while (index > 0 &&
+           memcmp(&kernel->places[index], &call, offsetof(emu_source_location, caller)) != 0) {
         index--;
     }
     return (uint32_t)index;
 }
 
 static void read_place(emu_lexer *lexer, emu_kernel *kernel) {
-    emu_place place = read_position(lexer);
+    emu_source_location place = read_position(lexer);
     if (emu_accept(lexer, ",")) {
         emu_skip_past(lexer, "inlined_at");
         place.caller = find_caller(kernel, read_position(lexer));
     }
-    *EMU_APPEND(kernel->places, kernel->place_count, emu_place) = place;
+    *EMU_APPEND(kernel->places, kernel->place_count, emu_source_location) = place;
 }
 
 static void read_directive(emu_parser *parser) {
@@ -108,7 +109,7 @@ static void read_directive(emu_parser *parser) {
         read_registers(parser);
         return;
     }
-    const emu_text directive = emu_next(lexer);
+    const wg_span directive = emu_next(lexer);
     emu_type type;
     if (emu_is(directive, ".shared") || emu_is(directive, ".local")) {
         const emu_space space = emu_is(directive, ".shared") ? EMU_SHARED : EMU_LOCAL;
@@ -127,15 +128,15 @@ static void read_statement(emu_parser *parser) {
     if (in.is_guarded && !emu_read_guard(parser, &in.guard)) {
         emu_reject(&parser->lexer, "a predicate before it");
     }
-    const emu_text word = emu_next(&parser->lexer);
+    const wg_span word = emu_next(&parser->lexer);
     if (emu_accept(&parser->lexer, ":")) {
-        *EMU_APPEND(parser->labels, parser->label_count, emu_mark) =
-            (emu_mark){word, parser->scope, kernel->length, 0};
+        *EMU_APPEND(parser->labels, parser->label_count, emu_label) =
+            (emu_label){word, parser->scope, kernel->length, 0};
         return;
     }
     emu_instruction *added = EMU_APPEND(kernel->code, kernel->length, emu_instruction);
     emu_decode(word, emu_read_operands(parser, word, &in), &in);
-    kernel->has_products |= in.accumulates;
+    kernel->has_wgmma |= in.accumulates;
     *added = in;
 }
 
@@ -166,9 +167,9 @@ static void read_body(emu_parser *parser) {
     read_statement(parser);
 }
 
-static int compare_marks(const void *left, const void *right) {
-    const emu_mark *one = left;
-    const emu_mark *other = right;
+static int compare_labels(const void *left, const void *right) {
+    const emu_label *one = left;
+    const emu_label *other = right;
     if (one->scope != other->scope) {
         return one->scope < other->scope ? -1 : 1;
     }
@@ -178,10 +179,10 @@ static int compare_marks(const void *left, const void *right) {
     return memcmp(one->name.start, other->name.start, one->name.length);
 }
 
-static void resolve_jump(const emu_parser *parser, emu_mark jump) {
+static void resolve_jump(const emu_parser *parser, emu_label jump) {
     for (; jump.scope > 0; jump.scope = parser->outer_scopes[jump.scope]) {
-        const emu_mark *label =
-            bsearch(&jump, parser->labels, parser->label_count, sizeof jump, compare_marks);
+        const emu_label *label =
+            bsearch(&jump, parser->labels, parser->label_count, sizeof jump, compare_labels);
         if (label) {
             parser->kernel->code[jump.instruction].operands[jump.operand].at =
                 (uint32_t)label->instruction;
@@ -197,13 +198,14 @@ void emu_load_kernel(emu_kernel *kernel) {
     }
     emu_index_module(kernel->module);
     emu_parser parser = {.lexer = find_entry(kernel), .kernel = kernel};
-    *EMU_APPEND(kernel->places, kernel->place_count, emu_place) = (emu_place){0};
-    *EMU_APPEND(parser.labels, parser.label_count, emu_mark) = (emu_mark){.name = emu_text_of("")};
+    *EMU_APPEND(kernel->places, kernel->place_count, emu_source_location) =
+        (emu_source_location){0};
+    *EMU_APPEND(parser.labels, parser.label_count, emu_label) = (emu_label){.name = wg_span_of("")};
     kernel->dynamic_alignment = 16;
     read_parameters(&parser);
     read_tuning(&parser.lexer, kernel);
     read_body(&parser);
-    qsort(parser.labels, parser.label_count, sizeof(emu_mark), compare_marks);
+    qsort(parser.labels, parser.label_count, sizeof(emu_label), compare_labels);
     for (size_t i = 0; i < parser.jump_count; i++) {
         resolve_jump(&parser, parser.jumps[i]);
     }

@@ -5,7 +5,7 @@
 #include "tests/emulator/lexer.h"
 
 typedef struct {
-    emu_text name;
+    wg_span name;
     uint32_t first, count; /* a count of 0 is one register, without a number after its name */
     uint8_t planes;
     size_t scope;
@@ -13,9 +13,9 @@ typedef struct {
 
 /* A label, or a use of one. */
 typedef struct {
-    emu_text name;
+    wg_span name;
     size_t scope, instruction, operand;
-} emu_mark;
+} emu_label;
 
 typedef struct {
     emu_lexer lexer;
@@ -25,7 +25,7 @@ typedef struct {
     uint32_t register_count;
     emu_variable *variables;
     size_t variable_count;
-    emu_mark *labels, *jumps;
+    emu_label *labels, *jumps;
     size_t label_count, jump_count;
     size_t *outer_scopes;
     size_t scope_count, scope;
@@ -34,7 +34,7 @@ typedef struct {
 
 /* Reads up to the semicolon, for the kernel's last instruction. False if it names something that is
  * not known. */
-bool emu_read_operands(emu_parser *parser, emu_text opcode, emu_instruction *in);
+bool emu_read_operands(emu_parser *parser, wg_span opcode, emu_instruction *in);
 bool emu_read_guard(emu_parser *parser, emu_operand *guard);
 /* Gives a shared, local or parameter variable its address. */
 const emu_variable *emu_place_variable(emu_parser *parser, emu_variable variable);

@@ -14,11 +14,11 @@ static uint32_t combine(int operation, uint32_t a, uint32_t b) {
     return results[operation];
 }
 
-static void deliver(emu_warp *warp, const emu_instruction *in, uint32_t holds, uint32_t lanes) {
+static void deliver(emu_warp *warp, const emu_instruction *in, uint32_t is_true, uint32_t lanes) {
     const uint32_t other = emu_predicate(warp, emu_group(in, 3));
-    emu_set_predicate(warp, in->operands, combine(in->mode, holds, other), lanes);
+    emu_set_predicate(warp, in->operands, combine(in->mode, is_true, other), lanes);
     if (emu_group_size(in, 0) == 2) {
-        emu_set_predicate(warp, &in->operands[1], combine(in->mode, ~holds, other), lanes);
+        emu_set_predicate(warp, &in->operands[1], combine(in->mode, ~is_true, other), lanes);
     }
 }
 
@@ -27,15 +27,15 @@ static void deliver(emu_warp *warp, const emu_instruction *in, uint32_t holds, u
         const uint32_t *as = emu_source(warp, emu_group(in, 1));                                   \
         const uint32_t *bs = emu_source(warp, emu_group(in, 2));                                   \
         const uint32_t relation = in->flags;                                                       \
-        uint32_t holds = 0;                                                                        \
+        uint32_t is_true = 0;                                                                      \
         for (int i = 0; i < EMU_LANES; i++) {                                                      \
             const emu_##T a = emu_get_##T(as, i);                                                  \
             const emu_##T b = emu_get_##T(bs, i);                                                  \
             const uint32_t order =                                                                 \
                 (a < b ? LESS : 0U) | (a == b ? EQUAL : 0U) | (a > b ? MORE : 0U);                 \
-            holds |= (order ? order : UNORDERED) & relation ? emu_lane_bits[i] : 0;                \
+            is_true |= (order ? order : UNORDERED) & relation ? emu_lane_bits[i] : 0;              \
         }                                                                                          \
-        deliver(warp, in, holds, lanes);                                                           \
+        deliver(warp, in, is_true, lanes);                                                         \
     }
 
 DEFINE_COMPARE(u16)
@@ -50,7 +50,7 @@ DEFINE_COMPARE(f64)
 /* For any type, on the element that starts at bit `at`. */
 static uint32_t compare(const emu_warp *warp, const emu_instruction *in, int at) {
     const emu_type type = emu_formats[in->source_type].element;
-    uint32_t holds = 0;
+    uint32_t is_true = 0;
     for (uint32_t lane = 0; lane < EMU_LANES; lane++) {
         long double values[2];
         for (int i = 0; i < 2; i++) {
@@ -62,9 +62,9 @@ static uint32_t compare(const emu_warp *warp, const emu_instruction *in, int at)
         }
         const int order = (values[0] < values[1] ? LESS : 0) |
                           (values[0] == values[1] ? EQUAL : 0) | (values[0] > values[1] ? MORE : 0);
-        holds |= (order ? order : UNORDERED) & in->flags ? 1U << lane : 0;
+        is_true |= (order ? order : UNORDERED) & in->flags ? 1U << lane : 0;
     }
-    return holds;
+    return is_true;
 }
 
 static void compare_halves(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
@@ -94,7 +94,7 @@ static void run_set(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
 }
 
 static void run_test(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    uint32_t holds = 0;
+    uint32_t is_true = 0;
     EMU_EACH_LANE (lane, lanes) {
         const double value = emu_value_of(in->type, emu_read(warp, &in->operands[1], lane));
         const bool is_small = value != 0 && emu_flush(in->type, value) == 0;
@@ -104,9 +104,9 @@ static void run_test(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
                                 isnan(value),
                                 isfinite(value) && !is_small,
                                 is_small};
-        holds |= (uint32_t)answers[in->mode] << lane;
+        is_true |= (uint32_t)answers[in->mode] << lane;
     }
-    emu_set_predicate(warp, in->operands, holds, lanes);
+    emu_set_predicate(warp, in->operands, is_true, lanes);
 }
 
 emu_handler *emu_decode_compare(emu_opcode *opcode, emu_instruction *in) {
@@ -147,11 +147,11 @@ emu_handler *emu_decode_logic(emu_opcode *opcode, emu_instruction *in) {
 
 static void run_select(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     (void)lanes;
-    const uint32_t holds = emu_predicate(warp, &in->operands[3]);
+    const uint32_t is_true = emu_predicate(warp, &in->operands[3]);
     for (size_t at = 0; at < (size_t)in->operands->planes * EMU_LANES; at += EMU_LANES) {
         uint32_t results[EMU_LANES];
         emu_copy_planes(results, emu_source(warp, &in->operands[2]) + at, 1);
-        emu_merge(results, emu_source(warp, &in->operands[1]) + at, holds);
+        emu_merge(results, emu_source(warp, &in->operands[1]) + at, is_true);
         emu_copy_planes(emu_target(warp, in->operands) + at, results, 1);
     }
 }

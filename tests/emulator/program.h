@@ -2,6 +2,7 @@
 #ifndef WG_EMULATOR_PROGRAM_H
 #define WG_EMULATOR_PROGRAM_H
 
+#include "harness/base/words.h"
 #include "tests/emulator/formats.h"
 
 #include <stddef.h>
@@ -14,13 +15,9 @@ enum {
     EMU_RANK_SHIFT = 24     /* a shared address holds its block's rank in the cluster above this */
 };
 
-typedef struct {
-    const char *start;
-    size_t length;
-} emu_text;
-
-/* A register is a plane of 32 words, one a lane. A 64-bit one is two planes, the low halves first,
- * and a predicate is one word, with a bit a lane. Above a 16-bit value there may be anything. */
+/* A register is a plane of 32 words, one per lane. A 64-bit one is two planes, the low halves
+ * first, and a predicate is one word, with a bit per lane. Above a 16-bit value there may be
+ * anything. */
 typedef enum { EMU_REGISTER, EMU_CONSTANT, EMU_LABEL, EMU_SINK, EMU_CLOCK } emu_operand_kind;
 
 typedef struct {
@@ -63,10 +60,10 @@ struct emu_instruction {
     const char *text;
 };
 
-/* A line of source, and the one that it was inlined at. Place 0 is unknown. */
+/* A line of source, and the one that it was inlined at. Location 0 is unknown. */
 typedef struct {
     uint32_t file, line, column, caller;
-} emu_place;
+} emu_source_location;
 
 /* A register that holds a special register's value, or a shared address, from the start. */
 typedef struct {
@@ -78,7 +75,7 @@ typedef struct {
 enum { EMU_STATIC_SHARED = -1, EMU_DYNAMIC_SHARED = -2 };
 
 typedef struct {
-    emu_text name;
+    wg_span name;
     emu_space space;
     size_t bytes, alignment; /* dynamic shared memory has no bytes */
     uint64_t address;
@@ -91,7 +88,7 @@ typedef struct {
     bool is_indexed;
     emu_variable *variables;
     size_t variable_count;
-    emu_text *files;
+    wg_span *files;
     size_t file_count;
 } emu_module;
 
@@ -101,19 +98,19 @@ struct emu_kernel {
 
     emu_instruction *code;
     size_t length;
-    emu_place *places;
+    emu_source_location *places;
     size_t place_count;
     emu_preset *presets;
     size_t preset_count;
     size_t register_words;
-    bool has_products; /* wgmma */
+    bool has_wgmma; /* wgmma */
 
     struct {
         size_t offset, bytes;
     } parameters[EMU_MAX_PARAMETERS];
     size_t parameter_count, parameter_bytes;
     size_t static_shared, dynamic_alignment, local_bytes;
-    unsigned most_threads, least_blocks, cluster[3]; /* from its directives, or 0 */
+    unsigned max_threads, min_blocks, cluster[3]; /* from its directives, or 0 */
 
     size_t dynamic_limit; /* 0 until the host sets it */
     bool allows_large_clusters;
@@ -128,17 +125,17 @@ void emu_load_kernel(emu_kernel *kernel);
 
 /* Reads the module's variables and file names, once. */
 void emu_index_module(emu_module *module);
-const emu_variable *emu_find_variable(const emu_variable *variables, size_t count, emu_text name);
+const emu_variable *emu_find_variable(const emu_variable *variables, size_t count, wg_span name);
 
-/* Renumbers the registers, so that those whose lives do not overlap share their words. Before it,
- * `at` is an index below `count`. */
+/* Renumbers the registers, so that those whose live ranges do not overlap share their words. Before
+ * it, `at` is an index below `count`. */
 void emu_allocate_registers(emu_kernel *kernel, size_t count);
 
 /* Such as "`bar.sync 0` (a.cuh:7 < b.cu:90)". */
 void emu_describe(const emu_kernel *kernel, const emu_instruction *in, char *text, size_t size);
 
 /* The index of a special register such as %tid.x, or -1. */
-int emu_find_special(emu_text name);
+int emu_find_special(wg_span name);
 
 static inline const emu_operand *emu_group(const emu_instruction *in, int group) {
     return in->operands + in->groups[group];

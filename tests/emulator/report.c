@@ -1,10 +1,10 @@
 /* Says what a kernel did wrong, and where. */
-#include "tests/emulator/order.h"
+#include "tests/emulator/races.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { LINE_SIZE = 512, MOST_BLOCKS_SHOWN = 4 };
+enum { LINE_SIZE = 512, MAX_BLOCKS_SHOWN = 4 };
 
 __attribute__((format(printf, 2, 3))) static void add(emu_grid *grid, const char *format, ...) {
     const size_t used = strlen(grid->report);
@@ -69,7 +69,7 @@ static void add_actor(const emu_cluster *cluster, unsigned actor) {
 void emu_report_race(const emu_warp *warp, const emu_block *block, uint32_t address, bool writes,
                      const emu_stamp *earlier, bool wrote) {
     emu_grid *grid = warp->grid;
-    const bool is_ordered = earlier->time <= emu_known(warp->clock, earlier->actor);
+    const bool is_ordered = earlier->time <= emu_clock_time(warp->clock, earlier->actor);
     add(grid, "%s: no %s lies between a %s of shared address %u and this %s",
         is_ordered ? "missing proxy fence" : "race",
         is_ordered ? "fence.proxy.async" : "barrier or wait", wrote ? "write" : "read", address,
@@ -88,16 +88,16 @@ static void add_waits(emu_grid *grid, const emu_block *block) {
     const emu_instruction *previous = NULL;
     EMU_EACH_LANE (index, block->running) {
         const emu_warp *warp = &block->warps[index];
-        if (warp->strand_count == 1 && warp->waits_at == previous) {
+        if (warp->path_count == 1 && warp->waits_at == previous) {
             add(grid, "; so is warp %u", index);
             continue;
         }
         add(grid, "\n    warp %u is at ", index);
         previous = warp->waits_at;
         add_instruction(grid, previous ? previous : warp->current);
-        for (int i = 0; warp->strand_count > 1 && i < warp->strand_count; i++) {
-            add(grid, "\n      lanes %08x: ", warp->strands[i].lanes);
-            add_instruction(grid, &grid->kernel->code[warp->strands[i].pc]);
+        for (int i = 0; warp->path_count > 1 && i < warp->path_count; i++) {
+            add(grid, "\n      lanes %08x: ", warp->paths[i].lanes);
+            add_instruction(grid, &grid->kernel->code[warp->paths[i].pc]);
             previous = NULL;
         }
     }
@@ -115,7 +115,7 @@ void emu_report_deadlock(emu_grid *grid) {
     add(grid, "deadlock: every warp that is resident waits");
     unsigned shown = 0;
     for (size_t i = 0; i < grid->resident_count; i++) {
-        for (unsigned rank = 0; rank < grid->cluster_size && shown < MOST_BLOCKS_SHOWN; rank++) {
+        for (unsigned rank = 0; rank < grid->cluster_size && shown < MAX_BLOCKS_SHOWN; rank++) {
             add_waits(grid, &grid->residents[i]->blocks[rank]);
             shown++;
         }

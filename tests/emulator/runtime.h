@@ -1,4 +1,4 @@
-/* What the parts of the stand-in CUDA runtime share. */
+/* What the parts of the emulated CUDA runtime share. */
 #ifndef WG_EMULATOR_RUNTIME_H
 #define WG_EMULATOR_RUNTIME_H
 

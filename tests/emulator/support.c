@@ -1,11 +1,12 @@
 #include "tests/emulator/support.h"
 
+#include "harness/base/clock.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { CACHE_LINE = 64 };
 
@@ -41,22 +42,20 @@ void *emu_grow(void *items, size_t count, size_t size) {
     return grown;
 }
 
-int64_t emu_setting(const char *name, int64_t usual, int64_t least, int64_t most) {
+int64_t emu_setting(const char *name, int64_t default, int64_t min, int64_t max) {
     const char *text = getenv(name);
     if (!text || !*text) {
-        return usual;
+        return default;
     }
     char *end = NULL;
     const int64_t value = strtoll(text, &end, 10);
-    if (*end || value < least || value > most) {
-        emu_die("%s is '%s', but must be a number from %" PRId64 " to %" PRId64, name, text, least,
-                most);
+    if (*end || value < min || value > max) {
+        emu_die("%s is '%s', but must be a number from %" PRId64 " to %" PRId64, name, text, min,
+                max);
     }
     return value;
 }
 
 uint64_t emu_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)(1e3 * wg_now_us());
 }

@@ -1,5 +1,5 @@
-/* Runs a warp. Lanes that branch apart become strands. The one that is furthest behind in the code
- * goes first, and strands merge when they meet. */
+/* Runs a warp. Lanes that diverge become separate paths. The one that is furthest behind in the
+ * code goes first, and paths reconverge when they meet. */
 #include "tests/emulator/machine.h"
 
 /* What a turn that ends in a wait counts for, in instructions, on the way to a deadlock. */
@@ -10,38 +10,38 @@ const uint32_t emu_lane_bits[EMU_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BI
                                            FOUR_BITS(12), FOUR_BITS(16), FOUR_BITS(20),
                                            FOUR_BITS(24), FOUR_BITS(28)};
 
-static void add_strand(emu_warp *warp, emu_strand added) {
+static void add_path(emu_warp *warp, emu_path added) {
     if (added.lanes == 0) {
         return;
     }
-    for (int i = 0; i < warp->strand_count; i++) {
-        if (warp->strands[i].pc == added.pc) {
-            warp->strands[i].lanes |= added.lanes;
-            warp->strands[i].is_parked = false;
+    for (int i = 0; i < warp->path_count; i++) {
+        if (warp->paths[i].pc == added.pc) {
+            warp->paths[i].lanes |= added.lanes;
+            warp->paths[i].is_parked = false;
             return;
         }
     }
-    warp->strands[warp->strand_count++] = added;
+    warp->paths[warp->path_count++] = added;
 }
 
-/* Takes it off the list, and says where it would meet another. */
-static bool take_strand(emu_warp *warp, emu_strand *taken, uint32_t *meeting) {
+/* Takes it off the list, and says where it would reconverge with another. */
+static bool take_path(emu_warp *warp, emu_path *taken, uint32_t *reconvergence_pc) {
     int chosen = -1;
-    for (int i = 0; i < warp->strand_count; i++) {
-        if (!warp->strands[i].is_parked &&
-            (chosen < 0 || warp->strands[i].pc < warp->strands[chosen].pc)) {
+    for (int i = 0; i < warp->path_count; i++) {
+        if (!warp->paths[i].is_parked &&
+            (chosen < 0 || warp->paths[i].pc < warp->paths[chosen].pc)) {
             chosen = i;
         }
     }
     if (chosen < 0) {
         return false;
     }
-    *taken = warp->strands[chosen];
-    warp->strands[chosen] = warp->strands[--warp->strand_count];
-    *meeting = UINT32_MAX;
-    for (int i = 0; i < warp->strand_count; i++) {
-        const uint32_t pc = warp->strands[i].pc;
-        *meeting = pc > taken->pc && pc < *meeting ? pc : *meeting;
+    *taken = warp->paths[chosen];
+    warp->paths[chosen] = warp->paths[--warp->path_count];
+    *reconvergence_pc = UINT32_MAX;
+    for (int i = 0; i < warp->path_count; i++) {
+        const uint32_t pc = warp->paths[i].pc;
+        *reconvergence_pc = pc > taken->pc && pc < *reconvergence_pc ? pc : *reconvergence_pc;
     }
     return true;
 }
@@ -57,19 +57,20 @@ static void run_on_some_lanes(emu_warp *warp, const emu_instruction *in, uint32_
     }
 }
 
-static bool has_gathered(emu_warp *warp, const emu_instruction *in, uint32_t here, uint32_t lanes) {
+static bool has_converged(emu_warp *warp, const emu_instruction *in, uint32_t here,
+                          uint32_t lanes) {
     if (in->flow == EMU_COLLECTIVE) {
         return here == warp->alive;
     }
     const uint32_t *members = emu_source(warp, &in->operands[emu_operand_count(in) - 1]);
     uint32_t wanted = 0;
-    uint32_t strangers = 0;
+    uint32_t non_members = 0;
     for (int i = 0; i < EMU_LANES; i++) {
         wanted |= lanes & emu_lane_bits[i] ? members[i] : 0;
-        strangers |= lanes & emu_lane_bits[i] & ~members[i];
+        non_members |= lanes & emu_lane_bits[i] & ~members[i];
     }
-    if (strangers) {
-        emu_fault(warp, "lanes %08x are not in their own member mask", strangers);
+    if (non_members) {
+        emu_fault(warp, "lanes %08x are not in their own member mask", non_members);
     }
     return (wanted & warp->alive & ~here) == 0;
 }
@@ -80,24 +81,24 @@ static void switch_lanes(emu_warp *warp, const emu_instruction *in, uint32_t lan
         if (choice >= (uint32_t)emu_group_size(in, 1)) {
             emu_fault(warp, "there is no branch target %u", choice);
         }
-        add_strand(warp, (emu_strand){emu_group(in, 1)[choice].at, 1U << lane, false});
+        add_path(warp, (emu_path){emu_group(in, 1)[choice].at, 1U << lane, false});
     }
 }
 
-/* For all but the plainest instructions. False if the strand must stop. */
-static bool step(emu_warp *warp, const emu_instruction *in, emu_strand *strand, uint32_t lanes) {
+/* For all but the plainest instructions. False if the path must stop. */
+static bool step(emu_warp *warp, const emu_instruction *in, emu_path *path, uint32_t lanes) {
     if (in->flow >= EMU_BRANCH) {
         if (in->flow == EMU_BRANCH) {
-            add_strand(warp, (emu_strand){in->operands->at, lanes, false});
+            add_path(warp, (emu_path){in->operands->at, lanes, false});
         } else if (in->flow == EMU_SWITCH) {
             switch_lanes(warp, in, lanes);
         } else {
             warp->alive &= ~lanes;
         }
-        strand->lanes &= ~lanes;
+        path->lanes &= ~lanes;
         return false;
     }
-    if (in->flow == EMU_MASKED || has_gathered(warp, in, strand->lanes, lanes)) {
+    if (in->flow == EMU_MASKED || has_converged(warp, in, path->lanes, lanes)) {
         in->run(warp, in, lanes);
     } else {
         warp->stalls = true;
@@ -105,8 +106,8 @@ static bool step(emu_warp *warp, const emu_instruction *in, emu_strand *strand, 
     if (!warp->stalls && !warp->yields) {
         return true;
     }
-    strand->pc -= warp->stalls;
-    strand->is_parked = true;
+    path->pc -= warp->stalls;
+    path->is_parked = true;
     warp->stalls = warp->yields = false;
     warp->waits_at = in;
     warp->grid->idle += COST_OF_WAITING;
@@ -114,39 +115,39 @@ static bool step(emu_warp *warp, const emu_instruction *in, emu_strand *strand, 
 }
 
 /* Returns what is left of the budget. */
-static int run_strand(emu_warp *warp, emu_strand strand, uint32_t meeting, int budget) {
+static int run_path(emu_warp *warp, emu_path path, uint32_t reconvergence_pc, int budget) {
     const emu_instruction *const code = warp->grid->kernel->code;
-    for (; budget > 0 && strand.pc < meeting; budget--) {
-        const emu_instruction *in = warp->current = &code[strand.pc++];
+    for (; budget > 0 && path.pc < reconvergence_pc; budget--) {
+        const emu_instruction *in = warp->current = &code[path.pc++];
         const uint32_t lanes =
-            in->is_guarded ? strand.lanes & emu_predicate(warp, &in->guard) : strand.lanes;
+            in->is_guarded ? path.lanes & emu_predicate(warp, &in->guard) : path.lanes;
         if (lanes == 0) {
             continue;
         }
-        if (warp->products_issued > warp->products_done) {
-            emu_check_products(warp, in);
+        if (warp->wgmmas_issued > warp->wgmmas_done) {
+            emu_check_accumulators(warp, in);
         }
         if (in->flow == EMU_PURE) {
             (lanes == warp->alive ? in->run : run_on_some_lanes)(warp, in, lanes);
-        } else if (in->flow == EMU_BRANCH && lanes == strand.lanes) {
-            strand.pc = in->operands->at;
-        } else if (!step(warp, in, &strand, lanes)) {
+        } else if (in->flow == EMU_BRANCH && lanes == path.lanes) {
+            path.pc = in->operands->at;
+        } else if (!step(warp, in, &path, lanes)) {
             break;
         }
     }
-    add_strand(warp, strand);
+    add_path(warp, path);
     return budget;
 }
 
-void emu_take_turn(emu_warp *warp, int budget) {
-    for (int i = 0; i < warp->strand_count; i++) {
-        warp->strands[i].is_parked = false;
+void emu_run_time_slice(emu_warp *warp, int budget) {
+    for (int i = 0; i < warp->path_count; i++) {
+        warp->paths[i].is_parked = false;
     }
-    emu_strand strand;
-    uint32_t meeting = 0;
+    emu_path path;
+    uint32_t reconvergence_pc = 0;
     warp->has_polled = false;
-    for (int left = budget; take_strand(warp, &strand, &meeting);) {
-        left = run_strand(warp, strand, meeting, left);
+    for (int left = budget; take_path(warp, &path, &reconvergence_pc);) {
+        left = run_path(warp, path, reconvergence_pc, left);
         if (left > 0) {
             continue;
         }
@@ -157,7 +158,7 @@ void emu_take_turn(emu_warp *warp, int budget) {
         /* It may be spinning, and on one of the warp's own lanes. */
         warp->grid->idle += budget;
         warp->waits_at = warp->current;
-        warp->strands[warp->strand_count - 1].is_parked = true;
+        warp->paths[warp->path_count - 1].is_parked = true;
         left = budget;
     }
     if (warp->alive == 0) {

@@ -1,33 +1,34 @@
-/* A warpgroup's products. The four warps meet at each, and the last to come computes it for all. */
+/* wgmma. The four warps of a warpgroup meet at each, and the last to arrive computes it for all. */
 #include "tests/emulator/access.h"
-#include "tests/emulator/cores.h"
 #include "tests/emulator/decode.h"
-#include "tests/emulator/tensor.h"
+#include "tests/emulator/tensor_core.h"
+#include "tests/emulator/tma.h"
 
-enum { ROWS = EMU_CORE_ROWS, ROW_BYTES = EMU_CORE_ROW_BYTES, MOST_COLUMN_CORES = 32 };
-enum { SUMS, A, B, ADDS, A_SIGN, B_SIGN };
+enum { ROWS = EMU_CORE_ROWS, ROW_BYTES = EMU_CORE_ROW_BYTES, MAX_COLUMN_CORES = 32 };
+enum { ACCUMULATORS, A, B, SCALE_D, A_SIGN, B_SIGN };
 
 typedef struct {
     uint32_t start, leading, stride, swizzle, base;
     bool k_major;
-} tile;
+} matrix_descriptor;
 
-static tile read_descriptor(const emu_warp *warp, const emu_operand *operand, bool k_major) {
+static matrix_descriptor read_descriptor(const emu_warp *warp, const emu_operand *operand,
+                                         bool k_major) {
     static const uint32_t SWIZZLES[] = {0, 128, 64, 32};
     const uint64_t bits = emu_read(warp, operand, 0);
     if (bits != emu_read(warp, operand, EMU_LANES - 1)) {
         emu_fault(warp, "the lanes' matrix descriptors differ");
     }
-    return (tile){.start = (uint32_t)(bits & 0x3fff) << 4,
-                  .leading = (uint32_t)(bits >> 16 & 0x3fff) << 4,
-                  .stride = (uint32_t)(bits >> 32 & 0x3fff) << 4,
-                  .base = (uint32_t)(bits >> 49 & 7) << 7,
-                  .swizzle = SWIZZLES[bits >> 62],
-                  .k_major = k_major};
+    return (matrix_descriptor){.start = (uint32_t)(bits & 0x3fff) << 4,
+                               .leading = (uint32_t)(bits >> 16 & 0x3fff) << 4,
+                               .stride = (uint32_t)(bits >> 32 & 0x3fff) << 4,
+                               .base = (uint32_t)(bits >> 49 & 7) << 7,
+                               .swizzle = SWIZZLES[bits >> 62],
+                               .k_major = k_major};
 }
 
-/* Before the swizzle. `across` counts cores along m or n. */
-static uint32_t core_start(const tile *from, uint32_t across, uint32_t along_k) {
+/* Before the swizzle. `across` counts core matrices along m or n. */
+static uint32_t core_start(const matrix_descriptor *from, uint32_t across, uint32_t along_k) {
     if (!from->swizzle) {
         return from->start + across * from->stride + along_k * from->leading;
     }
@@ -40,59 +41,62 @@ static uint32_t core_start(const tile *from, uint32_t across, uint32_t along_k) 
 }
 
 typedef struct {
-    emu_warp *readers; /* each must know of the writes */
+    emu_warp *readers; /* the writes must be visible to each */
     int reader_count;
     emu_stamp stamp;
     const emu_stamp *first;   /* the write of the tile's first row */
-    const emu_stamp *cleared; /* the last write that they were found to know of */
-} reading;
+    const emu_stamp *cleared; /* the last write that was found to be visible to them */
+} tile_read;
 
 static const emu_cell *cell_at(const emu_warp *warp, uint32_t address) {
     emu_find_shared(warp, warp->block->rank << EMU_RANK_SHIFT | address, ROW_BYTES, ROW_BYTES);
     return &warp->block->shadow[address / EMU_CELL_BYTES];
 }
 
-static uint32_t swizzled(const tile *from, uint32_t address) {
+static uint32_t swizzled(const matrix_descriptor *from, uint32_t address) {
     return emu_swizzle(address - from->base, from->swizzle) + from->base;
 }
 
-static reading start_reading(emu_warp *readers, int count, const tile *from, emu_stamp stamp) {
-    return (reading){readers, count, stamp, &cell_at(readers, swizzled(from, from->start))->write,
-                     NULL};
+static tile_read start_tile_read(emu_warp *readers, int count, const matrix_descriptor *from,
+                                 emu_stamp stamp) {
+    return (tile_read){readers, count, stamp, &cell_at(readers, swizzled(from, from->start))->write,
+                       NULL};
 }
 
 /* A kernel may load fewer rows than wgmma reads, and discard what comes of the rest. So in a tile
- * that the copy engine began, a row from elsewhere is no race, but is poison unless it is sound. */
-static bool read_row(reading *by, uint32_t address) {
-    const emu_block *block = by->readers->block;
-    const emu_stamp *write = &cell_at(by->readers, address)->write;
-    const int strictness = by->readers->grid->checks_races;
+ * that the TMA unit began, a row written by anything else is not a race, but reads as poison unless
+ * that write is visible. */
+static bool read_row(tile_read *read, uint32_t address) {
+    const emu_block *block = read->readers->block;
+    const emu_stamp *write = &cell_at(read->readers, address)->write;
+    const int strictness = read->readers->grid->checks_races;
     const bool may_be_spare =
-        emu_is_async(by->first) && write->actor != by->first->actor && strictness < 2;
+        emu_is_async(read->first) && write->actor != read->first->actor && strictness < 2;
     if (!may_be_spare) {
-        emu_record(&block->shadow[address / EMU_CELL_BYTES].read, by->stamp, UINT16_MAX);
+        emu_record(&block->shadow[address / EMU_CELL_BYTES].read, read->stamp, UINT16_MAX);
     }
-    if (by->cleared && write->time == by->cleared->time && write->actor == by->cleared->actor) {
+    if (read->cleared && write->time == read->cleared->time &&
+        write->actor == read->cleared->actor) {
         return true;
     }
-    for (int i = 0; i < by->reader_count && strictness > 0; i++) {
-        if (may_be_spare && !emu_is_visible(&by->readers[i], write, true)) {
+    for (int i = 0; i < read->reader_count && strictness > 0; i++) {
+        if (may_be_spare && !emu_is_visible(&read->readers[i], write, true)) {
             return false;
         }
-        emu_check_read(&by->readers[i], block, address, ROW_BYTES, true);
+        emu_check_read(&read->readers[i], block, address, ROW_BYTES, true);
     }
-    by->cleared = write;
+    read->cleared = write;
     return true;
 }
 
-static void read_core(reading *by, const tile *from, uint32_t across, uint32_t along_k,
-                      uint8_t bytes[EMU_CORE_BYTES]) {
+static void read_core(tile_read *read, const matrix_descriptor *from, uint32_t across,
+                      uint32_t along_k, uint8_t bytes[EMU_CORE_BYTES]) {
     const uint32_t start = core_start(from, across, along_k);
     const uint32_t pitch = from->swizzle ? from->swizzle : ROW_BYTES;
     for (uint32_t row = 0; row < ROWS; row++, bytes += ROW_BYTES) {
         const uint32_t address = swizzled(from, start + row * pitch);
-        if (read_row(by, address)) {
-            memcpy(bytes, by->readers->block->shared + address, ROW_BYTES);
+        if (read_row(read, address)) {
+            memcpy(bytes, read->readers->block->shared + address, ROW_BYTES);
         } else {
             memset(bytes, EMU_POISON, ROW_BYTES);
         }
@@ -109,31 +113,34 @@ static bool is_k_major(const emu_warp *warp, const emu_instruction *in, int oper
     return emu_bytes(in->source_type) != 2 || emu_word(warp, emu_group(in, group), 0) == 0;
 }
 
-static void read_a(emu_warp *warp, const emu_instruction *in, emu_stamp stamp, emu_core a[4]) {
+static void read_a(emu_warp *warp, const emu_instruction *in, emu_stamp stamp,
+                   emu_core_matrix a[4]) {
     if (has_a_in_registers(in)) {
         for (int i = 0; i < 4; i++) {
-            emu_widen_core(in->source_type, emu_source(warp, emu_group(in, A) + i), false, &a[i]);
+            emu_widen_core_matrix(in->source_type, emu_source(warp, emu_group(in, A) + i), false,
+                                  &a[i]);
         }
         return;
     }
-    const tile from = read_descriptor(warp, emu_group(in, A), is_k_major(warp, in, A));
-    reading by = start_reading(warp, 1, &from, stamp);
+    const matrix_descriptor from = read_descriptor(warp, emu_group(in, A), is_k_major(warp, in, A));
+    tile_read read = start_tile_read(warp, 1, &from, stamp);
     for (uint32_t i = 0; i < 4; i++) {
         uint8_t bytes[EMU_CORE_BYTES];
-        read_core(&by, &from, 2 * (uint32_t)(warp->index % EMU_WARPGROUP) + i % 2, i / 2, bytes);
-        emu_widen_core(in->source_type, bytes, !from.k_major, &a[i]);
+        read_core(&read, &from, 2 * (uint32_t)(warp->index % EMU_WARPGROUP) + i % 2, i / 2, bytes);
+        emu_widen_core_matrix(in->source_type, bytes, !from.k_major, &a[i]);
     }
 }
 
 static void read_b(emu_warp *warps, const emu_instruction *in, emu_stamp stamp,
-                   emu_core b[][EMU_CORES_ALONG_K]) {
-    const tile from = read_descriptor(warps, emu_group(in, B), is_k_major(warps, in, B));
-    reading by = start_reading(warps, EMU_WARPGROUP, &from, stamp);
+                   emu_core_matrix b[][EMU_CORES_ALONG_K]) {
+    const matrix_descriptor from =
+        read_descriptor(warps, emu_group(in, B), is_k_major(warps, in, B));
+    tile_read read = start_tile_read(warps, EMU_WARPGROUP, &from, stamp);
     for (uint32_t across = 0; across < in->count; across++) {
         for (uint32_t along_k = 0; along_k < EMU_CORES_ALONG_K; along_k++) {
             uint8_t bytes[EMU_CORE_BYTES];
-            read_core(&by, &from, across, along_k, bytes);
-            emu_widen_core(in->second_type, bytes, from.k_major, &b[across][along_k]);
+            read_core(&read, &from, across, along_k, bytes);
+            emu_widen_core_matrix(in->second_type, bytes, from.k_major, &b[across][along_k]);
         }
     }
 }
@@ -143,41 +150,40 @@ static uint16_t actor_of(const emu_warp *warp) {
 }
 
 static void multiply(emu_warp *warps, const emu_instruction *in) {
-    static emu_core b[MOST_COLUMN_CORES][EMU_CORES_ALONG_K];
-    const int registers = emu_group_size(in, SUMS);
+    static emu_core_matrix b[MAX_COLUMN_CORES][EMU_CORES_ALONG_K];
+    const int registers = emu_group_size(in, ACCUMULATORS);
     const bool is_negated = emu_is_float(in->type) && emu_word(warps, emu_group(in, A_SIGN), 0) !=
                                                           emu_word(warps, emu_group(in, B_SIGN), 0);
-    const emu_stamp stamp = emu_stamp_of(warps, actor_of(warps), warps->product_commits + 1, true);
+    const emu_stamp stamp = emu_stamp_of(warps, actor_of(warps), warps->wgmma_commits + 1, true);
     read_b(warps, in, stamp, b);
     for (emu_warp *warp = warps; warp < warps + EMU_WARPGROUP; warp++) {
         if (emu_read(warp, emu_group(in, B), 0) != emu_read(warps, emu_group(in, B), 0)) {
             emu_fault(warp, "the warps of a warpgroup have different descriptors of B");
         }
-        emu_core a[4];
+        emu_core_matrix a[4];
         read_a(warp, in, stamp, a);
-        const bool adds = emu_predicate(warp, emu_group(in, ADDS));
-        emu_product product = {
-            a, NULL, EMU_CORES_ALONG_K, in->source_type, in->type, is_negated ? -1 : 1};
-        const emu_operand *sums = in->operands;
-        for (int across = 0; across < in->count; across++, sums += registers / in->count) {
-            product.b = b[across];
-            emu_multiply(warp, &product, sums, adds ? sums : NULL);
+        const bool adds = emu_predicate(warp, emu_group(in, SCALE_D));
+        emu_mma mma = {a, NULL, EMU_CORES_ALONG_K, in->source_type, in->type, is_negated ? -1 : 1};
+        const emu_operand *accumulators = in->operands;
+        for (int across = 0; across < in->count; across++, accumulators += registers / in->count) {
+            mma.b = b[across];
+            emu_multiply(warp, &mma, accumulators, adds ? accumulators : NULL);
         }
-        warp->products_issued = warp->product_commits + 1;
+        warp->wgmmas_issued = warp->wgmma_commits + 1;
         for (int i = 0; i < registers; i++) {
-            warp->product_of[in->operands[i].at / EMU_LANES] = warp->products_issued;
+            warp->wgmma_group_of[in->operands[i].at / EMU_LANES] = warp->wgmmas_issued;
         }
         warp->is_released = true;
     }
     emu_note_progress(warps);
 }
 
-static void run_product(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
+static void run_wgmma(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     const int first = warp->index / EMU_WARPGROUP * EMU_WARPGROUP;
     emu_warp *warps = &warp->block->warps[first];
     if (!warp->has_arrived) {
         emu_require_whole_warp(warp, lanes);
-        if (!warp->has_fenced_products || first + EMU_WARPGROUP > (int)warp->grid->warps) {
+        if (!warp->has_wgmma_fence || first + EMU_WARPGROUP > (int)warp->grid->warps) {
             emu_fault(warp, "wgmma needs a whole warpgroup, and a wgmma.fence before the first");
         }
         warp->has_arrived = true;
@@ -195,46 +201,48 @@ static void run_product(emu_warp *warp, const emu_instruction *in, uint32_t lane
 
 static void run_fence(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     (void)in, (void)lanes;
-    warp->has_fenced_products = true;
+    warp->has_wgmma_fence = true;
 }
 
 static void run_commit(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     (void)in, (void)lanes;
-    warp->product_commits++;
+    warp->wgmma_commits++;
 }
 
 static void run_wait(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     (void)lanes;
     const uint32_t latest = emu_word(warp, in->operands, 0);
-    if (warp->product_commits > warp->products_done + latest) {
-        warp->products_done = warp->product_commits - latest;
-        emu_learn(warp->clock, actor_of(warp), warp->products_done);
+    if (warp->wgmma_commits > warp->wgmmas_done + latest) {
+        warp->wgmmas_done = warp->wgmma_commits - latest;
+        emu_advance_clock(warp->clock, actor_of(warp), warp->wgmmas_done);
     }
 }
 
 /* A move is only the compiler renaming a register, so it passes the wait on. */
-void emu_check_products(emu_warp *warp, const emu_instruction *in) {
+void emu_check_accumulators(emu_warp *warp, const emu_instruction *in) {
     const int results = in->writes ? emu_group_size(in, 0) : 0;
     uint32_t awaited = 0;
     for (int i = results; i < emu_operand_count(in); i++) {
         const emu_operand *operand = &in->operands[i];
         if (operand->kind == EMU_REGISTER && operand->planes == 1 &&
-            warp->product_of[operand->at / EMU_LANES] > warp->products_done) {
-            awaited = warp->product_of[operand->at / EMU_LANES];
+            warp->wgmma_group_of[operand->at / EMU_LANES] > warp->wgmmas_done) {
+            awaited = warp->wgmma_group_of[operand->at / EMU_LANES];
         }
     }
     if (awaited && !in->is_move && warp->grid->checks_races) {
-        emu_fault(warp, "race: this reads a sum of wgmma before wgmma.wait_group has covered it");
+        emu_fault(
+            warp,
+            "race: this reads an accumulator of wgmma before wgmma.wait_group has covered it");
     }
     for (int i = 0; i < results && !in->accumulates; i++) {
         if (in->operands[i].planes == 1) {
-            warp->product_of[in->operands[i].at / EMU_LANES] = awaited;
+            warp->wgmma_group_of[in->operands[i].at / EMU_LANES] = awaited;
         }
     }
 }
 
 emu_handler *emu_decode_wgmma(emu_opcode *opcode, emu_instruction *in) {
-    static emu_handler *const HANDLERS[] = {NULL, run_fence, run_commit, run_wait, run_product};
+    static emu_handler *const HANDLERS[] = {NULL, run_fence, run_commit, run_wait, run_wgmma};
     emu_handler *run =
         HANDLERS[1 + emu_take_one(opcode, "fence commit_group wait_group mma_async")];
     int m = 0;
@@ -243,7 +251,7 @@ emu_handler *emu_decode_wgmma(emu_opcode *opcode, emu_instruction *in) {
     emu_drop(opcode, "sync aligned");
     emu_take_shape(opcode, &m, &n, &k);
     in->flow = EMU_COLLECTIVE;
-    in->writes = in->accumulates = run == run_product;
+    in->writes = in->accumulates = run == run_wgmma;
     in->count = (uint8_t)(n / ROWS);
     in->type = emu_take_type(opcode);
     in->source_type = emu_take_type(opcode);

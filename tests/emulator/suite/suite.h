@@ -5,6 +5,6 @@
 #include "tests/support/support.h"
 
 TCase *wg_instruction_tests(void);
-TCase *wg_planted_tests(void);
+TCase *wg_injected_bug_tests(void);
 
 #endif

@@ -7,8 +7,8 @@
  * the last that has also been through a proxy fence. Barriers pass clocks on. An access is a race
  * if its clock lacks the stamp of the last write to those bytes, or if it writes, of the last read.
  */
-#ifndef WG_EMULATOR_ORDER_H
-#define WG_EMULATOR_ORDER_H
+#ifndef WG_EMULATOR_RACES_H
+#define WG_EMULATOR_RACES_H
 
 #include "tests/emulator/machine.h"
 
@@ -27,7 +27,7 @@ struct emu_cell {
 
 emu_clock *emu_new_clock(emu_cluster *cluster);
 void emu_join(const emu_cluster *cluster, emu_clock *into, const emu_clock *from);
-/* Hands on all that the warp has done and knows of. */
+/* Releases the warp's clock into another. */
 void emu_publish(emu_warp *warp, emu_clock *into);
 void emu_fence_proxies(emu_warp *warp);
 
@@ -38,11 +38,11 @@ void emu_await(emu_warp *warp, const emu_queue *queue, uint32_t lanes, uint32_t 
 _Noreturn void emu_report_race(const emu_warp *warp, const emu_block *block, uint32_t address,
                                bool writes, const emu_stamp *earlier, bool wrote);
 
-static inline uint32_t emu_known(const emu_clock *clock, size_t actor) {
+static inline uint32_t emu_clock_time(const emu_clock *clock, size_t actor) {
     return clock[2 * actor];
 }
 
-static inline void emu_learn(emu_clock *clock, size_t actor, uint32_t time) {
+static inline void emu_advance_clock(emu_clock *clock, size_t actor, uint32_t time) {
     clock[2 * actor] = time > clock[2 * actor] ? time : clock[2 * actor];
 }
 
@@ -58,7 +58,7 @@ static inline bool emu_is_async(const emu_stamp *stamp) {
 }
 
 static inline emu_stamp emu_own_stamp(const emu_warp *warp) {
-    return emu_stamp_of(warp, warp->actor, emu_known(warp->clock, warp->actor), false);
+    return emu_stamp_of(warp, warp->actor, emu_clock_time(warp->clock, warp->actor), false);
 }
 
 static inline emu_stamp emu_queue_stamp(const emu_warp *warp, emu_queue *queue, bool is_async) {
@@ -106,11 +106,11 @@ static inline void emu_write_shared(const emu_warp *warp, const emu_block *block
                                     const void *from, uint32_t bytes, emu_stamp stamp) {
     emu_cell *cell = &block->shadow[address / EMU_CELL_BYTES];
     const uint16_t touched = emu_cell_bytes(address, bytes);
-    if (cell->read.time > emu_known(warp->clock, cell->read.actor) && cell->read.bytes & touched &&
-        warp->grid->checks_races) {
+    if (cell->read.time > emu_clock_time(warp->clock, cell->read.actor) &&
+        cell->read.bytes & touched && warp->grid->checks_races) {
         emu_report_race(warp, block, address, true, &cell->read, false);
     }
-    if (cell->write.time > emu_known(warp->clock, cell->write.actor) &&
+    if (cell->write.time > emu_clock_time(warp->clock, cell->write.actor) &&
         cell->write.bytes & touched && warp->grid->checks_races &&
         memcmp(block->shared + address, from, bytes) != 0) {
         emu_report_race(warp, block, address, true, &cell->write, true);

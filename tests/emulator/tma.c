@@ -1,20 +1,20 @@
-/* The copy engine's tensor modes. */
-#include "tests/emulator/tensor.h"
+/* The TMA unit's tensor modes. */
+#include "tests/emulator/tma.h"
 
 #include "tests/emulator/access.h"
 
-enum { MOST_BOX_BYTES = 256 << 10, MOST_ROW_BYTES = 256 * 8, BOX_ALIGNMENT = 128 };
+enum { MAX_BOX_BYTES = 256 << 10, MAX_ROW_BYTES = 256 * 8, BOX_ALIGNMENT = 128 };
 
 /* A box is rows along the first dimension, and `at` is where the current one starts. */
 typedef struct {
     emu_tensor_map map;
-    int64_t corner[EMU_MAX_RANK], at[EMU_MAX_RANK], tap[EMU_MAX_RANK];
+    int64_t corner[EMU_MAX_RANK], at[EMU_MAX_RANK], im2col_offset[EMU_MAX_RANK];
     uint32_t size, rows, row_bytes;
     uint32_t first, end; /* the bytes of each row that lie inside the tensor */
-} walk;
+} box_iterator;
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : value > most ? most : value;
+static int64_t clamp(int64_t value, int64_t min, int64_t max) {
+    return value < min ? min : value > max ? max : value;
 }
 
 static emu_tensor_map read_map(const emu_warp *warp, const emu_instruction *in, uint64_t address) {
@@ -42,9 +42,9 @@ static int64_t last_position(const emu_tensor_map *map, int axis) {
     return (int64_t)map->last[axis] + map->upper[axis - 1];
 }
 
-static walk start_walk(const emu_warp *warp, const emu_instruction *in, const emu_operand *tensor,
-                       uint32_t lane) {
-    walk box = {.map = read_map(warp, in, emu_address(warp, tensor, lane)), .rows = 1};
+static box_iterator start_box(const emu_warp *warp, const emu_instruction *in,
+                              const emu_operand *tensor, uint32_t lane) {
+    box_iterator box = {.map = read_map(warp, in, emu_address(warp, tensor, lane)), .rows = 1};
     const emu_tensor_map *map = &box.map;
     for (int axis = 0; axis < map->rank; axis++) {
         box.at[axis] = box.corner[axis] = (int32_t)emu_word(warp, &tensor[1 + axis], lane);
@@ -72,7 +72,7 @@ static walk start_walk(const emu_warp *warp, const emu_instruction *in, const em
 }
 
 /* im2col sweeps the bounding box, one image after another. */
-static void next_row(walk *box) {
+static void next_row(box_iterator *box) {
     const emu_tensor_map *map = &box->map;
     for (int axis = 1; axis < map->rank; axis++) {
         box->at[axis] += map->steps[axis];
@@ -85,10 +85,10 @@ static void next_row(walk *box) {
 }
 
 /* The part of the current row that lies inside the tensor, or NULL. */
-static uint8_t *find_row(const emu_warp *warp, const walk *box, bool writes) {
+static uint8_t *find_row(const emu_warp *warp, const box_iterator *box, bool writes) {
     uint64_t address = box->map.address + (uint64_t)(box->at[0] * box->size + box->first);
     for (int axis = 1; axis < box->map.rank; axis++) {
-        const int64_t position = box->at[axis] + box->tap[axis];
+        const int64_t position = box->at[axis] + box->im2col_offset[axis];
         if (position < 0 || position > box->map.last[axis]) {
             return NULL;
         }
@@ -108,22 +108,23 @@ static void round_to_tf32(uint8_t *data, size_t bytes) {
     }
 }
 
-static void read_taps(const emu_warp *warp, const emu_instruction *in, uint32_t lane, walk *box) {
-    static const uint32_t MOST_BY_RANK[] = {[3] = 65535, [4] = 255, [5] = 31};
+static void read_im2col_offsets(const emu_warp *warp, const emu_instruction *in, uint32_t lane,
+                                box_iterator *box) {
+    static const uint32_t MAX_BY_RANK[] = {[3] = 65535, [4] = 255, [5] = 31};
     for (int axis = 1; axis < box->map.rank - 1; axis++) {
-        box->tap[axis] = emu_word(warp, emu_group(in, 3) + axis - 1, lane) & UINT16_MAX;
-        if (box->tap[axis] > MOST_BY_RANK[box->map.rank]) {
-            emu_fault(warp, "the im2col offset %d is too large", (int)box->tap[axis]);
+        box->im2col_offset[axis] = emu_word(warp, emu_group(in, 3) + axis - 1, lane) & UINT16_MAX;
+        if (box->im2col_offset[axis] > MAX_BY_RANK[box->map.rank]) {
+            emu_fault(warp, "the im2col offset %d is too large", (int)box->im2col_offset[axis]);
         }
     }
 }
 
 void emu_load_tensor(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    static uint8_t data[MOST_BOX_BYTES];
+    static uint8_t data[MAX_BOX_BYTES];
     EMU_EACH_LANE (lane, lanes) {
-        walk box = start_walk(warp, in, emu_group(in, 1), lane);
+        box_iterator box = start_box(warp, in, emu_group(in, 1), lane);
         if (box.map.is_im2col) {
-            read_taps(warp, in, lane, &box);
+            read_im2col_offsets(warp, in, lane, &box);
         }
         const size_t bytes = (size_t)box.rows * box.row_bytes;
         memset(data, box.map.fills_nan ? EMU_POISON : 0, bytes);
@@ -137,20 +138,22 @@ void emu_load_tensor(emu_warp *warp, const emu_instruction *in, uint32_t lanes) 
             round_to_tf32(data, bytes);
         }
         const emu_operand *ranks = emu_group(in, 3 + box.map.is_im2col);
-        emu_deliver(warp, in, lane,
-                    &(emu_delivery){data, (uint32_t)bytes, box.map.swizzle, BOX_ALIGNMENT,
-                                    emu_group(in, 2), in->flags & EMU_MULTICAST ? ranks : NULL});
+        emu_complete_bulk_load(warp, in, lane,
+                               &(emu_bulk_load){data, (uint32_t)bytes, box.map.swizzle,
+                                                BOX_ALIGNMENT, emu_group(in, 2),
+                                                in->flags & EMU_MULTICAST ? ranks : NULL});
     }
 }
 
-static void store_box(emu_warp *warp, const emu_instruction *in, walk *box, emu_spot from) {
+static void store_box(emu_warp *warp, const emu_instruction *in, box_iterator *box,
+                      emu_shared_address from) {
     const emu_stamp stamp = emu_queue_stamp(warp, &warp->bulk_copies, true);
     for (uint32_t i = 0; i < box->rows; i++, next_row(box)) {
         uint8_t *row = find_row(warp, box, true);
         if (!row) {
             continue;
         }
-        uint8_t data[MOST_ROW_BYTES];
+        uint8_t data[MAX_ROW_BYTES];
         for (uint32_t at = 0; at < box->end; at += EMU_CELL_BYTES) {
             const uint32_t address =
                 emu_swizzle(from.address + i * box->row_bytes + at, box->map.swizzle);
@@ -167,7 +170,7 @@ static void store_box(emu_warp *warp, const emu_instruction *in, walk *box, emu_
 
 void emu_store_tensor(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
     EMU_EACH_LANE (lane, lanes) {
-        walk box = start_walk(warp, in, in->operands, lane);
+        box_iterator box = start_box(warp, in, in->operands, lane);
         for (int axis = 0; axis < box.map.rank; axis++) {
             if (box.at[axis] < 0) {
                 emu_fault(warp, "a store cannot start at a negative coordinate");

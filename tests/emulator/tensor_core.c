@@ -1,4 +1,4 @@
-#include "tests/emulator/cores.h"
+#include "tests/emulator/tensor_core.h"
 
 enum { ROWS = EMU_CORE_ROWS };
 
@@ -50,8 +50,9 @@ static inline void transpose(const float *restrict from, float *restrict to, siz
     }
 }
 
-void emu_widen_core(emu_type type, const void *bytes, bool transposes, emu_core *core) {
-    emu_core plain;
+void emu_widen_core_matrix(emu_type type, const void *bytes, bool transposes,
+                           emu_core_matrix *core) {
+    emu_core_matrix plain;
     widen(type, bytes, transposes ? plain.values : core->values);
     if (!transposes) {
         return;
@@ -66,69 +67,68 @@ void emu_widen_core(emu_type type, const void *bytes, bool transposes, emu_core 
 }
 
 /* Rows 0 to 7, or 8 to 15. */
-static inline void multiply_half(const emu_product *product, int half, size_t depth,
-                                 emu_core *out) {
-    row sums[ROWS] = {{0}};
-    for (int core = 0; core < product->cores_along_k; core++) {
-        const float *a = product->a[2 * core + half].values;
-        const row *b = (const row *)product->b[core].values;
+static inline void multiply_half(const emu_mma *mma, int half, size_t depth, emu_core_matrix *out) {
+    row accumulators[ROWS] = {{0}};
+    for (int core = 0; core < mma->cores_along_k; core++) {
+        const float *a = mma->a[2 * core + half].values;
+        const row *b = (const row *)mma->b[core].values;
         for (size_t k = 0; k < depth; k++) {
             for (size_t i = 0; i < ROWS; i++) {
-                sums[i] += a[i * depth + k] * b[k];
+                accumulators[i] += a[i * depth + k] * b[k];
             }
         }
     }
     for (size_t i = 0; i < ROWS; i++) {
-        ((row *)out->values)[i] = sums[i] * product->sign;
+        ((row *)out->values)[i] = accumulators[i] * mma->sign;
     }
 }
 
-/* Each lane holds two neighbours of `sums`. */
-static void add_halves(const emu_warp *warp, const float *sums, const emu_operand *to,
+/* Each lane holds two neighbours of `accumulators`. */
+static void add_halves(const emu_warp *warp, const float *accumulators, const emu_operand *to,
                        const emu_operand *from) {
-    for (uint32_t lane = 0; lane < EMU_LANES; lane++, sums += 2) {
+    for (uint32_t lane = 0; lane < EMU_LANES; lane++, accumulators += 2) {
         const uint32_t old = from ? emu_word(warp, from, lane) : 0;
         emu_write(warp, to, lane,
-                  emu_to_f16(sums[0] + emu_from_f16(old)) |
-                      emu_to_f16(sums[1] + emu_from_f16(old >> 16)) << 16);
+                  emu_to_f16(accumulators[0] + emu_from_f16(old)) |
+                      emu_to_f16(accumulators[1] + emu_from_f16(old >> 16)) << 16);
     }
 }
 
-static void add_words(const emu_warp *warp, emu_type type, const float *sums, const emu_operand *to,
-                      const emu_operand *from) {
+static void add_words(const emu_warp *warp, emu_type type, const float *accumulators,
+                      const emu_operand *to, const emu_operand *from) {
     static const uint32_t zeros[EMU_LANES];
     const uint32_t *even = from ? emu_source(warp, &from[0]) : zeros;
     const uint32_t *odd = from ? emu_source(warp, &from[1]) : zeros;
     uint32_t results[2][EMU_LANES];
     for (size_t i = 0; type == EMU_F32 && i < EMU_LANES; i++) {
-        results[0][i] = emu_float_bits(emu_float(even[i]) + sums[2 * i]);
-        results[1][i] = emu_float_bits(emu_float(odd[i]) + sums[2 * i + 1]);
+        results[0][i] = emu_float_bits(emu_float(even[i]) + accumulators[2 * i]);
+        results[1][i] = emu_float_bits(emu_float(odd[i]) + accumulators[2 * i + 1]);
     }
     for (size_t i = 0; type != EMU_F32 && i < EMU_LANES; i++) {
-        results[0][i] = even[i] + (uint32_t)(int32_t)sums[2 * i];
-        results[1][i] = odd[i] + (uint32_t)(int32_t)sums[2 * i + 1];
+        results[0][i] = even[i] + (uint32_t)(int32_t)accumulators[2 * i];
+        results[1][i] = odd[i] + (uint32_t)(int32_t)accumulators[2 * i + 1];
     }
     emu_copy_planes(emu_target(warp, &to[0]), results[0], 1);
     emu_copy_planes(emu_target(warp, &to[1]), results[1], 1);
 }
 
-void emu_multiply(const emu_warp *warp, const emu_product *product, const emu_operand *to,
+void emu_multiply(const emu_warp *warp, const emu_mma *mma, const emu_operand *to,
                   const emu_operand *from) {
-    const ptrdiff_t registers = product->sum == EMU_F16 ? 1 : 2;
+    const ptrdiff_t registers = mma->accumulator == EMU_F16 ? 1 : 2;
     for (int half = 0; half < 2; half++) {
-        emu_core sums;
-        if (emu_bytes(product->input) == 2) {
-            multiply_half(product, half, 8, &sums);
-        } else if (emu_bytes(product->input) == 4) {
-            multiply_half(product, half, 4, &sums);
+        emu_core_matrix accumulators;
+        if (emu_bytes(mma->input) == 2) {
+            multiply_half(mma, half, 8, &accumulators);
+        } else if (emu_bytes(mma->input) == 4) {
+            multiply_half(mma, half, 4, &accumulators);
         } else {
-            multiply_half(product, half, 16, &sums);
+            multiply_half(mma, half, 16, &accumulators);
         }
         const emu_operand *old = from ? from + half * registers : NULL;
-        if (product->sum == EMU_F16) {
-            add_halves(warp, sums.values, to + half, old);
+        if (mma->accumulator == EMU_F16) {
+            add_halves(warp, accumulators.values, to + half, old);
         } else {
-            add_words(warp, product->sum, sums.values, to + half * registers, old);
+            add_words(warp, mma->accumulator, accumulators.values, to + half * registers, old);
         }
     }
 }

@@ -1,7 +1,7 @@
-#include "tests/emulator/order.h"
+#include "tests/emulator/races.h"
 
 emu_clock *emu_new_clock(emu_cluster *cluster) {
-    return emu_cluster_memory(cluster, 2 * (size_t)cluster->grid->most_actors, sizeof(emu_clock));
+    return emu_cluster_memory(cluster, 2 * (size_t)cluster->grid->max_actors, sizeof(emu_clock));
 }
 
 void emu_join(const emu_cluster *cluster, emu_clock *into, const emu_clock *from) {
@@ -12,7 +12,7 @@ void emu_join(const emu_cluster *cluster, emu_clock *into, const emu_clock *from
 }
 
 static void tick(emu_warp *warp) {
-    emu_learn(warp->clock, warp->actor, emu_known(warp->clock, warp->actor) + 1);
+    emu_advance_clock(warp->clock, warp->actor, emu_clock_time(warp->clock, warp->actor) + 1);
 }
 
 void emu_publish(emu_warp *warp, emu_clock *into) {
@@ -42,8 +42,8 @@ void emu_await(emu_warp *warp, const emu_queue *queue, uint32_t lanes, uint32_t 
     EMU_EACH_LANE (lane, lanes) {
         const uint32_t own = queue->own_commits[lane];
         if (own > latest) {
-            emu_learn(warp->clock, queue->actor,
-                      queue->history[lane][(own - latest - 1) % EMU_GROUP_HISTORY]);
+            emu_advance_clock(warp->clock, queue->actor,
+                              queue->history[lane][(own - latest - 1) % EMU_GROUP_HISTORY]);
         }
     }
 }

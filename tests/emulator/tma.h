@@ -1,6 +1,6 @@
 /* What the emulator keeps in a CUtensorMap, and the walk over the rows of a box. */
-#ifndef WG_EMULATOR_TENSOR_H
-#define WG_EMULATOR_TENSOR_H
+#ifndef WG_EMULATOR_TMA_H
+#define WG_EMULATOR_TMA_H
 
 #include "tests/emulator/machine.h"
 
@@ -38,9 +38,9 @@ typedef struct {
     const uint8_t *data;
     uint32_t bytes, swizzle, alignment;
     const emu_operand *barrier, *ranks;
-} emu_delivery;
+} emu_bulk_load;
 
-void emu_deliver(emu_warp *warp, const emu_instruction *in, uint32_t lane,
-                 const emu_delivery *load);
+void emu_complete_bulk_load(emu_warp *warp, const emu_instruction *in, uint32_t lane,
+                            const emu_bulk_load *load);
 
 #endif
