@@ -58,7 +58,7 @@ START_TEST(utf16_is_converted) {
 }
 END_TEST
 
-START_TEST(doubtful_files_are_refused) {
+START_TEST(ambiguous_files_are_refused) {
     static const char *const faults[][2] = {
         {"Title\n\nname;n\na;4,000\n", "s.csv:4: column 2 (n): '4,000' may be 4000 or 4"},
         {"n\n5.03E+04\n", "s.csv:2: column 1 (n): '5.03E+04' may have been rounded"},
@@ -143,7 +143,7 @@ TCase *wg_sheet_tests(void) {
     TCase *tests = wg_scratch_tests("sheets");
     tcase_add_test(tests, saved_forms_give_the_clean_cases);
     tcase_add_test(tests, utf16_is_converted);
-    tcase_add_test(tests, doubtful_files_are_refused);
+    tcase_add_test(tests, ambiguous_files_are_refused);
     tcase_add_test(tests, cells_are_read_only_where_one_reading_fits);
     tcase_add_test(tests, limits_are_checked_first);
     return tests;

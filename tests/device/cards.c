@@ -47,12 +47,12 @@ START_TEST(peaks_match_the_datasheets_at_their_clocks) {
 START_TEST(the_larger_term_is_the_floor) {
     const wg_work gemm = {.flops = 1.07e12, .bytes = 1e8, .math = WG_BF16};
     const wg_work stride = {.bytes = 1e6, .floor_bytes = 3.352e9};
-    const wg_work speck = {.flops = 100, .bytes = 4096, .math = WG_FP32};
+    const wg_work tiny = {.flops = 100, .bytes = 4096, .math = WG_FP32};
     ck_assert_double_eq_tol(wg_roofline(&H100, &gemm).time_us, 1000, 1);
     ck_assert_int_eq(wg_roofline(&H100, &gemm).bound, WG_BOUND_COMPUTE);
     ck_assert_double_eq_tol(wg_roofline(&H100, &stride).time_us, 1000, 1e-6);
     ck_assert_int_eq(wg_roofline(&H100, &stride).bound, WG_BOUND_MEMORY);
-    ck_assert_int_eq(wg_roofline(&H100, &speck).bound, WG_BOUND_LAUNCH);
+    ck_assert_int_eq(wg_roofline(&H100, &tiny).bound, WG_BOUND_LAUNCH);
 }
 
 START_TEST(what_is_unknown_has_no_floor) {

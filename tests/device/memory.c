@@ -117,17 +117,17 @@ START_TEST(the_gpu_fills_gathers_and_scans_past_32_bits) {
 }
 
 static void expect_patterns_show_errors(wg_backend *backend) {
-    enum { WORDS = 200003, HURT = 77777 };
+    enum { WORDS = 200003, CORRUPTED = 77777 };
     wg_pattern pattern = {take_array(backend, WG_FP64, WORDS).data, WORDS, .key = 9};
     backend->ops->write_pattern(backend, pattern);
     ck_assert_uint_eq(backend->ops->check_pattern(backend, pattern).words, 0);
 
-    backend->ops->set(backend, pattern.words + HURT, 0, sizeof(uint64_t));
+    backend->ops->set(backend, pattern.words + CORRUPTED, 0, sizeof(uint64_t));
     backend->ops->set(backend, pattern.words + WORDS - 1, 0, sizeof(uint64_t));
     const wg_pattern_errors errors = backend->ops->check_pattern(backend, pattern);
     ck_assert_uint_eq(errors.words, 2);
-    ck_assert_uint_eq(errors.first, HURT);
-    ck_assert_uint_eq(errors.bits, wg_hash(9, HURT) | wg_hash(9, WORDS - 1));
+    ck_assert_uint_eq(errors.first, CORRUPTED);
+    ck_assert_uint_eq(errors.bits, wg_hash(9, CORRUPTED) | wg_hash(9, WORDS - 1));
 
     pattern.is_inverted = true;
     ck_assert_uint_eq(backend->ops->check_pattern(backend, pattern).words, WORDS);

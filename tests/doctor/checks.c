@@ -164,7 +164,7 @@ START_TEST(each_driver_fault_has_its_own_diagnosis) {
 }
 END_TEST
 
-START_TEST(versions_are_held_against_each_other) {
+START_TEST(versions_are_compared_with_each_other) {
     facts.driver.version = 12080;
     lose_card(0, WG_CUDA_OLD_DRIVER);
     lose_card(1, WG_CUDA_OLD_DRIVER);
@@ -425,7 +425,7 @@ START_TEST(a_burn_finds_errors_faults_and_stragglers) {
 }
 END_TEST
 
-START_TEST(a_node_is_held_to_what_was_paid_for) {
+START_TEST(a_node_is_checked_against_expect) {
     options.expect.count = 8;
     expect_failure(MACHINE, "expect-count", "expected 8, and CUDA sees 2");
     options.expect = (wg_expectations){.model = "H10"};
@@ -453,7 +453,7 @@ TCase *wg_check_tests(void) {
     tcase_add_checked_fixture(tests, make_healthy, NULL);
     tcase_add_test(tests, a_healthy_machine_passes_every_check);
     tcase_add_test(tests, each_driver_fault_has_its_own_diagnosis);
-    tcase_add_test(tests, versions_are_held_against_each_other);
+    tcase_add_test(tests, versions_are_compared_with_each_other);
     tcase_add_test(tests, cards_that_cannot_be_seen_are_explained);
     tcase_add_test(tests, a_card_that_does_not_open_leaves_its_neighbour_healthy);
     tcase_add_test(tests, telemetry_is_matched_by_uuid_and_never_taken_for_zero);
@@ -464,6 +464,6 @@ TCase *wg_check_tests(void) {
     tcase_add_test(tests, slow_and_wrong_work_is_found);
     tcase_add_test(tests, the_cpus_gemm_names_its_library_and_its_slice);
     tcase_add_test(tests, a_burn_finds_errors_faults_and_stragglers);
-    tcase_add_test(tests, a_node_is_held_to_what_was_paid_for);
+    tcase_add_test(tests, a_node_is_checked_against_expect);
     return tests;
 }

@@ -20,7 +20,7 @@ static pid_t launch(const char *flags) {
     return wg_launch_main(wg_doctor_main, flags);
 }
 
-START_TEST(every_answer_lands_in_its_place) {
+START_TEST(every_query_fills_its_own_field) {
     const wg_facts *facts =
         wg_gather_at_rest("cards=5 first=3 processes=2 throttle=0x24 version=12060", 60);
     ck_assert(facts->driver.version == 12060 && facts->driver.count == 2 && facts->nvml.count == 5);
@@ -119,7 +119,7 @@ START_TEST(a_pending_page_retirement_is_reported) {
 }
 END_TEST
 
-START_TEST(a_hang_in_the_driver_is_named_and_nvml_still_speaks) {
+START_TEST(a_hang_in_the_driver_is_named_and_nvml_is_still_queried) {
     const wg_checks *checks = checked(wg_gather_at_rest("cuInit=hang cards=2 lost=1", 1.5));
     wg_expect_check(checks, MACHINE, "driver", WG_FAIL, "hung for 1.5 s in cuInit");
     wg_expect_check(checks, MACHINE, "devices", WG_FAIL, "card 1 has fallen off the bus");
@@ -209,12 +209,12 @@ END_TEST
 
 TCase *wg_gathering_tests(void) {
     TCase *tests = wg_scratch_tests("gathering");
-    tcase_add_test(tests, every_answer_lands_in_its_place);
+    tcase_add_test(tests, every_query_fills_its_own_field);
     tcase_add_test(tests, under_mig_a_refused_query_is_unknown);
     tcase_add_loop_test(tests, any_query_can_show_that_a_card_is_lost_or_needs_a_reset, 0,
                         WG_COUNT(QUERIES));
     tcase_add_test(tests, a_pending_page_retirement_is_reported);
-    tcase_add_test(tests, a_hang_in_the_driver_is_named_and_nvml_still_speaks);
+    tcase_add_test(tests, a_hang_in_the_driver_is_named_and_nvml_is_still_queried);
     tcase_add_test(tests, a_crash_keeps_what_was_learnt_before_it);
     tcase_add_test(tests, an_nvml_that_hung_is_not_asked_again);
     tcase_add_test(tests, without_a_usable_gpu_it_exits_3_and_stores_its_diagnosis);

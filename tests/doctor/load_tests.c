@@ -1,4 +1,4 @@
-/* The measurements: on the host, with faults planted in its back end, and then on a card. */
+/* The measurements: on the host, with faults injected into its back end, and then on a card. */
 #include "bench/doctor/load_tests.h"
 #include "bench/doctor/output.h"
 #include "kernels/gemm/gemm.h"
@@ -10,41 +10,41 @@
 
 enum { BYTES = 3 << 20, WEAK_WORD = 4321, WEAK_BIT = 0x400 };
 
-static const wg_ops *sound;
+static const wg_ops *real_ops;
 static wg_ops faulty;
 static int launches, bad_launch;
 
 static wg_backend *faulty_host(void) {
     wg_backend *host = wg_test_backend(true);
-    sound = host->ops;
-    faulty = *sound;
+    real_ops = host->ops;
+    faulty = *real_ops;
     host->ops = &faulty;
     return host;
 }
 
 static void write_with_a_bit_stuck_at_1(wg_backend *backend, wg_pattern pattern) {
-    sound->write_pattern(backend, pattern);
+    real_ops->write_pattern(backend, pattern);
     pattern.words[WEAK_WORD] |= WEAK_BIT;
 }
 
 static void write_with_a_bit_stuck_at_0(wg_backend *backend, wg_pattern pattern) {
-    sound->write_pattern(backend, pattern);
+    real_ops->write_pattern(backend, pattern);
     pattern.words[WEAK_WORD] &= ~(uint64_t)WEAK_BIT;
 }
 
 /* An error in the last place, far inside any tolerance. */
-static bool launch_with_one_slip(const wg_task *task, const wg_plan *plan,
-                                 const wg_buffers *buffers, wg_reason *why) {
+static bool launch_with_one_bit_flip(const wg_task *task, const wg_plan *plan,
+                                     const wg_buffers *buffers, wg_reason *why) {
     const bool launched = wg_gemm_cpu.launch(task, plan, buffers, why);
     ((uint32_t *)buffers->operands[WG_GEMM_C])[5] ^= ++launches == bad_launch;
     return launched;
 }
 
 static wg_burn burn_on(wg_backend *host, double seconds) {
-    wg_variant slipping = wg_gemm_cpu;
-    slipping.launch = launch_with_one_slip;
-    const wg_doctor_case test_case = {&wg_gemm_family, &slipping, "--m 8 --n 8 --k 8 --dtype fp32",
-                                      1};
+    wg_variant faulty_gemm = wg_gemm_cpu;
+    faulty_gemm.launch = launch_with_one_bit_flip;
+    const wg_doctor_case test_case = {&wg_gemm_family, &faulty_gemm,
+                                      "--m 8 --n 8 --k 8 --dtype fp32", 1};
     wg_burn burn = wg_blank_burn();
     wg_run_burn(host, &(wg_nvml){0}, &test_case, seconds, 1 << 16, &burn);
     return burn;
@@ -71,7 +71,7 @@ START_TEST(a_burn_lasts_its_time_and_checks_all_that_it_does) {
     ck_assert(burn.is_complete && !burn.has_faulted && burn.seconds >= 0.1);
     ck_assert(burn.wrong_gemms == 0 && burn.memory.bytes > 0 && burn.memory.errors.words == 0);
     ck_assert(burn.first_tflops > 0 && burn.last_tflops > 0);
-    /* One launch loads, and one round is held to the reference. */
+    /* One launch loads, and one round is compared with the reference. */
     ck_assert_double_eq(burn.gemms, launches - 1 - 16);
 }
 END_TEST

@@ -1,7 +1,7 @@
 #include "harness/base/hash.h"
 #include "tests/doctor/suite.h"
 
-START_TEST(orders_are_read) {
+START_TEST(expectations_are_parsed) {
     wg_expectations expect;
     wg_reason why;
     ck_assert(wg_parse_expectations("count=8, model=A100 SXM4,memory=80GB,link=Gen4x16,nvlink=12",
@@ -15,7 +15,7 @@ START_TEST(orders_are_read) {
 }
 END_TEST
 
-START_TEST(bad_orders_are_refused_with_their_cause) {
+START_TEST(bad_expectations_are_refused_with_their_cause) {
     static const char *const cases[][2] = {{"cuont=8", "is not one of count"},
                                            {"count", "needs a value"},
                                            {"count=", "needs a value"},
@@ -50,7 +50,7 @@ START_TEST(durations_take_a_unit) {
 }
 END_TEST
 
-START_TEST(any_order_asks_for_something_or_is_refused_with_a_reason) {
+START_TEST(any_expectation_asks_for_something_or_is_refused_with_a_reason) {
     static const char *const pieces[] = {
         "count=", "link=", "memory=", "model=", "nvlink=",
         ",",      "=",     "x",       "gen",    "G",
@@ -76,9 +76,9 @@ END_TEST
 
 TCase *wg_option_tests(void) {
     TCase *tests = tcase_create("request");
-    tcase_add_test(tests, orders_are_read);
-    tcase_add_test(tests, bad_orders_are_refused_with_their_cause);
+    tcase_add_test(tests, expectations_are_parsed);
+    tcase_add_test(tests, bad_expectations_are_refused_with_their_cause);
     tcase_add_test(tests, durations_take_a_unit);
-    tcase_add_test(tests, any_order_asks_for_something_or_is_refused_with_a_reason);
+    tcase_add_test(tests, any_expectation_asks_for_something_or_is_refused_with_a_reason);
     return tests;
 }

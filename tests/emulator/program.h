@@ -103,7 +103,7 @@ struct emu_kernel {
     emu_preset *presets;
     size_t preset_count;
     size_t register_words;
-    bool has_wgmma; /* wgmma */
+    bool has_wgmma;
 
     struct {
         size_t offset, bytes;

@@ -1,4 +1,4 @@
-/* Drift, throttling, leaks, fragmentation and wrong responses, each of them planted. */
+/* Drift, throttling, leaks, fragmentation and wrong responses, each of them injected. */
 #include "bench/load/churn.h"
 #include "bench/load/load.h"
 #include "bench/load/monitor.h"
@@ -86,28 +86,28 @@ const char *wg_alarms_of_leak(int device, size_t bytes) {
     static char note[WG_TEXT_SIZE];
     static wg_monitor monitor = {.total = WG_MIN_WINDOWS};
     static wg_server_stats stats;
-    static leaker culprit;
+    static leaker leaking;
     wg_reason why;
     const wg_server_config config = {
         {1, 0, 1000},       {.per_s = 100, .seed = 1}, 2e6,
         .instances = 1,     .windows = monitor.total,  .window_ended = wg_end_window,
         .context = &monitor};
-    culprit.bytes = bytes;
-    ck_assert_int_eq(wg_backend_open(device, &culprit.backend, &why), WG_OPENED);
-    ck_assert(wg_start_monitor(&monitor, culprit.backend, &why));
-    ck_assert(wg_serve_live(&config, &(wg_batch_runner){leak, &culprit}, &stats, &why));
+    leaking.bytes = bytes;
+    ck_assert_int_eq(wg_backend_open(device, &leaking.backend, &why), WG_OPENED);
+    ck_assert(wg_start_monitor(&monitor, leaking.backend, &why));
+    ck_assert(wg_serve_live(&config, &(wg_batch_runner){leak, &leaking}, &stats, &why));
     wg_stop_monitor(&monitor);
     ck_assert_int_eq(monitor.count, monitor.total);
     const wg_alarms alarms = wg_find_alarms(monitor.windows, monitor.count, monitor.total);
     wg_describe_alarms(&alarms, note, sizeof note);
-    while (culprit.count > 0) {
-        culprit.backend->ops->release(culprit.backend, culprit.lost[--culprit.count]);
+    while (leaking.count > 0) {
+        leaking.backend->ops->release(leaking.backend, leaking.lost[--leaking.count]);
     }
-    wg_backend_close(culprit.backend);
+    wg_backend_close(leaking.backend);
     return note;
 }
 
-START_TEST(a_planted_leak_is_flagged_and_its_absence_is_not) {
+START_TEST(an_injected_leak_is_flagged_and_its_absence_is_not) {
     const char *note = wg_alarms_of_leak(WG_HOST_DEVICE, _i ? MIB / 8 : 0);
     ck_assert_msg((strstr(note, "leak: host memory grew") != NULL) == _i, "'%s'", note);
 }
@@ -162,7 +162,7 @@ static void ignore(void *context, size_t job) {
     (void)job;
 }
 
-START_TEST(spoilt_weights_and_a_failed_stream_are_caught) {
+START_TEST(corrupted_weights_and_a_failed_stream_are_caught) {
     static wg_replica replica;
     wg_backend *host = NULL;
     wg_network network;
@@ -184,10 +184,10 @@ START_TEST(spoilt_weights_and_a_failed_stream_are_caught) {
     memset(pair->pass.memory, 0, pair->pass.bytes);
     ck_assert(wg_run_replica(&replica, 1) && wg_run_replica(&replica, 2));
     ck_assert_int_eq(replica.wrong_batches, 1);
-    replica.stream.has_failed = !wg_refuse(&replica.stream.fault, "planted");
+    replica.stream.has_failed = !wg_refuse(&replica.stream.fault, "injected");
     ck_assert(!wg_run_replica(&replica, 1));
     wg_free_replica(&replica);
-    ck_assert(host->broken && strcmp(host->fault.text, "planted") == 0);
+    ck_assert(host->broken && strcmp(host->fault.text, "injected") == 0);
     wg_evict_plans(&planner, 0);
     wg_network_free(&network);
     wg_backend_close(host);
@@ -198,8 +198,8 @@ TCase *wg_alarm_tests(void) {
     TCase *tests = wg_scratch_tests("alarms");
     tcase_add_test(tests, noise_the_power_limit_and_one_step_of_memory_are_no_alarm);
     tcase_add_test(tests, drift_throttling_and_growth_are_flagged);
-    tcase_add_loop_test(tests, a_planted_leak_is_flagged_and_its_absence_is_not, 0, 2);
+    tcase_add_loop_test(tests, an_injected_leak_is_flagged_and_its_absence_is_not, 0, 2);
     tcase_add_test(tests, churn_finds_the_holes_of_a_first_fit_allocator);
-    tcase_add_test(tests, spoilt_weights_and_a_failed_stream_are_caught);
+    tcase_add_test(tests, corrupted_weights_and_a_failed_stream_are_caught);
     return tests;
 }

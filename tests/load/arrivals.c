@@ -43,7 +43,7 @@ static const char *const REFUSED[][2] = {
     {"timestamp,items\n0,5\n1,6\n", "no column is named time_us"},
     {"{\"timestamp\": 0, \"blocks\": [0]}\n{\"timestamp\": 5, \"blocks\": [0, 1]}\n", "JSON"}};
 
-START_TEST(doubtful_arrivals_are_refused) {
+START_TEST(ambiguous_arrivals_are_refused) {
     wg_recording recording;
     wg_reason why;
     ck_assert(!read_text(REFUSED[_i][0], &recording, &(wg_notes){0}, &why));
@@ -53,6 +53,6 @@ START_TEST(doubtful_arrivals_are_refused) {
 TCase *wg_arrival_tests(void) {
     TCase *tests = tcase_create("arrivals");
     tcase_add_loop_test(tests, saved_forms_give_the_same_arrivals, 0, WG_COUNT(SAVED));
-    tcase_add_loop_test(tests, doubtful_arrivals_are_refused, 0, WG_COUNT(REFUSED));
+    tcase_add_loop_test(tests, ambiguous_arrivals_are_refused, 0, WG_COUNT(REFUSED));
     return tests;
 }

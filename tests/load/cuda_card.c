@@ -34,7 +34,7 @@ START_TEST(tenants_run_alone_and_memory_is_churned) {
 }
 END_TEST
 
-START_TEST(a_planted_leak_on_the_card_is_flagged) {
+START_TEST(an_injected_leak_on_the_card_is_flagged) {
     const char *note = wg_alarms_of_leak(0, 1 << 20);
     wg_expect_within(note, "leak: the card's memory in use grew");
 }
@@ -52,6 +52,6 @@ TCase *wg_card_serving_tests(void) {
     TCase *tests = wg_scratch_tests("card serving");
     tcase_add_test(tests, streams_serve_beside_each_tenant);
     tcase_add_test(tests, the_cpu_takes_over_from_the_card);
-    tcase_add_test(tests, a_planted_leak_on_the_card_is_flagged);
+    tcase_add_test(tests, an_injected_leak_on_the_card_is_flagged);
     return tests;
 }

@@ -12,7 +12,7 @@ static void advance(void *context, double until_us) {
         until_us = fake->is_busy[i] ? fmin(until_us, fake->ends_us[i]) : until_us;
     }
     if (!isfinite(until_us) || until_us < fake->now_us) {
-        ck_abort_msg("at %g the server rests until %g", fake->now_us, until_us);
+        ck_abort_msg("at %g the server sleeps until %g", fake->now_us, until_us);
     }
     const double woken_us = fake->stall_at_us + fake->stall_us;
     fake->now_us = until_us >= fake->stall_at_us ? fmax(until_us, woken_us) : until_us;

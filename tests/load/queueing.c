@@ -214,7 +214,7 @@ START_TEST(a_slow_batch_is_not_taken_for_falling_behind) {
 }
 END_TEST
 
-START_TEST(a_percentile_needs_ten_times_beyond_it) {
+START_TEST(a_percentile_needs_ten_samples_beyond_it) {
     static wg_histogram times;
     ck_assert_double_nan(wg_percentile_us(&times, 50));
     for (int i = 1; i <= 10000; i++) {
@@ -247,7 +247,7 @@ TCase *wg_queueing_tests(void) {
     tcase_add_test(tests, no_rate_exceeds_a_capacity_that_was_measured_low);
     tcase_add_test(tests, a_slow_start_does_not_lower_the_capacity);
     tcase_add_test(tests, a_slow_batch_is_not_taken_for_falling_behind);
-    tcase_add_test(tests, a_percentile_needs_ten_times_beyond_it);
+    tcase_add_test(tests, a_percentile_needs_ten_samples_beyond_it);
     tcase_add_test(tests, the_interval_of_p99_covers_that_of_a_long_run);
     return tests;
 }

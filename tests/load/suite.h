@@ -16,7 +16,7 @@ typedef struct {
     bool is_busy[WG_MAX_INSTANCES], fails[WG_MAX_INSTANCES];
 } wg_fake;
 
-/* The server's stats lasts until the next call. */
+/* The server's stats last until the next call. */
 const wg_server_stats *wg_serve_fake(wg_fake fake, const wg_server_config *config);
 
 #define wg_expect_near(value, wanted, share)                                                       \
@@ -24,7 +24,7 @@ const wg_server_stats *wg_serve_fake(wg_fake fake, const wg_server_config *confi
 
 /* Runs warpgauge-load, having written the networks tiny.csv and pool.csv. */
 wg_ending wg_load_with(const char *flags);
-/* The run must end well. */
+/* The run must exit 0. */
 const wg_table *wg_load_rows(const char *flags);
 /* A row that is `ok`. */
 double wg_figure(const wg_table *rows, size_t row, const char *column);

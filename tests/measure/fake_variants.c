@@ -18,7 +18,7 @@ typedef enum {
     OVERRUN,
     UNDERRUN,
     SPILL,         /* writes past its workspace */
-    CORRUPT_INPUT, /* spoils an input */
+    CORRUPT_INPUT, /* corrupts an input */
     LATE_OVERRUN,  /* writes out of bounds just once, while it is being timed */
     UNPLANNED,
     UNLAUNCHED,
@@ -55,15 +55,15 @@ static bool list_behaviours(const char *script, wg_configs *list, wg_reason *why
 }
 
 /* `configs` is not told which variant it serves, so each live script needs a function. */
-#define LISTER(slot)                                                                               \
+#define DEFINE_CONFIGS(slot)                                                                       \
     static bool list_##slot(const wg_task *task, wg_configs *list, wg_reason *why) {               \
         (void)task;                                                                                \
         return list_behaviours(scripts[slot], list, why);                                          \
     }
-LISTER(0)
-LISTER(1)
-LISTER(2)
-LISTER(3)
+DEFINE_CONFIGS(0)
+DEFINE_CONFIGS(1)
+DEFINE_CONFIGS(2)
+DEFINE_CONFIGS(3)
 
 static bool plan_behaviour(const wg_task *task, wg_plan *plan, wg_reason *why) {
     if (task->config->id == UNPLANNED) {

@@ -59,9 +59,9 @@ START_TEST(wrong_and_escaping_kernels_are_caught) {
 
 START_TEST(a_fault_or_a_hang_costs_only_its_row) {
     const wg_table *table =
-        run("--rows 50 --variant fault,overstay,right --timeout 1.5", WG_EXIT_FAILED);
+        run("--rows 50 --variant fault,hang,right --timeout 1.5", WG_EXIT_FAILED);
     expect_row(table, "fault", "failed", "illegal");
-    expect_row(table, "overstay", "failed", "timed out");
+    expect_row(table, "hang", "failed", "timed out");
     expect_row(table, "right", "ok", "");
 }
 
@@ -88,7 +88,7 @@ START_TEST(the_other_modes_run) {
 START_TEST(our_replays_must_agree_bit_for_bit) {
     const wg_family family = wg_mirror_family(wg_faulty_kernels, wg_faulty_kernel_count);
     const wg_job job = {&(wg_case){{50}}, wg_faulty_kernels[2], NULL, 1};
-    ck_assert_str_eq(job.variant->name, "wobble");
+    ck_assert_str_eq(job.variant->name, "nondeterministic");
     const wg_verify_result verdict =
         wg_verify_job(wg_test_backend(false), &family, &job, WG_RANDOM, 1, 1);
     wg_expect_within(verdict.note, "differ in their bits");

@@ -95,7 +95,7 @@ START_TEST(each_fault_is_caught_and_spares_its_neighbour) {
         int64_t rows;
         wg_status status;
         const char *note;
-    } plays[] = {
+    } scenarios[] = {
         {"imprecise", ROWS, WG_OK, ""},
         {"wrong", ROWS, WG_WRONG, "y[plane 0, row 2, column 7] is "},
         {"nan", ROWS, WG_WRONG, "row 2, column 7] is unwritten or NaN"},
@@ -112,9 +112,9 @@ START_TEST(each_fault_is_caught_and_spares_its_neighbour) {
         {"huge-workspace", ROWS, WG_SKIPPED, "bytes of workspace"},
         {"unplanned unlaunched", ROWS, WG_FAILED, "too many blocks"},
     };
-    for (size_t i = 0; i < WG_COUNT(plays); i++) {
-        measure_pair(&ADAPTIVE, plays[i].script, plays[i].rows);
-        expect_row(0, plays[i].status, plays[i].note);
+    for (size_t i = 0; i < WG_COUNT(scenarios); i++) {
+        measure_pair(&ADAPTIVE, scenarios[i].script, scenarios[i].rows);
+        expect_row(0, scenarios[i].status, scenarios[i].note);
         expect_row(1, WG_OK, "");
     }
 }
@@ -193,7 +193,7 @@ START_TEST(profiling_verifies_and_does_not_time) {
     ck_assert_double_nan(results[1].time_us.median);
 }
 
-/* ---- The host, dressed as a card ---- */
+/* ---- The host, posing as a card ---- */
 
 enum { FAKE_WATTS = 300, ENERGY_STEP_US = 100000, IDLE_AND_POWER = 0x5 };
 
@@ -260,7 +260,7 @@ START_TEST(sustained_rows_have_watts_and_joules) {
                             1e-12);
 }
 
-START_TEST(a_vendors_wrong_winner_gives_way) {
+START_TEST(a_vendors_wrong_winner_is_replaced_by_the_next) {
     mock_card(); /* where all are equally fast, so that the first leads */
     measure_on_card(&ADAPTIVE, "wrong overrun right", WG_VENDOR);
     expect_row(1, WG_OK, "passed over a wrong configuration");
@@ -282,7 +282,7 @@ START_TEST(verifying_tries_every_configuration) {
         const char *script;
         wg_data data;
         wg_verify_result verdict;
-    } plays[] = {
+    } scenarios[] = {
         {"right unplanned imprecise", WG_RANDOM, {WG_OK, 2, ""}},
         {"right imprecise", WG_INTEGERS, {WG_WRONG, 1, "imprecise: y[plane 0, row 0, column 0]"}},
         {"right wrong right", WG_ZEROS, {WG_WRONG, 1, "is 1, expected 0"}},
@@ -292,14 +292,15 @@ START_TEST(verifying_tries_every_configuration) {
     };
     const wg_family family = wg_mirror_family(NULL, 0);
     const wg_case point = {{ROWS}};
-    for (size_t i = 0; i < WG_COUNT(plays); i++) {
-        const wg_variant variant = wg_fake_variant(plays[i].script);
+    for (size_t i = 0; i < WG_COUNT(scenarios); i++) {
+        const wg_variant variant = wg_fake_variant(scenarios[i].script);
         const wg_job job = {&point, &variant, NULL, WG_MAX_CONFIGS};
-        const wg_verify_result verdict = wg_verify_job(host(), &family, &job, plays[i].data, 1, i);
-        ck_assert_msg(verdict.status == plays[i].verdict.status, "%s: %s", variant.name,
+        const wg_verify_result verdict =
+            wg_verify_job(host(), &family, &job, scenarios[i].data, 1, i);
+        ck_assert_msg(verdict.status == scenarios[i].verdict.status, "%s: %s", variant.name,
                       verdict.note);
-        ck_assert_uint_eq(verdict.configs, plays[i].verdict.configs);
-        wg_expect_within(verdict.note, plays[i].verdict.note);
+        ck_assert_uint_eq(verdict.configs, scenarios[i].verdict.configs);
+        wg_expect_within(verdict.note, scenarios[i].verdict.note);
     }
     /* Its prepared operand takes more than one trip through the staging buffer. */
     const wg_variant right = wg_fake_variant("right");
@@ -321,7 +322,7 @@ TCase *wg_runner_tests(void) {
     tcase_add_test(tests, profiling_verifies_and_does_not_time);
     tcase_add_test(tests, odd_conditions_label_the_row);
     tcase_add_test(tests, sustained_rows_have_watts_and_joules);
-    tcase_add_test(tests, a_vendors_wrong_winner_gives_way);
+    tcase_add_test(tests, a_vendors_wrong_winner_is_replaced_by_the_next);
     tcase_add_test(tests, a_device_fault_is_blamed_on_the_running_job);
     tcase_add_test(tests, verifying_tries_every_configuration);
     return tests;

@@ -19,15 +19,15 @@ static int64_t *sample_of(const wg_operand *output, double work, uint64_t seed, 
     ck_assert_ptr_nonnull(indices);
     ck_assert_int_le((int64_t)*count, BUDGET.max_elements);
     unsigned seen = 0;
-    size_t disorder = 0;
+    size_t out_of_order = 0;
     for (size_t i = 0; i < *count; i++) {
-        disorder += i > 0 && indices[i] <= indices[i - 1];
+        out_of_order += i > 0 && indices[i] <= indices[i - 1];
         for (unsigned c = 0; c < WG_COUNT(corners); c++) {
             seen |= (unsigned)(indices[i] == corners[c]) << c;
             seen |= (unsigned)(indices[i] == (output->planes - 1) * plane + corners[c]) << (c + 4);
         }
     }
-    ck_assert_uint_eq(disorder, 0);
+    ck_assert_uint_eq(out_of_order, 0);
     ck_assert_uint_eq(seen, 0xff);
     ck_assert_int_eq(indices[0], 0);
     ck_assert_int_eq(indices[*count - 1], output->planes * plane - 1);

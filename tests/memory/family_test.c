@@ -52,7 +52,7 @@ START_TEST(sizes_past_32_bits_keep_their_counts) {
 }
 END_TEST
 
-START_TEST(senseless_cases_are_refused_by_name) {
+START_TEST(invalid_cases_are_refused_by_name) {
     static const char *const cases[][2] = {
         {"--bytes 1001", "bytes 1001 is not a multiple of 4"},
         {"--word 3", "word 3"},
@@ -88,6 +88,6 @@ TCase *wg_memory_family_tests(void) {
     tcase_add_test(tests, each_pattern_counts_its_useful_bytes);
     tcase_add_test(tests, a_chase_counts_hops_and_outgrows_any_l2);
     tcase_add_test(tests, sizes_past_32_bits_keep_their_counts);
-    tcase_add_test(tests, senseless_cases_are_refused_by_name);
+    tcase_add_test(tests, invalid_cases_are_refused_by_name);
     return tests;
 }

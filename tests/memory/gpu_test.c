@@ -30,7 +30,7 @@ END_TEST
 
 /* Each size has whole tiles and part of one, and the first also ends in part of a word. */
 START_TEST(every_word_and_form_is_right) {
-    static const char *const worded[] = {"read", "write", "copy", "triad"};
+    static const char *const patterns_with_word[] = {"read", "write", "copy", "triad"};
     static const char *const others[] = {
         "--pattern stride --stride 3 --bytes 200004",
         "--pattern gather --bytes 70004",
@@ -48,11 +48,12 @@ START_TEST(every_word_and_form_is_right) {
         "--pattern double --bytes 140016 --dtype fp64 --form scalars",
         "--pattern double --bytes 140016 --dtype fp64 --form half",
     };
-    for (size_t i = 0; i < WG_COUNT(worded); i++) {
-        const bool is_triad = i + 1 == WG_COUNT(worded);
+    for (size_t i = 0; i < WG_COUNT(patterns_with_word); i++) {
+        const bool is_triad = i + 1 == WG_COUNT(patterns_with_word);
         for (int word = is_triad ? WG_MEMORY_ELEMENT : 1; word <= WG_MEMORY_MAX_WORD; word *= 2) {
             char flags[WG_TEXT_SIZE];
-            snprintf(flags, sizeof flags, "--pattern %s --word %d --bytes 140012", worded[i], word);
+            snprintf(flags, sizeof flags, "--pattern %s --word %d --bytes 140012",
+                     patterns_with_word[i], word);
             expect_right_for_all_loads(flags);
         }
     }
@@ -62,7 +63,7 @@ START_TEST(every_word_and_form_is_right) {
 }
 END_TEST
 
-START_TEST(blocks_that_loop_are_right) {
+START_TEST(persistent_blocks_are_right) {
     expect_right("--pattern read --word 16 --loads 2 --threads 64 --bytes 5000012");
     expect_right("--pattern copy --word 8 --loads 2 --threads 96 --bytes 1000012");
     expect_right("--pattern reread --bytes 20492 --repeats 3001");
@@ -95,9 +96,9 @@ START_TEST(indexing_is_right_past_32_bits) {
         "--bytes 8196M --pattern scatter --window 1024",
         "--bytes 8196M --pattern chirp --form shuffle",
     };
-    const int64_t roomy = INT64_C(36) << 30;
+    const int64_t enough_memory = INT64_C(36) << 30;
     wg_backend *gpu = wg_test_backend(false);
-    const bool may_skip = wg_backend_device(gpu)->memory_bytes < roomy;
+    const bool may_skip = wg_backend_device(gpu)->memory_bytes < enough_memory;
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
         wg_case point;
         wg_reason why;
@@ -117,7 +118,7 @@ TCase *wg_memory_gpu_tests(void) {
     tcase_set_timeout(tests, TIMEOUT);
     tcase_add_test(tests, every_configuration_is_right);
     tcase_add_test(tests, every_word_and_form_is_right);
-    tcase_add_test(tests, blocks_that_loop_are_right);
+    tcase_add_test(tests, persistent_blocks_are_right);
     return tests;
 }
 

@@ -32,7 +32,7 @@ START_TEST(permutations_of_any_size_can_be_undone) {
 END_TEST
 
 /* Neighbours of a random permutation land a third of its size apart, on average. */
-START_TEST(permutations_part_neighbours_and_differ_by_seed) {
+START_TEST(permutations_separate_neighbours_and_differ_by_seed) {
     enum { SIZE = 100000 };
     const wg_permutation one = wg_make_permutation(SIZE, SEED, 0);
     const wg_permutation other = wg_make_permutation(SIZE, SEED + 1, 0);
@@ -46,7 +46,7 @@ START_TEST(permutations_part_neighbours_and_differ_by_seed) {
 }
 END_TEST
 
-START_TEST(moves_shuffle_each_window_within_itself) {
+START_TEST(offsets_shuffle_each_window_within_itself) {
     enum { COUNT = 1050, WINDOW = 100 };
     const wg_memory problem = wg_memory_case("--pattern gather --window 100 --bytes 4200", NULL);
     int32_t *offsets = prepared(&problem, WG_MEMORY_AUX, COUNT);
@@ -63,7 +63,7 @@ START_TEST(moves_shuffle_each_window_within_itself) {
 }
 END_TEST
 
-START_TEST(moves_past_32_bits_stay_in_their_window) {
+START_TEST(offsets_past_32_bits_stay_in_their_window) {
     enum { COUNT = 1000 };
     const wg_memory problem = wg_memory_case("--pattern scatter --bytes 32G", NULL);
     const int64_t window = INT64_C(1) << 31, first = 3 * window - COUNT / 2;
@@ -75,7 +75,7 @@ START_TEST(moves_past_32_bits_stay_in_their_window) {
 }
 END_TEST
 
-START_TEST(links_form_one_cycle_with_walkers_spread_round_it) {
+START_TEST(links_form_one_cycle_with_evenly_spread_walkers) {
     enum { NODES = 1000, WALKERS = 4 };
     const wg_memory problem = wg_memory_case("--pattern chase --bytes 128000 --walkers 4", NULL);
     int32_t *links = prepared(&problem, WG_MEMORY_IN, problem.inputs);
@@ -97,9 +97,9 @@ END_TEST
 TCase *wg_memory_index_tests(void) {
     TCase *tests = tcase_create("indices");
     tcase_add_test(tests, permutations_of_any_size_can_be_undone);
-    tcase_add_test(tests, permutations_part_neighbours_and_differ_by_seed);
-    tcase_add_test(tests, moves_shuffle_each_window_within_itself);
-    tcase_add_test(tests, moves_past_32_bits_stay_in_their_window);
-    tcase_add_test(tests, links_form_one_cycle_with_walkers_spread_round_it);
+    tcase_add_test(tests, permutations_separate_neighbours_and_differ_by_seed);
+    tcase_add_test(tests, offsets_shuffle_each_window_within_itself);
+    tcase_add_test(tests, offsets_past_32_bits_stay_in_their_window);
+    tcase_add_test(tests, links_form_one_cycle_with_evenly_spread_walkers);
     return tests;
 }

@@ -24,7 +24,7 @@ static bool can_run(const wg_memory *problem, const wg_memory_tuning *tuning) {
            (problem->pattern != WG_MEMORY_READ || tile <= WG_MEMORY_READ_CHUNK);
 }
 
-static void expect_sound_tunings(const char *flags) {
+static void expect_valid_tunings(const char *flags) {
     const wg_memory problem = wg_memory_case(flags, NULL);
     wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS];
     const size_t count = wg_memory_tunings(&problem, &card, tunings);
@@ -51,24 +51,24 @@ START_TEST(word_loads_and_threads_are_obeyed) {
             snprintf(flags, sizeof flags, "--pattern %s --threads %d --word %d --loads %d",
                      patterns[i / WG_COUNT(threads)], threads[i % WG_COUNT(threads)],
                      words[j / WG_COUNT(loads)], loads[j % WG_COUNT(loads)]);
-            expect_sound_tunings(flags);
+            expect_valid_tunings(flags);
         }
     }
 }
 END_TEST
 
 START_TEST(forms_are_obeyed_and_pairs_need_an_even_image) {
-    expect_sound_tunings("--pattern chirp");
-    expect_sound_tunings("--pattern chirp --dtype fp64");
-    expect_sound_tunings("--pattern chirp --row-length 3 --rows 5 --bytes 120");
-    expect_sound_tunings("--pattern chirp --form shuffle --loads 4");
-    expect_sound_tunings("--pattern chirp --form scalars --dtype fp64");
-    expect_sound_tunings("--pattern double");
-    expect_sound_tunings("--pattern double --form half --loads 1");
+    expect_valid_tunings("--pattern chirp");
+    expect_valid_tunings("--pattern chirp --dtype fp64");
+    expect_valid_tunings("--pattern chirp --row-length 3 --rows 5 --bytes 120");
+    expect_valid_tunings("--pattern chirp --form shuffle --loads 4");
+    expect_valid_tunings("--pattern chirp --form scalars --dtype fp64");
+    expect_valid_tunings("--pattern double");
+    expect_valid_tunings("--pattern double --form half --loads 1");
 }
 END_TEST
 
-START_TEST(only_a_set_well_inside_l2_gets_one_block_an_sm) {
+START_TEST(only_a_set_well_inside_l2_gets_one_block_per_sm) {
     const wg_memory small = wg_memory_case("--pattern reread --bytes 1M", NULL);
     const wg_memory large = wg_memory_case("--pattern reread --bytes 2M", NULL);
     wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS];
@@ -84,6 +84,6 @@ TCase *wg_memory_tuning_tests(void) {
     tcase_set_timeout(tests, 30);
     tcase_add_test(tests, word_loads_and_threads_are_obeyed);
     tcase_add_test(tests, forms_are_obeyed_and_pairs_need_an_even_image);
-    tcase_add_test(tests, only_a_set_well_inside_l2_gets_one_block_an_sm);
+    tcase_add_test(tests, only_a_set_well_inside_l2_gets_one_block_per_sm);
     return tests;
 }

@@ -80,7 +80,7 @@ START_TEST(a_configuration_can_be_forced_if_it_exists) {
 }
 END_TEST
 
-START_TEST(verbose_prints_each_raced_configuration) {
+START_TEST(verbose_prints_each_autotuned_configuration) {
     wg_ending ending = expect_status(BRIEFLY "--n 4 --variant many --tune 128 --verbose", 0);
     ck_assert_uint_eq(occurrences(ending.err, "race n=4 many c"), 128);
     ck_assert_uint_eq(occurrences(ending.err, "dropped: "), 1);
@@ -140,7 +140,7 @@ TCase *wg_output_tests(void) {
     tcase_add_test(tests, a_wrong_row_has_no_time_and_fails_the_run);
     tcase_add_test(tests, measuring_nothing_is_a_failure);
     tcase_add_test(tests, a_configuration_can_be_forced_if_it_exists);
-    tcase_add_test(tests, verbose_prints_each_raced_configuration);
+    tcase_add_test(tests, verbose_prints_each_autotuned_configuration);
     tcase_add_test(tests, profiling_times_nothing);
     tcase_add_test(tests, what_a_kernel_prints_stays_out_of_the_results);
     tcase_add_test(tests, without_a_gpu_it_points_to_the_host_and_leaves_nothing_behind);

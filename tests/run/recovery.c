@@ -15,7 +15,7 @@
 enum { POLL_MS = 100 };
 
 /* Each row as "N:VARIANT:STATUS". */
-static const char *outline(const wg_table *table) {
+static const char *summary_of(const wg_table *table) {
     static char text[4 * WG_TEXT_SIZE];
     text[0] = '\0';
     for (size_t row = 0; row < wg_table_rows(table); row++) {
@@ -30,7 +30,7 @@ static const wg_table *expect_rows(const char *flags, int status, const char *ro
     wg_ending ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == status, "%s: status %d: %s", flags, ending.status, ending.err);
     const wg_table *table = wg_expect_table(ending.out);
-    ck_assert_str_eq(outline(table), rows);
+    ck_assert_str_eq(summary_of(table), rows);
     return table;
 }
 
@@ -95,7 +95,7 @@ START_TEST(time_spent_suspended_is_not_charged) {
     kill(-pid, SIGCONT);
     poll(NULL, 0, POLL_MS);
     kill(pid, SIGTERM);
-    ck_assert_str_eq(outline(wg_expect_table(wg_await(pid).out)), "");
+    ck_assert_str_eq(summary_of(wg_expect_table(wg_await(pid).out)), "");
 }
 END_TEST
 
@@ -157,7 +157,7 @@ START_TEST(an_interrupt_keeps_every_finished_row) {
     wg_expect_within(ending.err, "interrupted after 2 of 5 rows");
     wg_expect_within(ending.out, "\"n\": 2, ");
     ck_assert_str_eq(strrchr(ending.out, '}'), "}\n]\n");
-    ck_assert_str_eq(outline(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
+    ck_assert_str_eq(summary_of(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
     ck_assert_int_ne(kill(worker, 0), 0);
 }
 END_TEST
@@ -170,7 +170,7 @@ START_TEST(a_killed_supervisor_leaves_its_rows_and_no_worker) {
     kill(pid, SIGKILL);
     wg_await(pid);
     ck_assert_int_eq(wg_await(worker).status, -SIGKILL);
-    ck_assert_str_eq(outline(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
+    ck_assert_str_eq(summary_of(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
 }
 END_TEST
 

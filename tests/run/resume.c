@@ -76,11 +76,11 @@ START_TEST(another_commands_rows_are_left_as_they_were) {
         wg_expect_within(expect_status(flags, WG_EXIT_USAGE).err, commands[i][1]);
         ck_assert_str_eq(wg_slurp(RESULTS), whole);
     }
-    static const char *const strangers[] = {"precious", "a,b\n1,2\n"};
-    for (size_t i = 0; i < WG_COUNT(strangers); i++) {
-        wg_spit(RESULTS, strangers[i]);
+    static const char *const foreign_files[] = {"precious", "a,b\n1,2\n"};
+    for (size_t i = 0; i < WG_COUNT(foreign_files); i++) {
+        wg_spit(RESULTS, foreign_files[i]);
         expect_status(PAIRS " --resume", WG_EXIT_USAGE);
-        ck_assert_str_eq(wg_slurp(RESULTS), strangers[i]);
+        ck_assert_str_eq(wg_slurp(RESULTS), foreign_files[i]);
     }
     wg_expect_within(expect_status("--n 4 --resume", WG_EXIT_USAGE).err, "--resume needs --out");
 }

@@ -1,4 +1,5 @@
-/* The tables beside a family's results hold the latest entry of each key, whatever befalls them. */
+/* The tables beside a family's results hold the latest entry of each key, whatever happens to them.
+ */
 #include "harness/results/side_table.h"
 #include "harness/base/hash.h"
 #include "tests/run/suite.h"
@@ -100,15 +101,15 @@ START_TEST(a_new_run_refuses_to_overwrite_a_file) {
 END_TEST
 
 START_TEST(a_file_of_other_columns_is_refused_and_kept) {
-    static const char *const strangers[] = {"a,b\n1,2\n", "name,step,other\nx,0,1\n"};
-    for (size_t i = 0; i < WG_COUNT(strangers); i++) {
+    static const char *const foreign_files[] = {"a,b\n1,2\n", "name,step,other\nx,0,1\n"};
+    for (size_t i = 0; i < WG_COUNT(foreign_files); i++) {
         wg_reason why;
-        wg_spit("side.csv", strangers[i]);
+        wg_spit("side.csv", foreign_files[i]);
         const bool is_open = wg_open_side_table(&side_table, &HERE, true, &why);
         add_row("y", 0, 2);
         ck_assert(!is_open || !wg_update_side_table(&side_table, &HERE, &why));
         wg_expect_within(why.text, "side.csv: its columns are not those");
-        ck_assert_str_eq(wg_slurp("side.csv"), strangers[i]);
+        ck_assert_str_eq(wg_slurp("side.csv"), foreign_files[i]);
         wg_close_side_table(&side_table);
     }
 }

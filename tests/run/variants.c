@@ -45,7 +45,7 @@ static wg_ending run_with_workaround(const wg_sweep *sweeps, size_t count, const
     return ending;
 }
 
-static const char *outline(const wg_table *table) {
+static const char *summary_of(const wg_table *table) {
     static char text[8 * WG_TEXT_SIZE];
     text[0] = '\0';
     for (size_t row = 0; row < wg_table_rows(table); row++) {
@@ -55,7 +55,7 @@ static const char *outline(const wg_table *table) {
     return text;
 }
 
-START_TEST(a_workaround_joins_only_the_cases_with_its_fault) {
+START_TEST(a_workaround_runs_only_on_cases_that_need_it) {
     unsigned seed = 5;
     char flags[4 * WG_TEXT_SIZE] = BRIEFLY "--format csv --n 20";
     char rows[8 * WG_TEXT_SIZE] = "20r 20b ";
@@ -68,9 +68,9 @@ START_TEST(a_workaround_joins_only_the_cases_with_its_fault) {
         }
         wg_append(rows, sizeof rows, "%db ", n);
     }
-    ck_assert_str_eq(outline(wg_expect_table(run_with_workaround(NULL, 0, flags).out)), rows);
+    ck_assert_str_eq(summary_of(wg_expect_table(run_with_workaround(NULL, 0, flags).out)), rows);
     const char *named = BRIEFLY "--format csv --n 4,5 --variant padded,base";
-    ck_assert_str_eq(outline(wg_expect_table(run_with_workaround(NULL, 0, named).out)),
+    ck_assert_str_eq(summary_of(wg_expect_table(run_with_workaround(NULL, 0, named).out)),
                      "4p 4b 5p 5b ");
 }
 END_TEST
@@ -78,7 +78,7 @@ END_TEST
 START_TEST(a_restated_row_keeps_its_axes_its_work_and_the_baseline) {
     const wg_table *table =
         wg_expect_table(run_with_workaround(NULL, 0, BRIEFLY "--format csv --n 1,99").out);
-    ck_assert_str_eq(outline(table), "1r 1p 1b 99r 99p 99b ");
+    ck_assert_str_eq(summary_of(table), "1r 1p 1b 99r 99p 99b ");
     ck_assert_str_eq(wg_table_text(table, 1, "status"), "ok");
     ck_assert_str_eq(wg_table_text(table, 1, "note"), "padded");
     const double flops =
@@ -91,7 +91,7 @@ START_TEST(a_restated_row_keeps_its_axes_its_work_and_the_baseline) {
 }
 END_TEST
 
-START_TEST(the_table_explains_a_case_with_a_fault) {
+START_TEST(the_table_explains_a_case_that_needs_a_workaround) {
     wg_expect_within(run_with_workaround(NULL, 0, BRIEFLY "--n 5").out,
                      "\n    ^ n = 5 is odd; base ran default; padded is ");
     ck_assert_ptr_null(strchr(run_with_workaround(NULL, 0, BRIEFLY "--n 4").out, '^'));
@@ -103,9 +103,9 @@ START_TEST(a_suite_measures_no_row_twice) {
                                       {"b", WG_ON_HOST, "--n 4", NULL},
                                       {"c", WG_ON_HOST, "--n 4,6 --variant base", NULL}};
     const char *all = run_with_workaround(sweeps, 3, BRIEFLY "--format csv").out;
-    ck_assert_str_eq(outline(wg_expect_table(all)), "a2r a2b a4r a4b c6b ");
+    ck_assert_str_eq(summary_of(wg_expect_table(all)), "a2r a2b a4r a4b c6b ");
     const char *one = run_with_workaround(sweeps, 3, BRIEFLY "--format csv --sweep b").out;
-    ck_assert_str_eq(outline(wg_expect_table(one)), "b4r b4b ");
+    ck_assert_str_eq(summary_of(wg_expect_table(one)), "b4r b4b ");
 }
 END_TEST
 
@@ -124,9 +124,9 @@ END_TEST
 
 TCase *wg_variant_tests(void) {
     TCase *tests = wg_scratch_tests("variants");
-    tcase_add_test(tests, a_workaround_joins_only_the_cases_with_its_fault);
+    tcase_add_test(tests, a_workaround_runs_only_on_cases_that_need_it);
     tcase_add_test(tests, a_restated_row_keeps_its_axes_its_work_and_the_baseline);
-    tcase_add_test(tests, the_table_explains_a_case_with_a_fault);
+    tcase_add_test(tests, the_table_explains_a_case_that_needs_a_workaround);
     tcase_add_test(tests, a_suite_measures_no_row_twice);
     tcase_add_test(tests, cliffs_follow_each_of_a_suites_one_axis_sweeps);
     return tests;

@@ -12,9 +12,9 @@ enum { PROBE_SECONDS = 120 };
 typedef struct {
     wg_open_status open_status;
     wg_reason why;
-} finding;
+} probe_result;
 
-static finding gpu;
+static probe_result gpu;
 
 static bool is_on(const char *variable) {
     const char *value = getenv(variable);
@@ -22,7 +22,7 @@ static bool is_on(const char *variable) {
 }
 
 static _Noreturn void open_and_report(int channel) {
-    finding found = {0};
+    probe_result found = {0};
     wg_backend *backend = NULL;
     alarm(PROBE_SECONDS);
     found.open_status = wg_backend_open(0, &backend, &found.why);
@@ -31,8 +31,9 @@ static _Noreturn void open_and_report(int channel) {
 }
 
 /* Check forks for each test, which a process that has started CUDA must not do: a child looks. */
-static finding probe(void) {
-    const finding no_answer = {WG_BROKEN_CARD, {"the process that opens the GPU gave no answer"}};
+static probe_result probe(void) {
+    const probe_result no_answer = {WG_BROKEN_CARD,
+                                    {"the process that opens the GPU gave no answer"}};
     int channel[2];
     if (pipe(channel) != 0)
         return no_answer;
@@ -40,7 +41,7 @@ static finding probe(void) {
     if (child == 0)
         open_and_report(channel[1]);
     close(channel[1]);
-    finding found;
+    probe_result found;
     bool answered = read(channel[0], &found, sizeof found) == (ssize_t)sizeof found;
     close(channel[0]);
     if (child > 0)

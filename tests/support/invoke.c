@@ -91,7 +91,7 @@ const wg_table *wg_expect_table(const char *text) {
 
 typedef int main_function(int argc, char **argv);
 
-static _Noreturn void become_program(main_function *entry, const char *flags, int out) {
+static _Noreturn void run_in_child(main_function *entry, const char *flags, int out) {
     static char name[] = "/some/where/warpgauge-toy";
     char *words[MAX_WORDS + 1] = {name};
     int count = 1;
@@ -116,7 +116,7 @@ static pid_t launch(main_function *entry, const char *flags, int out) {
     fflush(NULL);
     pid_t pid = fork();
     if (pid == 0) {
-        become_program(entry, flags, out);
+        run_in_child(entry, flags, out);
     }
     ck_assert_int_gt(pid, 0);
     return pid;

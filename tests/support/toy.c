@@ -80,23 +80,23 @@ static bool launch_right(const wg_task *task, const wg_plan *plan, const wg_buff
     return true;
 }
 
-/* Defines launch_NAME, which is right but for what `mischief` does afterwards. */
-#define MISCHIEVOUS(name, when, mischief)                                                          \
+/* Defines launch_NAME, which is right but for what `fault` does afterwards. */
+#define FAULTY(name, when, fault)                                                                  \
     static bool launch_##name(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers, \
                               wg_reason *why) {                                                    \
         launch_right(task, plan, buffers, why);                                                    \
         if (when) {                                                                                \
-            (void)(mischief);                                                                      \
+            (void)(fault);                                                                         \
         }                                                                                          \
         return true;                                                                               \
     }
 
-MISCHIEVOUS(wrong, size_of(task) == WG_TOY_TRAP, *(float *)buffers->operands[Y] += 1)
-MISCHIEVOUS(crash, size_of(task) == WG_TOY_TRAP, crash())
-MISCHIEVOUS(quit, size_of(task) == WG_TOY_TRAP, _exit(0))
-MISCHIEVOUS(hang, size_of(task) == WG_TOY_TRAP, hang())
-MISCHIEVOUS(doomed, true, crash())
-MISCHIEVOUS(slow, true, poll(NULL, 0, SLOW_LAUNCH_MS))
+FAULTY(wrong, size_of(task) == WG_TOY_TRAP, *(float *)buffers->operands[Y] += 1)
+FAULTY(crash, size_of(task) == WG_TOY_TRAP, crash())
+FAULTY(quit, size_of(task) == WG_TOY_TRAP, _exit(0))
+FAULTY(hang, size_of(task) == WG_TOY_TRAP, hang())
+FAULTY(always_crashes, true, crash())
+FAULTY(slow, true, poll(NULL, 0, SLOW_LAUNCH_MS))
 
 static bool many_configs(const wg_task *task, wg_configs *list, wg_reason *why) {
     (void)task, (void)why;
@@ -151,7 +151,7 @@ static const wg_variant *const variants[] = {
     HOST_VARIANT("crash", .launch = launch_crash),
     HOST_VARIANT("quit", .launch = launch_quit),
     HOST_VARIANT("hang", .launch = launch_hang),
-    HOST_VARIANT("doomed", .launch = launch_doomed),
+    HOST_VARIANT("doomed", .launch = launch_always_crashes),
     HOST_VARIANT("slow", .launch = launch_slow),
     &(const wg_variant){.name = "gpu", .is_default = true, .absent = "a toy has no kernels"},
     &(const wg_variant){.name = "vendor", .origin = WG_VENDOR, .is_default = true, .absent = "no"},

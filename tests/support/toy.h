@@ -1,4 +1,4 @@
-/* A small host family, y = 2 x, whose variants misbehave to order. It tests the runner. */
+/* A small host family, y = 2 x, whose variants misbehave on demand. It tests the runner. */
 #ifndef WG_TEST_TOY_H
 #define WG_TEST_TOY_H
 

@@ -24,7 +24,7 @@ static wg_trace simulate(int streams, uint64_t *random, schedule truth) {
     return trace;
 }
 
-START_TEST(the_marks_give_back_when_each_stage_ran) {
+START_TEST(the_events_give_when_each_stage_ran) {
     uint64_t random = 1;
     for (int trial = 0; trial < 64; trial++) {
         schedule truth;
@@ -64,7 +64,7 @@ END_TEST
 
 TCase *wg_timeline_tests(void) {
     TCase *tests = wg_scratch_tests("timeline");
-    tcase_add_test(tests, the_marks_give_back_when_each_stage_ran);
+    tcase_add_test(tests, the_events_give_when_each_stage_ran);
     tcase_add_test(tests, a_trace_gives_a_row_for_each_stage_and_replaces_that_of_its_case);
     return tests;
 }

@@ -108,13 +108,13 @@ START_TEST(rounds_are_whole_and_shuffled) {
 }
 END_TEST
 
-START_TEST(noise_earns_more_rounds) {
+START_TEST(noisy_rows_get_more_rounds) {
     run(&FAKE, "--bytes 1K --streams 8", 0);
     ck_assert_int_gt(results[0].samples, 6);
 }
 END_TEST
 
-START_TEST(a_base_that_was_not_asked_for_is_measured_where_it_is_needed) {
+START_TEST(a_baseline_that_was_not_asked_for_is_measured_where_it_is_needed) {
     ck_assert_uint_eq(run(&FAKE, "--bytes 1K --streams 2", 0).finished, 1);
     ck_assert_double_eq_tol(results[0].figures[WG_SPEEDUP], 100.0 / 70, 1e-12);
     opened = 0;
@@ -149,8 +149,8 @@ TCase *wg_trial_tests(void) {
     TCase *tests = tcase_create("trial");
     tcase_add_test(tests, figures_follow_from_the_samples);
     tcase_add_test(tests, rounds_are_whole_and_shuffled);
-    tcase_add_test(tests, noise_earns_more_rounds);
-    tcase_add_test(tests, a_base_that_was_not_asked_for_is_measured_where_it_is_needed);
+    tcase_add_test(tests, noisy_rows_get_more_rounds);
+    tcase_add_test(tests, a_baseline_that_was_not_asked_for_is_measured_where_it_is_needed);
     tcase_add_test(tests, a_refused_or_wrong_row_has_no_time);
     tcase_add_test(tests, a_fault_is_blamed_on_its_row);
     return tests;
