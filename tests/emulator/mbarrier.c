@@ -7,7 +7,7 @@
 
 enum { INIT, INVALIDATE, ARRIVE, ARRIVE_AND_DROP, TEST, TRY, EXPECT, COMPLETE };
 enum { WITH_BYTES = 1 };
-enum { SIZE = 8, MAX = (1 << 20) - 1 };
+enum { SIZE = 8, MAX_COUNT = (1 << 20) - 1 };
 
 static const uint64_t MARK = UINT64_C(0xffc0ba77ffc0ba77);
 
@@ -34,7 +34,7 @@ void emu_advance_mbarrier(const emu_warp *warp, emu_mbarrier *barrier, int64_t a
                           int64_t bytes) {
     barrier->pending -= arrivals;
     barrier->bytes += bytes;
-    if (barrier->pending < 0 || barrier->bytes > MAX || barrier->bytes < -MAX) {
+    if (barrier->pending < 0 || barrier->bytes > MAX_COUNT || barrier->bytes < -MAX_COUNT) {
         emu_fault(warp,
                   "the mbarrier at %u is out of range: %" PRId64 " of %" PRId64
                   " arrivals and %" PRId64 " bytes are pending",
@@ -50,7 +50,7 @@ void emu_advance_mbarrier(const emu_warp *warp, emu_mbarrier *barrier, int64_t a
 
 static void initialise(emu_warp *warp, emu_shared_address location, uint32_t arrivals) {
     emu_cluster *cluster = location.block->cluster;
-    if (arrivals < 1 || arrivals > MAX) {
+    if (arrivals < 1 || arrivals > MAX_COUNT) {
         emu_fault(warp, "an mbarrier cannot expect %u arrivals", arrivals);
     }
     emu_mbarrier *barrier = look_up(location);

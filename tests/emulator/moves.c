@@ -126,11 +126,11 @@ static void run_griddepcontrol_wait(emu_warp *warp, const emu_instruction *in, u
 
 /* A warp that asks for more registers waits until the block's other warps have given them up. */
 static void set_register_limit(emu_warp *warp, const emu_instruction *in, uint32_t lanes) {
-    enum { REGISTERS_PER_LANE = 2048, STEP = 8, MAX = 256 };
+    enum { REGISTERS_PER_LANE = 2048, STEP = 8, MAX_REGISTERS = 256 };
     const emu_grid *grid = warp->grid;
     const unsigned blocks = grid->kernel->min_blocks ? grid->kernel->min_blocks : 1;
     const unsigned share = REGISTERS_PER_LANE / (blocks * grid->warps) / STEP * STEP;
-    const unsigned at_start = share < MAX ? share : MAX;
+    const unsigned at_start = share < MAX_REGISTERS ? share : MAX_REGISTERS;
     const unsigned wanted = emu_word(warp, in->operands, emu_first_lane(lanes));
     unsigned taken = wanted;
     EMU_EACH_LANE (index, warp->block->running & ~(1U << warp->index)) {

@@ -42,10 +42,10 @@ void *emu_grow(void *items, size_t count, size_t size) {
     return grown;
 }
 
-int64_t emu_setting(const char *name, int64_t default, int64_t min, int64_t max) {
+int64_t emu_setting(const char *name, int64_t default_value, int64_t min, int64_t max) {
     const char *text = getenv(name);
     if (!text || !*text) {
-        return default;
+        return default_value;
     }
     char *end = NULL;
     const int64_t value = strtoll(text, &end, 10);

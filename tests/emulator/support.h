@@ -17,7 +17,7 @@ void *emu_grow(void *items, size_t count, size_t size);
     ((items) = emu_grow(items, count, sizeof(type)), &(items)[(count)++])
 
 /* An environment variable that holds a whole number. */
-int64_t emu_setting(const char *name, int64_t default, int64_t min, int64_t max);
+int64_t emu_setting(const char *name, int64_t default_value, int64_t min, int64_t max);
 
 uint64_t emu_nanoseconds(void);
 

@@ -10,16 +10,16 @@ static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const 
                         size_t index) {
     static const char *const STATUSES[] = {"ok", "wrong", "skipped", "failed"};
     wg_slot slot = wg_find_job(job_list, index);
-    if (slot.params.variant->origin != WG_OURS) {
+    if (slot.job.variant->origin != WG_OURS) {
         return WG_SKIPPED;
     }
-    slot.params.tune = options->tune ? (size_t)options->tune : WG_MAX_CONFIGS;
+    slot.job.tune = options->tune ? (size_t)options->tune : WG_MAX_CONFIGS;
     const wg_verify_result verdict = wg_verify_job(
-        backend, job_list->family, &slot.params, options->settings.data, 1, options->settings.seed);
+        backend, job_list->family, &slot.job, options->settings.data, 1, options->settings.seed);
     char name[WG_CASE_NAME_SIZE];
     printf("%-7s %s, %s: %zu passed. %s\n", STATUSES[verdict.status],
-           wg_case_name(job_list->family, slot.set, slot.case_index, name),
-           slot.params.variant->name, verdict.configs, verdict.note);
+           wg_case_name(job_list->family, slot.set, slot.case_index, name), slot.job.variant->name,
+           verdict.configs, verdict.note);
     fflush(stdout);
     return verdict.status;
 }
@@ -31,8 +31,8 @@ static wg_exit verify_all(const wg_job_list *job_list, const wg_options *options
     }
     wg_backend_expose_bounds(backend);
     size_t counts[WG_FAILED + 1] = {0};
-    for (size_t params = 0; params < job_list->job_count && counts[WG_FAILED] == 0; params++) {
-        counts[verify(backend, job_list, options, params)]++;
+    for (size_t job = 0; job < job_list->job_count && counts[WG_FAILED] == 0; job++) {
+        counts[verify(backend, job_list, options, job)]++;
     }
     wg_refuse(why, "%zu right, %zu wrong, %zu failed", counts[WG_OK], counts[WG_WRONG],
               counts[WG_FAILED]);
