@@ -145,9 +145,9 @@ measure() {
     done
 }
 
-# report RUN FOLDER TITLE: prints the count of verdicts.
+# report RUN FOLDER TITLE: prints the count of verdicts, and the main answers.
 report() {
-    if "$BIN_DIR/warpgauge-report" "$1" --out "$2" --scripts "${home}plots" | sed -n 1p; then
+    if "$BIN_DIR/warpgauge-report" "$1" --out "$2" --scripts "${home}plots" | sed -n '1p; /^  /p'; then
         notes+=("$3: $2/report.html")
     else
         failures+=("the report on $1")

@@ -1,4 +1,5 @@
 /* warpgauge-report RUN...: one HTML page and a Markdown summary. It needs no GPU. */
+#include "bench/tools/report/answers.h"
 #include "bench/tools/report/memory.h"
 #include "bench/tools/report/prices.h"
 #include "harness/options/flags.h"
@@ -70,17 +71,23 @@ static wg_exit collect_charts(wg_reported_card *cards, size_t count, const char 
     return status;
 }
 
-static bool write_file(const char *folder, bool is_html, const wg_reported_card *cards,
-                       size_t count, wg_reason *why) {
+typedef enum { HTML, MARKDOWN, CSV } output;
+
+static bool write_file(const char *folder, output kind, const wg_reported_card *cards, size_t count,
+                       wg_reason *why) {
+    static const char *const NAMES[] = {"report.html", "report.md", "findings.csv"};
     wg_path path, part;
-    const bool is_named =
-        wg_format_path(&path, why, "%s/report.%s", folder, is_html ? "html" : "md") &&
-        wg_format_path(&part, why, "%s.part", path.text);
-    wg_page page = {.out = is_named ? wg_begin_file(&part, why) : NULL, .is_html = is_html};
+    const bool is_named = wg_format_path(&path, why, "%s/%s", folder, NAMES[kind]) &&
+                          wg_format_path(&part, why, "%s.part", path.text);
+    wg_page page = {.out = is_named ? wg_begin_file(&part, why) : NULL, .is_html = kind == HTML};
     if (!page.out) {
         return false;
     }
-    wg_write_report(&page, cards, count);
+    if (kind == CSV) {
+        wg_write_findings_csv(page.out, cards->findings);
+    } else {
+        wg_write_report(&page, cards, count);
+    }
     if (!wg_end_file(page.out, &part, why) || !wg_move_file(&part, &path, why)) {
         unlink(part.text);
         return false;
@@ -88,6 +95,14 @@ static bool write_file(const char *folder, bool is_html, const wg_reported_card 
     wg_write_text(stdout, WG_FOR_TERMINAL, path.text);
     putchar('\n');
     return true;
+}
+
+static void print_main_findings(const wg_reported_card *card) {
+    const wg_finding *chosen[WG_MAIN_FINDINGS];
+    const size_t count = wg_choose_main_findings(card->findings, chosen);
+    for (size_t i = 0; i < count; i++) {
+        printf("  %s\n    %s\n", chosen[i]->claim->question, wg_answer_of(chosen[i]).text);
+    }
 }
 
 static wg_exit write_output(const char *folder, const char *scripts, wg_reported_card *cards,
@@ -99,9 +114,11 @@ static wg_exit write_output(const char *folder, const char *scripts, wg_reported
     const wg_exit status = collect_charts(cards, count, scripts);
     for (size_t i = 0; i < count; i++) {
         printf("%s. %s\n", cards[i].run.label.text, wg_count_verdicts(&cards[i]).text);
+        print_main_findings(&cards[i]);
     }
-    return write_file(folder, true, cards, count, &why) &&
-                   write_file(folder, false, cards, count, &why)
+    return write_file(folder, HTML, cards, count, &why) &&
+                   write_file(folder, MARKDOWN, cards, count, &why) &&
+                   (count > 1 || write_file(folder, CSV, cards, count, &why))
                ? status
                : complain(WG_EXIT_FAILED, why.text);
 }
@@ -134,7 +151,7 @@ static wg_exit report(const char *const *paths, size_t count, const options *cho
 int main(int argc, char **argv) {
     options chosen = {0};
     wg_flag flags[] = {
-        {"out", "DIR", "where the two files go (RUN; the current folder for several runs)",
+        {"out", "DIR", "where the files go (RUN; the current folder for several runs)",
          WG_TEXT(&chosen.out)},
         {"prices", "FILE", "a table with the columns device and price, for several runs",
          WG_TEXT(&chosen.prices)},
@@ -144,9 +161,10 @@ int main(int argc, char **argv) {
     wg_command command = {
         .name = PROGRAM,
         .usage = "RUN... [FLAG]...",
-        .summary = "Writes report.html, one self-contained page, and the summary report.md: each "
-                   "claim's verdict, the card's health, ours against the vendor, batch advice, "
-                   "charts and the environment. Several run folders are also compared.",
+        .summary =
+            "Writes report.html, one self-contained page, and the summary report.md: each "
+            "claim's verdict, the card's health, ours against the vendor, batch advice, "
+            "charts and the environment. One run also gets findings.csv, and several are compared.",
         .flags = flags,
         .flag_count = WG_COUNT(flags),
         .operands = wg_new_array((size_t)argc + 1, sizeof(char *)),

@@ -110,7 +110,8 @@ START_TEST(text_stays_text) {
     const char *html = wg_slurp("both/report.html");
     wg_expect_within(html, "&#60;script&#62;&#34;x&#34;");
     wg_expect_within(html, "base64,PHNjcmlwdD4=\"");
-    wg_expect_absent(html, "<script");
+    ck_assert_ptr_eq(strstr(html, "<script"), strstr(html, "</main>\n") + strlen("</main>\n"));
+    wg_expect_absent(strstr(html, "<script") + 1, "<script");
     wg_expect_absent(html, "\"x\"");
     const char *summary = wg_slurp("both/report.md");
     wg_expect_within(summary, "\\<script\\>\"x\"\\</script\\>\\|\\[a\\](b)\\`id\\`");

@@ -1,4 +1,5 @@
 /* Every claim, on rows with its effect planted, with it absent, and with noise. */
+#include "bench/tools/report/answers.h"
 #include "harness/base/hash.h"
 #include "harness/base/words.h"
 #include "tests/report/suite.h"
@@ -53,9 +54,9 @@ static const experiment EXPERIMENTS[] = {
     {&wg_claim_fp16, 0, 2.4, 1.5, "model.csv",
      MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{10*},1\nmodel,,infer,fp16,1,1,0,vendor,"
            "vendor,ok,{10},1\n"
-           "model,,infer,int8,1,1,0,vendor,vendor,ok,{2},1\n"},
+           "model,,infer,int8,1,1,0,vendor,vendor,ok,{8},1\n"},
     {&wg_claim_fp16, 1, 1.3, 0.9, "model.csv",
-     MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{90},1\nmodel,,infer,fp16,1,1,0,vendor,vendor,"
+     MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{24},1\nmodel,,infer,fp16,1,1,0,vendor,vendor,"
            "ok,{10},1\n"
            "model,,infer,int8,1,1,0,vendor,vendor,ok,{10/},1\n"},
     {&wg_claim_batch_knee, 0, 1.02, 1.6, "model.csv",
@@ -86,9 +87,9 @@ static const experiment EXPERIMENTS[] = {
               "transfer,,pipeline,pinned,64,0,4,1,1,chunked,ours,ok,{10/},{1*}\n"
               "transfer,,pipeline,pageable,64,0,1,1,1,chunked,ours,ok,{10},1,1,1\n"
               "transfer,,pipeline,pageable,64,0,4,1,1,chunked,ours,ok,{100},{0.1}\n"},
-    {&wg_claim_launch, 0, 3, 1.2, "transfer.csv",
-     TRANSFER "transfer,,launch,pinned,0,0,1,1,1,plain,ours,ok,{3},1,1,1\n"
-              "transfer,,launch,pinned,0,2,1,1,1,plain,ours,ok,{2*},1,1,1\n"
+    {&wg_claim_launch, 0, 3, 0.6, "transfer.csv",
+     TRANSFER "transfer,,launch,pinned,0,0,1,1,1,plain,ours,ok,{1*},1,1,1\n"
+              "transfer,,launch,pinned,0,2,1,1,1,plain,ours,ok,{4},1,1,1\n"
               "transfer,,launch,pinned,0,100,1,1,1,plain,ours,ok,{101},1,1,1\n"},
     {&wg_claim_profiler, 0, 3, 1, "transfer.csv",
      TRANSFER "transfer,,protocol,pinned,1024,0,1,1,1,events,ours,ok,{2*},{1/}\n"
@@ -187,7 +188,8 @@ START_TEST(a_planted_effect_holds_and_an_absent_one_does_not) {
     expect_verdict(finding, WG_HOLDS);
     ck_assert_double_eq_tol(finding.tests[trial->test].effect.median, trial->planted, 1e-6);
     finding = try(trial, (planting){trial->absent, 1.005, 0});
-    expect_verdict(finding, WG_DOES_NOT_HOLD);
+    expect_verdict(finding, wg_count_parts(trial->claim) > 1 ? WG_DEPENDS : WG_DOES_NOT_HOLD);
+    ck_assert_int_eq(finding.tests[trial->test].verdict, WG_DOES_NOT_HOLD);
     ck_assert_double_eq_tol(finding.tests[trial->test].effect.median, trial->absent, 1e-6);
 }
 END_TEST
@@ -209,7 +211,8 @@ START_TEST(noise_seldom_turns_a_verdict_round) {
     size_t wrong = 0;
     for (uint64_t seed = 1; seed <= TRIALS / 2; seed++) {
         wrong += try(trial, (planting){trial->absent, 1.15, seed}).verdict == WG_HOLDS;
-        wrong += try(trial, (planting){trial->planted, 1.15, seed}).verdict == WG_DOES_NOT_HOLD;
+        wrong += try(trial, (planting){trial->planted, 1.15, seed}).tests[trial->test].verdict ==
+                 WG_DOES_NOT_HOLD;
     }
     ck_assert_msg(wrong <= TRIALS / 20, "%s: %zu wrong", trial->claim->id, wrong);
 }
@@ -245,9 +248,58 @@ START_TEST(multiples_of_8_are_told_from_waves_and_noise) {
 }
 END_TEST
 
+START_TEST(a_claim_falls_if_both_parts_do) {
+    plant("load.csv",
+          TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{10}\n"
+                 "load,pcie,auto,ours,ok,{10}\n",
+          (planting){1, 1.005, 0});
+    const wg_finding finding = judge(&wg_claim_co_tenant);
+    expect_verdict(finding, WG_DOES_NOT_HOLD);
+}
+END_TEST
+
+START_TEST(an_effect_far_from_the_quoted_one_depends) {
+    const char *rows = "card,check,verdict,value,value_lo,value_hi\n0,cpu-gpu,pass,{1*}\n";
+    plant("doctor.csv", rows, (planting){60, 1.005, 0});
+    wg_finding finding = judge(&wg_claim_cpu_gpu);
+    expect_verdict(finding, WG_HOLDS);
+    plant("doctor.csv", rows, (planting){200, 1.005, 0});
+    finding = judge(&wg_claim_cpu_gpu);
+    expect_verdict(finding, WG_DEPENDS);
+    wg_expect_within(wg_answer_of(&finding).text, "200\xC3\x97 the CPU's rate, far beyond");
+}
+END_TEST
+
+START_TEST(cases_that_clearly_disagree_depend_on_what_they_differ_in) {
+    const char *rows =
+        GEMM "gemm,8,1,8,,cublaslt,vendor,ok,{10}\ngemm,8,1,8,,cublaslt-first,vendor,ok,{10}\n"
+             "gemm,9,1,9,,cublaslt,vendor,ok,{10}\ngemm,9,1,9,,cublaslt-first,vendor,ok,{10*}\n";
+    plant("gemm.csv", rows, (planting){1.15, 1.005, 0});
+    wg_finding finding = judge(&wg_claim_autotune);
+    expect_verdict(finding, WG_DOES_NOT_HOLD);
+    plant("gemm.csv", rows, (planting){1.5, 1.005, 0});
+    finding = judge(&wg_claim_autotune);
+    expect_verdict(finding, WG_DEPENDS);
+    wg_expect_within(wg_answer_of(&finding).text, "It depends on the shape: ");
+    wg_expect_within(wg_answer_of(&finding).text, "1.000\xC3\x97 to 1.50\xC3\x97");
+}
+END_TEST
+
+START_TEST(yolov5_training_is_set_beside_the_quoted_figures) {
+    plant("model.csv",
+          "family,model,pass,batch," TIMES "\nmodel,yolov5s,train,31,vendor,vendor,ok,{31}\n"
+          "model,yolov5s,train,32,vendor,vendor,ok,{28.8}\n"
+          "model,yolov5s,train,34,vendor,vendor,ok,{32.13}\n",
+          (planting){1, 1.005, 0});
+    const wg_finding finding = judge(&wg_claim_batch_8);
+    wg_expect_within(finding.remark, "-10.0% from batch 31 to 32");
+    wg_expect_within(finding.remark, "+5.0% from 32 to 34");
+}
+END_TEST
+
 START_TEST(half_a_claim_is_inconclusive) {
     plant("model.csv",
-          MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{30},1\nmodel,,infer,fp16,1,1,0,vendor,"
+          MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{24},1\nmodel,,infer,fp16,1,1,0,vendor,"
                 "vendor,ok,{10},1\n",
           (planting){1, 1.005, 0});
     const wg_finding finding = judge(&wg_claim_fp16);
@@ -262,8 +314,8 @@ START_TEST(any_sign_proves_decay_and_only_a_long_clean_run_refutes_it) {
         int largest; /* of 100 bytes free; 0 for no churn */
         wg_finding_verdict verdict;
     } RUNS[] = {{300, 1, 0, 100, WG_DOES_NOT_HOLD},
-                {8, 1, 0, 100, WG_INCONCLUSIVE},
-                {300, 1, 0, 0, WG_INCONCLUSIVE},
+                {8, 1, 0, 100, WG_NOT_RUN},
+                {300, 1, 0, 0, WG_NOT_RUN},
                 {300, 1, 1, 100, WG_INCONCLUSIVE},
                 {8, 1.3, 0, 100, WG_HOLDS},
                 {8, 1, 20, 100, WG_HOLDS},
@@ -281,8 +333,6 @@ START_TEST(any_sign_proves_decay_and_only_a_long_clean_run_refutes_it) {
         const wg_finding finding = judge(&wg_claim_decay);
         wg_expect_within(finding.remark, "reached 71 C");
         ck_assert_msg(finding.verdict == RUNS[i].verdict, "run %zu", i);
-        ck_assert_int_eq(strstr(finding.remark, "cannot rule decay out") != NULL,
-                         finding.verdict == WG_INCONCLUSIVE);
     }
 }
 END_TEST
@@ -311,7 +361,9 @@ START_TEST(what_was_not_measured_gets_no_verdict) {
           (planting){1, 1.005, 0});
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         const wg_finding finding = judge(wg_claims[i]);
-        expect_verdict(finding, WG_NOT_MEASURABLE);
+        const bool has_cause =
+            wg_claims[i] == &wg_claim_two_gpus || wg_claims[i] == &wg_claim_workers;
+        expect_verdict(finding, has_cause ? WG_NOT_MEASURABLE : WG_NOT_RUN);
     }
     const wg_finding shared = judge(&wg_claim_two_gpus), failed = judge(&wg_claim_workers);
     wg_expect_within(shared.why_unmeasured.text, "shared one card");
@@ -337,6 +389,10 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_loop_test(tests, wide_or_missing_intervals_decide_nothing, 0, count);
     tcase_add_loop_test(tests, noise_seldom_turns_a_verdict_round, 0, count);
     tcase_add_test(tests, multiples_of_8_are_told_from_waves_and_noise);
+    tcase_add_test(tests, a_claim_falls_if_both_parts_do);
+    tcase_add_test(tests, an_effect_far_from_the_quoted_one_depends);
+    tcase_add_test(tests, cases_that_clearly_disagree_depend_on_what_they_differ_in);
+    tcase_add_test(tests, yolov5_training_is_set_beside_the_quoted_figures);
     tcase_add_test(tests, half_a_claim_is_inconclusive);
     tcase_add_test(tests, any_sign_proves_decay_and_only_a_long_clean_run_refutes_it);
     tcase_add_test(tests, a_late_generator_few_requests_and_a_silent_nvml_decide_nothing);

@@ -28,11 +28,15 @@ static const char *report_on(const char *file, const char *rows) {
 
 START_TEST(each_part_of_a_claim_has_its_own_verdict) {
     const char *summary = report_on("model.csv", THREE_TYPES);
-    wg_expect_within(summary, "INT8 more | **does not hold** as a whole |  |  |  |");
-    wg_expect_within(summary, "| part 1: FP16 over FP32 | **holds** | 10.0" X);
+    wg_expect_within(summary, "INT8 more | **depends** |  |  |  |");
+    wg_expect_within(summary, "| part 1: FP16 over FP32 | **depends** | 10.0" X);
     wg_expect_within(summary, "| part 2: INT8 over FP16 | **does not hold** | 0.500" X);
     wg_expect_within(summary, "| \xE2\x89\xA5 2.2 |");
-    wg_expect_within(summary, "In 1 of those that fall short, one part of two holds");
+    const char *table = wg_slurp("run/findings.csv");
+    wg_expect_within(table, "claim,verdict,effect,effect_lo,effect_hi,quoted,answer\n");
+    wg_expect_within(table, "\nfp16,depends,10,9.931,10.07,2.35,\"It depends on the machine");
+    wg_expect_within(table, "; int8 runs at 0.500" X " that of fp16.\"\n");
+    wg_expect_within(table, "\nscatter,not run,,,,,The run lacks a gather");
     wg_expect_within(summary, "net infer, int8, vendor, batch 1: norm fell back to fp16.");
     wg_expect_absent(summary, "fp32, vendor, batch 1:");
 }
@@ -40,14 +44,17 @@ END_TEST
 
 START_TEST(cards_are_compared_part_by_part) {
     const char *summary = report_with("run run --out run", "model.csv", THREE_TYPES);
-    wg_expect_within(summary, "| part 1: FP16 over FP32 | 10.0" X " **holds** | 10.0" X);
+    wg_expect_within(summary, "| part 1: FP16 over FP32 | 10.0" X " **depends** | 10.0" X);
     wg_expect_within(summary, "| part 2: INT8 over FP16 | 0.500" X " **does not hold** |");
 }
 END_TEST
 
-START_TEST(only_claims_of_two_parts_name_them) {
+START_TEST(each_claim_has_its_wording) {
     const wg_claim *claim = wg_claims[_i];
+    ck_assert(strchr(claim->question, '?') && *claim->mechanism && *claim->advice &&
+              *claim->advice_if_false);
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
+        ck_assert_ptr_nonnull(strchr(claim->tests[i].answer, '#'));
         ck_assert_int_eq(claim->tests[i].statement != NULL, wg_count_parts(claim) > 1);
     }
 }
@@ -85,7 +92,7 @@ START_TEST(a_long_last_step_cannot_refute_the_knee) {
                            "model,net,infer,fp16,64,1,auto,ours,ok,100,100,100,1,,\n";
     wg_append(rows, sizeof rows, "model,net,infer,fp16,%s,1,,\n", CASES[_i][0]);
     const char *summary = report_on("model.csv", rows);
-    wg_expect_within(summary, wg_format_label("### batch-knee: %s", CASES[_i][1]).text);
+    wg_expect_within(summary, wg_format_label("throughput flattens: **%s**", CASES[_i][1]).text);
     ck_assert_int_eq(strstr(summary, "A row at batch 32 would") != NULL, _i > 0);
 }
 END_TEST
@@ -128,7 +135,7 @@ START_TEST(a_launch_is_given_in_microseconds_too) {
         "transfer.csv",
         "family,test,work_us," TIMES "\n"
         "transfer,launch,0,plain,ours,ok,3.5,3.5,3.5\ntransfer,launch,2,plain,ours,ok,5,5,5\n");
-    wg_expect_within(summary, "an empty kernel come every 3.50 us");
+    wg_expect_within(summary, "With plain launches, a kernel under 3.50 us is bound by them");
 }
 END_TEST
 
@@ -146,7 +153,7 @@ TCase *wg_report_wording_tests(void) {
     TCase *tests = wg_scratch_tests("wording");
     tcase_add_test(tests, each_part_of_a_claim_has_its_own_verdict);
     tcase_add_test(tests, cards_are_compared_part_by_part);
-    tcase_add_loop_test(tests, only_claims_of_two_parts_name_them, 0, WG_CLAIMS);
+    tcase_add_loop_test(tests, each_claim_has_its_wording, 0, WG_CLAIMS);
     tcase_add_test(tests, a_naive_kernel_spoils_times_but_not_footprints);
     tcase_add_test(tests, a_mean_comes_with_its_extremes);
     tcase_add_loop_test(tests, a_long_last_step_cannot_refute_the_knee, 0, 3);

@@ -58,11 +58,15 @@ const wg_claim wg_claim_gpu_util = {
     "100% \"GPU-Util\" does not mean a busy GPU",
     NULL,
     {{"NVML's utilisation under one block, relative to the share of the roofline that its SM has",
-      .at_least = 2}},
+      "one block shows # its real share of the card", .at_least = 2}},
     gather_gpu_util,
     "the util test of one block, with NVML's reading",
     LOAD("standard", "util"),
-    "load-util"};
+    "load-util",
+    "Can nvidia-smi show 100% on an almost idle GPU?",
+    "GPU-Util is the share of time in which any kernel runs, however few SMs it uses.",
+    "Judge a GPU by its FLOP/s and bandwidth against the roofline.",
+    "GPU-Util tracks the load on this card."};
 
 /* ---- tail ---- */
 
@@ -113,14 +117,19 @@ const wg_claim wg_claim_tail = {
     "tail",
     "The mean hides the tail, and dynamic batching moves the knee",
     "Poisson arrivals, a tenth of them extreme",
-    {{"P99 under load, relative to the mean latency", .at_least = 2,
+    {{"P99 under load, relative to the mean latency", "P99 is # the mean", .at_least = 2,
       .statement = "the mean hides the tail"},
-     {"The rate at the knee with batching, relative to without", .at_least = WG_CLEAR_GAIN,
+     {"The rate at the knee with batching, relative to without",
+      "batching serves # the rate before the knee", .at_least = WG_CLEAR_GAIN,
       .statement = "batching moves the knee"}},
     gather_tail,
     "a server's P99 under load, and ramps with and without batching",
     LOAD("standard", "tail"),
-    "load-median load-tail"};
+    "load-median load-tail",
+    "Does mean latency hide the tail, and does dynamic batching help?",
+    "Requests that arrive together queue, and a batch serves them in one pass.",
+    "Set objectives on P99, and batch dynamically.",
+    "The mean describes this server well enough."};
 
 /* ---- co-tenant ---- */
 
@@ -159,13 +168,18 @@ const wg_claim wg_claim_co_tenant = {
     "A neighbour on the card or the PCIe link hurts latency",
     NULL,
     {{"The median latency beside a compute or memory hog, relative to alone",
-      .at_least = WG_ANY_GAIN, .statement = "on the card"},
-     {"The median latency beside a copy hog, relative to alone", .at_least = WG_ANY_GAIN,
-      .statement = "on the link"}},
+      "a neighbour on the card gives # the median latency", .at_least = WG_ANY_GAIN,
+      .statement = "on the card"},
+     {"The median latency beside a copy hog, relative to alone", "one on the link gives #",
+      .at_least = WG_ANY_GAIN, .statement = "on the link"}},
     gather_co_tenant,
     "one load, served with and without a tenant",
     LOAD("standard", "tenant"),
-    "load-tenant"};
+    "load-tenant",
+    "Does sharing the GPU or its PCIe link hurt latency?",
+    "A neighbour's blocks hold SMs until they end, and its copies queue on the same link.",
+    "Give a latency-critical server its own GPU or MIG slice.",
+    "Sharing is safe at this load."};
 
 /* ---- decay ---- */
 
@@ -243,17 +257,11 @@ static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
     remark_on_heat(run, finding);
     const double threshold = wg_threshold_of(finding->claim->tests);
     wg_evidence *worst = worst_symptom(finding->tests, threshold);
-    worst->counts = true;
-    if (worst->ratio.low >= threshold || (longest_s >= LONG_SOAK_S && has_churn && !has_leak)) {
-        return;
-    }
-    if (worst->ratio.high < threshold) {
+    const bool is_proved = worst->ratio.low >= threshold;
+    worst->counts = is_proved || (longest_s >= LONG_SOAK_S && has_churn);
+    if (!is_proved && has_leak) { /* a small one, which a longer run would grow */
         worst->ratio = without_interval(worst->ratio);
     }
-    wg_add_remark(finding,
-                  "This run cannot rule decay out. That takes the churn test and a soak of %g s "
-                  "without a leak; its longest soak took %g s.",
-                  LONG_SOAK_S, longest_s);
 }
 
 const wg_claim wg_claim_decay = {
@@ -261,8 +269,12 @@ const wg_claim wg_claim_decay = {
     "Long runs slow down, leak or fragment",
     "Stay under 80 C",
     {{"The worst of three symptoms: the growth of latency, the growth of memory, and fragmentation",
-      .at_least = 1.05}},
+      "the worst symptom grew to #", .at_least = 1.05}},
     gather_decay,
-    "a soak, or the churn test",
+    "a soak of five minutes, and the churn test",
     LOAD("full", "soak,churn"),
-    "load-soak load-memory"};
+    "load-soak load-memory",
+    "Do long runs slow down, leak or fragment memory?",
+    "Heat lowers clocks, and repeated allocation can leak or fragment memory.",
+    "Read the soak's alarms, and check the cooling.",
+    "Nothing needs doing."};

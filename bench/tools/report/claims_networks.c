@@ -49,25 +49,34 @@ static void gather_fp16(const wg_reported_run *run, wg_finding *finding) {
                               wg_record_is(wide, "origin", "vendor"));
             }
         }
+        const wg_record *tf32 = wg_member_with(&group, "dtype", "tf32");
+        const wg_record *fp16 = wg_member_with(&group, "dtype", "fp16");
+        if (tf32 && fp16 && wg_record_is(tf32, "origin", "vendor")) {
+            add_time_over(finding, 0, wg_format_label("%s, against tf32", label_of(tf32).text),
+                          tf32, fp16, false);
+        }
     }
-    wg_add_remark(
-        finding,
-        "fp32 uses no tensor cores; tf32 would. Networks run layer by layer, so int8 pays for "
-        "steps that an inference engine may fuse.");
+    wg_add_remark(finding, "Networks run layer by layer, so int8 pays for "
+                           "steps that an inference engine may fuse.");
 }
 
 const wg_claim wg_claim_fp16 = {
     "fp16",
     "FP16 gives 2.2 to 2.5 times FP32, and INT8 more",
     "On a P100, ResNet-50 does 215, 483 and 612 images a second in FP32, FP16 and INT8",
-    {{"The vendor's throughput in fp16, relative to fp32", .at_least = 2.2, .quoted_most = 2.5,
-      .statement = "FP16 over FP32"},
-     {"The vendor's throughput in int8, relative to fp16", .at_least = WG_ANY_GAIN,
-      .statement = "INT8 over FP16"}},
+    {{"The vendor's throughput in fp16, relative to fp32", "fp16 runs at # the throughput of fp32",
+      .at_least = 2.2, .quoted = {2.2, 2.5}, .statement = "FP16 over FP32"},
+     {"The vendor's throughput in int8, relative to fp16", "int8 runs at # that of fp16",
+      .at_least = WG_ANY_GAIN, .quoted = {1.25, 1.4}, .statement = "INT8 over FP16"}},
     gather_fp16,
     "a network on the vendor's kernels in fp32, fp16 and int8",
     MODEL("networks,precision"),
-    "model-precision"};
+    "model-precision",
+    "Is FP16 2.2 to 2.5 times as fast as FP32, and INT8 faster still?",
+    "The quoted figures are from a card without tensor cores. With them fp16 gains far more over "
+    "plain fp32, and much less over tf32.",
+    "Use fp16, bf16 or at least tf32. Measure int8 on your own network before you count on it.",
+    "Measure your own network in each type before you convert it."};
 
 /* Gains shrink as the batch grows, so their mean over several doublings only caps the last one's.
  */
@@ -113,14 +122,20 @@ const wg_claim wg_claim_batch_knee = {
     "batch-knee",
     "Throughput flattens as the batch grows, while latency climbs",
     "On a P100, ResNet-50 takes 4.65 ms at batch 1 (215 a second) and 62 ms at 64 (1029 a second)",
-    {{"Gain in throughput from doubling the batch, at the sweep's end", .at_most = WG_CLEAR_GAIN,
+    {{"Gain in throughput from doubling the batch, at the sweep's end",
+      "the last doubling gives # the throughput", .at_most = WG_CLEAR_GAIN,
       .statement = "throughput flattens"},
-     {"Latency at the largest batch, relative to the smallest", .at_least = 2,
+     {"Latency at the largest batch, relative to the smallest",
+      "the largest batch has # the latency of the smallest", .at_least = 2,
       .statement = "latency climbs"}},
     gather_batch_knee,
     "a network at three or more batches that span a factor of 16",
     MODEL("networks,knee"),
-    "model-throughput model-latency model-memory"};
+    "model-throughput model-latency model-memory",
+    "Does a larger batch stop paying at some point?",
+    "Once every layer fills the SMs, time grows in proportion to the batch.",
+    "Take the smallest batch near the best throughput: warpgauge-model advises one.",
+    "Sweep further with warpgauge-model, under your latency limit."};
 
 static void gather_amp_memory(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "dtype", .where = {{TRAINING}}};
@@ -145,11 +160,16 @@ const wg_claim wg_claim_amp_memory = {
     "amp-memory",
     "Mixed precision saves about 40% of training memory",
     NULL,
-    {{"A training step's footprint in 16 bits, relative to 32", .at_most = 0.7}},
+    {{"A training step's footprint in 16 bits, relative to 32",
+      "a step in 16 bits needs # the memory of one in 32", .at_most = 0.7, .quoted = {0.6, 0.6}}},
     gather_amp_memory,
     "a training step in both a 16-bit and a 32-bit type",
     MODEL("train"),
-    NULL};
+    NULL,
+    "Does mixed precision save about 40% of training memory?",
+    "Activations halve, while master weights and optimizer state stay in fp32.",
+    "Train in mixed precision, and spend the room on the batch.",
+    "Weights and optimizer state take most of the memory: shrink or shard those."};
 
 /* Any of the others may truly be the best, so each end is the furthest that one of them puts it. */
 static wg_estimate loss_of(const wg_record *pick, const wg_groups *fitting) {
@@ -206,11 +226,15 @@ const wg_claim wg_claim_round_down = {
     "Take the largest batch that fits 90% of memory and round down to 8",
     "38 becomes 32, not 36",
     {{"Time per item at the rule's batch, relative to the best batch that fits",
-      .at_most = WG_ANY_GAIN}},
+      "that batch takes # the best one's time per item", .at_most = WG_ANY_GAIN}},
     gather_round_down,
     "a network at a multiple of 8 and at the batches just above it",
     MODEL("batch"),
-    "model-batch"};
+    "model-batch",
+    "Is the largest batch that fits, rounded down to 8, the best one?",
+    "The best batch is the last before a new wave, which need not be a multiple of 8.",
+    "The rule is good enough here.",
+    "Let warpgauge-model --max-memory pick the batch."};
 
 static void gather_accumulate(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "accumulate", "batch", {{TRAINING}}};
@@ -238,11 +262,16 @@ const wg_claim wg_claim_accumulate = {
     "Gradient accumulation stands in for a large batch at little cost",
     NULL,
     {{"Time of a training step in parts, relative to the same items at once",
-      .at_most = WG_CLEAR_GAIN}},
+      "a step in micro-batches takes # the time of the whole batch", .at_most = WG_CLEAR_GAIN,
+      .varies = "the micro-batch"}},
     gather_accumulate,
     "a training step of the same items, whole and in parts",
     MODEL("train,accumulate"),
-    NULL};
+    NULL,
+    "Is gradient accumulation nearly free?",
+    "Small micro-batches fill fewer SMs, and each one reads and writes all the gradients.",
+    "Accumulate, with the largest micro-batch that fits.",
+    "Use the largest micro-batch that fits, and as few as you can."};
 
 static void gather_checkpoint(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"model", "recompute", .where = {{TRAINING}}};
@@ -261,11 +290,15 @@ const wg_claim wg_claim_checkpoint = {
     "checkpoint",
     "Recomputing activations buys a larger batch cheaply",
     NULL,
-    {{"A training step's footprint with recomputation, relative to none", .at_most = 0.75,
-      .statement = "it saves memory"},
-     {"The step's time with recomputation, relative to none", .at_most = 1.4,
-      .statement = "it costs little time"}},
+    {{"A training step's footprint with recomputation, relative to none", "it needs # the memory",
+      .at_most = 0.75, .statement = "it saves memory"},
+     {"The step's time with recomputation, relative to none", "a step takes # the time",
+      .at_most = 1.4, .statement = "it costs little time"}},
     gather_checkpoint,
     "a training step with and without recomputation",
     MODEL("train,recompute"),
-    NULL};
+    NULL,
+    "Does activation checkpointing buy memory cheaply?",
+    "Only some activations are kept, and the backward pass computes the rest again.",
+    "Checkpoint when memory limits the batch, if the time is worth it to you.",
+    "Try a smaller batch with accumulation instead."};

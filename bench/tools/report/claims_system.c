@@ -1,8 +1,6 @@
 /* Claims about the host, the link and the launches, from the transfer and doctor tables. */
 #include "bench/tools/report/claims.h"
 
-#include <string.h>
-
 #define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
 
 static wg_estimate speedup_of(const wg_record *row) {
@@ -42,14 +40,19 @@ const wg_claim wg_claim_workers = {
     "workers",
     "Too few loader workers starve the GPU, and too many gain nothing",
     "People try 1, 4, 8 and 16",
-    {{"Throughput with the best count of workers, relative to one", .at_least = WG_CLEAR_GAIN,
+    {{"Throughput with the best count of workers, relative to one",
+      "the best count gives # one worker's throughput", .at_least = WG_CLEAR_GAIN,
       .statement = "too few starve it"},
-     {"Throughput with the most workers, relative to half as many", .at_most = WG_ANY_GAIN,
-      .statement = "too many gain nothing"}},
+     {"Throughput with the most workers, relative to half as many", "the last doubling gives #",
+      .at_most = WG_ANY_GAIN, .statement = "too many gain nothing"}},
     gather_workers,
     "the loader test with one worker and with more",
     TRANSFER("loader"),
-    "transfer-loader transfer-idle"};
+    "transfer-loader transfer-idle",
+    "Do too few data loader workers starve the GPU, and too many gain nothing?",
+    "The GPU idles until the workers together prepare batches as fast as it uses them.",
+    "Add workers until throughput stops rising.",
+    "Look elsewhere than at the loader."};
 
 static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "streams", .where = {{"test", "pipeline"}}};
@@ -69,27 +72,32 @@ const wg_claim wg_claim_streams = {
     "Streams that overlap copy and compute gain about 15%",
     "They often fail to overlap",
     {{"Throughput from pinned memory with the best count of streams, relative to one",
-      .at_least = WG_CLEAR_GAIN, .quoted_most = 1.2}},
+      "several streams give # the throughput of one", .at_least = WG_CLEAR_GAIN,
+      .quoted = {1.15, 1.15}}},
     gather_streams,
     "the pipeline test from pinned memory, on one stream and on more",
     TRANSFER("pipeline"),
-    "transfer-pipeline transfer-timeline"};
+    "transfer-pipeline transfer-timeline",
+    "Does overlapping copies with streams gain about 15%?",
+    "Copy engines run beside the SMs, but only from pinned memory. The gain is largest where "
+    "copies and compute take equally long.",
+    "Pin the host's buffers, and deal chunks out to a few streams.",
+    "Keep to one stream."};
 
+/* Empty kernels follow one another as fast as they can be launched. */
 static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_member *shortest = &group.members[group.count > 1 && group.members->value == 0];
-        const wg_record *row = shortest->row;
-        const bool is_plain = strcmp(row->variant, "plain") == 0;
-        wg_add_evidence(
-            finding, 0, wg_record_label(shortest->row, "{variant}, a kernel of {work_us} us"),
-            wg_scaled((wg_estimate){row->time_us, row->low_us, row->high_us}, 1 / shortest->value),
-            is_plain);
-        if (is_plain && group.members->value == 0 && !*finding->remark) {
-            wg_add_remark(finding,
-                          "Plain launches of an empty kernel come every %.2f us, so no kernel is "
-                          "quicker than that without a graph.",
-                          group.first->time_us);
+        const wg_record *row = wg_member_at(&group, 0);
+        if (!row) {
+            continue;
+        }
+        wg_add_evidence(finding, 0, wg_record_label(row, "{variant}"),
+                        (wg_estimate){row->time_us, row->low_us, row->high_us},
+                        wg_record_is(row, "variant", "plain"));
+        if (wg_is_listed("plain graph", row->variant)) {
+            wg_add_remark(finding, "With %s launches, a kernel under %.2f us is bound by them. ",
+                          row->variant, row->time_us);
         }
     }
     wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
@@ -99,12 +107,16 @@ const wg_claim wg_claim_launch = {
     "launch",
     "Launch overhead rules small kernels",
     NULL,
-    {{"Time of a plain launch of the shortest kernel, relative to the kernel's own length",
-      .at_least = 2}},
+    {{"Time of a plain launch of an empty kernel, relative to 1 us",
+      "a plain launch takes # as long as a 1 us kernel runs", .at_least = 1}},
     gather_launch,
-    "the launch test with plain launches of a short kernel",
+    "the launch test with plain launches of an empty kernel",
     TRANSFER("launch"),
-    "transfer-launch transfer-host transfer-gap"};
+    "transfer-launch transfer-host transfer-gap",
+    "Does launch overhead dominate small kernels?",
+    "The host takes microseconds to submit each launch, and a CUDA graph submits many at once.",
+    "Capture short kernels in a CUDA graph, or fuse them.",
+    "Launch them as they are."};
 
 static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {
@@ -129,11 +141,15 @@ const wg_claim wg_claim_profiler = {
     "Timing instruments distort short kernels",
     NULL,
     {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
-      .at_least = WG_CLEAR_GAIN}},
+      "they read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
     gather_profiler,
     "the protocol test",
     TRANSFER("protocol"),
-    "transfer-protocol"};
+    "transfer-protocol",
+    "Do timers and profilers distort short kernels?",
+    "Events, synchronisation and tracing each add microseconds around a launch.",
+    "Time many launches in one graph, and divide.",
+    "Any of these timers will do."};
 
 static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
     for (size_t i = 0; run->checks && i < wg_table_rows(run->checks); i++) {
@@ -152,11 +168,16 @@ const wg_claim wg_claim_cpu_gpu = {
     "cpu-gpu",
     "A healthy GPU multiplies 5000 x 5000 matrices 5 to 50 times faster than the CPU",
     "Under 3 is suspect",
-    {{"The CPU's time, relative to the GPU's", .at_least = 5, .quoted_most = 50}},
+    {{"The CPU's time, relative to the GPU's", "a large fp32 GEMM runs at # the CPU's rate",
+      .at_least = 5, .quoted = {5, 50}}},
     gather_cpu_gpu,
     "the doctor's cpu-gpu check",
     "warpgauge-doctor",
-    NULL};
+    NULL,
+    "Is a healthy GPU 5 to 50 times as fast as the CPU?",
+    "The ratio says as much about the CPU and its BLAS as about the GPU.",
+    "Judge the card against its own peak, as warpgauge-doctor does.",
+    "Run warpgauge-doctor, which judges the card against its own peak."};
 
 static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"transfer", "gpus",
@@ -178,8 +199,13 @@ const wg_claim wg_claim_two_gpus = {
     "two-gpus",
     "Two GPUs give 1.8 times one",
     "1.82 on P100s",
-    {{"Throughput of two replicas on two cards, relative to one", .at_least = 1.7}},
+    {{"Throughput of two replicas on two cards, relative to one",
+      "two replicas give # the throughput of one", .at_least = 1.7, .quoted = {1.8, 1.8}}},
     gather_two_gpus,
     "the parallel test on two cards",
     TRANSFER("parallel,allreduce"),
-    "transfer-parallel"};
+    "transfer-parallel",
+    "Do two GPUs give 1.8 times the throughput of one?",
+    "Replicas share the host's cores and links.",
+    "Add replicas.",
+    "Look for what the replicas share: loader threads, a PCIe switch or a NUMA node."};

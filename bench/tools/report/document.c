@@ -18,17 +18,6 @@ static void write_origin(const wg_page *page, const wg_reported_run *run) {
         counts[1], counts[2], counts[3]);
 }
 
-static void write_contents(const wg_page *page) {
-    static const char *const SECTIONS[][2] = {
-        {"findings", "Findings"},   {"health", "Health"}, {"vendor", "Ours against the vendor"},
-        {"advice", "Batch advice"}, {"charts", "Charts"}, {"environment", "Environment"}};
-    fputs("<nav>", page->out);
-    for (size_t i = 0; i < WG_COUNT(SECTIONS); i++) {
-        wg_page_link(page, SECTIONS[i][0], SECTIONS[i][1]);
-    }
-    fputs("</nav>\n", page->out);
-}
-
 /* The summary keeps to what two runs are most likely to differ in. */
 static void write_environment(wg_page *page, const wg_reported_run *run) {
     static const char *const HEADINGS[] = {"<key", "<value", NULL};
@@ -59,20 +48,31 @@ static void warn_if_unfinished(const wg_page *page, const wg_reported_run *run, 
     }
 }
 
+static void end_section(const wg_page *page) {
+    if (page->folds) {
+        wg_end_details(page);
+    }
+}
+
 static void write_card(wg_page *page, const wg_reported_card *card) {
     warn_if_unfinished(page, &card->run, false);
     write_origin(page, &card->run);
-    if (page->is_html) {
-        write_contents(page);
-    }
+    wg_write_main_findings(page, card);
     wg_write_findings(page, card);
+    page->folds = page->is_html;
     wg_write_health(page, &card->run);
+    end_section(page);
     wg_write_versus(page, &card->run);
+    end_section(page);
     wg_write_advice(page, &card->run);
+    end_section(page);
     if (page->is_html) {
         wg_write_gallery(page, &card->gallery);
+        end_section(page);
     }
     write_environment(page, &card->run);
+    end_section(page);
+    page->folds = false;
 }
 
 static void write_several(wg_page *page, const wg_reported_card *cards, size_t count) {

@@ -9,8 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const wg_verdict_names[WG_VERDICTS] = {"holds", "does not hold", "inconclusive",
-                                                   "not measurable here"};
+const char *const wg_verdict_names[WG_VERDICTS] = {
+    "holds", "does not hold", "depends", "inconclusive", "not run", "not measurable here"};
+
+/* An effect that passes the quoted figure by this factor is no longer the one that people quote. */
+static const double FAR_FROM_QUOTED = 1.4;
+/* Cases that differ by less may fall either side of a threshold by chance. */
+static const double CLEAR_SPLIT = 1.25;
 
 size_t wg_count_parts(const wg_claim *claim) {
     size_t count = 0;
@@ -20,12 +25,8 @@ size_t wg_count_parts(const wg_claim *claim) {
     return count;
 }
 
-bool wg_holds_in_part(const wg_finding *finding) {
-    bool any = false;
-    for (size_t i = 0; i < wg_count_parts(finding->claim); i++) {
-        any |= finding->tests[i].verdict == WG_HOLDS;
-    }
-    return any && finding->verdict != WG_HOLDS;
+bool wg_is_judged(wg_finding_verdict verdict) {
+    return verdict != WG_NOT_RUN && verdict != WG_NOT_MEASURABLE;
 }
 
 double wg_threshold_of(const wg_claim_test *test) {
@@ -45,6 +46,31 @@ static bool has_interval(wg_estimate ratio) {
     return ratio.low > 0 && isfinite(ratio.high);
 }
 
+static void find_extremes(wg_test_outcome *outcome) {
+    outcome->least.ratio.median = HUGE_VAL;
+    for (const wg_evidence *item = outcome->items; item < outcome->items + outcome->count; item++) {
+        if (item->counts && item->ratio.median < outcome->least.ratio.median) {
+            outcome->least = *item;
+        }
+        if (item->counts && item->ratio.median >= outcome->most.ratio.median) {
+            outcome->most = *item;
+        }
+    }
+}
+
+/* What keeps the mean's verdict from being the whole answer, or NULL. */
+static const char *find_dependence(const wg_claim_test *test, const wg_test_outcome *outcome) {
+    if (test->varies && outcome->holding > 0 && outcome->holding < outcome->counted &&
+        outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median) {
+        return test->varies;
+    }
+    const bool is_far = outcome->effect.low > FAR_FROM_QUOTED * test->quoted[1] ||
+                        outcome->effect.high < test->quoted[0] / FAR_FROM_QUOTED;
+    return outcome->verdict == WG_HOLDS && test->quoted[0] > 0 && is_far
+               ? "the machine and the workload"
+               : NULL;
+}
+
 /* Cases without an interval have a say only where no case has one. */
 static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
     wg_geometric_mean means[2] = {0};
@@ -62,26 +88,38 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
         outcome->effect.low = outcome->effect.median / reach;
         outcome->effect.high = outcome->effect.median * reach;
     }
-    outcome->verdict = mean->count > 0 ? verdict_of(test, outcome->effect) : WG_NOT_MEASURABLE;
+    outcome->verdict = mean->count > 0 ? verdict_of(test, outcome->effect) : WG_NOT_RUN;
+    find_extremes(outcome);
+    outcome->depends_on = find_dependence(test, outcome);
+    outcome->verdict = outcome->depends_on ? WG_DEPENDS : outcome->verdict;
 }
 
-/* A claim of two parts falls with either, and stands only with both. */
+/* A claim of two parts holds only if both do, and depends on the part if they disagree. */
 static wg_finding_verdict join(wg_finding_verdict a, wg_finding_verdict b) {
+    const bool is_true_in_part = a == WG_HOLDS || b == WG_HOLDS;
+    if (a == WG_DEPENDS || b == WG_DEPENDS) {
+        return WG_DEPENDS;
+    }
     if (a == WG_DOES_NOT_HOLD || b == WG_DOES_NOT_HOLD) {
-        return WG_DOES_NOT_HOLD;
+        return is_true_in_part ? WG_DEPENDS : WG_DOES_NOT_HOLD;
     }
     return a == b ? a : WG_INCONCLUSIVE;
 }
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
-    wg_finding finding = {.claim = claim, .verdict = WG_NOT_MEASURABLE};
-    if (!wg_results_are_cpu(&run->results)) {
+    wg_finding finding = {.claim = claim};
+    if (wg_results_are_cpu(&run->results)) {
+        finding.why_unmeasured = wg_format_label("It takes a GPU, and this run measured the CPU.");
+    } else {
         claim->gather(run, &finding);
     }
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
         judge_test(&claim->tests[i], &finding.tests[i]);
         finding.verdict =
             i == 0 ? finding.tests[0].verdict : join(finding.verdict, finding.tests[i].verdict);
+    }
+    if (finding.verdict == WG_NOT_RUN && *finding.why_unmeasured.text) {
+        finding.verdict = WG_NOT_MEASURABLE;
     }
     return finding;
 }

@@ -10,8 +10,10 @@ enum { WG_MAX_TESTS = 2, WG_MAX_FALLBACKS = 6 };
 typedef enum {
     WG_HOLDS,
     WG_DOES_NOT_HOLD,
+    WG_DEPENDS,
     WG_INCONCLUSIVE,
-    WG_NOT_MEASURABLE,
+    WG_NOT_RUN,        /* a command would make the rows */
+    WG_NOT_MEASURABLE, /* none would, on this machine */
     WG_VERDICTS
 } wg_finding_verdict;
 
@@ -19,12 +21,15 @@ extern const char *const wg_verdict_names[WG_VERDICTS];
 
 /* One part of a claim. */
 typedef struct {
-    const char *ratio;           /* of what to what; NULL for a part that the claim lacks */
-    double at_least, at_most;    /* one of them is the threshold, and the other 0 */
-    double quoted_most;          /* the top of the figure that people quote, if they quote one */
-    bool has_independent_errors; /* each case's interval is its own scatter, so more cases narrow
-                                the mean's */
-    const char *statement;       /* of this part alone, where the claim has two */
+    const char *ratio;        /* of what to what; NULL for a part that the claim lacks */
+    const char *answer;       /* a clause in which '#' stands for the effect */
+    double at_least, at_most; /* one of them is the threshold, and the other 0 */
+    double quoted[2];         /* the range of the figure that people quote, or zeros */
+    /* What its cases differ in, where a claim that holds in only some `depends` on that. */
+    const char *varies;
+    /* Each case's interval is its own scatter, so more cases narrow the mean's. */
+    bool has_independent_errors;
+    const char *statement; /* of this part alone, where the claim has two */
 } wg_claim_test;
 
 typedef struct {
@@ -39,6 +44,8 @@ typedef struct {
     wg_estimate effect;
     wg_finding_verdict verdict;
     size_t counted, holding; /* cases in the effect, and those that clear the threshold alone */
+    wg_evidence least, most; /* of those cases */
+    const char *depends_on;
 } wg_test_outcome;
 
 typedef struct wg_claim wg_claim;
@@ -47,7 +54,7 @@ typedef struct {
     const wg_claim *claim;
     wg_finding_verdict verdict;
     wg_test_outcome tests[WG_MAX_TESTS];
-    char remark[2 * WG_TEXT_SIZE];        /* what else the rows say */
+    char remark[4 * WG_TEXT_SIZE];        /* what else the rows say */
     wg_label why_unmeasured;              /* why it was not measured, where a row tells */
     wg_label fallbacks[WG_MAX_FALLBACKS]; /* the first such rows behind it, with their notes */
     size_t fallback_count;
@@ -61,13 +68,16 @@ struct wg_claim {
     const char *needs;    /* the rows */
     const char *commands; /* a line each */
     const char *charts;   /* separated by spaces */
+
+    const char *question;  /* as users ask it; "yes" means that the claim holds */
+    const char *mechanism; /* true whatever the verdict */
+    const char *advice, *advice_if_false;
 };
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run);
 void wg_free_finding(wg_finding *finding);
 size_t wg_count_parts(const wg_claim *claim);
-/* Whether one part holds, though the claim as a whole does not or may not. */
-bool wg_holds_in_part(const wg_finding *finding);
+bool wg_is_judged(wg_finding_verdict verdict);
 double wg_threshold_of(const wg_claim_test *test);
 
 /* ---- For gathering ---- */

@@ -100,3 +100,39 @@ void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
     }
     fputs("</div>\n", page->out);
 }
+
+/* Each line has a scale of its own, since the effects run from a few percent to a hundredfold. */
+static void draw_quoted_line(const wg_page *page, const wg_finding *finding, size_t part) {
+    const wg_claim_test *test = &finding->claim->tests[part];
+    const double measured = finding->tests[part].effect.median, *quoted = test->quoted;
+    scale axis = {1, 1, test};
+    widen(&axis, (wg_estimate){measured, quoted[0], quoted[1]});
+    fputs("<div><span>", page->out);
+    wg_page_link(page, finding->claim->id, test->statement ? test->statement : finding->claim->id);
+    fputs("</span><svg aria-hidden=\"true\">", page->out);
+    draw_upright(page->out, "one", percent_at(&axis, 1));
+    fprintf(page->out,
+            "<line class=\"quote\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"50%%\" y2=\"50%%\"/>"
+            "<circle cx=\"%.2f%%\" cy=\"50%%\" r=\"3.5\"/></svg>"
+            "<span>%s<br><small>quoted %g%s</small></span></div>\n",
+            percent_at(&axis, quoted[0]), percent_at(&axis, quoted[1]), percent_at(&axis, measured),
+            wg_ratio_text(measured).text, quoted[0],
+            quoted[1] > quoted[0] ? wg_format_label(" to %g", quoted[1]).text : "");
+}
+
+void wg_draw_quoted_against_measured(const wg_page *page, const wg_finding findings[WG_CLAIMS]) {
+    const char *heading =
+        "<p><b>Quoted (orange) against measured (blue)</b><br><small>Each line has "
+        "its own logarithmic scale; grey marks no effect.</small></p>\n";
+    fputs("<div class=\"forest quoted\">", page->out);
+    for (const wg_finding *finding = findings; finding < findings + WG_CLAIMS; finding++) {
+        for (size_t part = 0; part < WG_MAX_TESTS; part++) {
+            if (finding->claim->tests[part].quoted[0] > 0 && finding->tests[part].counted > 0) {
+                fputs(heading, page->out);
+                heading = "";
+                draw_quoted_line(page, finding, part);
+            }
+        }
+    }
+    fputs("</div>\n", page->out);
+}

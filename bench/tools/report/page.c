@@ -1,5 +1,6 @@
 #include "bench/tools/report/page.h"
 
+#include "bench/tools/report/script.h"
 #include "bench/tools/report/style.h"
 #include "harness/base/words.h"
 #include "harness/table/escape.h"
@@ -30,7 +31,8 @@ void wg_begin_page(const wg_page *page, const char *title) {
         fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
               "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
               "<meta http-equiv=\"Content-Security-Policy\" "
-              "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n<title>",
+              "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
+              "'" WG_SCRIPT_HASH "'\">\n<title>",
               page->out);
         wg_page_text(page, title);
         fputs("</title>\n<style>\n", page->out);
@@ -43,7 +45,9 @@ void wg_begin_page(const wg_page *page, const char *title) {
 }
 
 void wg_end_page(const wg_page *page) {
-    markup(page, "</main>\n</body>\n</html>\n", "");
+    if (page->is_html) {
+        fprintf(page->out, "</main>\n<script>%s</script>\n</body>\n</html>\n", wg_page_script);
+    }
 }
 
 void wg_page_anchor(const wg_page *page, const char *anchor) {
@@ -64,6 +68,7 @@ void wg_page_link(const wg_page *page, const char *anchor, const char *text) {
 }
 
 void wg_page_heading(const wg_page *page, int level, const char *anchor, const char *text) {
+    const bool folds = page->folds && level == 2;
     level += page->run > 0;
     if (!page->is_html) {
         fprintf(page->out, "%.*s ", level, "######");
@@ -71,7 +76,7 @@ void wg_page_heading(const wg_page *page, int level, const char *anchor, const c
         fputs("\n\n", page->out);
         return;
     }
-    fprintf(page->out, "<h%d", level);
+    fprintf(page->out, "%s<h%d", folds ? "<details class=\"section\"><summary>" : "", level);
     if (anchor) {
         fputs(" id=\"", page->out);
         wg_page_anchor(page, anchor);
@@ -79,7 +84,7 @@ void wg_page_heading(const wg_page *page, int level, const char *anchor, const c
     }
     fputc('>', page->out);
     wg_page_text(page, text);
-    fprintf(page->out, "</h%d>\n", level);
+    fprintf(page->out, "</h%d>%s\n", level, folds ? "</summary>" : "");
 }
 
 void wg_page_paragraph(const wg_page *page, const char *format, ...) {
@@ -172,7 +177,7 @@ void wg_end_table(const wg_page *page) {
 }
 
 void wg_page_badge(const wg_page *page, wg_tone tone, const char *text) {
-    static const char *const CLASSES[] = {"good", "bad", "doubtful", "neutral"};
+    static const char *const CLASSES[] = {"good", "bad", "mixed", "doubtful", "neutral"};
     const char *emphasis = tone == WG_NEUTRAL ? "" : "**";
     if (page->is_html) {
         fprintf(page->out, "<span class=\"badge %s\">", CLASSES[tone]);

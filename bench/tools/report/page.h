@@ -13,6 +13,7 @@ typedef struct {
     FILE *out;
     bool is_html;
     size_t run; /* among several, whose sections these are, from 1; otherwise 0 */
+    bool folds; /* a section's heading opens a fold, which wg_end_details closes */
 
     /* Of the open table. */
     const char *const *headings;
@@ -45,7 +46,7 @@ void wg_begin_cell(wg_page *page);
 void wg_end_cell(wg_page *page);
 void wg_end_table(const wg_page *page);
 
-typedef enum { WG_GOOD, WG_BAD, WG_DOUBTFUL, WG_NEUTRAL } wg_tone;
+typedef enum { WG_GOOD, WG_BAD, WG_MIXED, WG_DOUBTFUL, WG_NEUTRAL } wg_tone;
 
 void wg_page_badge(const wg_page *page, wg_tone tone, const char *text);
 

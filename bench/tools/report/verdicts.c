@@ -1,4 +1,5 @@
 /* The findings, as a section. */
+#include "bench/tools/report/answers.h"
 #include "bench/tools/report/forest.h"
 #include "bench/tools/report/sections.h"
 #include "harness/base/words.h"
@@ -7,7 +8,8 @@
 #define AT_MOST "\xE2\x89\xA4"
 
 static void write_badge(const wg_page *page, wg_finding_verdict verdict) {
-    static const wg_tone TONES[WG_VERDICTS] = {WG_GOOD, WG_BAD, WG_DOUBTFUL, WG_NEUTRAL};
+    static const wg_tone TONES[WG_VERDICTS] = {WG_GOOD,     WG_BAD,     WG_MIXED,
+                                               WG_DOUBTFUL, WG_NEUTRAL, WG_NEUTRAL};
     wg_page_badge(page, TONES[verdict], wg_verdict_names[verdict]);
 }
 
@@ -21,43 +23,18 @@ static size_t count_with(const wg_reported_card *card, wg_finding_verdict verdic
 
 wg_label wg_count_verdicts(const wg_reported_card *card) {
     const size_t held = count_with(card, WG_HOLDS), fell = count_with(card, WG_DOES_NOT_HOLD);
-    size_t in_part = 0;
-    for (size_t i = 0; i < WG_CLAIMS; i++) {
-        in_part += wg_holds_in_part(&card->findings[i]);
-    }
-    wg_label count = wg_format_label(
-        "Of %d claims, %zu %s and %zu %s not; %zu inconclusive, %zu not measurable here", WG_CLAIMS,
-        held, held == 1 ? "holds" : "hold", fell, fell == 1 ? "does" : "do",
-        count_with(card, WG_INCONCLUSIVE), count_with(card, WG_NOT_MEASURABLE));
-    if (in_part > 0) {
-        wg_append(count.text, sizeof count.text,
-                  ". In %zu of those that fall short, one part of two holds", in_part);
-    }
-    return count;
-}
-
-static void write_id_and_statement(wg_page *page, const wg_finding *finding, const char *anchor) {
-    wg_begin_cell(page);
-    wg_page_link(page, anchor, finding->claim->id);
-    wg_end_cell(page);
-    wg_page_cell(page, "%s", finding->claim->statement);
-}
-
-static const char *anchor_of(const wg_finding *finding) {
-    return finding->verdict == WG_NOT_MEASURABLE ? "unmeasured" : finding->claim->id;
-}
-
-/* A badge alone would hide the part that holds. */
-static void write_verdict(const wg_page *page, const wg_finding *finding) {
-    write_badge(page, finding->verdict);
-    if (wg_holds_in_part(finding)) {
-        fputs(page->is_html ? " <small>as a whole</small>" : " as a whole", page->out);
-    }
+    const size_t mixed = count_with(card, WG_DEPENDS);
+    return wg_format_label("Of %d claims, %zu %s and %zu %s not; %zu %s, %zu inconclusive, %zu not "
+                           "run, %zu not measurable here",
+                           WG_CLAIMS, held, held == 1 ? "holds" : "hold", fell,
+                           fell == 1 ? "does" : "do", mixed, mixed == 1 ? "depends" : "depend",
+                           count_with(card, WG_INCONCLUSIVE), count_with(card, WG_NOT_RUN),
+                           count_with(card, WG_NOT_MEASURABLE));
 }
 
 static void write_verdict_cell(wg_page *page, const wg_finding *finding) {
     wg_begin_cell(page);
-    write_verdict(page, finding);
+    write_badge(page, finding->verdict);
     wg_end_cell(page);
 }
 
@@ -89,12 +66,13 @@ static void write_overview(wg_page *page, const wg_reported_card *card) {
          finding++) {
         const wg_claim *claim = finding->claim;
         const size_t parts = wg_count_parts(claim);
-        const bool lists_parts = parts > 1 && finding->verdict != WG_NOT_MEASURABLE;
-        write_id_and_statement(page, finding, anchor_of(finding));
+        const bool lists_parts = parts > 1 && wg_is_judged(finding->verdict);
+        wg_page_cell(page, "%s", claim->id);
+        wg_page_cell(page, "%s", claim->statement);
         write_verdict_cell(page, finding);
         write_effect(page, claim->tests, lists_parts ? NULL : finding->tests);
         for (size_t i = 0; lists_parts && i < parts; i++) {
-            wg_page_cell(page, "%s", "");
+            wg_page_cell(page, "%s", claim->id);
             write_part_name(page, claim, i);
             wg_begin_cell(page);
             write_badge(page, finding->tests[i].verdict);
@@ -107,16 +85,10 @@ static void write_overview(wg_page *page, const wg_reported_card *card) {
 
 /* What a mean hides, for a page without the chart. */
 static void write_cases(const wg_page *page, const wg_test_outcome *outcome) {
-    const wg_evidence *least = NULL, *most = NULL;
-    for (const wg_evidence *item = outcome->items; item < outcome->items + outcome->count; item++) {
-        if (item->counts) {
-            least = least && least->ratio.median <= item->ratio.median ? least : item;
-            most = most && most->ratio.median > item->ratio.median ? most : item;
-        }
-    }
-    if (least && least == most) {
+    const wg_evidence *least = &outcome->least, *most = &outcome->most;
+    if (outcome->counted == 1) {
         wg_page_paragraph(page, "Its one case: %s.", least->label.text);
-    } else if (least && most) {
+    } else {
         wg_page_paragraph(page, "Its cases run from %s (%s) to %s (%s).",
                           wg_ratio_text(least->ratio.median).text, least->label.text,
                           wg_ratio_text(most->ratio.median).text, most->label.text);
@@ -129,7 +101,7 @@ static void write_test(const wg_page *page, const wg_claim_test *test,
         wg_page_paragraph(page, "%s: not measured in this run.", test->ratio);
         return;
     }
-    const bool is_beyond = test->quoted_most > 0 && outcome->effect.low > test->quoted_most;
+    const bool is_beyond = test->quoted[1] > 0 && outcome->effect.low > test->quoted[1];
     const bool is_split = outcome->holding > 0 && outcome->holding < outcome->counted;
     wg_page_paragraph(page, "%s: %s (%s). The claim needs %g or %s%s.%s", test->ratio,
                       wg_ratio_text(outcome->effect.median).text,
@@ -156,106 +128,101 @@ static void write_part_verdict(const wg_page *page, const wg_finding *finding, s
     fputs(page->is_html ? "</p>\n" : "\n\n", page->out);
 }
 
-static void write_finding(const wg_page *page, const wg_reported_card *card,
-                          const wg_finding *finding) {
-    const wg_claim *claim = finding->claim;
-    if (page->is_html) {
-        fputs("<article><header>", page->out);
-        wg_page_heading(page, 3, claim->id, claim->statement);
-        fputs("<span>", page->out);
-        write_verdict(page, finding);
-        fputs("</span></header>\n", page->out);
-        if (claim->quoted) {
-            fputs("<p class=\"faint\">What people quote: ", page->out);
-            wg_page_text(page, claim->quoted);
-            fputs(".</p>\n", page->out);
-        }
+/* HTML only: the badge, the question and the answer, as one line of a list. */
+static void write_question(const wg_page *page, const wg_finding *finding, bool is_link) {
+    write_badge(page, finding->verdict);
+    fputs("<span><b>", page->out);
+    if (is_link) {
+        wg_page_link(page, finding->claim->id, finding->claim->question);
     } else {
-        wg_page_heading(page, 3, NULL,
-                        wg_format_label("%s: %s%s", claim->id, wg_verdict_names[finding->verdict],
-                                        wg_holds_in_part(finding) ? " as a whole" : "")
-                            .text);
+        wg_page_text(page, finding->claim->question);
     }
+    fputs("</b> ", page->out);
+    wg_page_text(page, wg_answer_of(finding).text);
+    fputs("</span>", page->out);
+}
+
+static void write_evidence(const wg_page *page, const wg_finding *finding) {
+    const wg_claim *claim = finding->claim;
+    wg_page_paragraph(page, "Why: %s %s", claim->mechanism, finding->remark);
+    wg_page_paragraph(page, "What to do: %s", wg_advice_of(finding));
+    wg_page_paragraph(page, "The claim: %s.%s%s%s", claim->statement, claim->quoted ? " " : "",
+                      claim->quoted ? claim->quoted : "", claim->quoted ? "." : "");
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
         if (wg_count_parts(claim) > 1) {
             write_part_verdict(page, finding, i);
         }
         write_test(page, &claim->tests[i], &finding->tests[i]);
     }
-    if (*finding->remark) {
-        wg_page_paragraph(page, "%s", finding->remark);
-    }
     for (size_t i = 0; i < finding->fallback_count; i++) {
         wg_page_paragraph(page, "One of its rows fell back. %s.", finding->fallbacks[i].text);
     }
-    wg_page_paragraph(page, "To repeat it:");
+}
+
+static void write_finding(const wg_page *page, const wg_reported_card *card,
+                          const wg_finding *finding) {
+    const wg_claim *claim = finding->claim;
+    if (page->is_html) {
+        fputs("<details class=\"finding\" id=\"", page->out);
+        wg_page_anchor(page, claim->id);
+        fputs("\"><summary class=\"answer\">", page->out);
+        write_question(page, finding, false);
+        fputs("</summary>\n", page->out);
+    } else {
+        wg_page_heading(
+            page, 3, NULL,
+            wg_format_label("%s: %s", claim->id, wg_verdict_names[finding->verdict]).text);
+        wg_page_paragraph(page, "%s %s", claim->question, wg_answer_of(finding).text);
+    }
+    if (wg_is_judged(finding->verdict)) {
+        write_evidence(page, finding);
+    }
+    wg_page_paragraph(page, "To measure it, add --out and a folder to:");
     wg_page_listing(page, claim->commands);
     if (page->is_html) {
         wg_link_charts(page, &card->gallery, claim->charts ? claim->charts : "");
-        fputs("</article>\n", page->out);
+        wg_end_details(page);
     }
 }
 
-static void write_reason(wg_page *page, const wg_reported_card *card, const wg_finding *finding) {
-    const wg_claim *claim = finding->claim;
-    if (wg_results_are_cpu(&card->run.results)) {
-        wg_page_cell(page, "It takes a GPU, and this run measured the CPU.");
-    } else {
-        wg_page_cell(page, "The run lacks %s. %s", claim->needs, finding->why_unmeasured.text);
-    }
-}
-
-static void write_command_cell(wg_page *page, const char *commands) {
-    wg_begin_cell(page);
-    if (page->is_html && *commands) {
-        wg_page_listing(page, commands);
-    }
-    wg_span rest = wg_span_of(commands);
-    for (wg_span line; !page->is_html && wg_next_line(&rest, &line);) {
-        fprintf(page->out, "`%.*s`%s", (int)line.length, line.start, rest.length > 0 ? "; " : "");
-    }
-    wg_end_cell(page);
-}
-
-static void write_unmeasured(wg_page *page, const wg_reported_card *card) {
-    static const char *const HEADINGS[] = {"<claim", "<why", "<what would measure it", NULL};
-    wg_page_heading(page, 3, "unmeasured", "Not measurable here");
-    wg_page_paragraph(
-        page, "Give a command --out and a folder, and a report on that folder has its verdict.");
-    wg_begin_table(page, HEADINGS);
-    for (const wg_finding *finding = card->findings; finding < card->findings + WG_CLAIMS;
-         finding++) {
-        if (finding->verdict == WG_NOT_MEASURABLE) {
-            wg_page_cell(page, "%s", finding->claim->id);
-            write_reason(page, card, finding);
-            write_command_cell(page, finding->claim->commands);
+void wg_write_main_findings(const wg_page *page, const wg_reported_card *card) {
+    const wg_finding *chosen[WG_MAIN_FINDINGS];
+    const size_t count = wg_choose_main_findings(card->findings, chosen);
+    if (!page->is_html) {
+        for (size_t i = 0; i < count; i++) {
+            wg_page_paragraph(page, "%s %s", chosen[i]->claim->question,
+                              wg_answer_of(chosen[i]).text);
         }
+        return;
     }
-    wg_end_table(page);
+    fputs("<div class=\"lead\"><div>\n", page->out);
+    for (size_t i = 0; i < count; i++) {
+        fputs("<div class=\"answer\">", page->out);
+        write_question(page, chosen[i], true);
+        fputs("</div>\n", page->out);
+    }
+    fputs("</div>\n", page->out);
+    wg_draw_quoted_against_measured(page, card->findings);
+    fputs("</div>\n", page->out);
 }
 
 void wg_write_findings(wg_page *page, const wg_reported_card *card) {
-    const size_t unmeasured = count_with(card, WG_NOT_MEASURABLE);
     wg_page_heading(page, 2, "findings", "Findings");
-    wg_page_paragraph(page, "%s.", wg_count_verdicts(card).text);
+    wg_page_paragraph(
+        page,
+        "%s. Each effect is a ratio, held against a threshold. A claim holds if the whole interval "
+        "clears the threshold, and does not hold if none of it does.%s",
+        wg_count_verdicts(card).text,
+        page->is_html ? " In the charts the claim holds in the green part, the grey line is 1, and "
+                        "open circles are shown but not counted."
+                      : "");
+    const bool is_folded = wg_begin_details(page, "All the effects in one table");
     write_overview(page, card);
-    if (unmeasured < WG_CLAIMS) {
-        wg_page_paragraph(
-            page,
-            "Each effect is a ratio, held against a threshold. A claim holds if the whole interval "
-            "clears the threshold, and does not hold if none of it does.%s",
-            page->is_html ? " In the charts the claim holds in the green part, the grey line is 1, "
-                            "and open circles are shown but not counted."
-                          : "");
+    if (is_folded) {
+        wg_end_details(page);
     }
-    for (const wg_finding *finding = card->findings; finding < card->findings + WG_CLAIMS;
-         finding++) {
-        if (finding->verdict != WG_NOT_MEASURABLE) {
-            write_finding(page, card, finding);
-        }
-    }
-    if (unmeasured > 0) {
-        write_unmeasured(page, card);
+    for (size_t i = 0; i < WG_CLAIMS; i++) {
+        write_finding(page, card, &card->findings[i]);
     }
 }
 
@@ -264,7 +231,7 @@ static void write_matrix_cell(wg_page *page, const wg_finding *finding, size_t p
     wg_begin_cell(page);
     if (test->counted > 0) {
         const wg_page of_card = {.out = page->out, .is_html = page->is_html, .run = card + 1};
-        wg_page_link(&of_card, anchor_of(finding), wg_ratio_text(test->effect.median).text);
+        wg_page_link(&of_card, finding->claim->id, wg_ratio_text(test->effect.median).text);
         fputc(' ', page->out);
     }
     write_badge(page, wg_count_parts(finding->claim) > 1 ? test->verdict : finding->verdict);

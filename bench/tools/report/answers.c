@@ -1,0 +1,123 @@
+#include "bench/tools/report/answers.h"
+
+#include "bench/tools/report/page.h"
+#include "harness/base/words.h"
+#include "harness/table/writer.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { EFFECT_DIGITS = 4 };
+
+static void append_effect(wg_answer *answer, const wg_claim_test *test,
+                          const wg_test_outcome *outcome) {
+    const char *mark = strchr(test->answer, '#');
+    const bool is_split = outcome->depends_on && outcome->depends_on == test->varies;
+    wg_append(answer->text, sizeof answer->text, "%.*s", (int)(mark - test->answer), test->answer);
+    if (is_split) {
+        wg_append(answer->text, sizeof answer->text, "%s to %s%s, from %s to %s",
+                  wg_ratio_text(outcome->least.ratio.median).text,
+                  wg_ratio_text(outcome->most.ratio.median).text, mark + 1,
+                  wg_format_label("\"%s\"", outcome->least.label.text).text,
+                  wg_format_label("\"%s\"", outcome->most.label.text).text);
+    } else {
+        wg_append(answer->text, sizeof answer->text, "%s%s%s",
+                  wg_ratio_text(outcome->effect.median).text, mark + 1,
+                  outcome->depends_on ? ", far beyond the quoted figure" : "");
+    }
+}
+
+static wg_label opening_of(const wg_finding *finding) {
+    if (finding->verdict == WG_DEPENDS) {
+        const char *first = finding->tests[0].depends_on, *second = finding->tests[1].depends_on;
+        return first || second ? wg_format_label("It depends on %s", first ? first : second)
+                               : wg_format_label("Only in part");
+    }
+    return wg_format_label("%s", finding->verdict == WG_HOLDS           ? "Yes"
+                                 : finding->verdict == WG_DOES_NOT_HOLD ? "No"
+                                                                        : "This run cannot tell");
+}
+
+wg_answer wg_answer_of(const wg_finding *finding) {
+    const wg_claim *claim = finding->claim;
+    wg_answer answer = {""};
+    if (!wg_is_judged(finding->verdict)) {
+        wg_append(answer.text, sizeof answer.text, "The run lacks %s.%s%s", claim->needs,
+                  *finding->why_unmeasured.text ? " " : "", finding->why_unmeasured.text);
+        return answer;
+    }
+    wg_append(answer.text, sizeof answer.text, "%s", opening_of(finding).text);
+    const char *separator = ": ";
+    for (size_t i = 0; i < wg_count_parts(claim); i++) {
+        if (finding->tests[i].counted > 0) {
+            wg_append(answer.text, sizeof answer.text, "%s", separator);
+            append_effect(&answer, &claim->tests[i], &finding->tests[i]);
+            separator = "; ";
+        }
+    }
+    wg_append(answer.text, sizeof answer.text, ".");
+    return answer;
+}
+
+const char *wg_advice_of(const wg_finding *finding) {
+    if (finding->verdict == WG_INCONCLUSIVE) {
+        return "Measure your own case, with more samples (--iterations).";
+    }
+    return finding->verdict == WG_DOES_NOT_HOLD ? finding->claim->advice_if_false
+                                                : finding->claim->advice;
+}
+
+/* Folklore that misleads comes before folklore that is true, and a large effect before a small.
+ * The batch and the width of loads are what this suite is for, so they lead. */
+static double importance_of(const wg_finding *finding) {
+    enum { TIER = 100 };
+    const bool leads = finding->claim == &wg_claim_batch_8 || finding->claim == &wg_claim_wide_word;
+    const bool misleads = finding->verdict == WG_DOES_NOT_HOLD || finding->verdict == WG_DEPENDS;
+    if (leads) {
+        return 2 * TIER;
+    }
+    return misleads * TIER + fmax(0, fabs(log(finding->tests[0].effect.median)));
+}
+
+size_t wg_choose_main_findings(const wg_finding findings[WG_CLAIMS],
+                               const wg_finding *chosen[WG_MAIN_FINDINGS]) {
+    bool is_taken[WG_CLAIMS] = {false};
+    for (size_t count = 0; count < WG_MAIN_FINDINGS; count++) {
+        const wg_finding *best = NULL;
+        for (size_t i = 0; i < WG_CLAIMS; i++) {
+            if (!is_taken[i] && wg_is_judged(findings[i].verdict) &&
+                (!best || importance_of(&findings[i]) > importance_of(best))) {
+                best = &findings[i];
+            }
+        }
+        if (!best) {
+            return count;
+        }
+        is_taken[best - findings] = true;
+        chosen[count] = best;
+    }
+    return WG_MAIN_FINDINGS;
+}
+
+/* The effect of a claim of two parts is its first part's; the answer has both. */
+void wg_write_findings_csv(FILE *out, const wg_finding findings[WG_CLAIMS]) {
+    wg_writer writer = {0};
+    for (const wg_finding *finding = findings; finding < findings + WG_CLAIMS; finding++) {
+        const wg_estimate effect = finding->tests[0].effect;
+        const wg_answer answer = wg_answer_of(finding);
+        const double *quoted = finding->claim->tests[0].quoted;
+        wg_cells row = {.count = 0};
+        wg_put_text(&row, "claim", finding->claim->id);
+        wg_put_text(&row, "verdict", wg_verdict_names[finding->verdict]);
+        wg_put_real(&row, "effect", effect.median, EFFECT_DIGITS);
+        wg_put_real(&row, "effect_lo", effect.low, EFFECT_DIGITS);
+        wg_put_real(&row, "effect_hi", effect.high, EFFECT_DIGITS);
+        wg_put_real(&row, "quoted", quoted[0] > 0 ? sqrt(quoted[0] * quoted[1]) : (double)NAN, 3);
+        wg_put_text(&row, "answer", answer.text);
+        if (finding == findings) {
+            writer = wg_writer_begin(out, WG_AS_CSV, &row);
+        }
+        wg_writer_add(&writer, &row);
+    }
+    wg_writer_end(&writer);
+}

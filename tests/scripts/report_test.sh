@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# The report's page as a browser checks it. Reads BIN_DIR.
+. tests/scripts/lib.sh
+
+REPORT=$(realpath "${BIN_DIR:-build/bin}/warpgauge-report")
+readonly REPORT RUN=$PWD/tests/compare/format-1
+
+test_the_security_policy_admits_the_pages_script() {
+    local page script hash
+    run "$REPORT" "$RUN" --out report
+    expect 0
+    page=$(<report/report.html)
+    script=${page#*<script>}
+    hash=$(printf %s "${script%</script>*}" | sha256sum | sed 's/ .*//; s/.*/\U&/' |
+        basenc --base16 -d | base64)
+    [[ $page == *"script-src 'sha256-$hash'"* ]] || fail "WG_SCRIPT_HASH must be sha256-$hash."
+}
+
+run_tests
