@@ -2,7 +2,7 @@
  * each card's test; the CPU's GEMM, with the host to itself; and the burn. */
 #include "bench/doctor/gather.h"
 
-#include "bench/doctor/load_tests.h"
+#include "bench/doctor/measurements.h"
 #include "bench/doctor/probes.h"
 #include "bench/doctor/query.h"
 #include "harness/base/number.h"
@@ -147,10 +147,10 @@ static void record_fact(void *context, const char *key, const char *value) {
 static void test_pcie_link(const card_context *card) {
     wg_backend *backend = card->backend;
     wg_card_results *results = card->results;
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     const int uploads = card->gathering->plan->uploads;
     wg_begin_step("the copies to the card");
-    void *target = wg_arena_take(backend, WG_STAGING_BYTES);
+    void *target = wg_arena_allocate(backend, WG_STAGING_BYTES);
     for (int pass = 0; target && pass < 2; pass++) {
         const double start_us = wg_now_us();
         for (int i = 0; i < uploads; i++) {

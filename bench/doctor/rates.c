@@ -1,4 +1,4 @@
-#include "bench/doctor/load_tests.h"
+#include "bench/doctor/measurements.h"
 #include "bench/doctor/probes.h"
 #include "harness/device/peaks.h"
 #include "harness/plan/cases.h"

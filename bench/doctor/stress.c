@@ -1,5 +1,5 @@
 /* The memory test and the burn. */
-#include "bench/doctor/load_tests.h"
+#include "bench/doctor/measurements.h"
 #include "bench/doctor/probes.h"
 #include "bench/doctor/query.h"
 #include "harness/measure/candidate.h"
@@ -38,7 +38,7 @@ static void write_patterns(wg_backend *backend, double bytes, uint64_t seed,
         wg_begin_step("the writing of patterns");
         const int64_t words =
             (int64_t)(fmin(bytes, (double)block_bytes(backend)) / sizeof(uint64_t));
-        void *memory = wg_arena_take(backend, (size_t)words * sizeof(uint64_t));
+        void *memory = wg_arena_allocate(backend, (size_t)words * sizeof(uint64_t));
         if (!memory) {
             return;
         }
@@ -72,7 +72,7 @@ void wg_test_memory(wg_backend *backend, double bytes, uint64_t seed, wg_memory_
     if (backend->broken) {
         return;
     }
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     pattern_blocks patterns;
     write_patterns(backend, bytes, seed, &patterns);
     for (size_t i = 0; i < 2 * patterns.count; i++) {
@@ -210,7 +210,7 @@ void wg_run_burn(wg_backend *backend, const wg_nvml *nvml, const wg_doctor_case 
     if (backend->broken) {
         return;
     }
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     burn_state self = {0};
     wg_reason why = {""};
     wg_begin_step("the first GEMM under load");

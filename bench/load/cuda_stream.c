@@ -40,7 +40,7 @@ static void copy_kernel(wg_stream *stream, void *to, const void *from, size_t by
     CALL(stream, wg_enqueue_copy, stream->handle, to, from, bytes);
 }
 
-static void replay_graph(wg_stream *stream, const wg_batch *replay) {
+static void replay_graph(wg_stream *stream, const wg_launch_batch *replay) {
     CALL(stream, cudaGraphLaunch, replay->graph, stream->handle);
 }
 

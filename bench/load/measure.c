@@ -337,7 +337,7 @@ size_t wg_measure_load(wg_session *session, const wg_job *jobs, size_t count, wg
     self->observer = session->observer;
     self->result = results;
     *results = wg_blank_load_result();
-    wg_work_on(session, 0);
+    wg_set_current_job(session, 0);
     const wg_status status = tests[self->spec.test](self);
     free_row(self);
     const wg_backend *faulty = self->host && !backend->broken ? self->host : backend;

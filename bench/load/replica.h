@@ -11,7 +11,7 @@ typedef struct {
     wg_pass pass;
     wg_array input, output;
     wg_operation operation;
-    wg_batch replay;
+    wg_launch_batch replay;
     /* Inputs alternate, so that a response left from the last batch does not pass. */
     uint64_t checksums[WG_DISTINCT_INPUTS];
     int input_index;

@@ -12,7 +12,7 @@ static void copy(wg_stream *stream, void *to, const void *from, size_t bytes) {
     memcpy(to, from, bytes);
 }
 
-static void replay_on_host(wg_stream *stream, const wg_batch *replay) {
+static void replay_on_host(wg_stream *stream, const wg_launch_batch *replay) {
     stream->has_failed = stream->has_failed || !wg_launch_each(replay, NULL, &stream->fault);
 }
 

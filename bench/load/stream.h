@@ -19,7 +19,7 @@ typedef struct {
     void (*copy)(wg_stream *stream, void *to, const void *from, size_t bytes);
     /* Device to device, by a kernel rather than a copy engine. */
     void (*copy_kernel)(wg_stream *stream, void *to, const void *from, size_t bytes);
-    void (*replay)(wg_stream *stream, const wg_batch *replay);
+    void (*replay)(wg_stream *stream, const wg_launch_batch *replay);
     /* Keeps one thread busy. `scratch` is 16 bytes on the device. */
     void (*spin)(wg_stream *stream, double time_us, void *scratch);
     void (*wait)(wg_stream *stream);

@@ -31,7 +31,7 @@ static wg_status allocate_buffers(wg_tenant *self, size_t bytes, wg_reason *why)
     wg_backend *backend = self->stream.backend;
     const bool crosses_link = self->kind == WG_PCIE_TENANT;
     self->bytes = wg_arena_round(bytes);
-    self->memory = wg_arena_take(backend, 2 * self->bytes);
+    self->memory = wg_arena_allocate(backend, 2 * self->bytes);
     self->pinned = crosses_link ? self->stream.ops->allocate_pinned(self->bytes) : NULL;
     if (!self->memory || (crosses_link && !self->pinned)) {
         wg_refuse(why, "no room for the tenant's buffers of %zu bytes", self->bytes);

@@ -11,7 +11,7 @@ enum {
 };
 
 /* Begins a set like the one that the job came from, with that job's variant alone. */
-static wg_job_set *add_set(wg_job_list *more, const wg_slot *slot, const char *sweep) {
+static wg_job_set *add_set(wg_job_list *more, const wg_job_slot *slot, const char *sweep) {
     wg_job_set *set = &more->sets[more->set_count++];
     *set = (wg_job_set){
         .sweep = sweep,
@@ -35,7 +35,7 @@ static void add_case(wg_job_list *more, wg_job_set *set, const wg_case *point) {
     set->end_job = ++more->job_count;
 }
 
-static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_finalists *chosen,
+static bool add_finalists(wg_job_list *more, const wg_job_slot *slot, const wg_finalists *chosen,
                           int64_t global_batch) {
     const wg_batch_point *finalists[] = {chosen->best, chosen->runner_up, chosen->rounded};
     if (!chosen->best || slot->set->settings.mode == WG_SUSTAINED) {
@@ -64,7 +64,7 @@ static bool add_finalists(wg_job_list *more, const wg_slot *slot, const wg_final
     return true;
 }
 
-static bool add_padded(wg_job_list *more, const wg_slot *slot, const wg_batch_point *at) {
+static bool add_padded(wg_job_list *more, const wg_job_slot *slot, const wg_batch_point *at) {
     wg_case point = *slot->job.point;
     point.value[WG_MODEL_BATCH] = at->batch;
     point.value[WG_MODEL_PAD] = 1;
@@ -93,7 +93,7 @@ bool wg_list_finalists(const wg_job_list *first, const wg_table *rows,
     for (wg_batch_series *series = list.items; has_memory && series < list.items + list.count;
          series++) {
         if (wg_is_advised(&list, series, request->advised)) {
-            const wg_slot slot = wg_find_job(first, series->row);
+            const wg_job_slot slot = wg_find_job(first, series->row);
             wg_estimate_memory(rows, series, &request->limits.memory);
             const wg_finalists chosen = wg_choose_finalists(series, &request->limits);
             has_memory = add_padded(more, &slot, chosen.best ? chosen.best : series->points) &&

@@ -138,7 +138,7 @@ static void build_row(case_state *all, size_t i, size_t later) {
         return;
     }
     wg_pass_free(pass);
-    wg_work_on(all->session, i);
+    wg_set_current_job(all->session, i);
     planner.session = all->session;
     planner.job = i;
     if (row->job->variant->origin == WG_VENDOR) {
@@ -177,7 +177,7 @@ static void prepare_row(case_state *all, size_t i) {
     const bool is_graph = !pass->spec.is_eager && !wg_on_host(session->backend);
     wg_reason why = {{0}};
     wg_timing timing;
-    wg_work_on(session, i);
+    wg_set_current_job(session, i);
     const bool is_allocated =
         wg_allocate_pass(pass, session->backend, settings->data, settings->seed, &why);
     if (!keep_if_ok(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
@@ -223,7 +223,7 @@ static void time_in_bursts(case_state *all, size_t first, size_t end) {
 
 static void profile(wg_backend *backend, wg_row *row) {
     wg_reason why = {{0}};
-    wg_batch launches = row->candidate->burst.timed;
+    wg_launch_batch launches = row->candidate->burst.timed;
     launches.graph = NULL;
     const bool launched = backend->ops->profile(backend, &launches, row->job->variant->name, &why);
     if (keep_if_ok(row, wg_sync_and_check(backend, launched, &why), &why)) {
@@ -237,7 +237,7 @@ static void check_and_time_steps(case_state *all, size_t i) {
     variant_pass *one = &all->passes[i];
     uint64_t checksum = 0;
     wg_reason why = {"the host is out of memory"};
-    wg_work_on(all->session, i);
+    wg_set_current_job(all->session, i);
     if (!check_results(all, i, &checksum)) {
         return;
     }
@@ -257,7 +257,7 @@ static void check_and_time_steps(case_state *all, size_t i) {
 static void time_rows(case_state *all, size_t first, size_t end) {
     wg_backend *backend = all->session->backend;
     const wg_settings *settings = all->session->settings;
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i)) {
             prepare_row(all, i);
@@ -268,7 +268,7 @@ static void time_rows(case_state *all, size_t first, size_t end) {
     }
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i) && settings->profile) {
-            wg_work_on(all->session, i);
+            wg_set_current_job(all->session, i);
             profile(backend, &all->rows[i]);
         } else if (is_running(all, i) && settings->mode == WG_SUSTAINED) {
             wg_time_sustained(all->session, &all->rows[i]);

@@ -58,7 +58,7 @@ static void fill_tensors(const wg_pass *pass, wg_backend *backend, const double 
 
 bool wg_allocate_pass(wg_pass *pass, wg_backend *backend, wg_data data, uint64_t seed,
                       wg_reason *why) {
-    pass->memory = wg_arena_take(backend, pass->bytes);
+    pass->memory = wg_arena_allocate(backend, pass->bytes);
     if (!pass->memory) {
         return refuse_size(pass, backend, why);
     }

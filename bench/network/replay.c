@@ -15,11 +15,11 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
 }
 
 wg_status wg_capture_pass(const wg_pass *pass, wg_backend *backend, wg_operation *operation,
-                          wg_batch *replay, wg_reason *why) {
+                          wg_launch_batch *replay, wg_reason *why) {
     static const wg_variant whole_pass = {.launch = launch};
     static const wg_region no_operands[WG_MAX_OPERANDS];
     *operation = (wg_operation){.variant = &whole_pass, .task.problem = pass};
-    *replay = (wg_batch){operation, no_operands, .launches = 1};
+    *replay = (wg_launch_batch){operation, no_operands, .launches = 1};
     const wg_status status =
         wg_sync_and_check(backend, backend->ops->run(backend, replay, why), why);
     if (status == WG_OK && backend->ops->capture(backend, replay, NULL) != WG_REPLAYABLE) {

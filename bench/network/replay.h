@@ -9,6 +9,6 @@ wg_array wg_pass_output(const wg_pass *pass);
 
 /* Runs the pass once and captures it. It and `operation` must stay where they are. */
 wg_status wg_capture_pass(const wg_pass *pass, wg_backend *backend, wg_operation *operation,
-                          wg_batch *replay, wg_reason *why);
+                          wg_launch_batch *replay, wg_reason *why);
 
 #endif

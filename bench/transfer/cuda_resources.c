@@ -63,7 +63,7 @@ cudaGraphExec_t wg_new_graph(wg_trial *trial, void (*enqueue)(wg_trial *trial)) 
 /* ---- Memory ---- */
 
 void *wg_allocate_from_arena(wg_backend *backend, size_t bytes, wg_reason *why) {
-    void *memory = wg_arena_take(backend, bytes > 0 ? bytes : 1);
+    void *memory = wg_arena_allocate(backend, bytes > 0 ? bytes : 1);
     if (!memory) {
         wg_refuse(why, "needs %zu bytes (%.1f GiB) of the card's memory, and %.1f GiB is available",
                   bytes, (double)bytes / WG_GIB, (double)wg_arena_available(backend) / WG_GIB);
@@ -159,7 +159,7 @@ bool wg_open_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *w
 }
 
 static void empty_arena(void *backend) {
-    ((wg_backend *)backend)->arena.top = (wg_mark){0};
+    ((wg_backend *)backend)->arena.top = (wg_arena_mark){0};
 }
 
 bool wg_use_card(wg_trial *trial, int index, wg_gpu_context *card, wg_reason *why) {

@@ -118,7 +118,7 @@ static void open_entry(group *self, entry *row) {
     const wg_settings *settings = self->session->settings;
     const size_t rounds = max_rounds(settings);
     wg_trial *trial = &row->trial;
-    wg_work_on(self->session, row->job);
+    wg_set_current_job(self->session, row->job);
     row->series[0] = calloc(SERIES * rounds, sizeof(double));
     trial->state = calloc(1, self->experiment->state_size);
     if (!row->series[0] || !trial->state) {
@@ -161,7 +161,7 @@ static void take_rounds(group *self, entry *const *rows, size_t count) {
         wg_shuffle(self->session, order, count);
         for (size_t i = 0; i < count && is_healthy(self); i++) {
             entry *row = rows[order[i]];
-            wg_work_on(self->session, row->job);
+            wg_set_current_job(self->session, row->job);
             const wg_trial_sample seen = self->experiment->sample(&row->trial);
             const double values[] = {[TIME] = seen.time_us,
                                      [HOST] = seen.host_us,
@@ -199,7 +199,7 @@ static void profile(group *self, entry *row) {
     wg_backend *backend = self->session->backend;
     const profiled_trial what = {self->experiment, &row->trial};
     const wg_operation operation = {.variant = &sampler, .task.problem = &what};
-    const wg_batch batch = {&operation, no_operands, .launches = 1};
+    const wg_launch_batch batch = {&operation, no_operands, .launches = 1};
     backend->ops->profile(backend, &batch, wg_transfer_family.variants[row->trial.variant]->name,
                           NULL);
     snprintf(row->trial.result->note, sizeof row->trial.result->note, "profiled, not timed");
@@ -242,7 +242,7 @@ static void measure_phase(group *self, bool with_cupti) {
     }
     for (size_t i = 0; i < count && is_healthy(self); i++) {
         wg_reason why = {""};
-        wg_work_on(self->session, rows[i]->job);
+        wg_set_current_job(self->session, rows[i]->job);
         if (self->session->settings->profile) {
             profile(self, rows[i]);
         }
@@ -339,7 +339,7 @@ size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const
         return 0;
     }
     wg_backend *backend = session->backend;
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     const size_t taken = jobs_in_group(experiment, jobs, count);
     self->experiment = experiment;
     self->session = session;

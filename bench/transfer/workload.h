@@ -19,7 +19,7 @@ typedef struct {
     wg_pass pass;
     wg_array input, output;
     wg_operation operation;
-    wg_batch replay; /* captured */
+    wg_launch_batch replay; /* captured */
 } wg_workload;
 
 /* Builds a zeroed workload on the current card. It and the planner context must stay where they

@@ -1,7 +1,7 @@
 /* From a command line to a job list, and from there to a list of cases or a run. */
 #include "harness/cli/main.h"
 
-#include "harness/cli/family.h"
+#include "harness/cli/check_family.h"
 #include "harness/cli/help.h"
 #include "harness/run/display.h"
 #include "harness/run/rows.h"

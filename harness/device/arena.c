@@ -3,7 +3,7 @@
 #include "harness/device/ops.h"
 
 static size_t left_in_chunk(const wg_arena *arena) {
-    const wg_mark *top = &arena->top;
+    const wg_arena_mark *top = &arena->top;
     return top->chunks && !arena->exact ? arena->chunks[top->chunks - 1].bytes - top->used : 0;
 }
 
@@ -46,7 +46,7 @@ static bool ensure_next_chunk(wg_backend *backend, size_t bytes) {
     return true;
 }
 
-void *wg_arena_take(wg_backend *backend, size_t bytes) {
+void *wg_arena_allocate(wg_backend *backend, size_t bytes) {
     wg_arena *arena = &backend->arena;
     if (bytes == 0 || bytes > SIZE_MAX / 2) {
         return NULL;
@@ -75,6 +75,6 @@ size_t wg_arena_available(wg_backend *backend) {
 }
 
 void wg_arena_close(wg_backend *backend) {
-    backend->arena.top = (wg_mark){0};
+    backend->arena.top = (wg_arena_mark){0};
     release_spare_chunks(backend);
 }

@@ -11,7 +11,7 @@ typedef struct {
     size_t chunks; /* in use */
     size_t used;   /* of the last of them */
     size_t taken;  /* in all */
-} wg_mark;
+} wg_arena_mark;
 
 typedef struct {
     struct {
@@ -19,14 +19,14 @@ typedef struct {
         size_t bytes;
     } chunks[WG_ARENA_CHUNKS];
     size_t chunk_count;
-    wg_mark top;     /* restore an earlier value to free everything allocated since */
-    size_t growth;   /* the size of a new chunk, where there is room */
-    size_t headroom; /* left free for libraries and graphs */
-    bool exact;      /* see wg_backend_expose_bounds */
+    wg_arena_mark top; /* restore an earlier value to free everything allocated since */
+    size_t growth;     /* the size of a new chunk, where there is room */
+    size_t headroom;   /* left free for libraries and graphs */
+    bool exact;        /* see wg_backend_expose_bounds */
 } wg_arena;
 
 /* NULL if there is no room. */
-void *wg_arena_take(wg_backend *backend, size_t bytes);
+void *wg_arena_allocate(wg_backend *backend, size_t bytes);
 size_t wg_arena_available(wg_backend *backend);
 void wg_arena_close(wg_backend *backend);
 

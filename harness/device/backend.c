@@ -71,7 +71,7 @@ void wg_backend_facts(const wg_backend *backend, wg_fact_sink *sink, void *conte
     backend->ops->facts(backend, sink, context);
 }
 
-bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why) {
+bool wg_launch_each(const wg_launch_batch *batch, void *stream, wg_reason *why) {
     const wg_operation *operation = batch->operation;
     wg_buffers buffers = {.workspace = batch->workspace, .stream = stream};
     for (int launch = 0; launch < batch->launches; launch++) {

@@ -49,10 +49,11 @@ void wg_cuda_write_pattern(wg_backend *backend, wg_pattern pattern);
 wg_pattern_errors wg_cuda_check_pattern(wg_backend *backend, wg_pattern pattern);
 
 void wg_cuda_wait(wg_backend *backend);
-wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]);
-void wg_cuda_discard(wg_backend *backend, wg_batch *batch);
-bool wg_cuda_run(wg_backend *backend, const wg_batch *batch, wg_reason *why);
-bool wg_cuda_profile(wg_backend *backend, const wg_batch *batch, const char *label, wg_reason *why);
+wg_capture wg_cuda_capture(wg_backend *backend, wg_launch_batch *batch, char kernels[WG_TEXT_SIZE]);
+void wg_cuda_discard(wg_backend *backend, wg_launch_batch *batch);
+bool wg_cuda_run(wg_backend *backend, const wg_launch_batch *batch, wg_reason *why);
+bool wg_cuda_profile(wg_backend *backend, const wg_launch_batch *batch, const char *label,
+                     wg_reason *why);
 bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *why);
 wg_burst_timing wg_cuda_finish_burst(wg_backend *backend);
 

@@ -1,6 +1,6 @@
 /* Names the kernels of a graph. It asks the driver, as the runtime knows only its own kernels. */
 #include "harness/device/cuda_backend.h"
-#include "harness/device/symbol.h"
+#include "harness/device/kernel_name.h"
 
 #include <cuda.h>
 

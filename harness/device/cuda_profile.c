@@ -15,7 +15,7 @@ cudaError_t cudaProfilerStop(void);
 #define nvtxRangePop() 0
 #endif
 
-bool wg_cuda_profile(wg_backend *backend, const wg_batch *batch, const char *label,
+bool wg_cuda_profile(wg_backend *backend, const wg_launch_batch *batch, const char *label,
                      wg_reason *why) {
     (void)cudaProfilerStart();
     (void)nvtxRangePushA(label);

@@ -8,7 +8,7 @@ void wg_cuda_wait(wg_backend *backend) {
     wg_cuda_check(wg_cuda_of(backend), cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 
-static bool launch_each(wg_cuda *cuda, const wg_batch *batch, wg_reason *why) {
+static bool launch_each(wg_cuda *cuda, const wg_launch_batch *batch, wg_reason *why) {
     (void)cudaGetLastError();
     const bool launched = wg_launch_each(batch, cuda->queue.stream, why);
     /* A launch by <<<>>> reports nowhere else. Libraries leave harmless errors of their own. */
@@ -20,7 +20,7 @@ static bool launch_each(wg_cuda *cuda, const wg_batch *batch, wg_reason *why) {
 }
 
 /* NULL if the launches cannot be captured. */
-static cudaGraph_t capture_graph(wg_cuda *cuda, const wg_batch *batch) {
+static cudaGraph_t capture_graph(wg_cuda *cuda, const wg_launch_batch *batch) {
     cudaStream_t stream = cuda->queue.stream;
     /* The relaxed mode lets libraries allocate and load modules as they go. */
     if (!WG_CUDA_CALL(cuda, cudaStreamBeginCapture, stream, cudaStreamCaptureModeRelaxed)) {
@@ -39,7 +39,7 @@ static cudaGraph_t capture_graph(wg_cuda *cuda, const wg_batch *batch) {
     return graph;
 }
 
-static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_batch *batch) {
+static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_launch_batch *batch) {
     size_t nodes = 0;
     WG_CUDA_CALL(cuda, cudaGraphGetNodes, graph, NULL, &nodes);
     if (nodes < (size_t)batch->launches) {
@@ -54,7 +54,8 @@ static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_batch *batch)
     return WG_REPLAYABLE;
 }
 
-wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]) {
+wg_capture wg_cuda_capture(wg_backend *backend, wg_launch_batch *batch,
+                           char kernels[WG_TEXT_SIZE]) {
     wg_cuda *cuda = wg_cuda_of(backend);
     wg_capture result = WG_UNCAPTURABLE;
     cudaGraph_t graph = capture_graph(cuda, batch);
@@ -72,14 +73,14 @@ wg_capture wg_cuda_capture(wg_backend *backend, wg_batch *batch, char kernels[WG
     return result;
 }
 
-void wg_cuda_discard(wg_backend *backend, wg_batch *batch) {
+void wg_cuda_discard(wg_backend *backend, wg_launch_batch *batch) {
     if (batch->graph) {
         WG_CUDA_CALL(wg_cuda_of(backend), cudaGraphExecDestroy, batch->graph);
         batch->graph = NULL;
     }
 }
 
-bool wg_cuda_run(wg_backend *backend, const wg_batch *batch, wg_reason *why) {
+bool wg_cuda_run(wg_backend *backend, const wg_launch_batch *batch, wg_reason *why) {
     wg_cuda *cuda = wg_cuda_of(backend);
     if (!batch->graph) {
         return launch_each(cuda, batch, why);

@@ -145,7 +145,7 @@ static wg_pattern_errors check_pattern(wg_backend *backend, wg_pattern pattern) 
     return wg_check_pattern(pattern);
 }
 
-static wg_capture capture(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]) {
+static wg_capture capture(wg_backend *backend, wg_launch_batch *batch, char kernels[WG_TEXT_SIZE]) {
     (void)backend;
     (void)batch;
     if (kernels) {
@@ -154,17 +154,18 @@ static wg_capture capture(wg_backend *backend, wg_batch *batch, char kernels[WG_
     return WG_REPLAYABLE;
 }
 
-static void discard(wg_backend *backend, wg_batch *batch) {
+static void discard(wg_backend *backend, wg_launch_batch *batch) {
     (void)backend;
     (void)batch;
 }
 
-static bool run(wg_backend *backend, const wg_batch *batch, wg_reason *why) {
+static bool run(wg_backend *backend, const wg_launch_batch *batch, wg_reason *why) {
     (void)backend;
     return wg_launch_each(batch, NULL, why);
 }
 
-static bool profile(wg_backend *backend, const wg_batch *batch, const char *label, wg_reason *why) {
+static bool profile(wg_backend *backend, const wg_launch_batch *batch, const char *label,
+                    wg_reason *why) {
     (void)label;
     return run(backend, batch, why);
 }

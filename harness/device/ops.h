@@ -29,7 +29,7 @@ typedef struct {
     void *workspace;
     int first_set, launches;
     void *graph; /* NULL: the variant is called for each launch */
-} wg_batch;
+} wg_launch_batch;
 
 typedef enum {
     WG_REPLAYABLE,     /* as a graph, or on the host by calling again */
@@ -38,8 +38,8 @@ typedef enum {
 } wg_capture;
 
 typedef struct {
-    wg_batch lead_in; /* untimed; may have no launches */
-    wg_batch timed;
+    wg_launch_batch lead_in; /* untimed; may have no launches */
+    wg_launch_batch timed;
     bool evict; /* flush the cache first */
 } wg_burst;
 
@@ -72,11 +72,12 @@ typedef struct {
     wg_pattern_errors (*check_pattern)(wg_backend *backend, wg_pattern pattern);
 
     /* `kernels`, unless NULL, gets the names of what was launched, where the driver gives them. */
-    wg_capture (*capture)(wg_backend *backend, wg_batch *batch, char kernels[WG_TEXT_SIZE]);
-    void (*discard)(wg_backend *backend, wg_batch *batch);
+    wg_capture (*capture)(wg_backend *backend, wg_launch_batch *batch, char kernels[WG_TEXT_SIZE]);
+    void (*discard)(wg_backend *backend, wg_launch_batch *batch);
     /* These return false if the variant refused to launch. */
-    bool (*run)(wg_backend *backend, const wg_batch *batch, wg_reason *why);
-    bool (*profile)(wg_backend *backend, const wg_batch *batch, const char *label, wg_reason *why);
+    bool (*run)(wg_backend *backend, const wg_launch_batch *batch, wg_reason *why);
+    bool (*profile)(wg_backend *backend, const wg_launch_batch *batch, const char *label,
+                    wg_reason *why);
     bool (*start_burst)(wg_backend *backend, const wg_burst *burst, wg_reason *why);
     wg_burst_timing (*finish_burst)(wg_backend *backend);
 
@@ -105,7 +106,7 @@ wg_open_status wg_host_open(wg_backend **backend, wg_reason *why);
 wg_backend *wg_cuda_open(wg_cuda_state *state);
 
 /* Calls the variant for each launch of the batch. */
-bool wg_launch_each(const wg_batch *batch, void *stream, wg_reason *why);
+bool wg_launch_each(const wg_launch_batch *batch, void *stream, wg_reason *why);
 
 void wg_report_fact(wg_fact_sink *sink, void *context, const char *key, const char *format, ...)
     __attribute__((format(printf, 4, 5)));

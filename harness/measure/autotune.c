@@ -77,7 +77,7 @@ static void time_first_launch(tuner *tuning, candidate_slot *slot, const wg_conf
     wg_row *row = tuning->row;
     wg_reason why = {{0}};
     wg_timing timing = {0};
-    wg_work_on(session, row->index);
+    wg_set_current_job(session, row->index);
     wg_status status =
         wg_candidate_create(row->operands, row->job->variant, config, &slot->candidate, &why);
     if (status == WG_OK) {
@@ -145,7 +145,7 @@ static void capture_all(tuner *tuning) {
 static void take_sample(tuner *tuning, candidate_slot *slot) {
     wg_reason why = {{0}};
     wg_timing timing;
-    wg_work_on(tuning->session, tuning->row->index);
+    wg_set_current_job(tuning->session, tuning->row->index);
     const wg_status status =
         wg_sample_after_cooldown(tuning->session, slot->candidate, &timing, &why);
     if (status != WG_OK) {
@@ -194,7 +194,7 @@ static wg_status capture_and_verify(tuner *tuning, wg_candidate *candidate, wg_r
     const wg_sample_schedule schedule =
         settings->profile ? (wg_sample_schedule){.timed = 1}
                           : wg_schedule_for(purpose, rotation, candidate->launch_us);
-    wg_work_on(tuning->session, tuning->row->index);
+    wg_set_current_job(tuning->session, tuning->row->index);
     wg_status status = wg_candidate_allocate(candidate, why);
     if (status == WG_OK) {
         status = wg_candidate_capture(candidate, schedule, why);
@@ -209,7 +209,7 @@ static wg_status capture_and_verify(tuner *tuning, wg_candidate *candidate, wg_r
 }
 
 /* Frees every candidate's workspace, and allocates the winner's again at `mark`. */
-static wg_candidate *choose_winner(tuner *tuning, wg_mark mark) {
+static wg_candidate *choose_winner(tuner *tuning, wg_arena_mark mark) {
     for (candidate_slot *best = fastest(tuning); best && !is_aborted(tuning);
          best = fastest(tuning)) {
         wg_candidate *candidate = best->candidate;
@@ -227,7 +227,7 @@ static wg_candidate *choose_winner(tuner *tuning, wg_mark mark) {
 }
 
 void wg_autotune(wg_session *session, wg_row *row, const wg_config *configs, size_t count) {
-    const wg_mark mark = session->backend->arena.top;
+    const wg_arena_mark mark = session->backend->arena.top;
     tuner tuning = {.session = session, .row = row, .count = count};
     for (size_t i = 0; i < count && !is_aborted(&tuning); i++) {
         time_first_launch(&tuning, &tuning.slots[i], &configs[i]);

@@ -71,12 +71,12 @@ wg_status wg_sync_and_check(wg_backend *backend, bool launched, wg_reason *why) 
     return status_or_fault(backend, launched ? WG_OK : WG_FAILED, why);
 }
 
-static wg_batch batch_of(const wg_candidate *candidate, int first_set, int launches) {
-    return (wg_batch){.operation = &candidate->operation,
-                      .operands = candidate->operands->operands,
-                      .workspace = candidate->workspace.data,
-                      .first_set = first_set,
-                      .launches = launches};
+static wg_launch_batch batch_of(const wg_candidate *candidate, int first_set, int launches) {
+    return (wg_launch_batch){.operation = &candidate->operation,
+                             .operands = candidate->operands->operands,
+                             .workspace = candidate->workspace.data,
+                             .first_set = first_set,
+                             .launches = launches};
 }
 
 static void discard_graphs(wg_candidate *candidate) {
@@ -105,7 +105,7 @@ wg_status wg_candidate_warm_up(wg_candidate *candidate, int64_t launches, wg_rea
     wg_backend *backend = candidate->operands->backend;
     wg_status status = WG_OK;
     for (int64_t left = launches; left > 0 && status == WG_OK; left -= WARM_UP_CHUNK) {
-        const wg_batch batch =
+        const wg_launch_batch batch =
             batch_of(candidate, 0, left < WARM_UP_CHUNK ? (int)left : WARM_UP_CHUNK);
         status = wg_sync_and_check(backend, backend->ops->run(backend, &batch, why), why);
     }
@@ -214,7 +214,7 @@ static bool verify_set(const wg_operand_sets *operands, int set, wg_verify_total
 wg_status wg_candidate_verify(wg_candidate *candidate, wg_verify_totals *totals, wg_reason *why) {
     const wg_operand_sets *operands = candidate->operands;
     wg_backend *backend = operands->backend;
-    const wg_batch *timed = &candidate->burst.timed;
+    const wg_launch_batch *timed = &candidate->burst.timed;
     const int last = (timed->launches < operands->sets ? timed->launches : operands->sets) - 1;
     poison_set(operands, 0);
     if (last > 0) {

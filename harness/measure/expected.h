@@ -3,7 +3,7 @@
 #define WG_EXPECTED_H
 
 #include "harness/device/ops.h"
-#include "harness/measure/sampling.h"
+#include "harness/measure/output_sample.h"
 
 typedef struct {
     const wg_family *family;

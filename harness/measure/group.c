@@ -30,7 +30,7 @@ static size_t jobs_of_case(const wg_job *jobs, size_t count) {
 static bool load(wg_session *session, wg_operand_sets *operands, wg_reason *why) {
     const wg_settings *settings = session->settings;
     const wg_operand_options options = {settings->data, 1, settings->seed, BUDGET};
-    wg_work_on(session, WG_NO_JOB);
+    wg_set_current_job(session, WG_NO_JOB);
     return wg_operands_load(operands, &options, why);
 }
 
@@ -50,7 +50,7 @@ static void prepare_row(wg_session *session, wg_row *row, case_state *ready) {
     }
     size_t count = 0;
     if (ready->status == WG_OK) {
-        wg_work_on(session, row->index);
+        wg_set_current_job(session, row->index);
         count = wg_list_configs(row->operands, row->job, configs, &why);
     }
     if (count > 0 && !ready->is_loaded) {
@@ -86,7 +86,7 @@ static bool prepare_case(group *self, const wg_job *jobs, size_t count, wg_resul
     wg_backend *backend = session->backend;
     wg_operand_sets *operands = &self->cases[self->case_count];
     case_state ready = {.status = WG_FAILED};
-    wg_work_on(session, WG_NO_JOB);
+    wg_set_current_job(session, WG_NO_JOB);
     if (wg_operands_open(operands, backend, session->family, jobs->point, &ready.why)) {
         const int sets = wg_session_sets(session, &operands->work);
         const double bytes =
@@ -137,7 +137,7 @@ static void prepare_cases(group *self, const wg_job *jobs, size_t count, wg_resu
 static void for_each_candidate(group *self, void (*step)(wg_session *session, wg_row *row)) {
     for (size_t i = 0; i < self->row_count && !self->session->backend->broken; i++) {
         if (self->rows[i].candidate) {
-            wg_work_on(self->session, i);
+            wg_set_current_job(self->session, i);
             step(self->session, &self->rows[i]);
         }
     }
@@ -169,7 +169,7 @@ static void time_rows(group *self) {
 static bool verify_again(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
     wg_verify_totals totals = {.error = row->result->error};
-    wg_work_on(session, row->index);
+    wg_set_current_job(session, row->index);
     const wg_status status = wg_candidate_verify(row->candidate, &totals, &why);
     row->result->error = totals.error;
     if (status != WG_OK) {
@@ -184,7 +184,7 @@ static bool verify_again(wg_session *session, wg_row *row) {
 static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg_row *rows,
                               size_t count) {
     wg_reason corruption = {{0}};
-    wg_work_on(session, WG_NO_JOB);
+    wg_set_current_job(session, WG_NO_JOB);
     bool is_unexplained = operands->inputs && !wg_operand_guards_intact(operands, &corruption);
     if (is_unexplained) {
         wg_operands_restore(operands);
@@ -221,11 +221,11 @@ static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *
 static void free_group(group *self) {
     for (size_t i = 0; i < self->row_count; i++) {
         if (self->rows[i].candidate) {
-            wg_work_on(self->session, i);
+            wg_set_current_job(self->session, i);
         }
         wg_row_free(&self->rows[i]);
     }
-    wg_work_on(self->session, WG_NO_JOB);
+    wg_set_current_job(self->session, WG_NO_JOB);
     for (size_t i = 0; i < self->case_count; i++) {
         wg_operands_close(&self->cases[i]);
     }
@@ -243,7 +243,7 @@ static size_t max_rows(const wg_job *jobs, size_t count) {
 size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
                           wg_result *results) {
     wg_backend *backend = session->backend;
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     group self = {.session = session, .rows = calloc(max_rows(jobs, count) + 1, sizeof(wg_row))};
     if (!self.rows) {
         return 0;

@@ -23,7 +23,7 @@ wg_region wg_allocate_guarded(wg_backend *backend, size_t bytes, int copies) {
     if (stride < bytes || __builtin_mul_overflow(stride, (size_t)copies, &total)) {
         return (wg_region){0};
     }
-    char *memory = wg_arena_take(backend, total);
+    char *memory = wg_arena_allocate(backend, total);
     return (wg_region){memory ? memory + guard : NULL, bytes, stride, copies};
 }
 

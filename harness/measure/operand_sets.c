@@ -102,7 +102,7 @@ static bool allocate_operands(wg_operand_sets *operands) {
 }
 
 bool wg_operands_allocate(wg_operand_sets *operands, int sets, wg_reason *why) {
-    const wg_mark mark = operands->backend->arena.top;
+    const wg_arena_mark mark = operands->backend->arena.top;
     const double available = (double)wg_arena_available(operands->backend);
     const double set_bytes = wg_set_bytes(&operands->work);
     operands->sets = (int)fmax(1, fmin(sets, available / 2 / set_bytes));

@@ -59,7 +59,7 @@ static bool mark_finished_rows(const wg_session *session, wg_row *rows, size_t c
 static void sample(wg_session *session, wg_row *row) {
     wg_reason why = {{0}};
     wg_timing timing;
-    wg_work_on(session, row->index);
+    wg_set_current_job(session, row->index);
     const wg_status status = wg_sample_after_cooldown(session, row->candidate, &timing, &why);
     if (wg_row_keep_if_ok(row, status, &why)) {
         wg_row_add_sample(row, &timing);

@@ -46,7 +46,7 @@ bool wg_row_keep_if_ok(wg_row *row, wg_status status, const wg_reason *why) {
 void wg_row_profile(wg_session *session, wg_row *row) {
     wg_backend *backend = session->backend;
     wg_reason why = {{0}};
-    wg_batch launch = row->candidate->burst.timed;
+    wg_launch_batch launch = row->candidate->burst.timed;
     launch.graph = NULL; /* profilers see more of a plain launch */
     const bool launched = backend->ops->profile(backend, &launch, row->job->variant->name, &why);
     if (wg_row_keep_if_ok(row, wg_sync_and_check(backend, launched, &why), &why)) {

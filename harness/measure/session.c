@@ -35,7 +35,7 @@ wg_outcome wg_measure_group(wg_measure_function *measure, wg_backend *backend,
     return (wg_outcome){.fatal = session.current_job};
 }
 
-void wg_work_on(wg_session *session, size_t job) {
+void wg_set_current_job(wg_session *session, size_t job) {
     if (session->backend->broken) {
         return;
     }

@@ -22,7 +22,7 @@ typedef struct {
 } wg_timing;
 
 /* Tells the observer which job's code runs next. */
-void wg_work_on(wg_session *session, size_t job);
+void wg_set_current_job(wg_session *session, size_t job);
 
 /* How many operand sets the cache setting asks for, and how launches rotate through them. */
 int wg_session_sets(const wg_session *session, const wg_work *work);

@@ -42,7 +42,7 @@ static double watts(const energy_meter *energy) {
 /* Takes a sample, or drops the row. */
 static bool take_sample(wg_session *session, wg_row *row, wg_timing *timing, double *joules) {
     wg_reason why = {{0}};
-    wg_work_on(session, row->index);
+    wg_set_current_job(session, row->index);
     return wg_row_keep_if_ok(row, wg_sample_now(row->candidate, timing, joules, &why), &why);
 }
 

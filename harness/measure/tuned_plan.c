@@ -27,7 +27,7 @@ static void tune(wg_session *session, const wg_family *family, wg_row *row) {
     wg_reason why = {{0}};
     wg_config configs[WG_MAX_CONFIGS];
     size_t count = 0;
-    wg_work_on(session, row->index);
+    wg_set_current_job(session, row->index);
     if (wg_variant_fits(row->job->variant, &session->backend->device, &why) &&
         wg_operands_open(row->operands, session->backend, family, row->job->point, &why)) {
         count = wg_list_configs(row->operands, row->job, configs, &why);
@@ -54,7 +54,7 @@ wg_tuned_plan *wg_tune_plan(wg_session *session, const wg_family *family, const 
     if (!tuned) {
         return NULL;
     }
-    const wg_mark mark = session->backend->arena.top;
+    const wg_arena_mark mark = session->backend->arena.top;
     const wg_settings *usual = session->settings;
     /* As for a profile, the winner is captured for one launch rather than for timing. */
     wg_settings settings = *usual;

@@ -27,7 +27,7 @@ static wg_status replay_twice(wg_candidate *candidate, wg_reason *why) {
 
 static wg_status verify_config(wg_operand_sets *operands, const wg_variant *variant,
                                const wg_config *config, wg_reason *why) {
-    const wg_mark mark = operands->backend->arena.top;
+    const wg_arena_mark mark = operands->backend->arena.top;
     wg_candidate *candidate = NULL;
     wg_status status = wg_candidate_create(operands, variant, config, &candidate, why);
     if (status == WG_OK) {
@@ -100,7 +100,7 @@ wg_verify_result wg_verify_job(wg_backend *backend, const wg_family *family, con
                                wg_data data, double gain, uint64_t seed) {
     const wg_operand_options options = {
         .data = data, .gain = gain, .seed = seed, .budget = THOROUGH};
-    const wg_mark mark = backend->arena.top;
+    const wg_arena_mark mark = backend->arena.top;
     wg_reason why = {{0}};
     wg_operand_sets operands;
     const wg_verify_result result = wg_operands_open(&operands, backend, family, job->point, &why)

@@ -278,12 +278,12 @@ void wg_job_list_free(wg_job_list *job_list) {
 
 /* ---- Jobs ---- */
 
-wg_slot wg_find_job(const wg_job_list *job_list, size_t job) {
+wg_job_slot wg_find_job(const wg_job_list *job_list, size_t job) {
     const wg_job_set *set = job_list->sets;
     while (job >= set->end_job) {
         set++;
     }
-    wg_slot slot = wg_place_job(set, job);
+    wg_job_slot slot = wg_place_job(set, job);
     const wg_variant *variant = slot.job.variant;
     size_t usual_tune = variant->origin == WG_VENDOR ? WG_MAX_CONFIGS : DEFAULT_TUNE;
     /* A baseline beside other variants is still autotuned, since --config names one of theirs. */

@@ -50,9 +50,9 @@ typedef struct {
     size_t case_start; /* the first job of this case */
     size_t case_end;   /* the job after its last */
     wg_job job;
-} wg_slot;
+} wg_job_slot;
 
-wg_slot wg_find_job(const wg_job_list *job_list, size_t job);
+wg_job_slot wg_find_job(const wg_job_list *job_list, size_t job);
 
 /* NULL for an axis that takes no files. */
 const wg_file_axis *wg_find_file_axis(const wg_benchmark *benchmark, size_t axis);

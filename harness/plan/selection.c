@@ -142,7 +142,7 @@ static size_t search_selections(const wg_job_set *set, size_t job) {
     return low;
 }
 
-wg_slot wg_place_job(const wg_job_set *set, size_t job) {
+wg_job_slot wg_place_job(const wg_job_set *set, size_t job) {
     const size_t within = job - set->first_job;
     const size_t index =
         set->selections ? search_selections(set, within) : within / set->variant_count;
@@ -154,10 +154,10 @@ wg_slot wg_place_job(const wg_job_set *set, size_t job) {
         rest &= rest - 1;
     }
     const size_t start = set->first_job + selection->first_job;
-    return (wg_slot){.set = set,
-                     .case_index = index,
-                     .case_start = start,
-                     .case_end = start + count_bits(selection->variants),
-                     .job = {.point = &set->cases.points[index],
-                             .variant = set->variants[__builtin_ctzll(rest)]}};
+    return (wg_job_slot){.set = set,
+                         .case_index = index,
+                         .case_start = start,
+                         .case_end = start + count_bits(selection->variants),
+                         .job = {.point = &set->cases.points[index],
+                                 .variant = set->variants[__builtin_ctzll(rest)]}};
 }

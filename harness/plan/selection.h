@@ -21,6 +21,6 @@ bool wg_select_variants(const wg_job_list *job_list, wg_job_set *set, bool is_na
                         wg_reason *why);
 
 /* A job's case and variant. Its configuration and `tune` are left out. */
-wg_slot wg_place_job(const wg_job_set *set, size_t job);
+wg_job_slot wg_place_job(const wg_job_set *set, size_t job);
 
 #endif

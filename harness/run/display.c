@@ -210,7 +210,7 @@ static void print_figures(wg_display *display, const wg_result *result, const wg
 
 void wg_display_result(wg_display *display, size_t job, const wg_result *result,
                        const wg_cells *row) {
-    const wg_slot slot = wg_find_job(display->job_list, job);
+    const wg_job_slot slot = wg_find_job(display->job_list, job);
     if (!display->section_end || slot.set >= display->section_end) {
         open_section(display, slot.set);
     }

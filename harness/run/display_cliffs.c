@@ -175,7 +175,7 @@ void wg_display_cliffs(wg_cliff_display *kept, const wg_display *display, size_t
         return;
     }
     if (result->status == WG_OK && result->time_us.median > 0) {
-        const wg_slot slot = wg_find_job(display->job_list, job);
+        const wg_job_slot slot = wg_find_job(display->job_list, job);
         kept->lacks_memory |= !keep_row(kept, display->job_list->family, &slot.job, axis, result);
     }
     if (job + 1 == display->section_end[-1].end_job) {

@@ -23,7 +23,7 @@ static void add_result(wg_workaround_display *known, const wg_family *family, co
 
 void wg_display_workarounds(wg_workaround_display *known, FILE *stream, const wg_job_list *job_list,
                             size_t job, const wg_result *result) {
-    const wg_slot slot = wg_find_job(job_list, job);
+    const wg_job_slot slot = wg_find_job(job_list, job);
     if (job == slot.case_start) {
         *known = (wg_workaround_display){0};
     }

@@ -88,7 +88,7 @@ static void add_own_columns(wg_cells *row, const wg_benchmark *benchmark, const 
     }
 }
 
-static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_work *work,
+static void fill(const wg_benchmark *benchmark, const wg_job_slot *slot, const wg_work *work,
                  const wg_result *result, wg_named_row *out) {
     const wg_family *family = benchmark->program->family;
     wg_result untimed = wg_blank_result(result->status, "");
@@ -119,7 +119,7 @@ static void fill(const wg_benchmark *benchmark, const wg_slot *slot, const wg_wo
 
 void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *result,
                    wg_named_row *out) {
-    wg_slot slot = wg_find_job(job_list, job);
+    wg_job_slot slot = wg_find_job(job_list, job);
     wg_work work;
     wg_reason why;
     if (!wg_describe_case(job_list->family, slot.job.point, &work, &why)) {
@@ -131,7 +131,7 @@ void wg_result_row(const wg_job_list *job_list, size_t job, const wg_result *res
 void wg_result_header(const wg_benchmark *benchmark, wg_named_row *out) {
     wg_case point = {{0}};
     wg_job_set set = {.sweep = "", .cases = {.points = &point, .count = 1}};
-    wg_slot slot = {.set = &set, .job.variant = &(wg_variant){.name = ""}};
+    wg_job_slot slot = {.set = &set, .job.variant = &(wg_variant){.name = ""}};
     fill(benchmark, &slot, &(wg_work){0}, &(wg_result){0}, out);
 }
 

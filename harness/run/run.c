@@ -201,7 +201,7 @@ static void on_tuned(void *context, size_t job, const char *config, double time_
                      const char *why) {
     run *self = context;
     const wg_job_list *job_list = self->job_list;
-    wg_slot slot = wg_find_job(job_list, job);
+    wg_job_slot slot = wg_find_job(job_list, job);
     char name[WG_CASE_NAME_SIZE];
     char time[WG_NUMBER_SIZE];
     wg_write_number(time, time_us, 6);

@@ -48,7 +48,7 @@ static uint64_t hash_executable(void) {
 }
 
 /* A file counts by its content, which is a setting of its own, and not by its path. */
-static uint64_t hash_case(uint64_t digest, const wg_job_list *job_list, const wg_slot *slot) {
+static uint64_t hash_case(uint64_t digest, const wg_job_list *job_list, const wg_job_slot *slot) {
     for (size_t axis = 0; axis < job_list->family->axis_count; axis++) {
         if (!wg_find_file_axis(job_list->benchmark, axis)) {
             digest = wg_hash(digest, (uint64_t)slot->job.point->value[axis]);
@@ -62,7 +62,7 @@ static void describe_jobs(const wg_job_list *job_list, size_t cases, wg_environm
     const wg_benchmark *benchmark = job_list->benchmark;
     uint64_t digest = 0;
     for (size_t job = 0; job < job_list->job_count && cases > 0; job++) {
-        const wg_slot slot = wg_find_job(job_list, job);
+        const wg_job_slot slot = wg_find_job(job_list, job);
         char tune[WG_NUMBER_SIZE];
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
         add_distinct(settings, "--variant", slot.job.variant->name);

@@ -100,7 +100,7 @@ static bool is_crashed_job(const wg_pending_jobs *pending, size_t job) {
 /* Takes whole cases of one set, and returns the job after the last. */
 static size_t fill_window(worker *self, size_t next) {
     const wg_pending_jobs *pending = self->pending;
-    wg_slot slot = wg_find_job(pending->job_list, next);
+    wg_job_slot slot = wg_find_job(pending->job_list, next);
     size_t end = next < pending->isolate_until ? slot.case_end : slot.set->end_job;
     self->count = 0;
     for (; next < end; next++) {

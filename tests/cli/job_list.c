@@ -19,7 +19,7 @@ static const char *jobs(const char *flags) {
     text[0] = '\0';
     plan(flags);
     for (size_t i = 0; i < job_list.job_count; i++) {
-        wg_slot slot = wg_find_job(&job_list, i);
+        wg_job_slot slot = wg_find_job(&job_list, i);
         char tune[WG_NUMBER_SIZE];
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
         wg_append(text, sizeof text, "%s%d:%s:%s:%s", i > 0 ? " " : "",

@@ -1,8 +1,8 @@
 /* Floors, diagnoses and kernel names, on made-up cards. */
 #include "harness/device/diagnosis.h"
+#include "harness/device/kernel_name.h"
 #include "harness/device/peaks.h"
 #include "harness/device/sm_clock.h"
-#include "harness/device/symbol.h"
 #include "tests/device/suite.h"
 
 #include <stdio.h>

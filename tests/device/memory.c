@@ -14,7 +14,7 @@ static void expect_working(const wg_backend *backend) {
 
 static wg_array take_array(wg_backend *backend, wg_dtype type, int64_t count) {
     const size_t size = wg_dtype_size(type);
-    const wg_array array = {wg_arena_take(backend, (size_t)count * size), count, size};
+    const wg_array array = {wg_arena_allocate(backend, (size_t)count * size), count, size};
     ck_assert_ptr_nonnull(array.data);
     return array;
 }
@@ -63,7 +63,7 @@ static void expect_scan_finds_marks(wg_backend *backend, wg_dtype type, int64_t 
 }
 
 static void expect_bands_are_checked(wg_backend *backend) {
-    const wg_region bands = {wg_arena_take(backend, 3000), .bytes = 99, .stride = 1000,
+    const wg_region bands = {wg_arena_allocate(backend, 3000), .bytes = 99, .stride = 1000,
                              .copies = 3};
     backend->ops->set(backend, bands.data, MARK, 3000);
     backend->ops->set(backend, bands.data + 2099, 0, 1);
@@ -88,17 +88,17 @@ START_TEST(the_host_fills_gathers_and_scans) {
 START_TEST(the_arena_reuses_grows_and_refuses) {
     wg_backend *backend = wg_test_backend(true);
     wg_arena *arena = &backend->arena;
-    const wg_mark start = arena->top;
-    char *first = wg_arena_take(backend, 1);
-    const wg_mark mark = arena->top;
-    char *second = wg_arena_take(backend, 1);
+    const wg_arena_mark start = arena->top;
+    char *first = wg_arena_allocate(backend, 1);
+    const wg_arena_mark mark = arena->top;
+    char *second = wg_arena_allocate(backend, 1);
     ck_assert_ptr_eq(second, first + WG_ARENA_ALIGNMENT);
     *first = MARK;
-    ck_assert_ptr_nonnull(wg_arena_take(backend, 2 * arena->growth));
-    ck_assert_ptr_null(wg_arena_take(backend, 2 * (size_t)backend->device.memory_bytes));
-    ck_assert_ptr_null(wg_arena_take(backend, SIZE_MAX));
+    ck_assert_ptr_nonnull(wg_arena_allocate(backend, 2 * arena->growth));
+    ck_assert_ptr_null(wg_arena_allocate(backend, 2 * (size_t)backend->device.memory_bytes));
+    ck_assert_ptr_null(wg_arena_allocate(backend, SIZE_MAX));
     arena->top = mark;
-    ck_assert_ptr_eq(wg_arena_take(backend, 1), second);
+    ck_assert_ptr_eq(wg_arena_allocate(backend, 1), second);
     ck_assert_int_eq(*first, MARK);
     arena->top = start;
 }
@@ -106,7 +106,7 @@ START_TEST(the_arena_reuses_grows_and_refuses) {
 START_TEST(the_gpu_fills_gathers_and_scans_past_32_bits) {
     const int64_t huge = (1LL << 32) + 1001;
     wg_backend *backend = wg_test_backend(false);
-    const wg_mark start = backend->arena.top;
+    const wg_arena_mark start = backend->arena.top;
     expect_memory_works(backend);
     /* A small card gets as far past 2^31 as it can. */
     const int64_t room = (int64_t)wg_arena_available(backend) / 4 * 3;

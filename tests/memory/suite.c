@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "harness/plan/cases.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 #include "tests/support/verify.h"
 
 wg_memory wg_memory_case(const char *flags, wg_work *work) {

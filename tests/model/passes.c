@@ -57,7 +57,7 @@ static void run(bench *on) {
     static const wg_region no_operands[WG_MAX_OPERANDS];
     const wg_variant variant = {.origin = on->pass.spec.side, .launch = launch_pass};
     const wg_operation operation = {&variant, .task.problem = &on->pass};
-    wg_batch batch = {&operation, no_operands, .launches = 1};
+    wg_launch_batch batch = {&operation, no_operands, .launches = 1};
     wg_backend *backend = on->session.backend;
     wg_reason why = {{0}};
     uint64_t checksum = 0;

@@ -9,7 +9,7 @@ int __wrap_wg_benchmark_main(const wg_benchmark *benchmark, int argc, char **arg
 static wg_status verify(wg_backend *backend, const wg_job_list *job_list, const wg_options *options,
                         size_t index) {
     static const char *const STATUSES[] = {"ok", "wrong", "skipped", "failed"};
-    wg_slot slot = wg_find_job(job_list, index);
+    wg_job_slot slot = wg_find_job(job_list, index);
     if (slot.job.variant->origin != WG_OURS) {
         return WG_SKIPPED;
     }

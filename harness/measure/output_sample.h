@@ -1,6 +1,6 @@
 /* Chooses the elements of an output to compare with the reference. */
-#ifndef WG_SAMPLING_H
-#define WG_SAMPLING_H
+#ifndef WG_MEASURE_OUTPUT_SAMPLE_H
+#define WG_MEASURE_OUTPUT_SAMPLE_H
 
 #include "warpgauge.h"
 

@@ -1,6 +1,6 @@
 /* The doctor's measurements, on any back end. Each writes into its facts as it goes. */
-#ifndef WG_DOCTOR_LOAD_TESTS_H
-#define WG_DOCTOR_LOAD_TESTS_H
+#ifndef WG_DOCTOR_MEASUREMENTS_H
+#define WG_DOCTOR_MEASUREMENTS_H
 
 #include "bench/doctor/facts.h"
 #include "harness/device/ops.h"

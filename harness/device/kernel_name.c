@@ -1,4 +1,4 @@
-#include "harness/device/symbol.h"
+#include "harness/device/kernel_name.h"
 
 #include "harness/base/words.h"
 

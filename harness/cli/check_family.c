@@ -1,4 +1,4 @@
-#include "harness/cli/family.h"
+#include "harness/cli/check_family.h"
 
 #include "harness/run/rows.h"
 

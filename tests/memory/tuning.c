@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "kernels/memory/tuning.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 
 static const wg_device card = {.sm_count = 40, .threads_per_sm = 1024, .l2_bytes = 4 << 20};
 

@@ -1,5 +1,5 @@
-#ifndef WG_CLI_FAMILY_H
-#define WG_CLI_FAMILY_H
+#ifndef WG_CLI_CHECK_FAMILY_H
+#define WG_CLI_CHECK_FAMILY_H
 
 #include "harness/plan/benchmark.h"
 

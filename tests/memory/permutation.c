@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "kernels/memory/permutation.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 
 enum { SEED = 7, NODE_ELEMENTS = WG_MEMORY_NODE / WG_MEMORY_ELEMENT };
 

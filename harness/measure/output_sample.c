@@ -1,7 +1,7 @@
 /* Each dimension is cut into spans. The sample takes both ends and a random index in every span:
  * first of the planes, then of each chosen plane's rows, then of each chosen row's columns. So rows
  * are few and hold several samples each, which suits references that do work for a whole row. */
-#include "harness/measure/sampling.h"
+#include "harness/measure/output_sample.h"
 
 #include "harness/base/hash.h"
 

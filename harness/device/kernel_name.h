@@ -1,6 +1,6 @@
 /* Readable kernel names. */
-#ifndef WG_SYMBOL_H
-#define WG_SYMBOL_H
+#ifndef WG_DEVICE_KERNEL_NAME_H
+#define WG_DEVICE_KERNEL_NAME_H
 
 #include "warpgauge.h"
 

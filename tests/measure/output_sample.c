@@ -1,4 +1,4 @@
-#include "harness/measure/sampling.h"
+#include "harness/measure/output_sample.h"
 
 #include "harness/base/hash.h"
 #include "tests/measure/suite.h"

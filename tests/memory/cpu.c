@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "harness/plan/cases.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 #include "tests/support/verify.h"
 
 enum { SEED = 11 };

@@ -1,6 +1,6 @@
 /* What the memory family's test files share. */
-#ifndef WG_TEST_MEMORY_H
-#define WG_TEST_MEMORY_H
+#ifndef WG_MEMORY_SUITE_H
+#define WG_MEMORY_SUITE_H
 
 #include "kernels/memory/memory.h"
 #include "tests/support/support.h"

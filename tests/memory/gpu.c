@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "harness/plan/cases.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 #include "tests/support/verify.h"
 
 enum { SEED = 13, TIMEOUT = 300 };

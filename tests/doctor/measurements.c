@@ -1,5 +1,5 @@
 /* The measurements: on the host, with faults injected into its back end, and then on a card. */
-#include "bench/doctor/load_tests.h"
+#include "bench/doctor/measurements.h"
 #include "bench/doctor/output.h"
 #include "kernels/gemm/gemm.h"
 #include "tests/doctor/suite.h"

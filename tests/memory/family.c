@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "harness/plan/cases.h"
-#include "tests/memory/tests.h"
+#include "tests/memory/suite.h"
 
 #define MIB (1024.0 * 1024.0)
 
