@@ -181,6 +181,11 @@ bool wg_supports_advice(const wg_table *table, size_t row) {
     return strcmp(sweep, "confirm") == 0 || strcmp(sweep, "pad") == 0;
 }
 
+/* A sweep of ours says more than one batch of the vendor's. */
+static bool replaces(const wg_batch_series *ours, const wg_batch_series *vendor) {
+    return vendor->count == 1 && ours->count > 1;
+}
+
 bool wg_is_advised(const wg_series_list *list, const wg_batch_series *series, const char *variant) {
     if (wg_supports_advice(list->rows, series->row)) {
         return false;
@@ -189,5 +194,9 @@ bool wg_is_advised(const wg_series_list *list, const wg_batch_series *series, co
         return strcmp(wg_table_text(list->rows, series->row, "variant"), variant) == 0;
     }
     const wg_batch_series *vendor = wg_find_related(list, series, "variant=vendor");
-    return !vendor || (vendor->count == 1 && series->count > 1);
+    if (vendor) {
+        return replaces(series, vendor);
+    }
+    const wg_batch_series *ours = wg_find_related(list, series, "variant=auto");
+    return !ours || !replaces(ours, series);
 }

@@ -57,7 +57,7 @@ const char *wg_differing_axis(const wg_table *table, size_t row, size_t other);
 /* Whether a row was measured only to back up the advice on others: sweeps `confirm` and `pad`. */
 bool wg_supports_advice(const wg_table *table, size_t row);
 /* Whether advice comes from this series: it is no follow-up, and it is the given variant's or,
- * given NULL, the vendor's or one that the vendor has no equal of. */
+ * given NULL, the vendor's unless only ours sweeps the batch. */
 bool wg_is_advised(const wg_series_list *list, const wg_batch_series *series, const char *variant);
 
 #endif

@@ -237,6 +237,19 @@ START_TEST(the_knee_and_the_split_follow_from_the_times) {
 }
 END_TEST
 
+/* The standard suite sweeps a network on our kernels, and times one batch on the vendor's. */
+START_TEST(a_network_gets_one_recommendation) {
+    static const char csv[] = "variant,batch,status,time_us\n"
+                              "auto,16,ok,600\nauto,64,ok,1900\nvendor,16,ok,650\n";
+    wg_table *rows = wg_table_parse("made up", csv, strlen(csv), WG_WHOLE_FILE, &(wg_reason){{0}});
+    const char *best =
+        strstr(advice_of(rows, NULL, (wg_limits){.max_latency_us = 2000}), "best batch");
+    wg_expect_within(best, "within 2 ms: 64 (");
+    ck_assert_ptr_null(strstr(best + 1, "best batch"));
+    wg_table_free(rows);
+}
+END_TEST
+
 #define SUSTAINED(batch, us) "confirm,vendor,sustained,0," #batch ",ok," #us ",,,1,,\n"
 
 /* In bursts, 38 takes 4000 us and 57 takes 5900. Without limits the finalists are 57, 56 and 64;
@@ -426,6 +439,7 @@ Suite *wg_test_suite(void) {
     tcase_add_loop_test(tests, the_best_batch_keeps_to_the_limits, 0, WG_COUNT(CHOICES));
     tcase_add_loop_test(tests, the_pick_stays_near_the_best_under_noise, 0, 5);
     tcase_add_test(tests, the_knee_and_the_split_follow_from_the_times);
+    tcase_add_test(tests, a_network_gets_one_recommendation);
     tcase_add_loop_test(tests, only_these_limits_finalists_decide, 0, WG_COUNT(CONFIRMED));
     tcase_add_loop_test(tests, the_recommendation_keeps_every_limit, 0, 10);
     tcase_add_loop_test(tests, a_calibration_belongs_to_one_network_and_type, 0,
