@@ -15,7 +15,11 @@ static const char *const TIMES[] = {"time_us,time_\u00B5s,timestamp_us,arrival_u
 static const double US_PER_UNIT[] = {1, 1e-3, 1e3, 1e6};
 
 static const wg_axis ITEMS = {.name = "items", .min = 1, .max = WG_MAX_ITEMS};
-static const wg_synonym SYNONYMS[] = {{"num_items,n_items,batch,batch_size", .axes = "items"}};
+static const wg_synonym SYNONYMS[] = {
+    {"num_items,n_items,batch,batch_size", .axes = "items"},
+    {"count,requests,num_requests,calls,occurrences,frequency",
+     .only = "1"}, /* a row is one request */
+};
 static const wg_family REQUEST = {
     .axes = &ITEMS, .axis_count = 1, .synonyms = SYNONYMS, .synonym_count = WG_COUNT(SYNONYMS)};
 

@@ -78,6 +78,7 @@ static const wg_synonym SYNONYMS[] = {
     {"activation", .axes = "act"},
     {"use_bias", .axes = "bias"},
     {"num_classes", .axes = "classes"},
+    {"count,repeat,repeats,reps,times,calls,occurrences", .only = "1"}, /* a row is one layer */
 };
 
 static const wg_family LAYER = {.axes = COLUMNS,
@@ -147,6 +148,10 @@ static bool check_needs(const wg_layer *layer, wg_reason *why) {
     if (layer->op == WG_LAYER_ATTENTION && (cells->heads == ABSENT || cells->head_dim == ABSENT ||
                                             cells->heads % cells->kv_heads != 0)) {
         return wg_refuse(why, "attention needs 'head_dim', and 'heads' that 'kv_heads' divides");
+    }
+    if (layer->op >= WG_LAYER_LINEAR && layer->op <= WG_LAYER_NORM &&
+        (cells->groups > 1 || cells->r * cells->s > 1 || cells->stride_h * cells->stride_w > 1)) {
+        return wg_refuse(why, "%s takes no groups, window or stride", OPS[layer->op]);
     }
     if (is_row_norm != (layer->op == WG_LAYER_NORM)) {
         return wg_refuse(why,

@@ -10,14 +10,31 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const SPELLINGS[][2] = {
-    {"double", "fp64"},   {"float64", "fp64"},  {"f64", "fp64"},
-    {"float", "fp32"},    {"single", "fp32"},   {"float32", "fp32"},
-    {"f32", "fp32"},      {"tfloat32", "tf32"}, {"tensorfloat32", "tf32"},
-    {"half", "fp16"},     {"float16", "fp16"},  {"f16", "fp16"},
-    {"bfloat16", "bf16"}, {"float8", "fp8"},    {"float8_e4m3fn", "fp8"},
-    {"e4m3", "fp8"},      {"i8", "int8"},       {"forward", "fwd"},
-    {"backward", "bwd"}};
+static const char *const SPELLINGS[][2] = {{"double", "fp64"},
+                                           {"float64", "fp64"},
+                                           {"f64", "fp64"},
+                                           {"float", "fp32"},
+                                           {"single", "fp32"},
+                                           {"float32", "fp32"},
+                                           {"f32", "fp32"},
+                                           {"tfloat32", "tf32"},
+                                           {"tensorfloat32", "tf32"},
+                                           {"half", "fp16"},
+                                           {"float16", "fp16"},
+                                           {"f16", "fp16"},
+                                           {"bfloat16", "bf16"},
+                                           {"float8", "fp8"},
+                                           {"float8_e4m3fn", "fp8"},
+                                           {"e4m3", "fp8"},
+                                           {"i8", "int8"},
+                                           {"forward", "fwd"},
+                                           {"backward", "bwd"},
+                                           {"fprop", "fwd"},
+                                           {"backward_data", "dgrad"},
+                                           {"backward_filter", "wgrad"},
+                                           {"channels_first", "nchw"},
+                                           {"channels_last", "nhwc"},
+                                           {"contiguous_format", "nchw"}};
 
 static wg_span canonical_word(const wg_axis *axis, wg_span word) {
     static const char *const modules[] = {"torch.", "numpy.", "np.", "jnp.", "tf."};

@@ -60,13 +60,25 @@ static wg_axis_set named_axes(const wg_family *family, const char *key) {
     return axes;
 }
 
-static const wg_synonym *find_synonym(const wg_family *family, const char *key) {
+static size_t count_meanings(const wg_family *family, const char *key) {
+    size_t count = 0;
     for (size_t i = 0; i < family->synonym_count; i++) {
-        if (wg_names_match_key(family->synonyms[i].names, key)) {
-            return &family->synonyms[i];
+        count += wg_names_match_key(family->synonyms[i].names, key);
+    }
+    return count;
+}
+
+/* Of a name's meanings, the first whose axes have no column, or else the last. */
+static const wg_synonym *find_synonym(const wg_columns *columns, const char *key) {
+    const wg_family *family = columns->family;
+    const wg_synonym *found = NULL;
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        if (wg_names_match_key(family->synonyms[i].names, key) &&
+            (!found || wg_listed_axes(family, found->axes) & columns->axes)) {
+            found = &family->synonyms[i];
         }
     }
-    return NULL;
+    return found;
 }
 
 static bool refuse_repeat(const wg_table *table, size_t column, size_t earlier, wg_reason *why) {
@@ -98,7 +110,8 @@ static bool check_fixed(const wg_table *table, size_t column, const char *values
         const char *cell = wg_table_cell(table, row, column);
         if (*cell && !wg_cell_is_listed(values, cell)) {
             wg_refuse(why,
-                      "'%.48s' cannot be measured, only %.*s; delete the column to measure that",
+                      "'%.48s' cannot be measured from this column, only %.*s; delete the "
+                      "column, or say it in another way",
                       cell, (int)strcspn(values, ","), values);
             return wg_refuse_cell(table, row, column, why->text, why);
         }
@@ -106,10 +119,9 @@ static bool check_fixed(const wg_table *table, size_t column, const char *values
     return true;
 }
 
-static bool map_column(wg_columns *columns, size_t column, bool *is_known, wg_reason *why) {
+static bool map_column(wg_columns *columns, size_t column, const char *key, bool *is_known,
+                       wg_reason *why) {
     const wg_table *table = columns->table;
-    char key[WG_NAME_SIZE];
-    wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
     *is_known = true;
     for (size_t i = 0; columns->own_names[i]; i++) {
         if (wg_names_match_key(columns->own_names[i], key)) {
@@ -122,7 +134,7 @@ static bool map_column(wg_columns *columns, size_t column, bool *is_known, wg_re
     if (axes) {
         return add_column(columns, (wg_axis_column){.column = column, .axes = axes}, why);
     }
-    const wg_synonym *synonym = find_synonym(columns->family, key);
+    const wg_synonym *synonym = find_synonym(columns, key);
     if (!synonym || wg_is_result_column(table, column)) {
         *is_known = false;
         return true;
@@ -141,9 +153,15 @@ bool wg_map_columns(const wg_table *table, wg_columns *columns, wg_notes *notes,
         columns->own[i] = WG_NO_COLUMN;
     }
     bool is_known[WG_MAX_TABLE_COLUMNS];
-    for (size_t column = 0; column < wg_table_columns(table); column++) {
-        if (!map_column(columns, column, &is_known[column], why)) {
-            return false;
+    /* A name with several meanings waits for the other columns. */
+    for (int is_late = 0; is_late < 2; is_late++) {
+        for (size_t column = 0; column < wg_table_columns(table); column++) {
+            char key[WG_NAME_SIZE];
+            wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
+            if ((count_meanings(columns->family, key) > 1) == is_late &&
+                !map_column(columns, column, key, &is_known[column], why)) {
+                return false;
+            }
         }
     }
     return wg_check_unknown_columns(columns, is_known, notes, why);

@@ -8,7 +8,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { SHORTEST_TYPO = 4, MEASURED_DIGITS = 3, PROSE_WORDS = 3, LONGEST_ENTRY = 72 };
+enum {
+    SHORTEST_TYPO = 4,
+    MEASURED_DIGITS = 3,
+    PROSE_WORDS = 3,
+    LONGEST_ENTRY = 72,
+    SAMPLED_ROWS = 256
+};
 
 /* ---- The words of headings ---- */
 
@@ -16,7 +22,8 @@ static const char REMARKS[] = "note,notes,comment,comments,remark,remarks,descri
 static const char MEASURES[] =
     "time,times,timing,timings,runtime,latency,elapsed,duration,throughput,bandwidth,speed,speedup,"
     "slowdown,flop,flops,gflop,gflops,tflop,tflops,tops,macs,gmacs,gbps,gbs,efficiency,utilization,"
-    "utilisation,util,mfu,occupancy,intensity,cycles,power,watts,energy,joules,mhz,error,accuracy";
+    "utilisation,util,mfu,occupancy,intensity,cycles,power,watts,energy,joules,mhz,error,accuracy,"
+    "gigaflops,teraflops";
 static const char LABELS[] =
     "name,label,title,id,uuid,index,idx,no,line,unnamed,tag,tags,category,case,test,like,model,"
     "network,layer,module,workload,source,origin,owner,author,team,user,ticket,issue,url,link,date,"
@@ -25,14 +32,15 @@ static const char LABELS[] =
     "average,median,min,max,std,stddev,p50,p90,p95,p99,best,old,new,before,after,measured,expected,"
     "baseline,reference,ref,ours,vendor,vs,cublas,cublaslt,cudnn,cutlass,torch,pytorch,triton,"
     "request,session,family,sweep,peak,roof,spread,pct,percent,%,memory,mem,workspace,bytes,kb,mb,"
-    "gb,"
-    "kib,mib,gib";
+    "gb,kib,mib,gib,who,project,app,application,provider,backend,library,framework,impl,"
+    "implementation,v100,a100,h100,h200,b200";
 /* A heading with one of these names a setting, whatever else it holds: time_steps, model_dim. */
 static const char SETTINGS[] =
     "size,sizes,dim,dims,len,length,width,height,depth,num,n,steps,shape,stride,type,dtype,mode,"
-    "format,order,scale,factor,ratio,rate,prob,p,op,kind,precision,bits,limit";
+    "format,order,scale,factor,ratio,rate,prob,p,op,kind,precision,bits,limit,kernels,words";
 static const char TIME_UNITS[] = "sec,secs,seconds,ms,msec,us,usec,\u00B5s,\u03BCs,ns";
 static const char SIZE_UNITS[] = "bytes,kb,mb,gb,kib,mib,gib";
+static const char WORD_GAPS[] = " +,;:/(){}'\"";
 static const char RESULTS[] = "variant,samples,bound,config,kernel,tiles,waves,cache,mode,data,"
                               "throttle,fallbacks,causes,digest,vs_vendor_lo,vs_vendor_hi";
 
@@ -108,6 +116,23 @@ static bool resembles_unset_axis(const wg_columns *columns, const char *heading)
     return false;
 }
 
+/* `time` may be short for `time_steps`. */
+static bool abbreviates_synonym(const wg_columns *columns, const char *heading) {
+    const wg_family *family = columns->family;
+    char key[WG_NAME_SIZE], first[WG_NAME_SIZE];
+    wg_heading_key(wg_span_of(heading), key);
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        const wg_synonym *synonym = &family->synonyms[i];
+        for (wg_span rest = wg_span_of(synonym->names), name; wg_next_word(&rest, ",", &name);) {
+            if (next_word(&name, first) && strcmp(first, key) == 0 && name.length > 0 &&
+                wg_listed_axes(family, synonym->axes) & ~columns->axes) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Whether a word of it is a name of the family's, as in "Vertical dilation". */
 static bool mentions_axis(const wg_family *family, const char *heading) {
     bool mentions = false;
@@ -119,6 +144,33 @@ static bool mentions_axis(const wg_family *family, const char *heading) {
         mentions |= has_word(heading, family->synonyms[i].names);
     }
     return mentions;
+}
+
+/* Whether a word names a setting that no column gives. Shorter ones, such as "at", are English. */
+static bool names_unset_setting(const wg_columns *columns, const char *word) {
+    const wg_family *family = columns->family;
+    bool names = false;
+    for (size_t i = 0; i < family->axis_count; i++) {
+        const wg_axis *axis = &family->axes[i];
+        names |= is_unset(columns, i) &&
+                 wg_names_match_key(axis->shorthand ? axis->shorthand : axis->name, word);
+    }
+    for (size_t i = 0; i < family->synonym_count; i++) {
+        const wg_synonym *synonym = &family->synonyms[i];
+        names |= wg_names_match_key(synonym->names, word) &&
+                 (synonym->only || wg_listed_axes(family, synonym->axes) & ~columns->axes);
+    }
+    return names && strlen(word) > 2;
+}
+
+/* A "time window" is a window, but a "time per batch" is a time. */
+static bool ends_with_setting(const wg_columns *columns, const char *heading) {
+    bool does = false;
+    wg_span rest = wg_span_of(heading);
+    for (char word[WG_NAME_SIZE]; next_word(&rest, word);) {
+        does = names_unset_setting(columns, word);
+    }
+    return does && !strchr(heading, '/') && !has_word(heading, "per");
 }
 
 /* ---- Cells ---- */
@@ -162,6 +214,11 @@ static bool is_number(const char *cell) {
     return wg_read_localized(cell, '.').is_number || wg_read_localized(cell, ',').is_number;
 }
 
+/* Such as "3", "3x3" or "(3, 3)". */
+static bool is_size(const char *cell) {
+    return isdigit((unsigned char)cell[strspn(cell, "([ ")]);
+}
+
 static bool has_cell(const wg_table *table, size_t column, bool (*test)(const char *)) {
     for (size_t row = 0; row < wg_table_rows(table); row++) {
         if (test(wg_table_cell(table, row, column))) {
@@ -171,24 +228,65 @@ static bool has_cell(const wg_table *table, size_t column, bool (*test)(const ch
     return false;
 }
 
-/* A column of parameters, such as "stride=2". */
-static bool is_assignment(const char *cell) {
-    return strchr(cell, '=') != NULL;
-}
-
-/* Whether every cell is a choice of some axis that has no column, such as "fp16". */
-static bool contains_choices(const wg_columns *columns, size_t column) {
-    bool fits = false;
-    for (size_t i = 0; !fits && i < columns->family->axis_count; i++) {
+/* Whether it is a choice, such as "fp16", of an axis that has no column. "none" says nothing. */
+static bool is_unset_choice(const wg_columns *columns, wg_span word) {
+    char text[WG_NAME_SIZE];
+    wg_normalise_name(word, text);
+    for (size_t i = 0; isalpha((unsigned char)*text) && i < columns->family->axis_count; i++) {
         const wg_axis *axis = &columns->family->axes[i];
-        fits = axis->choices && is_unset(columns, i);
-        for (size_t row = 0; fits && row < wg_table_rows(columns->table); row++) {
-            const char *cell = wg_table_cell(columns->table, row, column);
-            fits = !*cell || (isalpha((unsigned char)*cell) &&
-                              wg_parse_cell(axis, cell, ',', &(int64_t){0}, &(wg_reason){{0}}));
+        int64_t value = 0;
+        if (axis->choices && is_unset(columns, i) &&
+            wg_parse_cell(axis, text, ',', &value, &(wg_reason){{0}}) &&
+            value != (int64_t)wg_find_word(axis->choices, wg_span_of("none"))) {
+            return true;
         }
     }
-    return fits;
+    return false;
+}
+
+/* Such as "fp16" or "bias+relu". */
+static bool lists_choices(const wg_columns *columns, const char *cell) {
+    bool does = isalpha((unsigned char)*cell);
+    for (wg_span rest = wg_span_of(cell), word; does && wg_next_word(&rest, WORD_GAPS, &word);) {
+        does = is_unset_choice(columns, word);
+    }
+    return does || is_unset_choice(columns, wg_span_of(cell));
+}
+
+/* Such as "u=2", "stride 2" or "{'bias': True}". */
+static bool assigns_setting(const wg_columns *columns, const char *cell) {
+    bool does = strchr(cell, '=') != NULL, follows_name = false;
+    for (wg_span rest = wg_span_of(cell), word; wg_next_word(&rest, WORD_GAPS, &word);) {
+        char key[WG_NAME_SIZE];
+        wg_heading_key(word, key);
+        does |= follows_name && (is_size(key) || wg_names_match_key("true,false", key));
+        follows_name = names_unset_setting(columns, key);
+    }
+    return does;
+}
+
+/* Such as "causal self attention". */
+static bool mentions_setting(const wg_columns *columns, const char *cell) {
+    bool does = false;
+    for (wg_span rest = wg_span_of(cell), word; wg_next_word(&rest, WORD_GAPS, &word);) {
+        char key[WG_NAME_SIZE];
+        does |= is_unset_choice(columns, word) ||
+                names_unset_setting(columns, wg_heading_key(word, key));
+    }
+    return does;
+}
+
+/* The share of filled cells that pass. These tests are slow, so a long column is sampled. */
+static double share_of_cells(const wg_columns *columns, size_t column,
+                             bool (*test)(const wg_columns *, const char *)) {
+    const size_t rows = wg_table_rows(columns->table), step = 1 + rows / SAMPLED_ROWS;
+    double filled = 0, passed = 0;
+    for (size_t row = first_value(columns->table, column); row < rows; row += step) {
+        const char *cell = wg_table_cell(columns->table, row, column);
+        filled += *cell != '\0';
+        passed += test(columns, cell);
+    }
+    return passed / filled;
 }
 
 /* ---- Hints ---- */
@@ -239,6 +337,9 @@ static hint find_typo(const wg_columns *columns, const char *heading) {
     char key[WG_NAME_SIZE];
     wg_heading_key(wg_span_of(heading), key);
     hint found = {.name = wg_span_of("")};
+    if (wg_names_match_key(SETTINGS, key)) {
+        return found; /* `bits` is a word of its own, and no typo of `bias` */
+    }
     for (size_t i = 0; columns->own_names[i]; i++) {
         check_typo_of(&found, columns->own_names[i], key);
     }
@@ -276,8 +377,8 @@ bool wg_is_result_column(const wg_table *table, size_t column) {
     char key[WG_NAME_SIZE];
     wg_heading_key(wg_span_of(wg_table_heading(table, column)), key);
     return wg_names_match_key(RESULTS, key) &&
-           (is_results_table(table) || (strcmp(key, "kernel") == 0 && wg_table_rows(table) > 0 &&
-                                        isalpha((unsigned char)*wg_table_cell(table, 0, column))));
+           (is_results_table(table) ||
+            (strcmp(key, "kernel") == 0 && !has_cell(table, column, is_size)));
 }
 
 static bool can_be_ignored(const wg_columns *columns, size_t column) {
@@ -287,10 +388,12 @@ static bool can_be_ignored(const wg_columns *columns, size_t column) {
     if (is_remark(heading) || wg_is_result_column(table, column) || is_empty(table, column)) {
         return true;
     }
-    if (contains_choices(columns, column) || resembles_unset_axis(columns, heading)) {
+    if (share_of_cells(columns, column, lists_choices) >= 0.5 ||
+        resembles_unset_axis(columns, heading) || abbreviates_synonym(columns, heading)) {
         return false;
     }
-    const bool is_setting = has_word(heading, SETTINGS) || has_cell(table, column, is_assignment);
+    const bool is_setting = has_word(heading, SETTINGS) || ends_with_setting(columns, heading) ||
+                            share_of_cells(columns, column, assigns_setting) > 0;
     if (!is_setting && (is_measure(heading) || has_word(heading, REMARKS) || is_label(heading))) {
         return true;
     }
@@ -300,7 +403,9 @@ static bool can_be_ignored(const wg_columns *columns, size_t column) {
     }
     return !is_setting && !mentions_axis(family, heading) &&
            find_typo(columns, heading).count == 0 &&
-           (has_cell(table, column, is_measurement) || has_cell(table, column, is_prose));
+           (has_cell(table, column, is_measurement) ||
+            (has_cell(table, column, is_prose) &&
+             share_of_cells(columns, column, mentions_setting) == 0));
 }
 
 static bool append_names(const wg_columns *columns, wg_reason *why) {

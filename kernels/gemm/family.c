@@ -158,16 +158,17 @@ static const wg_variant *const VARIANTS[] = {
 };
 
 static const wg_synonym SYNONYMS[] = {
-    {"tokens,num_tokens,size_m", .axes = "m"},
+    {"tokens,num_tokens,seq_len,size_m", .axes = "m"},
     {"out_features,size_n", .axes = "n"},
     {"in_features,size_k", .axes = "k"},
+    {"batch_size", .axes = "m"}, /* of a linear layer, whose items are single rows */
     {"batch_size", .axes = "batch"},
     {"batch_count", .axes = "matrices"},
     {"precision,data_type,input_dtype", .axes = "dtype"},
-    {"trans_a,transpose_a,a_t,a_transposed", .axes = "layout", .off = "n?", .on = "t?"},
-    {"trans_b,transpose_b,b_t,b_transposed", .axes = "layout", .off = "?n", .on = "?t"},
+    {"trans_a,transpose_a,a_t,a_transpose,a_transposed", .axes = "layout", .off = "n?", .on = "t?"},
+    {"trans_b,transpose_b,b_t,b_transpose,b_transposed", .axes = "layout", .off = "?n", .on = "?t"},
     {"bias,use_bias,has_bias", .axes = "epilogue", .off = "none", .on = "bias"},
-    {"activation,act", .only = "none,identity"},
+    {"activation,act", .only = "none,identity,linear"},
     {"order", .only = "row_major,row"},
     {"alpha", .only = "1"},
     {"beta,sparsity", .only = "0"},

@@ -50,6 +50,10 @@ static const example READ[] = {
     {CONV, "c,Horizontal Stride\n2,3\n", "c=2 stride_w=3"},
     {CONV, "c,kernel,bias,channels_last\n2,5,True,no\n", "c=2 r=5 s=5 layout=nchw epilogue=bias"},
     {CONV, "c,kernel,time_ms\n2,sm90_xmma_fprop,3\n", "c=2"},
+    {CONV, "c,memory_format,direction,group\n4,torch.channels_last,backward data,2\n",
+     "c=4 groups=2 pass=dgrad layout=nhwc"},
+    {GEMM, "batch_size,in_features,out_features\n64,32,16\n", "m=64 n=16 k=32"},
+    {GEMM, "batch_size,seq_len,in_features\n8,128,32\n", "m=128 k=32 batch=8"},
     {GEMM, "m,a_t,b_t\n64,true,false\n", "m=64 layout=tn"},
     {GEMM, "m,transB\n64,1\n", "m=64 layout=nt"},
     {GEMM, "m,trans_a\n64,0\n", "m=64 layout=nn"},
@@ -72,7 +76,10 @@ static const example REFUSED[] = {
     {ATTENTION, "seq,dropout_p\n64,0.125\n", "'0.125' cannot be measured"},
     {ATTENTION, "seq,mode\n64,backward\n", "unknown column 'mode', which may change the work"},
     {ATTENTION, "seq,d_model\n64,768\n", "'d_model', which"},
-    {ATTENTION, "seq,time_steps\n64,768\n", "'time_steps', which"},
+    {ATTENTION, "heads,time\n8,768\n", "'time', which"},
+    {ATTENTION, "seq,time_dim\n64,768\n", "'time_dim', which"},
+    {ATTENTION, "seq,attention\n64,causal self attention\n", "'attention', which"},
+    {ATTENTION, "seq,extras\n64,with a sliding window\n", "'extras', which"},
     {ATTENTION, "seq,mask kind\n64,sliding window\n", "'mask kind', which"},
     {ATTENTION, "seq,head_dim_v\n64,32\n", "'head_dim_v', which"},
     {ATTENTION, "heads,xseq\n4,32\n", "'xseq', which"},
@@ -84,6 +91,16 @@ static const example REFUSED[] = {
     {CONV, "c;pad\n4;1,0\n", "may be one value or several"},
     {CONV, "c,kernel_size\n4,3x3x3\n", "'3x3x3' is not a whole number"},
     {CONV, "c,params\n4,stride=2\n", "'params', which"},
+    {CONV, "c,kernels\n4,32\n", "'kernels', which"},
+    {CONV, "c,kernel\n4,n/a\n4,5\n", "f:2: column 2 (kernel): 'n/a'"},
+    {CONV, "c,time dilation\n4,3\n", "'time dilation', which"},
+    {CONV, "c,layer\n4,conv 7x7 stride 2\n", "'layer', which"},
+    {GEMM, "m,params\n4,{'bias': True}\n", "'params', which"},
+    {GEMM, "m,bits\n4,8\n", "'bits', which"},
+    {GEMM, "m,fusion\n4,bias and relu\n", "'fusion', which"},
+    {GEMM, "m,quantization\n4,int8 weights only\n", "'quantization', which"},
+    {GEMM, "m,case\n4,fp16\n4,fp4\n4,int8\n", "'case', which"},
+    {GEMM, "m,test\n4,TN fp16\n", "'test', which"},
     {GEMM, "m,lda\n4,8\n", "'lda', which"},
     {GEMM, "m,scaling\n4,per row\n", "'scaling', which"},
     {GEMM, "m,density\n4,0.125\n", "'density', which"},
@@ -99,12 +116,25 @@ START_TEST(what_may_change_the_work_is_refused) {
 }
 
 START_TEST(measurements_and_labels_are_named_and_ignored) {
-    static const char *const columns[][2] = {
-        {"ms", "3"},          {"Time (us)", "12"},     {"cuBLAS TFLOP/s", "700"},
-        {"tokens/s", "900"},  {"peak_mem_mb", "512"},  {"H100", "12.37"},
-        {"remarks", "none"},  {"note lda", "8"},       {"Bemerkung", "viel zu langsam"},
-        {"Unnamed: 0", "0"},  {"model", "llama-3-8b"}, {"calls", "32"},
-        {"not filled in", ""}};
+    static const char *const columns[][2] = {{"ms", "3"},
+                                             {"Time (us)", "12"},
+                                             {"cuBLAS TFLOP/s", "700"},
+                                             {"tokens/s", "900"},
+                                             {"peak_mem_mb", "512"},
+                                             {"H100", "12.37"},
+                                             {"remarks", "none"},
+                                             {"note lda", "8"},
+                                             {"Bemerkung", "viel zu langsam"},
+                                             {"Unnamed: 0", "0"},
+                                             {"model", "llama-3-8b"},
+                                             {"calls", "32"},
+                                             {"not filled in", ""},
+                                             {"error", "none"},
+                                             {"time per batch", "3"},
+                                             {"layer", "attn bias"},
+                                             {"backend", "triton"},
+                                             {"A100", "1.5"},
+                                             {"why", "slow at a large m"}};
     for (size_t i = 0; i < WG_COUNT(columns); i++) {
         char text[WG_TEXT_SIZE];
         snprintf(text, sizeof text, "m,%s\n5,%s\n", columns[i][0], columns[i][1]);
@@ -146,8 +176,8 @@ START_TEST(a_damaged_heading_is_never_ignored_or_misdirected) {
     ck_assert_int_gt(hints, 50);
 }
 
-/* A name that two entries shared, or that an axis had, would be read as only one of them. */
-START_TEST(every_synonym_has_one_meaning) {
+/* An entry is passed over only if another column has its axes, and an axis's own name never is. */
+START_TEST(every_synonym_can_be_reached) {
     const wg_family *family = FAMILIES[_i];
     for (size_t i = 0; i < family->synonym_count; i++) {
         const wg_synonym *synonym = &family->synonyms[i];
@@ -157,7 +187,10 @@ START_TEST(every_synonym_has_one_meaning) {
             char key[WG_NAME_SIZE];
             wg_heading_key(name, key);
             for (size_t other = 0; other < i; other++) {
-                ck_assert_msg(!wg_names_match_key(family->synonyms[other].names, key), "%s", key);
+                const wg_synonym *earlier = &family->synonyms[other];
+                ck_assert_msg(!wg_names_match_key(earlier->names, key) ||
+                                  (earlier->axes && strcmp(earlier->names, synonym->names) == 0),
+                              "%s", key);
             }
             for (size_t axis = 0; axis < family->axis_count; axis++) {
                 ck_assert_msg(!wg_names_match_key(family->axes[axis].name, key), "%s", key);
@@ -195,7 +228,7 @@ TCase *wg_column_tests(void) {
     tcase_add_test(tests, measurements_and_labels_are_named_and_ignored);
     tcase_add_loop_test(tests, a_damaged_heading_is_never_ignored_or_misdirected, 0,
                         WG_COUNT(FAMILIES));
-    tcase_add_loop_test(tests, every_synonym_has_one_meaning, 0, WG_COUNT(FAMILIES));
+    tcase_add_loop_test(tests, every_synonym_can_be_reached, 0, WG_COUNT(FAMILIES));
     tcase_add_test(tests, any_saved_form_gives_the_same_case);
     return tests;
 }

@@ -36,6 +36,7 @@ START_TEST(saved_forms_give_the_same_arrivals) {
 
 static const char *const REFUSED[][2] = {
     {"time_us,PromptTokens\n0,90\n5,125\n", "'PromptTokens', which may change the work"},
+    {"time_s,count\n0,1\n1,250\n", "f:3: column 2 (count): '250' cannot be measured"},
     {"time_us,item\n0,2\n5,2\n", "did you mean 'items'?"},
     {"time_us;items\n0;1\n2.000;1\n", "f:3: column 1 (time_us): '2.000' is ambiguous"},
     {"arrival_ms,time_us\n0,5\n1,6\n", "more than one column"},

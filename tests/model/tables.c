@@ -160,6 +160,8 @@ END_TEST
 static const char *const FAULTY[][2] = {
     {"name,c\na,3\n", "table:1: a layer table needs a header with the column 'op'"},
     {"op,c\n", "no layers follow"},
+    {"op,c,h,k,count\nconv,4,8,4,6\n", "(count): '6' cannot be measured"},
+    {"op,rows,in,out,groups\nlinear,4,8,8,2\n", "table:2: linear takes no groups"},
     {"op,grups\nconv,1\n", "did you mean 'groups'"},
     {"op,stride,stride_h\nconv,1,1\n", "sets what an earlier column sets ('stride')"},
     {"op,c,h,k,ceil_mode\nconv,3,8,4,1\n", "unknown column 'ceil_mode', which may change"},

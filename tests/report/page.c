@@ -138,6 +138,7 @@ START_TEST(bad_input_is_named_and_loses_nothing) {
     static const char *const PRICES[][2] = {
         {"device,cost\nA10,1\n", "p.csv:1: one column must be named price"},
         {"device,price\nA10,free\n", "p.csv:2: column 2 (price): 'free' is not a number"},
+        {"device,GPUs,price\nA10,8,16\n", "p.csv:2: column 2 (GPUs): '8' cannot"},
         {"device,price\nA10,-1\n", "not a number above 0"},
         {"device,price\nA10,$1\nA100,1 EUR\n",
          "p.csv:3: column 2 (price): '1 EUR' is in another unit"},

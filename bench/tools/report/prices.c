@@ -11,6 +11,9 @@
 enum { DEVICE, PRICE, CURRENCY, UNIT };
 
 static const char *const HEADINGS[] = {"device,gpu,card", "price", "currency", "unit,per", NULL};
+/* A price is that of one card, not of an instance with several. */
+static const wg_synonym CARD_COUNT = {"gpus,cards,num_gpus,gpu_count,count,quantity", .only = "1"};
+static const wg_family PRICE_TABLE = {.synonyms = &CARD_COUNT, .synonym_count = 1};
 
 typedef struct {
     wg_columns columns;
@@ -115,7 +118,7 @@ bool wg_read_prices(const char *path, wg_reported_card *cards, size_t count, wg_
                     wg_reason *why) {
     wg_text text;
     price_list list = {
-        .columns = {.family = &(wg_family){0}, .own_names = HEADINGS, .is_record = true}};
+        .columns = {.family = &PRICE_TABLE, .own_names = HEADINGS, .is_record = true}};
     wg_table *table = wg_text_load(path, &text, why)
                           ? wg_read_columns(&text, 0, &list.columns, notes, why)
                           : NULL;
