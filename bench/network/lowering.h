@@ -69,7 +69,7 @@ int64_t wg_all_rows(const wg_lowering *work, wg_extent extent);
 wg_step wg_new_step(const wg_family *family, const char *op, wg_dtype type, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 /* Looks for a kernel of one side, and leaves the reason in `work->why` if there is none. */
-bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side);
+bool wg_choose_step_kernel(wg_lowering *work, wg_step *step, wg_origin side);
 /* Appends the step. If it has no kernel yet, it gets its side's or else ours. */
 void wg_emit(wg_lowering *work, wg_step *step);
 /* Adds to what the row says of the layer at hand, with its WG_FALLBACK_ bit or 0. */

@@ -92,7 +92,7 @@ typedef struct {
 static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, fused_step *found) {
     for (int fusion = (int)max_fusion(work, type); fusion >= WG_UNFUSED; fusion--) {
         *found = (fused_step){forward_step(work, type, (wg_fusion)fusion), (wg_fusion)fusion};
-        if (wg_find_kernel(work, &found->step, side)) {
+        if (wg_choose_step_kernel(work, &found->step, side)) {
             if (fusion < (int)max_fusion(work, type)) {
                 wg_note_layer(work, 0, "%s left part of its epilogue to another kernel",
                               found->step.op);

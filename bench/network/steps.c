@@ -121,7 +121,7 @@ static void blame(wg_lowering *work, const wg_step *step, wg_status status) {
 
 /* A library that fails is done without, whereas a kernel of ours that fails is a fault to report.
  */
-bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
+bool wg_choose_step_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
     if (!work->planner || work->status != WG_OK) {
         return true;
     }
@@ -144,11 +144,11 @@ bool wg_find_kernel(wg_lowering *work, wg_step *step, wg_origin side) {
 
 static void find_any_kernel(wg_lowering *work, wg_step *step) {
     const wg_origin side = work->pass->spec.side;
-    if (step->tuned || wg_find_kernel(work, step, side)) {
+    if (step->tuned || wg_choose_step_kernel(work, step, side)) {
         return;
     }
     const wg_reason refusal = work->why;
-    if (side == WG_VENDOR && wg_find_kernel(work, step, WG_OURS)) {
+    if (side == WG_VENDOR && wg_choose_step_kernel(work, step, WG_OURS)) {
         wg_note_fallback_to_ours(work, step, &refusal);
     } else {
         blame(work, step, WG_SKIPPED);
