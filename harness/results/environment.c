@@ -146,6 +146,26 @@ static bool check_identity(const wg_environment *record, const wg_environment *r
     return true;
 }
 
+const char *wg_environment_of_family(const wg_environment *record, const char *family,
+                                     const char *key) {
+    char own[WG_TEXT_SIZE];
+    snprintf(own, sizeof own, "%s.%s", family, key);
+    return wg_environment_get(record, find(record, own) ? own : key);
+}
+
+bool wg_environment_check_resume(const wg_environment *record, const wg_environment *run,
+                                 const char *family, wg_reason *why) {
+    for (const wg_fact *fact = run->items; fact < run->items + run->count; fact++) {
+        const char *was = wg_environment_of_family(record, family, fact->key);
+        if ((is_fingerprinted(fact->key) || strcmp(fact->key, "sm_count") == 0) && *was &&
+            strcmp(was, fact->value) != 0) {
+            return wg_refuse(why, "%s was '%s' when this run began, and is now '%s'", fact->key,
+                             was, fact->value);
+        }
+    }
+    return true;
+}
+
 bool wg_environment_merge(wg_environment *record, const wg_environment *run, const char *family,
                           wg_reason *why) {
     if (!check_identity(record, run, why)) {

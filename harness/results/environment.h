@@ -32,5 +32,11 @@ void wg_environment_write(const wg_environment *record, FILE *stream);
  * device or format. Any other value that differs is kept under the key "FAMILY.KEY". */
 bool wg_environment_merge(wg_environment *record, const wg_environment *run, const char *family,
                           wg_reason *why);
+/* FAMILY.KEY, or else KEY. */
+const char *wg_environment_of_family(const wg_environment *record, const char *family,
+                                     const char *key);
+/* Refuses to continue a family with another driver, library or number of SMs or host threads. */
+bool wg_environment_check_resume(const wg_environment *record, const wg_environment *run,
+                                 const char *family, wg_reason *why);
 
 #endif

@@ -148,11 +148,12 @@ static bool set_progress(const wg_folder_entry *entry, bool is_finished, wg_envi
 }
 
 static bool record_environment(const wg_folder_entry *entry, const wg_environment *run,
-                               wg_reason *why) {
+                               bool resumes, wg_reason *why) {
     char settings[WG_TEXT_SIZE];
     snprintf(settings, sizeof settings, "%s%s", entry->family, SETTINGS);
     wg_environment record = {0};
     bool recorded = wg_folder_load_environment(entry, &record, why) &&
+                    (!resumes || wg_environment_check_resume(&record, run, entry->family, why)) &&
                     wg_environment_merge(&record, run, entry->family, why);
     set_progress(entry, false, &record);
     recorded = recorded && save_record(entry, ENVIRONMENT, &record, why) &&
@@ -214,7 +215,7 @@ FILE *wg_folder_join(const wg_folder_entry *entry, const wg_environment *run, wg
         wg_refuse(why, "another process is writing %s.csv", entry->family);
         fclose(results);
         results = NULL;
-    } else if (!record_environment(entry, run, why) || !record_command(entry, why)) {
+    } else if (!record_environment(entry, run, false, why) || !record_command(entry, why)) {
         fclose(results);
         unlink(path);
         results = NULL;
@@ -241,7 +242,7 @@ bool wg_folder_rejoin(const wg_folder_entry *entry, const wg_environment *run, F
     }
     flock(folder, LOCK_EX);
     bool joined =
-        record_environment(entry, run, why) && record_command(entry, why) &&
+        record_environment(entry, run, true, why) && record_command(entry, why) &&
         ((ftruncate(fileno(results), (off_t)kept_bytes) == 0 && fseek(results, 0, SEEK_END) == 0) ||
          wg_refuse(why, "cannot continue %s.csv: %s", entry->family, strerror(errno)));
     close(folder);

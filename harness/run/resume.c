@@ -119,16 +119,12 @@ bool wg_open_prior_run(const wg_folder_entry *entry, wg_prior_run *earlier, wg_r
              wg_folder_load_settings(entry, &earlier->settings, why)));
 }
 
-/* A family that another version ran has its own value, under FAMILY.KEY. */
 static bool has_our_version(const wg_folder_entry *entry, wg_reason *why) {
     static const char *const ours[][2] = {{"warpgauge", WG_VERSION}, {"commit", WG_COMMIT}};
     wg_environment record = {0};
     bool is_same = wg_folder_load_environment(entry, &record, why);
     for (size_t i = 0; is_same && i < WG_COUNT(ours); i++) {
-        char key[WG_TEXT_SIZE];
-        snprintf(key, sizeof key, "%s.%s", entry->family, ours[i][0]);
-        const char *theirs = wg_environment_get(&record, key);
-        theirs = *theirs ? theirs : wg_environment_get(&record, ours[i][0]);
+        const char *theirs = wg_environment_of_family(&record, entry->family, ours[i][0]);
         is_same = !*theirs || strcmp(theirs, ours[i][1]) == 0 ||
                   wg_refuse(why, "the build has changed: %s %.48s began this run, and this is %s",
                             ours[i][0], theirs, ours[i][1]);

@@ -91,6 +91,8 @@ START_TEST(another_device_cannot_finish_a_run) {
     const char *torn = wg_slurp(RESULTS);
     wg_spit("run/environment.csv", "key,value\nformat_version,1\ndevice,Other Card\n");
     wg_expect_within(expect_status(PAIRS " --resume", WG_EXIT_USAGE).err, "'Other Card'");
+    wg_spit("run/environment.csv", "key,value\nformat_version,1\ntoy.sm_count,999\n");
+    wg_expect_within(expect_status(PAIRS " --resume", WG_EXIT_USAGE).err, "sm_count was '999'");
     ck_assert_str_eq(wg_slurp(RESULTS), torn);
 }
 END_TEST
