@@ -1,5 +1,7 @@
 #include "bench/analysis/change.h"
 
+#include "harness/base/number.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +13,9 @@ static const double LEAST_SPREAD_PCT = 0.25;
 static const double LAUNCH_SPREAD_US = 0.03;
 /* How far a time's interval is taken to reach where the samples are too few to give one. */
 static const double ASSUMED_REACH = 0.05;
+
+/* What a logarithm and its inverse may leave of a value of 0, as a share of the offset. */
+static const double ROUNDING = 1e-9;
 
 /* Student's t for a sample of at least this size, at chances of 1 in 40 and 1 in 10,000. */
 static const struct {
@@ -30,17 +35,23 @@ bool wg_is_time(const wg_metric *metric) {
 }
 
 double wg_cost_of(const wg_metric *metric, const wg_record *row) {
-    const double value = wg_is_time(metric) ? row->time_us : wg_record_number(row, metric->column);
+    double value = wg_is_time(metric) ? row->time_us : wg_record_number(row, metric->column);
+    if (isnan(value) && metric->is_zero_if_empty && metric->is_zero_if_empty(row) &&
+        wg_table_find(row->table, metric->column) != WG_NO_COLUMN) {
+        value = 0;
+    }
     const double cost = log(value + metric->offset);
     return isfinite(cost) ? (metric->is_better_high ? -cost : cost) : (double)NAN;
 }
 
 double wg_value_of_cost(const wg_metric *metric, double log_cost) {
     const double value = exp(metric->is_better_high ? -log_cost : log_cost) - metric->offset;
-    return metric->is_count ? round(value) : value;
+    return metric->is_count || value < metric->offset * ROUNDING ? fabs(round(value)) : value;
 }
 
-const wg_record *wg_extreme_row(const wg_metric *metric, const wg_repeats *repeats, bool is_worst) {
+/* The `ok` row with the highest or the lowest cost, or NULL if none has one. */
+static const wg_record *extreme_row(const wg_metric *metric, const wg_repeats *repeats,
+                                    bool is_worst) {
     const wg_record *found = NULL;
     double extreme = -HUGE_VAL;
     for (size_t i = repeats->count - repeats->ok_count; i < repeats->count; i++) {
@@ -55,7 +66,7 @@ const wg_record *wg_extreme_row(const wg_metric *metric, const wg_repeats *repea
 
 void wg_costs_of(const wg_metric *metric, const wg_row_matrix *matrix, size_t key, double *costs) {
     for (size_t run = 0; run < matrix->run_count; run++) {
-        const wg_record *row = wg_extreme_row(metric, wg_repeats_at(matrix, key, run), true);
+        const wg_record *row = extreme_row(metric, wg_repeats_at(matrix, key, run), true);
         costs[run] = row ? wg_cost_of(metric, row) : (double)NAN;
     }
 }
@@ -80,14 +91,23 @@ static double stated_pct(const wg_metric *metric, const wg_record *row, wg_state
     return isnan(row->spread_pct) ? stated.given_pct : row->spread_pct;
 }
 
-static bool is_other_card(const wg_row_pair *pair) {
-    const char *before = wg_environment_get(pair->environment_before, "uuid");
-    const char *after = wg_environment_get(pair->environment_after, "uuid");
-    return *before && *after && strcmp(before, after) != 0;
+wg_row_pair wg_pair_rows(const wg_metric *metric, const wg_row_matrix *matrix, size_t key,
+                         size_t from, size_t to, bool is_worst) {
+    const wg_environment *before = &matrix->runs[from].environment;
+    const wg_environment *after = &matrix->runs[to].environment;
+    const char *was = wg_environment_get(before, "uuid"), *is = wg_environment_get(after, "uuid");
+    return (wg_row_pair){extreme_row(metric, wg_repeats_at(matrix, key, from), is_worst),
+                         extreme_row(metric, wg_repeats_at(matrix, key, to), is_worst),
+                         .is_other_card = *was && *is && strcmp(was, is) != 0,
+                         .l2_bytes = fmax(wg_read_number(wg_environment_get(before, "l2_bytes")),
+                                          wg_read_number(wg_environment_get(after, "l2_bytes")))};
 }
 
 bool wg_measure_change(const wg_metric *metric, const wg_row_pair *pair, wg_stated_spread stated,
                        wg_metric_change *change) {
+    if (!pair->before || !pair->after) {
+        return false;
+    }
     const wg_noise_rule *rule = metric->rules;
     while (rule->applies && !rule->applies(pair)) {
         rule++;
@@ -100,7 +120,7 @@ bool wg_measure_change(const wg_metric *metric, const wg_row_pair *pair, wg_stat
     }
     /* Nothing tells how much of a stated spread rows share, so all of it may be. */
     const wg_spread assumed =
-        is_other_card(pair) ? rule->noise->other_card : rule->noise->same_card;
+        pair->is_other_card ? rule->noise->other_card : rule->noise->same_card;
     double own = 0, shared = 0, least = 0;
     for (int i = 0; i < 2; i++) {
         const wg_record *row = i == 0 ? pair->before : pair->after;

@@ -31,12 +31,13 @@ bool wg_is_time(const wg_metric *metric);
 double wg_cost_of(const wg_metric *metric, const wg_record *row);
 /* The value that such a logarithm stands for. */
 double wg_value_of_cost(const wg_metric *metric, double log_cost);
-/* The `ok` row with the highest or the lowest cost, or NULL if none has one. */
-const wg_record *wg_extreme_row(const wg_metric *metric, const wg_repeats *repeats, bool is_worst);
 /* The highest cost in each run's rows of a key, or NaN. */
 void wg_costs_of(const wg_metric *metric, const wg_row_matrix *matrix, size_t key, double *costs);
 
-/* False if the rows do not compare in this metric. */
+/* The worst or the best `ok` row of a key in each of two runs; NULL where none has the metric. */
+wg_row_pair wg_pair_rows(const wg_metric *metric, const wg_row_matrix *matrix, size_t key,
+                         size_t from, size_t to, bool is_worst);
+/* False if a row is NULL, or the two do not compare in this metric. */
 bool wg_measure_change(const wg_metric *metric, const wg_row_pair *pair, wg_stated_spread stated,
                        wg_metric_change *change);
 

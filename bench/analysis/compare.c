@@ -45,11 +45,17 @@ static double percent_of(double change) {
 
 /* ---- One key ---- */
 
-static wg_pair_verdict judge_statuses(const wg_repeats *before, const wg_repeats *after) {
-    if (after->count == 0) {
-        return before->ok_count > 0 && !wg_is_follow_up(before->rows[0]) ? WG_PAIR_MISSING
-                                                                         : WG_PAIR_UNTIMED;
+/* Only failed checks have rows, so one that is absent has passed, if it was made. */
+static wg_pair_verdict judge_absence(const wg_repeats *before, const wg_results *run) {
+    const wg_record *row = before->rows[0];
+    if (wg_is_check(row)) {
+        return wg_results_table(run, row->family) ? WG_PAIR_FIXED : WG_PAIR_UNTIMED;
     }
+    const bool is_due = !wg_is_follow_up(row) || wg_is_unfinished(run, row->family);
+    return before->ok_count > 0 && is_due ? WG_PAIR_MISSING : WG_PAIR_UNTIMED;
+}
+
+static wg_pair_verdict judge_statuses(const wg_repeats *before, const wg_repeats *after) {
     const wg_record *row = after->rows[0];
     if (before->count == 0) {
         return row->is_fault ? WG_PAIR_BROKEN : WG_PAIR_ADDED;
@@ -76,25 +82,16 @@ static bool measure(const gate *self, size_t key, const wg_metric *metric,
     self->out->has_measured_spread |= !isnan(stated.measured_pct);
     bool is_measured = false;
     for (int is_worst = 0; is_worst < 2; is_worst++) {
-        const wg_row_pair pair = {
-            wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_OLD_RUN), is_worst),
-            wg_extreme_row(metric, wg_repeats_at(matrix, key, WG_NEW_RUN), is_worst),
-            &matrix->runs[WG_OLD_RUN].environment, &matrix->runs[WG_NEW_RUN].environment};
+        const wg_row_pair pair =
+            wg_pair_rows(metric, matrix, key, WG_OLD_RUN, WG_NEW_RUN, is_worst);
         wg_metric_change found;
-        if (pair.before && pair.after && wg_measure_change(metric, &pair, stated, &found) &&
+        if (wg_measure_change(metric, &pair, stated, &found) &&
             (!is_measured || found.loss - found.down > change->loss - change->down)) {
             *change = found;
             is_measured = true;
         }
     }
     return is_measured;
-}
-
-/* A rate that is 0 or empty, where there was one, has no logarithm. */
-static bool has_lost(const wg_pair *pair, const wg_metric *metric) {
-    return metric->is_better_high && wg_record_number(pair->before, metric->column) > 0 &&
-           wg_table_find(pair->after->table, metric->column) != WG_NO_COLUMN &&
-           !(wg_record_number(pair->after, metric->column) > 0);
 }
 
 static bool add_pair(gate *self, size_t key) {
@@ -107,7 +104,8 @@ static bool add_pair(gate *self, size_t key) {
     wg_pair *pair = &self->out->pairs[self->out->count++];
     *pair = (wg_pair){wg_row_at(self->matrix, key, WG_OLD_RUN),
                       wg_row_at(self->matrix, key, WG_NEW_RUN),
-                      judge_statuses(before, after),
+                      after->count > 0 ? judge_statuses(before, after)
+                                       : judge_absence(before, &self->matrix->runs[WG_NEW_RUN]),
                       .change_pct = none,
                       .low_pct = none,
                       .high_pct = none,
@@ -123,11 +121,7 @@ static bool add_pair(gate *self, size_t key) {
     pair->change_pct = percent_of(log(pair->after->time_us / pair->before->time_us));
     for (const wg_metric *metric = wg_metrics_of(pair->after); metric->column; metric++) {
         member found = {.pair = pair};
-        if (has_lost(pair, metric)) {
-            pair->verdict = WG_PAIR_SLOWER;
-            pair->cause =
-                (wg_metric_change){metric, NULL, pair->before, pair->after, .loss = HUGE_VAL};
-        } else if (measure(self, key, metric, &found.change) && !WG_PUSH(&self->changes, found)) {
+        if (measure(self, key, metric, &found.change) && !WG_PUSH(&self->changes, found)) {
             return false;
         }
     }
@@ -191,7 +185,7 @@ static void judge_change(const gate *self, const member *item, double scatter) {
         pair->low_pct = percent_of(low);
         pair->high_pct = percent_of(high);
         pair->limit_pct = limit_pct;
-    } else if (change->metric->offset == 0 && !(limit_pct <= unseen->other_pct)) {
+    } else if (change->metric->offset < 1 && !(limit_pct <= unseen->other_pct)) {
         unseen->other_pct = limit_pct;
         unseen->other_column = change->metric->column;
     }

@@ -31,7 +31,7 @@ wg_center wg_find_center(const double *values, size_t count, double *scratch) {
 }
 
 wg_center wg_find_fast_level(double *values, size_t count, double least_gap, double *scratch) {
-    enum { LEAST_SHARE = 8, DEVIATIONS_FOR_A_GAP = 5 };
+    enum { LEAST_SHARE = 8, LONE_SHARE = 4 };
     size_t known = 0;
     for (size_t i = 0; i < count; i++) {
         if (!isnan(values[i])) {
@@ -39,11 +39,11 @@ wg_center wg_find_fast_level(double *values, size_t count, double least_gap, dou
         }
     }
     wg_median(values, known); /* sorts them */
-    for (size_t end = SHORTEST_LEVEL; end + SHORTEST_LEVEL <= known; end++) {
-        const double gap = values[end] - values[end - 1];
-        if (end * LEAST_SHARE >= known && gap > least_gap) {
+    for (size_t end = 1; end + SHORTEST_LEVEL <= known; end++) {
+        const size_t share = end < SHORTEST_LEVEL ? LONE_SHARE : LEAST_SHARE;
+        if (end * share >= known && values[end] - values[end - 1] > least_gap) {
             wg_center level = wg_find_center(values, end, scratch);
-            if (gap > DEVIATIONS_FOR_A_GAP * level.deviation) {
+            if (values[end] - level.median > DEVIATIONS_FOR_A_SHIFT * level.deviation) {
                 level.count = known;
                 return level;
             }

@@ -32,8 +32,8 @@ typedef struct {
 /* `scratch` has room for `count`. */
 wg_center wg_find_center(const double *values, size_t count, double *scratch);
 /* The same; but where a clear gap of over `least_gap` splits the values, those of the ones below
- * it, if they are two or more and an eighth of all. `count` is still of all. It overwrites
- * `values`. */
+ * it, if they are an eighth of all, or a lone one is a quarter. `count` is still of all. It
+ * overwrites `values`. */
 wg_center wg_find_fast_level(double *values, size_t count, double least_gap, double *scratch);
 
 #endif

@@ -24,6 +24,10 @@ static const wg_noise_model SERVER_TAIL = {{8, 4}, {8, 6}, MOST_TAIL_PCT};
 /* A process keeps the cores and the pages that it was given, so its interval cannot show what other
  * ones would have done to work that the host paces. */
 static const wg_noise_model HOST_PACED = {{6.5, 2}, {8, 6}, MOST_PCT};
+/* The card paces a graph, so its time varies only with the machine. */
+static const wg_noise_model GRAPH_TRANSFER = {{0.25, 0}, {8, 6}, MOST_PCT};
+/* One stall of the host sets a P99.9. */
+static const wg_noise_model FAR_TAIL = {{35, 10}, {35, 10}, HUGE_VAL};
 static const wg_noise_model ON_CPU = {{6.5, 4}, {8, 6}, HUGE_VAL};
 static const wg_noise_model UNSTEADY = {{8, 6}, {8, 6}, MOST_PCT};
 
@@ -31,16 +35,19 @@ static bool runs_on_cpu(const wg_row_pair *pair) {
     return wg_record_is(pair->after, "origin", "host");
 }
 
-static bool has_same(const wg_row_pair *pair, const char *column) {
-    return wg_record_is(pair->after, column, wg_record_text(pair->before, column));
-}
-
 static bool has_same_config(const wg_row_pair *pair) {
-    return has_same(pair, "config");
+    return strcmp(pair->before->config, pair->after->config) == 0;
 }
 
-static bool has_same_workspace(const wg_row_pair *pair) {
-    return has_same(pair, "workspace_bytes");
+static double growth_of(const wg_row_pair *pair, const char *column) {
+    return wg_record_number(pair->after, column) - wg_record_number(pair->before, column);
+}
+
+/* Autotuning chooses the workspace, and nothing else of a network's memory. */
+static bool differs_by_workspace(const wg_row_pair *pair) {
+    const double workspace = growth_of(pair, "workspace_bytes");
+    return fabs(workspace) > 0 && fabs(growth_of(pair, "memory_bytes") - workspace) <
+                                      0.01 * wg_record_number(pair->before, "memory_bytes");
 }
 
 static bool is_retuned(const wg_row_pair *pair) {
@@ -57,11 +64,11 @@ static bool is_sustained(const wg_row_pair *pair) {
 
 /* How much of such a working set hits in L2 depends on the physical pages that it was given. */
 static bool is_at_edge_of_l2(const wg_row_pair *pair) {
-    const double share = wg_record_number(pair->after, "bytes") /
-                         wg_read_number(wg_environment_get(pair->environment_after, "l2_bytes"));
-    return share > 0.4 && share < 1.5 &&
-           (strcmp(pair->after->cache, "hot") == 0 ||
-            wg_record_is(pair->after, "pattern", "chase"));
+    const double share = wg_record_number(pair->after, "bytes") / pair->l2_bytes;
+    const bool is_near = share > 0.4 && share < 1.5;
+    return wg_record_is(pair->after, "pattern", "chase")
+               ? is_near || isnan(share)
+               : is_near && strcmp(pair->after->cache, "hot") == 0;
 }
 
 static bool is_eager(const wg_row_pair *pair) {
@@ -77,17 +84,23 @@ static bool is_churn(const wg_row_pair *pair) {
 }
 
 /* Of the offered rate over the rate in a column. */
-static double load_gap(const wg_row_pair *pair, const char *column) {
-    return fabs(
-        wg_record_number(pair->after, "offered_per_s") / wg_record_number(pair->after, column) -
-        wg_record_number(pair->before, "offered_per_s") / wg_record_number(pair->before, column));
+static double load_growth(const wg_row_pair *pair, const char *column) {
+    return wg_record_number(pair->after, "offered_per_s") / wg_record_number(pair->after, column) -
+           wg_record_number(pair->before, "offered_per_s") / wg_record_number(pair->before, column);
 }
 
 /* A ramp gives its latency at the highest load that it bore, where a little more load means far
- * more latency. Two ramps that ended at different loads are judged by their rates alone. */
-static bool ends_at_other_load(const wg_row_pair *pair) {
+ * more latency. So a latency that moved the same way as that load says nothing. */
+static bool follows_ramp_load(const wg_row_pair *pair) {
+    const double sign = pair->after->time_us < pair->before->time_us ? -1 : 1;
     return wg_record_is(pair->after, "test", "ramp") &&
-           (load_gap(pair, "capacity_per_s") > 0.01 || load_gap(pair, "served_per_s") > 0.002);
+           (sign * load_growth(pair, "capacity_per_s") > 0.01 ||
+            sign * load_growth(pair, "served_per_s") > 0.002);
+}
+
+/* Its slo_per_s is empty if it met the objective at no rate. */
+static bool has_objective(const wg_record *row) {
+    return wg_record_is(row, "test", "ramp") || wg_record_number(row, "slo_us") > 0;
 }
 
 /* ---- Metrics ---- */
@@ -97,8 +110,8 @@ static bool ends_at_other_load(const wg_row_pair *pair) {
 #define CPU {runs_on_cpu, &ON_CPU}
 #define TUNED {is_vendor_retuned, &VENDOR_RETUNED}, {is_sustained, &SUSTAINED}, \
               {is_retuned, &RETUNED}, {NULL, &KERNEL}
-#define RAMP {ends_at_other_load, NULL}
-#define FOOTPRINT RULES({has_same_workspace, &EXACT}, {NULL, &UNSTEADY})
+#define RATE .is_better_high = true, .offset = 1e-6
+#define RAMP {follows_ramp_load, NULL}
 
 static const wg_metric KERNEL_METRICS[] = {
     {"time_us", RULES(CPU, TUNED)},
@@ -111,19 +124,21 @@ static const wg_metric MODEL_METRICS[] = {
     {"time_us", RULES(CPU, {is_eager, &HOST_PACED}, TUNED)},
     {"p95_us", RULES(CPU, {is_eager, &SERVER_TAIL}, {NULL, &SERVER})},
     {"p99_us", RULES({runs_on_cpu, NULL}, {is_eager, NULL}, {NULL, &UNSTEADY})},
-    {"memory_bytes", FOOTPRINT},
-    {"framework_bytes", FOOTPRINT},
+    {"memory_bytes", RULES({differs_by_workspace, &UNSTEADY}, {NULL, &EXACT})},
+    {"framework_bytes", RULES({NULL, &EXACT})},
     {0}};
 static const wg_metric TRANSFER_METRICS[] = {
-    {"time_us", RULES({is_outside_graph, &HOST_PACED}, {NULL, &KERNEL})},
+    {"time_us", RULES({is_outside_graph, &HOST_PACED}, {NULL, &GRAPH_TRANSFER})},
     {0}};
 static const wg_metric LOAD_METRICS[] = {
     {"time_us", RULES(RAMP, CPU, {is_churn, &HOST_PACED}, {NULL, &SERVER})},
-    {"capacity_per_s", RULES(CPU, {NULL, &SERVER}), .is_better_high = true},
-    {"slo_per_s", RULES(CPU, {NULL, &UNSTEADY}), .is_better_high = true},
-    {"served_per_s", RULES(CPU, {NULL, &UNSTEADY}), .is_better_high = true},
+    {"capacity_per_s", RULES(CPU, {NULL, &SERVER}), RATE},
+    {"slo_per_s", RULES(CPU, {NULL, &UNSTEADY}), RATE, .is_zero_if_empty = has_objective},
+    {"served_per_s", RULES(CPU, {NULL, &UNSTEADY}), RATE},
     {"p95_us", RULES(RAMP, CPU, {NULL, &SERVER_TAIL})},
     {"p99_us", RULES(RAMP, CPU, {NULL, &SERVER_TAIL})},
+    {"p999_us", RULES(RAMP, {runs_on_cpu, NULL}, {NULL, &FAR_TAIL})},
+    {"knee_per_s", RULES({runs_on_cpu, NULL}, {NULL, &SERVER_TAIL}), RATE},
     {"dropped", RULES({NULL, &UNSTEADY}), .is_count = true, .offset = 1},
     {"leak_pct", RULES({NULL, &UNSTEADY}), .offset = 1},
     {0}};

@@ -7,10 +7,11 @@
 
 extern const wg_schema wg_schemas[];
 
-/* Two `ok` rows of one case, and the environments that they ran in. */
+/* Two `ok` rows of one case. */
 typedef struct {
     const wg_record *before, *after;
-    const wg_environment *environment_before, *environment_after;
+    bool is_other_card;
+    double l2_bytes; /* NaN if neither run says */
 } wg_row_pair;
 
 /* Standard deviations of a metric from run to run, in percent: the part that is each row's own, and
@@ -37,6 +38,7 @@ typedef struct wg_metric {
     bool is_better_high;
     bool is_count; /* of rare events, so it varies as a Poisson count does */
     double offset; /* added to both values, so that a change from 0 has a size */
+    bool (*is_zero_if_empty)(const wg_record *row); /* may be NULL */
 } wg_metric;
 
 const wg_metric *wg_metrics_of(const wg_record *row);

@@ -90,6 +90,10 @@ static const struct {
     {{"load", "test", "ramp", "slo_per_s", .factor = 0.7}, "slo_per_s 2202.4, was 3146.3"},
     {{"load", "test", "ramp", "slo_per_s", .text = ""}, "slo_per_s -, was 3146.3"},
     {{"load", "test", "soak", "p99_us", .factor = 2}, "p99_us 5683.9, was 2841.9"},
+    {{"load", "test", "soak", "p999_us", .factor = 3}, "p999_us 11863, was 3954.3"},
+    {{"load", "test", "ramp", "knee_per_s", .factor = 0.5}, "knee_per_s 888.89, was 1777.8"},
+    {{"load", "test", "soak", "served_per_s", .text = "0"}, "served_per_s 0, was 6752.6"},
+    {{"model", "batch", "256", "memory_bytes workspace_bytes", .factor = 1.2}, "memory_bytes "},
     {{"load", "test", "soak", "p95_us", .factor = 1.5}, "p95_us 3080.3, was 2053.6"},
     {{"load", "test", "soak", "leak_pct", .text = "5"}, "leak_pct 5, was 0"},
     {{"model", "batch", "256", "memory_bytes", .factor = 1.05}, "memory_bytes "},
@@ -111,7 +115,7 @@ START_TEST(a_health_check_fails_only_when_it_is_new) {
     wg_link_fixtures();
     judge((edit){"doctor", "check", "ecc", "verdict", .text = "fail"}, false);
     wg_expect_compare("new new", 0);
-    wg_expect_compare("new format-1", 0);
+    wg_expect_within(wg_expect_compare("new format-1", 0), "1 fixed");
     wg_expect_compare("format-1/gemm.csv new", 1);
 }
 END_TEST
@@ -161,7 +165,7 @@ static double as_kernels(size_t row) {
 /* By as much as two H100 machines have been seen to differ. */
 START_TEST(another_healthy_machine_passes_both_ways) {
     wg_link_fixtures();
-    put_edited((const edit[]){{"transfer", "test", "copy", TIMES, .factor = 1.19,
+    put_edited((const edit[]){{"transfer", .columns = TIMES, .factor = 1.19,
                                .vary = _i ? as_transfers : NULL},
                               {"load", .columns = TIMES " p95_us p99_us p99_us_lo p99_us_hi",
                                .factor = 1.09, .vary = _i ? as_servers : NULL},
@@ -210,6 +214,37 @@ START_TEST(a_ramp_that_ends_at_another_load_is_judged_by_its_rates) {
         wg_judge_texts(RAMP "900,2900,2900,2900\n", RAMP "7000,3100,3000,3100\n", RULES)));
     ck_assert(!wg_comparison_passes(
         wg_judge_texts(RAMP "900,2900,2900,2900\n", RAMP "400,1500,1500,1500\n", RULES)));
+    ck_assert(!wg_comparison_passes(
+        wg_judge_texts(RAMP "900,2900,2900,2900\n", RAMP "7000,2800,2800,2800\n", RULES)));
+}
+END_TEST
+
+START_TEST(another_workspace_excuses_only_its_own_bytes) {
+#define NETWORK "family,variant,status,time_us,memory_bytes,workspace_bytes\nmodel,auto,ok,9,"
+    ck_assert(
+        wg_comparison_passes(wg_judge_texts(NETWORK "1000,10\n", NETWORK "1200,210\n", RULES)));
+    ck_assert(
+        !wg_comparison_passes(wg_judge_texts(NETWORK "1000,10\n", NETWORK "1200,11\n", RULES)));
+    ck_assert(
+        !wg_comparison_passes(wg_judge_texts(NETWORK "1000,10\n", NETWORK "1400,410\n", RULES)));
+}
+END_TEST
+
+START_TEST(a_chase_may_be_at_the_edge_of_an_unknown_l2) {
+#define CHASE "family,pattern,bytes,variant,status,time_us\nmemory,chase,33554432,auto,ok,"
+    ck_assert(wg_comparison_passes(wg_judge_texts(CHASE "1000\n", CHASE "1300\n", RULES)));
+    ck_assert(!wg_comparison_passes(wg_judge_texts(CHASE "1000\n", CHASE "1400\n", RULES)));
+}
+END_TEST
+
+START_TEST(finalists_are_missing_only_from_an_unfinished_run) {
+#define SWEEP "family,sweep,variant,mode,status,time_us\nmodel,,auto,burst,ok,9\n"
+    ck_assert(mkdir("old", ACCESSPERMS) == 0 && mkdir("new", ACCESSPERMS) == 0);
+    wg_spit("old/model.csv", SWEEP "model,confirm,auto,sustained,ok,9\n");
+    wg_spit("new/model.csv", SWEEP);
+    wg_expect_compare("old new", 0);
+    wg_spit("new/environment.csv", "key,value\nmodel.finished,0\n");
+    wg_expect_within(wg_expect_compare("old new", 1), "1 missing");
 }
 END_TEST
 
@@ -235,6 +270,9 @@ TCase *wg_compare_fault_tests(void) {
     tcase_add_test(tests, rows_that_move_together_count_for_more_than_one);
     tcase_add_test(tests, gains_widen_no_threshold);
     tcase_add_test(tests, a_ramp_that_ends_at_another_load_is_judged_by_its_rates);
+    tcase_add_test(tests, another_workspace_excuses_only_its_own_bytes);
+    tcase_add_test(tests, a_chase_may_be_at_the_edge_of_an_unknown_l2);
+    tcase_add_test(tests, finalists_are_missing_only_from_an_unfinished_run);
     tcase_add_test(tests, a_stray_copy_is_named_and_not_read);
     return tests;
 }

@@ -126,7 +126,7 @@ END_TEST
 
 START_TEST(outliers_are_named) {
     put_fleet(12);
-    put_run("gpu2", "uuid,U2\npower_limit_watts,400\n", EVERY_ROW, 1.045);
+    put_run("gpu2", "uuid,U2\npower_limit_watts,400\n", EVERY_ROW, 1.052);
     put_run("gpu10", "uuid,U10\npower_limit_watts,700\n", 5, 1.2);
     put_run("gpu5", "uuid,U5\npower_limit_watts,700\n", 9, 0);
     put_run("gpu7", "uuid,U0\n", EVERY_ROW, 0.8);
@@ -158,6 +158,53 @@ START_TEST(a_fleet_in_two_levels_is_held_to_the_faster) {
     wg_expect_within(wg_expect_compare("--fleet runs", 1),
                      SPLITS[_i].slow_gpus == 4 ? "compared): gpu0, gpu1, gpu2, gpu3\n"
                                                : "compared): gpu0, gpu1, gpu2, gpu3, gpu4, gpu5\n");
+}
+END_TEST
+
+START_TEST(loose_and_small_fleets_are_split_too) {
+    static const struct {
+        int count;
+        double factors[8];
+        const char *named;
+    } FLEETS[] = {{8, {1, 1.02, 1.05, 1.07, 1.3, 1.35, 1.4, 1.45}, "): 4, 5, 6, 7\n"},
+                  {4, {1, 2, 2, 2}, "): 1, 2, 3\n"},
+                  {3, {1.3, 1, 1.3}, "): 0, 2\n"}};
+    for (int i = 0; i < FLEETS[_i].count; i++) {
+        put_run((char[]){(char)('0' + i), '\0'}, "", EVERY_ROW, FLEETS[_i].factors[i]);
+    }
+    wg_expect_within(wg_expect_compare("--fleet runs", 1), FLEETS[_i].named);
+}
+END_TEST
+
+/* Six runs, whose rows end with `early` in the first three and `late` in the rest. */
+static void put_halves(const char *family, const char *header, const char *row, const char *early,
+                       const char *late) {
+    mkdir("runs", ACCESSPERMS);
+    for (int i = 0; i < 6; i++) {
+        char path[WG_NAME_SIZE];
+        snprintf(path, sizeof path, "runs/%d.csv", i);
+        FILE *file = fopen(path, "w");
+        fprintf(file, "family,bytes,variant,status,%s\n", header);
+        for (int bytes = 1; bytes <= 4; bytes++) {
+            fprintf(file, "%s,%d,auto,ok,%s%s\n", family, bytes, row, i < 3 ? early : late);
+        }
+        fclose(file);
+    }
+}
+
+START_TEST(two_healthy_hosts_are_one_fleet) {
+    put_halves("transfer", "time_us", "", "100", "119");
+    wg_expect_compare("--fleet runs", 0);
+    put_halves("transfer", "time_us", "", "100", "130");
+    wg_expect_compare("--fleet runs", 1);
+}
+END_TEST
+
+START_TEST(an_objective_that_is_never_met_shows_in_fleets_and_histories) {
+    put_halves("load", "test,time_us,slo_per_s", "ramp,9,", "500", "");
+    wg_expect_within(wg_expect_compare("--fleet runs", 1), "slo_per_s 0, not 500");
+    setenv("GNUPLOT", "./absent", 1);
+    wg_expect_within(wg_expect_compare("--history runs", 0), "slo_per_s 0, was 500");
 }
 END_TEST
 
@@ -231,6 +278,9 @@ TCase *wg_compare_many_runs_tests(void) {
     tcase_add_test(tests, healthy_fleets_pass);
     tcase_add_test(tests, outliers_are_named);
     tcase_add_loop_test(tests, a_fleet_in_two_levels_is_held_to_the_faster, 0, 5);
+    tcase_add_loop_test(tests, loose_and_small_fleets_are_split_too, 0, 3);
+    tcase_add_test(tests, two_healthy_hosts_are_one_fleet);
+    tcase_add_test(tests, an_objective_that_is_never_met_shows_in_fleets_and_histories);
     tcase_add_test(tests, a_history_shows_what_broke);
     tcase_add_test(tests, a_fleet_is_judged_by_every_metric_and_check);
     tcase_add_test(tests, bad_folders_name_their_cause);

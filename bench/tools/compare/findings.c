@@ -93,7 +93,8 @@ wg_phrase wg_phrase_remark(const wg_pair *pair) {
     const wg_metric_change *cause = &pair->cause;
     wg_phrase phrase = {""};
     if (!row->is_ok) {
-        SAY(phrase, "%s%s%s", row->status, *row->note ? ": " : "", row->note);
+        SAY(phrase, "%s%s%s%s", pair->after ? "" : "was ", row->status, *row->note ? ": " : "",
+            row->note);
     } else if (cause->metric && !wg_is_time(cause->metric)) {
         phrase =
             wg_phrase_values(cause->metric, wg_record_number(cause->after, cause->metric->column),

@@ -66,12 +66,9 @@ static void judge_statuses(fleet *gpus, size_t key, double baseline) {
 /* As the gate would measure it from the run `from`, with the spreads between cards. */
 static bool measure(const fleet *gpus, const wg_metric *metric, size_t key, size_t from, size_t run,
                     wg_metric_change *change) {
-    const wg_row_matrix *matrix = gpus->matrix;
-    const wg_row_pair pair = {wg_extreme_row(metric, wg_repeats_at(matrix, key, from), true),
-                              wg_extreme_row(metric, wg_repeats_at(matrix, key, run), true),
-                              &matrix->runs[from].environment, &matrix->runs[run].environment};
-    return pair.before && pair.after &&
-           wg_measure_change(metric, &pair,
+    wg_row_pair pair = wg_pair_rows(metric, gpus->matrix, key, from, run, true);
+    pair.is_other_card = true;
+    return wg_measure_change(metric, &pair,
                              (wg_stated_spread){(double)NAN, gpus->request->spread_pct}, change);
 }
 
@@ -112,7 +109,7 @@ static void describe_times(fleet *gpus, size_t key) {
         find_baseline(gpus, wg_metrics_of(wg_row_of_key(gpus->matrix, key)), key, &most);
     const bool is_judged = baseline.count >= FEWEST_PEERS;
     gpus->judged += is_judged;
-    gpus->shared[key] = is_judged ? most.shared / M_SQRT2 : (double)NAN;
+    gpus->shared[key] = is_judged ? most.shared : (double)NAN;
     for (size_t run = 0; run < runs; run++) {
         gpus->changes[key * runs + run] =
             is_judged ? gpus->costs[run] - baseline.median : (double)NAN;
@@ -203,8 +200,7 @@ static bool judge_fleet(fleet *gpus) {
 }
 
 /* The most severe, where WG_PAIR_SAME is none. `counts` has an item a verdict, and leaves out
- * families.
- */
+ * families. */
 static wg_pair_verdict verdict_of(const fleet *gpus, size_t run, int64_t *counts) {
     wg_pair_verdict worst = gpus->matrix->runs[run].row_count > 0 ? WG_PAIR_SAME : WG_PAIR_MISSING;
     for (size_t i = 0; i < gpus->found.count; i++) {

@@ -63,11 +63,8 @@ static double least_noise(const wg_compare_request *request, const wg_row_matrix
                           size_t count) {
     const wg_stated_spread none = {(double)NAN, (double)NAN};
     for (size_t i = 1; i < count; i++) {
-        const size_t before = work->runs[i - 1], after = work->runs[i];
-        const wg_row_pair pair = {wg_extreme_row(metric, wg_repeats_at(matrix, key, before), true),
-                                  wg_extreme_row(metric, wg_repeats_at(matrix, key, after), true),
-                                  &matrix->runs[before].environment,
-                                  &matrix->runs[after].environment};
+        const wg_row_pair pair =
+            wg_pair_rows(metric, matrix, key, work->runs[i - 1], work->runs[i], true);
         wg_metric_change change;
         work->scratch[i - 1] = (double)NAN;
         if (wg_measure_change(metric, &pair, none, &change)) {
