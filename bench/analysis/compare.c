@@ -206,17 +206,19 @@ static int by_group(const void *left, const void *right) {
     return order ? order : strcmp(a->value, b->value);
 }
 
-/* The part of the noise that is each row's own averages out of the group's median. */
+/* The part of the noise that is each row's own averages out of the group's median. The noise is
+ * that of the median row, so that a few unsteady rows do not excuse the rest. */
 static void judge_group(const gate *self, const member *members, size_t count, const char *column) {
-    double own_squares = 0, shared = 0;
+    double *losses = self->scratch, *shared = losses + count, *own = shared + count;
     for (size_t i = 0; i < count; i++) {
         const wg_metric_change *change = &members[i].change;
-        self->scratch[i] = change->loss;
-        own_squares += fmax(change->down * change->down - change->shared * change->shared, 0);
-        shared += change->shared / (double)count;
+        losses[i] = change->loss;
+        shared[i] = change->shared;
+        own[i] = sqrt(fmax(change->down * change->down - change->shared * change->shared, 0));
     }
-    const double loss = wg_median(self->scratch, count).median;
-    const double noise = hypot(shared, MEDIAN_ERROR * sqrt(own_squares) / (double)count);
+    const double loss = wg_median(losses, count).median;
+    const double noise = hypot(wg_median(shared, count).median,
+                               MEDIAN_ERROR * wg_median(own, count).median / sqrt((double)count));
     for (size_t i = 0; loss - noise > self->threshold && i < count; i++) {
         if (members[i].change.loss > self->threshold) {
             blame(&members[i], (wg_slower_group){count, loss, column});

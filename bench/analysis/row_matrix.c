@@ -31,7 +31,7 @@ bool wg_is_follow_up(const wg_record *row) {
 static bool add_failed_checks(wg_row_matrix *matrix, const wg_results *run) {
     const wg_table *table = wg_results_table(run, DOCTOR);
     for (size_t i = 0; table && i < wg_table_rows(table); i++) {
-        if (strcmp(wg_table_text(table, i, "verdict"), "fail") != 0) {
+        if (strcasecmp(wg_table_text(table, i, "verdict"), "fail") != 0) {
             continue;
         }
         const char *card = wg_table_text(table, i, "card");

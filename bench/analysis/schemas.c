@@ -1,7 +1,7 @@
 /* tests/compare/matching.c holds this table to the families themselves. */
 #include "bench/analysis/schemas.h"
 
-#include "harness/base/number.h"
+#include "harness/measure/stats.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,6 +33,14 @@ static const wg_noise_model UNSTEADY = {{8, 6}, {8, 6}, MOST_PCT};
 
 static bool runs_on_cpu(const wg_row_pair *pair) {
     return wg_record_is(pair->after, "origin", "host");
+}
+
+/* The first release gave a P95 of any number of samples. On the CPU, one preemption sets that. */
+static bool is_cpu_with_few_samples(const wg_row_pair *pair) {
+    const double samples =
+        fmin(wg_record_number(pair->before, "samples"), wg_record_number(pair->after, "samples"));
+    return runs_on_cpu(pair) && samples < INT32_MAX && samples >= 0 &&
+           !wg_has_percentile((int64_t)samples, 0.95);
 }
 
 static bool has_same_config(const wg_row_pair *pair) {
@@ -122,7 +130,8 @@ static const wg_metric MEMORY_METRICS[] = {
     {0}};
 static const wg_metric MODEL_METRICS[] = {
     {"time_us", RULES(CPU, {is_eager, &HOST_PACED}, TUNED)},
-    {"p95_us", RULES(CPU, {is_eager, &SERVER_TAIL}, {NULL, &SERVER})},
+    {"p95_us", RULES({is_cpu_with_few_samples, NULL}, CPU, {is_eager, &SERVER_TAIL},
+                     {NULL, &SERVER})},
     {"p99_us", RULES({runs_on_cpu, NULL}, {is_eager, NULL}, {NULL, &UNSTEADY})},
     {"memory_bytes", RULES({differs_by_workspace, &UNSTEADY}, {NULL, &EXACT})},
     {"framework_bytes", RULES({NULL, &EXACT})},

@@ -94,8 +94,7 @@ static bool read_axes(wg_record *row, wg_reason *why) {
     return row->axes || wg_refuse(why, "out of memory");
 }
 
-/* An empty cell is NaN. */
-static bool read_figure(const wg_record *row, const char *column, double *figure, wg_reason *why) {
+bool wg_read_figure(const wg_record *row, const char *column, double *figure, wg_reason *why) {
     const char *text = wg_record_text(row, column);
     *figure = wg_read_number(text);
     return !*text || *figure >= 0 ||
@@ -104,10 +103,10 @@ static bool read_figure(const wg_record *row, const char *column, double *figure
 }
 
 static bool read_times(wg_record *row, wg_reason *why) {
-    return read_figure(row, "time_us", &row->time_us, why) &&
-           read_figure(row, "time_lo_us", &row->low_us, why) &&
-           read_figure(row, "time_hi_us", &row->high_us, why) &&
-           read_figure(row, "spread_pct", &row->spread_pct, why);
+    return wg_read_figure(row, "time_us", &row->time_us, why) &&
+           wg_read_figure(row, "time_lo_us", &row->low_us, why) &&
+           wg_read_figure(row, "time_hi_us", &row->high_us, why) &&
+           wg_read_figure(row, "spread_pct", &row->spread_pct, why);
 }
 
 static const char *text_or(const wg_record *row, const char *column, const char *otherwise) {

@@ -36,6 +36,8 @@ bool wg_read_record(const wg_schema *schemas, const char *family, wg_record *row
 const char *wg_record_text(const wg_record *row, const char *column);
 /* NaN unless the text is a number. */
 double wg_record_number(const wg_record *row, const char *column);
+/* The same, but refuses a cell that is neither empty nor a number of 0 or more. */
+bool wg_read_figure(const wg_record *row, const char *column, double *figure, wg_reason *why);
 bool wg_record_is(const wg_record *row, const char *column, const char *text);
 
 /* As `axes`, without the axes in `omitted`, a list that ends with NULL. */

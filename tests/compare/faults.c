@@ -192,6 +192,28 @@ START_TEST(rows_that_move_together_count_for_more_than_one) {
 }
 END_TEST
 
+START_TEST(a_few_unsteady_rows_do_not_excuse_their_group) {
+    for (int is_new = 0; is_new < 2; is_new++) {
+        FILE *file = fopen(is_new ? "new.csv" : "old.csv", "w");
+        fputs("family,m,variant,status,time_us,time_lo_us,time_hi_us\n", file);
+        for (int m = 1; m <= 9; m++) {
+            const double time = is_new ? 1035 : 1000, reach = m > 7 ? 200 : 1;
+            fprintf(file, "gemm,%d,auto,ok,%g,%g,%g\n", m, time, time - reach, time + reach);
+        }
+        fclose(file);
+    }
+    wg_expect_within(wg_expect_compare("old.csv new.csv", 1), "one of 9 rows");
+}
+END_TEST
+
+START_TEST(a_damaged_metric_is_refused) {
+    wg_link_fixtures();
+    put_edited((const edit[]){{"model", "batch", "256", "memory_bytes", .text = "#####"}, {0}},
+               false);
+    wg_expect_within(wg_expect_compare("format-1 new", WG_EXIT_USAGE), "memory_bytes is '#####'");
+}
+END_TEST
+
 static double one_loss_among_gains(size_t row) {
     return row == 4 ? 1.05 : between(row, 0.4, 1);
 }
@@ -237,6 +259,13 @@ START_TEST(a_chase_may_be_at_the_edge_of_an_unknown_l2) {
 }
 END_TEST
 
+START_TEST(a_cpu_tail_is_judged_only_with_enough_samples) {
+#define ON_CPU "family,variant,origin,status,time_us,samples,p95_us\nmodel,cpu,host,ok,9,"
+    ck_assert(wg_comparison_passes(wg_judge_texts(ON_CPU "6,10\n", ON_CPU "6,150\n", RULES)));
+    ck_assert(!wg_comparison_passes(wg_judge_texts(ON_CPU "900,10\n", ON_CPU "900,15\n", RULES)));
+}
+END_TEST
+
 START_TEST(finalists_are_missing_only_from_an_unfinished_run) {
 #define SWEEP "family,sweep,variant,mode,status,time_us\nmodel,,auto,burst,ok,9\n"
     ck_assert(mkdir("old", ACCESSPERMS) == 0 && mkdir("new", ACCESSPERMS) == 0);
@@ -268,10 +297,13 @@ TCase *wg_compare_fault_tests(void) {
     tcase_add_loop_test(tests, every_row_fails_alone_from_the_limit_that_is_stated, 0, 2);
     tcase_add_loop_test(tests, another_healthy_machine_passes_both_ways, 0, 2);
     tcase_add_test(tests, rows_that_move_together_count_for_more_than_one);
+    tcase_add_test(tests, a_few_unsteady_rows_do_not_excuse_their_group);
+    tcase_add_test(tests, a_damaged_metric_is_refused);
     tcase_add_test(tests, gains_widen_no_threshold);
     tcase_add_test(tests, a_ramp_that_ends_at_another_load_is_judged_by_its_rates);
     tcase_add_test(tests, another_workspace_excuses_only_its_own_bytes);
     tcase_add_test(tests, a_chase_may_be_at_the_edge_of_an_unknown_l2);
+    tcase_add_test(tests, a_cpu_tail_is_judged_only_with_enough_samples);
     tcase_add_test(tests, finalists_are_missing_only_from_an_unfinished_run);
     tcase_add_test(tests, a_stray_copy_is_named_and_not_read);
     return tests;

@@ -14,13 +14,26 @@
 
 enum { FEWEST_RUNS = 3 };
 
+/* A damaged cell would otherwise pass as an empty one. */
+static bool check_metrics(const wg_results *run, wg_reason *why) {
+    for (size_t i = 0; i < run->row_count; i++) {
+        const wg_record *row = &run->rows[i];
+        for (const wg_metric *metric = wg_metrics_of(row); row->is_ok && metric->column; metric++) {
+            if (!wg_read_figure(row, metric->column, &(double){0}, why)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 static bool load_run(wg_run_set *set, const char *path, wg_reason *why) {
     if (!WG_PUSH(&set->runs, (wg_results){0})) {
         return wg_refuse(why, "out of memory");
     }
     wg_results *run = &set->runs.items[set->runs.count - 1];
     if (!wg_load_results(path, wg_schemas, NULL, run, why) || !wg_require_times(run, why) ||
-        !wg_load_side_table(run, "doctor", why)) {
+        !check_metrics(run, why) || !wg_load_side_table(run, "doctor", why)) {
         return false;
     }
     if (*run->ignored) {
