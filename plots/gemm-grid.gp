@@ -8,7 +8,7 @@ do for [s = 1:rows] { row_name[s] = series_name[s] }
 
 # The key explains the two colours, not the rows.
 series_count = 2
-array series_name[2] = ["auto is faster", "cublaslt is faster"]
+array series_name[2] = ["auto is faster", "the vendor is faster"]
 array is_vendor[2] = [0, 1]
 array rank[2] = [1, 1]
 FILL(s) = "solid 0.6"

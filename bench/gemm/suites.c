@@ -6,10 +6,10 @@
 enum { LONG = WG_STANDARD | WG_FULL, ALL = WG_QUICK | LONG };
 
 #define CUBE(size) "--m " #size " --n " #size " --k " #size
-#define RUNGS " --variant naive,tiled,mma,hopper,auto,cublaslt"
-#define FP32_RUNGS " --dtype fp32 --variant naive,tiled,auto,cublaslt"
+#define RUNGS " --variant naive,tiled,mma,hopper,auto,cublaslt,cublas"
+#define FP32_RUNGS " --dtype fp32 --variant naive,tiled,auto,cublaslt,cublas"
 #define UNTUNED_TOO " --dtype fp16 --variant cublaslt,cublaslt-first"
-#define RIVALS " --variant auto,cublaslt"
+#define RIVALS " --variant auto,cublaslt,cublas"
 #define OTHER_TYPES " --dtype tf32,fp8,int8,fp64"
 #define TARGET(name, flags)                                                                        \
     { "targets", WG_FULL, flags, name }

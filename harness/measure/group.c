@@ -205,9 +205,10 @@ static void verify_case_again(wg_session *session, wg_operand_sets *operands, wg
 static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *rows,
                         size_t count) {
     verify_case_again(session, operands, rows, count);
-    const wg_row *baseline = NULL;
+    wg_row *baseline = NULL; /* the fastest */
     for (size_t i = 0; i < count; i++) {
-        if (rows[i].candidate && rows[i].job->variant->is_baseline) {
+        if (rows[i].candidate && rows[i].job->variant->is_baseline &&
+            (!baseline || wg_row_time(&rows[i]).median < wg_row_time(baseline).median)) {
             baseline = &rows[i];
         }
     }

@@ -105,20 +105,18 @@ struct TmaCoord {
     int column, row, plane;
 };
 
-// A multicast reaches the same address and barrier in both blocks of a pair.
-constexpr uint16_t cta_pair_mask = 3;
-
+// A multicast reaches the same address and mbarrier in each block whose rank is a bit of its mask.
+// A mask of 0 is a plain load.
 #define WG_TMA_LOAD(FORM) "cp.async.bulk.tensor." FORM ".mbarrier::complete_tx::bytes"
 
 __device__ __forceinline__ void tma_load(uint32_t to, const wg_tensor_map &map, TmaCoord at,
-                                         Mbarrier full, bool multicast = false) {
-    if (multicast) {
+                                         Mbarrier full, uint16_t multicast = 0) {
+    if (multicast != 0) {
         asm volatile(
             WG_TMA_LOAD("3d.shared::cluster.global") ".multicast::cluster"
                                                      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(
                                                          to),
-            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(full.address),
-            "h"(cta_pair_mask)
+            "l"(&map), "r"(at.column), "r"(at.row), "r"(at.plane), "r"(full.address), "h"(multicast)
             : "memory");
     } else {
         asm volatile(
@@ -135,14 +133,14 @@ struct Im2colCoord {
 };
 
 __device__ __forceinline__ void tma_load_im2col(uint32_t to, const wg_tensor_map &map,
-                                                Im2colCoord at, Mbarrier full, bool multicast) {
-    if (multicast) {
+                                                Im2colCoord at, Mbarrier full, uint16_t multicast) {
+    if (multicast != 0) {
         asm volatile(
             WG_TMA_LOAD("4d.shared::cluster.global.im2col") ".multicast::cluster"
                                                             " [%0], [%1, {%2, %3, %4, %5}], [%6], "
                                                             "{%7, %8}, %9;" ::"r"(to),
             "l"(&map), "r"(at.channel), "r"(at.w), "r"(at.h), "r"(at.image), "r"(full.address),
-            "h"(at.tap_w), "h"(at.tap_h), "h"(cta_pair_mask)
+            "h"(at.tap_w), "h"(at.tap_h), "h"(multicast)
             : "memory");
     } else {
         asm volatile(

@@ -11,6 +11,11 @@ static bool list_rung(const wg_variant *rung, const wg_task *task, wg_configs *l
                                  : wg_add_config(list, 0, "default");
 }
 
+void wg_add_rung_config(wg_configs *list, const wg_variant *const *rungs, int64_t rung,
+                        const wg_config *config) {
+    wg_add_config(list, rung << RUNG_SHIFT | config->id, "%s-%s", rungs[rung]->name, config->name);
+}
+
 bool wg_ladder_configs(const wg_variant *const *rungs, const wg_task *task, wg_configs *list,
                        wg_reason *why) {
     for (int64_t rung = 0; rungs[rung] != NULL; rung++) {
@@ -19,8 +24,7 @@ bool wg_ladder_configs(const wg_variant *const *rungs, const wg_task *task, wg_c
                           .limit = list->limit < WG_COUNT(items) ? list->limit : WG_COUNT(items)};
         if (list_rung(rungs[rung], task, &own, why)) {
             for (size_t i = 0; i < own.count; i++) {
-                wg_add_config(list, rung << RUNG_SHIFT | items[i].id, "%s-%s", rungs[rung]->name,
-                              items[i].name);
+                wg_add_rung_config(list, rungs, rung, &items[i]);
             }
             return true;
         }

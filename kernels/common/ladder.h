@@ -13,11 +13,15 @@ bool wg_ladder_plan(const wg_variant *const *rungs, const wg_task *task, wg_plan
 bool wg_ladder_launch(const wg_variant *const *rungs, const wg_task *task, const wg_plan *plan,
                       const wg_buffers *buffers, wg_reason *why);
 
-/* Defines a family's `auto`, given its rungs. */
-#define WG_DEFINE_AUTO(variable, ...)                                                              \
+/* For an `auto` that lists configurations itself: appends one of a rung's. */
+void wg_add_rung_config(wg_configs *list, const wg_variant *const *rungs, int64_t rung,
+                        const wg_config *config);
+
+/* Defines a family's `auto`, given its rungs, and a function like wg_ladder_configs. */
+#define WG_DEFINE_AUTO_WITH(variable, list_configs, ...)                                           \
     static const wg_variant *const RUNGS[] = {__VA_ARGS__, NULL};                                  \
     static bool auto_configs(const wg_task *task, wg_configs *list, wg_reason *why) {              \
-        return wg_ladder_configs(RUNGS, task, list, why);                                          \
+        return list_configs(RUNGS, task, list, why);                                               \
     }                                                                                              \
     static bool auto_plan(const wg_task *task, wg_plan *plan, wg_reason *why) {                    \
         return wg_ladder_plan(RUNGS, task, plan, why);                                             \
@@ -33,5 +37,7 @@ bool wg_ladder_launch(const wg_variant *const *rungs, const wg_task *task, const
                                  .configs = auto_configs,                                          \
                                  .plan = auto_plan,                                                \
                                  .launch = auto_launch}
+
+#define WG_DEFINE_AUTO(variable, ...) WG_DEFINE_AUTO_WITH(variable, wg_ladder_configs, __VA_ARGS__)
 
 #endif

@@ -281,11 +281,7 @@ static bool plan_matmul(const wg_task *task, wg_plan *plan, wg_reason *why) {
     plan->workspace_bytes = result->workspaceSize;
     plan->tiles = count_tiles(task->problem, tile_of(&result->algo));
     plan->waves = (double)result->wavesCount;
-    wg_reason fault;
-    if (wg_gemm_is_unaligned(task->problem, &fault)) {
-        plan->causes |= WG_CAUSE_UNALIGNED;
-        memcpy(plan->note, fault.text, sizeof plan->note);
-    }
+    wg_note_unaligned_gemm(task->problem, plan);
     return true;
 }
 

@@ -3,10 +3,11 @@
 #define WG_ENGINE_H
 
 #include "kernels/common/matmul.h"
+#include "kernels/common/ranking.h"
 
 /* What one configuration makes of one GEMM. */
 typedef struct {
-    double cost; /* comparable within an engine */
+    double cost; /* in SM cycles (cost.h) */
     int64_t workspace_bytes, tiles;
     double waves;
     int64_t kind; /* shared by configurations that differ so little that they run much alike */
@@ -23,10 +24,13 @@ typedef struct {
                      wg_config_estimate *estimated);
     bool (*launch)(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why);
+    /* Whether a configuration loads operands as they lie, and so is not staged. May be NULL. */
+    bool (*is_direct)(const wg_matmul *matmul, int64_t id);
+    int configs_per_kernel; /* consecutive numbers that share a compiled instance */
     bool has_tma;
 } wg_engine;
 
-extern const wg_engine wg_mma_engine, wg_hopper_engine;
+extern const wg_engine wg_tiled_engine, wg_mma_engine, wg_hopper_engine;
 
 /* What a family's users call a GEMM's sizes and operands. Where a size runs over filter taps and
  * channels, the name is that of the channels. */
@@ -48,6 +52,10 @@ typedef struct {
     int64_t cleared_bytes;
     wg_matmul_names names;
 } wg_matmuls;
+
+/* The configurations that suit, cheapest first; or a refusal. */
+bool wg_engine_rank(const wg_engine *engine, const wg_matmuls *matmuls, const wg_device *device,
+                    wg_ranking *ranking, wg_reason *why);
 
 /* A variant's three steps. */
 bool wg_engine_configs(const wg_engine *engine, const wg_matmuls *matmuls, const wg_device *device,

@@ -134,6 +134,8 @@ const wg_variant wg_gemm_hopper = {WG_STAND_IN("hopper", WG_OURS, WG_WITHOUT_CUD
 const wg_variant wg_gemm_auto = {WG_STAND_IN("auto", WG_OURS, WG_WITHOUT_CUDA), .is_default = true};
 const wg_variant wg_gemm_cublaslt = {WG_STAND_IN("cublaslt", WG_VENDOR, WG_WITHOUT_CUDA),
                                      .is_default = true, .is_baseline = true};
+const wg_variant wg_gemm_cublas = {WG_STAND_IN("cublas", WG_VENDOR, WG_WITHOUT_CUDA),
+                                   .is_default = true, .is_baseline = true};
 const wg_variant wg_gemm_cublaslt_padded = {
     WG_STAND_IN("cublaslt-padded", WG_VENDOR, WG_WITHOUT_CUDA), .is_default = true,
     .remedies = wg_gemm_is_unaligned};
@@ -151,6 +153,7 @@ static const wg_variant *const VARIANTS[] = {
     &wg_gemm_hopper,
     &wg_gemm_auto,
     &wg_gemm_cublaslt,
+    &wg_gemm_cublas,
     &wg_gemm_cublaslt_padded,
     &wg_gemm_cublaslt_repacked,
     &wg_gemm_cublaslt_first,

@@ -32,7 +32,7 @@ typedef struct {
 extern const wg_family wg_gemm_family;
 
 extern const wg_variant wg_gemm_naive, wg_gemm_tiled, wg_gemm_mma, wg_gemm_hopper, wg_gemm_auto;
-extern const wg_variant wg_gemm_cublaslt, wg_gemm_cublaslt_first, wg_gemm_cpu;
+extern const wg_variant wg_gemm_cublaslt, wg_gemm_cublas, wg_gemm_cublaslt_first, wg_gemm_cpu;
 
 #ifdef __cplusplus
 }

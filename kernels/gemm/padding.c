@@ -1,6 +1,7 @@
 #include "kernels/gemm/padding.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "kernels/common/integers.h"
 
@@ -33,6 +34,14 @@ bool wg_gemm_is_unaligned(const void *problem, wg_reason *fault) {
         }
     }
     return fault->text[0] != '\0';
+}
+
+void wg_note_unaligned_gemm(const wg_gemm *gemm, wg_plan *plan) {
+    wg_reason fault;
+    if (wg_gemm_is_unaligned(gemm, &fault)) {
+        plan->causes |= WG_CAUSE_UNALIGNED;
+        memcpy(plan->note, fault.text, sizeof plan->note);
+    }
 }
 
 static wg_spacing packed(int64_t rows, int64_t columns, bool transposed) {

@@ -8,6 +8,9 @@
 /* A variant's `remedies`: "n = 4095 is no multiple of 8". */
 bool wg_gemm_is_unaligned(const void *problem, wg_reason *fault);
 
+/* Puts that in a plan's note and causes, if it holds. */
+void wg_note_unaligned_gemm(const wg_gemm *gemm, wg_plan *plan);
+
 /* The packed GEMM with each unaligned size rounded up. `note` gives the new sizes, as "n =
  * 4096", or "" if there are none; or why it refuses. */
 bool wg_pad_gemm(const wg_gemm *gemm, wg_gemm *padded, wg_reason *note);

@@ -1,4 +1,4 @@
-/* GEMM's tensor-core rungs, and `auto`. */
+/* GEMM's rungs that are engines, and `auto`. */
 #include "kernels/common/ladder.h"
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/gemm.h"
@@ -29,8 +29,17 @@ static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_matmuls *ma
     return true;
 }
 
+WG_DEFINE_ENGINE_STEPS(tiled, wg_tiled_engine, lower)
 WG_DEFINE_ENGINE_STEPS(mma, wg_mma_engine, lower)
 WG_DEFINE_ENGINE_STEPS(hopper, wg_hopper_engine, lower)
+
+const wg_variant wg_gemm_tiled = {.name = "tiled",
+                                  .summary =
+                                      "tiles in shared memory and registers, on the CUDA cores",
+                                  .origin = WG_OURS,
+                                  .configs = tiled_configs,
+                                  .plan = tiled_plan,
+                                  .launch = tiled_launch};
 
 const wg_variant wg_gemm_mma = {.name = "mma",
                                 .summary = "tensor cores through mma.sync, fed by cp.async",
@@ -48,4 +57,39 @@ const wg_variant wg_gemm_hopper = {.name = "hopper",
                                    .plan = hopper_plan,
                                    .launch = hopper_launch};
 
-WG_DEFINE_AUTO(wg_gemm_auto, &wg_gemm_hopper, &wg_gemm_mma, &wg_gemm_tiled, &wg_gemm_naive);
+/* A lower rung can win on thin or unaligned shapes. The cost models agree only roughly, so its cost
+ * counts this many times over, and it may not fill the list. */
+static const double LOWER_RUNG_PENALTY = 1.1;
+enum { MOST_FROM_A_LOWER_RUNG = 4 };
+
+static bool merge_rungs(const wg_variant *const *rungs, const wg_task *task, wg_configs *list,
+                        wg_reason *why) {
+    static const wg_engine *const ENGINES[] = {&wg_hopper_engine, &wg_mma_engine, &wg_tiled_engine};
+    const int64_t engines = WG_COUNT(ENGINES);
+    wg_matmuls matmuls;
+    wg_ranking merged = {0};
+    lower(task->problem, &(wg_buffers){0}, &matmuls, why);
+    for (int64_t rung = 0; rung < engines; rung++) {
+        wg_ranking own;
+        if (task->device->capability < rungs[rung]->min_capability ||
+            !wg_engine_rank(ENGINES[rung], &matmuls, task->device, &own, why)) {
+            continue;
+        }
+        const bool is_lower = merged.count > 0;
+        for (size_t i = 0; i < own.count && !(is_lower && i == MOST_FROM_A_LOWER_RUNG); i++) {
+            wg_rank(&merged, own.ids[i] * engines + rung,
+                    own.costs[i] * (is_lower ? LOWER_RUNG_PENALTY : 1));
+        }
+    }
+    for (size_t i = 0; i < merged.count; i++) {
+        const int64_t rung = merged.ids[i] % engines;
+        wg_config config;
+        ENGINES[rung]->add_config(&(wg_configs){.items = &config, .limit = 1},
+                                  matmuls.parts[0].type, merged.ids[i] / engines);
+        wg_add_rung_config(list, rungs, rung, &config);
+    }
+    return merged.count > 0 || wg_ladder_configs(rungs, task, list, why);
+}
+
+WG_DEFINE_AUTO_WITH(wg_gemm_auto, merge_rungs, &wg_gemm_hopper, &wg_gemm_mma, &wg_gemm_tiled,
+                    &wg_gemm_naive);

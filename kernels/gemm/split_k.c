@@ -1,15 +1,50 @@
 #include "kernels/gemm/split_k.h"
 
+#include <stdio.h>
+#include <string.h>
+
 enum { MIN_SPLIT_STEPS = 2, SECTOR_FLOATS = 8 };
 
+void wg_name_split(char name[WG_NAME_SIZE], int split) {
+    const size_t used = strlen(name);
+    if (split > WG_WHOLE_TILES) {
+        (void)snprintf(name + used, WG_NAME_SIZE - used, "-split%d", split);
+    } else if (split != WG_WHOLE_TILES) {
+        (void)snprintf(name + used, WG_NAME_SIZE - used,
+                       split == WG_STREAM_K ? "-streamk" : "-sliced");
+    }
+}
+
+bool wg_split_last_wave(wg_tiling *tiling, int split) {
+    const int64_t tiles = tiling->rows * tiling->columns * tiling->matrices;
+    const int64_t remainder = tiles % tiling->workers;
+    if (split == WG_WHOLE_TILES || split == WG_PARALLEL_SPLIT_K) {
+        /* No more workers than the same number of waves needs. */
+        tiling->workers = wg_ceil_div(tiles, wg_ceil_div(tiles, tiling->workers));
+        return true;
+    }
+    if (split == WG_STREAM_K) { /* with a full wave mixed in, no tile has more than two workers */
+        tiling->sk_tiles = tiles > tiling->workers ? remainder + tiling->workers : tiles;
+        tiling->sk_workers = tiling->workers;
+    } else {
+        tiling->sk_tiles = remainder;
+        tiling->sk_workers = remainder * split;
+    }
+    if (remainder == 0 || tiling->sk_workers > tiling->workers) {
+        return false;
+    }
+    if (tiles == remainder) {
+        tiling->workers = tiling->sk_workers;
+    }
+    return tiling->sk_tiles * tiling->steps >= MIN_SPLIT_STEPS * tiling->sk_workers;
+}
+
+wg_dtype wg_accumulator_type(wg_dtype type) {
+    return type == WG_FP64 ? WG_FP64 : type == WG_INT8 ? WG_INT32 : WG_FP32;
+}
+
 bool wg_can_split_k(const wg_matmul *matmul) {
-    const wg_output *out = &matmul->out;
-    const bool is_float =
-        matmul->type == WG_FP16 || matmul->type == WG_BF16 || matmul->type == WG_TF32;
-    return is_float && matmul->form != WG_IM2COL_A &&
-           (matmul->matrices == 1 || matmul->form == WG_INTERLEAVED) &&
-           out->epilogue == WG_EPILOGUE_NONE && out->residual_mode == WG_RESIDUAL_NONE &&
-           !out->scattered;
+    return matmul->form != WG_IM2COL_A && !matmul->out.scattered && matmul->out.type != WG_INT8;
 }
 
 bool wg_needs_reduction(const wg_matmul *matmul, int tap_columns) {
@@ -26,7 +61,7 @@ wg_output wg_split_k_partials(const wg_matmul *matmul, int tap_columns) {
                        .stride = (int64_t)rows * columns,
                        .rows = rows,
                        .columns = columns,
-                       .type = WG_FP32};
+                       .type = wg_accumulator_type(matmul->type)};
 }
 
 int64_t wg_split_k_tiling(wg_tiling *tiling) {

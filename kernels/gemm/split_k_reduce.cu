@@ -1,121 +1,134 @@
-// Adds up the splits of a GEMM. A thread takes four neighbouring accumulators. Where the splits
-// are many, the output is small, so several warps share them and meet in shared memory.
+// The second kernel of parallel split-K, for GEMM and for convolution's weight gradients.
+//
+// Idea     Adds up the partials in a fixed order, and applies the epilogue.
+// Tile     A thread takes four neighbouring accumulators, or one where the partials are unaligned.
+// Warps    Where the splits are many the output is small, so up to 64 threads share each vector.
+// Memory   One vector a thread, through which those threads combine their totals.
+// Refuses  Nothing. The output is not int8, and not scattered.
 #include "kernels/gemm/split_k.h"
 
-#include "kernels/common/fragment_store.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/gemm/vector_epilogue.cuh"
 
 namespace wg {
 namespace {
 
 constexpr int threads = 256;
-constexpr int per_thread = 4;
 constexpr int loads_in_flight = 8;
+constexpr int most_ways = 64;
 
 struct Params {
-    const float *acc;
-    int64_t pitch, stride;
+    const void *partials;
+    int64_t pitch, stride, split_stride;
     int splits;
-    int skew; // of interleaved matrices, whose accumulators stand as far down as they start past a
+    int skew; // of interleaved matrices, whose partials stand as far down as they start past a
               // vector
-    int ways; // threads that share the splits of four accumulators
+    int ways; // threads that share the splits of one vector
     int vectors;
-    wg_divisor vectors_per_row, vectors_per_tap;
+    wg_divisor vectors_per_row, vectors_per_tap, rows;
     int channels; // a tap's columns in the output
     wg_output out;
 };
 
-__device__ __forceinline__ void add(float4 &total, float4 more) {
-    total = {total.x + more.x, total.y + more.y, total.z + more.z, total.w + more.w};
-}
+template <typename Acc, int Size> struct alignas(Size == 1 ? sizeof(Acc) : 16) Partial {
+    Acc at[Size];
 
-__device__ __forceinline__ float4 add_share(const Params &params, wg_division at, int way) {
-    const float *top = params.acc + at.quotient * params.pitch + int64_t{at.remainder} * per_thread;
-    float4 total = {};
+    __device__ void add(const Partial &more) {
+#pragma unroll
+        for (int i = 0; i < Size; i++) {
+            at[i] += more.at[i];
+        }
+    }
+};
+
+template <typename Acc, int Size>
+__device__ __forceinline__ Partial<Acc, Size> add_splits(const Params &params, const Acc *top,
+                                                         int way) {
+    using Vector = Partial<Acc, Size>;
+    Vector total = {};
 #pragma unroll 1
     for (int first = way; first < params.splits; first += loads_in_flight * params.ways) {
-        float4 parts[loads_in_flight];
+        Vector loaded[loads_in_flight];
 #pragma unroll
         for (int i = 0; i < loads_in_flight; i++) {
             const int split = first + i * params.ways;
             const int down = split * params.skew % WG_INTERLEAVE;
-            const float *from = top + split * params.stride + down * params.pitch;
-            parts[i] =
-                split < params.splits ? __ldcg(reinterpret_cast<const float4 *>(from)) : float4{};
+            const Acc *from = top + split * params.split_stride + down * params.pitch;
+            loaded[i] = split < params.splits ? *reinterpret_cast<const Vector *>(from) : Vector{};
         }
 #pragma unroll
-        for (const float4 &part : parts) {
-            add(total, part);
+        for (const Vector &partial : loaded) {
+            total.add(partial);
         }
     }
     return total;
 }
 
-__device__ __forceinline__ void store(const Params &params, wg_division at, float4 total) {
-    const wg_output &out = params.out;
-    const wg_division tap = wg_divide(at.remainder, params.vectors_per_tap);
-    const int channel = tap.remainder * per_thread;
-    const int count = params.channels - channel;
-    const int64_t index =
-        OutputCoord{0, at.quotient, tap.quotient * params.channels + channel}.offset(out);
-    if (count >= per_thread && index % per_thread == 0 && out.type != WG_TF32) {
-        static_cast<uint2 *>(out.data)[index / per_thread] = {
-            pack_pair(out.type, total.x, total.y), pack_pair(out.type, total.z, total.w)};
-        return;
-    }
-    const float values[] = {total.x, total.y, total.z, total.w};
-#pragma unroll
-    for (int i = 0; i < per_thread; i++) {
-        if (i < count) {
-            store_as(out.data, index + i, out.type, values[i]);
-        }
-    }
-}
-
+template <typename Acc, int Size>
 __global__ void __launch_bounds__(threads) split_k_reduce(const __grid_constant__ Params params) {
-    __shared__ float4 shares[threads];
+    __shared__ Partial<Acc, Size> totals[threads];
     const int thread = static_cast<int>(threadIdx.x);
     const int width = threads / params.ways;
     const int vector = static_cast<int>(blockIdx.x) * width + thread % width;
-    const wg_division at = wg_divide(min(vector, params.vectors - 1), params.vectors_per_row);
+    const wg_division in_row = wg_divide(min(vector, params.vectors - 1), params.vectors_per_row);
+    const auto [matrix, row] = wg_divide(in_row.quotient, params.rows);
+    const auto [tap, in_tap] = wg_divide(in_row.remainder, params.vectors_per_tap);
+    const bool stores = thread < width && vector < params.vectors;
     pdl_wait();
-    float4 total = add_share(params, at, thread / width);
-    shares[thread] = total;
+    const VectorEpilogue<Acc> epilogue(params.out,
+                                       {matrix, row, tap * params.channels + in_tap * Size},
+                                       stores ? min(params.channels - in_tap * Size, Size) : 0);
+    const Acc *top = static_cast<const Acc *>(params.partials) + matrix * params.stride +
+                     row * params.pitch + int64_t{in_row.remainder} * Size;
+    Partial<Acc, Size> total = add_splits<Acc, Size>(params, top, thread / width);
+    totals[thread] = total;
     __syncthreads();
-    if (thread < width && vector < params.vectors) {
+    if (stores) {
+#pragma unroll 4
         for (int other = thread + width; other < threads; other += width) {
-            add(total, shares[other]);
+            total.add(totals[other]);
         }
-        store(params, at, total);
+        Acc acc[vec_size] = {};
+        memcpy(acc, total.at, sizeof total.at);
+        epilogue.store(acc);
     }
 }
 
 } // namespace
 } // namespace wg
 
-bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *acc, int count,
+bool wg_launch_split_k_reduce(const wg_matmul *matmul, const wg_output *partials, int count,
                               const wg_buffers *buffers, wg_reason *why) {
-    constexpr int most_ways = 16;
+    using namespace wg;
+    const bool is_interleaved = matmul->form == WG_INTERLEAVED;
+    const int matrices = is_interleaved ? 1 : matmul->matrices;
     const int taps = matmul->form == WG_IM2COL_B ? matmul->window.r * matmul->window.s : 1;
-    const int vectors_per_row = acc->columns / wg::per_thread;
-    wg::Params params = {
-        static_cast<const float *>(acc->data),
-        acc->pitch,
-        acc->stride,
-        count,
-        matmul->form == WG_INTERLEAVED ? static_cast<int>(matmul->a.stride % WG_INTERLEAVE) : 0,
-        1,
-        matmul->out.rows * vectors_per_row,
-        wg_make_divisor(vectors_per_row),
-        wg_make_divisor(vectors_per_row / taps),
-        matmul->out.columns / taps,
-        matmul->out};
-    while (params.ways < most_ways && params.ways * wg::loads_in_flight < count) {
+    const int size = partials->columns % vec_size == 0 ? vec_size : 1;
+    const int vectors_per_row = partials->columns / size;
+    Params params = {.partials = partials->data,
+                     .pitch = partials->pitch,
+                     .stride = partials->stride,
+                     .split_stride = matrices * partials->stride,
+                     .splits = count / matrices,
+                     .skew =
+                         is_interleaved ? static_cast<int>(matmul->a.stride % WG_INTERLEAVE) : 0,
+                     .ways = 1,
+                     .vectors = matrices * matmul->out.rows * vectors_per_row,
+                     .vectors_per_row = wg_make_divisor(vectors_per_row),
+                     .vectors_per_tap = wg_make_divisor(vectors_per_row / taps),
+                     .rows = wg_make_divisor(matmul->out.rows),
+                     .channels = matmul->out.columns / taps,
+                     .out = matmul->out};
+    while (params.ways < most_ways && params.ways * loads_in_flight < params.splits) {
         params.ways *= 2;
     }
-    wg::Launch shape;
-    shape.grid = wg::ceil_div(params.vectors, wg::threads / params.ways);
-    shape.block = wg::threads;
+    const auto kernel = partials->type == WG_FP64    ? split_k_reduce<double, vec_size>
+                        : partials->type == WG_INT32 ? split_k_reduce<int32_t, vec_size>
+                        : size == vec_size           ? split_k_reduce<float, vec_size>
+                                                     : split_k_reduce<float, 1>;
+    Launch shape;
+    shape.grid = ceil_div(params.vectors, threads / params.ways);
+    shape.block = threads;
     shape.pdl = true;
-    return wg::launch(wg::split_k_reduce, shape, buffers, why, params);
+    return launch(kernel, shape, buffers, why, params);
 }

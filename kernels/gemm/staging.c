@@ -14,14 +14,14 @@ enum { INTERLEAVED_DEPTH = 64, MOST_INTERLEAVED_RESULTS = 1 << 20 };
 /* An operand as it is stored. `extent` runs along m or n, and `depth` along k. */
 typedef struct {
     int64_t matrices, extent, depth;
-    bool loads_across; /* whether the engine can take rows that run along `extent` */
+    bool takes_mn_major; /* whether the engine can take rows that run along `extent` */
 } shape;
 
 /* Points the matrix at a copy, if it needs one, and returns whether it does. */
 static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix *matrix,
                          shape stored, void *workspace) {
     const wg_dtype type = staged->matmul.type;
-    const bool transpose = !matrix->k_major && !stored.loads_across;
+    const bool transpose = !matrix->k_major && !stored.takes_mn_major;
     /* TMA stops at a row's end, where cp.async reads on to the vector's. */
     const int64_t length = matrix->k_major ? stored.depth : stored.extent;
     if (!transpose && (engine->has_tma || wg_is_vector_spaced(type, length, 0, 1)) &&
@@ -54,9 +54,9 @@ static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix 
 static bool should_interleave(const wg_engine *engine, const wg_matmul *matmul) {
     const wg_matrix *a = &matmul->a;
     const wg_matrix *b = &matmul->b;
-    return engine->has_tma && matmul->form == WG_MATRICES && wg_can_split_k(matmul) &&
-           wg_dtype_size(matmul->type) == 2 && !a->k_major && !b->k_major &&
-           !wg_is_vector_spaced(matmul->type, a->pitch, 0, 1) &&
+    return engine->has_tma && matmul->form == WG_MATRICES && matmul->matrices == 1 &&
+           wg_can_split_k(matmul) && wg_dtype_size(matmul->type) == 2 && !a->k_major &&
+           !b->k_major && !wg_is_vector_spaced(matmul->type, a->pitch, 0, 1) &&
            wg_is_vector_spaced(matmul->type, b->pitch, 0, 1) && a->pitch == matmul->out.rows &&
            matmul->k % WG_INTERLEAVE == 0 && matmul->k / INTERLEAVED_DEPTH >= matmul->out.columns &&
            (int64_t)matmul->out.rows * matmul->out.columns <= MOST_INTERLEAVED_RESULTS;
@@ -89,7 +89,7 @@ wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, voi
         a = (shape){1, pixels, window->channels, false};
         b = (shape){matmul->taps.count, b.extent, window->channels, is_narrow && engine->has_tma};
     } else if (matmul->form == WG_IM2COL_B) {
-        a.loads_across = true;
+        a.takes_mn_major = true;
         b = (shape){1, window->channels, pixels, true};
     }
     staged.copies_a = stage_matrix(engine, &staged, &staged.matmul.a, a, workspace);
@@ -129,16 +129,15 @@ static void note_unaligned_sizes(wg_plan *plan, const wg_matmul *matmul,
     }
 }
 
-void wg_explain_staging(const wg_engine *engine, const wg_matmul *matmul,
+void wg_explain_staging(const wg_matmul *matmul, const wg_staging *staged,
                         const wg_matmul_names *names, wg_plan *plan) {
-    const wg_staging staged = wg_stage_matmul(engine, matmul, NULL);
     note_unaligned_sizes(plan, matmul, names);
-    if (staged.count > 0) {
+    if (staged->count > 0) {
         plan->fallbacks |= WG_FALLBACK_REPACK;
         add_to_note(plan, "; ", "includes repacking");
-        add_to_note(plan, " ", staged.copies_a ? names->a : names->b);
+        add_to_note(plan, " ", staged->copies_a ? names->a : names->b);
     }
-    if (staged.count > 1) {
+    if (staged->count > 1) {
         add_to_note(plan, " and ", names->b);
     }
 }

@@ -18,7 +18,7 @@ typedef struct {
 wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, void *workspace);
 
 /* Adds to the plan's note which sizes are misaligned, and what is repacked. */
-void wg_explain_staging(const wg_engine *engine, const wg_matmul *matmul,
+void wg_explain_staging(const wg_matmul *matmul, const wg_staging *staged,
                         const wg_matmul_names *names, wg_plan *plan);
 
 #endif

@@ -38,13 +38,34 @@ __device__ __forceinline__ int arrive(int &counter) {
     return __shfl_sync(full_mask, before, 0);
 }
 
+// Partials move as vectors of 16 bytes.
+template <typename Acc> __device__ __forceinline__ auto vector_at(const Acc *acc) {
+    if constexpr (std::is_same_v<Acc, double>) {
+        return double2{acc[0], acc[1]};
+    } else {
+        return std::conditional_t<std::is_same_v<Acc, float>, float4, int4>{acc[0], acc[1], acc[2],
+                                                                            acc[3]};
+    }
+}
+
+template <typename Acc, typename Vector>
+__device__ __forceinline__ void add_vector(Acc *acc, Vector more) {
+    acc[0] += more.x;
+    acc[1] += more.y;
+    if constexpr (!std::is_same_v<Acc, double>) {
+        acc[2] += more.z;
+        acc[3] += more.w;
+    }
+}
+
 // Returns true, with the whole tile's accumulators, in the one worker that is to store them.
 template <typename Acc, int Atoms, int Count>
 __device__ __forceinline__ bool stream_k_fixup(Acc (&acc)[Atoms][Count],
                                                const wg_tile_schedule &schedule, int worker,
                                                int tile, const FixupWorkspace &partial) {
-    using Vector = std::conditional_t<std::is_same_v<Acc, float>, float4, int4>;
-    constexpr int per_atom = Count / 4;
+    using Vector = decltype(vector_at(acc[0]));
+    constexpr int size = sizeof(Vector) / sizeof(Acc);
+    constexpr int per_atom = Count / size;
     constexpr int vectors = Atoms * per_atom;
     const auto slot_of = [&](int peer) {
         const int slot = wg_partial_slot(&schedule, peer, tile) * partial.warps + partial.warp;
@@ -60,8 +81,8 @@ __device__ __forceinline__ bool stream_k_fixup(Acc (&acc)[Atoms][Count],
         Vector *const mine = slot_of(worker);
 #pragma unroll
         for (int i = 0; i < vectors; i++) {
-            const Acc *four = &acc[i / per_atom][i % per_atom * 4];
-            __stcg(mine + ptrdiff_t{i} * warp_size, Vector{four[0], four[1], four[2], four[3]});
+            __stcg(mine + ptrdiff_t{i} * warp_size,
+                   vector_at(&acc[i / per_atom][i % per_atom * size]));
         }
         if (arrive(*counter) != last - first) {
             return false;
@@ -84,12 +105,8 @@ __device__ __forceinline__ bool stream_k_fixup(Acc (&acc)[Atoms][Count],
         const Vector *const theirs = slot_of(peer);
 #pragma unroll
         for (int i = 0; i < vectors; i++) {
-            const Vector more = __ldcg(theirs + ptrdiff_t{i} * warp_size);
-            Acc *four = &acc[i / per_atom][i % per_atom * 4];
-            four[0] += more.x;
-            four[1] += more.y;
-            four[2] += more.z;
-            four[3] += more.w;
+            add_vector(&acc[i / per_atom][i % per_atom * size],
+                       __ldcg(theirs + ptrdiff_t{i} * warp_size));
         }
     }
     return true;

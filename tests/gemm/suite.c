@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "kernels/gemm/gemm.h"
+#include "tests/gemm/coverage.h"
 #include "tests/gemm/epilogues.h"
 #include "tests/gemm/examples.h"
 #include "tests/gemm/unaligned.h"
@@ -38,15 +39,46 @@ static const wg_kernel_test EDGES[] = {
     /* Interleaved, with each distance from a vector. */
     {.flags = "--m 127 --n 16 --k 1048 --layout tn", .data = WG_INTEGERS},
     {.flags = "--m 58 --n 8 --k 520 --layout tn --dtype fp16"},
-    /* Sliced, with an unaligned output; and swapped, with a bias that runs down the tile. */
+    /* Parallel split-K, with an unaligned output; and swapped, with a bias that runs down the tile.
+     */
     {.flags = "--m 40 --n 35 --k 2056 --dtype tf32"},
     {.flags = "--m 203 --n 72 --k 64 --matrices 2 --epilogue leaky"},
+    {.flags = "--m 72 --n 136 --k 72 --epilogue leaky --residual before"},
     /* Stored by TMA after swiglu, and over a residual that TMA loaded. */
     {.flags = "--m 130 --n 272 --k 136 --dtype fp16 --epilogue swiglu"},
     {.flags = "--m 200 --n 264 --k 520 --epilogue relu --residual before", .data = WG_INTEGERS},
     {.flags = "--m 77 --n 40 --k 72 --matrices 2 --dtype fp16 --epilogue silu --residual after"},
     /* Long enough for the largest tiles to trade a slot of the store buffer for a stage. */
     {.flags = "--m 264 --n 328 --k 2056 --epilogue bias", .data = WG_INTEGERS},
+    /* Split-K in every form, under an epilogue and over several matrices. */
+    {.flags = "--m 136 --n 72 --k 1544 --matrices 2 --epilogue relu --residual after",
+     .data = WG_INTEGERS},
+    {.flags =
+         "--m 33 --n 46 --k 1100 --matrices 2 --dtype fp32 --epilogue swiglu --residual after"},
+    {.flags = "--m 36 --n 44 --k 1004 --dtype fp32 --layout nn --epilogue gelu --residual before"},
+    {.flags = "--m 48 --n 49 --k 701 --dtype fp64 --layout tn --epilogue bias",
+     .data = WG_INTEGERS},
+    {.flags = "--m 70 --n 40 --k 2064 --dtype int8 --epilogue bias"},
+    /* The generic epilogue: tf32, and unaligned 16-bit rows with a residual or swiglu. */
+    {.flags = "--m 270 --n 360 --k 72 --dtype tf32 --epilogue relu --residual before",
+     .data = WG_INTEGERS},
+    {.flags = "--m 150 --n 56 --k 233 --dtype tf32 --epilogue leaky --residual after"},
+    {.flags = "--m 261 --n 355 --k 72 --dtype fp16 --epilogue relu6 --residual before"},
+    {.flags = "--m 261 --n 358 --k 72 --epilogue swiglu --residual after"},
+    /* tf32 that `mma` loads in MN-major vectors, and fp32 that `tiled` repacks. */
+    {.flags = "--m 132 --n 68 --k 301 --dtype tf32 --layout tn", .data = WG_INTEGERS},
+    {.flags = "--m 131 --n 136 --k 100 --dtype tf32 --layout nn --matrices 2"},
+    {.flags = "--m 132 --n 67 --k 101 --dtype fp32 --layout nn", .data = WG_INTEGERS},
+    /* GEMV: each type, with the wide operand K-major and not, and with the thin one as A and as B.
+     */
+    {.flags = "--m 1 --n 300 --k 4100 --dtype fp32", .data = WG_INTEGERS},
+    {.flags = "--m 300 --n 6 --k 523 --dtype fp32 --layout tn --epilogue swiglu"},
+    {.flags = "--m 70 --n 3 --k 1028 --dtype tf32 --epilogue silu --residual before"},
+    {.flags = "--m 3 --n 70 --k 90 --dtype tf32 --layout nn --epilogue relu6 --residual after"},
+    {.flags = "--m 2 --n 100 --k 2001 --dtype fp16 --layout tn", .data = WG_INTEGERS},
+    {.flags = "--m 11 --n 37 --k 300 --matrices 2 --layout nn --epilogue gelu --residual after"},
+    {.flags = "--m 5 --n 41 --k 2101 --dtype fp64 --layout tt --residual before"},
+    {.flags = "--m 44 --n 4 --k 200 --dtype fp64 --layout tt --epilogue leaky --residual before"},
 };
 
 static const wg_kernel_test LARGE[] = {
@@ -57,9 +89,13 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--m 2308 --n 2052 --k 264 --dtype fp32", .data = WG_INTEGERS},
     {.flags = "--m 4360 --n 2056 --k 456 --epilogue relu --residual after", .data = WG_INTEGERS},
     {.flags = "--m 2177 --n 4112 --k 72 --dtype fp16 --epilogue swiglu"},
-    /* Long sums. */
+    /* Large K. */
     {.flags = "--m 136 --n 264 --k 65544", .data = WG_INTEGERS},
     {.flags = "--m 300 --n 520 --k 8208 --dtype fp8"},
+    {.flags = "--m 64 --n 32 --k 25088 --dtype fp32", .data = WG_INTEGERS},
+    {.flags = "--m 283 --n 1280 --k 6912 --epilogue bias --residual before", .data = WG_INTEGERS},
+    /* Enough tiles for the widest to rank. */
+    {.flags = "--m 2056 --n 2312 --k 516 --dtype tf32 --epilogue bias"},
     /* A has more than 2^31 elements. */
     {.flags = "--m 4194432 --n 8 --k 512", .data = WG_INTEGERS},
 };
@@ -111,9 +147,34 @@ static void draw(int index, uint64_t *random, wg_kernel_test *trial) {
         RESIDUALS[residual]);
 }
 
+static bool vendor_may_refuse(const wg_variant *variant, const wg_gemm *gemm) {
+    const bool is_fused = gemm->epilogue != WG_EPILOGUE_NONE || gemm->residual != WG_RESIDUAL_NONE;
+    const bool is_nt = !gemm->a_transposed && gemm->b_transposed;
+    if (variant == &wg_gemm_cublas && (is_fused || gemm->type == WG_FP8)) {
+        return true;
+    }
+    if (wg_dtype_size(gemm->type) == 1) { /* fp8 also depends on the card */
+        return gemm->type == WG_FP8 || is_fused || !is_nt || gemm->n % 4 != 0 || gemm->k % 4 != 0;
+    }
+    const bool is_activated = gemm->epilogue > WG_EPILOGUE_BIAS;
+    const bool has_activation = gemm->epilogue == WG_EPILOGUE_RELU ||
+                                (gemm->epilogue == WG_EPILOGUE_GELU && gemm->type != WG_FP64);
+    return is_activated && (!has_activation || gemm->residual == WG_RESIDUAL_AFTER);
+}
+
+static bool may_refuse(const wg_variant *variant, const void *problem) {
+    const wg_gemm *gemm = problem;
+    if (variant->origin == WG_VENDOR) {
+        return vendor_may_refuse(variant, gemm);
+    }
+    return (gemm->type == WG_FP32 && variant != &wg_gemm_tiled) ||
+           (gemm->type == WG_FP64 && variant == &wg_gemm_hopper);
+}
+
 Suite *wg_test_suite(void) {
     static const wg_family_tests tests = {
         .family = &wg_gemm_family,
+        .may_refuse = may_refuse,
         .edges = EDGES,
         .edge_count = WG_COUNT(EDGES),
         .vendor_edges = WG_COUNT(EDGES),
@@ -129,5 +190,8 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_gemm_examples());
     wg_add_unaligned_tests(suite);
     wg_add_epilogue_tests(suite);
+#if WG_CUDA
+    wg_add_coverage_tests(suite, &tests);
+#endif
     return suite;
 }

@@ -25,7 +25,7 @@ static const struct {
      "stored padded to n = 16"},
 };
 
-START_TEST(a_unaligned_size_is_named_and_rounded_up) {
+START_TEST(an_unaligned_size_is_named_and_rounded_up) {
     wg_case point;
     wg_gemm gemm = {0};
     wg_reason text;
@@ -56,7 +56,7 @@ START_TEST(the_longest_size_cannot_be_padded) {
 }
 END_TEST
 
-START_TEST(only_a_unaligned_case_gets_the_padding_baselines) {
+START_TEST(only_an_unaligned_case_gets_the_padding_baselines) {
     wg_job_list job_list = wg_plan_jobs(&wg_gemm_program, "--n 4095,4096 --config hopper-128x256");
     char jobs[WG_TEXT_SIZE] = "";
     for (size_t i = 0; i < job_list.job_count; i++) {
@@ -64,7 +64,8 @@ START_TEST(only_a_unaligned_case_gets_the_padding_baselines) {
         wg_append(jobs, sizeof jobs, "%s%s%s ", job.variant->name, job.config ? "!" : "",
                   job.variant->is_baseline ? "*" : "");
     }
-    ck_assert_str_eq(jobs, "auto! cublaslt* cublaslt-padded cublaslt-repacked auto! cublaslt* ");
+    ck_assert_str_eq(jobs, "auto! cublaslt* cublas* cublaslt-padded cublaslt-repacked "
+                           "auto! cublaslt* cublas* ");
     wg_job_list_free(&job_list);
 }
 END_TEST
@@ -73,7 +74,7 @@ START_TEST(the_targets_are_unaligned_in_that_group_alone) {
     wg_job_list job_list = wg_plan_jobs(&wg_gemm_program, "--suite full --sweep targets");
     ck_assert_uint_eq(job_list.set_count, 59);
     for (const wg_job_set *set = job_list.sets; set < job_list.sets + job_list.set_count; set++) {
-        ck_assert_uint_eq(set->end_job - set->first_job, strstr(set->label, "ragged") ? 4 : 2);
+        ck_assert_uint_eq(set->end_job - set->first_job, strstr(set->label, "ragged") ? 5 : 3);
     }
     wg_job_list_free(&job_list);
 }
@@ -103,10 +104,10 @@ START_TEST(the_padding_baselines_are_right) {
 END_TEST
 
 void wg_add_unaligned_tests(Suite *suite) {
-    TCase *sizes = tcase_create("ragged");
-    tcase_add_loop_test(sizes, a_unaligned_size_is_named_and_rounded_up, 0, WG_COUNT(CASES));
+    TCase *sizes = tcase_create("unaligned");
+    tcase_add_loop_test(sizes, an_unaligned_size_is_named_and_rounded_up, 0, WG_COUNT(CASES));
     tcase_add_test(sizes, the_longest_size_cannot_be_padded);
-    tcase_add_test(sizes, only_a_unaligned_case_gets_the_padding_baselines);
+    tcase_add_test(sizes, only_an_unaligned_case_gets_the_padding_baselines);
     tcase_add_test(sizes, the_targets_are_unaligned_in_that_group_alone);
     suite_add_tcase(suite, sizes);
 

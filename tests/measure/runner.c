@@ -89,6 +89,19 @@ START_TEST(a_right_row_has_its_time_rates_and_ratio) {
     ck_assert(isnan(row->floor_us) && isnan(row->sm_mhz) && isnan(row->watts) && !row->throttle[0]);
 }
 
+START_TEST(ratios_are_against_the_faster_of_two_baselines) {
+    const wg_case point = {{ROWS}};
+    const int faster = _i;
+    wg_variant variants[2];
+    variants[faster] = wg_fake_variant("right");
+    variants[1 - faster] = wg_fake_variant("slower");
+    variants[0].is_baseline = variants[1].is_baseline = true;
+    measure(&ADAPTIVE, (wg_job[]){{&point, &variants[0], NULL, 1}, {&point, &variants[1], NULL, 1}},
+            2);
+    ck_assert_double_eq(results[faster].vs_vendor.median, 1);
+    ck_assert_double_lt(results[1 - faster].vs_vendor.median, 1);
+}
+
 START_TEST(each_fault_is_caught_and_spares_its_neighbour) {
     static const struct {
         const char *script;
@@ -312,6 +325,7 @@ START_TEST(verifying_tries_every_configuration) {
 TCase *wg_runner_tests(void) {
     TCase *tests = tcase_create("runner");
     tcase_add_test(tests, a_right_row_has_its_time_rates_and_ratio);
+    tcase_add_loop_test(tests, ratios_are_against_the_faster_of_two_baselines, 0, 2);
     tcase_add_test(tests, each_fault_is_caught_and_spares_its_neighbour);
     tcase_add_test(tests, what_goes_bad_during_timing_is_caught_after_it);
     tcase_add_test(tests, the_fastest_configuration_that_runs_wins);

@@ -21,8 +21,8 @@ static wg_device card_of(int capability, int shared_kib) {
                        .l2_bytes = (int64_t)50 * MIB};
 }
 
-/* Plans every configuration, and expects each on `rung` and within the limit on workspace.
- * Returns the last plan. */
+/* Plans every configuration, and expects each within the limit on workspace. The first must be on
+ * `rung`, and its plan is returned. */
 static wg_plan expect_rung(const wg_family *family, const wg_variant *variant, const char *flags,
                            wg_device card, const char *rung) {
     wg_case point;
@@ -38,13 +38,14 @@ static wg_plan expect_rung(const wg_family *family, const wg_variant *variant, c
     ck_assert_msg(variant->configs(&task, &list, &why) && list.count > 0, "%s: %s", flags,
                   why.text);
     wg_plan plan = {0};
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = list.count; i-- > 0;) {
         plan = (wg_plan){0};
         task.config = &items[i];
-        ck_assert_msg(strncmp(items[i].name, rung, strlen(rung)) == 0,
+        ck_assert_msg(i > 0 || strncmp(items[i].name, rung, strlen(rung)) == 0,
                       "%s on sm_%d gives %s, not %s", flags, card.capability, items[i].name, rung);
-        /* `tiled` plans by asking the driver for its occupancy. */
-        EXPECT(strcmp(rung, "tiled") == 0 || variant->plan(&task, &plan, &why));
+        /* Attention's `tiled` plans by asking the driver for its occupancy. */
+        EXPECT((family == &wg_attention_family && strcmp(rung, "tiled") == 0) ||
+               variant->plan(&task, &plan, &why));
         EXPECT(family == &wg_attention_family ||
                (double)plan.workspace_bytes <= work.bytes + 64.0 * MIB);
         for (size_t j = 0; j < i; j++) {
@@ -77,6 +78,8 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
     const wg_device card = card_of(90, 227);
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype fp64", card, "mma");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype fp32", card, "tiled");
+    expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype fp8", card_of(89, 99), "mma");
+    expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype int8", card_of(75, 64), "tiled");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--m 64M --n 1 --k 1", card, "tiled");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 3 --r 7 --dtype tf32", card, "mma");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --r 3 --stride 9", card, "mma");
@@ -87,7 +90,15 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
 }
 END_TEST
 
-START_TEST(a_unaligned_case_names_its_misaligned_sizes) {
+START_TEST(a_lower_rung_leads_where_it_saves_a_repack) {
+    const wg_device card = card_of(90, 227);
+    expect_rung(&wg_gemm_family, &wg_gemm_auto, "--m 128K --n 56 --k 233 --dtype tf32", card,
+                "mma-128x64-4of64-direct");
+    expect_rung(&wg_gemm_family, &wg_gemm_auto, "--m 1 --n 4095 --k 4095", card, "tiled-gemv");
+}
+END_TEST
+
+START_TEST(an_unaligned_case_names_its_misaligned_sizes) {
     static const struct {
         const char *flags, *note;
     } GEMMS[] = {
@@ -104,7 +115,7 @@ START_TEST(a_unaligned_case_names_its_misaligned_sizes) {
     const wg_device card = card_of(90, 227);
     for (size_t i = 0; i < WG_COUNT(GEMMS); i++) {
         const wg_plan plan =
-            expect_rung(&wg_gemm_family, &wg_gemm_auto, GEMMS[i].flags, card, "hopper");
+            expect_rung(&wg_gemm_family, &wg_gemm_hopper, GEMMS[i].flags, card, "");
         ck_assert_str_eq(plan.note, GEMMS[i].note);
         ck_assert_uint_eq(plan.causes, strstr(plan.note, "multiple") ? WG_CAUSE_UNALIGNED : 0);
         ck_assert_uint_eq(plan.fallbacks, strstr(plan.note, "repacking") ? WG_FALLBACK_REPACK : 0);
@@ -126,7 +137,7 @@ START_TEST(any_16_bit_gemm_plans_on_hopper) {
         char flags[WG_TEXT_SIZE];
         (void)snprintf(flags, sizeof flags, "--m %d --n %d --k %d --layout %s", m, n, k,
                        LAYOUTS[i % 4]);
-        expect_rung(&wg_gemm_family, &wg_gemm_auto, flags, card_of(90, 227), "hopper");
+        expect_rung(&wg_gemm_family, &wg_gemm_hopper, flags, card_of(90, 227), "");
     }
 }
 END_TEST
@@ -147,11 +158,11 @@ static const char *first_choice(const wg_family *family, const wg_variant *varia
 }
 
 START_TEST(the_cost_model_steps_around_idle_sms) {
-    /* 34 x 4 tiles of 128 x 192 would spill into a second wave. */
+    /* 34 x 4 tiles of 128 x 192 would need a second wave. */
     ck_assert_str_eq(
         first_choice(&wg_gemm_family, &wg_gemm_hopper, "--m 128 --batch 34 --n 768 --k 3072"),
         "200x128-1x2-swapped");
-    /* A few tiles, and a sum over 100352 pixels. */
+    /* A few tiles, and a K of 100352 pixels. */
     const char *const gradient = "--batch 32 --c 64 --h 56 --k 64 --pad 1 --pass wgrad";
     EXPECT(strstr(first_choice(&wg_conv_family, &wg_conv_hopper, gradient), "-sliced"));
     EXPECT(strstr(first_choice(&wg_conv_family, &wg_conv_mma, gradient), "-sliced"));
@@ -178,7 +189,8 @@ TCase *wg_planning_tests(void) {
     if (WG_CUDA) {
         tcase_add_test(tests, each_card_gets_its_highest_rung);
         tcase_add_test(tests, what_a_rung_refuses_falls_to_the_next);
-        tcase_add_test(tests, a_unaligned_case_names_its_misaligned_sizes);
+        tcase_add_test(tests, a_lower_rung_leads_where_it_saves_a_repack);
+        tcase_add_test(tests, an_unaligned_case_names_its_misaligned_sizes);
         tcase_add_test(tests, the_cost_model_steps_around_idle_sms);
         tcase_add_test(tests, any_16_bit_gemm_plans_on_hopper);
     }

@@ -18,5 +18,8 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_tile_scheduler_tests());
     suite_add_tcase(suite, wg_attention_schedule_tests());
     suite_add_tcase(suite, wg_planning_tests());
+    if (WG_CUDA) {
+        suite_add_tcase(suite, wg_gemm_plan_tests());
+    }
     return suite;
 }

@@ -14,6 +14,7 @@ void wg_expect(bool holds, const char *condition);
 TCase *wg_tile_scheduler_tests(void);
 TCase *wg_attention_schedule_tests(void);
 TCase *wg_planning_tests(void);
+TCase *wg_gemm_plan_tests(void);
 
 /* A seeded value from 1 to `most`. */
 int wg_draw_up_to(uint64_t *random, int most);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/conv/tiled/params.h"
-#include "kernels/gemm/tiled_loader.cuh"
+#include "kernels/gemm/tiled/loader.cuh"
 
 namespace wg::tiled {
 

@@ -9,7 +9,7 @@
 #include "kernels/common/launch.cuh"
 #include "kernels/conv/tiled/loader.cuh"
 #include "kernels/conv/vectors.cuh"
-#include "kernels/gemm/tiled_kernel.cuh"
+#include "kernels/gemm/tiled/main_loop.cuh"
 
 namespace wg::tiled {
 namespace {
@@ -87,7 +87,7 @@ template <typename Tile, bool Vectorized> class Block {
     __device__ void write_quad(const ElementWriter<E> &writer, int64_t index, int column,
                                const float *acc) const {
         const int channel = group * params_.columns + column;
-        // Copies, for the reason that Accumulators::store_plain gives.
+        // Copies, for the reason that Accumulators::copy gives.
         float copies[vec_size] = {acc[0] + 0, acc[1] + 0, acc[2] + 0, acc[3] + 0};
         if constexpr (Vectorized) {
             write_vectors<vec_size>(writer, copies, channel, 1,

@@ -1,22 +1,29 @@
 /* Ranks the configurations of the sm_80 kernels, and launches them. */
 #include <math.h>
 
+#include "kernels/gemm/cost.h"
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/sm80/instances.h"
 #include "kernels/gemm/split_k.h"
 
-/* Every kernel here takes most of 256 registers a thread, or has the shared memory to match. */
+/* Most kernels here take most of 256 registers a thread, or have the shared memory to match. */
 enum { RESIDENT_WARPS = 8 };
-/* Costs are in results computed over 64 bytes of k. These are for loading one row of a stage, for
- * storing a result, and for the kernel that reduces split-K. */
-static const double ROW_COST = 24, STORE_COST = 2, REDUCE_KERNEL_COST = 2e5;
+/* The cost model, in SM cycles. Over 64 bytes of k: for each result, and for loading each row. */
 enum { COSTED_BYTES = 64 };
+static const double RESULT_CYCLES = 0.02;
+static const double ROW_CYCLES = 0.48;
+static const double DIRECT_ROW_CYCLES = 2.3;
+static const double SLOW_MMA = 2.4;      /* fp64 and widened fp8 take this many times as long */
+static const double STEP_LATENCY = 350;  /* of a block, however few share its SM */
+static const double STORE_CYCLES = 0.08; /* for each result */
+static const double WAVE_OVERHEAD = 2000;
 
 /* Returns NULL past the last. */
 static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
     const bool is_float = type == WG_FP16 || type == WG_BF16 || type == WG_TF32;
     const wg_mma_kernel *const lists[] = {
-        is_float ? wg_mma_deep : NULL, is_float ? wg_mma_float : NULL,
+        is_float ? wg_mma_deep : NULL,        is_float ? wg_mma_float : NULL,
+        type == WG_TF32 ? wg_mma_tf32 : NULL, type == WG_FP8 ? wg_mma_fp8 : NULL,
         type == WG_INT8 ? wg_mma_int8 : NULL, type == WG_FP64 ? wg_mma_fp64 : NULL};
     for (size_t i = 0; i < WG_COUNT(lists); i++) {
         for (const wg_mma_kernel *kernel = lists[i]; kernel && kernel->rows > 0; kernel++) {
@@ -29,6 +36,10 @@ static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
 }
 
 /* Each kernel has two ids, of which the odd one is split-K. */
+static bool is_split_k(int64_t id) {
+    return id % 2 != 0;
+}
+
 static int64_t count(wg_dtype type) {
     int64_t kernels = 0;
     while (kernel_at(type, kernels) != NULL) {
@@ -39,20 +50,39 @@ static int64_t count(wg_dtype type) {
 
 static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     const wg_mma_kernel *kernel = kernel_at(type, id / 2);
-    wg_add_config(list, id, "%dx%d-%dof%d%s", kernel->rows, kernel->columns, kernel->stages,
-                  kernel->step_bytes, id % 2 != 0 ? "-sliced" : "");
+    wg_add_config(list, id, "%dx%d-%dof%d%s%s", kernel->rows, kernel->columns, kernel->stages,
+                  kernel->step_bytes, kernel->is_direct ? "-direct" : "",
+                  is_split_k(id) ? "-sliced" : "");
+}
+
+static bool is_direct(const wg_matmul *matmul, int64_t id) {
+    return kernel_at(matmul->type, id / 2)->is_direct;
 }
 
 static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason *why) {
     (void)device;
     return count(matmul->type) > 0 ||
-           wg_refuse(why, "sm_80's tensor cores have no %s", wg_dtype_name(matmul->type));
+           wg_refuse(why, "tensor cores have no %s", wg_dtype_name(matmul->type));
+}
+
+static bool is_in_vectors(const wg_matmul *matmul, const wg_matrix *matrix, int extent) {
+    return wg_is_vector_spaced(matmul->type, matrix->pitch | (matrix->k_major ? matmul->k : extent),
+                               matrix->stride, matmul->matrices);
+}
+
+/* As main_loop_as chooses. */
+static bool loads_elements(const wg_mma_kernel *kernel, const wg_mma_params *params) {
+    const wg_matmul *matmul = &params->matmul;
+    const bool has_loader = matmul->b.k_major ? matmul->a.k_major : matmul->type == WG_TF32;
+    return kernel->is_direct && !(params->in_vectors && has_loader);
 }
 
 static int64_t resident_blocks(const wg_mma_kernel *kernel, const wg_device *device) {
     const int64_t shared =
         (int64_t)(kernel->rows + kernel->columns) * kernel->step_bytes * kernel->stages;
-    return device->sm_count * wg_min(RESIDENT_WARPS / kernel->warps, device->shared_bytes / shared);
+    const int by_registers =
+        kernel->blocks_per_sm > 0 ? kernel->blocks_per_sm : RESIDENT_WARPS / kernel->warps;
+    return device->sm_count * wg_min(by_registers, device->shared_bytes / shared);
 }
 
 /* The columns of one filter tap, padded to whole vectors. */
@@ -69,8 +99,11 @@ static int64_t describe(const wg_matmul *matmul, bool split_k, wg_mma_params *pa
     if (split_k ? !wg_can_split_k(matmul) : wg_needs_reduction(matmul, tap_columns(matmul))) {
         return 0;
     }
-    *params =
-        (wg_mma_params){.matmul = *matmul, .columns = matmul->out.columns, .split_k = split_k};
+    *params = (wg_mma_params){.matmul = *matmul,
+                              .columns = matmul->out.columns,
+                              .matrices = wg_make_divisor(matmul->matrices),
+                              .in_vectors = is_in_vectors(matmul, &matmul->a, matmul->out.rows) &&
+                                            is_in_vectors(matmul, &matmul->b, matmul->out.columns)};
     if (split_k) {
         params->matmul.out = wg_split_k_partials(matmul, tap_columns(matmul));
     }
@@ -86,7 +119,7 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
                         wg_mma_params *params) {
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const int64_t at_once = resident_blocks(kernel, device);
-    const int64_t depth = describe(matmul, id % 2 != 0, params);
+    const int64_t depth = describe(matmul, is_split_k(id), params);
     if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->has_im2col)) {
         return false;
     }
@@ -99,7 +132,7 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
         .workers = at_once,
         .group_m = wg_choose_group_m(matmul, out, device, kernel->rows, kernel->columns, at_once),
     };
-    if (params->split_k && wg_split_k_tiling(&tiling) == 1 &&
+    if (is_split_k(id) && wg_split_k_tiling(&tiling) == 1 &&
         !wg_needs_reduction(matmul, tap_columns(matmul))) {
         return false;
     }
@@ -110,6 +143,22 @@ static int matrices_of(const wg_mma_params *params) {
     return params->schedule.tiles / params->schedule.per_matrix.value;
 }
 
+static double busy_cycles(const wg_mma_kernel *kernel, const wg_mma_params *params,
+                          const wg_device *device) {
+    const wg_tile_schedule *schedule = &params->schedule;
+    const wg_dtype type = params->matmul.type;
+    const double results = (double)kernel->rows * kernel->columns;
+    const double step =
+        results * RESULT_CYCLES * (type == WG_FP64 || type == WG_FP8 ? SLOW_MMA : 1) +
+        (kernel->rows + kernel->columns) *
+            (loads_elements(kernel, params) ? DIRECT_ROW_CYCLES : ROW_CYCLES);
+    const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
+    const double per_sm = ceil((double)schedule->tiles / device->sm_count);
+    const double waves = ceil((double)schedule->tiles / schedule->workers);
+    return steps * fmax(per_sm * step, waves * STEP_LATENCY) + per_sm * STORE_CYCLES * results +
+           waves * WAVE_OVERHEAD;
+}
+
 static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
                      wg_config_estimate *estimated) {
     wg_mma_params params;
@@ -118,17 +167,18 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
     }
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const wg_tile_schedule *schedule = &params.schedule;
-    const double results = (double)kernel->rows * kernel->columns;
-    const double step = results + ROW_COST * (kernel->rows + kernel->columns);
-    const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
-    const int64_t partials = params.split_k ? matrices_of(&params) * params.matmul.out.stride : 0;
-    *estimated = (wg_config_estimate){.cost = ceil((double)schedule->tiles / device->sm_count) *
-                                                  (steps * step + STORE_COST * results) +
-                                              (params.split_k ? REDUCE_KERNEL_COST : 0),
-                                      .workspace_bytes = partials * (int64_t)sizeof(float),
-                                      .tiles = schedule->tiles,
-                                      .waves = (double)schedule->tiles / schedule->workers,
-                                      .kind = id};
+    const int64_t partial_bytes = is_split_k(id)
+                                      ? matrices_of(&params) * params.matmul.out.stride *
+                                            (int64_t)wg_dtype_size(params.matmul.out.type)
+                                      : 0;
+    *estimated =
+        (wg_config_estimate){.cost = wg_cycles_with_memory(matmul, device, schedule->tiles,
+                                                           busy_cycles(kernel, &params, device)) +
+                                     (is_split_k(id) ? wg_reduce_cycles(device, partial_bytes) : 0),
+                             .workspace_bytes = partial_bytes,
+                             .tiles = schedule->tiles,
+                             .waves = (double)schedule->tiles / schedule->workers,
+                             .kind = id};
     return true;
 }
 
@@ -139,9 +189,9 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
         return wg_refuse(why, "%s does not suit it", task->config->name);
     }
     wg_output *out = &params.matmul.out;
-    out->data = params.split_k ? buffers->workspace : out->data;
+    out->data = is_split_k(task->config->id) ? buffers->workspace : out->data;
     return kernel_at(matmul->type, task->config->id / 2)->launch(&params, buffers, why) &&
-           (!params.split_k ||
+           (!is_split_k(task->config->id) ||
             wg_launch_split_k_reduce(matmul, out, matrices_of(&params), buffers, why));
 }
 
@@ -149,4 +199,6 @@ const wg_engine wg_mma_engine = {.accepts = accepts,
                                  .count = count,
                                  .add_config = add_config,
                                  .estimate = estimate,
-                                 .launch = launch};
+                                 .launch = launch,
+                                 .is_direct = is_direct,
+                                 .configs_per_kernel = 2};

@@ -6,9 +6,18 @@
 
 namespace wg::ampere {
 
-template <typename Kind, typename S> constexpr wg_mma_kernel instance() noexcept {
-    return {S::rows,   S::columns,    S::threads / warp_size,  S::step_bytes,
-            S::stages, S::has_im2col, launch_pipeline<Kind, S>};
+// `Tile` has a `config`.
+template <typename Kind, typename Tile> constexpr wg_mma_kernel instance() noexcept {
+    using S = Shape<Tile>;
+    return {.rows = S::rows,
+            .columns = S::columns,
+            .warps = S::threads / warp_size,
+            .step_bytes = S::step_bytes,
+            .stages = S::stages,
+            .blocks_per_sm = S::blocks_per_sm,
+            .has_im2col = S::has_im2col,
+            .is_direct = S::is_direct,
+            .launch = launch_pipeline<Kind, S>};
 }
 
 } // namespace wg::ampere

@@ -11,12 +11,15 @@ extern "C" {
 typedef struct {
     int rows, columns; /* of a block's tile */
     int warps, step_bytes, stages;
+    int blocks_per_sm; /* that its registers allow, or 0 for eight warps */
     bool has_im2col;
+    bool is_direct; /* it can load single elements, so that no operand needs repacking */
     bool (*launch)(const wg_mma_params *params, const wg_buffers *buffers, wg_reason *why);
 } wg_mma_kernel;
 
 /* Each list ends with a kernel of no rows. The first two serve fp16, bf16 and tf32. */
-extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[], wg_mma_int8[], wg_mma_fp64[];
+extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[];
+extern const wg_mma_kernel wg_mma_tf32[], wg_mma_fp8[], wg_mma_int8[], wg_mma_fp64[];
 
 #ifdef __cplusplus
 }

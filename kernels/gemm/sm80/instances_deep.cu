@@ -1,12 +1,49 @@
 // fp16, bf16 and tf32 in steps of a whole cache line, which halve the requests and the barriers.
+// They leave no registers for im2col.
 #include "kernels/gemm/sm80/instances.cuh"
 
-using wg::ampere::instance;
-using wg::ampere::Shape;
+namespace wg::ampere {
+namespace {
+
+struct Large2 {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 256,
+                                      .warp_rows = 64,
+                                      .warp_columns = 64,
+                                      .step_bytes = 128,
+                                      .stages = 2,
+                                      .loads = Loads::vectors,
+                                      .blocks_per_sm = 0};
+};
+struct Large3 {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 256,
+                                      .warp_rows = 64,
+                                      .warp_columns = 64,
+                                      .step_bytes = 128,
+                                      .stages = 3,
+                                      .loads = Loads::vectors,
+                                      .blocks_per_sm = 0};
+};
+struct Medium3 {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 128,
+                                      .warp_rows = 64,
+                                      .warp_columns = 64,
+                                      .step_bytes = 128,
+                                      .stages = 3,
+                                      .loads = Loads::vectors,
+                                      .blocks_per_sm = 0};
+};
+
+} // namespace
+} // namespace wg::ampere
+
+using namespace wg::ampere;
 
 const wg_mma_kernel wg_mma_deep[] = {
-    instance<wg::AnyFloat, Shape<2, 4, 64, 64, 128, 2>>(),
-    instance<wg::AnyFloat, Shape<2, 4, 64, 64, 128, 3>>(),
-    instance<wg::AnyFloat, Shape<2, 2, 64, 64, 128, 3>>(),
+    instance<wg::AnyFloat, Large2>(),
+    instance<wg::AnyFloat, Large3>(),
+    instance<wg::AnyFloat, Medium3>(),
     {},
 };

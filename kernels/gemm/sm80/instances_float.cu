@@ -1,12 +1,48 @@
-// fp16, bf16 and tf32. A shape is warps down and across, then each warp's rows and columns.
+// fp16, bf16 and tf32.
 #include "kernels/gemm/sm80/instances.cuh"
 
-using wg::ampere::instance;
-using wg::ampere::Shape;
+namespace wg::ampere {
+namespace {
+
+struct Large {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 256,
+                                      .warp_rows = 64,
+                                      .warp_columns = 64,
+                                      .step_bytes = 64,
+                                      .stages = 4,
+                                      .loads = Loads::im2col,
+                                      .blocks_per_sm = 0};
+};
+struct Medium {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 128,
+                                      .warp_rows = 64,
+                                      .warp_columns = 64,
+                                      .step_bytes = 64,
+                                      .stages = 4,
+                                      .loads = Loads::im2col,
+                                      .blocks_per_sm = 0};
+};
+struct Small {
+    static constexpr Config config = {.rows = 128,
+                                      .columns = 64,
+                                      .warp_rows = 32,
+                                      .warp_columns = 64,
+                                      .step_bytes = 64,
+                                      .stages = 4,
+                                      .loads = Loads::im2col,
+                                      .blocks_per_sm = 0};
+};
+
+} // namespace
+} // namespace wg::ampere
+
+using namespace wg::ampere;
 
 const wg_mma_kernel wg_mma_float[] = {
-    instance<wg::AnyFloat, Shape<2, 4, 64, 64>>(),
-    instance<wg::AnyFloat, Shape<2, 2, 64, 64>>(),
-    instance<wg::AnyFloat, Shape<4, 1, 32, 64>>(),
+    instance<wg::AnyFloat, Large>(),
+    instance<wg::AnyFloat, Medium>(),
+    instance<wg::AnyFloat, Small>(),
     {},
 };

@@ -5,9 +5,11 @@
 // Tile     One a block, as a grid of warp tiles. A stage is 64 or 128 bytes of k.
 // Warps    All of them copy, issue MMAs and store.
 // Memory   Two to four stages, 32 to 144 KB, which the epilogue reuses.
-// Refuses  Nothing itself. Operand rows must end in zeros up to a whole vector, and a GEMM's must
-//          be K-major unless 16-bit.
+// Refuses  Nothing itself. Unless its loads are direct, operand rows must end in zeros up to a
+//          whole vector, and a GEMM's must be K-major unless 16-bit.
 #pragma once
+
+#include <cuda_fp8.h>
 
 #include "kernels/common/launch.cuh"
 #include "kernels/gemm/generic_epilogue.cuh"
@@ -16,23 +18,49 @@
 
 namespace wg::ampere {
 
-template <int WarpsDown, int WarpsAcross, int WarpRows, int WarpColumns, int StepBytes = 64,
-          int Stages = 4>
-struct Shape {
-    static constexpr int step_bytes = StepBytes;
-    static constexpr int stages = Stages;
-    // Long steps leave no registers for a thread's im2col coordinates.
-    static constexpr bool has_im2col = StepBytes == 64;
-    static constexpr int warps_across = WarpsAcross;
-    static constexpr int warp_rows = WarpRows;
-    static constexpr int warp_columns = WarpColumns;
-    static constexpr int atoms = WarpRows / fragment_rows;
-    static constexpr int rows = WarpsDown * WarpRows;
-    static constexpr int columns = WarpsAcross * WarpColumns;
-    static constexpr int threads = WarpsDown * WarpsAcross * warp_size;
-    static constexpr int a_bytes = rows * StepBytes;
-    static constexpr int stage_bytes = (rows + columns) * StepBytes;
+// Whole vectors of matrices; those and im2col; or matrices as they lie, by single elements if need
+// be.
+enum class Loads { vectors, im2col, direct };
+
+struct Config {
+    int rows, columns; // of a block's tile
+    int warp_rows, warp_columns;
+    int step_bytes, stages;
+    Loads loads;
+    int blocks_per_sm; // or 0, for as many as make eight warps
 };
+
+template <typename Tile> struct Shape {
+    static constexpr int rows = Tile::config.rows;
+    static constexpr int columns = Tile::config.columns;
+    static constexpr int warp_rows = Tile::config.warp_rows;
+    static constexpr int warp_columns = Tile::config.warp_columns;
+    static constexpr int step_bytes = Tile::config.step_bytes;
+    static constexpr int stages = Tile::config.stages;
+    static constexpr bool has_im2col = Tile::config.loads == Loads::im2col;
+    static constexpr bool is_direct = Tile::config.loads == Loads::direct;
+    static constexpr int blocks_per_sm = Tile::config.blocks_per_sm;
+    static constexpr int warps_across = columns / warp_columns;
+    static constexpr int atoms = warp_rows / fragment_rows;
+    static constexpr int threads = rows / warp_rows * warps_across * warp_size;
+    static constexpr int a_bytes = rows * step_bytes;
+    static constexpr int stage_bytes = (rows + columns) * step_bytes;
+};
+
+// An fp8 MMA as two of fp16, on the low and the high halves of each register. Only sm_89 has the
+// instruction itself, and it keeps fewer bits of the accumulators.
+__device__ __forceinline__ void mma_widened(float *acc, const uint32_t (&a)[4], uint32_t b0,
+                                            uint32_t b1) {
+#pragma unroll
+    for (int shift = 0; shift < 32; shift += 16) {
+        const auto widen = [&](uint32_t four) {
+            const __half2 pair =
+                __nv_cvt_fp8x2_to_halfraw2(static_cast<uint16_t>(four >> shift), __NV_E4M3);
+            return *reinterpret_cast<const uint32_t *>(&pair);
+        };
+        mma<fp16>(acc, {widen(a[0]), widen(a[1]), widen(a[2]), widen(a[3])}, widen(b0), widen(b1));
+    }
+}
 
 // One warp's operands for one k block of a step.
 template <typename T, typename S> struct Fragments {
@@ -66,6 +94,8 @@ template <typename T, typename S> struct Fragments {
                 const int i = j % 2 == 0 ? n : S::atoms - 1 - n; // serpentine, to reuse an operand
                 if constexpr (std::is_same_v<T, double>) {
                     mma(&acc[i][4 * j], a[i][0], a[i][1], b[j / 2][j % 2]);
+                } else if constexpr (std::is_same_v<T, fp8>) {
+                    mma_widened(&acc[i][4 * j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
                 } else {
                     mma<T>(&acc[i][4 * j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
                 }
@@ -89,8 +119,8 @@ __device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::atoms][S::w
     using A = LoaderA<OperandShape<T, true, S::rows, S::step_bytes, S::threads>>;
     using B = LoaderB<OperandShape<T, false, S::columns, S::step_bytes, S::threads>>;
     constexpr int k_blocks = S::step_bytes / k_block_bytes;
-    const int matrix = params.split_k ? 0 : tile.matrix;
-    const int first_step = params.split_k ? tile.matrix * params.schedule.steps : 0;
+    const auto [split, matrix] = wg_divide(tile.matrix, params.matrices);
+    const int first_step = split * params.schedule.steps;
     A a(params, params.matmul.a, {matrix, tile.row, params.matmul.out.rows, first_step});
     B b(params, params.matmul.b, {matrix, tile.column, params.columns, first_step});
     const int warp = warp_index();
@@ -134,7 +164,7 @@ template <typename T, typename S>
 __device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2],
                                              const wg_mma_params &params, OutputCoord tile) {
     const wg_matmul &matmul = params.matmul;
-    if constexpr (S::has_im2col && !std::is_same_v<T, double>) {
+    if constexpr (S::has_im2col) {
         if (matmul.form == WG_IM2COL_A) {
             return main_loop<T, S, Im2colLoader, FilterLoader>(acc, params, tile);
         }
@@ -152,6 +182,18 @@ __device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S
         }
         if (!matmul.b.k_major) {
             return main_loop<T, S, KMajorLoader, MnMajorLoader>(acc, params, tile);
+        }
+    }
+    if constexpr (S::is_direct) {
+        if constexpr (sizeof(T) == 4) {
+            if (params.in_vectors && !matmul.b.k_major) {
+                return matmul.a.k_major
+                           ? main_loop<T, S, KMajorLoader, MnMajorLoader>(acc, params, tile)
+                           : main_loop<T, S, MnMajorLoader, MnMajorLoader>(acc, params, tile);
+            }
+        }
+        if (!params.in_vectors || !matmul.a.k_major || !matmul.b.k_major) {
+            return main_loop<T, S, ElementLoader, ElementLoader>(acc, params, tile);
         }
     }
     main_loop<T, S, KMajorLoader, KMajorLoader>(acc, params, tile);
@@ -209,9 +251,9 @@ __device__ __forceinline__ void store(Acc (&acc)[Atoms][Count], const wg_mma_par
     }
 }
 
-// `Kind` is int8_t, double or AnyFloat.
+// `Kind` is the operands' type, or AnyFloat.
 template <typename Kind, typename S>
-__global__ void __launch_bounds__(S::threads)
+__global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
     sm80_gemm(const __grid_constant__ wg_mma_params params) {
     const wg_tile_coord place = wg_tile_coord_of(&params.schedule, static_cast<int>(blockIdx.x));
     const OutputCoord tile = {place.matrix, place.row * S::rows, place.column * S::columns};

@@ -6,6 +6,7 @@
 // other order costs a move for each MMA.
 #pragma once
 
+#include "kernels/arch/prefetch.cuh"
 #include "kernels/arch/ptx.cuh"
 #include "kernels/gemm/sm80/params.h"
 
@@ -138,6 +139,47 @@ template <typename C> class KMajorLoader : public KMajorStage<C> {
 
     const wg_matrix &matrix_;
     const T *from_;
+    int rows_left_, k_left_;
+};
+
+// A matrix of 4- or 8-byte elements with any alignment, K-major or not, an element a copy. A thread
+// keeps to one k of a step, and neighbouring threads read neighbouring elements.
+template <typename C> class ElementLoader : public KMajorStage<C> {
+  public:
+    __device__ ElementLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
+        : row_stride_(matrix.k_major ? matrix.pitch : 1),
+          k_stride_(matrix.k_major ? 1 : matrix.pitch) {
+        const int thread = static_cast<int>(threadIdx.x);
+        const int row = matrix.k_major ? thread / step_k : thread % rows_at_once;
+        const int k = matrix.k_major ? thread % step_k : thread / rows_at_once;
+        const int first_k = at.step * step_k + k;
+        offset_ = this->place(row, k / C::per_vector) + k % C::per_vector * sizeof(T);
+        from_ = static_cast<const T *>(matrix.data) + at.matrix * matrix.stride +
+                int64_t{at.row + row} * row_stride_ + int64_t{first_k} * k_stride_;
+        rows_left_ = at.rows - at.row - row;
+        k_left_ = params.matmul.k - first_k;
+    }
+
+    __device__ void copy_next(uint32_t stage) {
+        const int rows_left = k_left_ > 0 ? rows_left_ : 0;
+#pragma unroll
+        for (int row = 0; row < C::rows; row += rows_at_once) {
+            cp_async_element(stage + offset_ + row * C::step_bytes,
+                             from_ + uint64_t{row_stride_} * row, row < rows_left);
+        }
+        from_ += uint64_t{k_stride_} * step_k;
+        k_left_ -= step_k;
+    }
+
+  private:
+    using T = typename C::Element;
+    static constexpr int step_k = C::step_bytes / sizeof(T);
+    static constexpr int rows_at_once = C::threads / step_k;
+    static_assert(rows_at_once % 8 == 0, "the swizzle's period");
+
+    uint32_t row_stride_, k_stride_;
+    const T *from_;
+    uint32_t offset_;
     int rows_left_, k_left_;
 };
 

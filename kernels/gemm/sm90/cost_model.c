@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "kernels/common/activation.h"
+#include "kernels/gemm/cost.h"
 #include "kernels/gemm/sm90/layout.h"
 
 /* ---- The main loop ---- */
@@ -64,7 +65,7 @@ static const double TANH_RATE = 25;
 static const double RESIDUAL_RATE = 17;
 static const double SCALED_RATE = 8.1;
 static const double LANE_RATE = 12;
-static const double ELEMENT_RATE = 2;
+static const double ELEMENT_RATE = 3.5;
 
 static const double SUBTILE_PENALTY = 0.21;
 static const double STORE_RATE = 28;        /* bytes a cycle */
@@ -81,7 +82,6 @@ static double lane_cycles(const wg_hopper_choice *choice, double results) {
 static double epilogue_cycles(const wg_hopper_choice *choice, const wg_hopper_params *params,
                               double results) {
     if (!wg_packs_output(params)) {
-
         return results / (wg_stores_raw(params)              ? PACK_RATE
                           : params->store == WG_STORE_SCALED ? SCALED_RATE
                                                              : ELEMENT_RATE);
@@ -137,10 +137,6 @@ static timing timing_of(const wg_hopper_choice *choice, const wg_hopper_params *
 
 /* ---- The whole GEMM ---- */
 
-static const double MEMORY_RATE = 1900; /* bytes a cycle */
-static const double MEMORY_PENALTY =
-    0.058;                               /* the share of the lesser of memory's time and the SMs' */
-static const double OUTPUT_SHARE = 0.23; /* of the output, that holds memory up */
 static const double FIRST_STAGE_RATE = 150; /* bytes a cycle, of the first stage */
 /* Idle SMs leave their power to the others, whose clock rises. */
 static const double POWER_SHARE = 0.24;
@@ -148,28 +144,23 @@ static const double CLUSTER_OVERHEAD = 400;
 static const double FIXUP_OVERHEAD = 2000;
 static const double FIXUP_RATE = 7.8;      /* accumulators a cycle, for each split */
 static const double STREAM_PENALTY = 0.45; /* blocks at different k share less in L2 */
-static const double REDUCE_KERNEL_OVERHEAD = 4900;
-static const double REDUCE_KERNEL_RATE =
-    380; /* accumulators a cycle, written and read by the whole card */
+static const double DSMEM_OVERHEAD = 800;
+static const double DSMEM_RATE = 6.6; /* accumulators a cycle, sent by each block */
 
-static double reduction_cycles(const wg_hopper_layout *layout, double shared, double results) {
+/* `shared` is the stream-K tiles a worker. */
+static double reduction_cycles(const wg_device *device, const wg_hopper_layout *layout,
+                               double shared, double results) {
     if (layout->partial_count > 0) {
-        return REDUCE_KERNEL_OVERHEAD +
-               layout->partial_count * (double)layout->params.out.stride / REDUCE_KERNEL_RATE;
+        return wg_reduce_cycles(device, layout->partial_bytes);
+    }
+    if (layout->params.reduces_in_cluster) {
+        return DSMEM_OVERHEAD + results * (1 - shared) / DSMEM_RATE;
     }
     return shared > 0 ? FIXUP_OVERHEAD + results / FIXUP_RATE * (1 + ceil(1 / shared)) : 0;
 }
 
-static double memory_cycles(const wg_matmul *matmul) {
-    const wg_output *out = &matmul->out;
-    const double output =
-        (double)matmul->matrices * out->rows * out->columns * (double)wg_dtype_size(out->type);
-    const double residual = out->residual_mode != WG_RESIDUAL_NONE ? output : 0;
-    return (wg_input_bytes(matmul) + residual + OUTPUT_SHARE * output) / MEMORY_RATE;
-}
-
-double wg_hopper_cost(const wg_matmul *matmul, const wg_hopper_choice *choice,
-                      const wg_hopper_layout *layout) {
+double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
+                      const wg_hopper_choice *choice, const wg_hopper_layout *layout) {
     const wg_hopper_params *params = &layout->params;
     const wg_tile_schedule *schedule = &params->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
@@ -184,8 +175,8 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_hopper_choice *choice,
     const double idle = whole + shared - layout->waves;
     const double busy =
         fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
-    const double memory = memory_cycles(matmul);
-    return params->stage_bytes / FIRST_STAGE_RATE + fmax(busy, memory) +
-           MEMORY_PENALTY * fmin(busy, memory) + reduction_cycles(layout, shared, results) +
-           takes.tail + (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
+    return params->stage_bytes / FIRST_STAGE_RATE +
+           wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +
+           reduction_cycles(device, layout, shared, results) + takes.tail +
+           (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
 }

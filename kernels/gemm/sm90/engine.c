@@ -10,8 +10,12 @@ enum { HOPPER = 90, STORE_ROWS = 16 };
 
 static const int SPLITS[] = {
     WG_WHOLE_TILES, WG_STREAM_K, WG_PARALLEL_SPLIT_K, 2, 3, 4, 5, 6, 7, 8, 12, 16};
+static const int CLUSTER_SPLITS[] = {2, 3, 4, 5, 6, 7, 8};
 
-enum { CHOICES_PER_KERNEL = WG_COUNT(SPLITS) * WG_PAIR_LAYOUTS * WG_PAIR_LAYOUTS * 2 * 2 };
+enum {
+    ALL_SPLITS = WG_COUNT(SPLITS) + WG_COUNT(CLUSTER_SPLITS),
+    CHOICES_PER_KERNEL = ALL_SPLITS * WG_PAIR_LAYOUTS * WG_PAIR_LAYOUTS * 2 * 2
+};
 
 static const wg_hopper_kernel *const *lists_for(wg_dtype type) {
     static const wg_hopper_kernel *const floats[] = {
@@ -61,7 +65,9 @@ static int take(int64_t *id, int base) {
 }
 
 static const wg_hopper_kernel *decode(wg_dtype type, int64_t id, wg_hopper_choice *choice) {
-    choice->split = SPLITS[take(&id, WG_COUNT(SPLITS))];
+    const size_t split = (size_t)take(&id, ALL_SPLITS);
+    choice->in_cluster = split >= WG_COUNT(SPLITS);
+    choice->split = choice->in_cluster ? CLUSTER_SPLITS[split - WG_COUNT(SPLITS)] : SPLITS[split];
     choice->blocks = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
     choice->consumers = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
     choice->swapped = take(&id, 2) != 0;
@@ -80,11 +86,10 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     wg_hopper_choice choice;
     decode(type, id, &choice);
     char split[WG_NAME_SIZE] = "";
-    if (choice.split > WG_WHOLE_TILES) {
-        (void)snprintf(split, sizeof split, "-split%d", choice.split);
-    } else if (choice.split != WG_WHOLE_TILES) {
-        (void)snprintf(split, sizeof split,
-                       choice.split == WG_PARALLEL_SPLIT_K ? "-sliced" : "-streamk");
+    if (choice.in_cluster) {
+        (void)snprintf(split, sizeof split, "-dsmem%d", choice.split);
+    } else {
+        wg_name_split(split, choice.split);
     }
     const int sides[] = {wg_tile_rows(&choice), wg_tile_columns(&choice)};
     wg_add_config(list, id, "%dx%d%s%s%s%s%s", sides[choice.swapped], sides[!choice.swapped],
@@ -117,7 +122,7 @@ static int64_t kind_of(const wg_hopper_choice *choice) {
     const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
     const int sharing =
         (choice->blocks == WG_UNSPLIT ? 2 : 0) + (choice->consumers == WG_UNSPLIT ? 1 : 0);
-    return (area * 4 + sharing) * 2 + (choice->split == WG_WHOLE_TILES ? 1 : 0);
+    return (area * 4 + sharing) * 3 + (choice->in_cluster ? 2 : choice->split != WG_WHOLE_TILES);
 }
 
 static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
@@ -129,7 +134,7 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
         return false;
     }
     *estimated =
-        (wg_config_estimate){.cost = wg_hopper_cost(matmul, &choice, &layout),
+        (wg_config_estimate){.cost = wg_hopper_cost(matmul, device, &choice, &layout),
                              .workspace_bytes = layout.counter_bytes + layout.partial_bytes,
                              .tiles = (int64_t)layout.params.schedule.tiles * layout.params.cluster,
                              .waves = layout.waves,
@@ -260,4 +265,5 @@ const wg_engine wg_hopper_engine = {.accepts = accepts,
                                     .add_config = add_config,
                                     .estimate = estimate,
                                     .launch = launch,
+                                    .configs_per_kernel = CHOICES_PER_KERNEL,
                                     .has_tma = true};

@@ -78,6 +78,9 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
                          has(WG_EPI_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
             }
         }
+        if (!has(WG_EPI_RESIDUAL) && out_.residual_mode != WG_RESIDUAL_NONE) {
+            prefetch_residual(out_, at, Atoms, WG_WGMMA_ROWS, Width);
+        }
         __syncwarp();
     }
 

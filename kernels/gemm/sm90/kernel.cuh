@@ -5,13 +5,14 @@
 //          The consumers either ping-pong whole tiles, or are cooperative: each takes half of a
 //          tile along M or N, and their last steps are staggered. Either way one's epilogue
 //          overlaps the other's MMAs. A cluster of two blocks multicasts the operand that they
-//          share.
+//          share, and up to eight blocks of a cluster split K (cluster_split_k.cuh).
 // Warps    0 loads A and 1 loads B, with 40 registers; 4 to 11 are the consumers, with 232.
 // Memory   All 227 KB, as sm90/params.h lays it out: stages fill what the store buffers leave.
 // Refuses  Nothing itself. Operand rows must be whole vectors, and K-major unless 16-bit.
 #pragma once
 
 #include "kernels/common/launch.cuh"
+#include "kernels/gemm/sm90/cluster_split_k.cuh"
 #include "kernels/gemm/sm90/epilogue.cuh"
 #include "kernels/gemm/sm90/main_loop.cuh"
 #include "kernels/gemm/stream_k.cuh"
@@ -40,6 +41,9 @@ __device__ __forceinline__ void init_barriers(const Block &block, int warp) {
             block.empty()[stage].init(params.cluster * warps_per_tile(params));
         }
         block.residual()[warp].init(1);
+        if (params.reduces_in_cluster) {
+            block.reduction()[warp].init(1);
+        }
         if (warp % warps_per_group == warps_per_group - 1) {
             block.order()[warp / warps_per_group].init(warps_per_group);
         }
@@ -150,9 +154,11 @@ __device__ __forceinline__ void compute(const ConsumerWork &mine, PipelineState 
         loop.wait_release();
         epilogue.move_to(block.stage(0), mine.warp % warps_per_group);
     }
-    if (epilogue.is_inside() && (mine.work.steps == params.schedule.steps ||
-                                 stream_k_fixup(acc, params.schedule, block.worker, mine.work.tile,
-                                                mine.fixup_workspace()))) {
+    if (params.reduces_in_cluster
+            ? cluster_reduce(acc, block, mine.warp, epilogue.is_inside())
+            : epilogue.is_inside() && (mine.work.steps == params.schedule.steps ||
+                                       stream_k_fixup(acc, params.schedule, block.worker,
+                                                      mine.work.tile, mine.fixup_workspace()))) {
         epilogue.write(acc);
         __syncwarp(); // or ptxas takes the warp for divergent, and all its counters for per-lane
     }
@@ -233,7 +239,7 @@ bool launch_pipeline(const wg_hopper_params *params, const wg_hopper_maps *maps,
     shape.grid = params->schedule.workers * params->cluster;
     shape.block = threads;
     shape.shared_bytes = wg_hopper_shared_bytes(params, params->stages.value);
-    shape.cluster = params->cluster;
+    shape.cluster = params->cluster * params->cluster_splits.value;
     shape.pdl = true;
     return launch(sm90_gemm<Kind, Atoms, Width>, shape, buffers, why, *params, *maps);
 }

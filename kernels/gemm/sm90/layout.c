@@ -6,7 +6,7 @@ enum {
     MAX_BOX_ROWS = 256,
     MIN_STAGES = 3,
     LONG_LOOP_STEPS = 32,
-    MIN_SPLIT_STEPS = 2,
+    MAX_CLUSTER = 8,
     SWIZZLE_ROWS = 8, /* the swizzle's period */
     BOX_WIDTH = 64,
     ACCUMULATOR_BYTES = 4
@@ -21,9 +21,13 @@ static int box_width_of_b(const wg_hopper_choice *choice) {
     return choice->narrow_boxes ? BOX_WIDTH / 2 : BOX_WIDTH;
 }
 
+static int tap_columns_of(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    return (int)wg_round_up(matmul->window.channels, box_width_of_b(choice));
+}
+
 /* Decides where the kernel's results go: to the output, its transpose, or split-K partials. */
 static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choice, wg_output *out) {
-    const int tap_columns = (int)wg_round_up(matmul->window.channels, box_width_of_b(choice));
+    const int tap_columns = tap_columns_of(matmul, choice);
     if (choice->split == WG_PARALLEL_SPLIT_K) {
         *out = wg_split_k_partials(matmul, tap_columns);
         return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_split_k(matmul);
@@ -117,12 +121,16 @@ static bool lay_out_operand(const wg_matmul *matmul, const wg_hopper_choice *cho
 }
 
 /* Narrow boxes are worth a try only where wide ones would be partly empty. */
-static bool suits_boxes(const wg_matmul *matmul, const wg_hopper_choice *choice,
-                        const wg_tma_operand *operand) {
-    const int64_t patch = wg_round_up(matmul->window.channels, operand->box_width);
+static bool suits_boxes(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    const bool is_im2col = !choice->swapped && matmul->form == WG_IM2COL_B;
     return !choice->narrow_boxes ||
-           (!operand->k_major && (wg_round_up(choice->width, operand->box_width) % BOX_WIDTH != 0 ||
-                                  (operand->im2col && patch % BOX_WIDTH != 0)));
+           (!(choice->swapped ? matmul->a : matmul->b).k_major &&
+            (wg_round_up(choice->width, box_width_of_b(choice)) % BOX_WIDTH != 0 ||
+             (is_im2col && tap_columns_of(matmul, choice) % BOX_WIDTH != 0)));
+}
+
+static int step_elements_of(const wg_matmul *matmul) {
+    return WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type);
 }
 
 static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
@@ -163,7 +171,7 @@ static int choose_slots(const wg_device *device, int subtiles, int64_t steps,
 static int choose_stagger(const wg_hopper_choice *choice, const wg_hopper_params *params) {
     enum { LARGE = 128, MIDDLING = 96, LONG_STAGGER = 4, SHORT_STAGGER = 2 };
     const int size = choice->atoms * choice->width;
-    if (params->pingpong || size < MIDDLING) {
+    if (params->pingpong || choice->in_cluster || size < MIDDLING) {
         return 0;
     }
     if (size < LARGE) {
@@ -182,6 +190,15 @@ static int choose_fill_delay(const wg_hopper_choice *choice, const wg_hopper_par
     return (int)wg_max(mma * 3 / 4 - ISSUE_CYCLES, 0);
 }
 
+/* What cluster_split_k.cuh sends to the block that owns the most warps. */
+static int64_t reduction_bytes(const wg_hopper_choice *choice) {
+    const int warp_bytes = wg_tile_rows(choice) * wg_tile_columns(choice) * ACCUMULATOR_BYTES /
+                           WG_HOPPER_CONSUMER_WARPS;
+    return choice->in_cluster ? wg_ceil_div(WG_HOPPER_CONSUMER_WARPS, choice->split) *
+                                    (choice->split - 1) * warp_bytes
+                              : 0;
+}
+
 static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
                            const wg_hopper_choice *choice, wg_hopper_params *params) {
     params->stage_bytes = params->operands[0].bytes + params->operands[1].bytes;
@@ -195,77 +212,82 @@ static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
     params->stages = wg_make_divisor((int)wg_max(stages, 1));
     params->stagger = choose_stagger(choice, params);
     params->fill_delay = choose_fill_delay(choice, params);
-    return stages >= MIN_STAGES;
+    return stages >= MIN_STAGES && reduction_bytes(choice) <= (int64_t)stages * params->stage_bytes;
 }
 
-/* Decides which tiles are split along k, given all the workers that the card has room for. */
-static bool split_along_k(int split, int64_t tiles, wg_tiling *tiling) {
-    const int64_t remainder = tiles % tiling->workers;
-    if (split == WG_WHOLE_TILES || split == WG_PARALLEL_SPLIT_K) {
-        /* No more workers than the same number of waves needs. */
-        tiling->workers = wg_ceil_div(tiles, wg_ceil_div(tiles, tiling->workers));
-        return true;
-    }
-    if (split == WG_STREAM_K) { /* with a full wave mixed in, no tile has more than two workers */
-        tiling->sk_tiles = tiles > tiling->workers ? remainder + tiling->workers : tiles;
-        tiling->sk_workers = tiling->workers;
-    } else {
-        tiling->sk_tiles = remainder;
-        tiling->sk_workers = remainder * split;
-    }
-    if (remainder == 0 || tiling->sk_workers > tiling->workers) {
+/* A cluster lies within one GPC, so large ones leave SMs over. These many fitted in one wave of an
+ * H200's 132 SMs, by their size. More would still be right, and lose in autotuning. */
+static int64_t resident_clusters(const wg_device *device, int blocks) {
+    static const int MEASURED[MAX_CLUSTER + 1] = {0, 132, 66, 39, 30, 22, 16, 15, 15};
+    return blocks > 0 && blocks <= MAX_CLUSTER ? MEASURED[blocks] * device->sm_count / MEASURED[1]
+                                               : 0;
+}
+
+static int cluster_of(const wg_hopper_choice *choice) {
+    return choice->blocks == WG_UNSPLIT ? 1 : 2;
+}
+
+/* All but the tiling's `group_m`. */
+static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
+                          const wg_hopper_choice *choice, const wg_output *out, wg_tiling *tiling) {
+    const int cluster = cluster_of(choice);
+    *tiling = (wg_tiling){
+        .rows = wg_ceil_div(out->rows,
+                            (int64_t)wg_tile_rows(choice) * (choice->blocks == WG_SPLIT_M ? 2 : 1)),
+        .columns = wg_ceil_div(out->columns, (int64_t)wg_tile_columns(choice) *
+                                                 (choice->blocks == WG_SPLIT_N ? 2 : 1)),
+        .matrices = matmul->matrices,
+        .steps = steps_of(matmul, step_elements_of(matmul)),
+        .workers = device->sm_count / cluster};
+    if (choice->split == WG_PARALLEL_SPLIT_K && wg_split_k_tiling(tiling) == 1 &&
+        !wg_needs_reduction(matmul, tap_columns_of(matmul, choice))) {
         return false;
     }
-    if (tiles == remainder) {
-        tiling->workers = tiling->sk_workers;
+    if (choice->in_cluster && (choice->consumers == WG_UNSPLIT ||
+                               tiling->rows * tiling->columns * tiling->matrices >
+                                   resident_clusters(device, cluster * choice->split))) {
+        return false;
     }
-    return tiling->sk_tiles * tiling->steps >= MIN_SPLIT_STEPS * tiling->sk_workers;
+    return wg_split_last_wave(tiling, choice->split);
 }
 
-static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device, int split,
+static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device,
+                          const wg_hopper_choice *choice, wg_tiling *tiling,
                           wg_hopper_layout *layout) {
     wg_hopper_params *params = &layout->params;
     const int64_t cluster_m = (int64_t)params->operands[0].tile_rows * params->operands[0].blocks;
     const int64_t cluster_n = (int64_t)params->operands[1].tile_rows * params->operands[1].blocks;
     const int64_t workers = device->sm_count / params->cluster;
-    wg_tiling tiling = {.rows = wg_ceil_div(params->out.rows, cluster_m),
-                        .columns = wg_ceil_div(params->out.columns, cluster_n),
-                        .matrices = matmul->matrices,
-                        .steps = steps_of(matmul, params->step_elements),
-                        .workers = workers};
-    if (split == WG_PARALLEL_SPLIT_K) {
-        if (wg_split_k_tiling(&tiling) == 1 &&
-            !wg_needs_reduction(matmul, params->operands[1].tap_length.value)) {
-            return false;
-        }
-        layout->partial_count = (int)tiling.matrices;
+    tiling->group_m =
+        wg_choose_group_m(matmul, &params->out, device, cluster_m, cluster_n, workers);
+    if (choice->split == WG_PARALLEL_SPLIT_K) {
+        layout->partial_count = (int)tiling->matrices;
+        layout->partial_bytes = tiling->matrices * params->out.stride * ACCUMULATOR_BYTES;
+    } else if (!choice->in_cluster) {
+        const int64_t counters = tiling->sk_tiles * params->cluster * WG_HOPPER_CONSUMER_WARPS;
+        layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
+        layout->partial_bytes = 2 * tiling->sk_workers * cluster_m * cluster_n * ACCUMULATOR_BYTES;
     }
-    const int64_t tiles = tiling.rows * tiling.columns * tiling.matrices;
-    if (!split_along_k(split, tiles, &tiling)) {
-        return false;
-    }
-    tiling.group_m = wg_choose_group_m(matmul, &params->out, device, cluster_m, cluster_n, workers);
-    const int64_t counters = tiling.sk_tiles * params->cluster * WG_HOPPER_CONSUMER_WARPS;
-    layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
-    layout->partial_bytes = (2 * tiling.sk_workers * cluster_m * cluster_n +
-                             layout->partial_count * params->out.stride) *
-                            ACCUMULATOR_BYTES;
-    layout->waves = (double)tiles / (double)workers;
-    return wg_make_schedule(&tiling, &params->schedule);
+    layout->waves = (double)(tiling->rows * tiling->columns * tiling->matrices) / (double)workers;
+    return wg_make_schedule(tiling, &params->schedule);
 }
 
 bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout) {
     wg_output out;
-    if (!choose_output(matmul, choice, &out)) {
+    wg_tiling tiling;
+    if (!suits_boxes(matmul, choice) || !choose_output(matmul, choice, &out) ||
+        !choose_tiling(matmul, device, choice, &out, &tiling)) {
         return false;
     }
     *layout = (wg_hopper_layout){
         .params = {.matrices = wg_make_divisor(matmul->matrices),
-                   .cluster = choice->blocks == WG_UNSPLIT ? 1 : 2,
+                   .cluster = cluster_of(choice),
+                   .reduces_in_cluster = choice->in_cluster,
+                   .cluster_splits = wg_make_divisor(choice->in_cluster ? choice->split : 1),
                    .pingpong = choice->consumers == WG_UNSPLIT,
                    .type = matmul->type,
-                   .step_elements = WG_BOX_ROW_BYTES / (int)wg_dtype_size(matmul->type),
+                   .step_elements = step_elements_of(matmul),
                    .window = matmul->window,
                    .taps = matmul->form == WG_IM2COL_A ? matmul->taps : (wg_taps){0},
                    .out = out,
@@ -275,7 +297,6 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
     params->epilogue_flags = epilogue_flags_of(&out, params->store);
     return lay_out_operand(matmul, choice, 0, params) &&
            lay_out_operand(matmul, choice, 1, params) &&
-           suits_boxes(matmul, choice, &params->operands[1]) &&
            lay_out_stages(matmul, device, choice, params) &&
-           lay_out_tiles(matmul, device, choice->split, layout);
+           lay_out_tiles(matmul, device, choice, &tiling, layout);
 }

@@ -8,15 +8,13 @@
 /* Two blocks, or two consumers: one above the other share B; side by side, A. */
 typedef enum { WG_UNSPLIT, WG_SPLIT_M, WG_SPLIT_N, WG_PAIR_LAYOUTS } wg_pair_layout;
 
-/* Values of `split` that are no number of splits. */
-enum { WG_PARALLEL_SPLIT_K = -1, WG_STREAM_K = 0, WG_WHOLE_TILES = 1 };
-
 /* All in wgmma's terms, which are the GEMM's unless it is swapped. */
 typedef struct {
     int atoms, width;         /* the kernel's */
     wg_pair_layout consumers; /* unsplit is ping-pong; the others are cooperative */
     wg_pair_layout blocks;
-    int split;         /* split-K of each tile of the last wave */
+    int split;         /* as in split_k.h */
+    bool in_cluster;   /* the splits of each tile are a cluster, and there is one wave */
     bool swapped;      /* computes the transpose, so that the fine steps of width fall along m */
     bool narrow_boxes; /* for a B that is N-major */
 } wg_hopper_choice;
@@ -41,7 +39,7 @@ typedef struct {
     double waves;
 } wg_hopper_layout;
 
-/* The GEMM's operand that an operand loads. */
+/* The GEMM's matrix that wgmma's operand 0 or 1 comes from. */
 const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_params *params, int operand);
 
 /* Returns false if the choice makes no sense for this GEMM. */
@@ -49,7 +47,7 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout);
 
 /* An estimate in SM cycles, good enough to rank configurations for autotuning. */
-double wg_hopper_cost(const wg_matmul *matmul, const wg_hopper_choice *choice,
-                      const wg_hopper_layout *layout);
+double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
+                      const wg_hopper_choice *choice, const wg_hopper_layout *layout);
 
 #endif

@@ -2,6 +2,7 @@
 // tiles and keeps the pipeline's stages full.
 #pragma once
 
+#include "kernels/arch/cluster.cuh"
 #include "kernels/arch/tma.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pipeline_state.cuh"
@@ -15,7 +16,7 @@ struct Block {
     const wg_hopper_maps &maps;
     uint32_t shared;
     int worker;
-    int rank; // in the cluster
+    int rank; // in the multicast pair
 
     __device__ Mbarrier full() const {
         return {shared};
@@ -30,6 +31,10 @@ struct Block {
     // For each consumer warp, whether its residual is in.
     __device__ Mbarrier residual() const {
         return order()[WG_HOPPER_CONSUMERS];
+    }
+    // For each consumer warp, whether the other splits' accumulators are in.
+    __device__ Mbarrier reduction() const {
+        return residual()[WG_HOPPER_CONSUMER_WARPS];
     }
     __device__ uint32_t stage(int index) const {
         return shared + WG_HOPPER_BARRIER_BYTES + index * params.stage_bytes;
@@ -124,6 +129,10 @@ class Producer {
         TapIterator tap; // at k
     };
 
+    __device__ uint16_t multicast_mask() const {
+        return operand_.multicast ? 3 << (cluster_rank() & ~1) : 0;
+    }
+
     __device__ __forceinline__ LoadRange next_range() {
         wg_work_tile work;
         const bool exists = wg_next_work_tile(&params_.schedule, &cursor_, &work);
@@ -161,7 +170,7 @@ class Producer {
         const int bytes = whole ? operand_.bytes : operand_.edge_bytes;
         const int skip = half_ * bytes / 2;
         const int row = run.origin + skip / WG_BOX_ROW_BYTES;
-        const bool multicast = operand_.multicast;
+        const uint16_t multicast = multicast_mask();
         TapIterator tap = run.tap;
         if (operand_.im2col) {
             const WindowOrigin place(params_.window, row);
@@ -196,7 +205,7 @@ class Producer {
 #pragma unroll 1
                 for (int at = skip; at < bytes; at += box_bytes) {
                     tma_load_im2col(to + at, map, place.under(params_.window, tap), full,
-                                    operand_.multicast);
+                                    multicast_mask());
                     tap.advance(operand_, width);
                 }
                 k += depth;
@@ -211,7 +220,7 @@ class Producer {
                                matrix + tap.plane(params_.taps)};
 #pragma unroll 1
             for (int at = skip; at < bytes; at += box_bytes) {
-                tma_load(to + at, map, corner, full, operand_.multicast);
+                tma_load(to + at, map, corner, full, multicast_mask());
                 corner.column += width;
             }
             tap.advance(operand_, depth);

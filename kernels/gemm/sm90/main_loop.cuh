@@ -162,7 +162,7 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
     // Both blocks' producers write into a stage, so both must hear that it is free.
     __device__ __forceinline__ void release(int stage) const {
         if (lane_index() < params_.cluster) {
-            block_.empty()[stage].arrive_remote(lane_index());
+            block_.empty()[stage].arrive_remote(cluster_rank() ^ lane_index());
         }
     }
 

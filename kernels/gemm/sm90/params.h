@@ -76,14 +76,14 @@ enum {
 typedef struct {
     wg_divisor stages;
     int stage_bytes;
-    int cluster;       /* 1 or 2 blocks */
+    int cluster;       /* 1 or 2 blocks that share a step of k */
     int step_elements; /* along k */
     int epilogue_flags;
     wg_taps taps;      /* of filters, or zeros */
     uint8_t used_maps; /* a bit each */
-    bool pingpong;     /* the consumers alternate tiles; otherwise they are cooperative */
-    wg_tma_operand
-        operands[2]; /* of wgmma's A and B, which are the GEMM's B and A if it is swapped */
+    bool reduces_in_cluster;
+    bool pingpong;              /* the consumers alternate tiles; otherwise they are cooperative */
+    wg_tma_operand operands[2]; /* wgmma's A and B: the GEMM's B and A if it is swapped */
     wg_tile_schedule schedule;
     wg_divisor matrices; /* of the operands; the schedule has them once for each split of K */
     int fill_delay;      /* cycles between the loads that first fill the stages */
@@ -92,7 +92,8 @@ typedef struct {
     /* Cooperative only: the first consumer issues this many last steps of a tile before the second
      * does, which overlaps their epilogues with MMAs. At most as many as there are stages. */
     int stagger;
-    int store_buffer_bytes; /* a warp's */
+    wg_divisor cluster_splits; /* of K within a cluster, each of `cluster` blocks; or 1 */
+    int store_buffer_bytes;    /* a warp's */
     wg_store_path store;
     wg_output out;
     int *counters; /* for stream-K tiles */

@@ -1,12 +1,12 @@
-// The `tiled` GEMM's kernel, whose main loop convolution shares; tiled.cu gives the idea.
+// The main loop of the `tiled` GEMM, which convolution shares. kernel.cuh gives the idea.
 #pragma once
 
 #include "kernels/common/element.cuh"
-#include "kernels/gemm/tiled_loader.cuh"
+#include "kernels/gemm/tiled/loader.cuh"
 
 namespace wg::tiled {
 
-// A warp's lanes form a grid, and each owns quads of rows and of columns that are a grid apart.
+// A warp's lanes form a grid, and each owns vectors of rows and of columns that are a grid apart.
 constexpr int lanes_down = 4;
 constexpr int lanes_across = 8;
 constexpr int warp_lanes = lanes_down * lanes_across;
@@ -23,28 +23,19 @@ struct Geometry {
     }
 };
 
-template <typename E> struct Arguments {
-    Operand<typename E::In> a, b;
-    int k;
-    unsigned tiles_down, tiles_across;
-    ElementWriter<E> c;
-    int64_t c_pitch, c_stride;
-    bool plain; // no epilogue or residual, and each quad of C is one store
-};
-
-// A thread's quads from one step of a k tile.
+// A thread's vectors from one step of a k tile.
 template <typename Acc, int Count, int Gap> struct Fragment {
-    Vec4<Acc> quads[Count / vec_size];
+    Vec4<Acc> vectors[Count / vec_size];
 
     __device__ void read(const Acc *first) {
 #pragma unroll
         for (int i = 0; i < Count / vec_size; i++) {
-            quads[i] = *reinterpret_cast<const Vec4<Acc> *>(first + i * Gap);
+            vectors[i] = *reinterpret_cast<const Vec4<Acc> *>(first + i * Gap);
         }
     }
 
     __device__ Acc operator[](int i) const {
-        return quads[i / vec_size].at[i % vec_size];
+        return vectors[i / vec_size].at[i % vec_size];
     }
 };
 
@@ -54,56 +45,44 @@ template <typename E, typename Tile> class Accumulators {
     static constexpr int rows = Tile::geometry.thread_rows;
     static constexpr int columns = Tile::geometry.thread_columns;
 
+  public:
     Acc at[rows][columns] = {};
 
     static __device__ int row_offset(int i) {
         return i / vec_size * row_vector_gap + i % vec_size;
     }
 
-  public:
     using Left = Fragment<Acc, rows, row_vector_gap>;
     using Right = Fragment<Acc, columns, column_vector_gap>;
 
-    // Back and forth, so that each FMA shares a factor with the last, and takes it from the
-    // operand cache instead of a register bank.
+    // Serpentine, so that each FMA shares an operand with the last, and takes it from the
+    // reuse cache instead of a register bank.
     __device__ void add(const Left &a, const Right &b) {
 #pragma unroll
         for (int i = 0; i < rows; i++) {
 #pragma unroll
-            for (int turn = 0; turn < columns; turn++) {
-                const int j = i % 2 == 0 ? turn : columns - 1 - turn;
+            for (int n = 0; n < columns; n++) {
+                const int j = i % 2 == 0 ? n : columns - 1 - n;
                 at[i][j] += a[i] * b[j];
             }
         }
     }
 
-    // Adding zero copies each sum. Stored directly, a quad of accumulators would be tied to four
-    // consecutive registers, each in the same bank as its factor from B, and every FMA would
-    // wait a cycle.
-    __device__ void store_plain(const Arguments<E> &args, int64_t origin, int top, int left) const {
-        using Out = typename E::Out;
+    // Adding zero copies each accumulator. Stored directly, four of them would be tied to
+    // consecutive registers, each in the same bank as its operand from B, and every FMA would wait
+    // a cycle.
+    __device__ Accumulators copy() const {
+        Accumulators copies;
 #pragma unroll
-        for (int i = 0; i < rows; i++) {
-#pragma unroll
-            for (int j = 0; j < columns / vec_size; j++) {
-                Vec4<Out> values;
-#pragma unroll
-                for (int part = 0; part < vec_size; part++) {
-                    values.at[part] = static_cast<Out>(at[i][j * vec_size + part] + Acc(0));
-                }
-                const int row = top + row_offset(i);
-                const int column = left + j * column_vector_gap;
-                if (row < args.a.lines && column < args.b.lines) {
-                    *reinterpret_cast<Vec4<Out> *>(args.c.out + origin + row * args.c_pitch +
-                                                   column) = values;
-                }
-            }
+        for (int i = 0; i < rows * columns; i++) {
+            copies.at[i / columns][i % columns] = at[i / columns][i % columns] + Acc(0);
         }
+        return copies;
     }
 
     // Calls visit(row, accumulators) for each row before `end`, and spends the accumulators.
     // Registers cannot be indexed, so the loop hands over the first row and moves the others up.
-    // Unrolled, it would hold a copy of every activation for each sum.
+    // Unrolled, it would hold a copy of every activation for each accumulator.
     template <typename Visit> __device__ void drain(int top, int end, const Visit &visit) {
 #pragma unroll 1
         for (int i = 0; i < rows && top + row_offset(i) < end; i++) {
@@ -112,32 +91,6 @@ template <typename E, typename Tile> class Accumulators {
             for (int moved = 0; moved < (rows - 1) * columns; moved++) {
                 at[moved / columns][moved % columns] = at[moved / columns + 1][moved % columns];
             }
-        }
-    }
-
-    __device__ void store_finished(const Arguments<E> &args, int64_t origin, int top, int left) {
-        drain(top, args.a.lines, [&](int row, const Acc(&acc)[columns]) {
-            const int64_t start = origin + row * args.c_pitch;
-#pragma unroll
-            for (int j = 0; j < columns; j += 2) {
-                finish_pair(args, start, left + j / vec_size * column_vector_gap + j % vec_size,
-                            acc[j], acc[j + 1]);
-            }
-        });
-    }
-
-    static __device__ void finish_pair(const Arguments<E> &args, int64_t row_start, int column,
-                                       Acc even, Acc odd) {
-        if (column >= args.b.lines) {
-            return;
-        }
-        if (args.c.epilogue == WG_EPILOGUE_SWIGLU) {
-            args.c.write_swiglu(row_start + column / 2, column / 2, even, odd);
-            return;
-        }
-#pragma unroll 1
-        for (int i = 0; i < 2 && column + i < args.b.lines; i++) {
-            args.c.write(row_start + column + i, column + i, i == 0 ? even : odd);
         }
     }
 };
@@ -162,8 +115,8 @@ template <typename Tile> __device__ __forceinline__ ThreadCoord thread_coord() {
     return {row, column};
 }
 
-// Adds `steps` steps of k to the accumulators. A loader has `load_global` and `store_shared`, as
-// Loader does.
+// Adds `steps` steps of k, at least one, to the accumulators. A loader has `load_global` and
+// `store_shared`, as Loader does.
 template <typename E, typename Tile, typename LoaderA, typename LoaderB>
 __device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a_loader,
                                           LoaderB &b_loader, int steps, ThreadCoord corner) {
@@ -202,6 +155,7 @@ __device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a
         b[step % 2].read(&stages[stage].b.at[step * TileB::pitch + corner.column]);
     };
 
+    __builtin_assume(steps > 0);
     load_global();
     next_stage();
     read_step(0);
@@ -215,27 +169,6 @@ __device__ __forceinline__ void main_loop(Accumulators<E, Tile> &acc, LoaderA &a
             read_step((step + 1) % tile.depth);
             acc.add(a[step % 2], b[step % 2]);
         }
-    }
-}
-
-template <typename E, typename Tile, bool Guarded>
-__global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.blocks_per_sm)
-    gemm_tiled(const Arguments<E> args) {
-    constexpr Geometry tile = Tile::geometry;
-    const int64_t matrix = blockIdx.x / args.tiles_across / args.tiles_down;
-    const int top = static_cast<int>(blockIdx.x / args.tiles_across % args.tiles_down) * tile.rows;
-    const int left = static_cast<int>(blockIdx.x % args.tiles_across) * tile.columns;
-    const ThreadCoord corner = thread_coord<Tile>();
-
-    Loader<E, tile.rows, tile.depth, tile.threads(), Guarded> a_loader(args.a, matrix, top);
-    Loader<E, tile.columns, tile.depth, tile.threads(), Guarded> b_loader(args.b, matrix, left);
-    Accumulators<E, Tile> acc;
-    main_loop(acc, a_loader, b_loader, args.k, corner);
-
-    if (args.plain) {
-        acc.store_plain(args, matrix * args.c_stride, top + corner.row, left + corner.column);
-    } else {
-        acc.store_finished(args, matrix * args.c_stride, top + corner.row, left + corner.column);
     }
 }
 

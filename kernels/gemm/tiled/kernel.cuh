@@ -1,0 +1,154 @@
+// The `tiled` GEMM kernel, on the CUDA cores.
+//
+// Idea     A block stages k tiles of A and B in shared memory, and each thread keeps a tile of C in
+//          registers, so that one value loaded feeds up to 16 FMAs. Three things overlap: the k
+//          tile after next comes from global memory, the next step's fragments come from shared
+//          memory, and this step's are multiplied.
+// Tile     From 16 x 256 to 128 x 256, with 32 to 128 accumulators a thread. The tile scheduler can
+//          split K, by stream-K or in parallel.
+// Warps    All of them load, multiply and store.
+// Memory   Two stages, 38 KB at most.
+// Refuses  Nothing itself. Without `AnyAlignment`, both operands must be aligned to four elements.
+#pragma once
+
+#include "kernels/common/launch.cuh"
+#include "kernels/gemm/generic_epilogue.cuh"
+#include "kernels/gemm/stream_k.cuh"
+#include "kernels/gemm/tiled/main_loop.cuh"
+#include "kernels/gemm/tiled/params.h"
+#include "kernels/gemm/vector_epilogue.cuh"
+
+namespace wg::tiled {
+
+template <typename In> struct Arguments {
+    Operand<In> a, b;
+    wg_simt_params params;
+    bool is_plain; // the accumulators are stored as they are, in whole vectors
+};
+
+template <typename E, typename Tile>
+__device__ __forceinline__ void store_plain(const Accumulators<E, Tile> &acc, const wg_output &out,
+                                            OutputCoord at) {
+    using Vector = Vec4<typename E::Acc>;
+#pragma unroll
+    for (int i = 0; i < Tile::geometry.thread_rows; i++) {
+#pragma unroll
+        for (int j = 0; j < Tile::geometry.thread_columns / vec_size; j++) {
+            const OutputCoord own = at.moved(acc.row_offset(i), j * column_vector_gap);
+            const auto *four = &acc.at[i][j * vec_size];
+            if (own.is_inside(out)) {
+                *reinterpret_cast<Vector *>(static_cast<typename E::Acc *>(out.data) +
+                                            own.offset(out)) = {four[0], four[1], four[2], four[3]};
+            }
+        }
+    }
+}
+
+template <typename E, typename Tile>
+__device__ __forceinline__ void store_with_epilogue(Accumulators<E, Tile> &acc,
+                                                    const wg_output &out, OutputCoord at) {
+    using Acc = typename E::Acc;
+    constexpr int columns = Tile::geometry.thread_columns;
+    acc.drain(at.row, out.rows, [&](int row, const Acc(&values)[columns]) {
+        const auto epilogue_at = [&](int column) {
+            return VectorEpilogue<Acc>(out, {at.matrix, row, column}, out.columns - column);
+        };
+        const VectorEpilogue<Acc> left = epilogue_at(at.column);
+        if constexpr (columns > vec_size) {
+            static_assert(columns == 2 * vec_size);
+            epilogue_at(at.column + column_vector_gap).store(&values[vec_size]);
+        }
+        left.store(values);
+    });
+}
+
+template <typename E, typename Tile, bool AnyAlignment>
+__global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.blocks_per_sm)
+    gemm_tiled(const __grid_constant__ Arguments<typename E::In> args) {
+    constexpr Geometry tile = Tile::geometry;
+    const wg_simt_params &params = args.params;
+    const wg_tile_schedule &schedule = params.schedule;
+    const int worker = static_cast<int>(blockIdx.x);
+    const ThreadCoord thread = thread_coord<Tile>();
+    wg_tile_cursor cursor = wg_first_work_tile(&schedule, worker);
+    pdl_wait();
+    for (wg_work_tile work; wg_next_work_tile(&schedule, &cursor, &work); __syncthreads()) {
+        const wg_tile_coord coord = wg_tile_coord_of(&schedule, work.tile);
+        const auto [split, matrix] = wg_divide(coord.matrix, params.matrices);
+        const int first_k = (split * schedule.steps + work.first_step) * tile.depth;
+        const OutputCoord corner = {coord.matrix, coord.row * tile.rows,
+                                    coord.column * tile.columns};
+        Loader<E, tile.rows, tile.depth, tile.threads(), AnyAlignment> a(args.a, matrix, corner.row,
+                                                                         first_k);
+        Loader<E, tile.columns, tile.depth, tile.threads(), AnyAlignment> b(args.b, matrix,
+                                                                            corner.column, first_k);
+        if (sizeof(typename E::Acc) < sizeof(double) &&
+            params.out.residual_mode != WG_RESIDUAL_NONE) {
+            constexpr int warps = tile.threads() / warp_size;
+            const int warp = static_cast<int>(threadIdx.x) / warp_size;
+            prefetch_residual(params.out, corner.moved(warp * fragment_rows, 0),
+                              ceil_div(tile.rows / fragment_rows - warp, warps),
+                              warps * fragment_rows, tile.columns);
+        }
+        Accumulators<E, Tile> running;
+        main_loop(running, a, b, min(work.steps * tile.depth, params.matmul.k - first_k), thread);
+
+        Accumulators<E, Tile> acc = running.copy();
+        const FixupWorkspace fixup = {params.counters, params.partials, tile.threads() / warp_size,
+                                      static_cast<int>(threadIdx.x) / warp_size};
+        if (work.steps < schedule.steps &&
+            !stream_k_fixup(acc.at, schedule, worker, work.tile, fixup)) {
+            continue;
+        }
+        if (args.is_plain) {
+            store_plain(acc, params.out, corner.moved(thread.row, thread.column));
+        } else {
+            store_with_epilogue(acc, params.out, corner.moved(thread.row, thread.column));
+        }
+    }
+}
+
+template <typename In>
+Operand<In> operand_of(const wg_matrix &matrix, int lines, int k, int depth) {
+    return {.data = static_cast<const In *>(matrix.data),
+            .pitch = matrix.pitch,
+            .stride = matrix.stride,
+            .k_tile_stride = matrix.k_major ? depth : depth * matrix.pitch,
+            .lines = lines,
+            .k_major = matrix.k_major,
+            .aligned = wg_is_vec4_aligned(&matrix, lines, k)};
+}
+
+template <typename E, typename Tile, bool AnyAlignment>
+bool launch_tiled(const wg_simt_params *params, const wg_buffers *buffers, wg_reason *why) {
+    using In = typename E::In;
+    const wg_matmul &matmul = params->matmul;
+    const wg_output &out = params->out;
+    const Arguments<In> args = {
+        .a = operand_of<In>(matmul.a, matmul.out.rows, matmul.k, Tile::geometry.depth),
+        .b = operand_of<In>(matmul.b, matmul.out.columns, matmul.k, Tile::geometry.depth),
+        .params = *params,
+        .is_plain = wg_dtype_size(out.type) == sizeof(typename E::Acc) &&
+                    wg_choose_store(&out) == WG_STORE_VECTORS && out.columns % vec_size == 0};
+    Launch shape;
+    shape.grid = params->schedule.workers;
+    shape.block = Tile::geometry.threads();
+    shape.pdl = true;
+    return launch(gemm_tiled<E, Tile, AnyAlignment>, shape, buffers, why, args);
+}
+
+// An entry in a list of params.h. `Tile` has a `geometry` and an `efficiency`.
+template <typename E, typename Tile, bool AnyAlignment>
+constexpr wg_tiled_kernel instance(wg_dtype type) noexcept {
+    return {.type = type,
+            .rows = Tile::geometry.rows,
+            .columns = Tile::geometry.columns,
+            .depth = Tile::geometry.depth,
+            .warps = Tile::geometry.threads() / warp_size,
+            .blocks_per_sm = Tile::geometry.blocks_per_sm,
+            .needs_alignment = !AnyAlignment,
+            .efficiency = Tile::efficiency,
+            .launch = launch_tiled<E, Tile, AnyAlignment>};
+}
+
+} // namespace wg::tiled

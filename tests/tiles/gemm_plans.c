@@ -1,0 +1,101 @@
+/* Properties of the plan that GEMM's `auto` ranks first, over drawn shapes and without a GPU. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "harness/base/hash.h"
+#include "harness/plan/cases.h"
+#include "kernels/gemm/gemm.h"
+#include "tests/support/families.h"
+#include "tests/tiles/suite.h"
+
+enum { KIB = 1024, MIB = KIB * KIB, DRAWS_A_CARD = 800 };
+
+/* A split is worth its reduction if it leaves each SM this much of a row, and of the operands. */
+enum { LEAST_ROW_BYTES = 16 * KIB, LEAST_OPERAND_BYTES = 128 * KIB };
+
+static const struct {
+    int capability, sms, shared_kib, l2_mib;
+} CARDS[] = {{90, 132, 227, 50},
+             {75, 40, 64, 4},
+             {80, 108, 163, 40},
+             {89, 58, 99, 48},
+             {100, 148, 227, 126}};
+
+/* Log-uniform up to 2^bits, and half of the time a multiple of 16. */
+static int draw_size(uint64_t *random, int bits) {
+    const int size = (int)exp2(bits * (double)wg_random_below(random, KIB) / KIB);
+    return wg_random_below(random, 2) == 0 ? size : (size + 15) / 16 * 16;
+}
+
+static void draw_case(uint64_t *random, char flags[WG_TEXT_SIZE]) {
+    static const char *const LAYOUTS[] = {"nt", "nt", "nn", "tn", "tt"};
+    static const char *const FUSIONS[] = {"", "", "--epilogue bias",
+                                          "--epilogue relu --residual before"};
+    const int m = draw_size(random, 16);
+    const int n = draw_size(random, 14);
+    const int k = draw_size(random, 20);
+    const int matrices = wg_random_below(random, 8) == 0 ? draw_size(random, 5) : 1;
+    const wg_dtype type = (wg_dtype)wg_random_below(random, WG_INT8 + 1);
+    const char *layout = WG_PICK(random, LAYOUTS);
+    (void)snprintf(flags, WG_TEXT_SIZE,
+                   "--m %d --n %d --k %d --matrices %d --dtype %s --layout %s %s", m, n, k,
+                   matrices, wg_dtype_name(type), layout, WG_PICK(random, FUSIONS));
+}
+
+/* The tiles of parallel split-K count its splits already. */
+static int64_t blocks_of(const char *config, const wg_plan *plan, const wg_device *card) {
+    const char *split = strstr(config, "-split");
+    split = split != NULL ? split : strstr(config, "-dsmem");
+    if (split != NULL) {
+        return plan->tiles * strtol(split + strlen("-split"), NULL, 10);
+    }
+    return strstr(config, "-streamk") != NULL ? card->sm_count : plan->tiles;
+}
+
+static void check_first_plan(const char *flags, const wg_device *card) {
+    wg_case point;
+    wg_gemm gemm = {0};
+    wg_work work = {0};
+    wg_config config;
+    wg_plan plan = {0};
+    wg_reason why = {""};
+    const wg_task task = {.problem = &gemm, .device = card, .config = &config};
+    if (!wg_parse_case(&wg_gemm_family, flags, &point, &why) ||
+        !wg_gemm_family.describe(&point, &gemm, &work, &why) ||
+        !wg_gemm_auto.configs(&task, &(wg_configs){.items = &config, .limit = 1}, &why) ||
+        !wg_gemm_auto.plan(&task, &plan, &why)) {
+        ck_abort_msg("%s on sm_%d: %s", flags, card->capability, why.text);
+    }
+    const int64_t blocks = blocks_of(config.name, &plan, card);
+    const bool could_fill = gemm.k * (int64_t)wg_dtype_size(gemm.type) * blocks >=
+                                (int64_t)LEAST_ROW_BYTES * card->sm_count &&
+                            work.bytes >= (double)LEAST_OPERAND_BYTES * card->sm_count;
+    if (strstr(config.name, "naive") != NULL || (2 * blocks < card->sm_count && could_fill) ||
+        (double)plan.workspace_bytes > work.bytes + 64.0 * MIB) {
+        ck_abort_msg("%s on sm_%d gives %s, with %lld blocks and %zu bytes of workspace", flags,
+                     card->capability, config.name, (long long)blocks, plan.workspace_bytes);
+    }
+}
+
+START_TEST(auto_is_never_naive_and_fills_the_card_where_k_allows) {
+    const wg_device card = {.capability = CARDS[_i].capability,
+                            .sm_count = CARDS[_i].sms,
+                            .shared_bytes = (int64_t)CARDS[_i].shared_kib * KIB,
+                            .l2_bytes = (int64_t)CARDS[_i].l2_mib * MIB};
+    uint64_t random = 16 + (uint64_t)_i;
+    for (int i = 0; i < DRAWS_A_CARD; i++) {
+        char flags[WG_TEXT_SIZE];
+        draw_case(&random, flags);
+        check_first_plan(flags, &card);
+    }
+}
+END_TEST
+
+TCase *wg_gemm_plan_tests(void) {
+    TCase *tests = tcase_create("gemm plans");
+    tcase_add_loop_test(tests, auto_is_never_naive_and_fills_the_card_where_k_allows, 0,
+                        WG_COUNT(CARDS));
+    return tests;
+}
