@@ -17,11 +17,12 @@ extern "C" {
 /* Every tile of queries divides this. */
 enum { WG_QUERY_PADDING = 128 };
 
-/* How the Hopper kernel writes its partial dQ. */
+/* How dQ is computed. On the first three paths, each tile of keys gives its part. */
 typedef enum {
-    WG_DQ_BULK,   /* added to dq_accum by cp.reduce.async.bulk, from shared memory */
-    WG_DQ_ATOMIC, /* added to dq_accum by red.global, from the registers */
-    WG_DQ_WHOLE   /* stored as dQ: one tile holds all the keys */
+    WG_DQ_BULK,    /* added to dq_accum by cp.reduce.async.bulk, from shared memory */
+    WG_DQ_ATOMIC,  /* added to dq_accum by red.global, from the registers */
+    WG_DQ_WHOLE,   /* stored as dQ: one tile holds all the keys */
+    WG_DQ_SEPARATE /* by blocks of its own, which recompute S and dP */
 } wg_dq_path;
 
 /* The workspace, in which each head has `padded_seq` queries. */
@@ -31,7 +32,8 @@ typedef struct {
     float *delta; /* D */
     /* dQ / c in subtiles of 16 queries by 64 columns, in accumulator order; or NULL. */
     float *dq_accum;
-    int boxes; /* subtiles across a head */
+    float *partials; /* dK / c and dV of each slot of the schedule, likewise */
+    int boxes;       /* subtiles across a head */
 } wg_backward_workspace;
 
 typedef struct {
@@ -43,13 +45,11 @@ typedef struct {
     wg_attention_params params;
 } wg_backward_args;
 
-/* The preprocess kernel writes LSE and D, and zeroes dq_accum. The postprocess kernel converts that
- * to dQ. */
-bool wg_backward_preprocess(const wg_attention_params *params,
-                            const wg_backward_workspace *workspace, const wg_buffers *buffers,
+/* The preprocess kernel writes LSE and D, and zeroes dq_accum. The postprocess kernels convert that
+ * to dQ, and add up the partials. */
+bool wg_backward_preprocess(const wg_backward_args *args, const wg_buffers *buffers,
                             wg_reason *why);
-bool wg_backward_postprocess(const wg_attention_params *params,
-                             const wg_backward_workspace *workspace, const wg_buffers *buffers,
+bool wg_backward_postprocess(const wg_backward_args *args, const wg_buffers *buffers,
                              wg_reason *why);
 
 #ifdef __cplusplus

@@ -1,8 +1,13 @@
-/* The backward pass's tile scheduler: which block takes which tile of keys, and through which
- * queries.
+/* The backward pass's tile scheduler: which block (a worker) takes which tile of keys, and through
+ * which queries.
  *
- * Under a causal mask a head's tiles of keys go from long to short, so they are paired as
- * schedule.h pairs tiles of queries, but from the other end.
+ * A step is a tile of queries of one head of the GQA group. A work unit is a tile of keys with all
+ * its steps; under a causal mask it is a long tile and a short one, as in schedule.h. The long tile
+ * runs down from the last query and the short one up to it, so a KV head's units are all at the
+ * same step at once, and share its Q, dO and dQ in L2.
+ *
+ * The units of the last wave may be split along their steps, as in stream-K. Each split leaves its
+ * dK and dV in a slot of the workspace, and a second kernel adds those in a fixed order.
  */
 #ifndef WG_ATTENTION_BACKWARD_SCHEDULE_H
 #define WG_ATTENTION_BACKWARD_SCHEDULE_H
@@ -10,47 +15,137 @@
 #include "kernels/attention/schedule.h"
 
 typedef struct {
-    wg_attention_schedule mirrored; /* its queries are the keys */
-    int seq;
-    int lag; /* key j is seen from query j - lag on */
-    wg_divisor tile_queries;
+    bool causal;
+    int lag;              /* key j is seen from query j - lag on */
+    int tile_keys, tiles; /* in a head */
+    int steps;            /* of a tile that every query sees */
+    int units, whole_units;
+    int items, workers; /* an item is a whole unit, or a split of one of the rest */
+    wg_divisor tile_queries, group, units_per_head, splits;
 } wg_key_schedule;
 
+/* With a worker for each unit, and none split. */
 WG_INLINE wg_key_schedule wg_schedule_keys(const wg_attention *problem, int tile_keys,
-                                           int tile_queries, int64_t max_workers) {
-    wg_attention mirrored = *problem;
-    mirrored.heads = problem->kv_heads;
-    mirrored.seq = problem->kv_seq;
-    const wg_key_schedule schedule = {
-        wg_schedule_attention(&mirrored, tile_keys, tile_queries, max_workers), problem->seq,
-        problem->kv_seq - (problem->causal ? problem->seq : 0), wg_make_divisor(tile_queries)};
+                                           int tile_queries) {
+    const int tiles = (int)wg_ceil_div(problem->kv_seq, tile_keys);
+    const int per_head = problem->causal ? (tiles + 1) / 2 : tiles;
+    const int units = problem->batch * problem->kv_heads * per_head;
+    const int group = problem->heads / problem->kv_heads;
+    const wg_key_schedule schedule = {problem->causal,
+                                      problem->kv_seq - (problem->causal ? problem->seq : 0),
+                                      tile_keys,
+                                      tiles,
+                                      (int)wg_ceil_div(problem->seq, tile_queries) * group,
+                                      units,
+                                      units,
+                                      units,
+                                      units,
+                                      wg_make_divisor(tile_queries),
+                                      wg_make_divisor(group),
+                                      wg_make_divisor(per_head),
+                                      wg_make_divisor(1)};
     return schedule;
 }
 
+/* Splits each of the last `units`. Each must have at least as many steps as splits, and the product
+ * of the two must fit an int. */
+WG_INLINE void wg_split_last_units(wg_key_schedule *schedule, int units, int splits) {
+    schedule->whole_units = schedule->units - units;
+    schedule->items = schedule->workers = schedule->whole_units + units * splits;
+    schedule->splits = wg_make_divisor(splits);
+}
+
+/* A split has a slot for each tile that it touches, so a unit needs one more than it has splits. */
+WG_INLINE int wg_first_slot(const wg_key_schedule *schedule, int unit) {
+    return (unit - schedule->whole_units) * (schedule->splits.value + (schedule->causal ? 1 : 0));
+}
+
+/* A head's first tile has every step, even of queries that see no key, so that each gets a dQ. */
+WG_INLINE int wg_steps_of_tile(const wg_key_schedule *schedule, int first_key) {
+    const int masked = first_key > 0 && first_key > schedule->lag ? first_key - schedule->lag : 0;
+    return schedule->steps -
+           wg_divide(masked, schedule->tile_queries).quotient * schedule->group.value;
+}
+
 typedef struct {
-    wg_query_tile mirrored;
+    int kv_head;
+    int long_key, short_key;     /* the first keys of its tiles */
+    int long_steps, total_steps; /* equal if it has one tile */
+} wg_key_unit;
+
+WG_INLINE wg_key_unit wg_key_unit_of(const wg_key_schedule *schedule, int index) {
+    const wg_division head = wg_divide(index, schedule->units_per_head);
+    wg_key_unit unit = {head.quotient, head.remainder * schedule->tile_keys,
+                        (schedule->tiles - 1 - head.remainder) * schedule->tile_keys, 0, 0};
+    unit.total_steps = unit.long_steps =
+        schedule->causal ? wg_steps_of_tile(schedule, unit.long_key) : schedule->steps;
+    if (schedule->causal && unit.short_key > unit.long_key) {
+        unit.total_steps += wg_steps_of_tile(schedule, unit.short_key);
+    }
+    return unit;
+}
+
+typedef struct {
+    int item;
+    bool has_second; /* the item's short tile is still to come */
     int kv_head, first_key;
-    int first_query; /* of the first tile that it meets in each head; always below seq */
+    int step, end_step; /* never equal; for wg_query_step_of */
+    int slot;           /* -1 if the unit is whole */
 } wg_key_tile;
 
 WG_INLINE wg_key_tile wg_before_first_keys(const wg_key_schedule *schedule, int worker) {
-    const wg_key_tile tile = {wg_before_first_tile(&schedule->mirrored, worker), 0, 0, 0};
+    const wg_key_tile tile = {worker - schedule->workers, false, 0, 0, 0, 0, 0};
     return tile;
 }
 
-/* Moves to the worker's next tile, or returns false. A head's first tile meets every query, even
- * those that see no key, so that each gets a gradient. */
+/* Moves to the worker's next tile, or returns false. */
 WG_INLINE bool wg_next_key_tile(const wg_key_schedule *schedule, wg_key_tile *tile) {
-    const wg_attention_schedule *mirrored = &schedule->mirrored;
-    if (!wg_next_query_tile(mirrored, &tile->mirrored)) {
-        return false;
+    if (!tile->has_second) {
+        if (tile->item >= schedule->items - schedule->workers) {
+            return false;
+        }
+        tile->item += schedule->workers;
     }
-    tile->kv_head = tile->mirrored.head;
-    tile->first_key = (mirrored->tiles - 1) * mirrored->tile_queries - tile->mirrored.first_query;
-    const int masked = tile->first_key > 0 ? tile->first_key - schedule->lag : 0;
-    tile->first_query =
-        masked > 0 ? masked - wg_divide(masked, schedule->tile_queries).remainder : 0;
+    wg_division split = {tile->item - schedule->whole_units, 0};
+    const bool is_split = split.quotient >= 0;
+    if (is_split) {
+        split = wg_divide(split.quotient, schedule->splits);
+    }
+    const int index = schedule->whole_units + split.quotient;
+    const wg_key_unit unit = wg_key_unit_of(schedule, index);
+    int begin = 0;
+    int end = unit.total_steps;
+    if (is_split) {
+        begin = wg_divide(split.remainder * unit.total_steps, schedule->splits).quotient;
+        end = wg_divide((split.remainder + 1) * unit.total_steps, schedule->splits).quotient;
+    }
+    const bool is_short = tile->has_second || begin >= unit.long_steps;
+    const int origin = is_short ? schedule->steps - unit.total_steps : -schedule->steps;
+    tile->step = origin + (tile->has_second ? unit.long_steps : begin);
+    tile->has_second = !is_short && end > unit.long_steps;
+    tile->end_step = origin + (tile->has_second ? unit.long_steps : end);
+    tile->kv_head = unit.kv_head;
+    tile->first_key = is_short ? unit.short_key : unit.long_key;
+    tile->slot =
+        is_split ? wg_first_slot(schedule, index) + split.remainder + (is_short ? 1 : 0) : -1;
     return true;
+}
+
+/* The split that holds a step, counted from the start of its unit. */
+WG_INLINE int wg_split_of_step(const wg_key_schedule *schedule, const wg_key_unit *unit, int step) {
+    return ((step + 1) * schedule->splits.value - 1) / unit->total_steps;
+}
+
+typedef struct {
+    int head, first_query;
+} wg_query_step;
+
+/* Steps -n to -1 are steps n - 1 to 0, so a long tile runs backwards by counting up. */
+WG_INLINE wg_query_step wg_query_step_of(const wg_key_schedule *schedule, int kv_head, int step) {
+    const wg_division place = wg_divide(step < 0 ? ~step : step, schedule->group);
+    const wg_query_step result = {kv_head * schedule->group.value + place.remainder,
+                                  place.quotient * schedule->tile_queries.value};
+    return result;
 }
 
 #endif

@@ -4,49 +4,163 @@
 #include <stdio.h>
 
 #include "kernels/attention/planner.h"
+#include "kernels/common/ranking.h"
+#include "kernels/common/workspace.h"
 
-enum { BOX_COLUMNS = 64 };
+enum {
+    BOX_COLUMNS = 64,
+    PATHS = WG_DQ_SEPARATE + 1, /* a configuration's id is (splits - 1) * PATHS + path */
+    MAX_SPLIT_WAVES = 16,       /* with more, the last wave hardly counts */
+    OFFERED_SPLITS = 2          /* besides none */
+};
 
-static const char *const PATH_NAMES[] = {
-    [WG_DQ_BULK] = "bulk", [WG_DQ_ATOMIC] = "atomic", [WG_DQ_WHOLE] = "whole"};
+static const char *const PATH_NAMES[] = {[WG_DQ_BULK] = "-bulk",
+                                         [WG_DQ_ATOMIC] = "-atomic",
+                                         [WG_DQ_WHOLE] = "-whole",
+                                         [WG_DQ_SEPARATE] = "-separate"};
+
+/* Rates are per microsecond, on an H100. */
+static const double WGMMA_SM_FLOPS = 4.5e6;
+static const double MMA_SM_FLOPS = 2e6;
+static const double PARTIAL_BYTES = 1.5e6; /* written, and read back */
+static const double TILE_US = 3;           /* loading K and V, and storing dK and dV */
+static const double REDUCE_US = 2;
+static const double DQ_SHARE = 0.6; /* of a step's five GEMMs, what separate blocks for dQ do */
+
+static wg_dq_path path_of(const wg_attention_task *task) {
+    return (wg_dq_path)(task->config % PATHS);
+}
+
+static int splits_of(const wg_attention_task *task) {
+    return (int)(task->config / PATHS) + 1;
+}
+
+static bool needs_dq_accum(const wg_attention_task *task) {
+    return path_of(task) == WG_DQ_BULK || path_of(task) == WG_DQ_ATOMIC;
+}
+
+/* NULL if no kernel takes this path at the head size. */
+static const wg_attention_kernel *kernel_of(const wg_attention_task *task) {
+    return path_of(task) == WG_DQ_SEPARATE
+               ? task->kernel
+               : wg_find_kernel(wg_backward_hopper, task->problem, &(wg_reason){""});
+}
 
 static int64_t padded_queries(const wg_attention *problem) {
     return wg_round_up(problem->seq, WG_QUERY_PADDING) * problem->batch * problem->heads;
 }
 
-static bool needs_dq_accum(const wg_attention_task *task) {
-    return task->on_hopper && task->config != WG_DQ_WHOLE;
+static int wave_of(const wg_attention_task *task) {
+    return (int)wg_resident_blocks(kernel_of(task), task->device);
 }
 
 static wg_key_schedule schedule_of(const wg_attention_task *task) {
-    return wg_schedule_keys(task->problem, task->kernel->keys, task->kernel->queries,
-                            task->on_hopper ? task->device->sm_count : INT32_MAX);
+    const wg_attention_kernel *kernel = kernel_of(task);
+    wg_key_schedule schedule = wg_schedule_keys(task->problem, kernel->keys, kernel->queries);
+    if (splits_of(task) > 1) {
+        wg_split_last_units(&schedule, schedule.units % wave_of(task), splits_of(task));
+    }
+    if (task->on_hopper) {
+        schedule.workers = (int)wg_min(schedule.items, wave_of(task));
+    }
+    return schedule;
+}
+
+static int64_t partial_bytes(const wg_attention_task *task) {
+    const wg_attention_kernel *kernel = kernel_of(task);
+    const wg_key_schedule schedule = schedule_of(task);
+    return (int64_t)sizeof(float) * wg_first_slot(&schedule, schedule.units) * 2 * kernel->keys *
+           kernel->head_dim;
+}
+
+/* The time of the last wave, whose longest unit has `steps`. */
+static double last_wave_us(const wg_attention_task *task, int units, int steps) {
+    const wg_attention_kernel *kernel = kernel_of(task);
+    const int splits = splits_of(task);
+    const int64_t blocks_per_sm = wg_ceil_div((int64_t)units * splits, task->device->sm_count);
+    const double step_us = 10.0 * kernel->keys * kernel->queries * kernel->head_dim /
+                           (task->on_hopper ? WGMMA_SM_FLOPS : MMA_SM_FLOPS);
+    const double own_us =
+        (double)blocks_per_sm * ((double)wg_ceil_div(steps, splits) * step_us + TILE_US);
+    if (splits > 1) {
+        return own_us + REDUCE_US + (double)partial_bytes(task) / PARTIAL_BYTES;
+    }
+    /* On Hopper, separate blocks for dQ use the SMs that the wave leaves idle. */
+    const double all_us =
+        (double)schedule_of(task).units * steps * step_us / task->device->sm_count;
+    return own_us - (task->on_hopper && path_of(task) == WG_DQ_SEPARATE ? DQ_SHARE * all_us : 0);
+}
+
+/* Ranks the numbers of splits of the last wave: none, and the best few. */
+static wg_ranking rank_splits(wg_attention_task task, wg_dq_path path) {
+    task.config = path;
+    const wg_key_schedule schedule = schedule_of(&task);
+    const int wave = wave_of(&task);
+    const int units = schedule.units / wave < MAX_SPLIT_WAVES ? schedule.units % wave : 0;
+    int shortest = units > 0 ? INT32_MAX : 1;
+    int longest = 1;
+    for (int i = schedule.units - units; i < schedule.units; i++) {
+        const int steps = wg_key_unit_of(&schedule, i).total_steps;
+        shortest = (int)wg_min(shortest, steps);
+        longest = (int)wg_max(longest, steps);
+    }
+    const double whole_us = last_wave_us(&task, units, longest);
+    wg_ranking ranking = {0};
+    for (int splits = 2; splits <= wg_min(wg_min(shortest, wave), INT32_MAX / longest); splits++) {
+        task.config = (int64_t)(splits - 1) * PATHS + path;
+        if (partial_bytes(&task) <= WG_SPARE_WORKSPACE) {
+            wg_rank(&ranking, splits, last_wave_us(&task, units, longest));
+        }
+    }
+    ranking.count = (size_t)wg_min((int64_t)ranking.count, OFFERED_SPLITS);
+    wg_rank(&ranking, 1, whole_us);
+    return ranking;
+}
+
+/* Offers the paths from `first` to `last`, which share a kernel. */
+static void offer(wg_attention_task task, wg_dq_path first, wg_dq_path last, wg_configs *list) {
+    const wg_ranking ranking = rank_splits(task, first);
+    for (size_t i = 0; i < ranking.count; i++) {
+        for (wg_dq_path path = first; path <= last; path++) {
+            task.config = (ranking.ids[i] - 1) * PATHS + path;
+            const wg_attention_kernel *kernel = kernel_of(&task);
+            wg_add_config(list, task.config, splits_of(&task) > 1 ? "%dx%d%s-split%d" : "%dx%d%s",
+                          kernel->queries, kernel->keys, task.on_hopper ? PATH_NAMES[path] : "",
+                          splits_of(&task));
+        }
+    }
 }
 
 static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *why) {
-    const wg_attention_kernel *kernel = task->kernel;
     if (padded_queries(task->problem) > INT32_MAX) {
         return wg_refuse(why, "batch * heads * seq ends at %d once seq is padded to %d", INT32_MAX,
                          WG_QUERY_PADDING);
     }
-    if (!task->on_hopper) {
-        return wg_add_config(list, 0, "%dx%d", kernel->queries, kernel->keys);
+    /* Unaligned heads give the same bits on every run, whichever variant takes them. */
+    const wg_attention_kernel *one_pass =
+        task->on_hopper && !task->is_repacked
+            ? wg_find_kernel(wg_backward_hopper, task->problem, why)
+            : NULL;
+    if (one_pass && task->problem->kv_seq <= one_pass->keys) {
+        offer(*task, WG_DQ_WHOLE, WG_DQ_WHOLE, list);
+    } else if (one_pass) {
+        offer(*task, WG_DQ_BULK, WG_DQ_ATOMIC, list);
     }
-    const bool is_whole = task->problem->kv_seq <= kernel->keys;
-    for (int path = WG_DQ_BULK; path <= WG_DQ_WHOLE; path++) {
-        if (is_whole == (path == WG_DQ_WHOLE)) {
-            wg_add_config(list, path, "%dx%d-%s", kernel->queries, kernel->keys, PATH_NAMES[path]);
-        }
-    }
+    offer(*task, WG_DQ_SEPARATE, WG_DQ_SEPARATE, list);
     return true;
 }
 
+/* The workspace holds LSE, D, dq_accum and the partials. These are the floats before the last. */
+static int64_t floats_before_partials(const wg_attention_task *task) {
+    return padded_queries(task->problem) *
+           (2 + (needs_dq_accum(task) ? kernel_of(task)->head_dim : 0));
+}
+
 static void plan(const wg_attention_task *task, wg_plan *plan) {
-    const int dq_columns = needs_dq_accum(task) ? task->kernel->head_dim : 0;
     plan->workspace_bytes =
-        (size_t)(padded_queries(task->problem) * (2 + dq_columns)) * sizeof(float);
-    plan->tiles = schedule_of(task).mirrored.units;
-    plan->waves = task->on_hopper ? (double)plan->tiles / task->device->sm_count : 0;
+        (size_t)floats_before_partials(task) * sizeof(float) + (size_t)partial_bytes(task);
+    plan->tiles = schedule_of(task).items;
+    plan->waves = task->on_hopper ? (double)plan->tiles / wave_of(task) : 0;
     if (needs_dq_accum(task)) {
         snprintf(plan->note, sizeof plan->note, "dQ is summed in no fixed order");
     }
@@ -54,24 +168,23 @@ static void plan(const wg_attention_task *task, wg_plan *plan) {
 
 static bool launch(const wg_attention_task *task, const wg_attention_params *params,
                    const wg_buffers *buffers, wg_reason *why) {
-    const wg_attention_kernel *kernel = task->kernel;
+    const wg_attention_kernel *kernel = kernel_of(task);
     const int64_t queries = padded_queries(task->problem);
     float *workspace = buffers->workspace;
     wg_backward_args args = {
-        .path = (wg_dq_path)task->config,
+        .path = path_of(task),
         .schedule = schedule_of(task),
         .workspace = {.padded_seq = (int)wg_round_up(task->problem->seq, WG_QUERY_PADDING),
                       .lse = workspace,
                       .delta = workspace + queries,
                       .dq_accum = needs_dq_accum(task) ? workspace + 2 * queries : NULL,
+                      .partials = workspace + floats_before_partials(task),
                       .boxes = kernel->head_dim / BOX_COLUMNS},
         .params = *params};
     return (!task->on_hopper || wg_encode_attention_maps(params, kernel->queries, kernel->keys,
                                                          args.maps, args.planes, why)) &&
-           wg_backward_preprocess(params, &args.workspace, buffers, why) &&
-           kernel->launch(&args, buffers, why) &&
-           (!needs_dq_accum(task) ||
-            wg_backward_postprocess(params, &args.workspace, buffers, why));
+           wg_backward_preprocess(&args, buffers, why) && kernel->launch(&args, buffers, why) &&
+           wg_backward_postprocess(&args, buffers, why);
 }
 
 const wg_attention_planner wg_backward_planner = {

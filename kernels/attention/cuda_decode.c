@@ -6,7 +6,8 @@
 #include "kernels/common/ranking.h"
 
 enum {
-    MAX_QUERIES = 8,
+    MAX_RESIDENT_WARPS = 16, /* on an SM, by their registers */
+    SHORT_CHUNKS = 2 * WG_DECODE_STAGES,
     MAX_BLOCKS_PER_SM = 8,
     RESERVED_SHARED_BYTES = 1024, /* by the driver, for each block */
     SPLIT_UNIT = 16               /* a configuration's id is splits * SPLIT_UNIT + warps */
@@ -30,21 +31,28 @@ static wg_decode_args partition(const wg_attention_task *task, int64_t id) {
     const int rows = problem->heads / problem->kv_heads * problem->seq;
     const int tiles = (int)wg_ceil_div(rows, WG_DECODE_ROWS);
     const int splits = (int)(id / SPLIT_UNIT);
+    const int warps = (int)(id % SPLIT_UNIT);
+    const wg_attention_kernel *kernel = task->kernel;
+    const int chunks = (int)wg_ceil_div(problem->kv_seq, kernel->keys);
+    /* A warp has no more stages than chunks, so that many blocks of short heads fit an SM. */
+    const int stages = (int)wg_min(WG_DECODE_STAGES, wg_ceil_div(chunks, (int64_t)splits * warps));
+    const int row_bytes = kernel->head_dim * (int)wg_dtype_size(kernel->type);
+    const int warp_bytes =
+        stages * 2 * kernel->keys * row_bytes + (stages == 1 ? WG_DECODE_SPARE_BYTES : 0);
     return (wg_decode_args){.rows = rows,
-                            .chunks = (int)wg_ceil_div(problem->kv_seq, task->kernel->keys),
-                            .seq = wg_make_divisor(problem->seq),
+                            .chunks = chunks,
                             .tiles = wg_make_divisor(tiles),
-                            .splits = wg_make_divisor(splits),
                             .blocks = problem->batch * problem->kv_heads * tiles * splits,
-                            .warps = (int)(id % SPLIT_UNIT)};
+                            .warps = warps,
+                            .warp_bytes = warp_bytes,
+                            .shared_bytes = WG_DECODE_ROWS * row_bytes + warps * warp_bytes,
+                            .split = {.splits = wg_make_divisor(splits)}};
 }
 
-static int64_t resident_blocks(const wg_attention_task *task, int warps) {
-    const wg_attention_kernel *kernel = task->kernel;
-    const int stage_bytes = 2 * kernel->keys * kernel->head_dim * (int)wg_dtype_size(kernel->type);
-    const int64_t each =
-        kernel->shared_bytes + (warps - 1) * WG_DECODE_STAGES * stage_bytes + RESERVED_SHARED_BYTES;
-    return (task->device->shared_bytes + RESERVED_SHARED_BYTES) / each * task->device->sm_count;
+static int64_t resident_blocks(const wg_attention_task *task, const wg_decode_args *args) {
+    const int64_t by_memory = (task->device->shared_bytes + RESERVED_SHARED_BYTES) /
+                              (args->shared_bytes + RESERVED_SHARED_BYTES);
+    return wg_min(by_memory, MAX_RESIDENT_WARPS / args->warps) * task->device->sm_count;
 }
 
 static double wave_cost(const wg_attention_task *task, const wg_decode_args *args, int64_t blocks) {
@@ -54,8 +62,8 @@ static double wave_cost(const wg_attention_task *task, const wg_decode_args *arg
     }
     const double per_sm = (double)blocks / task->device->sm_count;
     const double block_bytes = 2.0 * problem->kv_seq * problem->head_dim *
-                               (double)wg_dtype_size(problem->type) / args->splits.value;
-    const double busy_warps = fmin(args->warps, (double)args->chunks / args->splits.value);
+                               (double)wg_dtype_size(problem->type) / args->split.splits.value;
+    const double busy_warps = fmin(args->warps, (double)args->chunks / args->split.splits.value);
     const double rate =
         fmin(1, fmin(per_sm / SATURATING_SMS, per_sm * busy_warps / SATURATING_WARPS));
     return WAVE_COST + block_bytes * (per_sm / rate + IMBALANCE_COST * (ceil(per_sm) - per_sm));
@@ -63,11 +71,11 @@ static double wave_cost(const wg_attention_task *task, const wg_decode_args *arg
 
 static double cost_of(const wg_attention_task *task, int64_t id) {
     const wg_decode_args args = partition(task, id);
-    const int64_t wave = resident_blocks(task, args.warps);
+    const int64_t wave = resident_blocks(task, &args);
     const int64_t whole_waves = args.blocks / wave;
     return (double)whole_waves * wave_cost(task, &args, wave) +
            wave_cost(task, &args, args.blocks % wave) +
-           (args.splits.value > 1 ? COMBINE_COST + SPLIT_COST * args.splits.value : 0);
+           (args.split.splits.value > 1 ? COMBINE_COST + SPLIT_COST * args.split.splits.value : 0);
 }
 
 /* Offers no split, and those that come closest to a whole number of blocks for each SM. */
@@ -78,8 +86,9 @@ static void rank_splits(const wg_attention_task *task, int warps, wg_ranking *ra
     for (int64_t per_sm = 0; per_sm <= MAX_BLOCKS_PER_SM; per_sm += per_sm < 4 ? 1 : per_sm) {
         const int64_t splits =
             wg_max(1, wg_min(max_splits, per_sm * task->device->sm_count / whole.blocks));
-        if (splits > last) {
-            const int64_t id = splits * SPLIT_UNIT + warps;
+        const int64_t id = splits * SPLIT_UNIT + warps;
+        const wg_decode_args args = partition(task, id);
+        if (splits > last && resident_blocks(task, &args) > 0) {
             wg_rank(ranking, id, cost_of(task, id));
         }
         last = splits;
@@ -87,13 +96,14 @@ static void rank_splits(const wg_attention_task *task, int warps, wg_ranking *ra
 }
 
 static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *why) {
-    if (task->problem->seq > MAX_QUERIES) {
-        return wg_refuse(why, "takes up to %d queries a head", MAX_QUERIES);
+    if (task->problem->seq > WG_DECODE_MAX_QUERIES) {
+        return wg_refuse(why, "takes up to %d queries a head", WG_DECODE_MAX_QUERIES);
     }
     wg_ranking ranking = {0};
     for (size_t i = 0; i < WG_COUNT(WARPS); i++) {
-        /* One warp is for the cards that have room for no more. */
-        if (resident_blocks(task, WARPS[i]) > 0 && (WARPS[i] > 1 || ranking.count == 0)) {
+        /* One warp is for short heads, and for the cards that have room for no more. */
+        if (WARPS[i] > 1 || ranking.count == 0 ||
+            task->problem->kv_seq <= SHORT_CHUNKS * task->kernel->keys) {
             rank_splits(task, WARPS[i], &ranking);
         }
     }
@@ -104,19 +114,12 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     return true;
 }
 
-/* Rows of partial O in the workspace. */
-static int64_t partial_rows(const wg_attention *problem, const wg_decode_args *args) {
-    const int64_t queries = (int64_t)problem->batch * problem->heads * problem->seq;
-    return args->splits.value > 1 ? queries * args->splits.value : 0;
-}
-
 static void plan(const wg_attention_task *task, wg_plan *plan) {
     const wg_attention *problem = task->problem;
     const wg_decode_args args = partition(task, task->config);
-    plan->workspace_bytes =
-        (size_t)(partial_rows(problem, &args) * (problem->head_dim + 1)) * sizeof(float);
+    plan->workspace_bytes = wg_split_kv_bytes(problem, args.split.splits.value);
     plan->tiles = args.blocks;
-    plan->waves = args.blocks / (double)resident_blocks(task, args.warps);
+    plan->waves = args.blocks / (double)resident_blocks(task, &args);
 }
 
 static bool launch(const wg_attention_task *task, const wg_attention_params *params,
@@ -124,11 +127,9 @@ static bool launch(const wg_attention_task *task, const wg_attention_params *par
     const wg_attention *problem = task->problem;
     wg_decode_args args = partition(task, task->config);
     args.params = *params;
-    if (args.splits.value > 1) {
-        args.outputs = buffers->workspace;
-        args.partial_lse = args.outputs + partial_rows(problem, &args) * problem->head_dim;
-    }
-    return task->kernel->launch(&args, buffers, why);
+    args.split = wg_make_split_kv(problem, args.split.splits.value, buffers->workspace);
+    return task->kernel->launch(&args, buffers, why) &&
+           wg_combine_splits(params, &args.split, buffers, why);
 }
 
 const wg_attention_planner wg_decode_planner = {.configs = configs, .plan = plan, .launch = launch};

@@ -9,9 +9,21 @@
 /* What a step costs beyond its scores, in keys and in queries. */
 static const double STEP_OVERHEAD = 24;
 
-/* A configuration's id is its kernel's distance from the task's. */
+/* What the combine kernel costs, in steps. */
+static const double COMBINE_STEPS = 4;
+
+enum {
+    /* A configuration's id is (splits - 1) * TILES + its kernel's distance from the task's. */
+    TILES = 16,
+    MIN_SPLIT_STEPS = 2
+};
+
 static const wg_attention_kernel *kernel_of(const wg_attention_task *task) {
-    return task->kernel + task->config;
+    return task->kernel + task->config % TILES;
+}
+
+static int splits_of(const wg_attention_task *task) {
+    return (int)(task->config / TILES) + 1;
 }
 
 static wg_attention_schedule schedule_of(const wg_attention_task *task) {
@@ -28,8 +40,30 @@ static double cost_of(const wg_attention_task *task) {
     while (wg_next_query_tile(&schedule, &tile) && tile.unit == 0) {
         steps += tile.steps;
     }
-    return ceil((double)schedule.units / task->device->sm_count) * steps *
+    const int splits = splits_of(task);
+    const double waves = ceil((double)schedule.units * splits / task->device->sm_count);
+    return (waves * ceil(steps / splits) + (splits > 1 ? COMBINE_STEPS : 0)) *
            (kernel->queries + STEP_OVERHEAD) * (kernel->keys + STEP_OVERHEAD);
+}
+
+/* Ranks a kernel whole, and with the keys split so that each SM gets one block, or two. */
+static void rank_splits(wg_attention_task task, wg_ranking *ranking) {
+    const int64_t whole = task.config;
+    const int64_t units = schedule_of(&task).units;
+    const int64_t max_splits =
+        kernel_of(&task)->queries != WG_SPLIT_KV_QUERIES
+            ? 1
+            : task.problem->kv_seq / (MIN_SPLIT_STEPS * kernel_of(&task)->keys);
+    int64_t last = 0;
+    for (int64_t per_sm = 0; per_sm <= 2; per_sm++) {
+        const int64_t splits =
+            wg_max(1, wg_min(max_splits, per_sm * task.device->sm_count / units));
+        task.config = (splits - 1) * TILES + whole;
+        if (splits > last) {
+            wg_rank(ranking, task.config, cost_of(&task));
+        }
+        last = splits;
+    }
 }
 
 /* Offers every tile of the task's head size. */
@@ -39,29 +73,34 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     wg_attention_task each = *task;
     for (; kernel_of(&each)->head_dim == task->kernel->head_dim; each.config++) {
         if (wg_resident_blocks(kernel_of(&each), task->device) > 0) {
-            wg_rank(&ranking, each.config, cost_of(&each));
+            rank_splits(each, &ranking);
         }
     }
     for (size_t i = 0; i < ranking.count; i++) {
         each.config = ranking.ids[i];
-        wg_add_config(list, each.config, "%dx%d", kernel_of(&each)->queries,
-                      kernel_of(&each)->keys);
+        wg_add_config(list, each.config, splits_of(&each) > 1 ? "%dx%d-split%d" : "%dx%d",
+                      kernel_of(&each)->queries, kernel_of(&each)->keys, splits_of(&each));
     }
     return true;
 }
 
 static void plan(const wg_attention_task *task, wg_plan *plan) {
-    plan->tiles = schedule_of(task).units;
+    plan->workspace_bytes = wg_split_kv_bytes(task->problem, splits_of(task));
+    plan->tiles = (int64_t)schedule_of(task).units * splits_of(task);
     plan->waves = (double)plan->tiles / (double)wg_resident_blocks(kernel_of(task), task->device);
 }
 
 static bool launch(const wg_attention_task *task, const wg_attention_params *params,
                    const wg_buffers *buffers, wg_reason *why) {
     const wg_attention_kernel *kernel = kernel_of(task);
-    wg_forward_args args = {.schedule = schedule_of(task), .params = *params};
+    wg_forward_args args = {
+        .schedule = schedule_of(task),
+        .params = *params,
+        .split = wg_make_split_kv(task->problem, splits_of(task), buffers->workspace)};
     return (!task->on_hopper || wg_encode_attention_maps(params, kernel->queries, kernel->keys,
                                                          args.maps, args.planes, why)) &&
-           kernel->launch(&args, buffers, why);
+           kernel->launch(&args, buffers, why) &&
+           wg_combine_splits(params, &args.split, buffers, why);
 }
 
 const wg_attention_planner wg_forward_planner = {

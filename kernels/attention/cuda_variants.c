@@ -1,6 +1,19 @@
-/* Attention's tensor-core variants, and `auto`. */
+/* Attention's tensor-core variants. Unaligned tensors are repacked into the workspace, with their
+ * heads padded by zeros, and the results are copied back. */
+#include <stdio.h>
+#include <string.h>
+
 #include "kernels/attention/planner.h"
-#include "kernels/common/ladder.h"
+#include "kernels/attention/repack.h"
+
+/* The tensors of each pass, a bit for each operand. */
+static const unsigned INPUTS[] = {
+    [WG_ATTENTION_FWD] = 1U << WG_ATTENTION_Q | 1U << WG_ATTENTION_K | 1U << WG_ATTENTION_V,
+    [WG_ATTENTION_BWD] = 1U << WG_ATTENTION_Q | 1U << WG_ATTENTION_K | 1U << WG_ATTENTION_V |
+                         1U << WG_ATTENTION_O | 1U << WG_ATTENTION_DO};
+static const unsigned OUTPUTS[] = {
+    [WG_ATTENTION_FWD] = 1U << WG_ATTENTION_O,
+    [WG_ATTENTION_BWD] = 1U << WG_ATTENTION_DQ | 1U << WG_ATTENTION_DK | 1U << WG_ATTENTION_DV};
 
 /* What a variant does in one pass; all zeros if it lacks that pass. */
 typedef struct {
@@ -14,7 +27,7 @@ static const implementation MMA[] = {
     [WG_ATTENTION_BWD] = {&wg_backward_planner, wg_backward_mma, false}};
 static const implementation HOPPER[] = {
     [WG_ATTENTION_FWD] = {&wg_forward_planner, wg_forward_hopper, true},
-    [WG_ATTENTION_BWD] = {&wg_backward_planner, wg_backward_hopper, true}};
+    [WG_ATTENTION_BWD] = {&wg_backward_planner, wg_backward_hopper_deterministic, true}};
 static const implementation DECODE[] = {
     [WG_ATTENTION_FWD] = {&wg_decode_planner, wg_decode_kernels, false}, [WG_ATTENTION_BWD] = {0}};
 
@@ -23,9 +36,8 @@ int64_t wg_resident_blocks(const wg_attention_kernel *kernel, const wg_device *d
            wg_min(kernel->blocks_per_sm, device->shared_bytes / kernel->shared_bytes);
 }
 
-/* The kernel of the least head size that holds the problem's, or NULL. */
-static const wg_attention_kernel *find_kernel(const wg_attention_kernel *kernel,
-                                              const wg_attention *problem, wg_reason *why) {
+const wg_attention_kernel *wg_find_kernel(const wg_attention_kernel *kernel,
+                                          const wg_attention *problem, wg_reason *why) {
     int widest = 0;
     for (; kernel->head_dim != 0; kernel++) {
         widest = kernel->type == problem->type ? kernel->head_dim : widest;
@@ -41,13 +53,41 @@ static const wg_attention_kernel *find_kernel(const wg_attention_kernel *kernel,
     return NULL;
 }
 
+/* `aligned` receives the problem that the kernels are given. */
 static wg_attention_task task_for(const implementation *pass, const wg_task *task,
-                                  const wg_attention *problem, wg_reason *why) {
-    return (wg_attention_task){.problem = problem,
-                               .device = task->device,
-                               .kernel = find_kernel(pass->kernels, problem, why),
-                               .on_hopper = pass->on_hopper,
-                               .config = task->config ? task->config->id : 0};
+                                  wg_attention *aligned, wg_reason *why) {
+    *aligned = *(const wg_attention *)task->problem;
+    const wg_attention_task own = {.problem = aligned,
+                                   .device = task->device,
+                                   .kernel = wg_find_kernel(pass->kernels, aligned, why),
+                                   .on_hopper = pass->on_hopper,
+                                   .is_repacked = !wg_has_aligned_rows(aligned),
+                                   .config = task->config ? task->config->id : 0};
+    if (own.kernel && own.is_repacked) {
+        aligned->head_dim = (int)wg_round_up(
+            aligned->head_dim, WG_VECTOR_BYTES / (int64_t)wg_dtype_size(aligned->type));
+        memset(aligned->strides, 0, sizeof aligned->strides);
+    }
+    return own;
+}
+
+/* The copies lie at the start of the workspace, in the order of their operands. This is the offset
+ * of an operand's; for WG_ATTENTION_OPERANDS, the size of them all. */
+static size_t copy_offset(const wg_attention *aligned, int operand) {
+    int64_t bytes = 0;
+    for (int i = 0; i < operand; i++) {
+        if ((INPUTS[aligned->pass] | OUTPUTS[aligned->pass]) >> i & 1) {
+            const int64_t elements = wg_layout_of(aligned, i).strides.batch * aligned->batch;
+            bytes +=
+                wg_round_up(elements * (int64_t)wg_dtype_size(aligned->type), WG_OPERAND_ALIGNMENT);
+        }
+    }
+    return (size_t)bytes;
+}
+
+static void add_note(wg_plan *plan, const char *text) {
+    const size_t length = strlen(plan->note);
+    snprintf(plan->note + length, sizeof plan->note - length, "%s%s", length > 0 ? "; " : "", text);
 }
 
 static bool configs(const implementation *pass, const wg_task *task, wg_configs *list,
@@ -55,7 +95,8 @@ static bool configs(const implementation *pass, const wg_task *task, wg_configs 
     if (!pass->planner) {
         return wg_refuse(why, "has only the forward pass");
     }
-    const wg_attention_task own = task_for(pass, task, task->problem, why);
+    wg_attention aligned;
+    const wg_attention_task own = task_for(pass, task, &aligned, why);
     if (!own.kernel || !wg_tensor_cores_support(own.problem, why) ||
         (own.on_hopper && !wg_hopper_supports(own.problem, own.device, why))) {
         return false;
@@ -66,16 +107,43 @@ static bool configs(const implementation *pass, const wg_task *task, wg_configs 
 }
 
 static bool plan(const implementation *pass, const wg_task *task, wg_plan *plan, wg_reason *why) {
-    const wg_attention_task own = task_for(pass, task, task->problem, why);
+    wg_attention aligned;
+    const wg_attention_task own = task_for(pass, task, &aligned, why);
     pass->planner->plan(&own, plan);
+    if (aligned.type == WG_FP32) {
+        add_note(plan, "fp32 by 3xTF32");
+    }
+    if (own.is_repacked) {
+        plan->workspace_bytes += copy_offset(&aligned, WG_ATTENTION_OPERANDS);
+        plan->fallbacks |= WG_FALLBACK_REPACK;
+        plan->causes |= WG_CAUSE_UNALIGNED;
+        add_note(plan, "rows are no multiple of 16 bytes; includes repacking every tensor");
+    }
     return true;
 }
 
 static bool launch(const implementation *pass, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
-    const wg_attention_task own = task_for(pass, task, task->problem, why);
-    const wg_attention_params params = wg_make_attention_params(own.problem, buffers);
-    return pass->planner->launch(&own, &params, buffers, why);
+    wg_attention aligned;
+    const wg_attention_task own = task_for(pass, task, &aligned, why);
+    const wg_attention_params given = wg_make_attention_params(task->problem, buffers);
+    if (!own.is_repacked) {
+        return pass->planner->launch(&own, &given, buffers, why);
+    }
+    char *workspace = buffers->workspace;
+    wg_buffers copies = *buffers;
+    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+        if (i != WG_ATTENTION_LSE) {
+            copies.operands[i] = workspace + copy_offset(&aligned, i);
+        }
+    }
+    copies.workspace = workspace + copy_offset(&aligned, WG_ATTENTION_OPERANDS);
+    wg_attention_params params = wg_make_attention_params(&aligned, &copies);
+    params.scale = given.scale;
+    params.scale_log2 = given.scale_log2;
+    return wg_repack_heads(&given, &params, INPUTS[aligned.pass], buffers, why) &&
+           pass->planner->launch(&own, &params, &copies, why) &&
+           wg_repack_heads(&params, &given, OUTPUTS[aligned.pass], buffers, why);
 }
 
 static wg_attention_pass pass_of(const wg_task *task) {
@@ -105,8 +173,5 @@ DEFINE_VARIANT(wg_attention_hopper, HOPPER, .name = "hopper",
                .min_capability = 90);
 
 DEFINE_VARIANT(wg_attention_decode, DECODE, .name = "decode",
-               .summary = "up to 8 queries: Flash-Decoding, with GQA packing and split-KV",
+               .summary = "up to 64 queries: Flash-Decoding, with GQA packing and split-KV",
                .min_capability = 80);
-
-WG_DEFINE_AUTO(wg_attention_auto, &wg_attention_decode, &wg_attention_hopper, &wg_attention_mma,
-               &wg_attention_tiled, &wg_attention_naive);

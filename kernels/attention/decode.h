@@ -2,19 +2,26 @@
 #ifndef WG_ATTENTION_DECODE_H
 #define WG_ATTENTION_DECODE_H
 
-#include "kernels/attention/params.h"
+#include "kernels/attention/split_kv.h"
 
-enum { WG_DECODE_ROWS = 16, WG_DECODE_MAX_WARPS = 8, WG_DECODE_STAGES = 3 };
+enum {
+    WG_DECODE_ROWS = 16,
+    WG_DECODE_MAX_WARPS = 8,
+    WG_DECODE_STAGES = 3,
+    WG_DECODE_MAX_QUERIES = 64
+};
+/* A warp's partial result overwrites its stages, and is at most this much larger than one. */
+enum { WG_DECODE_SPARE_BYTES = 640 };
 
 /* GQA packing: a KV head's rows are all the queries of all the heads that share it. A block takes
  * one tile of those rows through one split of the head's chunks of keys. */
 typedef struct {
     wg_attention_params params;
     int rows, chunks; /* of a KV head */
-    wg_divisor seq, tiles, splits;
+    wg_divisor tiles;
     int blocks, warps;
-    /* With split-KV, each split's partial O and base-2 LSE. */
-    float *outputs, *partial_lse;
+    int warp_bytes, shared_bytes; /* of shared memory, for a warp's stages and for the block */
+    wg_split_kv split;
 } wg_decode_args;
 
 #endif

@@ -2,14 +2,18 @@
 #ifndef WG_ATTENTION_FORWARD_H
 #define WG_ATTENTION_FORWARD_H
 
-#include "kernels/attention/params.h"
 #include "kernels/attention/schedule.h"
+#include "kernels/attention/split_kv.h"
+
+/* The tile of queries that can split the keys. Larger ones have no register to spare for it. */
+enum { WG_SPLIT_KV_QUERIES = 64 };
 
 typedef struct {
     wg_tensor_map maps[4];    /* of Q, K, V and O; for the Hopper kernels only */
     wg_head_planes planes[4]; /* likewise */
     wg_attention_schedule schedule;
     wg_attention_params params;
+    wg_split_kv split; /* for the mma.sync kernels only */
 } wg_forward_args;
 
 #endif

@@ -142,13 +142,27 @@ class OnlineSoftmax {
     float sum_[2] = {0, 0};
 };
 
+// A warp's 16 x 16 of an MMA's A operand.
+template <typename T> using AFragment = uint32_t[2 * sizeof(T)];
+
 // An accumulator fragment is, pair by pair, already in the order of the next MMA's A operand.
+template <typename T>
+__device__ __forceinline__ void set_pair(AFragment<T> &fragment, ptrdiff_t pair, float low,
+                                         float high) {
+    if constexpr (std::is_same_v<T, float>) {
+        fragment[2 * pair] = __float_as_uint(low);
+        fragment[2 * pair + 1] = __float_as_uint(high);
+    } else {
+        fragment[pair] = pack_pair<T>(low, high);
+    }
+}
+
 template <typename T, int Count>
-__device__ __forceinline__ void pack_operand_a(uint32_t (&fragments)[Count / 8][4],
-                                               const float (&p)[Count]) {
+__device__ __forceinline__ void pack_operand_a(AFragment<T> (&fragments)[Count / 8],
+                                               const float (&acc)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count / 2; i++) {
-        fragments[i / 4][i % 4] = pack_pair<T>(p[2 * i], p[2 * i + 1]);
+        set_pair<T>(fragments[i / 4], i % 4, acc[2 * i], acc[2 * i + 1]);
     }
 }
 

@@ -22,18 +22,17 @@ wg_attention_params wg_make_attention_params(const wg_attention *problem,
     return params;
 }
 
-bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why) {
-
-    if (!wg_is_vector_spaced(problem->type, problem->head_dim, 0, 1)) {
-        return wg_refuse(why, "the tensor cores' kernels take head sizes that are multiples of 8");
-    }
+bool wg_has_aligned_rows(const wg_attention *problem) {
+    int64_t bits = problem->head_dim;
     for (int i = 0; i < WG_ATTENTION_LSE; i++) {
-        const wg_attention_strides *strides = &problem->strides[i];
-        if (!wg_is_vector_spaced(problem->type, strides->row | strides->head | strides->batch, 0,
-                                 1)) {
-            return wg_refuse(why, "the tensor cores' kernels take strides that are multiples of 8");
-        }
-        if (strides->row > WIDEST) {
+        bits |= problem->strides[i].row | problem->strides[i].head | problem->strides[i].batch;
+    }
+    return bits * (int64_t)wg_dtype_size(problem->type) % WG_VECTOR_BYTES == 0;
+}
+
+bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why) {
+    for (int i = 0; i < WG_ATTENTION_LSE; i++) {
+        if (problem->strides[i].row > WIDEST) {
             return wg_refuse(why, "the tensor cores' kernels take rows up to %d apart", WIDEST);
         }
     }

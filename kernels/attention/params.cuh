@@ -26,12 +26,13 @@ __device__ __forceinline__ int kv_head_of(const wg_attention_params &params, int
     return wg_divide(head, params.group).quotient;
 }
 
-// A head of a 16-bit output, for fragment_store.cuh's stores.
+// A head of an output, for fragment_store.cuh's stores.
+template <typename T>
 __device__ __forceinline__ wg_output head_output(const wg_attention_params &params, int operand,
                                                  int head) {
     const wg_head_layout &layout = params.layouts[wg_primal_of(operand)];
     wg_output out = {};
-    out.data = row_of<uint16_t>(params, operand, head, 0);
+    out.data = row_of<T>(params, operand, head, 0);
     out.pitch = layout.strides.row;
     out.rows = layout.rows;
     out.columns = params.problem.head_dim;

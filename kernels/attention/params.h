@@ -21,7 +21,10 @@ typedef struct {
 wg_attention_params wg_make_attention_params(const wg_attention *problem,
                                              const wg_buffers *buffers);
 
-/* Whether the tensor cores' kernels can take the type, and load every row in 16-byte vectors. */
+/* Whether every row starts on 16 bytes and is a whole number of them. */
+bool wg_has_aligned_rows(const wg_attention *problem);
+
+/* Whether the tensor cores' kernels can index the problem. */
 bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why);
 
 /* Whether the card has wgmma, and TMA can follow the strides. */

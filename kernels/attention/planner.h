@@ -20,14 +20,15 @@ typedef struct {
 
 /* In each list a type's kernels are together, in order of head size. A size of 0 ends it. */
 extern const wg_attention_kernel wg_forward_mma[], wg_forward_hopper[], wg_backward_mma[],
-    wg_backward_hopper[], wg_decode_kernels[];
+    wg_backward_hopper[], wg_backward_hopper_deterministic[], wg_decode_kernels[];
 
 typedef struct {
     const wg_attention *problem;
     const wg_device *device;
     const wg_attention_kernel *kernel; /* the first of its list that holds the problem's heads */
     bool on_hopper;                    /* the kernel is persistent, and loads by TMA */
-    int64_t config;                    /* its id; 0 in `configs` */
+    bool is_repacked; /* `problem` is an aligned copy of the one that was asked for */
+    int64_t config;   /* its id; 0 in `configs` */
 } wg_attention_task;
 
 /* As a variant's functions, for a task that its kernel supports. */
@@ -39,6 +40,10 @@ typedef struct {
 } wg_attention_planner;
 
 extern const wg_attention_planner wg_forward_planner, wg_backward_planner, wg_decode_planner;
+
+/* The first kernel of the list that holds the problem's heads, or NULL. */
+const wg_attention_kernel *wg_find_kernel(const wg_attention_kernel *kernel,
+                                          const wg_attention *problem, wg_reason *why);
 
 /* How many blocks of the kernel the card runs at once. */
 int64_t wg_resident_blocks(const wg_attention_kernel *kernel, const wg_device *device);

@@ -1,4 +1,4 @@
-// P and dS on a transposed accumulator fragment, whose rows are keys and whose columns are queries.
+// P and dS on accumulator fragments, and the fp32 accumulators in the backward pass's workspace.
 #pragma once
 
 #include "kernels/attention/backward.h"
@@ -15,7 +15,7 @@ __device__ __forceinline__ int stat_index(const wg_backward_workspace &workspace
            query % 2;
 }
 
-// Masks the keys past the end, and applies the causal mask.
+// Masks the keys past the end, and applies the causal mask, where a fragment's rows are keys.
 template <int Count>
 __device__ __forceinline__ void mask_queries(float (&scores)[Count], const wg_backward_args &args,
                                              int first_key, int first_query) {
@@ -37,7 +37,7 @@ __device__ __forceinline__ void mask_queries(float (&scores)[Count], const wg_ba
     }
 }
 
-// LSE and D of a thread's four queries in a group of 16.
+// LSE and D of a thread's four queries in a group of 16, where a fragment's columns are queries.
 struct RowStats {
     float4 lse, delta;
 
@@ -49,7 +49,7 @@ struct RowStats {
 
     // Turns 16 x 16 of S and dP into A operands of P and dS.
     template <typename T>
-    __device__ __forceinline__ void apply(uint32_t (&p)[4], uint32_t (&ds)[4], const float *scores,
+    __device__ __forceinline__ void apply(AFragment<T> &p, AFragment<T> &ds, const float *scores,
                                           const float *dp, float scale_log2) const {
 #pragma unroll
         for (ptrdiff_t i = 0; i < 4; i++) {
@@ -57,11 +57,58 @@ struct RowStats {
             const float2 d = i < 2 ? float2{delta.x, delta.y} : float2{delta.z, delta.w};
             const float low = exp2_fast(fmaf(scores[2 * i], scale_log2, -l.x));
             const float high = exp2_fast(fmaf(scores[2 * i + 1], scale_log2, -l.y));
-            p[i] = pack_pair<T>(low, high);
-            ds[i] = pack_pair<T>(low * (dp[2 * i] - d.x), high * (dp[2 * i + 1] - d.y));
+            set_pair<T>(p, i, low, high);
+            set_pair<T>(ds, i, low * (dp[2 * i] - d.x), high * (dp[2 * i + 1] - d.y));
         }
     }
 };
+
+// LSE and D of a thread's two queries, where a fragment's rows are queries.
+struct QueryStats {
+    float lse[2], delta[2];
+
+    __device__ __forceinline__ QueryStats(const wg_backward_workspace &workspace, int head,
+                                          int first_query) {
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            const int at = stat_index(workspace, head, first_query + lane_index() / 4 + 8 * row);
+            lse[row] = workspace.lse[at];
+            delta[row] = workspace.delta[at];
+        }
+    }
+
+    template <typename T, int Count>
+    __device__ __forceinline__ void compute_ds(AFragment<T> (&ds)[Count / 8],
+                                               const float (&scores)[Count],
+                                               const float (&dp)[Count], float scale_log2) const {
+        float values[Count];
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            values[i] = exp2_fast(fmaf(scores[i], scale_log2, -lse[i / 2 % 2])) *
+                        (dp[i] - delta[i / 2 % 2]);
+        }
+        pack_operand_a<T>(ds, values);
+    }
+};
+
+// A subtile of a split's dK or dV, laid out as those of dq_accum. `fragment` counts 16 keys.
+__device__ __forceinline__ float4 *partial_subtile(const wg_backward_args &args, int slot,
+                                                   int gradient, int fragment, int box) {
+    const int tile = 2 * slot + gradient - WG_ATTENTION_DK;
+    const int subtile =
+        (tile * (args.schedule.tile_keys / fragment_rows) + fragment) * args.workspace.boxes + box;
+    return reinterpret_cast<float4 *>(args.workspace.partials +
+                                      ptrdiff_t{subtile} * subtile_elements);
+}
+
+template <int Count>
+__device__ __forceinline__ void store_partial(const float (&acc)[Count], float4 *subtiles) {
+    float4 *own = subtiles + read_laneid();
+#pragma unroll
+    for (ptrdiff_t i = 0; i < Count; i += 4) {
+        own[i / 4 * warp_size] = {acc[i], acc[i + 1], acc[i + 2], acc[i + 3]};
+    }
+}
 
 // The subtile of dq_accum that holds this query, counted across all heads, and this box. A lane's
 // vectors in it are 32 apart.

@@ -29,6 +29,15 @@ static const wg_kernel_test EDGES[] = {
     {.flags =
          BWD "--heads 2 --kv-heads 1 --seq 70 --kv-seq 45 --head-dim 7 --causal 1 --dtype fp32"},
     {.flags = BWD "--heads 1 --seq 33 --head-dim 257"},
+    /* Every wide kernel. */
+    {.flags = BWD "--heads 2 --kv-heads 1 --seq 130 --kv-seq 140 --head-dim 256 --causal 1"},
+    {.flags = BWD "--heads 1 --seq 70 --kv-seq 97 --head-dim 200 --dtype fp16"},
+    {.flags = BWD "--heads 1 --seq 140 --kv-seq 65 --head-dim 192 --causal 1"},
+    {.flags = BWD "--heads 1 --seq 65 --kv-seq 130 --head-dim 136 --dtype fp16"},
+    {.flags = BWD "--heads 1 --seq 20 --kv-seq 70 --head-dim 512 --dtype fp16"},
+    {.flags = BWD "--heads 2 --kv-heads 1 --seq 70 --kv-seq 65 --head-dim 100 --dtype fp32"},
+    {.flags = BWD "--heads 1 --seq 65 --head-dim 256 --causal 1 --dtype fp32"},
+    {.flags = BWD "--heads 2 --seq 130 --head-dim 26 --causal 1 --dtype fp16"},
 };
 
 /* A block takes several tiles. */
@@ -40,25 +49,32 @@ static const wg_kernel_test LARGE[] = {
     {.flags = BWD "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16"},
     {.flags = BWD "--heads 1 --seq 65 --kv-seq 128K --head-dim 128"},
     {.flags = BWD "--heads 1 --seq 128K --causal 1"},
+    {.flags = BWD "--batch 3 --heads 8 --kv-heads 4 --seq 900 --head-dim 256"},
+    {.flags = BWD "--batch 4 --heads 12 --seq 400 --causal 1 --dtype fp32"},
+    /* Few KV heads, whose tiles are split many ways. */
+    {.flags = BWD "--heads 16 --kv-heads 1 --seq 1100 --head-dim 128 --causal 1"},
 };
 
 static void draw(int index, uint64_t *random, wg_kernel_test *test) {
+    static const int sizes[] = {64, 128, 192};
     const int kv_heads = wg_draw_size(random, 2);
     const int heads = kv_heads * wg_draw_size(random, 2);
     const int seq = wg_draw_size(random, MAX);
-    const int kv_seq = index % 3 == 0 ? seq : wg_draw_size(random, MAX);
+    const int kv_seq = index % 4 == 0 ? seq : wg_draw_size(random, MAX);
     snprintf(test->flags, sizeof test->flags,
              BWD
              "--heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d --dtype %s",
-             heads, kv_heads, seq, kv_seq, index % 2 ? 64 : 128, index / 2 % 2,
+             heads, kv_heads, seq, kv_seq, sizes[index % 3], index / 2 % 2,
              index / 4 % 2 ? "fp16" : "bf16");
 }
 
 /* The limits that docs/attention.md gives. */
 static bool may_refuse(const wg_variant *variant, const void *any) {
     const wg_attention *problem = any;
-    return (variant == &wg_attention_mma || variant == &wg_attention_hopper) &&
-           (problem->type == WG_FP32 || problem->head_dim > 128);
+    if (variant == &wg_attention_mma) {
+        return problem->head_dim * (int)wg_dtype_size(problem->type) > WG_MMA_ROW_BYTES;
+    }
+    return variant == &wg_attention_hopper && (problem->type == WG_FP32 || problem->head_dim > 256);
 }
 
 const wg_family_tests wg_backward_cases = {
@@ -92,7 +108,7 @@ START_TEST(gradients_are_right_on_small_cases) {
         expect_right(_i, variant, &EDGES[i]);
     }
     const bool is_slow = variant->origin == WG_VENDOR || variant == &wg_attention_cpu ||
-                         variant == &wg_attention_naive;
+                         variant == &wg_attention_naive || variant == &wg_attention_tiled;
     uint64_t random = SEED;
     for (int i = 0; !is_slow && i < DRAWS; i++) {
         wg_kernel_test test = {.data = WG_RANDOM};
@@ -110,8 +126,25 @@ START_TEST(gradients_are_right_on_large_cases) {
 }
 END_TEST
 
+/* Verifying one of our variants also demands the same bits from two runs. */
+START_TEST(wide_unaligned_and_fp32_gradients_repeat_their_bits) {
+    static const char *const cases[] = {
+        BWD "--heads 8 --kv-heads 2 --seq 900 --head-dim 256 --causal 1",
+        BWD "--heads 8 --kv-heads 2 --seq 900 --head-dim 100",
+        BWD "--heads 8 --kv-heads 2 --seq 900 --dtype fp32"};
+    for (size_t i = 0; i < WG_COUNT(cases); i++) {
+        ck_assert_uint_gt(wg_expect_right(&wg_attention_family, wg_attention_family.variants[_i],
+                                          cases[i], WG_RANDOM, SEED),
+                          0);
+    }
+}
+END_TEST
+
 void wg_add_backward_tests(Suite *suite) {
-    const wg_variant *const variants[] = {&wg_attention_cpu, &wg_attention_naive, &wg_attention_mma,
+    wg_add_variant_test(suite, &wg_attention_auto, "backward-large",
+                        wide_unaligned_and_fp32_gradients_repeat_their_bits, NULL);
+    const wg_variant *const variants[] = {&wg_attention_cpu,    &wg_attention_naive,
+                                          &wg_attention_tiled,  &wg_attention_mma,
                                           &wg_attention_hopper, &wg_attention_cudnn};
     for (size_t i = 0; i < WG_COUNT(variants); i++) {
         wg_add_variant_test(suite, variants[i], "backward", gradients_are_right_on_small_cases,

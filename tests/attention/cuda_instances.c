@@ -15,6 +15,7 @@ static const struct {
     {&wg_attention_decode, &wg_forward_cases, wg_decode_kernels},
     {&wg_attention_mma, &wg_backward_cases, wg_backward_mma},
     {&wg_attention_hopper, &wg_backward_cases, wg_backward_hopper},
+    {&wg_attention_hopper, &wg_backward_cases, wg_backward_hopper_deterministic},
 };
 
 typedef struct {

@@ -11,6 +11,8 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 17 --kv-heads 1 --seq 1 --kv-seq 255 --head-dim 32 --dtype fp16"},
     {.flags = "--batch 2 --heads 5 --kv-heads 1 --seq 8 --kv-seq 257 --head-dim 256 --causal 1"},
     {.flags = "--heads 2 --seq 2 --kv-seq 50 --head-dim 192 --dtype fp16"},
+    {.flags = "--batch 3 --heads 2 --seq 12 --causal 1"},
+    {.flags = "--heads 2 --kv-heads 1 --seq 64 --kv-seq 49 --head-dim 128 --causal 1"},
     /* Some rows see no key; others, none of the last split's. */
     {.flags = "--heads 4 --kv-heads 2 --seq 8 --kv-seq 3 --head-dim 96 --causal 1"},
     {.flags = "--heads 2 --seq 8 --kv-seq 65 --head-dim 80 --causal 1 --dtype fp16"},

@@ -2,6 +2,7 @@
  * LSE, and a backward pass that is given the true O and LSE, at any size of score. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/attention/layout.h"
 #include "tests/attention/dense.h"
@@ -14,6 +15,9 @@ static const wg_kernel_test CASES[] = {
     {.flags = "--batch 2 --heads 4 --kv-heads 2 --seq 130 --causal 1"},
     {.flags = "--batch 2 --heads 2 --seq 70 --kv-seq 200 --head-dim 128", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 150 --kv-seq 65 --head-dim 40 --causal 1 --dtype fp16", .gain = 4},
+    {.flags = "--batch 2 --heads 2 --seq 70 --head-dim 136 --causal 1", .gain = WG_LARGE_GAIN},
+    {.flags = "--batch 2 --heads 2 --seq 70 --head-dim 20", .gain = 4},
+    {.flags = "--batch 2 --heads 2 --seq 70 --causal 1 --dtype fp32", .gain = WG_LARGE_GAIN},
     {.flags = "--batch 2 --heads 6 --kv-heads 2 --seq 7 --kv-seq 300 --causal 1",
      .gain = WG_LARGE_GAIN},
     {.flags = "--batch 3 --heads 2 --seq 5 --kv-seq 3 --head-dim 80 --causal 1"},
@@ -120,15 +124,16 @@ START_TEST(is_right_as_a_layer) {
     for (wg_attention_pass pass = WG_ATTENTION_FWD; pass <= WG_ATTENTION_BWD; pass++) {
         const wg_variant *variant = wg_runnable_variant(_i, pass);
         const bool is_decode = variant == &wg_attention_decode;
-        if (!variant ||
-            (pass == WG_ATTENTION_BWD && (is_decode || variant == &wg_attention_tiled))) {
+        if (!variant || (pass == WG_ATTENTION_BWD && is_decode)) {
             continue;
         }
         /* cuDNN compiles anew for every shape, and only the last two have few queries. */
         const size_t end = variant->origin == WG_VENDOR ? 1 : WG_COUNT(CASES);
         for (size_t i = is_decode ? end - 2 : 0; i < end; i++) {
-            ck_assert_msg(passes(variant, pass, &CASES[i]), "%s refused %s", variant->name,
-                          CASES[i].flags);
+            const bool is_excused = wg_attention_family.variants[_i] == &wg_attention_hopper &&
+                                    strstr(CASES[i].flags, "fp32");
+            ck_assert_msg(is_excused || passes(variant, pass, &CASES[i]), "%s refused %s",
+                          variant->name, CASES[i].flags);
         }
     }
 }

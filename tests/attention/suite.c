@@ -34,6 +34,14 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 1 --seq 70 --kv-seq 140 --head-dim 88 --dtype fp16"},
     {.flags = "--heads 1 --seq 129 --kv-seq 70 --head-dim 256"},
     {.flags = "--heads 1 --seq 140 --head-dim 160 --causal 1 --dtype fp16"},
+    {.flags = "--heads 1 --seq 70 --kv-seq 130 --head-dim 320 --causal 1"},
+    {.flags = "--heads 1 --seq 33 --kv-seq 65 --head-dim 512 --dtype fp16"},
+    {.flags = "--heads 1 --seq 66 --kv-seq 260 --head-dim 100 --causal 1 --dtype fp32"},
+    {.flags = "--heads 1 --seq 65 --head-dim 254 --dtype fp32"},
+    /* Repacked in words of 2, 4 and 8 bytes. */
+    {.flags = "--batch 2 --heads 2 --kv-heads 1 --seq 50 --kv-seq 70 --head-dim 13 --dtype fp16"},
+    {.flags = "--heads 3 --seq 70 --head-dim 26 --causal 1"},
+    {.flags = "--heads 2 --seq 12 --kv-seq 40 --head-dim 100"},
 };
 
 static const wg_kernel_test LARGE[] = {
@@ -42,6 +50,9 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 3 --heads 16 --kv-heads 4 --seq 1100 --head-dim 128 --causal 1"},
     {.flags = "--batch 2 --heads 20 --seq 1000 --kv-seq 1800 --causal 1 --dtype fp16"},
     {.flags = "--batch 5 --heads 30 --seq 520 --kv-seq 260 --head-dim 128 --causal 1"},
+    {.flags = "--batch 300 --heads 4 --seq 12 --dtype fp16"},
+    {.flags = "--batch 4 --heads 12 --seq 500 --dtype fp32"},
+    {.flags = "--batch 4 --heads 12 --seq 500 --head-dim 52"},
     /* Outputs near 0.005. */
     {.flags = "--heads 1 --seq 65 --kv-seq 131072 --head-dim 128"},
 };
@@ -82,17 +93,16 @@ static void draw(int index, uint64_t *random, wg_kernel_test *test) {
 static bool may_refuse(const wg_variant *variant, const void *any) {
     const wg_attention *problem = any;
     const int size = problem->head_dim;
-    if (variant == &wg_attention_tiled) {
-        return size > 256;
-    }
-    if (problem->type == WG_FP32 || size % 8 != 0) {
-        return true;
-    }
+    const bool is_fp32 = problem->type == WG_FP32;
     if (variant->origin == WG_VENDOR) {
-        return size > 128 || (problem->causal && problem->seq > problem->kv_seq);
+        return is_fp32 || size % 8 != 0 || size > 128 ||
+               (problem->causal && problem->seq > problem->kv_seq);
     }
-    return size > (variant == &wg_attention_mma ? 128 : 256) ||
-           (variant == &wg_attention_decode && problem->seq > 8);
+    if (variant == &wg_attention_mma) {
+        return size * (int)wg_dtype_size(problem->type) > WG_MMA_ROW_BYTES;
+    }
+    return variant != &wg_attention_tiled &&
+           (is_fp32 || size > 256 || (variant == &wg_attention_decode && problem->seq > 64));
 }
 
 static const wg_specialty *const SPECIALTIES[] = {&wg_decode_cases};
@@ -173,12 +183,12 @@ Suite *wg_test_suite(void) {
     Suite *suite = wg_family_suite(&wg_forward_cases);
     suite_add_tcase(suite, wg_attention_examples());
     suite_add_tcase(suite, wg_gradient_tests());
-    suite_add_tcase(suite, wg_scheduling_tests());
 
     wg_add_variant_test(suite, &wg_attention_auto, "128k-large", is_right_on_128k_tokens, NULL);
     wg_add_backward_tests(suite);
     wg_add_layer_tests(suite);
 #if WG_CUDA
+    suite_add_tcase(suite, wg_auto_tests());
     suite_add_tcase(suite, wg_instance_tests());
 #endif
 #if WG_CUDA && WG_CUDNN

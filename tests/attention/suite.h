@@ -8,16 +8,21 @@
  * subtracted. */
 enum { WG_LARGE_GAIN = 8 };
 
+/* The widest row that `mma` takes on every card. Wider ones need more shared memory than some have.
+ */
+enum { WG_MMA_ROW_BYTES = 512 };
+
 /* The reference, the costs and the tolerance against worked examples. */
 TCase *wg_attention_examples(void);
 /* The reference's gradients against finite differences. */
 TCase *wg_gradient_tests(void);
-/* Tile scheduling and planning, on cards that are only described. */
-TCase *wg_scheduling_tests(void);
+/* These two need no GPU, but are only in builds with CUDA. */
+TCase *wg_auto_tests(void);
+TCase *wg_instance_tests(void);
 
 extern const wg_specialty wg_decode_cases;
 extern const wg_family_tests wg_forward_cases, wg_backward_cases;
-TCase *wg_instance_tests(void); /* only in builds with CUDA */
+
 void wg_add_backward_tests(Suite *suite);
 void wg_add_layer_tests(Suite *suite);
 void wg_add_backward_graph_tests(Suite *suite); /* only in builds with cuDNN */

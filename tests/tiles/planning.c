@@ -85,8 +85,8 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --r 3 --stride 9", card, "mma");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --k 64 --pass wgrad --dtype tf32", card,
                 "mma");
-    expect_rung(&wg_attention_family, &wg_attention_auto, "--head-dim 60", card, "tiled");
-    expect_rung(&wg_attention_family, &wg_attention_auto, "--head-dim 264", card, "naive");
+    expect_rung(&wg_attention_family, &wg_attention_auto, "--dtype fp32", card, "mma");
+    expect_rung(&wg_attention_family, &wg_attention_auto, "--head-dim 520", card, "tiled");
 }
 END_TEST
 

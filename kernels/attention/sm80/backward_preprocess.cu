@@ -11,19 +11,22 @@ constexpr int threads = 256;
 constexpr int warps = threads / warp_size;
 constexpr int lanes_per_query = packed_columns * 2 / WG_VECTOR_BYTES;
 constexpr int queries_per_block = threads / lanes_per_query;
-constexpr int max_boxes = 2;
+constexpr int loads_in_flight = 2; // of each of O and dO
 
 __device__ int block_from_the_end() {
     return static_cast<int>(gridDim.x - 1 - blockIdx.x);
 }
 
 __device__ __forceinline__ float dot(uint4 a, uint4 b, wg_dtype type) {
-    const auto of_pair = [&](uint32_t x, uint32_t y) {
+    const auto of_word = [&](uint32_t x, uint32_t y) {
+        if (type == WG_FP32) {
+            return __uint_as_float(x) * __uint_as_float(y);
+        }
         return widen(static_cast<uint16_t>(x), type) * widen(static_cast<uint16_t>(y), type) +
                widen(static_cast<uint16_t>(x >> 16), type) *
                    widen(static_cast<uint16_t>(y >> 16), type);
     };
-    return (of_pair(a.x, b.x) + of_pair(a.y, b.y)) + (of_pair(a.z, b.z) + of_pair(a.w, b.w));
+    return (of_word(a.x, b.x) + of_word(a.y, b.y)) + (of_word(a.z, b.z) + of_word(a.w, b.w));
 }
 
 template <wg_dtype Type>
@@ -35,17 +38,6 @@ __global__ void __launch_bounds__(threads)
     const auto [head, query] = wg_divide(first + thread / lanes_per_query, padded_seq);
     const bool is_live = query < params.problem.seq && wg_keys_seen(&params.problem, query) > 0;
     pdl_wait();
-    uint4 rows[max_boxes][2] = {};
-#pragma unroll
-    for (int box = 0; box < max_boxes; box++) {
-        const int column = box * packed_columns + thread % lanes_per_query * 8;
-        if (is_live && column < params.problem.head_dim) {
-            rows[box][0] = *reinterpret_cast<const uint4 *>(
-                row_of<uint16_t>(params, WG_ATTENTION_O, head, query) + column);
-            rows[box][1] = *reinterpret_cast<const uint4 *>(
-                row_of<uint16_t>(params, WG_ATTENTION_DO, head, query) + column);
-        }
-    }
     const float lse = is_live ? lse_of(params)[head * params.problem.seq + query] : INFINITY;
     if (workspace.dq_accum != nullptr) {
         float4 *acc = dq_subtile(workspace, first, 0);
@@ -54,7 +46,26 @@ __global__ void __launch_bounds__(threads)
             acc[i] = {0, 0, 0, 0};
         }
     }
-    float delta = dot(rows[0][0], rows[0][1], Type) + dot(rows[1][0], rows[1][1], Type);
+    using Element = std::conditional_t<Type == WG_FP32, float, uint16_t>;
+    const auto *o =
+        reinterpret_cast<const uint4 *>(row_of<Element>(params, WG_ATTENTION_O, head, query));
+    const auto *d_o =
+        reinterpret_cast<const uint4 *>(row_of<Element>(params, WG_ATTENTION_DO, head, query));
+    const int vectors =
+        is_live ? params.problem.head_dim / int{WG_VECTOR_BYTES / sizeof(Element)} : 0;
+    float delta = 0;
+#pragma unroll 1
+    for (int at = thread % lanes_per_query; at < vectors; at += loads_in_flight * lanes_per_query) {
+        uint4 loaded[loads_in_flight][2] = {};
+#pragma unroll
+        for (int i = 0; i < loads_in_flight; i++) {
+            if (at + i * lanes_per_query < vectors) {
+                loaded[i][0] = o[at + i * lanes_per_query];
+                loaded[i][1] = d_o[at + i * lanes_per_query];
+            }
+        }
+        delta += dot(loaded[0][0], loaded[0][1], Type) + dot(loaded[1][0], loaded[1][1], Type);
+    }
 #pragma unroll
     for (int distance = 1; distance < lanes_per_query; distance *= 2) {
         delta += __shfl_xor_sync(full_mask, delta, distance);
@@ -90,38 +101,92 @@ __global__ void __launch_bounds__(threads)
     const uint32_t slot = dynamic_shared_memory() + warp * subtile_elements * 2;
     packed.stage(slot);
     __syncwarp();
-    store_vectors(slot, head_output(params, WG_ATTENTION_DQ, head),
+    store_vectors(slot, head_output<uint16_t>(params, WG_ATTENTION_DQ, head),
                   {0, query, box * packed_columns});
 }
 
-Launch shape_for(const wg_attention_params &params, const wg_backward_workspace &workspace,
-                 int queries_a_block) {
-    Launch shape;
-    shape.grid =
-        params.problem.batch * params.problem.heads * (workspace.padded_seq / queries_a_block);
-    shape.block = threads;
+// Adds up the splits of dK and dV, in order. A block takes a subtile (x) of one gradient and tile
+// (y) of a split unit (z), and a thread one vector of it.
+__global__ void __launch_bounds__(threads)
+    reduce_partials(const __grid_constant__ wg_backward_args args) {
+    static_assert(4 * threads == subtile_elements);
+    const wg_key_schedule &schedule = args.schedule;
+    const wg_attention_params &params = args.params;
+    const int index = schedule.whole_units + static_cast<int>(blockIdx.z);
+    const wg_key_unit unit = wg_key_unit_of(&schedule, index);
+    const int gradient = WG_ATTENTION_DK + static_cast<int>(blockIdx.y % 2);
+    const int is_short = static_cast<int>(blockIdx.y / 2);
+    const int fragment = static_cast<int>(blockIdx.x) / args.workspace.boxes;
+    const int box = static_cast<int>(blockIdx.x) % args.workspace.boxes;
+    const int key = (is_short != 0 ? unit.short_key : unit.long_key) + fragment * fragment_rows +
+                    lane_index() / 4;
+    const int column =
+        box * packed_columns + static_cast<int>(threadIdx.x) / warp_size * 8 + lane_index() % 4 * 2;
+    const int begin = is_short != 0 ? unit.long_steps : 0;
+    const int end = is_short != 0 ? unit.total_steps : unit.long_steps;
+    pdl_wait();
+    if (begin == end || key >= params.problem.kv_seq || column >= params.problem.head_dim) {
+        return;
+    }
+    const int first_slot = wg_first_slot(&schedule, index) + is_short;
+    const int last = wg_split_of_step(&schedule, &unit, end - 1);
+    float4 sum = {0, 0, 0, 0};
+#pragma unroll 4
+    for (int split = wg_split_of_step(&schedule, &unit, begin); split <= last; split++) {
+        const float4 part = __ldcg(
+            partial_subtile(args, first_slot + split, gradient, fragment, box) + threadIdx.x);
+        sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+    }
+    const float factor = gradient == WG_ATTENTION_DK ? params.scale : 1;
+    const auto store = [&](int row, float low, float high) {
+        if (params.problem.type == WG_FP32) {
+            *reinterpret_cast<float2 *>(row_of<float>(params, gradient, unit.kv_head, row) +
+                                        column) = {low, high};
+        } else {
+            *reinterpret_cast<uint32_t *>(row_of<uint16_t>(params, gradient, unit.kv_head, row) +
+                                          column) = pack_pair(params.problem.type, low, high);
+        }
+    };
+    store(key, factor * sum.x, factor * sum.y);
+    if (key + 8 < params.problem.kv_seq) {
+        store(key + 8, factor * sum.z, factor * sum.w);
+    }
+}
+
+Launch shape_of(dim3 grid, size_t shared_bytes = 0) {
+    Launch shape = {grid, dim3(threads), shared_bytes};
     shape.pdl = true;
     return shape;
+}
+
+int padded_queries(const wg_backward_args &args) {
+    return args.params.problem.batch * args.params.problem.heads * args.workspace.padded_seq;
 }
 
 } // namespace
 } // namespace wg
 
-bool wg_backward_preprocess(const wg_attention_params *params,
-                            const wg_backward_workspace *workspace, const wg_buffers *buffers,
+bool wg_backward_preprocess(const wg_backward_args *args, const wg_buffers *buffers,
                             wg_reason *why) {
-    return wg::launch(params->problem.type == WG_FP16 ? wg::preprocess<WG_FP16>
-                                                      : wg::preprocess<WG_BF16>,
-                      wg::shape_for(*params, *workspace, wg::queries_per_block), buffers, why,
-                      *params, *workspace, wg_make_divisor(workspace->padded_seq));
+    const wg_dtype type = args->params.problem.type;
+    const auto narrow = type == WG_FP16 ? wg::preprocess<WG_FP16> : wg::preprocess<WG_BF16>;
+    return wg::launch(type == WG_FP32 ? wg::preprocess<WG_FP32> : narrow,
+                      wg::shape_of(wg::padded_queries(*args) / wg::queries_per_block), buffers, why,
+                      args->params, args->workspace, wg_make_divisor(args->workspace.padded_seq));
 }
 
-bool wg_backward_postprocess(const wg_attention_params *params,
-                             const wg_backward_workspace *workspace, const wg_buffers *buffers,
+bool wg_backward_postprocess(const wg_backward_args *args, const wg_buffers *buffers,
                              wg_reason *why) {
-    wg::Launch shape =
-        wg::shape_for(*params, *workspace, wg::warps * wg::fragment_rows / workspace->boxes);
-    shape.shared_bytes = sizeof(uint16_t) * wg::warps * wg::subtile_elements;
-    return wg::launch(wg::convert_dq, shape, buffers, why, *params, *workspace,
-                      wg_make_divisor(workspace->padded_seq));
+    const wg_key_schedule &schedule = args->schedule;
+    const int boxes = args->workspace.boxes;
+    const dim3 partials(schedule.tile_keys / wg::fragment_rows * boxes, schedule.causal ? 4 : 2,
+                        schedule.units - schedule.whole_units);
+    const wg::Launch dq =
+        wg::shape_of(wg::padded_queries(*args) / (wg::warps * wg::fragment_rows) * boxes,
+                     sizeof(uint16_t) * wg::warps * wg::subtile_elements);
+    return (partials.z == 0 ||
+            wg::launch(wg::reduce_partials, wg::shape_of(partials), buffers, why, *args)) &&
+           (args->workspace.dq_accum == nullptr ||
+            wg::launch(wg::convert_dq, dq, buffers, why, args->params, args->workspace,
+                       wg_make_divisor(args->workspace.padded_seq)));
 }

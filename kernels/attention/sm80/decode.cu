@@ -6,11 +6,11 @@
 //          Warps are combined in shared memory and splits by a second kernel, in a fixed order.
 // Tile     16 rows by a chunk of 16 or 32 keys.
 // Warps    Up to eight, which take a split's chunks round-robin.
-// Memory   The tile of Q, and three stages of K and V a warp: 24 KiB, or 48 at head size 256.
-// Refuses  The backward pass, over 8 queries, rows not 16-byte aligned, and head sizes over 256.
+// Memory   The tile of Q, and up to three stages of K and V a warp: 24 KiB, or 48 at head size 256.
+// Refuses  The backward pass, over 64 queries, fp32, and head sizes over 256.
 #include "kernels/attention/decode.h"
 #include "kernels/attention/instance.cuh"
-#include "kernels/attention/online_softmax.cuh"
+#include "kernels/attention/sm80/combiner.cuh"
 #include "kernels/attention/sm80/warp_gemm.cuh"
 #include "kernels/common/launch.cuh"
 
@@ -18,59 +18,14 @@ namespace wg {
 namespace {
 
 constexpr int stages = WG_DECODE_STAGES;
-constexpr int combine_threads = 128;
-constexpr int combine_lanes = 8; // that share the splits of one Combiner
-
-// Four columns of a query's output, over the partial results added so far.
-struct Combiner {
-    float4 acc = {0, 0, 0, 0};
-    float row_max = lowest_score;
-    float row_sum = 0; // like `acc`, relative to 2^row_max
-
-    __device__ void add(float4 more, float more_max, float more_sum = 1) {
-        const float next = fmaxf(row_max, more_max);
-        const float mine = exp2_fast(row_max - next);
-        const float theirs = exp2_fast(more_max - next);
-        acc = {acc.x * mine + more.x * theirs, acc.y * mine + more.y * theirs,
-               acc.z * mine + more.z * theirs, acc.w * mine + more.w * theirs};
-        row_sum = row_sum * mine + more_sum * theirs;
-        row_max = next;
-    }
-    __device__ void add_lane(int distance) {
-        const auto other = [&](float value) { return __shfl_xor_sync(full_mask, value, distance); };
-        add({other(acc.x), other(acc.y), other(acc.z), other(acc.w)}, other(row_max),
-            other(row_sum));
-    }
-    __device__ float4 output() const {
-        const float scale = row_sum == 0.0F ? 0.0F : __fdividef(1.0F, row_sum);
-        return {acc.x * scale, acc.y * scale, acc.z * scale, acc.w * scale};
-    }
-    __device__ float lse_log2() const {
-        return row_max + __log2f(row_sum);
-    }
-};
-
-// `query` counts across all heads.
-__device__ void store_output(const wg_decode_args &args, const Combiner &combiner, int query,
-                             int column) {
-    const wg_division head = wg_divide(query, args.seq);
-    const wg_dtype type = args.params.problem.type;
-    const float4 out = combiner.output();
-    *reinterpret_cast<uint2 *>(
-        row_of<uint16_t>(args.params, WG_ATTENTION_O, head.quotient, head.remainder) +
-        column) = {pack_pair(type, out.x, out.y), pack_pair(type, out.z, out.w)};
-    if (column == 0 && lse_of(args.params) != nullptr) {
-        lse_of(args.params)[query] = ln_2 * combiner.lse_log2();
-    }
-}
 
 __device__ void store_split(const wg_decode_args &args, const Combiner &combiner, int query,
                             int split, int column) {
-    const int64_t partial = int64_t{query} * args.splits.value + split;
-    *reinterpret_cast<float4 *>(args.outputs + partial * args.params.problem.head_dim + column) =
-        combiner.output();
+    const int64_t partial = int64_t{query} * args.split.splits.value + split;
+    *reinterpret_cast<float4 *>(args.split.outputs + partial * args.params.problem.head_dim +
+                                column) = combiner.output();
     if (column == 0) {
-        args.partial_lse[partial] = combiner.lse_log2();
+        args.split.lse[partial] = combiner.lse_log2();
     }
 }
 
@@ -83,18 +38,17 @@ template <typename T, int Dim> class Decoder {
     using Tiles = WarpGemm<T, Dim, 1, keys>;
     static constexpr int chunk_bytes = keys * Tiles::row_bytes;
     static constexpr int block_bytes = WG_DECODE_ROWS * Tiles::row_bytes;
-    static constexpr int warp_bytes = stages * 2 * chunk_bytes;
-    static constexpr int shared_bytes = block_bytes + warp_bytes;
+    static constexpr int shared_bytes = block_bytes + stages * 2 * chunk_bytes;
 
     // Tiles that read the same keys are neighbours, so that the later ones find them in L2.
     __device__ explicit Decoder(const wg_decode_args &args) : args_(args), warp_(warp_index()) {
         const wg_division tile = wg_divide(static_cast<int>(blockIdx.x), args.tiles);
-        const wg_division split = wg_divide(tile.quotient, args.splits);
+        const wg_division split = wg_divide(tile.quotient, args.split.splits);
         kv_head_ = split.quotient;
         split_ = split.remainder;
         first_query_ = kv_head_ * args.rows + tile.remainder * WG_DECODE_ROWS;
         rows_ = min(int{WG_DECODE_ROWS}, args.rows - tile.remainder * WG_DECODE_ROWS);
-        const wg_division even = wg_divide(args.chunks, args.splits);
+        const wg_division even = wg_divide(args.chunks, args.split.splits);
         first_chunk_ = split_ * even.quotient + min(split_, even.remainder);
         end_chunk_ = first_chunk_ + even.quotient + (split_ < even.remainder ? 1 : 0);
     }
@@ -128,12 +82,12 @@ template <typename T, int Dim> class Decoder {
     // What a warp leaves in its stages. The padding avoids bank conflicts.
     struct Partial {
         alignas(16) float outputs[WG_DECODE_ROWS][Dim + 8];
-        float partial_lse[WG_DECODE_ROWS];
+        float lse[WG_DECODE_ROWS];
     };
-    static_assert(sizeof(Partial) <= warp_bytes);
+    static_assert(sizeof(Partial) <= 2 * chunk_bytes + WG_DECODE_SPARE_BYTES);
 
-    __device__ static uint32_t stages_of(int warp) {
-        return dynamic_shared_memory() + block_bytes + warp * warp_bytes;
+    __device__ uint32_t stages_of(int warp) const {
+        return dynamic_shared_memory() + block_bytes + warp * args_.warp_bytes;
     }
     __device__ uint32_t slot(int stage) const {
         return stages_of(warp_) + stage * 2 * chunk_bytes;
@@ -147,7 +101,7 @@ template <typename T, int Dim> class Decoder {
             const int row = i / vectors;
             const int column = i % vectors * 8;
             const bool exists = row < rows_ && column < args_.params.problem.head_dim;
-            const wg_division head = wg_divide(first_query_ + (exists ? row : 0), args_.seq);
+            const wg_division head = wg_divide(first_query_ + (exists ? row : 0), args_.split.seq);
             cp_async(dynamic_shared_memory() + swizzled<Tiles::row_bytes>(row, 2 * column),
                      row_of<uint16_t>(args_.params, WG_ATTENTION_Q, head.quotient, head.remainder) +
                          (exists ? column : 0),
@@ -172,20 +126,20 @@ template <typename T, int Dim> class Decoder {
     __device__ __forceinline__ void attend(int first_key, uint32_t chunk) {
         const wg_attention &problem = args_.params.problem;
         float scores[1][keys / 2] = {};
-        Tiles::gemm_qk(scores, dynamic_shared_memory(), chunk);
+        Tiles::gemm_qk(scores, dynamic_shared_memory(), chunk, problem.head_dim);
         if (first_key + keys > wg_keys_seen(&problem, 0)) {
             const int lane = read_laneid();
 #pragma unroll
             for (int row = 0; row < 2; row++) {
                 const int tile_row = min(lane / 4 + 8 * row, rows_ - 1);
-                const int query = wg_divide(first_query_ + tile_row, args_.seq).remainder;
+                const int query = wg_divide(first_query_ + tile_row, args_.split.seq).remainder;
                 mask_row(scores[0], lane, row, wg_keys_seen(&problem, query) - first_key);
             }
         }
         softmax_.step(scores[0], args_.params.scale_log2).apply_if_any(outputs_[0]);
         uint32_t p[1][keys / 16][4];
         pack_operand_a<T>(p[0], scores[0]);
-        Tiles::gemm_pv(outputs_, p, chunk + chunk_bytes);
+        Tiles::gemm_pv(outputs_, p, chunk + chunk_bytes, 0, problem.head_dim);
     }
 
     __device__ __forceinline__ void store_partial() {
@@ -202,7 +156,7 @@ template <typename T, int Dim> class Decoder {
         for (int row = 0; row < 2; row++) {
             const float lse_log2 = softmax_.lse_log2(row);
             if (lane % 4 == 0) {
-                partial.partial_lse[lane / 4 + 8 * row] = lse_log2;
+                partial.lse[lane / 4 + 8 * row] = lse_log2;
             }
         }
     }
@@ -221,10 +175,10 @@ template <typename T, int Dim> class Decoder {
             for (int warp = 0; warp < args_.warps; warp++) {
                 const Partial &partial = shared_at<Partial>(stages_of(warp));
                 combiner.add(*reinterpret_cast<const float4 *>(&partial.outputs[row][column]),
-                             partial.partial_lse[row]);
+                             partial.lse[row]);
             }
-            if (args_.splits.value == 1) {
-                store_output(args_, combiner, first_query_ + row, column);
+            if (args_.split.splits.value == 1) {
+                combiner.store(args_.params, args_.split.seq, first_query_ + row, column);
             } else {
                 store_split(args_, combiner, first_query_ + row, split_, column);
             }
@@ -246,60 +200,15 @@ __global__ void __launch_bounds__(WG_DECODE_MAX_WARPS *warp_size, 1)
     Decoder<T, Dim>(args).run();
 }
 
-// Blocks go across the queries in x, and along a head in y.
-__global__ void __launch_bounds__(combine_threads)
-    combine_splits(const __grid_constant__ wg_decode_args args) {
-    const int query = static_cast<int>(blockIdx.x);
-    const int column =
-        static_cast<int>(blockIdx.y * combine_threads + threadIdx.x) / combine_lanes * 4;
-    const int own = lane_index() % combine_lanes;
-    const int size = args.params.problem.head_dim;
-    const int splits = column < size ? args.splits.value : 0;
-    pdl_wait();
-    Combiner combiner;
-    // All of a round's loads are issued before any is used.
-    constexpr int round = 4;
-    for (int first = own; first < splits; first += round * combine_lanes) {
-        float4 outputs[round];
-        float partial_lse[round];
-#pragma unroll
-        for (int i = 0; i < round; i++) {
-            const int split = first + i * combine_lanes;
-            const int64_t partial = int64_t{query} * splits + min(split, splits - 1);
-            outputs[i] =
-                __ldcg(reinterpret_cast<const float4 *>(args.outputs + partial * size + column));
-            partial_lse[i] = split < splits ? __ldcg(args.partial_lse + partial) : -INFINITY;
-        }
-#pragma unroll
-        for (int i = 0; i < round; i++) {
-            combiner.add(outputs[i], partial_lse[i]);
-        }
-    }
-#pragma unroll
-    for (int distance = 1; distance < combine_lanes; distance *= 2) {
-        combiner.add_lane(distance);
-    }
-    if (own == 0 && column < size) {
-        store_output(args, combiner, query, column);
-    }
-}
-
 template <typename T, int Dim>
 bool launch_decode(const wg_decode_args &args, const wg_buffers *buffers, wg_reason *why) {
-    using Sizes = Decoder<T, Dim>;
-    const wg_attention &problem = args.params.problem;
+
     Launch shape;
     shape.grid = args.blocks;
     shape.block = args.warps * warp_size;
-    shape.shared_bytes = Sizes::block_bytes + args.warps * Sizes::warp_bytes;
+    shape.shared_bytes = args.shared_bytes;
     shape.pdl = true;
-    Launch combiner;
-    combiner.grid = dim3(problem.batch * problem.kv_heads * args.rows,
-                         ceil_div(problem.head_dim / 4 * combine_lanes, combine_threads));
-    combiner.block = combine_threads;
-    combiner.pdl = true;
-    return launch(decode_attention<T, Dim>, shape, buffers, why, args) &&
-           (args.splits.value == 1 || launch(combine_splits, combiner, buffers, why, args));
+    return launch(decode_attention<T, Dim>, shape, buffers, why, args);
 }
 
 template <typename T, HeadDim Dim> constexpr wg_attention_kernel instance() noexcept {

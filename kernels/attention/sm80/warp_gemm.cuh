@@ -2,13 +2,91 @@
 // of `Keys` rows in shared memory. A tile's rows are `Dim` elements, swizzled.
 #pragma once
 
-#include "kernels/attention/params.cuh"
-#include "kernels/common/fragment_store.cuh"
+#include "kernels/attention/online_softmax.cuh"
 
 namespace wg {
 
+// 3xTF32: each fp32 operand is its nearest tf32 plus a remainder, and the product of the two
+// remainders, 2^-22 of the whole at most, is dropped. `corrections` may be `acc`.
+__device__ __forceinline__ void mma_3xtf32(float *acc, float *corrections, const uint32_t (&a)[4],
+                                           uint32_t b0, uint32_t b1) {
+    const auto big = [](uint32_t x) { return (x + 0x1000U) & 0xffffe000U; };
+    const auto small = [&](uint32_t x) {
+        return __float_as_uint(__uint_as_float(x) - __uint_as_float(big(x)));
+    };
+    const uint32_t a_big[4] = {big(a[0]), big(a[1]), big(a[2]), big(a[3])};
+    const uint32_t a_small[4] = {small(a[0]), small(a[1]), small(a[2]), small(a[3])};
+    mma<tf32>(corrections, a_small, big(b0), big(b1));
+    mma<tf32>(corrections, a_big, small(b0), small(b1));
+    mma<tf32>(acc, a_big, big(b0), big(b1));
+}
+
+template <int Count>
+__device__ __forceinline__ void store_fp32(const float (&acc)[Count], const wg_output &out,
+                                           OutputCoord at) {
+    store_pairs(acc, out, at, [](float low, float high) { return float2{low, high}; });
+}
+
+// Four warps share a block's rows. Rows over 512 bytes leave room for only one block on an SM, so
+// they get eight, and each takes half of the head's columns. A pair of warps then adds up its two
+// parts of S through shared memory: both call `publish`, and `gather` after a __syncthreads.
+template <typename T, int Dim> struct WarpLayout {
+    static constexpr int row_warps = 4;
+    static constexpr int halves = Dim * sizeof(T) > 512 ? 2 : 1;
+    static constexpr int threads = row_warps * halves * warp_size;
+    static constexpr int columns = Dim / halves;
+    // For `Count` values a thread.
+    template <int Count>
+    static constexpr int
+        exchange_bytes = (halves - 1) * threads *Count *static_cast<int>(sizeof(float));
+
+    __device__ static int row_warp() {
+        return halves == 1 ? warp_index() : warp_index() % row_warps;
+    }
+    __device__ static int half() {
+        return halves == 1 ? 0 : warp_index() / row_warps;
+    }
+    __device__ static int first_column() {
+        return half() * columns;
+    }
+    __device__ static int first_byte() {
+        return first_column() * static_cast<int>(sizeof(T));
+    }
+    __device__ static int columns_within(int head_dim) {
+        return min(head_dim - first_column(), columns);
+    }
+    // A store slot of the warp's own, within the rows that it shares with its pair.
+    __device__ static uint32_t slot_in(uint32_t rows) {
+        return rows + half() * fragment_rows * packed_columns * sizeof(uint16_t);
+    }
+
+    template <int Count>
+    __device__ __forceinline__ static void publish(const float (&acc)[Count], uint32_t buffer) {
+#pragma unroll
+        for (int i = 0; halves == 2 && i < Count; i += 4) {
+            shared_at<float4>(buffer + (i / 4 * threads + threadIdx.x) * sizeof(float4)) = {
+                acc[i], acc[i + 1], acc[i + 2], acc[i + 3]};
+        }
+    }
+    template <int Count>
+    __device__ __forceinline__ static void gather(float (&acc)[Count], uint32_t buffer) {
+#pragma unroll
+        for (int i = 0; halves == 2 && i < Count; i += 4) {
+            const float4 other = shared_at<float4>(
+                buffer + (i / 4 * threads + (threadIdx.x ^ threads / 2)) * sizeof(float4));
+            acc[i] += other.x;
+            acc[i + 1] += other.y;
+            acc[i + 2] += other.z;
+            acc[i + 3] += other.w;
+        }
+    }
+};
+
 template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
-    static constexpr int row_bytes = Dim * sizeof(T);
+    static constexpr int element_bytes = sizeof(T);
+    static constexpr int row_bytes = Dim * element_bytes;
+    using Scores = float[Fragments][Keys / 2];
+    using OperandA = AFragment<T>[Fragments][Keys / 16];
 
     // Copies rows of a head, with zeros past its last row and column, as one cp.async group.
     template <int Rows, int Threads>
@@ -20,13 +98,12 @@ template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
         const int thread =
             static_cast<int>(threadIdx.x) % Threads / warp_size * warp_size + read_laneid();
         const int row = thread / vectors;
-        const int column = thread % vectors * 8;
-        const uint32_t to = tile + swizzled<row_bytes>(row, 2 * column);
+        const int column = thread % vectors * (WG_VECTOR_BYTES / element_bytes);
+        const uint32_t to = tile + swizzled<row_bytes>(row, element_bytes * column);
         // Recomputing the head's address is cheaper than the registers that would hold it.
         asm volatile("" : "+r"(head));
         const int pitch = static_cast<int>(layout.strides.row);
-        const uint16_t *from =
-            row_of<uint16_t>(params, operand, head, first_row) + (row * pitch + column);
+        const T *from = row_of<T>(params, operand, head, first_row) + (row * pitch + column);
         const int left = column < params.problem.head_dim ? layout.rows - first_row - row : 0;
 #pragma unroll
         for (int i = 0; i < Rows; i += rows_per_copy) {
@@ -37,48 +114,115 @@ template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
         cp_async_commit();
     }
 
-    // A lane's address for ldmatrix, in the 16 x 16 matrix at (row, column) of a tile.
+    // A lane's address for ldmatrix, in the 16 rows by 32 bytes at (row, byte) of a tile.
     __device__ __forceinline__ static uint32_t matrix_address(uint32_t tile, int lane, int row,
-                                                              int column) {
-        return tile + row * row_bytes + swizzled<row_bytes>(lane % 16, 2 * column + lane / 16 * 16);
+                                                              int byte) {
+        return tile + row * row_bytes + swizzled<row_bytes>(lane % 16, byte + lane / 16 * 16);
     }
 
-    // S += Q K^T
-    __device__ __forceinline__ static void gemm_qk(float (&scores)[Fragments][Keys / 2],
-                                                   uint32_t q_tile, uint32_t k_tile) {
-        const int lane = read_laneid();
-#pragma unroll
-        for (int d = 0; d < Dim; d += 16) {
-            uint32_t q[Fragments][4];
-#pragma unroll
-            for (int fragment = 0; fragment < Fragments; fragment++) {
-                ldmatrix_x4<false>(q[fragment],
-                                   matrix_address(q_tile, lane, fragment * fragment_rows, d));
+    // S += Q K^T. Wide and fp32 rows are looped over, and only as far as `head_dim`.
+    __device__ __forceinline__ static void gemm_qk(Scores &scores, uint32_t q_tile, uint32_t k_tile,
+                                                   int head_dim) {
+        Scores corrections = {};
+        if constexpr (!is_fp32 && Dim <= 128) {
+            qk_segment<row_bytes>(scores, corrections, q_tile, k_tile);
+        } else {
+#pragma unroll 1
+            for (int byte = 0; byte < head_dim * element_bytes; byte += swizzle_bytes) {
+                qk_segment<swizzle_bytes>(scores, corrections, q_tile + byte, k_tile + byte);
             }
+        }
+        if constexpr (is_fp32) {
 #pragma unroll
-            for (int key = 0; key < Keys; key += 16) {
-                uint32_t k[4];
-                ldmatrix_x4<false>(k, matrix_address(k_tile, lane, key, d));
+            for (int i = 0; i < Keys / 2; i++) {
+                scores[0][i] += corrections[0][i];
+            }
+        }
+    }
+
+    // O += P V, for the columns of V from `first_column` on that `outputs` has room for.
+    template <int Count>
+    __device__ __forceinline__ static void gemm_pv(float (&outputs)[Fragments][Count],
+                                                   const OperandA &p, uint32_t v_tile,
+                                                   int first_column, int head_dim) {
+        v_tile += first_column * element_bytes;
+        if constexpr (is_fp32) {
+            pv_fp32(outputs[0], p[0], v_tile, head_dim - first_column);
+        } else {
+            constexpr int segment = Dim <= 128 ? Dim : swizzle_bytes / element_bytes;
 #pragma unroll
-                for (int fragment = 0; fragment < Fragments; fragment++) {
-                    mma<T>(&scores[fragment][key / 2], q[fragment], k[0], k[2]);
-                    mma<T>(&scores[fragment][key / 2 + 4], q[fragment], k[1], k[3]);
+            for (int first = 0; first < 2 * Count; first += segment) {
+                if (Dim <= 128 || first_column + first < head_dim) {
+                    pv_segment<segment>(outputs, p, v_tile, first);
                 }
             }
         }
     }
 
-    // O += P V
-    __device__ __forceinline__ static void gemm_pv(float (&outputs)[Fragments][Dim / 2],
-                                                   const uint32_t (&p)[Fragments][Keys / 16][4],
-                                                   uint32_t v_tile) {
+    // `slot` is shared memory that only this warp uses.
+    template <int Count>
+    __device__ __forceinline__ static void store(const float (&acc)[Count], uint32_t slot,
+                                                 const wg_output &out, OutputCoord at) {
+        if constexpr (is_fp32) {
+            store_fp32(acc, out, at);
+        } else {
+#pragma unroll
+            for (int column = 0; column < 2 * Count; column += packed_columns) {
+                PackedSubtile subtile;
+                subtile.pack<T>(&acc[column / 2]);
+                __syncwarp();
+                subtile.stage(slot);
+                __syncwarp();
+                store_vectors(slot, out, at.moved(0, column));
+            }
+        }
+    }
+
+  private:
+    static constexpr bool is_fp32 = std::is_same_v<T, float>;
+    static constexpr int swizzle_bytes = 128;
+    static_assert(!is_fp32 || Fragments == 1);
+
+    template <int Bytes>
+    __device__ __forceinline__ static void qk_segment(Scores &scores, Scores &corrections,
+                                                      uint32_t q_tile, uint32_t k_tile) {
+        const int lane = read_laneid();
+#pragma unroll
+        for (int byte = 0; byte < Bytes; byte += 32) {
+            uint32_t q[Fragments][4];
+#pragma unroll
+            for (int fragment = 0; fragment < Fragments; fragment++) {
+                ldmatrix_x4<false>(q[fragment],
+                                   matrix_address(q_tile, lane, fragment * fragment_rows, byte));
+            }
+#pragma unroll
+            for (int key = 0; key < Keys; key += 16) {
+                uint32_t k[4];
+                ldmatrix_x4<false>(k, matrix_address(k_tile, lane, key, byte));
+#pragma unroll
+                for (int i = 0; i < 2 * Fragments; i++) {
+                    const int at = key / 2 + i % 2 * 4;
+                    if constexpr (is_fp32) {
+                        mma_3xtf32(&scores[0][at], &corrections[0][at], q[0], k[i], k[i + 2]);
+                    } else {
+                        mma<T>(&scores[i / 2][at], q[i / 2], k[i % 2], k[i % 2 + 2]);
+                    }
+                }
+            }
+        }
+    }
+
+    template <int Columns, int Count>
+    __device__ __forceinline__ static void
+    pv_segment(float (&outputs)[Fragments][Count], const OperandA &p, uint32_t v_tile, int first) {
         const int lane = read_laneid();
 #pragma unroll
         for (int key = 0; key < Keys; key += 16) {
 #pragma unroll
-            for (int d = 0; d < Dim; d += 16) {
+            for (int i = 0; i < Columns; i += 16) {
+                const int d = first + i;
                 uint32_t v[4];
-                ldmatrix_x4<true>(v, matrix_address(v_tile, lane, key, d));
+                ldmatrix_x4<true>(v, matrix_address(v_tile, lane, key, 2 * d));
 #pragma unroll
                 for (int fragment = 0; fragment < Fragments; fragment++) {
                     mma<T>(&outputs[fragment][d / 2], p[fragment][key / 16], v[0], v[1]);
@@ -88,17 +232,40 @@ template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
         }
     }
 
-    // `slot` is shared memory that only this warp uses.
-    __device__ __forceinline__ static void store(const float (&fragment)[Dim / 2], uint32_t slot,
-                                                 const wg_output &out, OutputCoord at) {
+    // A thread holds P for keys 2t and 2t + 1 of each 8, and the MMA wants t and t + 4, so V's rows
+    // are read in that order. The tensor cores truncate as they accumulate, which would bias a long
+    // sum, so each tile starts from zero and is added in fp32.
+    template <int Count>
+    __device__ __forceinline__ static void pv_fp32(float (&outputs)[Count],
+                                                   const AFragment<T> (&p)[Keys / 16],
+                                                   uint32_t v_tile, int columns) {
+        constexpr int segment = swizzle_bytes / element_bytes;
+        const int lane = read_laneid();
 #pragma unroll
-        for (int column = 0; column < Dim; column += packed_columns) {
-            PackedSubtile subtile;
-            subtile.pack<T>(&fragment[column / 2]);
-            __syncwarp();
-            subtile.stage(slot);
-            __syncwarp();
-            store_vectors(slot, out, at.moved(0, column));
+        for (int first = 0; first < 2 * Count; first += segment) {
+            if (first >= columns) {
+                break;
+            }
+            float acc[segment / 2] = {};
+#pragma unroll
+            for (int key = 0; key < Keys; key += 8) {
+                const uint32_t *c = &p[key / 16][key % 16 / 2];
+                const uint32_t a[4] = {c[0], c[2], c[1], c[3]};
+#pragma unroll
+                for (int d = 0; d < segment; d += 8) {
+                    const auto v = [&](int row) {
+                        return shared_at<uint32_t>(
+                            v_tile + key * row_bytes + first * element_bytes +
+                            swizzled<row_bytes>(lane % 4 * 2 + row,
+                                                (d + lane / 4) * element_bytes));
+                    };
+                    mma_3xtf32(&acc[d / 2], &acc[d / 2], a, v(0), v(1));
+                }
+            }
+#pragma unroll
+            for (int i = 0; i < segment / 2; i++) {
+                outputs[first / 2 + i] += acc[i];
+            }
         }
     }
 };

@@ -10,10 +10,9 @@
 // Warps    0 to 3 are the producers of Q, K, V and dO; from 4 on, two consumer warpgroups.
 // Memory   Up to 227 KiB: those four pipelines, two tiles of dS, and 4 KiB a consumer warp for
 //          stores.
-// Refuses  Rows not 16-byte aligned, strides that TMA cannot express, and head sizes over 128.
+// Refuses  Strides that TMA cannot express, and head sizes over 128.
 #include "kernels/attention/instance.cuh"
-#include "kernels/attention/sm90/pipeline.cuh"
-#include "kernels/attention/softmax_backward.cuh"
+#include "kernels/attention/sm90/backward_producer.cuh"
 
 namespace wg {
 namespace {
@@ -36,6 +35,7 @@ template <int Dim> struct BackwardTraits {
     static constexpr int q_stages = 3;
     static constexpr int do_stages = 2;
     static constexpr int k_stages = boxes == 1 ? 2 : 1;
+    static constexpr int v_stages = 1;
 
     static constexpr int stat_bytes = queries * sizeof(float);
     static constexpr int query_bytes = boxes * queries * swizzled_row_bytes;
@@ -56,54 +56,6 @@ template <int Dim> struct BackwardTraits {
     static_assert(shared_bytes <= 227 << 10 &&
                   StoreBuffer::bytes == subtile_elements * sizeof(float));
 };
-
-template <typename S> using QPipeline = TmaPipeline<S, 0, S::queries, S::q_stages, S::q_offset>;
-template <typename S> using KPipeline = TmaPipeline<S, 1, tile_keys, S::k_stages, S::k_offset>;
-template <typename S> using VPipeline = TmaPipeline<S, 2, tile_keys, 1, S::v_offset>;
-template <typename S> using DoPipeline = TmaPipeline<S, 3, S::queries, S::do_stages, S::do_offset>;
-
-// ---- Producers ----
-
-template <typename Tiles> __device__ void produce_keys(const wg_backward_args &args, int operand) {
-    Tiles pipeline;
-    wg_key_tile tile = wg_before_first_keys(&args.schedule, static_cast<int>(blockIdx.x));
-    prefetch_tensor_map(args.maps[operand]);
-    prefetch_tensor_map(args.maps[WG_ATTENTION_DQ + operand]);
-    pdl_wait();
-    while (wg_next_key_tile(&args.schedule, &tile)) {
-        pipeline.load(args.maps[operand], tile.first_key,
-                      wg_plane_of(&args.planes[operand], tile.kv_head));
-    }
-}
-
-// A tile of Q comes with its LSE, and one of dO with its D.
-template <typename S, typename Tiles>
-__device__ void produce_queries(const wg_backward_args &args, int operand, const float *row_stats,
-                                int stats_offset) {
-    Tiles pipeline;
-    wg_key_tile tile = wg_before_first_keys(&args.schedule, static_cast<int>(blockIdx.x));
-    prefetch_tensor_map(args.maps[operand]);
-    pdl_wait();
-    while (wg_next_key_tile(&args.schedule, &tile)) {
-#pragma unroll 1
-        for (int member = 0; member < args.params.group.value; member++) {
-            const int head = tile.kv_head * args.params.group.value + member;
-            const int plane = wg_plane_of(&args.planes[wg_primal_of(operand)], head);
-#pragma unroll 1
-            for (int query = tile.first_query; query < args.schedule.seq; query += S::queries) {
-                const uint32_t to =
-                    dynamic_shared_memory() + stats_offset + pipeline.stage() * S::stat_bytes;
-                const Mbarrier full_barrier =
-                    pipeline.load(args.maps[operand], query, plane, S::stat_bytes);
-                asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                             " [%0], [%1], %2, [%3];" ::"r"(to),
-                             "l"(row_stats + (head * args.workspace.padded_seq + query)),
-                             "r"(int{S::stat_bytes}), "r"(full_barrier.address)
-                             : "memory");
-            }
-        }
-    }
-}
 
 // ---- Adding a warp's subtile to dq_accum ----
 
@@ -161,11 +113,6 @@ template <typename T, typename S> class BackwardConsumer {
     using OperandA = uint32_t[S::queries / 16][4];
     using Accumulators = float[S::dim / 2];
 
-    // A tile of queries.
-    struct Step {
-        int head, query;
-    };
-
     __device__ uint32_t store_buffer_address() const {
         return dynamic_shared_memory() + S::store_buffer_offset + warp_ * StoreBuffer::bytes;
     }
@@ -176,29 +123,31 @@ template <typename T, typename S> class BackwardConsumer {
 
     __device__ __forceinline__ void run_tile(const wg_key_tile &tile) {
         const int first_key = tile.first_key + warp_ * fragment_rows;
-        const int end_head = (tile.kv_head + 1) * args_.params.group.value;
-        Step next = {tile.kv_head * args_.params.group.value, tile.first_query};
-        Step previous = next;
+        const auto queries_of = [&](int step) {
+            return wg_query_step_of(&args_.schedule, tile.kv_head, step);
+        };
+        int step = tile.step;
         bool is_first = true;
         k_.wait();
         v_.wait();
         do {
-            const Step step = next;
-            next.query += S::queries;
-            if (next.query >= args_.schedule.seq) {
-                next = {next.head + 1, tile.first_query};
-            }
             OperandA p;
             OperandA ds;
-            compute_p_and_ds(p, ds, first_key, step.query, is_first, next.head == end_head);
-            issue_gradients(p, ds, group_ == leader ? previous : step, is_first);
-            previous = step;
+            compute_p_and_ds(p, ds, first_key, queries_of(step).first_query, is_first,
+                             step + 1 == tile.end_step);
+            issue_gradients(p, ds, queries_of(group_ == leader && !is_first ? step - 1 : step),
+                            is_first);
             is_first = false;
-        } while (next.head != end_head);
+        } while (++step != tile.end_step);
         if (group_ == leader) {
-            finish_dq(previous);
+            finish_dq(queries_of(step - 1));
         }
         k_.release();
+        if (tile.slot >= 0) {
+            store_partial(dk_, partial_subtile(args_, tile.slot, WG_ATTENTION_DK, warp_, 0));
+            store_partial(dv_, partial_subtile(args_, tile.slot, WG_ATTENTION_DV, warp_, 0));
+            return;
+        }
         StoreBuffer::wait_all(); // an fp32 subtile fills both of its slots
         store(dk_, args_.params.scale, WG_ATTENTION_DK, tile.kv_head, first_key);
         store(dv_, 1, WG_ATTENTION_DV, tile.kv_head, first_key);
@@ -253,7 +202,7 @@ template <typename T, typename S> class BackwardConsumer {
 
     // On a tile's first step the leader has no dQ to compute. A branch around the wgmmas would
     // make ptxas serialise them all, so it multiplies K by K and drops the result.
-    __device__ __forceinline__ void issue_gradients(OperandA &p, OperandA &ds, Step of_dq,
+    __device__ __forceinline__ void issue_gradients(OperandA &p, OperandA &ds, wg_query_step of_dq,
                                                     bool is_first) {
         const bool has_dq = group_ == follower || !is_first;
         issue_gemm_rs<T>(dv_, p, do_.descriptor(), !is_first);
@@ -278,7 +227,7 @@ template <typename T, typename S> class BackwardConsumer {
         q_.release();
     }
 
-    __device__ __forceinline__ void finish_dq(Step last) {
+    __device__ __forceinline__ void finish_dq(wg_query_step last) {
         ping_pong_wait(leader);
         issue_dq(ds_descriptor(do_.stage() ^ 1));
         wgmma_wait<0>();
@@ -307,9 +256,9 @@ template <typename T, typename S> class BackwardConsumer {
         wgmma_commit();
     }
 
-    __device__ __forceinline__ void write_dq(Step step) {
-        const int query = step.query + warp_ * fragment_rows % S::queries;
-        if (query >= args_.schedule.seq) {
+    __device__ __forceinline__ void write_dq(wg_query_step step) {
+        const int query = step.first_query + warp_ * fragment_rows % S::queries;
+        if (query >= args_.params.problem.seq) {
             return;
         }
         if (args_.path == WG_DQ_WHOLE) {
@@ -367,27 +316,11 @@ template <typename T, typename S>
 __global__ void __launch_bounds__(S::threads, 1)
     hopper_attention_backward(const __grid_constant__ wg_backward_args args) {
     const int warp = warp_index();
-    if (warp == 0 && elect_one()) {
-        QPipeline<S>::init();
-        KPipeline<S>::init();
-        VPipeline<S>::init();
-        DoPipeline<S>::init();
-    }
-    mbarrier_init_sync(false);
+    init_backward_pipelines<S>(warp);
     if (warp < warps_per_group) {
         setmaxnreg_dec<24>();
         if (elect_one()) {
-            if (warp == WG_ATTENTION_Q) {
-                produce_queries<S, QPipeline<S>>(args, WG_ATTENTION_Q, args.workspace.lse,
-                                                 S::lse_offset);
-            } else if (warp == WG_ATTENTION_K) {
-                produce_keys<KPipeline<S>>(args, WG_ATTENTION_K);
-            } else if (warp == WG_ATTENTION_V) {
-                produce_keys<VPipeline<S>>(args, WG_ATTENTION_V);
-            } else {
-                produce_queries<S, DoPipeline<S>>(args, WG_ATTENTION_DO, args.workspace.delta,
-                                                  S::delta_offset);
-            }
+            produce_backward<S>(args, warp);
         }
     } else {
         setmaxnreg_inc<240>();
@@ -399,7 +332,7 @@ __global__ void __launch_bounds__(S::threads, 1)
 template <typename T, typename S>
 bool launch_backward(const wg_backward_args &args, const wg_buffers *buffers, wg_reason *why) {
     Launch shape;
-    shape.grid = args.schedule.mirrored.workers;
+    shape.grid = args.schedule.workers;
     shape.block = S::threads;
     shape.shared_bytes = S::shared_bytes;
     shape.pdl = true;

@@ -8,7 +8,7 @@
 // Warps    0, 1 and 2 are the producers of Q, K and V; from 4 on, two or three consumer warpgroups.
 // Memory   Up to 227 KiB: one or two stages of Q, two to four of K and V, and 4 KiB a consumer warp
 //          for TMA stores.
-// Refuses  Rows not 16-byte aligned, strides that TMA cannot express, and head sizes over 256.
+// Refuses  Strides that TMA cannot express, and head sizes over 256.
 #include <algorithm>
 
 #include "kernels/attention/forward.h"
@@ -53,22 +53,9 @@ using Pipeline =
                                    Operand == WG_ATTENTION_K ? S::k_offset : S::v_offset>>;
 
 template <typename S, int Operand> __device__ void produce(const wg_forward_args &args) {
-    Pipeline<S, Operand> pipeline;
-    wg_query_tile tile = wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x));
-    prefetch_tensor_map(args.maps[Operand]);
-    pdl_wait();
-    while (wg_next_query_tile(&args.schedule, &tile)) {
-        if constexpr (Operand == WG_ATTENTION_Q) {
-            pipeline.load(args.maps[Operand], tile.first_query,
-                          wg_plane_of(&args.planes[Operand], tile.head));
-        } else {
-            const int plane = wg_plane_of(&args.planes[Operand], tile.kv_head);
-#pragma unroll 1
-            for (int step = 0; step < tile.steps; step++) {
-                pipeline.load(args.maps[Operand], step * S::keys, plane);
-            }
-        }
-    }
+    produce_by_query_tile<Pipeline<S, Operand>, Operand != WG_ATTENTION_Q>(
+        args.maps[Operand], args.planes[Operand], args.schedule,
+        wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x)));
 }
 
 template <typename T, typename S> class ForwardConsumer {

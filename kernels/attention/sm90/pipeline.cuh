@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernels/arch/wgmma.cuh"
+#include "kernels/attention/layout.h"
+#include "kernels/attention/schedule.h"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pipeline_state.cuh"
 #include "kernels/common/store_buffer.cuh"
@@ -17,6 +19,7 @@ constexpr int pipeline_barrier_bytes = 2 * max_stages * 8;
 // stage is `Rows` rows of each 64-column box. All mbarriers come first, by `Index`.
 template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipeline {
   public:
+    static constexpr int rows = Rows;
     static constexpr int box_bytes = Rows * swizzled_row_bytes;
 
     __device__ static void init() {
@@ -69,6 +72,27 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipe
 
     PipelineState state_;
 };
+
+// The producer of one operand, in a block that keeps tiles of queries and streams the keys.
+template <typename Pipeline, bool OfKeys>
+__device__ __forceinline__ void
+produce_by_query_tile(const wg_tensor_map &map, const wg_head_planes &planes,
+                      const wg_attention_schedule &schedule, wg_query_tile tile) {
+    Pipeline pipeline;
+    prefetch_tensor_map(map);
+    pdl_wait();
+    while (wg_next_query_tile(&schedule, &tile)) {
+        if constexpr (OfKeys) {
+            const int plane = wg_plane_of(&planes, tile.kv_head);
+#pragma unroll 1
+            for (int step = 0; step < tile.steps; step++) {
+                pipeline.load(map, step * Pipeline::rows, plane);
+            }
+        } else {
+            pipeline.load(map, tile.first_query, wg_plane_of(&planes, tile.head));
+        }
+    }
+}
 
 // acc = A B^T, both K-major in shared memory: Q K^T and the like.
 template <typename T, int Dim, typename A, typename B, int Count>
