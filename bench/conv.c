@@ -29,18 +29,23 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define RESNET(name, layer, engines) OF_NETWORK("resnet50", name, layer, engines)
 #define YOLO(name, layer) OF_NETWORK("yolov5s", name, layer, FEW_ENGINES)
 #define TARGET(name, batch, layer) ROW("targets", WG_FULL, "--batch " #batch " " layer, name)
+#define DRAWN_PASS(name, batch, layer) ROW("drawn", WG_FULL, "--batch " #batch " " layer, name)
+#define DRAWN_STEM(name, layer, fwd, wgrad)                                                        \
+    DRAWN_PASS(name, fwd, layer), DRAWN_PASS(name, wgrad, layer WGRAD)
+#define DRAWN(name, layer, fwd, dgrad, wgrad)                                                      \
+    DRAWN_STEM(name, layer, fwd, wgrad), DRAWN_PASS(name, dgrad, layer DGRAD)
 
 /* These use bf16, which keeps them apart from the same layers of the networks. */
 #define LADDER "--batch 32 " LAYER(128, 28, 128, THREE)
-#define RUNGS " --dtype bf16 --variant naive,tiled,mma,hopper,auto,cudnn"
+#define VARIANTS " --dtype bf16 --variant naive,tiled,mma,hopper,auto,cudnn"
 #define BATCHES LAYER(256, 14, 256, THREE) " --dtype bf16"
 #define HEAD "--batch 32 --c 256 --h 40 --r 1 --dtype bf16"
 #define BODY "--batch 16 --h 28 --k 128 " THREE " --dtype bf16"
 #define UNTUNED_TOO " --batch 64 --variant cudnn,cudnn-first"
 
 static const wg_sweep SWEEPS[] = {
-    {"ladder", WG_QUICK, LADDER RUNGS " --tune 2", NULL},
-    {"ladder", LONG, LADDER RUNGS, NULL},
+    {"ladder", WG_QUICK, LADDER VARIANTS " --tune 2", NULL},
+    {"ladder", LONG, LADDER VARIANTS, NULL},
     {"ladder", WG_FULL, LADDER " --dtype fp32 --variant naive,tiled,auto,cudnn", NULL},
 
     {"batch", WG_QUICK, BATCHES " --batch 1,16,32,43,44,64 --tune 2", NULL},
@@ -180,6 +185,35 @@ static const wg_sweep SWEEPS[] = {
     TARGET("special-06", 16, "--c 768 --h 1 --w 250 --k 768 --r 1 --s 25 --pad-w 12"),
     TARGET("special-07", 32, LAYER(128, 28, 128, THREE " --dtype tf32")),
     TARGET("special-08", 32, LAYER(128, 28, 128, THREE " --dtype int8")),
+
+    /* Layers of other networks, at batches drawn log-uniformly from 2 to 96 for each pass. */
+    DRAWN_STEM("convnext-stem", LAYER(3, 224, 96, "--r 4 --stride 4"), 4, 3),
+    DRAWN("convnext-depthwise", LAYER(192, 28, 192, "--r 7 --pad 3 --groups 192"), 49, 7, 3),
+    DRAWN("convnext-downsampling", LAYER(384, 14, 768, "--r 2 --stride 2"), 24, 6, 4),
+    DRAWN("efficientnet-depthwise", LAYER(240, 28, 240, "--r 5 --pad 2 --groups 240"), 43, 5, 10),
+    DRAWN("efficientnet-expansion", LAYER(112, 14, 672, "--r 1"), 2, 23, 2),
+    DRAWN("efficientnet-projection", LAYER(144, 56, 24, "--r 1"), 9, 5, 24),
+    DRAWN("regnet", LAYER(216, 28, 216, "--r 3 --pad 1 --groups 9"), 59, 19, 68),
+    DRAWN("u-net-320", LAYER(320, 64, 320, "--r 3 --pad 1"), 16, 42, 15),
+    DRAWN("u-net-1280", LAYER(1280, 16, 1280, "--r 3 --pad 1"), 18, 4, 14),
+    DRAWN_STEM("u-net-input", LAYER(4, 64, 320, "--r 3 --pad 1"), 5, 3),
+    DRAWN("u-net-output", LAYER(320, 64, 4, "--r 3 --pad 1"), 3, 11, 7),
+    DRAWN("vae", LAYER(128, 256, 128, "--r 3 --pad 1"), 8, 8, 3),
+    DRAWN("vae-output", LAYER(128, 256, 3, "--r 3 --pad 1"), 6, 8, 2),
+    DRAWN("inception-160", LAYER(160, 17, 192, "--r 1 --s 7 --pad-w 3"), 2, 85, 26),
+    DRAWN("inception-48", LAYER(48, 35, 64, "--r 5 --pad 2"), 16, 66, 64),
+    DRAWN("vgg", LAYER(64, 224, 64, "--r 3 --pad 1"), 15, 17, 20),
+    DRAWN("whisper", LAYER(80, 1, 1280, "--r 1 --s 3 --w 3000 --pad-w 1"), 3, 16, 17),
+    DRAWN("yolov8m", LAYER(48, 160, 48, "--r 3 --pad 1"), 54, 31, 11),
+    DRAWN("yolov8n", LAYER(16, 320, 32, "--r 3 --pad 1 --stride 2"), 40, 16, 35),
+    DRAWN("yolov8-head", LAYER(80, 80, 80, "--r 3 --pad 1"), 11, 70, 6),
+    DRAWN("deeplab", LAYER(2048, 33, 256, "--r 3 --pad 12 --dil 12"), 4, 3, 5),
+    DRAWN("densenet-992", LAYER(992, 14, 128, "--r 1"), 14, 6, 7),
+    DRAWN("densenet-128", LAYER(128, 28, 32, "--r 3 --pad 1"), 3, 21, 6),
+    DRAWN("shufflenet", LAYER(58, 28, 58, "--r 1"), 6, 86, 56),
+    DRAWN("cifar-resnet", LAYER(64, 32, 128, "--r 3 --pad 1 --stride 2"), 47, 3, 3),
+    DRAWN("u-net", LAYER(32, 128, 32, "--r 3 --pad 1"), 4, 4, 5),
+    DRAWN_STEM("clip-patches", LAYER(3, 336, 1024, "--r 14 --stride 14"), 11, 34),
 
     {"host", WG_ON_HOST, LAYER(64, 14, 64, THREE) " --batch 1,2,4,8 --dtype fp32", NULL},
     {"host", WG_ON_HOST, LAYER(64, 28, 128, ONE) " --dtype fp32", NULL},

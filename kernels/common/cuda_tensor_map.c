@@ -1,4 +1,4 @@
-#include "kernels/common/tensor_map.h"
+#include "kernels/common/tiled_map.h"
 
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
@@ -63,25 +63,39 @@ bool wg_encode_tensor_map(wg_tensor_map *map, const wg_tma_tensor *tensor, int b
 
 bool wg_encode_box_map(wg_tensor_map *map, const wg_tma_tensor *tensor, wg_box box,
                        wg_reason *why) {
+    const wg_tiled_tensor tiled = {
+        .data = tensor->data,
+        .type = tensor->type,
+        .rank = 3,
+        .dims = {{tensor->columns, 1, box.row_bytes / (int)wg_dtype_size(tensor->type), 1},
+                 {tensor->rows, tensor->pitch, box.rows, 1},
+                 {tensor->planes, tensor->planes > 1 ? tensor->stride : tensor->pitch, 1, 1}},
+        .promote_128b = tensor->promote_128b};
+    return wg_encode_tiled_map(map, &tiled, why);
+}
+
+bool wg_encode_tiled_map(wg_tensor_map *map, const wg_tiled_tensor *tensor, wg_reason *why) {
     static PFN_cuTensorMapEncodeTiled_v12000 encode;
     if (encode == NULL && !find_in_driver("cuTensorMapEncodeTiled", &encode, why)) {
         return false;
     }
-    const cuuint64_t size = wg_dtype_size(tensor->type);
-    const int64_t stride = tensor->planes > 1 ? tensor->stride : tensor->pitch;
-    const cuuint64_t extents[] = {(cuuint64_t)tensor->columns, (cuuint64_t)tensor->rows,
-                                  (cuuint64_t)tensor->planes};
-    const cuuint64_t strides[] = {(cuuint64_t)tensor->pitch * size, (cuuint64_t)stride * size};
-    const cuuint32_t sides[] = {(cuuint32_t)box.row_bytes / (cuuint32_t)size, (cuuint32_t)box.rows,
-                                1};
-    const cuuint32_t steps[] = {1, 1, 1};
-    const CUresult result =
-        encode((CUtensorMap *)map, element_type(tensor->type), WG_COUNT(extents),
-               mutable_address(tensor->data), extents, strides, sides, steps,
-               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(box),
-               tensor->promote_128b ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
-                                    : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    const int size = (int)wg_dtype_size(tensor->type);
+    cuuint64_t extents[WG_MAX_TMA_RANK], strides[WG_MAX_TMA_RANK];
+    cuuint32_t sides[WG_MAX_TMA_RANK], steps[WG_MAX_TMA_RANK];
+    for (int i = 0; i < tensor->rank; i++) {
+        const wg_tma_dim *dim = &tensor->dims[i];
+        extents[i] = (cuuint64_t)dim->size;
+        strides[i] = (cuuint64_t)(dim->stride * size);
+        sides[i] = (cuuint32_t)(dim->box * dim->step);
+        steps[i] = (cuuint32_t)dim->step;
+    }
+    const CUresult result = encode((CUtensorMap *)map, element_type(tensor->type),
+                                   (cuuint32_t)tensor->rank, mutable_address(tensor->data), extents,
+                                   &strides[1], sides, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                   swizzle_of((wg_box){.row_bytes = tensor->dims[0].box * size}),
+                                   tensor->promote_128b ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                                        : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                                   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ||
            wg_refuse(why, "cuTensorMapEncodeTiled gave error %d", (int)result);
 }

@@ -37,7 +37,7 @@ static void gather(wg_tile *tile, const wg_conv *conv, void *const *operands, in
 /* ---- Forward, and dgrad ---- */
 
 static void write_pixels(const wg_conv *conv, void *const *operands, span pixels, span channels,
-                         const wg_tile *sums) {
+                         const wg_tile *acc) {
     const int operand = wg_conv_output(conv);
     const wg_host_output output = {
         conv->type,        conv->epilogue,         conv->residual,
@@ -49,7 +49,7 @@ static void write_pixels(const wg_conv *conv, void *const *operands, span pixels
         const int64_t pixel = pixels.first + i;
         for (int j = 0; j < channels.count; j++) {
             const int64_t channel = channels.first + j;
-            const double sum = sums->at[i][j] * scale;
+            const double sum = acc->at[i][j] * scale;
             wg_write_output(&output,
                             wg_conv_offset(steps, pixel / an_image, pixel % an_image, channel),
                             channel, &sum);
@@ -68,7 +68,7 @@ static void compute_pixels(const wg_conv *conv, void *const *operands, int64_t g
                        .column_step = forward ? steps.item : steps.channel};
     wg_tile pixel_tile;
     wg_tile weight_tile;
-    wg_tile sums = {{{0}}};
+    wg_tile acc = {{{0}}};
     for (int tap = 0; tap < conv->r * conv->s; tap++) {
         for (int64_t done = 0; done < depth; done += WG_TILE_SIDE) {
             const span inner = span_of(group * depth, depth, done);
@@ -78,10 +78,10 @@ static void compute_pixels(const wg_conv *conv, void *const *operands, int64_t g
                                     : wg_conv_offset(steps, inner.first, tap,
                                                      channels.first % (conv->c / conv->groups));
             wg_load_tile(&weight_tile, &weights, inner.count, channels.count);
-            wg_multiply_tiles(&sums, &pixel_tile, &weight_tile, pixels.count, inner.count);
+            wg_multiply_tiles(&acc, &pixel_tile, &weight_tile, pixels.count, inner.count);
         }
     }
-    write_pixels(conv, operands, pixels, channels, &sums);
+    write_pixels(conv, operands, pixels, channels, &acc);
 }
 
 static void compute_images(const wg_conv *conv, void *const *operands) {
@@ -116,13 +116,13 @@ static void compute_tap(const wg_conv *conv, void *const *operands, span filters
     const int64_t windows = (int64_t)conv->batch * conv->p * conv->q;
     wg_tile gradient_tile;
     wg_tile pixel_tile;
-    wg_tile sums = {{{0}}};
+    wg_tile acc = {{{0}}};
     for (int64_t done = 0; done < windows; done += WG_TILE_SIDE) {
         const span inner = span_of(0, windows, done);
         gather(&gradient_tile, conv, operands, WG_CONV_Y, inner, -1, filters);
         transpose(&gradient_tile);
         gather(&pixel_tile, conv, operands, WG_CONV_X, inner, tap, channels);
-        wg_multiply_tiles(&sums, &gradient_tile, &pixel_tile, filters.count, inner.count);
+        wg_multiply_tiles(&acc, &gradient_tile, &pixel_tile, filters.count, inner.count);
     }
     const wg_conv_strides steps = wg_conv_strides_of(conv, WG_CONV_W);
     const int64_t first_channel = channels.first % (conv->c / conv->groups);
@@ -130,7 +130,7 @@ static void compute_tap(const wg_conv *conv, void *const *operands, span filters
         for (int j = 0; j < channels.count; j++) {
             wg_store(conv->type, operands[WG_CONV_W],
                      wg_conv_offset(steps, filters.first + i, tap, first_channel + j),
-                     sums.at[i][j]);
+                     acc.at[i][j]);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MAX_SIDE = 1 << 26, MAX_STEP = 1 << 12 };
+enum { MAX_SIDE = 1 << 30, MAX_STEP = 1 << 12 };
 
 typedef struct {
     int size, windows, taps, stride, pad, dilation;
@@ -28,6 +28,22 @@ static wg_conv_dim forward(direction along) {
                          .phase = {{.taps = along.taps, .offset = -along.pad}}};
 }
 
+static wg_conv_dim polyphase(direction along) {
+    const int shared = gcd(along.stride, along.dilation);
+    const int tap_gap = along.stride / shared;
+    wg_conv_dim dim = forward(along);
+    dim.dilation = along.dilation / shared;
+    dim.tap_step = tap_gap;
+    dim.max_taps = (int)wg_ceil_div(along.taps, tap_gap);
+    dim.phases = (int)wg_min(tap_gap, along.taps);
+    for (int tap = 0; tap < dim.phases; tap++) {
+        dim.phase[tap] = (wg_stride_phase){.taps = (int)wg_ceil_div(along.taps - tap, tap_gap),
+                                           .first_tap = tap,
+                                           .offset = tap * along.dilation - along.pad};
+    }
+    return dim;
+}
+
 static wg_conv_dim backward(direction along) {
     const int shared = gcd(along.stride, along.dilation);
     const int tap_gap = along.stride / shared;
@@ -48,27 +64,36 @@ static wg_conv_dim backward(direction along) {
     return dim;
 }
 
-static bool make_dim(direction along, wg_conv_pass pass, wg_conv_dim *dim, wg_reason *why) {
-    if (along.size + 2 * along.pad > MAX_SIDE || wg_max(along.stride, along.dilation) > MAX_STEP) {
-        return wg_refuse(why, "takes padded sides up to 2^26, and strides and dilations up to %d",
+static bool make_dims(const wg_conv *conv, wg_conv_dim (*make)(direction), wg_conv_dim *dim_h,
+                      wg_conv_dim *dim_w, wg_reason *why) {
+    const int64_t stride = wg_max(conv->stride_h, conv->stride_w);
+    if (wg_max(conv->h + 2 * conv->pad_h, conv->w + 2 * conv->pad_w) > MAX_SIDE ||
+        wg_max(stride, wg_max(conv->dil_h, conv->dil_w)) > MAX_STEP) {
+        return wg_refuse(why, "takes padded sides up to 2^30, and strides and dilations up to %d",
                          MAX_STEP);
     }
-    if (pass == WG_CONV_DGRAD && along.stride > WG_MAX_PHASES) {
-        return wg_refuse(why, "takes dgrad with strides up to %d", WG_MAX_PHASES);
+    if (make != forward && stride > WG_MAX_PHASES) {
+        return wg_refuse(why, "takes this pass with strides up to %d", WG_MAX_PHASES);
     }
-    *dim = pass == WG_CONV_DGRAD ? backward(along) : forward(along);
+    *dim_h = make((direction){conv->h, conv->p, conv->r, conv->stride_h, conv->pad_h, conv->dil_h});
+    *dim_w = make((direction){conv->w, conv->q, conv->s, conv->stride_w, conv->pad_w, conv->dil_w});
     return true;
 }
 
 bool wg_make_conv_dims(const wg_conv *conv, wg_conv_dim *dim_h, wg_conv_dim *dim_w,
                        wg_reason *why) {
-    const direction height = {conv->h, conv->p, conv->r, conv->stride_h, conv->pad_h, conv->dil_h};
-    const direction width = {conv->w, conv->q, conv->s, conv->stride_w, conv->pad_w, conv->dil_w};
+    return make_dims(conv, conv->pass == WG_CONV_DGRAD ? backward : forward, dim_h, dim_w, why);
+}
+
+bool wg_make_polyphase_dims(const wg_conv *conv, wg_conv_dim *dim_h, wg_conv_dim *dim_w,
+                            wg_reason *why) {
+    return make_dims(conv, conv->pass == WG_CONV_DGRAD ? backward : polyphase, dim_h, dim_w, why);
+}
+
+bool wg_has_small_images(const wg_conv *conv, wg_reason *why) {
     const double padded = (conv->h + 2.0 * conv->pad_h) * (conv->w + 2.0 * conv->pad_w) * conv->c;
     const int64_t others = wg_max(wg_conv_strides_of(conv, WG_CONV_Y).item,
                                   wg_conv_strides_of(conv, WG_CONV_W).item * conv->k);
-    if (fmax(padded, (double)others) * (double)wg_dtype_size(conv->type) > INT32_MAX) {
-        return wg_refuse(why, "takes padded images and weights of under 2 GiB each");
-    }
-    return make_dim(height, conv->pass, dim_h, why) && make_dim(width, conv->pass, dim_w, why);
+    return fmax(padded, (double)others) * (double)wg_dtype_size(conv->type) <= INT32_MAX ||
+           wg_refuse(why, "takes padded images and weights of under 2 GiB each");
 }

@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-enum { WG_MAX_PHASES = 16 };
+enum { WG_MAX_PHASES = 32 };
 
 typedef struct {
     int taps, first_tap, offset;
@@ -31,9 +31,20 @@ typedef struct {
     wg_stride_phase phase[WG_MAX_PHASES];
 } wg_conv_dim;
 
-/* Refuses a layer with too many phases, or so large that a position or a byte offset in one image
- * might leave an int when a tile overhangs. */
+/* Refuses a layer with too many phases, or in which a position might leave an int when a tile
+ * overhangs. */
 bool wg_make_conv_dims(const wg_conv *conv, wg_conv_dim *dim_h, wg_conv_dim *dim_w, wg_reason *why);
+
+/* The same, but strides are taken apart in fwd and wgrad too, by subsampling the source. There
+ * output i is the sum over all phases, and their taps t, of
+ *
+ *     source[(i + t * dilation) * stride + offset] * weight[first_tap + t * tap_step]
+ */
+bool wg_make_polyphase_dims(const wg_conv *conv, wg_conv_dim *dim_h, wg_conv_dim *dim_w,
+                            wg_reason *why);
+
+/* Refuses a layer unless byte offsets within one image, and within the weights, fit an int. */
+bool wg_has_small_images(const wg_conv *conv, wg_reason *why);
 
 /* The operand that the filter slides over. */
 WG_INLINE int wg_conv_source(const wg_conv *conv) {

@@ -1,5 +1,10 @@
-// The first rung, direct convolution: a thread computes one element of the output, straight from
-// global memory. It takes every case.
+// Direct convolution.
+//
+// Idea     A thread computes one element of the output, straight from global memory.
+// Tile     None.
+// Warps    All alike.
+// Memory   None.
+// Refuses  Nothing.
 #include "kernels/common/element_grid.cuh"
 #include "kernels/conv/elements.cuh"
 

@@ -16,6 +16,9 @@ TCase *wg_conv_adjoints(void);
 /* The phases of strided data gradients. */
 TCase *wg_conv_dimensions(void);
 
+/* The geometry of `patch`, on the host. */
+TCase *wg_patch_plans(void);
+
 /* These two plan on made-up cards, so they need the kernels built but no GPU. */
 TCase *wg_conv_plans(void);
 TCase *wg_conv_instances(void);

@@ -6,6 +6,9 @@
 static const wg_kernel_test EDGES[] = {
     {.flags = "--c 8 --h 1 --k 8 --r 1 --groups 2"},
     {.flags = "--c 8 --h 1 --k 8 --r 1 --groups 2 --pass wgrad"},
+    WG_EVERY_PASS("--c 32 --h 5 --k 32 --groups 2"),
+    WG_EVERY_PASS("--c 64 --h 5 --k 64 --groups 2"),
+    {.flags = "--c 16 --h 5 --k 16 --groups 2 --epilogue bias"},
     /* Three of the four phases have no taps. */
     {.flags = "--c 32 --h 6 --k 32 --r 1 --stride 2 --groups 4 --pass dgrad"},
     {.flags = "--batch 5 --c 96 --h 4 --k 96 --pad 1 --groups 3 --epilogue gelu --residual after"},

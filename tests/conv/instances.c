@@ -5,6 +5,7 @@
 #include "kernels/common/host_family.h"
 #include "kernels/conv/depthwise/params.h"
 #include "kernels/conv/grouped/params.h"
+#include "kernels/conv/halo/wgrad.h"
 #include "kernels/conv/patch/params.h"
 #include "kernels/conv/tiled/params.h"
 #include "tests/conv/examples.h"
@@ -14,7 +15,7 @@ enum { PASSES = 3, TYPES = WG_INT8 + 1, MAX_INSTANCES = 32, MAX_CHUNK = 8 };
 typedef struct {
     const wg_variant *variant;
     /* Numbers the variant's kernels for one pass and type from 0. */
-    int (*instance_of)(const void *params);
+    int (*instance_of)(wg_conv_pass pass, const void *params);
     bool (*is_compiled)(wg_conv_pass pass, wg_dtype type, int instance);
 } kernel_set;
 
@@ -33,7 +34,8 @@ static bool is_scalar_type(wg_conv_pass pass, wg_dtype type) {
     return is_16_bit(type) || type == WG_FP32 || (type == WG_INT8 && pass == WG_CONV_FWD);
 }
 
-static int only_instance(const void *params) {
+static int only_instance(wg_conv_pass pass, const void *params) {
+    (void)pass;
     (void)params;
     return 0;
 }
@@ -52,18 +54,19 @@ static bool hopper_has(wg_conv_pass pass, wg_dtype type, int instance) {
     return pipeline_has(pass, type, instance) && (pass != WG_CONV_WGRAD || type != WG_TF32);
 }
 
-static int tiled_instance(const void *state) {
-    const wg_tiled_params *params = state;
+static int tiled_instance(wg_conv_pass pass, const void *state) {
+    (void)pass;
+    const wg_conv_tiled_params *params = state;
     return params->vectorized ? 1 + params->shape : 0;
 }
 
 static bool tiled_has(wg_conv_pass pass, wg_dtype type, int instance) {
-    (void)pass;
     return type == WG_FP32 ? instance <= (int)WG_COUNT(WG_TILED_SHAPES)
-                           : is_16_bit(type) && instance == 0;
+                           : naive_has(pass, type, instance);
 }
 
-static int patch_instance(const void *params) {
+static int patch_instance(wg_conv_pass pass, const void *params) {
+    (void)pass;
     return wg_patch_instance(params);
 }
 
@@ -73,7 +76,8 @@ static bool patch_has(wg_conv_pass pass, wg_dtype type, int instance) {
                                                   : WG_COUNT(WG_PATCH_FORWARD_KERNELS));
 }
 
-static int grouped_instance(const void *state) {
+static int grouped_instance(wg_conv_pass pass, const void *state) {
+    (void)pass;
     const wg_grouped_params *params = state;
     return params->output.bundle_vectors.value - 1;
 }
@@ -84,7 +88,8 @@ static bool grouped_has(wg_conv_pass pass, wg_dtype type, int instance) {
 }
 
 /* 0 is the scalar generic kernel, then come the vectorized ones by chunk, then sliding windows. */
-static int depthwise_instance(const void *state) {
+static int depthwise_instance(wg_conv_pass pass, const void *state) {
+    (void)pass;
     const wg_depthwise_params *params = state;
     if (params->chunk == 0) {
         return MAX_CHUNK + 1 + params->sliding_kernel;
@@ -94,12 +99,38 @@ static int depthwise_instance(const void *state) {
 
 static bool depthwise_has(wg_conv_pass pass, wg_dtype type, int instance) {
     if (instance > MAX_CHUNK) {
-        return is_16_bit(type) && instance - MAX_CHUNK <= (int)WG_COUNT(WG_SLIDING_KERNELS);
+        const int index = instance - MAX_CHUNK - 1;
+        return index < (int)WG_COUNT(WG_SLIDING_KERNELS) &&
+               (WG_SLIDING_KERNELS[index].is_fp32 ? type == WG_FP32 : is_16_bit(type));
     }
     return is_scalar_type(pass, type) && (instance == 1 || instance % 4 == 0);
 }
 
+static int halo_instance(wg_conv_pass pass, const void *params) {
+    return pass == WG_CONV_WGRAD ? ((const wg_halo_wgrad_params *)params)->kernel
+                                 : ((const wg_halo_params *)params)->kernel;
+}
+
+static bool halo_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    if (pass == WG_CONV_WGRAD) {
+        return pipeline_has(pass, type, 0) && instance < (int)WG_COUNT(WG_HALO_WGRAD_KERNELS);
+    }
+    return pipeline_has(pass, type, 0) && instance < (int)WG_COUNT(WG_HALO_KERNELS) &&
+           WG_HALO_KERNELS[instance].is_int8 == (type == WG_INT8);
+}
+
+static bool im2col_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    return pass != WG_CONV_DGRAD && naive_has(pass, type, instance);
+}
+
+static bool winograd_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    return pass != WG_CONV_WGRAD && type == WG_FP32 && instance == 0;
+}
+
 static const kernel_set SETS[] = {
+    {&wg_conv_halo, halo_instance, halo_has},
+    {&wg_conv_im2col, only_instance, im2col_has},
+    {&wg_conv_winograd, only_instance, winograd_has},
     {&wg_conv_naive, only_instance, naive_has},
     {&wg_conv_mma, only_instance, pipeline_has},
     {&wg_conv_hopper, only_instance, hopper_has},
@@ -118,7 +149,7 @@ static void record(void *context, const wg_task *task) {
     if (variant->plan != NULL && !variant->plan(task, &plan, &why)) {
         ck_abort_msg("%s cannot plan %s: %s", variant->name, task->config->name, why.text);
     }
-    seen->instances[conv->pass][conv->type][seen->set->instance_of(plan.state)] = true;
+    seen->instances[conv->pass][conv->type][seen->set->instance_of(conv->pass, plan.state)] = true;
     seen->epilogues[conv->epilogue] = true;
     seen->residuals[conv->residual] = true;
     free(plan.state);

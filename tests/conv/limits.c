@@ -15,10 +15,11 @@ static bool mma_takes(const wg_conv *conv) {
     const int k = conv->k / conv->groups;
     const bool wide =
         c >= 32 && k >= 32 && is_vector_multiple(conv, c) && is_vector_multiple(conv, k);
-    /* A dgrad whose windows may all lie in the padding has no GEMM to run. */
-    const bool reaches_image =
-        conv->pass != WG_CONV_DGRAD || (conv->h >= conv->stride_h && conv->w >= conv->stride_w);
-    return conv->type != WG_FP32 && (conv->groups == 1 || wide) && reaches_image;
+    /* dgrad is a GEMM for each of up to 16 stride phases, of which a tap must reach one. */
+    const bool has_phases =
+        conv->pass != WG_CONV_DGRAD || (conv->h >= conv->stride_h && conv->w >= conv->stride_w &&
+                                        conv->stride_h * conv->stride_w <= 16);
+    return conv->type != WG_FP32 && (conv->groups == 1 || wide) && has_phases;
 }
 
 static bool hopper_takes(const wg_conv *conv) {
@@ -28,9 +29,27 @@ static bool hopper_takes(const wg_conv *conv) {
            conv->stride_w <= 8 && conv->pad_h <= 127 && conv->pad_w <= 127;
 }
 
+static bool halo_takes(const wg_conv *conv) {
+    return conv->type != WG_FP32 && is_vector_multiple(conv, conv->c / conv->groups) &&
+           is_vector_multiple(conv, conv->k / conv->groups) && conv->stride_h <= 8 &&
+           conv->stride_w <= 8 && (conv->s - 1) * conv->dil_w < 256;
+}
+
+static bool im2col_takes(const wg_conv *conv) {
+    return conv->pass != WG_CONV_DGRAD && conv->groups == 1 && conv->dil_w == 1 && conv->c < 8;
+}
+
+static bool winograd_takes(const wg_conv *conv) {
+    return conv->type == WG_FP32 && conv->pass != WG_CONV_WGRAD && conv->groups == 1 &&
+           conv->r == 3 && conv->s == 3 &&
+           conv->stride_h * conv->stride_w * conv->dil_h * conv->dil_w == 1 && conv->c % 8 == 0 &&
+           conv->k % 8 == 0;
+}
+
 static bool patch_takes(const wg_conv *conv) {
     return is_16_bit(conv) && conv->groups == 1 && conv->c <= 32 &&
-           (conv->r * conv->s > 1 || conv->c % 8 != 0);
+           (conv->r * conv->s > 1 || (conv->c % 8 != 0 && conv->k % 8 != 0)) &&
+           conv->stride_h * conv->stride_w <= 4;
 }
 
 static bool grouped_takes(const wg_conv *conv) {
@@ -48,7 +67,9 @@ bool wg_conv_may_refuse(const wg_variant *variant, const void *problem) {
                conv->dil_h * conv->dil_w > 1 || conv->pad_h >= conv->r || conv->pad_w >= conv->s;
     }
     const bool is_depthwise = conv->groups == conv->c && conv->groups == conv->k;
-    return (variant == &wg_conv_tiled && conv->type == WG_INT8) ||
+    return (variant == &wg_conv_halo && !halo_takes(conv)) ||
+           (variant == &wg_conv_im2col && !im2col_takes(conv)) ||
+           (variant == &wg_conv_winograd && !winograd_takes(conv)) ||
            (variant == &wg_conv_mma && !mma_takes(conv)) ||
            (variant == &wg_conv_hopper && !hopper_takes(conv)) ||
            (variant == &wg_conv_patch && !patch_takes(conv)) ||

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "kernels/conv/patch/patch.h"
-#include "tests/conv/patch.h"
+#include "tests/conv/examples.h"
+#include "tests/conv/specialties.h"
 
 enum { SEED = 78, DRAWS = 400, WINDOWS = 12, PADDING = -1, UNWRITTEN = -2 };
 
@@ -166,7 +167,7 @@ START_TEST(every_window_finds_its_own_terms) {
     uint64_t random = SEED + (uint64_t)_i;
     for (int i = 0; i < DRAWS; i++) {
         wg_kernel_test test = {.data = WG_RANDOM};
-        wg_patch_layers.draw(i, &random, &test);
+        wg_patch_cases.draw(i, &random, &test);
         const wg_conv conv = parse(test.flags);
         wg_patch_problem problem;
         wg_ranking ranking;
@@ -178,7 +179,9 @@ START_TEST(every_window_finds_its_own_terms) {
         ck_assert(wg_patch_lay_out(&problem, &tiling, card, &params));
         wg_patch_avoid_conflicts(card, &params);
         check_resources(&params, card);
-        check_a_tile(&conv, &params, &random, test.flags);
+        wg_conv windows = conv;
+        windows.pass = problem.reads_dy ? WG_CONV_DGRAD : WG_CONV_FWD;
+        check_a_tile(&windows, &params, &random, test.flags);
     }
 }
 END_TEST
@@ -201,11 +204,11 @@ START_TEST(listed_layers_and_those_of_real_networks_fit_every_card) {
     for (size_t i = 0; i < WG_COUNT(LAYERS); i++) {
         expect_accepted(LAYERS[i], &CARDS[_i]);
     }
-    for (size_t i = 0; i < wg_patch_layers.edge_count; i++) {
-        expect_accepted(wg_patch_layers.edges[i].flags, &CARDS[_i]);
+    for (size_t i = 0; i < wg_patch_cases.edge_count; i++) {
+        expect_accepted(wg_patch_cases.edges[i].flags, &CARDS[_i]);
     }
-    for (size_t i = 0; i < wg_patch_layers.large_count; i++) {
-        expect_accepted(wg_patch_layers.large[i].flags, &CARDS[_i]);
+    for (size_t i = 0; i < wg_patch_cases.large_count; i++) {
+        expect_accepted(wg_patch_cases.large[i].flags, &CARDS[_i]);
     }
 }
 END_TEST

@@ -1,36 +1,53 @@
-/* Plans for layers of real sizes, on made-up cards. Nothing is launched. */
+/* What `auto` plans for drawn layers of real sizes, on made-up cards. Nothing is launched. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "harness/base/words.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"
 
-enum { LAYERS = 240, SEED = 5, CANDIDATES = 8 };
+enum { SEED = 5, CANDIDATES = 4 };
 
-static const wg_device CARDS[] = {
-    {.capability = 90, .sm_count = 132, .shared_bytes = 227 << 10, .l2_bytes = 50 << 20},
-    {.capability = 86, .sm_count = 72, .shared_bytes = 99 << 10, .l2_bytes = 6 << 20},
-    {.capability = 75, .sm_count = 40, .shared_bytes = 64 << 10, .l2_bytes = 4 << 20},
+static const struct {
+    wg_device device;
+    int layers;
+} CARDS[] = {
+    {{.capability = 90, .sm_count = 132, .shared_bytes = 227 << 10, .l2_bytes = 50 << 20}, 2000},
+    {{.capability = 86, .sm_count = 72, .shared_bytes = 99 << 10, .l2_bytes = 6 << 20}, 1000},
+    {{.capability = 75, .sm_count = 40, .shared_bytes = 64 << 10, .l2_bytes = 4 << 20}, 1000},
 };
 
-static void draw_real_layer(int index, uint64_t *random, wg_kernel_test *test) {
-    static const int channels[][3] = {{3, 64, 1},      {128, 255, 1},    {255, 128, 1},
-                                      {2048, 2048, 1}, {144, 144, 144},  {33, 33, 33},
-                                      {512, 512, 32},  {1024, 1024, 32}, {256, 256, 2},
-                                      {30, 70, 5},     {64, 64, 1}};
-    static const char *const passes[] = {"fwd", "fwd --residual before", "dgrad", "wgrad"};
-    static const char *const types[] = {"fp16", "bf16", "tf32", "fp32"};
-    const int *layer = channels[index % (int)WG_COUNT(channels)];
+static void draw_channels(uint64_t *random, wg_kernel_test *test) {
+    static const int dense[] = {1,  3,  4,   16,  24,  48,  58,   64,
+                                80, 96, 128, 255, 320, 512, 1280, 2048};
+    static const int in_group[] = {1, 1, 1, 2, 4, 6, 8, 24, 40, 56, 64, 112};
+    const bool is_grouped = wg_random_below(random, 3) == 0;
+    const int c = is_grouped ? WG_PICK(random, in_group) : WG_PICK(random, dense);
+    const int k = is_grouped ? c * (1 + (wg_random_below(random, 4) == 0)) : WG_PICK(random, dense);
+    const int groups = is_grouped ? 1 + wg_draw_size(random, 1024 / c) : 1;
+    wg_append(test->flags, sizeof test->flags, "--c %d --k %d --groups %d", groups * c, groups * k,
+              groups);
+}
+
+static void draw_layer(uint64_t *random, wg_kernel_test *test) {
+    /* Taps, stride and dilation. */
+    static const int windows[][3] = {{1, 1, 1}, {1, 1, 1}, {1, 2, 1}, {2, 2, 1},
+                                     {3, 1, 1}, {3, 1, 1}, {3, 2, 1}, {3, 1, 6},
+                                     {4, 4, 1}, {5, 1, 1}, {7, 2, 1}};
+    static const char *const passes[] = {"fwd", "fwd --epilogue relu --residual before", "dgrad",
+                                         "wgrad"};
+    static const char *const types[] = {"fp16", "bf16", "tf32", "fp32", "int8"};
+    draw_channels(random, test);
+    const int *window = WG_PICK(random, windows);
     const int side = 7 << wg_random_below(random, 6);
-    const int taps = 1 + 2 * (int)wg_random_below(random, 4);
-    const int stride = wg_draw_size(random, 2);
-    const int batch = wg_draw_size(random, 64);
-    const char *type = WG_PICK(random, types);
-    wg_append(test->flags, sizeof test->flags,
-              "--batch %d --c %d --k %d --groups %d --h %d --r %d --pad %d --stride %d --layout %s "
-              "--dtype %s --pass %s",
-              batch, layer[0], layer[1], layer[2], side, taps, taps / 2, stride,
-              index % 2 ? "nchw" : "nhwc", type, WG_PICK(random, passes));
+    const int batch = wg_draw_size(random, 1 << wg_random_below(random, 7));
+    const int64_t pass = wg_random_below(random, WG_COUNT(passes));
+    const char *type = types[wg_random_below(random, pass < 2 ? 5 : 4)];
+    wg_append(
+        test->flags, sizeof test->flags,
+        " --batch %d --h %d --r %d --stride %d --dil %d --pad %d --dtype %s --pass %s --layout %s",
+        batch, side, window[0], window[1], window[2], (window[0] - 1) / 2 * window[2], type,
+        passes[pass], wg_random_below(random, 4) == 0 ? "nchw" : "nhwc");
 }
 
 static double workspace_limit(const wg_work *work) {
@@ -43,39 +60,73 @@ static double workspace_limit(const wg_work *work) {
     return bytes;
 }
 
-static void expect_plans_to_fit(const wg_kernel_test *layer, const wg_device *card) {
+/* Enough to keep each SM busy for about 5 us, which is more than a split's reduction takes. Older
+ * cards' kernels cannot split every pass in every type. */
+static bool could_fill(const wg_work *work, const wg_device *card) {
+    return card->capability == 90 &&
+           work->flops / card->sm_count >= (work->math == WG_FP32 ? 2e6 : 2e7);
+}
+
+/* The GEMM pipelines count a tile once however many blocks share its K. */
+static bool fills_half(const wg_config *config, const wg_plan *plan, const wg_device *card) {
+    return 2 * plan->tiles >= card->sm_count || strstr(config->name, "split") != NULL ||
+           strstr(config->name, "streamk") != NULL || strstr(config->name, "dsmem") != NULL;
+}
+
+static void expect_good_plans(const char *flags, const wg_device *card) {
     wg_example example;
-    wg_open_example(&example, &wg_conv_family, layer->flags);
+    wg_open_example(&example, &wg_conv_family, flags);
     wg_config items[CANDIDATES];
     wg_configs list = {.items = items, .limit = CANDIDATES};
     wg_task task = {.problem = example.problem, .device = card};
     wg_reason why = {""};
-    ck_assert_msg(wg_conv_auto.configs(&task, &list, &why) && list.count > 0, "%s: %s",
-                  layer->flags, why.text);
+    ck_assert_msg(wg_conv_auto.configs(&task, &list, &why) && list.count > 0, "%s: %s", flags,
+                  why.text);
+    bool is_filled = !could_fill(&example.work, card);
     for (size_t i = 0; i < list.count; i++) {
         wg_plan plan = {0};
         task.config = &items[i];
-        ck_assert_msg(wg_conv_auto.plan(&task, &plan, &why), "%s: %s", layer->flags, why.text);
+        ck_assert_msg(strstr(items[i].name, "naive") == NULL, "%s falls to naive", flags);
+        ck_assert_msg(wg_conv_auto.plan(&task, &plan, &why), "%s: %s", flags, why.text);
         ck_assert_msg((double)plan.workspace_bytes <= workspace_limit(&example.work),
-                      "%s: %s takes %zu bytes", layer->flags, items[i].name, plan.workspace_bytes);
+                      "%s: %s takes %zu bytes", flags, items[i].name, plan.workspace_bytes);
+        is_filled = is_filled || fills_half(&items[i], &plan, card);
         free(plan.state);
     }
+    ck_assert_msg(is_filled, "%s: %s and the next leave most SMs idle", flags, items[0].name);
     wg_close_example(&example);
 }
 
-START_TEST(workspace_stays_under_the_operands_size_plus_64_mib) {
-    uint64_t random = SEED;
-    for (int i = 0; i < LAYERS; i++) {
+START_TEST(drawn_layers_avoid_naive_fill_the_card_and_fit_the_workspace) {
+    uint64_t random = SEED + (uint64_t)_i;
+    for (int i = 0; i < CARDS[_i].layers; i++) {
         wg_kernel_test layer = {.data = WG_RANDOM};
-        draw_real_layer(i, &random, &layer);
-        expect_plans_to_fit(&layer, &CARDS[_i]);
+        draw_layer(&random, &layer);
+        expect_good_plans(layer.flags, &CARDS[_i].device);
+    }
+}
+END_TEST
+
+START_TEST(so_do_huge_images_and_patch_embeddings) {
+    static const char *const LAYERS[] = {
+        "--c 2 --k 2 --groups 2 --h 32800 --pad 1",
+        "--c 64 --k 64 --groups 64 --h 6000 --pad 1 --pass wgrad",
+        "--c 128 --k 128 --h 4200 --pad 1 --pass dgrad",
+        "--c 64 --k 64 --h 4200 --pad 1 --dtype fp32",
+        "--batch 8 --c 3 --k 768 --h 224 --r 32 --stride 32",
+        "--batch 8 --c 3 --k 768 --h 224 --r 32 --stride 32 --pass dgrad",
+        "--batch 8 --c 3 --k 768 --h 224 --r 16 --stride 16 --pass wgrad --dtype tf32",
+    };
+    for (size_t i = 0; i < WG_COUNT(LAYERS); i++) {
+        expect_good_plans(LAYERS[i], &CARDS[_i].device);
     }
 }
 END_TEST
 
 TCase *wg_conv_plans(void) {
     TCase *tests = tcase_create("plans");
-    tcase_add_loop_test(tests, workspace_stays_under_the_operands_size_plus_64_mib, 0,
+    tcase_add_loop_test(tests, drawn_layers_avoid_naive_fill_the_card_and_fit_the_workspace, 0,
                         (int)WG_COUNT(CARDS));
+    tcase_add_loop_test(tests, so_do_huge_images_and_patch_embeddings, 0, (int)WG_COUNT(CARDS));
     return tests;
 }

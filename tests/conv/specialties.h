@@ -4,6 +4,12 @@
 
 #include "tests/support/families.h"
 
-extern const wg_specialty wg_depthwise_cases, wg_grouped_cases;
+#define WG_EXACT(layer, pass)                                                                      \
+    { .flags = layer " --pass " pass, .data = WG_INTEGERS }
+#define WG_EVERY_PASS(layer)                                                                       \
+    WG_EXACT(layer, "fwd"), WG_EXACT(layer, "dgrad"), WG_EXACT(layer, "wgrad")
+
+extern const wg_specialty wg_depthwise_cases, wg_grouped_cases, wg_patch_cases;
+extern const wg_specialty wg_halo_cases, wg_im2col_cases, wg_winograd_cases;
 
 #endif

@@ -2,7 +2,6 @@
 #include "kernels/conv/conv.h"
 #include "tests/conv/draws.h"
 #include "tests/conv/examples.h"
-#include "tests/conv/patch.h"
 #include "tests/conv/specialties.h"
 #include "tests/support/families.h"
 
@@ -36,6 +35,15 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--batch 5 --c 256 --h 7 --k 264 --pad 1", .data = WG_INTEGERS},
     {.flags = "--batch 2 --c 64 --h 1 --w 129 --k 64 --r 1 --s 11 --pad-w 5"},
     {.flags = "--c 24 --h 12 --k 24 --groups 24 --pad 1 --epilogue relu6"},
+    WG_EVERY_PASS("--batch 2 --c 40 --h 9 --k 24 --pad 1 --dtype tf32"),
+    {.flags = "--c 64 --h 6 --k 40 --epilogue leaky --dtype tf32"},
+    {.flags = "--c 64 --h 6 --k 40 --epilogue relu6"},
+    {.flags = "--c 64 --h 6 --k 40 --epilogue silu --residual after"},
+    {.flags = "--c 64 --h 6 --k 40 --epilogue gelu --dtype int8"},
+    /* fp32 in whole vectors, with enough K to split. */
+    WG_EVERY_PASS("--batch 3 --c 36 --h 9 --k 68 --pad 1 --dtype fp32"),
+    {.flags = "--c 128 --h 6 --k 20 --stride 2 --dtype fp32 --epilogue silu --residual after"},
+    WG_EXACT("--c 4 --h 40 --k 8 --r 20 --stride 20", "dgrad"),
     /* Groups wide enough for implicit GEMM. */
     {.flags = "--c 80 --h 6 --k 144 --groups 2 --pad 1 --epilogue relu --residual before"},
     {.flags = "--c 80 --h 6 --k 144 --groups 2 --pad 1 --stride 2 --pass dgrad"},
@@ -76,8 +84,9 @@ static const wg_refusal SENSELESS[] = {
     {"--pass wgrad --epilogue relu", "pass wgrad takes no epilogue"},
 };
 
-static const wg_specialty *const SPECIALTIES[] = {&wg_patch_layers, &wg_depthwise_cases,
-                                                  &wg_grouped_cases};
+static const wg_specialty *const SPECIALTIES[] = {&wg_patch_cases,   &wg_depthwise_cases,
+                                                  &wg_grouped_cases, &wg_halo_cases,
+                                                  &wg_im2col_cases,  &wg_winograd_cases};
 
 enum { DRAWS = 90 };
 

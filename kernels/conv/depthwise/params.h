@@ -20,21 +20,27 @@ enum {
     WG_GENERIC_BLOCKS = 4   /* an SM holds at least this many of their blocks */
 };
 
-/* A sliding-window kernel: a square filter in registers, and 16-bit types. */
+/* A sliding-window kernel: a square filter in registers. */
 typedef struct {
     int taps, stride;      /* in both directions */
     int channels, columns; /* of a thread */
     int blocks_per_sm;
+    bool is_fp32; /* otherwise it takes fp16 and bf16 */
 } wg_sliding_kernel;
 
 /* The likelier winner for a filter comes first. */
 WG_INSTANCES wg_sliding_kernel WG_SLIDING_KERNELS[] = {
-    {.taps = 3, .stride = 1, .channels = 4, .columns = 4, .blocks_per_sm = 3},
-    {.taps = 3, .stride = 1, .channels = 4, .columns = 2, .blocks_per_sm = 4},
-    {.taps = 3, .stride = 2, .channels = 4, .columns = 2, .blocks_per_sm = 3},
-    {.taps = 5, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 3},
-    {.taps = 5, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 3},
-    {.taps = 7, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 2},
+    {.taps = 3, .stride = 1, .channels = 4, .columns = 4, .blocks_per_sm = 3, .is_fp32 = false},
+    {.taps = 3, .stride = 1, .channels = 4, .columns = 2, .blocks_per_sm = 4, .is_fp32 = false},
+    {.taps = 3, .stride = 2, .channels = 4, .columns = 2, .blocks_per_sm = 3, .is_fp32 = false},
+    {.taps = 5, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 3, .is_fp32 = false},
+    {.taps = 5, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 3, .is_fp32 = false},
+    {.taps = 7, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 2, .is_fp32 = false},
+    {.taps = 3, .stride = 1, .channels = 4, .columns = 2, .blocks_per_sm = 3, .is_fp32 = true},
+    {.taps = 3, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 4, .is_fp32 = true},
+    {.taps = 5, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 2, .is_fp32 = true},
+    {.taps = 5, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 2, .is_fp32 = true},
+    {.taps = 7, .stride = 1, .channels = 2, .columns = 2, .blocks_per_sm = 2, .is_fp32 = true},
 };
 
 /* How one dimension's outputs are tiled. A run is `length` outputs of one phase, `spacing` apart.
@@ -72,7 +78,7 @@ WG_INLINE int wg_depthwise_chunks(const wg_depthwise_params *params) {
     return params->r * (int)wg_ceil_div(params->s, params->chunk);
 }
 
-/* A weight gradient is left in the workspace, for wg_fold_parts. */
+/* A weight gradient is left in the workspace, for wg_reduce_splits. */
 bool wg_launch_sliding(const wg_conv *conv, const wg_depthwise_params *params,
                        const wg_buffers *buffers, wg_reason *why);
 bool wg_launch_generic(const wg_conv *conv, const wg_depthwise_params *params,

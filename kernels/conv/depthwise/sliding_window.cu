@@ -1,4 +1,4 @@
-// Depthwise 3x3, 5x5 and 7x7 in 16-bit types.
+// Depthwise 3x3, 5x5 and 7x7 in floating point.
 //
 // Idea     A thread keeps its filters in registers and slides down the image. Each input row is
 //          loaded and converted once, and added to every output row that uses it while the next is
@@ -183,9 +183,13 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
             });
         }
     });
+    // The whole filter at once, if static shared memory holds it.
+    constexpr int rows = S::taps <= 5 ? S::taps : 1;
 #pragma unroll
-    for (int r = 0; r < S::taps; r++) {
-        store_partial(params, thread, arrays.splits, acc[r], r * S::taps, S::taps);
+    for (int r = 0; r < S::taps; r += rows) {
+        store_partial(params, thread, arrays.splits,
+                      reinterpret_cast<float(&)[rows * S::taps][S::channels]>(acc[r]), r * S::taps,
+                      rows * S::taps);
     }
 }
 
@@ -272,7 +276,11 @@ bool enqueue_shape(const wg_conv &conv, const Params &params, const wg_buffers *
         using E = decltype(element);
         return enqueue<E>(kernel_for<E, S>(conv.pass), conv, params, buffers, why);
     };
-    return conv.type == WG_FP16 ? with(Element<fp16>{}) : with(Element<bf16>{});
+    if constexpr (S::kernel.is_fp32) {
+        return with(Element<float>{});
+    } else {
+        return conv.type == WG_FP16 ? with(Element<fp16>{}) : with(Element<bf16>{});
+    }
 }
 
 } // namespace

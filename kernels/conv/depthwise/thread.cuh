@@ -249,27 +249,31 @@ template <int Taps, int Channels>
 __device__ __forceinline__ void
 store_partial(const Params &params, const ThreadSlice<Channels> &thread, float *splits,
               const float (&acc)[Taps][Channels], int first_tap, unsigned count) {
-    __shared__ Floats<Channels> partials[Taps][WG_DEPTHWISE_THREADS];
+    __shared__ Floats<Channels> partials[Taps][WG_DEPTHWISE_THREADS + 1];
+    const unsigned own = threadIdx.y * blockDim.x + threadIdx.x;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < Taps * Channels; i++) {
-        partials[i / Channels][threadIdx.y * blockDim.x + threadIdx.x].at[i % Channels] =
-            acc[i / Channels][i % Channels];
+        partials[i / Channels][own].at[i % Channels] = acc[i / Channels][i % Channels];
     }
     __syncthreads();
+    // Neighbouring threads take neighbouring taps, as W stores them.
     const int taps = params.r * params.s;
-    float *mine =
-        splits + (int64_t{thread.split} * params.channels + thread.channel) * taps + first_tap;
-#pragma unroll 1
-    for (unsigned weight = threadIdx.y; thread.active && weight < count * Channels;
-         weight += blockDim.y) {
-        const unsigned tap = weight / Channels;
-        const unsigned channel = weight % Channels;
+    const int first = thread.channel - static_cast<int>(threadIdx.x) * Channels;
+    const unsigned channels = min(params.channels - first, static_cast<int>(blockDim.x) * Channels);
+    float *const to = splits + (int64_t{thread.split} * params.channels + first) * taps + first_tap;
+#pragma unroll 2
+    for (unsigned weight = own; weight < channels * Taps; weight += blockDim.x * blockDim.y) {
+        const unsigned tap = weight % Taps;
+        const unsigned channel = weight / Taps;
         float total = 0;
-        for (unsigned thread_row = 0; thread_row < blockDim.y; thread_row++) {
-            total += partials[tap][thread_row * blockDim.x + threadIdx.x].at[channel];
+#pragma unroll 1
+        for (unsigned row = 0; row < blockDim.y; row++) {
+            total += partials[tap][row * blockDim.x + channel / Channels].at[channel % Channels];
         }
-        mine[channel * taps + tap] = total;
+        if (tap < count) {
+            to[channel * taps + tap] = total;
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "kernels/conv/fold.h"
-#include "kernels/conv/nchw/staging.h"
+#include "kernels/conv/nchw/nchw.h"
+#include "kernels/conv/split_k.h"
 
 #if WG_CUDA
 
@@ -141,7 +141,7 @@ static bool make_params(const wg_task *task, tiling config, wg_depthwise_params 
     const int64_t iterations = wg_ceil_div(tiles, block_height(params));
     splits = wg_ceil_div(iterations, wg_ceil_div(iterations, splits));
     if (conv->pass == WG_CONV_WGRAD) {
-        splits = wg_min(splits, wg_most_parts(conv));
+        splits = wg_min(splits, wg_max_splits(conv));
     }
     params->tiles = (int)wg_min(tiles, MAX_TILES);
     params->splits = (int)splits;
@@ -174,9 +174,9 @@ static void offer(const wg_task *task, tiling config, wg_configs *list, wg_reaso
 
 static bool has_sliding_kernel(const wg_conv *conv, wg_sliding_kernel window) {
     const bool strided_dgrad = conv->pass == WG_CONV_DGRAD && window.stride > 1;
-    return wg_dtype_size(conv->type) == 2 && conv->r == window.taps && conv->s == window.taps &&
-           conv->stride_h == window.stride && conv->stride_w == window.stride &&
-           conv->c % window.channels == 0 &&
+    return wg_dtype_size(conv->type) == (window.is_fp32 ? 4 : 2) && conv->r == window.taps &&
+           conv->s == window.taps && conv->stride_h == window.stride &&
+           conv->stride_w == window.stride && conv->c % window.channels == 0 &&
            (!strided_dgrad || (conv->dil_h == 1 && conv->dil_w == 1));
 }
 
@@ -224,6 +224,9 @@ static bool configs(const wg_task *task, wg_configs *list, wg_reason *why) {
     if (conv->r * conv->s > max_taps) {
         return wg_refuse(why, "takes filters of up to %d taps", max_taps);
     }
+    if ((conv->w + 2.0 * conv->pad_w) * conv->c * (double)wg_dtype_size(conv->type) > INT32_MAX) {
+        return wg_refuse(why, "takes padded rows of under 2 GiB");
+    }
     offer_sliding(task, list, why);
     offer_generic(task, list, why);
     return list->count > 0;
@@ -238,7 +241,8 @@ static bool plan_layer(const wg_task *task, wg_plan *plan, wg_reason *why) {
     const int channel_tiles = params.channel_tiles.value * rows_of_blocks(conv, &params);
     plan->tiles = channel_tiles * wg_ceil_div(params.tiles, block_height(&params));
     plan->waves = (double)plan->tiles / (task->device->sm_count * blocks_per_sm(&params));
-    plan->workspace_bytes = conv->pass == WG_CONV_WGRAD ? wg_parts_bytes(conv, params.splits) : 0;
+    plan->workspace_bytes =
+        conv->pass == WG_CONV_WGRAD ? wg_partials_bytes(conv, params.splits) : 0;
     return wg_keep_params(plan, &params, sizeof params, why);
 }
 
@@ -248,7 +252,7 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
     const wg_depthwise_params *params = plan->state;
     return (params->chunk == 0 ? wg_launch_sliding : wg_launch_generic)(conv, params, buffers,
                                                                         why) &&
-           (conv->pass != WG_CONV_WGRAD || wg_fold_parts(conv, params->splits, buffers, why));
+           (conv->pass != WG_CONV_WGRAD || wg_reduce_splits(conv, params->splits, buffers, why));
 }
 
 WG_DEFINE_CONV_VARIANT(wg_conv_depthwise, configs, plan_layer, launch, .name = "depthwise",

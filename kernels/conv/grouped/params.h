@@ -76,7 +76,7 @@ WG_INLINE int wg_grouped_grid_rows(const wg_grouped_params *params) {
 /* fwd or dgrad. */
 bool wg_launch_grouped(const wg_conv *conv, const wg_grouped_params *params,
                        const wg_buffers *buffers, wg_reason *why);
-/* Leaves its splits in the workspace, for wg_fold_parts. */
+/* Leaves its splits in the workspace, for wg_reduce_splits. */
 bool wg_launch_grouped_wgrad(const wg_conv *conv, const wg_grouped_params *params,
                              const wg_buffers *buffers, wg_reason *why);
 

@@ -77,15 +77,15 @@ class Tile {
         block_stride_loop(pixels * params.source.block_vectors.value, [&](int index) {
             const auto [pixel, vector] = wg_divide(index, params.source.block_vectors);
             const auto [line, column] = wg_divide(pixel, params.patch_columns);
-            const auto [plane, row] = wg_divide(line, params.patch_rows);
+            const auto [dn, row] = wg_divide(line, params.patch_rows);
             const int channel = first + vector * WG_VECTOR_CHANNELS;
-            const bool inside = image + plane < params.batch && channel < params.source.channels &&
+            const bool inside = image + dn < params.batch && channel < params.source.channels &&
                                 wg_in_range(top + row, params.dim_h.sources) &&
                                 wg_in_range(left + column, params.dim_w.sources);
-            const int at = inside ? ((image + plane) * params.dim_h.sources + top + row) *
-                                            params.dim_w.sources +
-                                        left + column
-                                  : 0;
+            const int at =
+                inside ? ((image + dn) * params.dim_h.sources + top + row) * params.dim_w.sources +
+                             left + column
+                       : 0;
             cp_async(to + pixel * params.source.pitch + vector * vector_bytes,
                      source + int64_t{at} * params.source.channels + (inside ? channel : 0),
                      inside ? vector_bytes : 0);
@@ -96,18 +96,18 @@ class Tile {
     __device__ int2 locate(int pixel) const {
         const Params &params = params_;
         const auto [line, column] = wg_divide(pixel, params.tile_columns);
-        const auto [plane, row] = wg_divide(line, params.tile_rows);
+        const auto [dn, row] = wg_divide(line, params.tile_rows);
         const int y = (top_ + row) * params.dim_h.phases + row_phase_;
         const int x = (left_ + column) * params.dim_w.phases + column_phase_;
-        if (plane >= params.tile_images || image + plane >= params.batch ||
-            y >= params.dim_h.outputs || x >= params.dim_w.outputs) {
+        if (dn >= params.tile_images || image + dn >= params.batch || y >= params.dim_h.outputs ||
+            x >= params.dim_w.outputs) {
             return {0, absent};
         }
-        const int window = (plane * params.patch_rows.value + row * params.dim_h.stride) *
+        const int window = (dn * params.patch_rows.value + row * params.dim_h.stride) *
                                params.patch_columns.value +
                            column * params.dim_w.stride;
         return {window * params.source.pitch,
-                ((plane * params.dim_h.outputs + y) * params.dim_w.outputs + x) *
+                ((dn * params.dim_h.outputs + y) * params.dim_w.outputs + x) *
                     params.output.channels};
     }
 

@@ -2,9 +2,9 @@
 #include "kernels/conv/grouped/params.h"
 
 #include "kernels/common/ranking.h"
-#include "kernels/conv/fold.h"
 #include "kernels/conv/instances.h"
-#include "kernels/conv/nchw/staging.h"
+#include "kernels/conv/nchw/nchw.h"
+#include "kernels/conv/split_k.h"
 
 #if WG_CUDA
 
@@ -82,7 +82,8 @@ static bool start_params(const wg_conv *conv, wg_grouped_params *params, wg_reas
                                   .s = conv->s,
                                   .taps = conv->r * conv->s,
                                   .group_filters = wg_make_divisor(conv->k / conv->groups)};
-    if (!wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
+    if (!wg_has_small_images(conv, why) ||
+        !wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
         return false;
     }
     params->phases_h = wg_make_divisor(params->dim_h.phases);
@@ -168,7 +169,7 @@ static bool finish_params(const wg_task *task, tiling config, wg_grouped_params 
         const int blocks = config.blocks_per_sm * task->device->sm_count;
         const int64_t limit =
             wg_min(wg_max(blocks / params->channel_tiles.value / wg_grouped_grid_rows(params), 1),
-                   wg_most_parts(conv));
+                   wg_max_splits(conv));
         params->splits = limit > 0 ? (int)wg_ceil_div(tiles, wg_ceil_div(tiles, limit)) : 0;
     }
     return params->splits > 0 && lay_out(task, params);
@@ -211,7 +212,7 @@ static double cost(const wg_task *task, const wg_grouped_params *params, int war
     const double tiles_per_block = (double)wg_ceil_div(params->tiles, params->splits);
     const double waves = (double)wg_ceil_div(sm_blocks, resident_blocks(task, params));
     const double splits =
-        conv->pass == WG_CONV_WGRAD ? (double)wg_parts_bytes(conv, params->splits) : 0;
+        conv->pass == WG_CONV_WGRAD ? (double)wg_partials_bytes(conv, params->splits) : 0;
     return tiles_per_block *
                ((double)sm_blocks * tile_cost(conv, params, warp_columns) + waves * LATENCY) +
            2 * splits / (sms * BYTES_PER_CYCLE);
@@ -302,7 +303,8 @@ static bool plan_layer(const wg_task *task, wg_plan *plan, wg_reason *why) {
     }
     plan->tiles = count_blocks(conv, &params) / params.splits * params.tiles;
     plan->waves = (double)plan->tiles / (task->device->sm_count * resident_blocks(task, &params));
-    plan->workspace_bytes = conv->pass == WG_CONV_WGRAD ? wg_parts_bytes(conv, params.splits) : 0;
+    plan->workspace_bytes =
+        conv->pass == WG_CONV_WGRAD ? wg_partials_bytes(conv, params.splits) : 0;
     return wg_keep_params(plan, &params, sizeof params, why);
 }
 
@@ -311,7 +313,7 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
     const wg_conv *conv = task->problem;
     const wg_grouped_params *params = plan->state;
     return conv->pass == WG_CONV_WGRAD ? wg_launch_grouped_wgrad(conv, params, buffers, why) &&
-                                             wg_fold_parts(conv, params->splits, buffers, why)
+                                             wg_reduce_splits(conv, params->splits, buffers, why)
                                        : wg_launch_grouped(conv, params, buffers, why);
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/conv/dimension.h"
 
-/* Each group is a launch, which narrower ones could not keep busy. */
+/* Each group is a launch, which a narrower one could not keep busy. */
 enum { MIN_GROUP = 32 };
 
 /* Such a layer's images are already its im2col matrix. */

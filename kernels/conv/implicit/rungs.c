@@ -1,6 +1,6 @@
-/* Convolution's tensor-core rungs. */
+/* The `mma` and `hopper` variants: implicit GEMM on GEMM's tensor-core pipelines. */
 #include "kernels/conv/implicit/lowering.h"
-#include "kernels/conv/nchw/staging.h"
+#include "kernels/conv/nchw/nchw.h"
 
 WG_DEFINE_ENGINE_STEPS(mma, wg_mma_engine, wg_lower_conv)
 WG_DEFINE_ENGINE_STEPS(hopper, wg_hopper_engine, wg_lower_conv)

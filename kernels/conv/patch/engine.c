@@ -1,5 +1,5 @@
 /* The `patch` variant. */
-#include "kernels/conv/nchw/staging.h"
+#include "kernels/conv/nchw/nchw.h"
 #include "kernels/conv/patch/patch.h"
 
 static bool list_configs(const wg_task *task, wg_configs *list, wg_reason *why) {
@@ -38,17 +38,14 @@ static bool make_plan(const wg_task *task, wg_plan *plan, wg_reason *why) {
 
 static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers,
                    wg_reason *why) {
-    static const struct {
-        int source, operand_b, result;
-    } ROLES[] = {[WG_CONV_FWD] = {WG_CONV_X, WG_CONV_W, WG_CONV_Y},
-                 [WG_CONV_DGRAD] = {WG_CONV_Y, WG_CONV_W, WG_CONV_X},
-                 [WG_CONV_WGRAD] = {WG_CONV_X, WG_CONV_Y, WG_CONV_W}};
     const wg_conv *conv = task->problem;
     wg_patch_params params = *(const wg_patch_params *)plan->state;
-    params.source = buffers->operands[ROLES[conv->pass].source];
-    params.operand_b = buffers->operands[ROLES[conv->pass].operand_b];
+    const bool reads_dy = params.problem.reads_dy;
+    const int other_image = reads_dy ? WG_CONV_X : WG_CONV_Y;
+    params.source = buffers->operands[reads_dy ? WG_CONV_Y : WG_CONV_X];
+    params.operand_b = buffers->operands[conv->pass == WG_CONV_WGRAD ? other_image : WG_CONV_W];
     params.partials = buffers->workspace;
-    params.out = (wg_output){.data = buffers->operands[ROLES[conv->pass].result],
+    params.out = (wg_output){.data = buffers->operands[wg_conv_output(conv)],
                              .bias = buffers->operands[WG_CONV_BIAS],
                              .residual = buffers->operands[WG_CONV_RESIDUAL],
                              .type = conv->type,

@@ -203,16 +203,16 @@ void wg_patch_avoid_conflicts(const wg_device *device, wg_patch_params *params) 
     if (params->problem.gather == WG_BY_VECTORS) {
         return;
     }
-    wg_patch_params trial = *params;
+    wg_patch_params candidate = *params;
     int fewest = count_all_wavefronts(params);
     for (int slack = 1; slack < LINE_BYTES / WG_VECTOR_BYTES; slack++) {
-        if (!lay_out_memory(&trial, device, slack)) {
+        if (!lay_out_memory(&candidate, device, slack)) {
             return;
         }
-        const int wavefronts = count_all_wavefronts(&trial);
+        const int wavefronts = count_all_wavefronts(&candidate);
         if (wavefronts < fewest) {
             fewest = wavefronts;
-            *params = trial;
+            *params = candidate;
         }
     }
 }

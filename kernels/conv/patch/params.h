@@ -85,8 +85,9 @@ typedef struct {
 
 typedef struct {
     wg_conv_pass pass;
+    bool reads_dy; /* as its source: dgrad, or a wgrad with few filters */
     wg_patch_axis dim_h, dim_w;
-    int images, filters; /* dgrad's `filters` are X's channels */
+    int images, filters; /* if it reads dY, `filters` are X's channels */
     wg_divisor channels;
     int channel_distance, filter_distance; /* in the filters */
     wg_patch_gather gather;
@@ -132,7 +133,7 @@ typedef struct {
     int slice_warps, k_slices; /* wgrad (sliced-K): the warps of a slice, and a block's slices */
 
     const void *source;
-    const void *operand_b; /* the filters; for wgrad, Y's gradient */
+    const void *operand_b; /* the filters; for wgrad, whichever of X and dY is not the source */
     float *partials;
     wg_output out;
 } wg_patch_params;

@@ -177,7 +177,7 @@ __device__ __forceinline__ void await_oldest_stage(int stages) {
 
 // Takes a block through its tiles. `work` provides
 //     start()                     copies by all threads, which land with the first stage
-//     copy(crew, tile, stage)     whatever a stage holds besides the patch
+//     copy(loaders, tile, stage)  whatever a stage holds besides the patch
 //     prepare()                   run by all threads while the first stages are on their way
 //     use(tile, stage, origin)    run by the warps that multiply; `origin` is the patch's corner
 template <wg_patch_gather Gather, typename Work>

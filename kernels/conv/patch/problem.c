@@ -3,7 +3,7 @@
 #include "kernels/conv/patch/patch.h"
 
 /* A tap of FULL_CHANNELS fills a stage of implicit GEMM, which then wastes nothing. */
-enum { FEW_CHANNELS = 32, FULL_CHANNELS = 64 };
+enum { FEW_FILTERS = 16, FEW_CHANNELS = 32, FULL_CHANNELS = 64 };
 /* These keep a patch's offsets, and positions along a row, far from the end of an int. */
 enum { MAX_REACH = 1 << 10, MAX_FILTERS = 1 << 12, MAX_WEIGHTS = 1 << 28 };
 
@@ -60,6 +60,18 @@ static void add_phase(wg_patch_problem *problem, int row, int column, wg_stride_
     problem->steps += steps;
 }
 
+static bool has_few_channels(const wg_conv *conv) {
+    return conv->c <= FEW_CHANNELS || (conv->c < FULL_CHANNELS && conv->k <= FULL_CHANNELS);
+}
+
+/* In the gradients of a network's last layer it is dY that has few channels. At stride 1, wgrad can
+ * slide dgrad's windows over dY and multiply them by X. */
+static bool has_few_filters(const wg_conv *conv) {
+    return conv->k <= FEW_FILTERS && conv->c > conv->k &&
+           (conv->pass == WG_CONV_DGRAD ||
+            (conv->pass == WG_CONV_WGRAD && conv->stride_h == 1 && conv->stride_w == 1));
+}
+
 static bool check_kind(const wg_conv *conv, wg_reason *why) {
     if (conv->type != WG_FP16 && conv->type != WG_BF16) {
         return wg_refuse(why, "patch takes fp16 and bf16");
@@ -67,12 +79,13 @@ static bool check_kind(const wg_conv *conv, wg_reason *why) {
     if (conv->groups != 1) {
         return wg_refuse(why, "patch takes one group");
     }
-    if (conv->c > FEW_CHANNELS && (conv->c >= FULL_CHANNELS || conv->k > FULL_CHANNELS)) {
+    if (!has_few_channels(conv) && !has_few_filters(conv)) {
         return wg_refuse(why,
                          "patch takes c up to %d, or under %d with k up to %d, not c %d with k %d",
                          FEW_CHANNELS, FULL_CHANNELS, FULL_CHANNELS, conv->c, conv->k);
     }
-    if (conv->r == 1 && conv->s == 1 && conv->c % WG_PATCH_VECTOR == 0) {
+    if (conv->r == 1 && conv->s == 1 &&
+        (has_few_filters(conv) ? conv->k : conv->c) % WG_PATCH_VECTOR == 0) {
         return wg_refuse(why, "patch leaves 1x1 filters over whole vectors to implicit GEMM");
     }
     if (conv->pass == WG_CONV_DGRAD && (int64_t)conv->stride_h * conv->stride_w > WG_PATCH_PHASES) {
@@ -91,20 +104,24 @@ static bool check_sizes(const wg_conv *conv, wg_reason *why) {
                          MAX_REACH);
     }
     const int64_t weights = (int64_t)conv->r * conv->s * conv->c * conv->k;
-    return (conv->k <= MAX_FILTERS && weights <= MAX_WEIGHTS) ||
-           wg_refuse(why, "patch takes up to %d filters, with up to 2^28 weights in all",
+    return (wg_max(conv->c, conv->k) <= MAX_FILTERS && weights <= MAX_WEIGHTS) ||
+           wg_refuse(why,
+                     "patch takes up to %d filters or channels, with up to 2^28 weights in all",
                      MAX_FILTERS);
 }
 
 bool wg_patch_describe(const wg_conv *conv, wg_patch_problem *problem, wg_reason *why) {
+    const bool backward = conv->pass == WG_CONV_DGRAD || has_few_filters(conv);
+    wg_conv windows = *conv;
+    windows.pass = backward ? WG_CONV_DGRAD : WG_CONV_FWD;
     wg_conv_dim dim_h, dim_w;
-    if (!check_kind(conv, why) || !check_sizes(conv, why) ||
-        !wg_make_conv_dims(conv, &dim_h, &dim_w, why)) {
+    if (!check_kind(conv, why) || !check_sizes(conv, why) || !wg_has_small_images(conv, why) ||
+        !wg_make_conv_dims(&windows, &dim_h, &dim_w, why)) {
         return false;
     }
-    const bool backward = conv->pass == WG_CONV_DGRAD;
     const int filter_length = conv->r * conv->s * conv->c;
     *problem = (wg_patch_problem){.pass = conv->pass,
+                                  .reads_dy = backward,
                                   .dim_h = axis_of(&dim_h, conv->s * conv->c),
                                   .dim_w = axis_of(&dim_w, conv->c),
                                   .images = conv->batch,

@@ -129,7 +129,9 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
         for (int i = warp_; i < ceil_div(k_size, warp_size) * NTiles;
              i += params_.tiling.mma_warps + params_.tiling.load_warps) {
             const int k = i / NTiles * warp_size + lane_index();
-            if (k < k_size) {
+            if (params_.problem.pass == WG_CONV_DGRAD) {
+                stage_transposed(k, i % NTiles * n_tile);
+            } else if (k < k_size) {
                 stage_weights(k, i % NTiles * n_tile);
             }
         }
@@ -197,18 +199,9 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
             static_cast<const uint16_t *>(params_.operand_b) + weight +
             int64_t{first_filter() + first} * params_.problem.filter_distance;
         uint16_t values[n_tile];
-        if (params_.problem.pass == WG_CONV_DGRAD && params_.problem.filters % vector == 0) {
 #pragma unroll
-            for (int i = 0; i < n_tile; i += vector) { // here the filters are neighbours
-                const uint4 loaded =
-                    i < count ? *reinterpret_cast<const uint4 *>(from + i) : uint4{};
-                memcpy(&values[i], &loaded, sizeof loaded);
-            }
-        } else {
-#pragma unroll
-            for (int i = 0; i < n_tile; i++) {
-                values[i] = i < count ? from[int64_t{i} * params_.problem.filter_distance] : 0;
-            }
+        for (int i = 0; i < n_tile; i++) {
+            values[i] = i < count ? from[int64_t{i} * params_.problem.filter_distance] : 0;
         }
 #pragma unroll
         for (int i = 0; i < n_tile; i++) {
@@ -217,15 +210,41 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
         }
     }
 
+    // The warp's 32 k indices of an N tile, in dgrad. There the filters are neighbours in memory,
+    // so
+    // each lane takes one filter.
+    __device__ __forceinline__ void stage_transposed(int k, int first) const {
+        const int lane = lane_index();
+        const int k_size = params_.problem.steps * WG_PATCH_K_STEP;
+        const int own_weight = k < k_size ? find_in_any_phase(params_, k).weight : -1;
+        const int filter = first_filter() + first + lane;
+        const uint16_t *const from = static_cast<const uint16_t *>(params_.operand_b) + filter;
+        uint16_t values[warp_size];
+#pragma unroll
+        for (int i = 0; i < warp_size; i++) {
+            const int weight = __shfl_sync(full_mask, own_weight, i);
+            values[i] = weight >= 0 && filter < params_.problem.filters ? from[weight] : 0;
+        }
+        const int row = (first + column_of(lane)) * params_.weight_pitch;
+#pragma unroll
+        for (int i = 0; i < warp_size; i += vector) {
+            uint4 packed;
+            memcpy(&packed, &values[i], sizeof packed);
+            if (k - lane + i < k_size) {
+                shared_at<uint4>(weights() + (row + k - lane + i) * element_bytes) = packed;
+            }
+        }
+    }
+
     __device__ __forceinline__ static void add_biases(Accumulators &acc) {
 #pragma unroll
-        for (int quad = 0; quad < 2 * NTiles; quad++) {
-            const int first = quad / 2 * n_tile + read_laneid() % 4 * vector + quad % 2 * 4;
+        for (int four = 0; four < 2 * NTiles; four++) {
+            const int first = four / 2 * n_tile + read_laneid() % 4 * vector + four % 2 * 4;
             const float4 loaded = shared_at<float4>(biases() + first * sizeof(float));
             const float bias[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
             for (int i = 0; i < MTiles * 8; i++) {
-                acc[i / 8][quad / 2][accumulator_index(i / 4 % 2, quad % 2 * 4 + i % 4)] +=
+                acc[i / 8][four / 2][accumulator_index(i / 4 % 2, four % 2 * 4 + i % 4)] +=
                     bias[i % 4];
             }
         }
@@ -323,8 +342,8 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
     }
 
     template <bool Vectorized>
-    __device__ __forceinline__ static void store_vector(const float *acc, int half, uint16_t *to,
-                                                        int count) {
+    __device__ __forceinline__ void store_vector(const float *acc, int half, uint16_t *to,
+                                                 int count) const {
         uint32_t pairs[vector / 2];
 #pragma unroll
         for (int i = 0; i < vector; i += 2) {
@@ -332,6 +351,15 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
                 pack_pair<T>(acc[accumulator_index(half, i)], acc[accumulator_index(half, i + 1)]);
         }
         if constexpr (!Vectorized) {
+            if (params_.problem.filters % 2 == 0) {
+#pragma unroll
+                for (int i = 0; i < vector / 2; i++) {
+                    if (2 * i < count) {
+                        reinterpret_cast<uint32_t *>(to)[i] = pairs[i];
+                    }
+                }
+                return;
+            }
 #pragma unroll
             for (int i = 0; i < vector; i++) {
                 if (i < count) {

@@ -15,9 +15,9 @@ namespace {
 
 constexpr int n_tile = WG_PATCH_N_TILE;
 constexpr int pixel_bytes = n_tile * element_bytes;
-constexpr int quad_bytes = sizeof(float4);
+constexpr int float4_bytes = sizeof(float4);
 // The accumulators of a step and an N tile, in the order [8 filters][lane].
-constexpr int quads_per_step = WG_PATCH_ACCUMULATOR_BYTES / quad_bytes;
+constexpr int float4s_per_step = WG_PATCH_ACCUMULATOR_BYTES / float4_bytes;
 
 // An N tile of Y's gradient is swizzled so that eight pixels in a row meet no bank conflict.
 __device__ __forceinline__ uint32_t place_in_n_tile(int pixel, int part) {
@@ -33,6 +33,16 @@ __device__ constexpr int pixel_at(int position) {
 // The window element in a row of the MMA. One read of a pair serves both of a lane's rows.
 __device__ constexpr int k_in_row(wg_patch_gather gather, int row) {
     return gather == WG_BY_VECTORS ? row : row % 8 * 2 + row / 8;
+}
+
+// Copies the first `count` elements of a vector that starts on any pair, and zeros.
+__device__ __forceinline__ void cp_async_pairs(uint32_t to, const uint16_t *from, int count) {
+#pragma unroll
+    for (int i = 0; i < vector; i += 2) {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to + i * element_bytes),
+                     "l"(from + i), "r"(i < count ? 2 * element_bytes : 0)
+                     : "memory");
+    }
 }
 
 template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
@@ -86,7 +96,11 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
             }
 #pragma unroll 1
             for (int at = row; at < rows; at += step, column_copy.advance()) {
-                shared_at<uint4>(column_copy.to) = load_elements(column_copy.from, count);
+                if (problem.filters % 2 == 0) {
+                    cp_async_pairs(column_copy.to, column_copy.from, count);
+                } else {
+                    shared_at<uint4>(column_copy.to) = load_elements(column_copy.from, count);
+                }
             }
         }
     }
@@ -128,9 +142,9 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     __device__ __forceinline__ void finish() {
         __syncthreads();
         if (k_slice_ > 0 && k_slice_ < params_.k_slices) {
-            each_quad([&](const float *acc, int quad) {
-                shared_at<float4>(slice_partials(k_slice_, quad)) = {acc[0], acc[1], acc[2],
-                                                                     acc[3]};
+            each_float4([&](const float *acc, int index) {
+                shared_at<float4>(slice_partials(k_slice_, index)) = {acc[0], acc[1], acc[2],
+                                                                      acc[3]};
             });
         }
         __syncthreads();
@@ -140,9 +154,9 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
             return;
         }
 #pragma unroll 1
-        for (int slice_warps = 1; slice_warps < params_.k_slices; slice_warps++) {
-            each_quad([&](float *acc, int quad) {
-                const float4 other = shared_at<float4>(slice_partials(slice_warps, quad));
+        for (int slice = 1; slice < params_.k_slices; slice++) {
+            each_float4([&](float *acc, int index) {
+                const float4 other = shared_at<float4>(slice_partials(slice, index));
                 acc[0] += other.x;
                 acc[1] += other.y;
                 acc[2] += other.z;
@@ -153,10 +167,10 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
             (int64_t{whole_n_tile} * params_.workers + blockIdx.x) * params_.problem.steps +
             first_step();
         float4 *const to =
-            reinterpret_cast<float4 *>(params_.partials) + steps_before * quads_per_step;
-        each_quad([&](const float *acc, int quad) {
-            if (quad < (params_.problem.steps - first_step()) * quads_per_step) {
-                to[quad] = {acc[0], acc[1], acc[2], acc[3]};
+            reinterpret_cast<float4 *>(params_.partials) + steps_before * float4s_per_step;
+        each_float4([&](const float *acc, int index) {
+            if (index < (params_.problem.steps - first_step()) * float4s_per_step) {
+                to[index] = {acc[0], acc[1], acc[2], acc[3]};
             }
         });
     }
@@ -171,14 +185,14 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     __device__ int first_step() const {
         return (slice_warp_ >> (params_.tiling.n_tiles - 1)) * Steps;
     }
-    __device__ uint32_t slice_partials(int slice_warps, int quad) const {
+    __device__ uint32_t slice_partials(int slice, int index) const {
         return dynamic_shared_memory() +
-               (((slice_warps - 1) * params_.slice_warps + slice_warp_) * Steps * quads_per_step +
-                quad) *
-                   quad_bytes;
+               (((slice - 1) * params_.slice_warps + slice_warp_) * Steps * float4s_per_step +
+                index) *
+                   float4_bytes;
     }
 
-    template <typename Visit> __device__ __forceinline__ void each_quad(Visit visit) {
+    template <typename Visit> __device__ __forceinline__ void each_float4(Visit visit) {
 #pragma unroll
         for (int i = 0; i < Steps * 4; i++) {
             visit(acc_[i / 4][i % 4], i * warp_size + lane_index());
@@ -227,29 +241,29 @@ __global__ void __launch_bounds__(WG_PATCH_WARPS *warp_size, 1)
 }
 
 // A block finishes 32 elements of the gradient. Its threads first take the workers in slices.
-constexpr int block_quads = 8;
+constexpr int block_float4s = 8;
 constexpr int slices = 32;
 
-__global__ void __launch_bounds__(block_quads *slices)
+__global__ void __launch_bounds__(block_float4s *slices)
     patch_wgrad_reduce(const __grid_constant__ wg_patch_params params) {
-    __shared__ float4 subtotals[slices][block_quads];
+    __shared__ float4 subtotals[slices][block_float4s];
     const int thread = static_cast<int>(threadIdx.x);
     const int whole_n_tile = static_cast<int>(blockIdx.y);
-    const int first_quad = static_cast<int>(blockIdx.x) * block_quads;
-    const int64_t worker_quads = int64_t{params.problem.steps} * quads_per_step;
+    const int first_float4 = static_cast<int>(blockIdx.x) * block_float4s;
+    const int64_t worker_float4s = int64_t{params.problem.steps} * float4s_per_step;
     const float4 *const from = reinterpret_cast<const float4 *>(params.partials) +
-                               worker_quads * whole_n_tile * params.workers + first_quad +
-                               thread % block_quads;
+                               worker_float4s * whole_n_tile * params.workers + first_float4 +
+                               thread % block_float4s;
     pdl_wait();
     float4 sum = {};
 #pragma unroll 4
-    for (int worker = thread / block_quads; worker < params.workers; worker += slices) {
-        const float4 part = __ldcg(from + worker * worker_quads);
+    for (int worker = thread / block_float4s; worker < params.workers; worker += slices) {
+        const float4 part = __ldcg(from + worker * worker_float4s);
         sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
     }
-    subtotals[thread / block_quads][thread % block_quads] = sum;
+    subtotals[thread / block_float4s][thread % block_float4s] = sum;
     __syncthreads();
-    if (thread >= 4 * block_quads) {
+    if (thread >= 4 * block_float4s) {
         return;
     }
     float total = 0;
@@ -257,11 +271,12 @@ __global__ void __launch_bounds__(block_quads *slices)
     for (int slice = 0; slice < slices; slice++) {
         total += reinterpret_cast<const float *>(subtotals[slice])[thread];
     }
-    const int quad = first_quad + thread / 4;
-    const int lane = quad % warp_size;
-    const int k = quad / quads_per_step * WG_PATCH_K_STEP +
+    const int index = first_float4 + thread / 4;
+    const int lane = index % warp_size;
+    const int k = index / float4s_per_step * WG_PATCH_K_STEP +
                   k_in_row(params.problem.gather, lane / 4 + thread / 2 % 2 * 8);
-    const int filter = whole_n_tile * n_tile + quad / warp_size % 4 * 8 + lane % 4 * 2 + thread % 2;
+    const int filter =
+        whole_n_tile * n_tile + index / warp_size % 4 * 8 + lane % 4 * 2 + thread % 2;
     const int weight = wg_patch_find(&params, params.problem.phases, k).weight;
     if (weight >= 0 && filter < params.problem.filters) {
         store_as(params.out.data, int64_t{filter} * params.problem.filter_distance + weight,
@@ -284,9 +299,9 @@ bool wg_launch_patch_wgrad(const wg_patch_params *params, const wg_buffers *buff
                            wg_reason *why) {
     using namespace wg::patch;
     wg::Launch adding;
-    adding.grid = dim3(params->problem.steps * quads_per_step / block_quads,
+    adding.grid = dim3(params->problem.steps * float4s_per_step / block_float4s,
                        wg::ceil_div(params->problem.filters, n_tile));
-    adding.block = block_quads * slices;
+    adding.block = block_float4s * slices;
     adding.pdl = true;
     return launch_tiles(params->out.type == WG_BF16 ? find_kernel<wg::bf16>(*params)
                                                     : find_kernel<wg::fp16>(*params),

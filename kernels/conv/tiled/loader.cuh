@@ -4,12 +4,13 @@
 // and combines the two into an address, unless the element is padding.
 #pragma once
 
+#include "kernels/arch/numbers.cuh"
 #include "kernels/conv/tiled/params.h"
 #include "kernels/gemm/tiled/loader.cuh"
 
 namespace wg::tiled {
 
-using Params = wg_tiled_params;
+using Params = wg_conv_tiled_params;
 
 struct Window {
     int image, row, column;
@@ -127,17 +128,17 @@ struct Extent {
     int first_step;
 };
 
-// As Loader, from a source. If `Vectorized`, every quad is one aligned load.
+// As Loader, from a source. If `Vectorized`, every vector is one aligned load.
 template <typename Source, int Lines, int Depth, int Threads, bool Vectorized> class GatherLoader {
     using In = typename Source::In;
-    using Target = SmemTile<float, Lines, Depth>;
+    using Target = SmemTile<accumulator_t<In>, Lines, Depth>;
     static constexpr bool k_major = Source::k_major;
     static constexpr int share = Lines * Depth / vec_size / Threads;
     static constexpr int loads = Vectorized ? 1 : vec_size;
-    static constexpr int lines_a_quad = k_major ? 1 : loads;
+    static constexpr int lines_per_vector = k_major ? 1 : loads;
 
     Source source_;
-    decltype(source_.line(0)) lines_[share][lines_a_quad];
+    decltype(source_.line(0)) lines_[share][lines_per_vector];
     int next_step_;
     Vec4<In> fetched_[share];
 
@@ -150,9 +151,10 @@ template <typename Source, int Lines, int Depth, int Threads, bool Vectorized> c
         : source_(source), next_step_(extent.first_step) {
         const int last = extent.lines - (Vectorized && !k_major ? vec_size : 1);
 #pragma unroll
-        for (int i = 0; i < share * lines_a_quad; i++) {
-            const int line = extent.first_line + place(i / lines_a_quad).line + i % lines_a_quad;
-            lines_[i / lines_a_quad][i % lines_a_quad] = source.line(min(line, last));
+        for (int i = 0; i < share * lines_per_vector; i++) {
+            const int line =
+                extent.first_line + place(i / lines_per_vector).line + i % lines_per_vector;
+            lines_[i / lines_per_vector][i % lines_per_vector] = source.line(min(line, last));
         }
     }
 
@@ -160,7 +162,7 @@ template <typename Source, int Lines, int Depth, int Threads, bool Vectorized> c
 #pragma unroll
         for (int i = 0; i < share * loads; i++) {
             const int element = i % loads;
-            // Along k, a thread's quads are at the same steps, which the compiler cannot see.
+            // Along k, a thread's vectors are at the same steps, which the compiler cannot see.
             const int step = k_major ? place(0).step + element : place(i / loads).step;
             const In *address = nullptr;
             const bool present = source_.find(lines_[i / loads][k_major ? 0 : element],
@@ -175,10 +177,10 @@ template <typename Source, int Lines, int Depth, int Threads, bool Vectorized> c
         next_step_ += Depth;
     }
 
-    __device__ void store_shared(Target &slab) const {
+    __device__ void store_shared(Target &tile) const {
 #pragma unroll
         for (int i = 0; i < share; i++) {
-            store_vector<Target::pitch>(&slab.at[place(i).step * Target::pitch + place(i).line],
+            store_vector<Target::pitch>(&tile.at[place(i).step * Target::pitch + place(i).line],
                                         fetched_[i], k_major);
         }
     }

@@ -33,14 +33,17 @@ typedef struct {
 
     int rows, columns; /* GEMM M and N of one group, in one phase */
     wg_divisor tiles_m, tiles_n, groups;
-    int slices;              /* stride phases, or for wgrad split-K slices */
-    int windows, split_size; /* of wgrad */
-    int shape;               /* an index into WG_TILED_SHAPES */
+    int windows; /* output pixels of one phase */
+    int phases;
+    int splits, split_size; /* of GEMM K */
+    int64_t outputs;        /* elements, in each split's partial sums */
+    float scale;
+    int shape; /* an index into WG_TILED_SHAPES */
     bool vectorized;
-} wg_tiled_params;
+} wg_conv_tiled_params;
 
-/* `out` is the pass's output, or for wgrad its splits in fp32. */
-bool wg_launch_tiled(const wg_conv *conv, const wg_tiled_params *params, void *out,
+/* Writes the pass's output, or if `is_partial` fp32 partial sums to the workspace. */
+bool wg_launch_tiled(const wg_conv *conv, const wg_conv_tiled_params *params, bool is_partial,
                      const wg_buffers *buffers, wg_reason *why);
 
 #ifdef __cplusplus

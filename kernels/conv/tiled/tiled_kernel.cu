@@ -1,11 +1,11 @@
 // Implicit GEMM on the CUDA cores, through the `tiled` GEMM's main loop.
 //
-// Idea     Loaders gather the im2col matrix on the fly. All groups, stride phases and wgrad's
+// Idea     Loaders gather the im2col matrix on the fly. All groups, stride phases and
 //          split-K slices are tiles of one launch. fp16, bf16 and tf32 are computed as fp32.
 // Tile     One of WG_TILED_SHAPES, by 8 of k. A thread has 8 columns of 4 to 16 rows.
 // Warps    Four, which all load and compute.
 // Memory   Two stages of A and B: up to 17 KiB.
-// Refuses  int8.
+// Refuses  Nothing itself.
 #include "kernels/common/launch.cuh"
 #include "kernels/conv/tiled/loader.cuh"
 #include "kernels/conv/vectors.cuh"
@@ -26,14 +26,16 @@ template <wg_conv_pass Pass, int Index> struct Shape {
 };
 
 template <typename T, wg_conv_pass Pass> struct Arrays {
-    using Out = Element<std::conditional_t<Pass == WG_CONV_WGRAD, float, T>>;
+    using Images = std::conditional_t<std::is_same_v<T, int8_t>, ScaledInt8, Element<T>>;
+    using Out = std::conditional_t<Pass == WG_CONV_WGRAD, Element<float>, Images>;
 
     const T *source, *second; // `second` is W, or for wgrad Y
     ElementWriter<Out> writer;
 };
 
 // A block's tile of one GEMM.
-template <typename Tile, bool Vectorized> class Block {
+template <typename T, typename Tile, bool Vectorized> class Block {
+    using Acc = accumulator_t<T>;
     static constexpr int rows = Tile::geometry.rows;
     static constexpr int columns = Tile::geometry.columns;
     static constexpr int threads = Tile::geometry.threads();
@@ -41,23 +43,25 @@ template <typename Tile, bool Vectorized> class Block {
     const Params &params_;
     ThreadCoord corner_ = thread_coord<Tile>();
     int top_, left_;
-    Accumulators<Element<float>, Tile> acc_;
+    Accumulators<Element<Acc, Acc>, Tile> acc_;
 
   public:
-    int group, slice; // `slice` is the phase or the split
+    int group, phase, split;
 
     __device__ explicit Block(const Params &params) : params_(params) {
-        const wg_division dim_w = wg_divide(static_cast<int>(blockIdx.x), params.tiles_n);
-        const wg_division groups = wg_divide(dim_w.quotient, params.groups);
-        const wg_division dim_h = wg_divide(groups.quotient, params.tiles_m);
-        left_ = dim_w.remainder * columns;
-        top_ = dim_h.remainder * rows;
+        const wg_division n = wg_divide(static_cast<int>(blockIdx.x), params.tiles_n);
+        const wg_division groups = wg_divide(n.quotient, params.groups);
+        const wg_division m = wg_divide(groups.quotient, params.tiles_m);
+        left_ = n.remainder * columns;
+        top_ = m.remainder * rows;
         group = groups.remainder;
-        slice = dim_h.quotient;
+        phase = m.quotient % params.phases;
+        split = m.quotient / params.phases;
     }
 
-    template <typename A, typename B>
-    __device__ void add(const A &a, const B &b, int first_step, int steps) {
+    template <typename A, typename B> __device__ void add(const A &a, const B &b, int k) {
+        const int first_step = split * params_.split_size;
+        const int steps = min(params_.split_size, k - first_step);
         GatherLoader<A, rows, WG_TILED_DEPTH, threads, Vectorized> a_loader(
             a, {top_, params_.rows, first_step});
         GatherLoader<B, columns, WG_TILED_DEPTH, threads, Vectorized> b_loader(
@@ -70,13 +74,14 @@ template <typename Tile, bool Vectorized> class Block {
     // start(row) is the index of a row's first column, or negative if the row has no place.
     template <typename E, typename Start>
     __device__ void write(const ElementWriter<E> &writer, const Start &start) {
-        acc_.drain(top_ + corner_.row, params_.rows, [&](int row, const float(&acc)[2 * vec_size]) {
+        acc_.drain(top_ + corner_.row, params_.rows, [&](int row, const Acc(&acc)[2 * vec_size]) {
             const int64_t index = start(row);
 #pragma unroll
             for (int i = 0; i < 2; i++) {
                 const int column = left_ + corner_.column + i * column_vector_gap;
                 if (index >= 0 && column < params_.columns) {
-                    write_quad(writer, index + column, column, &acc[ptrdiff_t{i} * vec_size]);
+                    write_vector(writer, split * params_.outputs + index + column, column,
+                                 &acc[ptrdiff_t{i} * vec_size]);
                 }
             }
         });
@@ -84,11 +89,15 @@ template <typename Tile, bool Vectorized> class Block {
 
   private:
     template <typename E>
-    __device__ void write_quad(const ElementWriter<E> &writer, int64_t index, int column,
-                               const float *acc) const {
+    __device__ void write_vector(const ElementWriter<E> &writer, int64_t index, int column,
+                                 const Acc *acc) const {
         const int channel = group * params_.columns + column;
         // Copies, for the reason that Accumulators::copy gives.
-        float copies[vec_size] = {acc[0] + 0, acc[1] + 0, acc[2] + 0, acc[3] + 0};
+        float copies[vec_size];
+#pragma unroll
+        for (int i = 0; i < vec_size; i++) {
+            copies[i] = scaled(acc[i], params_.scale) + 0;
+        }
         if constexpr (Vectorized) {
             write_vectors<vec_size>(writer, copies, channel, 1,
                                     [&](int) { return writer.out + index; });
@@ -106,18 +115,18 @@ template <typename Tile, bool Vectorized> class Block {
 template <typename T, wg_conv_pass Pass, typename Tile, bool Vectorized>
 __device__ __forceinline__ void compute_images(const Params &params,
                                                const Arrays<T, Pass> &arrays) {
-    Block<Tile, Vectorized> block(params);
-    const int row_phase = block.slice / params.dim_w.phases;
-    const int column_phase = block.slice % params.dim_w.phases;
+    Block<T, Tile, Vectorized> block(params);
+    const int row_phase = block.phase / params.dim_w.phases;
+    const int column_phase = block.phase % params.dim_w.phases;
     const Phase phase(params, row_phase, column_phase);
     const int steps = phase.dim_h.taps * phase.dim_w.taps * params.depth.value;
     const Im2col<T, true> im2col = {phase, arrays.source + block.group * params.depth.value};
     const T *weights =
         arrays.second + block.group * params.columns * params.taps * params.depth.value;
     if constexpr (Pass == WG_CONV_FWD) {
-        block.add(im2col, DenseMatrix<T, true>{weights, steps}, 0, steps);
+        block.add(im2col, DenseMatrix<T, true>{weights, steps}, steps);
     } else {
-        block.add(im2col, DgradFilters<T>{phase, weights, params.columns}, 0, steps);
+        block.add(im2col, DgradFilters<T>{phase, weights, params.columns}, steps);
     }
     block.write(arrays.writer, [&](int row) -> int64_t {
         const Window at = phase.window(row);
@@ -134,17 +143,14 @@ __device__ __forceinline__ void compute_images(const Params &params,
 template <typename T, typename Tile, bool Vectorized>
 __device__ __forceinline__ void compute_weights(const Params &params,
                                                 const Arrays<T, WG_CONV_WGRAD> &arrays) {
-    Block<Tile, Vectorized> block(params);
+    Block<T, Tile, Vectorized> block(params);
     const Phase phase(params, 0, 0);
-    const int first = block.slice * params.split_size;
+
     block.add(
         DenseMatrix<T, false>{arrays.second + block.group * params.rows, params.output_channels},
-        Im2col<T, false>{phase, arrays.source + block.group * params.depth.value}, first,
-        min(params.split_size, params.windows - first));
-    block.write(arrays.writer, [&](int row) {
-        return (int64_t{block.slice} * params.output_channels + block.group * params.rows + row) *
-               params.columns;
-    });
+        Im2col<T, false>{phase, arrays.source + block.group * params.depth.value}, params.windows);
+    block.write(arrays.writer,
+                [&](int row) { return int64_t{block.group * params.rows + row} * params.columns; });
 }
 
 template <typename T, wg_conv_pass Pass, typename Tile, bool Vectorized>
@@ -161,25 +167,32 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
 struct Call {
     const wg_conv &conv;
     const Params &params;
-    void *out;
+    bool is_partial;
     const wg_buffers *buffers;
     wg_reason *why;
 
     template <typename T, wg_conv_pass Pass, typename Tile, bool Vectorized> bool enqueue() const {
+        using Out = typename Arrays<T, Pass>::Out;
         void *const *operands = buffers->operands;
         const Arrays<T, Pass> arrays = {
             static_cast<const T *>(operands[wg_conv_source(&conv)]),
             static_cast<const T *>(operands[Pass == WG_CONV_WGRAD ? WG_CONV_Y : WG_CONV_W]),
-            {out, operands[WG_CONV_BIAS], operands[WG_CONV_RESIDUAL], conv.epilogue,
-             conv.residual}};
-        const int blocks =
-            params.tiles_m.value * params.tiles_n.value * params.groups.value * params.slices;
+            is_partial ? ElementWriter<Out>(buffers->workspace, nullptr, nullptr, WG_EPILOGUE_NONE,
+                                            WG_RESIDUAL_NONE)
+                       : writer_of<Out>(conv, operands)};
+        const int blocks = params.tiles_m.value * params.tiles_n.value * params.groups.value *
+                           params.phases * params.splits;
         return launch(conv_tiled<T, Pass, Tile, Vectorized>,
                       {dim3(blocks), dim3(Tile::geometry.threads())}, buffers, why, params, arrays);
     }
 
     template <wg_conv_pass Pass> bool enqueue_pass() const {
         constexpr int shapes = WG_COUNT(WG_TILED_SHAPES);
+        if constexpr (Pass == WG_CONV_FWD) {
+            if (conv.type == WG_INT8) {
+                return enqueue<int8_t, Pass, Shape<Pass, shapes - 1>, false>();
+            }
+        }
         if (!params.vectorized) {
             return with_float_element(conv.type, why, [&](auto element) {
                 return enqueue<typename decltype(element)::In, Pass, Shape<Pass, shapes - 1>,
@@ -195,9 +208,9 @@ struct Call {
 } // namespace
 } // namespace wg::tiled
 
-bool wg_launch_tiled(const wg_conv *conv, const wg_tiled_params *params, void *out,
+bool wg_launch_tiled(const wg_conv *conv, const wg_conv_tiled_params *params, bool is_partial,
                      const wg_buffers *buffers, wg_reason *why) {
-    const wg::tiled::Call call = {*conv, *params, out, buffers, why};
+    const wg::tiled::Call call = {*conv, *params, is_partial, buffers, why};
     if (conv->pass == WG_CONV_FWD) {
         return call.enqueue_pass<WG_CONV_FWD>();
     }

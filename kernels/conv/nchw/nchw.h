@@ -1,7 +1,7 @@
 /* NCHW for kernels that take only NHWC. Every launch transposes the inputs into the workspace,
  * runs the kernel there, and transposes its output back. All of it is timed. */
-#ifndef WG_CONV_NCHW_STAGING_H
-#define WG_CONV_NCHW_STAGING_H
+#ifndef WG_CONV_NCHW_H
+#define WG_CONV_NCHW_H
 
 #include "kernels/conv/conv.h"
 

@@ -2,42 +2,49 @@
 #include "harness/base/words.h"
 #include "kernels/conv/conv.h"
 #include "tests/conv/draws.h"
-#include "tests/conv/patch.h"
-
-#define EXACT(layer, pass)                                                                         \
-    { .flags = layer " --pass " pass, .data = WG_INTEGERS }
-#define EVERY_PASS(layer) EXACT(layer, "fwd"), EXACT(layer, "dgrad"), EXACT(layer, "wgrad")
+#include "tests/conv/specialties.h"
 
 static const wg_kernel_test EDGES[] = {
     /* Pairs: with a lead, without, and on rows that are not whole vectors. */
-    EVERY_PASS("--batch 2 --c 3 --h 40 --k 16 --r 7 --pad 3 --stride 2"),
-    EVERY_PASS("--c 3 --h 20 --w 72 --k 24 --r 6 --pad 2 --stride 2 --dtype bf16"),
-    EVERY_PASS("--batch 3 --c 3 --h 19 --w 38 --k 24 --pad 1 --stride 2"),
-    EVERY_PASS("--c 2 --h 9 --w 35 --k 40 --pad 2 --dil 2"),
-    EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
-    EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
+    WG_EVERY_PASS("--batch 2 --c 3 --h 40 --k 16 --r 7 --pad 3 --stride 2"),
+    WG_EVERY_PASS("--c 3 --h 20 --w 72 --k 24 --r 6 --pad 2 --stride 2 --dtype bf16"),
+    WG_EVERY_PASS("--batch 3 --c 3 --h 19 --w 38 --k 24 --pad 1 --stride 2"),
+    WG_EVERY_PASS("--c 2 --h 9 --w 35 --k 40 --pad 2 --dil 2"),
+    WG_EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
+    WG_EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
     /* Elements. */
-    EVERY_PASS("--batch 2 --c 3 --h 17 --w 35 --k 64 --pad 1"),
-    EVERY_PASS("--c 1 --h 28 --k 6 --r 5 --pad 2 --dtype bf16"),
-    EVERY_PASS("--c 7 --h 5 --w 3 --k 33 --pad 4 --stride 2"),
+    WG_EVERY_PASS("--batch 2 --c 3 --h 17 --w 35 --k 64 --pad 1"),
+    WG_EVERY_PASS("--c 1 --h 28 --k 6 --r 5 --pad 2 --dtype bf16"),
+    WG_EVERY_PASS("--c 7 --h 5 --w 3 --k 33 --pad 4 --stride 2"),
     /* Vectors: without gaps, with them, and with phases that have no tap. */
-    EVERY_PASS("--c 8 --h 18 --k 72 --pad 1 --dtype bf16"),
-    EVERY_PASS("--batch 2 --c 32 --h 18 --k 32 --pad 1"),
-    EVERY_PASS("--c 32 --h 21 --w 36 --k 64 --pad 1 --stride 2"),
-    EVERY_PASS("--c 24 --h 12 --k 16 --pad 1 --stride 2 --dil 2"),
-    EVERY_PASS("--c 48 --h 10 --k 48 --pad 1"),
-    EVERY_PASS("--batch 2 --c 3 --h 12 --k 16 --pad 1 --layout nchw"),
+    WG_EVERY_PASS("--c 8 --h 18 --k 72 --pad 1 --dtype bf16"),
+    WG_EVERY_PASS("--batch 2 --c 32 --h 18 --k 32 --pad 1"),
+    WG_EVERY_PASS("--c 32 --h 21 --w 36 --k 64 --pad 1 --stride 2"),
+    WG_EVERY_PASS("--c 24 --h 12 --k 16 --pad 1 --stride 2 --dil 2"),
+    WG_EVERY_PASS("--c 48 --h 10 --k 48 --pad 1"),
+    WG_EVERY_PASS("--batch 2 --c 3 --h 12 --k 16 --pad 1 --layout nchw"),
+    /* Two N tiles, in bf16. */
+    WG_EVERY_PASS("--c 33 --h 9 --k 35 --r 2 --dtype bf16"),
+    WG_EVERY_PASS("--c 34 --h 9 --k 38 --r 2 --dtype bf16"),
+    WG_EVERY_PASS("--c 40 --h 9 --k 40 --r 2 --dtype bf16"),
+    {.flags = "--c 4 --h 9 --k 8 --epilogue relu6"},
+    /* Few filters, where the gradients take their patches from dY. */
+    WG_EXACT("--batch 2 --c 128 --h 19 --k 3 --pad 1", "dgrad"),
+    WG_EXACT("--batch 2 --c 128 --h 19 --k 3 --pad 1", "wgrad"),
+    WG_EXACT("--c 72 --h 16 --k 4 --r 5 --dil-h 2 --pad 3 --dtype bf16", "wgrad"),
+    /* Rows of whole pairs. */
+    WG_EVERY_PASS("--batch 2 --c 58 --h 14 --k 58 --r 1"),
     {.flags = "--c 3 --h 32 --k 64 --stride 2 --epilogue silu --residual after"},
     {.flags = "--c 16 --h 17 --k 37 --epilogue relu --residual before --dtype bf16"},
 };
 
 /* Blocks take many tiles each, and so go round their rings. */
 static const wg_kernel_test LARGE[] = {
-    EVERY_PASS("--batch 24 --c 32 --h 160 --k 64 --pad 1 --stride 2"),
-    EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
-    EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
-    EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "fwd"),
-    EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "wgrad"),
+    WG_EVERY_PASS("--batch 24 --c 32 --h 160 --k 64 --pad 1 --stride 2"),
+    WG_EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
+    WG_EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
+    WG_EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "fwd"),
+    WG_EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "wgrad"),
 };
 
 /* The largest of each that fits every card. */
@@ -82,7 +89,7 @@ static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     draw_direction(random, 'w', 's', limit, test);
 }
 
-const wg_specialty wg_patch_layers = {
+const wg_specialty wg_patch_cases = {
     .variant = &wg_conv_patch,
     .edges = EDGES,
     .edge_count = WG_COUNT(EDGES),
