@@ -2,8 +2,8 @@
 """Holds warpgauge-model's memory advice against real PyTorch steps on this GPU.
 
 For each built-in network and each size of card, it runs the largest batch that the advice allows, with the allocator
-limited to that size less the CUDA context. In training it then tries larger ones. It prints a CSV row for each, and
-exits 1 if an allowed batch runs out of memory or, in training, a batch of over 1.25 times that one runs.
+limited to that size less the CUDA context, and then bisects for the largest that runs. It prints a CSV row for each,
+and exits 1 if an allowed batch runs out of memory or is under 80% of one that runs.
 It needs torch, torchvision, transformers and an idle GPU.
 """
 import argparse
@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 GIB = 2**30
 LEAST_SHARE = 0.8
+STEPS = ["train", "infer", "decode"]
 MODELS = sorted(table.stem for table in (Path(__file__).resolve().parent.parent / "models").glob("*.csv"))
 
 
@@ -61,20 +62,19 @@ def check(program: str, case: Case, context_bytes: int, precision: float) -> tup
         return in_torch("runs", case.model, case.step, batch, case.gib * GIB - context_bytes)
 
     allowed = bisect(lambda batch: is_allowed(program, case, batch), 0, 2**16, 0)[0]
-    too_many = int(allowed / LEAST_SHARE) + 1
     if allowed > 0 and not runs(allowed):
-        return allowed, "", allowed, "out of memory"
-    if case.step != "train":
-        return allowed, allowed, "", "ok"
-    if runs(too_many):
-        return allowed, too_many, "", "too cautious"
-    return allowed, *bisect(runs, allowed, too_many, precision), "ok"
+        return allowed, *bisect(runs, 0, allowed, precision), "out of memory"
+    low, high = allowed, int(allowed / LEAST_SHARE) + 1
+    while runs(high):
+        low, high = high, int(high / LEAST_SHARE) + 1
+    return allowed, *bisect(runs, low, high, precision), "ok" if low == allowed else "too cautious"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="build/bin/warpgauge-model")
     parser.add_argument("--model", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--pass", dest="steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--gib", nargs="+", type=int, default=[8, 24], help="the sizes of card to imitate")
     parser.add_argument("--precision", type=float, default=0.02, help="to which the largest batch is found")
     options = parser.parse_args()
@@ -96,7 +96,7 @@ def main() -> int:
             return result[-1]
 
         for gib in options.gib:
-            cases = [Case(model, step, gib) for step in ("train", "infer", "decode") for model in options.model
+            cases = [Case(model, step, gib) for step in options.steps for model in options.model
                      if step != "decode" or model == "gpt2-small"]
             side_by_side = (card_bytes - len(options.model) * context_bytes) // (gib * GIB - context_bytes)
             with ThreadPoolExecutor(max(side_by_side, 1)) as threads:

@@ -11,10 +11,11 @@ enum { FP32 = 4, MASK = 1, INDEX = 8 }; /* bytes an element */
 static const double MIB = 1 << 20;
 static const double CUBLAS_WORKSPACE_MIB = 33; /* for each thread: the caller's, and autograd's */
 
-/* The caching allocator's slack, as measured: see `slack`. */
+/* The caching allocator's slack, as measured: see training_slack and inference_slack. */
 static const double SLACK_SHARE = 0.06;
 static const double SPARE_TENSORS_IN_TRAINING = 0.7, SPARE_TENSORS_IN_INFERENCE = 2;
 static const double SPLIT_SHARE = 0.4, SPLIT_PER_MOMENT = 2.2;
+static const double SPARE_OUTPUTS = 1.2, COPIES_THAT_PIN_ALL = 32;
 
 typedef struct {
     double width;    /* bytes an element of the output */
@@ -31,7 +32,8 @@ typedef struct {
     layer_memory *layers;
     double narrow;  /* bytes an element of a GEMM's or a convolution's operands */
     double wide;    /* and of the weights, inputs and norms: fp32 under autocast */
-    double largest; /* of the activations */
+    double largest; /* of the tensors, leaving out the outputs in inference */
+    int peak_layer; /* in inference; the last, of several */
 } estimate;
 
 static double elements(const estimate *self, wg_extent extent) {
@@ -67,7 +69,9 @@ static double modules_of(const wg_layer *layer) {
 static void compute(estimate *self, tensor *x, double count, double width) {
     x->memory->forward = fmax(x->memory->forward, x->is_view ? 0 : x->count * x->width);
     *x = (tensor){x->layer, x->memory, count, width, false, false};
-    self->largest = fmax(self->largest, count * width);
+    if (x->layer->last_reader != WG_NO_LAYER) {
+        self->largest = fmax(self->largest, count * width);
+    }
 }
 
 static void save(estimate *self, tensor *x) {
@@ -187,7 +191,7 @@ static void add_activation(estimate *self, tensor *x) {
         const bool is_gated = x->layer->act == WG_EPILOGUE_SWIGLU;
         save(self, x);
         x->memory->saved += is_gated ? bytes / 2 : 0;
-        need(x->memory, is_gated ? 1.5 * bytes : 0, bytes);
+        need(x->memory, is_gated ? bytes : 0, bytes);
         compute(self, x, is_gated ? x->count / 2 : x->count, x->width);
     }
 }
@@ -252,7 +256,7 @@ static double cache_bytes(const estimate *self, int index) {
         self->network->context > 0 ? self->network->context : wg_rows_of(layer->in);
     const wg_extent keys = {1, tokens, layer->cells.kv_heads * layer->cells.head_dim};
     return layer->op == WG_LAYER_ATTENTION && layer->cells.causal
-               ? 2 * elements(self, keys) * self->wide
+               ? 2 * elements(self, keys) * self->narrow
                : 0;
 }
 
@@ -265,8 +269,10 @@ static double inference_peak(estimate *self) {
             continue;
         }
         held += cache_bytes(self, i);
-        peak = fmax(peak, held + cache_bytes(self, i) + largest + self->layers[i].crossing +
-                              self->layers[i].forward + output_bytes(self, i));
+        const double bytes = held + cache_bytes(self, i) + largest + self->layers[i].crossing +
+                             self->layers[i].forward + output_bytes(self, i);
+        self->peak_layer = bytes >= peak ? i : self->peak_layer;
+        peak = fmax(peak, bytes);
         held += result_bytes(self, i);
         self->largest = fmax(self->largest, cache_bytes(self, i) / 2);
         largest = fmax(largest, output_bytes(self, i));
@@ -320,18 +326,32 @@ static double training_peak(estimate *self) {
  * room among free pieces. And AdamW's moments, made after the first backward pass, take blocks that
  * activations have left, so that later ones split larger blocks. A transformer reuses those pieces,
  * since its tensors are multiples of one size; a convolutional network often cannot. */
-static double slack(const estimate *self, double allocated) {
+static double training_slack(const estimate *self, double allocated) {
     double saved = 0, moments = 0;
-    for (int i = 0; i < self->network->count && self->spec->trains; i++) {
+    for (int i = 0; i < self->network->count; i++) {
         if (self->network->layers[i].op == WG_LAYER_CONV) {
             saved += self->layers[i].saved;
             moments += 2 * FP32 * wg_layer_weights(&self->network->layers[i]);
         }
     }
-    const double spare =
-        self->spec->trains ? SPARE_TENSORS_IN_TRAINING : SPARE_TENSORS_IN_INFERENCE;
-    return fmax(SLACK_SHARE * allocated + spare * self->largest,
+    return fmax(SLACK_SHARE * allocated + SPARE_TENSORS_IN_TRAINING * self->largest,
                 fmin(SPLIT_SHARE * saved, SPLIT_PER_MOMENT * moments));
+}
+
+/* Autocast's copies of weights last the whole pass, and those of over 1 MiB pin blocks that
+ * activations have left. That matters only before the peak; the workspaces counted there leave room
+ * enough otherwise. Without autocast nothing was measured, so the worst is assumed. A loop also
+ * holds the outputs and the cache of its last pass. */
+static double inference_slack(const estimate *self, double allocated) {
+    double copies = self->wide > self->narrow ? 0 : COPIES_THAT_PIN_ALL, outputs = 0;
+    for (int i = 0; i < self->network->count; i++) {
+        copies += i < self->peak_layer &&
+                  wg_layer_weights(&self->network->layers[i]) * self->narrow > MIB;
+        outputs += result_bytes(self, i) + (self->network->context > 0 ? 0 : cache_bytes(self, i));
+    }
+    const double pinned = fmin(copies / COPIES_THAT_PIN_ALL, 1) * self->largest;
+    return SLACK_SHARE * allocated +
+           fmax(SPARE_TENSORS_IN_INFERENCE * pinned, SPARE_OUTPUTS * outputs);
 }
 
 wg_framework_memory wg_estimate_framework_memory(const wg_network *network,
@@ -362,7 +382,8 @@ wg_framework_memory wg_estimate_framework_memory(const wg_network *network,
             ? 3 * all + fmax(training_peak(&self) + (spec->micro_batches > 1) * all, 2 * all)
             : all + copies + inference_peak(&self);
     const double allocated = peak + inputs + (1 + spec->trains) * CUBLAS_WORKSPACE_MIB * MIB;
-    const double reserved = ceil(allocated + slack(&self, allocated));
+    const double reserved =
+        ceil(allocated + (spec->trains ? training_slack : inference_slack)(&self, allocated));
     free(self.layers);
     return (wg_framework_memory){allocated, reserved, spec->trains ? all : (double)NAN};
 }
