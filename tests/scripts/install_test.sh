@@ -5,7 +5,7 @@
 set_up() {
     lend install find cp tar gzip stat cmp
     mkdir -p plots examples
-    touch README.md LICENSE examples/Makefile plots/old.gp tool tool.1 libtool.a tool.h
+    touch {README,CHANGELOG,ARCHITECTURE,CONTRIBUTING}.md LICENSE examples/Makefile plots/old.gp tool tool.1 libtool.a tool.h
 }
 
 install_files() {
