@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* Pass it to wg_main_with to race variants of your own. */
+/* Pass it to wg_main_with to time variants of your own. */
 extern const wg_program wg_gemm_program;
 
 #ifdef __cplusplus

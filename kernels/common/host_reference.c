@@ -52,7 +52,7 @@ double wg_exact_activation(wg_epilogue epilogue, double x) {
 void wg_set_sample(wg_sample *sample, wg_sum sum, wg_dtype stored) {
     /* Below the least normal number, a type's rounding errors stop shrinking. */
     const double least = stored == WG_FP16 ? FP16_LEAST_NORMAL : (double)FLT_MIN;
-    /* swiglu multiplies two long sums, which can pass fp16's range. */
+    /* swiglu multiplies two large accumulators, which can pass fp16's range. */
     const bool overflows = stored == WG_FP16 && fabs(sum.value) >= FP16_OVERFLOW;
     sample->value = overflows ? copysign(HUGE_VAL, sum.value) : sum.value;
     sample->scale = fmax(sqrt(sum.squares), least);

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The piece of a tile whose acc stay in registers. */
-enum { PIECE_ROWS = 4, PIECE_COLUMNS = 8 };
+/* The microtile, whose accumulators stay in registers. */
+enum { MICRO_ROWS = 4, MICRO_COLUMNS = 8 };
 
 static const double LEAKY_SLOPE = 0.1;
 static const double RELU6_CEILING = 6;
@@ -54,29 +54,29 @@ void wg_load_tile(wg_tile *tile, const wg_view *view, int rows, int columns) {
     }
 }
 
-WIDEST_VECTORS static void multiply_piece(wg_tile *acc, const wg_tile *a, const wg_tile *b, int top,
-                                          int left, int depth) {
-    double piece[PIECE_ROWS][PIECE_COLUMNS] = {{0}};
+WIDEST_VECTORS static void multiply_microtile(wg_tile *acc, const wg_tile *a, const wg_tile *b,
+                                              int top, int left, int depth) {
+    double microtile[MICRO_ROWS][MICRO_COLUMNS] = {{0}};
     for (int step = 0; step < depth; step++) {
 #pragma GCC unroll 4
-        for (int i = 0; i < PIECE_ROWS; i++) {
+        for (int i = 0; i < MICRO_ROWS; i++) {
 #pragma GCC unroll 8
-            for (int j = 0; j < PIECE_COLUMNS; j++) {
-                piece[i][j] += a->at[top + i][step] * b->at[step][left + j];
+            for (int j = 0; j < MICRO_COLUMNS; j++) {
+                microtile[i][j] += a->at[top + i][step] * b->at[step][left + j];
             }
         }
     }
-    for (int i = 0; i < PIECE_ROWS; i++) {
-        for (int j = 0; j < PIECE_COLUMNS; j++) {
-            acc->at[top + i][left + j] += piece[i][j];
+    for (int i = 0; i < MICRO_ROWS; i++) {
+        for (int j = 0; j < MICRO_COLUMNS; j++) {
+            acc->at[top + i][left + j] += microtile[i][j];
         }
     }
 }
 
 void wg_multiply_tiles(wg_tile *acc, const wg_tile *a, const wg_tile *b, int rows, int depth) {
-    for (int top = 0; top < rows; top += PIECE_ROWS) {
-        for (int left = 0; left < WG_TILE_SIDE; left += PIECE_COLUMNS) {
-            multiply_piece(acc, a, b, top, left, depth);
+    for (int top = 0; top < rows; top += MICRO_ROWS) {
+        for (int left = 0; left < WG_TILE_SIDE; left += MICRO_COLUMNS) {
+            multiply_microtile(acc, a, b, top, left, depth);
         }
     }
 }

@@ -101,14 +101,14 @@ static void compute_tile(const wg_gemm *gemm, void *const *operands, int64_t mat
     const int columns = wg_tile_extent(gemm->n, left);
     wg_tile a_tile;
     wg_tile b_tile;
-    wg_tile sums = {{{0}}};
+    wg_tile acc = {{{0}}};
     for (int64_t step = 0; step < gemm->k; step += WG_TILE_SIDE) {
         const int depth = wg_tile_extent(gemm->k, step);
         const wg_view a_part = view_from(a, top, step);
         const wg_view b_part = view_from(b, step, left);
         wg_load_tile(&a_tile, &a_part, rows, depth);
         wg_load_tile(&b_tile, &b_part, depth, columns);
-        wg_multiply_tiles(&sums, &a_tile, &b_tile, rows, depth);
+        wg_multiply_tiles(&acc, &a_tile, &b_tile, rows, depth);
     }
 
     const wg_host_output output = {gemm->out_type,         gemm->epilogue,
@@ -119,7 +119,7 @@ static void compute_tile(const wg_gemm *gemm, void *const *operands, int64_t mat
         const int64_t row_start = matrix * gemm->c.stride + (top + i) * gemm->c.pitch;
         for (int j = 0; j < columns; j += sums_each) {
             const int64_t column = (left + j) / sums_each;
-            wg_write_output(&output, row_start + column, column, &sums.at[i][j]);
+            wg_write_output(&output, row_start + column, column, &acc.at[i][j]);
         }
     }
 }

@@ -49,6 +49,7 @@ __device__ __forceinline__ void store_vector(Acc *first, const Vec4<In> &held, b
     Vec4<Acc> values;
 #pragma unroll
     for (int j = 0; j < vec_size; j++) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse,cert-str34-c): int8 is a signed number
         values.at[j] = static_cast<Acc>(held.at[j]);
     }
     if (k_major) {
