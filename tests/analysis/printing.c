@@ -46,14 +46,14 @@ static const char *run_stalling(const char *flags) {
     family.describe = describe_without_flops;
     family.variants = (const wg_variant *const[]){&stalling};
     family.variant_count = 1;
-    const wg_ending ending = wg_invoke(&(wg_program){.family = &family}, flags);
+    const wg_process_result ending = wg_invoke(&(wg_program){.family = &family}, flags);
     ck_assert_msg(ending.status == 0, "%s: %s", flags, ending.err);
     ck_assert_ptr_null(strstr(ending.err, "cliffs"));
     return ending.out;
 }
 
 static const char *run_toy(const char *flags) {
-    const wg_ending ending = wg_invoke(&wg_toy_program, flags);
+    const wg_process_result ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == 0, "%s: %s", flags, ending.err);
     return ending.out;
 }
@@ -106,7 +106,7 @@ static const char *print(const wg_fake_sweep *sweep, const char *axis, size_t co
     ck_assert_ptr_nonnull(stream);
     ck_assert(wg_print_sweep_findings(stream, "auto", axis, "flop", &sweep->at[1], count));
     fclose(stream);
-    return wg_slurp("findings");
+    return wg_read_file("findings");
 }
 
 START_TEST(a_batch_sweep_ends_with_the_claim_if_it_is_long_enough) {

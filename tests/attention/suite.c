@@ -57,7 +57,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--heads 1 --seq 65 --kv-seq 131072 --head-dim 128"},
 };
 
-static const wg_refusal SENSELESS[] = {
+static const wg_refusal INVALID[] = {
     {"--heads 12 --kv-heads 5", "kv_heads 5 must divide heads 12"},
     {"--heads 2 --kv-heads 4", "kv_heads 4 must divide heads 2"},
     {"--batch 1K --heads 1K --seq 2K --kv-seq 1", "batch * heads * seq is 2147483648"},
@@ -118,8 +118,8 @@ const wg_family_tests wg_forward_cases = {
     .vendor_draws = 2,
     .large = LARGE,
     .large_count = WG_COUNT(LARGE),
-    .senseless = SENSELESS,
-    .senseless_count = WG_COUNT(SENSELESS),
+    .invalid = INVALID,
+    .invalid_count = WG_COUNT(INVALID),
     .specialties = SPECIALTIES,
     .specialty_count = WG_COUNT(SPECIALTIES),
 };

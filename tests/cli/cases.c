@@ -8,7 +8,7 @@
 #define HEADER "name,n,w,pad_h,pad_w,word,kind,bytes\n"
 
 static const char *listed(const char *flags) {
-    wg_ending ending = wg_invoke(&wg_toy_program, flags);
+    wg_process_result ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == 0, "%s: %s", flags, ending.err);
     return ending.out;
 }
@@ -46,19 +46,20 @@ START_TEST(a_shorthand_moves_its_axes_together_and_yields_to_them) {
 END_TEST
 
 START_TEST(flags_fill_in_what_a_file_leaves_out) {
-    wg_spit("shapes.csv", "\xEF\xBB\xBFpad, n ,name,\r\n1,1K,\"big, slow\",\r\n,,,\r\n2, 4 ,,");
+    wg_write_file("shapes.csv",
+                  "\xEF\xBB\xBFpad, n ,name,\r\n1,1K,\"big, slow\",\r\n,,,\r\n2, 4 ,,");
     ck_assert_str_eq(listed(LIST "--shapes shapes.csv --word 2,4 --n 9"),
                      HEADER "\"big, slow\",1024,1024,1,1,2,plain,0\n"
                             "\"big, slow\",1024,1024,1,1,4,plain,0\n"
                             "n=4 pad_h=2 pad_w=2 word=2,4,4,2,2,2,plain,0\n"
                             "n=4 pad_h=2 pad_w=2 word=4,4,4,2,2,4,plain,0\n");
-    wg_expect_within(wg_slurp("stderr"), "the shapes file sets n, so its flag is ignored");
+    wg_expect_within(wg_read_file("stderr"), "the shapes file sets n, so its flag is ignored");
 }
 END_TEST
 
 START_TEST(a_list_reads_back_as_shapes) {
     const char *suite = listed(LIST);
-    wg_spit("stdin", suite);
+    wg_write_file("stdin", suite);
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(suite)), 4);
     ck_assert_str_eq(listed(LIST "--shapes -"), suite);
 }

@@ -46,7 +46,7 @@ static value_list offered_values(const entry *flag) {
 }
 
 static void read_help(void) {
-    const wg_ending help = wg_run_built(program, "--help");
+    const wg_process_result help = wg_run_built(program, "--help");
     ck_assert_int_eq(help.status, 0);
     lists = strstr(help.out, "\n  --list ");
     entry_count = 0;
@@ -75,7 +75,7 @@ static void read_help(void) {
 }
 
 /* Nothing is measured or written: the program lists its cases, or else only parses its flags. */
-static wg_ending try_flag(wg_span flag, wg_span value, const char *others) {
+static wg_process_result try_flag(wg_span flag, wg_span value, const char *others) {
     char line[WG_TEXT_SIZE];
     snprintf(line, sizeof line, "%.*s %.*s %s %s", WG_QUOTE(flag), WG_QUOTE(value), others,
              lists ? "--list" : "--help");

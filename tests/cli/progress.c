@@ -13,7 +13,7 @@ static const char *shown(bool is_terminal, const double *times_s, size_t count) 
     wg_progress_hide(&progress);
     wg_progress_hide(&progress);
     fclose(stream);
-    return wg_slurp("progress");
+    return wg_read_file("progress");
 }
 
 START_TEST(a_log_gets_an_occasional_plain_line) {

@@ -11,12 +11,12 @@
 #define CLEAN                                                                                      \
     "name,n,w,pad_h,pad_w,word,kind,bytes\na b,4096,4096,1,0,1,fancy,0\nc,7,7,2,0,1,plain,0\n"
 
-static wg_ending list(const char *text) {
-    wg_spit("s.csv", text);
+static wg_process_result list(const char *text) {
+    wg_write_file("s.csv", text);
     return wg_invoke(&wg_toy_program, LIST);
 }
 
-static void expect_refusal(wg_ending ending, const char *message) {
+static void expect_refusal(wg_process_result ending, const char *message) {
     wg_expect_within(ending.err, message);
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     ck_assert_str_eq(ending.out, "");
@@ -36,7 +36,7 @@ START_TEST(saved_forms_give_the_clean_cases) {
          "s.csv:3: skipped: a comment that looks like a row"},
     };
     for (size_t i = 0; i < WG_COUNT(forms); i++) {
-        wg_ending ending = list(forms[i][0]);
+        wg_process_result ending = list(forms[i][0]);
         ck_assert_msg(strcmp(ending.out, CLEAN) == 0, "form %zu: %s%s", i, ending.out, ending.err);
         wg_expect_within(ending.err, forms[i][1]);
         ck_assert_int_eq(*ending.err == '\0', *forms[i][1] == '\0');
@@ -125,7 +125,7 @@ END_TEST
 
 /* The first row is bad, so only a check made before any row is read can name the limit. */
 START_TEST(limits_are_checked_first) {
-    wg_spit("s.csv", "n\nbad\n2\n");
+    wg_write_file("s.csv", "n\nbad\n2\n");
     expect_refusal(wg_invoke(&wg_toy_program, LIST " --bytes 0:500000"), "limit of 1000000 cases");
     FILE *stream = fopen("s.csv", "a");
     ck_assert_ptr_nonnull(stream);

@@ -4,7 +4,7 @@
 #include "tests/support/toy.h"
 
 static void expect_refusal(const wg_program *program, const char *flags, const char *message) {
-    wg_ending ending = wg_invoke(program, flags);
+    wg_process_result ending = wg_invoke(program, flags);
     ck_assert_msg(ending.status == WG_EXIT_USAGE, "%s: status %d", flags, ending.status);
     ck_assert_str_eq(ending.out, "");
     wg_expect_within(ending.err, "warpgauge-toy: ");
@@ -79,7 +79,7 @@ START_TEST(a_bad_shapes_file_is_refused_before_anything_is_measured) {
         {"n,w\n", "s.csv:1: no cases"},
     };
     for (size_t i = 0; i < WG_COUNT(faults); i++) {
-        wg_spit("s.csv", faults[i][0]);
+        wg_write_file("s.csv", faults[i][0]);
         expect_refusal(&wg_toy_program, "--device cpu --shapes s.csv", faults[i][1]);
     }
 }
@@ -112,7 +112,7 @@ START_TEST(help_covers_flags_axes_variants_sweeps_and_examples) {
         "plain, fancy (default plain)", "is right (host, default)", "absent: a toy has no kernels",
         "in quick, standard\n",         "--suite quick|standard ",  "\n  warpgauge-toy --n 1:8\n",
     };
-    wg_ending ending = wg_invoke(&wg_toy_program, "--help");
+    wg_process_result ending = wg_invoke(&wg_toy_program, "--help");
     ck_assert_int_eq(ending.status, 0);
     for (size_t i = 0; i < WG_COUNT(parts); i++) {
         wg_expect_within(ending.out, parts[i]);

@@ -13,14 +13,14 @@
 static void put_runs(const char *old_rows, const char *new_rows, const char *new_environment) {
     mkdir("old", ACCESSPERMS);
     mkdir("new", ACCESSPERMS);
-    wg_spit("old/gemm.csv", old_rows);
-    wg_spit("new/gemm.csv", new_rows);
-    wg_spit("old/environment.csv", CARD "driver,1\ndate,then\nlost,yes\n");
-    wg_spit("new/environment.csv", new_environment);
+    wg_write_file("old/gemm.csv", old_rows);
+    wg_write_file("new/gemm.csv", new_rows);
+    wg_write_file("old/environment.csv", CARD "driver,1\ndate,then\nlost,yes\n");
+    wg_write_file("new/environment.csv", new_environment);
 }
 
 static void expect_refusal(const char *flags, const char *cause) {
-    wg_ending ending = wg_run_built("compare", flags);
+    wg_process_result ending = wg_run_built("compare", flags);
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     wg_expect_within(ending.err, cause);
     ck_assert_str_eq(ending.out, "");
@@ -45,19 +45,19 @@ START_TEST(repeats_give_each_row_its_own_spread) {
     put_runs(FAST COPY(50), SLOW COPY(55), CARD);
     wg_expect_within(wg_expect_compare("old new", 1), "slower        gemm");
     mkdir("repeats", ACCESSPERMS);
-    wg_spit("repeats/1.csv", FAST COPY(50));
-    wg_spit("repeats/2.csv", SLOW COPY(50.01));
+    wg_write_file("repeats/1.csv", FAST COPY(50));
+    wg_write_file("repeats/2.csv", SLOW COPY(50.01));
     expect_refusal("old new --noise repeats", "it takes 3 runs");
-    wg_spit("repeats/3.csv", FAST COPY(50.02));
+    wg_write_file("repeats/3.csv", FAST COPY(50.02));
     const char *out = wg_expect_compare("old new --noise repeats", 1);
     wg_expect_within(out, "slower        transfer");
     wg_expect_within(out, "inconclusive  gemm");
 
-    wg_spit("other.csv", HEAD "gemm,layer,2,auto,ok,100,99.9,100.1,burst,\n");
+    wg_write_file("other.csv", HEAD "gemm,layer,2,auto,ok,100,99.9,100.1,burst,\n");
     expect_refusal("other.csv other.csv --noise repeats", "no row of OLD or NEW");
     expect_refusal("--fleet repeats --noise repeats", "only for OLD and NEW");
     mkdir("repeats/4", ACCESSPERMS);
-    wg_spit("repeats/4/environment.csv", "key,value\ndevice,Card B\n");
+    wg_write_file("repeats/4/environment.csv", "key,value\ndevice,Card B\n");
     expect_refusal("old new --noise repeats", "'Card B' in --noise");
 }
 END_TEST
@@ -77,7 +77,7 @@ START_TEST(other_cards_are_refused_unless_asked_for) {
     expect_refusal("old new", "'Card A' in OLD and 'Card B' in NEW; --across-cards");
     expect_refusal("old/gemm.csv new/gemm.csv", "--across-cards");
     wg_expect_compare("old new --across-cards", 0);
-    wg_spit("new/saved.csv", FAST);
+    wg_write_file("new/saved.csv", FAST);
     const char *out = wg_expect_compare("old new/saved.csv", 0);
     wg_expect_within(out, "The devices were not compared");
 }
@@ -105,8 +105,8 @@ END_TEST
 
 START_TEST(a_run_that_was_cut_off_still_opens) {
     put_runs(FAST "gemm,next,2,auto,ok,5,5,5,burst,\n", FAST "gemm,next,2,au", CARD);
-    wg_spit("new/conv.csv", "");
-    wg_spit("new/checks.csv", "check,status\nfan,pass\n");
+    wg_write_file("new/conv.csv", "");
+    wg_write_file("new/checks.csv", "check,status\nfan,pass\n");
     const char *out = wg_expect_compare("old new", 1);
     wg_expect_within(out, "1 missing, 1 same");
 }
@@ -167,7 +167,7 @@ END_TEST
 static void measure(const char *flags) {
     char line[WG_TEXT_SIZE];
     snprintf(line, sizeof line, "--device cpu --n 32 --k 32 --dtype fp32 --iterations 8 %s", flags);
-    wg_ending ending = wg_run_built("gemm", line);
+    wg_process_result ending = wg_run_built("gemm", line);
     ck_assert_msg(ending.status == 0, "%s", ending.err);
 }
 

@@ -269,10 +269,10 @@ END_TEST
 START_TEST(finalists_are_missing_only_from_an_unfinished_run) {
 #define SWEEP "family,sweep,variant,mode,status,time_us\nmodel,,auto,burst,ok,9\n"
     ck_assert(mkdir("old", ACCESSPERMS) == 0 && mkdir("new", ACCESSPERMS) == 0);
-    wg_spit("old/model.csv", SWEEP "model,confirm,auto,sustained,ok,9\n");
-    wg_spit("new/model.csv", SWEEP);
+    wg_write_file("old/model.csv", SWEEP "model,confirm,auto,sustained,ok,9\n");
+    wg_write_file("new/model.csv", SWEEP);
     wg_expect_compare("old new", 0);
-    wg_spit("new/environment.csv", "key,value\nmodel.finished,0\n");
+    wg_write_file("new/environment.csv", "key,value\nmodel.finished,0\n");
     wg_expect_within(wg_expect_compare("old new", 1), "1 missing");
 }
 END_TEST
@@ -280,8 +280,8 @@ END_TEST
 START_TEST(a_stray_copy_is_named_and_not_read) {
     wg_link_fixtures();
     judge((edit){"gemm", .columns = TIMES, .factor = 2}, false);
-    wg_spit("new/gemm-old.csv", wg_slurp("format-1/gemm.csv"));
-    const wg_ending ending = wg_run_built("compare", "format-1 new");
+    wg_write_file("new/gemm-old.csv", wg_read_file("format-1/gemm.csv"));
+    const wg_process_result ending = wg_run_built("compare", "format-1 new");
     ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
     wg_expect_within(ending.err, "not read: gemm-old.csv");
     ck_assert_int_eq(remove("new/gemm.csv"), 0);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 static const char *output_of(const char *program, const char *flags) {
-    const wg_ending ending = wg_run_built(program, flags);
+    const wg_process_result ending = wg_run_built(program, flags);
     ck_assert_msg(ending.status == 0, "%s: exit %d: %s", program, ending.status, ending.err);
     return ending.out;
 }
@@ -20,7 +20,7 @@ START_TEST(the_reader_takes_every_line) {
     ck_assert_uint_eq(run.tables.count, 12);
     for (size_t i = 0; i < run.tables.count; i++) {
         size_t lines = 0;
-        for (const char *at = wg_slurp(wg_table_source(run.tables.items[i].table)); *at; at++) {
+        for (const char *at = wg_read_file(wg_table_source(run.tables.items[i].table)); *at; at++) {
             lines += *at == '\n';
         }
         ck_assert_uint_eq(wg_table_rows(run.tables.items[i].table), lines - 1);
@@ -70,7 +70,7 @@ START_TEST(the_report_opens_it) {
     wg_link_fixtures();
     setenv("GNUPLOT", "./absent", 1);
     output_of("report", "format-1 --out report");
-    const char *page = wg_slurp("report/report.html");
+    const char *page = wg_read_file("report/report.html");
     wg_expect_within(page, "at commit 48ddbe3. 86 rows: 86 ok");
     wg_expect_within(page, "25 pass, 1 warn");
     wg_expect_within(page, "untuned naive kernel");
@@ -86,7 +86,7 @@ START_TEST(plot_opens_it) {
     wg_link_fixtures();
     wg_expect_within(output_of("plot", "--summary format-1"), "86 rows: 86 ok");
     /* The charts themselves are tested elsewhere, so a stand-in for gnuplot saves the time. */
-    wg_spit("gnuplot", "#!/bin/sh\ncat variables.gp >image\n");
+    wg_write_file("gnuplot", "#!/bin/sh\ncat variables.gp >image\n");
     ck_assert_int_eq(chmod("gnuplot", S_IRWXU), 0);
     setenv("GNUPLOT", "./gnuplot", 1);
     const char *drawn = output_of("plot", "format-1 --out charts --scripts plots");

@@ -105,7 +105,7 @@ START_TEST(a_history_goes_by_date_and_names_what_changed) {
     wg_gnuplot gnuplot;
     wg_reason why;
     if (wg_find_gnuplot(&gnuplot, &why)) {
-        const char *image = wg_slurp("runs/history.svg");
+        const char *image = wg_read_file("runs/history.svg");
         wg_expect_within(image, "`run14`%s");
         wg_expect_within(image, "gemm auto: `row7`%n");
         wg_expect_within(image, ">1 row<");
@@ -220,8 +220,9 @@ static void put_decline(int count, int from) {
                  "load,server,1,auto,ok,500,%s",
                  i < from ? "3000,\nload,breaks,2,auto,ok,5,,\nload,goes,3,auto,ok,5,,\n"
                           : "1000,\nload,breaks,2,auto,wrong,,,off by 9\n");
-        wg_spit("load.csv", text);
-        wg_spit("doctor.csv", i < from ? "check,verdict\necc,pass\n" : "check,verdict\necc,fail\n");
+        wg_write_file("load.csv", text);
+        wg_write_file("doctor.csv",
+                      i < from ? "check,verdict\necc,pass\n" : "check,verdict\necc,fail\n");
         ck_assert_int_eq(chdir("../.."), 0);
     }
 }

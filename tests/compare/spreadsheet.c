@@ -12,7 +12,7 @@ static const char CLEAN[] = "family,name,bytes,variant,status,time_us,gbps,note\
                             "memory,big,1000000000,auto,ok,2708,0.5,\n";
 
 static wg_table *load(const char *text, wg_reason *why) {
-    wg_spit("saved.csv", text);
+    wg_write_file("saved.csv", text);
     return wg_load_result_table("saved.csv", wg_schemas, WG_MAY_BE_TORN, why);
 }
 
@@ -106,7 +106,7 @@ START_TEST(a_formula_is_written_as_text_and_read_back) {
         fclose(file);
         char expected[WG_NAME_SIZE];
         snprintf(expected, sizeof expected, "name\n%s\n", NAMES[i][1]);
-        ck_assert_str_eq(wg_slurp("out.csv"), expected);
+        ck_assert_str_eq(wg_read_file("out.csv"), expected);
         ck_assert_str_eq(wg_table_text(wg_expect_table(expected), 0, "name"), NAMES[i][0]);
     }
 }

@@ -23,8 +23,8 @@ const wg_comparison *wg_judge_paths(const char *before, const char *after, wg_co
 }
 
 const wg_comparison *wg_judge_texts(const char *before, const char *after, wg_compare_rules rules) {
-    wg_spit("before.csv", before);
-    wg_spit("after.csv", after);
+    wg_write_file("before.csv", before);
+    wg_write_file("after.csv", after);
     return wg_judge_paths("before.csv", "after.csv", rules);
 }
 
@@ -33,7 +33,7 @@ void wg_link_fixtures(void) {
 }
 
 const char *wg_expect_compare(const char *flags, int status) {
-    const wg_ending ending = wg_run_built("compare", flags);
+    const wg_process_result ending = wg_run_built("compare", flags);
     ck_assert_msg(ending.status == status, "%s: exit %d: %.1000s%s", flags, ending.status,
                   ending.out, ending.err);
     return status == WG_EXIT_USAGE ? ending.err : ending.out;

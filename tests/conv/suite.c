@@ -68,7 +68,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 513 --c 64 --h 256 --k 8 --r 2 --stride 8", .data = WG_INTEGERS},
 };
 
-static const wg_refusal SENSELESS[] = {
+static const wg_refusal INVALID[] = {
     {"--h 4 --r 7 --pad 1", "r 7 with dil_h 1 spans 7, but h 4 with pad_h 1 gives 6"},
     {"--h 20 --w 8 --dil 4", "s 3 with dil_w 4 spans 9, but w 8 with pad_w 0 gives 8"},
     {"--c 30 --k 32 --groups 4", "groups 4 must divide both c 30 and k 32"},
@@ -103,8 +103,8 @@ const wg_family_tests wg_conv_tests = {
     .large_count = WG_COUNT(LARGE),
     .specialties = SPECIALTIES,
     .specialty_count = WG_COUNT(SPECIALTIES),
-    .senseless = SENSELESS,
-    .senseless_count = WG_COUNT(SENSELESS),
+    .invalid = INVALID,
+    .invalid_count = WG_COUNT(INVALID),
 };
 
 static void add_planning_tests(Suite *suite, TCase *tests) {

@@ -149,17 +149,17 @@ END_TEST
 
 START_TEST(without_a_usable_gpu_it_exits_3_and_stores_its_diagnosis) {
     wg_use_mocks("cuInit=802 fabric=2");
-    wg_ending ending = wg_await(launch("--out run"));
+    wg_process_result ending = wg_await(launch("--out run"));
     ck_assert_int_eq(ending.status, WG_EXIT_NO_GPU);
     wg_expect_within(ending.out, "error 802");
     wg_expect_within(ending.out, "-> check that Fabric Manager");
     wg_expect_within(ending.out, "No usable GPU");
-    wg_expect_within(wg_slurp("run/doctor.csv"), "error 802");
-    wg_expect_within(wg_slurp("run/commands.txt"), "warpgauge-doctor --out run");
+    wg_expect_within(wg_read_file("run/doctor.csv"), "error 802");
+    wg_expect_within(wg_read_file("run/commands.txt"), "warpgauge-doctor --out run");
     ck_assert_int_eq(wg_await(launch("--out run")).status, WG_EXIT_USAGE);
     ending = wg_run_built("gemm", "--device cpu --m 8 --n 8 --k 8 --dtype fp32 --out run");
     ck_assert_msg(ending.status == WG_EXIT_OK, "%s", ending.err);
-    wg_expect_within(wg_slurp("run/environment.csv"), "device_kind,cpu");
+    wg_expect_within(wg_read_file("run/environment.csv"), "device_kind,cpu");
 
     wg_use_mocks("cuInit=100");
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
@@ -178,7 +178,7 @@ START_TEST(an_interrupt_ends_a_hang_and_still_prints) {
     const pid_t pid = launch("--timeout 100");
     poll(NULL, 0, 700);
     kill(pid, SIGINT);
-    const wg_ending ending = wg_await(pid);
+    const wg_process_result ending = wg_await(pid);
     ck_assert_int_eq(ending.status, -SIGINT);
     wg_expect_within(ending.out, "interrupted");
 }
@@ -194,15 +194,15 @@ START_TEST(bad_usage_exits_2) {
                                            {"--device cpu", "examines GPUs"},
                                            {"--tune 3", "unknown flag --tune"},
                                            {"--out .", "there already"}};
-    wg_spit("doctor.csv", "kept");
+    wg_write_file("doctor.csv", "kept");
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
-        const wg_ending ending = wg_await(launch(cases[i][0]));
+        const wg_process_result ending = wg_await(launch(cases[i][0]));
         ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
         wg_expect_within(ending.err, cases[i][1]);
         ck_assert_str_eq(ending.out, "");
     }
-    ck_assert_str_eq(wg_slurp("doctor.csv"), "kept");
-    const wg_ending help = wg_await(launch("--help"));
+    ck_assert_str_eq(wg_read_file("doctor.csv"), "kept");
+    const wg_process_result help = wg_await(launch("--help"));
     wg_expect_within(help.out, "--burn DURATION");
 }
 END_TEST

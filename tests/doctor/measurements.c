@@ -130,8 +130,9 @@ START_TEST(a_card_is_tested_burned_in_and_recorded) {
     wg_reason why;
     const wg_folder_entry folder = {.path = "run", .family = "doctor", .program_name = "doctor"};
     ck_assert_msg(wg_save_checks(&folder, facts, checks, &why), "%s", why.text);
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/doctor.csv"))), checks->count);
-    const char *environment = wg_slurp("run/environment.csv");
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file("run/doctor.csv"))),
+                      checks->count);
+    const char *environment = wg_read_file("run/environment.csv");
     wg_expect_within(environment, "device_kind,gpu");
     wg_free_facts(facts);
 }

@@ -100,7 +100,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--m 4194432 --n 8 --k 512", .data = WG_INTEGERS},
 };
 
-static const wg_refusal SENSELESS[] = {
+static const wg_refusal INVALID[] = {
     {"--m 65536 --batch 32768", "batch * m is 2147483648"},
     {"--m 1G --n 1G --k 1G --matrices 1G", "A has 1073741824 x 1073741824 x 1073741824"},
     {"--n 7 --epilogue swiglu", "n must be even, not 7"},
@@ -183,8 +183,8 @@ Suite *wg_test_suite(void) {
         .vendor_draws = DRAWS / 2,
         .large = LARGE,
         .large_count = WG_COUNT(LARGE),
-        .senseless = SENSELESS,
-        .senseless_count = WG_COUNT(SENSELESS),
+        .invalid = INVALID,
+        .invalid_count = WG_COUNT(INVALID),
     };
     Suite *suite = wg_family_suite(&tests);
     suite_add_tcase(suite, wg_gemm_examples());

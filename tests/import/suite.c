@@ -26,17 +26,17 @@ static char samples[PATH_MAX];
 static const char *sample(const char *name) {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", samples, name);
-    return wg_slurp(path);
+    return wg_read_file(path);
 }
 
-static wg_ending list(const wg_program *program, const char *text) {
-    wg_spit("log", text);
+static wg_process_result list(const wg_program *program, const char *text) {
+    wg_write_file("log", text);
     return wg_invoke(program, "--list --format csv --shapes log");
 }
 
 static const wg_table *expect_sample(const wg_program *program, const char *log,
                                      const char *cases) {
-    wg_ending ending = list(program, sample(log));
+    wg_process_result ending = list(program, sample(log));
     ck_assert_msg(ending.status == 0, "%s", ending.err);
     const wg_table *got = wg_expect_table(ending.out);
     const wg_table *expected = wg_expect_table(sample(cases));
@@ -54,9 +54,10 @@ START_TEST(reads_a_cublaslt_log) {
     const wg_table *got = expect_sample(&GEMM, "cublaslt.log", "cublaslt.expected.csv");
     ck_assert_str_eq(wg_table_text(got, 0, "name"), "448x3840x1280 nt fp16 (2 calls)");
     ck_assert_str_eq(wg_table_text(got, 0, "epilogue"), "bias");
-    wg_expect_within(wg_slurp("stderr"), "log:1: skipped: a message that runs no GEMM (3 lines)");
-    wg_expect_within(wg_slurp("stderr"), "shapes: 5, of which distinct: 4");
-    ck_assert_ptr_null(strstr(wg_slurp("stderr"), "approximated"));
+    wg_expect_within(wg_read_file("stderr"),
+                     "log:1: skipped: a message that runs no GEMM (3 lines)");
+    wg_expect_within(wg_read_file("stderr"), "shapes: 5, of which distinct: 4");
+    ck_assert_ptr_null(strstr(wg_read_file("stderr"), "approximated"));
 }
 END_TEST
 
@@ -64,7 +65,7 @@ START_TEST(reads_a_tunableop_file) {
     const wg_table *got = expect_sample(&GEMM, "tunableop.csv", "tunableop.expected.csv");
     ck_assert_str_eq(wg_table_text(got, 3, "epilogue"), "bias");
     ck_assert_str_eq(wg_table_text(got, 6, "epilogue"), "none");
-    ck_assert_ptr_null(strstr(wg_slurp("stderr"), "packed"));
+    ck_assert_ptr_null(strstr(wg_read_file("stderr"), "packed"));
 }
 END_TEST
 
@@ -112,7 +113,7 @@ START_TEST(reports_what_it_approximates_or_skips) {
         {&CONV, DRIVER "\n" DRIVER " -f NHWC >out", "(2 calls)", "the input's layout"},
     };
     for (size_t i = 0; i < WG_COUNT(examples); i++) {
-        wg_ending ending = list(examples[i].program, examples[i].text);
+        wg_process_result ending = list(examples[i].program, examples[i].text);
         ck_assert_msg(strstr(ending.out, examples[i].out) && strstr(ending.err, examples[i].err),
                       "example %zu: %s%s", i, ending.out, ending.err);
     }
@@ -126,7 +127,7 @@ START_TEST(refuses_a_log_that_it_cannot_use) {
         {&CONV, DRIVER "\n" DRIVER "\n\n" DRIVER " -g 2", "", "log:4: groups 2 must divide"},
     };
     for (size_t i = 0; i < WG_COUNT(examples); i++) {
-        wg_ending ending = list(examples[i].program, examples[i].text);
+        wg_process_result ending = list(examples[i].program, examples[i].text);
         wg_expect_within(ending.err, examples[i].err);
         ck_assert_str_eq(ending.out, examples[i].out);
         ck_assert_int_eq(ending.status, WG_EXIT_USAGE);

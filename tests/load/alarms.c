@@ -167,7 +167,7 @@ START_TEST(corrupted_weights_and_a_failed_stream_are_caught) {
     wg_backend *host = NULL;
     wg_network network;
     wg_reason why;
-    wg_spit("one.csv", "op,name,rows,in,out\nlinear,only,1,128,8\n");
+    wg_write_file("one.csv", "op,name,rows,in,out\nlinear,only,1,128,8\n");
     ck_assert(wg_load_network("one.csv", &network, &(wg_notes){0}, &why));
     ck_assert_int_eq(wg_backend_open(WG_HOST_DEVICE, &host, &why), WG_OPENED);
     wg_session session = {host, &(wg_settings){.warmup = -1}, &(wg_observer){.working_on = ignore},

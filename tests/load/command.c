@@ -42,8 +42,8 @@ START_TEST(bad_input_is_refused_with_its_cause) {
         {"--arrivals a.csv", "time_us,items\n0,257\n", "greatest value, 256"},
         {"--arrivals a.csv --rate 5", "time_us\n0\n9\n", "cannot go with rate"}};
     for (size_t i = (size_t)_i; i < WG_COUNT(cases); i += 4) {
-        wg_spit("a.csv", cases[i][1]);
-        const wg_ending ending = wg_load_with(cases[i][0]);
+        wg_write_file("a.csv", cases[i][1]);
+        const wg_process_result ending = wg_load_with(cases[i][0]);
         ck_assert_msg(ending.status == WG_EXIT_USAGE, "%s: %s", cases[i][0], ending.err);
         wg_expect_within(ending.err, cases[i][2]);
     }
@@ -69,7 +69,7 @@ START_TEST(the_generator_offers_fifty_thousand_a_second) {
     ck_assert_double_gt(wg_figure(rows, 0, "late_us"), 0);
     ck_assert_double_le(wg_figure(rows, 0, "most_depth"), 64);
     ck_assert_double_le(wg_figure(rows, 0, "most_batch"), 16);
-    const wg_table *log = wg_expect_table(wg_slurp("run/load-log.csv"));
+    const wg_table *log = wg_expect_table(wg_read_file("run/load-log.csv"));
     ck_assert_uint_eq(wg_table_rows(log), WINDOWS);
     ck_assert_str_eq(wg_table_text(log, 3, "phase"), "warm-up");
     ck_assert_str_eq(wg_table_text(log, 4, "phase"), "steady");
@@ -79,7 +79,7 @@ START_TEST(the_generator_offers_fifty_thousand_a_second) {
 END_TEST
 
 START_TEST(a_file_is_replayed_and_too_few_samples_give_no_tail) {
-    wg_spit("a.csv", "time_us,items\n5000000,1\n5100000,3\n5150000,\n5200000,20\n");
+    wg_write_file("a.csv", "time_us,items\n5000000,1\n5100000,3\n5150000,\n5200000,20\n");
     const wg_table *rows = wg_load_rows(
         TINY "--arrivals a.csv --streams 2 --tenant none,compute,pcie --slo 1us --warn-only");
     for (size_t row = 0; row < 2; row++) {
@@ -110,10 +110,10 @@ START_TEST(a_ramp_logs_its_steps_and_a_finished_run_resumes_as_it_is) {
     ck_assert_double_ge(wg_figure(rows, 0, "capacity_per_s"), wg_figure(rows, 0, "served_per_s"));
     ck_assert_double_nan(wg_figure(rows, 0, "slo_per_s"));
     wg_expect_within(wg_table_text(rows, 0, "note"), "no rate met the SLO");
-    const char *steps = wg_slurp("run/load-ramp.csv");
+    const char *steps = wg_read_file("run/load-ramp.csv");
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(steps)), 12);
     wg_load_rows(flags);
-    ck_assert(strcmp(wg_slurp("run/load-ramp.csv"), steps) == 0);
+    ck_assert(strcmp(wg_read_file("run/load-ramp.csv"), steps) == 0);
 }
 END_TEST
 
@@ -126,7 +126,7 @@ START_TEST(a_server_that_misses_its_slo_at_every_rate_exits_1) {
                  {POOL "--slo 1us --duration-ms 100 --rate 200,400", WG_EXIT_FAILED},
                  {POOL "--slo-us 1,9000000 --duration-ms 100 --rate 100", WG_EXIT_FAILED},
                  {POOL "--slo 9s --duration-ms 100 --rate 100,1000000", WG_EXIT_OK}};
-    const wg_ending ending = wg_load_with(cases[_i].flags);
+    const wg_process_result ending = wg_load_with(cases[_i].flags);
     ck_assert_msg(ending.status == (int)cases[_i].status, "%s%s", ending.out, ending.err);
     ck_assert_int_eq(strstr(ending.err, "missed its SLO") != NULL, ending.status != WG_EXIT_OK);
 }
@@ -140,9 +140,9 @@ START_TEST(a_run_that_is_cut_off_and_resumed_logs_each_window_once) {
     const int cause = _i ? SIGINT : SIGKILL;
     kill(pid, cause);
     ck_assert_int_eq(wg_await(pid).status, -cause);
-    const char *before = wg_slurp("run/load-log.csv");
+    const char *before = wg_read_file("run/load-log.csv");
     wg_expect_within(wg_load_with(TWO_RATES " --resume").err, "1 of 2 rows measured earlier");
-    const char *after = wg_slurp("run/load-log.csv");
+    const char *after = wg_read_file("run/load-log.csv");
     const wg_table *log = wg_expect_table(after);
     ck_assert_uint_eq(wg_table_rows(log), 2 * (size_t)WINDOWS);
     ck_assert_str_eq(wg_table_text(log, WINDOWS - 1, "rate"), "55");
@@ -153,10 +153,10 @@ END_TEST
 
 START_TEST(a_row_whose_log_cannot_be_written_is_not_kept) {
     ck_assert(mkdir("run", S_IRWXU) == 0 && mkdir("run/load-log.csv.new", S_IRWXU) == 0);
-    const wg_ending ending = wg_load_with(TWO_RATES);
+    const wg_process_result ending = wg_load_with(TWO_RATES);
     ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
     wg_expect_within(ending.err, "cannot write load-log.csv");
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/load.csv"))), 0);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file("run/load.csv"))), 0);
 }
 END_TEST
 
@@ -169,11 +169,11 @@ START_TEST(a_soak_that_slows_down_fails_with_a_drift_alarm) {
         fprintf(file, "%d,%d\n", 1000 * ms, ms < 2000 ? 16 : 1);
     }
     fclose(file);
-    const wg_ending ending = wg_load_with(_i ? SLOWING " --warn-only" : SLOWING);
+    const wg_process_result ending = wg_load_with(_i ? SLOWING " --warn-only" : SLOWING);
     ck_assert_int_eq(ending.status, _i ? WG_EXIT_OK : WG_EXIT_FAILED);
     wg_expect_within(ending.err, "raised an alarm");
     wg_expect_within(ending.out, "drift: the median latency rose");
-    wg_expect_within(wg_slurp("run/load-log.csv"), ",decay,");
+    wg_expect_within(wg_read_file("run/load-log.csv"), ",decay,");
 }
 END_TEST
 

@@ -10,7 +10,7 @@ START_TEST(streams_serve_beside_each_tenant) {
     for (size_t row = 0; row < 4; row++) {
         ck_assert_double_gt(wg_figure(rows, row, "time_us"), 0);
     }
-    const wg_table *log = wg_expect_table(wg_slurp("run/load-log.csv"));
+    const wg_table *log = wg_expect_table(wg_read_file("run/load-log.csv"));
     ck_assert_double_gt(wg_table_number(log, 159, "device_bytes"), 0);
 }
 END_TEST
@@ -24,7 +24,8 @@ START_TEST(the_cpu_takes_over_from_the_card) {
 END_TEST
 
 START_TEST(tenants_run_alone_and_memory_is_churned) {
-    wg_spit("shapes.csv", "test,tenant\nutil,one-block\nutil,memory\nutil,compute\nchurn,none\n");
+    wg_write_file("shapes.csv",
+                  "test,tenant\nutil,one-block\nutil,memory\nutil,compute\nchurn,none\n");
     const wg_table *rows = wg_load_rows("--shapes shapes.csv --duration-ms 100");
     ck_assert_double_ge(wg_figure(rows, 0, "time_us"), 250);
     ck_assert_double_gt(wg_figure(rows, 1, "gbps"), 0);

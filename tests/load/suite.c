@@ -3,18 +3,18 @@
 #include "bench/load/load.h"
 #include "tests/support/support.h"
 
-wg_ending wg_load_with(const char *flags) {
-    wg_spit("tiny.csv", "op,name,c,h,w,k,r,s,rows,in,out,act\n"
-                        "conv,stem,8,4,4,8,1,1,,,,relu\n"
-                        "linear,head,,,,,,,1,128,16,\n");
-    wg_spit("pool.csv", "op,name,c,h,w,k,r,s\navgpool,pool,8,4,4,8,4,4\n");
+wg_process_result wg_load_with(const char *flags) {
+    wg_write_file("tiny.csv", "op,name,c,h,w,k,r,s,rows,in,out,act\n"
+                              "conv,stem,8,4,4,8,1,1,,,,relu\n"
+                              "linear,head,,,,,,,1,128,16,\n");
+    wg_write_file("pool.csv", "op,name,c,h,w,k,r,s\navgpool,pool,8,4,4,8,4,4\n");
     return wg_await(wg_launch_main(wg_load_main, flags));
 }
 
 const wg_table *wg_load_rows(const char *flags) {
     char line[2 * WG_TEXT_SIZE];
     snprintf(line, sizeof line, "--format csv %s", flags);
-    const wg_ending ending = wg_load_with(line);
+    const wg_process_result ending = wg_load_with(line);
     ck_assert_msg(ending.status == WG_EXIT_OK, "%.600s%.3000s", ending.err, ending.out);
     return wg_expect_table(ending.out);
 }

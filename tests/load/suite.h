@@ -23,7 +23,7 @@ const wg_server_stats *wg_serve_fake(wg_fake fake, const wg_server_config *confi
     ck_assert_double_eq_tol(value, wanted, (share) * (wanted))
 
 /* Runs warpgauge-load, having written the networks tiny.csv and pool.csv. */
-wg_ending wg_load_with(const char *flags);
+wg_process_result wg_load_with(const char *flags);
 /* The run must exit 0. */
 const wg_table *wg_load_rows(const char *flags);
 /* A row that is `ok`. */

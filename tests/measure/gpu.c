@@ -16,7 +16,7 @@ static const wg_table *run(const char *flags, int status) {
     const wg_program program = {.family = &family, .examples = ""};
     char line[WG_TEXT_SIZE];
     (void)snprintf(line, sizeof line, "--device 0 --format csv %s", flags);
-    const wg_ending ending = wg_invoke(&program, line);
+    const wg_process_result ending = wg_invoke(&program, line);
     ck_assert_msg(ending.status == status, "%s: exit %d: %.1000s\n%.2500s", flags, ending.status,
                   ending.err, ending.out);
     return wg_expect_table(ending.out);

@@ -20,26 +20,26 @@ static int model_main(int argc, char **argv) {
     return wg_model_main(&program, argc, argv);
 }
 
-static wg_ending invoke(const char *flags) {
+static wg_process_result invoke(const char *flags) {
     return wg_await(wg_launch_main(model_main, flags));
 }
 
-static wg_ending run(const char *table, const char *flags) {
-    wg_spit("net.csv", table);
+static wg_process_result run(const char *table, const char *flags) {
+    wg_write_file("net.csv", table);
     return invoke(flags);
 }
 
-static wg_ending succeed(const char *table, const char *flags) {
-    const wg_ending ending = run(table, flags);
+static wg_process_result succeed(const char *table, const char *flags) {
+    const wg_process_result ending = run(table, flags);
     ck_assert_msg(ending.status == 0, "%s%s", ending.out, ending.err);
     return ending;
 }
 
 START_TEST(rows_and_layers_are_written_and_advised_on_later) {
-    const wg_ending first =
+    const wg_process_result first =
         succeed(wg_tiny_tokens, HOST "--batch 1:3 --pass train --confirm 0 --out run");
-    const wg_table *rows = wg_expect_table(wg_slurp("run/model.csv"));
-    const wg_table *layers = wg_expect_table(wg_slurp("run/layers.csv"));
+    const wg_table *rows = wg_expect_table(wg_read_file("run/model.csv"));
+    const wg_table *layers = wg_expect_table(wg_read_file("run/layers.csv"));
     ck_assert_uint_eq(wg_table_rows(rows), 3);
     const double time_us = wg_table_number(rows, 1, "time_us");
     ck_assert_double_eq_tol(wg_table_number(rows, 1, "items_per_s") * time_us, 2e6, 10);
@@ -62,7 +62,7 @@ START_TEST(rows_and_layers_are_written_and_advised_on_later) {
         shares += wg_table_number(layers, row, "share_pct");
     }
     ck_assert_double_eq_tol(shares, 300, 0.1);
-    wg_expect_within(wg_slurp("run/commands.txt"), "--confirm 0");
+    wg_expect_within(wg_read_file("run/commands.txt"), "--confirm 0");
     wg_expect_within(first.out, "measures time, not accuracy");
 
     const char *advice = strstr(first.out, "\nadvice for net.csv, fp16, train");
@@ -74,7 +74,7 @@ START_TEST(rows_and_layers_are_written_and_advised_on_later) {
 END_TEST
 
 START_TEST(finalists_are_confirmed_and_paddings_measured) {
-    const wg_ending ending = succeed(
+    const wg_process_result ending = succeed(
         wg_tiny_tokens, HOST "--warmup 1 --batch 1,2 --pass train --global-batch 4 --format csv");
     const wg_table *rows = wg_expect_table(ending.out);
     const size_t last = wg_table_rows(rows) - 1;
@@ -94,8 +94,8 @@ static const char *advice_on_old_rows(const char *model, const char *flops, cons
         "family,model,pass,batch,variant,status,time_us,memory_bytes,flops\n";
     wg_append(rows, sizeof rows, "model,%s,train,1,vendor,ok,10,1000,%s\n", model, flops);
     mkdir("old", 0777);
-    wg_spit("old/model.csv", rows);
-    const wg_ending ending = invoke(flags);
+    wg_write_file("old/model.csv", rows);
+    const wg_process_result ending = invoke(flags);
     ck_assert_msg(ending.status == 0, "%s", ending.err);
     return ending.out;
 }
@@ -110,13 +110,13 @@ START_TEST(old_rows_get_their_frameworks_memory_where_the_network_is_known) {
     const char *flops = wg_table_text(rows, 0, "flops"), *flags = "--from old --max-memory 4G";
     ck_assert_ptr_null(strstr(advice_on_old_rows("net.csv", flops, flags), "is assumed"));
     wg_expect_within(advice_on_old_rows("gone.csv", flops, flags), "is assumed");
-    wg_spit("net.csv", wg_tiny_images);
+    wg_write_file("net.csv", wg_tiny_images);
     wg_expect_within(advice_on_old_rows("net.csv", flops, flags), "is assumed");
 }
 END_TEST
 
 START_TEST(a_script_gets_only_the_rows_that_it_asked_for) {
-    const wg_ending ending =
+    const wg_process_result ending =
         succeed(wg_tiny_tokens, HOST "--batch 1,2 --pass decode --seq 32 --eager --format csv");
     const wg_table *rows = wg_expect_table(ending.out);
     ck_assert_uint_eq(wg_table_rows(rows), 2);
@@ -137,7 +137,7 @@ START_TEST(a_row_says_what_fell_back) {
 END_TEST
 
 START_TEST(a_batch_that_does_not_fit_is_skipped_with_its_size) {
-    const wg_ending ending = run(wg_tiny_tokens, HOST "--batch 8K --seq 1M --format csv");
+    const wg_process_result ending = run(wg_tiny_tokens, HOST "--batch 8K --seq 1M --format csv");
     const wg_table *rows = wg_expect_table(ending.out);
     ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
     ck_assert_str_eq(wg_table_text(rows, 0, "status"), "skipped");
@@ -147,18 +147,18 @@ END_TEST
 
 START_TEST(resuming_keeps_the_earlier_layers) {
     succeed(wg_tiny_images, HOST "--batch 1 --confirm 0 --out run");
-    const size_t steps = wg_table_rows(wg_expect_table(wg_slurp("run/layers.csv")));
+    const size_t steps = wg_table_rows(wg_expect_table(wg_read_file("run/layers.csv")));
     succeed(wg_tiny_images, HOST "--batch 1,2 --confirm 0 --out run --resume");
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/layers.csv"))), 2 * steps);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file("run/layers.csv"))), 2 * steps);
 }
 END_TEST
 
 START_TEST(a_table_that_is_called_layers_is_not_overwritten) {
-    wg_spit("layers.csv", wg_tiny_images);
-    const wg_ending ending = invoke("--device cpu --model layers.csv --batch 1 --out .");
+    wg_write_file("layers.csv", wg_tiny_images);
+    const wg_process_result ending = invoke("--device cpu --model layers.csv --batch 1 --out .");
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     wg_expect_within(ending.err, "--out .: layers.csv is there already");
-    ck_assert_str_eq(wg_slurp("layers.csv"), wg_tiny_images);
+    ck_assert_str_eq(wg_read_file("layers.csv"), wg_tiny_images);
 }
 END_TEST
 
@@ -174,15 +174,15 @@ static size_t end_of_lines(const char *text, size_t lines) {
 /* A kill leaves `_i` whole rows, and the layers of later ones too, the last of them torn. */
 START_TEST(resuming_gives_each_row_its_layers_once) {
     succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run");
-    const char *before = wg_slurp("run/layers.csv");
+    const char *before = wg_read_file("run/layers.csv");
     const size_t steps = wg_table_rows(wg_expect_table(before)) / 3;
     const size_t saved = (size_t)_i;
-    ck_assert_int_eq(
-        truncate("run/model.csv", (off_t)end_of_lines(wg_slurp("run/model.csv"), 1 + saved) + 9),
-        0);
+    ck_assert_int_eq(truncate("run/model.csv",
+                              (off_t)end_of_lines(wg_read_file("run/model.csv"), 1 + saved) + 9),
+                     0);
     ck_assert_int_eq(truncate("run/layers.csv", (off_t)strlen(before) - 70), 0);
     succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume");
-    const char *after = wg_slurp("run/layers.csv");
+    const char *after = wg_read_file("run/layers.csv");
     const wg_table *layers = wg_expect_table(after);
     ck_assert_uint_eq(wg_table_rows(layers), 3 * steps);
     for (size_t row = 0; row < 3 * steps; row++) {
@@ -193,7 +193,7 @@ START_TEST(resuming_gives_each_row_its_layers_once) {
     wg_expect_within(
         succeed(wg_tiny_images, HOST "--batch 1:3 --confirm 0 --out run --resume --layers").out,
         "classify");
-    ck_assert_str_eq(wg_slurp("run/layers.csv"), after);
+    ck_assert_str_eq(wg_read_file("run/layers.csv"), after);
 }
 END_TEST
 
@@ -217,7 +217,7 @@ static const char *const MISUSES[][2] = {
 };
 
 START_TEST(misuse_is_refused_before_anything_runs) {
-    const wg_ending ending = run("", MISUSES[_i][0]);
+    const wg_process_result ending = run("", MISUSES[_i][0]);
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     wg_expect_within(ending.err, MISUSES[_i][1]);
     ck_assert_str_eq(ending.out, "");

@@ -14,7 +14,7 @@
 #define HOSTILE_CELL "\"<script>\"\"x\"\"</script>|[a](b)`id`\""
 
 static void expect_exit(const char *flags, int status, const char *message) {
-    const wg_ending ending = wg_run_built("report", flags);
+    const wg_process_result ending = wg_run_built("report", flags);
     ck_assert_msg(ending.status == status, "%s: exit %d: %s", flags, ending.status, ending.err);
     wg_expect_within(ending.err, message);
 }
@@ -53,7 +53,7 @@ START_TEST(an_unfinished_run_says_so_at_the_top) {
     expect_exit("run run --out both", 0, "");
     static const char *const PAGES[] = {"run/report.html", "run/report.md", "both/report.md"};
     for (size_t i = 0; i < WG_COUNT(PAGES); i++) {
-        const char *page = wg_slurp(PAGES[i]), *notice = strstr(page, "This run is unfinished");
+        const char *page = wg_read_file(PAGES[i]), *notice = strstr(page, "This run is unfinished");
         ck_assert(!notice == !CASES[_i][2]);
         if (notice) {
             ck_assert(notice < strstr(page, "Findings"));
@@ -74,7 +74,7 @@ START_TEST(losses_are_listed_as_wins_are) {
         "run", "doctor.csv",
         "check,verdict,finding,advice\npcie,warn,x4 of x16,Reseat it\necc,pass,none,\n");
     expect_exit("run", 0, "no charts are drawn");
-    const char *summary = wg_slurp("run/report.md");
+    const char *summary = wg_read_file("run/report.md");
     wg_expect_within(summary,
                      "| gemm size | 1 | 1 | 1 | 0.500\xC3\x97 | 1.000\xC3\x97 | 2.00\xC3\x97 |");
     wg_expect_within(summary, "We lose in 1 of 3 cases");
@@ -95,7 +95,8 @@ START_TEST(advice_names_the_knee_and_the_cliff) {
     }
     put_run("run", WG_TEST_CARD, rows);
     expect_exit("run", 0, "");
-    wg_expect_within(wg_slurp("run/report.md"), "| 1 to 30 | 18 | 20 | 21 (+90%, a new wave) |");
+    wg_expect_within(wg_read_file("run/report.md"),
+                     "| 1 to 30 | 18 | 20 | 21 (+90%, a new wave) |");
 }
 END_TEST
 
@@ -107,13 +108,13 @@ START_TEST(text_stays_text) {
     wg_put_run_file("run", "commands.txt", HOSTILE "\n");
     wg_put_run_file("run/charts", "gemm-size.svg", "<script>");
     expect_exit("run run/ --out both", 0, "");
-    const char *html = wg_slurp("both/report.html");
+    const char *html = wg_read_file("both/report.html");
     wg_expect_within(html, "&#60;script&#62;&#34;x&#34;");
     wg_expect_within(html, "base64,PHNjcmlwdD4=\"");
     ck_assert_ptr_eq(strstr(html, "<script"), strstr(html, "</main>\n") + strlen("</main>\n"));
     wg_expect_absent(strstr(html, "<script") + 1, "<script");
     wg_expect_absent(html, "\"x\"");
-    const char *summary = wg_slurp("both/report.md");
+    const char *summary = wg_read_file("both/report.md");
     wg_expect_within(summary, "\\<script\\>\"x\"\\</script\\>\\|\\[a\\](b)\\`id\\`");
     wg_expect_absent(summary, "<script>");
 }
@@ -121,9 +122,9 @@ END_TEST
 
 START_TEST(cards_are_compared_on_their_shared_cases) {
     put_two_cards();
-    wg_spit("prices.csv", "Our quotes\nPrice;Device\n0,50 EUR;a10\n2 EUR;A100\n9 EUR;H100\n");
+    wg_write_file("prices.csv", "Our quotes\nPrice;Device\n0,50 EUR;a10\n2 EUR;A100\n9 EUR;H100\n");
     expect_exit("a b --prices prices.csv", 0, "");
-    const char *summary = wg_slurp("report.md");
+    const char *summary = wg_read_file("report.md");
     wg_expect_within(summary, "| gemm, mean of 2 cases (TFLOP/s) | 200 | 400 (2.00\xC3\x97) |");
     wg_expect_within(summary,
                      "| gemm, big (TFLOP/s per watt drawn) | 2.00 | 3.20 (1.60\xC3\x97) |");
@@ -150,9 +151,9 @@ START_TEST(bad_input_is_named_and_loses_nothing) {
         {"device,price\nA10,1\na10,2\n", "p.csv:3: a second price for Made-up A10"},
         {"device,price\nA1,1\n", "no row names one of the cards"}};
     put_two_cards();
-    wg_spit("report.md", "earlier");
+    wg_write_file("report.md", "earlier");
     for (size_t i = 0; i < WG_COUNT(PRICES); i++) {
-        wg_spit("p.csv", PRICES[i][0]);
+        wg_write_file("p.csv", PRICES[i][0]);
         expect_exit("a b --prices p.csv", WG_EXIT_USAGE, PRICES[i][1]);
     }
     expect_exit("", WG_EXIT_USAGE, "name a run folder");
@@ -160,20 +161,20 @@ START_TEST(bad_input_is_named_and_loses_nothing) {
     expect_exit("a absent", WG_EXIT_USAGE, "absent: No such file");
     expect_exit("a/gemm.csv", WG_EXIT_USAGE, "not a file");
     expect_exit("a --out p.csv", WG_EXIT_FAILED, "Not a directory");
-    wg_spit("b/gemm.csv", HEAD "gemm,,x,1,auto,ours,ok,#####,,,,,,\n");
+    wg_write_file("b/gemm.csv", HEAD "gemm,,x,1,auto,ours,ok,#####,,,,,,\n");
     expect_exit("a b", WG_EXIT_USAGE, "b/gemm.csv:2: time_us is '#####' in column 8");
-    ck_assert_str_eq(wg_slurp("report.md"), "earlier");
+    ck_assert_str_eq(wg_read_file("report.md"), "earlier");
 }
 END_TEST
 
 START_TEST(a_cpu_run_judges_no_claim) {
-    const wg_ending ending = wg_run_built(
+    const wg_process_result ending = wg_run_built(
         "gemm", "--device cpu --m 8 --n 7:9 --k 8 --dtype fp32 --iterations 6 --out run");
     ck_assert_msg(ending.status == 0, "%s", ending.err);
     setenv("GNUPLOT", "./absent", 1);
     expect_exit("run", 0, "");
-    wg_expect_within(wg_slurp("run/report.md"), "22 not measurable here");
-    wg_expect_within(wg_slurp("run/report.md"), "this run measured the CPU");
+    wg_expect_within(wg_read_file("run/report.md"), "22 not measurable here");
+    wg_expect_within(wg_read_file("run/report.md"), "this run measured the CPU");
 }
 END_TEST
 
@@ -189,7 +190,7 @@ START_TEST(the_page_is_self_contained) {
         "family,sweep,pattern,window,work_bytes,gbps,variant,origin,status,time_us\n"
         "memory,gather,gather,1,9,9,auto,ours,ok,1\nmemory,gather,gather,8,9,3,auto,ours,ok,3\n");
     expect_exit(_i ? "run run --out run --scripts root/plots" : "run --scripts root/plots", 0, "");
-    const char *html = wg_slurp("run/report.html");
+    const char *html = wg_read_file("run/report.html");
     for (const char *at = strstr(html, " href=\""); at; at = strstr(at + 1, " href=\"")) {
         const char *target = at + strlen(" href=\"");
         const wg_label anchor =
@@ -212,7 +213,7 @@ START_TEST(commands_and_charts_exist) {
         ck_assert(wg_skip_prefix(&line, "warpgauge-") && wg_next_word(&line, " ", &program));
         const wg_label flags = wg_format_label("%.*s --%s", (int)line.length, line.start,
                                                line.length > 0 ? "list" : "help");
-        const wg_ending ending =
+        const wg_process_result ending =
             wg_run_built(wg_format_label("%.*s", WG_QUOTE(program)).text, flags.text);
         ck_assert_msg(ending.status == 0 && *ending.out, "%s: %s", claim->id, ending.err);
     }
@@ -228,13 +229,13 @@ START_TEST(commands_and_charts_exist) {
 END_TEST
 
 START_TEST(a_networks_run_gives_advice_and_compares) {
-    const wg_ending ending =
+    const wg_process_result ending =
         wg_run_built("model", "--suite quick --device cpu --warmup 0 --iterations 1 --out run");
     ck_assert_msg(ending.status == 0, "%s", ending.err);
     setenv("GNUPLOT", "./absent", 1);
     expect_exit("run", 0, "");
-    wg_expect_within(wg_slurp("run/report.md"), "For whole networks:\n\n    advice for ");
-    const wg_ending compared = wg_run_built("compare", "run run");
+    wg_expect_within(wg_read_file("run/report.md"), "For whole networks:\n\n    advice for ");
+    const wg_process_result compared = wg_run_built("compare", "run run");
     ck_assert_msg(compared.status == 0, "%s", compared.err);
 }
 END_TEST

@@ -10,7 +10,7 @@ static char root[PATH_MAX];
 
 void wg_put_run_file(const char *folder, const char *name, const char *text) {
     mkdir(folder, ACCESSPERMS);
-    wg_spit(wg_format_label("%s/%s", folder, name).text, text);
+    wg_write_file(wg_format_label("%s/%s", folder, name).text, text);
 }
 
 const char *wg_report_test_root(void) {

@@ -17,9 +17,9 @@ static const char *report_with(const char *flags, const char *file, const char *
     setenv("GNUPLOT", "./absent", 1);
     wg_put_run_file("run", "environment.csv", WG_TEST_CARD "max_sm_mhz,1000\n");
     wg_put_run_file("run", file, rows);
-    const wg_ending ending = wg_run_built("report", flags);
+    const wg_process_result ending = wg_run_built("report", flags);
     ck_assert_msg(ending.status == 0, "%s", ending.err);
-    return wg_slurp("run/report.md");
+    return wg_read_file("run/report.md");
 }
 
 static const char *report_on(const char *file, const char *rows) {
@@ -32,7 +32,7 @@ START_TEST(each_part_of_a_claim_has_its_own_verdict) {
     wg_expect_within(summary, "| part 1: FP16 over FP32 | **depends** | 10.0" X);
     wg_expect_within(summary, "| part 2: INT8 over FP16 | **does not hold** | 0.500" X);
     wg_expect_within(summary, "| \xE2\x89\xA5 2.2 |");
-    const char *table = wg_slurp("run/findings.csv");
+    const char *table = wg_read_file("run/findings.csv");
     wg_expect_within(table, "claim,verdict,effect,effect_lo,effect_hi,quoted,answer\n");
     wg_expect_within(table, "\nfp16,depends,10,9.931,10.07,2.35,\"It depends on the machine");
     wg_expect_within(table, "; int8 runs at 0.500" X " that of fp16.\"\n");
@@ -126,7 +126,7 @@ START_TEST(the_slowest_offset_is_shown_and_not_the_last) {
               "memory,gather,0,1,5,auto,ours,ok,1,1,1\nmemory,gather,0,9,5,auto,ours,ok,2,2,2\n"
               "memory,offset,0,0,5,auto,ours,ok,1,1,1\nmemory,offset,3,0,5,auto,ours,ok,2,2,2\n"
               "memory,offset,32,0,5,auto,ours,ok,1,1,1\n");
-    wg_expect_within(wg_slurp("run/report.html"), "offset 3 against 0");
+    wg_expect_within(wg_read_file("run/report.html"), "offset 3 against 0");
 }
 END_TEST
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static wg_ending run_family(const char *name, const char *flags) {
+static wg_process_result run_family(const char *name, const char *flags) {
     wg_family family = wg_toy_family;
     family.name = name;
     return wg_invoke(&(wg_program){.family = &family}, flags);
@@ -23,15 +23,15 @@ static wg_environment load_record(const char *path) {
 }
 
 START_TEST(families_share_a_folder) {
-    wg_ending first = run_family("one", BRIEFLY "--n 4 --format csv --out a/it's/");
+    wg_process_result first = run_family("one", BRIEFLY "--n 4 --format csv --out a/it's/");
     ck_assert_int_eq(first.status, 0);
     wg_environment before = load_record("a/it's/environment.csv");
     ck_assert_int_eq(run_family("two", BRIEFLY "--n 4 --variant=base --out a/it's").status, 0);
     wg_environment after = load_record("a/it's/environment.csv");
 
-    ck_assert_str_eq(wg_slurp("a/it's/one.csv"), first.out);
-    wg_expect_within(wg_slurp("a/it's/two.csv"), "\ntwo,,n=4,");
-    ck_assert_str_eq(wg_slurp("a/it's/commands.txt"),
+    ck_assert_str_eq(wg_read_file("a/it's/one.csv"), first.out);
+    wg_expect_within(wg_read_file("a/it's/two.csv"), "\ntwo,,n=4,");
+    ck_assert_str_eq(wg_read_file("a/it's/commands.txt"),
                      "warpgauge-toy " BRIEFLY "--n 4 --format csv --out 'a/it'\\''s/'\n"
                      "warpgauge-toy " BRIEFLY "--n 4 --variant=base --out 'a/it'\\''s'\n");
     ck_assert_str_eq(wg_environment_get(&after, "format_version"), "1");
@@ -51,11 +51,11 @@ END_TEST
 
 START_TEST(results_are_never_overwritten) {
     ck_assert_int_eq(mkdir("run", ACCESSPERMS), 0);
-    wg_spit("run/one.csv", "precious");
-    wg_ending ending = run_family("one", BRIEFLY "--n 4 --out run");
+    wg_write_file("run/one.csv", "precious");
+    wg_process_result ending = run_family("one", BRIEFLY "--n 4 --out run");
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     wg_expect_within(ending.err, "--out run: one.csv is there already");
-    ck_assert_str_eq(wg_slurp("run/one.csv"), "precious");
+    ck_assert_str_eq(wg_read_file("run/one.csv"), "precious");
     ck_assert_int_ne(access("run/commands.txt", F_OK), 0);
 }
 END_TEST
@@ -68,20 +68,20 @@ START_TEST(a_folder_that_is_not_ours_is_left_as_it_was) {
     };
     ck_assert_int_eq(mkdir("run", ACCESSPERMS), 0);
     for (size_t i = 0; i < WG_COUNT(records); i++) {
-        wg_spit("run/environment.csv", records[i][0]);
-        wg_ending ending = run_family("one", BRIEFLY "--n 4 --format json --out run");
+        wg_write_file("run/environment.csv", records[i][0]);
+        wg_process_result ending = run_family("one", BRIEFLY "--n 4 --format json --out run");
         ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
         wg_expect_within(ending.err, records[i][1]);
         ck_assert_str_eq(ending.out, "");
-        ck_assert_str_eq(wg_slurp("run/environment.csv"), records[i][0]);
+        ck_assert_str_eq(wg_read_file("run/environment.csv"), records[i][0]);
         ck_assert_int_ne(access("run/one.csv", F_OK), 0);
     }
 }
 END_TEST
 
 START_TEST(a_folder_that_cannot_be_made_is_refused) {
-    wg_spit("file", "");
-    wg_ending ending = run_family("one", BRIEFLY "--n 4 --out file/run");
+    wg_write_file("file", "");
+    wg_process_result ending = run_family("one", BRIEFLY "--n 4 --out file/run");
     ck_assert_int_eq(ending.status, WG_EXIT_USAGE);
     wg_expect_within(ending.err, "--out file/run: cannot create one.csv: Not a directory");
 }
@@ -94,7 +94,7 @@ START_TEST(a_disk_that_fills_fails_the_run_and_leaves_readable_rows) {
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, usual.rlim_max}), 0);
     pid_t pid = wg_launch(&wg_toy_program, BRIEFLY "--n 20:99 --out run", sink);
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &usual), 0);
-    wg_ending ending = wg_await(pid);
+    wg_process_result ending = wg_await(pid);
     ck_assert_int_eq(ending.status, WG_EXIT_FAILED);
     wg_expect_within(ending.err, "--out run: cannot write the results: File too large");
     wg_reason why;
@@ -107,7 +107,7 @@ END_TEST
 
 /* Merges a run of "key,value" lines into the record. */
 static bool merge(wg_environment *record, const char *family, const char *lines) {
-    wg_spit("facts.csv", lines);
+    wg_write_file("facts.csv", lines);
     wg_environment run = load_record("facts.csv");
     wg_reason why;
     bool merged = wg_environment_merge(record, &run, family, &why);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static wg_ending expect_status(const char *flags, int status) {
-    wg_ending ending = wg_invoke(&wg_toy_program, flags);
+static wg_process_result expect_status(const char *flags, int status) {
+    wg_process_result ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == status, "%s: status %d: %s", flags, ending.status, ending.err);
     return ending;
 }
@@ -22,7 +22,8 @@ static size_t occurrences(const char *text, const char *part) {
 }
 
 START_TEST(a_row_has_the_promised_columns) {
-    wg_ending ending = expect_status(BRIEFLY "--format csv --n 100 --variant right,base", 0);
+    wg_process_result ending =
+        expect_status(BRIEFLY "--format csv --n 100 --variant right,base", 0);
     wg_expect_within(
         ending.out,
         "family,sweep,name,n,w,pad_h,pad_w,word,kind,bytes,variant,origin,status,"
@@ -49,7 +50,7 @@ START_TEST(a_row_has_the_promised_columns) {
 END_TEST
 
 START_TEST(the_table_heads_each_sweep_and_shows_notes) {
-    wg_ending ending = expect_status("--device cpu --iterations 3 --variant picky", 0);
+    wg_process_result ending = expect_status("--device cpu --iterations 3 --variant picky", 0);
     wg_expect_within(ending.out, "toy host on the CPU, ");
     wg_expect_within(ending.out, ": hot cache, burst mode, random data\n  n  variant ");
     wg_expect_within(ending.out, "\n\ntoy trap on the CPU, ");
@@ -60,7 +61,7 @@ START_TEST(the_table_heads_each_sweep_and_shows_notes) {
 END_TEST
 
 START_TEST(a_wrong_row_has_no_time_and_fails_the_run) {
-    wg_ending ending = expect_status(BRIEFLY "--format json --n 3,4 --variant wrong", 1);
+    wg_process_result ending = expect_status(BRIEFLY "--format json --n 3,4 --variant wrong", 1);
     wg_expect_within(ending.out, "\"status\": \"wrong\", \"time_us\": null");
     wg_expect_within(ending.out, "\"status\": \"ok\"");
     wg_expect_within(ending.err, "1 wrong and 0 failed of 2 rows");
@@ -73,7 +74,8 @@ START_TEST(measuring_nothing_is_a_failure) {
 END_TEST
 
 START_TEST(a_configuration_can_be_forced_if_it_exists) {
-    wg_ending ending = expect_status(BRIEFLY "--format csv --n 4 --variant many --config c99", 0);
+    wg_process_result ending =
+        expect_status(BRIEFLY "--format csv --n 4 --variant many --config c99", 0);
     ck_assert_str_eq(wg_table_text(wg_expect_table(ending.out), 0, "config"), "c99");
     ending = expect_status(BRIEFLY "--n 4 --variant many,base --config nope", WG_EXIT_USAGE);
     wg_expect_within(ending.err, "--config nope");
@@ -81,7 +83,8 @@ START_TEST(a_configuration_can_be_forced_if_it_exists) {
 END_TEST
 
 START_TEST(verbose_prints_each_autotuned_configuration) {
-    wg_ending ending = expect_status(BRIEFLY "--n 4 --variant many --tune 128 --verbose", 0);
+    wg_process_result ending =
+        expect_status(BRIEFLY "--n 4 --variant many --tune 128 --verbose", 0);
     ck_assert_uint_eq(occurrences(ending.err, "race n=4 many c"), 128);
     ck_assert_uint_eq(occurrences(ending.err, "dropped: "), 1);
     wg_expect_within(ending.err, "race n=4 many c5 dropped: unlucky number\n");
@@ -90,7 +93,7 @@ START_TEST(verbose_prints_each_autotuned_configuration) {
 END_TEST
 
 START_TEST(profiling_times_nothing) {
-    wg_ending ending = expect_status("--device cpu --format csv --n 4,5 --profile", 0);
+    wg_process_result ending = expect_status("--device cpu --format csv --n 4,5 --profile", 0);
     const wg_table *table = wg_expect_table(ending.out);
     ck_assert_uint_eq(wg_table_rows(table), 2);
     ck_assert_str_eq(wg_table_text(table, 1, "time_us"), "");
@@ -98,7 +101,7 @@ START_TEST(profiling_times_nothing) {
 END_TEST
 
 START_TEST(what_a_kernel_prints_stays_out_of_the_results) {
-    wg_ending ending = expect_status(BRIEFLY "--format csv --n 4 --variant noisy", 0);
+    wg_process_result ending = expect_status(BRIEFLY "--format csv --n 4 --variant noisy", 0);
     ck_assert_uint_eq(occurrences(ending.out, "chatter"), 0);
     wg_expect_within(ending.err, "chatter");
 }
@@ -106,7 +109,7 @@ END_TEST
 
 START_TEST(without_a_gpu_it_points_to_the_host_and_leaves_nothing_behind) {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
-    wg_ending ending = expect_status("--n 4 --format json --out run", WG_EXIT_NO_GPU);
+    wg_process_result ending = expect_status("--n 4 --format json --out run", WG_EXIT_NO_GPU);
     wg_expect_within(ending.err, "no usable GPU: ");
     wg_expect_within(ending.err, "--device cpu");
     ck_assert_str_eq(ending.out, "");
@@ -118,10 +121,11 @@ START_TEST(output_that_cannot_be_written_is_an_error) {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
     close(ends[0]);
-    wg_ending ending = wg_await(wg_launch(&wg_toy_program, BRIEFLY "--n 4 --out run", ends[1]));
+    wg_process_result ending =
+        wg_await(wg_launch(&wg_toy_program, BRIEFLY "--n 4 --out run", ends[1]));
     ck_assert_int_eq(ending.status, 1);
     wg_expect_within(ending.err, "cannot write to standard output: Broken pipe");
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/toy.csv"))), 1);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file("run/toy.csv"))), 1);
 
     static const char *const commands[] = {BRIEFLY "--n 4 --format csv", "--list", "--help"};
     int full = open("/dev/full", O_WRONLY);

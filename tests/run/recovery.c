@@ -27,7 +27,7 @@ static const char *summary_of(const wg_table *table) {
 }
 
 static const wg_table *expect_rows(const char *flags, int status, const char *rows) {
-    wg_ending ending = wg_invoke(&wg_toy_program, flags);
+    wg_process_result ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == status, "%s: status %d: %s", flags, ending.status, ending.err);
     const wg_table *table = wg_expect_table(ending.out);
     ck_assert_str_eq(summary_of(table), rows);
@@ -109,7 +109,7 @@ END_TEST
 
 START_TEST(a_library_that_crashes_when_asked_is_left_out_of_the_record) {
     expect_rows(CSV "--n 4 --variant unloadable,base --out run", 0, "4:unloadable:ok 4:base:ok");
-    wg_expect_within(wg_slurp("run/environment.csv"), "\ntoyblas_version,1.2.3\n");
+    wg_expect_within(wg_read_file("run/environment.csv"), "\ntoyblas_version,1.2.3\n");
 }
 END_TEST
 
@@ -152,12 +152,13 @@ START_TEST(an_interrupt_keeps_every_finished_row) {
     pid_t pid = wg_launch(&wg_toy_program, BRIEFLY "--format json --variant hang --out run", -1);
     pid_t worker = await_hanging_worker();
     kill(-pid, signals[_i]);
-    wg_ending ending = wg_await(pid);
+    wg_process_result ending = wg_await(pid);
     ck_assert_int_eq(ending.status, -signals[_i]);
     wg_expect_within(ending.err, "interrupted after 2 of 5 rows");
     wg_expect_within(ending.out, "\"n\": 2, ");
     ck_assert_str_eq(strrchr(ending.out, '}'), "}\n]\n");
-    ck_assert_str_eq(summary_of(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
+    ck_assert_str_eq(summary_of(wg_expect_table(wg_read_file("run/toy.csv"))),
+                     "1:hang:ok 2:hang:ok");
     ck_assert_int_ne(kill(worker, 0), 0);
 }
 END_TEST
@@ -170,7 +171,8 @@ START_TEST(a_killed_supervisor_leaves_its_rows_and_no_worker) {
     kill(pid, SIGKILL);
     wg_await(pid);
     ck_assert_int_eq(wg_await(worker).status, -SIGKILL);
-    ck_assert_str_eq(summary_of(wg_expect_table(wg_slurp("run/toy.csv"))), "1:hang:ok 2:hang:ok");
+    ck_assert_str_eq(summary_of(wg_expect_table(wg_read_file("run/toy.csv"))),
+                     "1:hang:ok 2:hang:ok");
 }
 END_TEST
 

@@ -12,14 +12,14 @@
 
 enum { PAIR_ROWS = 6, CUTS = 24 };
 
-static wg_ending expect_status(const char *flags, int status) {
-    const wg_ending ending = wg_invoke(&wg_toy_program, flags);
+static wg_process_result expect_status(const char *flags, int status) {
+    const wg_process_result ending = wg_invoke(&wg_toy_program, flags);
     ck_assert_msg(ending.status == status, "%s: status %d: %s", flags, ending.status, ending.err);
     return ending;
 }
 
 static const char *measure_pairs(void) {
-    wg_spit("in.csv", "name,n\nplain,4\n\"two, \"\"quoted\"\"\",5\nlast,6\n");
+    wg_write_file("in.csv", "name,n\nplain,4\n\"two, \"\"quoted\"\"\",5\nlast,6\n");
     return expect_status(PAIRS, 0).out;
 }
 
@@ -33,10 +33,10 @@ START_TEST(a_file_cut_anywhere_is_finished_and_keeps_its_whole_cases) {
     unsigned seed = 3;
     for (size_t i = 0; i < CUTS; i++) {
         const size_t cut = i < WG_COUNT(edges) ? edges[i] : (size_t)rand_r(&seed) % size;
-        wg_spit(RESULTS, whole);
+        wg_write_file(RESULTS, whole);
         ck_assert_int_eq(truncate(RESULTS, (off_t)cut), 0);
         const char *shown = expect_status(PAIRS " --resume", 0).out;
-        ck_assert_str_eq(wg_slurp(RESULTS), shown);
+        ck_assert_str_eq(wg_read_file(RESULTS), shown);
         ck_assert_uint_eq(wg_table_rows(wg_expect_table(shown)), PAIR_ROWS);
         const size_t kept = cut >= last_case ? last_case : (cut >= second_case) * second_case;
         ck_assert_msg(strncmp(shown, whole, kept) == 0, "a cut at %zu lost a whole case", cut);
@@ -46,12 +46,12 @@ END_TEST
 
 START_TEST(a_finished_run_is_shown_and_left_alone) {
     const char *whole = measure_pairs();
-    const char *commands = wg_slurp("run/commands.txt");
-    const wg_ending ending = expect_status(PAIRS " --resume", 0);
+    const char *commands = wg_read_file("run/commands.txt");
+    const wg_process_result ending = expect_status(PAIRS " --resume", 0);
     wg_expect_within(ending.err, "6 of 6 rows measured earlier");
     ck_assert_str_eq(ending.out, whole);
-    ck_assert_str_eq(wg_slurp(RESULTS), whole);
-    ck_assert_str_eq(wg_slurp("run/commands.txt"), commands);
+    ck_assert_str_eq(wg_read_file(RESULTS), whole);
+    ck_assert_str_eq(wg_read_file("run/commands.txt"), commands);
 }
 END_TEST
 
@@ -74,13 +74,13 @@ START_TEST(another_commands_rows_are_left_as_they_were) {
         char flags[WG_TEXT_SIZE];
         snprintf(flags, sizeof flags, BRIEFLY "%s --out run --resume", commands[i][0]);
         wg_expect_within(expect_status(flags, WG_EXIT_USAGE).err, commands[i][1]);
-        ck_assert_str_eq(wg_slurp(RESULTS), whole);
+        ck_assert_str_eq(wg_read_file(RESULTS), whole);
     }
     static const char *const foreign_files[] = {"precious", "a,b\n1,2\n"};
     for (size_t i = 0; i < WG_COUNT(foreign_files); i++) {
-        wg_spit(RESULTS, foreign_files[i]);
+        wg_write_file(RESULTS, foreign_files[i]);
         expect_status(PAIRS " --resume", WG_EXIT_USAGE);
-        ck_assert_str_eq(wg_slurp(RESULTS), foreign_files[i]);
+        ck_assert_str_eq(wg_read_file(RESULTS), foreign_files[i]);
     }
     wg_expect_within(expect_status("--n 4 --resume", WG_EXIT_USAGE).err, "--resume needs --out");
 }
@@ -88,12 +88,12 @@ END_TEST
 
 START_TEST(another_device_cannot_finish_a_run) {
     ck_assert_int_eq(truncate(RESULTS, (off_t)strlen(measure_pairs()) - 1), 0);
-    const char *torn = wg_slurp(RESULTS);
-    wg_spit("run/environment.csv", "key,value\nformat_version,1\ndevice,Other Card\n");
+    const char *torn = wg_read_file(RESULTS);
+    wg_write_file("run/environment.csv", "key,value\nformat_version,1\ndevice,Other Card\n");
     wg_expect_within(expect_status(PAIRS " --resume", WG_EXIT_USAGE).err, "'Other Card'");
-    wg_spit("run/environment.csv", "key,value\nformat_version,1\ntoy.sm_count,999\n");
+    wg_write_file("run/environment.csv", "key,value\nformat_version,1\ntoy.sm_count,999\n");
     wg_expect_within(expect_status(PAIRS " --resume", WG_EXIT_USAGE).err, "sm_count was '999'");
-    ck_assert_str_eq(wg_slurp(RESULTS), torn);
+    ck_assert_str_eq(wg_read_file(RESULTS), torn);
 }
 END_TEST
 
@@ -104,9 +104,9 @@ START_TEST(a_failure_written_ahead_of_its_turn_is_measured_again) {
     const char *failure = strstr(whole, "toy,,n=3");
     snprintf(gapped, sizeof gapped, "%.*s%.*s", (int)strcspn(whole, "\n") + 1, whole,
              (int)strcspn(failure, "\n") + 1, failure);
-    wg_spit(RESULTS, gapped);
+    wg_write_file(RESULTS, gapped);
     expect_status(flags, 1);
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp(RESULTS))), 3);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file(RESULTS))), 3);
 }
 END_TEST
 
@@ -118,11 +118,11 @@ START_TEST(a_killed_run_is_finished_but_a_live_one_is_not_touched) {
     wg_expect_within(expect_status(resume, WG_EXIT_USAGE).err, "another process is writing");
     kill(pid, SIGKILL);
     ck_assert_int_eq(wg_await(pid).status, -SIGKILL);
-    const char *before = wg_slurp(RESULTS);
+    const char *before = wg_read_file(RESULTS);
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(before)), 2);
 
     wg_expect_within(expect_status(resume, 1).err, "2 of 5 rows measured earlier");
-    const char *after = wg_slurp(RESULTS);
+    const char *after = wg_read_file(RESULTS);
     ck_assert_int_eq(strncmp(after, before, strlen(before)), 0);
     ck_assert_uint_eq(wg_table_rows(wg_expect_table(after)), 5);
 }

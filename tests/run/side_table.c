@@ -37,7 +37,7 @@ static void add_row(const char *name, int64_t step, int64_t stamp) {
 }
 
 static void expect_entries(const int64_t stamps[KEYS], const int64_t steps[KEYS]) {
-    const wg_table *table = wg_expect_table(wg_slurp("side.csv"));
+    const wg_table *table = wg_expect_table(wg_read_file("side.csv"));
     int64_t seen[KEYS] = {0};
     for (size_t row = 0; row < wg_table_rows(table); row++) {
         const int64_t stamp = (int64_t)wg_table_number(table, row, "stamp");
@@ -82,11 +82,11 @@ START_TEST(a_torn_row_is_dropped_on_resuming) {
         {"", HEADER "y,0,2\n"},
     };
     for (size_t i = 0; i < WG_COUNT(files); i++) {
-        wg_spit("side.csv", files[i][0]);
+        wg_write_file("side.csv", files[i][0]);
         reopen(true);
         add_row("y", 0, 2);
         update();
-        ck_assert_str_eq(wg_slurp("side.csv"), files[i][1]);
+        ck_assert_str_eq(wg_read_file("side.csv"), files[i][1]);
     }
     wg_close_side_table(&side_table);
 }
@@ -94,7 +94,7 @@ END_TEST
 
 START_TEST(a_new_run_refuses_to_overwrite_a_file) {
     wg_reason why;
-    wg_spit("side.csv", HEADER "x,0,1\n");
+    wg_write_file("side.csv", HEADER "x,0,1\n");
     ck_assert(!wg_open_side_table(&side_table, &HERE, false, &why));
     wg_expect_within(why.text, "side.csv is there already");
 }
@@ -104,12 +104,12 @@ START_TEST(a_file_of_other_columns_is_refused_and_kept) {
     static const char *const foreign_files[] = {"a,b\n1,2\n", "name,step,other\nx,0,1\n"};
     for (size_t i = 0; i < WG_COUNT(foreign_files); i++) {
         wg_reason why;
-        wg_spit("side.csv", foreign_files[i]);
+        wg_write_file("side.csv", foreign_files[i]);
         const bool is_open = wg_open_side_table(&side_table, &HERE, true, &why);
         add_row("y", 0, 2);
         ck_assert(!is_open || !wg_update_side_table(&side_table, &HERE, &why));
         wg_expect_within(why.text, "side.csv: its columns are not those");
-        ck_assert_str_eq(wg_slurp("side.csv"), foreign_files[i]);
+        ck_assert_str_eq(wg_read_file("side.csv"), foreign_files[i]);
         wg_close_side_table(&side_table);
     }
 }
@@ -117,13 +117,13 @@ END_TEST
 
 START_TEST(a_file_that_cannot_be_replaced_keeps_its_rows) {
     wg_reason why;
-    wg_spit("side.csv", HEADER "x,0,1\n");
+    wg_write_file("side.csv", HEADER "x,0,1\n");
     ck_assert_int_eq(mkdir("side.csv.new", S_IRWXU), 0);
     reopen(true);
     add_row("x", 0, 2);
     ck_assert(!wg_update_side_table(&side_table, &HERE, &why));
     wg_expect_within(why.text, "cannot write side.csv");
-    ck_assert_str_eq(wg_slurp("side.csv"), HEADER "x,0,1\n");
+    ck_assert_str_eq(wg_read_file("side.csv"), HEADER "x,0,1\n");
     wg_close_side_table(&side_table);
 }
 END_TEST

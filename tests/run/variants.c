@@ -28,7 +28,8 @@ static bool launch_even(const wg_task *task, const wg_plan *plan, const wg_buffe
 }
 
 /* The toy family with a baseline, and between the two a workaround for odd sizes. */
-static wg_ending run_with_workaround(const wg_sweep *sweeps, size_t count, const char *flags) {
+static wg_process_result run_with_workaround(const wg_sweep *sweeps, size_t count,
+                                             const char *flags) {
     const wg_variant padded = {.name = "padded",
                                .origin = WG_HOST,
                                .is_default = true,
@@ -40,7 +41,7 @@ static wg_ending run_with_workaround(const wg_sweep *sweeps, size_t count, const
     wg_family family = wg_toy_family;
     family.variants = (const wg_variant *[]){wg_toy_family.variants[0], &padded, &base};
     family.variant_count = 3;
-    const wg_ending ending = wg_invoke(&(wg_program){&family, sweeps, count, NULL}, flags);
+    const wg_process_result ending = wg_invoke(&(wg_program){&family, sweeps, count, NULL}, flags);
     ck_assert_msg(ending.status == 0, "%s: status %d: %s", flags, ending.status, ending.err);
     return ending;
 }

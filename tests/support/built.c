@@ -23,7 +23,7 @@ static int exec_program(int argc, char **argv) {
     return 127;
 }
 
-wg_ending wg_run_built(const char *name, const char *flags) {
+wg_process_result wg_run_built(const char *name, const char *flags) {
     snprintf(program, sizeof program, "%s/warpgauge-%s", bin_folder, name);
     return wg_await(wg_launch_main(exec_program, flags));
 }

@@ -7,6 +7,6 @@
 /* Call it before the tests leave the repository's root. */
 void wg_find_built(void);
 /* Runs build/bin/warpgauge-NAME in the current folder. `flags` is split at its spaces. */
-wg_ending wg_run_built(const char *name, const char *flags);
+wg_process_result wg_run_built(const char *name, const char *flags);
 
 #endif

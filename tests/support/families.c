@@ -43,7 +43,7 @@ static bool is_named(const wg_variant *variant, const char *name) {
     return strcmp(variant->name, name) == 0;
 }
 
-static bool is_excused(const case_walk *walk, const void *problem) {
+static bool may_refuse_case(const case_walk *walk, const void *problem) {
     const wg_variant *variant = walk->variant;
     return !is_named(variant, "naive") && !is_named(variant, "auto") && !is_named(variant, "cpu") &&
            walk->tests->may_refuse && walk->tests->may_refuse(variant, problem);
@@ -53,7 +53,7 @@ static void try_one(case_walk *walk, const wg_kernel_test *test, bool is_own) {
     wg_example example;
     wg_open_example(&example, walk->tests->family, test->flags);
     const bool accepted = walk->try_case(walk, test, example.problem);
-    ck_assert_msg(accepted || !walk->runs || (!is_own && is_excused(walk, example.problem)),
+    ck_assert_msg(accepted || !walk->runs || (!is_own && may_refuse_case(walk, example.problem)),
                   "%s refused %s", walk->variant->name, test->flags);
     ck_assert_msg(walk->runs || !accepted, "%s, which should not run here, accepted %s",
                   walk->variant->name, test->flags);
@@ -79,7 +79,7 @@ static void try_drawn(case_walk *walk, void (*draw)(int, uint64_t *, wg_kernel_t
 }
 
 static void expect_some_accepted(const case_walk *walk) {
-    ck_assert_msg(!walk->runs || walk->accepted > 0, "%s was excused all of its %zu cases",
+    ck_assert_msg(!walk->runs || walk->accepted > 0, "%s refused all of its %zu cases",
                   walk->variant->name, walk->tried);
 }
 
@@ -196,9 +196,9 @@ END_TEST
 
 /* ---- Refusals ---- */
 
-START_TEST(senseless_cases_are_refused_with_their_values) {
-    for (size_t i = 0; i < subject->senseless_count; i++) {
-        const wg_refusal *refusal = &subject->senseless[i];
+START_TEST(invalid_cases_are_refused_with_their_values) {
+    for (size_t i = 0; i < subject->invalid_count; i++) {
+        const wg_refusal *refusal = &subject->invalid[i];
         wg_case point;
         wg_reason why = {""};
         ck_assert_msg(!wg_parse_case(subject->family, refusal->flags, &point, &why),
@@ -223,12 +223,12 @@ static void expect_skipped(const wg_variant *variant, const void *problem,
 
 START_TEST(cases_without_a_reference_are_skipped_by_every_variant) {
     const wg_family *family = subject->family;
-    for (size_t i = 0; i < subject->unbuilt_count; i++) {
+    for (size_t i = 0; i < subject->unsupported_count; i++) {
         wg_example example;
-        wg_open_example(&example, family, subject->unbuilt[i].flags);
+        wg_open_example(&example, family, subject->unsupported[i].flags);
         for (size_t v = 0; v < family->variant_count; v++) {
             if (!family->variants[v]->absent) {
-                expect_skipped(family->variants[v], example.problem, &subject->unbuilt[i]);
+                expect_skipped(family->variants[v], example.problem, &subject->unsupported[i]);
             }
         }
         wg_close_example(&example);
@@ -350,8 +350,8 @@ Suite *wg_family_suite(const wg_family_tests *tests) {
     subject = tests;
     Suite *suite = suite_create(tests->family->name);
     TCase *common = tcase_create("family");
-    tcase_add_test(common, senseless_cases_are_refused_with_their_values);
-    if (tests->unbuilt_count > 0) {
+    tcase_add_test(common, invalid_cases_are_refused_with_their_values);
+    if (tests->unsupported_count > 0) {
         tcase_add_test(common, cases_without_a_reference_are_skipped_by_every_variant);
     }
     tcase_add_test(common, our_variants_accept_every_case_within_their_limits);

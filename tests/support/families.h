@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     const wg_family *family;
     /* The limits that the docs give a variant, stated apart from its own code. Every variant must
-     * accept each case that this does not excuse; `naive`, `auto` and `cpu` are never excused. */
+     * accept each case for which this is false; `naive`, `auto` and `cpu` must accept them all. */
     bool (*may_refuse)(const wg_variant *variant, const void *problem);
 
     const wg_kernel_test *edges; /* small; the vendor gets the first `vendor_edges` of them */
@@ -42,10 +42,10 @@ typedef struct {
     const wg_specialty *const *specialties;
     size_t specialty_count;
 
-    const wg_refusal *senseless; /* cases that `describe` refuses */
-    size_t senseless_count;
-    const wg_refusal *unbuilt; /* valid cases that every variant skips */
-    size_t unbuilt_count;
+    const wg_refusal *invalid; /* cases that `describe` refuses */
+    size_t invalid_count;
+    const wg_refusal *unsupported; /* valid cases that every variant skips */
+    size_t unsupported_count;
 } wg_family_tests;
 
 /* A suite that holds the common tests: on a GPU, a test case named after each variant. */

@@ -51,7 +51,7 @@ TCase *wg_scratch_tests(const char *name) {
     return tests;
 }
 
-const char *wg_slurp(const char *path) {
+const char *wg_read_file(const char *path) {
     struct stat status;
     ck_assert_msg(stat(path, &status) == 0, "%s does not exist", path);
     ck_assert_uint_lt(text_count, MAX_KEPT);
@@ -65,7 +65,7 @@ const char *wg_slurp(const char *path) {
 
 const char *wg_await_text(const char *path, const char *part) {
     for (int i = 0; i < POLLS; i++, poll(NULL, 0, POLL_MS)) {
-        const char *found = access(path, F_OK) == 0 ? strstr(wg_slurp(path), part) : NULL;
+        const char *found = access(path, F_OK) == 0 ? strstr(wg_read_file(path), part) : NULL;
         if (found) {
             return found;
         }
@@ -74,7 +74,7 @@ const char *wg_await_text(const char *path, const char *part) {
     return "";
 }
 
-void wg_spit(const char *path, const char *text) {
+void wg_write_file(const char *path, const char *text) {
     FILE *stream = fopen(path, "wb");
     ck_assert_ptr_nonnull(stream);
     fputs(text, stream);
@@ -111,8 +111,8 @@ static _Noreturn void run_in_child(main_function *entry, const char *flags, int 
 }
 
 static pid_t launch(main_function *entry, const char *flags, int out) {
-    wg_spit("stdout", "");
-    wg_spit("stderr", "");
+    wg_write_file("stdout", "");
+    wg_write_file("stderr", "");
     fflush(NULL);
     pid_t pid = fork();
     if (pid == 0) {
@@ -137,15 +137,16 @@ pid_t wg_launch_main(main_function *entry, const char *flags) {
     return launch(entry, flags, -1);
 }
 
-wg_ending wg_await(pid_t pid) {
+wg_process_result wg_await(pid_t pid) {
     int status = 0;
     ck_assert_int_eq(waitpid(pid, &status, 0), pid);
-    return (wg_ending){.status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status),
-                       .out = wg_slurp("stdout"),
-                       .err = wg_slurp("stderr")};
+    return (wg_process_result){.status =
+                                   WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status),
+                               .out = wg_read_file("stdout"),
+                               .err = wg_read_file("stderr")};
 }
 
-wg_ending wg_invoke(const wg_program *program, const char *flags) {
+wg_process_result wg_invoke(const wg_program *program, const char *flags) {
     return wg_await(wg_launch(program, flags, -1));
 }
 

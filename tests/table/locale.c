@@ -15,8 +15,9 @@ static const char localedef[] = "/usr/bin/localedef";
 
 /* Few machines have such a locale installed, so the test compiles one. */
 static void enter_comma_locale(void) {
-    wg_spit("source", "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"\"\ngrouping -1\n"
-                      "END LC_NUMERIC\n");
+    wg_write_file("source",
+                  "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"\"\ngrouping -1\n"
+                  "END LC_NUMERIC\n");
     pid_t pid = fork();
     if (pid == 0) {
         execl(localedef, localedef, "--quiet", "--force", "-i", "./source", "./comma", NULL);

@@ -15,7 +15,7 @@ static const char *written(wg_notation notation, const wg_cells *rows, size_t co
     wg_writer_end(&writer);
     wg_reason why;
     ck_assert(wg_close(stream, "rows", &why));
-    return wg_slurp("rows");
+    return wg_read_file("rows");
 }
 
 START_TEST(any_text_survives_a_round_trip) {

@@ -6,7 +6,7 @@
 static const wg_table *list(const char *flags) {
     char line[WG_TEXT_SIZE];
     snprintf(line, sizeof line, "--list --format csv %s", flags);
-    const wg_ending ending = wg_transfer_with(line);
+    const wg_process_result ending = wg_transfer_with(line);
     ck_assert_msg(ending.status == WG_EXIT_OK, "%s: %s", flags, ending.err);
     return wg_expect_table(ending.out);
 }
@@ -66,7 +66,7 @@ START_TEST(what_makes_no_sense_is_refused_with_its_cause) {
         {"--test pipeline --bytes 1M --streams 17", "16"},
         {"--device cpu", "no cases for this device"}};
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
-        const wg_ending ending = wg_transfer_with(cases[i][0]);
+        const wg_process_result ending = wg_transfer_with(cases[i][0]);
         ck_assert_msg(ending.status == WG_EXIT_USAGE, "%s: status %d", cases[i][0], ending.status);
         wg_expect_within(ending.err, cases[i][1]);
     }

@@ -6,19 +6,19 @@
 
 static const wg_table *measure(const char *shapes, const char *flags) {
     char line[WG_TEXT_SIZE];
-    wg_spit("shapes.csv", shapes);
+    wg_write_file("shapes.csv", shapes);
     snprintf(line, sizeof line, "--shapes shapes.csv --iterations 1 --timeout 170 --format csv %s",
              flags);
-    const wg_ending ending = wg_transfer_with(line);
+    const wg_process_result ending = wg_transfer_with(line);
     ck_assert_msg(ending.status == WG_EXIT_OK, "%.600s%.3000s", ending.err, ending.out);
     return wg_expect_table(ending.out);
 }
 
 static void use_a_small_network(void) {
-    wg_spit("small.csv", "op,name,c,h,w,k,r,s,pad_h,pad_w,rows,in,out,act\n"
-                         "conv,stem,3,6,6,16,3,3,1,1,,,,relu\n"
-                         "avgpool,pool,16,6,6,16,6,6,0,0,,,,\n"
-                         "linear,head,,,,,,,,,1,16,24,\n");
+    wg_write_file("small.csv", "op,name,c,h,w,k,r,s,pad_h,pad_w,rows,in,out,act\n"
+                               "conv,stem,3,6,6,16,3,3,1,1,,,,relu\n"
+                               "avgpool,pool,16,6,6,16,6,6,0,0,,,,\n"
+                               "linear,head,,,,,,,,,1,16,24,\n");
     wg_chosen_workload = (wg_workload_choice){"small.csv", 2};
 }
 
@@ -50,7 +50,8 @@ START_TEST(copies_launches_and_pipelines_are_right) {
     expect_figures(rows, 6, 9, "host_us", "gap_us");
     expect_figures(rows, 9, 10, "speedup", "samples");
     wg_expect_within(wg_table_text(rows, 10, "note"), "needs 64 cards");
-    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_slurp("run/transfer-timeline.csv"))), 48);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(wg_read_file("run/transfer-timeline.csv"))),
+                      48);
 }
 END_TEST
 

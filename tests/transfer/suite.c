@@ -3,7 +3,7 @@
 #include "bench/transfer/transfer.h"
 #include "tests/support/support.h"
 
-wg_ending wg_transfer_with(const char *flags) {
+wg_process_result wg_transfer_with(const char *flags) {
     return wg_await(wg_launch_main(wg_transfer_main, flags));
 }
 

@@ -4,7 +4,7 @@
 #include "tests/support/invoke.h"
 
 /* Runs warpgauge-transfer in a process of its own. `flags` is split at its spaces. */
-wg_ending wg_transfer_with(const char *flags);
+wg_process_result wg_transfer_with(const char *flags);
 
 TCase *wg_command_tests(void);
 TCase *wg_trial_tests(void);

@@ -53,7 +53,7 @@ START_TEST(a_trace_gives_a_row_for_each_stage_and_replaces_that_of_its_case) {
     }
     ck_assert_msg(wg_update_side_table(&wg_timeline_side_table, &folder, &why), "%s", why.text);
     wg_close_side_table(&wg_timeline_side_table);
-    const wg_table *saved = wg_expect_table(wg_slurp("transfer-timeline.csv"));
+    const wg_table *saved = wg_expect_table(wg_read_file("transfer-timeline.csv"));
     const size_t row = 48 + 4 * WG_STAGES + WG_COPY_OUT;
     ck_assert_uint_eq(wg_table_rows(saved), 96);
     ck_assert_str_eq(wg_table_text(saved, row, "stage"), "d2h");
