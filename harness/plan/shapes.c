@@ -2,6 +2,7 @@
 
 #include "harness/base/array.h"
 #include "harness/plan/import/log.h"
+#include "harness/plan/unknown_columns.h"
 
 #include <string.h>
 
@@ -12,6 +13,51 @@ static bool check_suits(const wg_family *family, const wg_importer *importer, co
         if (wg_find_axis(family, column) == WG_NO_WORD) {
             return wg_refuse(why, "%s: %s is for another benchmark: %s has no axis '%.*s'", source,
                              importer->title, family->name, WG_QUOTE(column));
+        }
+    }
+    return true;
+}
+
+typedef struct {
+    size_t column;
+    const char *name;
+} family_column;
+
+static bool names_family(const wg_table *table, size_t row, const family_column *family) {
+    char folded[WG_NAME_SIZE];
+    return wg_span_is(
+        wg_normalise_name(wg_span_of(wg_table_cell(table, row, family->column)), folded),
+        family->name);
+}
+
+static bool is_own_row(const wg_table *table, size_t row, const void *context) {
+    const family_column *family = context;
+    return !*wg_table_cell(table, row, family->column) || names_family(table, row, family);
+}
+
+/* A table of several families keeps this one's rows, and the columns that they fill. Where no row
+ * names this family, a `family` column is only a label. */
+static bool select_family(const char *name, wg_table *table, wg_notes *notes, wg_reason *why) {
+    const family_column family = {wg_find_heading(table, "family"), name};
+    const size_t rows = wg_table_rows(table);
+    bool is_named = false;
+    for (size_t row = 0; row < rows; row++) {
+        is_named |= names_family(table, row, &family);
+    }
+    if (!is_named) {
+        return true;
+    }
+    for (size_t row = 0; row < rows; row++) {
+        if (!is_own_row(table, row, &family)) {
+            wg_add_note(notes, wg_table_line(table, row), "skipped: a case of another family");
+        }
+    }
+    wg_table_filter(table, is_own_row, &family);
+    for (size_t column = 0; wg_table_rows(table) < rows && column < wg_table_columns(table);
+         column++) {
+        const bool is_unused = wg_is_empty_column(table, column);
+        if (is_unused && !wg_table_rewrite(table, WG_HEADER_ROW, column, "", why)) {
+            return false;
         }
     }
     return true;
@@ -28,7 +74,8 @@ bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, w
     } else if (check_suits(family, importer, text->source, why)) {
         shapes->table = wg_import_log(importer, text, &shapes->notes, why);
     }
-    return shapes->table && wg_map_columns(shapes->table, &shapes->columns, &shapes->notes, why) &&
+    return shapes->table && select_family(family->name, shapes->table, &shapes->notes, why) &&
+           wg_map_columns(shapes->table, &shapes->columns, &shapes->notes, why) &&
            (shapes->columns.axes ||
             wg_table_refuse(shapes->table, WG_HEADER_ROW, why, "no column names an axis"));
 }

@@ -184,7 +184,7 @@ static size_t first_value(const wg_table *table, size_t column) {
     return row;
 }
 
-static bool is_empty(const wg_table *table, size_t column) {
+bool wg_is_empty_column(const wg_table *table, size_t column) {
     return first_value(table, column) == wg_table_rows(table);
 }
 
@@ -356,7 +356,7 @@ static hint find_typo(const wg_columns *columns, const char *heading) {
 
 /* ---- Verdicts ---- */
 
-static size_t find_heading(const wg_table *table, const char *name) {
+size_t wg_find_heading(const wg_table *table, const char *name) {
     for (size_t column = 0; column < wg_table_columns(table); column++) {
         char key[WG_NAME_SIZE];
         if (wg_names_match_key(name,
@@ -368,8 +368,8 @@ static size_t find_heading(const wg_table *table, const char *name) {
 }
 
 static bool is_results_table(const wg_table *table) {
-    return find_heading(table, "time_us") != WG_NO_COLUMN &&
-           find_heading(table, "variant,status") != WG_NO_COLUMN;
+    return wg_find_heading(table, "time_us") != WG_NO_COLUMN &&
+           wg_find_heading(table, "variant,status") != WG_NO_COLUMN;
 }
 
 /* `kernel` is a size in a table of convolutions, and a name in one of timings. */
@@ -385,7 +385,8 @@ static bool can_be_ignored(const wg_columns *columns, size_t column) {
     const wg_table *table = columns->table;
     const wg_family *family = columns->family;
     const char *heading = wg_table_heading(table, column);
-    if (is_remark(heading) || wg_is_result_column(table, column) || is_empty(table, column)) {
+    if (is_remark(heading) || wg_is_result_column(table, column) ||
+        wg_is_empty_column(table, column)) {
         return true;
     }
     if (share_of_cells(columns, column, lists_choices) >= 0.5 ||
@@ -447,7 +448,7 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
         return append_names(columns, why);
     }
     /* In results, all that lies between these two was measured. */
-    const size_t first = find_heading(table, "variant"), last = find_heading(table, "note");
+    const size_t first = wg_find_heading(table, "variant"), last = wg_find_heading(table, "note");
     const bool has_results = is_results_table(table) && first < last && last != WG_NO_COLUMN;
     if (has_results) {
         wg_add_note(notes, line, "ignored columns: the results, from 'variant' to 'note'");
@@ -456,7 +457,7 @@ bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, w
     for (size_t column = 0; column < count; column++) {
         const char *heading = wg_table_heading(table, column);
         /* Spreadsheets leave empty columns, and pandas numbers its rows in an unnamed first one. */
-        if (is_known[column] || (!*heading && is_empty(table, column))) {
+        if (is_known[column] || (!*heading && wg_is_empty_column(table, column))) {
             continue;
         }
         if (!*heading && column > 0) {

@@ -12,4 +12,8 @@ bool wg_is_result_column(const wg_table *table, size_t column);
 bool wg_check_unknown_columns(const wg_columns *columns, const bool *is_known, wg_notes *notes,
                               wg_reason *why);
 
+/* The column with one of these names in any spelling, or WG_NO_COLUMN. */
+size_t wg_find_heading(const wg_table *table, const char *name);
+bool wg_is_empty_column(const wg_table *table, size_t column);
+
 #endif

@@ -361,6 +361,21 @@ bool wg_table_add_column(wg_table *table, const char *heading, wg_reason *why) {
     return wg_table_rewrite(table, WG_HEADER_ROW, had, heading, why);
 }
 
+void wg_table_filter(wg_table *table, bool (*keeps)(const wg_table *, size_t row, const void *),
+                     const void *context) {
+    uint32_t *cells = table->cells.items;
+    size_t records = 1;
+    for (size_t row = 0; row < wg_table_rows(table); row++) {
+        if (keeps(table, row, context)) {
+            memmove(cells + records * table->columns, cells + (row + 1) * table->columns,
+                    table->columns * sizeof *cells);
+            table->lines.items[records++] = table->lines.items[row + 1];
+        }
+    }
+    table->lines.count = records;
+    table->cells.count = records * table->columns;
+}
+
 size_t wg_table_line(const wg_table *table, size_t row) {
     return table->lines.items[row == WG_HEADER_ROW ? 0 : row + 1];
 }

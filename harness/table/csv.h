@@ -63,6 +63,9 @@ double wg_table_number(const wg_table *table, size_t row, const char *name);
 bool wg_table_rewrite(wg_table *table, size_t row, size_t column, const char *text, wg_reason *why);
 /* The same for an empty column after the last. */
 bool wg_table_add_column(wg_table *table, const char *heading, wg_reason *why);
+/* Drops the rows for which `keeps` is false. The others keep their lines. */
+void wg_table_filter(wg_table *table, bool (*keeps)(const wg_table *, size_t row, const void *),
+                     const void *context);
 
 /* The line on which a row, or WG_HEADER_ROW, begins. A table made from a log sets the log's. */
 size_t wg_table_line(const wg_table *table, size_t row);

@@ -42,7 +42,16 @@ static const char *read_first(const wg_family *family, const char *content) {
     return outcome;
 }
 
+#define MIXED                                                                                      \
+    "Family,m,k,c,groups,seq,pass,layout,calls,observed_us\nconv,,8,4,2,,dgrad,nchw,3,1.5\n"       \
+    "GEMM,5,6,,,,,tn,2,7.25\nattention,,,,,9,bwd,,1,\n"
+
 static const example READ[] = {
+    {GEMM, MIXED, "m=5 k=6 layout=tn"},
+    {CONV, MIXED, "c=4 k=8 groups=2 pass=dgrad layout=nchw"},
+    {ATTENTION, MIXED, "seq=9 pass=bwd"},
+    {GEMM, "family,m\nllama,3\n", "m=3"},
+    {GEMM, "family,m\nconv,2\n,3\ngemm,4\n", "m=3"},
     {CONV, "batch,cin,cout,height,kernel_size\n8,24,40,30,5\n", "batch=8 c=24 h=30 k=40 r=5 s=5"},
     {CONV, "in_channels,kernel_size,stride,padding\n8,\"(1, 7)\",2x1,\"[0,3]\"\n",
      "c=8 r=1 s=7 stride_h=2 stride_w=1 pad_h=0 pad_w=3"},
