@@ -28,5 +28,6 @@ include mk/lint.mk
 include mk/fuzz.mk
 include mk/mocks.mk
 include mk/commands.mk
+include mk/python.mk
 include mk/emulate.mk
 include mk/install.mk

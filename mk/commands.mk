@@ -60,6 +60,7 @@ Commands
   make fuzz              fuzz the readers of users' files for a minute; needs clang
   make lint              clang-format, clang-tidy, shellcheck and register spills
   make lint-files FILES="a.c b.cu"
+  make check-python      ruff, mypy and pytest on the Python package; needs micromamba
   make format            format every C and CUDA file
   make clean             remove the build; results and .tools stay
 

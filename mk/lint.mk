@@ -3,22 +3,19 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 SHELLCHECK ?= shellcheck
-PYFLAKES ?= pyflakes3
 
 EXAMPLES := $(wildcard examples/*.cu)
 HEADERS := $(call find,harness kernels bench tests mk,%.h %.cuh)
 SCRIPTS := $(call find,scripts tests,%.sh %.sbatch) $(wildcard .ci/run)
-PYTHON_SCRIPTS := $(call find,scripts tests,%.py)
 
 # $(call lint_stamps,FILES): sources that this build leaves out are checked for format only.
 lint_stamps = $(patsubst %,$(BUILD)/lint/%.format,$(filter %.c %.cu %.h %.cuh,$1)) \
               $(patsubst %,$(BUILD)/lint/%.tidy,$(filter $(SOURCES),$1)) \
               $(patsubst %,$(BUILD)/lint/%.messages,$(filter %.cu,$(filter $(SOURCES),$1))) \
-              $(patsubst %,$(BUILD)/lint/%.shellcheck,$(filter $(SCRIPTS),$1)) \
-              $(patsubst %,$(BUILD)/lint/%.pyflakes,$(filter %.py,$1))
+              $(patsubst %,$(BUILD)/lint/%.shellcheck,$(filter $(SCRIPTS),$1))
 
 .PHONY: lint lint-files format
-lint: $(call lint_stamps,$(ALL_SOURCES) $(HEADERS) $(EXAMPLES) $(SCRIPTS) $(PYTHON_SCRIPTS))
+lint: $(call lint_stamps,$(ALL_SOURCES) $(HEADERS) $(EXAMPLES) $(SCRIPTS))
 	@echo 'Lint passed$(if $(NVCC),, on the host code; the rest needs a CUDA toolkit).'
 
 LINT_FILES := $(patsubst ./%,%,$(wildcard $(FILES)))
@@ -35,9 +32,6 @@ $(BUILD)/lint/%.format: % .clang-format
 
 $(BUILD)/lint/%.shellcheck: % $(SCRIPTS)
 	$(call step,SHELL,$<) $(SHELLCHECK) --external-sources $< && touch $@
-
-$(BUILD)/lint/%.pyflakes: %
-	$(call step,PYTHON,$<) $(PYFLAKES) $< && touch $@
 
 # These depend on the object, and through it on the source's headers and flags.
 $(BUILD)/lint/%.c.tidy: %.c $(BUILD)/%.c.o .clang-tidy mk/lint.mk

@@ -1,4 +1,5 @@
 """The built-in networks as ordinary eager PyTorch steps, for check_framework_memory.py."""
+
 import csv
 import gc
 import re
@@ -14,8 +15,12 @@ from transformers.models.llama import modeling_llama
 
 TABLES = Path(__file__).resolve().parent.parent / "models"
 TORCHVISION = {"resnet50": "resnet50", "mobilenet-v2": "mobilenet_v2", "vit-b16": "vit_b_16"}
-ACTIVATIONS = {"": nn.Identity(), "relu": nn.ReLU(inplace=True), "leaky": nn.LeakyReLU(0.1, inplace=True),
-               "silu": nn.SiLU(inplace=True)}
+ACTIVATIONS = {
+    "": nn.Identity(),
+    "relu": nn.ReLU(inplace=True),
+    "leaky": nn.LeakyReLU(0.1, inplace=True),
+    "silu": nn.SiLU(inplace=True),
+}
 
 
 class TableNetwork(nn.Module):
@@ -26,10 +31,15 @@ class TableNetwork(nn.Module):
         self.rows = list(csv.DictReader((TABLES / f"{name}.csv").read_text().splitlines()))
         self.operations = nn.ModuleList(self.operation(row) for row in self.rows)
         previous = ["input"] + [row["name"] for row in self.rows]
-        self.edges = [re.findall(r"([^\s[]+)(?:\[(\d+):(\d+)])?", row["input"] or before)
-                      for row, before in zip(self.rows, previous)]
-        self.last_reader = {source: row["name"] for row, edges in zip(self.rows, self.edges)
-                            for source in [edge[0] for edge in edges] + [row.get("add")]}
+        self.edges = [
+            re.findall(r"([^\s[]+)(?:\[(\d+):(\d+)])?", row["input"] or before)
+            for row, before in zip(self.rows, previous, strict=False)
+        ]
+        self.last_reader = {
+            source: row["name"]
+            for row, edges in zip(self.rows, self.edges, strict=True)
+            for source in [edge[0] for edge in edges] + [row.get("add")]
+        }
 
     @staticmethod
     def operation(row: dict[str, str]) -> nn.Module:
@@ -46,14 +56,21 @@ class TableNetwork(nn.Module):
 
     def forward(self, x: Tensor) -> list[Tensor]:
         live = {"input": x}
-        for row, edges, operation in zip(self.rows, self.edges, self.operations):
-            pieces = [live[name][:, int(first):int(end)] if end else live[name] for name, first, end in edges]
+        for row, edges, operation in zip(self.rows, self.edges, self.operations, strict=True):
+            pieces = [
+                live[name][:, int(first) : int(end)] if end else live[name]
+                for name, first, end in edges
+            ]
             x = operation(torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0])
             if row.get("residual") == "after":
                 x = ACTIVATIONS[row["act"]](x) + live[row["add"]]
             else:
                 x = ACTIVATIONS[row["act"]](x + live[row["add"]] if row.get("add") else x)
-            live = {name: value for name, value in live.items() if self.last_reader.get(name) != row["name"]}
+            live = {
+                name: value
+                for name, value in live.items()
+                if self.last_reader.get(name) != row["name"]
+            }
             live[row["name"]] = x
         return list(live.values())
 
@@ -61,12 +78,17 @@ class TableNetwork(nn.Module):
 class LlamaBlock(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        config = transformers.LlamaConfig(hidden_size=4096, intermediate_size=14336, num_attention_heads=32,
-                                          num_key_value_heads=8, attn_implementation="sdpa")
+        config = transformers.LlamaConfig(
+            hidden_size=4096,
+            intermediate_size=14336,
+            num_attention_heads=32,
+            num_key_value_heads=8,
+            attn_implementation="sdpa",
+        )
         self.block = modeling_llama.LlamaDecoderLayer(config, 0)
         self.rotary = modeling_llama.LlamaRotaryEmbedding(config)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         positions = torch.arange(x.shape[1], device=x.device)[None]
         return self.block(x, position_embeddings=self.rotary(x, positions)).flatten(0, 1)
 
@@ -74,9 +96,13 @@ class LlamaBlock(nn.Module):
 def build(name: str, batch: int) -> tuple[nn.Module, Tensor]:
     """A network with random weights, and its input."""
     if name == "bert-base":
-        return transformers.BertForSequenceClassification(transformers.BertConfig()), torch.randint(2, (batch, 128))
+        return transformers.BertForSequenceClassification(transformers.BertConfig()), torch.randint(
+            2, (batch, 128)
+        )
     if name == "gpt2-small":
-        return transformers.GPT2LMHeadModel(transformers.GPT2Config()), torch.randint(50257, (batch, 256))
+        return transformers.GPT2LMHeadModel(transformers.GPT2Config()), torch.randint(
+            50257, (batch, 256)
+        )
     if name == "llama3-8b-block":
         return LlamaBlock(), torch.randn(batch, 2048, 4096)
     if name in TORCHVISION:
@@ -90,19 +116,21 @@ def build_on_gpu(name: str, batch: int) -> tuple[nn.Module, Tensor]:
         return build(name, batch)
 
 
-def forward_with_loss(network: nn.Module, x: Tensor) -> tuple[Any, Tensor]:
+def forward_with_loss(network: nn.Module, x: Tensor) -> tuple[Any, Any]:
     if isinstance(network, transformers.PreTrainedModel):
         outputs = network(x, labels=x if network.can_generate() else x[:, 0])
         return outputs, outputs.loss
     outputs = network(x)
     heads = outputs if isinstance(outputs, list) else [outputs]
-    return outputs, sum(cross_entropy(y, torch.zeros_like(y[:, 0], dtype=torch.long)) for y in heads)
+    return outputs, sum(
+        cross_entropy(y, torch.zeros_like(y[:, 0], dtype=torch.long)) for y in heads
+    )
 
 
 def train(network: nn.Module, x: Tensor) -> None:
-    """The loop of PyTorch's mixed-precision recipe, whose outputs live until the next step has made its own."""
+    """PyTorch's mixed-precision recipe, whose outputs live until the next step has made its own."""
     optimizer = torch.optim.AdamW(network.parameters(), lr=1e-6)
-    scaler = torch.amp.GradScaler(init_scale=1.0)  # so that no overflow skips the update that makes AdamW's state
+    scaler = torch.GradScaler(init_scale=1.0)  # so that no overflow skips AdamW's first update
     for _ in range(3):
         optimizer.zero_grad()
         with torch.autocast("cuda", torch.float16):
@@ -121,14 +149,16 @@ def infer(network: nn.Module, x: Tensor) -> None:
 
 
 @torch.no_grad()
-def decode(network: nn.Module, x: Tensor) -> None:
+def decode(network: Any, x: Tensor) -> None:
     """The last tokens of GPT-2's context, with its weights in fp16."""
     steps, config, cache = 4, network.config, transformers.DynamicCache()
     network.half().eval()
     torch.cuda.empty_cache()
     shape = len(x), config.n_head, x.shape[1] - steps, config.n_embd // config.n_head
     for layer in range(config.n_layer):
-        cache.update(*(torch.zeros(shape, dtype=torch.float16, device=x.device) for _ in "kv"), layer)
+        cache.update(
+            *(torch.zeros(shape, dtype=torch.float16, device=x.device) for _ in "kv"), layer
+        )
     for _ in range(steps):
         x = network(x[:, -1:], past_key_values=cache).logits.argmax(-1)
 
@@ -148,7 +178,7 @@ def runs(model: str, step: str, batch: int, limit_bytes: int) -> bool:
 
 
 def measure_context() -> tuple[int, int]:
-    """What the only process on the card holds outside the allocator after some training, and the card's size."""
+    """What the card's only process holds outside the allocator, and the card's size."""
     runs("vit-b16", "train", 2, 2**32)
     free, total = torch.cuda.mem_get_info()
     return total - free - torch.cuda.memory_reserved(), total

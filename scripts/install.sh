@@ -86,7 +86,7 @@ put 644 lib/pkgconfig "$scratch/warpgauge.pc"
 
 mirror 755 share/warpgauge scripts/{bench,gate-trial}.sh scripts/layer_table.py scripts/*.sbatch
 mirror 644 share/warpgauge scripts/{common,gpu,tools}.sh plots/{,common/}*.gp models/*.csv \
-    examples/{Makefile,*.cu} results/recorded/*/*.{csv,txt}
+    python/warpgauge/{,convert/}*.py examples/{Makefile,*.cu} results/recorded/*/*.{csv,txt}
 put 644 share/doc/warpgauge README.md LICENSE CHANGELOG.md ARCHITECTURE.md CONTRIBUTING.md
 mirror 644 share/doc/warpgauge docs/*.md
 say "Installed in $root. To measure everything: $prefix/bin/warpgauge-bench"

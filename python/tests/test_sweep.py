@@ -1,0 +1,66 @@
+"""The sweep, on a clock that each step advances."""
+
+import csv
+import random
+import subprocess
+
+import pytest
+import torch
+
+import warpgauge
+from warpgauge import batch_sweep
+from warpgauge.errors import InputError
+from warpgauge.programs import host_program
+
+
+class Network:
+    """A wave holds 33 items. Its first call at a batch autotunes, and its clock keeps slowing."""
+
+    def __init__(self, monkeypatch, largest=1000, slowdown=1):
+        self.now, self.seen, self.random = 0.0, set(), random.Random(7)
+        self.largest, self.slowdown = largest, slowdown
+        monkeypatch.setattr(batch_sweep.Timer, "now", lambda _: self.now)
+        monkeypatch.setattr(batch_sweep.Timer, "release", lambda _: None)
+
+    def __call__(self, batch):
+        if batch > self.largest:
+            raise torch.cuda.OutOfMemoryError
+        seconds = 1e-3 * (1 + 4 * -(-batch // 33)) * self.slowdown * (1 + 2e-4 * self.now)
+        self.now += seconds * self.random.uniform(0.995, 1.005) + (batch not in self.seen)
+        self.seen.add(batch)
+
+
+def test_the_last_batch_of_a_wave_is_advised(monkeypatch, tmp_path):
+    result = warpgauge.sweep(Network(monkeypatch), range(24, 49), tmp_path, name="mine")
+    assert (result.best, result.out_of_memory) == (33, None)
+    assert "33 to 34" in result.advice
+    rows = list(csv.DictReader((tmp_path / "model.csv").read_text().splitlines()))
+    assert [int(row["batch"]) for row in rows] == list(range(24, 49))
+    assert float(rows[0]["time_us"]) == pytest.approx(5000, rel=0.02)
+
+
+def test_the_gate_reads_its_folder(monkeypatch, tmp_path):
+    for name, slowdown in (("before", 1), ("same", 1), ("slower", 1.5)):
+        warpgauge.sweep(Network(monkeypatch, slowdown=slowdown), range(30, 38), tmp_path / name)
+
+    def run(program, *folders):
+        return subprocess.run([host_program(program), *folders], cwd=tmp_path).returncode
+
+    assert (run("compare", "before", "same"), run("compare", "before", "slower")) == (0, 1)
+
+
+@pytest.mark.parametrize(("largest", "best"), [(20, 16), (4, None)])
+def test_running_out_of_memory_ends_the_sweep(largest, best, monkeypatch):
+    result = warpgauge.sweep(Network(monkeypatch, largest), [32, 8, 16, 64])
+    assert (result.best, result.out_of_memory) == (best, 32 if best else 8)
+
+
+def test_an_earlier_run_is_kept_and_nothing_is_timed(tmp_path):
+    (tmp_path / "model.csv").write_text("mine")
+    with pytest.raises(InputError, match="not empty"):
+        warpgauge.sweep(pytest.fail, [1], tmp_path)
+
+
+@pytest.mark.parametrize(("count", "ranks"), [(6, (1, 6)), (9, (2, 8)), (32, (10, 23))])
+def test_the_interval_has_the_tabulated_ranks(count, ranks):
+    assert batch_sweep.Point(1, None, 1, list(range(count, 0, -1))).interval_us == ranks

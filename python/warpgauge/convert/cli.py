@@ -1,0 +1,67 @@
+"""Writes a layer table for warpgauge-model from an ONNX file or a PyTorch module.
+
+It refuses a network whose table would be wrong, naming the operator, and names on standard error
+the element-wise operators that it leaves out.
+"""
+
+import argparse
+import contextlib
+import importlib
+import sys
+
+from warpgauge.convert.table import Table
+from warpgauge.convert.values import Shape
+from warpgauge.errors import InputError
+
+EXAMPLES = """examples:
+  %(prog)s model.onnx >model.csv
+  %(prog)s torchvision.models:resnet18 --shape 1,3,224,224 >resnet18.csv"""
+
+
+def shape(text: str) -> Shape:
+    """A table is for one item, whatever the batch."""
+    sizes = [int(size) for size in text.split(",")]
+    if min(sizes) < 1:
+        raise ValueError
+    return (1, *sizes[1:])
+
+
+def from_factory(flags: argparse.Namespace) -> Table:
+    import torch
+
+    from warpgauge.convert.pytorch import from_torch
+
+    if not flags.shape:
+        raise InputError("a PyTorch module needs --shape")
+    sys.path.insert(0, "")
+    package, name = flags.model.split(":", 1)
+    factory = getattr(importlib.import_module(package), name)
+    with torch.device("meta" if flags.meta else "cpu"):
+        module = factory()
+        example = torch.zeros(flags.shape, dtype=torch.long if flags.ids else torch.float)
+    return from_torch(module, example, causal=flags.causal)
+
+
+def from_file(flags: argparse.Namespace) -> Table:
+    from warpgauge.convert.onnx_file import from_onnx
+
+    return from_onnx(flags.model, flags.shape, flags.causal)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("model", help="FILE.onnx, or PACKAGE:FUNCTION that makes a PyTorch module")
+    parser.add_argument("--shape", type=shape, help="the input's, such as 1,3,224,224")
+    parser.add_argument("--ids", action="store_true", help="the module's input is token numbers")
+    parser.add_argument("--causal", action="store_true", help="all attention is causal")
+    parser.add_argument("--meta", action="store_true", help="build the module without its weights")
+    flags = parser.parse_args(arguments)
+    is_factory = ":" in flags.model and not flags.model.endswith(".onnx")
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # the user's code may print
+            table = from_factory(flags) if is_factory else from_file(flags)
+    except Exception as error:  # the frameworks have many kinds, and a user needs only the cause
+        parser.exit(2, f"{parser.prog}: {flags.model}: {error}\n")
+    table.write(sys.stdout)

@@ -1,0 +1,5 @@
+"""The package's one exception."""
+
+
+class InputError(ValueError):
+    """An input that cannot be used. The message names the cause."""

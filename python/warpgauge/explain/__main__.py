@@ -1,0 +1,5 @@
+import sys
+
+from warpgauge.explain.cli import main
+
+sys.exit(main())
