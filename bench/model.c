@@ -1,7 +1,7 @@
 /* warpgauge-model: its suites. No two sweeps of a suite share a case and a variant.
  *
  * Most of a row's time goes to planning, and most of that to cuDNN's compiler. So the shorter
- * suites race little, and leave the vendor out of claims that do not need it. */
+ * suites tune little, and leave the vendor out of claims that do not need it. */
 #include "bench/model/family.h"
 #include "bench/model/program.h"
 

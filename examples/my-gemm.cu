@@ -1,4 +1,4 @@
-// A GEMM of your own, raced against Warpgauge's and cuBLASLt; on the host, against `cpu`.
+// A GEMM of your own, timed beside Warpgauge's and cuBLASLt; on the host, beside `cpu`.
 #include <warpgauge.h>
 
 #ifdef __CUDACC__
@@ -21,7 +21,7 @@ static bool plan(const wg_task *task, wg_plan *, wg_reason *why) {
     const wg_gemm &gemm = *(const wg_gemm *)task->problem;
     return (gemm.type == WG_FP32 && !gemm.a_transposed && gemm.b_transposed && gemm.matrices == 1 &&
             gemm.epilogue == WG_EPILOGUE_NONE && gemm.residual == WG_RESIDUAL_NONE) ||
-           wg_refuse(why, "takes only one plain fp32 product in layout nt");
+           wg_refuse(why, "takes only one plain fp32 GEMM in layout nt");
 }
 
 static bool on_host(const wg_task *task, const wg_plan *, const wg_buffers *in, wg_reason *) {

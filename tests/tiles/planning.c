@@ -81,10 +81,10 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype fp8", card_of(89, 99), "mma");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype int8", card_of(75, 64), "tiled");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--m 64M --n 1 --k 1", card, "tiled");
-    expect_rung(&wg_conv_family, &wg_conv_auto, "--c 3 --r 7 --dtype tf32", card, "mma");
+    expect_rung(&wg_conv_family, &wg_conv_auto, "--c 3 --r 7 --dtype tf32", card, "im2col");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --r 3 --stride 9", card, "mma");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --k 64 --pass wgrad --dtype tf32", card,
-                "mma");
+                "halo");
     expect_rung(&wg_attention_family, &wg_attention_auto, "--dtype fp32", card, "mma");
     expect_rung(&wg_attention_family, &wg_attention_auto, "--head-dim 520", card, "tiled");
 }
