@@ -23,6 +23,9 @@ static const double UNALIGNED_LOADS = 1.6; /* likewise, for rows that start with
 static const double MN_MAJOR_LOADS = 1.1;  /* likewise, for MN-major operands */
 static const double IM2COL_LOADS = 1.1;    /* likewise */
 
+/* A pair of blocks that multicasts the filters, and so loads its im2col tiles singly. */
+static const double UNSHARED_IM2COL = 1.06; /* times as long a step */
+
 static double load_slowness(const wg_matmul *matmul, const wg_hopper_params *params, int index) {
     enum { SECTOR_BYTES = 32 };
     const wg_tma_operand *operand = &params->operands[index];
@@ -52,7 +55,10 @@ static double step_cycles(const wg_matmul *matmul, const wg_hopper_choice *choic
     const double l2_cycles = from_l2 * blocks / L2_RATE;
     const double loads = fmax(to_shared / SM_LOAD_RATE, l2_cycles);
     const double waits = fmax(STEP_FLOOR, LOAD_LATENCY / (params->stages.value - 1));
-    return fmax(fmax(mma, loads), waits) + LOAD_PENALTY * loads + L2_PENALTY * l2_cycles;
+    const wg_tma_operand *a = &params->operands[choice->swapped],
+                         *b = &params->operands[!choice->swapped];
+    return (fmax(fmax(mma, loads), waits) + LOAD_PENALTY * loads + L2_PENALTY * l2_cycles) *
+           (a->im2col && b->multicast ? UNSHARED_IM2COL : 1);
 }
 
 /* ---- The epilogue ---- */
