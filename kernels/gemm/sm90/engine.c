@@ -117,8 +117,12 @@ static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason 
     return wg_can_encode_im2col(&matmul->window, why);
 }
 
-/* Tiles of one area, with or without a cluster, ping-pong and split-K. */
-static int64_t kind_of(const wg_hopper_choice *choice) {
+/* Tiles of one area, with or without a cluster, ping-pong and split-K. The cost model errs
+ * alike on all of a convolution's splits within a cluster, so those are one kind. */
+static int64_t kind_of(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    if (choice->in_cluster && matmul->form == WG_IM2COL_A) {
+        return 0;
+    }
     const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
     const int sharing =
         (choice->blocks == WG_UNSPLIT ? 2 : 0) + (choice->consumers == WG_UNSPLIT ? 1 : 0);
@@ -138,7 +142,7 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
                              .workspace_bytes = layout.counter_bytes + layout.partial_bytes,
                              .tiles = (int64_t)layout.params.schedule.tiles * layout.params.cluster,
                              .waves = layout.waves,
-                             .kind = kind_of(&choice)};
+                             .kind = kind_of(matmul, &choice)};
     return true;
 }
 
