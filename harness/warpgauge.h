@@ -107,7 +107,7 @@ typedef struct {
     wg_operand operands[WG_MAX_OPERANDS];
     double flops;       /* useful ones: padding earns nothing */
     double bytes;       /* useful ones, for `gbps` */
-    double floor_bytes; /* the least that must cross the pins; 0 means `bytes` */
+    double floor_bytes; /* the least DRAM traffic; 0 means `bytes` */
     wg_dtype math;      /* picks the peak rate for the floor */
     int64_t items;      /* what `item_us` divides by, such as the batch; 0 for none */
 } wg_work;
@@ -195,7 +195,7 @@ typedef struct {
     const char *summary;
     wg_origin origin;   /* WG_HOST variants run on the host, and all others on a GPU */
     bool is_default;    /* runs when --variant is absent */
-    bool is_baseline;   /* what `vs_vendor` is measured against; one a family at most */
+    bool is_baseline;   /* `vs_vendor` is measured against the fastest of these */
     int min_capability; /* older cards skip it */
     const char *absent; /* why this build lacks it; the functions are then NULL */
 
