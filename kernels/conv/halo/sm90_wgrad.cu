@@ -305,7 +305,8 @@ template <typename T, int MTiles, int Width> class WgradBlock {
             const int column = i / 2 * 8 + i % 2;
             const float upper = acc[i / 2 * 4 + i % 2];
             const float lower = acc[i / 2 * 4 + i % 2 + 2];
-            float *const to = first + column * taps * channels;
+            const int offset = column * taps * channels;
+            float *const to = first + offset;
             if (column >= filters_left) {
                 continue;
             }
