@@ -57,7 +57,8 @@ template <typename T, int Dim> struct WarpLayout {
     }
     // A store slot of the warp's own, within the rows that it shares with its pair.
     __device__ static uint32_t slot_in(uint32_t rows) {
-        return rows + half() * fragment_rows * packed_columns * sizeof(uint16_t);
+        constexpr int slot_bytes = fragment_rows * packed_columns * int{sizeof(uint16_t)};
+        return rows + half() * slot_bytes;
     }
 
     template <int Count>
