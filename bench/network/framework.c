@@ -344,10 +344,15 @@ static double training_slack(const estimate *self, double allocated) {
  * holds the outputs and the cache of its last pass. */
 static double inference_slack(const estimate *self, double allocated) {
     double copies = self->wide > self->narrow ? 0 : COPIES_THAT_PIN_ALL, outputs = 0;
+    int heads = 0;
     for (int i = 0; i < self->network->count; i++) {
+        heads += result_bytes(self, i) > 0;
         copies += i < self->peak_layer &&
                   wg_layer_weights(&self->network->layers[i]) * self->narrow > MIB;
         outputs += result_bytes(self, i) + (self->network->context > 0 ? 0 : cache_bytes(self, i));
+    }
+    if (heads > 1 && 2 * outputs < self->largest) { /* small outputs pin large blocks too */
+        copies = COPIES_THAT_PIN_ALL;
     }
     const double pinned = fmin(copies / COPIES_THAT_PIN_ALL, 1) * self->largest;
     return SLACK_SHARE * allocated +
