@@ -47,17 +47,28 @@ template <typename Tile> struct Shape {
     static constexpr int stage_bytes = (rows + columns) * step_bytes;
 };
 
+// The two e4m3 values in bits `shift` to `shift` + 15, as fp16.
+__device__ __forceinline__ uint32_t widen_fp8_pair(uint32_t four, int shift) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 890
+    // There is no instruction, and the toolkit's routine takes too many registers. Moved into
+    // fp16's fields, a finite value is 2^8 too small, subnormal or not.
+    const uint32_t spread = __byte_perm(four, 0, shift == 0 ? 0x1404 : 0x3424);
+    const uint32_t bits = (spread & 0x80008000) | (spread & 0x7F007F00) >> 1;
+    const __half2 pair = __hmul2(*reinterpret_cast<const __half2 *>(&bits), __float2half2_rn(256));
+#else
+    const __half2 pair =
+        __nv_cvt_fp8x2_to_halfraw2(static_cast<uint16_t>(four >> shift), __NV_E4M3);
+#endif
+    return *reinterpret_cast<const uint32_t *>(&pair);
+}
+
 // An fp8 MMA as two of fp16, on the low and the high halves of each register. Only sm_89 has the
 // instruction itself, and it keeps fewer bits of the accumulators.
 __device__ __forceinline__ void mma_widened(float *acc, const uint32_t (&a)[4], uint32_t b0,
                                             uint32_t b1) {
 #pragma unroll
     for (int shift = 0; shift < 32; shift += 16) {
-        const auto widen = [&](uint32_t four) {
-            const __half2 pair =
-                __nv_cvt_fp8x2_to_halfraw2(static_cast<uint16_t>(four >> shift), __NV_E4M3);
-            return *reinterpret_cast<const uint32_t *>(&pair);
-        };
+        const auto widen = [&](uint32_t four) { return widen_fp8_pair(four, shift); };
         mma<fp16>(acc, {widen(a[0]), widen(a[1]), widen(a[2]), widen(a[3])}, widen(b0), widen(b1));
     }
 }
@@ -251,12 +262,17 @@ __device__ __forceinline__ void store(Acc (&acc)[Atoms][Count], const wg_mma_par
     }
 }
 
+template <typename S>
+__device__ __forceinline__ OutputCoord tile_of(const wg_mma_params &params, unsigned block) {
+    const wg_tile_coord place = wg_tile_coord_of(&params.schedule, static_cast<int>(block));
+    return {place.matrix, place.row * S::rows, place.column * S::columns};
+}
+
 // `Kind` is the operands' type, or AnyFloat.
 template <typename Kind, typename S>
 __global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
     sm80_gemm(const __grid_constant__ wg_mma_params params) {
-    const wg_tile_coord place = wg_tile_coord_of(&params.schedule, static_cast<int>(blockIdx.x));
-    const OutputCoord tile = {place.matrix, place.row * S::rows, place.column * S::columns};
+    OutputCoord tile = tile_of<S>(params, blockIdx.x);
     accumulator_t<Kind> acc[S::atoms][S::warp_columns / 2] = {};
     pdl_wait();
     if constexpr (!std::is_same_v<Kind, AnyFloat>) {
@@ -268,6 +284,12 @@ __global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
     } else {
         main_loop_as<tf32, S>(acc, params, tile);
     }
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+    // Computed again from an opaque index, since holding it through the main loop spills here.
+    unsigned block = 0;
+    asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+    tile = tile_of<S>(params, block);
+#endif
     const int warp = warp_index();
     store(acc, params,
           tile.moved(warp / S::warps_across * S::warp_rows,
