@@ -84,7 +84,12 @@ __device__ __forceinline__ void main_loop(typename E::Acc (&acc)[vec_size][vec_s
                                           const Arguments &args, const Range<typename E::In> &own) {
     using In = typename E::In;
     using Acc = typename E::Acc;
-    constexpr int in_flight = sizeof(In) == 8 ? 1 : 2; // as wg_gemv_depth says
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+    constexpr bool would_spill = sizeof(In) == 4 && KMajor && !WideInVectors && Rows > 1;
+#else
+    constexpr bool would_spill = false;
+#endif
+    constexpr int in_flight = sizeof(In) == 8 || would_spill ? 1 : 2; // wg_gemv_depth's, or half
     const int depth = args.k_threads * vec_size;
 #pragma unroll 1
     for (int k = own.first_k; k < own.end; k += in_flight * depth) {
