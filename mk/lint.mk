@@ -63,3 +63,5 @@ TIDY_CU_FLAGS := -x cuda $(CU_FLAGS) -Wall -Wextra -nocudainc -nocudalib -Wno-un
                  -D__CLANG_CUDA_TEXTURE_INTRINSICS_H__ -include __clang_cuda_runtime_wrapper.h \
                  -include mk/tidy/prelude.h -Xclang -fcuda-allow-variadic-functions \
                  -Xclang -target-feature -Xclang +ptx75
+# The analyser spends its whole budget of paths on each instance of a kernel, so it gets a smaller.
+TIDY_CU_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=20000
