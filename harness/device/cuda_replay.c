@@ -131,5 +131,6 @@ wg_burst_timing wg_cuda_finish_burst(wg_backend *backend) {
         !WG_CUDA_CALL(cuda, cudaEventElapsedTime, &milliseconds, cuda->start, cuda->stop)) {
         return (wg_burst_timing){(double)NAN, (double)NAN};
     }
-    return (wg_burst_timing){1e3 * (double)milliseconds, wg_sm_clock_mhz(cuda->timestamps)};
+    return (wg_burst_timing){1e3 * (double)milliseconds,
+                             wg_sm_clock_mhz(cuda->timestamps, backend->device.sm_mhz)};
 }

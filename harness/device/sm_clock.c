@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-double wg_sm_clock_mhz(const wg_sm_timestamps *timestamps) {
+double wg_sm_clock_mhz(const wg_sm_timestamps *timestamps, double highest_mhz) {
     double mhz = (double)NAN;
     for (int sm = 0; sm < WG_MAX_SMS; sm++) {
         const wg_sm_timestamp before = timestamps->before[sm], after = timestamps->after[sm];
@@ -12,5 +12,5 @@ double wg_sm_clock_mhz(const wg_sm_timestamps *timestamps) {
                                 (double)(after.nanoseconds - before.nanoseconds));
         }
     }
-    return mhz;
+    return highest_mhz > 0 && mhz > highest_mhz ? highest_mhz : mhz;
 }

@@ -74,14 +74,17 @@ START_TEST(what_is_unknown_has_no_floor) {
 
 START_TEST(the_clock_is_that_of_the_slowest_sm_with_both_timestamps) {
     static wg_sm_timestamps seen;
-    ck_assert_double_nan(wg_sm_clock_mhz(&seen));
+    ck_assert_double_nan(wg_sm_clock_mhz(&seen, 1980));
     const uint64_t mhz[] = {2099, 1760, 1980};
     for (uint64_t sm = 0; sm < WG_COUNT(mhz); sm++) {
         seen.before[sm] = (wg_sm_timestamp){sm << 40, 5000 + sm};
         seen.after[sm] = (wg_sm_timestamp){(sm << 40) + 1000 * mhz[sm], 1005000 + sm};
     }
     seen.before[7] = seen.after[8] = (wg_sm_timestamp){1, 1005000};
-    ck_assert_double_eq(wg_sm_clock_mhz(&seen), 1760);
+    ck_assert_double_eq(wg_sm_clock_mhz(&seen, 1980), 1760);
+    seen.before[1] = seen.before[2] = (wg_sm_timestamp){0};
+    ck_assert_double_eq(wg_sm_clock_mhz(&seen, 1980), 1980);
+    ck_assert_double_eq(wg_sm_clock_mhz(&seen, 0), 2099);
 }
 
 #define BUILT .runtime_version = 13000, .error_text = "words"

@@ -113,7 +113,7 @@ static void write_summary(wg_page *page, const wg_reported_run *run, const row_s
         wg_page_cell(page, "%.0f to %.0f MHz%s", summary->least_mhz, summary->most_mhz,
                      summary->too_fast > 0
                          ? wg_format_label(". Rows that read above the card's highest clock of "
-                                           "%.0f: %zu, so take single readings as rough",
+                                           "%.0f: %zu, since light loads overshoot it",
                                            summary->top_mhz, summary->too_fast)
                                .text
                          : "");
