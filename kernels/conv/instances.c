@@ -18,7 +18,7 @@ int64_t wg_encode_config(const void *config, size_t bytes) {
 void wg_decode_config(int64_t id, void *config, size_t bytes) {
     int *fields = config;
     const size_t count = bytes / sizeof *fields;
-    for (size_t i = 0; i < count; i++, id >>= ID_BITS / count) {
+    for (size_t i = 0; i < count; i++, id >>= ID_BITS / (int)count) {
         fields[i] = (int)(id & (((int64_t)1 << ID_BITS / count) - 1));
     }
 }

@@ -118,7 +118,8 @@ template <bool Dgrad> class FilterLoader {
     __device__ void load() {
 #pragma unroll
         for (int tap = 0; tap < taps; tap++) {
-            const float2 pair = *reinterpret_cast<const float2 *>(from_ + tap * channels_);
+            const int offset = tap * channels_;
+            const float2 pair = *reinterpret_cast<const float2 *>(from_ + offset);
             g_[0][Dgrad ? taps - 1 - tap : tap] = pair.x;
             g_[1][Dgrad ? taps - 1 - tap : tap] = pair.y;
         }
@@ -130,6 +131,7 @@ template <bool Dgrad> class FilterLoader {
         const float(&g)[taps] = g_[which];
 #pragma unroll
         for (int r = 0; r < 4; r++) {
+            // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): every block loads a first step.
             const float row[] = {transform(r, g[0], g[3], g[6]), transform(r, g[1], g[4], g[7]),
                                  transform(r, g[2], g[5], g[8])};
 #pragma unroll
