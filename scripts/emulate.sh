@@ -4,11 +4,12 @@
 set -euo pipefail
 . scripts/suites.sh
 
+jobs=${JOBS:-$(nproc)} # nproc obeys OMP_NUM_THREADS
 export CK_INCLUDE_TAGS=sanitize REQUIRE_GPU=1 OMP_NUM_THREADS=1
 export WG_TEST_CONFIGS=${WG_TEST_CONFIGS-1} CK_TIMEOUT_MULTIPLIER=${CK_TIMEOUT_MULTIPLIER-10}
 
 for suite; do
-    while (($(jobs -rp | wc -l) >= ${JOBS:-$(nproc)})); do wait -n || true; done
+    while (($(jobs -rp | wc -l) >= jobs)); do wait -n || true; done
     echo "Emulating ${suite##*/}"
     "$suite" </dev/null >"$suite.log" 2>&1 &
 done

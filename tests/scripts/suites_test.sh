@@ -87,9 +87,7 @@ test_ci_gets_its_tools_then_lints_and_tests() {
     expect 0
     expect_call 'apt-get .*install .*clang-tidy'
     expect_call 'micromamba create .*conda-forge cuda-version'
-    expect_call '^make .*lint WERROR=1'
-    expect_call '^make test WERROR=1'
-    expect_call '^make emulate WERROR=1'
+    expect_call '^make .*check-python lint test fuzz-quick distcheck emulate WERROR=1'
 }
 
 test_ci_does_not_pass_without_cuda_or_lint() {
