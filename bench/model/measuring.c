@@ -68,13 +68,6 @@ static bool is_running(const case_state *all, size_t i) {
 }
 
 /* Drops the row unless the status is WG_OK. */
-static bool keep_if_ok(wg_row *row, wg_status status, const wg_reason *why) {
-    if (status != WG_OK) {
-        wg_row_drop(row, status, why->text);
-    }
-    return status == WG_OK;
-}
-
 /* ---- Building ---- */
 
 static wg_status build(const wg_model_case *opened, const wg_job *job, wg_planner *by,
@@ -132,9 +125,9 @@ static void build_row(case_state *all, size_t i, size_t later) {
     wg_backend *backend = all->session->backend;
     wg_reason why = {{0}};
     const bool suits = wg_variant_fits(row->job->variant, &backend->device, &why);
-    if (!keep_if_ok(row, suits ? build(&all->opened, row->job, NULL, pass, &why) : WG_SKIPPED,
-                    &why) ||
-        !keep_if_ok(row, wg_pass_fits(pass, backend, &why) ? WG_OK : WG_SKIPPED, &why)) {
+    if (!wg_row_keep_if_ok(
+            row, suits ? build(&all->opened, row->job, NULL, pass, &why) : WG_SKIPPED, &why) ||
+        !wg_row_keep_if_ok(row, wg_pass_fits(pass, backend, &why) ? WG_OK : WG_SKIPPED, &why)) {
         return;
     }
     wg_pass_free(pass);
@@ -144,7 +137,7 @@ static void build_row(case_state *all, size_t i, size_t later) {
     if (row->job->variant->origin == WG_VENDOR) {
         compile_ahead(row->job, later);
     }
-    if (keep_if_ok(row, build(&all->opened, row->job, &planner, pass, &why), &why)) {
+    if (wg_row_keep_if_ok(row, build(&all->opened, row->job, &planner, pass, &why), &why)) {
         wg_count_pass_work(&all->opened, pass, &row->operands->work);
     }
 }
@@ -165,7 +158,7 @@ static bool check_results(case_state *all, size_t i, uint64_t *checksum) {
     wg_reason why = {{0}};
     const bool are_finite =
         wg_check_results(&all->passes[i].pass, all->session->backend, checksum, &why);
-    return keep_if_ok(&all->rows[i], are_finite ? WG_OK : WG_WRONG, &why);
+    return wg_row_keep_if_ok(&all->rows[i], are_finite ? WG_OK : WG_WRONG, &why);
 }
 
 static void prepare_row(case_state *all, size_t i) {
@@ -180,22 +173,23 @@ static void prepare_row(case_state *all, size_t i) {
     wg_set_current_job(session, i);
     const bool is_allocated =
         wg_allocate_pass(pass, session->backend, settings->data, settings->seed, &why);
-    if (!keep_if_ok(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
-        !keep_if_ok(row,
-                    wg_candidate_create(row->operands, row->job->variant,
-                                        is_graph ? &graph : &launches, &row->candidate, &why),
-                    &why) ||
+    if (!wg_row_keep_if_ok(row, is_allocated ? WG_OK : WG_SKIPPED, &why) ||
+        !wg_row_keep_if_ok(row,
+                           wg_candidate_create(row->operands, row->job->variant,
+                                               is_graph ? &graph : &launches, &row->candidate,
+                                               &why),
+                           &why) ||
         !check_results(all, i, &all->passes[i].checksum) ||
-        !keep_if_ok(row, wg_sample_now(row->candidate, &timing, NULL, &why), &why)) {
+        !wg_row_keep_if_ok(row, wg_sample_now(row->candidate, &timing, NULL, &why), &why)) {
         return;
     }
     row->candidate->launch_us = timing.launch_us;
     row->candidate->is_uncaptured |= pass->spec.is_eager;
-    if (keep_if_ok(
+    if (wg_row_keep_if_ok(
             row,
             wg_candidate_capture(row->candidate, schedule_for(settings, timing.launch_us), &why),
             &why)) {
-        keep_if_ok(row, wg_candidate_warm_up(row->candidate, settings->warmup, &why), &why);
+        wg_row_keep_if_ok(row, wg_candidate_warm_up(row->candidate, settings->warmup, &why), &why);
     }
 }
 
@@ -221,16 +215,6 @@ static void time_in_bursts(case_state *all, size_t first, size_t end) {
     }
 }
 
-static void profile(wg_backend *backend, wg_row *row) {
-    wg_reason why = {{0}};
-    wg_launch_batch launches = row->candidate->burst.timed;
-    launches.graph = NULL;
-    const bool launched = backend->ops->profile(backend, &launches, row->job->variant->name, &why);
-    if (keep_if_ok(row, wg_sync_and_check(backend, launched, &why), &why)) {
-        wg_row_note(row, "profiled, not timed");
-    }
-}
-
 /* Our kernels give the same bits every time, so a change shows a race between steps. */
 static void check_and_time_steps(case_state *all, size_t i) {
     wg_row *row = &all->rows[i];
@@ -246,11 +230,11 @@ static void check_and_time_steps(case_state *all, size_t i) {
         return;
     }
     one->steps_us = calloc(one->pass.steps.count, sizeof *one->steps_us);
-    keep_if_ok(row,
-               one->steps_us
-                   ? wg_time_steps(all->session, &one->pass, row->candidate, one->steps_us, &why)
-                   : WG_FAILED,
-               &why);
+    wg_row_keep_if_ok(
+        row,
+        one->steps_us ? wg_time_steps(all->session, &one->pass, row->candidate, one->steps_us, &why)
+                      : WG_FAILED,
+        &why);
 }
 
 /* The rows from `first` to `end` are in memory together. */
@@ -269,7 +253,7 @@ static void time_rows(case_state *all, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         if (is_running(all, i) && settings->profile) {
             wg_set_current_job(all->session, i);
-            profile(backend, &all->rows[i]);
+            wg_row_profile(all->session, &all->rows[i]);
         } else if (is_running(all, i) && settings->mode == WG_SUSTAINED) {
             wg_time_sustained(all->session, &all->rows[i]);
         }
