@@ -237,6 +237,14 @@ typedef struct {
     const char *only;
 } wg_synonym;
 
+/* A figure that a family computes for each of its rows and for --list, such as a prediction. */
+typedef struct {
+    const char *name;
+    /* NaN leaves the cell empty. For --list, `variant` and the task's device and config are NULL.
+     */
+    double (*value)(const wg_variant *variant, const wg_task *task);
+} wg_derived_column;
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -260,6 +268,9 @@ typedef struct {
 
     const wg_synonym *synonyms;
     size_t synonym_count;
+
+    const wg_derived_column *columns;
+    size_t column_count;
 } wg_family;
 
 /* ---- Programs ---- */
