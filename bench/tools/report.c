@@ -1,6 +1,6 @@
 /* warpgauge-report RUN...: one HTML page and a Markdown summary. It needs no GPU. */
-#include "bench/tools/report/answers.h"
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
+#include "bench/analysis/claims/answers.h"
 #include "bench/tools/report/prices.h"
 #include "harness/options/flags.h"
 #include "harness/table/escape.h"

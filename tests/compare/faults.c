@@ -1,6 +1,6 @@
 /* Faults planted in a real H100 run. */
+#include "bench/analysis/label.h"
 #include "bench/tools/compare/runs.h"
-#include "bench/tools/plot/text.h"
 #include "harness/base/hash.h"
 #include "harness/table/writer.h"
 #include "tests/compare/suite.h"

@@ -1,6 +1,6 @@
 /* Results of the first release open whole, for ever. The lines of tests/compare/format-1 are as
  * commit 1888a47 recorded them: never regenerate them. */
-#include "bench/tools/plot/results.h"
+#include "bench/analysis/records.h"
 #include "tests/compare/suite.h"
 
 #include <stdlib.h>

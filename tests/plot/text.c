@@ -1,4 +1,5 @@
-#include "bench/tools/plot/text.h"
+#include "bench/analysis/label.h"
+#include "bench/tools/plot/gnuplot.h"
 
 #include <locale.h>
 #include <stdlib.h>

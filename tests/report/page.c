@@ -1,4 +1,5 @@
 /* The executable, and the two files that it writes. */
+#include "bench/tools/plot/charts.h"
 #include "bench/tools/plot/gnuplot.h"
 #include "harness/base/words.h"
 #include "tests/report/suite.h"

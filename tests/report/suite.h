@@ -2,7 +2,7 @@
 #ifndef WG_TEST_REPORT_SUITE_H
 #define WG_TEST_REPORT_SUITE_H
 
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 #include "tests/support/built.h"
 
 #define WG_TEST_CARD "key,value\ndevice,Test Card\ndevice_kind,gpu\n"

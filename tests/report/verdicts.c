@@ -1,5 +1,5 @@
 /* Every claim, on rows with its effect planted, with it absent, and with noise. */
-#include "bench/tools/report/answers.h"
+#include "bench/analysis/claims/answers.h"
 #include "harness/base/hash.h"
 #include "harness/base/words.h"
 #include "tests/report/suite.h"

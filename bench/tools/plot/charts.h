@@ -2,15 +2,12 @@
 #ifndef WG_PLOT_CHARTS_H
 #define WG_PLOT_CHARTS_H
 
+#include "bench/analysis/records.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
 enum { WG_MAX_CONDITIONS = 3, WG_MAX_SOURCES = 4 };
-
-/* Holds if the row's cell is among the values, which spaces separate. */
-typedef struct {
-    const char *column, *values;
-} wg_condition;
 
 /* Rows, and how each becomes a point. A row belongs to the first of a chart's sources that it
  * fits. Lists that are NULL allow anything. */

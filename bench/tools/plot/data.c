@@ -1,4 +1,5 @@
 #include "bench/tools/plot/data.h"
+#include "bench/tools/plot/gnuplot.h"
 
 #include <math.h>
 

@@ -158,3 +158,29 @@ bool wg_run_gnuplot(const wg_gnuplot *gnuplot, const char *chart, const char *fo
     }
     return drawn;
 }
+
+/* The SVG terminal lets "&#x" through as an entity, and gnuplot 6 expands "\U+" in any label. */
+static bool starts_character_code(const char *text) {
+    return strncmp(text, "&#x", 3) == 0 || strncmp(text, "\\U+", 3) == 0;
+}
+
+/* gnuplot acts on backticks, quotes and '@' before it reads escapes, so an escaped one is inert.
+ * Digits are escaped too, or they would lengthen the escape before them. */
+void wg_write_gnuplot_string(FILE *file, const char *text) {
+    fputc('"', file);
+    for (const char *start = text; *text; text++) {
+        if (*text == '>' && text - start >= 2 && strncmp(text - 2, "]]", 2) == 0) {
+            /* XML forbids "]]>" in text, and the SVG terminal does not escape it. */
+            fputs("\" . (FORMAT eq \"svg\" ? \"&#x3e;\" : \">\") . \"", file);
+        } else if ((*text >= 'a' && *text <= 'z') || (*text >= 'A' && *text <= 'Z') ||
+                   *text == ' ') {
+            fputc(*text, file);
+        } else {
+            fprintf(file, "\\%03o", (unsigned)(unsigned char)*text);
+        }
+        if (starts_character_code(text)) {
+            fputc(' ', file);
+        }
+    }
+    fputc('"', file);
+}

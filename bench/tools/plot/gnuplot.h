@@ -25,4 +25,7 @@ bool wg_run_gnuplot(const wg_gnuplot *gnuplot, const char *chart, const char *fo
 bool wg_draw_image(const wg_gnuplot *gnuplot, const char *chart, const char *format, wg_path *image,
                    wg_reason *why);
 
+/* Writes a gnuplot string expression that stands for the text and can do nothing else. */
+void wg_write_gnuplot_string(FILE *file, const char *text);
+
 #endif

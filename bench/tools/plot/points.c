@@ -99,10 +99,6 @@ bool wg_share_curve(const wg_point *a, const wg_point *b) {
     return a->panel == b->panel && a->series == b->series;
 }
 
-bool wg_outgrows_waves(double waves, double growth) {
-    return waves * growth > ceil(waves);
-}
-
 /* Where autotuning changes tiles the two counts do not compare. The boundary is then the one that
  * the old tiles would have crossed, if an item got slower for it. */
 static bool starts_wave(const wg_point *before, const wg_point *point) {

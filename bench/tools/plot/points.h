@@ -2,8 +2,8 @@
 #ifndef WG_PLOT_POINTS_H
 #define WG_PLOT_POINTS_H
 
+#include "bench/analysis/records.h"
 #include "bench/tools/plot/charts.h"
-#include "bench/tools/plot/results.h"
 
 /* More panels would not fit a PNG at a size that can be read. */
 enum { WG_MAX_LABELS = 128, WG_MAX_PANELS = 60 };
@@ -35,9 +35,6 @@ typedef struct {
 /* Takes the chart's `ok` rows, which may be none. NULL for lack of memory. */
 wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg_reason *why);
 void wg_free_points(wg_points *points);
-
-/* Whether tiles that made `waves` would need one more, were the batch to grow by a factor. */
-bool wg_outgrows_waves(double waves, double growth);
 
 /* Whether both are in the same panel and series. */
 bool wg_share_curve(const wg_point *a, const wg_point *b);

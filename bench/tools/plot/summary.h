@@ -2,7 +2,7 @@
 #ifndef WG_PLOT_SUMMARY_H
 #define WG_PLOT_SUMMARY_H
 
-#include "bench/tools/plot/results.h"
+#include "bench/analysis/records.h"
 
 void wg_print_summary(FILE *out, const wg_results *results, bool is_recorded);
 

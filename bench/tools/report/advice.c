@@ -1,6 +1,6 @@
 /* Which batch to choose, for whole networks and for single layers. */
 #include "bench/analysis/advice.h"
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
 #include "bench/tools/report/sections.h"
 #include "harness/base/words.h"
 

@@ -1,5 +1,5 @@
 /* Several cards side by side, on the cases that all of them ran. */
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
 #include "bench/tools/report/sections.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef WG_REPORT_FOREST_H
 #define WG_REPORT_FOREST_H
 
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 #include "bench/tools/report/page.h"
 
 /* HTML only. */

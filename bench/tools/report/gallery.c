@@ -1,7 +1,7 @@
 #include "bench/tools/report/gallery.h"
 
+#include "bench/analysis/allocate.h"
 #include "bench/tools/plot/data.h"
-#include "bench/tools/report/memory.h"
 
 #include <stdlib.h>
 #include <unistd.h>

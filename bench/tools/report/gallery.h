@@ -2,9 +2,9 @@
 #ifndef WG_REPORT_GALLERY_H
 #define WG_REPORT_GALLERY_H
 
+#include "bench/analysis/reported_run.h"
 #include "bench/tools/plot/gnuplot.h"
 #include "bench/tools/report/page.h"
-#include "bench/tools/report/run.h"
 
 typedef struct {
     wg_text *images; /* one for each of wg_charts; its `size` is 0 if it was not drawn */

@@ -4,7 +4,7 @@
 #ifndef WG_REPORT_PAGE_H
 #define WG_REPORT_PAGE_H
 
-#include "bench/tools/plot/text.h"
+#include "bench/analysis/label.h"
 #include "harness/measure/measure.h"
 
 #define WG_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
@@ -49,11 +49,5 @@ void wg_end_table(const wg_page *page);
 typedef enum { WG_GOOD, WG_BAD, WG_MIXED, WG_DOUBTFUL, WG_NEUTRAL } wg_tone;
 
 void wg_page_badge(const wg_page *page, wg_tone tone, const char *text);
-
-/* Three digits or more, and no exponent. */
-wg_label wg_figure_text(double value);
-/* "1.23×", and "1.20 to 1.25" or "no interval". */
-wg_label wg_ratio_text(double ratio);
-wg_label wg_interval_text(wg_estimate ratio);
 
 #endif

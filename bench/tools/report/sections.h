@@ -2,7 +2,7 @@
 #ifndef WG_REPORT_SECTIONS_H
 #define WG_REPORT_SECTIONS_H
 
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 #include "bench/tools/report/gallery.h"
 
 /* All that the report says of one run. */

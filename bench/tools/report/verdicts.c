@@ -1,5 +1,5 @@
 /* The findings, as a section. */
-#include "bench/tools/report/answers.h"
+#include "bench/analysis/claims/answers.h"
 #include "bench/tools/report/forest.h"
 #include "bench/tools/report/sections.h"
 #include "harness/base/words.h"

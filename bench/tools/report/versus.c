@@ -1,5 +1,5 @@
 /* Ours against the vendor. Losses come first, and get the same room as wins. */
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
 #include "bench/tools/report/sections.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* A run folder, read for the report. */
-#ifndef WG_REPORT_RUN_H
-#define WG_REPORT_RUN_H
+#ifndef WG_ANALYSIS_REPORTED_RUN_H
+#define WG_ANALYSIS_REPORTED_RUN_H
 
-#include "bench/tools/plot/results.h"
+#include "bench/analysis/records.h"
 
 typedef struct {
     wg_label label; /* the card, told apart from the other runs' */

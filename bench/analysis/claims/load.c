@@ -1,5 +1,5 @@
 /* Claims about a server under load, from the load table. */
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 #include "harness/measure/stats.h"
 
 #include <math.h>

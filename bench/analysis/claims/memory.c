@@ -1,5 +1,5 @@
 /* Claims about how threads reach memory. */
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 
 #include <math.h>
 

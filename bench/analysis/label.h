@@ -1,10 +1,10 @@
 /* Text from a run's files, which may hold anything, made fit for a chart or a terminal. */
-#ifndef WG_PLOT_TEXT_H
-#define WG_PLOT_TEXT_H
+#ifndef WG_ANALYSIS_LABEL_H
+#define WG_ANALYSIS_LABEL_H
 
 #include <stdio.h>
 
-#include "warpgauge.h"
+#include "harness/measure/stats.h"
 
 /* One line of valid UTF-8. */
 typedef struct {
@@ -14,10 +14,15 @@ typedef struct {
 /* Control characters become spaces and invalid bytes '?'. Longer text is cut, and ends in "...". */
 wg_label wg_plain_label(const char *text, size_t most_characters);
 
-/* Writes a gnuplot string expression that stands for the text and can do nothing else. */
-void wg_write_gnuplot_string(FILE *file, const char *text);
-
 /* Whether `word` is in a list that spaces separate. */
 bool wg_is_listed(const char *list, const char *word);
+
+wg_label wg_format_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Three digits or more, and no exponent. */
+wg_label wg_figure_text(double value);
+/* "1.23×", and "1.20 to 1.25" or "no interval". */
+wg_label wg_ratio_text(double ratio);
+wg_label wg_interval_text(wg_estimate ratio);
 
 #endif

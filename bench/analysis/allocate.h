@@ -1,7 +1,7 @@
 /* The report's allocations. It has replaced no file while it still makes any, so it can simply end
  * when memory does. */
-#ifndef WG_REPORT_MEMORY_H
-#define WG_REPORT_MEMORY_H
+#ifndef WG_ANALYSIS_ALLOCATE_H
+#define WG_ANALYSIS_ALLOCATE_H
 
 #include <stddef.h>
 

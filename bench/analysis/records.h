@@ -1,10 +1,15 @@
 /* Labels and figures from a run, for the charts, the summary and the report. */
-#ifndef WG_PLOT_RESULTS_H
-#define WG_PLOT_RESULTS_H
+#ifndef WG_ANALYSIS_RECORDS_H
+#define WG_ANALYSIS_RECORDS_H
 
+#include "bench/analysis/label.h"
 #include "bench/analysis/schemas.h"
-#include "bench/tools/plot/text.h"
 #include "harness/measure/result.h"
+
+/* Holds if the row's cell is among the values, which spaces separate. */
+typedef struct {
+    const char *column, *values;
+} wg_condition;
 
 /* With its side tables. Free the results whether or not this succeeds. */
 bool wg_load_whole_run(const char *folder, wg_results *results, wg_reason *why);
@@ -32,5 +37,8 @@ bool wg_fell_back(const wg_record *row);
 wg_label wg_record_label(const wg_record *row, const char *pattern);
 /* Works out columns and numbers joined by * and /, such as "flops/bytes". NaN for an empty cell. */
 double wg_record_value(const wg_record *row, const char *formula);
+
+/* Whether tiles that made `waves` would need one more, were the batch to grow by a factor. */
+bool wg_outgrows_waves(double waves, double growth);
 
 #endif

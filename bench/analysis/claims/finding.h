@@ -1,9 +1,9 @@
 /* A claim, and what a run's rows say of it. Every effect is a ratio that is held against a
  * threshold; docs/report.md states the rules. */
-#ifndef WG_REPORT_FINDING_H
-#define WG_REPORT_FINDING_H
+#ifndef WG_ANALYSIS_FINDING_H
+#define WG_ANALYSIS_FINDING_H
 
-#include "bench/tools/report/groups.h"
+#include "bench/analysis/groups.h"
 
 enum { WG_MAX_TESTS = 2, WG_MAX_FALLBACKS = 6 };
 
@@ -92,7 +92,6 @@ wg_label wg_fallback_label(const wg_record *row);
 /* Takes the note of the first row that fits and is not `ok` as the reason. */
 void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, const char *family,
                            wg_condition where);
-wg_label wg_format_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The time of one row over that of another, with a 95% interval. */
 wg_estimate wg_time_over(const wg_record *row, const wg_record *other);

@@ -1,4 +1,4 @@
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
 
 #include "warpgauge.h"
 
@@ -7,7 +7,7 @@
 
 void *wg_or_exit(void *allocated) {
     if (!allocated) {
-        fputs("warpgauge-report: out of memory\n", stderr);
+        fputs("warpgauge: out of memory\n", stderr);
         exit(WG_EXIT_FAILED);
     }
     return allocated;

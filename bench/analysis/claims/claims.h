@@ -1,8 +1,9 @@
-/* The folklore under test. Each claim stands beside its verdict's code, in claims_TOPIC.c. */
-#ifndef WG_REPORT_CLAIMS_H
-#define WG_REPORT_CLAIMS_H
+/* The folklore under test. Each claim stands beside its verdict's code, in the file of its topic.
+ */
+#ifndef WG_ANALYSIS_CLAIMS_H
+#define WG_ANALYSIS_CLAIMS_H
 
-#include "bench/tools/report/finding.h"
+#include "bench/analysis/claims/finding.h"
 
 /* The thresholds of a claim that names no figure, and of one that promises "about 15%". */
 #define WG_ANY_GAIN (1 + WG_CLIFF_THRESHOLD_PCT / 100.0)

@@ -2,11 +2,10 @@
  *
  *     for (wg_groups group = wg_group_rows(run, &grouping); wg_next_group(&group);)
  */
-#ifndef WG_REPORT_GROUPS_H
-#define WG_REPORT_GROUPS_H
+#ifndef WG_ANALYSIS_GROUPS_H
+#define WG_ANALYSIS_GROUPS_H
 
-#include "bench/tools/plot/charts.h"
-#include "bench/tools/report/run.h"
+#include "bench/analysis/reported_run.h"
 #include "harness/cliffs/cliffs.h"
 
 /* Lists are separated by spaces. */

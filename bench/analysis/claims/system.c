@@ -1,5 +1,5 @@
 /* Claims about the host, the link and the launches, from the transfer and doctor tables. */
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 
 #define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
 

@@ -1,6 +1,6 @@
 /* Claims about the sizes of GEMMs and the kernels chosen for them. */
-#include "bench/tools/report/claims.h"
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
+#include "bench/analysis/claims/claims.h"
 #include "harness/cliffs/batch8.h"
 
 #include <math.h>

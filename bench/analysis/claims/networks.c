@@ -1,5 +1,5 @@
 /* Claims about whole networks, from the model table. */
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 
 #include <math.h>
 

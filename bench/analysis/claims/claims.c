@@ -1,4 +1,4 @@
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 
 const wg_claim *const wg_claims[WG_CLAIMS] = {
     &wg_claim_batch_8,    &wg_claim_dim_8,      &wg_claim_wide_word,  &wg_claim_latency_bound,

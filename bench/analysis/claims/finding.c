@@ -1,7 +1,7 @@
-#include "bench/tools/report/finding.h"
+#include "bench/analysis/claims/finding.h"
 
+#include "bench/analysis/allocate.h"
 #include "bench/analysis/change.h"
-#include "bench/tools/report/memory.h"
 #include "harness/base/words.h"
 
 #include <math.h>
@@ -176,15 +176,6 @@ void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, cons
             return;
         }
     }
-}
-
-wg_label wg_format_label(const char *format, ...) {
-    char text[2 * WG_TEXT_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    return wg_plain_label(text, WG_TEXT_SIZE);
 }
 
 wg_estimate wg_time_over(const wg_record *row, const wg_record *other) {

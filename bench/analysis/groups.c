@@ -1,7 +1,6 @@
-#include "bench/tools/report/groups.h"
+#include "bench/analysis/groups.h"
 
-#include "bench/tools/plot/points.h"
-#include "bench/tools/report/memory.h"
+#include "bench/analysis/allocate.h"
 #include "harness/base/words.h"
 
 #include <math.h>

@@ -1,5 +1,9 @@
-#include "bench/tools/plot/text.h"
+#include "bench/analysis/label.h"
 
+#include "harness/base/words.h"
+
+#include <math.h>
+#include <stdarg.h>
 #include <string.h>
 
 static const char ELLIPSIS[] = "...";
@@ -57,32 +61,6 @@ wg_label wg_plain_label(const char *text, size_t most_characters) {
     return label;
 }
 
-/* The SVG terminal lets "&#x" through as an entity, and gnuplot 6 expands "\U+" in any label. */
-static bool starts_character_code(const char *text) {
-    return strncmp(text, "&#x", 3) == 0 || strncmp(text, "\\U+", 3) == 0;
-}
-
-/* gnuplot acts on backticks, quotes and '@' before it reads escapes, so an escaped one is inert.
- * Digits are escaped too, or they would lengthen the escape before them. */
-void wg_write_gnuplot_string(FILE *file, const char *text) {
-    fputc('"', file);
-    for (const char *start = text; *text; text++) {
-        if (*text == '>' && text - start >= 2 && strncmp(text - 2, "]]", 2) == 0) {
-            /* XML forbids "]]>" in text, and the SVG terminal does not escape it. */
-            fputs("\" . (FORMAT eq \"svg\" ? \"&#x3e;\" : \">\") . \"", file);
-        } else if ((*text >= 'a' && *text <= 'z') || (*text >= 'A' && *text <= 'Z') ||
-                   *text == ' ') {
-            fputc(*text, file);
-        } else {
-            fprintf(file, "\\%03o", (unsigned)(unsigned char)*text);
-        }
-        if (starts_character_code(text)) {
-            fputc(' ', file);
-        }
-    }
-    fputc('"', file);
-}
-
 bool wg_is_listed(const char *list, const char *word) {
     while (*list) {
         const size_t length = strcspn(list, " ");
@@ -92,4 +70,52 @@ bool wg_is_listed(const char *list, const char *word) {
         list += length + strspn(list + length, " ");
     }
     return false;
+}
+
+wg_label wg_format_label(const char *format, ...) {
+    char text[2 * WG_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return wg_plain_label(text, WG_TEXT_SIZE);
+}
+
+wg_label wg_figure_text(double value) {
+    enum { MOST_DECIMALS = 9 };
+    static const double ROUNDS_UP = 1.0005; /* 99.96 is 100, not 100.0 */
+    wg_label label = {"-"};
+    if (isfinite(value)) {
+        const double decimals = value > 0 ? 2 - floor(log10(value * ROUNDS_UP)) : 0;
+        snprintf(label.text, sizeof label.text, "%.*f", (int)fmin(fmax(decimals, 0), MOST_DECIMALS),
+                 value);
+    }
+    return label;
+}
+
+/* Near 1, where the thresholds are, a third decimal shows on which side an end lies. */
+static wg_label ratio_digits(double ratio) {
+    wg_label label = wg_figure_text(ratio);
+    if (ratio >= 0.9 && ratio < 1.2) {
+        snprintf(label.text, sizeof label.text, "%.3f", ratio);
+    }
+    return label;
+}
+
+wg_label wg_ratio_text(double ratio) {
+    wg_label label = ratio_digits(ratio);
+    wg_append(label.text, sizeof label.text, "%s", isfinite(ratio) ? "\xC3\x97" : "");
+    return label;
+}
+
+wg_label wg_interval_text(wg_estimate ratio) {
+    if (isnan(ratio.low) || isnan(ratio.high)) {
+        return (wg_label){"no interval"};
+    }
+    if (ratio.low == ratio.high) {
+        return (wg_label){"exact"};
+    }
+    wg_label label = ratio_digits(ratio.low);
+    wg_append(label.text, sizeof label.text, " to %s", ratio_digits(ratio.high).text);
+    return label;
 }

@@ -1,6 +1,5 @@
-#include "bench/tools/report/answers.h"
+#include "bench/analysis/claims/answers.h"
 
-#include "bench/tools/report/page.h"
 #include "harness/base/words.h"
 #include "harness/table/writer.h"
 

@@ -1,17 +1,16 @@
-#include "bench/tools/report/run.h"
+#include "bench/analysis/reported_run.h"
 
-#include "bench/tools/plot/files.h"
-
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 static bool read_commands(wg_reported_run *run, wg_reason *why) {
-    wg_path path;
+    char path[PATH_MAX + WG_NAME_SIZE];
+    snprintf(path, sizeof path, "%s/commands.txt", run->results.path);
     struct stat status;
-    return wg_format_path(&path, why, "%s/commands.txt", run->results.path) &&
-           (stat(path.text, &status) != 0 || status.st_size == 0 ||
-            wg_text_load(path.text, &run->commands, why));
+    return stat(path, &status) != 0 || status.st_size == 0 ||
+           wg_text_load(path, &run->commands, why);
 }
 
 bool wg_load_reported_run(const char *path, wg_reported_run *run, wg_reason *why) {

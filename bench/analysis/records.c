@@ -1,10 +1,11 @@
-#include "bench/tools/plot/results.h"
+#include "bench/analysis/records.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/tools/plot/files.h"
 #include "harness/base/number.h"
 #include "harness/base/words.h"
 
@@ -61,9 +62,9 @@ static void add_shortfall(wg_label *notice, const char *family, const char *stat
 static void add_unstarted_families(const wg_results *results, wg_label *notice) {
     static const char *const FAMILIES[] = {"memory", "gemm",     "conv", "attention",
                                            "model",  "transfer", "load"};
-    wg_path path;
-    if (!wg_format_path(&path, &(wg_reason){""}, "%s/bench.txt", results->path) ||
-        access(path.text, F_OK) != 0) {
+    char path[PATH_MAX + WG_NAME_SIZE];
+    snprintf(path, sizeof path, "%s/bench.txt", results->path);
+    if (access(path, F_OK) != 0) {
         return;
     }
     for (size_t i = 0; i < WG_COUNT(FAMILIES) - (wg_results_are_cpu(results) ? 2 : 0); i++) {
@@ -153,4 +154,8 @@ double wg_record_value(const wg_record *row, const char *formula) {
         formula += length;
     }
     return value;
+}
+
+bool wg_outgrows_waves(double waves, double growth) {
+    return waves * growth > ceil(waves);
 }

@@ -1,8 +1,8 @@
 /* Findings in a sentence each: for the top of the report, the terminal and findings.csv. */
-#ifndef WG_REPORT_ANSWERS_H
-#define WG_REPORT_ANSWERS_H
+#ifndef WG_ANALYSIS_ANSWERS_H
+#define WG_ANALYSIS_ANSWERS_H
 
-#include "bench/tools/report/claims.h"
+#include "bench/analysis/claims/claims.h"
 
 #include <stdio.h>
 
