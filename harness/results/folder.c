@@ -1,5 +1,6 @@
 #include "harness/results/folder.h"
 
+#include "harness/base/mkdir.h"
 #include "harness/table/writer.h"
 
 #include <errno.h>
@@ -39,17 +40,11 @@ bool wg_folder_check(const wg_folder_entry *entry, wg_reason *why) {
     return errno == ENOENT || refuse_results(entry, why);
 }
 
-/* As mkdir -p; returns the folder, open, or -1. */
+/* Returns the folder, open, or -1. */
 static int make_folder(const char *folder, wg_reason *why) {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "%.*s/", PATH_MAX, folder);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, ACCESSPERMS) != 0 && errno != EEXIST) {
-            wg_refuse(why, "cannot create the folder: %s", strerror(errno));
-            return -1;
-        }
-        *slash = '/';
+    if (!wg_make_folders(folder)) {
+        wg_refuse(why, "cannot create the folder: %s", strerror(errno));
+        return -1;
     }
     int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0) {

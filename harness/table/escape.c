@@ -25,21 +25,27 @@ static bool is_markup(const unsigned char *at) {
     return strchr("\\`*_[]<>|&~#!$@", *at) || (at[0] == ':' && (at[1] == '/' || isalpha(at[1])));
 }
 
+size_t wg_plain_character(const char *text, char *substitute) {
+    const unsigned char *at = (const unsigned char *)text;
+    const size_t length = wg_character_length(at);
+    *substitute = (char)(length == 0 || is_noncharacter(at) ? '?' : is_control(at) ? ' ' : 0);
+    return length > 0 ? length : 1;
+}
+
 void wg_write_text(FILE *stream, wg_medium medium, const char *text) {
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        size_t length = wg_character_length(at);
-        if (length == 0 || is_noncharacter(at)) {
-            fputc('?', stream);
-        } else if (is_control(at)) {
-            fputc(' ', stream);
-        } else if (medium == WG_FOR_XML && strchr("<>&\"'", *at)) {
-            fprintf(stream, "&#%d;", *at);
-        } else if (medium == WG_FOR_MARKDOWN && is_markup(at)) {
-            fprintf(stream, "\\%c", *at);
+    while (*text) {
+        char substitute = 0;
+        const size_t length = wg_plain_character(text, &substitute);
+        if (substitute) {
+            fputc(substitute, stream);
+        } else if (medium == WG_FOR_XML && strchr("<>&\"'", *text)) {
+            fprintf(stream, "&#%d;", *text);
+        } else if (medium == WG_FOR_MARKDOWN && is_markup((const unsigned char *)text)) {
+            fprintf(stream, "\\%c", *text);
         } else {
-            fwrite(at, 1, length, stream);
+            fwrite(text, 1, length, stream);
         }
-        at += length > 0 ? length : 1;
+        text += length;
     }
 }
 

@@ -7,7 +7,10 @@
 
 typedef enum { WG_FOR_TERMINAL, WG_FOR_MARKDOWN, WG_FOR_XML } wg_medium;
 
-/* Writes one line of valid UTF-8: control characters become spaces, and invalid bytes '?'. */
+/* The bytes in the first character. `substitute` is a space for a control character, '?' for
+ * invalid UTF-8, and 0 for a character that can be shown. */
+size_t wg_plain_character(const char *text, char *substitute);
+/* Writes one line of valid UTF-8, with those substitutes. */
 void wg_write_text(FILE *stream, wg_medium medium, const char *text);
 /* How many columns it takes on a terminal. */
 size_t wg_text_width(const char *text);

@@ -5,8 +5,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "harness/base/mkdir.h"
 
 /* The cause comes first, where a long path cannot push it out of the reason. */
 static bool cannot(wg_reason *why, const char *action, const char *path) {
@@ -37,18 +38,10 @@ wg_path wg_last_name(const char *path) {
 }
 
 bool wg_ensure_folder(const char *folder, wg_reason *why) {
-    wg_path path;
-    if (!wg_format_path(&path, why, "%s/", folder)) {
-        return false;
-    }
-    for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path.text, ACCESSPERMS) != 0 && errno != EEXIST) {
-            return cannot(why, "create a folder", path.text);
-        }
-        *slash = '/';
-    }
-    return access(path.text, W_OK) == 0 || cannot(why, "write to a folder", folder);
+    wg_path inside;
+    return wg_format_path(&inside, why, "%s/", folder) &&
+           (wg_make_folders(folder) || cannot(why, "create a folder", folder)) &&
+           (access(inside.text, W_OK) == 0 || cannot(why, "write to a folder", folder));
 }
 
 bool wg_make_scratch(wg_path *folder, wg_reason *why) {
