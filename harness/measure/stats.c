@@ -75,3 +75,17 @@ bool wg_has_percentile(int64_t samples, double fraction) {
     return samples > 0 &&
            (fraction <= 0.5 || samples - wg_percentile_rank(samples, fraction) >= MIN_BEYOND);
 }
+
+void wg_add_to_mean(wg_geometric_mean *mean, wg_estimate ratio) {
+    mean->logarithms.median += log(ratio.median);
+    mean->logarithms.low += log(ratio.low);
+    mean->logarithms.high += log(ratio.high);
+    mean->squared_widths += pow(log(ratio.high / ratio.low), 2);
+    mean->count++;
+}
+
+wg_estimate wg_mean_ratio(const wg_geometric_mean *mean) {
+    const double count = mean->count > 0 ? (double)mean->count : (double)NAN;
+    return (wg_estimate){exp(mean->logarithms.median / count), exp(mean->logarithms.low / count),
+                         exp(mean->logarithms.high / count)};
+}

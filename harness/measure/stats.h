@@ -1,4 +1,4 @@
-/* Medians, their intervals, and percentiles. */
+/* Medians, geometric means, their intervals, and percentiles. */
 #ifndef WG_STATS_H
 #define WG_STATS_H
 
@@ -10,6 +10,16 @@ wg_estimate wg_median(double *values, size_t count);
 
 /* Of two positive estimates. Each end is the worst case of both. */
 wg_estimate wg_quotient(wg_estimate top, wg_estimate bottom);
+
+/* Of ratios, and of their intervals' ends, as if their errors were all one. Start from zeros. */
+typedef struct {
+    wg_estimate logarithms;
+    double squared_widths;
+    size_t count;
+} wg_geometric_mean;
+
+void wg_add_to_mean(wg_geometric_mean *mean, wg_estimate ratio);
+wg_estimate wg_mean_ratio(const wg_geometric_mean *mean);
 
 /* Student's t for a 95% interval, with one degree of freedom or more. */
 double wg_student_t(size_t degrees);

@@ -200,17 +200,3 @@ wg_estimate wg_scaled(wg_estimate ratio, double factor) {
 wg_estimate wg_inverted(wg_estimate ratio) {
     return (wg_estimate){1 / ratio.median, 1 / ratio.high, 1 / ratio.low};
 }
-
-void wg_add_to_mean(wg_geometric_mean *mean, wg_estimate ratio) {
-    mean->logarithms.median += log(ratio.median);
-    mean->logarithms.low += log(ratio.low);
-    mean->logarithms.high += log(ratio.high);
-    mean->squared_widths += pow(log(ratio.high / ratio.low), 2);
-    mean->count++;
-}
-
-wg_estimate wg_mean_ratio(const wg_geometric_mean *mean) {
-    const double count = mean->count > 0 ? (double)mean->count : (double)NAN;
-    return (wg_estimate){exp(mean->logarithms.median / count), exp(mean->logarithms.low / count),
-                         exp(mean->logarithms.high / count)};
-}

@@ -4,6 +4,7 @@
 #define WG_ANALYSIS_FINDING_H
 
 #include "bench/analysis/groups.h"
+#include "harness/measure/stats.h"
 
 enum { WG_MAX_TESTS = 2, WG_MAX_FALLBACKS = 6 };
 
@@ -101,15 +102,5 @@ wg_estimate wg_cost_over(const wg_record *row, const wg_record *other, const cha
 wg_estimate wg_stated_ratio(const wg_record *row, const char *column);
 wg_estimate wg_scaled(wg_estimate ratio, double factor);
 wg_estimate wg_inverted(wg_estimate ratio);
-
-/* Of ratios, and of their intervals' ends, as if their errors were all one. Start from zeros. */
-typedef struct {
-    wg_estimate logarithms;
-    double squared_widths;
-    size_t count;
-} wg_geometric_mean;
-
-void wg_add_to_mean(wg_geometric_mean *mean, wg_estimate ratio);
-wg_estimate wg_mean_ratio(const wg_geometric_mean *mean);
 
 #endif

@@ -1,9 +1,9 @@
 #include "bench/tools/plot/summary.h"
 
 #include "harness/base/words.h"
+#include "harness/measure/stats.h"
 #include "harness/table/printer.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {
@@ -39,7 +39,7 @@ static bool passes(const wg_record *row, const filter *wanted) {
 /* What the positive figures in one column of some rows come to. */
 typedef struct {
     size_t count, above_one, below_one;
-    double log_sum;
+    wg_geometric_mean mean;
     const wg_record *lowest, *highest;
 } tally;
 
@@ -54,7 +54,7 @@ static tally summarise_column(const wg_results *results, const filter *wanted, c
         sum.count++;
         sum.above_one += value > 1;
         sum.below_one += value < 1;
-        sum.log_sum += log(value);
+        wg_add_to_mean(&sum.mean, (wg_estimate){value, value, value});
         if (sum.count == 1 || value < wg_record_number(sum.lowest, column)) {
             sum.lowest = row;
         }
@@ -63,10 +63,6 @@ static tally summarise_column(const wg_results *results, const filter *wanted, c
         }
     }
     return sum;
-}
-
-static double geometric_mean(const tally *sum) {
-    return exp(sum->log_sum / (double)sum->count);
 }
 
 static void print_counts(FILE *out, const wg_results *results, bool is_recorded) {
@@ -160,7 +156,7 @@ static void print_means(wg_printer *out, const wg_results *results, filter wante
         const tally sum = summarise_column(results, &wanted, "vs_vendor");
         wg_append(line, sizeof line, "%s %s %.2fx", i > 0 ? "," : "",
                   *sweeps[i] ? wg_plain_label(sweeps[i], SWEEP_CHARACTERS).text : "none",
-                  geometric_mean(&sum));
+                  wg_mean_ratio(&sum.mean).median);
     }
     print_line(out, "", line);
 }
