@@ -1,5 +1,5 @@
 /* Statistics of one row over many runs, as pure functions of its values' logarithms.
- * docs/fleet.md states the rules. */
+ * docs/compare.md states the rules. */
 #ifndef WG_LEVELS_H
 #define WG_LEVELS_H
 

@@ -1,5 +1,5 @@
 /* The steps of a sweep at which useful work gets slower, and what the rows say of the cause.
- * Pure functions of rows; docs/cliffs.md states the rules. */
+ * Pure functions of rows; docs/method.md states the rules. */
 #ifndef WG_CLIFFS_H
 #define WG_CLIFFS_H
 
