@@ -5,105 +5,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
-#include "kernels/arch/numbers.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/packed.cuh"
 #include "kernels/layers/layers.h"
 
 namespace wg {
 
 constexpr int layer_threads = 256;
 constexpr int layer_vector = 8;
-constexpr int warp_size = 32;
-
-template <int N> struct Floats { float at[N]; };
-
-// N elements as the widest words that they fill. Element by element, the compiler would split them.
-template <typename T, int N> struct Packed {
-    static constexpr int bytes = sizeof(T) * N;
-    using Word = std::conditional_t<bytes >= 16, uint4, std::conditional_t<bytes == 8, uint2, T>>;
-    static constexpr int count = bytes / sizeof(Word);
-
-    Word words[count];
-
-    __device__ void load(const T *from) {
-#pragma unroll
-        for (int i = 0; i < count; i++) {
-            words[i] = reinterpret_cast<const Word *>(from)[i];
-        }
-    }
-
-    __device__ void store(T *to) const {
-#pragma unroll
-        for (int i = 0; i < count; i++) {
-            if constexpr (bytes >= 8) {
-                __stwb(reinterpret_cast<Word *>(to) + i, words[i]); // an assignment may be split
-            } else {
-                to[i] = words[i];
-            }
-        }
-    }
-
-    __device__ Floats<N> widened() const {
-        T elements[N];
-        memcpy(static_cast<void *>(elements), words, bytes);
-        Floats<N> values;
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            values.at[i] = static_cast<float>(elements[i]);
-        }
-        return values;
-    }
-
-    __device__ void narrow(const Floats<N> &values) {
-        T elements[N];
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            if constexpr (std::is_same_v<T, int8_t>) {
-                elements[i] = static_cast<T>(min(max(__float2int_rn(values.at[i]), -128), 127));
-            } else {
-                elements[i] = static_cast<T>(values.at[i]);
-            }
-        }
-        memcpy(static_cast<void *>(words), elements, bytes);
-    }
-};
-
-template <int N, typename T>
-__device__ __forceinline__ Floats<N> load_floats(const T *array, int64_t index) {
-    Packed<T, N> packed;
-    packed.load(array + index);
-    return packed.widened();
-}
-
-template <int N> __device__ __forceinline__ Floats<N> splat(float value) {
-    Floats<N> values;
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-        values.at[i] = value;
-    }
-    return values;
-}
-
-// For an operand that a case may lack. Only the load is conditional, so that the loads of several
-// operands can be in flight together.
-template <int N, typename T>
-__device__ __forceinline__ Floats<N> load_or(const T *array, int64_t index, float otherwise) {
-    Packed<T, N> packed;
-    packed.narrow(splat<N>(otherwise));
-    if (array != nullptr) {
-        packed.load(array + index);
-    }
-    return packed.widened();
-}
-
-template <int N, typename T>
-__device__ __forceinline__ void store_floats(T *array, int64_t index, const Floats<N> &values) {
-    Packed<T, N> packed;
-    packed.narrow(values);
-    packed.store(array + index);
-}
 
 // A launch's operands, as a kernel's argument.
 struct Operands {
