@@ -157,7 +157,7 @@ const wg_schema wg_schemas[] = {
      .axes = {{"pattern", "copy"}, {"bytes", "1073741824"}, {"word", "0"}, {"loads", "0"},
               {"threads", "0"}, {"offset", "0"}, {"stride", "1"}, {"window", "0"}, {"form", "any"},
               {"dtype", "fp32"}, {"row_length", "1024"}, {"rows", "0"}, {"repeats", "0"},
-              {"walkers", "256"}}},
+              {"walkers", "256"}, {"fields", "4"}, {"used_fields", "0"}, {"skew", "0"}}},
     {.family = "gemm", .metrics = KERNEL_METRICS,
      .axes = {{"m", "1024"}, {"n", "1024"}, {"k", "1024"}, {"batch", "1"}, {"matrices", "1"},
               {"dtype", "bf16"}, {"layout", "nt"}, {"epilogue", "none"}, {"residual", "none"}}},

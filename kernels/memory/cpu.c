@@ -1,4 +1,5 @@
 /* Every pattern as a plain OpenMP loop, for machines without a GPU. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -156,6 +157,104 @@ static void read_table(arrays args) {
     }
 }
 
+static void transpose(arrays args) {
+    enum { TILE = 32 };
+    const float *in = args.in;
+    float *out = args.out;
+    const int64_t rows = args.problem->rows, columns = args.problem->row_length;
+#pragma omp parallel for collapse(2)
+    for (int64_t left = 0; left < columns; left += TILE) {
+        for (int64_t top = 0; top < rows; top += TILE) {
+            for (int64_t column = left; column < wg_min(left + TILE, columns); column++) {
+                for (int64_t row = top; row < wg_min(top + TILE, rows); row++) {
+                    out[column * rows + row] = in[row * columns + column];
+                }
+            }
+        }
+    }
+}
+
+static void update_fields(arrays args) {
+    const wg_memory *problem = args.problem;
+    const float *in = args.in;
+    float *out = args.out;
+    const int used = problem->used_fields;
+#pragma omp parallel for
+    for (int64_t structure = 0; structure < problem->structures; structure++) {
+        for (int field = 0; field < used; field++) {
+            const int next = field + 1 < used ? field + 1 : 0;
+            out[wg_memory_field_index(problem, used, structure, field)] =
+                in[wg_memory_field_index(problem, problem->fields, structure, field)] +
+                in[wg_memory_field_index(problem, problem->fields, structure, next)];
+        }
+    }
+}
+
+static void histogram(arrays args) {
+    const int32_t *keys = args.in;
+    int32_t counts[WG_MEMORY_BINS] = {0};
+#pragma omp parallel for reduction(+ : counts)
+    for (int64_t i = 0; i < args.problem->inputs; i++) {
+        counts[keys[i]]++;
+    }
+    memcpy(args.out, counts, sizeof counts);
+}
+
+static void rmsnorm(arrays args) {
+    const wg_dtype type = args.problem->type;
+    const int64_t length = args.problem->row_length;
+#pragma omp parallel for
+    for (int64_t first = 0; first < args.problem->inputs; first += length) {
+        double squares = 0;
+        for (int64_t i = first; i < first + length; i++) {
+            const double x = wg_load(type, args.in, i);
+            squares += x * x;
+        }
+        const double scale = 1 / sqrt(squares / (double)length + (double)WG_MEMORY_RMS_EPSILON);
+        for (int64_t i = first; i < first + length; i++) {
+            wg_store(type, args.out, i,
+                     wg_load(type, args.in, i) * scale * wg_load(type, args.aux, i - first));
+        }
+    }
+}
+
+static double log_sum_exp(arrays args, int64_t first) {
+    const wg_dtype type = args.problem->type;
+    const int64_t end = first + args.problem->row_length;
+    double largest = -HUGE_VAL, sum = 0;
+    for (int64_t i = first; i < end; i++) {
+        const double x = wg_load(type, args.in, i);
+        largest = x > largest ? x : largest;
+    }
+    for (int64_t i = first; i < end; i++) {
+        sum += (double)expf((float)(wg_load(type, args.in, i) - largest));
+    }
+    return largest + log(sum);
+}
+
+static void softmax(arrays args) {
+    const wg_dtype type = args.problem->type;
+    const int64_t length = args.problem->row_length;
+#pragma omp parallel for
+    for (int64_t first = 0; first < args.problem->inputs; first += length) {
+        const double shift = log_sum_exp(args, first);
+        for (int64_t i = first; i < first + length; i++) {
+            wg_store(type, args.out, i, (double)expf((float)(wg_load(type, args.in, i) - shift)));
+        }
+    }
+}
+
+static void cross_entropy(arrays args) {
+    const int32_t *labels = args.aux;
+    float *losses = args.out;
+#pragma omp parallel for
+    for (int64_t row = 0; row < args.problem->rows; row++) {
+        const int64_t first = row * args.problem->row_length;
+        losses[row] = (float)(log_sum_exp(args, first) -
+                              wg_load(args.problem->type, args.in, first + labels[row]));
+    }
+}
+
 static void (*const loops[])(arrays args) = {
     [WG_MEMORY_READ] = checksum_chunks,
     [WG_MEMORY_WRITE] = fill,
@@ -170,12 +269,21 @@ static void (*const loops[])(arrays args) = {
     [WG_MEMORY_REREAD] = checksum_chunks,
     [WG_MEMORY_CHASE] = chase,
     [WG_MEMORY_BANKS] = read_table,
+    [WG_MEMORY_TRANSPOSE] = transpose,
+    [WG_MEMORY_FIELDS] = update_fields,
+    [WG_MEMORY_HISTOGRAM] = histogram,
+    [WG_MEMORY_SOFTMAX] = softmax,
+    [WG_MEMORY_RMSNORM] = rmsnorm,
+    [WG_MEMORY_CROSS_ENTROPY] = cross_entropy,
 };
 
 static bool configs(const wg_task *task, wg_configs *list, wg_reason *why) {
     const wg_memory *problem = task->problem;
-    if (problem->word || problem->loads || problem->threads || problem->form != WG_FORM_ANY) {
-        return wg_refuse(why, "word, loads, threads and form apply to GPU kernels only");
+    const bool is_layout = problem->form == WG_FORM_AOS || problem->form == WG_FORM_SOA;
+    if (problem->word || problem->loads || problem->threads ||
+        (problem->form != WG_FORM_ANY && !is_layout)) {
+        return wg_refuse(
+            why, "word, loads, threads and forms other than aos and soa apply to GPU kernels only");
     }
     wg_add_config(list, 0, "openmp");
     return true;

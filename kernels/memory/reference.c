@@ -1,10 +1,11 @@
-/* The indices that the shuffled patterns follow, and the right answer of every pattern. */
+/* The indices, keys and labels that some patterns read, and the right answer of every pattern. */
 #include "kernels/memory/reference.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/common/host_reference.h"
 #include "kernels/common/integers.h"
 #include "kernels/memory/memory.h"
 #include "kernels/memory/permutation.h"
@@ -61,11 +62,47 @@ static void prepare_links(const wg_memory *problem, uint64_t seed, int64_t first
     }
 }
 
+/* ---- Keys and labels ---- */
+
+/* Keys repeat after this many, a prime, so that the reference need count only one period. */
+enum { KEY_PERIOD = 262139, KEY_BITS = 40, HOT_BIN = 77 };
+
+static int32_t key_at(const wg_memory *problem, const wg_permutation *random, int64_t index) {
+    const int64_t drawn = wg_permute(random, index % KEY_PERIOD);
+    return drawn / WG_MEMORY_BINS % 100 < problem->skew ? HOT_BIN
+                                                        : (int32_t)(drawn % WG_MEMORY_BINS);
+}
+
+static wg_permutation random_numbers(uint64_t seed) {
+    return wg_make_permutation(INT64_C(1) << KEY_BITS, seed, 0);
+}
+
+static int32_t label_at(const wg_memory *problem, const wg_permutation *random, int64_t row) {
+    return (int32_t)(wg_permute(random, row) % problem->row_length);
+}
+
+static void count_keys(const wg_memory *problem, uint64_t seed, wg_sample *samples, size_t count) {
+    const wg_permutation random = random_numbers(seed);
+    int64_t counts[WG_MEMORY_BINS] = {0};
+    for (int64_t index = 0; index < wg_min(KEY_PERIOD, problem->inputs); index++) {
+        counts[key_at(problem, &random, index)] += wg_ceil_div(problem->inputs - index, KEY_PERIOD);
+    }
+    for (size_t i = 0; i < count; i++) {
+        samples[i].value = (double)counts[samples[i].index];
+    }
+}
+
 void wg_memory_prepare(const void *problem, int operand, uint64_t seed, int64_t first,
                        int64_t count, void *out) {
     const wg_memory *memory = problem;
     int32_t *indices = out;
-    if (memory->pattern != WG_MEMORY_CHASE) {
+    if (memory->pattern == WG_MEMORY_HISTOGRAM || memory->pattern == WG_MEMORY_CROSS_ENTROPY) {
+        const wg_permutation random = random_numbers(seed);
+        for (int64_t i = 0; i < count; i++) {
+            indices[i] = operand == WG_MEMORY_IN ? key_at(memory, &random, first + i)
+                                                 : label_at(memory, &random, first + i);
+        }
+    } else if (memory->pattern != WG_MEMORY_CHASE) {
         prepare_offsets(memory, seed, first, count, indices);
     } else if (operand == WG_MEMORY_IN) {
         prepare_links(memory, seed, first, count, indices);
@@ -176,6 +213,17 @@ static int64_t shuffled_source(const wg_memory *problem, uint64_t seed, int64_t 
                                : wg_unpermute(&around.shuffle, position));
 }
 
+static void update_field(const wg_memory *problem, const wg_inputs *inputs, wg_sample *sample) {
+    const bool is_soa = problem->form == WG_FORM_SOA;
+    const int used = problem->used_fields;
+    const int64_t structure = is_soa ? sample->index % problem->structures : sample->index / used;
+    const int field = (int)(is_soa ? sample->index / problem->structures : sample->index % used);
+    const int64_t own = wg_memory_field_index(problem, problem->fields, structure, field);
+    const int64_t next =
+        wg_memory_field_index(problem, problem->fields, structure, (field + 1) % used);
+    set_sum(sample, input(inputs, WG_MEMORY_IN, own), input(inputs, WG_MEMORY_IN, next));
+}
+
 static double fill_value(void) {
     float value = 0;
     memset(&value, WG_MEMORY_FILL_BYTE, sizeof value);
@@ -206,8 +254,64 @@ static void element(const wg_memory *problem, const wg_inputs *inputs, wg_sample
     case WG_MEMORY_CHASE:
         sample->value = (double)node_after(problem, seed, index, problem->hops);
         break;
+    case WG_MEMORY_TRANSPOSE:
+        sample->value = input(inputs, WG_MEMORY_IN,
+                              index % problem->rows * problem->row_length + index / problem->rows);
+        break;
+    case WG_MEMORY_FIELDS:
+        update_field(problem, inputs, sample);
+        break;
     default: /* copy, offset and stride */
         sample->value = input(inputs, WG_MEMORY_IN, problem->offset + index * problem->stride);
+    }
+}
+
+/* ---- Row reductions ---- */
+
+/* A row's root mean square for rmsnorm, and otherwise its log-sum-exp. */
+static double reduce_row(const wg_memory *problem, const wg_inputs *inputs, int64_t row) {
+    enum { PIECE = 1024 };
+    const bool is_norm = problem->pattern == WG_MEMORY_RMSNORM;
+    double values[PIECE], largest = -HUGE_VAL, sum = 0;
+    for (int64_t first = 0; first < problem->row_length; first += PIECE) {
+        const int64_t count = wg_min(PIECE, problem->row_length - first);
+        wg_read_input(inputs, WG_MEMORY_IN, row * problem->row_length + first, 1, count, values);
+        for (int64_t i = 0; i < count; i++) {
+            if (!is_norm && values[i] > largest) {
+                sum *= exp(largest - values[i]);
+                largest = values[i];
+            }
+            sum += is_norm ? values[i] * values[i] : exp(values[i] - largest);
+        }
+    }
+    return is_norm ? sqrt(sum / (double)problem->row_length + (double)WG_MEMORY_RMS_EPSILON)
+                   : largest + log(sum);
+}
+
+static void row_results(const wg_memory *problem, const wg_inputs *inputs, wg_sample *samples,
+                        size_t count) {
+    const double flushed = 0x1p-100; /* a GPU's fast exponential flushes subnormal results to 0 */
+    const wg_permutation random = random_numbers(wg_input_seed(inputs));
+    const int64_t per_row = problem->outputs / problem->rows;
+    int64_t row = -1;
+    double reduced = 0;
+    for (wg_sample *sample = samples; sample < samples + count; sample++) {
+        if (sample->index / per_row != row) {
+            row = sample->index / per_row;
+            reduced = reduce_row(problem, inputs, row);
+        }
+        if (problem->pattern == WG_MEMORY_CROSS_ENTROPY) {
+            const int64_t chosen = row * problem->row_length + label_at(problem, &random, row);
+            sample->value = reduced - input(inputs, WG_MEMORY_IN, chosen);
+            sample->scale = 1; /* a logarithm's error is absolute */
+        } else {
+            const double x = input(inputs, WG_MEMORY_IN, sample->index);
+            const double y =
+                problem->pattern == WG_MEMORY_SOFTMAX
+                    ? exp(x - reduced)
+                    : x / reduced * input(inputs, WG_MEMORY_AUX, sample->index % per_row);
+            wg_set_sample(sample, (wg_sum){y, flushed * flushed}, problem->type);
+        }
     }
 }
 
@@ -220,10 +324,14 @@ bool wg_memory_reference(const void *problem, const wg_inputs *inputs, int opera
     }
     if (memory->pattern == WG_MEMORY_READ || memory->pattern == WG_MEMORY_REREAD) {
         chunk_checksums(memory, inputs, samples, count);
-        return true;
-    }
-    for (size_t i = 0; i < count; i++) {
-        element(memory, inputs, &samples[i]);
+    } else if (memory->pattern == WG_MEMORY_HISTOGRAM) {
+        count_keys(memory, wg_input_seed(inputs), samples, count);
+    } else if (wg_memory_reduces_rows(memory)) {
+        row_results(memory, inputs, samples, count);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            element(memory, inputs, &samples[i]);
+        }
     }
     return true;
 }

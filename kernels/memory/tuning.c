@@ -4,6 +4,9 @@
 #include "kernels/memory/tuning.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include "kernels/memory/ladders.h"
 
 enum { WIDE = WG_MEMORY_MAX_WORD, DEFAULT_BLOCK_SIZE = 256, MAX_BLOCK_SIZE = 1024 };
 
@@ -173,11 +176,13 @@ static wg_memory_tuning apply_axes(const wg_memory *problem, const candidate *fr
     return tuning;
 }
 
-static bool is_listed(const wg_memory_tuning *tuning, const wg_memory_tuning *list, size_t count) {
+bool wg_is_tuning_listed(const wg_memory_tuning *tuning, const wg_memory_tuning *list,
+                         size_t count) {
     for (const wg_memory_tuning *other = list; other < list + count; other++) {
         if (other->word == tuning->word && other->loads == tuning->loads &&
             other->block == tuning->block && other->hint == tuning->hint &&
-            other->resident == tuning->resident && other->form == tuning->form) {
+            other->resident == tuning->resident && other->form == tuning->form &&
+            memcmp(&other->tile, &tuning->tile, sizeof tuning->tile) == 0) {
             return true;
         }
     }
@@ -214,12 +219,15 @@ size_t wg_memory_tunings(const wg_memory *problem, const wg_device *device,
     if (only_tuning(problem, device, tunings)) {
         return 1;
     }
+    size_t count = wg_ladder_tunings(problem, device, tunings);
+    if (count > 0) {
+        return count;
+    }
     const candidate *candidates = candidates_for(problem->pattern);
-    size_t count = 0;
     for (size_t i = 0; i < WG_MEMORY_MAX_TUNINGS && candidates[i].word; i++) {
         const wg_memory_tuning tuning = apply_axes(problem, &candidates[i]);
         const bool fits = problem->threads || tuning.resident <= device->threads_per_sm;
-        if (fits && !is_listed(&tuning, tunings, count)) {
+        if (fits && !wg_is_tuning_listed(&tuning, tunings, count)) {
             tunings[count++] = tuning;
         }
     }
@@ -228,10 +236,13 @@ size_t wg_memory_tunings(const wg_memory *problem, const wg_device *device,
 
 static bool add_config(wg_configs *list, size_t id, const wg_memory_tuning *tuning) {
     static const char *const hints[] = {"", "-skip-l1", "-prefetch", "-stream"};
-    char form[WG_NAME_SIZE] = "", resident[WG_NAME_SIZE] = "";
+    char form[WG_NAME_SIZE] = "", resident[WG_NAME_SIZE] = "", name[WG_NAME_SIZE];
     if (tuning->form != WG_FORM_ANY) {
         snprintf(form, sizeof form, "%s-",
                  tuning->form == WG_FORM_PAIR ? "pair" : wg_memory_forms[tuning->form]);
+    }
+    if (wg_name_ladder_tuning(tuning, name)) {
+        return wg_add_config(list, (int64_t)id, "%s%s", form, name);
     }
     if (tuning->resident) {
         snprintf(resident, sizeof resident, "-r%d", tuning->resident);

@@ -2,6 +2,7 @@
 #ifndef WG_MEMORY_TUNING_H
 #define WG_MEMORY_TUNING_H
 
+#include "kernels/common/row_tiling.h"
 #include "kernels/memory/memory.h"
 
 #ifdef __cplusplus
@@ -16,16 +17,38 @@ typedef enum {
     WG_HINT_STREAM    /* chirp: images are evicted first, so that the factors stay */
 } wg_memory_hint;
 
+/* What one block transposes. */
+typedef struct {
+    int rows, columns; /* of `in` */
+    int swizzle;       /* consecutive blocks go down this many tiles, and then across */
+    int halo;          /* rows loaded above the tile, so that its stores can be whole sectors */
+} wg_transpose_tile;
+
 typedef struct {
     int word; /* bytes */
     int loads;
     int block; /* threads */
     wg_memory_hint hint;
-    int resident;        /* threads per SM, in persistent blocks; 0: one block per tile */
-    wg_memory_form form; /* chirp and double */
+    int resident; /* threads per SM, in persistent blocks; 0: one block per tile */
+    wg_memory_form form;
+    wg_transpose_tile tile; /* transpose */
+    wg_row_tiling rows;     /* the row reductions */
 } wg_memory_tuning;
 
-enum { WG_MEMORY_MAX_TUNINGS = 24 };
+enum {
+    WG_MEMORY_MAX_TUNINGS = 24,
+    WG_TRANSPOSE_LOADS = 16,     /* by a thread, for a full tile */
+    WG_TRANSPOSE_MAX_LOADS = 18, /* with its halo */
+    WG_HISTOGRAM_LOADS = 4
+};
+
+static inline wg_row_shape wg_memory_row_shape(const wg_memory *problem) {
+    const wg_row_shape shape = {(int)problem->rows, (int)problem->row_length, problem->type};
+    return shape;
+}
+
+bool wg_is_tuning_listed(const wg_memory_tuning *tuning, const wg_memory_tuning *list,
+                         size_t count);
 
 /* Writes the distinct tunings that obey the case's axes, best guess first, and returns how many:
  * at least one. */

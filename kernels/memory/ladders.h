@@ -1,0 +1,15 @@
+/* The tunings of the forms that make a ladder from the obvious kernel to the best: those of
+ * transpose, fields, histogram and the row reductions, and the asynchronous copies. */
+#ifndef WG_MEMORY_LADDERS_H
+#define WG_MEMORY_LADDERS_H
+
+#include "kernels/memory/tuning.h"
+
+/* As wg_memory_tunings, but returns 0 for a case of any other kind. */
+size_t wg_ladder_tunings(const wg_memory *problem, const wg_device *device,
+                         wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS]);
+
+/* Names a tuning, less its form, unless it reads as a word, loads and a block. */
+bool wg_name_ladder_tuning(const wg_memory_tuning *tuning, char name[WG_NAME_SIZE]);
+
+#endif
