@@ -91,14 +91,20 @@ static double stated_pct(const wg_metric *metric, const wg_record *row, wg_state
     return isnan(row->spread_pct) ? stated.given_pct : row->spread_pct;
 }
 
+/* Only where both say. */
+static bool differ_in(const wg_environment *before, const wg_environment *after, const char *key) {
+    const char *was = wg_environment_get(before, key), *is = wg_environment_get(after, key);
+    return *was && *is && strcmp(was, is) != 0;
+}
+
 wg_row_pair wg_pair_rows(const wg_metric *metric, const wg_row_matrix *matrix, size_t key,
                          size_t from, size_t to, bool is_worst) {
     const wg_environment *before = &matrix->runs[from].environment;
     const wg_environment *after = &matrix->runs[to].environment;
-    const char *was = wg_environment_get(before, "uuid"), *is = wg_environment_get(after, "uuid");
     return (wg_row_pair){extreme_row(metric, wg_repeats_at(matrix, key, from), is_worst),
                          extreme_row(metric, wg_repeats_at(matrix, key, to), is_worst),
-                         .is_other_card = *was && *is && strcmp(was, is) != 0,
+                         .is_other_card = differ_in(before, after, "uuid"),
+                         .is_other_cpu = differ_in(before, after, "host_cpu"),
                          .l2_bytes = fmax(wg_read_number(wg_environment_get(before, "l2_bytes")),
                                           wg_read_number(wg_environment_get(after, "l2_bytes")))};
 }

@@ -26,6 +26,8 @@ static const wg_noise_model SERVER_TAIL = {{8, 4}, {8, 6}, MOST_TAIL_PCT};
 static const wg_noise_model HOST_PACED = {{6.5, 2}, {8, 6}, MOST_PCT};
 /* The card paces a graph, so its time varies only with the machine. */
 static const wg_noise_model GRAPH_TRANSFER = {{0.25, 0}, {8, 6}, MOST_PCT};
+/* Between two kinds of host, healthy copies have differed by up to 2.1 times. */
+static const wg_noise_model OTHER_CPU = {{25, 15}, {25, 15}, HUGE_VAL};
 /* One stall of the host sets a P99.9. */
 static const wg_noise_model FAR_TAIL = {{35, 10}, {35, 10}, HUGE_VAL};
 static const wg_noise_model ON_CPU = {{6.5, 4}, {8, 6}, HUGE_VAL};
@@ -83,8 +85,16 @@ static bool is_eager(const wg_row_pair *pair) {
     return wg_record_is(pair->after, "eager", "1");
 }
 
+static bool is_eager_on_other_cpu(const wg_row_pair *pair) {
+    return pair->is_other_cpu && is_eager(pair);
+}
+
 static bool is_outside_graph(const wg_row_pair *pair) {
     return strncmp(pair->after->variant, "graph", strlen("graph")) != 0;
+}
+
+static bool is_paced_by_other_cpu(const wg_row_pair *pair) {
+    return pair->is_other_cpu && is_outside_graph(pair);
 }
 
 static bool is_churn(const wg_row_pair *pair) {
@@ -129,15 +139,16 @@ static const wg_metric MEMORY_METRICS[] = {
     {"time_us", RULES(CPU, {is_at_edge_of_l2, &UNSTEADY}, TUNED)},
     {0}};
 static const wg_metric MODEL_METRICS[] = {
-    {"time_us", RULES(CPU, {is_eager, &HOST_PACED}, TUNED)},
-    {"p95_us", RULES({is_cpu_with_few_samples, NULL}, CPU, {is_eager, &SERVER_TAIL},
-                     {NULL, &SERVER})},
+    {"time_us", RULES(CPU, {is_eager_on_other_cpu, &OTHER_CPU}, {is_eager, &HOST_PACED}, TUNED)},
+    {"p95_us", RULES({is_cpu_with_few_samples, NULL}, CPU, {is_eager_on_other_cpu, &OTHER_CPU},
+                     {is_eager, &SERVER_TAIL}, {NULL, &SERVER})},
     {"p99_us", RULES({runs_on_cpu, NULL}, {is_eager, NULL}, {NULL, &UNSTEADY})},
     {"memory_bytes", RULES({differs_by_workspace, &UNSTEADY}, {NULL, &EXACT})},
     {"framework_bytes", RULES({NULL, &EXACT})},
     {0}};
 static const wg_metric TRANSFER_METRICS[] = {
-    {"time_us", RULES({is_outside_graph, &HOST_PACED}, {NULL, &GRAPH_TRANSFER})},
+    {"time_us", RULES({is_paced_by_other_cpu, &OTHER_CPU}, {is_outside_graph, &HOST_PACED},
+                      {NULL, &GRAPH_TRANSFER})},
     {0}};
 static const wg_metric LOAD_METRICS[] = {
     {"time_us", RULES(RAMP, CPU, {is_churn, &HOST_PACED}, {NULL, &SERVER})},

@@ -11,7 +11,8 @@ extern const wg_schema wg_schemas[];
 typedef struct {
     const wg_record *before, *after;
     bool is_other_card;
-    double l2_bytes; /* NaN if neither run says */
+    bool is_other_cpu; /* the hosts are of different kinds */
+    double l2_bytes;   /* NaN if neither run says */
 } wg_row_pair;
 
 /* Standard deviations of a metric from run to run, in percent: the part that is each row's own, and

@@ -1,5 +1,6 @@
 /* What the back ends have in common. */
 #include "harness/device/diagnosis.h"
+#include "harness/device/host_machine.h"
 #include "harness/device/ops.h"
 #include "harness/device/peaks.h"
 
@@ -67,6 +68,10 @@ void wg_backend_facts(const wg_backend *backend, wg_fact_sink *sink, void *conte
         char key[WG_NAME_SIZE];
         (void)snprintf(key, sizeof key, "peak_tflops_%s", wg_dtype_choices[type]);
         report_if_known(sink, context, key, wg_peak_tflops(device, (wg_dtype)type));
+    }
+    char processor[WG_TEXT_SIZE];
+    if (wg_name_processor(processor)) {
+        sink(context, "host_cpu", processor);
     }
     backend->ops->facts(backend, sink, context);
 }

@@ -59,6 +59,12 @@ wg_device wg_describe_host(void) {
     return device;
 }
 
+bool wg_name_processor(char name[WG_TEXT_SIZE]) {
+    (void)snprintf(name, WG_TEXT_SIZE, "%s (family %zu, model %zu)", wg_describe_host().name,
+                   read_size("/proc/cpuinfo", "cpu family"), read_size("/proc/cpuinfo", "model\t"));
+    return read_size("/proc/cpuinfo", "cpu family") > 0;
+}
+
 size_t wg_host_free_bytes(void) {
     size_t bytes = read_size("/proc/meminfo", "MemAvailable") * KIB;
     if (bytes == 0) {

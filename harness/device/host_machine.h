@@ -6,6 +6,10 @@
 
 wg_device wg_describe_host(void);
 
+/* The processor's name and model, such as "AMD EPYC 7763 (family 25, model 1)". A virtual machine
+ * may hide the name, and some architectures give neither. */
+bool wg_name_processor(char name[WG_TEXT_SIZE]);
+
 /* The integer on the first line of a /proc or /sys file that starts with `key`; NaN without one. */
 double wg_read_system_number(const char *path, const char *key);
 

@@ -289,6 +289,38 @@ START_TEST(a_stray_copy_is_named_and_not_read) {
 }
 END_TEST
 
+static void put_host_cpu(const char *folder, const char *name) {
+    char path[WG_TEXT_SIZE];
+    snprintf(path, sizeof path, "%s/environment.csv", folder);
+    FILE *file = fopen(path, "a");
+    fprintf(file, "host_cpu,%s\n", name);
+    fclose(file);
+}
+
+static const struct {
+    const char *cpu;
+    edit change;
+    int status;
+} HOSTS[] = {
+    {"Xeon", {"transfer", "test", "copy", TIMES, .factor = 1.45}, 1},
+    {"EPYC", {"transfer", "test", "copy", TIMES, .factor = 1.45}, 0},
+    {"EPYC", {"transfer", "bytes", "16777216", TIMES, .factor = 2.1}, 0},
+    {"EPYC", {"transfer", "bytes", "16777216", TIMES, .factor = 2.6}, 1},
+    {"EPYC", {"transfer", "test", "copy", TIMES, .factor = 1.8}, 1},
+    {"EPYC", {"gemm", "sweep", "batch", TIMES, .factor = 1.1}, 1},
+};
+
+START_TEST(another_kind_of_host_excuses_only_what_it_paces) {
+    wg_link_fixtures();
+    put_edited((const edit[]){{0}}, false);
+    ck_assert_int_eq(rename("new", "old"), 0);
+    put_host_cpu("old", "Xeon");
+    put_edited((const edit[]){HOSTS[_i].change, {0}}, true);
+    put_host_cpu("new", HOSTS[_i].cpu);
+    wg_expect_compare("old new", HOSTS[_i].status);
+}
+END_TEST
+
 TCase *wg_compare_fault_tests(void) {
     TCase *tests = wg_scratch_tests("faults");
     tcase_set_timeout(tests, 120);
@@ -296,6 +328,7 @@ TCase *wg_compare_fault_tests(void) {
     tcase_add_test(tests, a_health_check_fails_only_when_it_is_new);
     tcase_add_loop_test(tests, every_row_fails_alone_from_the_limit_that_is_stated, 0, 2);
     tcase_add_loop_test(tests, another_healthy_machine_passes_both_ways, 0, 2);
+    tcase_add_loop_test(tests, another_kind_of_host_excuses_only_what_it_paces, 0, WG_COUNT(HOSTS));
     tcase_add_test(tests, rows_that_move_together_count_for_more_than_one);
     tcase_add_test(tests, a_few_unsteady_rows_do_not_excuse_their_group);
     tcase_add_test(tests, a_damaged_metric_is_refused);

@@ -63,11 +63,13 @@ static void judge_statuses(fleet *gpus, size_t key, double baseline) {
     }
 }
 
-/* As the gate would measure it from the run `from`, with the spreads between cards. */
+/* As the gate would measure it from the run `from`, with the spreads between cards. A slower kind
+ * of host is one of the things to find. */
 static bool measure(const fleet *gpus, const wg_metric *metric, size_t key, size_t from, size_t run,
                     wg_metric_change *change) {
     wg_row_pair pair = wg_pair_rows(metric, gpus->matrix, key, from, run, true);
     pair.is_other_card = true;
+    pair.is_other_cpu = false;
     return wg_measure_change(metric, &pair,
                              (wg_stated_spread){(double)NAN, gpus->request->spread_pct}, change);
 }
