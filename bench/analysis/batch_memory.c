@@ -123,13 +123,17 @@ bool wg_check_calibrations(const wg_table *rows, const wg_memory_options *option
 /* ---- Estimates ---- */
 
 /* Returns false if it had to assume them. */
+bool wg_is_users_step(const wg_table *rows, size_t row) {
+    return strcmp(wg_table_text(rows, row, "data"), "user") == 0;
+}
+
 static bool read_bytes(const wg_table *rows, const wg_memory_options *options,
                        wg_batch_point *point) {
     const size_t row = point->row;
     const double least = wg_table_number(rows, row, "memory_bytes");
     double bytes = wg_table_number(rows, row, "framework_bytes");
     double gradients = wg_table_number(rows, row, "gradient_bytes");
-    bool is_known = bytes > 0;
+    bool is_known = bytes > 0 || wg_is_users_step(rows, row);
     if (!is_known && options->recompute && options->recompute(rows, row, &bytes, &gradients)) {
         bytes = fmax(bytes, least);
         is_known = true;
@@ -187,6 +191,9 @@ wg_memory_source wg_estimate_memory(const wg_table *rows, wg_batch_series *serie
     }
     switch (find_calibrations(rows, series->row, options, pair)) {
     case 0:
+        if (wg_is_users_step(rows, series->row)) {
+            return WG_MEMORY_MEASURED;
+        }
         return is_known ? WG_MEMORY_ESTIMATED : WG_MEMORY_ASSUMED;
     case 1:
         calibrate_once(series, pair[0]);

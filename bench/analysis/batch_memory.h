@@ -38,8 +38,12 @@ bool wg_check_calibrations(const wg_table *rows, const wg_memory_options *option
 typedef enum {
     WG_MEMORY_ESTIMATED,
     WG_MEMORY_ASSUMED, /* a multiple of `memory_bytes` */
-    WG_MEMORY_CALIBRATED
+    WG_MEMORY_CALIBRATED,
+    WG_MEMORY_MEASURED /* in the user's own step */
 } wg_memory_source;
+
+/* Whether warpgauge.sweep timed this row, on the user's own step. */
+bool wg_is_users_step(const wg_table *rows, size_t row);
 
 /* Sets the bytes of the series' points; NaN where a row says nothing of memory. */
 wg_memory_source wg_estimate_memory(const wg_table *rows, wg_batch_series *series,

@@ -134,7 +134,9 @@ static wg_exit advise(const model_run *run, FILE *stream, const wg_table *rows,
     if (!wg_print_advice(stream, rows, layers, &request->limits, request->advised)) {
         return fail(run, WG_EXIT_FAILED, &why);
     }
-    fputs(CAVEAT, stream);
+    if (!wg_is_users_step(rows, 0)) {
+        fputs(CAVEAT, stream);
+    }
     return wg_flush(stream, "the advice", &why) ? WG_EXIT_OK : fail(run, WG_EXIT_FAILED, &why);
 }
 

@@ -39,6 +39,23 @@ def test_the_last_batch_of_a_wave_is_advised(monkeypatch, tmp_path):
     assert float(rows[0]["time_us"]) == pytest.approx(5000, rel=0.02)
 
 
+def test_its_advice_is_about_the_users_step_whatever_the_name(monkeypatch):
+    advice = warpgauge.sweep(Network(monkeypatch), [8, 16], name="resnet50").advice
+    assert "best batch: 16" in advice
+    assert not any(word in advice for word in ("GiB", "estimate", "random"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_noisy_step_gets_99_percent_of_the_best_rate(seed, monkeypatch):
+    network, generator = Network(monkeypatch), random.Random(seed)
+    rates = {batch: generator.uniform(0.95, 1) for batch in range(40, 60)}
+
+    def step(batch):
+        network.now += batch / rates[batch] / 2000 * generator.gauss(1, 0.01)
+
+    assert rates[warpgauge.sweep(step, rates).best] >= 0.99 * max(rates.values())
+
+
 def test_the_gate_reads_its_folder(monkeypatch, tmp_path):
     for name, slowdown in (("before", 1), ("same", 1), ("slower", 1.5)):
         warpgauge.sweep(Network(monkeypatch, slowdown=slowdown), range(30, 38), tmp_path / name)

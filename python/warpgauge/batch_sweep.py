@@ -16,6 +16,8 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from tqdm import tqdm
+
 from warpgauge.errors import InputError
 from warpgauge.programs import host_program
 
@@ -24,7 +26,8 @@ Step = Callable[[int], object]
 WARMUP_CALLS = 3  # the first autotunes and allocates an optimizer's state; the second needs both
 SAMPLE_SECONDS = 0.02
 MIN_ROUNDS, MAX_ROUNDS = 8, 32
-PRECISION = 0.005
+PRECISION = 0.0025  # of the contenders' medians
+CONTENDER_SHARE = 0.99  # of the best rate
 DTYPES = ("fp32", "tf32", "fp16", "bf16", "int8")
 PASSES = ("infer", "train", "decode")
 
@@ -49,12 +52,13 @@ class Point:
             outside += 1
         return ordered[outside], ordered[-1 - outside]
 
-    @property
-    def is_settled(self) -> bool:
-        if len(self.samples_us) < MIN_ROUNDS:
-            return False
-        low, high = self.interval_us
-        return high - low <= 2 * PRECISION * self.time_us or len(self.samples_us) >= MAX_ROUNDS
+
+def is_decided(points: list[Point]) -> bool:
+    """Whether one batch alone may have about the best rate, or those that may are known closely."""
+    bar = CONTENDER_SHARE * max(point.batch / point.time_us for point in points)
+    contenders = [point for point in points if point.batch / point.interval_us[0] >= bar]
+    widths = ((p.interval_us[1] - p.interval_us[0]) / p.time_us for p in contenders)
+    return len(contenders) == 1 or max(widths) <= 2 * PRECISION
 
 
 @dataclasses.dataclass
@@ -106,7 +110,7 @@ class Timer:
         return None
 
     def warm_up(self, batches: list[int]) -> None:
-        for batch in batches:
+        for batch in tqdm(batches, "warming up", leave=False, disable=None, unit="batch"):
             self.release()
             seconds = self.seconds(batch, WARMUP_CALLS, 1)
             if seconds is None:
@@ -116,10 +120,12 @@ class Timer:
             self.points.append(Point(batch, peak_bytes, calls))
 
     def sample(self) -> None:
-        """In shuffled rounds, so that a drifting clock favours no batch."""
+        """Every round has every batch, shuffled, so that a drifting clock favours none."""
         generator = random.Random(1)
-        while waiting := [point for point in self.points if not point.is_settled]:
-            for point in generator.sample(waiting, len(waiting)):
+        for done in tqdm(range(MAX_ROUNDS), "timing", leave=False, disable=None, unit="round"):
+            if not self.points or (done >= MIN_ROUNDS and is_decided(self.points)):
+                break
+            for point in generator.sample(self.points, len(self.points)):
                 if point in self.points and (seconds := self.seconds(point.batch, 1, point.calls)):
                     point.samples_us.append(1e6 * seconds)
 
@@ -163,7 +169,7 @@ def write_run(folder: Path, labels: dict[str, str], timer: Timer) -> None:
             "item_us": f"{point.time_us / point.batch:.4f}",
             "cache": "hot",
             "mode": "sustained",
-            "data": "random",
+            "data": "user",
             "items_per_s": f"{1e6 * point.batch / point.time_us:.3f}",
             "framework_bytes": point.peak_bytes,
             "device_bytes": environment.get("memory_bytes"),
@@ -213,5 +219,4 @@ def sweep(
         command = [str(adviser), "--from", str(folder.resolve())]
         advice = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     best = re.search(r"^  best batch[^:]*: (\d+) ", advice, re.MULTILINE)
-    advice = advice.strip().split("\n\n")[0]  # the rest is about our imitations of networks
-    return Sweep(int(best[1]) if best else None, advice, timer.points, timer.out_of_memory)
+    return Sweep(int(best[1]) if best else None, advice.strip(), timer.points, timer.out_of_memory)
