@@ -3,21 +3,22 @@
 
 Each experiment runs with one planted cause and with its fix. For each, NAME-VARIANT.json.gz is a
 profiler trace, and a row of steps.csv has the step's time without the profiler.
+scripts/check_explain.py then judges the advice.
 It needs torch, torchvision, transformers and an idle GPU.
 """
 
 import argparse
 import contextlib
-import fcntl
 import multiprocessing
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
 from typing import Any
 
-TIMED_STEPS = 5
+SAMPLES, STEPS_A_SAMPLE = 3, 3
 Step = Callable[[], object]
 Variants = dict[str, Step]
 
@@ -199,7 +200,10 @@ EXPERIMENTS: list[dict[str, Callable[[Steps], Variants]]] = [
             "planted": s.encoder(4100, True),
             "fixed": s.encoder(4160, True),
         },
-        "attention-encoder": lambda s: {"planted": s.encoder(4160, False)},
+        "attention-encoder": lambda s: {
+            "planted": s.encoder(4160, False),
+            "fixed": s.encoder(4160, True),
+        },
     },
     {
         "vocabulary-gpt2": lambda s: s.options(
@@ -226,18 +230,16 @@ EXPERIMENTS: list[dict[str, Callable[[Steps], Variants]]] = [
         ),
         "host-bert": lambda s: {"planted": s.language(BERT, 2, 64, True)},
     },
+    {
+        "layout-regnet": lambda s: s.layouts("regnet_y_3_2gf", 128, False, "float16"),
+        "vocabulary-roberta": lambda s: s.options(
+            "vocab_size", (50265, 50304), "RobertaForMaskedLM", 32, 256, False
+        ),
+    },
 ]
 
 
-@contextlib.contextmanager
-def locked(folder: Path, kind: int) -> Iterator[None]:
-    """Workers warm up side by side, but time alone."""
-    with (folder / "steps.csv").open("a") as file:
-        fcntl.flock(file, kind)
-        yield
-
-
-def record(folder: Path, name: str, step: Step, device: str) -> None:
+def record(folder: Path, name: str, step: Step, device: str, card: Lock) -> None:
     import torch
 
     synchronize = getattr(torch, device).synchronize
@@ -245,13 +247,16 @@ def record(folder: Path, name: str, step: Step, device: str) -> None:
         record_shapes=True,
         schedule=torch.profiler.schedule(wait=0, warmup=1, active=2),
     )
-    with locked(folder, fcntl.LOCK_EX):
+    with card:
         times = []
-        for _ in range(TIMED_STEPS):
-            start = time.perf_counter()
-            step()
+        step()
+        for _ in range(SAMPLES):
             synchronize()
-            times.append(1e3 * (time.perf_counter() - start))
+            start = time.perf_counter()
+            for _ in range(STEPS_A_SAMPLE):
+                step()
+            synchronize()
+            times.append(1e3 * (time.perf_counter() - start) / STEPS_A_SAMPLE)
         with (folder / "steps.csv").open("a") as file:
             print(f"{name},{statistics.median(times):.3f},{min(times):.3f}", file=file)
         profiler.start()
@@ -264,20 +269,23 @@ def record(folder: Path, name: str, step: Step, device: str) -> None:
     profiler.export_chrome_trace(str(folder / f"{name}.json.gz"))
 
 
-def work(folder: Path, index: int, device: str) -> None:
+def work(folder: Path, index: int, device: str, warm: Barrier, card: Lock) -> None:
+    """Workers warm up side by side, and then time in turn, on a quiet host."""
     import torch
 
-    with torch.profiler.profile():  # its first use takes seconds
-        torch.ones(1, device=device)
-    steps = {}
-    for name, make in EXPERIMENTS[index].items():
-        steps.update({f"{name}-{key}": step for key, step in make(Steps(device)).items()})
-    with locked(folder, fcntl.LOCK_SH):
+    try:
+        with torch.profiler.profile():  # its first use takes seconds
+            torch.ones(1, device=device)
+        steps = {}
+        for name, make in EXPERIMENTS[index].items():
+            steps.update({f"{name}-{key}": step for key, step in make(Steps(device)).items()})
         for step in [*steps.values()] * 2:
             step()
         getattr(torch, device).synchronize()
+    finally:
+        warm.wait()
     for name, step in steps.items():
-        record(folder, name, step, device)
+        record(folder, name, step, device, card)
         print(f"recorded {name}", flush=True)
 
 
@@ -289,8 +297,9 @@ def main() -> int:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     (options.folder / "steps.csv").write_text("trace,step_ms,least_ms\n")
+    shared = options.device, multiprocessing.Barrier(len(options.worker)), multiprocessing.Lock()
     workers = [
-        multiprocessing.Process(target=work, args=(options.folder, index, options.device))
+        multiprocessing.Process(target=work, args=(options.folder, index, *shared))
         for index in options.worker
     ]
     for worker in workers:
