@@ -3,15 +3,12 @@
 #define WG_LOAD_REPLICA_H
 
 #include "bench/load/stream.h"
-#include "bench/network/pass.h"
+#include "bench/network/replay.h"
 
 enum { WG_MAX_BUCKETS = 9, WG_DISTINCT_INPUTS = 2 };
 
 typedef struct {
-    wg_pass pass;
-    wg_array input, output;
-    wg_operation operation;
-    wg_launch_batch replay;
+    wg_captured_pass net;
     /* Inputs alternate, so that a response left from the last batch does not pass. */
     uint64_t checksums[WG_DISTINCT_INPUTS];
     int input_index;
@@ -25,11 +22,6 @@ typedef struct {
     char *request, *response; /* on the host */
     int64_t wrong_batches;
 } wg_replica;
-
-/* Plans, allocates and captures a zeroed batch-size bucket on the planner's back end. */
-wg_status wg_build_bucket(const wg_network *network, wg_pass_spec spec, wg_planner *planner,
-                          wg_bucket *bucket, wg_reason *why);
-void wg_free_bucket(wg_bucket *bucket, wg_backend *backend);
 
 /* `spec.batch` is the largest. Free it afterwards, whatever this returns. */
 wg_status wg_build_replica(const wg_network *network, wg_pass_spec spec, wg_planner *planner,

@@ -24,7 +24,7 @@ static wg_status build_gemm(wg_tenant *self, wg_planner *planner, wg_reason *why
     free(text.bytes);
     snprintf(self->name, sizeof self->name, "%s GEMM of side %d", wg_dtype_name(spec.type), side);
     self->work = (wg_work){.flops = 2 * pow(side, 3), .math = spec.type};
-    return is_read ? wg_build_bucket(&self->network, spec, planner, &self->gemm, why) : WG_FAILED;
+    return is_read ? wg_capture_pass(&self->network, spec, planner, &self->gemm, why) : WG_FAILED;
 }
 
 static wg_status allocate_buffers(wg_tenant *self, size_t bytes, wg_reason *why) {
@@ -137,7 +137,7 @@ void wg_free_tenant(wg_tenant *tenant) {
     wg_stop_tenant(tenant);
     wg_close_stream(stream);
     if (stream->ops) {
-        wg_free_bucket(&tenant->gemm, stream->backend);
+        wg_free_captured_pass(&tenant->gemm, stream->backend);
     }
     if (stream->ops && !stream->backend->broken) {
         stream->ops->free_pinned(tenant->pinned);

@@ -24,7 +24,7 @@ typedef struct {
 
     wg_stream stream;
     wg_network network;
-    wg_bucket gemm;
+    wg_captured_pass gemm;
     char *memory, *pinned;
     size_t bytes;
     pthread_t thread;

@@ -30,7 +30,7 @@ typedef struct {
     wg_status status;
     wg_reason why;
     wg_gpu_context card;
-    wg_workload net;
+    wg_workload workload;
     uint64_t checksums[DISTINCT_BATCHES]; /* of the results of batches run one at a time */
     wg_scan *scans;                       /* on the card: one for each batch of a sample */
     cudaEvent_t started_events[MAX_BATCHES], ended_events[MAX_BATCHES];
@@ -55,7 +55,7 @@ typedef struct {
 } worker_pool;
 
 static size_t batch_bytes(const replica *network) {
-    return (size_t)network->net.input.count * sizeof(uint16_t);
+    return (size_t)network->workload.net.input.count * sizeof(uint16_t);
 }
 
 /* Stands for decoding and normalising: a hash and a look-up for each value. */
@@ -68,7 +68,7 @@ static void prepare_batch(const replica *network, uint64_t seed, int kind, void 
     const uint16_t *table = normal ? wg_input_table(normal, 0) : NULL;
     const uint64_t key = wg_hash(seed, (uint64_t)kind);
     uint16_t *values = batch;
-    for (int64_t i = 0; table && i < network->net.input.count; i++) {
+    for (int64_t i = 0; table && i < network->workload.net.input.count; i++) {
         values[i] = table[wg_table_slot(key, (uint64_t)i)];
     }
 }
@@ -79,10 +79,10 @@ static bool record_checksums(wg_trial *trial, replica *network, wg_reason *why) 
     wg_backend *backend = network->card.backend;
     for (int kind = 0; kind < DISTINCT_BATCHES; kind++) {
         prepare_batch(network, trial->seed, kind, wg_host_buffer(WG_PINNED));
-        wg_cuda_copy(backend, network->net.input.data, wg_host_buffer(WG_PINNED),
+        wg_cuda_copy(backend, network->workload.net.input.data, wg_host_buffer(WG_PINNED),
                      batch_bytes(network));
-        wg_cuda_run(backend, &network->net.replay, why);
-        const wg_scan scan = wg_cuda_scan(backend, network->net.output, NOT_FINITE);
+        wg_cuda_run(backend, &network->workload.net.replay, why);
+        const wg_scan scan = wg_cuda_scan(backend, network->workload.net.output, NOT_FINITE);
         network->checksums[kind] = scan.checksum;
         if (scan.bad_values > 0 || (kind > 0 && scan.checksum == network->checksums[kind - 1])) {
             return wg_refuse(why, "the network's results %s",
@@ -95,7 +95,8 @@ static bool record_checksums(wg_trial *trial, replica *network, wg_reason *why) 
 static wg_status create_replica(wg_trial *trial, wg_planner_context *context, replica *network,
                                 wg_reason *why) {
     wg_backend *backend = network->card.backend;
-    const wg_status status = wg_build_workload(context, backend, trial->seed, &network->net, why);
+    const wg_status status =
+        wg_build_workload(context, backend, trial->seed, &network->workload, why);
     if (status != WG_OK) {
         return status;
     }
@@ -162,11 +163,12 @@ static void launch_batch(worker *self, int kind) {
     const int batch = network->launched++;
     network->kinds[batch] = kind;
     check(self, cudaEventRecord(network->started_events[batch], queue.stream));
-    check(self, cudaMemcpyAsync(network->net.input.data, self->staging, batch_bytes(network),
-                                cudaMemcpyDeviceToDevice, queue.stream));
+    check(self, cudaMemcpyAsync(network->workload.net.input.data, self->staging,
+                                batch_bytes(network), cudaMemcpyDeviceToDevice, queue.stream));
     check(self, cudaEventRecord(self->consumed, queue.stream));
-    check(self, cudaGraphLaunch(network->net.replay.graph, queue.stream));
-    check(self, wg_enqueue_scan(queue, network->net.output, NOT_FINITE, &network->scans[batch]));
+    check(self, cudaGraphLaunch(network->workload.net.replay.graph, queue.stream));
+    check(self,
+          wg_enqueue_scan(queue, network->workload.net.output, NOT_FINITE, &network->scans[batch]));
     check(self, cudaEventRecord(network->ended_events[batch], queue.stream));
     pthread_mutex_unlock(&network->lock);
 }
@@ -226,8 +228,8 @@ static bool open_pool(wg_trial *trial, wg_reason *why) {
     }
     const replica *first = self->workers[0].replica;
     self->replica_count = is_loader(trial) ? 1 : workers;
-    trial->items = (double)first->net.pass.spec.batch;
-    memcpy(trial->result->config, first->net.name, WG_NAME_SIZE);
+    trial->items = (double)first->workload.net.pass.spec.batch;
+    memcpy(trial->result->config, first->workload.name, WG_NAME_SIZE);
     if (self->replica_count > trial->spec.gpus) {
         wg_append_note(trial->result, trial->spec.gpus == 1 ? "the replicas share one card"
                                                             : "the replicas share cards");

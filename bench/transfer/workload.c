@@ -1,7 +1,5 @@
 #include "bench/transfer/workload.h"
 
-#include "bench/network/replay.h"
-
 #include <inttypes.h>
 
 wg_workload_choice wg_chosen_workload = {"resnet50", 16};
@@ -24,23 +22,13 @@ static bool read_network(wg_network *network, wg_reason *why) {
 
 wg_status wg_build_workload(wg_planner_context *context, wg_backend *backend, uint64_t seed,
                             wg_workload *workload, wg_reason *why) {
-    const wg_pass_spec spec = {.batch = wg_chosen_workload.batch, .type = WG_FP16, .side = WG_OURS};
-    wg_pass *pass = &workload->pass;
+    const wg_pass_spec spec = {.batch = wg_chosen_workload.batch, .type = WG_FP16};
     snprintf(workload->name, sizeof workload->name, "%s fp16, batch %" PRId64,
              wg_chosen_workload.model, spec.batch);
     if (!read_network(&workload->network, why)) {
         return WG_FAILED;
     }
-    const wg_status status =
-        wg_build_pass(&workload->network, &spec,
-                      wg_bind_planner(context, backend, &NO_OBSERVER, seed), pass, why);
-    if (status != WG_OK) {
-        return status;
-    }
-    if (!wg_allocate_pass(pass, backend, WG_RANDOM, seed, why)) {
-        return WG_SKIPPED;
-    }
-    workload->input = wg_pass_array(pass, pass->input);
-    workload->output = wg_pass_output(pass);
-    return wg_capture_pass(pass, backend, &workload->operation, &workload->replay, why);
+    return wg_capture_pass(&workload->network, spec,
+                           wg_bind_planner(context, backend, &NO_OBSERVER, seed), &workload->net,
+                           why);
 }

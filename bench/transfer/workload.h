@@ -2,8 +2,8 @@
 #ifndef WG_TRANSFER_WORKLOAD_H
 #define WG_TRANSFER_WORKLOAD_H
 
-#include "bench/network/pass.h"
 #include "bench/network/planner_context.h"
+#include "bench/network/replay.h"
 
 typedef struct {
     const char *model; /* a built-in network, or a layer table's path */
@@ -16,10 +16,7 @@ extern wg_workload_choice wg_chosen_workload;
 typedef struct {
     char name[WG_NAME_SIZE];
     wg_network network;
-    wg_pass pass;
-    wg_array input, output;
-    wg_operation operation;
-    wg_launch_batch replay; /* captured */
+    wg_captured_pass net;
 } wg_workload;
 
 /* Builds a zeroed workload on the current card. It and the planner context must stay where they

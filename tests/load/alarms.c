@@ -181,7 +181,7 @@ START_TEST(corrupted_weights_and_a_failed_stream_are_caught) {
     ck_assert_int_eq(replica.wrong_batches, 0);
     const wg_bucket *pair = &replica.buckets[1];
     ck_assert_uint_ne(pair->checksums[0], pair->checksums[1]);
-    memset(pair->pass.memory, 0, pair->pass.bytes);
+    memset(pair->net.pass.memory, 0, pair->net.pass.bytes);
     ck_assert(wg_run_replica(&replica, 1) && wg_run_replica(&replica, 2));
     ck_assert_int_eq(replica.wrong_batches, 1);
     replica.stream.has_failed = !wg_refuse(&replica.stream.fault, "injected");
