@@ -41,17 +41,13 @@ static const wg_sweep SWEEPS[] = {
     {"seq", WG_FULL, WIDE(2, 8192), NULL},
     {"seq", LONG, WIDE(1, 16384), NULL},
 
-    /* cuDNN compiles for a second at each new shape, so only the full suite has it in these two. */
-    {"step-seq", WG_STANDARD, STEPS " --variant auto --tune 3", NULL},
     {"step-seq", WG_FULL, STEPS, NULL},
-    {"decode", WG_STANDARD, CACHES " --batch 1,16 --kv-seq 512:32K:x2 --variant auto --tune 3",
-     NULL},
     {"decode", WG_FULL, CACHES " --batch 1 --kv-seq 512:128K:x2", NULL},
     {"decode", WG_FULL, CACHES " --batch 16,64 --kv-seq 512:32K:x2", NULL},
 
     {"backward", WG_FULL, SHAPE(4, 32, 4096, 64) BACKWARD, NULL},
-    {"backward", LONG, SHAPE(4, 32, 4096, 64) CAUSAL BACKWARD, NULL},
-    {"backward", LONG, SHAPE(4, 16, 4096, 128) BACKWARD, NULL},
+    {"backward", WG_FULL, SHAPE(4, 32, 4096, 64) CAUSAL BACKWARD, NULL},
+    {"backward", WG_FULL, SHAPE(4, 16, 4096, 128) BACKWARD, NULL},
     {"backward", WG_FULL, SHAPE(4, 16, 4096, 128) CAUSAL BACKWARD, NULL},
     {"backward", WG_FULL, SHAPE(16, 12, 1024, 64) CAUSAL BACKWARD, NULL},
     {"backward", WG_FULL, SHAPE(32, 12, 128, 64) BACKWARD, NULL},

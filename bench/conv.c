@@ -14,20 +14,19 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define DGRAD " --pass dgrad"
 #define WGRAD " --pass wgrad"
 
-/* Planning cuDNN's engines takes most of a case's time. */
-#define ALL_ENGINES ""
-#define FEW_ENGINES " --tune 6"
-
 #define ROW(sweep, suites, flags, name)                                                            \
     { sweep, suites, flags, name }
 #define EACH_PASS(sweep, name, layer)                                                              \
     ROW(sweep, WG_FULL, "--batch 32 " layer, name),                                                \
         ROW(sweep, WG_FULL, "--batch 32 " layer DGRAD, name),                                      \
         ROW(sweep, WG_FULL, "--batch 32 " layer WGRAD, name)
-#define OF_NETWORK(sweep, name, layer, engines)                                                    \
-    ROW(sweep, WG_STANDARD, "--batch 32 " layer engines, name), EACH_PASS(sweep, name, layer)
-#define RESNET(name, layer, engines) OF_NETWORK("resnet50", name, layer, engines)
-#define YOLO(name, layer) OF_NETWORK("yolov5s", name, layer, FEW_ENGINES)
+/* PyTorch's cudnn.benchmark tries ten engines. Batch 64 keeps these apart from EACH_PASS. */
+#define AUTOTUNED(name, layer)                                                                     \
+    ROW("autotune", LONG, "--batch 64 --variant cudnn,cudnn-first --tune 10 " layer, name)
+#define RESNET_STEM(name, layer)                                                                   \
+    EACH_PASS("resnet50", name, layer), AUTOTUNED(name, layer), AUTOTUNED(name, layer WGRAD)
+#define RESNET(name, layer) RESNET_STEM(name, layer), AUTOTUNED(name, layer DGRAD)
+#define YOLO(name, layer) EACH_PASS("yolov5s", name, layer)
 #define TARGET(name, batch, layer) ROW("targets", WG_FULL, "--batch " #batch " " layer, name)
 #define DRAWN_PASS(name, batch, layer) ROW("drawn", WG_FULL, "--batch " #batch " " layer, name)
 #define DRAWN_STEM(name, layer, fwd, wgrad)                                                        \
@@ -41,7 +40,6 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define BATCHES LAYER(256, 14, 256, THREE) " --dtype bf16"
 #define HEAD "--batch 32 --c 256 --h 40 --r 1 --dtype bf16"
 #define BODY "--batch 16 --h 28 --k 128 " THREE " --dtype bf16"
-#define UNTUNED_TOO " --batch 64 --variant cudnn,cudnn-first"
 
 static const wg_sweep SWEEPS[] = {
     {"ladder", WG_QUICK, LADDER VARIANTS " --tune 2", NULL},
@@ -50,7 +48,6 @@ static const wg_sweep SWEEPS[] = {
 
     {"batch", WG_QUICK, BATCHES " --batch 1,16,32,43,44,64 --tune 2", NULL},
     {"batch", LONG, BATCHES " --batch 1:64 --tune 8", NULL},
-    {"batch-gradients", WG_STANDARD, BATCHES " --batch 40:48 --pass dgrad,wgrad --tune 3", NULL},
     {"batch-gradients", WG_FULL, BATCHES " --batch 1:64 --pass dgrad,wgrad --tune 8", NULL},
 
     {"step-k", WG_STANDARD, HEAD " --k 248,252,254:258,260,264 --tune 3", NULL},
@@ -60,29 +57,29 @@ static const wg_sweep SWEEPS[] = {
     /* Each distinct layer, under the name of its first use. */
     {"resnet50", WG_QUICK, "--batch 32 " LAYER(64, 56, 64, THREE) " --tune 3", "layer1-3x3"},
     {"resnet50", WG_QUICK, "--batch 32 " LAYER(256, 14, 256, THREE) " --tune 3", "layer3-3x3"},
-    RESNET("stem", LAYER(3, 224, 64, "--r 7 --pad 3" HALVING), ALL_ENGINES),
-    RESNET("layer1-enter", LAYER(64, 56, 64, ONE), FEW_ENGINES),
-    RESNET("layer1-3x3", LAYER(64, 56, 64, THREE), ALL_ENGINES),
-    RESNET("layer1-expand", LAYER(64, 56, 256, ONE), ALL_ENGINES),
-    RESNET("layer1-reduce", LAYER(256, 56, 64, ONE), FEW_ENGINES),
-    RESNET("layer2-enter", LAYER(256, 56, 128, ONE), FEW_ENGINES),
-    RESNET("layer2-3x3-s2", LAYER(128, 56, 128, THREE HALVING), ALL_ENGINES),
-    RESNET("layer2-shortcut", LAYER(256, 56, 512, ONE HALVING), ALL_ENGINES),
-    RESNET("layer2-3x3", LAYER(128, 28, 128, THREE), ALL_ENGINES),
-    RESNET("layer2-expand", LAYER(128, 28, 512, ONE), FEW_ENGINES),
-    RESNET("layer2-reduce", LAYER(512, 28, 128, ONE), FEW_ENGINES),
-    RESNET("layer3-enter", LAYER(512, 28, 256, ONE), FEW_ENGINES),
-    RESNET("layer3-3x3-s2", LAYER(256, 28, 256, THREE HALVING), ALL_ENGINES),
-    RESNET("layer3-shortcut", LAYER(512, 28, 1024, ONE HALVING), FEW_ENGINES),
-    RESNET("layer3-3x3", LAYER(256, 14, 256, THREE), ALL_ENGINES),
-    RESNET("layer3-expand", LAYER(256, 14, 1024, ONE), FEW_ENGINES),
-    RESNET("layer3-reduce", LAYER(1024, 14, 256, ONE), ALL_ENGINES),
-    RESNET("layer4-enter", LAYER(1024, 14, 512, ONE), FEW_ENGINES),
-    RESNET("layer4-3x3-s2", LAYER(512, 14, 512, THREE HALVING), ALL_ENGINES),
-    RESNET("layer4-shortcut", LAYER(1024, 14, 2048, ONE HALVING), FEW_ENGINES),
-    RESNET("layer4-3x3", LAYER(512, 7, 512, THREE), ALL_ENGINES),
-    RESNET("layer4-expand", LAYER(512, 7, 2048, ONE), FEW_ENGINES),
-    RESNET("layer4-reduce", LAYER(2048, 7, 512, ONE), FEW_ENGINES),
+    RESNET_STEM("stem", LAYER(3, 224, 64, "--r 7 --pad 3" HALVING)),
+    RESNET("layer1-enter", LAYER(64, 56, 64, ONE)),
+    RESNET("layer1-3x3", LAYER(64, 56, 64, THREE)),
+    RESNET("layer1-expand", LAYER(64, 56, 256, ONE)),
+    RESNET("layer1-reduce", LAYER(256, 56, 64, ONE)),
+    RESNET("layer2-enter", LAYER(256, 56, 128, ONE)),
+    RESNET("layer2-3x3-s2", LAYER(128, 56, 128, THREE HALVING)),
+    RESNET("layer2-shortcut", LAYER(256, 56, 512, ONE HALVING)),
+    RESNET("layer2-3x3", LAYER(128, 28, 128, THREE)),
+    RESNET("layer2-expand", LAYER(128, 28, 512, ONE)),
+    RESNET("layer2-reduce", LAYER(512, 28, 128, ONE)),
+    RESNET("layer3-enter", LAYER(512, 28, 256, ONE)),
+    RESNET("layer3-3x3-s2", LAYER(256, 28, 256, THREE HALVING)),
+    RESNET("layer3-shortcut", LAYER(512, 28, 1024, ONE HALVING)),
+    RESNET("layer3-3x3", LAYER(256, 14, 256, THREE)),
+    RESNET("layer3-expand", LAYER(256, 14, 1024, ONE)),
+    RESNET("layer3-reduce", LAYER(1024, 14, 256, ONE)),
+    RESNET("layer4-enter", LAYER(1024, 14, 512, ONE)),
+    RESNET("layer4-3x3-s2", LAYER(512, 14, 512, THREE HALVING)),
+    RESNET("layer4-shortcut", LAYER(1024, 14, 2048, ONE HALVING)),
+    RESNET("layer4-3x3", LAYER(512, 7, 512, THREE)),
+    RESNET("layer4-expand", LAYER(512, 7, 2048, ONE)),
+    RESNET("layer4-reduce", LAYER(2048, 7, 512, ONE)),
 
     YOLO("conv0", LAYER(3, 640, 32, "--r 6 --pad 2" HALVING)),
     YOLO("conv1", LAYER(32, 320, 64, THREE HALVING)),
@@ -124,11 +121,6 @@ static const wg_sweep SWEEPS[] = {
     EACH_PASS("groups", "groups-of-8", LAYER(256, 28, 256, THREE) " --groups 32"),
     EACH_PASS("groups", "groups-of-16", LAYER(512, 14, 512, THREE) " --groups 32"),
     EACH_PASS("groups", "groups-of-32", LAYER(1024, 7, 1024, THREE) " --groups 32"),
-
-    {"autotune", LONG, LAYER(64, 56, 64, THREE) UNTUNED_TOO, "layer1-3x3"},
-    {"autotune", LONG, LAYER(256, 28, 256, THREE HALVING) UNTUNED_TOO, "layer3-3x3-s2"},
-    {"autotune", LONG, LAYER(1024, 14, 256, ONE) UNTUNED_TOO, "layer3-reduce"},
-    {"autotune", LONG, LAYER(512, 7, 512, THREE) UNTUNED_TOO, "layer4-3x3"},
 
     /* The shapes on which speed is judged. */
     TARGET("body-01", 32, LAYER(64, 56, 64, THREE)),

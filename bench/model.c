@@ -11,6 +11,8 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define OTHERS                                                                                     \
     "--model mobilenet-v2,yolov4-tiny,yolov5s,vit-b16,jasper10x5dr,gpt2-small,llama3-8b-block"
 #define TRAINING "--model bert-base --pass train"
+/* With the vendor's first choice of each kernel, as PyTorch runs it by default. */
+#define YOLO_TRAINING "--model yolov5s --pass train --variant vendor --tune 1"
 #define OURS " --variant auto --tune 1"
 
 static const wg_sweep SWEEPS[] = {
@@ -19,16 +21,21 @@ static const wg_sweep SWEEPS[] = {
     {"networks", WG_FULL, BOTH " --batch 16", NULL},
     {"networks", WG_FULL, OTHERS " --batch 1,16,64", NULL},
 
-    {"precision", WG_STANDARD, BOTH " --batch 16 --dtype fp32,int8 --variant vendor --tune 1",
+    {"precision", WG_STANDARD, BOTH " --batch 16 --dtype fp32,tf32,int8 --variant vendor --tune 1",
      NULL},
     {"precision", WG_FULL,
      BOTH ",yolov4-tiny --batch 16 --dtype fp32,tf32,bf16,int8 --variant vendor", NULL},
 
-    {"knee", WG_STANDARD, "--model resnet50 --batch 1,4,64,256" OURS, NULL},
+    {"knee", WG_STANDARD, "--model resnet50 --batch 1:8:x2,32:256:x2" OURS, NULL},
     {"knee", WG_FULL, "--model resnet50 --batch 1:8:x2,32:256:x2", NULL},
 
     {"batch", WG_STANDARD, "--model bert-base --batch 31:38 --tune 1", NULL},
     {"batch", WG_FULL, "--model bert-base --batch 1:15,17:64", NULL},
+
+    /* The padded head follows its batch, while the other layers' plans are still cached. */
+    {"batch", LONG, YOLO_TRAINING " --batch 30:32", NULL},
+    {"pad", LONG, YOLO_TRAINING " --batch 32 --pad 1", NULL},
+    {"batch", LONG, YOLO_TRAINING " --batch 33:41", NULL},
 
     {"train", WG_STANDARD, TRAINING " --batch 64 --dtype fp16,tf32" OURS, NULL},
     {"train", WG_FULL, BOTH " --pass train --batch 64 --dtype fp16,tf32", NULL},

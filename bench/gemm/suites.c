@@ -52,7 +52,6 @@ static const wg_sweep SWEEPS[] = {
     {"step-n", WG_FULL, "--m 2048 --n 4088:4104 --k 4096", NULL},
     {"step-k", WG_FULL, "--m 4096 --n 2048 --k 4088:4104", NULL},
 
-    {"grid", WG_STANDARD, "--m 16:8K:x8 --n 256:16K:x4 --k 3072", NULL},
     {"grid", WG_FULL, "--m 16:8K:x2 --n 256:16K:x2 --k 3072", NULL},
 
     {"batch", WG_QUICK, BERT_LAYER " --batch 1,8,16,24,32,33,34,40,48,64 --tune 2", NULL},
@@ -77,10 +76,17 @@ static const wg_sweep SWEEPS[] = {
     {"shapes", WG_FULL, CUBE(4097), "ragged-all"},
     {"shapes", WG_FULL, CUBE(4096) " --layout nn,tn,tt", NULL},
 
+    /* BERT's layers at batch 32, and Llama 3 8B's in a prefill and in decoding. */
     {"autotune", LONG, "--m 4096 --n 2304 --k 768" UNTUNED_TOO, "bert-qkv"},
+    {"autotune", LONG, "--m 4096 --n 768 --k 768" UNTUNED_TOO, "bert-projection"},
+    {"autotune", LONG, "--m 4096 --n 3072 --k 768" UNTUNED_TOO, "bert-up"},
     {"autotune", ALL, "--m 4096 --n 768 --k 3072" UNTUNED_TOO, "bert-down"},
+    {"autotune", LONG, "--m 768 --n 3072 --k 4096 --layout tn" UNTUNED_TOO, "bert-weight-gradient"},
     {"autotune", LONG, "--m 4096 --n 14336 --k 4096" UNTUNED_TOO, "llama-up"},
+    {"autotune", LONG, "--m 4096 --n 4096 --k 14336" UNTUNED_TOO, "llama-down"},
     {"autotune", ALL, "--m 16 --n 4096 --k 4096" UNTUNED_TOO, "decode-16"},
+    {"autotune", LONG, "--m 16 --n 14336 --k 4096" UNTUNED_TOO, "decode-16-up"},
+    {"autotune", LONG, "--m 16 --n 4096 --k 14336" UNTUNED_TOO, "decode-16-down"},
 
     /* The shapes on which speed is judged. */
     TARGET("aligned-01", "--m 1024 --n 1024 --k 1024"),

@@ -2,6 +2,8 @@
 #include "bench/load/load.h"
 #include "bench/load/logs.h"
 #include "bench/load/ramp.h"
+#include "bench/load/tenant.h"
+#include "bench/load/tenant_process.h"
 #include "harness/cli/main.h"
 
 #include <math.h>
@@ -20,13 +22,11 @@ static const wg_sweep SWEEPS[] = {
     {"tail", LONG, "--batch 1,16 --duration-ms 1500", NULL},
     {"tail", WG_STANDARD, "--test ramp --batch 16 --duration-ms 600", NULL},
     {"tail", WG_FULL, "--test ramp --batch 1,16,64 --streams 1,2 --duration-ms 5000", NULL},
-    {"tenant", LONG, "--tenant none,compute,memory,pcie --load-pct 10", NULL},
+    {"tenant", LONG, "--tenant none,compute,memory,pcie,process --load-pct 10", NULL},
     {"fallback", WG_FULL, "--fallback 0,1 --load-pct 120", NULL},
     {"fallback", WG_FULL, "--fallback 1 --rate 5 --duration-ms 10000 --fail-ms 0,5000", NULL},
     {"util", LONG, "--test util --tenant one-block,memory,compute --duration-ms 1500", NULL},
-    {"soak", WG_STANDARD, "--test soak --duration-ms 8000", NULL},
     {"soak", WG_FULL, "--test soak --duration-ms 300000", NULL},
-    {"churn", WG_STANDARD, "--test churn --duration-ms 500", NULL},
     {"churn", WG_FULL, "--test churn", NULL},
     {"host", WG_ON_HOST, SMALL " --batch 1,4 --load-pct 50", NULL},
 };
@@ -34,7 +34,7 @@ static const wg_sweep SWEEPS[] = {
 typedef struct {
     const char *name;
     double slo_us, soak_s;
-    bool only_warns;
+    bool only_warns, has_tenant_process;
     char slo_text[WG_NUMBER_SIZE], duration_text[WG_NUMBER_SIZE]; /* as the axes take them */
     bool serves, ramps, monitors, has_fallback; /* in any case; these choose the table's columns */
 } load_run;
@@ -86,6 +86,7 @@ static bool review_case(load_run *run, const wg_case *point, double timeout_s, w
     run->serves |= spec.test == WG_SERVE || spec.test == WG_RAMP || spec.test == WG_SOAK;
     run->ramps |= spec.test == WG_RAMP;
     run->monitors |= spec.test == WG_SOAK || spec.test == WG_UTIL;
+    run->has_tenant_process |= spec.tenant == WG_PROCESS_TENANT;
     run->has_fallback |= spec.fallback != 0;
     return seconds < timeout_s ||
            wg_refuse(why, "a case runs for %g s, so --timeout must be more than that", seconds);
@@ -103,6 +104,13 @@ static bool review(void *context, wg_job_list *job_list, wg_reason *why) {
         }
     }
     return true;
+}
+
+static void start_worker(void *context, int device) {
+    const load_run *run = context;
+    if (run->has_tenant_process) {
+        wg_fork_tenant_process(device);
+    }
 }
 
 static bool differ_only_in_rate(const wg_table *rows, size_t row, size_t other) {
@@ -201,6 +209,7 @@ int wg_load_main(int argc, char **argv) {
         .default_tune = 1,
         .default_timeout_s = TIMEOUT_S,
         .review = review,
+        .start_worker = start_worker,
         .measure = wg_measure_load,
         .figures = wg_load_figures,
         .side_tables = wg_load_side_tables,

@@ -1,6 +1,7 @@
 /* The axes, and which of them go together. */
 #include "bench/load/load.h"
 #include "bench/load/queue.h"
+#include "bench/load/tenant.h"
 #include "bench/network/catalog.h"
 #include "harness/base/hash.h"
 #include "harness/options/units.h"
@@ -51,7 +52,8 @@ const char *const wg_load_figures[WG_LOAD_FIGURES + 1] = {
     "util_pct_lo", "util_pct_hi",   "drift_pct_lo", "drift_pct_hi",  NULL};
 
 static const char *const TESTS[] = {"serve", "ramp", "soak", "util", "churn", NULL};
-static const char *const TENANTS[] = {"none", "compute", "memory", "pcie", "one-block", NULL};
+static const char *const TENANTS[] = {"none",      "compute", "memory", "pcie",
+                                      "one-block", "process", NULL};
 
 /* The user's files follow what is built in. */
 static const char *sources[MAX_FILES + 1] = {"poisson"};
@@ -214,6 +216,9 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     }
     if (spec.test == WG_UTIL && spec.tenant == 0) {
         return wg_refuse(why, "the test util measures a tenant alone: give --tenant");
+    }
+    if (spec.test == WG_UTIL && spec.tenant == WG_PROCESS_TENANT) {
+        return wg_refuse(why, "the test util has no second process: give --tenant compute");
     }
     if (1e3 * (double)spec.fail_ms >= wg_duration_us(&spec)) {
         return wg_refuse(why, "fail_ms is not before the end of the run");

@@ -4,6 +4,7 @@
 #include "bench/load/logs.h"
 #include "bench/load/ramp.h"
 #include "bench/load/tenant.h"
+#include "bench/load/tenant_process.h"
 #include "bench/load/workers.h"
 #include "bench/network/planner_context.h"
 #include "harness/base/number.h"
@@ -225,6 +226,9 @@ static wg_status check_responses(load_row *self) {
 /* ---- The tests ---- */
 
 static wg_status start_tenant(load_row *self) {
+    if (self->spec.tenant == WG_PROCESS_TENANT) {
+        return wg_start_tenant_process(self->result->config, &self->why);
+    }
     const wg_status status =
         wg_build_tenant((wg_tenant_kind)self->spec.tenant, planner_for(self, self->backend),
                         &self->tenant, &self->why);
@@ -244,7 +248,9 @@ static wg_status test_server(load_row *self) {
     if (status != WG_OK) {
         return status;
     }
-    return (spec->test == WG_RAMP ? run_ramp : serve)(self) ? check_responses(self) : WG_FAILED;
+    const bool has_served = (spec->test == WG_RAMP ? run_ramp : serve)(self);
+    status = spec->tenant == WG_PROCESS_TENANT ? wg_stop_tenant_process(&self->why) : WG_OK;
+    return has_served && status == WG_OK ? check_responses(self) : WG_FAILED;
 }
 
 static wg_status test_utilisation(load_row *self) {

@@ -12,7 +12,8 @@ typedef enum {
     WG_COMPUTE_TENANT,
     WG_MEMORY_TENANT,
     WG_PCIE_TENANT,
-    WG_ONE_BLOCK_TENANT
+    WG_ONE_BLOCK_TENANT,
+    WG_PROCESS_TENANT /* no wg_tenant: see tenant_process.h */
 } wg_tenant_kind;
 
 /* Start from zeros, and do not move it. */

@@ -11,10 +11,18 @@ typedef struct {
     wg_planner planner;
 } wg_planner_context;
 
+static inline void wg_ignore_job(void *context, size_t job) {
+    (void)context;
+    (void)job;
+}
+
+/* The observer may be NULL. */
 static inline wg_planner *wg_bind_planner(wg_planner_context *context, wg_backend *backend,
                                           const wg_observer *observer, uint64_t seed) {
+    static const wg_observer nobody = {.working_on = wg_ignore_job};
     context->settings = (wg_settings){.cache = WG_HOT, .warmup = -1, .seed = seed};
-    context->session = (wg_session){backend, &context->settings, observer, .random = seed};
+    context->session =
+        (wg_session){backend, &context->settings, observer ? observer : &nobody, .random = seed};
     context->planner.session = &context->session;
     return &context->planner;
 }

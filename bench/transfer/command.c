@@ -4,6 +4,7 @@
 #include "harness/cli/main.h"
 
 #include <math.h>
+#include <omp.h>
 
 enum {
     QUICK = WG_QUICK,
@@ -12,9 +13,10 @@ enum {
     LONG = STANDARD | FULL,
     ALL = QUICK | LONG
 };
-enum { FLAGS_SIZE = 96 };
+enum { FLAGS_SIZE = 96, USUAL_WORKERS = 32 };
 
-/* These depend on how many cards there are. */
+/* These depend on how many cores and cards there are. */
+static char loader_flags[FLAGS_SIZE];
 static char peer_flags[FLAGS_SIZE], parallel_flags[FLAGS_SIZE], allreduce_flags[FLAGS_SIZE];
 
 static const wg_sweep SWEEPS[] = {
@@ -28,8 +30,8 @@ static const wg_sweep SWEEPS[] = {
     {"copy", FULL, "--bytes 4K:1G:x2 --direction h2d,d2h,both --memory pageable --variant events",
      NULL},
 
-    {"launch", QUICK, "--test launch", NULL},
-    {"launch", LONG, "--test launch --work-us 0,2,10,100", NULL},
+    {"launch", QUICK, "--test launch --work-us 0,2,10", NULL},
+    {"launch", LONG, "--test launch --work-us 0,1,2,5,10,100", NULL},
 
     {"pipeline", QUICK, "--test pipeline --bytes 32M --streams 1,2,4", NULL},
     {"pipeline", STANDARD, "--test pipeline --bytes 32M --streams 1:8", NULL},
@@ -40,8 +42,8 @@ static const wg_sweep SWEEPS[] = {
     {"concurrent", ALL, "--test concurrent --work-us 100 --streams 1:8:x2", NULL},
     {"concurrent", FULL, "--test concurrent --work-us 2,10 --streams 1:8:x2", NULL},
 
-    {"loader", STANDARD, "--test loader --workers 1:16:x2", NULL},
-    {"loader", FULL, "--test loader --workers 1:16", NULL},
+    {"loader", LONG, loader_flags, NULL},
+    {"loader", FULL, "--test loader --workers 3,5:7,9:15", NULL},
 
     {"peer", LONG, peer_flags, NULL},
     {"parallel", LONG, "--test parallel --workers 1,2", NULL},
@@ -66,6 +68,11 @@ static int guess_card_count(void) {
 static void fit_sweeps_to_machine(void) {
     const int cards = guess_card_count();
     const int several = cards > 1 ? cards : 2;
+    int workers = USUAL_WORKERS; /* on smaller hosts too, so that they all have the same rows */
+    while (workers < 2 * omp_get_num_procs() && workers < WG_MAX_WORKERS) {
+        workers *= 2;
+    }
+    snprintf(loader_flags, FLAGS_SIZE, "--test loader --workers 1:%d:x2", workers);
     snprintf(peer_flags, FLAGS_SIZE, "--test peer --bytes 64M --source 0:%d --target 0:%d",
              cards - 1, several - 1);
     snprintf(parallel_flags, FLAGS_SIZE, "--test parallel --workers %d --gpus %d", several,
@@ -108,7 +115,7 @@ static const wg_figure_column COLUMNS[] = {
 int wg_transfer_main(int argc, char **argv) {
     static const char *const figures[WG_FIGURE_COUNT + 1] = {
         "speedup",  "speedup_lo",  "speedup_hi",  "host_us", "gap_us",
-        "idle_pct", "overlap_pct", "items_per_s", NULL};
+        "idle_pct", "overlap_pct", "items_per_s", "cores",   NULL};
     static wg_side_table *const side_tables[] = {&wg_timeline_side_table, NULL};
     static const char *const refused[] = {"config", "tune", "cache", "mode", "data", NULL};
     static const wg_program program = {

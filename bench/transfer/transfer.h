@@ -19,7 +19,7 @@ typedef enum {
 
 enum { WG_TO_DEVICE, WG_TO_HOST, WG_BIDIRECTIONAL };
 enum { WG_PINNED, WG_PAGEABLE };
-enum { WG_MAX_STREAMS = 16, WG_MAX_WORKERS = 64, WG_MAX_GPUS = 16, WG_CHUNKS = 16 };
+enum { WG_MAX_STREAMS = 16, WG_MAX_WORKERS = 256, WG_MAX_GPUS = 16, WG_CHUNKS = 16 };
 
 /* A case. The members are the axes, in order. */
 typedef struct {
@@ -58,6 +58,7 @@ enum {
     WG_IDLE_PCT,
     WG_OVERLAP_PCT,
     WG_ITEMS_PER_S,
+    WG_CORES,
     WG_FIGURE_COUNT
 };
 

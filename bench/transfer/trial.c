@@ -5,6 +5,7 @@
 #include "harness/measure/stats.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -291,6 +292,7 @@ static void report(const group *self, const entry *row, int64_t throttle) {
     if (trial->items > 0) {
         result->item_us = time_us / trial->items;
         figures[WG_ITEMS_PER_S] = 1e6 / result->item_us;
+        figures[WG_CORES] = omp_get_num_procs();
     }
     if (self->experiment->has_gaps) {
         figures[WG_HOST_US] = median_of(row, HOST).median;

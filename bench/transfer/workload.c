@@ -4,13 +4,6 @@
 
 wg_workload_choice wg_chosen_workload = {"resnet50", 16};
 
-static void ignore_job(void *context, size_t job) {
-    (void)context;
-    (void)job;
-}
-
-static const wg_observer NO_OBSERVER = {.working_on = ignore_job};
-
 static bool read_network(wg_network *network, wg_reason *why) {
     wg_network table = {0};
     wg_notes notes = {0};
@@ -28,7 +21,6 @@ wg_status wg_build_workload(wg_planner_context *context, wg_backend *backend, ui
     if (!read_network(&workload->network, why)) {
         return WG_FAILED;
     }
-    return wg_capture_pass(&workload->network, spec,
-                           wg_bind_planner(context, backend, &NO_OBSERVER, seed), &workload->net,
-                           why);
+    return wg_capture_pass(&workload->network, spec, wg_bind_planner(context, backend, NULL, seed),
+                           &workload->net, why);
 }

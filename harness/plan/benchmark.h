@@ -65,6 +65,8 @@ typedef struct {
     void (*record_settings)(void *context, const wg_environment *earlier, wg_environment *settings);
 
     /* ---- Measuring, in the worker ---- */
+    /* Comes before the device is opened, while the worker can still fork. */
+    void (*start_worker)(void *context, int device);
     wg_measure_function *measure;
     const char *const *figures;        /* the columns of a result's `figures`, ending with NULL */
     wg_side_table *const *side_tables; /* ending with NULL; open until `conclude` returns */

@@ -156,6 +156,10 @@ static void run_groups(worker *self, wg_backend *backend) {
 }
 
 void wg_run_worker(const wg_pending_jobs *pending, wg_message_sink *sink, void *context) {
+    const wg_benchmark *benchmark = pending->job_list->benchmark;
+    if (benchmark->start_worker) {
+        benchmark->start_worker(benchmark->context, pending->device);
+    }
     worker *self = calloc(1, sizeof *self);
     wg_backend *backend = NULL;
     wg_reason why = {"out of memory"};

@@ -25,6 +25,7 @@ START_TEST(bad_input_is_refused_with_its_cause) {
         {"--test ramp --rate 5", "", "the test ramp does not use rate"},
         {"--rate 5 --load-pct 50", "", "give one"},
         {"--test util", "", "give --tenant"},
+        {"--test util --tenant process", "", "no second process"},
         {"--fail-ms 2000", "", "not before the end"},
         {"--dtype fp8", "", "networks take dtype"},
         {"--iterations 3", "", "--iterations does not apply"},
@@ -81,15 +82,17 @@ END_TEST
 START_TEST(a_file_is_replayed_and_too_few_samples_give_no_tail) {
     wg_write_file("a.csv", "time_us,items\n5000000,1\n5100000,3\n5150000,\n5200000,20\n");
     const wg_table *rows = wg_load_rows(
-        TINY "--arrivals a.csv --streams 2 --tenant none,compute,pcie --slo 1us --warn-only");
-    for (size_t row = 0; row < 2; row++) {
+        TINY
+        "--arrivals a.csv --streams 2 --tenant none,compute,process,pcie --slo 1us --warn-only");
+    for (size_t row = 0; row < 3; row++) {
         ck_assert_double_eq(wg_figure(rows, row, "samples"), 3);
         ck_assert_double_eq(wg_figure(rows, row, "most_batch"), 20);
         ck_assert_double_nan(wg_figure(rows, row, "p95_us"));
         ck_assert_double_nan(wg_figure(rows, row, "late_us"));
         wg_expect_within(wg_table_text(rows, row, "note"), "SLO is missed");
     }
-    wg_expect_within(wg_table_text(rows, 2, "note"), "no PCIe link");
+    wg_expect_within(wg_table_text(rows, 2, "config"), ", another process");
+    wg_expect_within(wg_table_text(rows, 3, "note"), "no PCIe link");
 }
 END_TEST
 

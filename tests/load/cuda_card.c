@@ -4,10 +4,10 @@
 #define TINY "--model tiny.csv --batch 2 --extreme-items 3 "
 
 START_TEST(streams_serve_beside_each_tenant) {
-    const wg_table *rows = wg_load_rows(
-        TINY "--streams 2 --rate 20 --duration-ms 500 --tenant none,compute,memory,pcie --out run");
-    ck_assert_uint_eq(wg_table_rows(rows), 4);
-    for (size_t row = 0; row < 4; row++) {
+    const wg_table *rows = wg_load_rows(TINY "--streams 2 --rate 20 --duration-ms 500 --tenant "
+                                             "none,compute,memory,pcie,process --out run");
+    ck_assert_uint_eq(wg_table_rows(rows), 5);
+    for (size_t row = 0; row < 5; row++) {
         ck_assert_double_gt(wg_figure(rows, row, "time_us"), 0);
     }
     const wg_table *log = wg_expect_table(wg_read_file("run/load-log.csv"));

@@ -27,7 +27,7 @@ START_TEST(the_suites_cover_what_the_claims_need) {
     ck_assert_uint_eq(count_cases(standard, "copy", "bytes", "4096"), 6);
     ck_assert_uint_eq(count_cases(standard, "copy", "bytes", "1073741824"), 2);
     ck_assert_uint_eq(count_cases(standard, "pipeline", "memory", "pinned"), 8);
-    ck_assert_uint_eq(count_cases(standard, "loader", "workers", "16"), 1);
+    ck_assert_uint_eq(count_cases(standard, "loader", "workers", "32"), 1);
     ck_assert_uint_eq(count_cases(standard, "parallel", "workers", "2"), 2);
     ck_assert_uint_eq(count_cases(standard, "allreduce", "gpus", "1"), 2);
     ck_assert_str_eq(wg_table_text(standard, wg_table_rows(standard) - 1, "test"), "protocol");
@@ -47,8 +47,8 @@ END_TEST
 
 START_TEST(a_variant_keeps_a_suite_to_its_tests) {
     const wg_table *cases = list("--variant graph");
-    ck_assert_uint_eq(wg_table_rows(cases), 4);
-    ck_assert_uint_eq(count_cases(cases, "launch", "bytes", "0"), 4);
+    ck_assert_uint_eq(wg_table_rows(cases), 6);
+    ck_assert_uint_eq(count_cases(cases, "launch", "bytes", "0"), 6);
 }
 END_TEST
 
