@@ -22,7 +22,8 @@ static wg_member make_member(const wg_record *row, const wg_grouping *grouping) 
     char axes[WG_AXES_TEXT_SIZE], key[WG_AXES_TEXT_SIZE + WG_TEXT_SIZE];
     wg_spell_axes(row, (const char *[]){grouping->along, grouping->ignoring, NULL}, axes);
     snprintf(key, sizeof key, "%.48s %s %.32s %.32s %.32s %.96s", row->family, axes, row->cache,
-             row->mode, row->data, strcmp(grouping->along, "variant") == 0 ? "" : row->variant);
+             strcmp(grouping->along, "mode") == 0 ? "" : row->mode, row->data,
+             strcmp(grouping->along, "variant") == 0 ? "" : row->variant);
     const double value = wg_record_number(row, grouping->along);
     return (wg_member){row, wg_or_exit(strdup(key)), value > 0 ? fmin(value, LARGEST_VALUE) : 0};
 }

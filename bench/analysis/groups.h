@@ -11,7 +11,7 @@
 /* Lists are separated by spaces. */
 typedef struct {
     const char *families;
-    const char *along;    /* an axis, or "variant" */
+    const char *along;    /* an axis, "variant" or "mode" */
     const char *ignoring; /* an axis that may differ too; if NULL, a repeated case is taken once */
     wg_condition where[3];
 } wg_grouping;

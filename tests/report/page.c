@@ -174,7 +174,8 @@ START_TEST(a_cpu_run_judges_no_claim) {
     ck_assert_msg(ending.status == 0, "%s", ending.err);
     setenv("GNUPLOT", "./absent", 1);
     expect_exit("run", 0, "");
-    wg_expect_within(wg_read_file("run/report.md"), "22 not measurable here");
+    wg_expect_within(wg_read_file("run/report.md"),
+                     wg_format_label("%d not measurable here", WG_CLAIMS).text);
     wg_expect_within(wg_read_file("run/report.md"), "this run measured the CPU");
 }
 END_TEST

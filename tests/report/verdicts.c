@@ -8,9 +8,14 @@
 #include <stdlib.h>
 
 #define TIMES "variant,origin,status,time_us,time_lo_us,time_hi_us"
+#define X "\xC3\x97"
 #define GEMM "family,n,batch,flops,waves," TIMES "\n"
 #define MEMORY "family,pattern,form,threads,window,work_bytes," TIMES "\n"
 #define MODEL "family,name,pass,dtype,batch,accumulate,recompute," TIMES ",memory_bytes\n"
+#define TRAINING "family,model,pass,pad,batch," TIMES ",framework_bytes\n"
+#define YOLO "model,yolov5s,train,"
+#define CONV "family,c,k,flops," TIMES "\n"
+#define LOADER "family,test,workers," TIMES ",speedup,speedup_lo,speedup_hi,cores\n"
 #define TRANSFER                                                                                   \
     "family,name,test,memory,bytes,work_us,streams,workers,gpus," TIMES                            \
     ",speedup,speedup_lo,speedup_hi\n"
@@ -37,7 +42,18 @@ static const experiment EXPERIMENTS[] = {
      GEMM "gemm,15,1,15,,cublaslt,vendor,ok,{15*}\ngemm,16,1,16,,cublaslt,vendor,ok,{16}\n"
           "gemm,17,1,17,,cublaslt,vendor,ok,{17*}\ngemm,18,1,18,,cublaslt,vendor,ok,{900}\n"
           "gemm,16,1,16,,auto,ours,ok,{1}\ngemm,17,1,17,,auto,ours,ok,{900}\n"},
-    {&wg_claim_autotune, 0, 1.2, 1, "gemm.csv",
+    {&wg_claim_dim_8, 3, 2, 1, "conv.csv",
+     CONV "conv,64,255,255,cudnn,vendor,ok,{255*}\nconv,64,256,256,cudnn,vendor,ok,{256}\n"},
+    {&wg_claim_batch_8, 2, 1.07, 1, "model.csv",
+     TRAINING YOLO "0,31,vendor,vendor,ok,{34},1\n" YOLO "0,32,vendor,vendor,ok,{32},1\n" YOLO
+                   "0,34,vendor,vendor,ok,{34*},1\n"},
+    {&wg_claim_burst, 0, 0.88, 1, "gemm.csv",
+     "family,m,mode," TIMES
+     "\ngemm,8,burst,auto,ours,ok,{10}\ngemm,8,sustained,auto,ours,ok,{10/}\n"
+     "gemm,9,sustained,auto,ours,ok,{900}\n"},
+    {&wg_claim_autotune, 0, 1.2, 1, "conv.csv",
+     CONV "conv,8,8,8,cudnn,vendor,ok,{10}\nconv,8,8,8,cudnn-first,vendor,ok,{10*}\n"},
+    {&wg_claim_autotune, 1, 1.2, 1, "gemm.csv",
      GEMM "gemm,8,1,8,,cublaslt,vendor,ok,{10}\ngemm,8,1,8,,cublaslt-first,vendor,ok,{10*}\n"
           "gemm,9,1,9,,cublaslt-first,vendor,ok,{900}\n"},
     {&wg_claim_wide_word, 0, 1.2, 1, "memory.csv",
@@ -55,7 +71,7 @@ static const experiment EXPERIMENTS[] = {
      MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{10*},1\nmodel,,infer,fp16,1,1,0,vendor,"
            "vendor,ok,{10},1\n"
            "model,,infer,int8,1,1,0,vendor,vendor,ok,{8},1\n"},
-    {&wg_claim_fp16, 1, 1.3, 0.9, "model.csv",
+    {&wg_claim_fp16, 2, 1.3, 0.9, "model.csv",
      MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{24},1\nmodel,,infer,fp16,1,1,0,vendor,vendor,"
            "ok,{10},1\n"
            "model,,infer,int8,1,1,0,vendor,vendor,ok,{10/},1\n"},
@@ -66,10 +82,10 @@ static const experiment EXPERIMENTS[] = {
     {&wg_claim_amp_memory, 0, 0.6, 0.9, "model.csv",
      MODEL "model,,train,tf32,8,1,0,auto,ours,ok,{9},[100]\nmodel,,train,fp16,8,1,0,auto,ours,ok,{"
            "5},[100*]\n"},
+    /* Where 38 just fits, 90% of the memory holds 34, which becomes 32. */
     {&wg_claim_round_down, 0, 1, 1.2, "model.csv",
-     MODEL
-     "model,,infer,fp16,32,1,0,auto,ours,ok,{32*},1\nmodel,,infer,fp16,36,1,0,auto,ours,ok,{36},1\n"
-     "model,,infer,fp16,40,1,0,auto,ours,ok,{4},1\n"},
+     TRAINING YOLO "0,32,auto,ours,ok,{32*},32e9\n" YOLO "0,34,auto,ours,ok,{340},34e9\n" YOLO
+                   "0,38,auto,ours,ok,{38},38e9\n"},
     {&wg_claim_accumulate, 0, 1.02, 1.5, "model.csv",
      MODEL
      "model,,train,fp16,64,1,0,auto,ours,ok,{10},1\nmodel,,train,fp16,32,1,0,auto,ours,ok,{1},1\n"
@@ -79,18 +95,22 @@ static const experiment EXPERIMENTS[] = {
      MODEL "model,,train,fp16,8,1,0,auto,ours,ok,{10},100\nmodel,,train,fp16,8,1,1,auto,ours,ok,{"
            "10*},40\n"},
     {&wg_claim_workers, 0, 3, 1, "transfer.csv",
-     TRANSFER "transfer,,loader,pinned,0,0,1,1,1,threads,ours,ok,{10},1,1,1\n"
-              "transfer,,loader,pinned,0,0,1,8,1,threads,ours,ok,{10/},{1*}\n"
-              "transfer,,loader,pinned,0,0,1,16,1,threads,ours,ok,{40/},{0.25*}\n"},
+     LOADER "transfer,loader,1,threads,ours,ok,{10},1,1,1,8\n"
+            "transfer,loader,8,threads,ours,ok,{10/},{1*},8\n"
+            "transfer,loader,16,threads,ours,ok,{40/},{0.25*},8\n"},
+    {&wg_claim_workers, 1, 1, 1.5, "transfer.csv",
+     LOADER "transfer,loader,1,threads,ours,ok,{40},1,1,1,8\n"
+            "transfer,loader,8,threads,ours,ok,{10},{4},8\n"
+            "transfer,loader,16,threads,ours,ok,{10/},{4*},8\n"},
     {&wg_claim_streams, 0, 1.5, 1, "transfer.csv",
      TRANSFER "transfer,,pipeline,pinned,64,0,1,1,1,chunked,ours,ok,{10},1,1,1\n"
               "transfer,,pipeline,pinned,64,0,4,1,1,chunked,ours,ok,{10/},{1*}\n"
               "transfer,,pipeline,pageable,64,0,1,1,1,chunked,ours,ok,{10},1,1,1\n"
               "transfer,,pipeline,pageable,64,0,4,1,1,chunked,ours,ok,{100},{0.1}\n"},
+    /* The host paces both lengths. */
     {&wg_claim_launch, 0, 3, 0.6, "transfer.csv",
-     TRANSFER "transfer,,launch,pinned,0,0,1,1,1,plain,ours,ok,{1*},1,1,1\n"
-              "transfer,,launch,pinned,0,2,1,1,1,plain,ours,ok,{4},1,1,1\n"
-              "transfer,,launch,pinned,0,100,1,1,1,plain,ours,ok,{101},1,1,1\n"},
+     TRANSFER "transfer,,launch,pinned,0,0,1,1,1,plain,ours,ok,{2*},1,1,1\n"
+              "transfer,,launch,pinned,0,10,1,1,1,plain,ours,ok,{2*},1,1,1\n"},
     {&wg_claim_profiler, 0, 3, 1, "transfer.csv",
      TRANSFER "transfer,,protocol,pinned,1024,0,1,1,1,events,ours,ok,{2*},{1/}\n"
               "transfer,,protocol,pinned,65536,0,1,1,1,events,ours,ok,{50},{0.9}\n"},
@@ -115,6 +135,9 @@ static const experiment EXPERIMENTS[] = {
     {&wg_claim_co_tenant, 1, 1.3, 1, "load.csv",
      TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{50}\n"
             "load,pcie,auto,ours,ok,{10*}\n"},
+    {&wg_claim_co_tenant, 2, 4, 1, "load.csv",
+     TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{50}\n"
+            "load,pcie,auto,ours,ok,{30}\nload,process,auto,ours,ok,{10*}\n"},
     {&wg_claim_decay, 0, 1.3, 1, "load.csv",
      SOAK "load,soak,300000,auto,ours,ok,{10},{1*%},0,,\nload,churn,2000,auto,ours,ok,{10},,,,,100,"
           "100\n"},
@@ -187,8 +210,12 @@ START_TEST(a_planted_effect_holds_and_an_absent_one_does_not) {
     wg_finding finding = try(trial, (planting){trial->planted, 1.005, 0});
     expect_verdict(finding, WG_HOLDS);
     ck_assert_double_eq_tol(finding.tests[trial->test].effect.median, trial->planted, 1e-6);
+    size_t holding = 0;
+    for (size_t i = 0; i < wg_count_parts(trial->claim); i++) {
+        holding += finding.tests[i].verdict == WG_HOLDS;
+    }
     finding = try(trial, (planting){trial->absent, 1.005, 0});
-    expect_verdict(finding, wg_count_parts(trial->claim) > 1 ? WG_DEPENDS : WG_DOES_NOT_HOLD);
+    expect_verdict(finding, holding > 1 ? WG_DEPENDS : WG_DOES_NOT_HOLD);
     ck_assert_int_eq(finding.tests[trial->test].verdict, WG_DOES_NOT_HOLD);
     ck_assert_double_eq_tol(finding.tests[trial->test].effect.median, trial->absent, 1e-6);
 }
@@ -248,62 +275,126 @@ START_TEST(multiples_of_8_are_told_from_waves_and_noise) {
 }
 END_TEST
 
-START_TEST(a_claim_falls_if_both_parts_do) {
-    plant("load.csv",
-          TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{10}\n"
-                 "load,pcie,auto,ours,ok,{10}\n",
-          (planting){1, 1.005, 0});
-    const wg_finding finding = judge(&wg_claim_co_tenant);
-    expect_verdict(finding, WG_DOES_NOT_HOLD);
+START_TEST(a_claim_falls_if_every_part_does) {
+    static const experiment REFUTATIONS[] = {
+        {&wg_claim_co_tenant, .file = "load.csv",
+         .rows = TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,{10}\n"
+                        "load,pcie,auto,ours,ok,{10}\nload,process,auto,ours,ok,{10}\n"},
+        {&wg_claim_tail, .file = "load.csv",
+         .rows = SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,{12},,,\n"
+                        "load,ramp,1,none,70,auto,ours,ok,{8},10,1,{12},{100}\n"
+                        "load,ramp,16,none,70,auto,ours,ok,{8},10,1,{12},{100}\n"},
+        {&wg_claim_workers, .file = "transfer.csv",
+         .rows = LOADER "transfer,loader,1,threads,ours,ok,{10},1,1,1,8\n"
+                        "transfer,loader,8,threads,ours,ok,{20},{0.5},8\n"
+                        "transfer,loader,16,threads,ours,ok,{10},{1},8\n"},
+        {&wg_claim_fp16, .file = "model.csv",
+         .rows = MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{12},1\n"
+                       "model,,infer,fp16,1,1,0,vendor,vendor,ok,{10},1\n"
+                       "model,,infer,int8,1,1,0,vendor,vendor,ok,{10},1\n"},
+        {&wg_claim_batch_knee, .file = "model.csv",
+         .rows = MODEL "model,,infer,fp16,1,1,0,auto,ours,ok,{10},1\n"
+                       "model,,infer,fp16,8,1,0,auto,ours,ok,{10},1\n"
+                       "model,,infer,fp16,16,1,0,auto,ours,ok,{11},1\n"},
+        {&wg_claim_checkpoint, .file = "model.csv",
+         .rows = MODEL "model,,train,fp16,8,1,0,auto,ours,ok,{10},100\n"
+                       "model,,train,fp16,8,1,1,auto,ours,ok,{20},90\n"}};
+    for (size_t i = 0; i < WG_COUNT(REFUTATIONS); i++) {
+        const wg_finding finding = try(&REFUTATIONS[i], (planting){1, 1.005, 0});
+        expect_verdict(finding, WG_DOES_NOT_HOLD);
+    }
 }
 END_TEST
 
 START_TEST(an_effect_far_from_the_quoted_one_depends) {
-    const char *rows = "card,check,verdict,value,value_lo,value_hi\n0,cpu-gpu,pass,{1*}\n";
-    plant("doctor.csv", rows, (planting){60, 1.005, 0});
-    wg_finding finding = judge(&wg_claim_cpu_gpu);
-    expect_verdict(finding, WG_HOLDS);
-    plant("doctor.csv", rows, (planting){200, 1.005, 0});
-    finding = judge(&wg_claim_cpu_gpu);
-    expect_verdict(finding, WG_DEPENDS);
-    wg_expect_within(wg_answer_of(&finding).text, "200\xC3\x97 the CPU's rate, far beyond");
+    const experiment *trial = &EXPERIMENTS[_i];
+    const wg_claim_test *test = &trial->claim->tests[trial->test];
+    const bool is_quoted = test->quoted[0] > 0;
+    const double beyond = test->at_least > 0 ? 1.5 * fmax(test->quoted[1], trial->planted)
+                                             : (is_quoted ? test->quoted[0] : trial->planted) / 1.5;
+    const wg_finding finding = try(trial, (planting){beyond, 1.005, 0});
+    expect_verdict(finding, is_quoted ? WG_DEPENDS : WG_HOLDS);
+    ck_assert_int_eq(strstr(wg_answer_of(&finding).text, "far from the quoted") != NULL, is_quoted);
 }
 END_TEST
 
 START_TEST(cases_that_clearly_disagree_depend_on_what_they_differ_in) {
     const char *rows =
-        GEMM "gemm,8,1,8,,cublaslt,vendor,ok,{10}\ngemm,8,1,8,,cublaslt-first,vendor,ok,{10}\n"
-             "gemm,9,1,9,,cublaslt,vendor,ok,{10}\ngemm,9,1,9,,cublaslt-first,vendor,ok,{10*}\n";
-    plant("gemm.csv", rows, (planting){1.15, 1.005, 0});
+        CONV "conv,8,8,8,cudnn,vendor,ok,{10}\nconv,8,8,8,cudnn-first,vendor,ok,{10}\n"
+             "conv,9,8,9,cudnn,vendor,ok,{10}\nconv,9,8,9,cudnn-first,vendor,ok,{10*}\n";
+    plant("conv.csv", rows, (planting){1.15, 1.005, 0});
     wg_finding finding = judge(&wg_claim_autotune);
     expect_verdict(finding, WG_DOES_NOT_HOLD);
-    plant("gemm.csv", rows, (planting){1.5, 1.005, 0});
+    plant("conv.csv", rows, (planting){1.5, 1.005, 0});
     finding = judge(&wg_claim_autotune);
     expect_verdict(finding, WG_DEPENDS);
-    wg_expect_within(wg_answer_of(&finding).text, "It depends on the shape: ");
-    wg_expect_within(wg_answer_of(&finding).text, "1.000\xC3\x97 to 1.50\xC3\x97");
+    wg_expect_within(wg_answer_of(&finding).text, "It depends on the layer: ");
+    wg_expect_within(wg_answer_of(&finding).text,
+                     "1.22" X " the time of its best on average, from 1.000" X);
 }
 END_TEST
 
-START_TEST(yolov5_training_is_set_beside_the_quoted_figures) {
-    plant("model.csv",
-          "family,model,pass,batch," TIMES "\nmodel,yolov5s,train,31,vendor,vendor,ok,{31}\n"
-          "model,yolov5s,train,32,vendor,vendor,ok,{28.8}\n"
-          "model,yolov5s,train,34,vendor,vendor,ok,{32.13}\n",
-          (planting){1, 1.005, 0});
-    const wg_finding finding = judge(&wg_claim_batch_8);
-    wg_expect_within(finding.remark, "-10.0% from batch 31 to 32");
-    wg_expect_within(finding.remark, "+5.0% from 32 to 34");
+/* An image takes 1.1 at batch 31, 1 at 32, 1.05 at 34, and the effect at 39 and 41. */
+START_TEST(yolov5_steps_hold_only_if_multiples_of_8_are_their_cause) {
+    const char *rows =
+        TRAINING YOLO "0,31,vendor,vendor,ok,{34.1},1\n" YOLO "0,32,vendor,vendor,ok,{32},1\n" YOLO
+                      "0,34,vendor,vendor,ok,{35.7},1\n" YOLO "1,32,vendor,vendor,ok,{25},1\n" YOLO
+                      "0,39,vendor,vendor,ok,{39*},1\n" YOLO "0,40,vendor,vendor,ok,{40},1\n" YOLO
+                      "0,41,vendor,vendor,ok,{41*},1\n";
+    plant("model.csv", rows, (planting){1.08, 1.005, 0});
+    wg_finding finding = judge(&wg_claim_batch_8);
+    ck_assert_str_eq(
+        wg_answer_of(&finding).text,
+        "Yes: in YOLOv5s training, batch 32 takes 0.909" X " the time per image of 31, "
+        "and 34 takes 1.050" X " that of 32; padding its 255-channel head to 256 gives "
+        "1.28" X " the throughput.");
+    plant("model.csv", rows, (planting){1, 1.005, 0});
+    finding = judge(&wg_claim_batch_8);
+    expect_verdict(finding, WG_DEPENDS);
+    wg_expect_within(wg_answer_of(&finding).text, "not on multiples of 8");
 }
 END_TEST
 
-START_TEST(half_a_claim_is_inconclusive) {
+START_TEST(int8_layers_leave_out_the_stem_and_conversions) {
+    wg_put_run_file(
+        "run", "layers.csv",
+        "model,dtype,batch,variant,step,layer,op,type,time_us\n"
+        "net,fp16,1,vendor,1,stem,conv,fp16,1\nnet,fp16,1,vendor,2,body,gemm,fp16,9\n"
+        "net,fp16,2,vendor,2,body,gemm,fp16,70\nnet,int8,1,vendor,1,stem,conv,int8,12\n"
+        "net,int8,1,vendor,2,body,convert,int8,2\nnet,int8,1,vendor,3,body,gemm,int8,6\n");
     plant("model.csv",
-          MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{24},1\nmodel,,infer,fp16,1,1,0,vendor,"
-                "vendor,ok,{10},1\n",
+          "family,model,dtype,batch," TIMES "\nmodel,net,fp16,1,vendor,vendor,ok,{10}\n"
+          "model,net,int8,1,vendor,vendor,ok,{20}\nmodel,net,tf32,1,vendor,vendor,ok,{18}\n",
           (planting){1, 1.005, 0});
     const wg_finding finding = judge(&wg_claim_fp16);
-    expect_verdict(finding, WG_INCONCLUSIVE);
+    ck_assert_str_eq(wg_answer_of(&finding).text,
+                     "No: fp16 gives 1.80" X " over tf32; int8 gives 0.500" X
+                     " over fp16, and 1.50" X " on the layers that run in it.");
+}
+END_TEST
+
+START_TEST(a_sweep_that_stops_short_is_not_run) {
+    static const experiment SHORT[] = {
+        {&wg_claim_fp16, .file = "model.csv",
+         .rows = MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{24},1\n"
+                       "model,,infer,fp16,1,1,0,vendor,vendor,ok,{10},1\n"},
+        {&wg_claim_batch_knee, .file = "model.csv",
+         .rows = MODEL "model,,infer,fp16,1,1,0,auto,ours,ok,{4},1\nmodel,,infer,fp16,16,1,0,auto,"
+                       "ours,ok,{16},1\n"
+                       "model,,infer,fp16,64,1,0,auto,ours,ok,{64},1\n"},
+        {&wg_claim_round_down, .file = "model.csv",
+         .rows =
+             TRAINING YOLO "0,32,auto,ours,ok,{32},32e9\n" YOLO "0,34,auto,ours,ok,{34},34e9\n"},
+        {&wg_claim_workers, .file = "transfer.csv",
+         .rows = LOADER "transfer,loader,1,threads,ours,ok,{40},1,1,1,16\n"
+                        "transfer,loader,8,threads,ours,ok,{10},{4},16\n"
+                        "transfer,loader,16,threads,ours,ok,{5},{8},16\n"},
+        {&wg_claim_launch, .file = "transfer.csv",
+         .rows = TRANSFER "transfer,,launch,pinned,0,0,1,1,1,plain,ours,ok,{4},1,1,1\n"
+                          "transfer,,launch,pinned,0,1,1,1,1,plain,ours,ok,{4},1,1,1\n"}};
+    const wg_finding finding = try(&SHORT[_i], (planting){1, 1.005, 0});
+    expect_verdict(finding, WG_NOT_RUN);
+    wg_expect_within(wg_answer_with_commands(&finding).text, ". To measure it: warpgauge-");
 }
 END_TEST
 
@@ -373,7 +464,7 @@ END_TEST
 
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
-        bool is_tried = wg_claims[i] == &wg_claim_batch_8;
+        bool is_tried = false;
         for (size_t j = 0; j < WG_COUNT(EXPERIMENTS); j++) {
             is_tried |= EXPERIMENTS[j].claim == wg_claims[i];
         }
@@ -389,11 +480,12 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_loop_test(tests, wide_or_missing_intervals_decide_nothing, 0, count);
     tcase_add_loop_test(tests, noise_seldom_turns_a_verdict_round, 0, count);
     tcase_add_test(tests, multiples_of_8_are_told_from_waves_and_noise);
-    tcase_add_test(tests, a_claim_falls_if_both_parts_do);
-    tcase_add_test(tests, an_effect_far_from_the_quoted_one_depends);
+    tcase_add_test(tests, a_claim_falls_if_every_part_does);
+    tcase_add_loop_test(tests, an_effect_far_from_the_quoted_one_depends, 0, count);
     tcase_add_test(tests, cases_that_clearly_disagree_depend_on_what_they_differ_in);
-    tcase_add_test(tests, yolov5_training_is_set_beside_the_quoted_figures);
-    tcase_add_test(tests, half_a_claim_is_inconclusive);
+    tcase_add_test(tests, yolov5_steps_hold_only_if_multiples_of_8_are_their_cause);
+    tcase_add_test(tests, int8_layers_leave_out_the_stem_and_conversions);
+    tcase_add_loop_test(tests, a_sweep_that_stops_short_is_not_run, 0, 5);
     tcase_add_test(tests, any_sign_proves_decay_and_only_a_long_clean_run_refutes_it);
     tcase_add_test(tests, a_late_generator_few_requests_and_a_silent_nvml_decide_nothing);
     tcase_add_test(tests, what_was_not_measured_gets_no_verdict);

@@ -30,13 +30,13 @@ START_TEST(each_part_of_a_claim_has_its_own_verdict) {
     const char *summary = report_on("model.csv", THREE_TYPES);
     wg_expect_within(summary, "INT8 more | **depends** |  |  |  |");
     wg_expect_within(summary, "| part 1: FP16 over FP32 | **depends** | 10.0" X);
-    wg_expect_within(summary, "| part 2: INT8 over FP16 | **does not hold** | 0.500" X);
+    wg_expect_within(summary, "| part 3: INT8 over FP16 | **does not hold** | 0.500" X);
     wg_expect_within(summary, "| \xE2\x89\xA5 2.2 |");
     const char *table = wg_read_file("run/findings.csv");
     wg_expect_within(table, "claim,verdict,effect,effect_lo,effect_hi,quoted,answer\n");
-    wg_expect_within(table, "\nfp16,depends,10,9.931,10.07,2.35,\"It depends on the machine");
-    wg_expect_within(table, "; int8 runs at 0.500" X " that of fp16.\"\n");
-    wg_expect_within(table, "\nscatter,not run,,,,,The run lacks a gather");
+    wg_expect_within(table, "\nfp16,depends,10,9.931,10.07,2.35,\"It depends on tensor cores");
+    wg_expect_within(table, "; int8 gives 0.500" X " over fp16.\"\n");
+    wg_expect_within(table, "\nscatter,not run,,,,,\"The run lacks a gather");
     wg_expect_within(summary, "net infer, int8, vendor, batch 1: norm fell back to fp16.");
     wg_expect_absent(summary, "fp32, vendor, batch 1:");
 }
@@ -45,7 +45,7 @@ END_TEST
 START_TEST(cards_are_compared_part_by_part) {
     const char *summary = report_with("run run --out run", "model.csv", THREE_TYPES);
     wg_expect_within(summary, "| part 1: FP16 over FP32 | 10.0" X " **depends** | 10.0" X);
-    wg_expect_within(summary, "| part 2: INT8 over FP16 | 0.500" X " **does not hold** |");
+    wg_expect_within(summary, "| part 3: INT8 over FP16 | 0.500" X " **does not hold** |");
 }
 END_TEST
 
@@ -55,7 +55,10 @@ START_TEST(each_claim_has_its_wording) {
               *claim->advice_if_false);
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
         ck_assert_ptr_nonnull(strchr(claim->tests[i].answer, '#'));
-        ck_assert_int_eq(claim->tests[i].statement != NULL, wg_count_parts(claim) > 1);
+        const wg_claim_test *test = &claim->tests[i];
+        ck_assert(test->statement || (wg_count_parts(claim) == 1 && test->quoted[0] == 0));
+        ck_assert(!test->beyond_quoted == (test->quoted[0] == 0));
+        ck_assert((test->role == WG_CONTEXT) == (wg_threshold_of(test) == 0));
     }
 }
 END_TEST
@@ -80,20 +83,6 @@ START_TEST(a_mean_comes_with_its_extremes) {
                                      "model,net,train,fp16,2,4,auto,ours,ok,20,20,20,1,,\n"
                                      "model,net,train,fp16,1,8,auto,ours,ok,30,30,30,1,,\n");
     wg_expect_within(summary, "from 1.30" X " (net, 2 x 4, auto) to 3.00" X " (net, 8 x 1, auto)");
-}
-END_TEST
-
-/* The rate gains 1.2 a doubling on average, or 1.02, between a batch and 64. */
-START_TEST(a_long_last_step_cannot_refute_the_knee) {
-    static const char *const CASES[][2] = {{"32,1,auto,ours,ok,60,60,60", "does not hold"},
-                                           {"16,1,auto,ours,ok,36,36,36", "inconclusive"},
-                                           {"16,1,auto,ours,ok,26,26,26", "holds"}};
-    char rows[512] = MODEL "model,net,infer,fp16,1,1,auto,ours,ok,9,9,9,1,,\n"
-                           "model,net,infer,fp16,64,1,auto,ours,ok,100,100,100,1,,\n";
-    wg_append(rows, sizeof rows, "model,net,infer,fp16,%s,1,,\n", CASES[_i][0]);
-    const char *summary = report_on("model.csv", rows);
-    wg_expect_within(summary, wg_format_label("throughput flattens: **%s**", CASES[_i][1]).text);
-    ck_assert_int_eq(strstr(summary, "A row at batch 32 would") != NULL, _i > 0);
 }
 END_TEST
 
@@ -130,12 +119,14 @@ START_TEST(the_slowest_offset_is_shown_and_not_the_last) {
 }
 END_TEST
 
-START_TEST(a_launch_is_given_in_microseconds_too) {
+START_TEST(a_launch_is_given_as_a_kernel_length) {
     const char *summary = report_on(
         "transfer.csv",
         "family,test,work_us," TIMES "\n"
-        "transfer,launch,0,plain,ours,ok,3.5,3.5,3.5\ntransfer,launch,2,plain,ours,ok,5,5,5\n");
-    wg_expect_within(summary, "With plain launches, a kernel under 3.50 us is bound by them");
+        "transfer,launch,0,plain,ours,ok,3.5,3.5,3.5\ntransfer,launch,2,plain,ours,ok,3.5,3.5,3.5\n"
+        "transfer,launch,0,graph,ours,ok,0.8,0.8,0.8\ntransfer,launch,2,graph,ours,ok,2.8,2.8,2."
+        "8\n");
+    wg_expect_within(summary, "shorter than 1.75 us with plain launches, 0.800 us in a graph.");
 }
 END_TEST
 
@@ -156,11 +147,10 @@ TCase *wg_report_wording_tests(void) {
     tcase_add_loop_test(tests, each_claim_has_its_wording, 0, WG_CLAIMS);
     tcase_add_test(tests, a_naive_kernel_spoils_times_but_not_footprints);
     tcase_add_test(tests, a_mean_comes_with_its_extremes);
-    tcase_add_loop_test(tests, a_long_last_step_cannot_refute_the_knee, 0, 3);
     tcase_add_test(tests, a_change_of_tiles_is_laid_to_waves_only_if_one_was_full);
     tcase_add_test(tests, a_knee_at_the_sweeps_start_may_lie_below_it);
     tcase_add_test(tests, the_slowest_offset_is_shown_and_not_the_last);
-    tcase_add_test(tests, a_launch_is_given_in_microseconds_too);
+    tcase_add_test(tests, a_launch_is_given_as_a_kernel_length);
     tcase_add_test(tests, health_doubts_a_clock_above_the_highest);
     return tests;
 }

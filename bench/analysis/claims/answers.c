@@ -8,59 +8,78 @@
 
 enum { EFFECT_DIGITS = 4 };
 
-static void append_effect(wg_answer *answer, const wg_claim_test *test,
+#define APPEND(answer, ...) wg_append((answer)->text, sizeof(answer)->text, __VA_ARGS__)
+
+static void append_clause(wg_answer *answer, const wg_claim_test *test,
                           const wg_test_outcome *outcome) {
     const char *mark = strchr(test->answer, '#');
-    const bool is_split = outcome->depends_on && outcome->depends_on == test->varies;
-    wg_append(answer->text, sizeof answer->text, "%.*s", (int)(mark - test->answer), test->answer);
-    if (is_split) {
-        wg_append(answer->text, sizeof answer->text, "%s to %s%s, from %s to %s",
-                  wg_ratio_text(outcome->least.ratio.median).text,
-                  wg_ratio_text(outcome->most.ratio.median).text, mark + 1,
-                  wg_format_label("\"%s\"", outcome->least.label.text).text,
-                  wg_format_label("\"%s\"", outcome->most.label.text).text);
-    } else {
-        wg_append(answer->text, sizeof answer->text, "%s%s%s",
-                  wg_ratio_text(outcome->effect.median).text, mark + 1,
-                  outcome->depends_on ? ", far beyond the quoted figure" : "");
+    APPEND(answer, "%.*s%s%s", (int)(mark - test->answer), test->answer,
+           wg_effect_text(test, outcome->effect.median).text, mark + 1);
+    if (*outcome->detail.text) {
+        APPEND(answer, " (%s)", outcome->detail.text);
+    }
+    if (outcome->is_split) {
+        APPEND(answer, " on average, from %s (%s) to %s (%s)",
+               wg_effect_text(test, outcome->least.ratio.median).text, outcome->least.label.text,
+               wg_effect_text(test, outcome->most.ratio.median).text, outcome->most.label.text);
+    } else if (outcome->is_far) {
+        APPEND(answer, ", far from the quoted figure");
     }
 }
 
 static wg_label opening_of(const wg_finding *finding) {
-    if (finding->verdict == WG_DEPENDS) {
-        const char *first = finding->tests[0].depends_on, *second = finding->tests[1].depends_on;
-        return first || second ? wg_format_label("It depends on %s", first ? first : second)
-                               : wg_format_label("Only in part");
+    if (finding->verdict != WG_DEPENDS) {
+        return wg_format_label("%s", finding->verdict == WG_HOLDS ? "Yes"
+                                     : finding->verdict == WG_DOES_NOT_HOLD
+                                         ? "No"
+                                         : "This run cannot tell");
     }
-    return wg_format_label("%s", finding->verdict == WG_HOLDS           ? "Yes"
-                                 : finding->verdict == WG_DOES_NOT_HOLD ? "No"
-                                                                        : "This run cannot tell");
+    const char *cause = finding->claim->parts_differ_in;
+    for (size_t i = WG_MAX_TESTS; i-- > 0;) {
+        cause = finding->tests[i].depends_on ? finding->tests[i].depends_on : cause;
+    }
+    return cause ? wg_format_label("It depends on %s", cause) : wg_format_label("Only in part");
 }
 
 wg_answer wg_answer_of(const wg_finding *finding) {
     const wg_claim *claim = finding->claim;
+    const bool is_judged = wg_is_judged(finding->verdict);
     wg_answer answer = {""};
-    if (!wg_is_judged(finding->verdict)) {
-        wg_append(answer.text, sizeof answer.text, "The run lacks %s.%s%s", claim->needs,
-                  *finding->why_unmeasured.text ? " " : "", finding->why_unmeasured.text);
-        return answer;
+    if (is_judged) {
+        APPEND(&answer, "%s", opening_of(finding).text);
+    } else {
+        APPEND(&answer, "The run lacks %s.%s%s", claim->needs,
+               *finding->why_unmeasured.text ? " " : "", finding->why_unmeasured.text);
     }
-    wg_append(answer.text, sizeof answer.text, "%s", opening_of(finding).text);
-    const char *separator = ": ";
+    size_t clauses = 0;
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
-        if (finding->tests[i].counted > 0) {
-            wg_append(answer.text, sizeof answer.text, "%s", separator);
-            append_effect(&answer, &claim->tests[i], &finding->tests[i]);
-            separator = "; ";
+        if (finding->tests[i].counted == 0) {
+            continue;
         }
+        if (clauses++ == 0) {
+            APPEND(&answer, "%s: %s", is_judged ? "" : " So far", claim->lead ? claim->lead : "");
+        } else if (*claim->tests[i].answer != ',') {
+            APPEND(&answer, "%s", claim->lead ? ", " : "; ");
+        }
+        append_clause(&answer, &claim->tests[i], &finding->tests[i]);
     }
-    wg_append(answer.text, sizeof answer.text, ".");
+    APPEND(&answer, "%s", clauses > 0 ? "." : "");
+    return answer;
+}
+
+wg_answer wg_answer_with_commands(const wg_finding *finding) {
+    wg_answer answer = wg_answer_of(finding);
+    const char *separator = " To measure it: ";
+    wg_span rest = wg_span_of(finding->verdict == WG_NOT_RUN ? finding->claim->commands : "");
+    for (wg_span line; wg_next_line(&rest, &line); separator = "; ") {
+        APPEND(&answer, "%s%.*s", separator, (int)line.length, line.start);
+    }
     return answer;
 }
 
 const char *wg_advice_of(const wg_finding *finding) {
     if (finding->verdict == WG_INCONCLUSIVE) {
-        return "Measure your own case, with more samples (--iterations).";
+        return "Run the command below, or your own case, with more samples.";
     }
     return finding->verdict == WG_DOES_NOT_HOLD ? finding->claim->advice_if_false
                                                 : finding->claim->advice;
@@ -98,12 +117,12 @@ size_t wg_choose_main_findings(const wg_finding findings[WG_CLAIMS],
     return WG_MAIN_FINDINGS;
 }
 
-/* The effect of a claim of two parts is its first part's; the answer has both. */
+/* The effect of a claim of several parts is its first part's; the answer has them all. */
 void wg_write_findings_csv(FILE *out, const wg_finding findings[WG_CLAIMS]) {
     wg_writer writer = {0};
     for (const wg_finding *finding = findings; finding < findings + WG_CLAIMS; finding++) {
         const wg_estimate effect = finding->tests[0].effect;
-        const wg_answer answer = wg_answer_of(finding);
+        const wg_answer answer = wg_answer_with_commands(finding);
         const double *quoted = finding->claim->tests[0].quoted;
         wg_cells row = {.count = 0};
         wg_put_text(&row, "claim", finding->claim->id);

@@ -14,6 +14,8 @@ typedef struct {
 
 /* "No: multiples of 8 take 0.994x their neighbours' time per item." */
 wg_answer wg_answer_of(const wg_finding *finding);
+/* The same, and the commands of a claim that was not run. */
+wg_answer wg_answer_with_commands(const wg_finding *finding);
 /* What to do about a finding that was judged. */
 const char *wg_advice_of(const wg_finding *finding);
 

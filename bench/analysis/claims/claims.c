@@ -6,4 +6,4 @@ const wg_claim *const wg_claims[WG_CLAIMS] = {
     &wg_claim_round_down, &wg_claim_accumulate, &wg_claim_checkpoint, &wg_claim_autotune,
     &wg_claim_workers,    &wg_claim_streams,    &wg_claim_launch,     &wg_claim_profiler,
     &wg_claim_gpu_util,   &wg_claim_tail,       &wg_claim_co_tenant,  &wg_claim_decay,
-    &wg_claim_cpu_gpu,    &wg_claim_two_gpus};
+    &wg_claim_burst,      &wg_claim_cpu_gpu,    &wg_claim_two_gpus};

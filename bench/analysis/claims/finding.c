@@ -29,6 +29,11 @@ bool wg_is_judged(wg_finding_verdict verdict) {
     return verdict != WG_NOT_RUN && verdict != WG_NOT_MEASURABLE;
 }
 
+wg_label wg_effect_text(const wg_claim_test *test, double effect) {
+    return test->unit ? wg_format_label("%s %s", wg_figure_text(effect).text, test->unit)
+                      : wg_ratio_text(effect);
+}
+
 double wg_threshold_of(const wg_claim_test *test) {
     return test->at_least + test->at_most;
 }
@@ -59,16 +64,20 @@ static void find_extremes(wg_test_outcome *outcome) {
 }
 
 /* What keeps the mean's verdict from being the whole answer, or NULL. */
-static const char *find_dependence(const wg_claim_test *test, const wg_test_outcome *outcome) {
-    if (test->varies && outcome->holding > 0 && outcome->holding < outcome->counted &&
-        outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median) {
+static const char *find_dependence(const wg_claim_test *test, wg_test_outcome *outcome) {
+    outcome->is_split = test->varies && outcome->holding > 0 &&
+                        outcome->holding < outcome->counted &&
+                        outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median;
+    if (outcome->is_split) {
         return test->varies;
     }
-    const bool is_far = outcome->effect.low > FAR_FROM_QUOTED * test->quoted[1] ||
-                        outcome->effect.high < test->quoted[0] / FAR_FROM_QUOTED;
-    return outcome->verdict == WG_HOLDS && test->quoted[0] > 0 && is_far
-               ? "the machine and the workload"
-               : NULL;
+    if (outcome->verdict != WG_HOLDS) {
+        return NULL;
+    }
+    outcome->is_far =
+        test->quoted[0] > 0 && (outcome->effect.median > FAR_FROM_QUOTED * test->quoted[1] ||
+                                outcome->effect.median < test->quoted[0] / FAR_FROM_QUOTED);
+    return outcome->is_far && !outcome->other_cause ? test->beyond_quoted : outcome->other_cause;
 }
 
 /* Cases without an interval have a say only where no case has one. */
@@ -90,20 +99,29 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
     }
     outcome->verdict = mean->count > 0 ? verdict_of(test, outcome->effect) : WG_NOT_RUN;
     find_extremes(outcome);
-    outcome->depends_on = find_dependence(test, outcome);
+    outcome->depends_on = test->role == WG_CONTEXT ? NULL : find_dependence(test, outcome);
     outcome->verdict = outcome->depends_on ? WG_DEPENDS : outcome->verdict;
 }
 
-/* A claim of two parts holds only if both do, and depends on the part if they disagree. */
-static wg_finding_verdict join(wg_finding_verdict a, wg_finding_verdict b) {
-    const bool is_true_in_part = a == WG_HOLDS || b == WG_HOLDS;
-    if (a == WG_DEPENDS || b == WG_DEPENDS) {
+/* A claim holds only if every part does, and depends on the part if they disagree. */
+static wg_finding_verdict join_parts(const wg_finding *finding) {
+    size_t counts[WG_VERDICTS] = {0};
+    bool is_partial = false;
+    for (size_t i = 0; i < wg_count_parts(finding->claim); i++) {
+        counts[finding->tests[i].verdict] += finding->claim->tests[i].role != WG_CONTEXT;
+        is_partial |=
+            finding->claim->tests[i].role == WG_REQUIRED && finding->tests[i].counted == 0;
+    }
+    if (counts[WG_DEPENDS] || (counts[WG_HOLDS] && counts[WG_DOES_NOT_HOLD])) {
         return WG_DEPENDS;
     }
-    if (a == WG_DOES_NOT_HOLD || b == WG_DOES_NOT_HOLD) {
-        return is_true_in_part ? WG_DEPENDS : WG_DOES_NOT_HOLD;
+    if (counts[WG_DOES_NOT_HOLD]) {
+        return WG_DOES_NOT_HOLD;
     }
-    return a == b ? a : WG_INCONCLUSIVE;
+    if (counts[WG_INCONCLUSIVE] || (counts[WG_HOLDS] && !is_partial)) {
+        return counts[WG_INCONCLUSIVE] ? WG_INCONCLUSIVE : WG_HOLDS;
+    }
+    return *finding->why_unmeasured.text ? WG_NOT_MEASURABLE : WG_NOT_RUN;
 }
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
@@ -115,12 +133,8 @@ wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
     }
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
         judge_test(&claim->tests[i], &finding.tests[i]);
-        finding.verdict =
-            i == 0 ? finding.tests[0].verdict : join(finding.verdict, finding.tests[i].verdict);
     }
-    if (finding.verdict == WG_NOT_RUN && *finding.why_unmeasured.text) {
-        finding.verdict = WG_NOT_MEASURABLE;
-    }
+    finding.verdict = join_parts(&finding);
     return finding;
 }
 

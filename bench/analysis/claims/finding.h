@@ -6,7 +6,7 @@
 #include "bench/analysis/groups.h"
 #include "harness/measure/stats.h"
 
-enum { WG_MAX_TESTS = 2, WG_MAX_FALLBACKS = 6 };
+enum { WG_MAX_TESTS = 4, WG_MAX_FALLBACKS = 6 };
 
 typedef enum {
     WG_HOLDS,
@@ -20,17 +20,26 @@ typedef enum {
 
 extern const char *const wg_verdict_names[WG_VERDICTS];
 
+typedef enum {
+    WG_REQUIRED, /* the claim cannot hold without this part */
+    WG_OPTIONAL, /* it has a say where the run has its rows */
+    WG_CONTEXT   /* it is in the answer, but has no threshold and no verdict */
+} wg_part_role;
+
 /* One part of a claim. */
 typedef struct {
     const char *ratio;        /* of what to what; NULL for a part that the claim lacks */
-    const char *answer;       /* a clause in which '#' stands for the effect */
+    const char *answer;       /* '#' is the effect. One that starts with ',' continues the last */
     double at_least, at_most; /* one of them is the threshold, and the other 0 */
     double quoted[2];         /* the range of the figure that people quote, or zeros */
     /* What its cases differ in, where a claim that holds in only some `depends` on that. */
     const char *varies;
     /* Each case's interval is its own scatter, so more cases narrow the mean's. */
     bool has_independent_errors;
-    const char *statement; /* of this part alone, where the claim has two */
+    const char *statement;     /* a few words that name this part, in tables and charts */
+    const char *beyond_quoted; /* what an effect that is far from the quoted one `depends` on */
+    const char *unit;          /* of an effect that is no ratio */
+    wg_part_role role;
 } wg_claim_test;
 
 typedef struct {
@@ -47,6 +56,10 @@ typedef struct {
     size_t counted, holding; /* cases in the effect, and those that clear the threshold alone */
     wg_evidence least, most; /* of those cases */
     const char *depends_on;
+    bool is_split, is_far; /* why it does: its cases disagree, or its size is not the quoted one */
+    /* A claim's `gather` may set these. */
+    const char *other_cause; /* the rows show that the effect has this, and not the quoted one */
+    wg_label detail;         /* follows the clause, in brackets */
 } wg_test_outcome;
 
 typedef struct wg_claim wg_claim;
@@ -73,12 +86,18 @@ struct wg_claim {
     const char *question;  /* as users ask it; "yes" means that the claim holds */
     const char *mechanism; /* true whatever the verdict */
     const char *advice, *advice_if_false;
+    const char *concept;         /* a heading of docs/concepts.md, or NULL */
+    const char *parts_differ_in; /* what the claim `depends` on if its parts disagree */
+    const char *lead;            /* begins the answer, whose clauses are then a list */
 };
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run);
 void wg_free_finding(wg_finding *finding);
 size_t wg_count_parts(const wg_claim *claim);
 bool wg_is_judged(wg_finding_verdict verdict);
+/* "1.23×", or the figure in the part's unit. */
+wg_label wg_effect_text(const wg_claim_test *test, double effect);
+/* 0 for a part that has none. */
 double wg_threshold_of(const wg_claim_test *test);
 
 /* ---- For gathering ---- */

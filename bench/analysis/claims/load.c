@@ -54,19 +54,21 @@ static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_gpu_util = {
-    "gpu-util",
-    "100% \"GPU-Util\" does not mean a busy GPU",
-    NULL,
-    {{"NVML's utilisation under one block, relative to the share of the roofline that its SM has",
-      "one block shows # its real share of the card", .at_least = 2}},
-    gather_gpu_util,
-    "the util test of one block, with NVML's reading",
-    LOAD("standard", "util"),
-    "load-util",
-    "Can nvidia-smi show 100% on an almost idle GPU?",
-    "GPU-Util is the share of time in which any kernel runs, however few SMs it uses.",
-    "Judge a GPU by its FLOP/s and bandwidth against the roofline.",
-    "GPU-Util tracks the load on this card."};
+    .id = "gpu-util",
+    .statement = "100% \"GPU-Util\" does not mean a busy GPU",
+    .tests = {{"NVML's utilisation under one block, relative to the share of the roofline that its "
+               "SM has",
+               "one block shows # its real share of the card", .at_least = 2}},
+    .gather = gather_gpu_util,
+    .needs = "the util test of one block, with NVML's reading",
+    .commands = LOAD("standard", "util"),
+    .charts = "load-util",
+    .question = "Can nvidia-smi show 100% on an almost idle GPU?",
+    .mechanism = "GPU-Util is the share of time in which any kernel runs, however few SMs it uses.",
+    .advice = "Judge a GPU by its FLOP/s and bandwidth against the roofline.",
+    .advice_if_false = "GPU-Util tracks the load on this card.",
+    .concept = "The roofline",
+};
 
 /* ---- tail ---- */
 
@@ -114,22 +116,23 @@ static void gather_tail(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_tail = {
-    "tail",
-    "The mean hides the tail, and dynamic batching moves the knee",
-    "Poisson arrivals, a tenth of them extreme",
-    {{"P99 under load, relative to the mean latency", "P99 is # the mean", .at_least = 2,
-      .statement = "the mean hides the tail"},
-     {"The rate at the knee with batching, relative to without",
-      "batching serves # the rate before the knee", .at_least = WG_CLEAR_GAIN,
-      .statement = "batching moves the knee"}},
-    gather_tail,
-    "a server's P99 under load, and ramps with and without batching",
-    LOAD("standard", "tail"),
-    "load-median load-tail",
-    "Does mean latency hide the tail, and does dynamic batching help?",
-    "Requests that arrive together queue, and a batch serves them in one pass.",
-    "Set objectives on P99, and batch dynamically.",
-    "The mean describes this server well enough."};
+    .id = "tail",
+    .statement = "The mean hides the tail, and dynamic batching moves the knee",
+    .quoted = "Poisson arrivals, a tenth of them extreme",
+    .tests = {{"P99 under load, relative to the mean latency", "P99 is # the mean", .at_least = 2,
+               .statement = "the mean hides the tail"},
+              {"The rate at the knee with batching, relative to without",
+               "batching serves # the rate before the knee", .at_least = WG_CLEAR_GAIN,
+               .statement = "batching moves the knee"}},
+    .gather = gather_tail,
+    .needs = "a server's P99 under load, and ramps with and without batching",
+    .commands = LOAD("standard", "tail"),
+    .charts = "load-median load-tail",
+    .question = "Does mean latency hide the tail, and does dynamic batching help?",
+    .mechanism = "Requests that arrive together queue, and a batch serves them in one pass.",
+    .advice = "Set objectives on P99, and batch dynamically.",
+    .advice_if_false = "The mean describes this server well enough.",
+};
 
 /* ---- co-tenant ---- */
 
@@ -159,27 +162,34 @@ static void gather_co_tenant(const wg_reported_run *run, wg_finding *finding) {
         add_tenant(finding, 0, &group, "compute");
         add_tenant(finding, 0, &group, "memory");
         add_tenant(finding, 1, &group, "pcie");
+        add_tenant(finding, 2, &group, "process");
     }
     wg_explain_unmeasured(finding, run, "load", servers.where[0]);
 }
 
 const wg_claim wg_claim_co_tenant = {
-    "co-tenant",
-    "A neighbour on the card or the PCIe link hurts latency",
-    NULL,
-    {{"The median latency beside a compute or memory hog, relative to alone",
-      "a neighbour on the card gives # the median latency", .at_least = WG_ANY_GAIN,
-      .statement = "on the card"},
-     {"The median latency beside a copy hog, relative to alone", "one on the link gives #",
-      .at_least = WG_ANY_GAIN, .statement = "on the link"}},
-    gather_co_tenant,
-    "one load, served with and without a tenant",
-    LOAD("standard", "tenant"),
-    "load-tenant",
-    "Does sharing the GPU or its PCIe link hurt latency?",
-    "A neighbour's blocks hold SMs until they end, and its copies queue on the same link.",
-    "Give a latency-critical server its own GPU or MIG slice.",
-    "Sharing is safe at this load."};
+    .id = "co-tenant",
+    .statement = "A neighbour on the card or the PCIe link hurts latency",
+    .tests = {{"The median latency beside a compute or memory hog in the same process, relative to "
+               "alone",
+               "# beside a busy stream", .at_least = WG_ANY_GAIN, .statement = "another stream"},
+              {"The median latency beside a copy hog, relative to alone", "# beside PCIe copies",
+               .at_least = WG_ANY_GAIN, .statement = "on the link"},
+              {"The median latency beside a compute hog in another process, relative to alone",
+               "# beside another process", .at_least = WG_ANY_GAIN, .statement = "another process",
+               .role = WG_OPTIONAL}},
+    .gather = gather_co_tenant,
+    .needs = "one load, served with and without a tenant",
+    .commands = LOAD("standard", "tenant"),
+    .charts = "load-tenant",
+    .question = "Does sharing the GPU or its PCIe link hurt latency?",
+    .mechanism = "Another stream's blocks hold SMs until they end, copies queue on one link, and "
+                 "another process takes the whole card for a time slice.",
+    .advice = "Give a latency-critical server its own GPU or MIG slice.",
+    .advice_if_false = "Sharing is safe at this load.",
+    .lead = "the median latency is ",
+    .parts_differ_in = "what is shared",
+};
 
 /* ---- decay ---- */
 
@@ -265,16 +275,18 @@ static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_decay = {
-    "decay",
-    "Long runs slow down, leak or fragment",
-    "Stay under 80 C",
-    {{"The worst of three symptoms: the growth of latency, the growth of memory, and fragmentation",
-      "the worst symptom grew to #", .at_least = 1.05}},
-    gather_decay,
-    "a soak of five minutes, and the churn test",
-    LOAD("full", "soak,churn"),
-    "load-soak load-memory",
-    "Do long runs slow down, leak or fragment memory?",
-    "Heat lowers clocks, and repeated allocation can leak or fragment memory.",
-    "Read the soak's alarms, and check the cooling.",
-    "Nothing needs doing."};
+    .id = "decay",
+    .statement = "Long runs slow down, leak or fragment",
+    .quoted = "Stay under 80 C",
+    .tests = {{"The worst of three symptoms: the growth of latency, the growth of memory, and "
+               "fragmentation",
+               "the worst symptom grew to #", .at_least = 1.05}},
+    .gather = gather_decay,
+    .needs = "a soak of five minutes, and the churn test",
+    .commands = LOAD("full", "soak,churn"),
+    .charts = "load-soak load-memory",
+    .question = "Do long runs slow down, leak or fragment memory?",
+    .mechanism = "Heat lowers clocks, and repeated allocation can leak or fragment memory.",
+    .advice = "Read the soak's alarms, and check the cooling.",
+    .advice_if_false = "Nothing needs doing.",
+};

@@ -23,21 +23,24 @@ static void gather_wide_word(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_wide_word = {
-    "wide-word",
-    "8 bytes a thread coalesces worse than 4 bytes with a warp shuffle",
-    "No difference was seen on a GTX 1050 or a Titan Xp",
-    {{"Time with a whole complex number per thread, relative to half of one",
-      "8 bytes a thread take # the time of 4", .at_least = WG_ANY_GAIN,
-      .varies = "the bytes in flight"}},
-    gather_wide_word,
-    "the fp32 chirp in the forms word and shuffle",
-    "warpgauge-memory --suite standard --sweep chirp,double",
-    "memory-complex",
-    "Are 8-byte loads slower than coalesced 4-byte ones?",
-    "Either way a warp uses every byte of the sectors that it fetches. A wider load only puts more "
-    "bytes in flight.",
-    "Load 4 bytes a thread, and exchange the halves with a shuffle.",
-    "Load whole values. More transactions per request is no sign of waste."};
+    .id = "wide-word",
+    .statement = "8 bytes a thread coalesces worse than 4 bytes with a warp shuffle",
+    .quoted = "No difference was seen on a GTX 1050 or a Titan Xp",
+    .tests = {{"Time with a whole complex number per thread, relative to half of one",
+               "8 bytes a thread take # the time of 4", .at_least = WG_ANY_GAIN,
+               .varies = "the bytes in flight"}},
+    .gather = gather_wide_word,
+    .needs = "the fp32 chirp in the forms word and shuffle",
+    .commands = "warpgauge-memory --suite standard --sweep chirp,double",
+    .charts = "memory-complex",
+    .question = "Are 8-byte loads slower than coalesced 4-byte ones?",
+    .mechanism = "Either way a warp uses every byte of the sectors that it fetches. A wider load "
+                 "only puts more "
+                 "bytes in flight.",
+    .advice = "Load 4 bytes a thread, and exchange the halves with a shuffle.",
+    .advice_if_false = "Load whole values. More transactions per request is no sign of waste.",
+    .concept = "Sectors",
+};
 
 static bool is_occupancy_case(const wg_record *row) {
     return row->is_ok && wg_record_is(row, "pattern", "copy") &&
@@ -93,19 +96,22 @@ static void gather_latency_bound(const wg_reported_run *run, wg_finding *finding
 }
 
 const wg_claim wg_claim_latency_bound = {
-    "latency-bound",
-    "Memory stalls come from too few bytes in flight",
-    NULL,
-    {{"Time of a copy with the fewest threads per SM, relative to the most",
-      "a copy with the fewest threads takes # the time with the most", .at_least = WG_ANY_GAIN}},
-    gather_latency_bound,
-    "a copy at two or more counts of threads per SM",
-    "warpgauge-memory --suite standard --sweep occupancy,word,latency",
-    "memory-occupancy memory-word memory-latency",
-    "Does a memory-bound kernel slow down with few threads?",
-    "By Little's law, bandwidth is the bytes in flight over the latency.",
-    "Put more bytes in flight: more threads, wider loads, or several loads before the first use.",
-    "Look elsewhere than at occupancy."};
+    .id = "latency-bound",
+    .statement = "Memory stalls come from too few bytes in flight",
+    .tests = {{"Time of a copy with the fewest threads per SM, relative to the most",
+               "a copy with the fewest threads takes # the time with the most",
+               .at_least = WG_ANY_GAIN}},
+    .gather = gather_latency_bound,
+    .needs = "a copy at two or more counts of threads per SM",
+    .commands = "warpgauge-memory --suite standard --sweep occupancy,word,latency",
+    .charts = "memory-occupancy memory-word memory-latency",
+    .question = "Does a memory-bound kernel slow down with few threads?",
+    .mechanism = "By Little's law, bandwidth is the bytes in flight over the latency.",
+    .advice = "Put more bytes in flight: more threads, wider loads, or several loads before the "
+              "first use.",
+    .advice_if_false = "Look elsewhere than at occupancy.",
+    .concept = "Bytes in flight",
+};
 
 /* The largest offset may well be an aligned one. */
 static const wg_record *slowest_beyond_first(const wg_groups *group) {
@@ -150,16 +156,17 @@ static void gather_scatter(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_scatter = {
-    "scatter",
-    "Shuffled addresses waste bandwidth",
-    NULL,
-    {{"Time per useful byte with the widest shuffle, relative to the narrowest",
-      "the widest shuffle takes # the time of the narrowest", .at_least = WG_ANY_GAIN}},
-    gather_scatter,
-    "a gather or a scatter at two or more windows",
-    "warpgauge-memory --suite standard --sweep gather,scatter,stride,offset",
-    "memory-window memory-stride memory-offset",
-    "Do scattered addresses waste bandwidth?",
-    "Memory moves in 32-byte sectors, and a scattered access uses only part of each.",
-    "Sort or block the indices, so that a warp's addresses stay close.",
-    "Leave the order of the accesses as it is."};
+    .id = "scatter",
+    .statement = "Shuffled addresses waste bandwidth",
+    .tests = {{"Time per useful byte with the widest shuffle, relative to the narrowest",
+               "the widest shuffle takes # the time of the narrowest", .at_least = WG_ANY_GAIN}},
+    .gather = gather_scatter,
+    .needs = "a gather or a scatter at two or more windows",
+    .commands = "warpgauge-memory --suite standard --sweep gather,scatter,stride,offset",
+    .charts = "memory-window memory-stride memory-offset",
+    .question = "Do scattered addresses waste bandwidth?",
+    .mechanism = "Memory moves in 32-byte sectors, and a scattered access uses only part of each.",
+    .advice = "Sort or block the indices, so that a warp's addresses stay close.",
+    .advice_if_false = "Leave the order of the accesses as it is.",
+    .concept = "Sectors",
+};

@@ -1,6 +1,9 @@
 /* Claims about the host, the link and the launches, from the transfer and doctor tables. */
 #include "bench/analysis/claims/claims.h"
 
+#include <math.h>
+#include <string.h>
+
 #define TRANSFER(sweep) "warpgauge-transfer --suite standard --sweep " sweep
 
 static wg_estimate speedup_of(const wg_record *row) {
@@ -14,45 +17,61 @@ static const wg_record *best_beyond_base(const wg_groups *group) {
                                                         : NULL;
 }
 
+/* The fewest workers whose throughput is near the best. */
+static const wg_member *enough_workers(const wg_groups *group, const wg_record *best) {
+    const wg_member *enough = group->members;
+    while (enough->row->time_us > WG_CLEAR_GAIN * best->time_us) {
+        enough++;
+    }
+    return enough;
+}
+
+/* Up to the count of cores more workers may still help, so only those beyond it are too many. */
 static void gather_workers(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "workers", .where = {{"test", "loader"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
         const wg_record *best = best_beyond_base(&group);
+        const double cores = wg_record_number(group.last, "cores");
+        const double most = wg_record_number(group.last, "workers");
         if (best) {
             wg_add_evidence(finding, 0, wg_record_label(best, "{workers} workers, {config}"),
                             speedup_of(best), true);
+            finding->tests->detail =
+                wg_format_label("%.0f come within 10%%", enough_workers(&group, best)->value);
         }
-        for (size_t i = 1; i < group.count; i++) {
-            const wg_member *more = &group.members[i];
-            const wg_record *half = more->value > 2 ? wg_member_at(&group, more->value / 2) : NULL;
-            if (half) {
-                wg_add_evidence(
-                    finding, 1,
-                    wg_format_label("%.0f workers against %.0f", more->value, more->value / 2),
-                    wg_time_over(half, more->row), more->row == group.last);
-            }
+        const wg_record *half = wg_member_at(&group, floor(most / 2));
+        if (half && most > cores) {
+            finding->tests[1].detail =
+                wg_format_label("%.0f to %.0f, on %.0f cores", floor(most / 2), most, cores);
+            wg_add_evidence(finding, 1, finding->tests[1].detail, wg_time_over(half, group.last),
+                            true);
         }
     }
+    wg_add_remark(finding,
+                  "These workers do far less than decode a JPEG, so yours may need to be more.");
     wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_workers = {
-    "workers",
-    "Too few loader workers starve the GPU, and too many gain nothing",
-    "People try 1, 4, 8 and 16",
-    {{"Throughput with the best count of workers, relative to one",
-      "the best count gives # one worker's throughput", .at_least = WG_CLEAR_GAIN,
-      .statement = "too few starve it"},
-     {"Throughput with the most workers, relative to half as many", "the last doubling gives #",
-      .at_most = WG_ANY_GAIN, .statement = "too many gain nothing"}},
-    gather_workers,
-    "the loader test with one worker and with more",
-    TRANSFER("loader"),
-    "transfer-loader transfer-idle",
-    "Do too few data loader workers starve the GPU, and too many gain nothing?",
-    "The GPU idles until the workers together prepare batches as fast as it uses them.",
-    "Add workers until throughput stops rising.",
-    "Look elsewhere than at the loader."};
+    .id = "workers",
+    .statement = "Too few loader workers starve the GPU, and too many gain nothing",
+    .quoted = "People try 1, 4, 8 and 16",
+    .tests = {{"Throughput with the best count of workers, relative to one",
+               "the best count gives # one worker's throughput", .at_least = WG_CLEAR_GAIN,
+               .statement = "too few starve it"},
+              {"Throughput with more workers than cores, relative to half as many",
+               "doubling past the cores gives #", .at_most = WG_CLEAR_GAIN,
+               .statement = "too many gain nothing"}},
+    .gather = gather_workers,
+    .needs = "the loader test from one worker to more than the cores",
+    .commands = TRANSFER("loader"),
+    .charts = "transfer-loader transfer-idle",
+    .question = "Do too few data loader workers starve the GPU, and too many gain nothing?",
+    .mechanism =
+        "The GPU idles until the workers together prepare batches as fast as it uses them.",
+    .advice = "Add workers until throughput stops rising.",
+    .advice_if_false = "Look elsewhere than at the loader.",
+};
 
 static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "streams", .where = {{"test", "pipeline"}}};
@@ -68,55 +87,71 @@ static void gather_streams(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_streams = {
-    "streams",
-    "Streams that overlap copy and compute gain about 15%",
-    "They often fail to overlap",
-    {{"Throughput from pinned memory with the best count of streams, relative to one",
-      "several streams give # the throughput of one", .at_least = WG_CLEAR_GAIN,
-      .quoted = {1.15, 1.15}}},
-    gather_streams,
-    "the pipeline test from pinned memory, on one stream and on more",
-    TRANSFER("pipeline"),
-    "transfer-pipeline transfer-timeline",
-    "Does overlapping copies with streams gain about 15%?",
-    "Copy engines run beside the SMs, but only from pinned memory. The gain is largest where "
-    "copies and compute take equally long.",
-    "Pin the host's buffers, and deal chunks out to a few streams.",
-    "Keep to one stream."};
+    .id = "streams",
+    .statement = "Streams that overlap copy and compute gain about 15%",
+    .quoted = "They often fail to overlap",
+    .tests = {{"Throughput from pinned memory with the best count of streams, relative to one",
+               "several streams give # the throughput of one", .at_least = WG_CLEAR_GAIN,
+               .quoted = {1.15, 1.15}, .statement = "streams",
+               .beyond_quoted = "how much of the time goes to copies"}},
+    .gather = gather_streams,
+    .needs = "the pipeline test from pinned memory, on one stream and on more",
+    .commands = TRANSFER("pipeline"),
+    .charts = "transfer-pipeline transfer-timeline",
+    .question = "Does overlapping copies with streams gain about 15%?",
+    .mechanism =
+        "Copy engines run beside the SMs, but only from pinned memory. The gain is largest where "
+        "copies and compute take equally long.",
+    .advice = "Pin the host's buffers, and deal chunks out to a few streams.",
+    .advice_if_false = "Keep to one stream.",
+};
 
-/* Empty kernels follow one another as fast as they can be launched. */
+/* The kernel length at which launching takes half of the time, interpolated between two lengths.
+ * NaN unless the sweep spans it. */
+static double break_even_us(const wg_groups *sweep, const char *time_column) {
+    for (size_t i = 1; i < sweep->count; i++) {
+        const wg_member *above = &sweep->members[i], *below = above - 1;
+        const double excess = wg_record_number(below->row, time_column) - 2 * below->value;
+        const double shortfall = 2 * above->value - wg_record_number(above->row, time_column);
+        if (excess > 0 && shortfall >= 0) {
+            return below->value + (above->value - below->value) * excess / (excess + shortfall);
+        }
+    }
+    return (double)NAN;
+}
+
 static void gather_launch(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {"transfer", "work_us", .where = {{"test", "launch"}}};
     for (wg_groups group = wg_group_rows(run, &sweeps); wg_next_group(&group);) {
-        const wg_record *row = wg_member_at(&group, 0);
-        if (!row) {
-            continue;
-        }
-        wg_add_evidence(finding, 0, wg_record_label(row, "{variant}"),
-                        (wg_estimate){row->time_us, row->low_us, row->high_us},
-                        wg_record_is(row, "variant", "plain"));
-        if (wg_is_listed("plain graph", row->variant)) {
-            wg_add_remark(finding, "With %s launches, a kernel under %.2f us is bound by them. ",
-                          row->variant, row->time_us);
-        }
+        const char *variant = group.first->variant;
+        const wg_estimate length_us = {break_even_us(&group, "time_us"),
+                                       break_even_us(&group, "time_lo_us"),
+                                       break_even_us(&group, "time_hi_us")};
+        wg_add_evidence(finding, strcmp(variant, "graph") == 0,
+                        wg_record_label(group.first, "{variant}"), length_us,
+                        wg_is_listed("plain graph", variant));
     }
     wg_explain_unmeasured(finding, run, "transfer", sweeps.where[0]);
 }
 
 const wg_claim wg_claim_launch = {
-    "launch",
-    "Launch overhead rules small kernels",
-    NULL,
-    {{"Time of a plain launch of an empty kernel, relative to 1 us",
-      "a plain launch takes # as long as a 1 us kernel runs", .at_least = 1}},
-    gather_launch,
-    "the launch test with plain launches of an empty kernel",
-    TRANSFER("launch"),
-    "transfer-launch transfer-host transfer-gap",
-    "Does launch overhead dominate small kernels?",
-    "The host takes microseconds to submit each launch, and a CUDA graph submits many at once.",
-    "Capture short kernels in a CUDA graph, or fuse them.",
-    "Launch them as they are."};
+    .id = "launch",
+    .statement = "Launch overhead rules small kernels",
+    .tests = {{"The kernel length below which plain launches take most of the time",
+               "# with plain launches", .at_least = 1, .statement = "plain launches", .unit = "us"},
+              {"The same in a CUDA graph", "# in a graph", .statement = "in a graph", .unit = "us",
+               .role = WG_CONTEXT}},
+    .gather = gather_launch,
+    .needs = "the launch test with kernels both shorter and longer than a launch",
+    .commands = TRANSFER("launch"),
+    .charts = "transfer-launch transfer-host transfer-gap",
+    .question = "Does launch overhead dominate small kernels?",
+    .mechanism =
+        "The host takes microseconds to submit each launch, and a CUDA graph submits many at once.",
+    .advice = "Capture short kernels in a CUDA graph, or fuse them.",
+    .advice_if_false = "Launch them as they are.",
+    .lead = "launching takes most of the time for a kernel shorter than ",
+};
 
 static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping sweeps = {
@@ -137,19 +172,20 @@ static void gather_profiler(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_profiler = {
-    "profiler",
-    "Timing instruments distort short kernels",
-    NULL,
-    {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
-      "they read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
-    gather_profiler,
-    "the protocol test",
-    TRANSFER("protocol"),
-    "transfer-protocol",
-    "Do timers and profilers distort short kernels?",
-    "Events, synchronisation and tracing each add microseconds around a launch.",
-    "Time many launches in one graph, and divide.",
-    "Any of these timers will do."};
+    .id = "profiler",
+    .statement = "Timing instruments distort short kernels",
+    .tests =
+        {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
+          "they read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
+    .gather = gather_profiler,
+    .needs = "the protocol test",
+    .commands = TRANSFER("protocol"),
+    .charts = "transfer-protocol",
+    .question = "Do timers and profilers distort short kernels?",
+    .mechanism = "Events, synchronisation and tracing each add microseconds around a launch.",
+    .advice = "Time many launches in one graph, and divide.",
+    .advice_if_false = "Any of these timers will do.",
+};
 
 static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
     for (size_t i = 0; run->checks && i < wg_table_rows(run->checks); i++) {
@@ -165,19 +201,20 @@ static void gather_cpu_gpu(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_cpu_gpu = {
-    "cpu-gpu",
-    "A healthy GPU multiplies 5000 x 5000 matrices 5 to 50 times faster than the CPU",
-    "Under 3 is suspect",
-    {{"The CPU's time, relative to the GPU's", "a large fp32 GEMM runs at # the CPU's rate",
-      .at_least = 5, .quoted = {5, 50}}},
-    gather_cpu_gpu,
-    "the doctor's cpu-gpu check",
-    "warpgauge-doctor",
-    NULL,
-    "Is a healthy GPU 5 to 50 times as fast as the CPU?",
-    "The ratio says as much about the CPU and its BLAS as about the GPU.",
-    "Judge the card against its own peak, as warpgauge-doctor does.",
-    "Run warpgauge-doctor, which judges the card against its own peak."};
+    .id = "cpu-gpu",
+    .statement = "A healthy GPU multiplies 5000 x 5000 matrices 5 to 50 times faster than the CPU",
+    .quoted = "Under 3 is suspect",
+    .tests = {{"The CPU's time, relative to the GPU's",
+               "a large fp32 GEMM runs at # the CPU's rate", .at_least = 5, .quoted = {5, 50},
+               .statement = "GPU over CPU", .beyond_quoted = "the CPU"}},
+    .gather = gather_cpu_gpu,
+    .needs = "the doctor's cpu-gpu check",
+    .commands = "warpgauge-doctor",
+    .question = "Is a healthy GPU 5 to 50 times as fast as the CPU?",
+    .mechanism = "The ratio says as much about the CPU and its BLAS as about the GPU.",
+    .advice = "Judge the card against its own peak, as warpgauge-doctor does.",
+    .advice_if_false = "Run warpgauge-doctor, which judges the card against its own peak.",
+};
 
 static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
     const wg_grouping cases = {"transfer", "gpus",
@@ -196,16 +233,19 @@ static void gather_two_gpus(const wg_reported_run *run, wg_finding *finding) {
 }
 
 const wg_claim wg_claim_two_gpus = {
-    "two-gpus",
-    "Two GPUs give 1.8 times one",
-    "1.82 on P100s",
-    {{"Throughput of two replicas on two cards, relative to one",
-      "two replicas give # the throughput of one", .at_least = 1.7, .quoted = {1.8, 1.8}}},
-    gather_two_gpus,
-    "the parallel test on two cards",
-    TRANSFER("parallel,allreduce"),
-    "transfer-parallel",
-    "Do two GPUs give 1.8 times the throughput of one?",
-    "Replicas share the host's cores and links.",
-    "Add replicas.",
-    "Look for what the replicas share: loader threads, a PCIe switch or a NUMA node."};
+    .id = "two-gpus",
+    .statement = "Two GPUs give 1.8 times one",
+    .quoted = "1.82 on P100s",
+    .tests = {{"Throughput of two replicas on two cards, relative to one",
+               "two replicas give # the throughput of one", .at_least = 1.7, .quoted = {1.8, 1.8},
+               .statement = "two GPUs", .beyond_quoted = "the host"}},
+    .gather = gather_two_gpus,
+    .needs = "the parallel test on two cards",
+    .commands = TRANSFER("parallel,allreduce"),
+    .charts = "transfer-parallel",
+    .question = "Do two GPUs give 1.8 times the throughput of one?",
+    .mechanism = "Replicas share the host's cores and links.",
+    .advice = "Add replicas.",
+    .advice_if_false =
+        "Look for what the replicas share: loader threads, a PCIe switch or a NUMA node.",
+};

@@ -30,16 +30,17 @@ static void draw_upright(FILE *out, const char *kind, double at) {
 static void draw_line(const wg_page *page, const scale *axis, const char *kind, const char *label,
                       wg_estimate ratio) {
     FILE *out = page->out;
-    const double threshold = percent_at(axis, wg_threshold_of(axis->test));
-    const bool is_floor = axis->test->at_least > 0;
     fprintf(out, "<div class=\"%s\"><span>", kind);
     wg_page_text(page, label);
-    fprintf(out,
-            "</span><svg aria-hidden=\"true\"><rect class=\"zone\" x=\"%.2f%%\" width=\"%.2f%%\" "
-            "height=\"100%%\"/>",
-            is_floor ? threshold : 0, is_floor ? 100 - threshold : threshold);
+    fputs("</span><svg aria-hidden=\"true\">", out);
+    if (axis->test->role != WG_CONTEXT) {
+        const double threshold = percent_at(axis, wg_threshold_of(axis->test));
+        const bool is_floor = axis->test->at_least > 0;
+        fprintf(out, "<rect class=\"zone\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>",
+                is_floor ? threshold : 0, is_floor ? 100 - threshold : threshold);
+        draw_upright(out, "threshold", threshold);
+    }
     draw_upright(out, "one", percent_at(axis, 1));
-    draw_upright(out, "threshold", threshold);
     if (ratio.low > 0) {
         fprintf(out, "<line class=\"span\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"50%%\" y2=\"50%%\"/>",
                 percent_at(axis, ratio.low), percent_at(axis, ratio.high));
@@ -47,7 +48,7 @@ static void draw_line(const wg_page *page, const scale *axis, const char *kind, 
     fprintf(out,
             "<circle cx=\"%.2f%%\" cy=\"50%%\" r=\"3.5\"/></svg><span>%s "
             "<small>%s</small></span></div>\n",
-            percent_at(axis, ratio.median), wg_ratio_text(ratio.median).text,
+            percent_at(axis, ratio.median), wg_effect_text(axis->test, ratio.median).text,
             wg_interval_text(ratio).text);
 }
 
@@ -59,13 +60,14 @@ static void draw_labels(FILE *out, const scale *axis) {
     fputs("<div><span></span><svg aria-hidden=\"true\">", out);
     for (size_t i = 0; i < WG_COUNT(ratios); i++) {
         const double at = percent_at(axis, ratios[i]);
-        bool has_room = true;
+        bool has_room = ratios[i] > 0;
         for (size_t j = 0; j < count; j++) {
             has_room &= fabs(at - taken[j]) >= ROOM_FOR_A_LABEL;
         }
         if (has_room) {
             taken[count++] = at;
-            fprintf(out, "<text x=\"%.2f%%\" y=\"14\">%.3g&#215;</text>", at, ratios[i]);
+            fprintf(out, "<text x=\"%.2f%%\" y=\"14\">%.3g%s</text>", at, ratios[i],
+                    axis->test->unit ? "" : "&#215;");
         }
     }
     fputs("</svg><span></span></div>\n", out);
@@ -73,7 +75,7 @@ static void draw_labels(FILE *out, const scale *axis) {
 
 void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
                     const wg_test_outcome *outcome) {
-    const double threshold = wg_threshold_of(test);
+    const double threshold = test->role == WG_CONTEXT ? WG_ANY_GAIN : wg_threshold_of(test);
     scale axis = {fmin(1, threshold), fmax(1, threshold), test};
     for (size_t i = 0; i < outcome->count; i++) {
         widen(&axis, outcome->items[i].ratio);
@@ -108,7 +110,7 @@ static void draw_quoted_line(const wg_page *page, const wg_finding *finding, siz
     scale axis = {1, 1, test};
     widen(&axis, (wg_estimate){measured, quoted[0], quoted[1]});
     fputs("<div><span>", page->out);
-    wg_page_link(page, finding->claim->id, test->statement ? test->statement : finding->claim->id);
+    wg_page_link(page, finding->claim->id, test->statement);
     fputs("</span><svg aria-hidden=\"true\">", page->out);
     draw_upright(page->out, "one", percent_at(&axis, 1));
     fprintf(page->out,

@@ -13,6 +13,13 @@ static void write_badge(const wg_page *page, wg_finding_verdict verdict) {
     wg_page_badge(page, TONES[verdict], wg_verdict_names[verdict]);
 }
 
+/* A part that is only context has no verdict. */
+static void write_part_badge(const wg_page *page, const wg_finding *finding, size_t part) {
+    if (finding->claim->tests[part].role != WG_CONTEXT || finding->tests[part].counted == 0) {
+        write_badge(page, finding->tests[part].verdict);
+    }
+}
+
 static size_t count_with(const wg_reported_card *card, wg_finding_verdict verdict) {
     size_t count = 0;
     for (size_t i = 0; i < WG_CLAIMS; i++) {
@@ -52,12 +59,12 @@ static void write_effect(wg_page *page, const wg_claim_test *test, const wg_test
     const bool is_known = outcome && outcome->counted > 0;
     const wg_label threshold =
         wg_format_label("%s %g", test->at_least > 0 ? AT_LEAST : AT_MOST, wg_threshold_of(test));
-    wg_page_cell(page, "%s", is_known ? wg_ratio_text(outcome->effect.median).text : "");
+    wg_page_cell(page, "%s", is_known ? wg_effect_text(test, outcome->effect.median).text : "");
     wg_page_cell(page, "%s", is_known ? wg_interval_text(outcome->effect).text : "");
-    wg_page_cell(page, "%s", is_known ? threshold.text : "");
+    wg_page_cell(page, "%s", is_known && test->role != WG_CONTEXT ? threshold.text : "");
 }
 
-/* No one figure stands for a claim of two parts, so each part gets a row. */
+/* No one figure stands for a claim of several parts, so each part gets a row. */
 static void write_overview(wg_page *page, const wg_reported_card *card) {
     static const char *const HEADINGS[] = {"<id",           "<claim", "<verdict", ">effect",
                                            ">95% interval", ">needs", NULL};
@@ -75,7 +82,7 @@ static void write_overview(wg_page *page, const wg_reported_card *card) {
             wg_page_cell(page, "%s", claim->id);
             write_part_name(page, claim, i);
             wg_begin_cell(page);
-            write_badge(page, finding->tests[i].verdict);
+            write_part_badge(page, finding, i);
             wg_end_cell(page);
             write_effect(page, &claim->tests[i], &finding->tests[i]);
         }
@@ -101,17 +108,18 @@ static void write_test(const wg_page *page, const wg_claim_test *test,
         wg_page_paragraph(page, "%s: not measured in this run.", test->ratio);
         return;
     }
-    const bool is_beyond = test->quoted[1] > 0 && outcome->effect.low > test->quoted[1];
-    const bool is_split = outcome->holding > 0 && outcome->holding < outcome->counted;
-    wg_page_paragraph(page, "%s: %s (%s). The claim needs %g or %s%s.%s", test->ratio,
-                      wg_ratio_text(outcome->effect.median).text,
-                      wg_interval_text(outcome->effect).text, wg_threshold_of(test),
-                      test->at_least > 0 ? "more" : "less",
-                      is_beyond ? ", and this card goes beyond the quoted figure" : "",
-                      is_split ? wg_format_label(" Taken singly, it holds in %zu of the %zu cases.",
-                                                 outcome->holding, outcome->counted)
-                                     .text
-                               : "");
+    wg_label needs = {""};
+    if (test->role != WG_CONTEXT) {
+        needs = wg_format_label(" The claim needs %g or %s.", wg_threshold_of(test),
+                                test->at_least > 0 ? "more" : "less");
+    }
+    if (test->role != WG_CONTEXT && outcome->holding > 0 && outcome->holding < outcome->counted) {
+        wg_append(needs.text, sizeof needs.text, " Taken singly, it holds in %zu of the %zu cases.",
+                  outcome->holding, outcome->counted);
+    }
+    wg_page_paragraph(page, "%s: %s (%s).%s", test->ratio,
+                      wg_effect_text(test, outcome->effect.median).text,
+                      wg_interval_text(outcome->effect).text, needs.text);
     if (page->is_html) {
         wg_draw_forest(page, test, outcome);
     } else {
@@ -124,7 +132,7 @@ static void write_part_verdict(const wg_page *page, const wg_finding *finding, s
     wg_page_text(
         page,
         wg_format_label("Part %zu, %s: ", part + 1, finding->claim->tests[part].statement).text);
-    write_badge(page, finding->tests[part].verdict);
+    write_part_badge(page, finding, part);
     fputs(page->is_html ? "</p>\n" : "\n\n", page->out);
 }
 
@@ -231,10 +239,15 @@ static void write_matrix_cell(wg_page *page, const wg_finding *finding, size_t p
     wg_begin_cell(page);
     if (test->counted > 0) {
         const wg_page of_card = {.out = page->out, .is_html = page->is_html, .run = card + 1};
-        wg_page_link(&of_card, finding->claim->id, wg_ratio_text(test->effect.median).text);
+        wg_page_link(&of_card, finding->claim->id,
+                     wg_effect_text(&finding->claim->tests[part], test->effect.median).text);
         fputc(' ', page->out);
     }
-    write_badge(page, wg_count_parts(finding->claim) > 1 ? test->verdict : finding->verdict);
+    if (wg_count_parts(finding->claim) > 1) {
+        write_part_badge(page, finding, part);
+    } else {
+        write_badge(page, finding->verdict);
+    }
     wg_end_cell(page);
 }
 
