@@ -166,8 +166,8 @@ static const wg_program PROGRAM = {
 
 int wg_load_main(int argc, char **argv) {
     static const char *const refused_types[] = {"dtype=fp64", "dtype=fp8", NULL};
-    static const char *const refused[] = {"config", "cache",      "mode",    "data",
-                                          "warmup", "iterations", "profile", NULL};
+    static const char *const refused[] = {"config",     "cache",   "mode",     "data", "warmup",
+                                          "iterations", "profile", "counters", NULL};
     load_run run = {0};
     wg_flag flags[] = {
         {"slo", "TIME", "sets --slo-us: 5ms, 800us. Where nothing sets the rate, it ramps",

@@ -261,6 +261,12 @@ static void time_rows(case_state *all, size_t first, size_t end) {
             check_and_time_steps(all, i);
         }
     }
+    for (size_t i = first; i < end; i++) {
+        if (is_running(all, i)) {
+            wg_set_current_job(all->session, i);
+            wg_count_launch(all->session, all->rows[i].candidate->burst.timed, all->rows[i].result);
+        }
+    }
     backend->arena.top = mark;
 }
 

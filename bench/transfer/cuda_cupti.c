@@ -1,11 +1,11 @@
 /* Its headers are not in every toolkit, so the few prototypes are here. All return 0 on success. */
 #include "bench/transfer/cuda_cupti.h"
 
+#include "harness/device/cupti.h"
 #include "kernels/vendor/loader.h"
 
 #include <cuda_runtime_api.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { CONCURRENT_KERNELS = 10, BUFFER_BYTES = 4 << 20, FORCED = 1 };
@@ -50,13 +50,7 @@ static bool load(wg_reason *why) {
         WG_SYMBOL(cupti, cuptiActivityDisable),           WG_SYMBOL(cupti, cuptiActivityFlushAll),
         WG_SYMBOL(cupti, cuptiActivityGetNextRecord),
     };
-    char file[WG_NAME_SIZE];
-    snprintf(file, sizeof file, "libcupti.so.%d", CUDART_VERSION / 1000);
-    void *library = wg_open_library(file, WG_CUDA_LIB_DIR, why);
-    wg_reason unused;
-    if (!library) {
-        library = wg_open_library(file, WG_CUDA_LIB_DIR "/../../../extras/CUPTI/lib64", &unused);
-    }
+    void *library = wg_open_cupti(CUDART_VERSION, why);
     if (!library || !wg_bind_symbols(library, symbols, WG_COUNT(symbols), why)) {
         return false;
     }

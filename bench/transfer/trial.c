@@ -194,13 +194,18 @@ static bool sample_as_launch(const wg_task *task, const wg_plan *plan, const wg_
     return true;
 }
 
-static void profile(group *self, entry *row) {
+/* Takes one more sample: marked for a profiler, or else counted if that was asked for. */
+static void profile_or_count(group *self, entry *row) {
     static const wg_region no_operands[WG_MAX_OPERANDS];
     static const wg_variant sampler = {.launch = sample_as_launch};
     wg_backend *backend = self->session->backend;
     const profiled_trial what = {self->experiment, &row->trial};
     const wg_operation operation = {.variant = &sampler, .task.problem = &what};
     const wg_launch_batch batch = {&operation, no_operands, .launches = 1};
+    if (!self->session->settings->profile) {
+        wg_count_launch(self->session, batch, row->trial.result);
+        return;
+    }
     backend->ops->profile(backend, &batch, wg_transfer_family.variants[row->trial.variant]->name,
                           NULL);
     snprintf(row->trial.result->note, sizeof row->trial.result->note, "profiled, not timed");
@@ -244,9 +249,7 @@ static void measure_phase(group *self, bool with_cupti) {
     for (size_t i = 0; i < count && is_healthy(self); i++) {
         wg_reason why = {""};
         wg_set_current_job(self->session, rows[i]->job);
-        if (self->session->settings->profile) {
-            profile(self, rows[i]);
-        }
+        profile_or_count(self, rows[i]);
         if (!experiment->verify(&rows[i]->trial, &why)) {
             drop(rows[i], WG_WRONG, &why);
         }

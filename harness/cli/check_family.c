@@ -69,6 +69,9 @@ bool wg_check_family(const wg_benchmark *benchmark, wg_reason *why) {
         return wg_refuse(why, "a family has at most %d axes and %d variants", WG_MAX_AXES,
                          WG_MAX_VARIANTS);
     }
+    if (family->column_count > WG_MAX_DERIVED) {
+        return wg_refuse(why, "a family has at most %d columns of its own", WG_MAX_DERIVED);
+    }
     bool is_valid = true;
     for (size_t i = 0; is_valid && i < family->axis_count; i++) {
         is_valid = check_axis(family, i, why);

@@ -17,6 +17,10 @@ static bool check_options(const wg_options *options, wg_reason *why) {
     if (options->resumes && !options->out) {
         return wg_refuse(why, "--resume needs --out, the folder of the run to finish");
     }
+    if (options->settings.profile && options->settings.counters) {
+        return wg_refuse(why,
+                         "--profile leaves the counters to ncu, so it cannot go with --counters");
+    }
     return !options->lists || !options->out ||
            wg_refuse(why, "--list measures nothing, so it cannot go with --out");
 }

@@ -86,6 +86,7 @@ static const wg_ops CUDA_OPS = {
     .profile = wg_cuda_profile,
     .start_burst = wg_cuda_start_burst,
     .finish_burst = wg_cuda_finish_burst,
+    .count = wg_cuda_count,
     .throttle = throttle,
     .joules = joules,
 };

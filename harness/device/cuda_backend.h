@@ -56,6 +56,11 @@ bool wg_cuda_profile(wg_backend *backend, const wg_launch_batch *batch, const ch
                      wg_reason *why);
 bool wg_cuda_start_burst(wg_backend *backend, const wg_burst *burst, wg_reason *why);
 wg_burst_timing wg_cuda_finish_burst(wg_backend *backend);
+bool wg_cuda_count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
+                   double values[WG_COUNTERS], wg_reason *why);
+
+/* A function of the driver, or NULL if the driver lacks it. */
+void *wg_cuda_driver_function(const char *name);
 
 /* Leaves out whatever it cannot name. */
 void wg_cuda_name_kernels(cudaGraph_t graph, char kernels[WG_TEXT_SIZE]);

@@ -13,33 +13,31 @@ typedef union {
     CUresult (*kernel_name)(const char **name, CUkernel kernel);
 } driver_function;
 
-static driver_function find_driver_function(const char *name) {
-    driver_function found = {.address = NULL};
+void *wg_cuda_driver_function(const char *name) {
+    void *address = NULL;
     enum cudaDriverEntryPointQueryResult status = cudaDriverEntryPointSymbolNotFound;
 #if CUDART_VERSION >= 12050
-    const cudaError_t error = cudaGetDriverEntryPointByVersion(name, &found.address, NAMING_VERSION,
+    const cudaError_t error = cudaGetDriverEntryPointByVersion(name, &address, NAMING_VERSION,
                                                                cudaEnableDefault, &status);
 #else
-    const cudaError_t error =
-        cudaGetDriverEntryPoint(name, &found.address, cudaEnableDefault, &status);
+    const cudaError_t error = cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, &status);
 #endif
-    const bool is_found = error == cudaSuccess && status == cudaDriverEntryPointSuccess;
-    return is_found ? found : (driver_function){.address = NULL};
+    return error == cudaSuccess && status == cudaDriverEntryPointSuccess ? address : NULL;
 }
 
 static const char *kernel_symbol(cudaGraphNode_t node) {
-    const driver_function get = find_driver_function("cuGraphKernelNodeGetParams");
+    const driver_function get = {wg_cuda_driver_function("cuGraphKernelNodeGetParams")};
     CUDA_KERNEL_NODE_PARAMS_v2 parameters = {0};
     if (!get.address || get.node_parameters(node, &parameters) != CUDA_SUCCESS) {
         return NULL;
     }
     const char *name = NULL;
-    const driver_function of_function = find_driver_function("cuFuncGetName");
+    const driver_function of_function = {wg_cuda_driver_function("cuFuncGetName")};
     if (parameters.func && of_function.address &&
         of_function.function_name(&name, parameters.func) == CUDA_SUCCESS) {
         return name;
     }
-    const driver_function of_kernel = find_driver_function("cuKernelGetName");
+    const driver_function of_kernel = {wg_cuda_driver_function("cuKernelGetName")};
     if (parameters.kern && of_kernel.address &&
         of_kernel.kernel_name(&name, parameters.kern) == CUDA_SUCCESS) {
         return name;

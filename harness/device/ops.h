@@ -9,6 +9,7 @@
 #include "harness/base/clock.h"
 #include "harness/device/arena.h"
 #include "harness/device/backend.h"
+#include "harness/device/counters.h"
 #include "harness/device/diagnosis.h"
 #include "harness/device/pattern.h"
 #include "harness/device/scan.h"
@@ -80,6 +81,9 @@ typedef struct {
                     wg_reason *why);
     bool (*start_burst)(wg_backend *backend, const wg_burst *burst, wg_reason *why);
     wg_burst_timing (*finish_burst)(wg_backend *backend);
+    /* As wg_collect_counters. Each pass follows a flush of the cache, or else the batch itself. */
+    bool (*count)(wg_backend *backend, const wg_launch_batch *batch, bool evict,
+                  double values[WG_COUNTERS], wg_reason *why);
 
     /* NVML's mask of reasons for a lowered clock; -1 where unknown. */
     int64_t (*throttle)(wg_backend *backend);

@@ -219,6 +219,15 @@ static void finish_case(wg_session *session, wg_operand_sets *operands, wg_row *
     }
 }
 
+static void add_columns(wg_session *session, wg_row *row) {
+    const wg_operation *operation = &row->candidate->operation;
+    for (size_t i = 0; i < session->family->column_count; i++) {
+        row->result->derived[i] =
+            session->family->columns[i].value(operation->variant, &operation->task);
+    }
+    wg_count_launch(session, row->candidate->burst.timed, row->result);
+}
+
 static void free_group(group *self) {
     for (size_t i = 0; i < self->row_count; i++) {
         if (self->rows[i].candidate) {
@@ -258,6 +267,7 @@ size_t wg_measure_kernels(wg_session *session, const wg_job *jobs, size_t count,
         finish_case(session, &self.cases[operands], self.rows + first, rows);
         first += rows;
     }
+    for_each_candidate(&self, add_columns);
     free_group(&self);
     backend->arena.top = mark;
     return self.row_count;

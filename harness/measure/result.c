@@ -19,6 +19,12 @@ wg_result wg_blank_result(wg_status status, const char *note) {
     result.samples = result.tiles = result.workspace_bytes = -1;
     result.tflops = result.gbps = result.item_us = result.floor_us = unknown;
     result.error = result.waves = result.sm_mhz = result.watts = result.joules = unknown;
+    for (size_t i = 0; i < WG_MAX_DERIVED; i++) {
+        result.derived[i] = unknown;
+    }
+    for (size_t i = 0; i < WG_COUNTERS; i++) {
+        result.counters[i] = unknown;
+    }
     return result;
 }
 

@@ -3,6 +3,7 @@
 #define WG_RESULT_H
 
 #include "harness/base/bits.h"
+#include "harness/device/counters.h"
 #include "harness/device/peaks.h"
 
 typedef enum { WG_OK, WG_WRONG, WG_SKIPPED, WG_FAILED } wg_status;
@@ -11,7 +12,7 @@ typedef struct {
     double median, low, high; /* with the median's 95% interval */
 } wg_estimate;
 
-enum { WG_MAX_FIGURES = 34 };
+enum { WG_MAX_FIGURES = 34, WG_MAX_DERIVED = 8 };
 
 /* Plain data, so that it can cross a pipe. An unknown double is NaN, and an unknown integer -1. */
 typedef struct {
@@ -32,6 +33,9 @@ typedef struct {
     double sm_mhz, watts, joules;
     char throttle[WG_NAME_SIZE];    /* "none", reasons joined by '+', or empty where unknown */
     double figures[WG_MAX_FIGURES]; /* a wg_benchmark's own */
+    double derived[WG_MAX_DERIVED]; /* the family's `columns` */
+    double counters[WG_COUNTERS];
+    wg_reason no_counters; /* why those that were asked for are missing */
 } wg_result;
 
 /* A result with this status and note, and everything else unknown. */

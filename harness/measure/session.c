@@ -116,6 +116,20 @@ wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate,
     return status;
 }
 
+void wg_count_launch(wg_session *session, wg_launch_batch launch, wg_result *result) {
+    wg_backend *backend = session->backend;
+    if (!session->settings->counters || backend->broken) {
+        return;
+    }
+    launch.launches = 1;
+    launch.graph = NULL;
+    wg_reason why = {{0}};
+    if (!backend->ops->count(backend, &launch, session->settings->cache == WG_COLD,
+                             result->counters, &why)) {
+        result->no_counters = why;
+    }
+}
+
 void wg_shuffle(wg_session *session, size_t *order, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const size_t j = (size_t)wg_random_below(&session->random, (int64_t)i + 1);

@@ -36,6 +36,10 @@ wg_status wg_sample_now(wg_candidate *candidate, wg_timing *timing, double *joul
 wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate, wg_timing *timing,
                                    wg_reason *why);
 
+/* Adds the hardware counters of one launch to a result, if the settings ask for them. Call it once
+ * the whole group has been timed and verified. */
+void wg_count_launch(wg_session *session, wg_launch_batch launch, wg_result *result);
+
 /* A random permutation of 0 to count - 1. */
 void wg_shuffle(wg_session *session, size_t *order, size_t count);
 

@@ -2,6 +2,7 @@
 
 #include "harness/base/array.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +35,17 @@ bool wg_describe_case(const wg_family *family, const wg_case *point, wg_work *wo
     bool is_valid = family->describe(point, problem, work, why);
     free(problem);
     return is_valid;
+}
+
+void wg_derive_columns(const wg_family *family, const wg_case *point, double *values) {
+    void *problem = family->column_count > 0 ? calloc(1, family->problem_size + 1) : NULL;
+    const bool is_described =
+        problem && family->describe(point, problem, &(wg_work){0}, &(wg_reason){{0}});
+    for (size_t i = 0; i < family->column_count; i++) {
+        values[i] = is_described ? family->columns[i].value(NULL, &(wg_task){.problem = problem})
+                                 : (double)NAN;
+    }
+    free(problem);
 }
 
 size_t wg_find_axis(const wg_family *family, wg_span name) {

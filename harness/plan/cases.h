@@ -66,4 +66,7 @@ bool wg_expand_grid(const wg_family *family, const wg_grid *grid, const wg_case 
 bool wg_expand_flags(const wg_family *family, const wg_axis_flags *flags, wg_cases *cases,
                      wg_reason *why);
 
+/* The family's `columns` for a case that no variant has yet been given. */
+void wg_derive_columns(const wg_family *family, const wg_case *point, double *values);
+
 #endif

@@ -130,6 +130,11 @@ static bool map_column(wg_columns *columns, size_t column, const char *key, bool
             return earlier == WG_NO_COLUMN || refuse_repeat(table, column, earlier, why);
         }
     }
+    for (size_t i = 0; i < columns->family->column_count; i++) {
+        if (wg_names_match_key(columns->family->columns[i].name, key)) {
+            return true; /* as --list wrote it */
+        }
+    }
     const wg_axis_set axes = named_axes(columns->family, key);
     if (axes) {
         return add_column(columns, (wg_axis_column){.column = column, .axes = axes}, why);

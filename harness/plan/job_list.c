@@ -154,6 +154,9 @@ static bool add_set(wg_job_list *job_list, const wg_sweep *sweep, const wg_optio
                         .tune = (size_t)(tune > 0 ? tune : job_list->benchmark->default_tune),
                         .settings = user->settings};
     set->settings.cache = (user->has_cache ? user : own)->settings.cache;
+    set->settings.mode = (user->has_mode ? user : own)->settings.mode;
+    /* ncu needs the counters for itself. */
+    set->settings.counters |= own->settings.counters && !user->settings.profile;
     if (!choose_variants(job_list->family, variants, user->device, set, why) ||
         !expand_cases(job_list, &own->axes, set, why)) {
         return false;

@@ -181,7 +181,7 @@ static void add_common_flags(const wg_benchmark *benchmark, wg_options *options,
         {"cache", "cold|hot", "rotate operands past L2, or reuse one set",
          WG_CHOICE(&settings->cache, wg_cache_names), .given = &options->has_cache},
         {"mode", "burst|sustained", "short samples, or a settled clock",
-         WG_CHOICE(&settings->mode, wg_mode_names)},
+         WG_CHOICE(&settings->mode, wg_mode_names), .given = &options->has_mode},
         {"data", "random|zeros", "what the inputs hold", WG_CHOICE(&settings->data, wg_data_names)},
         {"warmup", "N", "untimed operations, instead of the adaptive rule",
          WG_INTEGER(&settings->warmup, 0, MAX_REPEATS)},
@@ -197,6 +197,8 @@ static void add_common_flags(const wg_benchmark *benchmark, wg_options *options,
          WG_SWITCH(&options->resumes)},
         {"profile", NULL, "one marked launch a variant, for ncu or nsys",
          WG_SWITCH(&settings->profile)},
+        {"counters", NULL, "also read hardware counters through CUPTI, after timing",
+         WG_SWITCH(&settings->counters)},
         {"verbose", NULL, "print the time of each autotuned configuration",
          WG_SWITCH(&options->is_verbose)},
     };
@@ -225,12 +227,13 @@ void wg_list_flags(const wg_benchmark *benchmark, wg_options *options, wg_flag_t
 
 bool wg_parse_sweep_flags(const wg_family *family, char *line, wg_options *options,
                           wg_reason *why) {
-    static const char *const allowed[] = {"variant", "tune", "cache", NULL};
+    static const char *const allowed[] = {"variant", "tune", "cache", "mode", "counters", NULL};
     wg_flag_table table;
     wg_list_flags(&(wg_benchmark){.program = &(wg_program){.family = family}}, options, &table);
     for (wg_flag *flag = table.items + table.axis_count; flag < table.items + table.count; flag++) {
         if (wg_find_word(allowed, wg_span_of(flag->name)) == WG_NO_WORD) {
-            flag->refusal = "a sweep sets only axes, --variant, --tune and --cache";
+            flag->refusal =
+                "a sweep sets only axes, --variant, --tune, --cache, --mode and --counters";
         }
     }
     return wg_parse_flag_line(table.items, table.count, line, why);

@@ -29,7 +29,7 @@ struct wg_options {
     double timeout_s;
     wg_format format;
     bool lists, resumes, is_verbose;
-    bool has_suite, has_cache, has_timeout;
+    bool has_suite, has_cache, has_mode, has_timeout;
 
     const char *program_name;
     char *const *arguments; /* as typed, after the program's name */
@@ -55,7 +55,8 @@ typedef struct {
 /* Sets `options` to their defaults, and lists the flags that change them. */
 void wg_list_flags(const wg_benchmark *benchmark, wg_options *options, wg_flag_table *table);
 
-/* Parses a sweep's flags: axes, --variant, --tune and --cache. `options` points into `line`. */
+/* Parses a sweep's flags: axes, --variant, --tune, --cache, --mode and --counters. `options`
+ * points into `line`. */
 bool wg_parse_sweep_flags(const wg_family *family, char *line, wg_options *options, wg_reason *why);
 
 #endif

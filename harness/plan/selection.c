@@ -24,7 +24,8 @@ bool wg_set_has_variant(const wg_job_set *set, const wg_variant *variant) {
 
 /* Workarounds depend on the case, so they do not count. */
 static bool covers_set(const wg_job_set *earlier, const wg_job_set *set) {
-    bool has_all = earlier->settings.cache == set->settings.cache;
+    bool has_all = earlier->settings.cache == set->settings.cache &&
+                   earlier->settings.mode == set->settings.mode;
     for (size_t i = 0; has_all && i < set->variant_count; i++) {
         has_all = set->variants[i]->remedies || wg_set_has_variant(earlier, set->variants[i]);
     }

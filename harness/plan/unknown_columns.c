@@ -41,8 +41,10 @@ static const char SETTINGS[] =
 static const char TIME_UNITS[] = "sec,secs,seconds,ms,msec,us,usec,\u00B5s,\u03BCs,ns";
 static const char SIZE_UNITS[] = "bytes,kb,mb,gb,kib,mib,gib";
 static const char WORD_GAPS[] = " +,;:/(){}'\"";
-static const char RESULTS[] = "variant,samples,bound,config,kernel,tiles,waves,cache,mode,data,"
-                              "throttle,fallbacks,causes,digest,vs_vendor_lo,vs_vendor_hi";
+static const char RESULTS[] =
+    "variant,samples,bound,config,kernel,tiles,waves,cache,mode,data,"
+    "throttle,fallbacks,causes,digest,vs_vendor_lo,vs_vendor_hi,"
+    "sectors_per_request,dram_bytes,l2_hit_pct,bank_conflicts,tensor_pct,pj_per_byte";
 
 /* Cuts off the next word, in lower case: "peakMem (GB)" has peak, mem and gb. */
 static bool next_word(wg_span *rest, char word[WG_NAME_SIZE]) {

@@ -15,12 +15,24 @@ static const wg_figure_column RATES[] = {
     {"x vendor", "vs_vendor", .decimals = 3},
 };
 
+static const wg_figure_column ENERGY = {"pJ/byte", "pj_per_byte", .decimals = WG_AUTO_DECIMALS};
+
+static const wg_figure_column COUNTERS[WG_COUNTERS] = {
+    {"sectors/req", "sectors_per_request", .decimals = 2},
+    {"DRAM MB", "dram_bytes", 1, .scale = 1e-6},
+    {"L2 hit %", "l2_hit_pct", .decimals = 1},
+    {"bank conflicts", "bank_conflicts", .decimals = 0},
+    {"occupancy %", "occupancy_pct", .decimals = 1},
+    {"tensor %", "tensor_pct", .decimals = 1},
+};
+
 /* ---- Sections ---- */
 
 static const wg_job_set *find_section_end(const wg_job_list *job_list, const wg_job_set *first) {
     const wg_job_set *end = first;
     while (end < job_list->sets + job_list->set_count && strcmp(end->sweep, first->sweep) == 0 &&
-           end->settings.cache == first->settings.cache) {
+           end->settings.cache == first->settings.cache &&
+           end->settings.mode == first->settings.mode) {
         end++;
     }
     return end;
@@ -96,6 +108,7 @@ static void add_case_columns(wg_display *display, const wg_job_set *first) {
 }
 
 void wg_display_cases(FILE *stream, const wg_job_list *job_list) {
+    const wg_family *family = job_list->family;
     wg_display display = {stream, job_list, .section_end = job_list->sets, .shown = UINT32_MAX};
     for (size_t i = 0; i < job_list->set_count; i++) {
         const wg_job_set *set = &job_list->sets[i];
@@ -105,27 +118,53 @@ void wg_display_cases(FILE *stream, const wg_job_list *job_list) {
                 fprintf(stream, "%ssweep %s\n", i > 0 ? "\n" : "", set->sweep);
             }
             add_case_columns(&display, set);
+            for (size_t column = 0; column < family->column_count; column++) {
+                wg_printer_column(&display.table, family->columns[column].name, WG_RIGHT, 0);
+            }
             wg_printer_start(&display.table);
         }
         for (size_t index = 0; index < set->cases.count; index++) {
+            double derived[WG_MAX_DERIVED];
+            wg_derive_columns(family, &set->cases.points[index], derived);
             put_case(&display, set, index);
+            for (size_t column = 0; column < family->column_count; column++) {
+                wg_printer_figure(&display.table, 2, derived[column]);
+            }
         }
     }
 }
 
 /* ---- Results ---- */
 
-/* The figure that is shown after this one, or NULL. Start from NULL. */
-static const wg_figure_column *next_figure(const wg_display *display, const wg_figure_column *at) {
-    const wg_benchmark *benchmark = display->job_list->benchmark;
-    const wg_figure_column *first = benchmark->columns ? benchmark->columns : RATES;
-    const size_t count = benchmark->columns ? benchmark->column_count : WG_COUNT(RATES);
-    for (at = at ? at + 1 : first; at < first + count; at++) {
-        if (!at->is_shown || *at->is_shown) {
-            return at;
+static void add_figures(wg_display *display, const wg_figure_column *figures, size_t count) {
+    for (size_t i = 0; i < count && display->figure_count < WG_COUNT(display->figures); i++) {
+        if (!figures[i].is_shown || *figures[i].is_shown) {
+            display->figures[display->figure_count++] = figures[i];
+            wg_printer_column(&display->table, figures[i].heading, WG_RIGHT, FIGURE_WIDTH);
         }
     }
-    return NULL;
+}
+
+static void add_figure_columns(wg_display *display, const wg_job_set *first) {
+    const wg_benchmark *benchmark = display->job_list->benchmark;
+    const wg_family *family = display->job_list->family;
+    const bool is_on_card = display->job_list->options->device != WG_HOST_DEVICE;
+    bool has_counters = false;
+    for (const wg_job_set *set = first; set < display->section_end; set++) {
+        has_counters |= set->settings.counters;
+    }
+    display->figure_count = 0;
+    if (benchmark->columns) {
+        add_figures(display, benchmark->columns, benchmark->column_count);
+    } else {
+        add_figures(display, RATES, WG_COUNT(RATES));
+        add_figures(display, &ENERGY, is_on_card && first->settings.mode == WG_SUSTAINED);
+    }
+    for (size_t i = 0; i < family->column_count; i++) {
+        const char *name = family->columns[i].name;
+        add_figures(display, &(wg_figure_column){name, name, .decimals = 2}, 1);
+    }
+    add_figures(display, COUNTERS, is_on_card && has_counters ? WG_COUNTERS : 0);
 }
 
 static void print_heading(const wg_display *display, const wg_job_set *first,
@@ -164,9 +203,7 @@ static void open_section(wg_display *display, const wg_job_set *first) {
     }
     wg_printer_column(table, "time us", WG_RIGHT, TIME_WIDTH);
     wg_printer_column(table, "+-%", WG_RIGHT, SPREAD_WIDTH);
-    for (const wg_figure_column *figure = NULL; (figure = next_figure(display, figure));) {
-        wg_printer_column(table, figure->heading, WG_RIGHT, FIGURE_WIDTH);
-    }
+    add_figure_columns(display, first);
     wg_printer_column(table, "config", WG_LEFT, 0);
     wg_printer_start(table);
 }
@@ -196,8 +233,8 @@ static void print_figures(wg_display *display, const wg_result *result, const wg
     const wg_estimate *time = &result->time_us;
     wg_printer_figure(table, 2, time->median);
     wg_printer_figure(table, 1, PERCENT * (time->high - time->low) / 2 / time->median);
-    for (const wg_figure_column *figure = NULL; (figure = next_figure(display, figure));) {
-        print_figure(table, figure, row);
+    for (size_t i = 0; i < display->figure_count; i++) {
+        print_figure(table, &display->figures[i], row);
     }
     char rest[4 * WG_TEXT_SIZE] = "";
     wg_append(rest, sizeof rest, "%s", result->config);

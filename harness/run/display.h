@@ -7,7 +7,7 @@
 #include "harness/run/display_workarounds.h"
 #include "harness/table/printer.h"
 
-/* A section is a run of sets with one sweep name and one cache setting. Start with `stream`,
+/* A section is a run of sets with one sweep name, cache setting and mode. Start with `stream`,
  * `job_list` and `device`, and zeros. */
 typedef struct {
     FILE *stream;
@@ -17,6 +17,8 @@ typedef struct {
     wg_axis_set swept; /* the axes that vary in the section, less those that only follow another */
     wg_axis_set shown; /* those that have a column */
     bool shows_names;
+    wg_figure_column figures[WG_MAX_FIGURES + WG_MAX_DERIVED + WG_COUNTERS];
+    size_t figure_count;
     wg_printer table;
     wg_workaround_display workarounds;
 } wg_display;

@@ -204,5 +204,8 @@ wg_result wg_prior_result(const wg_prior_run *earlier, const wg_job_list *job_li
     for (size_t i = 0; figures && figures[i]; i++) {
         result.figures[i] = wg_table_number(earlier->rows, row, figures[i]);
     }
+    for (size_t i = 0; i < job_list->family->column_count; i++) {
+        result.derived[i] = wg_table_number(earlier->rows, row, job_list->family->columns[i].name);
+    }
     return result;
 }

@@ -31,10 +31,19 @@ static void add_case(const wg_family *family, const wg_job_set *set, size_t case
     wg_put_axes(&out->row, family, &set->cases.points[case_index]);
 }
 
+static void add_derived(wg_cells *row, const wg_family *family, const double *values) {
+    for (size_t i = 0; i < family->column_count; i++) {
+        add_measured(row, family->columns[i].name, values[i]);
+    }
+}
+
 void wg_case_row(const wg_family *family, const wg_job_set *set, size_t case_index,
                  wg_named_row *out) {
     out->row.count = 0;
     add_case(family, set, case_index, out);
+    double derived[WG_MAX_DERIVED];
+    wg_derive_columns(family, &set->cases.points[case_index], derived);
+    add_derived(&out->row, family, derived);
 }
 
 static void add_times(wg_cells *row, const wg_result *result) {
@@ -66,13 +75,24 @@ static void add_what_ran(wg_cells *row, const wg_result *result) {
     add_count(row, "workspace_bytes", result->workspace_bytes);
 }
 
-static void add_conditions(wg_cells *row, const wg_settings *settings, const wg_result *result) {
+static void add_counters(wg_cells *row, const wg_result *result) {
+    for (size_t i = 0; i < WG_COUNTERS; i++) {
+        const bool is_count = i == WG_DRAM_BYTES || i == WG_BANK_CONFLICTS;
+        wg_put_real(row, wg_counter_names[i], result->counters[i],
+                    is_count ? WG_EXACT_DIGITS : WG_MEASURED_DIGITS);
+    }
+}
+
+static void add_conditions(wg_cells *row, const wg_settings *settings, const wg_work *work,
+                           const wg_result *result) {
     wg_put_text(row, "cache", wg_cache_names[settings->cache]);
     wg_put_text(row, "mode", wg_mode_names[settings->mode]);
     wg_put_text(row, "data", wg_data_names[settings->data]);
     add_measured(row, "sm_mhz", result->sm_mhz);
     add_measured(row, "watts", result->watts);
     add_measured(row, "joules", result->joules);
+    add_measured(row, "pj_per_byte",
+                 work->bytes > 0 ? 1e12 * result->joules / work->bytes : (double)NAN);
     wg_put_text(row, "throttle", result->throttle);
 }
 
@@ -111,7 +131,9 @@ static void fill(const wg_benchmark *benchmark, const wg_job_slot *slot, const w
     if (wg_find_axis(family, wg_span_of("pad")) != WG_NO_WORD) {
         wg_put_text(row, "padding", result->padding);
     }
-    add_conditions(row, &slot->set->settings, result);
+    add_derived(row, family, result->derived);
+    add_counters(row, result);
+    add_conditions(row, &slot->set->settings, work, result);
     add_own_columns(row, benchmark, slot->job.point, result);
     /* Last, so that a torn line with all its fields has lost only some of its note. */
     wg_put_text(row, "note", result->note);
@@ -172,6 +194,9 @@ wg_result wg_read_result(const wg_table *table, size_t row) {
                    {"joules", &result.joules}};
     for (size_t i = 0; i < WG_COUNT(figures); i++) {
         *figures[i].value = wg_table_number(table, row, figures[i].column);
+    }
+    for (size_t i = 0; i < WG_COUNTERS; i++) {
+        result.counters[i] = wg_table_number(table, row, wg_counter_names[i]);
     }
     result.bound = (wg_bound)read_choice(table, row, "bound", wg_bound_names, WG_BOUND_UNKNOWN);
     result.samples = read_count(table, row, "samples");

@@ -38,7 +38,7 @@ typedef struct {
     wg_progress progress;
     size_t rows_at_start; /* those that progress does not count */
     size_t rows, rows_with[WG_FAILED + 1];
-    bool config_ran;
+    bool config_ran, has_explained_counters;
     /* No more rows then go to the file, or resuming would keep them without their side rows. */
     bool side_table_failed;
 } run;
@@ -125,6 +125,10 @@ static void on_row(void *context, size_t job, const wg_result *result) {
     self->rows++;
     self->rows_with[result->status]++;
     self->config_ran |= wg_find_job(job_list, job).job.config && result->status != WG_SKIPPED;
+    if (result->no_counters.text[0] && !self->has_explained_counters) {
+        complain(self, "timing without hardware counters: %s", result->no_counters.text);
+        self->has_explained_counters = true;
+    }
     wg_named_row named;
     wg_result_row(job_list, job, result, &named);
     update_side_tables(self);

@@ -68,6 +68,7 @@ static void describe_jobs(const wg_job_list *job_list, size_t cases, wg_environm
         add_distinct(settings, "--variant", slot.job.variant->name);
         add_distinct(settings, "--tune", tune);
         add_distinct(settings, "--cache", wg_cache_names[slot.set->settings.cache]);
+        add_distinct(settings, "--mode", wg_mode_names[slot.set->settings.mode]);
         for (size_t i = 0; i < benchmark->file_axis_count; i++) {
             const wg_file_axis *file = &benchmark->file_axes[i];
             add_distinct(settings, file->noun, file->digest(slot.job.point));
@@ -86,12 +87,12 @@ static void describe(const wg_job_list *job_list, size_t cases, const wg_environ
     const wg_benchmark *benchmark = job_list->benchmark;
     const wg_options *options = job_list->options;
     const wg_settings *given = &options->settings;
-    wg_environment_set(settings, "--mode", wg_mode_names[given->mode]);
     wg_environment_set(settings, "--data", wg_data_names[given->data]);
     set_count(settings, "--warmup", (uint64_t)given->warmup, given->warmup < 0);
     set_count(settings, "--iterations", (uint64_t)given->iterations, given->iterations == 0);
     set_count(settings, "--seed", given->seed, false);
     wg_environment_set(settings, "--profile", given->profile ? "on" : "off");
+    wg_environment_set(settings, "--counters", given->counters ? "on" : "off");
     wg_environment_set(settings, "--config", options->config ? options->config : "");
     if (benchmark->record_settings) {
         benchmark->record_settings(benchmark->context, earlier, settings);

@@ -4,6 +4,7 @@
 #include "kernels/common/host_family.h"
 #include "kernels/memory/patterns.h"
 #include "kernels/memory/reference.h"
+#include "kernels/memory/sectors.h"
 
 static const char *const pattern_names[] = {
     "read",    "write",     "copy",    "triad",   "offset",        "stride", "gather",
@@ -179,4 +180,6 @@ const wg_family wg_memory_family = {
     .reference = wg_memory_reference,
     .variants = variants,
     .variant_count = WG_COUNT(variants),
+    .columns = wg_memory_columns,
+    .column_count = WG_COUNT(wg_memory_columns),
 };
