@@ -37,6 +37,8 @@ typedef struct {
     /* Called with each tuned configuration's time, or NaN and why it was rejected. May be NULL. */
     void (*tuned)(void *context, size_t job, const char *config, double time_us, const char *why);
     void *context;
+    /* Called on entering CUPTI, and on leaving it with the device intact. May be NULL. */
+    void (*counting)(void *context, bool is_counting);
 } wg_observer;
 
 #define WG_NO_JOB SIZE_MAX

@@ -116,6 +116,12 @@ wg_status wg_sample_after_cooldown(wg_session *session, wg_candidate *candidate,
     return status;
 }
 
+static void set_counting(const wg_session *session, bool is_counting) {
+    if (session->observer->counting && !session->backend->broken) {
+        session->observer->counting(session->observer->context, is_counting);
+    }
+}
+
 void wg_count_launch(wg_session *session, wg_launch_batch launch, wg_result *result) {
     wg_backend *backend = session->backend;
     if (!session->settings->counters || backend->broken) {
@@ -124,10 +130,12 @@ void wg_count_launch(wg_session *session, wg_launch_batch launch, wg_result *res
     launch.launches = 1;
     launch.graph = NULL;
     wg_reason why = {{0}};
+    set_counting(session, true);
     if (!backend->ops->count(backend, &launch, session->settings->cache == WG_COLD,
                              result->counters, &why)) {
         result->no_counters = why;
     }
+    set_counting(session, false);
 }
 
 void wg_shuffle(wg_session *session, size_t *order, size_t count) {

@@ -1,5 +1,5 @@
-/* Each lost worker fails a row, rules out a library, or narrows a group to single cases, so
- * restarts always come to an end. */
+/* Each lost worker fails a row, rules out a library or the counters, or narrows a group to single
+ * cases, so restarts always come to an end. */
 #include "harness/run/supervisor.h"
 
 #include "harness/base/clock.h"
@@ -16,7 +16,7 @@ enum { TICK_MS = 50, MS_PER_SECOND = 1000, CLOCKS = 4096 };
 
 /* What is known of the current worker. */
 typedef struct {
-    bool is_ready;
+    bool is_ready, is_counting;
     bool has_named_fatal_job;
     size_t loading;       /* the variant whose library it is opening */
     size_t job;           /* the one it is working on */
@@ -117,6 +117,9 @@ static void handle_work(supervisor *self, const wg_message *message) {
         callbacks->tuned(callbacks->context, message->index, message->key, message->time_us,
                          message->text);
         break;
+    case WG_MESSAGE_COUNTING:
+        worker->is_counting = message->index;
+        break;
     case WG_MESSAGE_RESULT:
         emit_crashed_jobs_before(self, message->index);
         emit_row(self, message->index, &message->result);
@@ -127,6 +130,10 @@ static void handle_work(supervisor *self, const wg_message *message) {
         flush(self);
         break;
     default:
+        if (worker->is_counting) {
+            wg_refuse(&worker->failure, "%s", message->result.note);
+            break;
+        }
         worker->has_named_fatal_job = true;
         worker->job = WG_NO_JOB;
         add_crashed_job(self, message->index, &message->result);
@@ -260,6 +267,9 @@ static bool recover(supervisor *self) {
     } else if (!worker->is_ready) {
         fail_jobs_before(self, job_count, "no new worker could open the device",
                          worker->failure.text);
+    } else if (worker->is_counting) {
+        wg_refuse(&self->pending.no_counters, "while they were read, %s; they work where ncu does",
+                  worker->failure.text);
     } else if (worker->job != WG_NO_JOB) {
         wg_result failure = wg_blank_result(WG_FAILED, worker->failure.text);
         add_crashed_job(self, worker->job, &failure);

@@ -54,6 +54,10 @@ static void send_tuned(void *context, size_t job, const char *config, double tim
     send_message(self, &message);
 }
 
+static void send_counting(void *context, bool is_counting) {
+    send_message(context, &(wg_message){.kind = WG_MESSAGE_COUNTING, .index = is_counting});
+}
+
 static void send_result(worker *self, wg_message_kind kind, size_t job) {
     send_message(
         self,
@@ -120,21 +124,27 @@ static size_t fill_window(worker *self, size_t next) {
  * longer be trusted. */
 static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     const wg_job_list *job_list = self->pending->job_list;
-    const wg_settings *settings = &wg_find_job(job_list, *next).set->settings;
+    wg_settings settings = wg_find_job(job_list, *next).set->settings;
+    const bool skips_counters = settings.counters && self->pending->no_counters.text[0];
+    settings.counters &= !skips_counters;
     wg_observer observer = {.working_on = send_working,
                             .tuned = self->pending->reports_tuning ? send_tuned : NULL,
-                            .context = self};
+                            .context = self,
+                            .counting = send_counting};
     size_t window_end = fill_window(self, *next);
     wg_measure_function *measure = job_list->benchmark->measure;
     const wg_outcome outcome =
         wg_measure_group(measure ? measure : wg_measure_kernels, backend, job_list->family,
-                         settings, self->jobs, self->count, &observer, self->results);
+                         &settings, self->jobs, self->count, &observer, self->results);
     if (outcome.fatal != WG_NO_JOB) {
         send_result(self, WG_MESSAGE_FATAL, outcome.fatal);
         return false;
     }
     send_working(self, WG_NO_JOB);
     for (size_t job = 0; job < outcome.finished; job++) {
+        if (skips_counters) {
+            self->results[job].no_counters = self->pending->no_counters;
+        }
         send_result(self, WG_MESSAGE_RESULT, job);
     }
     *next = outcome.finished < self->count ? self->numbers[outcome.finished] : window_end;

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum { WG_MAX_CELLS = 96 };
+enum { WG_MAX_CELLS = 128 };
 
 typedef struct {
     const char *column;

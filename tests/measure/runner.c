@@ -40,7 +40,7 @@ static wg_backend *host(void) {
 
 static wg_outcome measure(const wg_settings *settings, const wg_job *jobs, size_t count) {
     const wg_family family = wg_mirror_family(NULL, 0);
-    const wg_observer observer = {record_step, record_tuned, NULL};
+    const wg_observer observer = {record_step, .tuned = record_tuned};
     step_count = tuned_count = 0;
     const wg_outcome outcome = wg_measure_group(wg_measure_kernels, host(), &family, settings, jobs,
                                                 count, &observer, results);

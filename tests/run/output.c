@@ -29,8 +29,9 @@ START_TEST(a_row_has_the_promised_columns) {
         "family,sweep,name,n,w,pad_h,pad_w,word,kind,bytes,variant,origin,status,"
         "time_us,time_lo_us,time_hi_us,samples,spread_pct,item_us,tflops,gbps,"
         "vs_vendor,vs_vendor_lo,vs_vendor_hi,flops,work_bytes,floor_us,bound,error,"
-        "config,kernel,tiles,waves,workspace_bytes,fallbacks,causes,cache,mode,data,sm_mhz,watts,"
-        "joules,throttle,note\n"
+        "config,kernel,tiles,waves,workspace_bytes,fallbacks,causes,sectors_per_request,"
+        "dram_bytes,l2_hit_pct,bank_conflicts,occupancy_pct,tensor_pct,cache,mode,data,sm_mhz,"
+        "watts,joules,pj_per_byte,throttle,note\n"
         "toy,,n=100,100,100,0,0,1,plain,0,right,host,ok,");
     const wg_table *table = wg_expect_table(ending.out);
     ck_assert_uint_eq(wg_table_rows(table), 2);

@@ -11,5 +11,6 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_settings_tests());
     suite_add_tcase(suite, wg_side_table_tests());
     suite_add_tcase(suite, wg_variant_tests());
+    suite_add_tcase(suite, wg_counter_tests());
     return suite;
 }

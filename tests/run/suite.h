@@ -13,5 +13,6 @@ TCase *wg_resume_tests(void);
 TCase *wg_settings_tests(void);
 TCase *wg_side_table_tests(void);
 TCase *wg_variant_tests(void);
+TCase *wg_counter_tests(void);
 
 #endif
