@@ -69,6 +69,7 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_memory_family_tests());
     suite_add_tcase(suite, wg_memory_index_tests());
     suite_add_tcase(suite, wg_memory_tuning_tests());
+    suite_add_tcase(suite, wg_memory_sector_tests());
     suite_add_tcase(suite, wg_memory_cpu_tests());
     wg_add_gpu_tests(suite, wg_memory_gpu_tests());
     wg_add_gpu_tests(suite, wg_memory_other_gpu_tests());

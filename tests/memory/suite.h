@@ -8,6 +8,7 @@
 TCase *wg_memory_family_tests(void);
 TCase *wg_memory_index_tests(void);
 TCase *wg_memory_tuning_tests(void);
+TCase *wg_memory_sector_tests(void);
 TCase *wg_memory_cpu_tests(void);
 TCase *wg_memory_gpu_tests(void);
 TCase *wg_memory_other_gpu_tests(void);
