@@ -1,4 +1,4 @@
-TITLE = "Attention: the backward pass"
+SUBJECT = "Attention: the backward pass"
 NOTE = "Counted as 2.5 times the forward pass's FLOPs. In brackets: our speed over the vendor's."
 load "common/peak-rate.gp"
 GROUPED = 1

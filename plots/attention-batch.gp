@@ -1,2 +1,2 @@
-TITLE = "Attention: time per item by batch size"
+SUBJECT = "Attention: time per item by batch size"
 load "common/batch.gp"

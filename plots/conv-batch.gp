@@ -1,2 +1,2 @@
-TITLE = "Convolution: time per item by batch size"
+SUBJECT = "Convolution: time per item by batch size"
 load "common/batch.gp"

@@ -1,3 +1,3 @@
-TITLE = "Convolution bandwidth on depthwise and grouped layers"
+SUBJECT = "Convolution bandwidth on depthwise and grouped layers"
 load "common/peak-bandwidth.gp"
 load "common/layers.gp"

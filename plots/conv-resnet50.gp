@@ -1,3 +1,3 @@
-TITLE = "Convolution rate on the layers of ResNet-50"
+SUBJECT = "Convolution rate on the layers of ResNet-50"
 load "common/peak-rate.gp"
 load "common/layers.gp"

@@ -1,7 +1,7 @@
-TITLE = "What each card gives, against its ceilings"
+SUBJECT = "What each card gives"
 NOTE = "The ceilings are peak DRAM bandwidth, and the dense peak at the highest clock."
-Y_LABEL = "share of the ceiling (%)"
-limit(p) = 100
+y_label(p) = y_of[p] eq "value" ? "times the CPU's speed" : "share of the ceiling (%)"
+limit(p) = y_of[p] eq "value" ? 0 : 100
 limit_name(p) = "ceiling"
 GROUPED = 1
 load "common/bars.gp"

@@ -1,2 +1,2 @@
-TITLE = "GEMM: time per item by batch size"
+SUBJECT = "GEMM: time per item by batch size"
 load "common/batch.gp"

@@ -1,5 +1,5 @@
 # A cell for each point: series are rows, and categories columns.
-TITLE = "GEMM: our speed over the vendor's, across m and n"
+SUBJECT = "GEMM: our speed over the vendor's, across m and n"
 NOTE = "Above 1, ours is faster. The colour is full at 1.5 times either way."
 FULL = log2(1.5)
 rows = series_count
@@ -10,7 +10,7 @@ do for [s = 1:rows] { row_name[s] = series_name[s] }
 series_count = 2
 array series_name[2] = ["auto is faster", "the vendor is faster"]
 array is_vendor[2] = [0, 1]
-array rank[2] = [1, 1]
+array variant_of[2] = ["auto", "cublaslt"]
 FILL(s) = "solid 0.6"
 COLUMNS = 1
 PANEL_HEIGHT = max(rows, 2) * 48 + ABOVE + BELOW

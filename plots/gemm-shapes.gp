@@ -1,4 +1,4 @@
-TITLE = "GEMM rate on layers of real models, and on unaligned sizes"
+SUBJECT = "GEMM rate on layers of real models, and on unaligned sizes"
 NOTE = "Higher is better. In brackets: our speed over the vendor's. Unaligned sizes reach cuBLASLt unpadded."
 load "common/peak-rate.gp"
 GROUPED = 1

@@ -1,5 +1,5 @@
-TITLE = "GEMM rate by size"
+SUBJECT = "GEMM rate by size"
 X_LABEL = "m = n = k (K is 1024)"
 load "common/peak-rate.gp"
-LOG_X = 1; COLUMNS = 3; WIDTH = 1200
+is_log_x(p) = 1; COLUMNS = 3; WIDTH = 1200
 load "common/lines.gp"

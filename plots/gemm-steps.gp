@@ -1,7 +1,8 @@
-TITLE = "GEMM rate as one size steps across 4096"
-NOTE = "Layout nt: k runs along the rows of A and B, n along those of C, and m along none. " . \
-       "The variant cublaslt gets the sizes unpadded."
+SUBJECT = "Rate as one size steps across a multiple of 8"
+NOTE = "GEMM's n and k (layout nt) and a convolution's channels (c in, k out) are row lengths, and m is not. " . \
+       "cublaslt gets the sizes unpadded."
 load "common/peak-rate.gp"
-x_label(p) = panel_name[p][1:1]
-COLUMNS = 3; WIDTH = 1200; X_TICS = 5
+x_label(p) = x_of[p]
+limit(p) = 0
+COLUMNS = panel_count == 4 ? 2 : 3; WIDTH = 1200; JOINS_GAPS = 0
 load "common/lines.gp"

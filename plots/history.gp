@@ -1,11 +1,14 @@
 # warpgauge-compare --history. In place of curves it gives arrays with an item for each panel and
 # run: value_at and level_at, which are 0 where there is none, and how many rows `shifted` there.
-TITLE = "Time by run"
+SUBJECT = "Time by run"
 NOTE = "Lower is better. A black line is a row's level, and an upright one marks a shift."
 series_count = 1
 array series_name[1] = ["a run"]
 array is_vendor[1] = [0]
-array rank[1] = [1]
+array variant_of[1] = [""]
+PALETTE = OURS
+title_count = 1
+array title_name[1] = [""]
 MOST_NAMES = 16
 longest = 0
 do for [r = 1:run_count] { longest = max(longest, strlen(run_name[r])) }

@@ -1,7 +1,6 @@
-TITLE = "Soak: the median latency over time"
-NOTE = "A point is one window of the run."
+SUBJECT = "A soak over time"
+NOTE = "A point is one window of the run. A leak rises throughout."
 X_LABEL = "time (s)"
-Y_LABEL = "P50 (ms)"
-LOG_Y = 0
-JOINED = 0
+y_label(p) = y_of[p] eq "p50_us/1000" ? "P50 (ms)" : "memory (MiB)"
+WIDTH = 1200
 load "common/from-zero.gp"

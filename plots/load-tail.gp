@@ -1,7 +1,6 @@
-TITLE = "Serving: the tail as the rate rises"
-NOTE = "Of served requests: it levels off once the queue is full and drops. A step needs 1,000 for a point."
+SUBJECT = "Serving: latency as the rate rises"
+NOTE = "From when each request was due; it levels off once the queue drops requests. A step needs 1,000 of them for a P99."
 X_LABEL = "requests offered per second"
-Y_LABEL = "P99 (ms)"
-LOG_Y = 1
-JOINED = 1
+Y_LABEL = "latency (ms)"
+is_log_y(p) = 1
 load "common/from-zero.gp"

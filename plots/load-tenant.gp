@@ -1,4 +1,4 @@
-TITLE = "Serving: the tail beside each co-tenant"
+SUBJECT = "Serving: the tail beside each co-tenant"
 NOTE = "Lower is better."
 Y_LABEL = "P99 (ms)"
 load "common/bars.gp"

@@ -1,4 +1,4 @@
-TITLE = "Shared-memory bank conflicts"
+SUBJECT = "Shared-memory bank conflicts"
 NOTE = "A stride that shares a factor with 32 sends that many lanes to each bank."
 X_LABEL = "stride between lanes (4-byte elements)"
 Y_LABEL = "shared-memory bandwidth, all SMs (GB/s)"

@@ -1,7 +1,7 @@
-TITLE = "Copy bandwidth by bytes in flight"
-NOTE = "Each line: word size x loads in flight per thread, as the resident threads double."
-X_LABEL = "in flight per SM (word size x loads x threads)"
+SUBJECT = "Copy bandwidth by bytes in flight"
+NOTE = "Word size x loads, and per SM x resident threads. Equal products should give equal bandwidth."
+x_label(p) = x_of[p] eq "word*loads" ? "in flight per thread" : "in flight per SM"
 load "common/peak-bandwidth.gp"
-LOG_X = 1
+is_log_x(p) = 1; WIDTH = 1200
 tic_text(v) = size_text(v)
 load "common/lines.gp"

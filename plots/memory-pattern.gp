@@ -1,6 +1,5 @@
-TITLE = "Memory bandwidth by access pattern"
-NOTE = "In brackets: our speed over the vendor's. " . \
-       "Chirp (fp32): how threads hold a number x loads in flight; any is the fastest."
+SUBJECT = "Memory bandwidth by access pattern"
+NOTE = "The vendor's are cudaMemset and cudaMemcpy. In brackets: our speed over theirs."
 load "common/peak-bandwidth.gp"
 COLUMNS = 1
 load "common/bars.gp"

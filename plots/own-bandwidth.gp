@@ -1,5 +1,6 @@
-TITLE = "Your kernels: bandwidth by size"
+SUBJECT = "Your kernels: bandwidth by size"
 X_LABEL = "bytes moved"
 load "common/peak-bandwidth.gp"
 tic_text(v) = size_text(v)
-load "common/own.gp"
+is_log_x(p) = 1
+load "common/lines.gp"

@@ -1,9 +1,8 @@
-TITLE = "Roofline"
+SUBJECT = "Roofline"
 NOTE = "Each point is one case. The roof is peak DRAM bandwidth, then the dense peak of the type."
-WIDTH = 1200
-PANEL_HEIGHT = (panel_count > COLUMNS ? 0.8 : 1) * PLOT_HEIGHT + ABOVE + BELOW
+WIDTH = 1200; COLUMNS = 3
+PANEL_HEIGHT = (panel_count > COLUMNS ? 0.6 : 1) * PLOT_HEIGHT + ABOVE + BELOW
 # The markers tell the families apart.
-PALETTE = OURS
 call "common/page.gp" "points"
 
 set logscale xy

@@ -1,5 +1,5 @@
-TITLE = "Throughput by loader threads"
+SUBJECT = "A network fed by loader threads"
 X_LABEL = "threads that prepare batches"
-Y_LABEL = "items per second"
-LOG_X = 1
+y_label(p) = y_of[p] eq "idle_pct" ? "idle (%)" : "items per second"
+is_log_x(p) = 1; PLOT_HEIGHT = 320
 load "common/lines.gp"

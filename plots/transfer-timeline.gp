@@ -1,5 +1,5 @@
 # A box from X to Y for each point. Categories are the streams, and series the stages.
-TITLE = "Where the streams overlap"
+SUBJECT = "Where the streams overlap"
 NOTE = "Panels of one kind of memory share a time scale."
 PANEL_HEIGHT = 15 * max(category_count, 3) + ABOVE + BELOW
 call "common/page.gp" "bars"

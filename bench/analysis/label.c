@@ -62,6 +62,15 @@ wg_label wg_figure_text(double value) {
     return label;
 }
 
+wg_label wg_size_text(double bytes) {
+    static const char *const UNITS[] = {"B", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < WG_COUNT(UNITS); unit++) {
+        bytes /= 1024;
+    }
+    return wg_format_label("%.4g %s", bytes, UNITS[unit]);
+}
+
 /* Near 1, where the thresholds are, a third decimal shows on which side an end lies. */
 static wg_label ratio_digits(double ratio) {
     wg_label label = wg_figure_text(ratio);

@@ -21,6 +21,8 @@ wg_label wg_format_label(const char *format, ...) __attribute__((format(printf, 
 
 /* Three digits or more, and no exponent. */
 wg_label wg_figure_text(double value);
+/* "1.5 MiB". */
+wg_label wg_size_text(double bytes);
 /* "1.23×", and "1.20 to 1.25" or "no interval". */
 wg_label wg_ratio_text(double ratio);
 wg_label wg_interval_text(wg_estimate ratio);

@@ -101,15 +101,6 @@ bool wg_fell_back(const wg_record *row) {
     return wg_fallbacks_of(row) & (WG_FALLBACK_DTYPE | WG_FALLBACK_OURS | WG_FALLBACK_NAIVE);
 }
 
-static void write_size(char *out, size_t size, double bytes) {
-    static const char *const UNITS[] = {"B", "KiB", "MiB", "GiB"};
-    size_t unit = 0;
-    for (; bytes >= 1024 && unit + 1 < WG_COUNT(UNITS); unit++) {
-        bytes /= 1024;
-    }
-    snprintf(out, size, "%.4g %s", bytes, UNITS[unit]);
-}
-
 /* `field` is what follows a '{'. */
 static void write_field(char *out, size_t size, const wg_record *row, const char *field) {
     char column[WG_NAME_SIZE];
@@ -118,7 +109,7 @@ static void write_field(char *out, size_t size, const wg_record *row, const char
     const char *cell = wg_record_text(row, column);
     const char *form = field + length;
     if (*form == ':') {
-        write_size(out, size, wg_read_number(cell));
+        snprintf(out, size, "%s", wg_size_text(wg_read_number(cell)).text);
     } else if (*form != '?') {
         snprintf(out, size, "%s", cell);
     } else if (*cell && strcmp(cell, "0") != 0) {

@@ -1,20 +1,46 @@
-# Plots each batch's change from the one before, and writes the figure above each cliff.
+# Plots a strip for each series: each batch's change from the one before, with a figure above each
+# cliff, and every predicted wave boundary, whether or not the time rose there.
 CLIFF = 4 # percent
-top = 1.35 * max(rise, 10); bottom = 1.1 * min(fall, -5)
+rise = 0; fall = 0
+note_step(step) = (rise = max(rise, step), fall = min(fall, step))
+do for [c = first_curve[p]:last_curve[p]] {
+    stats [*:*] [*:*] data(c) using (shown(column(X)) ? note_step(column(STEP)) : 0) nooutput
+}
+# The upper part is for the figures and the boundaries' marks.
+bottom = 1.1 * min(fall, -3); top = bottom + 1.75 * (max(rise, 3) - bottom)
 set yrange [bottom:top]
-set ytics top - bottom > 100 ? 50 : top - bottom > 50 ? 20 : 10
-set ylabel "step (%)" offset -1, 0 tc rgb INK
+set ytics tic_step((top - bottom) / 4)
+set ylabel is_main && is_split ? "" : "step (%)" tc rgb INK
 set xzeroaxis lt 1 lc rgb FAINT lw 1
-load "common/batch-bands.gp"
-at(c) = column(X) + 0.8 * nudge(c)
-figure(c) = shown(column(X)) && column(STEP) >= CLIFF ? sprintf("%.0f", column(STEP)) : ""
-# Over its bar, or beside it where the bars are too narrow for two figures.
-apart = max(0.8, 2.1 * (to - from) / 48)
-set boxwidth 0.8 / series_count
-plot for [c = first_curve[p]:last_curve[p]] data(c) using (at(c)):STEP with boxes \
-         lc rgb colour(series_of[c]) fs solid (is_vendor[series_of[c]] ? 0.25 : 1) border, \
-     for [c = first_curve[p]:last_curve[p]] data(c) \
-         using (column(X) + apart * nudge(c)):STEP:(figure(c)) \
-         with labels offset 0, 0.6 font sprintf(",%d", FONT - 2) tc rgb colour(series_of[c])
+set boxwidth 0.7
+figure(step) = shown(column(X)) && step >= CLIFF ? sprintf("%.0f", step) : ""
+boundary(rose) = shown(column(X)) && column(NEW_WAVE) > 0 && (column(STEP) > 0) == rose ? \
+                 column(X) : NaN
+
+do for [c = first_curve[p]:last_curve[p]] {
+    frame_top = frame_bottom + GAP + (c == first_curve[p] ? TICS : 0); frame_bottom = frame_top + STRIP
+    load "common/frame.gp"
+    set xtics format c == last_curve[p] ? "%g" : ""
+    if (c == last_curve[p]) { set xlabel "batch (items)" tc rgb INK }
+    load "common/batch-bands.gp"
+    predicted = 0; hits = 0; known = 0
+    stats [*:*] [*:*] data(c) using (predicted = predicted + column(NEW_WAVE), \
+                                     hits = hits + column(NEW_WAVE) * (column(STEP) > 0), \
+                                     known = known + column(HAS_WAVES)) nooutput
+    if (is_main) {
+        score = known == 0 ? "It reports no waves, so no boundary is predicted" : \
+            sprintf("Predicted wave boundaries: %d. The time rose at %d (▼) and did not at %d (×)", \
+                    predicted, hits, predicted - hits)
+        set label series_name[series_of[c]] . ". " . score \
+            at graph 0, 1 offset 0, 0.6 font sprintf(",%d", FONT - 1) tc rgb colour(series_of[c])
+    }
+    plot data(c) using X:(shown(column(X)) ? column(STEP) : 0) with boxes \
+             lc rgb colour(series_of[c]) fs solid (is_vendor[series_of[c]] ? 0.25 : 1) border, \
+         data(c) using X:STEP:(figure(column(STEP))) with labels offset 0, 0.5 \
+             font sprintf(",%d", FONT - 2) tc rgb colour(series_of[c]), \
+         data(c) using (boundary(1)):(0.91) axes x1y2 with points pt 11 ps POINT \
+             lc rgb colour(series_of[c]), \
+         data(c) using (boundary(0)):(0.91) axes x1y2 with points pt 2 ps POINT lw 1.6 lc rgb INK
+    load "common/clear.gp"
+}
 unset xzeroaxis
-load "common/clear.gp"

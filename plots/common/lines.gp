@@ -8,26 +8,32 @@ do for [p = 1:panel_count] {
     call "common/panel.gp" 96
     set xlabel x_label(p) tc rgb INK
     set ylabel y_label(p) tc rgb INK
-    if (LOG_Y) {
+    unset logscale
+    set ytics autofreq
+    if (is_log_y(p)) {
         set yrange [y_min[p] / 1.6:1.6 * y_max[p]]
         set logscale y
         set ytics ()
         set for [e = -4:6] for [lead in "1 2 5"] ytics add (lead * 10.0**e)
     } else {
-        set yrange [0:1.1 * max(y_max[p], limit(p))]
+        set yrange [0:1.12 * max(y_max[p], limit(p))]
     }
-    if (LOG_X) {
+    if (is_log_x(p)) {
         lowest = max(x_min[p], 1) / 1.3; highest = max(x_max[p], 1) * 1.3
         set xrange [lowest:highest]
         set logscale x 2
         set xtics ()
-        set for [e = 0:40:TIC_STEP] xtics add (tic_text(2.0**e) 2.0**e)
+        # Tics are as many doublings apart as their texts need.
+        room = CHARACTER * (2 + strlen(tic_text(2.0**floor(log2(highest) - 1))))
+        doublings = ceil(max(room, 40) * log2(highest / lowest) / (frame_right - frame_left))
+        set for [e = int(log2(max(x_min[p], 1))):40:doublings] xtics add (tic_text(2.0**e) 2.0**e)
     } else {
         lowest = x_min[p] - 0.5; highest = x_max[p] + 0.5
         set xrange [lowest:highest]
-        set xtics 2**max(0, ceil(log2((highest - lowest) / X_TICS)))
+        set xtics 2**max(0, ceil(log2((highest - lowest) * (CHARACTER * strlen(sprintf("%g", x_max[p])) + 20) / \
+                                     (frame_right - frame_left))))
     }
-    if (limit(p) > 0) {
+    if (limit(p) > 0 && !is_log_y(p)) {
         set arrow from graph 0, first limit(p) to graph 1, first limit(p) nohead ls RULE
         set label limit_name(p) at graph 0, first limit(p) left offset 1, 0.7 tc rgb FAINT
     }

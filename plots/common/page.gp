@@ -4,12 +4,16 @@
 columns = min(COLUMNS, panel_count)
 panel_width = (WIDTH - MARGIN) / real(columns)
 
+TITLE_LINE = 25
+has_title = title_name[1] ne ""
+subject_y = has_title ? 27 + TITLE_LINE * title_count : 26
+
 # The key wraps like a line of text.
 SAMPLE = 30; KEY_LINE = 22
 array key_x[series_count]
 array key_y[series_count]
 at_x = MARGIN
-at_y = NOTE eq "" ? 80 : 100
+at_y = subject_y + (NOTE eq "" ? 28 : 48)
 do for [s = 1:series_count] {
     entry = SAMPLE + 28 + CHARACTER * strlen(series_name[s])
     if (at_x > MARGIN && at_x + entry > WIDTH) {
@@ -20,7 +24,7 @@ do for [s = 1:series_count] {
     key_y[s] = at_y
     at_x = at_x + entry
 }
-heading_height = at_y + 16
+heading_height = SHOWS_KEY ? at_y + 16 : key_y[1] - 10
 
 panel_height(p) = PANEL_HEIGHT + extra_height(p)
 panel_left(p) = panel_width * ((p - 1) % columns)
@@ -46,10 +50,15 @@ set output OUTPUT
 set for [s = 1:series_count] style line s lc rgb colour(s) lw 1.8 dt dash(s) pt marker(s) ps POINT
 set multiplot
 
-set label TITLE at screen across(MARGIN), down(26) font sprintf(",%d", FONT + 6) tc rgb INK
-set label device at screen across(MARGIN), down(52) font sprintf(",%d", FONT + 1) tc rgb INK
-set label NOTE at screen across(MARGIN), down(74) tc rgb FAINT
-do for [s = 1:series_count] {
+# A long line is set smaller.
+title_size(i) = int(min(FONT + 6, 1.8 * (WIDTH - 2 * MARGIN) / max(strlen(title_name[i]), 1)))
+set for [i = 1:title_count] label title_name[i] at screen across(MARGIN), down(1 + TITLE_LINE * i) \
+    font sprintf(",%d", title_size(i)) tc rgb INK
+set label SUBJECT . ". " . device at screen across(MARGIN), down(subject_y) \
+    font sprintf(",%d", has_title ? FONT : FONT + 3) tc rgb INK
+set label NOTE at screen across(MARGIN), down(subject_y + 21) font sprintf(",%d", FONT - 1) \
+    tc rgb FAINT
+do for [s = 1:SHOWS_KEY * series_count] {
     left = across(key_x[s]); right = across(key_x[s] + SAMPLE); middle = down(key_y[s])
     set label series_name[s] at screen right + across(8), middle tc rgb INK
     if (ARG1 eq "bars") {

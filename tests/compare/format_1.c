@@ -79,10 +79,10 @@ START_TEST(the_report_opens_it) {
 END_TEST
 
 START_TEST(plot_opens_it) {
-    static const char *const CHARTS[] = {"memory-latency.",   "gemm-batch.",        "conv-ladder.",
-                                         "attention-ladder.", "model-latency.",     "model-layers.",
-                                         "transfer-copy.",    "transfer-timeline.", "doctor-rates.",
-                                         "load-tenant.",      "load-tail.",         "load-soak."};
+    static const char *const CHARTS[] = {"memory-working-set.", "gemm-batch.",     "/ladder.",
+                                         "model-throughput.",   "model-networks.", "transfer-copy.",
+                                         "transfer-timeline.",  "doctor-rates.",   "load-tenant.",
+                                         "load-tail.",          "load-soak."};
     wg_link_fixtures();
     wg_expect_within(output_of("plot", "--summary format-1"), "86 rows: 86 ok");
     /* The charts themselves are tested elsewhere, so a stand-in for gnuplot saves the time. */

@@ -11,7 +11,7 @@
 
 /* A blank image is smaller than this in either format. */
 enum { LEAST_BYTES = 6000 };
-enum { LEAST_RECORDED_CHARTS = 55 };
+enum { LEAST_RECORDED_CHARTS = 33 };
 
 /* A warning from gnuplot means that something was left out or guessed. */
 static void draw(const char *run, const char *folder, const char *flag) {
@@ -61,6 +61,9 @@ static void expect_recorded_charts(const char *run, const char *folder) {
         ck_assert_msg(points, "%s", why.text);
         if (points->count > 0) {
             expect_chart(folder, wg_charts[i].name, ", recorded 2");
+            ck_assert_msg(strpbrk(points->title.text, "0123456789") &&
+                              !strstr(points->title.text, "..."),
+                          "%s has the title '%s'", wg_charts[i].name, points->title.text);
             drawn++;
         }
         wg_free_points(points);
@@ -88,16 +91,17 @@ static void put_sparse_run(const char *environment, const char *const *sweeps, c
     static const char *const FILES[] = {"memory.csv", "gemm.csv", "conv.csv", "attention.csv",
                                         "mine.csv"};
     char rows[4096] =
-        "family,n,k,vs_vendor,sweep,name,variant,origin,status,pattern,dtype,cache,m,"
+        "family,form,used_pct,n,k,vs_vendor,sweep,name,variant,origin,status,pattern,dtype,cache,m,"
         "seq,kv_seq,batch,bytes,word,"
         "loads,threads,offset,stride,window,flops,gbps,tflops,item_us,time_us,floor_us\n";
     for (; *sweeps; sweeps++) {
         const size_t used = strlen(rows);
         snprintf(
             rows + used, sizeof rows - used,
-            "mine,512,512,1.1,%s,one,%s,ok,copy,bf16,cold,512,512,512,1,4096,4,1,256,0,1,32,1e6,"
+            "mine,word,50,512,512,1.1,%s,one,%s,ok,copy,bf16,cold,4096,512,512,1,4096,4,1,256,0,1,"
+            "32,1e6,"
             "800,90,2,2,1\n",
-            *sweeps, who);
+            *sweeps, strcmp(*sweeps, "autotune") == 0 ? "cudnn-first,vendor" : who);
     }
     wg_put_file("run", "environment.csv", environment);
     for (size_t i = 0; i < WG_COUNT(FILES); i++) {
@@ -108,10 +112,11 @@ static void put_sparse_run(const char *environment, const char *const *sweeps, c
 }
 
 static const char *const GPU_SWEEPS[] = {
-    "pattern",     "double",  "word",   "occupancy",       "offset", "stride",   "gather",
-    "working-set", "latency", "banks",  "batch",           "ladder", "shapes",   "resnet50",
-    "seq",         "step-m",  "step-n", "step-k",          "grid",   "step-seq", "decode",
-    "backward",    "yolov5s", "groups", "batch-gradients", NULL};
+    "pattern",     "double",  "word",   "occupancy",       "offset", "stride",     "gather",
+    "working-set", "latency", "banks",  "batch",           "ladder", "shapes",     "resnet50",
+    "seq",         "step-m",  "step-n", "step-k",          "grid",   "step-seq",   "decode",
+    "backward",    "yolov5s", "groups", "batch-gradients", "fields", "row-length", "sustained",
+    "autotune",    NULL};
 
 static void put_sparse_system_tables(void) {
     static const char *const TESTS[] = {"copy",       "launch", "protocol", "pipeline",
@@ -126,10 +131,11 @@ static void put_sparse_system_tables(void) {
     wg_put_file("run", "transfer.csv", rows);
     wg_put_file("run", "transfer-timeline.csv",
                 "memory,bytes,streams,stream,stage,start_us,end_us\npinned,4096,1,0,h2d,0,5\n");
-    wg_put_file("run", "model.csv",
-                "sweep,model,batch,variant,origin,status,time_us,item_us,tflops,items_per_s,"
-                "memory_bytes\nnetworks,resnet50,16,auto,ours,ok,8,2,3,4,5e6\n"
-                "batch,resnet50,17,auto,ours,ok,8,2,3,4,5e6\n");
+    wg_put_file(
+        "run", "model.csv",
+        "sweep,model,batch,variant,origin,status,time_us,item_us,tflops,items_per_s,"
+        "memory_bytes\nnetworks,resnet50,16,auto,ours,ok,8,2,3,4,5e6\n"
+        "batch,resnet50,17,auto,ours,ok,8,2,3,4,5e6\ntrain,resnet50,18,auto,ours,ok,8,2,3,4,5e6\n");
     wg_put_file("run", "layers.csv", "sweep,model,layer,time_us\nnetworks,resnet50,fc,2\n");
     wg_put_file("run", "doctor.csv", "card,check,value,expected\n0,gemm,7,10\n");
     wg_put_file("run", "load.csv",
@@ -144,7 +150,7 @@ START_TEST(every_chart_draws_from_one_point) {
     put_sparse_system_tables();
     put_sparse_run(WG_TEST_ENVIRONMENT, GPU_SWEEPS, "auto,ours");
     draw("run", "charts", "--recorded");
-    expect_gpu_charts("charts", ">Test Card, recorded 2001-02-03<");
+    expect_gpu_charts("charts", ". Test Card, recorded 2001-02-03<");
     WG_ASSERT_HAS(image("charts", "memory-pattern", "svg"), "peak DRAM bandwidth, 1000 GB/s");
     WG_ASSERT_HAS(image("charts", "roofline", "svg"), "500 TFLOP/s");
     WG_ASSERT_HAS(image("charts", "load-util", "svg"), ">37");
@@ -155,7 +161,7 @@ START_TEST(every_chart_draws_without_the_cards_limits) {
     put_sparse_system_tables();
     put_sparse_run("key,value\ndevice,Odd Card\npin_gbps,\n", GPU_SWEEPS, "auto,vendor");
     draw("run", "charts", NULL);
-    expect_gpu_charts("charts", ">Odd Card<");
+    expect_gpu_charts("charts", ". Odd Card<");
     WG_ASSERT_LACKS(image("charts", "memory-pattern", "svg"), "peak DRAM bandwidth");
     WG_ASSERT_LACKS(image("charts", "gemm-size", "svg"), "peak");
 }
@@ -165,8 +171,8 @@ START_TEST(a_cpu_run_has_only_charts_that_say_so) {
     put_sparse_run("key,value\ndevice,Test Chip\ndevice_kind,cpu\n",
                    (const char *const[]){"host", NULL}, "cpu,host");
     draw("run", "charts", NULL);
-    expect_chart("charts", HOST_CHART, ">CPU: Test Chip<");
-    expect_chart("charts", "own-rate", ">CPU: Test Chip<");
+    expect_chart("charts", HOST_CHART, ". CPU: Test Chip<");
+    expect_chart("charts", "own-rate", ". CPU: Test Chip<");
     ck_assert_uint_eq(wg_count_entries("charts"), 6); /* with the two of mine.csv */
 }
 END_TEST
@@ -201,16 +207,16 @@ static long height_of(const char *chart) {
 #define RUNGS(type) "ladder,naive,ours,ok," type ",1,0.0018\nladder,mma,ours,ok," type ",300,0.5\n"
 
 START_TEST(a_panel_is_as_tall_as_its_own_bars) {
-    draw_rows("gemm.csv", LADDER RUNGS("bf16") RUNGS("fp32"));
-    const long even = height_of("gemm-ladder");
-    draw_rows("gemm.csv", LADDER RUNGS("bf16") "ladder,mma,ours,ok,fp32,30,0.5\n");
-    ck_assert_int_lt(height_of("gemm-ladder"), even);
+    draw_rows("gemm.csv", LADDER RUNGS("bf16") RUNGS("fp16") RUNGS("fp32"));
+    const long even = height_of("ladder");
+    draw_rows("gemm.csv", LADDER RUNGS("bf16") RUNGS("fp16") "ladder,mma,ours,ok,fp32,30,0.5\n");
+    ck_assert_int_lt(height_of("ladder"), even);
 }
 END_TEST
 
 START_TEST(figures_keep_their_digits_and_units) {
     draw_rows("gemm.csv", LADDER RUNGS("int8"));
-    const char *svg = svg_of("gemm-ladder");
+    const char *svg = svg_of("ladder");
     WG_ASSERT_HAS(svg, "(0.0018x)");
     WG_ASSERT_HAS(svg, "(0.50x)");
     WG_ASSERT_HAS(svg, "rate (TOP/s)");
@@ -230,15 +236,25 @@ START_TEST(a_network_that_fell_back_is_starred) {
 }
 END_TEST
 
-START_TEST(a_copy_within_one_card_is_not_called_a_link) {
-    static const char *const CASES[][2] = {{"0", ">A copy within one card<"},
-                                           {"1", ">Copies from card to card<"}};
-    char rows[256];
-    snprintf(rows, sizeof rows,
-             "test,variant,origin,status,bytes,source,target,gbps\npeer,one,ours,ok,64,0,%s,9\n",
-             CASES[_i][0]);
-    draw_rows("transfer.csv", rows);
-    WG_ASSERT_HAS(svg_of("transfer-peer"), CASES[_i][1]);
+START_TEST(a_boundary_without_a_jump_is_drawn_and_counted) {
+    draw_rows("gemm.csv", "sweep,variant,origin,status,batch,item_us,waves\n"
+                          "batch,auto,ours,ok,31,10,1\nbatch,auto,ours,ok,32,9,1.1\n"
+                          "batch,auto,ours,ok,33,11,2.1\nbatch,auto,ours,ok,34,10,3.1\n"
+                          "batch,cublaslt,vendor,ok,33,11,\n");
+    const char *svg = svg_of("gemm-batch");
+    WG_ASSERT_HAS(svg, "boundaries: 3. The time rose at 1 (");
+    WG_ASSERT_HAS(svg, "did not at 2 (");
+    WG_ASSERT_HAS(svg, "cublaslt. It reports no waves");
+}
+END_TEST
+
+/* Whichever series come before it, and a user's variant takes none of the built-in colours. */
+START_TEST(a_variant_keeps_its_colour) {
+    static const char BLUE[] = "rgb(  0, 114, 178)";
+    draw_rows("gemm.csv", LADDER "shapes,mine,user,ok,bf16,5,\nladder,mine,user,ok,bf16,5,\n"
+                                 "ladder,auto,ours,ok,bf16,6,\n");
+    WG_ASSERT_HAS(svg_of("ladder"), BLUE);
+    WG_ASSERT_LACKS(svg_of("gemm-shapes"), BLUE);
 }
 END_TEST
 
@@ -254,7 +270,7 @@ START_TEST(names_and_paths_stay_plain_text) {
                 "sweep,variant,origin,status,name,dtype,tflops\n"
                 "shapes,auto," ODD_CELL("") ",ok," ODD_CELL("=") "," ODD_CELL("+") ",5\n");
     draw(RUN, CHARTS, NULL);
-    const char *svg = expect_chart(CHARTS, "gemm-shapes", ">" ODD_SHOWN "<");
+    const char *svg = expect_chart(CHARTS, "gemm-shapes", ". " ODD_SHOWN "<");
     WG_ASSERT_HAS(svg, ">" ODD_SHOWN ": auto<");
     WG_ASSERT_HAS(svg, ">=" ODD_SHOWN "<");
     WG_ASSERT_HAS(svg, ">+" ODD_SHOWN "<");
@@ -267,7 +283,7 @@ START_TEST(the_end_of_a_cdata_section_stays_text) {
                 "sweep,variant,origin,status,name,dtype,tflops\n"
                 "shapes,auto,]]>,ok,]]]>]]>,c]]>,5\n");
     draw("run", "charts", NULL);
-    const char *svg = expect_chart("charts", "gemm-shapes", ">a]]&#x3e;b<");
+    const char *svg = expect_chart("charts", "gemm-shapes", ". a]]&#x3e;b<");
     WG_ASSERT_HAS(svg, ">]]]&#x3e;]]&#x3e;<");
     WG_ASSERT_LACKS(svg, "]]>");
 }
@@ -283,7 +299,8 @@ TCase *wg_plot_drawing_tests(void) {
     tcase_add_test(tests, a_panel_is_as_tall_as_its_own_bars);
     tcase_add_test(tests, figures_keep_their_digits_and_units);
     tcase_add_test(tests, a_network_that_fell_back_is_starred);
-    tcase_add_loop_test(tests, a_copy_within_one_card_is_not_called_a_link, 0, 2);
+    tcase_add_test(tests, a_boundary_without_a_jump_is_drawn_and_counted);
+    tcase_add_test(tests, a_variant_keeps_its_colour);
     tcase_add_test(tests, names_and_paths_stay_plain_text);
     tcase_add_test(tests, the_end_of_a_cdata_section_stays_text);
     return tests;

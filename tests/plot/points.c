@@ -68,15 +68,70 @@ START_TEST(waves_begin_where_their_ceiling_rises) {
 }
 END_TEST
 
-START_TEST(a_change_of_tiles_is_a_boundary_only_if_the_old_ones_were_full) {
+START_TEST(a_boundary_is_where_the_old_tiles_were_full_whatever_the_time_did) {
     const wg_points *points = points_of("conv-batch", "conv.csv",
                                         "sweep,variant,origin,status,batch,item_us,waves,config\n"
                                         "batch,auto,ours,ok,21,4,1,narrow\n"
                                         "batch,auto,ours,ok,22,6,0.52,wide\n"
-                                        "batch,auto,ours,ok,23,7,1.1,narrow\n");
-    ck_assert_uint_eq(points->count, 3);
+                                        "batch,auto,ours,ok,23,7,1.98,narrow\n"
+                                        "batch,auto,ours,ok,24,5,0.9,wide\n");
+    ck_assert_uint_eq(points->count, 4);
     ck_assert(points->items[1].starts_wave);
     ck_assert(!points->items[2].starts_wave);
+    ck_assert(points->items[3].starts_wave);
+}
+END_TEST
+
+#define MEMORY "sweep,variant,origin,status,pattern,stride,word,loads,threads,gbps\n"
+#define BATCHES "sweep,variant,origin,status,model,pass,batch,item_us\n"
+#define YOLO(batch, time) "batch,vendor,vendor,ok,yolov5s,train," #batch "," #time "\n"
+#define AROUND(below, multiple, above) YOLO(below, 10) YOLO(multiple, 9) YOLO(above, 10)
+#define GEMMS "sweep,variant,origin,status,mode,dtype,m,n,tflops,vs_vendor\n"
+
+static const struct {
+    const char *chart, *file, *rows, *title;
+} TITLES[] = {
+    {"model-batch", "model.csv", BATCHES YOLO(32, 100) YOLO(33, 110) YOLO(34, 107),
+     "Training YOLOv5s, the time per image changes by +7.0% from batch 32 to 34; "
+     "the worst step, yolov5s from 32 to 33, is +10.0% (vendor)"},
+    {"model-batch", "model.csv", BATCHES YOLO(32, 100) YOLO(34, 98),
+     "Training YOLOv5s, the time per image changes by -2.0% from batch 32 to 34"},
+    /* A name keeps its case, and is never taken for a field. */
+    {"model-batch", "model.csv", BATCHES ",auto,ours,ok,a<value>,,4,3\n,auto,ours,ok,b,,8,5\n",
+     "a<value> is fastest per item at batch 4: 3.00 \xC2\xB5s"},
+    {"gemm-batch", "gemm.csv", BATCHES AROUND(7, 8, 9) AROUND(15, 16, 17) AROUND(23, 24, 25),
+     "Multiples of 8 take 0.900\xC3\x97 their neighbours' time per item; "
+     "the worst step, from batch 8 to 9, is +11.1% (vendor, train)"},
+    {"gemm-batch", "gemm.csv", BATCHES YOLO(8, 10) YOLO(9, 9),
+     "The worst step, from batch 8 to 9, is -10.0% (vendor, train)"},
+    {"memory-occupancy", "memory.csv",
+     MEMORY "occupancy,auto,ours,ok,,,4,1,256,500\noccupancy,auto,ours,ok,,,4,1,512,890\n"
+            "occupancy,auto,ours,ok,,,16,1,256,950\noccupancy,auto,ours,ok,,,16,1,512,1000\n",
+     "A copy first reaches 90% of its best with 4 KiB in flight per SM; "
+     "with 1 KiB it runs at 500 GB/s"},
+    {"memory-stride", "memory.csv",
+     MEMORY "stride,auto,ours,ok,stride,1,,,,800\nstride,auto,ours,ok,stride,8,,,,200\n"
+            "stride,auto,ours,ok,stride,9,,,,300\n",
+     "A stride of 8 keeps 25% of the bandwidth"},
+    {"gemm-steps", "gemm.csv",
+     GEMMS "step-n,cublaslt,vendor,ok,,,,4094,10,\nstep-n,cublaslt,vendor,ok,,,,4095,100,\n"
+           "step-n,cublaslt,vendor,ok,,,,4096,800,\nstep-n,cublaslt,vendor,ok,,,,4097,80,\n",
+     "One step off a multiple of 8, the vendor keeps 10% of its rate at worst"},
+    {"gemm-size", "gemm.csv",
+     GEMMS
+     "size,auto,ours,ok,,,1,,5,0.5\nsize,auto,ours,ok,,,2,,5,8\nsize,cublas,vendor,ok,,,2,,5,0.1\n",
+     "Ours runs at 2.00\xC3\x97 the vendor's speed on average, and 0.50\xC3\x97 at worst"},
+    {"gemm-sustained", "gemm.csv",
+     GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\nsustained,auto,ours,ok,sustained,bf16,4096,,"
+           "700,\n",
+     "Under sustained load, a GEMM keeps 88% of its burst rate at worst"},
+    /* Bursts alone make no chart. */
+    {"gemm-sustained", "gemm.csv", GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\n", ""},
+};
+
+START_TEST(a_title_states_what_the_rows_show) {
+    const wg_points *points = points_of(TITLES[_i].chart, TITLES[_i].file, TITLES[_i].rows);
+    ck_assert_str_eq(points->title.text, TITLES[_i].title);
 }
 END_TEST
 
@@ -105,7 +160,7 @@ START_TEST(a_layers_panel_names_its_epilogue) {
 END_TEST
 
 START_TEST(patterns_and_formulas_read_the_row) {
-    const wg_points *points = points_of("memory-latency", "memory.csv",
+    const wg_points *points = points_of("memory-working-set", "memory.csv",
                                         "sweep,variant,origin,status,bytes,item_us,loads,word\n"
                                         "latency,auto,ours,ok,1572864,0.25,4,0\n");
     const wg_record *row = points->items[0].row;
@@ -151,7 +206,8 @@ TCase *wg_plot_point_tests(void) {
     TCase *tests = wg_case_in_sandbox("points");
     tcase_add_test(tests, only_ok_rows_of_the_sweep_are_points);
     tcase_add_test(tests, waves_begin_where_their_ceiling_rises);
-    tcase_add_test(tests, a_change_of_tiles_is_a_boundary_only_if_the_old_ones_were_full);
+    tcase_add_test(tests, a_boundary_is_where_the_old_tiles_were_full_whatever_the_time_did);
+    tcase_add_loop_test(tests, a_title_states_what_the_rows_show, 0, WG_COUNT(TITLES));
     tcase_add_test(tests, bars_count_from_one_in_each_panel);
     tcase_add_test(tests, a_layers_panel_names_its_epilogue);
     tcase_add_test(tests, patterns_and_formulas_read_the_row);

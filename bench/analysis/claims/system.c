@@ -65,7 +65,7 @@ const wg_claim wg_claim_workers = {
     .gather = gather_workers,
     .needs = "the loader test from one worker to more than the cores",
     .commands = TRANSFER("loader"),
-    .charts = "transfer-loader transfer-idle",
+    .charts = "transfer-loader",
     .question = "Do too few data loader workers starve the GPU, and too many gain nothing?",
     .mechanism =
         "The GPU idles until the workers together prepare batches as fast as it uses them.",
@@ -97,7 +97,7 @@ const wg_claim wg_claim_streams = {
     .gather = gather_streams,
     .needs = "the pipeline test from pinned memory, on one stream and on more",
     .commands = TRANSFER("pipeline"),
-    .charts = "transfer-pipeline transfer-timeline",
+    .charts = "transfer-pipeline",
     .question = "Does overlapping copies with streams gain about 15%?",
     .mechanism =
         "Copy engines run beside the SMs, but only from pinned memory. The gain is largest where "
@@ -144,7 +144,7 @@ const wg_claim wg_claim_launch = {
     .gather = gather_launch,
     .needs = "the launch test with kernels both shorter and longer than a launch",
     .commands = TRANSFER("launch"),
-    .charts = "transfer-launch transfer-host transfer-gap",
+    .charts = "transfer-launch",
     .question = "Does launch overhead dominate small kernels?",
     .mechanism =
         "The host takes microseconds to submit each launch, and a CUDA graph submits many at once.",
@@ -210,6 +210,7 @@ const wg_claim wg_claim_cpu_gpu = {
     .gather = gather_cpu_gpu,
     .needs = "the doctor's cpu-gpu check",
     .commands = "warpgauge-doctor",
+    .charts = "doctor-rates",
     .question = "Is a healthy GPU 5 to 50 times as fast as the CPU?",
     .mechanism = "The ratio says as much about the CPU and its BLAS as about the GPU.",
     .advice = "Judge the card against its own peak, as warpgauge-doctor does.",

@@ -1,18 +1,26 @@
 #include "bench/tools/plot/data.h"
+
 #include "bench/tools/plot/gnuplot.h"
+#include "harness/base/words.h"
 
 #include <math.h>
+#include <string.h>
 
 /* With an exponent, since gnuplot would divide whole numbers as integers. The program stays in
  * the C locale. */
 #define REAL "%.9e"
 
+static void write_text_item(FILE *file, const char *array, size_t index, const char *text) {
+    fprintf(file, "%s[%zu] = ", array, index + 1);
+    wg_write_gnuplot_string(file, text);
+    fputc('\n', file);
+}
+
 static void write_labels(FILE *file, const char *kind, const wg_labels *labels) {
     fprintf(file, "%s_count = %zu\narray %s_name[%s_count]\n", kind, labels->count, kind, kind);
+    const wg_label array = wg_format_label("%s_name", kind);
     for (size_t i = 0; i < labels->count; i++) {
-        fprintf(file, "%s_name[%zu] = ", kind, i + 1);
-        wg_write_gnuplot_string(file, labels->text[i].text);
-        fputc('\n', file);
+        write_text_item(file, array.text, i, labels->text[i].text);
     }
 }
 
@@ -31,13 +39,42 @@ static void write_device(FILE *file, const wg_points *points, const wg_results *
     }
 }
 
+/* Lines break only between clauses. */
+static void write_title(FILE *file, const char *title) {
+    enum { LINE_CHARACTERS = 88 };
+    wg_labels lines = {.count = 1};
+    wg_span rest = wg_span_of(title), clause;
+    while (wg_next_item(&rest, ';', &clause)) {
+        const size_t used = strlen(lines.text[lines.count - 1].text);
+        if (used > 0 && used + clause.length > LINE_CHARACTERS) {
+            lines.count++;
+            clause = wg_trim(clause);
+        }
+        wg_append(lines.text[lines.count - 1].text, sizeof(wg_label), "%.*s%s", (int)clause.length,
+                  clause.start, rest.start ? ";" : "");
+    }
+    write_labels(file, "title", &lines);
+}
+
 static void write_series(FILE *file, const wg_labels *series) {
-    size_t seen[2] = {0, 0};
-    fputs("array is_vendor[series_count]\narray rank[series_count]\n", file);
+    fputs("array is_vendor[series_count]\narray variant_of[series_count]\n", file);
     for (size_t i = 0; i < series->count; i++) {
-        const bool is_vendor = wg_record_is(series->first_row[i], "origin", "vendor");
-        fprintf(file, "is_vendor[%zu] = %d\n", i + 1, is_vendor);
-        fprintf(file, "rank[%zu] = %zu\n", i + 1, ++seen[is_vendor]);
+        const wg_record *row = series->first_row[i];
+        const char *pattern = series->first_source[i]->series;
+        const bool is_variant = strstr(pattern, "{variant}") || strstr(pattern, "{origin}");
+        fprintf(file, "is_vendor[%zu] = %d\n", i + 1,
+                is_variant && wg_record_is(row, "origin", "vendor"));
+        write_text_item(file, "variant_of", i,
+                        wg_record_label(row, is_variant ? "{variant}" : "").text);
+    }
+}
+
+static void write_formulas(FILE *file, const wg_labels *panels) {
+    fputs("array x_of[panel_count]\narray y_of[panel_count]\n", file);
+    for (size_t i = 0; i < panels->count; i++) {
+        const wg_source *source = panels->first_source[i];
+        write_text_item(file, "x_of", i, source->x ? source->x : "");
+        write_text_item(file, "y_of", i, source->y);
     }
 }
 
@@ -109,11 +146,13 @@ static bool write_variables(const wg_points *points, const wg_results *results, 
         return false;
     }
     write_device(file, points, results, is_recorded);
+    write_title(file, points->title.text);
     write_fallback(file, points);
     write_labels(file, "panel", &points->panels);
     write_labels(file, "series", &points->series);
     write_labels(file, "category", &points->categories);
     write_series(file, &points->series);
+    write_formulas(file, &points->panels);
     write_curves(file, points);
     for (size_t panel = 0; panel < points->panels.count; panel++) {
         write_panel(file, points, panel, results);
@@ -124,9 +163,10 @@ static bool write_variables(const wg_points *points, const wg_results *results, 
 static void write_point(FILE *file, const wg_point *point) {
     const double versus = wg_record_number(point->row, "vs_vendor");
     const double over_floor = wg_record_value(point->row, "time_us/floor_us");
-    fprintf(file, REAL "\t" REAL "\t%zu\t" REAL "\t" REAL "\t%d\t" REAL "\t%d\n", point->x,
+    fprintf(file, REAL "\t" REAL "\t%zu\t" REAL "\t" REAL "\t%d\t" REAL "\t%d\t%d\n", point->x,
             point->y, point->category + 1, versus > 0 ? versus : 0, point->step_percent,
-            point->starts_wave, isfinite(over_floor) ? over_floor : 0, wg_fell_back(point->row));
+            point->starts_wave, isfinite(over_floor) ? over_floor : 0, wg_fell_back(point->row),
+            wg_record_number(point->row, "waves") > 0);
 }
 
 bool wg_write_chart_data(const wg_points *points, const wg_results *results, bool is_recorded,

@@ -1,5 +1,7 @@
 #include "bench/tools/plot/points.h"
 
+#include "bench/tools/plot/title.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,15 +15,19 @@ static bool meets(const wg_record *row, const wg_condition *condition) {
            wg_is_listed(condition->values, wg_record_text(row, condition->column));
 }
 
-static bool fits(const wg_source *source, const wg_record *row) {
-    const bool is_own = row->axes && !row->schema;
-    bool holds = allows(source->families, is_own ? "own" : row->family) &&
-                 allows(source->sweeps, wg_record_text(row, "sweep")) &&
-                 !meets(row, &source->unless);
-    for (size_t i = 0; holds && i < WG_MAX_CONDITIONS && source->where[i].column; i++) {
-        holds = meets(row, &source->where[i]);
+bool wg_meets_all(const wg_record *row, const wg_condition conditions[WG_MAX_CONDITIONS]) {
+    bool holds = true;
+    for (size_t i = 0; holds && i < WG_MAX_CONDITIONS && conditions[i].column; i++) {
+        holds = meets(row, &conditions[i]);
     }
     return holds;
+}
+
+static bool fits(const wg_source *source, const wg_record *row) {
+    const bool is_own = row->axes && !row->schema;
+    return allows(source->families, is_own ? "own" : row->family) &&
+           allows(source->sweeps, wg_record_text(row, "sweep")) && !meets(row, &source->unless) &&
+           wg_meets_all(row, source->where);
 }
 
 /* The label's index, which is the count of labels for a new one. */
@@ -36,6 +42,7 @@ static size_t find_label(const wg_labels *labels, const wg_label *label) {
 /* A point that would need more labels than a chart has room for is only counted. */
 static void add_point(wg_points *points, const wg_source *source, const wg_record *row) {
     wg_point point = {.row = row,
+                      .source = source,
                       .x = source->x ? wg_record_value(row, source->x) : 0,
                       .y = wg_record_value(row, source->y)};
     if (!isfinite(point.x) || !isfinite(point.y) || point.x < 0 || point.y <= 0) {
@@ -66,20 +73,24 @@ static void add_point(wg_points *points, const wg_source *source, const wg_recor
         wg_labels *labels = parts[i].labels;
         if (*parts[i].index == labels->count) {
             labels->text[labels->count] = parts[i].label;
+            labels->first_source[labels->count] = source;
             labels->first_row[labels->count++] = row;
         }
     }
     points->items[points->count++] = point;
 }
 
-static void add_row(wg_points *points, const wg_chart *chart, const wg_record *row) {
-    for (size_t i = 0; i < WG_MAX_SOURCES && chart->sources[i].y; i++) {
-        if (fits(&chart->sources[i], row)) {
-            add_point(points, &chart->sources[i], row);
-            if (!chart->sources[i].shares_rows) {
-                return;
-            }
-        }
+/* Adds the row if this is the first source that it fits. */
+static void add_row(wg_points *points, const wg_chart *chart, const wg_source *source,
+                    const wg_record *row) {
+    const wg_source *first = chart->sources;
+    while (first <= source && !fits(first, row)) {
+        first++;
+    }
+    if (first == source) {
+        do {
+            add_point(points, source, row);
+        } while (source++->shares_rows);
     }
 }
 
@@ -92,7 +103,7 @@ static int compare_points(const void *left, const void *right) {
     if (a->series != b->series) {
         return a->series < b->series ? -1 : 1;
     }
-    return (a->x > b->x) - (a->x < b->x);
+    return a->x != b->x ? (a->x > b->x) - (a->x < b->x) : (a->y > b->y) - (a->y < b->y);
 }
 
 bool wg_share_curve(const wg_point *a, const wg_point *b) {
@@ -100,13 +111,13 @@ bool wg_share_curve(const wg_point *a, const wg_point *b) {
 }
 
 /* Where autotuning changes tiles the two counts do not compare. The boundary is then the one that
- * the old tiles would have crossed, if an item got slower for it. */
+ * the old tiles would have crossed. */
 static bool starts_wave(const wg_point *before, const wg_point *point) {
     const double had = wg_record_number(before->row, "waves");
     if (wg_record_is(point->row, "config", wg_record_text(before->row, "config"))) {
         return had > 0 && ceil(wg_record_number(point->row, "waves")) > ceil(had);
     }
-    return wg_outgrows_waves(had, point->x / before->x) && point->y > before->y;
+    return wg_outgrows_waves(had, point->x / before->x);
 }
 
 /* Across a gap in x, nothing says where a step or a new wave came, so none is marked. */
@@ -132,14 +143,21 @@ wg_points *wg_select_points(const wg_chart *chart, const wg_results *results, wg
         free(points);
         return NULL;
     }
-    for (size_t i = 0; i < row_count; i++) {
-        const wg_record *row = &results->rows[i];
-        if (i >= results->row_count || row->is_ok) {
-            add_row(points, chart, row);
+    bool has_subject = false;
+    for (size_t s = 0; s < WG_MAX_SOURCES && chart->sources[s].y; s++) {
+        const size_t earlier = points->count;
+        for (size_t i = 0; i < row_count; i++) {
+            const wg_record *row = &results->rows[i];
+            if (i >= results->row_count || row->is_ok) {
+                add_row(points, chart, &chart->sources[s], row);
+            }
         }
+        has_subject |= points->count > earlier && !chart->sources[s].is_context;
     }
+    points->count = has_subject ? points->count : 0;
     qsort(points->items, points->count, sizeof *points->items, compare_points);
     mark_steps(points);
+    points->title = wg_compute_title(chart, points);
     return points;
 }
 

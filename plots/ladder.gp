@@ -1,4 +1,5 @@
-TITLE = "Attention: the ladder, from the plainest kernel to the vendor's"
+SUBJECT = "Each family's variants, from the plainest kernel to the vendor's"
 NOTE = "Higher is better. In brackets: our speed over the vendor's."
 load "common/peak-rate.gp"
+WIDTH = 1200; SHOWS_KEY = 0
 load "common/bars.gp"

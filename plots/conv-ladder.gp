@@ -1,4 +1,0 @@
-TITLE = "Convolution: the ladder, from the plainest kernel to the vendor's"
-NOTE = "Higher is better. In brackets: our speed over the vendor's."
-load "common/peak-rate.gp"
-load "common/bars.gp"
