@@ -15,6 +15,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from warpgauge.explain.findings import MIN_SHARE
+
 # By the first word of an experiment's name.
 PLANTED_KIND = {
     "layout": "channels_last",
@@ -56,13 +58,15 @@ def main() -> int:
     rows = []
     for trace, real_ms in sorted(real_savings(step_ms).items()):
         word = trace.split("-")[0]
+        # A change that gains nothing must not be advised.
+        gains = real_ms > MIN_SHARE * step_ms[trace]
         found = (first_finding(folder / f"{trace}.json.gz", device) for device in ("none", "0"))
         for basis, finding in {each["basis"]: each for each in found}.items():
             low, high = (bound * real_ms for bound in BOUNDS[basis])
             is_planted = finding["kind"] == PLANTED_KIND.get(word, word)
-            verdict = "pass" if is_planted and low <= finding["saving_ms"] <= high else "FAIL"
+            holds = is_planted and low <= finding["saving_ms"] <= high if gains else not is_planted
             saving = finding["kind"], basis, finding["saving_ms"]
-            rows.append((trace, step_ms[trace], *saving, real_ms, verdict))
+            rows.append((trace, step_ms[trace], *saving, real_ms, "pass" if holds else "FAIL"))
     headers = "trace", "step_ms", "first finding", "basis", "saving_ms", "real_ms", ""
     print(tabulate(rows, headers, floatfmt=".2f"))
     return int(not rows or any(row[-1] == "FAIL" for row in rows))

@@ -236,6 +236,15 @@ EXPERIMENTS: list[dict[str, Callable[[Steps], Variants]]] = [
             "vocab_size", (50265, 50304), "RobertaForMaskedLM", 32, 256, False
         ),
     },
+    {
+        "layout-resnext": lambda s: s.layouts("resnext50_32x4d", 96, True, "bfloat16"),
+        "layout-regnetx": lambda s: s.layouts("regnet_x_3_2gf", 96, True, "float16"),
+    },
+    {
+        "layout-densenet": lambda s: s.layouts("densenet121", 128, False, "float16"),
+        "wave-wide": lambda s: s.mlp(1536, 6144, [21, 22, 23]),
+    },
+    {"layout-efficientnet": lambda s: s.layouts("efficientnet_b0", 128, True, "bfloat16")},
 ]
 
 

@@ -42,6 +42,16 @@ def test_a_new_wave_is_found(report):
     assert finding["saving_ms"] == pytest.approx(real_ms, rel=0.25)
 
 
+def test_a_wave_is_found_where_the_library_has_changed_its_tile(report):
+    (finding,) = report(FOLDER / "wave-narrow-45.json.gz")["findings"]
+    assert finding["action"] == "batch 45 starts a new wave: use 44"
+
+
+def test_channels_last_is_not_advised_where_it_is_slower(report):
+    assert STEP_MS["layout-regnet-fixed"] > STEP_MS["layout-regnet-planted"]
+    assert report(FOLDER / "layout-regnet-planted.json.gz")["findings"] == []
+
+
 def test_a_pageable_copy_is_found(report):
     (finding,) = report(FOLDER / "copy-resnet18-planted.json.gz")["findings"]
     assert finding["kind"] == "pinned_memory"

@@ -12,12 +12,12 @@ from warpgauge.explain.cases import Case, Conv, Gemm
 from warpgauge.explain.step import UNALIGNED_SLOWDOWN, Step, compute_us, memory_us, roofline_us
 
 MIN_SHARE = 0.03  # of the step; a smaller saving is no finding
-MIN_WAVE_SHARE = 0.05
 MIN_HOST_SHARE = 0.15
 MIN_REFERENCE_US = 15  # a shorter kernel says little about the card's speed
 TF32_SPEEDUP = {80: 5, 90: 5, 100: 5, 103: 5}  # by compute capability
 OTHER_TF32_SPEEDUP = 1.4  # these cards' tf32 peak is at most twice their fp32 peak
 NCHW_SAVING = 0.65
+ODD_GROUP_REPACK_SLOWDOWN = 3  # in NHWC, against the transposes that it replaces
 FUSED_ATTENTION_SLOWDOWN = 2.5  # per FLOP, against a large GEMM
 PINNED_GBPS = 25  # PCIe 4.0 x16
 PROFILED_HOST_SLOWDOWN = 1.6
@@ -127,10 +127,13 @@ def without_tf32(step: Step) -> Iterator[Finding]:
 
 
 def nchw_layout(step: Step) -> Iterator[Finding]:
-    transposes_us, slow_us = 0.0, step.nchw_us
+    transposes_us, repack_us, slow_us = 0.0, 0.0, step.nchw_us
     for case, usage in step.cases.items():
         if isinstance(case, Conv) and case.layout == "nchw" and case.h > 1:
             transposes_us += usage.layout_us
+            # cuDNN's kernels take groups whose width is a power of two, and it repacks others.
+            if case.groups > 1 and (case.c // case.groups).bit_count() > 1:
+                repack_us += ODD_GROUP_REPACK_SLOWDOWN * usage.layout_us
             if step.is_observed and case.groups == case.c > 1:
                 slow_us += usage.time_us - usage.layout_us
     if transposes_us > 0:
@@ -138,7 +141,7 @@ def nchw_layout(step: Step) -> Iterator[Finding]:
             "channels_last",
             "use channels_last: .to(memory_format=torch.channels_last) on the model and its input",
             f"transposes and slow NCHW kernels take {step_ms(step, transposes_us + slow_us)}",
-            transposes_us + NCHW_SAVING * slow_us,
+            transposes_us + NCHW_SAVING * slow_us - repack_us,
         )
 
 
@@ -223,7 +226,7 @@ def wave_quantization(step: Step) -> Iterator[Finding]:
         action = f"batch {batch} starts a new wave: use {smaller}"
         findings.append(from_changes("wave", action, "the tiled kernels", step, changes))
     best = max(findings, key=lambda finding: finding.saving_us, default=None)
-    if best and best.saving_us >= MIN_WAVE_SHARE * step.total_us:
+    if best:
         best.evidence += f"; the saving is for {batch} items"
         yield best
 
