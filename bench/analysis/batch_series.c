@@ -10,11 +10,11 @@
  * name, and the first MEMORY_AXES change what a framework holds. */
 static const struct {
     const char *column, *initial;
-} KEY[] = {{"model", "resnet50"}, {"dtype", "fp16"}, {"pass", "infer"},  {"size", "0"},
-           {"seq", "0"},          {"classes", "0"},  {"recompute", "0"}, {"accumulate", "1"},
-           {"eager", "0"},        {"pad", "0"},      {"cache", "cold"},  {"mode", "burst"},
-           {"data", "random"},    {"variant", ""}};
-enum { ALWAYS_NAMED = 3, MEMORY_AXES = 8 };
+} KEY[] = {{"model", "resnet50"}, {"dtype", "fp16"},  {"pass", "infer"}, {"size", "0"},
+           {"width", "0"},        {"seq", "0"},       {"classes", "0"},  {"recompute", "0"},
+           {"accumulate", "1"},   {"eager", "0"},     {"pad", "0"},      {"cache", "cold"},
+           {"mode", "burst"},     {"data", "random"}, {"variant", ""}};
+enum { ALWAYS_NAMED = 3, MEMORY_AXES = 9 };
 
 /* ---- Keys ---- */
 

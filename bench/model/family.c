@@ -18,6 +18,7 @@ static const wg_axis AXES[] = {
                         .choices = wg_dtype_choices, .initial = WG_FP16},
     [WG_MODEL_PASS] = {"pass", "decode makes one token of each sequence", .choices = PASSES},
     [WG_MODEL_SIZE] = {"size", "an image's side; 0 for the table's", .max = MAX_SIZE},
+    [WG_MODEL_WIDTH] = {"width", "an image's width, if it is not `size`", .max = MAX_SIZE},
     [WG_MODEL_SEQ] = {"seq", "tokens or frames, or the context of decode; 0 for the table's",
                       .max = MAX_SIZE},
     [WG_MODEL_CLASSES] = {"classes", "classes, or the vocabulary; 0 for the table's",
@@ -68,7 +69,8 @@ static void describe_padding(const wg_network *plain, wg_model_case *opened) {
 static bool adapt(const int64_t *value, wg_model_case *opened, wg_reason *why) {
     const wg_network *original = wg_catalog_network(value[WG_MODEL_NAME], why);
     wg_adaptation wanted = {value[WG_MODEL_SIZE], value[WG_MODEL_SEQ], value[WG_MODEL_CLASSES],
-                            .decodes = value[WG_MODEL_PASS] == WG_DECODE};
+                            .decodes = value[WG_MODEL_PASS] == WG_DECODE,
+                            .width = value[WG_MODEL_WIDTH]};
     if (!original || !wg_adapt_network(original, &wanted, &opened->network, why)) {
         return false;
     }
@@ -170,6 +172,7 @@ static const wg_synonym SYNONYMS[] = {
     {"network,net,model_name", .axes = "model"},
     {"batch_size", .axes = "batch"},
     {"image_size", .axes = "size"},
+    {"image_width", .axes = "width"},
     {"seq_len,sequence_length", .axes = "seq"},
     {"num_classes,vocab_size", .axes = "classes"},
     {"precision", .axes = "dtype"},

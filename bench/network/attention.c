@@ -11,20 +11,23 @@ static wg_dtype attention_type(const wg_lowering *work) {
     return work->floats == WG_TF32 ? WG_FP32 : work->floats;
 }
 
+/* Each window is a sequence of its own. */
 static wg_step step_for(const wg_lowering *work, const wg_family *family, const char *op) {
     const wg_layer_cells *cells = &work->layer->cells;
+    const int64_t sequences = wg_all_rows(work, work->layer->in) / wg_query_count(work->layer);
     return wg_new_step(family, op, attention_type(work),
                        "--batch %" PRId64 " --heads %" PRId64 " --kv-heads %" PRId64
                        " --head-dim %" PRId64,
-                       work->pass->spec.batch, cells->heads, cells->kv_heads, cells->head_dim);
+                       sequences, cells->heads, cells->kv_heads, cells->head_dim);
 }
 
 static wg_step prefill_step(const wg_lowering *work, const char *op, const char *pass) {
     const wg_layer *layer = work->layer;
     wg_step step = step_for(work, wg_token_major_family(), op);
     wg_append(step.flags, sizeof step.flags,
-              " --seq %" PRId64 " --causal %" PRId64 " --fused %d --pass %s", wg_rows_of(layer->in),
-              layer->cells.causal, layer->edge_count == 1, pass);
+              " --seq %" PRId64 " --kv-seq %" PRId64 " --causal %" PRId64 " --fused %d --pass %s",
+              wg_query_count(layer), wg_key_count(work->pass->network, layer), layer->cells.causal,
+              layer->edge_count == 1, pass);
     for (int part = 0; part < WG_QKV; part++) {
         step.tensors[WG_ATTENTION_Q + part] = work->entry->inputs[part];
     }
@@ -90,8 +93,7 @@ void wg_attention_backward(wg_lowering *work, int gradient) {
     wg_step step = prefill_step(work, "attention-grad", "bwd");
     step.tensors[WG_ATTENTION_DO] = gradient;
     for (int part = 0; part < layer->edge_count; part++) {
-        wg_extent extent = layer->in;
-        extent.c = wg_edge_width(work->pass->network, layer->edges[part]);
+        const wg_extent extent = wg_edge_extent(work->pass->network, layer->edges[part]);
         step.tensors[WG_ATTENTION_DQ + part] = wg_new_scratch(work, work->floats, extent);
     }
     wg_emit(work, &step);

@@ -15,21 +15,27 @@ typedef struct {
     int64_t rows;
     int64_t offset;
     wg_extent out;
+    int64_t first_row;
 } concat_slice;
 
 /* Gives the one piece itself where nothing would change. */
 static int join(wg_lowering *work, const concat_slice *wanted) {
     const piece *first = wanted->pieces;
     if (wanted->count == 1 && wanted->out.c == first->width && wanted->offset == 0 &&
-        wanted->rows == wg_rows_of(wanted->out)) {
+        wanted->first_row == 0 && wanted->rows == wg_rows_of(wanted->out)) {
         return first->tensor;
     }
     const wg_dtype type = wg_type_of(work, first->tensor);
-    wg_step step = wg_new_step(&wg_join_family, wanted->count > 1 ? "concat" : "slice", type,
+    const bool grows = wg_rows_of(wanted->out) * wanted->out.c > wanted->rows * first->width;
+    const char *alone = grows ? "pad" : "slice";
+    wg_step step = wg_new_step(&wg_join_family, wanted->count > 1 ? "concat" : alone, type,
                                "--batch %" PRId64 " --rows %" PRId64 " --out-rows %" PRId64
                                " --offset %" PRId64 " --columns %" PRId64,
                                work->pass->spec.batch, wanted->rows, wg_rows_of(wanted->out),
                                wanted->offset, wanted->out.c);
+    if (wanted->first_row != 0) {
+        wg_append(step.flags, sizeof step.flags, " --first-row %" PRId64, wanted->first_row);
+    }
     for (int i = 0; i < wanted->count; i++) {
         wg_append(step.flags, sizeof step.flags, " --c%d %" PRId64, i, wanted->pieces[i].width);
         step.tensors[i] = wanted->pieces[i].tensor;
@@ -40,13 +46,19 @@ static int join(wg_lowering *work, const concat_slice *wanted) {
 }
 
 static int window(wg_lowering *work, int tensor, wg_extent from, int64_t offset, wg_extent to) {
-    return join(work, &(concat_slice){{{tensor, from.c}}, 1, wg_rows_of(from), offset, to});
+    return join(work, &(concat_slice){{{tensor, from.c}}, 1, wg_rows_of(from), offset, to, 0});
+}
+
+int wg_pad_image(wg_lowering *work, int tensor, wg_extent from, int64_t top, int64_t left,
+                 wg_extent to) {
+    return join(
+        work,
+        &(concat_slice){
+            {{tensor, from.w * from.c}}, 1, from.h, -left * from.c, {1, to.h, to.w * to.c}, -top});
 }
 
 static wg_extent edge_extent(const wg_lowering *work, wg_edge edge) {
-    wg_extent extent = work->pass->network->layers[edge.layer].out;
-    extent.c = wg_edge_width(work->pass->network, edge);
-    return extent;
+    return wg_edge_extent(work->pass->network, edge);
 }
 
 /* The input as the edges see it, since flattening moves nothing. */
@@ -76,9 +88,19 @@ int wg_gather_input(wg_lowering *work, wg_dtype type) {
     return join(work, &all);
 }
 
-/* Tokens come from embeddings, which would need their gradient. Images need none. */
+static bool is_bare_copy(const wg_layer *layer) {
+    return layer->op >= WG_LAYER_PAD && layer->edge_count == 1 && layer->norm == WG_NO_NORM &&
+           layer->added == WG_NO_LAYER;
+}
+
+/* Tokens come from embeddings, which would need their gradient. Images need none, even after they
+ * have been padded or rearranged. */
 bool wg_wants_input_gradient(const wg_lowering *work) {
-    const wg_layer *source = &work->pass->network->layers[work->layer->edges[0].layer];
+    const wg_layer *layers = work->pass->network->layers;
+    const wg_layer *source = &layers[work->layer->edges[0].layer];
+    while (is_bare_copy(source)) {
+        source = &layers[source->edges[0].layer];
+    }
     return work->layer->edge_count > 1 || source->op != WG_LAYER_INPUT || source->has_tokens;
 }
 

@@ -26,6 +26,14 @@ static uint64_t hash_layer(uint64_t hash, const wg_network *network, const wg_la
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {
         hash = HASH(hash, edge->layer, edge->first, wg_edge_width(network, *edge));
     }
+    /* These count only where they are used, since stored digests predate them. */
+    if (cells->pad_bottom != cells->pad_h || cells->pad_right != cells->pad_w ||
+        cells->transposed + cells->window + cells->gate > 0) {
+        hash = HASH(hash, cells->pad_bottom, cells->pad_right, cells->transposed, cells->window,
+                    cells->gate);
+    }
+    hash = hash_values(hash, layer->permutation.dims, (size_t)layer->permutation.rank);
+    hash = hash_values(hash, layer->permutation.order, (size_t)layer->permutation.rank);
     if (layer->op == WG_LAYER_ATTENTION) {
         return HASH(hash, cells->heads, cells->kv_heads, cells->head_dim, cells->causal);
     }

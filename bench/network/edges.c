@@ -9,7 +9,8 @@ enum { QKV = 3 };
 
 static bool takes_rows(const wg_layer *layer) {
     return layer->op == WG_LAYER_LINEAR || layer->op == WG_LAYER_ATTENTION ||
-           layer->op == WG_LAYER_NORM || (layer->op >= WG_LAYER_POINTWISE && layer->cells.in > 0);
+           (layer->op == WG_LAYER_NORM && (layer->norm != WG_GROUPNORM || layer->cells.in > 0)) ||
+           (layer->op >= WG_LAYER_POINTWISE && layer->cells.in > 0);
 }
 
 /* What the row says of its input; 0 where it says nothing. */
@@ -40,7 +41,7 @@ static bool find_reshape(wg_layer *layer, wg_extent given) {
     if (is_exact_fit(layer, given)) {
         return true;
     }
-    if (!takes_rows(layer) || layer->op == WG_LAYER_ATTENTION) {
+    if (!takes_rows(layer) || layer->op == WG_LAYER_ATTENTION || layer->op == WG_LAYER_MUL) {
         return false;
     }
     if (agrees(stated.w, 1) && stated.c == rows * given.c) {
@@ -215,8 +216,11 @@ static bool fit(const wg_network *network, wg_layer *layer, wg_reason *why) {
                           cells->groups == given.c && layer->outputs == given.c;
     layer->is_global = (layer->op == WG_LAYER_MAXPOOL || layer->op == WG_LAYER_AVGPOOL) &&
                        agrees(cells->r, given.h) && agrees(cells->s, given.w) &&
-                       cells->pad_h + cells->pad_w == 0;
-    return wg_shape_layer(network, layer, why);
+                       cells->pad_h + cells->pad_w + cells->pad_bottom + cells->pad_right == 0;
+    return wg_shape_layer(network, layer, why) &&
+           (cells->kv_seq == 0 || cells->kv_seq == wg_key_count(network, layer) ||
+            wg_refuse(why, "'kv_seq' is %" PRId64 ", but its inputs give %" PRId64 " keys",
+                      cells->kv_seq, wg_key_count(network, layer)));
 }
 
 bool wg_connect_layer(wg_network *network, wg_layer *layer, const wg_edge_cells *named,

@@ -164,7 +164,7 @@ static int run_stage(wg_lowering *work, wg_epilogue_stage stage, wg_extent exten
         wg_layer_bias(work, type);
     }
     if (stage.residual != WG_RESIDUAL_NONE) {
-        stage.added = wg_value_as(work, work->layer->added, type);
+        stage.added = wg_read_residual(work, type);
     }
     work->entry->stages[work->entry->stage_count++] = stage;
     return apply(work, &stage, extent, type);
@@ -232,7 +232,7 @@ static int stage_backward(wg_lowering *work, wg_epilogue_stage stage, int gradie
     const bool normalises = stage.affine == WG_AFFINE_BATCH;
     if (stage.residual == WG_RESIDUAL_AFTER ||
         (stage.residual == WG_RESIDUAL_BEFORE && stage.act == WG_EPILOGUE_NONE)) {
-        wg_accumulate_gradient(work, work->layer->added, gradient);
+        wg_residual_backward(work, gradient);
         stage.residual = WG_RESIDUAL_NONE;
     }
     if (normalises || stage.act != WG_EPILOGUE_NONE) {
@@ -249,7 +249,7 @@ static int stage_backward(wg_lowering *work, wg_epilogue_stage stage, int gradie
         }
         wg_emit(work, &step);
         if (stage.residual == WG_RESIDUAL_BEFORE) {
-            wg_accumulate_gradient(work, work->layer->added, inner);
+            wg_residual_backward(work, inner);
         }
         gradient = step.tensors[WG_MAP_OUT];
     }

@@ -102,7 +102,12 @@ static tensor gather(estimate *self, int index) {
     }
     if (layer->reshape == WG_APPENDED_ROWS) {
         compute(self, &x, x.count, self->wide);
-    } else if (layer->edge_count > 1 && layer->op != WG_LAYER_ATTENTION) {
+    } else if (layer->op == WG_LAYER_ATTENTION) {
+        x.count = 0;
+        for (int i = 0; i < layer->edge_count; i++) {
+            x.count += elements(self, wg_edge_extent(self->network, layer->edges[i]));
+        }
+    } else if (layer->edge_count > 1 && layer->op != WG_LAYER_MUL) {
         compute(self, &x, x.count, x.width);
     }
     return x;
@@ -112,6 +117,10 @@ static tensor gather(estimate *self, int index) {
  * weights. cuDNN's workspace holds NHWC copies of a convolution's operands. */
 static void add_matmul(estimate *self, tensor *x) {
     const wg_layer *layer = x->layer;
+    const double padded = elements(self, wg_padded_input(layer));
+    if (padded > x->count) {
+        compute(self, x, padded, x->width);
+    }
     const double in = x->count * self->narrow;
     const double wide_in = x->width > self->narrow ? x->count * x->width : 0;
     const double count = elements(self, (wg_extent){layer->out.h, layer->out.w, layer->outputs});
@@ -130,7 +139,9 @@ static void add_matmul(estimate *self, tensor *x) {
 static void add_attention(estimate *self, tensor *x) {
     const wg_layer_cells *cells = &x->layer->cells;
     const double count = elements(self, x->layer->out), queries = count / (double)cells->head_dim;
-    const double keys = fmax((double)self->network->context, (double)wg_rows_of(x->layer->in));
+    const double keys =
+        fmax((double)self->network->context, (double)wg_key_count(self->network, x->layer));
+    const double more_keys = fmax(keys / (double)wg_query_count(x->layer), 1);
     const bool is_unfused = self->narrow == FP32 && cells->kv_heads < cells->heads;
     const double scores = is_unfused ? queries * keys * FP32 : 0;
     const double repeated =
@@ -141,7 +152,8 @@ static void add_attention(estimate *self, tensor *x) {
     compute(self, x, count, self->narrow);
     save(self, x);
     x->memory->saved += queries * FP32 + scores + repeated;
-    need(x->memory, 3 * scores + 2 * repeated, count * (4 * self->narrow + FP32) + 3 * scores);
+    need(x->memory, 3 * scores + 2 * repeated,
+         count * (2 * (1 + more_keys) * self->narrow + FP32) + 3 * scores);
     self->largest = fmax(self->largest, scores);
 }
 
@@ -169,6 +181,27 @@ static void add_pool(estimate *self, tensor *x) {
     x->memory->saved += indices;
     need(x->memory, indices + (x->is_view ? 0 : x->count * x->width), x->count * x->width);
     compute(self, x, count, x->width);
+}
+
+/* A product saves both operands, or the gate's sigmoid in place of the gate. The gradient of a gate
+ * that was broadcast has the value's size before it is summed. */
+static void add_mul(estimate *self, tensor *x) {
+    const wg_edge *edges = x->layer->edges;
+    const double gate = elements(self, wg_edge_extent(self->network, edges[1])) *
+                        self->layers[edges[1].layer].width;
+    const double bytes = x->count * x->width;
+    x->memory->saved += save_output(self, edges[0].layer) +
+                        (x->layer->cells.gate ? gate : save_output(self, edges[1].layer));
+    need(x->memory, x->layer->cells.gate ? gate : 0, 2 * bytes + gate);
+    compute(self, x, x->count, x->width);
+}
+
+/* Nothing is saved. The backward pass makes the gradient of the input. */
+static void add_copy(estimate *self, tensor *x) {
+    const wg_layer *layer = x->layer;
+    need(x->memory, 0, x->count * x->width);
+    compute(self, x, elements(self, (wg_extent){layer->out.h, layer->out.w, layer->in.c}),
+            x->width);
 }
 
 /* A transformer's residual branches end in dropout. */
@@ -205,7 +238,11 @@ static void add_layer(estimate *self, int index) {
         add_attention(self, &x);
     } else if (layer->op == WG_LAYER_NORM) {
         add_norm(self, &x);
-    } else if (layer->op != WG_LAYER_POINTWISE) {
+    } else if (layer->op == WG_LAYER_MUL) {
+        add_mul(self, &x);
+    } else if (layer->op >= WG_LAYER_PAD && layer->op <= WG_LAYER_PERMUTE) {
+        add_copy(self, &x);
+    } else if (layer->op != WG_LAYER_POINTWISE && layer->op != WG_LAYER_RESHAPE) {
         add_pool(self, &x);
     }
     if (layer->norm == WG_BATCHNORM) {

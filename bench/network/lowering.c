@@ -17,6 +17,8 @@ static void forward(wg_lowering *work, int first, int end) {
             wg_matmul_forward(work);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_forward(work);
+        } else if (work->layer->op == WG_LAYER_MUL) {
+            wg_mul_forward(work);
         } else {
             wg_memory_bound_forward(work);
         }
@@ -26,7 +28,7 @@ static void forward(wg_lowering *work, int first, int end) {
 static void backward(wg_lowering *work, int first, int end) {
     for (int i = end - 1; i >= first; i--) {
         wg_select_layer(work, i);
-        if (work->layer->op == WG_LAYER_INPUT) {
+        if (work->layer->op == WG_LAYER_INPUT || work->entry->gradient == WG_NO_TENSOR) {
             continue;
         }
         const int gradient = wg_epilogue_backward(work);
@@ -34,6 +36,8 @@ static void backward(wg_lowering *work, int first, int end) {
             wg_matmul_backward(work, gradient);
         } else if (work->layer->op == WG_LAYER_ATTENTION) {
             wg_attention_backward(work, gradient);
+        } else if (work->layer->op == WG_LAYER_MUL) {
+            wg_mul_backward(work, gradient);
         } else {
             wg_memory_bound_backward(work, gradient);
         }

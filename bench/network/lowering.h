@@ -7,7 +7,6 @@
 
 #include "bench/network/pass.h"
 #include "harness/base/words.h"
-#include "kernels/layers/layers.h"
 
 enum { WG_QKV = 3, WG_MAX_EPILOGUE_STAGES = 5 };
 
@@ -76,6 +75,8 @@ void wg_emit(wg_lowering *work, wg_step *step);
 void wg_note_layer(wg_lowering *work, unsigned fallback, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Remarks, in an int8 network, that an operation has only floating-point kernels. */
+void wg_note_floats(wg_lowering *work, const char *op);
 /* Remarks that a step went to our kernels, since a library refused it. */
 void wg_note_fallback_to_ours(wg_lowering *work, const wg_step *step, const wg_reason *refusal);
 
@@ -106,14 +107,27 @@ bool wg_wants_input_gradient(const wg_lowering *work);
 int wg_take_input_gradient(wg_lowering *work);
 void wg_edge_backward(wg_lowering *work, wg_edge edge, int gradient);
 void wg_scatter_gradient(wg_lowering *work, int gradient);
+/* Puts the image at `top` and `left` among zeros. Negative ones, or a smaller extent, crop it. */
+int wg_pad_image(wg_lowering *work, int tensor, wg_extent from, int64_t top, int64_t left,
+                 wg_extent to);
 
-/* ---- matmuls.c, attention.c, memory_bound.c: each sets `raw` and finishes the layer, or returns
- * the gradient of `raw` to the layer's inputs ---- */
+/* ---- broadcast.c: operands that may have one row, or one channel ---- */
+
+/* The residual of the layer at hand, with all its rows. */
+int wg_read_residual(wg_lowering *work, wg_dtype type);
+void wg_residual_backward(wg_lowering *work, int gradient);
+/* One row of each item: `op` is "mean" or "total". */
+int wg_reduce_rows(wg_lowering *work, const char *op, int tensor, wg_extent extent);
+
+/* ---- matmuls.c, attention.c, broadcast.c, memory_bound.c: each sets `raw` and finishes the layer,
+ * or returns the gradient of `raw` to the layer's inputs ---- */
 
 void wg_matmul_forward(wg_lowering *work);
 void wg_matmul_backward(wg_lowering *work, int gradient);
 void wg_attention_forward(wg_lowering *work);
 void wg_attention_backward(wg_lowering *work, int gradient);
+void wg_mul_forward(wg_lowering *work);
+void wg_mul_backward(wg_lowering *work, int gradient);
 void wg_memory_bound_forward(wg_lowering *work);
 void wg_memory_bound_backward(wg_lowering *work, int gradient);
 

@@ -17,20 +17,47 @@ _Static_assert((int)WG_CONV_RESIDUAL == RESIDUAL && (int)WG_GEMM_RESIDUAL == RES
                    (int)WG_CONV_Y == Y && (int)WG_GEMM_C == Y,
                "operands");
 
-static wg_step conv_step(const wg_lowering *work, const char *op, const char *pass, wg_dtype type) {
+/* What the kernel pads both sides with. A copy of the input has the rest. */
+static int64_t shared_pad(int64_t near, int64_t far) {
+    return near < far ? near : far;
+}
+
+/* Makes that copy or, backward, crops its gradient. */
+static int pad_unequally(wg_lowering *work, int tensor, bool backward) {
     const wg_layer *layer = work->layer;
     const wg_layer_cells *cells = &layer->cells;
+    const int64_t top = cells->pad_h - shared_pad(cells->pad_h, cells->pad_bottom);
+    const int64_t left = cells->pad_w - shared_pad(cells->pad_w, cells->pad_right);
+    return backward ? wg_pad_image(work, tensor, wg_padded_input(layer), -top, -left, layer->in)
+                    : wg_pad_image(work, tensor, layer->in, top, left, wg_padded_input(layer));
+}
+
+/* A transposed convolution is the dgrad of one from its output to its input, so that the two change
+ * places in every pass. */
+static wg_step conv_step(const wg_lowering *work, const char *op, wg_conv_pass pass,
+                         wg_dtype type) {
+    static const char *const passes[][WG_CONV_WGRAD + 1] = {{"fwd", "dgrad", "wgrad"},
+                                                            {"dgrad", "fwd", "wgrad"}};
+    const wg_layer *layer = work->layer;
+    const wg_layer_cells *cells = &layer->cells;
+    const wg_extent image = cells->transposed
+                                ? (wg_extent){layer->out.h, layer->out.w, layer->outputs}
+                                : wg_padded_input(layer);
     wg_step step = wg_new_step(&wg_conv_family, op, type,
                                "--batch %" PRId64 " --c %" PRId64 " --h %" PRId64 " --w %" PRId64
                                " --k %" PRId64 " --r %" PRId64 " --s %" PRId64 " --pass %s",
-                               work->pass->spec.batch, layer->in.c, layer->in.h, layer->in.w,
-                               layer->outputs, cells->r, cells->s, pass);
+                               work->pass->spec.batch, image.c, image.h, image.w,
+                               cells->transposed ? layer->in.c : layer->outputs, cells->r, cells->s,
+                               passes[cells->transposed][pass]);
     const struct {
         const char *flag;
         int64_t value, usual;
-    } others[] = {{"stride-h", cells->stride_h, 1}, {"stride-w", cells->stride_w, 1},
-                  {"pad-h", cells->pad_h, 0},       {"pad-w", cells->pad_w, 0},
-                  {"dil-h", cells->dil_h, 1},       {"dil-w", cells->dil_w, 1},
+    } others[] = {{"stride-h", cells->stride_h, 1},
+                  {"stride-w", cells->stride_w, 1},
+                  {"pad-h", shared_pad(cells->pad_h, cells->pad_bottom), 0},
+                  {"pad-w", shared_pad(cells->pad_w, cells->pad_right), 0},
+                  {"dil-h", cells->dil_h, 1},
+                  {"dil-w", cells->dil_w, 1},
                   {"groups", cells->groups, 1}};
     for (size_t i = 0; i < WG_COUNT(others); i++) {
         if (others[i].value != others[i].usual) {
@@ -48,13 +75,23 @@ static wg_step gemm_step(const char *op, wg_dtype type, const char *layout, int6
                        layout);
 }
 
+/* Takes the operands, or their gradients, by their parts in the layer's forward pass. */
+static void emit_with(wg_lowering *work, wg_step step, int first, int second, int third) {
+    const bool swaps = work->layer->cells.transposed != 0;
+    step.tensors[X] = swaps ? third : first;
+    step.tensors[W] = second;
+    step.tensors[Y] = swaps ? first : third;
+    wg_emit(work, &step);
+}
+
 /* ---- Forward ---- */
 
 static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fusion) {
     const wg_layer *layer = work->layer;
     const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, fusion);
     wg_step step = layer->op == WG_LAYER_CONV
-                       ? conv_step(work, "conv", "fwd", type)
+                       ? conv_step(work, layer->cells.transposed ? "conv-transpose" : "conv",
+                                   WG_CONV_FWD, type)
                        : gemm_step("gemm", type, "nt", wg_all_rows(work, layer->in), layer->outputs,
                                    layer->in.c);
     if (fused.act != WG_EPILOGUE_NONE || fused.affine != WG_AFFINE_NONE) {
@@ -69,13 +106,14 @@ static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fu
     return step;
 }
 
-/* Training keeps the activation's argument. A plain framework fuses only a linear layer's bias. */
+/* Training keeps the activation's argument. A plain framework fuses only a linear layer's bias.
+ * dgrad has no epilogue. */
 static wg_fusion max_fusion(const wg_lowering *work, wg_dtype type) {
     const wg_pass_spec *spec = &work->pass->spec;
     const bool is_linear = work->layer->op == WG_LAYER_LINEAR;
     const bool is_gated = work->layer->act == WG_EPILOGUE_SWIGLU;
     if (wg_stage_between(work, WG_UNFUSED, WG_WITH_AFFINE).affine == WG_AFFINE_BATCH ||
-        (type == WG_INT8 && (is_linear || is_gated))) {
+        (type == WG_INT8 && (is_linear || is_gated)) || work->layer->cells.transposed) {
         return WG_UNFUSED;
     }
     if (spec->is_eager) {
@@ -105,14 +143,14 @@ static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, fused_
 
 static bool find_type(wg_lowering *work, wg_origin side, fused_step *found) {
     const wg_dtype type = work->pass->spec.type;
-    if (find_fusion(work, side, type, found)) {
+    const bool has_kernels = type == work->floats || !work->layer->cells.transposed;
+    if (has_kernels && find_fusion(work, side, type, found)) {
         return true;
     }
     if (type == work->floats || !find_fusion(work, side, work->floats, found)) {
         return false;
     }
-    wg_note_layer(work, WG_FALLBACK_DTYPE, "%s fell back to %s", found->step.op,
-                  wg_dtype_name(work->floats));
+    wg_note_floats(work, found->step.op);
     return true;
 }
 
@@ -137,8 +175,9 @@ static int weights_of(wg_lowering *work, wg_dtype type) {
                               : layer->in.c;
     const bool halves = layer->act != WG_EPILOGUE_NONE && layer->act != WG_EPILOGUE_SWIGLU &&
                         layer->residual == WG_RESIDUAL_NONE;
+    const double spread = cells->transposed ? (double)(cells->stride_h * cells->stride_w) : 1;
     const double deviation =
-        type == WG_INT8 ? INT8_WEIGHT_DEVIATION : sqrt((halves ? 2 : 1) / (double)terms);
+        type == WG_INT8 ? INT8_WEIGHT_DEVIATION : sqrt((halves ? 2 : 1) * spread / (double)terms);
     return wg_weight(work, &work->entry->weights,
                      (wg_tensor){type, layer->outputs * terms, .deviation = deviation});
 }
@@ -150,30 +189,23 @@ void wg_matmul_forward(wg_lowering *work) {
     const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, found.fusion);
     const bool gives_int32 = type == WG_INT8 && layer->op == WG_LAYER_LINEAR;
     int *tensors = found.step.tensors;
-    tensors[X] = work->entry->inputs[0] = wg_gather_input(work, type);
-    tensors[W] = weights_of(work, type);
+    work->entry->inputs[0] = pad_unequally(work, wg_gather_input(work, type), false);
+    const int weights = weights_of(work, type);
     if (fused.act != WG_EPILOGUE_NONE || fused.affine != WG_AFFINE_NONE) {
         tensors[BIAS] = wg_layer_bias(work, type);
     }
     if (fused.residual != WG_RESIDUAL_NONE) {
-        tensors[RESIDUAL] = wg_value_as(work, layer->added, type);
+        tensors[RESIDUAL] = wg_read_residual(work, type);
     }
     wg_extent extent = layer->out;
     extent.c = fused.act == WG_EPILOGUE_SWIGLU ? layer->out.c : layer->outputs;
-    tensors[Y] = work->entry->raw = wg_new_scratch(work, gives_int32 ? WG_INT32 : type, extent);
-    wg_emit(work, &found.step);
+    work->entry->raw = wg_new_scratch(work, gives_int32 ? WG_INT32 : type, extent);
+    emit_with(work, found.step, work->entry->inputs[0], weights, work->entry->raw);
     const bool widens = gives_int32 && wg_is_read_as_floats(work->pass->network, work->index);
     wg_epilogue_forward(work, found.fusion, widens ? work->floats : type);
 }
 
 /* ---- Backward ---- */
-
-static void emit_with(wg_lowering *work, wg_step step, int first, int second, int third) {
-    step.tensors[X] = first;
-    step.tensors[W] = second;
-    step.tensors[Y] = third;
-    wg_emit(work, &step);
-}
 
 void wg_matmul_backward(wg_lowering *work, int gradient) {
     const wg_layer *layer = work->layer;
@@ -182,8 +214,8 @@ void wg_matmul_backward(wg_lowering *work, int gradient) {
     const int x = work->entry->inputs[0], weights = work->entry->weights;
     const bool is_conv = layer->op == WG_LAYER_CONV;
     if (is_conv) {
-        emit_with(work, conv_step(work, "wgrad", "wgrad", type), x, wg_gradient_of(work, weights),
-                  gradient);
+        emit_with(work, conv_step(work, "wgrad", WG_CONV_WGRAD, type), x,
+                  wg_gradient_of(work, weights), gradient);
     } else {
         emit_with(work, gemm_step("gemm-wgrad", type, "tn", layer->outputs, layer->in.c, rows),
                   gradient, x, wg_gradient_of(work, weights));
@@ -191,9 +223,9 @@ void wg_matmul_backward(wg_lowering *work, int gradient) {
     if (!wg_wants_input_gradient(work)) {
         return;
     }
-    const int dx = wg_new_scratch(work, type, layer->in);
+    const int dx = wg_new_scratch(work, type, wg_padded_input(layer));
     if (is_conv) {
-        emit_with(work, conv_step(work, "dgrad", "dgrad", type), dx, weights, gradient);
+        emit_with(work, conv_step(work, "dgrad", WG_CONV_DGRAD, type), dx, weights, gradient);
     } else {
         wg_step step = gemm_step("gemm-dgrad", type, "nn", rows, layer->in.c, layer->outputs);
         step.tensors[RESIDUAL] = wg_take_input_gradient(work);
@@ -202,5 +234,5 @@ void wg_matmul_backward(wg_lowering *work, int gradient) {
         }
         emit_with(work, step, gradient, weights, dx);
     }
-    wg_scatter_gradient(work, dx);
+    wg_scatter_gradient(work, pad_unequally(work, dx, true));
 }

@@ -4,10 +4,11 @@
 #define WG_NETWORK_H
 
 #include "harness/table/csv.h"
-#include "kernels/common/epilogue.h"
+#include "kernels/layers/layers.h"
 
 enum { WG_MAX_LAYERS = 4096, WG_MAX_EDGES = 32, WG_NO_LAYER = -1 };
 
+/* Digests hold these numbers, so a new one goes last. */
 typedef enum {
     WG_LAYER_CONV,
     WG_LAYER_LINEAR,
@@ -17,10 +18,15 @@ typedef enum {
     WG_LAYER_AVGPOOL,
     WG_LAYER_UPSAMPLE,
     WG_LAYER_POINTWISE,
-    WG_LAYER_INPUT
+    WG_LAYER_INPUT,
+    WG_LAYER_MUL,
+    WG_LAYER_PAD, /* from here on they only move elements */
+    WG_LAYER_CROP,
+    WG_LAYER_PERMUTE,
+    WG_LAYER_RESHAPE
 } wg_layer_op;
 
-typedef enum { WG_NO_NORM, WG_BATCHNORM, WG_LAYERNORM, WG_RMSNORM } wg_normalisation;
+typedef enum { WG_NO_NORM, WG_BATCHNORM, WG_LAYERNORM, WG_RMSNORM, WG_GROUPNORM } wg_normalisation;
 
 /* Of one item. Tokens are an image of one line. */
 typedef struct {
@@ -49,12 +55,20 @@ typedef struct {
     int64_t c, h, w, k, r, s, stride_h, stride_w, pad_h, pad_w, dil_h, dil_w, groups;
     int64_t rows, in, out, heads, kv_heads, seq, head_dim, causal;
     int64_t op, norm, act, residual, bias, classes, anchors, embeddings;
+    int64_t pad_bottom, pad_right, transposed, out_pad_h, out_pad_w, out_h, kv_seq, window, gate;
 } wg_layer_cells;
+
+/* An item is blocks of `dims`. Dimension i of the result is dimension order[i] of a block. */
+typedef struct {
+    int rank;
+    int64_t dims[WG_PERMUTE_RANK], order[WG_PERMUTE_RANK];
+} wg_permutation;
 
 typedef struct {
     char name[WG_NAME_SIZE];
     wg_layer_op op;
     wg_layer_cells cells;
+    wg_permutation permutation;
     int64_t outputs; /* the filters of a convolution, or `out` */
     wg_normalisation norm;
     wg_epilogue act; /* WG_EPILOGUE_NONE, or an activation */
@@ -65,9 +79,9 @@ typedef struct {
     bool is_gelu_unfused; /* a framework runs its tanh formula as separate operations */
     bool has_tokens;      /* an input that is rows of tokens, not an image */
 
-    wg_edge edges[WG_MAX_EDGES]; /* side by side; attention's are queries, keys and values */
+    wg_edge edges[WG_MAX_EDGES]; /* side by side, but for attention's and a mul's */
     int edge_count;
-    int added; /* the layer whose output is the residual */
+    int added; /* the layer whose output is the residual; one row of it is broadcast */
     wg_reshape reshape;
     int64_t extra_rows;
     int last_reader; /* WG_NO_LAYER for an output of the network */
@@ -116,6 +130,7 @@ typedef struct {
     int64_t size, seq, classes;
     int64_t multiple; /* what to round layers' widths up to */
     bool decodes;
+    int64_t width; /* of an image; 0 for `size` */
 } wg_adaptation;
 
 /* Makes an adapted copy. Free it afterwards, even if this refuses. */
@@ -127,6 +142,13 @@ bool wg_shape_layer(const wg_network *network, wg_layer *layer, wg_reason *why);
 /* Only its `gathered`. */
 bool wg_gather_edges(const wg_network *network, wg_layer *layer, wg_reason *why);
 int64_t wg_edge_width(const wg_network *network, wg_edge edge);
+wg_extent wg_edge_extent(const wg_network *network, wg_edge edge);
+/* Of one sequence of an attention layer. */
+int64_t wg_query_count(const wg_layer *layer);
+int64_t wg_key_count(const wg_network *network, const wg_layer *layer);
+/* A convolution's kernel pads opposite sides alike, so it reads a copy that has the rest. */
+wg_extent wg_padded_input(const wg_layer *layer);
+int64_t wg_block_size(const wg_permutation *permutation);
 
 /* The trained values, those of normalisations among them. */
 double wg_layer_weights(const wg_layer *layer);

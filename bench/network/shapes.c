@@ -1,11 +1,8 @@
-/* The sizes of a network's arrays, as its table has them or adapted. */
+/* The sizes of a network's arrays, from those of its inputs. */
 #include "bench/network/network.h"
-
-#include "kernels/common/integers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { QKV = 3, MAX_SIDE = 1 << 28 };
 
@@ -15,11 +12,46 @@ int64_t wg_edge_width(const wg_network *network, wg_edge edge) {
     return edge.count > 0 ? edge.count : network->layers[edge.layer].out.c;
 }
 
+wg_extent wg_edge_extent(const wg_network *network, wg_edge edge) {
+    wg_extent extent = network->layers[edge.layer].out;
+    extent.c = wg_edge_width(network, edge);
+    return extent;
+}
+
+int64_t wg_query_count(const wg_layer *layer) {
+    return layer->cells.window > 0 ? layer->cells.window : wg_rows_of(layer->in);
+}
+
+int64_t wg_key_count(const wg_network *network, const wg_layer *layer) {
+    return layer->cells.window > 0
+               ? layer->cells.window
+               : wg_rows_of(wg_edge_extent(network, layer->edges[layer->edge_count - 1]));
+}
+
+wg_extent wg_padded_input(const wg_layer *layer) {
+    const wg_layer_cells *cells = &layer->cells;
+    return (wg_extent){layer->in.h + llabs(cells->pad_h - cells->pad_bottom),
+                       layer->in.w + llabs(cells->pad_w - cells->pad_right), layer->in.c};
+}
+
+/* It stops growing once no item is so large. */
+int64_t wg_block_size(const wg_permutation *permutation) {
+    double size = 1;
+    for (int i = 0; i < permutation->rank; i++) {
+        size *= (double)permutation->dims[i];
+    }
+    return (int64_t)(size > MAX_ELEMENTS ? 2 * MAX_ELEMENTS : size);
+}
+
+/* Keys need not be as many as queries, and a gate may be broadcast. */
 bool wg_gather_edges(const wg_network *network, wg_layer *layer, wg_reason *why) {
     const wg_layer *first = &network->layers[layer->edges[0].layer];
     layer->gathered = (wg_extent){first->out.h, first->out.w, 0};
     for (const wg_edge *edge = layer->edges; edge < layer->edges + layer->edge_count; edge++) {
         const wg_layer *source = &network->layers[edge->layer];
+        const bool stands_apart = edge == layer->edges + 1 &&
+                                  (layer->op == WG_LAYER_ATTENTION || layer->op == WG_LAYER_MUL);
+        first = stands_apart ? source : first;
         if (wg_rows_of(source->out) != wg_rows_of(first->out)) {
             return wg_refuse(why,
                              "it joins '%.48s', of %" PRId64 " x %" PRId64
@@ -31,7 +63,8 @@ bool wg_gather_edges(const wg_network *network, wg_layer *layer, wg_reason *why)
             return wg_refuse(why, "its slice passes the %" PRId64 " channels of '%.48s'",
                              source->out.c, source->name);
         }
-        layer->gathered.c += wg_edge_width(network, *edge);
+        layer->gathered.c +=
+            stands_apart && layer->op == WG_LAYER_MUL ? 0 : wg_edge_width(network, *edge);
     }
     return true;
 }
@@ -66,16 +99,29 @@ static bool slide_window(wg_layer *layer, wg_reason *why) {
         cells->s = layer->in.w;
     }
     if (pools &&
-        (cells->dil_h * cells->dil_w > 1 || cells->pad_h >= cells->r || cells->pad_w >= cells->s)) {
+        (cells->dil_h * cells->dil_w > 1 || cells->pad_h >= cells->r || cells->pad_w >= cells->s ||
+         cells->pad_bottom >= cells->r || cells->pad_right >= cells->s)) {
         return wg_refuse(why, "a pool takes no dilation, and a window larger than its padding");
     }
-    const int64_t down = layer->in.h + 2 * cells->pad_h - (cells->r - 1) * cells->dil_h - 1;
-    const int64_t across = layer->in.w + 2 * cells->pad_w - (cells->s - 1) * cells->dil_w - 1;
+    const int64_t down =
+        layer->in.h + cells->pad_h + cells->pad_bottom - (cells->r - 1) * cells->dil_h - 1;
+    const int64_t across =
+        layer->in.w + cells->pad_w + cells->pad_right - (cells->s - 1) * cells->dil_w - 1;
     layer->out.h = down / cells->stride_h + 1;
     layer->out.w = across / cells->stride_w + 1;
     return (down >= 0 && across >= 0) ||
            wg_refuse(why, "its window is larger than its padded input of %" PRId64 " x %" PRId64,
                      layer->in.h, layer->in.w);
+}
+
+/* The size of the image that the convolution itself would have made into the input. */
+static bool spread_window(wg_layer *layer, wg_reason *why) {
+    const wg_layer_cells *cells = &layer->cells;
+    layer->out.h = (layer->in.h - 1) * cells->stride_h + (cells->r - 1) * cells->dil_h + 1 -
+                   2 * cells->pad_h + cells->out_pad_h;
+    layer->out.w = (layer->in.w - 1) * cells->stride_w + (cells->s - 1) * cells->dil_w + 1 -
+                   2 * cells->pad_w + cells->out_pad_w;
+    return (layer->out.h > 0 && layer->out.w > 0) || wg_refuse(why, "its padding leaves no output");
 }
 
 static double matrix_weights(const wg_layer *layer) {
@@ -97,7 +143,7 @@ static bool shape_conv(wg_layer *layer, wg_reason *why) {
         return wg_refuse(why, "groups %" PRId64 " must divide both c %" PRId64 " and k %" PRId64,
                          groups, layer->in.c, layer->outputs);
     }
-    return slide_window(layer, why);
+    return layer->cells.transposed ? spread_window(layer, why) : slide_window(layer, why);
 }
 
 static bool shape_attention(const wg_network *network, wg_layer *layer, wg_reason *why) {
@@ -110,10 +156,55 @@ static bool shape_attention(const wg_network *network, wg_layer *layer, wg_reaso
                 wg_edge_width(network, layer->edges[i]) == (i == 0 ? queries : keys);
     }
     layer->out.c = queries;
+    if (layer->cells.causal && wg_key_count(network, layer) < wg_query_count(layer)) {
+        return wg_refuse(why, "causal attention needs at least as many keys as queries");
+    }
+    const int64_t rows = wg_rows_of(layer->in), window = layer->cells.window;
+    if (window > 0 &&
+        (rows % window != 0 ||
+         wg_rows_of(wg_edge_extent(network, layer->edges[layer->edge_count - 1])) != rows)) {
+        return wg_refuse(
+            why, "a window of %" PRId64 " must divide the %" PRId64 " queries, and as many keys",
+            window, rows);
+    }
     return suits || wg_refuse(why,
                               "attention reads %" PRId64 " channels of queries and %" PRId64
                               " each of keys and values, from three inputs or side by side in one",
                               queries, keys);
+}
+
+static bool check_gate(const wg_network *network, const wg_layer *layer, wg_reason *why) {
+    if (layer->edge_count != 2) {
+        return wg_refuse(why, "mul needs two names in 'input': the value, and its gate");
+    }
+    const wg_extent gate = wg_edge_extent(network, layer->edges[1]);
+    return ((wg_rows_of(gate) == 1 || wg_rows_of(gate) == wg_rows_of(layer->in)) &&
+            (gate.c == 1 || gate.c == layer->in.c)) ||
+           wg_refuse(why,
+                     "its gate has %" PRId64 " rows of %" PRId64
+                     ", which do not broadcast to %" PRId64 " of %" PRId64,
+                     wg_rows_of(gate), gate.c, wg_rows_of(layer->in), layer->in.c);
+}
+
+static bool shape_border(wg_layer *layer, wg_reason *why) {
+    const int64_t sign = layer->op == WG_LAYER_PAD ? 1 : -1;
+    layer->out.h += sign * (layer->cells.pad_h + layer->cells.pad_bottom);
+    layer->out.w += sign * (layer->cells.pad_w + layer->cells.pad_right);
+    return (layer->out.h > 0 && layer->out.w > 0) ||
+           wg_refuse(why, "it crops all of its input of %" PRId64 " x %" PRId64, layer->in.h,
+                     layer->in.w);
+}
+
+static bool check_parts(const wg_layer *layer, int64_t part, const char *what, wg_reason *why) {
+    const int64_t elements = wg_rows_of(layer->in) * layer->in.c;
+    return elements % part == 0 ||
+           wg_refuse(why, "its %" PRId64 " elements are no multiple of %s", elements, what);
+}
+
+static bool shape_view(wg_layer *layer, wg_reason *why) {
+    const int64_t h = layer->cells.out_h, c = layer->outputs > 0 ? layer->outputs : layer->in.c;
+    layer->out = (wg_extent){h, wg_rows_of(layer->in) * layer->in.c / (h * c), c};
+    return check_parts(layer, h * c, "'out_h' times 'out'", why);
 }
 
 static bool shape_operation(const wg_network *network, wg_layer *layer, wg_reason *why) {
@@ -133,6 +224,19 @@ static bool shape_operation(const wg_network *network, wg_layer *layer, wg_reaso
         layer->out.h *= layer->cells.stride_h;
         layer->out.w *= layer->cells.stride_w;
         return true;
+    case WG_LAYER_NORM:
+        return layer->in.c % layer->cells.groups == 0 ||
+               wg_refuse(why, "groups %" PRId64 " must divide its %" PRId64 " channels",
+                         layer->cells.groups, layer->in.c);
+    case WG_LAYER_MUL:
+        return check_gate(network, layer, why);
+    case WG_LAYER_PAD:
+    case WG_LAYER_CROP:
+        return shape_border(layer, why);
+    case WG_LAYER_PERMUTE:
+        return check_parts(layer, wg_block_size(&layer->permutation), "the product of 'dims'", why);
+    case WG_LAYER_RESHAPE:
+        return shape_view(layer, why);
     default:
         return true;
     }
@@ -140,7 +244,8 @@ static bool shape_operation(const wg_network *network, wg_layer *layer, wg_reaso
 
 static bool check_residual(const wg_network *network, const wg_layer *layer, wg_reason *why) {
     const wg_layer *added = &network->layers[layer->added];
-    return (added->out.c == layer->out.c && wg_rows_of(added->out) == wg_rows_of(layer->out)) ||
+    return (added->out.c == layer->out.c &&
+            (wg_rows_of(added->out) == wg_rows_of(layer->out) || wg_rows_of(added->out) == 1)) ||
            wg_refuse(why,
                      "it gives %" PRId64 " rows of %" PRId64 ", but adds '%.48s', with %" PRId64
                      " of %" PRId64,
@@ -174,7 +279,7 @@ bool wg_shape_layer(const wg_network *network, wg_layer *layer, wg_reason *why) 
 
 double wg_layer_weights(const wg_layer *layer) {
     const int vectors = layer->has_bias + (layer->norm != WG_NO_NORM) +
-                        (layer->norm == WG_BATCHNORM || layer->norm == WG_LAYERNORM);
+                        (layer->norm != WG_NO_NORM && layer->norm != WG_RMSNORM);
     const int64_t width = layer->out.c * (layer->act == WG_EPILOGUE_SWIGLU ? 2 : 1);
     return matrix_weights(layer) + (double)(vectors * width);
 }
@@ -185,84 +290,4 @@ double wg_count_weights(const wg_network *network) {
         count += wg_layer_weights(&network->layers[i]);
     }
     return count;
-}
-
-/* ---- Adapting ---- */
-
-static bool check_decoding(const wg_network *network, wg_reason *why) {
-    bool attends = false;
-    bool is_causal = network->layers[0].has_tokens;
-    for (const wg_layer *layer = network->layers; layer < network->layers + network->count;
-         layer++) {
-        attends |= layer->op == WG_LAYER_ATTENTION;
-        is_causal &= layer->op == WG_LAYER_ATTENTION
-                         ? layer->cells.causal != 0
-                         : layer->op != WG_LAYER_CONV && layer->reshape == WG_NO_RESHAPE;
-    }
-    return (attends && is_causal) ||
-           wg_refuse(why, "pass decode is for language models, whose attention is causal");
-}
-
-/* Any further inputs keep their proportion to the first. */
-static bool resize_inputs(wg_network *network, const wg_adaptation *wanted, wg_reason *why) {
-    const wg_extent first = network->layers[0].out;
-    const bool is_sequence = first.h == 1;
-    if (is_sequence ? wanted->size > 0 : wanted->seq > 0) {
-        return wg_refuse(why, is_sequence ? "it reads a sequence, so it takes --seq, not --size"
-                                          : "it reads images, so it takes --size, not --seq");
-    }
-    int64_t width = is_sequence ? wanted->seq : wanted->size;
-    width = width > 0 ? width : first.w;
-    network->context = wanted->decodes ? width : 0;
-    width = wanted->decodes ? 1 : width;
-    const int64_t height = wanted->size > 0 ? wanted->size : first.h;
-    for (wg_layer *layer = network->layers; layer < network->layers + network->count; layer++) {
-        if (layer->op == WG_LAYER_INPUT) {
-            layer->out.h = wg_ceil_div(layer->out.h * height, first.h);
-            layer->out.w = wg_ceil_div(layer->out.w * width, first.w);
-        }
-    }
-    return true;
-}
-
-/* Where no row has `classes`, a GEMM or convolution at the very end is taken for a classifier. */
-static bool set_classes(wg_network *network, int64_t classes, wg_reason *why) {
-    wg_layer *last = &network->layers[network->count - 1];
-    bool is_marked = false;
-    for (wg_layer *layer = network->layers; layer <= last; layer++) {
-        if (layer->cells.classes > 0) {
-            layer->outputs += layer->cells.anchors * (classes - layer->cells.classes);
-            is_marked = true;
-        }
-    }
-    if (!is_marked && (last->op > WG_LAYER_LINEAR || last->residual != WG_RESIDUAL_NONE)) {
-        return wg_refuse(why, "it has no classifier for --classes to change");
-    }
-    last->outputs = is_marked ? last->outputs : classes;
-    return true;
-}
-
-bool wg_adapt_network(const wg_network *original, const wg_adaptation *wanted, wg_network *adapted,
-                      wg_reason *why) {
-    const size_t bytes = (size_t)original->count * sizeof(wg_layer);
-    *adapted = (wg_network){.layers = malloc(bytes), .count = original->count};
-    if (!adapted->layers) {
-        return wg_refuse(why, "out of memory");
-    }
-    memcpy(adapted->layers, original->layers, bytes);
-    if ((wanted->decodes && !check_decoding(original, why)) ||
-        !resize_inputs(adapted, wanted, why) ||
-        (wanted->classes > 0 && !set_classes(adapted, wanted->classes, why))) {
-        return false;
-    }
-    for (wg_layer *layer = adapted->layers; layer < adapted->layers + adapted->count; layer++) {
-        if (wanted->multiple > 0 && layer->op <= WG_LAYER_LINEAR && layer->cells.groups == 1) {
-            const int64_t pairs = layer->act == WG_EPILOGUE_SWIGLU ? 2 : 1;
-            layer->outputs = wg_round_up(layer->outputs, wanted->multiple * pairs);
-        }
-        if (!wg_shape_layer(adapted, layer, why)) {
-            return wg_refuse(why, "layer '%.48s': %s", layer->name, why->text);
-        }
-    }
-    return true;
 }

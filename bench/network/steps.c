@@ -106,6 +106,13 @@ void wg_note_layer(wg_lowering *work, unsigned fallback, const char *format, ...
     }
 }
 
+void wg_note_floats(wg_lowering *work, const char *op) {
+    if (work->floats != work->pass->spec.type) {
+        wg_note_layer(work, WG_FALLBACK_DTYPE, "%s fell back to %s", op,
+                      wg_dtype_name(work->floats));
+    }
+}
+
 void wg_note_fallback_to_ours(wg_lowering *work, const wg_step *step, const wg_reason *refusal) {
     wg_note_layer(work, WG_FALLBACK_OURS, "%s fell back to our kernels: %.120s", step->op,
                   refusal->text);

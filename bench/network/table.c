@@ -2,15 +2,18 @@
 #include "bench/network/edges.h"
 #include "harness/base/tally.h"
 #include "harness/plan/columns.h"
+#include "harness/plan/values.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST = 1 << 24, ABSENT = -1 };
 
-static const char *const OPS[] = {"conv",    "linear",   "attention", "norm",  "maxpool",
-                                  "avgpool", "upsample", "pointwise", "input", NULL};
-static const char *const NORMS[] = {"none", "batch", "layer", "rms", NULL};
+static const char *const OPS[] = {"conv",    "linear",   "attention", "norm",    "maxpool",
+                                  "avgpool", "upsample", "pointwise", "input",   "mul",
+                                  "pad",     "crop",     "permute",   "reshape", NULL};
+static const char *const NORMS[] = {"none", "batch", "layer", "rms", "group", NULL};
+static const char *const GATES[] = {"none", "sigmoid", NULL};
 /* A wg_epilogue, and then the GELU that Hugging Face writes out as separate operations. */
 static const char *const ACTS[] = {"none", "bias", "relu",   "relu6",    "leaky",
                                    "silu", "gelu", "swiglu", "gelu_new", NULL};
@@ -55,6 +58,15 @@ static const wg_axis COLUMNS[sizeof(wg_layer_cells) / sizeof(int64_t)] = {
     SIZE(classes),
     SIZE(anchors),
     SIZE(embeddings),
+    COLUMN(pad_bottom, .max = LARGEST),
+    COLUMN(pad_right, .max = LARGEST),
+    COLUMN(transposed, .max = 1),
+    PAIRED(out_pad_h, 0, "out_pad"),
+    PAIRED(out_pad_w, 0, "out_pad"),
+    SIZE(out_h),
+    SIZE(kv_seq),
+    SIZE(window),
+    COLUMN(gate, .choices = GATES),
 };
 
 static const wg_synonym SYNONYMS[] = {
@@ -67,6 +79,10 @@ static const wg_synonym SYNONYMS[] = {
     {"kernel_w,kw", .axes = "s"},
     {"strides", .axes = "stride_h,stride_w"},
     {"padding", .axes = "pad_h,pad_w"},
+    {"pad_top", .axes = "pad_h"},
+    {"pad_left", .axes = "pad_w"},
+    {"output_padding", .axes = "out_pad_h,out_pad_w"},
+    {"num_groups", .axes = "groups"},
     {"dilation", .axes = "dil_h,dil_w"},
     {"in_features", .axes = "in"},
     {"out_features", .axes = "out"},
@@ -86,8 +102,8 @@ static const wg_family LAYER = {.axes = COLUMNS,
                                 .synonyms = SYNONYMS,
                                 .synonym_count = WG_COUNT(SYNONYMS)};
 
-enum { NAME, INPUT, ADD };
-static const char *const OWN_NAMES[] = {"name", "input,inputs", "add", NULL};
+enum { NAME, INPUT, ADD, DIMS, ORDER };
+static const char *const OWN_NAMES[] = {"name", "input,inputs", "add", "dims", "order", NULL};
 
 typedef struct {
     wg_columns columns;
@@ -136,6 +152,46 @@ static void fill_defaults(wg_layer_cells *cells) {
     cells->classes = given_or(cells->classes, 0);
     cells->anchors = given_or(cells->anchors, 1);
     cells->embeddings = given_or(cells->embeddings, 0);
+    cells->pad_bottom = given_or(cells->pad_bottom, cells->pad_h);
+    cells->pad_right = given_or(cells->pad_right, cells->pad_w);
+    cells->transposed = given_or(cells->transposed, 0);
+    cells->out_pad_h = given_or(cells->out_pad_h, 0);
+    cells->out_pad_w = given_or(cells->out_pad_w, cells->out_pad_h);
+    cells->out_h = given_or(cells->out_h, 1);
+    cells->kv_seq = given_or(cells->kv_seq, 0);
+    cells->window = given_or(cells->window, 0);
+    cells->gate = given_or(cells->gate, 0);
+}
+
+/* A cell that would change the work, were it in another kind of row, is not passed over. */
+static bool check_strays(const wg_layer *layer, wg_reason *why) {
+    const wg_layer_cells *cells = &layer->cells;
+    const wg_layer_op op = layer->op;
+    const struct {
+        bool is_given, suits;
+        const char *rule;
+    } uses[] = {
+        {cells->pad_bottom != cells->pad_h || cells->pad_right != cells->pad_w,
+         op == WG_LAYER_CONV ? !cells->transposed
+                             : op == WG_LAYER_MAXPOOL || op == WG_LAYER_AVGPOOL ||
+                                   op == WG_LAYER_PAD || op == WG_LAYER_CROP,
+         "unequal padding goes with a pool, pad, crop, or a conv that is not transposed"},
+        {cells->transposed != 0, op == WG_LAYER_CONV, "'transposed' goes with conv"},
+        {cells->out_pad_h + cells->out_pad_w > 0,
+         cells->transposed && cells->out_pad_h < cells->stride_h &&
+             cells->out_pad_w < cells->stride_w,
+         "'out_pad' goes with a transposed conv, and is less than its stride"},
+        {cells->out_h > 1, op == WG_LAYER_RESHAPE, "'out_h' goes with reshape"},
+        {cells->kv_seq + cells->window > 0, op == WG_LAYER_ATTENTION,
+         "'kv_seq' and 'window' go with attention"},
+        {cells->gate != 0, op == WG_LAYER_MUL, "'gate' goes with mul"},
+    };
+    for (size_t i = 0; i < WG_COUNT(uses); i++) {
+        if (uses[i].is_given && !uses[i].suits) {
+            return wg_refuse(why, "%s", uses[i].rule);
+        }
+    }
+    return true;
 }
 
 static bool check_needs(const wg_layer *layer, wg_reason *why) {
@@ -150,12 +206,13 @@ static bool check_needs(const wg_layer *layer, wg_reason *why) {
         return wg_refuse(why, "attention needs 'head_dim', and 'heads' that 'kv_heads' divides");
     }
     if (layer->op >= WG_LAYER_LINEAR && layer->op <= WG_LAYER_NORM &&
-        (cells->groups > 1 || cells->r * cells->s > 1 || cells->stride_h * cells->stride_w > 1)) {
+        ((cells->groups > 1 && layer->norm != WG_GROUPNORM) || cells->r * cells->s > 1 ||
+         cells->stride_h * cells->stride_w > 1)) {
         return wg_refuse(why, "%s takes no groups, window or stride", OPS[layer->op]);
     }
     if (is_row_norm != (layer->op == WG_LAYER_NORM)) {
-        return wg_refuse(why,
-                         "norm 'layer' and 'rms' go with op norm, and 'batch' with the others");
+        return wg_refuse(
+            why, "norm 'layer', 'rms' and 'group' go with op norm, and 'batch' with the others");
     }
     if (layer->act == WG_EPILOGUE_SWIGLU && layer->residual == WG_RESIDUAL_BEFORE) {
         return wg_refuse(why, "swiglu takes a residual only 'after'");
@@ -183,7 +240,35 @@ static bool interpret(wg_layer *layer, bool names_residual, wg_reason *why) {
     if (names_residual && layer->residual == WG_RESIDUAL_NONE) {
         return wg_refuse(why, "'add' names a residual, but 'residual' says that there is none");
     }
-    return check_needs(layer, why);
+    return check_needs(layer, why) && check_strays(layer, why);
+}
+
+/* Gives how many there are, or -1 if the cell holds anything else, or too many. */
+static int read_numbers(const char *cell, int64_t least, int64_t numbers[WG_PERMUTE_RANK]) {
+    wg_span rest = wg_span_of(cell);
+    int count = 0;
+    for (wg_span word; wg_next_word(&rest, " \t", &word); count++) {
+        if (count == WG_PERMUTE_RANK ||
+            !wg_parse_integer(word, least, LARGEST, &numbers[count], &(wg_reason){{0}})) {
+            return -1;
+        }
+    }
+    return count;
+}
+
+static bool read_permutation(const layer_table *file, size_t row, wg_permutation *read,
+                             wg_reason *why) {
+    read->rank = read_numbers(cell_of(file, row, DIMS), 1, read->dims);
+    const int count = read_numbers(cell_of(file, row, ORDER), 0, read->order);
+    unsigned named = 0;
+    for (int i = 0; i < count; i++) {
+        named |= read->order[i] < count ? 1U << read->order[i] : 0;
+    }
+    return (count > 0 && count == read->rank && named == (1U << count) - 1) ||
+           wg_refuse(why,
+                     "permute needs up to %d 'dims' and an 'order' that names each once, such as "
+                     "'2 58' and '1 0'",
+                     WG_PERMUTE_RANK);
 }
 
 /* Other rows refer to a layer by its name, so it must be the only one. */
@@ -219,6 +304,8 @@ static bool read_row(layer_table *file, size_t row, wg_network *network, wg_reas
         return false;
     }
     return (read_name(file, row, &layer, why) && interpret(&layer, *named.add, why) &&
+            (layer.op != WG_LAYER_PERMUTE ||
+             read_permutation(file, row, &layer.permutation, why)) &&
             wg_connect_layer(network, &layer, &named, why)) ||
            wg_table_refuse(table, row, why, "%s", why->text);
 }

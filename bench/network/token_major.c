@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BATCH, HEADS, KV_HEADS, SEQ, HEAD_DIM, CAUSAL, FUSED, PASS, DTYPE };
+enum { BATCH, HEADS, KV_HEADS, SEQ, KV_SEQ, HEAD_DIM, CAUSAL, FUSED, PASS, DTYPE };
 enum { FWD, KEEP, BWD };
 enum { PARTS = 3 };
 
@@ -24,6 +24,7 @@ static const wg_axis AXES[] = {
     [HEADS] = {.name = "heads", SIZE},
     [KV_HEADS] = {.name = "kv_heads", SIZE},
     [SEQ] = {.name = "seq", SIZE},
+    [KV_SEQ] = {.name = "kv_seq", SIZE, .follows = "seq"},
     [HEAD_DIM] = {.name = "head_dim", SIZE},
     [CAUSAL] = {.name = "causal", .max = 1},
     [FUSED] = {.name = "fused", .max = 1},
@@ -54,6 +55,10 @@ static int64_t heads_of(const token_attention *layer, int part) {
     return part == 0 ? layer->attention.heads : layer->attention.kv_heads;
 }
 
+static int64_t tokens_of(const token_attention *layer, int operand) {
+    return part_of(operand) == 0 ? layer->attention.seq : layer->attention.kv_seq;
+}
+
 static int64_t heads_per_row(const token_attention *layer, int operand) {
     return is_fused(layer, operand) ? heads_of(layer, 0) + 2 * heads_of(layer, 1)
                                     : heads_of(layer, part_of(operand));
@@ -67,7 +72,7 @@ static int64_t heads_before(const token_attention *layer, int operand) {
 /* From an index of the packed operand to one of ours. */
 static int64_t to_tokens(const void *context, int *operand, int64_t index) {
     const token_attention *layer = context;
-    const int64_t size = layer->attention.head_dim, seq = layer->attention.seq;
+    const int64_t size = layer->attention.head_dim, seq = tokens_of(layer, *operand);
     const int64_t heads = heads_of(layer, part_of(*operand));
     const int64_t plane = index / size / seq;
     const int64_t token = plane / heads * seq + index / size % seq;
@@ -84,7 +89,7 @@ typedef struct {
 } packed_position;
 
 static packed_position to_packed(const token_attention *layer, int operand, int64_t index) {
-    const int64_t size = layer->attention.head_dim, seq = layer->attention.seq;
+    const int64_t size = layer->attention.head_dim, seq = tokens_of(layer, operand);
     const int64_t token = index / size / heads_per_row(layer, operand);
     int64_t head = index / size % heads_per_row(layer, operand);
     while (head >= heads_of(layer, part_of(operand))) {
@@ -135,10 +140,12 @@ static double log_sum_exp(const wg_attention *attention, const wg_inputs *view, 
                           double *room) {
     const int64_t size = attention->head_dim, seq = attention->seq;
     const int64_t kv_plane = query / seq / (attention->heads / attention->kv_heads);
+    const int64_t keys = attention->kv_seq - (attention->causal ? seq - 1 - query % seq : 0);
     double sum = 0, largest = -HUGE_VAL;
     wg_read_input(view, WG_ATTENTION_Q, query * size, 1, size, room);
-    for (int64_t key = 0; key < (attention->causal ? query % seq + 1 : seq); key++) {
-        wg_read_input(view, WG_ATTENTION_K, (kv_plane * seq + key) * size, 1, size, room + size);
+    for (int64_t key = 0; key < keys; key++) {
+        wg_read_input(view, WG_ATTENTION_K, (kv_plane * attention->kv_seq + key) * size, 1, size,
+                      room + size);
         double score = 0;
         for (int64_t i = 0; i < size; i++) {
             score += room[i] * room[size + i] / sqrt((double)size);
@@ -181,7 +188,7 @@ static void set_layout(token_attention *layer, wg_operand *operands) {
         const int64_t pitch = heads_per_row(layer, i) * attention->head_dim;
         if (i < WG_ATTENTION_LSE) {
             attention->strides[i] =
-                (wg_attention_strides){pitch * attention->seq, attention->head_dim, pitch};
+                (wg_attention_strides){pitch * tokens_of(layer, i), attention->head_dim, pitch};
         }
         if (is_fused(layer, i) && part_of(i) > 0) {
             wg_operand *whole = &operands[i - part_of(i)];
@@ -189,7 +196,8 @@ static void set_layout(token_attention *layer, wg_operand *operands) {
             operands[i].role = WG_UNUSED;
         } else if (i != WG_ATTENTION_LSE) {
             operands[i].planes = 1;
-            operands[i].rows = (int64_t)attention->batch * attention->seq * heads_per_row(layer, i);
+            operands[i].rows =
+                (int64_t)attention->batch * tokens_of(layer, i) * heads_per_row(layer, i);
         }
     }
     if (attention->saves_lse) {
@@ -203,11 +211,15 @@ static void set_layout(token_attention *layer, wg_operand *operands) {
 static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reason *why) {
     const int64_t *value = point->value;
     char flags[WG_TEXT_SIZE];
-    snprintf(flags, sizeof flags,
-             "--batch %" PRId64 " --heads %" PRId64 " --kv-heads %" PRId64 " --seq %" PRId64
-             " --head-dim %" PRId64 " --causal %" PRId64 " --pass %s --dtype %s",
-             value[BATCH], value[HEADS], value[KV_HEADS], value[SEQ], value[HEAD_DIM],
-             value[CAUSAL], value[PASS] == BWD ? "bwd" : "fwd", wg_dtype_choices[value[DTYPE]]);
+    snprintf(
+        flags, sizeof flags,
+        "--batch %" PRId64 " --heads %" PRId64 " --kv-heads %" PRId64 " --seq %" PRId64
+        " --kv-seq %" PRId64 " --head-dim %" PRId64 " --causal %" PRId64 " --pass %s --dtype %s",
+        value[BATCH], value[HEADS], value[KV_HEADS], value[SEQ], value[KV_SEQ], value[HEAD_DIM],
+        value[CAUSAL], value[PASS] == BWD ? "bwd" : "fwd", wg_dtype_choices[value[DTYPE]]);
+    if (value[FUSED] && value[KV_SEQ] != value[SEQ]) {
+        return wg_refuse(why, "fused needs as many keys as queries");
+    }
     wg_case packed;
     if (!wg_parse_case(&wg_attention_family, flags, &packed, why) ||
         !wg_attention_family.describe(&packed, problem, work, why) ||

@@ -48,7 +48,7 @@ typedef struct {
     const char *const *refused_flags; /* the common ones that it does not take, ending with NULL */
     const char *refusal;              /* and why not */
     const char *const *refused_choices; /* as "dtype=fp64": --help omits what no case may have */
-    uint32_t switch_axes;               /* a bit for each axis whose flag alone means 1 */
+    uint64_t switch_axes;               /* a bit for each axis whose flag alone means 1 */
     const wg_file_axis *file_axes;
     size_t file_axis_count;
     int64_t default_tune;

@@ -8,7 +8,7 @@
 enum { WG_CASE_NAME_SIZE = 512 };
 
 /* A set of a family's axes, one bit each. */
-typedef uint32_t wg_axis_set;
+typedef uint64_t wg_axis_set;
 
 static inline wg_axis_set wg_axis_bit(size_t axis) {
     return (wg_axis_set)1 << axis;

@@ -115,7 +115,7 @@ static bool parse_each(const wg_axis *axes, wg_axis_set set, const char *cell, i
     static const char gaps[] = " ,;xX()[]\u00D7";
     wg_span rest = wg_span_of(cell), item;
     for (; set; set &= set - 1) {
-        const int axis = __builtin_ctz(set);
+        const int axis = __builtin_ctzll(set);
         if (!wg_next_word(&rest, gaps, &item) || (item.length > 1 && item.start[0] == '0') ||
             !wg_parse_value(&axes[axis], item, &values[axis], &(wg_reason){{0}})) {
             return false;
@@ -128,7 +128,7 @@ bool wg_parse_tuple(const wg_axis *axes, wg_axis_set set, const char *cell, char
                     int64_t *values, wg_reason *why) {
     const bool is_tuple = set & (set - 1) && parse_each(axes, set, cell, values);
     for (; set; set &= set - 1) {
-        const int axis = __builtin_ctz(set);
+        const int axis = __builtin_ctzll(set);
         int64_t value = 0;
         if (!wg_parse_cell(&axes[axis], cell, separator, &value, why)) {
             return is_tuple;

@@ -6,7 +6,7 @@
 #include "harness/plan/cases.h"
 #include "harness/table/sheet.h"
 
-enum { WG_MAX_TABLE_AXES = 32, WG_MAX_OWN_COLUMNS = 8, WG_MAX_SYNONYMS = 96 };
+enum { WG_MAX_TABLE_AXES = 64, WG_MAX_OWN_COLUMNS = 8, WG_MAX_SYNONYMS = 96 };
 
 typedef struct {
     size_t column;

@@ -109,7 +109,7 @@ static void add_axis_flags(const wg_benchmark *benchmark, wg_axis_flags *axes,
         const wg_axis_set set =
             axis->shorthand ? wg_shorthand_axes(family, wg_span_of(axis->shorthand)) : 0;
         if (set >> i == 1) {
-            const char **text = &axes->shorthand[__builtin_ctz(set)];
+            const char **text = &axes->shorthand[__builtin_ctzll(set)];
             describe_shorthand(family, set, add_axis_flag(table, axis->shorthand, "N", text),
                                sizeof *table->helps);
         }

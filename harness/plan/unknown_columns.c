@@ -401,7 +401,7 @@ static bool can_be_ignored(const wg_columns *columns, size_t column) {
         return true;
     }
     if (columns->is_record) {
-        return (size_t)__builtin_popcount(columns->axes) == family->axis_count ||
+        return (size_t)__builtin_popcountll(columns->axes) == family->axis_count ||
                !has_cell(table, column, is_number);
     }
     return !is_setting && !mentions_axis(family, heading) &&

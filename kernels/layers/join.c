@@ -1,7 +1,7 @@
 /* The `join` family: its cases, and the definition of its output. */
 #include "kernels/layers/definition.h"
 
-enum { BATCH, ROWS, OUT_ROWS, WIDTH, OFFSET = WIDTH + WG_JOIN_PIECES, COLUMNS, RESIDUAL, DTYPE };
+enum { BATCH, ROWS, OUT_ROWS, FIRST_ROW, OFFSET, COLUMNS, RESIDUAL, DTYPE, WIDTH };
 enum { WIDEST = 1 << 28 };
 
 static const wg_axis AXES[] = {
@@ -12,6 +12,7 @@ static const wg_axis AXES[] = {
     [WIDTH + 1] = {"c1", "the second's, if there is one", .max = WIDEST},
     [WIDTH + 2] = {"c2", "the third's", .max = WIDEST},
     [WIDTH + 3] = {"c3", "the fourth's", .max = WIDEST},
+    [FIRST_ROW] = {"first_row", "the first row taken", .min = -WIDEST, .max = WIDEST},
     [OFFSET] = {"offset", "the first column taken", .min = -WIDEST, .max = WIDEST},
     [COLUMNS] = {"columns", "of the result", .min = 1, .max = WIDEST, .initial = 1},
     [RESIDUAL] = {"residual", "1 adds an array", .max = 1},
@@ -22,10 +23,10 @@ static wg_sum define(const void *problem, wg_reader *from, int operand, int64_t 
     (void)operand;
     const wg_join *join = problem;
     const int64_t item = index / join->columns / join->out_rows;
-    const int64_t row = index / join->columns % join->out_rows;
+    const int64_t row = index / join->columns % join->out_rows + join->first_row;
     int64_t column = index % join->columns + join->offset;
     wg_sum sum = wg_term(join->adds ? wg_read(from, WG_JOIN_RESIDUAL, index) : 0);
-    for (int piece = 0; piece < WG_JOIN_PIECES && row < join->rows; piece++) {
+    for (int piece = 0; piece < WG_JOIN_PIECES && row >= 0 && row < join->rows; piece++) {
         const int width = join->widths[piece];
         if (column >= 0 && column < width) {
             const int64_t at = (item * join->rows + row) * width + column;
@@ -42,6 +43,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     *join = (wg_join){.batch = (int)value[BATCH],
                       .rows = (int)value[ROWS],
                       .out_rows = (int)value[OUT_ROWS],
+                      .first_row = (int)value[FIRST_ROW],
                       .offset = (int)value[OFFSET],
                       .columns = (int)value[COLUMNS],
                       .adds = value[RESIDUAL] != 0,
@@ -75,4 +77,4 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
 const wg_variant wg_join_auto = {WG_STAND_IN("auto", WG_OURS, WG_WITHOUT_CUDA)};
 #endif
 
-WG_LAYER_FAMILY(join, wg_join, "concatenation and slices");
+WG_LAYER_FAMILY(join, wg_join, "concatenation, slices and padding");

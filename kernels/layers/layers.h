@@ -107,6 +107,78 @@ typedef struct {
     float loss_scale;
 } wg_norm;
 
+/* ---- group_norm: over groups of an item's channels ----
+ *
+ *     moments    MOMENTS = the mean of each group of each item, then each one's rstd
+ *     apply      OUT = (X - mean) * rstd * GAIN + BIAS
+ *     sums       DBIAS and DGAIN; SUMS = each group's sum of DY GAIN, then of that times the
+ *                normalised X
+ *     gradient   OUT = the gradient of X
+ *     mean       OUT = the mean of each column of each item: a global average pool
+ *     total      OUT = its sum: the gradient of a row that was broadcast */
+
+enum {
+    WG_GROUP_X,
+    WG_GROUP_OUT,
+    WG_GROUP_GAIN,
+    WG_GROUP_BIAS,
+    WG_GROUP_MOMENTS,
+    WG_GROUP_DY,
+    WG_GROUP_SUMS,
+    WG_GROUP_DGAIN,
+    WG_GROUP_DBIAS
+};
+
+typedef enum {
+    WG_GROUP_OP_APPLY,
+    WG_GROUP_OP_MOMENTS,
+    WG_GROUP_OP_SUMS,
+    WG_GROUP_OP_GRADIENT,
+    WG_GROUP_OP_MEAN,
+    WG_GROUP_OP_TOTAL
+} wg_group_norm_op;
+
+typedef struct {
+    wg_elementwise_reference defined;
+    wg_group_norm_op op;
+    int batch, rows, columns, groups; /* rows of an item */
+    wg_dtype type;
+    float factor; /* of `mean` and `total` */
+} wg_group_norm;
+
+/* ---- gate: the product of two activations ----
+ *
+ * Forward, OUT = X G, or X sigmoid(G). G is broadcast if it has one row an item, or one column.
+ * Backward, OUT is the gradient of X, and DG that of G after broadcasting: its caller sums it. */
+
+enum { WG_GATE_X, WG_GATE_G, WG_GATE_OUT, WG_GATE_DY, WG_GATE_DG };
+
+typedef struct {
+    wg_elementwise_reference defined;
+    int batch, rows, columns, gate_rows, gate_columns; /* rows of an item */
+    bool has_sigmoid, backward;
+    wg_dtype type;
+} wg_gate;
+
+/* ---- permute: a copy with the dimensions in another order ----
+ *
+ * Each row of OUT is a packed block of `sizes`, which the same row of X holds at `strides`. */
+
+enum { WG_PERMUTE_X, WG_PERMUTE_OUT };
+enum { WG_PERMUTE_RANK = 6 };
+
+typedef struct {
+    int sizes[WG_PERMUTE_RANK], strides[WG_PERMUTE_RANK];
+    int columns; /* the product of the sizes */
+} wg_permute_shape;
+
+typedef struct {
+    wg_elementwise_reference defined;
+    wg_permute_shape shape;
+    int rows;
+    wg_dtype type;
+} wg_permute;
+
 /* ---- pool: windows of an image ----
  *
  * Forward, windows of IMAGE give POOLED; `indexed` also writes the argmax into ARGMAX. Backward,
@@ -118,7 +190,7 @@ enum { WG_POOL_IMAGE, WG_POOL_POOLED, WG_POOL_ARGMAX };
 typedef enum { WG_POOL_MAX, WG_POOL_INDEXED, WG_POOL_MEAN, WG_POOL_SUM } wg_pool_kind;
 
 typedef struct {
-    int batch, c, h, w, r, s, stride_h, stride_w, pad_h, pad_w;
+    int batch, c, h, w, r, s, stride_h, stride_w, pad_h, pad_w; /* above and on the left */
     int p, q;
     wg_pool_kind kind;
     float factor;
@@ -131,10 +203,10 @@ typedef struct {
     wg_dtype type;
 } wg_pool;
 
-/* ---- join: concatenation, slices, and their gradients ----
+/* ---- join: concatenation, slices, padding, and their gradients ----
  *
  * The pieces stand side by side, with zeros all round. OUT is the window of that which begins at
- * column `offset` and at each item's first row, plus RESIDUAL. */
+ * column `offset` and at each item's row `first_row`, plus RESIDUAL. */
 
 enum { WG_JOIN_PIECES = 4 };
 enum { WG_JOIN_OUT = WG_JOIN_PIECES, WG_JOIN_RESIDUAL }; /* the pieces come first */
@@ -143,7 +215,7 @@ typedef struct {
     wg_elementwise_reference defined;
     int batch, rows, out_rows; /* rows of an item */
     int widths[WG_JOIN_PIECES];
-    int offset, columns;
+    int first_row, offset, columns;
     bool adds;
     wg_dtype type;
 } wg_join;
@@ -194,9 +266,11 @@ typedef struct {
 
 extern const wg_family wg_map_family, wg_norm_family, wg_pool_family, wg_join_family;
 extern const wg_family wg_append_family, wg_adam_family;
+extern const wg_family wg_group_norm_family, wg_gate_family, wg_permute_family;
 
 extern const wg_variant wg_map_auto, wg_norm_auto, wg_pool_auto, wg_join_auto;
 extern const wg_variant wg_append_auto, wg_adam_auto;
+extern const wg_variant wg_group_norm_auto, wg_gate_auto, wg_permute_auto;
 
 #ifdef __cplusplus
 }

@@ -1,10 +1,7 @@
 // The `map` family's kernels. An operand that a case lacks is a null pointer, and stands for the
 // value that changes nothing, so one kernel serves every combination.
-//
-// Sums down columns take two launches: blocks add splits of rows, and a second kernel adds the
-// splits in a fixed order. There are no atomics, so every run gives the same bits.
 #include "kernels/common/epilogue.cuh"
-#include "kernels/layers/vectorized.cuh"
+#include "kernels/layers/column_sums.cuh"
 
 namespace wg {
 namespace {
@@ -164,123 +161,44 @@ __global__ void __launch_bounds__(layer_threads) swiglu(Params params, GridStrid
 
 // ---- Sums down columns ----
 
-// A block is `across` vectors wide and `down` rows deep. Split b of the grid takes every
-// `splits`-th such tile, and leaves two sums a column in the workspace, as [sum][column][split].
-struct RowSplit {
-    int across, down, strips, splits;
-
-    RowSplit(const wg_map &map, const wg_device *device) {
-        constexpr int blocks_an_sm = 4;
-        constexpr int least_rows_a_thread = 4;
-        const int vectors = map.columns / (map.columns % layer_vector == 0 ? layer_vector : 1);
-        strips = (vectors - 1) / warp_size + 1;
-        across = (vectors - 1) / strips + 1;
-        down = layer_threads / across;
-        splits = std::clamp(map.rows / (down * least_rows_a_thread), 1,
-                            std::max(device->sm_count * blocks_an_sm / strips, 1));
-    }
-};
-
-template <typename T, int N, bool Moments>
-__device__ void add_rows(const Params &params, int column, int64_t first, int64_t step,
-                         Floats<N> (&sums)[2]) {
-    if constexpr (Moments) {
-#pragma unroll 4
-        for (int64_t row = first; row < params.rows; row += step) {
-            const Floats<N> x = load_floats<N>(params.operands.as<const T>(WG_MAP_X),
-                                               row * params.columns + column);
-#pragma unroll
-            for (int i = 0; i < N; i++) {
-                sums[0].at[i] += x.at[i];
-                sums[1].at[i] += x.at[i] * x.at[i];
-            }
-        }
-    } else {
-        const Affine<T, N> affine(params, column);
+template <typename T, int N>
+__global__ void __launch_bounds__(layer_threads)
+    partial_sums(Params params, RowSplit tiling, float *partial) {
+    pdl_wait();
+    block_column_sums<N>(tiling, partial, [&](const ThreadRows &rows, Floats<N>(&sums)[2]) {
+        const Affine<T, N> affine(params, rows.column);
         const float *by_row =
             params.moments_by_row ? params.operands.as<const float>(WG_MAP_MOMENTS) : nullptr;
-        for (int64_t row = first; row < params.rows; row += step) {
+        for (int64_t row = rows.first; row < rows.end; row += rows.step) {
             const float mean = load_or<1>(by_row, row, 0).at[0];
             const float rstd = load_or<1>(by_row, params.rows + row, 1).at[0];
-            const Backward<T, N> here(params, affine, row * params.columns + column);
+            const Backward<T, N> here(params, affine, row * params.columns + rows.column);
 #pragma unroll
             for (int i = 0; i < N; i++) {
                 sums[0].at[i] += here.dz.at[i];
                 sums[1].at[i] += here.dz.at[i] * (here.xhat.at[i] - mean) * rstd;
             }
         }
-    }
+    });
 }
 
-template <typename T, int N, bool Moments>
+template <typename T>
 __global__ void __launch_bounds__(layer_threads)
-    partial_column_sums(Params params, RowSplit tiling, float *partial) {
-    __shared__ float shared_sums[2][layer_threads * N];
+    finish_sums(Params params, RowSplit tiling, const float *partial) {
     pdl_wait();
-    const int thread = static_cast<int>(threadIdx.x);
-    const int split = static_cast<int>(blockIdx.y);
-    const int width = tiling.across * N;
-    const int64_t first_column = int64_t{blockIdx.x} * width;
-    const int64_t column = first_column + int64_t{thread % tiling.across} * N;
-    Floats<N> sums[2] = {splat<N>(0), splat<N>(0)};
-    if (thread / tiling.across < tiling.down && column < params.columns) {
-        add_rows<T, N, Moments>(params, static_cast<int>(column),
-                                int64_t{split} * tiling.down + thread / tiling.across,
-                                int64_t{tiling.splits} * tiling.down, sums);
-    }
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-        shared_sums[0][thread * N + i] = sums[0].at[i];
-        shared_sums[1][thread * N + i] = sums[1].at[i];
-    }
-    __syncthreads();
-    for (int place = thread; place < 2 * width; place += layer_threads) {
-        const int which = place / width, offset = place % width;
-        float total = 0;
-        for (int row = 0; row < tiling.down; row++) {
-            total += shared_sums[which][row * width + offset];
-        }
-        if (first_column + offset < params.columns) {
-            partial[(int64_t{which} * params.columns + first_column + offset) * tiling.splits +
-                    split] = total;
-        }
-    }
-}
-
-// A warp a column.
-template <typename T, bool Moments>
-__global__ void __launch_bounds__(layer_threads)
-    reduce_column_sums(Params params, int splits, const float *partial) {
-    pdl_wait();
-    const int64_t column = (int64_t{blockIdx.x} * layer_threads + threadIdx.x) / warp_size;
-    const int lane = static_cast<int>(threadIdx.x) % warp_size;
+    const int64_t column = grid_warp();
     if (column >= params.columns) {
         return;
     }
-    float first = 0, second = 0;
-#pragma unroll 4
-    for (int split = lane; split < splits; split += warp_size) {
-        first += partial[column * splits + split];
-        second += partial[(params.columns + column) * splits + split];
-    }
-    first = warp_all_reduce(first, Add{});
-    second = warp_all_reduce(second, Add{});
-    if (lane != 0) {
+    const float2 total = tiling.warp_total(partial, column, 1);
+    if (threadIdx.x % warp_size != 0) {
         return;
     }
-    if constexpr (Moments) {
-        float *moments = params.operands.as<float>(WG_MAP_MOMENTS);
-        const float mean = first / static_cast<float>(params.rows);
-        const float variance = fmaxf(second / static_cast<float>(params.rows) - mean * mean, 0);
-        moments[column] = mean;
-        moments[params.columns + column] = rsqrtf(variance + WG_NORM_EPSILON);
-    } else {
-        if (T *dbias = params.operands.as<T>(WG_MAP_DBIAS)) {
-            dbias[column] = static_cast<T>(first);
-        }
-        if (T *dgain = params.operands.as<T>(WG_MAP_DGAIN)) {
-            dgain[column] = static_cast<T>(second);
-        }
+    if (T *dbias = params.operands.as<T>(WG_MAP_DBIAS)) {
+        dbias[column] = static_cast<T>(total.x);
+    }
+    if (T *dgain = params.operands.as<T>(WG_MAP_DGAIN)) {
+        dgain[column] = static_cast<T>(total.y);
     }
 }
 
@@ -317,18 +235,16 @@ struct Launcher {
         return map.x_type == WG_INT8 ? convert<int8_t, T>() : convert<fp16, T>();
     }
 
-    template <typename T, int N, bool Moments> bool add_columns() const {
-        const RowSplit tiling(map, device);
+    template <typename T, int N> bool add_columns() const {
+        const RowSplit tiling(device, 1, map.rows, map.columns);
+        if (map.op == WG_OP_MOMENTS) {
+            return launch_moments<T, N>(tiling, 1, buffers->operands[WG_MAP_X],
+                                        buffers->operands[WG_MAP_MOMENTS], buffers, why);
+        }
         auto *partial = static_cast<float *>(buffers->workspace);
-        Launch first = {
-            dim3(static_cast<unsigned>(tiling.strips), static_cast<unsigned>(tiling.splits)),
-            dim3(layer_threads)};
-        first.pdl = true;
-        Launch second = first;
-        second.grid = static_cast<unsigned>((map.columns - 1) / (layer_threads / warp_size) + 1);
-        return launch(partial_column_sums<T, N, Moments>, first, buffers, why, params(), tiling,
+        return launch(partial_sums<T, N>, tiling.shape(), buffers, why, params(), tiling,
                       partial) &&
-               launch(reduce_column_sums<T, Moments>, second, buffers, why, params(), tiling.splits,
+               launch(finish_sums<T>, one_warp_each(map.columns), buffers, why, params(), tiling,
                       static_cast<const float *>(partial));
     }
 
@@ -341,9 +257,8 @@ struct Launcher {
         case WG_OP_APPLY:
             return loop(apply<T, T, N>, columns / N);
         case WG_OP_MOMENTS:
-            return add_columns<T, N, true>();
         case WG_OP_SUMS:
-            return add_columns<T, N, false>();
+            return add_columns<T, N>();
         default:
             return loop(gradient<T, N>, columns / N);
         }
@@ -353,8 +268,7 @@ struct Launcher {
 bool plan_map(const wg_task *task, wg_plan *plan, wg_reason *) {
     const auto &map = *static_cast<const wg_map *>(task->problem);
     if (map.op == WG_OP_MOMENTS || map.op == WG_OP_SUMS) {
-        plan->workspace_bytes = 2 * sizeof(float) * static_cast<size_t>(map.columns) *
-                                static_cast<size_t>(RowSplit(map, task->device).splits);
+        plan->workspace_bytes = RowSplit(task->device, 1, map.rows, map.columns).workspace_bytes();
     }
     return true;
 }

@@ -7,7 +7,7 @@ namespace {
 
 struct Join {
     Operands operands;
-    int rows, out_rows, offset, columns;
+    int rows, out_rows, first_row, offset, columns;
     int widths[WG_JOIN_PIECES];
 };
 
@@ -27,9 +27,9 @@ __global__ void __launch_bounds__(layer_threads) join(Join params, GridStride lo
         place -= params.widths[piece];
     }
     loop.for_rows([&](int row) {
-        const int item = row / params.out_rows, line = row % params.out_rows;
+        const int item = row / params.out_rows, line = row % params.out_rows + params.first_row;
         const int64_t index = int64_t{row} * params.columns + column;
-        Floats<N> value = load_or<N>(line < params.rows ? source : nullptr,
+        Floats<N> value = load_or<N>(line >= 0 && line < params.rows ? source : nullptr,
                                      (int64_t{item} * params.rows + line) * pitch, 0);
         const Floats<N> added = load_or<N>(params.operands.as<const T>(WG_JOIN_RESIDUAL), index, 0);
 #pragma unroll
@@ -42,7 +42,8 @@ __global__ void __launch_bounds__(layer_threads) join(Join params, GridStride lo
 
 bool launch_join(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
     const auto &layer = *static_cast<const wg_join *>(task->problem);
-    Join params = {Operands(buffers), layer.rows, layer.out_rows, layer.offset, layer.columns, {}};
+    Join params = {Operands(buffers), layer.rows, layer.out_rows, layer.first_row, layer.offset,
+                   layer.columns,     {}};
     int sizes = std::abs(layer.offset) | layer.columns;
     for (int piece = 0; piece < WG_JOIN_PIECES; piece++) {
         params.widths[piece] = layer.widths[piece];

@@ -3,7 +3,23 @@
 
 #include "kernels/layers/definition.h"
 
-enum { KIND, BACKWARD, BATCH, C, H, W, R, S, STRIDE_H, STRIDE_W, PAD_H, PAD_W, DTYPE };
+enum {
+    KIND,
+    BACKWARD,
+    BATCH,
+    C,
+    H,
+    W,
+    R,
+    S,
+    STRIDE_H,
+    STRIDE_W,
+    PAD_H,
+    PAD_W,
+    PAD_BOTTOM,
+    PAD_RIGHT,
+    DTYPE
+};
 enum { BYTE_VALUES = 256, LONGEST_SIDE = 1 << 28 };
 
 static const char *const KINDS[] = {"max", "indexed", "mean", "sum", NULL};
@@ -21,8 +37,11 @@ static const wg_axis AXES[] = {
     [S] = {"s", "the window's width", SIDE},
     [STRIDE_H] = {"stride_h", "rows between windows", SIDE},
     [STRIDE_W] = {"stride_w", "columns between windows", SIDE},
-    [PAD_H] = {"pad_h", "rows of padding above and below", .max = LONGEST_SIDE},
-    [PAD_W] = {"pad_w", "columns of padding on each side", .max = LONGEST_SIDE},
+    [PAD_H] = {"pad_h", "rows of padding above", .max = LONGEST_SIDE},
+    [PAD_W] = {"pad_w", "columns of padding on the left", .max = LONGEST_SIDE},
+    [PAD_BOTTOM] = {"pad_bottom", "rows of padding below", .max = LONGEST_SIDE, .follows = "pad_h"},
+    [PAD_RIGHT] = {"pad_right", "columns of padding on the right", .max = LONGEST_SIDE,
+                   .follows = "pad_w"},
     [DTYPE] = {"dtype", "the type of both images", WG_TYPE_AXIS},
 };
 
@@ -65,19 +84,26 @@ static wg_sum forward(const wg_pool_shape *pool, const wg_reader *from, int oper
     return pool->kind >= WG_POOL_MEAN ? wg_times(sum, (double)pool->factor) : wg_term(largest);
 }
 
+/* Along one direction, the last that starts at or before a place in the padded image. */
+static int64_t last_window(int64_t at, int64_t stride, int64_t windows) {
+    return at / stride < windows ? at / stride : windows - 1;
+}
+
 static wg_sum backward(const wg_pool_shape *pool, const wg_reader *from, int64_t index) {
     const place pixel = place_of(index, pool->h, pool->w, pool->c);
+    const int64_t y = pixel.y + pool->pad_h, x = pixel.x + pool->pad_w;
     wg_sum sum = {0};
-    for (int64_t tap = 0; tap < (int64_t)pool->r * pool->s; tap++) {
-        const int64_t top = pixel.y + pool->pad_h - tap / pool->s;
-        const int64_t left = pixel.x + pool->pad_w - tap % pool->s;
-        const place window = {pixel.item, top / pool->stride_h, left / pool->stride_w,
-                              pixel.channel};
-        const int64_t at = index_of(window, pool->p, pool->q, pool->c);
-        if (top % pool->stride_h == 0 && left % pool->stride_w == 0 && at >= 0 &&
-            (pool->kind != WG_POOL_INDEXED ||
-             (uint8_t)(int)wg_read(from, WG_POOL_ARGMAX, at) == tap)) {
-            sum = wg_plus(sum, wg_term(wg_read(from, WG_POOL_POOLED, at)));
+    for (int64_t p = last_window(y, pool->stride_h, pool->p);
+         p >= 0 && y - p * pool->stride_h < pool->r; p--) {
+        for (int64_t q = last_window(x, pool->stride_w, pool->q);
+             q >= 0 && x - q * pool->stride_w < pool->s; q--) {
+            const int64_t tap = (y - p * pool->stride_h) * pool->s + x - q * pool->stride_w;
+            const int64_t at =
+                index_of((place){pixel.item, p, q, pixel.channel}, pool->p, pool->q, pool->c);
+            if (pool->kind != WG_POOL_INDEXED ||
+                (uint8_t)(int)wg_read(from, WG_POOL_ARGMAX, at) == tap) {
+                sum = wg_plus(sum, wg_term(wg_read(from, WG_POOL_POOLED, at)));
+            }
         }
     }
     return wg_times(sum, (double)pool->factor);
@@ -89,10 +115,11 @@ static wg_sum define(const void *problem, wg_reader *from, int operand, int64_t 
                           : forward(&pool->shape, from, operand, index);
 }
 
-static bool check(const wg_pool *pool, wg_reason *why) {
+static bool check(const wg_pool *pool, int64_t bottom, int64_t right, wg_reason *why) {
     const wg_pool_shape *shape = &pool->shape;
-    if (shape->r > shape->h + 2 * shape->pad_h || shape->s > shape->w + 2 * shape->pad_w ||
-        shape->pad_h >= shape->r || shape->pad_w >= shape->s) {
+    if (shape->r > shape->h + shape->pad_h + bottom || shape->s > shape->w + shape->pad_w + right ||
+        shape->pad_h >= shape->r || shape->pad_w >= shape->s || bottom >= shape->r ||
+        right >= shape->s) {
         return wg_refuse(why, "a window must fit the padded image, and be larger than the padding");
     }
     if (shape->kind == WG_POOL_MAX && pool->backward) {
@@ -136,11 +163,11 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
         .stride_w = (int)value[STRIDE_W],
         .pad_h = (int)value[PAD_H],
         .pad_w = (int)value[PAD_W],
-        .p = (int)((value[H] + 2 * value[PAD_H] - value[R]) / value[STRIDE_H] + 1),
-        .q = (int)((value[W] + 2 * value[PAD_W] - value[S]) / value[STRIDE_W] + 1),
+        .p = (int)((value[H] + value[PAD_H] + value[PAD_BOTTOM] - value[R]) / value[STRIDE_H] + 1),
+        .q = (int)((value[W] + value[PAD_W] + value[PAD_RIGHT] - value[S]) / value[STRIDE_W] + 1),
         .kind = (wg_pool_kind)value[KIND],
         .factor = value[KIND] == WG_POOL_MEAN ? 1 / (float)(value[R] * value[S]) : 1};
-    if (!check(pool, why)) {
+    if (!check(pool, value[PAD_BOTTOM], value[PAD_RIGHT], why)) {
         return false;
     }
     list_operands(pool, work->operands);

@@ -21,7 +21,7 @@ typedef struct {
 } bench;
 
 static const char *table_for(int index) {
-    return index % 2 == 0 ? wg_tiny_images : wg_tiny_tokens;
+    return wg_tiny_tables[index % WG_TINY_TABLES];
 }
 
 static bench *set_up(const wg_network *network, wg_pass_spec spec) {
@@ -104,8 +104,9 @@ static void nudge(wg_array weights, float step) {
 START_TEST(gradients_are_the_slopes_of_the_loss) {
     const float step = 2e-4F;
     wg_network network = wg_expect_network(table_for(_i));
-    bench *host = set_up(
-        &network, (wg_pass_spec){2, WG_FP32, .trains = true, .is_eager = _i >= 2, .side = WG_HOST});
+    bench *host =
+        set_up(&network, (wg_pass_spec){2, WG_FP32, .trains = true,
+                                        .is_eager = _i >= WG_TINY_TABLES, .side = WG_HOST});
     const wg_pass *pass = &host->pass;
     double checked = 0;
     objective(pass, WG_BACKWARD);
@@ -212,6 +213,29 @@ START_TEST(fusing_and_narrow_types_keep_the_output) {
 }
 END_TEST
 
+/* Its 3 x 6 pixels are those of the other's 6 x 7 that begin at row 1, column 1. */
+START_TEST(one_sided_padding_moves_the_windows) {
+    wg_network uneven =
+        wg_expect_network("op,c,h,w,k,r,pad,pad_bottom,pad_right\nconv,2,4,5,3,3,1,0,2\n");
+    wg_network even = wg_expect_network("op,c,h,w,k,r,pad\nconv,2,4,5,3,3,2\n");
+    const wg_pass_spec spec = {1, WG_FP32, .side = WG_HOST};
+    bench *a = set_up(&uneven, spec), *b = set_up(&even, spec);
+    run(a);
+    run(b);
+    double *part = download(a, outcome_of(&a->pass)), *whole = download(b, outcome_of(&b->pass));
+    ck_assert_int_eq(a->pass.tensors.items[outcome_of(&a->pass)].count, 54);
+    for (int i = 0; i < 3 * 6 * 3; i++) {
+        ck_assert_double_eq_tol(part[i], whole[(i / 18 + 1) * 21 + 3 + i % 18], 1e-5);
+    }
+    free(part);
+    free(whole);
+    tear_down(a);
+    tear_down(b);
+    wg_network_free(&uneven);
+    wg_network_free(&even);
+}
+END_TEST
+
 START_TEST(each_distinct_step_is_planned_once) {
     wg_network network =
         wg_expect_network("op,rows,in,out\nlinear,2,8,8\nlinear,,,8\nlinear,,,8\nlinear,,,4\n");
@@ -268,14 +292,20 @@ END_TEST
 
 /* Without the libraries there is no baseline, and our kernels must not pass for one. */
 START_TEST(the_vendors_passes_match_the_hosts_or_are_skipped) {
-    wg_network network = wg_expect_network(wg_tiny_tokens);
-    const wg_pass_spec spec = {2, WG_FP16, .side = WG_VENDOR};
+    wg_network network = wg_expect_network(table_for(_i));
+    wg_pass_spec spec = {2, WG_FP16, .side = WG_VENDOR};
     bench *ours = set_up(&network, (wg_pass_spec){2, WG_FP16, .side = WG_OURS});
     wg_pass pass;
     wg_reason why = {{0}};
     if (wg_build_pass(&network, &spec, &ours->planner, &pass, &why) == WG_OK) {
-        ck_assert_int_eq(pass.steps.items[1].tuned->operation.variant->origin, WG_VENDOR);
+        const wg_step *first = pass.steps.items;
+        while (!wg_is_matmul(first)) {
+            first++;
+        }
+        ck_assert_int_eq(first->tuned->operation.variant->origin, WG_VENDOR);
         expect_like_host(&network, spec, WG_VENDOR, 0.01);
+        spec.trains = true;
+        expect_like_host(&network, spec, WG_VENDOR, 0.1);
     } else {
         wg_expect_within(why.text, "the libraries take under half of its arithmetic");
     }
@@ -287,19 +317,21 @@ END_TEST
 
 void wg_add_pass_tests(Suite *suite) {
     TCase *host = tcase_create("passes");
-    tcase_add_loop_test(host, gradients_are_the_slopes_of_the_loss, 0, 4);
-    tcase_add_loop_test(host, recomputing_and_accumulating_keep_the_gradients, 0, 2);
+    tcase_add_loop_test(host, gradients_are_the_slopes_of_the_loss, 0, 2 * WG_TINY_TABLES);
+    tcase_add_loop_test(host, recomputing_and_accumulating_keep_the_gradients, 0, WG_TINY_TABLES);
     tcase_add_test(host, fusing_and_narrow_types_keep_the_output);
+    tcase_add_test(host, one_sided_padding_moves_the_windows);
     tcase_add_test(host, each_distinct_step_is_planned_once);
     tcase_add_test(host, an_overflow_is_found);
     suite_add_tcase(suite, host);
 
     TCase *ours = tcase_create("our passes");
     tcase_set_tags(ours, "sanitize");
-    tcase_add_loop_test(ours, our_passes_match_the_hosts, 0, 2);
+    tcase_add_loop_test(ours, our_passes_match_the_hosts, 0, WG_TINY_TABLES);
     wg_add_gpu_tests(suite, ours);
 
     TCase *vendors = tcase_create("vendor passes");
-    tcase_add_test(vendors, the_vendors_passes_match_the_hosts_or_are_skipped);
+    tcase_add_loop_test(vendors, the_vendors_passes_match_the_hosts_or_are_skipped, 1,
+                        WG_TINY_TABLES);
     wg_add_gpu_tests(suite, vendors);
 }

@@ -34,6 +34,45 @@ const char wg_tiny_tokens[] =
     "linear,back,,,64,,,,,,,,,down\n"
     "linear,head,,,13,,,,,,,,,\n";
 
+const char wg_tiny_unet[] = "op,name,c,h,w,pad_h,pad_w,pad_bottom,pad_right,k,r,act,norm,groups,"
+                            "gate,stride,dims,order,transposed,out_pad,input,add\n"
+                            "input,image,3,7,10,,,,,,,,,,,,,,,,,\n"
+                            "input,time,8,1,1,,,,,,,,,,,,,,,,,\n"
+                            "pad,border,,,,1,0,0,6,,,,,,,,,,,,image,\n"
+                            "conv,stem,,,,0,1,1,0,8,2,silu,,,,,,,,,,\n"
+                            "conv,shift,,,,,,,,8,,,,,,,,,,,time,\n"
+                            "norm,group,,,,,,,,,,silu,group,2,,,,,,,stem,shift\n"
+                            "avgpool,squeeze,,,,,,,,,,,,,,,,,,,,\n"
+                            "conv,excite,,,,,,,,8,,,,,,,,,,,,\n"
+                            "mul,scaled,,,,,,,,,,,,,sigmoid,,,,,,group excite,\n"
+                            "maxpool,down,,,,,,1,1,,3,,,,,2,,,,,,\n"
+                            "permute,shuffle,,,,,,,,,,,,,,,2 4,1 0,,,,\n"
+                            "conv,up,,,,1,,,,8,3,gelu,,,,2,,,1,1,,shift\n"
+                            "conv,mask,,,,,,,,1,,,,,,,,,,,,\n"
+                            "mul,masked,,,,,,,,,,,,,,,,,,,scaled mask,\n"
+                            "crop,middle,,,,2,3,,1,,,,,,,,,,,,masked up,\n"
+                            "conv,head,,,,,,,,5,,,,,,,,,,,,\n";
+
+const char wg_tiny_encoder_decoder[] =
+    "op,name,rows,in,dims,order,out,heads,head_dim,window,act,norm,kv_heads,input,add\n"
+    "input,source,12,32,,,,,,,,,,,\n"
+    "input,target,5,32,,,,,,,,,,,\n"
+    "permute,tiles,,,2 3 2 32,1 0 2 3,,,,,,,,source,\n"
+    "linear,qkv,,,,,96,,,,,,,,\n"
+    "attention,local,,,,,,1,32,4,,,,,\n"
+    "linear,gate,,,,,32,,,,gelu,,,,\n"
+    "mul,encoded,,,,,,,,,,,,local gate,tiles\n"
+    "linear,q,,,,,64,,,,,,,target,\n"
+    "reshape,split,,,,,32,,,,,,,,\n"
+    "norm,each,,,,,,,,,,rms,,,\n"
+    "reshape,joined,,,,,64,,,,,,,,\n"
+    "linear,kv,,,,,64,,,,,,,encoded,\n"
+    "attention,cross,,,,,,2,32,,,,1,joined kv[0:32] kv[32:64],\n"
+    "linear,head,,,,,7,,,,,,,,\n";
+
+const char *const wg_tiny_tables[] = {wg_tiny_images, wg_tiny_tokens, wg_tiny_unet,
+                                      wg_tiny_encoder_decoder};
+
 wg_network wg_expect_network(const char *table) {
     wg_text text;
     wg_network network;

@@ -1,11 +1,14 @@
-/* What the tests of networks share: two tiny ones that have every kind of layer and edge. */
+/* What the tests of networks share: tiny ones that have every kind of layer and edge. */
 #ifndef WG_TEST_MODEL_H
 #define WG_TEST_MODEL_H
 
 #include "bench/network/pass.h"
 #include "tests/support/support.h"
 
-extern const char wg_tiny_images[], wg_tiny_tokens[];
+extern const char wg_tiny_images[], wg_tiny_tokens[], wg_tiny_unet[], wg_tiny_encoder_decoder[];
+
+enum { WG_TINY_TABLES = 4 };
+extern const char *const wg_tiny_tables[WG_TINY_TABLES];
 
 /* These fail the test if they are refused. */
 wg_network wg_expect_network(const char *table);

@@ -71,6 +71,7 @@ static const struct {
 } ADAPTED[] = {
     {"resnet50", {.size = 320}, "layer4.2.conv3", {10, 10, 2048}},
     {"resnet50", {.size = 320, .classes = 10}, "fc", {1, 1, 10}},
+    {"yolov5s", {.size = 384, .width = 640}, "detect.p3", {48, 80, 255}},
     {"vit-b16", {.size = 384}, "layer3.fc1", {1, 577, 3072}},
     {"yolov5s", {.size = 320, .classes = 20}, "detect.p3", {40, 40, 75}},
     {"yolov4-tiny", {.multiple = 8}, "conv29", {13, 13, 256}},
@@ -180,6 +181,20 @@ static const char *const FAULTY[][2] = {
     {HEAD "conv,b,,,5,,,,,,a\n", "adds 'a'"},
     {HEAD "conv,b,,,5,,,,1,,\n", "no earlier output has the size of this residual"},
     {HEAD "conv,b,,,5,,,swiglu,,,\n", "even number"},
+    {HEAD "mul,b,,,,,,,,a,\n", "mul needs two names"},
+    {HEAD "mul,b,,,,,,,,a a[0:2],\n", "64 rows of 2, which do not broadcast to 64 of 4"},
+    {"op,c,h,norm,groups\nnorm,6,4,group,4\n", "groups 4 must divide its 6 channels"},
+    {"op,c,h,k,transposed,out_pad\nconv,4,4,4,1,1\n", "less than its stride"},
+    {"op,c,h,k,transposed,pad\nconv,4,4,4,1,2\n", "leaves no output"},
+    {"op,c,h,k,transposed,pad_right\nconv,4,4,4,1,1\n", "unequal padding goes with"},
+    {"op,rows,in,out,gate\nlinear,4,4,4,sigmoid\n", "'gate' goes with mul"},
+    {"op,c,h,r,pad_bottom\nmaxpool,4,4,2,2\n", "larger than its padding"},
+    {"op,c,h,pad\ncrop,4,4,2\n", "crops all"},
+    {"op,c,h,dims,order\npermute,4,4,2 2,1 1\n", "names each once"},
+    {"op,c,h,dims,order\npermute,4,4,2 3,1 0\n", "64 elements are no multiple"},
+    {"op,c,h,out\nreshape,4,4,5\n", "64 elements are no multiple"},
+    {"op,seq,heads,head_dim,window\nattention,9,1,8,4\n", "window of 4 must divide the 9"},
+    {"op,seq,heads,head_dim,kv_seq\nattention,9,1,8,4\n", "inputs give 9 keys"},
 };
 
 START_TEST(a_faulty_table_says_where_and_why) {
@@ -199,8 +214,8 @@ START_TEST(damaged_tables_are_refused_or_make_sense) {
     static const char letters[] = "0123456789,,,,[: ]\n";
     uint64_t random = (uint64_t)_i;
     int accepted = 0;
-    for (int trial = 0; trial < 600; trial++) {
-        const char *table = _i == 0 ? wg_tiny_images : wg_tiny_tokens;
+    for (int trial = 0; trial < 400; trial++) {
+        const char *table = wg_tiny_tables[_i];
         wg_text text;
         wg_network network;
         wg_reason why = {{0}};
@@ -258,6 +273,36 @@ START_TEST(a_digest_follows_the_layers_alone) {
 }
 END_TEST
 
+/* Each pair has outputs of one size. */
+static const char *const LOOKALIKES[][3] = {
+    {"op,c,h,k,r,pad,transposed\n", "conv,4,4,4,3,1,0", "conv,4,4,4,3,1,1"},
+    {"op,c,h,k,r,stride,pad,pad_bottom\n", "conv,4,4,4,3,2,1,1", "conv,4,4,4,3,2,1,0"},
+    {"op,c,h,norm,groups\n", "norm,4,4,group,2", "norm,4,4,group,4"},
+    {"op,seq,heads,head_dim,window\n", "attention,8,1,8,", "attention,8,1,8,4"},
+    {"op,c,h,dims,order\n", "permute,8,4,2 4,1 0", "permute,8,4,4 2,1 0"},
+    {"op,name,c,h,input,gate\ninput,x,4,4,,\n", "mul,,,,x x,", "mul,,,,x x,sigmoid"},
+};
+
+START_TEST(a_digest_tells_lookalikes_apart) {
+    char one[WG_TEXT_SIZE], other[WG_TEXT_SIZE];
+    snprintf(one, sizeof one, "%s%s\n", LOOKALIKES[_i][0], LOOKALIKES[_i][1]);
+    snprintf(other, sizeof other, "%s%s\n", LOOKALIKES[_i][0], LOOKALIKES[_i][2]);
+    ck_assert_str_ne(digest_of(one).text, digest_of(other).text);
+}
+END_TEST
+
+START_TEST(a_vector_keeps_its_size_beside_a_resized_image) {
+    wg_network network = wg_expect_network(wg_tiny_unet);
+    wg_network larger = wg_expect_adapted(&network, (wg_adaptation){.size = 15, .width = 26});
+    ck_assert_mem_eq(&layer_named(&larger, "up")->out, (&(wg_extent){16, 32, 8}),
+                     sizeof(wg_extent));
+    ck_assert_mem_eq(&layer_named(&larger, "time")->out, (&(wg_extent){1, 1, 8}),
+                     sizeof(wg_extent));
+    wg_network_free(&larger);
+    wg_network_free(&network);
+}
+END_TEST
+
 TCase *wg_table_tests(void) {
     TCase *tests = tcase_create("tables");
     tcase_add_test(tests, a_digest_follows_the_layers_alone);
@@ -265,10 +310,12 @@ TCase *wg_table_tests(void) {
                         WG_COUNT(PUBLISHED));
     tcase_add_loop_test(tests, adaptations_reach_every_layer, 0, WG_COUNT(ADAPTED));
     tcase_add_loop_test(tests, an_adaptation_that_cannot_be_says_why, 0, WG_COUNT(UNSUITED));
+    tcase_add_loop_test(tests, a_digest_tells_lookalikes_apart, 0, WG_COUNT(LOOKALIKES));
+    tcase_add_test(tests, a_vector_keeps_its_size_beside_a_resized_image);
     tcase_add_test(tests, a_spreadsheets_table_is_read);
     tcase_add_test(tests, a_network_may_have_several_inputs);
     tcase_add_test(tests, edges_are_guessed_from_sizes);
     tcase_add_loop_test(tests, a_faulty_table_says_where_and_why, 0, WG_COUNT(FAULTY));
-    tcase_add_loop_test(tests, damaged_tables_are_refused_or_make_sense, 0, 2);
+    tcase_add_loop_test(tests, damaged_tables_are_refused_or_make_sense, 0, WG_TINY_TABLES);
     return tests;
 }

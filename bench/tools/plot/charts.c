@@ -29,7 +29,8 @@
 #define FIRST_CHOICES .series = WHO, .category = "{name}", .y = "1/vs_vendor"
 
 #define NETWORK                                                                                    \
-    "{model} {pass}, {dtype}{size?, size #}{seq?, seq #}{classes?, # classes}{eager?, eager}"      \
+    "{model} {pass}, {dtype}{size?, size #}{width?, width #}{seq?, seq #}{classes?, # "            \
+    "classes}{eager?, eager}"                                                                      \
     "{recompute?, recomputing}{pad?, padded}"
 /* A user's own rows have no sweep. */
 #define OWN_NETWORKS                                                                               \
