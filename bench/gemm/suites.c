@@ -88,6 +88,9 @@ static const wg_sweep SWEEPS[] = {
     {"autotune", LONG, "--m 16 --n 14336 --k 4096" UNTUNED_TOO, "decode-16-up"},
     {"autotune", LONG, "--m 16 --n 4096 --k 14336" UNTUNED_TOO, "decode-16-down"},
 
+    /* The ladder has the same case in bursts. */
+    {"sustained", LONG, CUBE(4096) " --mode sustained --variant auto,cublaslt", NULL},
+
     /* The shapes on which speed is judged. */
     TARGET("aligned-01", "--m 1024 --n 1024 --k 1024"),
     TARGET("aligned-02", "--m 2048 --n 2048 --k 2048"),

@@ -65,4 +65,7 @@ void *wg_cuda_driver_function(const char *name);
 /* Leaves out whatever it cannot name. */
 void wg_cuda_name_kernels(cudaGraph_t graph, char kernels[WG_TEXT_SIZE]);
 
+/* Makes each kernel of the graph wait until those before it have ended. */
+bool wg_cuda_remove_pdl(cudaGraph_t graph);
+
 #endif

@@ -45,6 +45,9 @@ static wg_capture instantiate(wg_cuda *cuda, cudaGraph_t graph, wg_launch_batch 
     if (nodes < (size_t)batch->launches) {
         return WG_ESCAPED_CAPTURE;
     }
+    if (cuda->base.omits_pdl && !wg_cuda_remove_pdl(graph)) {
+        wg_cuda_check(cuda, cudaErrorNotSupported, "--no-pdl");
+    }
     cudaGraphExec_t executable = NULL;
     if (cudaGraphInstantiateWithFlags(&executable, graph, 0) != cudaSuccess) {
         return WG_UNCAPTURABLE;

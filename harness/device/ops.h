@@ -97,6 +97,7 @@ struct wg_backend {
     wg_device device;
     wg_arena arena;
     void *staging; /* WG_STAGING_BYTES of host memory */
+    bool omits_pdl; /* from the graphs that it captures */
     bool broken;
     wg_reason fault;
 };

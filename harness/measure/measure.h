@@ -20,6 +20,7 @@ typedef struct {
     uint64_t seed;
     bool profile;  /* one marked launch a job, and no timing */
     bool counters; /* collect hardware counters after timing */
+    bool omits_pdl; /* no programmatic dependent launch in graphs */
 } wg_settings;
 
 /* The request for one row of results. The jobs of a case are adjacent, and share one `point`. */

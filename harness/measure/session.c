@@ -22,6 +22,7 @@ wg_outcome wg_measure_group(wg_measure_function *measure, wg_backend *backend,
         return (wg_outcome){.fatal = WG_NO_JOB};
     }
     wg_session session = {backend, settings, observer, .random = settings->seed, .family = family};
+    backend->omits_pdl = settings->omits_pdl;
     results[0] = wg_blank_result(WG_OK, "");
     const size_t finished = measure(&session, jobs, count, results);
     if (finished > 0 && !backend->broken) {

@@ -92,6 +92,7 @@ static void describe(const wg_job_list *job_list, size_t cases, const wg_environ
     set_count(settings, "--iterations", (uint64_t)given->iterations, given->iterations == 0);
     set_count(settings, "--seed", given->seed, false);
     wg_environment_set(settings, "--profile", given->profile ? "on" : "off");
+    wg_environment_set(settings, "--no-pdl", given->omits_pdl ? "on" : "off");
     wg_environment_set(settings, "--counters", given->counters ? "on" : "off");
     wg_environment_set(settings, "--config", options->config ? options->config : "");
     if (benchmark->record_settings) {

@@ -65,6 +65,7 @@ START_TEST(a_changed_measuring_flag_is_named) {
         {TOY "--iterations 7", "--iterations was 6 and is now 7"},
         {TOY, "--iterations was 6 and is now adaptive"},
         {TOY "--iterations 6 --seed 2", "--seed was 1 and is now 2"},
+        {TOY "--iterations 6 --no-pdl", "--no-pdl was off and is now on"},
         {TOY "--iterations 6 --warmup 0", "--warmup was adaptive and is now 0"},
         {TOY "--iterations 6 --tune 2", "--tune was 8 and is now 2"},
         {TOY "--iterations 6 --config default", "--config was absent and is now default"},
