@@ -89,7 +89,7 @@ static const wg_sweep SWEEPS[] = {
     {"autotune", LONG, "--m 16 --n 4096 --k 14336" UNTUNED_TOO, "decode-16-down"},
 
     /* The ladder has the same case in bursts. */
-    {"sustained", LONG, CUBE(4096) " --mode sustained --variant auto,cublaslt", NULL},
+    {"sustained", LONG, CUBE(4096) " --mode sustained --variant auto,cublaslt", "sustained"},
 
     /* The shapes on which speed is judged. */
     TARGET("aligned-01", "--m 1024 --n 1024 --k 1024"),

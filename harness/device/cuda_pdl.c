@@ -25,9 +25,11 @@ bool wg_cuda_remove_pdl(cudaGraph_t graph) {
     if (count == 0) {
         return true;
     }
-    CUgraphNode *from = calloc(count, sizeof(CUgraphNode)), *to = calloc(count, sizeof(CUgraphNode));
+    CUgraphNode *from = calloc(count, sizeof(CUgraphNode)),
+                *to = calloc(count, sizeof(CUgraphNode));
     CUgraphEdgeData *data = calloc(count, sizeof *data);
-    bool is_done = from && to && data && get_edges.list(graph, from, to, data, &count) == CUDA_SUCCESS;
+    bool is_done =
+        from && to && data && get_edges.list(graph, from, to, data, &count) == CUDA_SUCCESS;
     for (size_t i = 0; is_done && i < count; i++) {
         if (data[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) {
             is_done = remove_edges.change(graph, &from[i], &to[i], &data[i], 1) == CUDA_SUCCESS &&

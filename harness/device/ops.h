@@ -96,7 +96,7 @@ struct wg_backend {
     const wg_ops *ops;
     wg_device device;
     wg_arena arena;
-    void *staging; /* WG_STAGING_BYTES of host memory */
+    void *staging;  /* WG_STAGING_BYTES of host memory */
     bool omits_pdl; /* from the graphs that it captures */
     bool broken;
     wg_reason fault;

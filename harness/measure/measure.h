@@ -18,8 +18,8 @@ typedef struct {
     int64_t warmup;     /* untimed operations; negative for the adaptive rule */
     int64_t iterations; /* samples; 0 for the adaptive rule */
     uint64_t seed;
-    bool profile;  /* one marked launch a job, and no timing */
-    bool counters; /* collect hardware counters after timing */
+    bool profile;   /* one marked launch a job, and no timing */
+    bool counters;  /* collect hardware counters after timing */
     bool omits_pdl; /* no programmatic dependent launch in graphs */
 } wg_settings;
 

@@ -268,6 +268,11 @@ static wg_table *run_program(const char *first, const char *second, const char *
     return table;
 }
 
+/* A case in sustained mode has a row of its own, and is named for it. */
+static bool is_sustained(const wg_table *table, size_t row) {
+    return strcmp(wg_table_text(table, row, "name"), "sustained") == 0;
+}
+
 static bool same_case(const wg_table *table, size_t one, size_t other) {
     for (size_t axis = 0; axis < subject->family->axis_count; axis++) {
         const char *name = subject->family->axes[axis].name;
@@ -275,7 +280,7 @@ static bool same_case(const wg_table *table, size_t one, size_t other) {
             return false;
         }
     }
-    return true;
+    return is_sustained(table, one) == is_sustained(table, other);
 }
 
 static void expect_distinct_cases(const wg_table *table, const char *suite) {
