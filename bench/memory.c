@@ -8,6 +8,7 @@ enum { QUICK = WG_QUICK, STANDARD = WG_STANDARD, FULL = WG_FULL, HOST = WG_ON_HO
 #define OURS_BRIEFLY " --variant auto --tune 3"
 /* The caches are the subject here, so each launch finds what the last one left in them. */
 #define OURS_HOT " --variant auto --cache hot"
+#define ROWS "--pattern softmax,rmsnorm,cross-entropy --dtype bf16"
 
 static const wg_sweep sweeps[] = {
     {"pattern", QUICK | STANDARD | FULL, "--pattern read,triad" OURS, NULL},
@@ -66,6 +67,38 @@ static const wg_sweep sweeps[] = {
     {"banks", QUICK, "--pattern banks --stride 1,2,32 --bytes 4G" OURS, NULL},
     {"banks", STANDARD, "--pattern banks --stride 1:33 --bytes 4G" OURS, NULL},
     {"banks", FULL, "--pattern banks --stride 1:65 --bytes 4G" OURS, NULL},
+
+    {"async-copy", STANDARD | FULL, "--form cp-async,tma" OURS_BRIEFLY, NULL},
+
+    {"transpose", QUICK,
+     "--pattern transpose --row-length 8192 --form shared,padded --bytes 256M --variant auto "
+     "--tune 1",
+     NULL},
+    {"transpose", STANDARD | FULL,
+     "--pattern transpose --row-length 16384,16385 --form direct,shared,padded" OURS_BRIEFLY, NULL},
+
+    {"fields", STANDARD | FULL,
+     "--pattern fields --fields 3,4,7 --form aos,soa,staged" OURS_BRIEFLY, NULL},
+    {"used-fields", QUICK,
+     "--pattern fields --fields 8 --used-fields 1,8 --form aos,soa --bytes 256M --variant auto "
+     "--tune 1",
+     NULL},
+    {"used-fields", STANDARD | FULL,
+     "--pattern fields --fields 8 --used-fields 1,2,4,8 --form aos,soa" OURS_BRIEFLY, NULL},
+
+    /* The host draws the keys, and global atomics take long. */
+    {"histogram", STANDARD,
+     "--pattern histogram --skew 0,90 --form global,shared,aggregated,replicated --bytes 256M "
+     "--variant auto --tune 1",
+     NULL},
+    {"histogram", FULL,
+     "--pattern histogram --skew 0,50,90 --form global,shared,aggregated,replicated" OURS, NULL},
+
+    {"row-forms", STANDARD | FULL,
+     ROWS " --row-length 50257 --form multipass,online,on-chip" OURS_BRIEFLY, NULL},
+    {"row-length", STANDARD, ROWS " --row-length 768,4097,128256" OURS_BRIEFLY, NULL},
+    {"row-length", FULL,
+     ROWS " --row-length 10,64,197,768,4096,4097,8192,50257,128256,152064,1000003" OURS, NULL},
 
     {"host", HOST, "--pattern read,write,copy,triad,chirp --bytes 32M", NULL},
 };

@@ -8,7 +8,6 @@ enum {
     WARP = 32,
     CACHE_LINE = 128,
     SMALL_BLOCK = 128, /* threads, where a block has several rows */
-    MAX_STAGED_ROW_BYTES = WG_STAGED_BYTES / WARP
 };
 
 typedef struct {
@@ -48,15 +47,16 @@ static void add(tiling_list *list, wg_row_tiling tiling) {
 }
 
 /* A tile has a multiple of 32 rows, so it starts at a whole vector. */
-static void add_staged(tiling_list *list, int spread) {
+static void add_staged(tiling_list *list, int spread, int tile_bytes) {
     const wg_row_shape *shape = list->shape;
     const int group = spread * power_of_two_from(wg_ceil_div(shape->columns, WG_STAGED_ELEMENTS));
-    const int fitting = WG_STAGED_BYTES / (shape->columns * element_bytes(shape)) / WARP * WARP;
-    if (group <= WARP && group <= shape->columns) {
-        add(list, (wg_row_tiling){.group = group,
-                                  .splits = 1,
-                                  .block_rows = (int)wg_min(fitting, WG_STAGED_MAX_ROWS)});
+    if (group > WG_STAGED_MAX_GROUP || group > shape->columns) {
+        return;
     }
+    const int at_once = WG_STAGED_BLOCK / group;
+    const int pass_bytes = at_once * (shape->columns * element_bytes(shape) + (int)sizeof(int32_t));
+    const int passes = (int)wg_max(tile_bytes / pass_bytes, 1);
+    add(list, (wg_row_tiling){.group = group, .splits = 1, .block_rows = passes * at_once});
 }
 
 static void add_vectorized(tiling_list *list, int vectors, int max_block, bool cluster) {
@@ -81,7 +81,6 @@ static void add_vectorized(tiling_list *list, int vectors, int max_block, bool c
 size_t wg_row_tilings(const wg_row_shape *shape, const wg_device *device,
                       wg_row_tiling tilings[WG_MAX_ROW_TILINGS]) {
     tiling_list list = {shape, device, tilings, 0};
-    const int64_t row_bytes = (int64_t)shape->columns * element_bytes(shape);
     for (int block = 256; block <= WG_ROW_MAX_BLOCK; block *= 2) {
         for (int cluster = 0; cluster < 2; cluster++) {
             add_vectorized(&list, WG_ROW_FEW_VECTORS, block, cluster);
@@ -90,15 +89,16 @@ size_t wg_row_tilings(const wg_row_shape *shape, const wg_device *device,
     }
     add_vectorized(&list, WG_ROW_FEW_VECTORS, 128, false);
     add_vectorized(&list, WG_ROW_MANY_VECTORS, 128, false);
-    for (int spread = 1; spread <= 4 && row_bytes <= MAX_STAGED_ROW_BYTES; spread *= 2) {
-        add_staged(&list, spread);
+    for (int spread = 1; spread <= 2; spread *= 2) {
+        add_staged(&list, spread, 20000);
+        add_staged(&list, spread, 36000);
     }
     return list.count;
 }
 
 void wg_name_row_tiling(const wg_row_tiling *tiling, char name[WG_NAME_SIZE]) {
     if (tiling->vectors == 0) {
-        snprintf(name, WG_NAME_SIZE, "staged-g%d", tiling->group);
+        snprintf(name, WG_NAME_SIZE, "staged-g%d-rows%d", tiling->group, tiling->block_rows);
     } else if (tiling->splits == 1) {
         snprintf(name, WG_NAME_SIZE, "%dx%d-g%d-b%d", WG_ROW_VECTOR_BYTES, tiling->vectors,
                  tiling->group, tiling->group * tiling->block_rows);

@@ -14,9 +14,8 @@ enum {
     WG_ROW_MANY_VECTORS = 8,
     WG_ROW_MAX_BLOCK = 512,
     WG_STAGED_BLOCK = 256,
-    WG_STAGED_BYTES = 16384, /* of a tile of short rows */
     WG_STAGED_ELEMENTS = 32, /* the most that a thread holds */
-    WG_STAGED_MAX_ROWS = 2048,
+    WG_STAGED_MAX_GROUP = 8,
     WG_MAX_ROW_TILINGS = 16
 };
 

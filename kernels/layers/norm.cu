@@ -1,7 +1,7 @@
-// The `norm` family's kernels. A group of threads, a warp or a whole block, takes a row. It reads
-// the row once for its sums and again, from the cache, for its results.
-#include <cfloat>
-
+// The `norm` family's kernels. Its forward operations and the loss are common/row_reduction.cu's.
+// For the gradient, a warp or a whole block takes a row, and reads it once for its sums and again,
+// from the cache, for its results.
+#include "kernels/common/row_reduction.h"
 #include "kernels/layers/vectorized.cuh"
 
 namespace wg {
@@ -11,23 +11,16 @@ struct Params {
     Operands operands;
     int rows, columns;
     bool centred;
-    float loss_scale;
-};
-
-struct Max {
-    __device__ float operator()(float a, float b) const {
-        return fmaxf(a, b);
-    }
 };
 
 // blockDim.x threads. The row is past the last only where groups are warps, which share no barrier.
 struct RowGroup {
     int64_t row = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
 
-    template <typename Combine> __device__ static float all_reduce(float value, Combine combine) {
+    __device__ static float sum(float value) {
         constexpr int warps = layer_threads / warp_size;
         __shared__ float of_warp[warps];
-        value = warp_all_reduce(value, combine);
+        value = warp_all_reduce(value, Add{});
         if (blockDim.x == warp_size) {
             return value;
         }
@@ -38,7 +31,7 @@ struct RowGroup {
         value = of_warp[0];
 #pragma unroll
         for (int warp = 1; warp < warps; warp++) {
-            value = combine(value, of_warp[warp]);
+            value += of_warp[warp];
         }
         __syncthreads();
         return value;
@@ -54,43 +47,6 @@ struct RowGroup {
         }
     }
 };
-
-template <typename T, int N> __global__ void __launch_bounds__(layer_threads) apply(Params params) {
-    pdl_wait();
-    const RowGroup group;
-    if (group.row >= params.rows) {
-        return;
-    }
-    const T *xs = params.operands.as<const T>(WG_NORM_X);
-    float sum = 0, squares = 0;
-    group.for_columns<N>(params.columns, [&](int64_t, int64_t index) {
-        const Floats<N> x = load_floats<N>(xs, index);
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            sum += x.at[i];
-            squares += x.at[i] * x.at[i];
-        }
-    });
-    const float share = 1 / static_cast<float>(params.columns);
-    const float mean = params.centred ? RowGroup::all_reduce(sum, Add{}) * share : 0;
-    const float variance = fmaxf(RowGroup::all_reduce(squares, Add{}) * share - mean * mean, 0);
-    const float rstd = rsqrtf(variance + WG_NORM_EPSILON);
-    float *moments = params.operands.as<float>(WG_NORM_MOMENTS);
-    if (moments != nullptr && threadIdx.x == 0) {
-        moments[group.row] = mean;
-        moments[params.rows + group.row] = rstd;
-    }
-    group.for_columns<N>(params.columns, [&](int64_t column, int64_t index) {
-        Floats<N> y = load_floats<N>(xs, index);
-        const Floats<N> gain = load_floats<N>(params.operands.as<const T>(WG_NORM_GAIN), column);
-        const Floats<N> bias = load_or<N>(params.operands.as<const T>(WG_NORM_BIAS), column, 0);
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            y.at[i] = (y.at[i] - mean) * rstd * gain.at[i] + bias.at[i];
-        }
-        store_floats(params.operands.as<T>(WG_NORM_OUT), index, y);
-    });
-}
 
 // The normalised X and its gradient, at one vector.
 template <typename T, int N> struct Backward {
@@ -127,8 +83,8 @@ __global__ void __launch_bounds__(layer_threads) gradient(Params params) {
         }
     });
     const float share = 1 / static_cast<float>(params.columns);
-    const float shift = params.centred ? RowGroup::all_reduce(sum, Add{}) * share : 0;
-    const float mean_dy_xhat = RowGroup::all_reduce(products, Add{}) * share;
+    const float shift = params.centred ? RowGroup::sum(sum) * share : 0;
+    const float mean_dy_xhat = RowGroup::sum(products) * share;
     group.for_columns<N>(params.columns, [&](int64_t column, int64_t index) {
         const Backward<T, N> here(params, column, index, mean, rstd);
         Floats<N> dx = load_or<N>(params.operands.as<const T>(WG_NORM_RESIDUAL), index, 0);
@@ -140,77 +96,89 @@ __global__ void __launch_bounds__(layer_threads) gradient(Params params) {
     });
 }
 
-template <typename T, int N> __global__ void __launch_bounds__(layer_threads) loss(Params params) {
-    pdl_wait();
-    const RowGroup group;
-    if (group.row >= params.rows) {
-        return;
-    }
-    const T *xs = params.operands.as<const T>(WG_NORM_X);
-    float thread_max = -FLT_MAX, thread_sum = 0;
-    group.for_columns<N>(params.columns, [&](int64_t, int64_t index) {
-        const Floats<N> x = load_floats<N>(xs, index);
-        const float earlier = thread_max;
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            thread_max = fmaxf(thread_max, x.at[i]);
-        }
-        thread_sum *= __expf(earlier - thread_max);
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            thread_sum += __expf(x.at[i] - thread_max);
-        }
-    });
-    const float largest = RowGroup::all_reduce(thread_max, Max{});
-    const float sum = RowGroup::all_reduce(thread_sum * __expf(thread_max - largest), Add{});
-    const int64_t label = group.row * WG_LABEL_STEP % params.columns;
-    if (threadIdx.x == 0) {
-        const float chosen = static_cast<float>(xs[group.row * params.columns + label]);
-        params.operands.as<float>(WG_NORM_MOMENTS)[group.row] = largest - chosen + logf(sum);
-    }
-    const float share = 1 / sum;
-    group.for_columns<N>(params.columns, [&](int64_t column, int64_t index) {
-        Floats<N> dx = load_floats<N>(xs, index);
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            const float probability = __expf(dx.at[i] - largest) * share;
-            dx.at[i] = (column + i == label ? probability - 1 : probability) * params.loss_scale;
-        }
-        store_floats(params.operands.as<T>(WG_NORM_OUT), index, dx);
-    });
+const wg_norm &norm_of(const wg_task *task) {
+    return *static_cast<const wg_norm *>(task->problem);
 }
 
 // A block suits long rows, and rows too few to fill the card with warps.
-bool list_row_groups(const wg_task *task, wg_configs *list, wg_reason *) {
+void list_row_groups(const wg_task *task, wg_configs *list) {
     constexpr int block_columns = layer_threads * layer_vector;
-    const auto &norm = *static_cast<const wg_norm *>(task->problem);
+    const wg_norm &norm = norm_of(task);
     const bool is_few = norm.rows <= 4 * task->device->sm_count;
     const bool block_first = norm.columns >= (is_few ? block_columns / 4 : block_columns);
     for (const bool block : {block_first, !block_first}) {
         wg_add_config(list, block ? layer_threads : warp_size, "%s", block ? "block" : "warp");
     }
-    return true;
 }
 
-bool launch_norm(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
-    const auto &norm = *static_cast<const wg_norm *>(task->problem);
+bool launch_gradient(const wg_task *task, const wg_buffers *buffers, wg_reason *why) {
+    const wg_norm &norm = norm_of(task);
     const auto group = static_cast<unsigned>(task->config->id);
     const unsigned groups = layer_threads / group;
     Launch shape = {dim3(ceil_div(static_cast<unsigned>(norm.rows), groups)), dim3(group, groups)};
     shape.pdl = true;
-    const Params params = {Operands(buffers), norm.rows, norm.columns, norm.centred,
-                           norm.loss_scale};
+    const Params params = {Operands(buffers), norm.rows, norm.columns, norm.centred};
     return with_float_vector(norm.type, norm.columns, [&](auto vector_type) {
         using T = typename decltype(vector_type)::T;
-        constexpr int width = decltype(vector_type)::width;
-        void (*const kernels[])(Params) = {apply<T, width>, apply<T, width>, gradient<T, width>,
-                                           loss<T, width>};
-        return launch(kernels[norm.op], shape, buffers, why, params);
+        return launch(gradient<T, decltype(vector_type)::width>, shape, buffers, why, params);
     });
+}
+
+// The ways to run a forward operation or the loss. A configuration's id is its index.
+struct Tilings {
+    wg_row_shape shape;
+    wg_row_tiling at[WG_MAX_ROW_TILINGS];
+    size_t count;
+
+    explicit Tilings(const wg_task *task)
+        : shape{norm_of(task).rows, norm_of(task).columns, norm_of(task).type}, at(),
+          count(wg_row_tilings(&shape, task->device, at)) {}
+};
+
+bool list_norm(const wg_task *task, wg_configs *list, wg_reason *) {
+    if (norm_of(task).op == WG_ROWS_GRADIENT) {
+        list_row_groups(task, list);
+        return true;
+    }
+    const Tilings tilings(task);
+    for (size_t i = 0; i < tilings.count; i++) {
+        char name[WG_NAME_SIZE];
+        wg_name_row_tiling(&tilings.at[i], name);
+        wg_add_config(list, static_cast<int64_t>(i), "%s", name);
+    }
+    return true;
+}
+
+bool plan_norm(const wg_task *task, wg_plan *plan, wg_reason *) {
+    if (norm_of(task).op != WG_ROWS_GRADIENT) {
+        const Tilings tilings(task);
+        plan->workspace_bytes =
+            wg_row_workspace_bytes(&tilings.shape, &tilings.at[task->config->id]);
+    }
+    return true;
+}
+
+bool launch_norm(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
+    const wg_norm &norm = norm_of(task);
+    if (norm.op == WG_ROWS_GRADIENT) {
+        return launch_gradient(task, buffers, why);
+    }
+    const Tilings tilings(task);
+    void *const *operands = buffers->operands;
+    auto *per_row = static_cast<float *>(operands[WG_NORM_MOMENTS]);
+    const wg_row_reduction rows = {tilings.shape,
+                                   operands[WG_NORM_X],
+                                   operands[WG_NORM_OUT],
+                                   norm.op != WG_ROWS_LOSS,
+                                   wg_row_softmax{norm.loss_scale, per_row, nullptr, WG_LABEL_STEP},
+                                   wg_row_norm{operands[WG_NORM_GAIN], operands[WG_NORM_BIAS],
+                                               per_row, WG_NORM_EPSILON, norm.centred}};
+    return wg_launch_row_reduction(&rows, &tilings.at[task->config->id], task->device, buffers,
+                                   why);
 }
 
 } // namespace
 } // namespace wg
 
 constexpr wg_variant wg_norm_auto =
-    wg::layer_variant(wg::launch_norm, nullptr, wg::list_row_groups);
+    wg::layer_variant(wg::launch_norm, wg::plan_norm, wg::list_norm);

@@ -7,13 +7,12 @@
 #include <cstring>
 #include <type_traits>
 
+#include "kernels/arch/ptx.cuh"
 #include "kernels/memory/tuning.h"
 
 namespace wg::memory {
 
-constexpr int warp_size = WG_MEMORY_WARP;
 constexpr int max_block_size = 1024;
-constexpr unsigned full_mask = 0xffffffffU;
 
 // For __launch_bounds__. Left to itself the compiler keeps to 32 registers, which fills an SM with
 // threads, and holds back loads that would need more. Asking for just one block lifts that.

@@ -13,6 +13,12 @@ static bool run(const wg_task *task, const wg_buffers *buffers, wg_plan *plan, w
                                  .buffers = buffers,
                                  .plan = plan,
                                  .why = why};
+    if (call.tuning.form == WG_FORM_CP_ASYNC) {
+        return wg_memory_run_cp_async(&call);
+    }
+    if (call.tuning.form == WG_FORM_TMA) {
+        return wg_memory_run_tma(&call);
+    }
     switch (call.problem->pattern) {
     case WG_MEMORY_READ:
         return wg_memory_run_read(&call);
@@ -24,6 +30,16 @@ static bool run(const wg_task *task, const wg_buffers *buffers, wg_plan *plan, w
         return wg_memory_run_chase(&call);
     case WG_MEMORY_BANKS:
         return wg_memory_run_banks(&call);
+    case WG_MEMORY_TRANSPOSE:
+        return wg_memory_run_transpose(&call);
+    case WG_MEMORY_FIELDS:
+        return wg_memory_run_fields(&call);
+    case WG_MEMORY_HISTOGRAM:
+        return wg_memory_run_histogram(&call);
+    case WG_MEMORY_SOFTMAX:
+    case WG_MEMORY_RMSNORM:
+    case WG_MEMORY_CROSS_ENTROPY:
+        return wg_memory_run_rows(&call);
     default:
         return wg_memory_run_elementwise(&call);
     }

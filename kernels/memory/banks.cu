@@ -57,7 +57,7 @@ bool wg_memory_run_banks(const wg_memory_call *call) {
     reads.warps = static_cast<unsigned>(problem.outputs);
     reads.by_last_warp =
         static_cast<unsigned>(problem.warp_reads - (problem.outputs - 1) * WG_MEMORY_BANK_READS);
-    Grid grid = {wg::ceil_div<int64_t>(problem.outputs, call->tuning.block / warp_size)};
+    Grid grid = {wg::ceil_div<int64_t>(problem.outputs, call->tuning.block / wg::warp_size)};
     grid.shared_bytes = reads.table_length * sizeof(uint32_t);
     return run(call, read_banks, grid, operands_of(call), reads);
 }

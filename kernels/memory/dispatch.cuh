@@ -51,6 +51,14 @@ inline Operands operands_of(const wg_memory_call *call) {
     return {operands[WG_MEMORY_IN], operands[WG_MEMORY_AUX], operands[WG_MEMORY_OUT]};
 }
 
+// Copies the elements between byte `end` and the 16-byte boundary before it.
+__device__ __forceinline__ void copy_partial_word(const Operands &args, int64_t end) {
+    if (threadIdx.x < (end & (WG_MEMORY_MAX_WORD - 1)) / WG_MEMORY_ELEMENT) {
+        const int64_t index = end / WG_MEMORY_ELEMENT - 1 - threadIdx.x;
+        static_cast<uint32_t *>(args.out)[index] = static_cast<const uint32_t *>(args.in)[index];
+    }
+}
+
 // One block per tile; or just enough persistent blocks to give each SM its resident threads, since
 // an idle card distributes blocks evenly. Limiting them through shared memory would shrink L1 as
 // well.

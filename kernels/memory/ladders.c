@@ -55,7 +55,6 @@ static int whole_sectors(int elements) {
 /* A tile of a thin matrix spans it, and is as much longer the other way. */
 static wg_transpose_tile fit_tile(const wg_memory *problem, wg_transpose_tile tile) {
     const int area = tile.rows * tile.columns;
-    const int capacity = area / WG_TRANSPOSE_LOADS * WG_TRANSPOSE_MAX_LOADS;
     if (problem->rows % WG_MEMORY_SECTOR_ELEMENTS == 0) {
         tile.halo = 0;
     }
@@ -68,19 +67,21 @@ static wg_transpose_tile fit_tile(const wg_memory *problem, wg_transpose_tile ti
     tile.columns = problem->row_length < 2 * tile.columns
                        ? (int)problem->row_length
                        : even_side(problem->row_length, tile.columns);
-    tile.rows =
-        whole_sectors((int)wg_min(area / tile.columns, capacity / tile.columns - tile.halo));
+    tile.rows = whole_sectors(area / tile.columns);
     return tile;
 }
 
 static size_t transpose_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
     enum { HALO = WG_MEMORY_SECTOR_ELEMENTS - 1, ALL = 4096 };
     static const wg_transpose_tile tiles[] = {
-        {64, 64, ALL, HALO},  {64, 64, 16, HALO},  {64, 64, 1, HALO},    {64, 64, 64, HALO},
-        {128, 64, ALL, HALO}, {128, 64, 16, HALO}, {64, 128, ALL, HALO}, {64, 128, 32, HALO},
-        {64, 32, ALL, HALO},  {64, 32, 32, HALO},  {128, 32, ALL, HALO}, {128, 32, 16, HALO},
-        {32, 64, ALL, 0},     {32, 128, ALL, 0},   {32, 32, ALL, 0},     {64, 64, 4, HALO},
-        {64, 64, ALL, 0},     {64, 64, 16, 0},     {128, 64, ALL, 0},    {64, 128, ALL, 0},
+        {64, 64, ALL, HALO, 0},  {64, 64, 16, HALO, 0},   {64, 64, 1, HALO, 0},
+        {64, 64, 64, HALO, 0},   {128, 64, ALL, HALO, 0}, {128, 64, 16, HALO, 0},
+        {64, 128, ALL, HALO, 0}, {64, 128, 32, HALO, 0},  {64, 32, ALL, HALO, 0},
+        {64, 32, 32, HALO, 0},   {128, 32, ALL, HALO, 0}, {32, 128, ALL, HALO, 0},
+        {32, 64, ALL, HALO, 0},  {32, 32, ALL, HALO, 0},  {64, 64, ALL, 0, 0},
+        {64, 64, 16, 0, 0},      {64, 64, ALL, HALO, 1},  {64, 64, 16, HALO, 1},
+        {64, 64, 1, HALO, 1},    {128, 64, ALL, HALO, 1}, {64, 128, ALL, HALO, 1},
+        {64, 32, ALL, HALO, 1},  {128, 32, ALL, HALO, 1}, {64, 64, ALL, 0, 1},
     };
     const wg_memory_form form = form_or(problem, WG_FORM_PADDED);
     const size_t wanted = form == WG_FORM_PADDED ? WG_COUNT(tiles) : 3;
@@ -106,7 +107,8 @@ static size_t transpose_tunings(const wg_memory *problem, wg_memory_tuning *tuni
 static size_t fields_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
     static const thread_layout staged[] = {{2, 256, 0}, {2, 128, 0}, {4, 128, 0}, {1, 256, 0},
                                            {4, 256, 0}, {2, 512, 0}, {1, 128, 0}};
-    const int structures = problem->used_fields <= 2 ? 4 : problem->used_fields <= 4 ? 2 : 1;
+    const int structures =
+        (int)wg_max(WG_FIELDS_IN_FLIGHT / wg_round_up(problem->used_fields, 2), 1);
     const thread_layout direct[] = {
         {structures, 256, 0}, {structures, 128, 0}, {structures, 512, 0}};
     size_t count = 0;
@@ -168,12 +170,12 @@ static size_t row_tunings(const wg_memory *problem, const wg_device *device,
     for (size_t i = 0; i < count; i++) {
         const wg_row_tiling tiling = tilings[i];
         const bool is_staged = tiling.vectors == 0;
-        tunings[i] = (wg_memory_tuning){
-            .word = WIDE,
-            .loads = is_staged ? WG_STAGED_BYTES / WG_STAGED_BLOCK / WIDE : tiling.vectors,
-            .block = is_staged ? WG_STAGED_BLOCK : tiling.group * tiling.block_rows,
-            .form = WG_FORM_ON_CHIP,
-            .rows = tiling};
+        tunings[i] = (wg_memory_tuning){.word = WIDE,
+                                        .loads = tiling.vectors,
+                                        .block = is_staged ? WG_STAGED_BLOCK
+                                                           : tiling.group * tiling.block_rows,
+                                        .form = WG_FORM_ON_CHIP,
+                                        .rows = tiling};
     }
     if (problem->form == WG_FORM_ANY && problem->row_length > 512) {
         count += streaming_tunings(problem, WG_FORM_ONLINE, tunings + count);
@@ -200,8 +202,9 @@ size_t wg_ladder_tunings(const wg_memory *problem, const wg_device *device,
 bool wg_name_ladder_tuning(const wg_memory_tuning *tuning, char name[WG_NAME_SIZE]) {
     const wg_transpose_tile *tile = &tuning->tile;
     if (tile->rows > 0) {
-        snprintf(name, WG_NAME_SIZE, "%dx%d-b%d-swizzle%d%s", tile->rows, tile->columns,
-                 tuning->block, tile->swizzle, tile->halo ? "-halo" : "");
+        snprintf(name, WG_NAME_SIZE, "%dx%d-b%d-swizzle%d%s%s", tile->rows, tile->columns,
+                 tuning->block, tile->swizzle, tile->halo ? "-halo" : "",
+                 tile->registers ? "-regs" : "");
     } else if (tuning->rows.group > 0) {
         wg_name_row_tiling(&tuning->rows, name);
     }

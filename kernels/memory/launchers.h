@@ -26,6 +26,13 @@ bool wg_memory_run_chirp(const wg_memory_call *call);
 bool wg_memory_run_reread(const wg_memory_call *call);
 bool wg_memory_run_chase(const wg_memory_call *call);
 bool wg_memory_run_banks(const wg_memory_call *call);
+bool wg_memory_run_cp_async(const wg_memory_call *call);
+bool wg_memory_run_tma(const wg_memory_call *call);
+bool wg_memory_run_transpose(const wg_memory_call *call);
+bool wg_memory_run_fields(const wg_memory_call *call);
+bool wg_memory_run_histogram(const wg_memory_call *call);
+/* Softmax, rmsnorm and cross-entropy. */
+bool wg_memory_run_rows(const wg_memory_call *call);
 
 #ifdef __cplusplus
 }

@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(max_block_size, 1) reread(Operands args, Visit
 bool wg_memory_run_reread(const wg_memory_call *call) {
     using namespace wg::memory;
     const wg_memory &problem = *call->problem;
-    const int64_t warps = call->tuning.block / warp_size;
+    const int64_t warps = call->tuning.block / wg::warp_size;
     const int64_t blocks = blocks_for(call, wg::ceil_div(problem.outputs, warps));
     Visits visits = {};
     visits.count = static_cast<unsigned>(problem.outputs);

@@ -252,7 +252,14 @@ static bool add_config(wg_configs *list, size_t id, const wg_memory_tuning *tuni
 }
 
 bool wg_memory_configs(const wg_task *task, wg_configs *list, wg_reason *why) {
-    (void)why;
+    const wg_memory_form form = ((const wg_memory *)task->problem)->form;
+    const int capability = task->device->capability;
+    if (form == WG_FORM_CP_ASYNC && capability < 80) {
+        return wg_refuse(why, "form cp-async needs compute capability 8.0 or later");
+    }
+    if (form == WG_FORM_TMA && capability != 90) {
+        return wg_refuse(why, "form tma is built for compute capability 9.0");
+    }
     wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS];
     const size_t count = wg_memory_tunings(task->problem, task->device, tunings);
     for (size_t i = 0; i < count && add_config(list, i, &tunings[i]); i++) {

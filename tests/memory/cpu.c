@@ -1,5 +1,6 @@
 /* Worked examples pin down the `cpu` variant, which in turn pins down the reference: the two share
  * no code. */
+#include <math.h>
 #include <string.h>
 
 #include "harness/plan/cases.h"
@@ -61,6 +62,57 @@ START_TEST(worked_examples_of_sums_and_walks) {
 }
 END_TEST
 
+/* Runs the `cpu` variant, and compares the first `count` results. */
+static void expect_near(const char *flags, void *in, void *aux, const float *expected,
+                        size_t count) {
+    const wg_memory problem = wg_memory_case(flags, NULL);
+    float out[WG_MEMORY_BINS];
+    const wg_buffers buffers = {
+        .operands = {[WG_MEMORY_IN] = in, [WG_MEMORY_AUX] = aux, [WG_MEMORY_OUT] = out}};
+    wg_reason why;
+    ck_assert(wg_memory_cpu.launch(&(wg_task){.problem = &problem}, &(wg_plan){0}, &buffers, &why));
+    for (size_t i = 0; i < count; i++) {
+        const double got =
+            wg_load(problem.pattern == WG_MEMORY_HISTOGRAM ? WG_INT32 : WG_FP32, out, (int64_t)i);
+        ck_assert_msg(fabs(got - (double)expected[i]) < 1e-4, "%s: %g at %zu", flags, got, i);
+    }
+}
+
+#define EXPECT_NEAR(flags, in, aux, ...)                                                           \
+    expect_near(flags, in, aux, (float[]){__VA_ARGS__}, WG_COUNT(((float[]){__VA_ARGS__})))
+
+START_TEST(worked_examples_of_the_ladders) {
+    float in[96] = {1, 2, 4, 8, 16, 32, [32] = 100}, gains[] = {5, 10}, pair[] = {1, 7};
+    float logits[] = {1000, 1000, 0, logf(3)};
+    int32_t keys[] = {2, 0, 2}, labels[] = {1, 0};
+    EXPECT_NEAR("--pattern transpose --row-length 3 --bytes 24", in, NULL, 1, 8, 2, 16, 4, 32);
+    EXPECT_NEAR("--pattern fields --fields 3 --bytes 384", in, NULL, 3, 6, 5, 24, 48, 40);
+    EXPECT_NEAR("--pattern fields --fields 3 --used-fields 2 --bytes 384", in, NULL, 3, 3, 24, 24);
+    EXPECT_NEAR("--pattern fields --fields 3 --form soa --bytes 384", in, NULL, 101, 2, 4);
+    EXPECT_NEAR("--pattern histogram --bytes 12", keys, NULL, 1, 0, 2, 0);
+    EXPECT_NEAR("--pattern softmax --row-length 2 --bytes 16", logits, NULL, 0.5F, 0.5F, 0.25F,
+                0.75F);
+    EXPECT_NEAR("--pattern rmsnorm --row-length 2 --bytes 8", pair, gains, 1, 14);
+    EXPECT_NEAR("--pattern cross-entropy --row-length 2 --bytes 16", logits, labels, logf(2),
+                logf(4));
+}
+END_TEST
+
+START_TEST(skew_sends_its_share_of_the_keys_to_one_bin) {
+    enum { KEYS = 20000 };
+    static int32_t keys[KEYS];
+    for (int skew = 0; skew <= 100; skew += 50) {
+        const wg_memory problem = {.pattern = WG_MEMORY_HISTOGRAM, .skew = skew};
+        int counts[WG_MEMORY_BINS] = {0}, fullest = 0;
+        wg_memory_family.prepare(&problem, WG_MEMORY_IN, SEED, 0, KEYS, keys);
+        for (int i = 0; i < KEYS; i++) {
+            fullest = ++counts[keys[i]] > fullest ? counts[keys[i]] : fullest;
+        }
+        ck_assert_double_eq_tol(100.0 * fullest / KEYS, skew, 1.5);
+    }
+}
+END_TEST
+
 START_TEST(cpu_agrees_with_the_reference) {
     wg_memory_expect_all_right(&wg_memory_cpu, SEED);
 }
@@ -99,6 +151,8 @@ TCase *wg_memory_cpu_tests(void) {
     tcase_add_test(tests, worked_examples_of_moving);
     tcase_add_test(tests, worked_examples_of_arithmetic);
     tcase_add_test(tests, worked_examples_of_sums_and_walks);
+    tcase_add_test(tests, worked_examples_of_the_ladders);
+    tcase_add_test(tests, skew_sends_its_share_of_the_keys_to_one_bin);
     tcase_add_test(tests, cpu_agrees_with_the_reference);
     tcase_add_test(tests, cpu_refuses_the_axes_of_gpu_kernels);
     tcase_add_test(tests, a_read_that_skips_one_load_is_wrong);

@@ -26,6 +26,14 @@ START_TEST(each_pattern_counts_its_useful_bytes) {
         {"--pattern reread --bytes 8M", 2048 * MIB, 8 * MIB},
         {"--pattern chase --bytes 8M --walkers 2 --repeats 10", 80, 640},
         {"--pattern banks --bytes 64K", 65536, 380},
+        {"--pattern transpose --row-length 3 --bytes 100", 192, 192},
+        {"--pattern fields --fields 3 --bytes 1000", 1536, 1536},
+        {"--pattern fields --fields 16 --used-fields 2 --bytes 8M", 2 * MIB, 5 * MIB},
+        {"--pattern fields --fields 16 --used-fields 2 --bytes 8M --form soa", 2 * MIB, 2 * MIB},
+        {"--pattern histogram --bytes 8M", 8 * MIB, 8 * MIB},
+        {"--pattern softmax --dtype bf16 --row-length 5 --bytes 39", 60, 60},
+        {"--pattern rmsnorm --dtype fp16 --row-length 5 --bytes 39", 70, 70},
+        {"--pattern cross-entropy --row-length 5 --bytes 79", 84, 84},
     };
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
         wg_work work;
@@ -72,6 +80,16 @@ START_TEST(invalid_cases_are_refused_by_name) {
         {"--pattern chase --bytes 64", "not a multiple of 128"},
         {"--pattern banks --bytes 64", "not a multiple of 128"},
         {"--pattern banks --stride 257", "stride 257"},
+        {"--pattern triad --form tma", "form does not apply to pattern triad"},
+        {"--form padded", "which takes cp-async, tma"},
+        {"--form tma --word 4", "do not apply to form tma"},
+        {"--pattern chirp --dtype bf16", "which takes fp64, fp32"},
+        {"--pattern softmax --dtype fp64", "which takes fp32, fp16, bf16"},
+        {"--pattern softmax --bytes 4095", "bytes 4095 is less than 4096, the size of one row"},
+        {"--pattern transpose --row-length 1 --bytes 8G", "2147483648 rows"},
+        {"--pattern fields --bytes 500", "the size of 32 structures"},
+        {"--pattern fields --used-fields 5", "used_fields 5 is more than fields 4"},
+        {"--pattern histogram --bytes 8G", "2147483648 keys"},
     };
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
         wg_case point;

@@ -95,6 +95,10 @@ START_TEST(indexing_is_right_past_32_bits) {
         "--bytes 8196M --pattern stride --stride 3",
         "--bytes 8196M --pattern scatter --window 1024",
         "--bytes 8196M --pattern chirp --form shuffle",
+        "--bytes 8196M --pattern transpose --row-length 50021",
+        "--bytes 8196M --pattern fields --fields 3",
+        "--bytes 4100M --pattern softmax --dtype bf16 --row-length 50257",
+        "--bytes 4100M --pattern cross-entropy --dtype bf16 --row-length 33",
     };
     const int64_t enough_memory = INT64_C(36) << 30;
     wg_backend *gpu = wg_test_backend(false);

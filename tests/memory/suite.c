@@ -73,5 +73,6 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_memory_cpu_tests());
     wg_add_gpu_tests(suite, wg_memory_gpu_tests());
     wg_add_gpu_tests(suite, wg_memory_other_gpu_tests());
+    wg_add_ladder_tests(suite);
     return suite;
 }

@@ -12,6 +12,7 @@ TCase *wg_memory_sector_tests(void);
 TCase *wg_memory_cpu_tests(void);
 TCase *wg_memory_gpu_tests(void);
 TCase *wg_memory_other_gpu_tests(void);
+void wg_add_ladder_tests(Suite *suite);
 
 /* Fails the test unless `flags` give a valid case. `work` may be NULL. */
 wg_memory wg_memory_case(const char *flags, wg_work *work);
