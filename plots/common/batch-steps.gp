@@ -17,11 +17,13 @@ figure(step) = shown(column(X)) && step >= CLIFF ? sprintf("%.0f", step) : ""
 boundary(rose) = shown(column(X)) && column(NEW_WAVE) > 0 && (column(STEP) > 0) == rose ? \
                  column(X) : NaN
 
+frame_bottom = frame_bottom + TICS
 do for [c = first_curve[p]:last_curve[p]] {
-    frame_top = frame_bottom + GAP + (c == first_curve[p] ? TICS : 0); frame_bottom = frame_top + STRIP
+    if (!has_strip[c]) { continue }
+    frame_top = frame_bottom + GAP; frame_bottom = frame_top + STRIP
     load "common/frame.gp"
-    set xtics format c == last_curve[p] ? "%g" : ""
-    if (c == last_curve[p]) { set xlabel "batch (items)" tc rgb INK }
+    set xtics format strips(p, c) == 1 ? "%g" : ""
+    if (strips(p, c) == 1) { set xlabel "batch (items)" tc rgb INK }
     load "common/batch-bands.gp"
     predicted = 0; hits = 0; known = 0
     stats [*:*] [*:*] data(c) using (predicted = predicted + column(NEW_WAVE), \

@@ -7,7 +7,15 @@ NOTE = "Lower is better; the scales do not start at 0. Grey bands: multiples of 
 WIDTH = 1200; COLUMNS = 1
 STRIP = 92; GAP = 30; TICS = 24
 PANEL_HEIGHT = ABOVE + (panel_count > 1 ? 0.55 : 0.8) * PLOT_HEIGHT + BELOW
-extra_height(p) = TICS + curves(p) * (GAP + STRIP)
+# A series without neighbouring batches gets no strip.
+array has_strip[last_curve[panel_count]]
+do for [c = 1:last_curve[panel_count]] {
+    steps = 0
+    stats [*:*] [*:*] data(c) using (steps = steps + (column(STEP) != 0 || column(NEW_WAVE) > 0)) nooutput
+    has_strip[c] = steps > 0
+}
+strips(p, from_curve) = int(sum [s = from_curve:last_curve[p]] has_strip[s])
+extra_height(p) = strips(p, first_curve[p]) * (GAP + STRIP) + TICS * (strips(p, first_curve[p]) > 0)
 call "common/page.gp" "lines"
 
 set grid noxtics

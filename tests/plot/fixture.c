@@ -8,12 +8,12 @@
 
 enum { TIMEOUT_SECONDS = 120, MOST_ARGUMENTS = 8, LARGEST_FILE = 4 << 20 };
 
-static wg_path root, program, sandbox;
+static wg_path root, programs, sandbox;
 
 static void enter_sandbox(void) {
     wg_reason why;
     ck_assert_ptr_nonnull(getcwd(root.text, sizeof root.text));
-    ck_assert_ptr_nonnull(realpath(WG_BIN_DIR "/warpgauge-plot", program.text));
+    ck_assert_ptr_nonnull(realpath(WG_BIN_DIR, programs.text));
     ck_assert_msg(wg_make_scratch(&sandbox, &why), "%s", why.text);
     ck_assert_int_eq(chdir(sandbox.text), 0);
 }
@@ -84,7 +84,10 @@ size_t wg_count_entries(const char *folder) {
     return count;
 }
 
-static _Noreturn void become_plot(const char *const *arguments, FILE *out, FILE *errors) {
+static _Noreturn void become(const char *name, const char *const *arguments, FILE *out,
+                             FILE *errors) {
+    wg_path program;
+    ck_assert(wg_format_path(&program, &(wg_reason){""}, "%s/%s", programs.text, name));
     char *argv[MOST_ARGUMENTS + 2] = {program.text};
     for (size_t i = 0; i < MOST_ARGUMENTS && arguments[i]; i++) {
         argv[i + 1] = strdup(arguments[i]);
@@ -95,13 +98,13 @@ static _Noreturn void become_plot(const char *const *arguments, FILE *out, FILE 
     _exit(EXIT_FAILURE);
 }
 
-wg_plot_outcome wg_start_plot(const char *const *arguments) {
+wg_plot_outcome wg_start_program(const char *name, const char *const *arguments) {
     FILE *out = tmpfile();
     FILE *errors = tmpfile();
     ck_assert(out && errors);
     const pid_t child = fork();
     if (child == 0) {
-        become_plot(arguments, out, errors);
+        become(name, arguments, out, errors);
     }
     wg_plot_outcome outcome = {.status = finish(child)};
     read_all(out, outcome.out, sizeof outcome.out);

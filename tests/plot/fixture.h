@@ -31,8 +31,8 @@ typedef struct {
     char out[8192], errors[8192];
 } wg_plot_outcome;
 
-wg_plot_outcome wg_start_plot(const char *const *arguments);
-#define WG_PLOT(...) wg_start_plot((const char *const[]){__VA_ARGS__, NULL})
+wg_plot_outcome wg_start_program(const char *name, const char *const *arguments);
+#define WG_PLOT(...) wg_start_program("warpgauge-plot", (const char *const[]){__VA_ARGS__, NULL})
 
 TCase *wg_plot_text_tests(void);
 TCase *wg_plot_point_tests(void);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "harness/base/words.h"
 #include "tests/plot/fixture.h"
 
 static wg_results results;
@@ -92,10 +93,16 @@ static const struct {
     const char *chart, *file, *rows, *title;
 } TITLES[] = {
     {"model-batch", "model.csv", BATCHES YOLO(32, 100) YOLO(33, 110) YOLO(34, 107),
-     "Training YOLOv5s, the time per image changes by +7.0% from batch 32 to 34; "
+     "From batch 32 to 34, YOLOv5s's training time per image changes by +7.0% (vendor); "
      "the worst step, yolov5s from 32 to 33, is +10.0% (vendor)"},
     {"model-batch", "model.csv", BATCHES YOLO(32, 100) YOLO(34, 98),
-     "Training YOLOv5s, the time per image changes by -2.0% from batch 32 to 34"},
+     "From batch 32 to 34, YOLOv5s's training time per image changes by -2.0% (vendor)"},
+    {"model-batch", "model.csv",
+     "sweep,variant,origin,status,model,pass,batch,item_us,pad\n"
+     "batch,vendor,vendor,ok,yolov5s,train,32,100,0\npad,vendor,vendor,ok,yolov5s,train,32,93,1\n"
+     "batch,vendor,vendor,ok,yolov5s,train,34,98,0\n",
+     "From batch 32 to 34, YOLOv5s's training time per image changes by -2.0% (vendor); "
+     "padding yolov5s's channels changes its time at 32 by -7.0%"},
     /* A name keeps its case, and is never taken for a field. */
     {"model-batch", "model.csv", BATCHES ",auto,ours,ok,a<value>,,4,3\n,auto,ours,ok,b,,8,5\n",
      "a<value> is fastest per item at batch 4: 3.00 \xC2\xB5s"},
@@ -125,6 +132,11 @@ static const struct {
      GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\nsustained,auto,ours,ok,sustained,bf16,4096,,"
            "700,\n",
      "Under sustained load, a GEMM keeps 88% of its burst rate at worst"},
+    /* One batch has no knee. */
+    {"model-throughput", "model.csv",
+     "variant,origin,status,model,batch,items_per_s\nauto,ours,ok,a,16,50\nvendor,vendor,ok,a,16,"
+     "40\n",
+     "a runs at 50.0 items per second"},
     /* Bursts alone make no chart. */
     {"gemm-sustained", "gemm.csv", GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\n", ""},
 };
@@ -202,6 +214,40 @@ START_TEST(each_chart_has_a_script_and_a_place_in_the_manual) {
 }
 END_TEST
 
+/* A source that names no sweep counts, but for a user's family and the soak. */
+static bool is_in_standard_suite(const wg_source *source) {
+    const bool is_soak = strcmp(source->families, "load-log") == 0;
+    if (!source->sweeps && !is_soak) {
+        return strcmp(source->families, "own") != 0;
+    }
+    wg_span rest = wg_span_of(is_soak ? "soak" : source->sweeps), sweep;
+    const wg_label program = wg_format_label("warpgauge-%s", is_soak ? "load" : source->families);
+    bool is_found = false;
+    while (!is_found && wg_next_word(&rest, " ", &sweep)) {
+        wg_label name = wg_format_label("%.*s", (int)sweep.length, sweep.start);
+        is_found =
+            wg_start_program(program.text, (const char *const[]){"--suite", "standard", "--sweep",
+                                                                 name.text, "--list", NULL})
+                .status == 0;
+    }
+    return is_found;
+}
+
+START_TEST(the_standard_suite_has_at_most_36_charts) {
+    size_t count = 0;
+    for (size_t i = 0; i < wg_chart_count; i++) {
+        bool is_drawn = false;
+        for (size_t s = 0; !is_drawn && s < WG_MAX_SOURCES && wg_charts[i].sources[s].y; s++) {
+            const wg_source *source = &wg_charts[i].sources[s];
+            is_drawn = !source->is_context && is_in_standard_suite(source);
+        }
+        count += is_drawn;
+    }
+    ck_assert_uint_le(count, 36);
+    ck_assert_uint_ge(count, 30);
+}
+END_TEST
+
 TCase *wg_plot_point_tests(void) {
     TCase *tests = wg_case_in_sandbox("points");
     tcase_add_test(tests, only_ok_rows_of_the_sweep_are_points);
@@ -213,5 +259,6 @@ TCase *wg_plot_point_tests(void) {
     tcase_add_test(tests, patterns_and_formulas_read_the_row);
     tcase_add_test(tests, a_thousand_networks_fill_a_chart_and_the_rest_are_counted);
     tcase_add_test(tests, each_chart_has_a_script_and_a_place_in_the_manual);
+    tcase_add_test(tests, the_standard_suite_has_at_most_36_charts);
     return tests;
 }

@@ -29,16 +29,16 @@
 #define FIRST_CHOICES .series = WHO, .category = "{name}", .y = "1/vs_vendor"
 
 #define NETWORK                                                                                    \
-    "{model} {pass}, {dtype}{size?, size #}{width?, width #}{seq?, seq #}{classes?, # "            \
-    "classes}{eager?, eager}"                                                                      \
-    "{recompute?, recomputing}{pad?, padded}"
+    "{model} {pass}, {dtype}{size?, size #}{width?, width #}{seq?, seq #}{classes?, # classes}"    \
+    "{eager?, eager}{recompute?, recomputing}"
 /* A user's own rows have no sweep. */
 #define OWN_NETWORKS                                                                               \
     "model", NULL,                                                                                 \
         .unless = {"sweep", "networks precision knee batch train recompute accumulate decode "     \
                             "eager host confirm pad"}
 #define NETWORK_BY_BATCH(what, value)                                                              \
-    .panel = what NETWORK, .series = "{origin}", .x = "batch", .y = (value)
+    .panel = what NETWORK, .series = "{origin}{pad?, padded}", .x = "batch", .y = (value)
+#define ITEM_TIMES NETWORK_BY_BATCH("", "item_us")
 #define KNEE(...)                                                                                  \
     {__VA_ARGS__, NETWORK_BY_BATCH("Throughput: ", "items_per_s"), .shares_rows = true},           \
         {__VA_ARGS__, NETWORK_BY_BATCH("Latency: ", "time_us/1000"), .shares_rows = true}, {       \
@@ -91,16 +91,19 @@
 
 const wg_chart wg_charts[] = {
     {"model-batch",
-     {{"training YOLOv5s, the time per image changes by <change> from batch 32 to 34",
+     {{"from batch 32 to 34, YOLOv5s's training time per image changes by <change> ({origin})",
        .base = WG_OVER_SAME_CURVE, .of = {{"model", "yolov5s"}, {"pass", "train"}, {"batch", "34"}},
        .over = {{"batch", "32"}}},
+      {"padding {model}'s channels changes its time at 32 by <change>", .base = WG_OVER_SAME_PANEL,
+       .of = {{"pad", "1"}, {"variant", "vendor"}, {"batch", "32"}},
+       .over = {{"variant", "vendor"}, {"batch", "32"}}},
       {"the worst step, {model} from <base x> to {batch}, is <change> ({origin})",
        .base = WG_OVER_PREVIOUS},
       {"{model} is fastest per item at batch {batch}: <value> " MICROSECONDS, WG_PICK_LOWEST,
        .is_fallback = true}},
-     {{"model", "batch", .where = {{"pass", "train"}}, NETWORK_BY_BATCH("", "item_us")},
-      {"model", "batch", NETWORK_BY_BATCH("", "item_us")},
-      {OWN_NETWORKS, NETWORK_BY_BATCH("", "item_us")}}},
+     {{"model", "batch pad", .where = {{"pass", "train"}}, ITEM_TIMES},
+      {"model", "batch pad", ITEM_TIMES},
+      {OWN_NETWORKS, ITEM_TIMES}}},
     {"gemm-batch",
      {BATCH_CLAUSES},
      {{"gemm", "batch", .unless = {"variant", MINOR_VARIANTS " cublas"},

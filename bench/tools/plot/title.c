@@ -33,18 +33,21 @@ static bool is_base(const wg_clause *clause, const wg_point *point, const wg_poi
     }
 }
 
-/* Among the points of its panel, [first, end). NULL if there is none but the point itself. */
+/* Among the points of its panel, [first, end). NULL unless that is another point, or the highest
+ * of several values of x. */
 static const wg_point *find_base(const wg_clause *clause, const wg_point *point,
                                  const wg_point *first, const wg_point *end) {
     const wg_point *base = NULL;
+    bool x_varies = false;
     for (const wg_point *other = first; other < end; other++) {
+        x_varies |= other->x != point->x;
         if (clause->base == WG_OVER_HIGHEST) {
             base = !base || other->y > base->y ? other : base;
         } else if ((!base || clause->base == WG_OVER_LAST) && is_base(clause, point, other)) {
             base = other;
         }
     }
-    return base == point && (clause->base != WG_OVER_HIGHEST || end - first == 1) ? NULL : base;
+    return (clause->base == WG_OVER_HIGHEST ? x_varies : base != point) ? base : NULL;
 }
 
 static bool is_subject(const wg_clause *clause, const wg_point *point) {
