@@ -9,7 +9,7 @@ do for [c = first_curve[p]:last_curve[p]] {
 # The upper part is for the figures and the boundaries' marks.
 bottom = 1.1 * min(fall, -3); top = bottom + 1.75 * (max(rise, 3) - bottom)
 set yrange [bottom:top]
-set ytics tic_step((top - bottom) / 4)
+set ytics tic_step((top - bottom) / 5)
 set ylabel is_main && is_split ? "" : "step (%)" tc rgb INK
 set xzeroaxis lt 1 lc rgb FAINT lw 1
 set boxwidth 0.7

@@ -65,7 +65,7 @@
     "load-ramp", .panel = what ": {model}, {dtype}, tenant {tenant}", .series = SERVER,            \
                  .x = "offered_per_s", .y = (value)
 #define TENANTS                                                                                    \
-    "load", .unless = {"sweep", "tail"}, .panel = "{model}, " SERVER, .series = "{origin}",        \
+    "load", .unless = {"sweep", "tail"}, .panel = "{model}, " SERVER, .category = "{tenant}",      \
             .y = "p99_us/1000"
 #define UTILS "load", .where = {{"test", "util"}}, .category = "{config}"
 #define SOAKS(what, value)                                                                         \
@@ -418,8 +418,8 @@ const wg_chart wg_charts[] = {
        .over = {{"tenant", "none"}}},
       {"P99 is <values> ms", .is_fallback = true}},
      {{TENANTS, .where = {{"test", "serve"}, {"rate", "0"}, {"arrivals", "poisson"}},
-       .category = "{tenant}, load {load_pct}%"},
-      {TENANTS, .where = {{"test", "serve"}}, .category = "{tenant}, {arrivals}{rate? at #}"}}},
+       .series = "load {load_pct}%"},
+      {TENANTS, .where = {{"test", "serve"}}, .series = "{arrivals}{rate? at #}"}}},
     {"load-util",
      {{"the least busy load, {config}, reaches <value>% of the roofline", WG_PICK_LOWEST,
        .y = "roof_pct"},
