@@ -77,6 +77,7 @@ $(TEST_SUPPORT): $(call objects,tests/support/%)
 
 # The assembler reads these, so the compiler's list of dependencies lacks them.
 $(call objects,bench/network/builtin.c): $(wildcard models/*.csv)
+$(call objects,bench/tools/report/concepts.c): $(wildcard docs/concepts.md)
 
 # Appending to a new archive keeps members of one name from different folders apart.
 $(HARNESS) $(KERNELS) $(NETWORK) $(ANALYSIS) $(TEST_SUPPORT): $(BUILD)/settings/link

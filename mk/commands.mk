@@ -9,7 +9,7 @@ program = $(addprefix $(BUILD)/bin/warpgauge-,$1)
 # $(call asked,GOALS): those of them that are on the command line.
 asked = $(filter $1,$(MAKECMDGOALS))
 
-.PHONY: bench test sanitize plots clean help
+.PHONY: bench test sanitize plots findings clean help
 bench test sanitize plots: export BIN_DIR := $(BUILD)/bin
 
 # A slip is reported before the build, not after it.
@@ -32,6 +32,9 @@ sanitize: tests | $(call asked,test)
 plots: $(call program,plot)
 	@scripts/plots.sh
 
+findings: $(call program,report)
+	@$< results/recorded/h100-sxm --brief >$(BUILD)/findings.md && mv $(BUILD)/findings.md docs
+
 # BUILD may be any folder, so only what a build makes there is removed.
 clean:
 	@if test -d $(BUILD)/settings; then \
@@ -50,6 +53,7 @@ Commands
   make bench             build, examine the card, measure, draw the charts and write the report
   make test              run the tests; those that need a GPU are skipped without one
   make plots RUN=folder  draw the charts of an earlier run; needs no GPU or CUDA
+  make findings          write docs/findings.md from the recorded run
   make                   build the executables into $(BUILD)/bin
   make install           install into PREFIX (/usr/local), under DESTDIR if given; or uninstall
   make dist              make a source tarball; distcheck installs and tries it, and a clone

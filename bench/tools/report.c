@@ -4,6 +4,7 @@
 #include "bench/tools/report/prices.h"
 #include "harness/options/flags.h"
 #include "harness/table/escape.h"
+#include "harness/table/writer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 
 typedef struct {
     const char *out, *prices, *scripts;
+    bool is_brief;
 } options;
 
 static wg_exit complain(wg_exit status, const char *message) {
@@ -130,13 +132,31 @@ static wg_exit report(const char *const *paths, size_t count, const options *cho
     if (count == 1 && chosen->prices) {
         return complain(WG_EXIT_USAGE, "--prices compares cards, so it takes two runs or more");
     }
+    if (count >= WG_MAX_CELLS) {
+        return complain(
+            WG_EXIT_USAGE,
+            wg_format_label("a report has room for %d runs; warpgauge-compare --fleet takes more",
+                            WG_MAX_CELLS - 1)
+                .text);
+    }
+    if (chosen->is_brief && (count > 1 || chosen->out)) {
+        return complain(WG_EXIT_USAGE,
+                        "--brief prints the findings of one run, and takes no --out");
+    }
     wg_reported_card *cards = wg_new_array(count, sizeof *cards);
     const char *usual_folder = count == 1 ? paths[0] : ".";
     wg_reason why;
-    const wg_exit status =
-        read_input(paths, chosen->prices, cards, count, &why)
-            ? write_output(chosen->out ? chosen->out : usual_folder, chosen->scripts, cards, count)
-            : complain(WG_EXIT_USAGE, why.text);
+    wg_exit status = WG_EXIT_OK;
+    if (!read_input(paths, chosen->prices, cards, count, &why)) {
+        status = complain(WG_EXIT_USAGE, why.text);
+    } else if (chosen->is_brief) {
+        wg_write_brief(stdout, cards);
+        status = wg_flush(stdout, "the findings", &why) ? WG_EXIT_OK
+                                                        : complain(WG_EXIT_FAILED, why.text);
+    } else {
+        status =
+            write_output(chosen->out ? chosen->out : usual_folder, chosen->scripts, cards, count);
+    }
     for (size_t i = 0; i < count; i++) {
         for (size_t claim = 0; claim < WG_CLAIMS; claim++) {
             wg_free_finding(&cards[i].findings[claim]);
@@ -153,6 +173,8 @@ int main(int argc, char **argv) {
     wg_flag flags[] = {
         {"out", "DIR", "where the files go (RUN; the current folder for several runs)",
          WG_TEXT(&chosen.out)},
+        {"brief", NULL, "print the answers as a page of Markdown, and write no file",
+         WG_SWITCH(&chosen.is_brief)},
         {"prices", "FILE", "a table with the columns device and price, for several runs",
          WG_TEXT(&chosen.prices)},
         {"scripts", "DIR", "the gnuplot scripts (the plots folder near this executable)",

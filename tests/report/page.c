@@ -82,8 +82,8 @@ START_TEST(losses_are_listed_as_wins_are) {
     wg_expect_within(summary, "The vendor gets unaligned sizes as they are");
     wg_expect_within(summary, "| gemm size | lost | 10.0 | 0.500\xC3\x97 | 0.490 to 0.510 |");
     wg_expect_within(summary, "| gemm size | won | 10.0 | 2.00\xC3\x97 | 1.90 to 2.10 |");
-    wg_expect_within(summary, "| gemm auto | bad | **wrong** | a mismatch |");
-    wg_expect_within(summary, "| pcie | **warn** | x4 of x16 | Reseat it |");
+    wg_expect_within(summary, "| gemm auto | bad | wrong | a mismatch |");
+    wg_expect_within(summary, "| pcie | warn | x4 of x16 | Reseat it |");
 }
 END_TEST
 
@@ -158,6 +158,7 @@ START_TEST(bad_input_is_named_and_loses_nothing) {
         expect_exit("a b --prices p.csv", WG_EXIT_USAGE, PRICES[i][1]);
     }
     expect_exit("", WG_EXIT_USAGE, "name a run folder");
+    expect_exit("a b --brief", WG_EXIT_USAGE, "of one run");
     expect_exit("a --price p.csv", WG_EXIT_USAGE, "did you mean --prices");
     expect_exit("a absent", WG_EXIT_USAGE, "absent: No such file");
     expect_exit("a/gemm.csv", WG_EXIT_USAGE, "not a file");
@@ -208,7 +209,7 @@ START_TEST(the_page_is_self_contained) {
 }
 END_TEST
 
-START_TEST(commands_and_charts_exist) {
+START_TEST(commands_charts_and_concepts_exist) {
     const wg_claim *claim = wg_claims[_i];
     wg_span rest = wg_span_of(claim->commands ? claim->commands : "");
     for (wg_span line, program; wg_next_line(&rest, &line);) {
@@ -219,13 +220,14 @@ START_TEST(commands_and_charts_exist) {
             wg_run_built(wg_format_label("%.*s", WG_QUOTE(program)).text, flags.text);
         ck_assert_msg(ending.status == 0 && *ending.out, "%s: %s", claim->id, ending.err);
     }
-    rest = wg_span_of(claim->charts ? claim->charts : "");
-    for (wg_span name; wg_next_word(&rest, " ", &name);) {
-        size_t at = 0;
-        while (at < wg_chart_count && !wg_span_is(name, wg_charts[at].name)) {
-            at++;
-        }
-        ck_assert_msg(at < wg_chart_count, "no chart is named %.*s", WG_QUOTE(name));
+    size_t at = 0;
+    while (at < wg_chart_count && strcmp(claim->chart, wg_charts[at].name) != 0) {
+        at++;
+    }
+    ck_assert_msg(at < wg_chart_count, "no chart is named %s", claim->chart);
+    if (claim->concept) {
+        const wg_label path = wg_format_label("%s/docs/concepts.md", wg_report_test_root());
+        wg_expect_within(wg_read_file(path.text), wg_format_label("## %s", claim->concept).text);
     }
 }
 END_TEST
@@ -253,7 +255,7 @@ TCase *wg_report_page_tests(void) {
     tcase_add_test(tests, bad_input_is_named_and_loses_nothing);
     tcase_add_test(tests, a_cpu_run_judges_no_claim);
     tcase_add_loop_test(tests, the_page_is_self_contained, 0, 2);
-    tcase_add_loop_test(tests, commands_and_charts_exist, 0, WG_CLAIMS);
+    tcase_add_loop_test(tests, commands_charts_and_concepts_exist, 0, WG_CLAIMS);
     tcase_add_test(tests, a_networks_run_gives_advice_and_compares);
     return tests;
 }

@@ -28,9 +28,9 @@ static const char *report_on(const char *file, const char *rows) {
 
 START_TEST(each_part_of_a_claim_has_its_own_verdict) {
     const char *summary = report_on("model.csv", THREE_TYPES);
-    wg_expect_within(summary, "INT8 more | **depends** |  |  |  |");
-    wg_expect_within(summary, "| part 1: FP16 over FP32 | **depends** | 10.0" X);
-    wg_expect_within(summary, "| part 3: INT8 over FP16 | **does not hold** | 0.500" X);
+    wg_expect_within(summary, "INT8 more | depends |  |  |  |");
+    wg_expect_within(summary, "| part 1: FP16 over FP32 | depends | 10.0" X);
+    wg_expect_within(summary, "| part 3: INT8 over FP16 | does not hold | 0.500" X);
     wg_expect_within(summary, "| \xE2\x89\xA5 2.2 |");
     const char *table = wg_read_file("run/findings.csv");
     wg_expect_within(table, "claim,verdict,effect,effect_lo,effect_hi,quoted,answer\n");
@@ -44,8 +44,8 @@ END_TEST
 
 START_TEST(cards_are_compared_part_by_part) {
     const char *summary = report_with("run run --out run", "model.csv", THREE_TYPES);
-    wg_expect_within(summary, "| part 1: FP16 over FP32 | 10.0" X " **depends** | 10.0" X);
-    wg_expect_within(summary, "| part 3: INT8 over FP16 | 0.500" X " **does not hold** |");
+    wg_expect_within(summary, "| part 1: FP16 over FP32 | 10.0" X " depends | 10.0" X);
+    wg_expect_within(summary, "| part 3: INT8 over FP16 | 0.500" X " does not hold |");
 }
 END_TEST
 

@@ -3,7 +3,7 @@
 . tests/scripts/lib.sh
 
 REPORT=$(realpath "${BIN_DIR:-build/bin}/warpgauge-report")
-readonly REPORT RUN=$PWD/tests/compare/format-1
+readonly REPORT SOURCES=$PWD RUN=$PWD/tests/compare/format-1
 
 test_the_security_policy_admits_the_pages_script() {
     local page script hash
@@ -14,6 +14,11 @@ test_the_security_policy_admits_the_pages_script() {
     hash=$(printf %s "${script%</script>*}" | sha256sum | sed 's/ .*//; s/.*/\U&/' |
         basenc --base16 -d | base64)
     [[ $page == *"script-src 'sha256-$hash'"* ]] || fail "WG_SCRIPT_HASH must be sha256-$hash."
+}
+
+test_the_manuals_findings_are_the_recorded_runs() {
+    "$REPORT" "$SOURCES/results/recorded/h100-sxm" --brief | diff "$SOURCES/docs/findings.md" - ||
+        fail 'docs/findings.md is out of date: run make findings.'
 }
 
 run_tests

@@ -81,7 +81,7 @@ struct wg_claim {
     void (*gather)(const wg_reported_run *run, wg_finding *finding);
     const char *needs;    /* the rows */
     const char *commands; /* a line each */
-    const char *charts;   /* separated by spaces */
+    const char *chart;    /* its name */
 
     const char *question;  /* as users ask it; "yes" means that the claim holds */
     const char *mechanism; /* true whatever the verdict */

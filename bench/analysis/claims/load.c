@@ -44,6 +44,10 @@ static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
         const wg_label subject = wg_record_label(row, "{config}");
         wg_add_evidence(finding, 0, subject, wg_scaled(util_pct, 1 / roof_pct),
                         wg_record_is(row, "tenant", "one-block"));
+        if (wg_record_is(row, "tenant", "one-block")) {
+            finding->tests->detail =
+                wg_format_label("%.0f%% against %.1f%%", util_pct.median, roof_pct);
+        }
         if (isnan(util_pct.median)) {
             finding->why_unmeasured = wg_format_label("NVML gave no utilisation, as under MIG.");
         } else if (roof_pct > 0) {
@@ -58,11 +62,11 @@ const wg_claim wg_claim_gpu_util = {
     .statement = "100% \"GPU-Util\" does not mean a busy GPU",
     .tests = {{"NVML's utilisation under one block, relative to the share of the roofline that its "
                "SM has",
-               "one block shows # its real share of the card", .at_least = 2}},
+               "for a kernel of one block it reads # the share of SMs in use", .at_least = 2}},
     .gather = gather_gpu_util,
     .needs = "the util test of one block, with NVML's reading",
     .commands = LOAD("standard", "util"),
-    .charts = "load-util",
+    .chart = "load-util",
     .question = "Can nvidia-smi show 100% on an almost idle GPU?",
     .mechanism = "GPU-Util is the share of time in which any kernel runs, however few SMs it uses.",
     .advice = "Judge a GPU by its FLOP/s and bandwidth against the roofline.",
@@ -127,7 +131,7 @@ const wg_claim wg_claim_tail = {
     .gather = gather_tail,
     .needs = "a server's P99 under load, and ramps with and without batching",
     .commands = LOAD("standard", "tail"),
-    .charts = "load-tail",
+    .chart = "load-tail",
     .question = "Does mean latency hide the tail, and does dynamic batching help?",
     .mechanism = "Requests that arrive together queue, and a batch serves them in one pass.",
     .advice = "Set objectives on P99, and batch dynamically.",
@@ -181,7 +185,7 @@ const wg_claim wg_claim_co_tenant = {
     .gather = gather_co_tenant,
     .needs = "one load, served with and without a tenant",
     .commands = LOAD("standard", "tenant"),
-    .charts = "load-tenant",
+    .chart = "load-tenant",
     .question = "Does sharing the GPU or its PCIe link hurt latency?",
     .mechanism = "Another stream's blocks hold SMs until they end, copies queue on one link, and "
                  "another process takes the whole card for a time slice.",
@@ -284,7 +288,7 @@ const wg_claim wg_claim_decay = {
     .gather = gather_decay,
     .needs = "a soak of five minutes, and the churn test",
     .commands = LOAD("full", "soak,churn"),
-    .charts = "load-soak",
+    .chart = "load-soak",
     .question = "Do long runs slow down, leak or fragment memory?",
     .mechanism = "Heat lowers clocks, and repeated allocation can leak or fragment memory.",
     .advice = "Read the soak's alarms, and check the cooling.",

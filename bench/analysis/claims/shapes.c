@@ -142,7 +142,7 @@ const wg_claim wg_claim_batch_8 = {
                 "warpgauge-conv --suite standard --sweep batch\n"
                 "warpgauge-attention --suite standard --sweep batch\n"
                 "warpgauge-model --suite standard --sweep batch,pad",
-    .charts = "model-batch",
+    .chart = "model-batch",
     .question = "Is a batch that is a multiple of 8 faster per item?",
     .mechanism = "The batch sets the number of tiles, not the alignment of any row. Time jumps "
                  "where the tiles "
@@ -233,7 +233,7 @@ const wg_claim wg_claim_dim_8 = {
     .needs = "the vendor's times at a size that is a multiple of 8, and one beside it",
     .commands = "warpgauge-gemm --suite standard --sweep step-m,step-n,step-k\n"
                 "warpgauge-conv --suite standard --sweep step-k",
-    .charts = "gemm-steps",
+    .chart = "gemm-steps",
     .question = "Do matrix sizes and channel counts need to be multiples of 8?",
     .mechanism = "Tensor-core kernels load 16-byte vectors. A size that sets a row's length in "
                  "memory breaks "
@@ -277,7 +277,7 @@ const wg_claim wg_claim_autotune = {
     .needs = "a case timed with both the vendor's first suggestion and its best",
     .commands = "warpgauge-gemm --suite standard --sweep autotune\n"
                 "warpgauge-conv --suite standard --sweep autotune",
-    .charts = "autotune",
+    .chart = "autotune",
     .question = "Does autotuning (cudnn.benchmark) gain about 15%?",
     .mechanism = "The libraries' heuristics rank kernels without timing them.",
     .advice = "Autotune wherever shapes repeat.",
@@ -320,7 +320,7 @@ const wg_claim wg_claim_burst = {
     .gather = gather_burst,
     .needs = "one kernel timed in both burst and sustained mode",
     .commands = "warpgauge-gemm --suite standard --sweep ladder,sustained",
-    .charts = "gemm-sustained",
+    .chart = "gemm-sustained",
     .question = "Does a short benchmark overstate a long run's speed?",
     .mechanism = "Tensor cores reach the power limit within a fraction of a second, and the card "
                  "then lowers its clock.",

@@ -36,8 +36,8 @@ static void gather_workers(const wg_reported_run *run, wg_finding *finding) {
         if (best) {
             wg_add_evidence(finding, 0, wg_record_label(best, "{workers} workers, {config}"),
                             speedup_of(best), true);
-            finding->tests->detail =
-                wg_format_label("%.0f come within 10%%", enough_workers(&group, best)->value);
+            finding->tests->detail = wg_format_label("%.0f workers come within 10%% of it",
+                                                     enough_workers(&group, best)->value);
         }
         const wg_record *half = wg_member_at(&group, floor(most / 2));
         if (half && most > cores) {
@@ -65,7 +65,7 @@ const wg_claim wg_claim_workers = {
     .gather = gather_workers,
     .needs = "the loader test from one worker to more than the cores",
     .commands = TRANSFER("loader"),
-    .charts = "transfer-loader",
+    .chart = "transfer-loader",
     .question = "Do too few data loader workers starve the GPU, and too many gain nothing?",
     .mechanism =
         "The GPU idles until the workers together prepare batches as fast as it uses them.",
@@ -97,12 +97,12 @@ const wg_claim wg_claim_streams = {
     .gather = gather_streams,
     .needs = "the pipeline test from pinned memory, on one stream and on more",
     .commands = TRANSFER("pipeline"),
-    .charts = "transfer-pipeline",
+    .chart = "transfer-pipeline",
     .question = "Does overlapping copies with streams gain about 15%?",
     .mechanism =
         "Copy engines run beside the SMs, but only from pinned memory. The gain is largest where "
         "copies and compute take equally long.",
-    .advice = "Pin the host's buffers, and deal chunks out to a few streams.",
+    .advice = "Pin the host's buffers, and send chunks round-robin to a few streams.",
     .advice_if_false = "Keep to one stream.",
 };
 
@@ -144,7 +144,7 @@ const wg_claim wg_claim_launch = {
     .gather = gather_launch,
     .needs = "the launch test with kernels both shorter and longer than a launch",
     .commands = TRANSFER("launch"),
-    .charts = "transfer-launch",
+    .chart = "transfer-launch",
     .question = "Does launch overhead dominate small kernels?",
     .mechanism =
         "The host takes microseconds to submit each launch, and a CUDA graph submits many at once.",
@@ -176,11 +176,11 @@ const wg_claim wg_claim_profiler = {
     .statement = "Timing instruments distort short kernels",
     .tests =
         {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
-          "they read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
+          "timers and profilers read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
     .gather = gather_profiler,
     .needs = "the protocol test",
     .commands = TRANSFER("protocol"),
-    .charts = "transfer-protocol",
+    .chart = "transfer-protocol",
     .question = "Do timers and profilers distort short kernels?",
     .mechanism = "Events, synchronisation and tracing each add microseconds around a launch.",
     .advice = "Time many launches in one graph, and divide.",
@@ -210,7 +210,7 @@ const wg_claim wg_claim_cpu_gpu = {
     .gather = gather_cpu_gpu,
     .needs = "the doctor's cpu-gpu check",
     .commands = "warpgauge-doctor",
-    .charts = "doctor-rates",
+    .chart = "doctor-rates",
     .question = "Is a healthy GPU 5 to 50 times as fast as the CPU?",
     .mechanism = "The ratio says as much about the CPU and its BLAS as about the GPU.",
     .advice = "Judge the card against its own peak, as warpgauge-doctor does.",
@@ -243,7 +243,7 @@ const wg_claim wg_claim_two_gpus = {
     .gather = gather_two_gpus,
     .needs = "the parallel test on two cards",
     .commands = TRANSFER("parallel,allreduce"),
-    .charts = "transfer-parallel",
+    .chart = "transfer-parallel",
     .question = "Do two GPUs give 1.8 times the throughput of one?",
     .mechanism = "Replicas share the host's cores and links.",
     .advice = "Add replicas.",

@@ -67,7 +67,7 @@ static void write_card(wg_page *page, const wg_reported_card *card) {
     wg_write_advice(page, &card->run);
     end_section(page);
     if (page->is_html) {
-        wg_write_gallery(page, &card->gallery);
+        wg_write_gallery(page, &card->gallery, card->findings);
         end_section(page);
     }
     write_environment(page, &card->run);
@@ -105,6 +105,11 @@ void wg_write_report(wg_page *page, const wg_reported_card *cards, size_t count)
     } else {
         wg_begin_page(page, wg_format_label("Warpgauge: %zu runs compared", count).text);
         write_several(page, cards, count);
+    }
+    if (page->is_html) {
+        page->folds = true;
+        wg_write_concepts(page);
+        end_section(page);
     }
     wg_end_page(page);
 }

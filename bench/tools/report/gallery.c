@@ -4,10 +4,11 @@
 #include "bench/tools/plot/data.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool draw(const wg_reported_run *run, const wg_gnuplot *gnuplot, const wg_chart *chart,
-                 wg_text *image, wg_reason *why) {
+                 wg_text *image, wg_label *title, wg_reason *why) {
     wg_points *points = wg_select_points(chart, &run->results, why);
     wg_path path;
     const bool drawn =
@@ -15,6 +16,7 @@ static bool draw(const wg_reported_run *run, const wg_gnuplot *gnuplot, const wg
                    (wg_write_chart_data(points, &run->results, false, &gnuplot->scratch, why) &&
                     wg_draw_image(gnuplot, chart->name, "svg", &path, why) &&
                     wg_text_load(path.text, image, why)));
+    *title = points ? points->title : *title;
     wg_free_points(points);
     return drawn;
 }
@@ -28,11 +30,12 @@ static bool find(const wg_reported_run *run, const wg_chart *chart, wg_text *ima
 
 wg_gallery wg_collect_charts(const wg_reported_run *run, const wg_gnuplot *gnuplot) {
     wg_gallery gallery = {.images = wg_new_array(wg_chart_count, sizeof *gallery.images),
+                          .titles = wg_new_array(wg_chart_count, sizeof *gallery.titles),
                           .is_fresh = gnuplot != NULL};
     for (size_t i = 0; i < wg_chart_count; i++) {
         wg_text *image = &gallery.images[i];
         wg_reason why;
-        if (!(gnuplot ? draw(run, gnuplot, &wg_charts[i], image, &why)
+        if (!(gnuplot ? draw(run, gnuplot, &wg_charts[i], image, &gallery.titles[i], &why)
                       : find(run, &wg_charts[i], image, &why))) {
             image->size = 0;
             gallery.first_failure = gallery.failures++ == 0 ? why : gallery.first_failure;
@@ -46,18 +49,7 @@ void wg_free_gallery(const wg_gallery *gallery) {
         free(gallery->images[i].bytes);
     }
     free(gallery->images);
-}
-
-void wg_link_charts(const wg_page *page, const wg_gallery *gallery, const char *names) {
-    size_t count = 0;
-    for (size_t i = 0; i < wg_chart_count; i++) {
-        const char *name = wg_charts[i].name;
-        if (gallery->images[i].size > 0 && (!names || wg_is_listed(names, name))) {
-            fputs(count++ == 0 ? "<p class=\"faint\">Charts: " : ", ", page->out);
-            wg_page_link(page, name, name);
-        }
-    }
-    fputs(count > 0 ? "</p>\n" : "", page->out);
+    free(gallery->titles);
 }
 
 static void write_base64(FILE *out, const wg_text *image) {
@@ -74,10 +66,33 @@ static void write_base64(FILE *out, const wg_text *image) {
     }
 }
 
-/* As images, not inline: a browser then runs nothing in them, and their ids cannot clash. */
-void wg_write_gallery(const wg_page *page, const wg_gallery *gallery) {
+/* As an image, not inline: a browser then runs nothing in it, and its ids cannot clash. */
+static void write_chart(const wg_page *page, const wg_gallery *gallery, size_t chart) {
+    fputs("<figure><img alt=\"", page->out);
+    wg_page_text(page, *gallery->titles[chart].text ? gallery->titles[chart].text
+                                                    : wg_charts[chart].name);
+    fputs("\" src=\"data:image/svg+xml;base64,", page->out);
+    write_base64(page->out, &gallery->images[chart]);
+    fputs("\"></figure>\n", page->out);
+}
+
+static bool shows_chart(const wg_finding *finding, size_t chart) {
+    return wg_is_judged(finding->verdict) && finding->claim->chart &&
+           strcmp(finding->claim->chart, wg_charts[chart].name) == 0;
+}
+
+void wg_write_chart_of(const wg_page *page, const wg_gallery *gallery, const wg_finding *finding) {
+    for (size_t i = 0; i < wg_chart_count; i++) {
+        if (gallery->images[i].size > 0 && shows_chart(finding, i)) {
+            write_chart(page, gallery, i);
+        }
+    }
+}
+
+void wg_write_gallery(const wg_page *page, const wg_gallery *gallery,
+                      const wg_finding findings[WG_CLAIMS]) {
     size_t count = 0;
-    wg_page_heading(page, 2, "charts", "Charts");
+    wg_page_heading(page, 2, "charts", "Other charts");
     if (!gallery->is_fresh) {
         wg_page_paragraph(
             page, "gnuplot could not be used, so only charts that were drawn earlier are here.");
@@ -86,16 +101,14 @@ void wg_write_gallery(const wg_page *page, const wg_gallery *gallery) {
         wg_page_paragraph(page, "Charts that failed: %zu. The first: %s", gallery->failures,
                           gallery->first_failure.text);
     }
-    wg_link_charts(page, gallery, NULL);
     for (size_t i = 0; i < wg_chart_count; i++) {
-        if (gallery->images[i].size > 0) {
+        bool is_left = gallery->images[i].size > 0;
+        for (size_t claim = 0; claim < WG_CLAIMS; claim++) {
+            is_left &= !shows_chart(&findings[claim], i);
+        }
+        if (is_left) {
             count++;
-            fputs("<figure id=\"", page->out);
-            wg_page_anchor(page, wg_charts[i].name);
-            fprintf(page->out, "\"><img alt=\"The chart %s\" src=\"data:image/svg+xml;base64,",
-                    wg_charts[i].name);
-            write_base64(page->out, &gallery->images[i]);
-            fputs("\"></figure>\n", page->out);
+            write_chart(page, gallery, i);
         }
     }
     if (count == 0 && gallery->is_fresh && gallery->failures == 0) {

@@ -23,9 +23,7 @@ static void write_checks(wg_page *page, const wg_reported_run *run, const char *
         const wg_record check = {.table = run->checks, .index = i};
         if (wg_check_applies(run, i) && wg_record_is(&check, "verdict", verdict)) {
             wg_page_cell(page, "%s", wg_record_text(&check, "check"));
-            wg_begin_cell(page);
-            wg_page_badge(page, tone, verdict);
-            wg_end_cell(page);
+            wg_page_rich_cell(page, &(wg_page_cell_parts){"", .badge = verdict, .tone = tone});
             wg_page_cell(page, "%s", wg_record_text(&check, "finding"));
             wg_page_cell(page, "%s", wg_record_text(&check, "advice"));
         }

@@ -126,50 +126,65 @@ void wg_end_details(const wg_page *page) {
     fputs("</details>\n", page->out);
 }
 
+/* In Markdown a table is the printer's, and its cells are plain text. */
 void wg_begin_table(wg_page *page, const char *const *headings) {
-    page->headings = headings;
-    page->cells = 0;
+    page->table = (wg_printer){.stream = page->out, .medium = WG_FOR_MARKDOWN};
     markup(page, "<table><thead><tr>", "");
-    for (const char *const *heading = headings; *heading; heading++) {
-        markup(page, **heading == '>' ? "<th class=\"figure\">" : "<th>", "| ");
-        wg_page_text(page, *heading + 1);
-        markup(page, "</th>", " ");
+    for (; *headings; headings++) {
+        const bool is_figure = **headings == '>';
+        wg_printer_column(&page->table, *headings + 1, is_figure ? WG_RIGHT : WG_LEFT, 0);
+        if (page->is_html) {
+            fputs(is_figure ? "<th class=\"figure\">" : "<th>", page->out);
+            wg_page_text(page, *headings + 1);
+            fputs("</th>", page->out);
+        }
     }
-    markup(page, "</tr></thead><tbody>\n", "|\n");
-    for (const char *const *heading = headings; *heading; heading++) {
-        markup(page, "", **heading == '>' ? "|--:" : "|---");
+    markup(page, "</tr></thead><tbody>\n", "");
+    if (!page->is_html) {
+        wg_printer_start(&page->table);
     }
-    markup(page, "", "|\n");
 }
 
 /* A narrow screen shows no row of headings, so a cell carries its own. */
-void wg_begin_cell(wg_page *page) {
-    const char *heading = page->headings[page->cells];
-    if (!page->is_html) {
-        fputs("| ", page->out);
-        return;
-    }
-    fprintf(page->out, "%s<td%s data-name=\"", page->cells == 0 ? "<tr>" : "",
-            *heading == '>' ? " class=\"figure\"" : "");
-    wg_page_text(page, heading + 1);
+static void write_html_cell(wg_page *page, const wg_page_cell_parts *cell) {
+    wg_printer *table = &page->table;
+    const wg_printer_field *column = &table->columns[table->next_column];
+    fprintf(page->out, "%s<td%s data-name=\"", table->next_column == 0 ? "<tr>" : "",
+            column->alignment == WG_RIGHT ? " class=\"figure\""
+            : cell->is_indented           ? " class=\"part\""
+                                          : "");
+    wg_page_text(page, column->heading);
     fputs("\">", page->out);
+    if (cell->anchor) {
+        wg_page_link(&(wg_page){page->out, true, .run = cell->run}, cell->anchor, cell->text);
+    } else {
+        wg_page_text(page, cell->text);
+    }
+    if (cell->badge) {
+        fputs(*cell->text ? " " : "", page->out);
+        wg_page_badge(page, cell->tone, cell->badge);
+    }
+    table->next_column = (table->next_column + 1) % table->column_count;
+    fputs(table->next_column == 0 ? "</td></tr>\n" : "</td>", page->out);
 }
 
-void wg_end_cell(wg_page *page) {
-    markup(page, "</td>", " ");
-    if (!page->headings[++page->cells]) {
-        markup(page, "</tr>\n", "|\n");
-        page->cells = 0;
+void wg_page_rich_cell(wg_page *page, const wg_page_cell_parts *cell) {
+    if (page->is_html) {
+        write_html_cell(page, cell);
+    } else if (cell->badge) {
+        wg_printer_format(&page->table, "%s%s%s", cell->text, *cell->text ? " " : "", cell->badge);
+    } else {
+        wg_printer_text(&page->table, cell->text);
     }
 }
 
 void wg_page_cell(wg_page *page, const char *format, ...) {
+    char text[LONGEST_TEXT];
     va_list arguments;
     va_start(arguments, format);
-    wg_begin_cell(page);
-    write_formatted(page, format, arguments);
-    wg_end_cell(page);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    wg_page_rich_cell(page, &(wg_page_cell_parts){.text = text});
 }
 
 void wg_end_table(const wg_page *page) {

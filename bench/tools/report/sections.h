@@ -37,6 +37,13 @@ void wg_write_health(wg_page *page, const wg_reported_run *run);
 void wg_write_versus(wg_page *page, const wg_reported_run *run);
 void wg_write_advice(wg_page *page, const wg_reported_run *run);
 
+/* HTML only: docs/concepts.md. A heading has the same anchor in both. */
+void wg_write_concepts(const wg_page *page);
+wg_label wg_concept_anchor(const char *heading);
+
+/* The answers alone, as docs/findings.md has them. */
+void wg_write_brief(FILE *out, const wg_reported_card *card);
+
 /* The whole of it. */
 void wg_write_report(wg_page *page, const wg_reported_card *cards, size_t count);
 

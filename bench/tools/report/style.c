@@ -32,7 +32,7 @@ static const char TABLES[] =
     "tr[hidden] { display: none; }\n"
     "input { margin-top: 8px; padding: 4px 8px; font: inherit; }\n"
     "td { min-width: 7rem; }\n"
-    ".part { padding-left: 1.2em; color: var(--faint); }\n"
+    "td.part { padding-left: 1.8em; color: var(--faint); }\n"
     "td pre { margin: 0; padding: 0; background: none; white-space: pre; }\n"
     ".figure { min-width: 0; text-align: right; font-variant-numeric: tabular-nums; }\n"
     "td.figure, td > a, td > small { white-space: nowrap; }\n";
@@ -94,7 +94,7 @@ static const char NARROW[] =
     " border-bottom: 1px solid var(--line); }\n"
     "  td { min-width: 0; padding: 0; border: 0; }\n"
     "  td pre { white-space: pre-wrap; }\n"
-    "  .part { padding: 0; }\n"
+    "  td.part { padding: 0; }\n"
     "  td:first-child { font-weight: 600; }\n"
     "  td.figure { text-align: left; white-space: normal; }\n"
     "  td.figure::before { content: attr(data-name) ' '; color: var(--faint); font-size: 0.8rem; "

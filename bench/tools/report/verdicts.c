@@ -7,17 +7,21 @@
 #define AT_LEAST "\xE2\x89\xA5"
 #define AT_MOST "\xE2\x89\xA4"
 
-static void write_badge(const wg_page *page, wg_finding_verdict verdict) {
-    static const wg_tone TONES[WG_VERDICTS] = {WG_GOOD,     WG_BAD,     WG_MIXED,
-                                               WG_DOUBTFUL, WG_NEUTRAL, WG_NEUTRAL};
-    wg_page_badge(page, TONES[verdict], wg_verdict_names[verdict]);
+static const wg_tone TONES[WG_VERDICTS] = {WG_GOOD,     WG_BAD,     WG_MIXED,
+                                           WG_DOUBTFUL, WG_NEUTRAL, WG_NEUTRAL};
+
+static wg_page_cell_parts verdict_cell(wg_finding_verdict verdict) {
+    return (wg_page_cell_parts){"", .badge = wg_verdict_names[verdict], .tone = TONES[verdict]};
 }
 
 /* A part that is only context has no verdict. */
-static void write_part_badge(const wg_page *page, const wg_finding *finding, size_t part) {
-    if (finding->claim->tests[part].role != WG_CONTEXT || finding->tests[part].counted == 0) {
-        write_badge(page, finding->tests[part].verdict);
+static wg_page_cell_parts part_cell(const wg_finding *finding, size_t part) {
+    if (wg_count_parts(finding->claim) == 1) {
+        return verdict_cell(finding->verdict);
     }
+    return finding->claim->tests[part].role == WG_CONTEXT && finding->tests[part].counted > 0
+               ? (wg_page_cell_parts){.text = ""}
+               : verdict_cell(finding->tests[part].verdict);
 }
 
 static size_t count_with(const wg_reported_card *card, wg_finding_verdict verdict) {
@@ -39,19 +43,13 @@ wg_label wg_count_verdicts(const wg_reported_card *card) {
                            count_with(card, WG_NOT_MEASURABLE));
 }
 
-static void write_verdict_cell(wg_page *page, const wg_finding *finding) {
-    wg_begin_cell(page);
-    write_badge(page, finding->verdict);
-    wg_end_cell(page);
+static void write_cell(wg_page *page, wg_page_cell_parts cell) {
+    wg_page_rich_cell(page, &cell);
 }
 
 static void write_part_name(wg_page *page, const wg_claim *claim, size_t part) {
-    wg_begin_cell(page);
-    fputs(page->is_html ? "<span class=\"part\">" : "", page->out);
-    wg_page_text(page,
-                 wg_format_label("part %zu: %s", part + 1, claim->tests[part].statement).text);
-    fputs(page->is_html ? "</span>" : "", page->out);
-    wg_end_cell(page);
+    const wg_label name = wg_format_label("part %zu: %s", part + 1, claim->tests[part].statement);
+    write_cell(page, (wg_page_cell_parts){name.text, .is_indented = true});
 }
 
 /* The cells are empty without an outcome. */
@@ -76,14 +74,12 @@ static void write_overview(wg_page *page, const wg_reported_card *card) {
         const bool lists_parts = parts > 1 && wg_is_judged(finding->verdict);
         wg_page_cell(page, "%s", claim->id);
         wg_page_cell(page, "%s", claim->statement);
-        write_verdict_cell(page, finding);
+        write_cell(page, verdict_cell(finding->verdict));
         write_effect(page, claim->tests, lists_parts ? NULL : finding->tests);
         for (size_t i = 0; lists_parts && i < parts; i++) {
             wg_page_cell(page, "%s", claim->id);
             write_part_name(page, claim, i);
-            wg_begin_cell(page);
-            write_part_badge(page, finding, i);
-            wg_end_cell(page);
+            write_cell(page, part_cell(finding, i));
             write_effect(page, &claim->tests[i], &finding->tests[i]);
         }
     }
@@ -132,13 +128,15 @@ static void write_part_verdict(const wg_page *page, const wg_finding *finding, s
     wg_page_text(
         page,
         wg_format_label("Part %zu, %s: ", part + 1, finding->claim->tests[part].statement).text);
-    write_part_badge(page, finding, part);
+    const wg_page_cell_parts verdict = part_cell(finding, part);
+    wg_page_badge(page, verdict.badge ? verdict.tone : WG_NEUTRAL,
+                  verdict.badge ? verdict.badge : "for context");
     fputs(page->is_html ? "</p>\n" : "\n\n", page->out);
 }
 
 /* HTML only: the badge, the question and the answer, as one line of a list. */
 static void write_question(const wg_page *page, const wg_finding *finding, bool is_link) {
-    write_badge(page, finding->verdict);
+    wg_page_badge(page, TONES[finding->verdict], wg_verdict_names[finding->verdict]);
     fputs("<span><b>", page->out);
     if (is_link) {
         wg_page_link(page, finding->claim->id, finding->claim->question);
@@ -150,10 +148,24 @@ static void write_question(const wg_page *page, const wg_finding *finding, bool 
     fputs("</span>", page->out);
 }
 
+static void write_cause(const wg_page *page, const wg_finding *finding) {
+    const wg_claim *claim = finding->claim;
+    fputs(page->is_html ? "<p><b>Why.</b> " : "Why: ", page->out);
+    wg_page_text(page, claim->mechanism);
+    if (claim->concept) {
+        fputs(page->is_html ? " See " : " See docs/concepts.md, ", page->out);
+        wg_page_link(&(wg_page){page->out, page->is_html, .run = 0},
+                     wg_concept_anchor(claim->concept).text, claim->concept);
+        fputc('.', page->out);
+    }
+    fputs(page->is_html ? "</p>\n<p><b>What to do.</b> " : "\n\nWhat to do: ", page->out);
+    wg_page_text(page, wg_advice_of(finding));
+    fputs(page->is_html ? "</p>\n" : "\n\n", page->out);
+}
+
 static void write_evidence(const wg_page *page, const wg_finding *finding) {
     const wg_claim *claim = finding->claim;
-    wg_page_paragraph(page, "Why: %s %s", claim->mechanism, finding->remark);
-    wg_page_paragraph(page, "What to do: %s", wg_advice_of(finding));
+    const bool is_folded = wg_begin_details(page, "The evidence, case by case");
     wg_page_paragraph(page, "The claim: %s.%s%s%s", claim->statement, claim->quoted ? " " : "",
                       claim->quoted ? claim->quoted : "", claim->quoted ? "." : "");
     for (size_t i = 0; i < wg_count_parts(claim); i++) {
@@ -164,6 +176,11 @@ static void write_evidence(const wg_page *page, const wg_finding *finding) {
     }
     for (size_t i = 0; i < finding->fallback_count; i++) {
         wg_page_paragraph(page, "One of its rows fell back. %s.", finding->fallbacks[i].text);
+    }
+    if (is_folded) {
+        wg_page_paragraph(page, "The claim holds in the green part, the grey line is 1, and open "
+                                "circles are shown but not counted.");
+        wg_end_details(page);
     }
 }
 
@@ -183,12 +200,18 @@ static void write_finding(const wg_page *page, const wg_reported_card *card,
         wg_page_paragraph(page, "%s %s", claim->question, wg_answer_of(finding).text);
     }
     if (wg_is_judged(finding->verdict)) {
+        write_cause(page, finding);
+        if (page->is_html) {
+            wg_write_chart_of(page, &card->gallery, finding);
+        }
+        if (*finding->remark) {
+            wg_page_paragraph(page, "%s", finding->remark);
+        }
         write_evidence(page, finding);
     }
     wg_page_paragraph(page, "To measure it, add --out and a folder to:");
     wg_page_listing(page, claim->commands);
     if (page->is_html) {
-        wg_link_charts(page, &card->gallery, claim->charts ? claim->charts : "");
         wg_end_details(page);
     }
 }
@@ -218,12 +241,9 @@ void wg_write_findings(wg_page *page, const wg_reported_card *card) {
     wg_page_heading(page, 2, "findings", "Findings");
     wg_page_paragraph(
         page,
-        "%s. Each effect is a ratio, held against a threshold. A claim holds if the whole interval "
-        "clears the threshold, and does not hold if none of it does.%s",
-        wg_count_verdicts(card).text,
-        page->is_html ? " In the charts the claim holds in the green part, the grey line is 1, and "
-                        "open circles are shown but not counted."
-                      : "");
+        "%s. A claim holds if its effect's whole 95%% interval clears a threshold, and "
+        "does not hold if none of it does.",
+        wg_count_verdicts(card).text);
     const bool is_folded = wg_begin_details(page, "All the effects in one table");
     write_overview(page, card);
     if (is_folded) {
@@ -235,20 +255,15 @@ void wg_write_findings(wg_page *page, const wg_reported_card *card) {
 }
 
 static void write_matrix_cell(wg_page *page, const wg_finding *finding, size_t part, size_t card) {
-    const wg_test_outcome *test = &finding->tests[part];
-    wg_begin_cell(page);
-    if (test->counted > 0) {
-        const wg_page of_card = {.out = page->out, .is_html = page->is_html, .run = card + 1};
-        wg_page_link(&of_card, finding->claim->id,
-                     wg_effect_text(&finding->claim->tests[part], test->effect.median).text);
-        fputc(' ', page->out);
+    const wg_label effect =
+        wg_effect_text(&finding->claim->tests[part], finding->tests[part].effect.median);
+    wg_page_cell_parts cell = part_cell(finding, part);
+    if (finding->tests[part].counted > 0) {
+        cell.text = effect.text;
+        cell.anchor = finding->claim->id;
+        cell.run = card + 1;
     }
-    if (wg_count_parts(finding->claim) > 1) {
-        write_part_badge(page, finding, part);
-    } else {
-        write_badge(page, finding->verdict);
-    }
-    wg_end_cell(page);
+    write_cell(page, cell);
 }
 
 void wg_write_verdict_matrix(wg_page *page, const wg_reported_card *cards, size_t count) {
@@ -259,7 +274,7 @@ void wg_write_verdict_matrix(wg_page *page, const wg_reported_card *cards, size_
         wg_page_cell(page, "%s", wg_claims[claim]->statement);
         for (size_t i = 0; i < count; i++) {
             if (parts > 1) {
-                write_verdict_cell(page, &cards[i].findings[claim]);
+                write_cell(page, verdict_cell(cards[i].findings[claim].verdict));
             } else {
                 write_matrix_cell(page, &cards[i].findings[claim], 0, i);
             }

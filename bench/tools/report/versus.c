@@ -123,9 +123,7 @@ static void write_faults(wg_page *page, const wg_reported_run *run) {
         }
         wg_page_cell(page, "%s %s", row->family, row->variant);
         wg_page_cell(page, "%s", row->name);
-        wg_begin_cell(page);
-        wg_page_badge(page, WG_BAD, row->status);
-        wg_end_cell(page);
+        wg_page_rich_cell(page, &(wg_page_cell_parts){"", .badge = row->status, .tone = WG_BAD});
         wg_page_cell(page, "%s", row->note);
     }
     if (count > 0) {
