@@ -26,5 +26,6 @@ Suite *wg_test_suite(void) {
     suite_add_tcase(suite, wg_report_verdict_tests());
     suite_add_tcase(suite, wg_report_page_tests());
     suite_add_tcase(suite, wg_report_wording_tests());
+    suite_add_tcase(suite, wg_report_access_pattern_tests());
     return suite;
 }

@@ -15,6 +15,7 @@ const char *wg_report_test_root(void);
 
 TCase *wg_report_verdict_tests(void);
 TCase *wg_report_page_tests(void);
+TCase *wg_report_access_pattern_tests(void);
 TCase *wg_report_wording_tests(void);
 
 #endif

@@ -11,6 +11,7 @@
 #define X "\xC3\x97"
 #define GEMM "family,n,batch,flops,waves," TIMES "\n"
 #define MEMORY "family,pattern,form,threads,window,work_bytes," TIMES "\n"
+#define FIELDS "family,pattern,form,fields,used_fields," TIMES "\n"
 #define MODEL "family,name,pass,dtype,batch,accumulate,recompute," TIMES ",memory_bytes\n"
 #define TRAINING "family,model,pass,pad,batch," TIMES ",framework_bytes\n"
 #define YOLO "model,yolov5s,train,"
@@ -60,6 +61,18 @@ static const experiment EXPERIMENTS[] = {
      MEMORY
      "memory,chirp,word,0,0,1,auto,ours,ok,{10*}\nmemory,chirp,shuffle,0,0,1,auto,ours,ok,{10}\n"
      "memory,double,word,0,0,1,auto,ours,ok,{7*}\nmemory,double,half,0,0,1,auto,ours,ok,{7}\n"},
+    {&wg_claim_uncoalesced_warning, 0, 1.2, 1, "memory.csv",
+     MEMORY "memory,chirp,scalars,0,0,1,auto,ours,ok,{10*}\n"
+            "memory,chirp,word,0,0,1,auto,ours,ok,{10}\n"},
+    {&wg_claim_array_of_structures, 0, 1.5, 1, "memory.csv",
+     FIELDS "memory,fields,aos,4,0,auto,ours,ok,{10*}\nmemory,fields,soa,4,0,auto,ours,ok,{10}\n"},
+    {&wg_claim_array_of_structures, 1, 4, 1, "memory.csv",
+     FIELDS "memory,fields,aos,8,8,auto,ours,ok,{20}\nmemory,fields,soa,8,8,auto,ours,ok,{10}\n"
+            "memory,fields,aos,8,1,auto,ours,ok,{2*}\nmemory,fields,soa,8,1,auto,ours,ok,{2}\n"
+            "memory,fields,aos,8,7,auto,ours,ok,{90}\nmemory,fields,soa,8,7,auto,ours,ok,{9}\n"},
+    {&wg_claim_bank_conflict, 0, 8, 1, "memory.csv",
+     "family,pattern,stride," TIMES "\nmemory,banks,3,auto,ours,ok,{10}\n"
+     "memory,banks,24,auto,ours,ok,{10*}\nmemory,banks,36,auto,ours,ok,{900}\n"},
     {&wg_claim_latency_bound, 0, 3, 1, "memory.csv",
      MEMORY "memory,copy,any,0,0,1,auto,ours,ok,{1}\nmemory,copy,any,2048,0,1,auto,ours,ok,{10}\n"
             "memory,copy,any,128,0,1,auto,ours,ok,{10*}\n"},

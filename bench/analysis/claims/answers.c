@@ -28,6 +28,10 @@ static void append_clause(wg_answer *answer, const wg_claim_test *test,
 }
 
 static wg_label opening_of(const wg_finding *finding) {
+    const char *own = finding->verdict == WG_HOLDS ? finding->claim->yes : finding->claim->no;
+    if (own && (finding->verdict == WG_HOLDS || finding->verdict == WG_DOES_NOT_HOLD)) {
+        return wg_format_label("%s", own);
+    }
     if (finding->verdict != WG_DEPENDS) {
         return wg_format_label("%s", finding->verdict == WG_HOLDS ? "Yes"
                                      : finding->verdict == WG_DOES_NOT_HOLD

@@ -65,9 +65,9 @@ static void find_extremes(wg_test_outcome *outcome) {
 
 /* What keeps the mean's verdict from being the whole answer, or NULL. */
 static const char *find_dependence(const wg_claim_test *test, wg_test_outcome *outcome) {
-    outcome->is_split = test->varies && outcome->holding > 0 &&
-                        outcome->holding < outcome->counted &&
-                        outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median;
+    outcome->is_split |= test->varies && outcome->holding > 0 &&
+                         outcome->holding < outcome->counted &&
+                         outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median;
     if (outcome->is_split) {
         return test->varies;
     }

@@ -56,8 +56,9 @@ typedef struct {
     size_t counted, holding; /* cases in the effect, and those that clear the threshold alone */
     wg_evidence least, most; /* of those cases */
     const char *depends_on;
-    bool is_split, is_far; /* why it does: its cases disagree, or its size is not the quoted one */
+    bool is_far; /* it does because its size is not the quoted one */
     /* A claim's `gather` may set these. */
+    bool is_split;           /* it does because its cases disagree */
     const char *other_cause; /* the rows show that the effect has this, and not the quoted one */
     wg_label detail;         /* follows the clause, in brackets */
 } wg_test_outcome;
@@ -89,6 +90,7 @@ struct wg_claim {
     const char *concept;         /* a heading of docs/concepts.md, or NULL */
     const char *parts_differ_in; /* what the claim `depends` on if its parts disagree */
     const char *lead;            /* begins the answer, whose clauses are then a list */
+    const char *yes, *no;        /* in place of those words, for a question that they do not fit */
 };
 
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run);
