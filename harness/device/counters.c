@@ -225,23 +225,40 @@ static bool evaluate(const collection *self, double values[WG_COUNTERS]) {
     }
     /* A kernel that loads only by TMA, or not at all, makes no requests. */
     all[WG_SECTORS_PER_REQUEST] /= all[LOAD_REQUESTS] > 0 ? all[LOAD_REQUESTS] : (double)NAN;
+    /* Hits and lookups may come from different passes. */
+    all[WG_L2_HIT_PCT] = all[WG_L2_HIT_PCT] > 100 ? 100 : all[WG_L2_HIT_PCT];
     for (size_t i = 0; i < WG_COUNTERS; i++) {
         values[i] = all[i];
     }
     return true;
 }
 
+/* Scheduling the metrics is slow, and a process has one card, so that is kept once it is done. */
+static bool schedule_metrics(collection *self) {
+    self->library = wg_open_cupti(self->range->cuda_version, self->why);
+    const bool is_done =
+        self->library && open_host(self) && add_metrics(self) && make_config_image(self);
+    if (!is_done) {
+        call_quietly(self, "cuptiProfilerHostDeinitialize", self->host);
+        free(self->availability.image);
+        free(self->config.image);
+    }
+    return is_done;
+}
+
 bool wg_collect_counters(const wg_counted_range *range, double values[WG_COUNTERS],
                          wg_reason *why) {
-    collection self = {range, why, .library = wg_open_cupti(range->cuda_version, why)};
-    const bool is_done = self.library && open_host(&self) && add_metrics(&self) &&
-                         make_config_image(&self) && enable_profiler(&self) &&
-                         make_data_image(&self) && configure_profiler(&self) && run_passes(&self) &&
-                         evaluate(&self, values);
+    static collection scheduled;
+    collection self = scheduled;
+    self.range = range;
+    self.why = why;
+    if (!self.host && !schedule_metrics(&self)) {
+        return false;
+    }
+    scheduled = self;
+    const bool is_done = enable_profiler(&self) && make_data_image(&self) &&
+                         configure_profiler(&self) && run_passes(&self) && evaluate(&self, values);
     call_quietly(&self, "cuptiRangeProfilerDisable", self.profiler);
-    call_quietly(&self, "cuptiProfilerHostDeinitialize", self.host);
-    free(self.availability.image);
-    free(self.config.image);
     free(self.data.image);
     return is_done;
 }
