@@ -9,8 +9,7 @@ enum {
     VECTOR = WG_ROW_VECTOR_BYTES,
     LABEL = sizeof(int32_t),
     STATISTICS = 2 * sizeof(float),
-    PERIOD = 64,     /* rows, after which their alignment to a cache line repeats */
-    STAGED_BATCH = 4 /* gains that a thread loads under one branch */
+    PERIOD = 64 /* rows, after which their alignment to a cache line repeats */
 };
 
 enum { HEAD, VECTORS, TAIL, PARTS };
@@ -117,15 +116,13 @@ static void add_staged(wg_requests *total, const wg_memory *problem, int64_t gro
     const int64_t element = (int64_t)wg_dtype_size(problem->type), columns = problem->row_length;
     wg_add_contiguous(total, 1, problem->inputs * element, VECTOR, element);
     if (problem->pattern == WG_MEMORY_CROSS_ENTROPY) {
-        wg_add_contiguous(total, 1, problem->rows * LABEL, LABEL, LABEL);
+        wg_add_contiguous(total, 1, problem->rows * LABEL, VECTOR, LABEL);
     }
     const int64_t warps = wg_ceil_div(problem->rows, WARP / group);
-    const int64_t end = wg_round_up(columns, STAGED_BATCH * group);
-    for (int64_t at = 0; problem->pattern == WG_MEMORY_RMSNORM && at < end; at += group) {
-        const int64_t first = wg_min(at, columns - 1);
+    for (int64_t at = 0; problem->pattern == WG_MEMORY_RMSNORM && at < columns; at += group) {
         wg_add_strided(
             total, (double)warps,
-            (wg_strided_loads){first * element, element, element, wg_min(group, columns - first)});
+            (wg_strided_loads){at * element, element, element, wg_min(group, columns - at)});
     }
 }
 

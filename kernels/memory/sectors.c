@@ -65,33 +65,40 @@ static void add_chase(wg_requests *total, const wg_memory *problem) {
     wg_add_contiguous(total, (double)(1 + past_end + problem->hops), ELEMENT, ELEMENT, ELEMENT);
 }
 
-/* Consecutive threads take consecutive elements of a tile, of which some may lie outside. */
+/* A block covers as many whole rows of a tile at a time as it can, or else part of one. */
 static void add_tile(wg_requests *total, int64_t times, const wg_memory *problem,
-                     const wg_transpose_tile *tile, int64_t top, int64_t left) {
-    const int64_t elements = (int64_t)(tile->rows + tile->halo) * tile->columns;
-    for (int64_t first = 0; first < elements; first += WARP) {
-        int64_t addresses[WARP], lanes = 0;
-        for (int64_t i = first; i < wg_min(first + WARP, elements); i++) {
-            const int64_t row = top + i / tile->columns, column = left + i % tile->columns;
-            if (row >= 0 && row < problem->rows && column < problem->row_length) {
-                addresses[lanes++] = (row * problem->row_length + column) * ELEMENT;
+                     const wg_memory_tuning *tuning, int64_t top, int64_t left) {
+    const wg_transpose_tile *tile = &tuning->tile;
+    const int64_t width = wg_min(tile->columns, tuning->block), lines = tuning->block / width;
+    const int64_t bottom = wg_min(top + tile->halo + tile->rows, problem->rows);
+    const int64_t right = wg_min(left + tile->columns, problem->row_length);
+    for (int64_t y = wg_max(top, 0); y < bottom; y += lines) {
+        for (int64_t x = left; x < right; x += width) {
+            for (int64_t warp = 0; warp < lines * width; warp += WARP) {
+                int64_t addresses[WARP], lanes = 0;
+                for (int64_t thread = warp; thread < wg_min(warp + WARP, lines * width); thread++) {
+                    const int64_t row = y + thread / width, column = x + thread % width;
+                    addresses[lanes] = (row * problem->row_length + column) * ELEMENT;
+                    lanes += row < bottom && column < right;
+                }
+                wg_add_request(total, (double)times, addresses, lanes, ELEMENT);
             }
         }
-        wg_add_request(total, (double)times, addresses, lanes, ELEMENT);
     }
 }
 
 /* Tiles are whole sectors apart, so only the first, the last two down and the last across differ.
  */
 static void add_transpose(wg_requests *total, const wg_memory *problem,
-                          const wg_transpose_tile *tile) {
+                          const wg_memory_tuning *tuning) {
+    const wg_transpose_tile *tile = &tuning->tile;
     const int64_t down = wg_ceil_div(problem->rows + tile->halo, tile->rows);
     const int64_t across = wg_ceil_div(problem->row_length, tile->columns);
     for (int64_t at = 0, alike = 1; at < down; at += alike) {
         const int64_t top = at * tile->rows - tile->halo;
         alike = at == 1 ? wg_max(down - 3, 1) : 1;
-        add_tile(total, alike * (across - 1), problem, tile, top, 0);
-        add_tile(total, alike, problem, tile, top, (across - 1) * tile->columns);
+        add_tile(total, alike * (across - 1), problem, tuning, top, 0);
+        add_tile(total, alike, problem, tuning, top, (across - 1) * tile->columns);
     }
 }
 
@@ -157,7 +164,7 @@ static wg_requests requests_of(const wg_memory *problem, const wg_memory_tuning 
         add_chase(&total, problem);
         break;
     case WG_MEMORY_TRANSPOSE:
-        add_transpose(&total, problem, &tuning->tile);
+        add_transpose(&total, problem, tuning);
         break;
     case WG_MEMORY_FIELDS:
         add_fields(&total, problem, tuning);

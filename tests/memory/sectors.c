@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/common/integers.h"
 #include "kernels/memory/sectors.h"
 #include "kernels/memory/tuning.h"
 #include "tests/memory/suite.h"
@@ -107,6 +108,24 @@ static void count_lane(tally *total, int64_t thread, int64_t element) {
     }
 }
 
+static void count_tile(tally *total, const wg_memory *problem, const wg_memory_tuning *tuning,
+                       int top, int left) {
+    const wg_transpose_tile tile = tuning->tile;
+    const int width = (int)wg_min(tile.columns, tuning->block), lines = tuning->block / width;
+    const int64_t bottom = wg_min(top + tile.halo + tile.rows, problem->rows);
+    const int64_t right = wg_min(left + tile.columns, problem->row_length);
+    for (int64_t y = wg_max(top, 0); y < bottom; y += lines) {
+        for (int x = left; x < right; x += width) {
+            for (int thread = 0; thread < lines * width; thread++) {
+                const int64_t row = y + thread / width, column = x + thread % width;
+                count_lane(total, thread,
+                           row < bottom && column < right ? row * problem->row_length + column
+                                                          : -1);
+            }
+        }
+    }
+}
+
 START_TEST(every_tile_of_a_transpose_counts) {
     unsigned seed = 18;
     for (int trial = 0; trial < 30; trial++) {
@@ -121,11 +140,7 @@ START_TEST(every_tile_of_a_transpose_counts) {
         tally total = {0};
         for (int top = -tile.halo; top < rows; top += tile.rows) {
             for (int left = 0; left < columns; left += tile.columns) {
-                for (int i = 0; i < (tile.rows + tile.halo) * tile.columns; i++) {
-                    const int row = top + i / tile.columns, column = left + i % tile.columns;
-                    const bool is_inside = row >= 0 && row < rows && column < columns;
-                    count_lane(&total, i, is_inside ? row * columns + column : -1);
-                }
+                count_tile(&total, &problem, &tunings[id], top, left);
             }
         }
         const double predicted = measured(&wg_memory_auto, &problem, (int64_t)id);

@@ -63,12 +63,13 @@ START_TEST(the_warning_is_explained_by_counters_or_else_by_predictions) {
 END_TEST
 
 START_TEST(structures_may_cost_only_their_unused_fields) {
-    const char *said = judge(&wg_claim_array_of_structures, "pattern,form,fields,used_fields," TIMES,
-        "fields,aos,4,0," T(100) " fields,soa,4,0," T(100) " fields,staged,4,0," T(102) " "
-        "fields,aos,8,1," T(45) " fields,soa,8,1," T(10));
+    const char *said = judge(&wg_claim_array_of_structures, "pattern,form,fields,used_fields," TIMES
+        ",dram_bytes",
+        "fields,aos,4,0," T(100) ", fields,soa,4,0," T(100) ", fields,staged,4,0," T(102) ", "
+        "fields,aos,8,1," T(45) ",9 fields,soa,8,1," T(10) ",2");
     wg_expect_within(said, "depends|It depends on how many of the fields are used: ");
-    wg_expect_within(said, "half or fewer takes 4.50" X "; every field, staged in shared memory, "
-                           "takes 1.020" X);
+    wg_expect_within(said, "half or fewer takes 4.50" X ", with 4.50" X " the DRAM bytes; "
+                           "every field, staged in shared memory, takes 1.020" X);
 }
 END_TEST
 

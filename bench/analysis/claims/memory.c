@@ -179,14 +179,15 @@ static void gather_array_of_structures(const wg_reported_run *run, wg_finding *f
             continue;
         }
         if (used > 0 && used < fields) {
-            wg_add_evidence(finding, 1, wg_format_label("%.0f of %.0f fields", used, fields),
-                            wg_time_over(aos, soa), 2 * used <= fields);
+            const wg_label label = wg_format_label("%.0f of %.0f fields", used, fields);
+            wg_add_evidence(finding, 1, label, wg_time_over(aos, soa), 2 * used <= fields);
+            wg_add_evidence(finding, 2, label, dram_bytes_over(aos, soa), 2 * used <= fields);
             continue;
         }
         const wg_label label = wg_format_label("%.0f fields", fields);
         wg_add_evidence(finding, 0, label, wg_time_over(aos, soa), true);
         if (staged) {
-            wg_add_evidence(finding, 2, label, wg_time_over(staged, soa), true);
+            wg_add_evidence(finding, 3, label, wg_time_over(staged, soa), true);
         }
     }
 }
@@ -201,7 +202,9 @@ const wg_claim wg_claim_array_of_structures = {
                .statement = "every field used"},
               {"The same, for half of the fields or fewer", "updating half or fewer takes #",
                .at_least = WG_ANY_GAIN, .statement = "few fields used", .role = WG_OPTIONAL},
-              {"The same, for every field, staged in shared memory",
+              {"DRAM bytes, likewise", ", with # the DRAM bytes", .statement = "their DRAM bytes",
+               .role = WG_CONTEXT},
+              {"Time to update every field, staged in shared memory, likewise",
                "every field, staged in shared memory, takes #", .statement = "staged",
                .role = WG_CONTEXT}},
     .gather = gather_array_of_structures,
