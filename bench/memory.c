@@ -6,6 +6,10 @@ enum { QUICK = WG_QUICK, STANDARD = WG_STANDARD, FULL = WG_FULL, HOST = WG_ON_HO
 /* Where a sweep has no vendor to compare with, and where it also needs little tuning. */
 #define OURS " --variant auto"
 #define OURS_BRIEFLY " --variant auto --tune 3"
+/* Where a finding gives the cause. */
+#define OURS_COUNTED OURS_BRIEFLY " --counters"
+/* The energy counter needs seconds. */
+#define OURS_SUSTAINED " --variant auto --tune 1 --mode sustained"
 /* The caches are the subject here, so each launch finds what the last one left in them. */
 #define OURS_HOT " --variant auto --cache hot"
 #define ROWS "--pattern softmax,rmsnorm,cross-entropy --dtype bf16"
@@ -41,10 +45,10 @@ static const wg_sweep sweeps[] = {
     {"chirp", QUICK, "--pattern chirp --form word,shuffle --loads 1" OURS_BRIEFLY, NULL},
     {"chirp", STANDARD | FULL, "--pattern chirp --dtype fp32,fp64" OURS, NULL},
     {"chirp", STANDARD | FULL,
-     "--pattern chirp --dtype fp32,fp64 --form word,scalars,shuffle --loads 1,4" OURS_BRIEFLY,
+     "--pattern chirp --dtype fp32,fp64 --form word,scalars,shuffle --loads 1,4" OURS_COUNTED,
      NULL},
     {"chirp", FULL,
-     "--pattern chirp --dtype fp32,fp64 --form word,scalars,shuffle --loads 2,8" OURS_BRIEFLY,
+     "--pattern chirp --dtype fp32,fp64 --form word,scalars,shuffle --loads 2,8" OURS_COUNTED,
      NULL},
 
     {"double", QUICK, "--pattern double --form word,half --loads 1" OURS_BRIEFLY, NULL},
@@ -65,6 +69,7 @@ static const wg_sweep sweeps[] = {
     {"latency", FULL, "--pattern chase --bytes 24K:768M:x2" OURS_HOT, NULL},
 
     {"banks", QUICK, "--pattern banks --stride 1,2,32 --bytes 4G" OURS, NULL},
+    {"banks", STANDARD | FULL, "--pattern banks --stride 1:32:x2 --bytes 4G" OURS_COUNTED, NULL},
     {"banks", STANDARD, "--pattern banks --stride 1:33 --bytes 4G" OURS, NULL},
     {"banks", FULL, "--pattern banks --stride 1:65 --bytes 4G" OURS, NULL},
 
@@ -78,13 +83,13 @@ static const wg_sweep sweeps[] = {
      "--pattern transpose --row-length 16384,16385 --form direct,shared,padded" OURS_BRIEFLY, NULL},
 
     {"fields", STANDARD | FULL,
-     "--pattern fields --fields 3,4,7 --form aos,soa,staged" OURS_BRIEFLY, NULL},
+     "--pattern fields --fields 3,4,7 --form aos,soa,staged" OURS_COUNTED, NULL},
     {"used-fields", QUICK,
      "--pattern fields --fields 8 --used-fields 1,8 --form aos,soa --bytes 256M --variant auto "
      "--tune 1",
      NULL},
     {"used-fields", STANDARD | FULL,
-     "--pattern fields --fields 8 --used-fields 1,2,4,8 --form aos,soa" OURS_BRIEFLY, NULL},
+     "--pattern fields --fields 8 --used-fields 1,2,4,8 --form aos,soa" OURS_COUNTED, NULL},
 
     /* The host draws the keys, and global atomics take long. */
     {"histogram", STANDARD,
@@ -99,6 +104,11 @@ static const wg_sweep sweeps[] = {
     {"row-length", STANDARD, ROWS " --row-length 768,4097,128256" OURS_BRIEFLY, NULL},
     {"row-length", FULL,
      ROWS " --row-length 10,64,197,768,4096,4097,8192,50257,128256,152064,1000003" OURS, NULL},
+
+    {"energy", STANDARD | FULL, "--pattern copy" OURS_SUSTAINED, "copy"},
+    {"energy", STANDARD | FULL, "--pattern stride --stride 8" OURS_SUSTAINED, "stride 8"},
+    {"energy", FULL, "--pattern reread --bytes 32K --cache hot" OURS_SUSTAINED, "read from L1"},
+    {"energy", FULL, "--pattern reread --bytes 2M --cache hot" OURS_SUSTAINED, "read from L2"},
 
     {"host", HOST, "--pattern read,write,copy,triad,chirp --bytes 32M", NULL},
 };

@@ -158,7 +158,7 @@ const wg_claim wg_claim_uncoalesced_warning = {
     .gather = gather_uncoalesced_warning,
     .needs = "the chirp in the forms word and scalars",
     .commands = "warpgauge-memory --suite standard --sweep chirp,stride",
-    .charts = "memory-complex",
+    .chart = "memory-complex",
     .question = "Does the profiler's warning cost me anything?",
     .mechanism = "The profiler counts the sectors of each request at L1. Those that the next "
                  "request uses hit in cache, and only those that none uses add DRAM traffic.",
@@ -210,7 +210,7 @@ const wg_claim wg_claim_array_of_structures = {
     .gather = gather_array_of_structures,
     .needs = "the pattern fields in the forms aos and soa",
     .commands = "warpgauge-memory --suite standard --sweep fields,used-fields",
-    .charts = "memory-ladder",
+    .chart = "memory-ladder",
     .question = "Is an array of structures slower?",
     .mechanism = "A warp's access to one field touches the sectors of all the others. Caches "
                  "recover some of that if those fields are used too, and nothing if they are not.",
@@ -282,7 +282,7 @@ const wg_claim wg_claim_bank_conflict = {
     .gather = gather_bank_conflict,
     .needs = "the pattern banks at an odd and an even stride",
     .commands = "warpgauge-memory --suite standard --sweep banks,transpose",
-    .charts = "memory-banks",
+    .chart = "memory-banks",
     .question = "What does a bank conflict cost?",
     .mechanism = "Shared memory has 32 banks, and serves lanes that want different words of one "
                  "bank in turn. A kernel pays for that once it outlasts its DRAM traffic.",
@@ -429,7 +429,7 @@ const wg_claim wg_claim_scatter = {
                "the widest shuffle takes # the time of the narrowest", .at_least = WG_ANY_GAIN}},
     .gather = gather_scatter,
     .needs = "a gather or a scatter at two or more windows",
-    .commands = "warpgauge-memory --suite standard --sweep gather,scatter,stride,offset",
+    .commands = "warpgauge-memory --suite standard --sweep gather,scatter,stride,offset,energy",
     .chart = "memory-stride",
     .question = "Do scattered addresses waste bandwidth?",
     .mechanism = "Memory moves in 32-byte sectors, and a scattered access uses only part of each.",
