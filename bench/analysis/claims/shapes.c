@@ -196,7 +196,7 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
                  {3, "conv", "c", "{pass}, channels in, at {h}x{w}, {dtype}, {variant}"},
                  {3, "conv", "k", "{pass}, channels out, at {h}x{w}, {dtype}, {variant}"}};
     wg_add_remark(finding, "Only the vendor's kernels count, since frameworks run those.");
-    const char *opening = " Padded to the next multiple, a case takes";
+    const char *opening = " Padding to the next multiple multiplies the time by";
     for (size_t i = 0; i < WG_COUNT(SIZES); i++) {
         const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{MAIN_VARIANTS}}};
         wg_estimate padding = {.low = HUGE_VAL};
@@ -210,8 +210,8 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
             }
         }
         if (padding.high > 0) {
-            wg_add_remark(finding, "%s %s to %s its time in %s %s", opening,
-                          wg_ratio_text(padding.low).text, wg_ratio_text(padding.high).text,
+            wg_add_remark(finding, "%s %s to %s for %s %s", opening,
+                          wg_figure_text(padding.low).text, wg_figure_text(padding.high).text,
                           SIZES[i].family, SIZES[i].axis);
             opening = ",";
         }

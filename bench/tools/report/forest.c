@@ -1,6 +1,9 @@
 #include "bench/tools/report/forest.h"
 
+#include "bench/analysis/allocate.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_LINES = 24 };
 
@@ -73,18 +76,29 @@ static void draw_labels(FILE *out, const scale *axis) {
     fputs("</svg><span></span></div>\n", out);
 }
 
+static int by_falling_effect(const void *left, const void *right) {
+    const double a = fabs(log(((const wg_evidence *)left)->ratio.median));
+    const double b = fabs(log(((const wg_evidence *)right)->ratio.median));
+    return (a < b) - (a > b);
+}
+
+/* Where there are too many cases to draw, the largest effects come first. */
 void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
                     const wg_test_outcome *outcome) {
     const double threshold = test->role == WG_CONTEXT ? WG_ANY_GAIN : wg_threshold_of(test);
     scale axis = {fmin(1, threshold), fmax(1, threshold), test};
+    wg_evidence *items = wg_new_array(outcome->count, sizeof *items);
     for (size_t i = 0; i < outcome->count; i++) {
-        widen(&axis, outcome->items[i].ratio);
+        items[i] = outcome->items[i];
+        widen(&axis, items[i].ratio);
+    }
+    if (outcome->count > MOST_LINES) {
+        qsort(items, outcome->count, sizeof *items, by_falling_effect);
     }
     fputs("<div class=\"forest\">\n", page->out);
     size_t drawn = 0;
     for (int counts = 1; counts >= 0; counts--) {
-        for (const wg_evidence *item = outcome->items; item < outcome->items + outcome->count;
-             item++) {
+        for (const wg_evidence *item = items; item < items + outcome->count; item++) {
             if (item->counts == counts && drawn++ < MOST_LINES) {
                 draw_line(page, &axis, counts ? "case" : "aside", item->label.text, item->ratio);
             }
@@ -95,9 +109,10 @@ void wg_draw_forest(const wg_page *page, const wg_claim_test *test,
                       outcome->effect);
         }
     }
+    free(items);
     draw_labels(page->out, &axis);
     if (drawn > MOST_LINES) {
-        fprintf(page->out, "<p class=\"faint\">%zu more cases are not drawn.</p>\n",
+        fprintf(page->out, "<p class=\"faint\">%zu cases with smaller effects are not drawn.</p>\n",
                 drawn - MOST_LINES);
     }
     fputs("</div>\n", page->out);
