@@ -1,351 +1,323 @@
 """Turns a framework's operators into rows. Each is expressed, named as left out, or refused."""
 
-import collections
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from collections.abc import Sequence
 
-from warpgauge.convert.table import MAX_EDGES, Cells, Edge, Layer, Table
+from warpgauge.convert import views
+from warpgauge.convert.attention import attend
+from warpgauge.convert.layout import Shape, coalesce, count
+from warpgauge.convert.rows import Rows, extent_of
+from warpgauge.convert.table import Cells, Edge, Layer, Table
 from warpgauge.convert.values import (
-    CausalMask,
     Input,
     Operand,
-    OutputOnly,
-    Padded,
+    Reduction,
     Scores,
-    Shape,
     Value,
+    View,
+    new_input,
+    other_axes,
 )
 from warpgauge.errors import InputError
 
-Sizes = int | Sequence[int]
+# An activation without a kernel of ours is timed as the nearest that has one.
+NEAREST = {"sigmoid": "silu", "tanh": "gelu"}
 
 
-class Window(NamedTuple):
-    size: Sizes
-    stride: Sizes = 1
-    pad: Sizes = 0  # on the near side; the output's size settles the rest
-    dilation: Sizes = 1
+def is_same(a: View, b: View) -> bool:
+    def key(view: View) -> object:
+        return view.source, view.layout.offset, [coalesce(axis) for axis in view.layout.axes]
+
+    return key(a) == key(b)
 
 
-def pair(sizes: Sizes, height: int = 1) -> tuple[int, int]:
-    """The height's and the width's; a 1-D layer has only the width's."""
-    if isinstance(sizes, int):
-        return sizes, sizes
-    return (sizes[0] if len(sizes) > 1 else height), sizes[-1]
+def stands_for(a: Value, b: Value) -> bool:
+    """Whether an element-wise operator on both is like one on either."""
+    if not isinstance(a, View) or not isinstance(b, View):
+        return a is b
+    return is_same(a, b) or (isinstance(a.source, Reduction) and isinstance(b.source, Reduction))
 
 
-def equal_padding(side: int, out: int, span: int, stride: int, wanted: int) -> int | None:
-    """The padding of both sides, nearest to `wanted`, that gives an output of this size."""
-    pads = range(max(wanted - span, 0), wanted + span + 1)
-    fitting = (pad for pad in pads if (side + 2 * pad - span) // stride + 1 == out)
-    return min(fitting, key=lambda pad: abs(pad - wanted), default=None)
+def distinct(view: View) -> int:
+    return count(view.unbroadcast().layout.modes())
 
 
-class Builder:
+class Builder(Rows):
     def __init__(self, is_causal: bool) -> None:
-        self.table = Table()
+        super().__init__()
         self.is_causal = is_causal
-        self.name = "layer"  # of the module or node that is running
-        self.op = ""
         self.open_scores: list[Scores] = []
-        self.gates: list[Layer] = []  # activations that a gating row has taken over
+        self.reductions: list[Reduction] = []
+        self.centred: set[View] = set()  # those from which their mean was taken
+        self.functions: dict[Layer, str] = {}  # of the rows that are only an activation
+        self.gates: set[Layer] = set()  # sigmoids that a product has taken over
 
-    @property
-    def place(self) -> str:
-        return f"{self.op} in '{self.name}'"
-
-    def refuse(self, what: str) -> NoReturn:
-        raise InputError(f"{self.place}: a layer table cannot express {what}")
-
-    @contextlib.contextmanager
-    def operator(self, op: str, flops: int) -> Iterator[None]:
-        """Holds the rows that are added meanwhile against the framework's count of FLOPs."""
-        self.op, first = op, len(self.table.layers)
-        yield
-        self.table.framework_flops += flops
-        self.table.missing_flops[op] += flops - sum(row.flops for row in self.table.layers[first:])
-
-    def finish(self) -> Table:
+    def finish(self, embedded: int) -> Table:
+        """`embedded` counts the weights of the embedding tables that no layer shares."""
         for scores in self.open_scores:
             raise InputError(
                 f"{scores.place}: a layer table cannot express a GEMM of two activations outside "
                 "attention"
             )
-        readers = self.table.count_readers()
-        self.table.layers = [
-            layer for layer in self.table.layers if readers[layer] or layer not in self.gates
-        ]
-        self.table.fuse()
-        self.table.check()
-        return self.table
+        table = self.table
+        table.left_out.update(each.op for each in self.reductions if not each.is_used)
+        readers = table.count_readers()
+        table.layers = [each for each in table.layers if readers[each] or each not in self.gates]
+        table.fuse()
+        if embedded and table.layers:
+            table.layers[0].cells["embeddings"] = math.ceil(embedded / table.layers[0].width)
+        table.check()
+        return table
 
-    # ---- Edges ----
+    # ---- Norms and activations ----
 
-    def add(
-        self, op: str, inputs: list[Edge], extent: tuple[int, int], width: int, cells: Cells
-    ) -> Layer:
-        self.table.layers.append(
-            Layer({"op": op, "name": self.name, **cells}, extent, width, inputs)
-        )
-        return self.table.layers[-1]
+    def normalise(
+        self, x: Operand, kind: str, axes: Sequence[int], cells: Cells | None = None
+    ) -> View:
+        """`axes` are the channels."""
+        axes = [axis % len(x.shape) for axis in axes]
+        edge, layout = self.read(self.view_of(x), axes, in_any_order=True)
+        op = "pointwise" if kind == "batch" else "norm"
+        layer = self.add_like(op, edge, {"norm": kind, **(cells or {})})
+        if (
+            edge.layer.cells["op"] == "reshape"
+            and (heads := edge.layer.inputs[0]).width > edge.width
+        ):
+            layer = self.reshape(layer.whole, heads.layer.extent, heads.width).layer
+        return View(layer, layout)
 
-    def new_input(self, x: Operand, extent: tuple[int, int], width: int, cells: Cells) -> Edge:
-        """Only the model's own input may be read in any arrangement."""
-        if isinstance(x.value, OutputOnly):
-            self.refuse(f"its input, which comes from {x.value.place}")
-        if isinstance(x.value, Scores):
-            self.refuse(f"a GEMM of two activations outside attention ({x.value.place})")
-        if x.layer and not isinstance(x.value, Input):
-            self.refuse(
-                f"reading {x.layer.width} channels of {x.layer.extent[0]} x {x.layer.extent[1]} "
-                f"from '{x.layer.cells['name']}' as {width} of {extent[0]} x {extent[1]}"
-            )
-        layer = self.add("input", [], extent, width, cells)
-        if isinstance(x.value, Input):
-            x.value.layer = x.value.layer or layer
-        return layer.whole
+    def group_norm(self, x: Operand, groups: int) -> View:
+        """The second axis has the channels or, as ONNX exporters write it, only their groups."""
+        if x.shape[0] > 1:
+            self.refuse(f"{x.shape[0]} images in one item")
+        edge, layout = self.cover(self.view_of(x), [1])
+        if all(0 < mode.stride < edge.width for mode in layout.axes[1]):
+            return View(self.add_like("norm", edge, {"norm": "group", "groups": groups}), layout)
+        return self.normalise(x, "group", [1], {"groups": groups})
 
-    def tokens(self, x: Operand, rows: int, width: int) -> Edge:
-        cells: Cells = {"rows": rows, "in": width}
-        if source := x.layer:
-            if source.rows == rows and source.width >= width:
-                return Edge(source, width)
-            flattens = rows == 1 and source.rows * source.width == width
-            if flattens or (source.width == width and (rows == 1 or rows > source.rows)):
-                return self.add("pointwise", [source.whole], (1, rows), width, cells).whole
-        return self.new_input(x, (1, rows), width, cells)
+    def activation(self, x: Operand, function: str) -> Value:
+        if not isinstance(x.value, View) or (
+            isinstance(x.source, Reduction) and function == "relu6"
+        ):
+            return self.leave_out([x], x.shape)
+        edge, layout = self.cover(x.value)
+        layer = self.add_like("pointwise", edge, {"act": NEAREST.get(function, function)})
+        self.functions[layer] = function
+        return View(layer, layout)
 
-    def last_axis(self, x: Operand) -> Edge:
-        return self.tokens(x, math.prod(x.shape[:-1]), x.shape[-1])
+    def reduce(self, x: Operand, axes: Sequence[int], out: Shape, pool: str | None) -> Value:
+        """Over pixels or tokens it is a pool, if `pool` names one."""
+        if not isinstance(x.value, View) or x.size == math.prod(out):
+            return views.reshape(self, x, out).value
+        axes = sorted(axis % len(x.shape) for axis in axes or range(len(x.shape)))
+        if isinstance(x.source, Reduction) or (x.is_unread and axes == [len(x.shape) - 1]):
+            return self.defer(x.value, axes, out, pool)
+        channels = self.channel_axes(x.value)
+        rows = other_axes(x.shape, channels)
+        kept = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+        extent, out_extent = extent_of(x.shape, rows), extent_of(kept, rows)
+        if not pool or set(axes) & set(channels) or out_extent[0] not in (1, extent[0]):
+            return self.defer(x.value, axes, out, pool)
+        cells: Cells = {}
+        if out_extent == (1, 1):
+            edge, _ = self.read(x.value, channels, in_any_order=True)
+        else:
+            edge, _ = self.read(x.value, channels, extent)
+            r, s = extent[0] // out_extent[0], extent[1] // out_extent[1]
+            cells = {"r": r, "s": s, "stride_h": r, "stride_w": s}
+        pooled = View.packed(self.add(pool, [edge], out_extent, edge.width, cells), kept, channels)
+        return views.reshape(self, Operand.of(pooled), out).value
 
-    def image(self, x: Operand) -> Edge:
-        if len(x.shape) not in (3, 4):
-            self.refuse(f"images of {len(x.shape) - 2} dimensions")
-        channels, extent, source = x.shape[1], pair(x.shape[2:]), x.layer
-        if source and source.width >= channels:
-            is_padded = isinstance(x.value, Padded) and all(map(int.__ge__, extent, source.extent))
-            if is_padded or source.extent == extent:
-                return Edge(source, channels)
-        return self.new_input(x, extent, channels, {"c": channels, "h": extent[0], "w": extent[1]})
-
-    def elements(self, x: Operand) -> Edge | None:
-        """For an element-wise operator, to which the order of the axes does not matter."""
-        source = x.layer
-        if not source or x.size == 0:
-            return None
-        if x.size == source.rows * source.width:
-            return source.whole
-        if x.size == source.width and x.shape[-1] == source.width:
-            return self.tokens(x, 1, source.width)
-        if x.size % source.rows == 0 and x.size < source.rows * source.width:
-            return Edge(source, x.size // source.rows)
-        if x.shape and x.shape[-1] == source.width and x.size > source.rows * source.width:
-            return self.last_axis(x)
-        return None
-
-    def as_layer(self, edge: Edge) -> Layer:
-        return edge.layer if edge == edge.layer.whole else self.pointwise([edge], {})
-
-    def pointwise(self, edges: list[Edge], cells: Cells) -> Layer:
-        width = sum(edge.width for edge in edges)
-        return self.add("pointwise", edges, edges[0].layer.extent, width, cells)
-
-    # ---- Operators that have a row ----
-
-    def slide(self, op: str, x: Operand, out: Shape, window: Window, cells: Cells) -> Layer:
-        edge = self.image(x)
-        extent, out_extent = edge.layer.extent, pair(out[2:])
-        size, stride, dilation = pair(window.size), pair(window.stride), pair(window.dilation)
-        if op != "conv" and dilation != (1, 1):
-            self.refuse("a dilated pool")
-        cells = {"c": edge.width, "h": extent[0], "w": extent[1], **cells}
-        for i, side in enumerate("hw"):
-            wanted = pair(window.pad, 0)[i] + (pair(x.shape[2:])[i] - extent[i]) // 2
-            span = (size[i] - 1) * dilation[i] + 1
-            pad = equal_padding(extent[i], out_extent[i], span, stride[i], wanted)
-            if pad is None or (op != "conv" and pad >= size[i]):
-                self.refuse("one-sided padding, or a ceil_mode, that no equal padding matches")
-            cells |= {"rs"[i]: size[i], f"stride_{side}": stride[i], f"pad_{side}": pad}
-            cells |= {f"dil_{side}": dilation[i]} if op == "conv" else {}
-        return self.add(op, [edge], out_extent, out[1], cells)
-
-    def conv(self, x: Operand, out: Shape, window: Window, groups: int, has_bias: bool) -> Layer:
-        cells: Cells = {"k": out[1], "groups": groups, "bias": int(has_bias)}
-        return self.slide("conv", x, out, window, cells)
-
-    def adaptive_pool(self, op: str, x: Operand, out: Shape) -> Layer:
-        sides = list(zip(x.shape[2:], out[2:], strict=True))
-        if any(part > whole for whole, part in sides):
-            self.refuse("a pool whose output is larger than its input")
-        size = [whole - (part - 1) * (whole // part) for whole, part in sides]
-        return self.slide(op, x, out, Window(size, [whole // part for whole, part in sides]), {})
-
-    def mean(self, x: Operand, out: Shape, is_last_axis: bool) -> Value:
-        """Over all pixels or tokens it is a pool. Otherwise it is likely part of a norm."""
-        source = x.layer
-        if not source or (x.size, math.prod(out)) != (source.rows * source.width, source.width):
-            return self.leave_out([x])
-        if source.rows == source.width and is_last_axis:
-            return self.leave_out([x])
-        image = Operand(source, (1, source.width, *source.extent))
-        return self.adaptive_pool("avgpool", image, (1, source.width, 1, 1))
-
-    def upsample(self, x: Operand, out: Shape) -> Layer:
-        edge = self.image(x)
-        (h, w), (out_h, out_w) = edge.layer.extent, pair(out[2:])
-        if out_h % h or out_w % w:
-            self.refuse("resizing by other than a whole factor")
-        cells: Cells = {"c": edge.width, "h": h, "w": w}
-        cells |= {"stride_h": out_h // h, "stride_w": out_w // w}
-        return self.add("upsample", [edge], (out_h, out_w), edge.width, cells)
-
-    def norm(self, x: Operand, kind: str) -> Layer:
-        edge = self.last_axis(x)
-        cells: Cells = {"norm": kind, "rows": edge.layer.rows, "in": edge.width}
-        return self.add("norm", [edge], edge.layer.extent, edge.width, cells)
+    def defer(self, view: View, axes: Sequence[int], out: Shape, pool: str | None) -> View:
+        self.reductions.append(Reduction(view, axes, self.op, pool))
+        return View.packed(self.reductions[-1], out)
 
     def root(self, x: Operand) -> Value:
-        """The square root of a reduction is taken for an RMS norm that is spelt out."""
-        source = x.layer
-        if not source and isinstance(x.value, Input) and x.size < math.prod(x.value.shape):
-            return self.norm(Operand(x.value, x.value.shape), "rms")
-        if not source or x.size >= source.rows * source.width:
-            return self.leave_out([x])
-        return self.norm(Operand(source, (source.rows, source.width)), "rms")
+        if isinstance(x.source, Reduction):
+            x.source.is_root = True
+            return x.value
+        return self.leave_out([x], x.shape)
 
-    def epilogue(self, x: Operand, cells: Cells) -> Value:
-        """An activation or a batch norm."""
-        if isinstance(x.value, Input) and not x.layer and len(x.shape) > 1:
-            edge: Edge | None = self.image(x) if len(x.shape) == 4 else self.last_axis(x)
-        else:
-            edge = self.elements(x)
-        return self.pointwise([edge], cells) if edge else self.leave_out([x])
+    # ---- GEMMs ----
 
-    def matmul(self, a: Operand, b: Operand, outputs: int, has_bias: bool = False) -> Value:
-        if b.is_constant:
-            if math.prod(b.shape[:-2]) > 1:
-                self.refuse("a batch of different weights, as experts have")
-            edge = self.last_axis(a)
-            cells: Cells = {"rows": edge.layer.rows, "in": edge.width, "out": outputs}
-            cells["bias"] = int(has_bias)
-            return self.add("linear", [edge], edge.layer.extent, outputs, cells)
-        if a.is_constant:
-            self.refuse("a GEMM with the weight on the left, which mixes tokens")
-        if not isinstance(scores := a.value, Scores):
-            keys = Operand(b.value, (*b.shape[:-2], b.shape[-1], b.shape[-2]))
-            self.open_scores.append(Scores(a, keys, self.place))
-            return self.open_scores[-1]
-        if not scores.has_softmax or scores not in self.open_scores:
+    def linear(self, x: Operand, outputs: int, has_bias: bool) -> Operand:
+        edge, _ = self.read(self.view_of(x), [len(x.shape) - 1])
+        cells: Cells = {"rows": edge.layer.rows, "in": edge.width, "out": outputs}
+        layer = self.add(
+            "linear", [edge], edge.layer.extent, outputs, cells | {"bias": int(has_bias)}
+        )
+        return Operand.of(View.packed(layer, (*x.shape[:-1], outputs)))
+
+    def attention(self, q: Operand, k: Operand, v: Operand, is_causal: bool) -> Operand:
+        return attend(self, q, k, v, is_causal or (self.is_causal and q.shape[-2] == k.shape[-2]))
+
+    def weigh_values(self, weights: Operand, v: Operand) -> Operand:
+        scores = weights.value
+        assert isinstance(scores, Scores)
+        is_whole = weights.shape[-2:] == (scores.queries.shape[-2], scores.keys.shape[-2])
+        if not scores.has_softmax or scores not in self.open_scores or not is_whole:
             self.refuse("a GEMM of two activations outside attention")
         self.open_scores.remove(scores)
-        return self.attention(scores.queries, scores.keys, b, scores.is_causal)
+        return self.attention(scores.queries, scores.keys, v, scores.is_causal)
 
-    def attention(self, q: Operand, k: Operand, v: Operand, is_causal: bool) -> Layer:
-        heads, kv_heads = math.prod(q.shape[:-2]), math.prod(k.shape[:-2])
-        seq, size = q.shape[-2:]
-        if k.shape[-2] != seq:
-            self.refuse(f"cross-attention, here of {seq} queries to {k.shape[-2]} keys")
-        if any(isinstance(x.value, Layer) and x.value.rows > seq for x in (q, k, v)):
-            self.refuse(f"attention within windows, here of {seq} tokens")
-        if isinstance(k.value, Layer) and k.value is not q.value:
-            kv_heads = min(kv_heads, max(k.value.width // size, 1))  # they may have been repeated
-        widths = [heads * size, kv_heads * size, kv_heads * size]
-        if q.layer and q.layer is k.layer is v.layer and q.layer.width == sum(widths):
-            widths = [sum(widths)]
-        edges = [self.tokens(x, seq, width) for x, width in zip((q, k, v), widths, strict=False)]
-        cells: Cells = {"heads": heads, "kv_heads": kv_heads, "seq": seq, "head_dim": size}
-        cells["causal"] = int(is_causal or self.is_causal)
-        return self.add("attention", edges, edges[0].layer.extent, heads * size, cells)
+    def matmul(self, a: Operand, b: Operand, out: Shape, has_bias: bool = False) -> Value:
+        """A weight that is the same for a whole batch of GEMMs comes without that axis."""
+        is_single = [x.value is None and math.prod(x.shape[:-2]) == 1 for x in (a, b)]
+        if isinstance(a.value, Scores):
+            result = self.weigh_values(a, b)
+        elif isinstance(b.value, Scores):
+            result = views.transpose(self.weigh_values(views.transpose(b), views.transpose(a)))
+        elif is_single[1]:
+            result = self.linear(a, b.shape[-1] if len(b.shape) > 1 else 1, has_bias)
+        elif is_single[0]:
+            result = views.transpose(self.linear(views.transpose(b), a.shape[-2], has_bias))
+        elif b.value is None:
+            self.refuse("a batch of different weights, as experts have")
+        else:
+            self.open_scores.append(Scores(a, views.transpose(b), self.place))
+            return self.open_scores[-1]
+        return views.reshape(self, result, out).value
 
-    def concatenate(self, parts: list[Operand]) -> Value:
-        """Side by side. A class token, or one layer's channels in another order, adds no row."""
-        parts = [part for part in parts if part.layer and part.size] or parts
-        layers = {part.layer for part in parts}
-        source = parts[0].layer
-        if not source or len(parts) == 1:
-            return self.hand_on(parts)
-        if len(layers) == 1 and sum(part.size for part in parts) <= source.rows * source.width:
-            return source
-        if len({layer.rows for layer in layers if layer}) > 1:
-            return OutputOnly(self.place)
-        edges = [edge for part in parts if (edge := self.elements(part))]
-        if len(edges) < len(parts) or len({edge.layer.rows for edge in edges}) > 1:
-            return OutputOnly(self.place)
-        while len(edges) > MAX_EDGES:
-            edges[:MAX_EDGES] = [self.pointwise(edges[:MAX_EDGES], {}).whole]
-        return self.pointwise(edges, {})
+    # ---- Two activations, element by element ----
 
-    def sum(self, a: Operand, b: Operand) -> Value:
-        if not a.layer or not b.layer or a.layer is b.layer:
-            return self.leave_out([a, b])
-        edges = [edge for x in (a, b) if (edge := self.elements(x))]
-        if len(edges) < 2 or edges[0].width != edges[1].width:
-            self.refuse("a sum of activations of different widths")
-        edges.sort(key=lambda edge: (edge.layer.rows, self.table.layers.index(edge.layer)))
-        added, latest = self.as_layer(edges[0]), edges[1]
-        if added.rows not in (1, latest.layer.rows):
-            self.refuse("a sum of activations of different sizes")
-        added = self.tokens(Operand(added, ()), latest.layer.rows, latest.width).layer
-        total = self.pointwise([latest], {"residual": "before"})
-        total.added = added
-        return total
+    def align(self, a: View, b: View, is_sum: bool) -> tuple[Edge, Edge, View]:
+        """The edges of two views of one shape, of which `a` has more distinct elements, and a view
+        of a result that is laid out as the first. The second may have one row or, in a product,
+        one channel."""
+        if distinct(b) == math.prod(b.shape):
+            (first, layout), (second, other) = self.cover(a), self.cover(b)
+            if first.width == second.width and is_same(
+                View(first.layer, layout), View(first.layer, other)
+            ):
+                return first, second, View(first.layer, layout)
+        channels = self.channel_axes(a)
+        first, layout = self.read(a, channels)
+        small = b.unbroadcast()
+        width = math.prod(small.shape[axis] for axis in channels)
+        fits = width == first.width or (width == 1 and not is_sum)
+        if fits and distinct(b) // width in (1, first.layer.rows):
+            return first, self.read(small, channels)[0], View(first.layer, layout)
+        return first, self.read(b, channels)[0], View(first.layer, layout)
 
-    def product(self, a: Operand, b: Operand) -> Value:
-        """Element-wise: the end of an activation or a norm that is spelt out, or a gated MLP."""
-        if not a.layer or not b.layer or a.layer is b.layer:
-            return self.leave_out([a, b])
-        pairs = (a.layer, b.layer, b), (b.layer, a.layer, a)
-        for factor, other, _ in pairs:
-            is_unary = "act" in factor.cells or factor.cells["op"] == "norm"
-            if is_unary and factor.inputs == [other.whole]:
-                return factor
-        for factor, _, x in pairs:
-            is_gate = factor.cells["op"] == "pointwise" and len(factor.inputs) == 1
-            if is_gate and "act" in factor.cells and a.size == b.size and (up := self.elements(x)):
-                if (up.layer.rows, up.width) != (factor.rows, factor.width):
-                    continue
-                self.gates.append(factor)
-                cells: Cells = {"act": "swiglu"}
-                return self.add("pointwise", [*factor.inputs, up], factor.extent, up.width, cells)
-        self.refuse(
-            "a product of two activations outside a gated MLP, as in squeeze-and-excitation"
+    def operands(self, a: Operand, b: Operand, out: Shape) -> tuple[View, View] | None:
+        """Both, broadcast, with the larger first; or None if they need no row: one is a constant or
+        an embedding, or both are the same elements."""
+
+        def is_fixed(x: Operand) -> bool:
+            return x.is_unread and (not isinstance(x.source, Input) or x.source.is_embedding)
+
+        if not isinstance(a.value, View) or not isinstance(b.value, View):
+            return None
+        first, second = sorted(
+            (a.value.expand(out), b.value.expand(out)), key=distinct, reverse=True
         )
+        is_left_out = (is_fixed(a) or is_fixed(b)) and not isinstance(second.source, Reduction)
+        return None if is_left_out or stands_for(first, second) else (first, second)
 
-    # ---- Operators that have none ----
+    def own_reduction(self, view: View, other: View) -> Reduction | None:
+        source = other.source
+        if isinstance(source, Reduction) and is_same(source.of, view):
+            source.is_used = True
+            return source
+        return None
+
+    def sum(self, a: Operand, b: Operand, out: Shape) -> Value:
+        for x, bias in ((a, b), (b, a)):  # ONNX has a linear layer as a MatMul and an Add
+            layer = x.source if isinstance(x.source, Layer) else None
+            if layer and layer.cells.get("bias") == 0 and bias == Operand(None, (layer.width,)):
+                layer.cells["bias"] = 1
+                return x.value
+        if not (pair := self.operands(a, b, out)):
+            return self.leave_out([a, b], out)
+        if self.own_reduction(*pair):
+            self.centred.add(pair[0])
+            return self.leave_out([Operand.of(pair[0])], out)
+        latest, added, result = self.align(*pair, is_sum=True)
+        if added.layer.rows == latest.layer.rows and added.layer.index > latest.layer.index:
+            latest, added = added, latest
+        residual = self.as_layer(added)
+        layer = self.add_like("pointwise", latest, {"residual": "before"})
+        layer.added = residual
+        return View(layer, result.layout)
+
+    def product(self, a: Operand, b: Operand, out: Shape) -> Value:
+        """A gate, or the end of an activation or a norm that is spelt out."""
+        if not (pair := self.operands(a, b, out)):
+            return self.leave_out([a, b], out)
+        x = Operand.of(pair[0])
+        if reduction := self.own_reduction(*pair):
+            kind = "layer" if pair[0] in self.centred else "rms"
+            return (
+                self.normalise(x, kind, reduction.axes)
+                if reduction.is_root
+                else self.leave_out([x], out)
+            )
+        value, gate, result = self.align(*pair, is_sum=False)
+        for one, other, factor in ((value, gate, pair[1]), (gate, value, pair[0])):
+            if (
+                other.layer in self.functions
+                and other.layer.inputs == [one]
+                and other.layer is factor.source
+            ):
+                if self.functions.pop(other.layer) == "tanh":
+                    other.layer.cells["act"] = "gelu_new"
+                return factor
+        is_alike = (gate.width, gate.layer.rows) == (value.width, value.layer.rows)
+        if is_alike and self.functions.get(value.layer) == "sigmoid":
+            value, gate = gate, value
+        cells: Cells = {}
+        if self.functions.get(gate.layer) == "sigmoid" and gate == gate.layer.whole:
+            self.gates.add(gate.layer)
+            gate, cells = gate.layer.inputs[0], {"gate": "sigmoid"}
+        layer = self.add("mul", [value, gate], value.layer.extent, value.width, cells)
+        return View(layer, result.layout)
+
+    # ---- Operators that have no row ----
 
     def softmax(self, x: Operand) -> Value:
         if isinstance(x.value, Scores):
             x.value.has_softmax = True
-        return self.leave_out([x])
+        return self.leave_out([x], x.shape)
 
-    def pad(self, x: Operand) -> Value:
-        value = self.leave_out([x])
-        return Padded(value) if isinstance(value, Layer) else value
-
-    def index(self, x: Operand, indices: list[Operand], out: Shape) -> Value:
-        if any(index.layer and not isinstance(index.value, Input) for index in indices):
+    def index(self, x: Operand, indices: Sequence[Operand], out: Shape) -> Value:
+        """It takes whole rows. Which of them does not matter to the time."""
+        if not all(index.is_unread for index in indices):
             self.refuse("indexing by activations, as in routing to experts")
-        return Input(out) if x.is_constant else self.leave_out([x])
+        if x.is_unread:
+            return x.value and self.unknown([x], out)
+        if out[-1:] != x.shape[-1:] or math.prod(out) > x.size:
+            self.refuse("indexing that does not pick some whole rows")
+        tokens = views.reshape(self, x, (x.size // out[-1], out[-1]))
+        return views.reshape(self, views.narrow(self, tokens, 0, 0, math.prod(out[:-1])), out).value
 
-    def hand_on(self, operands: list[Operand]) -> Value:
-        """The one activation among the operands."""
-        values = [x.value for x in operands if not x.is_constant]
-        by_kind = collections.defaultdict(list)
-        for value in values:
-            by_kind[type(value)].append(value)
-        layers = {x.layer for x in operands if isinstance(x.value, Layer | Padded)}
-        if len(layers) + len(set(by_kind[Scores])) > 1:
+    def unknown(self, operands: Sequence[Operand], out: Shape, what: str = "this operator") -> View:
+        """What prepares an input without weights, before any layer, is no part of the network."""
+        if len(operands) > 1 or not operands[0].is_unread:
+            self.refuse(what)
+        self.table.left_out[self.op] += 1
+        source = operands[0].source
+        return new_input(out, isinstance(source, Input) and source.is_embedding)
+
+    def leave_out(self, operands: Sequence[Operand], out: Shape) -> Value:
+        """An element-wise operator on one activation, which stands for its result."""
+        read = [x for x in operands if not x.is_unread]
+        active = read or sorted((x for x in operands if x.value), key=lambda x: -x.size)[:1]
+        if not active:
+            return None
+        first, *others = (views.expand(x, out).value for x in active)
+        if not all(stands_for(first, other) for other in others):
             self.refuse("this operator on two activations")
-        for scores in by_kind[Scores]:
-            assert isinstance(scores, Scores)
-            scores.is_causal |= any(isinstance(x.value, CausalMask) for x in operands)
-        kinds = (Scores, OutputOnly, Padded, Layer, Input)
-        return next((value for kind in kinds for value in by_kind[kind]), None)
-
-    def leave_out(self, operands: list[Operand]) -> Value:
-        value = self.hand_on(operands)
-        if not isinstance(value, Scores):
+        if not read and active[0].size < math.prod(out):
+            return self.unknown(active, out)
+        if not isinstance(first, Scores) and not isinstance(active[0].source, Reduction):
             self.table.left_out[self.op] += 1
-        return value
+        elif isinstance(first, Scores):
+            self.leave_out_bias([x for x in operands if x.is_unread])
+        return first
+
+    def leave_out_bias(self, operands: Sequence[Operand]) -> None:
+        """A mask, or a bias that may differ from head to head, on attention's scores."""
+        if not all(x.is_unread for x in operands):
+            self.refuse("attention with a bias that a layer computes")
+        if any(len(x.shape) > 2 and x.shape[-3] > 1 and x.shape[-1] > 1 for x in operands):
+            self.table.left_out["attention bias"] += 1

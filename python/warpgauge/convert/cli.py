@@ -8,14 +8,22 @@ import argparse
 import contextlib
 import importlib
 import sys
+from typing import NamedTuple
 
+from warpgauge.convert.layout import Shape
 from warpgauge.convert.table import Table
-from warpgauge.convert.values import Shape
 from warpgauge.errors import InputError
 
 EXAMPLES = """examples:
   %(prog)s model.onnx >model.csv
-  %(prog)s torchvision.models:resnet18 --shape 1,3,224,224 >resnet18.csv"""
+  %(prog)s torchvision.models:resnet18 --shape 1,3,224,224 >resnet18.csv
+  %(prog)s mine:whisper --meta --shape 1,80,3000 --input decoder_input_ids=1,64:ids >whisper.csv"""
+
+
+class NamedInput(NamedTuple):
+    name: str
+    shape: Shape
+    has_ids: bool
 
 
 def shape(text: str) -> Shape:
@@ -26,26 +34,36 @@ def shape(text: str) -> Shape:
     return (1, *sizes[1:])
 
 
+def named_input(text: str) -> NamedInput:
+    name, sizes = text.split("=")
+    return NamedInput(name, shape(sizes.removesuffix(":ids")), sizes.endswith(":ids"))
+
+
 def from_factory(flags: argparse.Namespace) -> Table:
     import torch
 
-    from warpgauge.convert.pytorch import from_torch
+    from warpgauge.convert.pytorch import from_torch, without_weights
 
-    if not flags.shape:
+    def zeros(shape: Shape, has_ids: bool) -> torch.Tensor:
+        return torch.zeros(shape, dtype=torch.long if has_ids else torch.float)
+
+    if not flags.shape and not flags.input:
         raise InputError("a PyTorch module needs --shape")
     sys.path.insert(0, "")
     package, name = flags.model.split(":", 1)
     factory = getattr(importlib.import_module(package), name)
-    with torch.device("meta" if flags.meta else "cpu"):
+    with without_weights() if flags.meta else contextlib.nullcontext():
         module = factory()
-        example = torch.zeros(flags.shape, dtype=torch.long if flags.ids else torch.float)
-    return from_torch(module, example, causal=flags.causal)
+    example = [zeros(flags.shape, flags.ids)] if flags.shape else []
+    named = {each.name: zeros(each.shape, each.has_ids) for each in flags.input}
+    return from_torch(module, *example, causal=flags.causal, **named)
 
 
 def from_file(flags: argparse.Namespace) -> Table:
     from warpgauge.convert.onnx_file import from_onnx
 
-    return from_onnx(flags.model, flags.shape, flags.causal)
+    named = {each.name: each.shape for each in flags.input}
+    return from_onnx(flags.model, flags.shape, flags.causal, named)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -55,7 +73,15 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("model", help="FILE.onnx, or PACKAGE:FUNCTION that makes a PyTorch module")
     parser.add_argument("--shape", type=shape, help="the input's, such as 1,3,224,224")
     parser.add_argument("--ids", action="store_true", help="the module's input is token numbers")
-    parser.add_argument("--causal", action="store_true", help="all attention is causal")
+    parser.add_argument(
+        "--input",
+        type=named_input,
+        action="append",
+        default=[],
+        metavar="NAME=SHAPE[:ids]",
+        help="a further input, by its name",
+    )
+    parser.add_argument("--causal", action="store_true", help="all self-attention is causal")
     parser.add_argument("--meta", action="store_true", help="build the module without its weights")
     flags = parser.parse_args(arguments)
     is_factory = ":" in flags.model and not flags.model.endswith(".onnx")

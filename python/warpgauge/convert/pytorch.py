@@ -1,39 +1,45 @@
 """Runs a PyTorch module once, and notes the operators that reach its kernels."""
 
+import collections
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, MutableMapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.flop_counter import flop_registry
+from torch.utils.weak import WeakIdKeyDictionary
 
-from warpgauge.convert.builder import Builder, Window
+from warpgauge.convert import aten
+from warpgauge.convert.attention import is_causal_mask
+from warpgauge.convert.builder import Builder
+from warpgauge.convert.layout import Shape
 from warpgauge.convert.table import Table
-from warpgauge.convert.values import CausalMask, Input, Operand, Shape, Value
+from warpgauge.convert.values import MAX_CONSTANT, Operand, Scores, Value, new_input
 from warpgauge.errors import InputError
 
-# Activations without a kernel of ours are timed as the nearest that has one.
-ACTIVATIONS = {
-    "relu": "relu", "hardtanh": "relu6", "leaky_relu": "leaky", "_prelu_kernel": "leaky",
-    "silu": "silu", "sigmoid": "silu", "hardswish": "silu", "hardsigmoid": "silu", "elu": "silu",
-    "mish": "gelu", "gelu": "gelu", "tanh": "gelu",
-}  # fmt: skip
-COPIES = {"clone", "_unsafe_view", "_to_copy", "unsafe_split", "copy", "repeat", "squeeze", "t",
-          "unsqueeze", "transpose", "detach", "as_strided"}  # fmt: skip
-# Besides the element-wise operators, these may be left out: they only stream over an activation.
-STREAMING = {
-    "sum", "amax", "max", "min", "argmax", "var", "any", "all", "cumsum", "linalg_vector_norm",
-    "_log_softmax", "masked_fill", "roll", "flip", "channel_shuffle", "native_dropout", "softplus",
-}  # fmt: skip
-MISSING_LAYERS = {"native_group_norm": "a group norm"}
+
+class Entry(NamedTuple):
+    value: Value
+    writes: int  # how many its storage had had
+
+
+class Write(NamedTuple):
+    """An operator that changed an activation in place."""
+
+    place: str
+    offset: int
+    size: int
 
 
 def tensors(value: Any) -> list[torch.Tensor]:
-    if isinstance(value, list | tuple):
-        return [tensor for each in value for tensor in tensors(each)]
-    return [value] if isinstance(value, torch.Tensor) else []
+    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def shape_of(tensor: torch.Tensor) -> Shape:
+    return tuple(tensor.shape)
 
 
 def count_flops(func: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> int:
@@ -45,122 +51,99 @@ def count_flops(func: Any, args: Sequence[Any], kwargs: dict[str, Any], result: 
     return int(formula(*args, **kwargs, out_val=result)) if formula else 0
 
 
+def run_on(device: str, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A meta tensor has no values, so it comes to the CPU as zeros."""
+
+    def move(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_meta and device != "meta":
+            return torch.zeros(tensor.shape, dtype=tensor.dtype, device=device)
+        return tensor.to(device)
+
+    args, kwargs = tree_map_only(torch.Tensor, move, (args, kwargs))
+    return func(*args, **kwargs | ({"device": torch.device(device)} if "device" in kwargs else {}))
+
+
 class Tracer(TorchDispatchMode):
-    def __init__(self, builder: Builder, example: Sequence[Any]) -> None:
+    def __init__(self, builder: Builder, example: Any) -> None:
         super().__init__()
         self.builder = builder
-        # By id. An entry keeps its tensor alive, so that the id stays its own.
-        self.values: dict[int, tuple[Value, torch.Tensor]] = {
-            id(tensor): (Input(tuple(tensor.shape)), tensor) for tensor in tensors(example)
-        }
+        self.entries: MutableMapping[torch.Tensor, Entry] = WeakIdKeyDictionary()
+        self.writes = collections.defaultdict[int, list[Write]](list)  # by storage
+        self.module: torch.nn.Module | None = None
+        for tensor in tensors(example):
+            if tensor.is_floating_point() or tensor.dtype == torch.uint8:
+                self.assign(tensor, new_input(shape_of(tensor)))
+
+    def writes_to(self, tensor: torch.Tensor) -> list[Write]:
+        return self.writes[tensor.untyped_storage()._cdata]
+
+    def assign(self, tensor: torch.Tensor, value: Value) -> None:
+        self.entries[tensor] = Entry(value, len(self.writes_to(tensor)))
 
     def operand(self, tensor: torch.Tensor) -> Operand:
-        return Operand(self.values.get(id(tensor), (None,))[0], tuple(tensor.shape))
+        """A write through one tensor leaves another that shares its memory with a stale value."""
+        entry = self.entries.get(tensor)
+        for write in self.writes_to(tensor)[entry.writes :] if entry else []:
+            if write.size < tensor.numel() or write.offset == tensor.storage_offset():
+                raise InputError(f"{write.place}: a layer table cannot express writing into a view")
+        return Operand(entry.value if entry else None, shape_of(tensor))
+
+    def run(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any], is_constant: bool) -> Any:
+        """Beside weights on the meta device, masks and positions still need their values."""
+        given = tensors((args, kwargs))
+        has_meta = any(each.is_meta for each in given) or str(kwargs.get("device")) == "meta"
+        if func.is_view or not has_meta:
+            return func(*args, **kwargs)
+        is_small = all(each.numel() <= MAX_CONSTANT for each in given if each.is_meta)
+        is_cheap = is_constant and is_small and func.overloadpacket not in flop_registry
+        return run_on("cpu" if is_cheap else "meta", func, args, kwargs)
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        result = func(*args, **kwargs)
-        op = func.__name__.split(".")[0].rstrip("_")
-        operands = [self.operand(tensor) for tensor in tensors([*args, *kwargs.values()])]
+        given = tensors((args, kwargs))
+        operands = [self.operand(tensor) for tensor in given]
+        result = self.run(func, args, kwargs, all(x.is_unread for x in operands))
         results = tensors(result)
-        value: Value
-        with self.builder.operator(op, count_flops(func, args, kwargs, result)):
-            if not results or op.endswith("_like") or op.startswith("new_"):
-                value = None
-            elif all(x.is_constant for x in operands):
-                masks = [x.value for x in operands if x.value]
-                value = CausalMask() if op == "tril" else next(iter(masks), None)
-            elif func.is_view or op in COPIES:
-                value = self.builder.hand_on(operands)
-            else:
-                names = (argument.name for argument in func._schema.arguments)
-                options = dict(zip(names, args, strict=False)) | kwargs
-                value = self.convert(func, op, operands, options, tuple(results[0].shape))
-        self.values.update({id(tensor): (value, tensor) for tensor in results})
+        names = (argument.name for argument in func._schema.arguments)
+        call = aten.Call(
+            func.__name__.split(".")[0].rstrip("_"),
+            operands,
+            dict(zip(names, args, strict=False)) | kwargs,
+            [shape_of(tensor) for tensor in results],
+            is_pointwise=torch.Tag.pointwise in func.tags,
+            is_in_batch_norm=isinstance(self.module, torch.nn.modules.batchnorm._BatchNorm),
+        )
+        if "scaled_dot_product" in call.op or any(isinstance(x.value, Scores) for x in operands):
+            masks = (
+                t for t, x in zip(given, operands, strict=True) if x.is_unread and not t.is_meta
+            )
+            call.is_masked = any(map(is_causal_mask, masks))
+        with self.builder.operator(call.op, count_flops(func, args, kwargs, result)):
+            values = aten.convert(self.builder, call) if results else []
+        if func._schema.name.endswith("_") and values:
+            results[0] = given[0]
+            if values[0] != operands[0].value and torch.Tag.inplace_view not in func.tags:
+                write = Write(self.builder.place, int(given[0].storage_offset()), given[0].numel())
+                self.writes_to(given[0]).append(write)
+        for i, tensor in enumerate(results):
+            self.assign(tensor, values[i] if i < len(values) else None)
         return result
-
-    def convert_window(self, op: str, x: Operand, options: dict[str, Any], out: Shape) -> Value:
-        if op == "convolution":
-            if options["transposed"]:
-                self.builder.refuse("a transposed convolution")
-            if not self.operand(options["weight"]).is_constant:
-                self.builder.refuse("filters that depend on the input")
-            geometry = (options[name] for name in ("stride", "padding", "dilation"))
-            window = Window(options["weight"].shape[2:], *geometry)
-            return self.builder.conv(x, out, window, options["groups"], options["bias"] is not None)
-        kind = "maxpool" if "max" in op else "avgpool"
-        if "adaptive" in op:
-            return self.builder.adaptive_pool(kind, x, out)
-        size = options["kernel_size"]
-        given = size, options.get("stride") or size, options.get("padding", 0)
-        geometry = (n[0] if isinstance(n, list) and len(n) == 1 else n for n in given)
-        window = Window(*geometry)._replace(dilation=options.get("dilation", 1))
-        return self.builder.slide(kind, x, out, window, {})
-
-    def convert(
-        self, func: Any, op: str, operands: list[Operand], options: dict[str, Any], out: Shape
-    ) -> Value:
-        builder, x = self.builder, operands[0]
-        if op == "convolution" or "_pool2d" in op:
-            return self.convert_window(op, x, options, out)
-        if op in ("mm", "bmm", "addmm", "baddbmm"):
-            a, b = operands[-2:]
-            if (
-                op.endswith("bmm")
-                and b.is_constant
-                and tensors([*options.values()])[-1].stride(0) == 0
-            ):
-                b = Operand(None, b.shape[1:])
-            has_bias = len(operands) == 3 and x.is_constant
-            product = Operand(builder.matmul(a, b, out[-1], has_bias), out)
-            return product.value if has_bias or len(operands) == 2 else builder.sum(x, product)
-        if "scaled_dot_product" in op:
-            is_masked = any(isinstance(each.value, CausalMask) for each in operands)
-            is_causal = options.get("is_causal") or is_masked
-            return builder.attention(x, operands[1], operands[2], is_causal)
-        if op in ("native_layer_norm", "_fused_rms_norm"):
-            return builder.norm(x, "rms" if "rms" in op else "layer")
-        if op in ("rsqrt", "sqrt"):
-            return builder.root(x)
-        if op == "mean":
-            return builder.mean(x, out, options.get("dim") in ([-1], [len(x.shape) - 1]))
-        if op.startswith("upsample"):
-            return builder.upsample(x, out)
-        if "batch_norm" in op:
-            return builder.epilogue(x, {"norm": "batch"})
-        if op in ACTIVATIONS:
-            return builder.epilogue(x, {"act": ACTIVATIONS[op]})
-        if op in ("cat", "stack"):
-            return builder.concatenate(operands)
-        if op in ("add", "sub") and len(operands) == 2:
-            return builder.sum(*operands)
-        if op in ("mul", "div") and len(operands) == 2:
-            return builder.product(*operands)
-        if op in ("_softmax", "_safe_softmax"):
-            return builder.softmax(x)
-        if op == "constant_pad_nd" or op.startswith(("reflection_pad", "replication_pad")):
-            return builder.pad(x)
-        if op in ("embedding", "index", "index_select", "gather"):
-            return builder.index(x, operands[1:], out)
-        if torch.Tag.pointwise in func.tags or op in STREAMING:
-            return builder.leave_out(operands)
-        builder.refuse(MISSING_LAYERS.get(op, "this operator"))
 
 
 @contextlib.contextmanager
-def observed(module: torch.nn.Module, builder: Builder) -> Iterator[None]:
+def observed(module: torch.nn.Module, tracer: Tracer) -> Iterator[None]:
     """Names rows after submodules, in eval mode and off the fused path of nn.MultiheadAttention."""
-
-    callers: list[str] = []
+    builder = tracer.builder
+    callers: list[tuple[str, torch.nn.Module | None]] = []
 
     def leave(*_: object) -> None:
-        builder.name = callers.pop()
+        builder.name, tracer.module = callers.pop()
 
     def enter(name: str, part: torch.nn.Module, _: object) -> None:
-        callers.append(builder.name)
-        builder.name = name or type(part).__name__
+        callers.append((builder.name, tracer.module))
+        builder.name, tracer.module = name or type(part).__name__, part
         if isinstance(part, torch.nn.RNNBase | torch.nn.RNNCellBase):
             what = f"{type(part).__name__} in '{builder.name}'"
             raise InputError(f"{what}: a layer table cannot express a recurrent layer")
@@ -177,9 +160,39 @@ def observed(module: torch.nn.Module, builder: Builder) -> Iterator[None]:
         yield
 
 
-def from_torch(module: torch.nn.Module, *example: Any, causal: bool = False) -> Table:
-    """The example is a batch of 1. Raises InputError, naming an operator, if no table is right."""
+@contextlib.contextmanager
+def without_weights() -> Iterator[None]:
+    """Modules that are made meanwhile have their parameters on the meta device. Buffers, and
+    whatever a constructor computes, keep their values."""
+
+    def to_meta(_: object, __: str, weight: torch.nn.Parameter) -> Any:
+        return (
+            weight
+            if weight.is_meta
+            else torch.nn.Parameter(weight.to("meta"), weight.requires_grad)
+        )
+
+    with torch.nn.modules.module.register_module_parameter_registration_hook(to_meta):
+        yield
+
+
+def count_embedded(module: torch.nn.Module) -> int:
+    def weights(kind: type[torch.nn.Embedding | torch.nn.Linear]) -> dict[int, int]:
+        parts = (part for part in module.modules() if isinstance(part, kind))
+        return {id(part.weight): part.weight.numel() for part in parts}
+
+    shared = weights(torch.nn.Linear)
+    return sum(size for key, size in weights(torch.nn.Embedding).items() if key not in shared)
+
+
+def from_torch(module: torch.nn.Module, *example: Any, causal: bool = False, **named: Any) -> Table:
+    """The example, with any named arguments, is a batch of 1. Raises InputError, naming an
+    operator, if no table is right."""
+    for first in tensors((example, named))[:1]:
+        if first.dim() > 1 and 1 not in first.shape[: 2 if first.dim() == 3 else 1]:
+            raise InputError(f"the example is a batch of {first.shape[0]}, and a table is for 1")
     builder = Builder(causal)
-    with observed(module, builder), torch.no_grad(), Tracer(builder, example):
-        module(*example)
-    return builder.finish()
+    tracer = Tracer(builder, (example, named))
+    with observed(module, tracer), torch.no_grad(), tracer:
+        module(*example, **named)
+    return builder.finish(count_embedded(module))

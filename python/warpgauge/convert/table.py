@@ -14,18 +14,29 @@ COLUMNS = (
     "dil_w", "groups", "rows", "in", "out", "heads", "kv_heads", "seq", "head_dim", "causal",
     "norm", "act", "residual", "bias", "input", "add",
 )  # fmt: skip
-MAX_LAYERS = 4096  # as warpgauge-model has them
+# These are written only if some row has them.
+RARE_COLUMNS = (
+    "pad_bottom", "pad_right", "transposed", "out_pad_h", "out_pad_w", "kv_seq", "window", "gate",
+    "out_h", "dims", "order", "embeddings",
+)  # fmt: skip
+# warpgauge-model's limits.
+MAX_LAYERS = 4096
 MAX_EDGES = 32
+MAX_RANK = 6
+MAX_CELL = 2**24
+MAX_SIDE = 2**28
 FLOPS_TOLERANCE = 0.02
 
 Cells = dict[str, int | str]
+Extent = tuple[int, int]
 
 
 class Edge(NamedTuple):
-    """Some or all of a layer's channels. Which of them does not matter to the time."""
+    """Some or all of a layer's channels."""
 
     layer: "Layer"
     width: int
+    first: int = 0
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,14 +44,19 @@ class Layer:
     """A row, whose output is an image or a sequence (of height 1) with `width` channels."""
 
     cells: Cells
-    extent: tuple[int, int]
+    extent: Extent
     width: int
-    inputs: list[Edge] = dataclasses.field(default_factory=list)
+    inputs: list[Edge]
+    index: int  # in the order of making
     added: "Layer | None" = None
 
     @property
     def rows(self) -> int:
         return self.extent[0] * self.extent[1]
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.width
 
     @property
     def whole(self) -> Edge:
@@ -53,11 +69,13 @@ class Layer:
         match self.cells["op"]:
             case "conv":
                 taps = size["r"] * size["s"] * size["c"] // size["groups"]
-                return 2 * self.rows * size["k"] * taps
+                pixels = size["h"] * size["w"] if "transposed" in size else self.rows
+                return 2 * pixels * size["k"] * taps
             case "linear":
                 return 2 * size["rows"] * size["in"] * size["out"]
             case "attention":
-                return 4 * size["heads"] * size["seq"] ** 2 * size["head_dim"]
+                keys = size.get("window") or size.get("kv_seq") or size["seq"]
+                return 4 * size["heads"] * size["seq"] * keys * size["head_dim"]
         return 0
 
     def stage(self) -> int:
@@ -75,9 +93,10 @@ class Table:
         self.missing_flops = collections.Counter[str]()  # by operator; negative for an excess
 
     def check(self) -> None:
-        if not self.layers:
+        moves = ("input", "reshape", "pointwise")
+        if all(layer.cells["op"] in moves and not layer.stage() for layer in self.layers):
             raise InputError("the model has no layer that can be timed")
-        if sum(map(abs, self.missing_flops.values())) > FLOPS_TOLERANCE * self.framework_flops:
+        if abs(self.missing_flops.total()) > FLOPS_TOLERANCE * self.framework_flops:
             operator = max(self.missing_flops, key=lambda name: abs(self.missing_flops[name]))
             raise InputError(
                 f"the table would have {sum(layer.flops for layer in self.layers)} FLOPs for the "
@@ -85,6 +104,10 @@ class Table:
             )
         if len(self.layers) > MAX_LAYERS:
             raise InputError(f"its {len(self.layers)} layers are over the limit of {MAX_LAYERS}")
+        for layer in self.layers:
+            cells = (cell for cell in layer.cells.values() if isinstance(cell, int))
+            if max(cells, default=0) > MAX_CELL or max(layer.rows, layer.width) > MAX_SIDE:
+                raise InputError(f"'{layer.cells['name']}' is too large for a layer table")
 
     def count_readers(self) -> collections.Counter[Layer | None]:
         readers = collections.Counter(each.added for each in self.layers)
@@ -97,7 +120,7 @@ class Table:
         for layer in list(self.layers):
             if layer.cells["op"] != "pointwise" or len(layer.inputs) > 1 or "in" in layer.cells:
                 continue
-            source, width = layer.inputs[0]
+            source, width, _ = layer.inputs[0]
             if layer.added and source.stage() == 3 and not source.added:
                 layer.cells["residual"] = "after"
             is_free = readers[source] == 1 and source.cells["op"] != "input"
@@ -111,14 +134,18 @@ class Table:
         """Also names, on standard error, the operators that have no row."""
         uses = collections.Counter[str]()
         names: dict[Layer | None, str] = {None: ""}
-        writer = csv.DictWriter(stream, COLUMNS, lineterminator="\n")
+        rare = [name for name in RARE_COLUMNS if any(name in row.cells for row in self.layers)]
+        writer = csv.DictWriter(stream, [*COLUMNS, *rare], lineterminator="\n")
         writer.writeheader()
         for layer in self.layers:
             name = re.sub(r"[^\w.]+", ".", str(layer.cells["name"]), flags=re.ASCII)
             name = "input" if layer.cells["op"] == "input" else name.strip(".")[-80:] or "layer"
             uses[name] += 1
             names[layer] = name if uses[name] == 1 else f"{name}-{uses[name]}"
-            edges = (names[s] + ("" if w == s.width else f"[0:{w}]") for s, w in layer.inputs)
+            edges = (
+                names[source] + ("" if width == source.width else f"[{first}:{first + width}]")
+                for source, width, first in layer.inputs
+            )
             links = {"name": names[layer], "input": " ".join(edges), "add": names[layer.added]}
             writer.writerow({**layer.cells, **links})
         if self.left_out:

@@ -2,26 +2,65 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from warpgauge.convert.layout import Layout, Shape
 from warpgauge.convert.table import Layer
 
-Shape = tuple[int, ...]
+MAX_CONSTANT = 2**24  # elements of one whose values are worked out
 
 
 @dataclasses.dataclass(eq=False)
 class Input:
-    """The model's input, or its embedding. It gets a row once a layer reads it."""
+    """The model's input, or an embedding. It gets a row once a layer reads it, which also tells
+    where its channels are."""
 
     shape: Shape
+    is_embedding: bool = False
     layer: Layer | None = None
+    has_channels_first: bool = False
 
 
-@dataclasses.dataclass
-class Padded:
-    """A layer's output with a border, which the window that reads it takes as its own padding."""
+@dataclasses.dataclass(eq=False)
+class Reduction:
+    """A mean, sum or maximum over channels. It is part of a norm, unless a layer reads it."""
 
-    layer: Layer
+    of: "View"
+    axes: Sequence[int]
+    op: str
+    pool: str | None  # the row that computes it, if there is one
+    is_root: bool = False
+    is_used: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """Elements of an activation. A layer's lie row by row, with the channels last."""
+
+    source: Layer | Input | Reduction
+    layout: Layout
+
+    @staticmethod
+    def packed(
+        source: Layer | Input | Reduction, shape: Shape, channels: Sequence[int] = ()
+    ) -> "View":
+        """All of it, with the `channels` axes innermost."""
+        order = [*other_axes(shape, channels), *channels]
+        return View(source, Layout.packed(shape, order))
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    def permute(self, order: Sequence[int]) -> "View":
+        return View(self.source, self.layout.permute(order))
+
+    def expand(self, shape: Shape) -> "View":
+        return View(self.source, self.layout.expand(shape))
+
+    def unbroadcast(self) -> "View":
+        return View(self.source, self.layout.unbroadcast())
 
 
 @dataclasses.dataclass(eq=False)
@@ -35,34 +74,34 @@ class Scores:
     is_causal: bool = False
 
 
-class CausalMask:
-    """A constant that was made from a lower triangle."""
-
-
-@dataclasses.dataclass
-class OutputOnly:
-    """Activations in an arrangement that no row can read, such as detection heads end to end."""
-
-    place: str
-
-
-Value = Layer | Input | Padded | Scores | CausalMask | OutputOnly | None  # None is a constant
+Value = View | Scores | None  # None is a constant: a weight, a mask, or token numbers
 
 
 class Operand(NamedTuple):
     value: Value
     shape: Shape
 
+    @staticmethod
+    def of(view: View) -> "Operand":
+        return Operand(view, view.shape)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     @property
-    def layer(self) -> Layer | None:
-        if isinstance(self.value, Input | Padded):
-            return self.value.layer
-        return self.value if isinstance(self.value, Layer) else None
+    def source(self) -> Layer | Input | Reduction | None:
+        return self.value.source if isinstance(self.value, View) else None
 
     @property
-    def is_constant(self) -> bool:
-        return self.value is None or isinstance(self.value, CausalMask)
+    def is_unread(self) -> bool:
+        """Whether it is a constant, or an input that no layer has read yet."""
+        return self.value is None or (isinstance(self.source, Input) and not self.source.layer)
+
+
+def other_axes(shape: Shape, axes: Sequence[int]) -> list[int]:
+    return [axis for axis in range(len(shape)) if axis not in axes]
+
+
+def new_input(shape: Shape, is_embedding: bool = False) -> View:
+    return View.packed(Input(shape, is_embedding), shape)
