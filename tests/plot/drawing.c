@@ -240,7 +240,7 @@ START_TEST(a_boundary_without_a_jump_is_drawn_and_counted) {
     draw_rows("gemm.csv", "sweep,variant,origin,status,batch,item_us,waves\n"
                           "batch,auto,ours,ok,31,10,1\nbatch,auto,ours,ok,32,9,1.1\n"
                           "batch,auto,ours,ok,33,11,2.1\nbatch,auto,ours,ok,34,10,3.1\n"
-                          "batch,cublaslt,vendor,ok,33,11,\n");
+                          "batch,cublaslt,vendor,ok,33,11,\nbatch,cublaslt,vendor,ok,34,12,\n");
     const char *svg = svg_of("gemm-batch");
     WG_ASSERT_HAS(svg, "boundaries: 3. The time rose at 1 (");
     WG_ASSERT_HAS(svg, "did not at 2 (");
