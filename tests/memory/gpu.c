@@ -1,4 +1,5 @@
 /* Every kernel, and the baseline, against the reference. */
+#include <math.h>
 #include <stdio.h>
 
 #include "harness/plan/cases.h"
@@ -115,6 +116,44 @@ START_TEST(indexing_is_right_past_32_bits) {
     }
 }
 END_TEST
+
+static void ignore_job(void *context, size_t job) {
+    (void)context, (void)job;
+}
+
+START_TEST(counters_agree_with_the_predictions_or_say_why_they_are_missing) {
+    static const char *const cases[] = {
+        "--bytes 4M --pattern offset --offset 1",
+        "--bytes 4M --pattern chirp --form scalars",
+        "--bytes 4M --pattern gather --window 128",
+        "--bytes 4M --pattern transpose --row-length 1025",
+        "--bytes 4M --pattern fields --fields 3 --form aos",
+        "--bytes 4M --pattern rmsnorm --dtype bf16 --row-length 4097",
+    };
+    const wg_settings settings = {.iterations = 1, .seed = SEED, .counters = true};
+    for (size_t i = 0; i < WG_COUNT(cases); i++) {
+        wg_case point;
+        wg_reason why;
+        wg_result result;
+        ck_assert_msg(wg_parse_case(&wg_memory_family, cases[i], &point, &why), "%s", why.text);
+        wg_measure_group(wg_measure_kernels, wg_test_backend(false), &wg_memory_family, &settings,
+                         &(wg_job){&point, &wg_memory_auto, .tune = 1}, 1,
+                         &(wg_observer){.working_on = ignore_job}, &result);
+        const double counted = result.counters[WG_SECTORS_PER_REQUEST];
+        ck_assert_msg(result.status == WG_OK, "%s: %s", cases[i], result.note);
+        ck_assert_msg(result.no_counters.text[0] ? isnan(counted)
+                                                 : fabs(counted / result.derived[0] - 1) < 0.03,
+                      "%s: %g sectors, not %g", cases[i], counted, result.derived[0]);
+    }
+}
+END_TEST
+
+TCase *wg_memory_counter_gpu_tests(void) {
+    TCase *tests = tcase_create("counters");
+    tcase_set_timeout(tests, TIMEOUT);
+    tcase_add_test(tests, counters_agree_with_the_predictions_or_say_why_they_are_missing);
+    return tests;
+}
 
 TCase *wg_memory_gpu_tests(void) {
     TCase *tests = tcase_create("gpu");

@@ -74,5 +74,6 @@ Suite *wg_test_suite(void) {
     wg_add_gpu_tests(suite, wg_memory_gpu_tests());
     wg_add_gpu_tests(suite, wg_memory_other_gpu_tests());
     wg_add_ladder_tests(suite);
+    wg_add_gpu_tests(suite, wg_memory_counter_gpu_tests());
     return suite;
 }

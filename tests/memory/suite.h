@@ -11,6 +11,7 @@ TCase *wg_memory_tuning_tests(void);
 TCase *wg_memory_sector_tests(void);
 TCase *wg_memory_cpu_tests(void);
 TCase *wg_memory_gpu_tests(void);
+TCase *wg_memory_counter_gpu_tests(void);
 TCase *wg_memory_other_gpu_tests(void);
 void wg_add_ladder_tests(Suite *suite);
 
