@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LOAD_REQUESTS = WG_COUNTERS, METRICS, MAX_PASSES = 64 };
 
@@ -35,14 +36,15 @@ typedef struct {
     size_t count;
 } collection;
 
-typedef union {
-    void *address;
-    int (*with_params)(void *params);
-    int (*describe)(int error, const char **text);
-} entry_point;
+/* ISO C has no cast from an object pointer to a function pointer. */
+static void find_function(const collection *self, const char *name, void *pointer) {
+    void *address = dlsym(self->library, name);
+    memcpy(pointer, &address, sizeof address);
+}
 
 static bool explain(const collection *self, const char *function, int error, wg_reason *why) {
-    const entry_point name_error = {dlsym(self->library, "cuptiGetResultString")};
+    int (*name_error)(int, const char **) = NULL;
+    find_function(self, "cuptiGetResultString", &name_error);
     const char *name = "an error";
     switch (error) {
     case WG_CUPTI_INSUFFICIENT_PRIVILEGES:
@@ -55,19 +57,20 @@ static bool explain(const collection *self, const char *function, int error, wg_
     case WG_CUPTI_MULTIPLE_SUBSCRIBERS:
         return wg_refuse(why, "another profiler has them; end it, or run dcgmi profile --pause");
     default:
-        if (name_error.address) {
-            (void)name_error.describe(error, &name);
+        if (name_error) {
+            (void)name_error(error, &name);
         }
         return wg_refuse(why, "%s gave %s (%d); they work where ncu does", function, name, error);
     }
 }
 
 static bool call_for(const collection *self, const char *function, void *params, wg_reason *why) {
-    const entry_point entry = {dlsym(self->library, function)};
-    if (!entry.address) {
+    int (*entry)(void *) = NULL;
+    find_function(self, function, &entry);
+    if (!entry) {
         return wg_refuse(why, "this CUPTI lacks %s; install that of CUDA 12.6 or later", function);
     }
-    const int error = entry.with_params(params);
+    const int error = entry(params);
     return error == 0 || explain(self, function, error, why);
 }
 
@@ -208,7 +211,7 @@ static bool run_passes(const collection *self) {
 }
 
 static bool evaluate(const collection *self, double values[WG_COUNTERS]) {
-    double found[METRICS];
+    double found[METRICS] = {0};
     wg_cupti_evaluate params = {WG_CUPTI_HEADER(wg_cupti_evaluate, values),
                                 .host = self->host,
                                 .data = self->data.image,

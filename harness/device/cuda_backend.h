@@ -59,8 +59,8 @@ wg_burst_timing wg_cuda_finish_burst(wg_backend *backend);
 bool wg_cuda_count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
                    double values[WG_COUNTERS], wg_reason *why);
 
-/* A function of the driver, or NULL if the driver lacks it. */
-void *wg_cuda_driver_function(const char *name);
+/* Sets a function pointer to the driver's function, or returns false if the driver lacks it. */
+bool wg_find_driver_function(const char *name, void *pointer);
 
 /* Leaves out whatever it cannot name. */
 void wg_cuda_name_kernels(cudaGraph_t graph, char kernels[WG_TEXT_SIZE]);

@@ -3,17 +3,11 @@
 #include "harness/device/kernel_name.h"
 
 #include <cuda.h>
+#include <string.h>
 
 enum { MAX_NODES = 16, NAMING_VERSION = 12030 /* the first driver that names kernels */ };
 
-typedef union {
-    void *address;
-    CUresult (*node_parameters)(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *parameters);
-    CUresult (*function_name)(const char **name, CUfunction function);
-    CUresult (*kernel_name)(const char **name, CUkernel kernel);
-} driver_function;
-
-void *wg_cuda_driver_function(const char *name) {
+bool wg_find_driver_function(const char *name, void *pointer) {
     void *address = NULL;
     enum cudaDriverEntryPointQueryResult status = cudaDriverEntryPointSymbolNotFound;
 #if CUDART_VERSION >= 12050
@@ -22,24 +16,26 @@ void *wg_cuda_driver_function(const char *name) {
 #else
     const cudaError_t error = cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, &status);
 #endif
-    return error == cudaSuccess && status == cudaDriverEntryPointSuccess ? address : NULL;
+    memcpy(pointer, &address, sizeof address);
+    return error == cudaSuccess && status == cudaDriverEntryPointSuccess && address;
 }
 
 static const char *kernel_symbol(cudaGraphNode_t node) {
-    const driver_function get = {wg_cuda_driver_function("cuGraphKernelNodeGetParams")};
+    CUresult (*get_parameters)(CUgraphNode, CUDA_KERNEL_NODE_PARAMS_v2 *) = NULL;
+    CUresult (*name_function)(const char **, CUfunction) = NULL;
+    CUresult (*name_kernel)(const char **, CUkernel) = NULL;
     CUDA_KERNEL_NODE_PARAMS_v2 parameters = {0};
-    if (!get.address || get.node_parameters(node, &parameters) != CUDA_SUCCESS) {
+    if (!wg_find_driver_function("cuGraphKernelNodeGetParams", &get_parameters) ||
+        get_parameters(node, &parameters) != CUDA_SUCCESS) {
         return NULL;
     }
     const char *name = NULL;
-    const driver_function of_function = {wg_cuda_driver_function("cuFuncGetName")};
-    if (parameters.func && of_function.address &&
-        of_function.function_name(&name, parameters.func) == CUDA_SUCCESS) {
+    if (parameters.func && wg_find_driver_function("cuFuncGetName", &name_function) &&
+        name_function(&name, parameters.func) == CUDA_SUCCESS) {
         return name;
     }
-    const driver_function of_kernel = {wg_cuda_driver_function("cuKernelGetName")};
-    if (parameters.kern && of_kernel.address &&
-        of_kernel.kernel_name(&name, parameters.kern) == CUDA_SUCCESS) {
+    if (parameters.kern && wg_find_driver_function("cuKernelGetName", &name_kernel) &&
+        name_kernel(&name, parameters.kern) == CUDA_SUCCESS) {
         return name;
     }
     return NULL;

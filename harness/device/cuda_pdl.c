@@ -5,21 +5,19 @@
 #include <stdlib.h>
 
 /* The driver's, since the runtime's names for these changed in CUDA 13. */
-typedef union {
-    void *address;
-    CUresult (*list)(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *data,
-                     size_t *count);
-    CUresult (*change)(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
-                       const CUgraphEdgeData *data, size_t count);
-} edge_function;
+typedef CUresult list_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
+                            CUgraphEdgeData *data, size_t *count);
+typedef CUresult change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                              const CUgraphEdgeData *data, size_t count);
 
 bool wg_cuda_remove_pdl(cudaGraph_t graph) {
-    const edge_function get_edges = {wg_cuda_driver_function("cuGraphGetEdges")};
-    const edge_function remove_edges = {wg_cuda_driver_function("cuGraphRemoveDependencies")};
-    const edge_function add_edges = {wg_cuda_driver_function("cuGraphAddDependencies")};
+    list_edges *get_edges = NULL;
+    change_edges *remove_edges = NULL, *add_edges = NULL;
     size_t count = 0;
-    if (!get_edges.address || !remove_edges.address || !add_edges.address ||
-        get_edges.list(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS) {
+    if (!wg_find_driver_function("cuGraphGetEdges", &get_edges) ||
+        !wg_find_driver_function("cuGraphRemoveDependencies", &remove_edges) ||
+        !wg_find_driver_function("cuGraphAddDependencies", &add_edges) ||
+        get_edges(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS) {
         return false;
     }
     if (count == 0) {
@@ -28,12 +26,11 @@ bool wg_cuda_remove_pdl(cudaGraph_t graph) {
     CUgraphNode *from = calloc(count, sizeof(CUgraphNode)),
                 *to = calloc(count, sizeof(CUgraphNode));
     CUgraphEdgeData *data = calloc(count, sizeof *data);
-    bool is_done =
-        from && to && data && get_edges.list(graph, from, to, data, &count) == CUDA_SUCCESS;
+    bool is_done = from && to && data && get_edges(graph, from, to, data, &count) == CUDA_SUCCESS;
     for (size_t i = 0; is_done && i < count; i++) {
         if (data[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) {
-            is_done = remove_edges.change(graph, &from[i], &to[i], &data[i], 1) == CUDA_SUCCESS &&
-                      add_edges.change(graph, &from[i], &to[i], NULL, 1) == CUDA_SUCCESS;
+            is_done = remove_edges(graph, &from[i], &to[i], &data[i], 1) == CUDA_SUCCESS &&
+                      add_edges(graph, &from[i], &to[i], NULL, 1) == CUDA_SUCCESS;
         }
     }
     free(from);

@@ -60,17 +60,15 @@ static bool prepare_cache(void *context) {
 
 bool wg_cuda_count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
                    double values[WG_COUNTERS], wg_reason *why) {
-    const union {
-        void *address;
-        int (*call)(void **context);
-    } get_context = {wg_cuda_driver_function("cuCtxGetCurrent")};
+    int (*get_context)(void **) = NULL;
     counted_batch counted = {wg_cuda_of(backend), batch, evict, why};
     wg_counted_range range = {.cuda_version = CUDART_VERSION,
                               .prepare = prepare_cache,
                               .launch = launch_and_wait,
                               .context = &counted};
-    if (cudaGetDevice(&range.device) != cudaSuccess || !get_context.address ||
-        get_context.call(&range.cuda_context) != 0) {
+    if (cudaGetDevice(&range.device) != cudaSuccess ||
+        !wg_find_driver_function("cuCtxGetCurrent", &get_context) ||
+        get_context(&range.cuda_context) != 0) {
         return wg_refuse(why, "the driver is too old; they need that of CUDA 12.6 or later");
     }
     return wg_collect_counters(&range, values, why);

@@ -204,7 +204,8 @@ static wg_burst_timing finish_burst(wg_backend *backend) {
 }
 
 static bool count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
-                  double values[WG_COUNTERS], wg_reason *why) {
+                  double values[WG_COUNTERS], /* NOLINT(readability-non-const-parameter) */
+                  wg_reason *why) {
     (void)backend, (void)batch, (void)evict, (void)values;
     return wg_refuse(why, "CUPTI reads only a GPU's; run without --device cpu");
 }
