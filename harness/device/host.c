@@ -203,13 +203,6 @@ static wg_burst_timing finish_burst(wg_backend *backend) {
     return (wg_burst_timing){.time_us = host_of(backend)->burst_us, .sm_mhz = (double)NAN};
 }
 
-static bool count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
-                  double values[WG_COUNTERS], /* NOLINT(readability-non-const-parameter) */
-                  wg_reason *why) {
-    (void)backend, (void)batch, (void)evict, (void)values;
-    return wg_refuse(why, "CUPTI reads only a GPU's; run without --device cpu");
-}
-
 static int64_t throttle(wg_backend *backend) {
     (void)backend;
     return -1;
@@ -242,7 +235,6 @@ static const wg_ops HOST_OPS = {
     .profile = profile,
     .start_burst = start_burst,
     .finish_burst = finish_burst,
-    .count = count,
     .throttle = throttle,
     .joules = joules,
 };

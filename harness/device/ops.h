@@ -81,7 +81,8 @@ typedef struct {
                     wg_reason *why);
     bool (*start_burst)(wg_backend *backend, const wg_burst *burst, wg_reason *why);
     wg_burst_timing (*finish_burst)(wg_backend *backend);
-    /* As wg_collect_counters. Each pass follows a flush of the cache, or else the batch itself. */
+    /* As wg_collect_counters. Each pass follows a flush of the cache, or else the batch itself.
+     * NULL on the host. */
     bool (*count)(wg_backend *backend, const wg_launch_batch *batch, bool evict,
                   double values[WG_COUNTERS], wg_reason *why);
 

@@ -128,6 +128,10 @@ void wg_count_launch(wg_session *session, wg_launch_batch launch, wg_result *res
     if (!session->settings->counters || backend->broken) {
         return;
     }
+    if (!backend->ops->count) {
+        wg_refuse(&result->no_counters, "CUPTI reads only a GPU's; run without --device cpu");
+        return;
+    }
     launch.launches = 1;
     launch.graph = NULL;
     wg_reason why = {{0}};
