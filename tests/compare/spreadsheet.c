@@ -52,6 +52,7 @@ START_TEST(what_was_lost_is_named) {
         {"status,time_us\nok,12-Mar\n",
          "saved.csv:2: time_us is '12-Mar' in column 2, which is no"},
         {"status;gbps\nok;#####\n", "saved.csv:2: gbps is '#####' in column 2"},
+        {"status;dram_bytes\nok;#####\n", "saved.csv:2: dram_bytes is '#####' in column 2"},
         {"status;time_us\nok;1.234\n", "saved.csv:2: time_us is '1.234' in column 2, where the"},
         {"status;time_us\nok;0,5\nok;0.5\nok;1,234\n", "saved.csv:4: time_us is '1,234'"},
         {"status,Status\nok,ok\n", "saved.csv:1: column 'status' appears twice"},
