@@ -208,6 +208,7 @@ CONVERTED = {
     "input conv pad conv conv": (IMAGE, between(nn.ReflectionPad2d((1, 2, 0, 1)), conv())),
     "input conv avgpool conv": (IMAGE, between(nn.AdaptiveAvgPool2d(4))),
     "input conv upsample conv": ((1, 8, 6, 10), between(nn.Upsample(scale_factor=2))),
+    "input conv upsample crop pad conv": (IMAGE, between(nn.Upsample((29, 25)))),
     "input conv+silu conv": (IMAGE, between(Network(lambda x: x * x.sigmoid()))),
     "input conv+before": (IMAGE, Network(lambda x, part: x + part(x), conv(padding=1))),
     "input conv": ((1, 8, 20), nn.Conv1d(8, 4, 5, 2, 2)),
@@ -420,6 +421,17 @@ def test_attention_that_is_spelt_out_is_one_row():
     ]
 
 
+def test_a_mask_without_values_is_named(capsys):
+    def attend(x, owner):
+        return F.scaled_dot_product_attention(*[heads(owner(x))] * 3, owner.mask)
+
+    with torch.device("meta"):
+        network = Network(attend, nn.Linear(32, 32))
+        network.parts[0].register_buffer("mask", torch.ones(16, 16).tril().bool())
+    rows_of(from_torch(network, torch.zeros(TOKENS)))
+    assert "mask without values; see --causal (1)" in capsys.readouterr().err
+
+
 def test_more_inputs_than_a_row_takes_are_joined_in_stages(tmp_path):
     parts = [conv(1) for _ in range(40)]
     network = Network(lambda x, *all: all[-1](torch.cat([p(x) for p in all[:-1]], 1)), *parts)
@@ -433,7 +445,6 @@ REFUSED = {
     "GRU.*recurrent": (TOKENS, nn.GRU(32, 32)),
     "3 dimensions": ((1, 8, 4, 4, 4), nn.Conv3d(8, 8, 1)),
     "dilated pool": (IMAGE, between(nn.MaxPool2d(2, dilation=2))),
-    "whole factor": (IMAGE, between(nn.Upsample(scale_factor=1.5))),
     "_trilinear": (TOKENS, Network(lambda x, p: p(x, x), nn.Bilinear(32, 32, 4))),
     "im2col in '1'": (IMAGE, nn.Sequential(conv(1), nn.Unfold(2))),
     "maximum.*two activations": (IMAGE, Network(lambda x, p: x.maximum(p(x)), conv(1))),

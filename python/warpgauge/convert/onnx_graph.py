@@ -4,6 +4,7 @@ Exporters compute shapes, slices and masks within the graph, further than ONNX's
 follows them.
 """
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -96,7 +97,10 @@ class Graph:
             return
         if self.is_known(node.output[0]) and math.prod(self.shape(node.output[0])) > MAX_CONSTANT:
             return
-        results = ReferenceEvaluator(node, opsets=self.versions).run(None, arrays)
+        results: Any = []
+        # The reference implementation lacks some cases, whose values then stay unknown.
+        with np.errstate(all="ignore"), contextlib.suppress(ValueError, NotImplementedError):
+            results = ReferenceEvaluator(node, opsets=self.versions).run(None, arrays)
         for name, result in zip(node.output, results, strict=False):
             array = self.arrays[name] = np.asarray(result)
             kind = helper.np_dtype_to_tensor_dtype(array.dtype)

@@ -195,4 +195,11 @@ def from_torch(module: torch.nn.Module, *example: Any, causal: bool = False, **n
     tracer = Tracer(builder, (example, named))
     with observed(module, tracer), torch.no_grad(), tracer:
         module(*example, **named)
+    squares = [
+        each for each in module.buffers() if each.dim() > 1 and each.shape[-1] == each.shape[-2] > 1
+    ]
+    if any(row.cells.get("causal") == 0 for row in builder.table.layers):
+        builder.table.left_out.update(
+            "mask without values; see --causal" for each in squares if each.is_meta
+        )
     return builder.finish(count_embedded(module))

@@ -58,7 +58,7 @@ class Rows:
         """A constant that a layer reads as its data, such as learnt queries, is an input."""
         if isinstance(x.value, Scores):
             self.refuse(f"a GEMM of two activations outside attention ({x.value.place})")
-        return x.value or new_input(x.shape)
+        return x.value or new_input(x.shape, is_embedding=True)
 
     def add_input(self, source: Input, channels: list[Mode] | None) -> Layer:
         shape = source.shape or (1,)

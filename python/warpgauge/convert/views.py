@@ -99,6 +99,8 @@ def concatenate(rows: Rows, parts: Sequence[Operand], axis: int, out: Shape) -> 
     views = [rows.view_of(part) for part in parts]
     sources = {view.source for view in views}
     if len(sources) == 1 and (layout := rejoin([view.layout for view in views], axis)):
+        if len(layout.axes[axis]) == 1 and views[0].layout.offset != layout.offset:
+            rows.table.left_out[rows.op] += 1  # a roll
         return View(views[0].source, layout)
     if all(part.is_unread for part in parts):
         rows.table.left_out[rows.op] += 1

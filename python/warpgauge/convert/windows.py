@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warpgauge.convert import views
 from warpgauge.convert.layout import Shape
 from warpgauge.convert.rows import Rows
 from warpgauge.convert.table import Cells, Edge
-from warpgauge.convert.values import Operand, View
+from warpgauge.convert.values import Operand, Value, View
 
 Sizes = int | Sequence[int]
 
@@ -82,16 +83,20 @@ def conv(
     )
 
 
-def upsample(rows: Rows, x: Operand, out: Shape) -> View:
+def upsample(rows: Rows, x: Operand, out: Shape) -> Value:
+    """By the nearest whole factors, after which the image is padded or cropped to its size."""
+    if out[:2] != x.shape[:2]:
+        rows.refuse("resizing the channels")
     edge, cells = read_image(rows, x)
-    (h, w), (out_h, out_w) = edge.layer.extent, pair(out[2:])
-    if out_h % h or out_w % w or out[:2] != x.shape[:2]:
-        rows.refuse("enlarging by other than a whole factor")
-    cells |= {"stride_h": out_h // h, "stride_w": out_w // w}
-    return add_image(rows, "upsample", edge, out, cells)
+    sides = list(zip(x.shape[2:], out[2:], strict=True))
+    factors = [max(round(large / small), 1) for small, large in sides]
+    near = (*out[:2], *(small * n for (small, _), n in zip(sides, factors, strict=True)))
+    cells["stride_h"], cells["stride_w"] = pair(factors)
+    image = Operand.of(add_image(rows, "upsample", edge, near, cells))
+    return views.pad(rows, image, [(0, size - has) for size, has in zip(out, near, strict=True)])
 
 
-def resize(rows: Rows, x: Operand, out: Shape, pool: str = "avgpool") -> View:
+def resize(rows: Rows, x: Operand, out: Shape, pool: str = "avgpool") -> Value:
     """An interpolation or an adaptive pool."""
     sides = list(zip(x.shape[2:], out[2:], strict=True))
     if any(part > whole for whole, part in sides) or out[:2] != x.shape[:2]:
