@@ -195,16 +195,20 @@ static bool shape_border(wg_layer *layer, wg_reason *why) {
                      layer->in.w);
 }
 
-static bool check_parts(const wg_layer *layer, int64_t part, const char *what, wg_reason *why) {
+/* How many of `part` elements its input has; 0 with a reason unless they are whole. */
+static int64_t count_parts(const wg_layer *layer, int64_t part, const char *what, wg_reason *why) {
     const int64_t elements = wg_rows_of(layer->in) * layer->in.c;
-    return elements % part == 0 ||
-           wg_refuse(why, "its %" PRId64 " elements are no multiple of %s", elements, what);
+    if (part < 1 || elements % part != 0) {
+        wg_refuse(why, "its %" PRId64 " elements are no multiple of %s", elements, what);
+        return 0;
+    }
+    return elements / part;
 }
 
 static bool shape_view(wg_layer *layer, wg_reason *why) {
     const int64_t h = layer->cells.out_h, c = layer->outputs > 0 ? layer->outputs : layer->in.c;
-    layer->out = (wg_extent){h, wg_rows_of(layer->in) * layer->in.c / (h * c), c};
-    return check_parts(layer, h * c, "'out_h' times 'out'", why);
+    layer->out = (wg_extent){h, count_parts(layer, h * c, "'out_h' times 'out'", why), c};
+    return layer->out.w > 0;
 }
 
 static bool shape_operation(const wg_network *network, wg_layer *layer, wg_reason *why) {
@@ -234,7 +238,8 @@ static bool shape_operation(const wg_network *network, wg_layer *layer, wg_reaso
     case WG_LAYER_CROP:
         return shape_border(layer, why);
     case WG_LAYER_PERMUTE:
-        return check_parts(layer, wg_block_size(&layer->permutation), "the product of 'dims'", why);
+        return count_parts(layer, wg_block_size(&layer->permutation), "the product of 'dims'",
+                           why) > 0;
     case WG_LAYER_RESHAPE:
         return shape_view(layer, why);
     default:

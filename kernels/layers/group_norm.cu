@@ -27,8 +27,10 @@ template <int N> struct Groups {
     }
 
     __device__ float2 read(const Params &params, int operand, int item, int i) const {
-        const float *first = params.operands.as<const float>(operand) + item * params.groups;
-        return {__ldg(first + of[i]), __ldg(first + params.batch * params.groups + of[i])};
+        const float *figures = params.operands.as<const float>(operand);
+        const int first = item * params.groups + of[i];
+        const int second = first + params.batch * params.groups;
+        return {__ldg(figures + first), __ldg(figures + second)};
     }
 
     __device__ float normalised(const Params &params, int item, int i, float x) const {
