@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/arch/ptx.cuh"
+#include "kernels/common/int8.cuh"
 
 namespace wg {
 
@@ -46,6 +47,13 @@ template <typename T, int N> struct Packed {
                 values.at[i] =
                     __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xffff0000U);
             }
+        } else if constexpr (std::is_same_v<T, int8_t> && N % 4 == 0) {
+            uint32_t fours[N / 4];
+            memcpy(fours, words, bytes);
+#pragma unroll
+            for (int i = 0; i < N; i++) {
+                values.at[i] = widen_int8(fours[i / 4], i % 4);
+            }
         } else {
             T elements[N];
             memcpy(static_cast<void *>(elements), words, bytes);
@@ -58,18 +66,21 @@ template <typename T, int N> struct Packed {
     }
 
     __device__ void narrow(const Floats<N> &values) {
-        std::conditional_t<in_pairs, uint32_t, T> elements[in_pairs ? N / 2 : N];
+        constexpr bool is_int8 = std::is_same_v<T, int8_t>;
+        constexpr int step = in_pairs || (is_int8 && N % 2 == 0) ? 2 : 1;
+        std::conditional_t<step == 1, T, std::conditional_t<is_int8, uint16_t, uint32_t>>
+            parts[N / step];
 #pragma unroll
-        for (int i = 0; i < N; i += in_pairs ? 2 : 1) {
-            if constexpr (in_pairs) {
-                elements[i / 2] = pack_pair<T>(values.at[i], values.at[i + 1]);
-            } else if constexpr (std::is_same_v<T, int8_t>) {
-                elements[i] = static_cast<T>(min(max(__float2int_rn(values.at[i]), -128), 127));
+        for (int i = 0; i < N; i += step) {
+            if constexpr (is_int8) {
+                parts[i / step] = pack_int8(values.at[i], values.at[i + step - 1]);
+            } else if constexpr (in_pairs) {
+                parts[i / 2] = pack_pair<T>(values.at[i], values.at[i + 1]);
             } else {
-                elements[i] = static_cast<T>(values.at[i]);
+                parts[i] = static_cast<T>(values.at[i]);
             }
         }
-        memcpy(static_cast<void *>(words), elements, bytes);
+        memcpy(static_cast<void *>(words), parts, bytes);
     }
 };
 

@@ -86,6 +86,10 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     return size == 0x7f ? 0x7fff : half | (byte & 0x80) << 8;
 }
 
+static uint32_t to_s8(int32_t value) {
+    return (uint8_t)(value < INT8_MIN ? INT8_MIN : value > INT8_MAX ? INT8_MAX : value);
+}
+
 #define MIN_OF(x, y) ((x) < (y) ? (x) : (y))
 #define MAX_OF(x, y) ((x) > (y) ? (x) : (y))
 #define ONLY(type) (1U << EMU_##type)
@@ -169,6 +173,8 @@ static inline uint32_t e4m3_to_f16(uint32_t byte) {
     X(ex2_ftz, "ex2.approx.ftz", ONLY(F32), f32, f32, f32, f32, a < -126 ? 0 : exp2f(a))           \
     X(from_e4m3x2, "cvt.rn.f16x2", ONLY(E4M3X2), u32, u32, u32, u32,                               \
       e4m3_to_f16(a >> 8) << 16 | e4m3_to_f16(a))                      \
+    X(pack_s8, "cvt.pack.sat.s8.s32", ONLY(B32), u32, s32, s32, u32,                               \
+      c << 16 | to_s8(a) << 8 | to_s8(b))                                                          \
     X(from_s32, "cvt.rn.f32", ONLY(S32), f32, s32, s32, s32, a)                                    \
     X(clamp, "cvt.sat.f32", ONLY(F32), f32, f32, f32, f32, a > 0 ? MIN_OF(a, 1) : 0)               \
     X(from_f16, "cvt.f32", ONLY(F16), f32, u32, u32, u32, emu_from_f16(a))                         \

@@ -51,6 +51,7 @@ static const struct {
     {"cvt.rzi.u32.f32 r, -2.5;", 0},
     {"cvt.rzi.s32.f32 r, 0f7f800000;", 0x7fffffff},
     {"cvt.sat.s8.s32 r, -200;", (uint32_t)-128},
+    {"cvt.pack.sat.s8.s32.b32 r, -200, 300, 5;", 0x5807f},
     {"cvt.u32.s8 r, 0x180;", 0xffffff80},
     {"cvt.s64.s32 d, -2;", (uint64_t)-2},
     {"cvt.rn.f32.s32 r, 16777217;", 0x4b800000},
