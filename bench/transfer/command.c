@@ -117,8 +117,7 @@ int wg_transfer_main(int argc, char **argv) {
         "speedup",  "speedup_lo",  "speedup_hi",  "host_us", "gap_us",
         "idle_pct", "overlap_pct", "items_per_s", "cores",   NULL};
     static wg_side_table *const side_tables[] = {&wg_timeline_side_table, NULL};
-    static const char *const refused[] = {"config", "tune",     "cache", "mode",
-                                          "data",   "counters", NULL};
+    static const char *const refused[] = {"config", "tune", "cache", "mode", "data", NULL};
     static const wg_program program = {
         .family = &wg_transfer_family,
         .sweeps = SWEEPS,
