@@ -249,7 +249,9 @@ static void measure_phase(group *self, bool with_cupti) {
     for (size_t i = 0; i < count && is_healthy(self); i++) {
         wg_reason why = {""};
         wg_set_current_job(self->session, rows[i]->job);
-        profile_or_count(self, rows[i]);
+        if (self->session->settings->profile) {
+            profile_or_count(self, rows[i]);
+        }
         if (!experiment->verify(&rows[i]->trial, &why)) {
             drop(rows[i], WG_WRONG, &why);
         }
@@ -357,6 +359,12 @@ size_t wg_run_trials(const wg_experiment *experiment, wg_session *session, const
     }
     measure_phase(self, false);
     measure_phase(self, true);
+    for (size_t i = 0; i < taken && session->settings->counters; i++) {
+        if (self->entries[i].is_open) {
+            wg_set_current_job(session, i);
+            profile_or_count(self, &self->entries[i]);
+        }
+    }
     if (is_healthy(self)) {
         finish(self, taken);
     }

@@ -18,33 +18,13 @@ static const char *const HEADINGS[] = {"family",  "sweep", "name",  "variant", "
 static const char *const TEXTS[] = {"name",  "sweep",  "variant",         "config",  "kernel",
                                     "note",  "key",    "finding",         "model",   "layer",
                                     "shape", "digest", "arrivals_digest", "padding", NULL};
-static const char *const FIGURES[] = {"time_us",
-                                      "time_lo_us",
-                                      "time_hi_us",
-                                      "samples",
-                                      "spread_pct",
-                                      "item_us",
-                                      "tflops",
-                                      "gbps",
-                                      "vs_vendor",
-                                      "vs_vendor_lo",
-                                      "vs_vendor_hi",
-                                      "flops",
-                                      "floor_us",
-                                      "waves",
-                                      "sm_mhz",
-                                      "watts",
-                                      "joules",
-                                      "pj_per_byte",
-                                      "predicted_sectors",
-                                      "used_pct",
-                                      "sectors_per_request",
-                                      "dram_bytes",
-                                      "l2_hit_pct",
-                                      "bank_conflicts",
-                                      "occupancy_pct",
-                                      "tensor_pct",
-                                      NULL};
+/* clang-format off */
+static const char *const FIGURES[] = {
+    "time_us", "time_lo_us", "time_hi_us", "samples", "spread_pct", "item_us", "tflops", "gbps",
+    "vs_vendor", "vs_vendor_lo", "vs_vendor_hi", "flops", "floor_us", "waves", "sm_mhz", "watts",
+    "joules", "pj_per_byte", "predicted_sectors", "used_pct", "sectors_per_request", "dram_bytes",
+    "l2_hit_pct", "bank_conflicts", "occupancy_pct", "tensor_pct", NULL};
+/* clang-format on */
 static const char *const UNITS[] = {"us",    "ms", "pct", "bytes",      "gbps",    "mhz", "watts",
                                     "ratio", "lo", "hi",  "capability", "runtime", NULL};
 

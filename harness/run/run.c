@@ -125,10 +125,6 @@ static void on_row(void *context, size_t job, const wg_result *result) {
     self->rows++;
     self->rows_with[result->status]++;
     self->config_ran |= wg_find_job(job_list, job).job.config && result->status != WG_SKIPPED;
-    if (result->no_counters.text[0] && !self->has_explained_counters) {
-        complain(self, "timing without hardware counters: %s", result->no_counters.text);
-        self->has_explained_counters = true;
-    }
     wg_named_row named;
     wg_result_row(job_list, job, result, &named);
     update_side_tables(self);
@@ -215,6 +211,14 @@ static void on_tuned(void *context, size_t job, const char *config, double time_
             config, isnan(time_us) ? "dropped: " : time, isnan(time_us) ? why : "");
 }
 
+static void on_no_counters(void *context, const wg_reason *why) {
+    run *self = context;
+    if (!self->has_explained_counters) {
+        complain(self, "timing without hardware counters: %s", why->text);
+    }
+    self->has_explained_counters = true;
+}
+
 static void on_tick(void *context) {
     run *self = context;
     update_side_tables(self);
@@ -255,6 +259,7 @@ static bool run_job_list(run *self, bool is_last, wg_reason *why) {
                                   .row = on_row,
                                   .flush = on_flush,
                                   .tuned = options->is_verbose ? on_tuned : NULL,
+                                  .no_counters = on_no_counters,
                                   .tick = on_tick,
                                   .context = self};
     /* nsys does not follow a fork without an exec, and ncu's replays would outlast any limit. */

@@ -16,7 +16,7 @@ enum { TICK_MS = 50, MS_PER_SECOND = 1000, CLOCKS = 4096 };
 
 /* What is known of the current worker. */
 typedef struct {
-    bool is_ready, is_counting;
+    bool is_ready, is_counting, has_retired;
     bool has_named_fatal_job;
     size_t loading;       /* the variant whose library it is opening */
     size_t job;           /* the one it is working on */
@@ -103,6 +103,11 @@ static void handle_ready(supervisor *self) {
     }
 }
 
+static void give_up_counters(supervisor *self, const wg_reason *why) {
+    self->pending.has_no_counters = true;
+    self->callbacks->no_counters(self->callbacks->context, why);
+}
+
 static void handle_work(supervisor *self, const wg_message *message) {
     const wg_run_callbacks *callbacks = self->callbacks;
     worker_state *worker = &self->worker;
@@ -120,7 +125,13 @@ static void handle_work(supervisor *self, const wg_message *message) {
     case WG_MESSAGE_COUNTING:
         worker->is_counting = message->index;
         break;
+    case WG_MESSAGE_RETIRING:
+        worker->has_retired = true;
+        break;
     case WG_MESSAGE_RESULT:
+        if (message->result.no_counters.text[0]) {
+            give_up_counters(self, &message->result.no_counters);
+        }
         emit_crashed_jobs_before(self, message->index);
         emit_row(self, message->index, &message->result);
         break;
@@ -268,8 +279,9 @@ static bool recover(supervisor *self) {
         fail_jobs_before(self, job_count, "no new worker could open the device",
                          worker->failure.text);
     } else if (worker->is_counting) {
-        wg_refuse(&self->pending.no_counters, "while they were read, %s; they work where ncu does",
-                  worker->failure.text);
+        wg_reason why;
+        wg_refuse(&why, "while they were read, %s; they work where ncu does", worker->failure.text);
+        give_up_counters(self, &why);
     } else if (worker->job != WG_NO_JOB) {
         wg_result failure = wg_blank_result(WG_FAILED, worker->failure.text);
         add_crashed_job(self, worker->job, &failure);
@@ -297,7 +309,8 @@ bool wg_supervise(const wg_job_list *job_list, const wg_supervisor_options *opti
         } else {
             run_worker(&self);
         }
-        has_device = is_done(&self) || should_stop(&self) || recover(&self);
+        has_device =
+            is_done(&self) || should_stop(&self) || self.worker.has_retired || recover(&self);
     }
     if (self.has_started && !self.is_stopped) {
         emit_crashed_jobs_before(&self, job_list->job_count);

@@ -17,6 +17,8 @@ typedef struct {
     void (*tuned)(void *context, size_t job, const char *config, double time_us, const char *why);
     /* Called several times a second. */
     void (*tick)(void *context);
+    /* Hardware counters were asked for, and cannot be read. */
+    void (*no_counters)(void *context, const wg_reason *why);
     void *context;
 } wg_run_callbacks;
 

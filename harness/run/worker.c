@@ -12,7 +12,7 @@ typedef struct {
     const wg_pending_jobs *pending;
     wg_message_sink *sink;
     void *context;
-    bool stopping;
+    bool stopping, has_counted;
     size_t announced; /* the job of the last WG_MESSAGE_WORKING */
     size_t count;
     size_t numbers[WINDOW_JOBS]; /* each job's number in the job list */
@@ -55,7 +55,9 @@ static void send_tuned(void *context, size_t job, const char *config, double tim
 }
 
 static void send_counting(void *context, bool is_counting) {
-    send_message(context, &(wg_message){.kind = WG_MESSAGE_COUNTING, .index = is_counting});
+    worker *self = context;
+    self->has_counted = true;
+    send_message(self, &(wg_message){.kind = WG_MESSAGE_COUNTING, .index = is_counting});
 }
 
 static void send_result(worker *self, wg_message_kind kind, size_t job) {
@@ -125,8 +127,7 @@ static size_t fill_window(worker *self, size_t next) {
 static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     const wg_job_list *job_list = self->pending->job_list;
     wg_settings settings = wg_find_job(job_list, *next).set->settings;
-    const bool skips_counters = settings.counters && self->pending->no_counters.text[0];
-    settings.counters &= !skips_counters;
+    settings.counters &= !self->pending->has_no_counters;
     wg_observer observer = {.working_on = send_working,
                             .tuned = self->pending->reports_tuning ? send_tuned : NULL,
                             .context = self,
@@ -142,9 +143,6 @@ static bool measure_group(worker *self, wg_backend *backend, size_t *next) {
     }
     send_working(self, WG_NO_JOB);
     for (size_t job = 0; job < outcome.finished; job++) {
-        if (skips_counters) {
-            self->results[job].no_counters = self->pending->no_counters;
-        }
         send_result(self, WG_MESSAGE_RESULT, job);
     }
     *next = outcome.finished < self->count ? self->numbers[outcome.finished] : window_end;
@@ -160,6 +158,11 @@ static void run_groups(worker *self, wg_backend *backend) {
     while (!self->stopping && next < self->pending->job_list->job_count) {
         if (!measure_group(self, backend, &next)) {
             return; /* Closing a broken device could wait for ever. */
+        }
+        /* Even once it is disabled, CUPTI adds up to 0.1 us to each kernel of a graph (H200). */
+        if (self->has_counted) {
+            send_message(self, &(wg_message){.kind = WG_MESSAGE_RETIRING});
+            break;
         }
     }
     wg_backend_close(backend);

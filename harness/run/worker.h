@@ -20,7 +20,7 @@ typedef struct {
     size_t isolate_until;              /* before this job, each case is measured by itself */
     WG_ARRAY(wg_crashed_job) crashed;  /* in ascending order of job; not to be run again */
     bool bad_library[WG_MAX_VARIANTS]; /* asking this variant for its version killed a worker */
-    wg_reason no_counters;             /* unless empty, how reading them killed a worker */
+    bool has_no_counters;              /* an earlier worker could not read them */
 } wg_pending_jobs;
 
 typedef enum {
@@ -33,6 +33,7 @@ typedef enum {
     WG_MESSAGE_COUNTING,  /* `index` is 1 on entering CUPTI, and 0 on leaving it */
     WG_MESSAGE_RESULT,    /* of job `index`; these come in ascending order */
     WG_MESSAGE_GROUP_END, /* `index` is the job after the group's last */
+    WG_MESSAGE_RETIRING,  /* CUPTI has been in this worker, so the next group needs a new one */
     WG_MESSAGE_FATAL      /* job `index` broke the device, and has this `result`; the worker ends */
 } wg_message_kind;
 

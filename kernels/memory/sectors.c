@@ -105,7 +105,12 @@ static void add_transpose(wg_requests *total, const wg_memory *problem,
 static void add_fields(wg_requests *total, const wg_memory *problem,
                        const wg_memory_tuning *tuning) {
     if (tuning->form == WG_FORM_STAGED) {
-        wg_add_contiguous(total, 1, problem->inputs * ELEMENT, tuning->word, ELEMENT);
+        const int64_t structure = (int64_t)problem->fields * ELEMENT;
+        const int64_t tile =
+            (int64_t)tuning->block * tuning->loads * tuning->word / structure / WARP * WARP;
+        const int64_t tiles = problem->structures / tile;
+        wg_add_contiguous(total, (double)tiles, tile * structure, tuning->word, ELEMENT);
+        wg_add_contiguous(total, 1, problem->structures % tile * structure, tuning->word, ELEMENT);
         total->used_bytes *= (double)problem->used_fields / problem->fields;
         return;
     }

@@ -18,7 +18,7 @@ enum { MOCK_VERSION = 1000, ABSENT_VERSION = 99000, ROWS = 4 };
 
 static char mock[PATH_MAX];
 static int cuda_version = MOCK_VERSION;
-static bool breaks_device;
+static bool breaks_device, has_counted;
 
 static bool succeed(void *context) {
     (void)context;
@@ -27,6 +27,7 @@ static bool succeed(void *context) {
 
 static bool count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
                   double values[WG_COUNTERS], wg_reason *why) {
+    has_counted = true;
     if (batch->launches != 1 || evict || breaks_device) {
         backend->broken = true;
         return wg_refuse(&backend->fault, "an illegal address");
@@ -37,6 +38,9 @@ static bool count(wg_backend *backend, const wg_launch_batch *batch, bool evict,
 
 static size_t measure(wg_session *session, const wg_job *jobs, size_t size, wg_result *results) {
     static wg_ops ops;
+    if (has_counted) {
+        fputs("timed after counting\n", stderr);
+    }
     ops = *session->backend->ops;
     ops.count = count;
     session->backend->ops = &ops;
@@ -149,6 +153,19 @@ START_TEST(cupti_is_left_alone_unless_a_flag_or_a_sweep_asks) {
 }
 END_TEST
 
+START_TEST(no_worker_times_after_counting) {
+    const char *flags = CSV "--counters --n 20:59"; /* three groups */
+    const wg_process_result counted = run_with("", flags, 0);
+    const wg_table *table = wg_expect_table(counted.out);
+    ck_assert_str_eq(counted.err, "");
+    ck_assert_uint_eq(wg_table_rows(table), 40);
+    ck_assert_str_eq(wg_table_text(table, 39, "sectors_per_request"), "5");
+    const wg_process_result refused = run_with("cuptiProfilerInitialize=35", flags, 0);
+    ck_assert_uint_eq(wg_table_rows(wg_expect_table(refused.out)), 40);
+    ck_assert_str_eq(strchr(refused.err, '\n'), "\n");
+}
+END_TEST
+
 START_TEST(a_sweep_sets_its_mode_unless_the_user_does) {
     const wg_table *table = wg_expect_table(run_with("", CSV, 0).out);
     ck_assert_str_eq(wg_table_text(table, 0, "mode"), "burst");
@@ -189,6 +206,7 @@ TCase *wg_counter_tests(void) {
                         WG_COUNT(FAILURES));
     tcase_add_test(tests, so_they_do_without_cupti_or_a_card_or_after_a_fault);
     tcase_add_test(tests, cupti_is_left_alone_unless_a_flag_or_a_sweep_asks);
+    tcase_add_test(tests, no_worker_times_after_counting);
     tcase_add_test(tests, a_sweep_sets_its_mode_unless_the_user_does);
     tcase_add_test(tests, resuming_keeps_counters_and_derived_columns);
     tcase_add_test(tests, a_list_has_the_derived_columns_and_still_feeds_shapes);

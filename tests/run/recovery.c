@@ -135,8 +135,8 @@ START_TEST(the_harness_has_a_limit_of_its_own) {
     wg_reason why;
     ck_assert_ptr_nonnull(freopen("stderr", "w", stderr));
     wg_result results[2] = {{.status = WG_SKIPPED}, {.status = WG_SKIPPED}};
-    wg_run_callbacks callbacks = {ignore_fact, go_on,       keep_result, go_on,
-                                  NULL,        ignore_tick, results};
+    wg_run_callbacks callbacks = {ignore_fact, go_on,       keep_result,       go_on,
+                                  NULL,        ignore_tick, .context = results};
     wg_supervisor_options rules = {
         .device = WG_HOST_DEVICE, .job_limit_s = 60, .harness_limit_s = 1.5};
     ck_assert(wg_supervise(&job_list, &rules, &callbacks, &why));
