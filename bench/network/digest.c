@@ -28,9 +28,9 @@ static uint64_t hash_layer(uint64_t hash, const wg_network *network, const wg_la
     }
     /* These count only where they are used, since stored digests predate them. */
     if (cells->pad_bottom != cells->pad_h || cells->pad_right != cells->pad_w ||
-        cells->transposed + cells->window + cells->gate > 0) {
+        cells->transposed + cells->window + cells->gate + cells->unfused > 0) {
         hash = HASH(hash, cells->pad_bottom, cells->pad_right, cells->transposed, cells->window,
-                    cells->gate);
+                    cells->gate, cells->unfused);
     }
     hash = hash_values(hash, layer->permutation.dims, (size_t)layer->permutation.rank);
     hash = hash_values(hash, layer->permutation.order, (size_t)layer->permutation.rank);

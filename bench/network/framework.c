@@ -135,23 +135,24 @@ static void add_matmul(estimate *self, tensor *x) {
 }
 
 /* FlashAttention saves its operands and a log-sum-exp, and accumulates dQ in fp32. With GQA it
- * gives dK and dV for each query head. In fp32, GQA falls back to whole matrices of scores. */
+ * gives dK and dV for each query head. Unfused attention, to which GQA falls back in fp32, saves
+ * whole matrices of probabilities in fp32, and autocast's copy of them. */
 static void add_attention(estimate *self, tensor *x) {
     const wg_layer_cells *cells = &x->layer->cells;
     const double count = elements(self, x->layer->out), queries = count / (double)cells->head_dim;
     const double keys =
         fmax((double)self->network->context, (double)wg_key_count(self->network, x->layer));
     const double more_keys = fmax(keys / (double)wg_query_count(x->layer), 1);
-    const bool is_unfused = self->narrow == FP32 && cells->kv_heads < cells->heads;
+    const bool is_grouped = cells->kv_heads < cells->heads;
+    const bool is_unfused = cells->unfused || (self->narrow == FP32 && is_grouped);
     const double scores = is_unfused ? queries * keys * FP32 : 0;
-    const double repeated =
-        is_unfused ? 2 * (double)(self->spec->batch * cells->heads * cells->head_dim) * keys * FP32
-                   : 0;
+    const double copy = self->narrow < FP32 ? scores / FP32 * self->narrow : 0;
+    const double repeated = is_unfused && is_grouped ? 2 * count * more_keys * self->narrow : 0;
     cast(self, x, self->narrow);
     save(self, x);
     compute(self, x, count, self->narrow);
     save(self, x);
-    x->memory->saved += queries * FP32 + scores + repeated;
+    x->memory->saved += queries * FP32 + scores + copy + repeated;
     need(x->memory, 3 * scores + 2 * repeated,
          count * (2 * (1 + more_keys) * self->narrow + FP32) + 3 * scores);
     self->largest = fmax(self->largest, scores);

@@ -56,6 +56,7 @@ typedef struct {
     int64_t rows, in, out, heads, kv_heads, seq, head_dim, causal;
     int64_t op, norm, act, residual, bias, classes, anchors, embeddings;
     int64_t pad_bottom, pad_right, transposed, out_pad_h, out_pad_w, out_h, kv_seq, window, gate;
+    int64_t unfused; /* a framework stores this attention's scores */
 } wg_layer_cells;
 
 /* An item is blocks of `dims`. Dimension i of the result is dimension order[i] of a block. */

@@ -67,6 +67,7 @@ static const wg_axis COLUMNS[sizeof(wg_layer_cells) / sizeof(int64_t)] = {
     SIZE(kv_seq),
     SIZE(window),
     COLUMN(gate, .choices = GATES),
+    COLUMN(unfused, .max = 1),
 };
 
 static const wg_synonym SYNONYMS[] = {
@@ -161,6 +162,7 @@ static void fill_defaults(wg_layer_cells *cells) {
     cells->kv_seq = given_or(cells->kv_seq, 0);
     cells->window = given_or(cells->window, 0);
     cells->gate = given_or(cells->gate, 0);
+    cells->unfused = given_or(cells->unfused, 0);
 }
 
 /* A cell that would change the work, were it in another kind of row, is not passed over. */
@@ -182,8 +184,8 @@ static bool check_strays(const wg_layer *layer, wg_reason *why) {
              cells->out_pad_w < cells->stride_w,
          "'out_pad' goes with a transposed conv, and is less than its stride"},
         {cells->out_h > 1, op == WG_LAYER_RESHAPE, "'out_h' goes with reshape"},
-        {cells->kv_seq + cells->window > 0, op == WG_LAYER_ATTENTION,
-         "'kv_seq' and 'window' go with attention"},
+        {cells->kv_seq + cells->window + cells->unfused > 0, op == WG_LAYER_ATTENTION,
+         "'kv_seq', 'window' and 'unfused' go with attention"},
         {cells->gate != 0, op == WG_LAYER_MUL, "'gate' goes with mul"},
     };
     for (size_t i = 0; i < WG_COUNT(uses); i++) {

@@ -356,6 +356,7 @@ def test_an_encoder_decoder_keeps_its_lengths_and_its_mask(make, capsys):
     found = [(r["seq"], r["kv_seq"], r["causal"]) for r in rows if r["op"] == "attention"]
     assert found == [("12", "", "0"), ("5", "", "1"), ("5", "12", "0")]
     assert [row["embeddings"] for row in rows if row["op"] == "input"] == ["12", ""]
+    assert "unfused" not in rows[0]
     assert "attention bias (3)" in capsys.readouterr().err
 
 
@@ -413,6 +414,7 @@ def test_attention_that_is_spelt_out_is_one_row():
     network = Network(plain_attention, *linears((32, 96), (32, 32)))
     rows, _ = rows_of(from_torch(network, torch.zeros(TOKENS)))
     assert outline(rows) == "input linear attention linear"
+    assert rows[2]["unfused"] == "1"
     assert [rows[2][name] for name in ("heads", "seq", "head_dim", "causal")] == [
         "2",
         "16",

@@ -65,11 +65,27 @@ START_TEST(accumulation_keeps_gradients_and_recomputation_saves_activations) {
 }
 END_TEST
 
+/* The peak is at the loss, where the two differ by 64 x 2 x 16 probabilities in fp32 and in fp16.
+ */
+START_TEST(unfused_attention_saves_its_probabilities) {
+#define TABLE "op,seq,heads,head_dim,window,unfused,out\nattention,64,2,8,16,0,\nlinear,,,,,,48\n"
+#define LAST "linear,,,,,,4096\n"
+    wg_network fused = wg_expect_network(TABLE "attention,,2,8,16,0,\n" LAST);
+    wg_network unfused = wg_expect_network(TABLE "attention,,2,8,16,1,\n" LAST);
+    ck_assert_double_eq(memory_at(&unfused, TRAINING, 100).allocated -
+                            memory_at(&fused, TRAINING, 100).allocated,
+                        100 * 64 * 2 * 16 * (4 + 2));
+    wg_network_free(&fused);
+    wg_network_free(&unfused);
+}
+END_TEST
+
 TCase *wg_framework_tests(void) {
     TCase *tests = tcase_create("framework");
     tcase_add_loop_test(tests, the_estimate_is_near_the_measured_peak, 0, WG_COUNT(MEASURED));
     tcase_add_loop_test(tests, the_assumed_multiple_covers_every_built_in_network, 0,
                         WG_COUNT(MEASURED));
     tcase_add_test(tests, accumulation_keeps_gradients_and_recomputation_saves_activations);
+    tcase_add_test(tests, unfused_attention_saves_its_probabilities);
     return tests;
 }

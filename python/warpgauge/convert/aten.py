@@ -147,7 +147,7 @@ def convert_layer(builder: Builder, call: Call) -> Value:
     if "scaled_dot_product" in op:
         is_causal = options.get("is_causal") or call.is_masked
         builder.leave_out_bias(operands[3:])
-        return builder.attention(x, operands[1], operands[2], is_causal).value
+        return builder.attention(x, operands[1], operands[2], is_causal, {}).value
     if op in ("native_layer_norm", "_fused_rms_norm", "native_group_norm") or "batch_norm" in op:
         return convert_norm(builder, call)
     if op == "cat":
@@ -203,4 +203,5 @@ def convert(builder: Builder, call: Call) -> list[Value]:
     value = convert_layer(builder, call)
     if isinstance(value, Scores):
         value.is_causal |= call.is_masked
+        value.is_unfused |= op == "_softmax"  # PyTorch's own fallback has _safe_softmax
     return [value]

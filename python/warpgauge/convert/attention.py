@@ -43,7 +43,9 @@ def read_heads(rows: Rows, view: View, windows: int) -> Edge:
     return rows.read(split.permute((0, 2, 1, 3)), [2, 3])[0]
 
 
-def attend(rows: Rows, q: Operand, k: Operand, v: Operand, is_causal: bool) -> Operand:
+def attend(
+    rows: Rows, q: Operand, k: Operand, v: Operand, is_causal: bool, cells: Cells
+) -> Operand:
     (seq, size), kv_seq = q.shape[-2:], k.shape[-2]
     if v.shape[-2:] != (kv_seq, size):
         rows.refuse(f"attention with keys of {size} channels and values of {v.shape[-1]}")
@@ -62,7 +64,7 @@ def attend(rows: Rows, q: Operand, k: Operand, v: Operand, is_causal: bool) -> O
     is_fused = {edge.layer for edge in edges} == {source} and len(set(edges)) == len(edges)
     if is_fused and sum(edge.width for edge in edges) == source.width:
         edges = [source.whole]
-    cells: Cells = {"heads": heads, "kv_heads": kv_heads, "seq": windows * seq, "head_dim": size}
+    cells = cells | {"heads": heads, "kv_heads": kv_heads, "seq": windows * seq, "head_dim": size}
     cells |= {"causal": int(is_causal)} | ({"kv_seq": kv_seq} if kv_seq != seq else {})
     cells |= {"window": seq} if windows > 1 else {}
     layer = rows.add("attention", edges, source.extent, heads * size, cells)

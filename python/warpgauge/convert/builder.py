@@ -148,8 +148,12 @@ class Builder(Rows):
         )
         return Operand.of(View.packed(layer, (*x.shape[:-1], outputs)))
 
-    def attention(self, q: Operand, k: Operand, v: Operand, is_causal: bool) -> Operand:
-        return attend(self, q, k, v, is_causal or (self.is_causal and q.shape[-2] == k.shape[-2]))
+    def attention(
+        self, q: Operand, k: Operand, v: Operand, is_causal: bool, cells: Cells
+    ) -> Operand:
+        return attend(
+            self, q, k, v, is_causal or (self.is_causal and q.shape[-2] == k.shape[-2]), cells
+        )
 
     def weigh_values(self, weights: Operand, v: Operand) -> Operand:
         scores = weights.value
@@ -158,7 +162,8 @@ class Builder(Rows):
         if not scores.has_softmax or scores not in self.open_scores or not is_whole:
             self.refuse("a GEMM of two activations outside attention")
         self.open_scores.remove(scores)
-        return self.attention(scores.queries, scores.keys, v, scores.is_causal)
+        cells: Cells = {"unfused": 1} if scores.is_unfused else {}
+        return self.attention(scores.queries, scores.keys, v, scores.is_causal, cells)
 
     def matmul(self, a: Operand, b: Operand, out: Shape, has_bias: bool = False) -> Value:
         """A weight that is the same for a whole batch of GEMMs comes without that axis."""

@@ -17,7 +17,7 @@ COLUMNS = (
 # These are written only if some row has them.
 RARE_COLUMNS = (
     "pad_bottom", "pad_right", "transposed", "out_pad_h", "out_pad_w", "kv_seq", "window", "gate",
-    "out_h", "dims", "order", "embeddings",
+    "out_h", "dims", "order", "embeddings", "unfused",
 )  # fmt: skip
 # warpgauge-model's limits.
 MAX_LAYERS = 4096
