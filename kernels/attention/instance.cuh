@@ -1,8 +1,9 @@
-// For the lists of compiled kernels in planner.h.
+// Launching the tensor-core kernels, and listing them for planner.h.
 #pragma once
 
 #include "kernels/arch/numbers.cuh"
 #include "kernels/attention/planner.h"
+#include "kernels/common/launch.cuh"
 
 namespace wg {
 
@@ -11,7 +12,19 @@ enum class HeadDim {};
 enum class TileQueries {};
 enum class TileKeys {};
 
-// `Kernel` has the members read here.
+// Here and below, `Kernel` is a class of constants with the members that are read.
+template <typename Kernel> Launch launch_shape(dim3 grid) {
+    Launch shape = {grid, dim3(Kernel::threads), Kernel::shared_bytes};
+    shape.pdl = true;
+    return shape;
+}
+
+// A block for each worker of the schedule.
+template <typename Kernel, typename Args, void (*Entry)(Args)>
+bool launch_workers(const Args &args, const wg_buffers *buffers, wg_reason *why) {
+    return launch(Entry, launch_shape<Kernel>(args.schedule.workers), buffers, why, args);
+}
+
 template <typename T, typename Kernel, typename Args,
           bool (*Launcher)(const Args &, const wg_buffers *, wg_reason *)>
 constexpr wg_attention_kernel describe_kernel() noexcept {

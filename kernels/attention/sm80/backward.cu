@@ -14,7 +14,6 @@
 #include "kernels/attention/instance.cuh"
 #include "kernels/attention/sm80/warp_gemm.cuh"
 #include "kernels/attention/softmax_backward.cuh"
-#include "kernels/common/launch.cuh"
 
 namespace wg {
 namespace {
@@ -220,16 +219,12 @@ __global__ void __launch_bounds__(WarpLayout<T, Dim>::threads,
 
 template <typename T, int Dim>
 bool launch_both(const wg_backward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    const wg_attention_schedule by_queries = wg_schedule_attention(
-        &args.params.problem, resident_rows, BackwardTiles<T, Dim>::streamed_rows, INT32_MAX);
-    Launch keys;
-    keys.grid = dim3(args.schedule.workers,
-                     WarpLayout<T, Dim>::columns / BackwardTiles<T, Dim>::dkdv_columns);
-    keys.block = WarpLayout<T, Dim>::threads;
-    keys.shared_bytes = BackwardTiles<T, Dim>::shared_bytes;
-    keys.pdl = true;
-    Launch queries = keys;
-    queries.grid = by_queries.workers;
+    using S = BackwardTiles<T, Dim>;
+    const wg_attention_schedule by_queries =
+        wg_schedule_attention(&args.params.problem, resident_rows, S::streamed_rows, INT32_MAX);
+    const Launch keys =
+        launch_shape<S>(dim3(args.schedule.workers, S::Warps::columns / S::dkdv_columns));
+    const Launch queries = launch_shape<S>(by_queries.workers);
     return launch(mma_attention_dkdv<T, Dim>, keys, buffers, why, args) &&
            launch(mma_attention_dq<T, Dim>, queries, buffers, why, args, by_queries);
 }

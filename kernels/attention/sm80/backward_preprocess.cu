@@ -11,13 +11,17 @@ constexpr int threads = 256;
 constexpr int warps = threads / warp_size;
 constexpr int lanes_per_query = packed_columns * 2 / WG_VECTOR_BYTES;
 constexpr int queries_per_block = threads / lanes_per_query;
-constexpr int loads_in_flight = 2; // of each of O and dO
 
 __device__ int block_from_the_end() {
     return static_cast<int>(gridDim.x - 1 - blockIdx.x);
 }
 
-__device__ __forceinline__ float dot(uint4 a, uint4 b, wg_dtype type) {
+struct VectorPair {
+    uint4 a, b;
+};
+
+__device__ __forceinline__ float dot(const VectorPair &pair, wg_dtype type) {
+    const auto &[a, b] = pair;
     const auto of_word = [&](uint32_t x, uint32_t y) {
         if (type == WG_FP32) {
             return __uint_as_float(x) * __uint_as_float(y);
@@ -37,15 +41,6 @@ __global__ void __launch_bounds__(threads)
     const int first = block_from_the_end() * queries_per_block;
     const auto [head, query] = wg_divide(first + thread / lanes_per_query, padded_seq);
     const bool is_live = query < params.problem.seq && wg_keys_seen(&params.problem, query) > 0;
-    pdl_wait();
-    const float lse = is_live ? lse_of(params)[head * params.problem.seq + query] : INFINITY;
-    if (workspace.dq_accum != nullptr) {
-        float4 *acc = dq_subtile(workspace, first, 0);
-        for (int i = thread; i < queries_per_block * workspace.boxes * packed_columns / 4;
-             i += threads) {
-            acc[i] = {0, 0, 0, 0};
-        }
-    }
     using Element = std::conditional_t<Type == WG_FP32, float, uint16_t>;
     const auto *o =
         reinterpret_cast<const uint4 *>(row_of<Element>(params, WG_ATTENTION_O, head, query));
@@ -53,24 +48,33 @@ __global__ void __launch_bounds__(threads)
         reinterpret_cast<const uint4 *>(row_of<Element>(params, WG_ATTENTION_DO, head, query));
     const int vectors =
         is_live ? params.problem.head_dim / int{WG_VECTOR_BYTES / sizeof(Element)} : 0;
-    float delta = 0;
-#pragma unroll 1
-    for (int at = thread % lanes_per_query; at < vectors; at += loads_in_flight * lanes_per_query) {
-        uint4 loaded[loads_in_flight][2] = {};
-#pragma unroll
-        for (int i = 0; i < loads_in_flight; i++) {
-            if (at + i * lanes_per_query < vectors) {
-                loaded[i][0] = o[at + i * lanes_per_query];
-                loaded[i][1] = d_o[at + i * lanes_per_query];
-            }
+    const auto load = [&](int at) {
+        return at < vectors ? VectorPair{o[at], d_o[at]} : VectorPair{};
+    };
+    const int own = thread % lanes_per_query;
+    pdl_wait();
+    // LSE and the first 256 bytes of both rows are all requested before any is used.
+    const VectorPair low = load(own);
+    const VectorPair high = load(own + lanes_per_query);
+    const float lse = is_live ? lse_of(params)[head * params.problem.seq + query] : INFINITY;
+    if (workspace.dq_accum != nullptr) {
+        float4 *acc = dq_subtile(workspace, first, 0);
+#pragma unroll 2
+        for (int i = thread; i < queries_per_block * workspace.boxes * packed_columns / 4;
+             i += threads) {
+            acc[i] = {0, 0, 0, 0};
         }
-        delta += dot(loaded[0][0], loaded[0][1], Type) + dot(loaded[1][0], loaded[1][1], Type);
+    }
+    float delta = dot(low, Type) + dot(high, Type);
+#pragma unroll 1
+    for (int at = own + 2 * lanes_per_query; at < vectors; at += lanes_per_query) {
+        delta += dot(load(at), Type);
     }
 #pragma unroll
     for (int distance = 1; distance < lanes_per_query; distance *= 2) {
         delta += __shfl_xor_sync(full_mask, delta, distance);
     }
-    if (thread % lanes_per_query == 0) {
+    if (own == 0) {
         workspace.lse[stat_index(workspace, head, query)] = log2_e * lse;
         workspace.delta[stat_index(workspace, head, query)] = delta;
     }

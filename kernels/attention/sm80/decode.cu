@@ -12,7 +12,6 @@
 #include "kernels/attention/instance.cuh"
 #include "kernels/attention/sm80/combiner.cuh"
 #include "kernels/attention/sm80/warp_gemm.cuh"
-#include "kernels/common/launch.cuh"
 
 namespace wg {
 namespace {
@@ -202,11 +201,8 @@ __global__ void __launch_bounds__(WG_DECODE_MAX_WARPS *warp_size, 1)
 
 template <typename T, int Dim>
 bool launch_decode(const wg_decode_args &args, const wg_buffers *buffers, wg_reason *why) {
-
-    Launch shape;
-    shape.grid = args.blocks;
-    shape.block = args.warps * warp_size;
-    shape.shared_bytes = args.shared_bytes;
+    Launch shape = {dim3(args.blocks), dim3(args.warps * warp_size),
+                    static_cast<size_t>(args.shared_bytes)};
     shape.pdl = true;
     return launch(decode_attention<T, Dim>, shape, buffers, why, args);
 }

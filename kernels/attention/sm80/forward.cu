@@ -12,7 +12,6 @@
 #include "kernels/attention/instance.cuh"
 #include "kernels/attention/online_softmax.cuh"
 #include "kernels/attention/sm80/warp_gemm.cuh"
-#include "kernels/common/launch.cuh"
 
 namespace wg {
 namespace {
@@ -154,13 +153,10 @@ __global__ void __launch_bounds__(WarpLayout<T, Dim>::threads)
 
 template <typename T, int Dim, int Fragments>
 bool launch_attention(const wg_forward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    Launch shape;
-    shape.grid =
-        dim3(args.schedule.units * (args.schedule.causal ? 2 : 1), 1, args.split.splits.value);
-    shape.block = WarpLayout<T, Dim>::threads;
-    shape.shared_bytes = MmaAttention<T, Dim, Fragments>::shared_bytes;
-    shape.pdl = true;
-    return launch(mma_attention<T, Dim, Fragments>, shape, buffers, why, args);
+    const dim3 grid(args.schedule.units * (args.schedule.causal ? 2 : 1), 1,
+                    args.split.splits.value);
+    return launch(mma_attention<T, Dim, Fragments>,
+                  launch_shape<MmaAttention<T, Dim, Fragments>>(grid), buffers, why, args);
 }
 
 template <typename T, HeadDim Dim, TileQueries Queries>

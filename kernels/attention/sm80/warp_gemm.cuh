@@ -188,6 +188,8 @@ template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
     __device__ __forceinline__ static void qk_segment(Scores &scores, Scores &corrections,
                                                       uint32_t q_tile, uint32_t k_tile) {
         const int lane = read_laneid();
+        // Swaps the second and third matrices, since an MMA wants B in adjacent registers.
+        const int b_lane = lane % 8 + lane / 16 * 8 + lane / 8 % 2 * 16;
 #pragma unroll
         for (int byte = 0; byte < Bytes; byte += 32) {
             uint32_t q[Fragments][4];
@@ -199,14 +201,15 @@ template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
 #pragma unroll
             for (int key = 0; key < Keys; key += 16) {
                 uint32_t k[4];
-                ldmatrix_x4<false>(k, matrix_address(k_tile, lane, key, byte));
+                ldmatrix_x4<false>(k, matrix_address(k_tile, b_lane, key, byte));
 #pragma unroll
                 for (int i = 0; i < 2 * Fragments; i++) {
                     const int at = key / 2 + i % 2 * 4;
+                    const uint32_t *b = i % 2 == 0 ? &k[0] : &k[2];
                     if constexpr (is_fp32) {
-                        mma_3xtf32(&scores[0][at], &corrections[0][at], q[0], k[i], k[i + 2]);
+                        mma_3xtf32(&scores[0][at], &corrections[0][at], q[0], b[0], b[1]);
                     } else {
-                        mma<T>(&scores[i / 2][at], q[i / 2], k[i % 2], k[i % 2 + 2]);
+                        mma<T>(&scores[i / 2][at], q[i / 2], b[0], b[1]);
                     }
                 }
             }

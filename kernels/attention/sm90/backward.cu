@@ -329,19 +329,10 @@ __global__ void __launch_bounds__(S::threads, 1)
     }
 }
 
-template <typename T, typename S>
-bool launch_backward(const wg_backward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    Launch shape;
-    shape.grid = args.schedule.workers;
-    shape.block = S::threads;
-    shape.shared_bytes = S::shared_bytes;
-    shape.pdl = true;
-    return launch(hopper_attention_backward<T, S>, shape, buffers, why, args);
-}
-
 template <typename T, HeadDim Dim> constexpr wg_attention_kernel instance() noexcept {
     using S = BackwardTraits<static_cast<int>(Dim)>;
-    return describe_kernel<T, S, wg_backward_args, launch_backward<T, S>>();
+    return describe_kernel<T, S, wg_backward_args,
+                           launch_workers<S, wg_backward_args, hopper_attention_backward<T, S>>>();
 }
 
 } // namespace

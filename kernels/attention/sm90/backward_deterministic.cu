@@ -61,6 +61,7 @@ struct DkdvLayout
     static constexpr int delta_offset = lse_offset + max_stages * stat_bytes;
     static_assert(delta_offset + max_stages * stat_bytes <= p_offset);
 
+    static constexpr int threads = (1 + DkdvLayout::consumers) * warpgroup_size;
     static constexpr int blocks_per_sm = 1;
     static constexpr int shared_bytes = std::max(DkdvLayout::bytes, DqLayout<Dim>::bytes);
 };
@@ -286,10 +287,8 @@ __device__ __forceinline__ void consume_for_dq(const wg_backward_args &args, con
     }
 }
 
-constexpr int threads = 3 * warpgroup_size;
-
 template <typename T, int Dim>
-__global__ void __launch_bounds__(threads, 1)
+__global__ void __launch_bounds__(DkdvLayout<Dim>::threads, 1)
     hopper_attention_deterministic(const __grid_constant__ wg_backward_args args,
                                    const __grid_constant__ DqArgs dq) {
     using Dq = DqLayout<Dim>;
@@ -332,11 +331,7 @@ bool launch_backward(const wg_backward_args &args, const wg_buffers *buffers, wg
     DqArgs dq = {};
     dq.schedule = wg_schedule_attention(&args.params.problem, Dq::queries, Dq::keys, INT32_MAX);
     wg_head_planes same_planes[WG_ATTENTION_LSE];
-    Launch shape;
-    shape.grid = args.schedule.workers + dq.schedule.workers;
-    shape.block = threads;
-    shape.shared_bytes = DkdvLayout<Dim>::shared_bytes;
-    shape.pdl = true;
+    const Launch shape = launch_shape<DkdvLayout<Dim>>(args.schedule.workers + dq.schedule.workers);
     return wg_encode_attention_maps(&args.params, Dq::queries, Dq::keys, dq.maps, same_planes,
                                     why) &&
            launch(hopper_attention_deterministic<T, Dim>, shape, buffers, why, args, dq);

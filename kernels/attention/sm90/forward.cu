@@ -241,21 +241,12 @@ __global__ void __launch_bounds__(S::threads, 1)
     }
 }
 
-template <typename T, typename S>
-bool launch_attention(const wg_forward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    Launch shape;
-    shape.grid = args.schedule.workers;
-    shape.block = S::threads;
-    shape.shared_bytes = S::shared_bytes;
-    shape.pdl = true;
-    return launch(hopper_attention<T, S>, shape, buffers, why, args);
-}
-
 template <typename T, HeadDim Dim, TileQueries Queries, TileKeys Keys>
 constexpr wg_attention_kernel instance() noexcept {
     using S = ForwardTraits<static_cast<int>(Dim), static_cast<int>(Keys),
                             static_cast<int>(Queries) / wgmma_rows>;
-    return describe_kernel<T, S, wg_forward_args, launch_attention<T, S>>();
+    return describe_kernel<T, S, wg_forward_args,
+                           launch_workers<S, wg_forward_args, hopper_attention<T, S>>>();
 }
 
 } // namespace
