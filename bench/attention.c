@@ -18,6 +18,16 @@ enum { LONG = WG_STANDARD | WG_FULL };
 #define BACKWARD " --pass bwd"
 #define CAUSAL " --causal 1"
 
+#define HEADS(heads, kv_heads, head_dim)                                                           \
+    "--heads " #heads " --kv-heads " #kv_heads " --head-dim " #head_dim
+#define TOKENS(batch, seq) " --batch " #batch " --seq " #seq
+#define CACHE(batch, kv_seq) TOKENS(batch, 1) " --kv-seq " #kv_seq
+#define DRAWN(name, flags)                                                                         \
+    { "drawn", WG_FULL, flags, name }
+#define ENCODER(name, heads, fwd, bwd) DRAWN(name, heads fwd), DRAWN(name, heads bwd BACKWARD)
+#define DECODER(name, heads, fwd, bwd, cache)                                                      \
+    ENCODER(name, heads CAUSAL, fwd, bwd), DRAWN(name "-decode", heads cache)
+
 static const wg_sweep SWEEPS[] = {
     {"ladder", WG_QUICK, "--batch 1 --seq 1024" LADDER " --tune 2", NULL},
     {"ladder", LONG, "--batch 1 --seq 4096" LADDER, NULL},
@@ -61,6 +71,27 @@ static const wg_sweep SWEEPS[] = {
     {"shapes", WG_FULL, SHAPE(32, 16, 257, 80), NULL},
     {"shapes", WG_FULL, SHAPE(32, 12, 1, 64) " --kv-seq 1K", NULL},
     {"shapes", WG_FULL, SHAPE(8, 32, 4, 128) " --kv-heads 8 --kv-seq 16K", NULL},
+
+    /* Real transformers at log-uniform draws: 100 to 6,000 tokens a sequence and 2,000 to 16,000 a
+     * batch; for decode, 1 to 64 sequences of 300 to 16,000. */
+    DECODER("llama3-8b", HEADS(32, 8, 128), TOKENS(1, 3416), TOKENS(40, 112), CACHE(4, 626)),
+    DECODER("qwen2.5-1.5b", HEADS(12, 2, 128), TOKENS(14, 755), TOKENS(34, 190), CACHE(16, 483)),
+    DECODER("gemma2-2b", HEADS(8, 4, 256), TOKENS(15, 168), TOKENS(7, 397), CACHE(3, 4637)),
+    DECODER("phi-2", HEADS(32, 32, 80), TOKENS(2, 1543), TOKENS(21, 620), CACHE(4, 1067)),
+    DECODER("gpt-neox-20b", HEADS(64, 64, 96), TOKENS(20, 199), TOKENS(10, 429), CACHE(4, 1017)),
+    DECODER("tinyllama", HEADS(32, 4, 64), TOKENS(35, 199), TOKENS(6, 728), CACHE(29, 5330)),
+    DECODER("gpt2-medium", HEADS(16, 16, 64), TOKENS(3, 709), TOKENS(10, 1222), CACHE(7, 11611)),
+    ENCODER("bert-large", HEADS(16, 16, 64), TOKENS(2, 3717), TOKENS(2, 2954)),
+    ENCODER("vit-h", HEADS(16, 16, 80), TOKENS(4, 675), TOKENS(29, 250)),
+    ENCODER("dit-xl", HEADS(16, 16, 72), TOKENS(22, 547), TOKENS(13, 248)),
+    ENCODER("e5-small", HEADS(12, 12, 32), TOKENS(3, 1861), TOKENS(27, 141)),
+    DRAWN("sd1.5-320-cross", HEADS(8, 8, 40) TOKENS(2, 2510) " --kv-seq 77 --dtype fp16"),
+    DRAWN("sd1.5-1280-cross", HEADS(8, 8, 160) TOKENS(13, 151) " --kv-seq 77 --dtype fp16"),
+    DRAWN("pixart-cross", HEADS(16, 16, 72) TOKENS(57, 110) " --kv-seq 300 --dtype fp16"),
+    DRAWN("whisper-medium-cross", HEADS(16, 16, 64) TOKENS(5, 1152) " --kv-seq 1500 --dtype fp16"),
+
+    {"window", WG_FULL, SHAPE(2, 32, 8192, 128) CAUSAL " --kv-heads 8 --window 128:4K:x2", NULL},
+    {"page", WG_FULL, CACHES " --batch 16 --kv-seq 8K --page 16,64,256", NULL},
 
     {"host", WG_ON_HOST, "--heads 4 --seq 64,128,256 --head-dim 64 --causal 0,1 --dtype fp32",
      NULL},

@@ -184,7 +184,7 @@ static bool reference(const void *problem, const wg_inputs *inputs, int operand,
 /* A row of an operand stays one head of one token, which is what sampling takes a row to cost. */
 static void set_layout(token_attention *layer, wg_operand *operands) {
     wg_attention *attention = &layer->attention;
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         const int64_t pitch = heads_per_row(layer, i) * attention->head_dim;
         if (i < WG_ATTENTION_LSE) {
             attention->strides[i] =
@@ -242,7 +242,7 @@ static bool launch_on(wg_origin side, const wg_task *task, const wg_plan *plan,
     const int64_t head_bytes =
         layer->attention.head_dim * (int64_t)wg_dtype_size(layer->attention.type);
     wg_buffers apart = *buffers;
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         char *whole = buffers->operands[i - part_of(i)];
         if (is_fused(layer, i) && whole) {
             apart.operands[i] = whole + heads_before(layer, i) * head_bytes;

@@ -46,8 +46,8 @@ static wg_span canonical_word(const wg_axis *axis, wg_span word) {
                        : axis->max == 1)) {
         return wg_span_of(truth % 2 ? "1" : "0");
     }
-    if (!axis->choices) {
-        return word;
+    if (!axis->choices) { /* a window or a padding of None */
+        return axis->min == 0 && axis->max > 1 && wg_span_is(word, "none") ? wg_span_of("0") : word;
     }
     for (size_t i = 0; i < WG_COUNT(modules); i++) {
         wg_skip_prefix(&word, modules[i]);

@@ -2,7 +2,10 @@
  *
  * Q and O are [batch, heads, seq, head_dim]; K and V, [batch, kv_heads, kv_seq, head_dim].
  * Head h reads KV head h / (heads / kv_heads) (GQA). Under a causal mask query i sees the keys up
- * to i + kv_seq - seq, and a query that sees none gives zeros.
+ * to i + kv_seq - seq, or the last `window` of those, and a query that sees none gives zeros.
+ *
+ * With a paged cache K and V are [pages, kv_heads, page, head_dim], and the page table,
+ * int32 [batch, ceil(kv_seq / page)], lists each sequence's pages.
  *
  * LSE, packed fp32 [batch, heads, seq], is the log-sum-exp of a query's scores,
  * and minus infinity if it sees no key. The backward pass reads Q, K, V, O, LSE and dO, and
@@ -27,6 +30,11 @@ enum {
     WG_ATTENTION_DQ,
     WG_ATTENTION_DK,
     WG_ATTENTION_DV,
+    WG_ATTENTION_TENSORS,
+    /* Only with a paged cache. The lengths, seq and then kv_seq for each sequence, are for cuDNN.
+     */
+    WG_ATTENTION_PAGE_TABLE = WG_ATTENTION_TENSORS,
+    WG_ATTENTION_LENGTHS,
     WG_ATTENTION_OPERANDS
 };
 
@@ -43,6 +51,8 @@ typedef struct {
     bool causal;
     wg_attention_pass pass;
     wg_dtype type;
+    int window; /* 0 for none; needs `causal` */
+    int page;   /* 0 for a contiguous cache; needs the forward pass, and packed K and V */
     /* For the layers of a network. The family's own cases leave these zero. */
     wg_attention_strides strides[WG_ATTENTION_LSE]; /* of Q, K, V and O, and their gradients */
     bool saves_lse;                                 /* the forward pass writes LSE too */

@@ -37,9 +37,9 @@ typedef struct {
 } wg_backward_workspace;
 
 typedef struct {
-    wg_tensor_map maps[WG_ATTENTION_OPERANDS]; /* for the Hopper kernels only */
-    wg_head_planes planes[WG_ATTENTION_LSE];   /* likewise */
-    wg_dq_path path;                           /* likewise */
+    wg_tensor_map maps[WG_ATTENTION_TENSORS]; /* for the Hopper kernels only */
+    wg_head_planes planes[WG_ATTENTION_LSE];  /* likewise */
+    wg_dq_path path;                          /* likewise */
     wg_key_schedule schedule;
     wg_backward_workspace workspace;
     wg_attention_params params;

@@ -4,7 +4,7 @@
  * A step is a tile of queries of one head of the GQA group. A work unit is a tile of keys with all
  * its steps; under a causal mask it is a long tile and a short one, as in schedule.h. The long tile
  * runs down from the last query and the short one up to it, so a KV head's units are all at the
- * same step at once, and share its Q, dO and dQ in L2.
+ * same step at once, and share its Q, dO and dQ in L2. A window ends a tile's queries early.
  *
  * The units of the last wave may be split along their steps, as in stream-K. Each split leaves its
  * dK and dV in a slot of the workspace, and a second kernel adds those in a fixed order.
@@ -16,9 +16,9 @@
 
 typedef struct {
     bool causal;
-    int lag;              /* key j is seen from query j - lag on */
+    int seq;
+    int lag, window;      /* key j is seen by `window` queries from j - lag on */
     int tile_keys, tiles; /* in a head */
-    int steps;            /* of a tile that every query sees */
     int units, whole_units;
     int items, workers; /* an item is a whole unit, or a split of one of the rest */
     wg_divisor tile_queries, group, units_per_head, splits;
@@ -32,10 +32,12 @@ WG_INLINE wg_key_schedule wg_schedule_keys(const wg_attention *problem, int tile
     const int units = problem->batch * problem->kv_heads * per_head;
     const int group = problem->heads / problem->kv_heads;
     const wg_key_schedule schedule = {problem->causal,
+                                      problem->seq,
                                       problem->kv_seq - (problem->causal ? problem->seq : 0),
+                                      wg_mask_of(problem).window,
                                       tile_keys,
                                       tiles,
-                                      (int)wg_ceil_div(problem->seq, tile_queries) * group,
+
                                       units,
                                       units,
                                       units,
@@ -60,27 +62,43 @@ WG_INLINE int wg_first_slot(const wg_key_schedule *schedule, int unit) {
     return (unit - schedule->whole_units) * (schedule->splits.value + (schedule->causal ? 1 : 0));
 }
 
-/* A head's first tile has every step, even of queries that see no key, so that each gets a dQ. */
-WG_INLINE int wg_steps_of_tile(const wg_key_schedule *schedule, int first_key) {
+/* A head's first tile starts at query 0, even if that sees no key, so that each query gets a dQ. */
+WG_INLINE int wg_first_step(const wg_key_schedule *schedule, int first_key) {
     const int masked = first_key > 0 && first_key > schedule->lag ? first_key - schedule->lag : 0;
-    return schedule->steps -
-           wg_divide(masked, schedule->tile_queries).quotient * schedule->group.value;
+    return wg_divide(masked, schedule->tile_queries).quotient * schedule->group.value;
+}
+
+/* A tile that no query sees still has steps, which write its zeros. */
+WG_INLINE int wg_end_step(const wg_key_schedule *schedule, int first_key) {
+    const int first = first_key + schedule->tile_keys - 1 - schedule->lag; /* to see its last key */
+    const int end =
+        schedule->window < schedule->seq - first ? first + schedule->window : schedule->seq;
+    return (wg_divide(end > 0 ? end - 1 : 0, schedule->tile_queries).quotient + 1) *
+           schedule->group.value;
 }
 
 typedef struct {
     int kv_head;
     int long_key, short_key;     /* the first keys of its tiles */
+    int long_end, short_end;     /* the steps that they end before */
     int long_steps, total_steps; /* equal if it has one tile */
 } wg_key_unit;
 
 WG_INLINE wg_key_unit wg_key_unit_of(const wg_key_schedule *schedule, int index) {
     const wg_division head = wg_divide(index, schedule->units_per_head);
-    wg_key_unit unit = {head.quotient, head.remainder * schedule->tile_keys,
-                        (schedule->tiles - 1 - head.remainder) * schedule->tile_keys, 0, 0};
+    wg_key_unit unit = {head.quotient,
+                        head.remainder * schedule->tile_keys,
+                        (schedule->tiles - 1 - head.remainder) * schedule->tile_keys,
+                        0,
+                        0,
+                        0,
+                        0};
+    unit.long_end = wg_end_step(schedule, unit.long_key);
     unit.total_steps = unit.long_steps =
-        schedule->causal ? wg_steps_of_tile(schedule, unit.long_key) : schedule->steps;
+        unit.long_end - (schedule->causal ? wg_first_step(schedule, unit.long_key) : 0);
     if (schedule->causal && unit.short_key > unit.long_key) {
-        unit.total_steps += wg_steps_of_tile(schedule, unit.short_key);
+        unit.short_end = wg_end_step(schedule, unit.short_key);
+        unit.total_steps += unit.short_end - wg_first_step(schedule, unit.short_key);
     }
     return unit;
 }
@@ -120,7 +138,7 @@ WG_INLINE bool wg_next_key_tile(const wg_key_schedule *schedule, wg_key_tile *ti
         end = wg_divide((split.remainder + 1) * unit.total_steps, schedule->splits).quotient;
     }
     const bool is_short = tile->has_second || begin >= unit.long_steps;
-    const int origin = is_short ? schedule->steps - unit.total_steps : -schedule->steps;
+    const int origin = is_short ? unit.short_end - unit.total_steps : -unit.long_end;
     tile->step = origin + (tile->has_second ? unit.long_steps : begin);
     tile->has_second = !is_short && end > unit.long_steps;
     tile->end_step = origin + (tile->has_second ? unit.long_steps : end);

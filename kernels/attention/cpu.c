@@ -10,22 +10,21 @@ typedef struct {
     const wg_attention *attention;
     void *const *operands;
     wg_head_rows queries;
-    int64_t first_reach; /* the first query sees the keys before this; under a mask each later one
-                            sees one more */
+    wg_mask mask;
     double row_max[WG_TILE_SIDE], row_sum[WG_TILE_SIDE];
     wg_tile *acc; /* side by side, as wide as a head */
 } query_block;
 
-static int64_t reach(const query_block *work, int query) {
-    return work->first_reach + (work->attention->causal ? query : 0);
-}
-
 /* Turns a query's row of S into unnormalised P, and rescales its accumulators. */
-static void softmax_step(query_block *work, int query, int visible, double *scores) {
+static void softmax_step(query_block *work, int query, const wg_head_rows *keys, double *scores) {
+    const int position = work->queries.first + query;
+    const int begin = wg_tile_extent(wg_first_key(&work->mask, position), keys->first);
+    const int end =
+        (int)wg_min(keys->count, wg_tile_extent(wg_end_key(&work->mask, position), keys->first));
     const int size = work->attention->head_dim;
     const double score_scale = 1 / sqrt(size);
     double row_max = work->row_max[query];
-    for (int j = 0; j < visible; j++) {
+    for (int j = begin; j < end; j++) {
         row_max = scores[j] > row_max ? scores[j] : row_max;
     }
     if (row_max > work->row_max[query]) {
@@ -37,7 +36,7 @@ static void softmax_step(query_block *work, int query, int visible, double *scor
         }
     }
     for (int j = 0; j < WG_TILE_SIDE; j++) {
-        scores[j] = j < visible ? exp(score_scale * (scores[j] - row_max)) : 0;
+        scores[j] = j >= begin && j < end ? exp(score_scale * (scores[j] - row_max)) : 0;
         work->row_sum[query] += scores[j];
     }
 }
@@ -62,15 +61,17 @@ static void attend(query_block *work) {
     for (int i = 0; i < queries; i++) {
         work->row_max[i] = -HUGE_VAL;
     }
-    const int64_t end = reach(work, queries - 1);
+    const int end = wg_end_key(&work->mask, work->queries.first + queries - 1);
+    const int page = attention->page > 0 ? attention->page : attention->kv_seq;
+    wg_head_rows keys = {work->queries.head / (attention->heads / attention->kv_heads),
+                         wg_first_key(&work->mask, work->queries.first), 0};
     wg_tile scores;
-    for (int64_t key = 0; key < end; key += WG_TILE_SIDE) {
-        const wg_head_rows keys = {work->queries.head / (attention->heads / attention->kv_heads),
-                                   (int)key, wg_tile_extent(end, key)};
+    for (; keys.first < end; keys.first += keys.count) {
+        keys.count = (int)wg_min(wg_tile_extent(end, keys.first), page - keys.first % page);
         wg_head_gemm_nt(attention, work->operands, WG_ATTENTION_Q, &work->queries, WG_ATTENTION_K,
                         &keys, &scores);
         for (int i = 0; i < queries; i++) {
-            softmax_step(work, i, wg_tile_extent(reach(work, i), key), scores.at[i]);
+            softmax_step(work, i, &keys, scores.at[i]);
         }
         wg_head_gemm_nn(attention, work->operands, &scores, queries, WG_ATTENTION_V, &keys,
                         work->acc);
@@ -83,8 +84,7 @@ static bool compute_block(const wg_attention *attention, void *const *operands, 
     query_block work = {.attention = attention,
                         .operands = operands,
                         .queries = {(int)head, (int)query, wg_tile_extent(attention->seq, query)},
-                        .first_reach = attention->kv_seq +
-                                       (attention->causal ? query + 1 - attention->seq : 0),
+                        .mask = wg_mask_of(attention),
                         .acc = calloc((size_t)wg_tile_count(attention->head_dim), sizeof(wg_tile))};
     if (!work.acc) {
         return false;

@@ -28,7 +28,9 @@ static double delta_of(const tile_pair *work, const wg_head_rows *queries, int i
 static bool compute_p_and_ds(tile_pair *work, const wg_head_rows *queries,
                              const wg_head_rows *keys) {
     const wg_attention *attention = work->attention;
-    if (wg_keys_seen(attention, queries->first + queries->count - 1) <= keys->first) {
+    const wg_mask mask = wg_mask_of(attention);
+    if (wg_end_key(&mask, queries->first + queries->count - 1) <= keys->first ||
+        wg_first_key(&mask, queries->first) >= keys->first + keys->count) {
         return false;
     }
     const double scale = 1 / sqrt(attention->head_dim);
@@ -38,12 +40,12 @@ static bool compute_p_and_ds(tile_pair *work, const wg_head_rows *queries,
                     &work->ds);
     for (int i = 0; i < queries->count; i++) {
         const int query = queries->first + i;
-        const int visible = wg_tile_extent(wg_keys_seen(attention, query), keys->first);
         const double delta = delta_of(work, queries, i);
         const double lse = wg_load(WG_FP32, work->operands[WG_ATTENTION_LSE],
                                    (int64_t)queries->head * attention->seq + query);
         for (int j = 0; j < WG_TILE_SIDE; j++) {
-            const double p = j < visible ? exp(scale * work->p.at[i][j] - lse) : 0;
+            const bool is_seen = j < keys->count && wg_sees_key(&mask, query, keys->first + j);
+            const double p = is_seen ? exp(scale * work->p.at[i][j] - lse) : 0;
             work->p.at[i][j] = p;
             work->ds.at[i][j] = scale * p * (work->ds.at[i][j] - delta);
         }

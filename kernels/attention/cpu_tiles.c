@@ -2,12 +2,18 @@
 
 #include <string.h>
 
+#include "kernels/attention/paging.h"
+
 wg_view wg_view_rows(const wg_attention *attention, void *const *operands, int operand,
                      const wg_head_rows *rows) {
     const wg_head_layout layout = wg_layout_of(attention, operand);
+    const wg_paging paging = wg_paging_of(attention, operands);
+    const bool is_paged = paging.table && (operand == WG_ATTENTION_K || operand == WG_ATTENTION_V);
     return (wg_view){.type = attention->type,
                      .array = operands[operand],
-                     .first = wg_row_offset(&layout, rows->head, rows->first),
+                     .first = is_paged ? wg_paged_row(&paging, rows->head, rows->first) *
+                                             layout.strides.row
+                                       : wg_row_offset(&layout, rows->head, rows->first),
                      .row_step = layout.strides.row,
                      .column_step = 1};
 }

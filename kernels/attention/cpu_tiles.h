@@ -3,8 +3,10 @@
 #define WG_ATTENTION_CPU_TILES_H
 
 #include "kernels/attention/layout.h"
+#include "kernels/attention/mask.h"
 #include "kernels/common/host_tile.h"
 
+/* Keys of a paged cache lie within one page. */
 typedef struct {
     int head, first, count;
 } wg_head_rows;

@@ -1,7 +1,6 @@
 /* Attention's `auto`. Where the best variant depends on more than a rule can see, it offers the
  * configurations of several, the likeliest first, and autotuning decides. */
-#include "kernels/attention/attention.h"
-#include "kernels/common/integers.h"
+#include "kernels/attention/mask.h"
 #include "kernels/common/ladder.h"
 
 /* In the order of the list at the end. */
@@ -37,7 +36,7 @@ static candidates candidates_for(const wg_attention *problem, const wg_device *d
     /* mma has half of hopper's speed, but can split the keys. */
     const int64_t tiles = wg_ceil_div(problem->seq, HOPPER_TILE) * problem->batch * problem->heads;
     const int64_t units = problem->causal && problem->seq > HOPPER_TILE ? tiles / 2 : tiles;
-    if (2 * units <= device->sm_count && problem->kv_seq >= LONG_KEYS) {
+    if (2 * units <= device->sm_count && wg_key_span(problem, HOPPER_TILE) >= LONG_KEYS) {
         return (candidates){{MMA, HOPPER}, 2};
     }
     return (candidates){{HOPPER}, 1};

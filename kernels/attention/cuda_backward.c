@@ -9,9 +9,13 @@
 
 enum {
     BOX_COLUMNS = 64,
-    PATHS = WG_DQ_SEPARATE + 1, /* a configuration's id is (splits - 1) * PATHS + path */
-    MAX_SPLIT_WAVES = 16,       /* with more, the last wave hardly counts */
-    OFFERED_SPLITS = 2          /* besides none */
+    /* A configuration's id is (splits - 1) * PATHS + path, where the last path, LARGE_TILE, is
+     * WG_DQ_SEPARATE on the kernel that follows the task's. */
+    LARGE_TILE = WG_DQ_SEPARATE + 1,
+    PATHS,
+    MAX_SPLIT_WAVES = 16, /* with more, the last wave hardly counts */
+    LARGE_TILE_SEQ = 512, /* shorter sequences leave much of a large tile empty */
+    OFFERED_SPLITS = 2    /* besides none */
 };
 
 static const char *const PATH_NAMES[] = {[WG_DQ_BULK] = "-bulk",
@@ -28,7 +32,7 @@ static const double REDUCE_US = 2;
 static const double DQ_SHARE = 0.6; /* of a step's five GEMMs, what separate blocks for dQ do */
 
 static wg_dq_path path_of(const wg_attention_task *task) {
-    return (wg_dq_path)(task->config % PATHS);
+    return (wg_dq_path)wg_min(task->config % PATHS, WG_DQ_SEPARATE);
 }
 
 static int splits_of(const wg_attention_task *task) {
@@ -42,7 +46,7 @@ static bool needs_dq_accum(const wg_attention_task *task) {
 /* NULL if no kernel takes this path at the head size. */
 static const wg_attention_kernel *kernel_of(const wg_attention_task *task) {
     return path_of(task) == WG_DQ_SEPARATE
-               ? task->kernel
+               ? task->kernel + (task->config % PATHS == LARGE_TILE)
                : wg_find_kernel(wg_backward_hopper, task->problem, &(wg_reason){""});
 }
 
@@ -92,7 +96,7 @@ static double last_wave_us(const wg_attention_task *task, int units, int steps) 
 }
 
 /* Ranks the numbers of splits of the last wave: none, and the best few. */
-static wg_ranking rank_splits(wg_attention_task task, wg_dq_path path) {
+static wg_ranking rank_splits(wg_attention_task task, int path) {
     task.config = path;
     const wg_key_schedule schedule = schedule_of(&task);
     const int wave = wave_of(&task);
@@ -118,16 +122,35 @@ static wg_ranking rank_splits(wg_attention_task task, wg_dq_path path) {
 }
 
 /* Offers the paths from `first` to `last`, which share a kernel. */
-static void offer(wg_attention_task task, wg_dq_path first, wg_dq_path last, wg_configs *list) {
+static void offer(wg_attention_task task, int first, int last, wg_configs *list) {
     const wg_ranking ranking = rank_splits(task, first);
     for (size_t i = 0; i < ranking.count; i++) {
-        for (wg_dq_path path = first; path <= last; path++) {
+        for (int path = first; path <= last; path++) {
             task.config = (ranking.ids[i] - 1) * PATHS + path;
             const wg_attention_kernel *kernel = kernel_of(&task);
             wg_add_config(list, task.config, splits_of(&task) > 1 ? "%dx%d%s-split%d" : "%dx%d%s",
-                          kernel->queries, kernel->keys, task.on_hopper ? PATH_NAMES[path] : "",
-                          splits_of(&task));
+                          kernel->queries, kernel->keys,
+                          task.on_hopper ? PATH_NAMES[path_of(&task)] : "", splits_of(&task));
         }
+    }
+}
+
+/* Offers the task's kernel, and the next if it is a larger tile for the same head size. That comes
+ * first if it leaves as many blocks on an SM, and the problem fills the card with it. */
+static void offer_tiles(const wg_attention_task *task, wg_configs *list) {
+    const wg_attention *problem = task->problem;
+    const wg_attention_kernel *small = task->kernel, *large = small + 1;
+    const int64_t wave =
+        large->head_dim == small->head_dim ? wg_resident_blocks(large, task->device) : 0;
+    const bool prefers_large = wave == wg_resident_blocks(small, task->device) &&
+                               wg_min(problem->seq, problem->kv_seq) >= LARGE_TILE_SEQ &&
+                               padded_queries(problem) >= wave * WG_QUERY_PADDING;
+    if (prefers_large) {
+        offer(*task, LARGE_TILE, LARGE_TILE, list);
+    }
+    offer(*task, WG_DQ_SEPARATE, WG_DQ_SEPARATE, list);
+    if (wave > 0 && !prefers_large) {
+        offer(*task, LARGE_TILE, LARGE_TILE, list);
     }
 }
 
@@ -146,7 +169,7 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     } else if (one_pass) {
         offer(*task, WG_DQ_BULK, WG_DQ_ATOMIC, list);
     }
-    offer(*task, WG_DQ_SEPARATE, WG_DQ_SEPARATE, list);
+    offer_tiles(task, list);
     return true;
 }
 

@@ -25,6 +25,10 @@ static const double SATURATING_WARPS = 3;
 /* SMs with fewer blocks than others finish early, but the rest then read faster. */
 static const double IMBALANCE_COST = 0.1;
 
+static int keys_read(const wg_attention *problem) {
+    return wg_key_span(problem, problem->seq);
+}
+
 /* All but `params` and the workspace. */
 static wg_decode_args partition(const wg_attention_task *task, int64_t id) {
     const wg_attention *problem = task->problem;
@@ -33,7 +37,7 @@ static wg_decode_args partition(const wg_attention_task *task, int64_t id) {
     const int splits = (int)(id / SPLIT_UNIT);
     const int warps = (int)(id % SPLIT_UNIT);
     const wg_attention_kernel *kernel = task->kernel;
-    const int chunks = (int)wg_ceil_div(problem->kv_seq, kernel->keys);
+    const int chunks = (int)wg_ceil_div(keys_read(problem), kernel->keys);
     /* A warp has no more stages than chunks, so that many blocks of short heads fit an SM. */
     const int stages = (int)wg_min(WG_DECODE_STAGES, wg_ceil_div(chunks, (int64_t)splits * warps));
     const int row_bytes = kernel->head_dim * (int)wg_dtype_size(kernel->type);
@@ -41,6 +45,7 @@ static wg_decode_args partition(const wg_attention_task *task, int64_t id) {
         stages * 2 * kernel->keys * row_bytes + (stages == 1 ? WG_DECODE_SPARE_BYTES : 0);
     return (wg_decode_args){.rows = rows,
                             .chunks = chunks,
+                            .first_key = problem->kv_seq - keys_read(problem),
                             .tiles = wg_make_divisor(tiles),
                             .blocks = problem->batch * problem->kv_heads * tiles * splits,
                             .warps = warps,
@@ -61,7 +66,7 @@ static double wave_cost(const wg_attention_task *task, const wg_decode_args *arg
         return 0;
     }
     const double per_sm = (double)blocks / task->device->sm_count;
-    const double block_bytes = 2.0 * problem->kv_seq * problem->head_dim *
+    const double block_bytes = 2.0 * keys_read(problem) * problem->head_dim *
                                (double)wg_dtype_size(problem->type) / args->split.splits.value;
     const double busy_warps = fmin(args->warps, (double)args->chunks / args->split.splits.value);
     const double rate =
@@ -103,7 +108,7 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     for (size_t i = 0; i < WG_COUNT(WARPS); i++) {
         /* One warp is for short heads, and for the cards that have room for no more. */
         if (WARPS[i] > 1 || ranking.count == 0 ||
-            task->problem->kv_seq <= SHORT_CHUNKS * task->kernel->keys) {
+            keys_read(task->problem) <= SHORT_CHUNKS * task->kernel->keys) {
             rank_splits(task, WARPS[i], &ranking);
         }
     }

@@ -50,10 +50,10 @@ static double cost_of(const wg_attention_task *task) {
 static void rank_splits(wg_attention_task task, wg_ranking *ranking) {
     const int64_t whole = task.config;
     const int64_t units = schedule_of(&task).units;
-    const int64_t max_splits =
-        kernel_of(&task)->queries != WG_SPLIT_KV_QUERIES
-            ? 1
-            : task.problem->kv_seq / (MIN_SPLIT_STEPS * kernel_of(&task)->keys);
+    const int64_t max_splits = kernel_of(&task)->queries != WG_SPLIT_KV_QUERIES
+                                   ? 1
+                                   : wg_key_span(task.problem, WG_SPLIT_KV_QUERIES) /
+                                         (MIN_SPLIT_STEPS * kernel_of(&task)->keys);
     int64_t last = 0;
     for (int64_t per_sm = 0; per_sm <= 2; per_sm++) {
         const int64_t splits =
@@ -72,7 +72,8 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     wg_ranking ranking = {0};
     wg_attention_task each = *task;
     for (; kernel_of(&each)->head_dim == task->kernel->head_dim; each.config++) {
-        if (wg_resident_blocks(kernel_of(&each), task->device) > 0) {
+        if (wg_resident_blocks(kernel_of(&each), task->device) > 0 &&
+            (task->problem->page == 0 || kernel_of(&each)->queries == WG_SPLIT_KV_QUERIES)) {
             rank_splits(each, &ranking);
         }
     }

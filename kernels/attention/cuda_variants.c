@@ -72,7 +72,7 @@ static wg_attention_task task_for(const implementation *pass, const wg_task *tas
 }
 
 /* The copies lie at the start of the workspace, in the order of their operands. This is the offset
- * of an operand's; for WG_ATTENTION_OPERANDS, the size of them all. */
+ * of an operand's; for WG_ATTENTION_TENSORS, the size of them all. */
 static size_t copy_offset(const wg_attention *aligned, int operand) {
     int64_t bytes = 0;
     for (int i = 0; i < operand; i++) {
@@ -97,6 +97,9 @@ static bool configs(const implementation *pass, const wg_task *task, wg_configs 
     }
     wg_attention aligned;
     const wg_attention_task own = task_for(pass, task, &aligned, why);
+    if (own.is_repacked && own.problem->page > 0) {
+        return wg_refuse(why, "a paged cache needs rows of whole 16-byte vectors");
+    }
     if (!own.kernel || !wg_tensor_cores_support(own.problem, why) ||
         (own.on_hopper && !wg_hopper_supports(own.problem, own.device, why))) {
         return false;
@@ -114,7 +117,7 @@ static bool plan(const implementation *pass, const wg_task *task, wg_plan *plan,
         add_note(plan, "fp32 by 3xTF32");
     }
     if (own.is_repacked) {
-        plan->workspace_bytes += copy_offset(&aligned, WG_ATTENTION_OPERANDS);
+        plan->workspace_bytes += copy_offset(&aligned, WG_ATTENTION_TENSORS);
         plan->fallbacks |= WG_FALLBACK_REPACK;
         plan->causes |= WG_CAUSE_UNALIGNED;
         add_note(plan, "rows are no multiple of 16 bytes; includes repacking every tensor");
@@ -132,12 +135,12 @@ static bool launch(const implementation *pass, const wg_task *task, const wg_buf
     }
     char *workspace = buffers->workspace;
     wg_buffers copies = *buffers;
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         if (i != WG_ATTENTION_LSE) {
             copies.operands[i] = workspace + copy_offset(&aligned, i);
         }
     }
-    copies.workspace = workspace + copy_offset(&aligned, WG_ATTENTION_OPERANDS);
+    copies.workspace = workspace + copy_offset(&aligned, WG_ATTENTION_TENSORS);
     wg_attention_params params = wg_make_attention_params(&aligned, &copies);
     params.scale = given.scale;
     params.scale_log2 = given.scale_log2;

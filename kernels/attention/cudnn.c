@@ -22,6 +22,12 @@ static bool accepts(const void *problem, wg_reason *why) {
         return wg_refuse(why, "cuDNN has no causal mask for more queries (%d) than keys (%d)",
                          attention->seq, attention->kv_seq);
     }
+    if (attention->page > 0 && CUDNN_VERSION < WG_CUDNN_PAGES_SINCE) {
+        return wg_refuse(why, "a paged cache needs a build with cuDNN 9.5 or later");
+    }
+    if ((attention->page & (attention->page - 1)) != 0) {
+        return wg_refuse(why, "cuDNN needs a page that is a power of two, not %d", attention->page);
+    }
     return true;
 }
 

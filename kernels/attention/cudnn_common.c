@@ -23,10 +23,15 @@ wg_cudnn_tensor wg_attention_lse(wg_cudnn_graph *graph, const wg_attention *atte
                             wg_cudnn_packed(attention->batch, attention->heads, attention->seq, 1));
 }
 
+int64_t wg_attention_keys(const wg_attention *attention) {
+    return attention->page > 0 ? wg_round_up(attention->kv_seq, attention->page)
+                               : attention->kv_seq;
+}
+
 wg_cudnn_tensor wg_attention_pairs(wg_cudnn_graph *graph, const wg_attention *attention) {
-    return wg_cudnn_virtual(
-        graph, CUDNN_DATA_FLOAT,
-        wg_cudnn_packed(attention->batch, attention->heads, attention->seq, attention->kv_seq));
+    return wg_cudnn_virtual(graph, CUDNN_DATA_FLOAT,
+                            wg_cudnn_packed(attention->batch, attention->heads, attention->seq,
+                                            wg_attention_keys(attention)));
 }
 
 wg_cudnn_tensor wg_cudnn_apply(wg_cudnn_graph *graph, cudnnPointwiseMode_t mode,
@@ -64,9 +69,37 @@ static wg_cudnn_tensor keep_where(wg_cudnn_graph *graph, wg_cudnn_tensor scores,
     return wg_cudnn_map(graph, scores, &choose, CUDNN_DATA_FLOAT);
 }
 
+static bool has_window(const wg_attention *attention) {
+    return attention->window > 0 && attention->window < attention->kv_seq;
+}
+
 /* A lone query is the last one, and sees every key. */
 bool wg_attention_is_masked(const wg_attention *attention) {
-    return attention->causal && attention->seq > 1;
+    return has_window(attention) || (attention->causal && attention->seq > 1);
+}
+
+/* Keeps the pairs with key + window - (kv_seq - seq) > query. */
+static wg_cudnn_tensor mask_window(wg_cudnn_graph *graph, const wg_attention *attention,
+                                   wg_cudnn_tensor scores, const wg_attention_lengths *lengths) {
+    const bool is_integer = lengths && attention->seq != attention->kv_seq;
+    const cudnnDataType_t type = is_integer ? CUDNN_DATA_INT32 : CUDNN_DATA_FLOAT;
+    const wg_cudnn_tensor query =
+        wg_cudnn_map(graph, scores,
+                     &(wg_cudnn_step){.mode = CUDNN_POINTWISE_GEN_INDEX, .axis = QUERY_AXIS}, type);
+    wg_cudnn_tensor end = wg_cudnn_map(
+        graph, scores, &(wg_cudnn_step){.mode = CUDNN_POINTWISE_GEN_INDEX, .axis = KEY_AXIS}, type);
+    if (is_integer) {
+        end = combine_as(graph, type, end, CUDNN_POINTWISE_ADD,
+                         wg_cudnn_integer(graph, attention->window));
+        end = combine_as(graph, type, end, CUDNN_POINTWISE_SUB, lengths->keys);
+        end = combine_as(graph, type, end, CUDNN_POINTWISE_ADD, lengths->queries);
+    } else {
+        const int shift = attention->window - attention->kv_seq + attention->seq;
+        end =
+            combine_as(graph, type, end, CUDNN_POINTWISE_ADD, wg_cudnn_float(graph, (float)shift));
+    }
+    return keep_where(graph, scores,
+                      combine_as(graph, CUDNN_DATA_BOOLEAN, end, CUDNN_POINTWISE_CMP_GT, query));
 }
 
 wg_cudnn_tensor wg_attention_mask(wg_cudnn_graph *graph, const wg_attention *attention,
@@ -84,9 +117,10 @@ wg_cudnn_tensor wg_attention_mask(wg_cudnn_graph *graph, const wg_attention *att
             combine_as(graph, CUDNN_DATA_INT32, last_seen, CUDNN_POINTWISE_SUB,
                        lengths ? lengths->queries : wg_cudnn_integer(graph, attention->seq));
     }
-    return keep_where(
-        graph, scores,
-        combine_as(graph, CUDNN_DATA_BOOLEAN, last_seen, CUDNN_POINTWISE_CMP_GE, key));
+    scores =
+        keep_where(graph, scores,
+                   combine_as(graph, CUDNN_DATA_BOOLEAN, last_seen, CUDNN_POINTWISE_CMP_GE, key));
+    return has_window(attention) ? mask_window(graph, attention, scores, lengths) : scores;
 }
 
 wg_cudnn_tensor wg_attention_mask_padding(wg_cudnn_graph *graph, wg_cudnn_tensor scores,

@@ -14,6 +14,8 @@ typedef struct {
 wg_cudnn_tensor wg_attention_operand(wg_cudnn_graph *graph, const wg_attention *attention,
                                      int operand, bool transposed);
 wg_cudnn_tensor wg_attention_lse(wg_cudnn_graph *graph, const wg_attention *attention);
+/* Of a head, to the end of its last page. */
+int64_t wg_attention_keys(const wg_attention *attention);
 /* A virtual fp32 tensor of queries by keys. */
 wg_cudnn_tensor wg_attention_pairs(wg_cudnn_graph *graph, const wg_attention *attention);
 
@@ -23,7 +25,7 @@ wg_cudnn_tensor wg_cudnn_combine(wg_cudnn_graph *graph, wg_cudnn_tensor x,
                                  cudnnPointwiseMode_t mode, wg_cudnn_tensor y);
 
 bool wg_attention_is_masked(const wg_attention *attention);
-/* Applies the causal mask, if there is one. `lengths` is NULL without a padding mask. */
+/* Applies the causal mask and the window. `lengths` is NULL without a padding mask. */
 wg_cudnn_tensor wg_attention_mask(wg_cudnn_graph *graph, const wg_attention *attention,
                                   wg_cudnn_tensor scores, const wg_attention_lengths *lengths);
 wg_cudnn_tensor wg_attention_mask_padding(wg_cudnn_graph *graph, wg_cudnn_tensor scores,

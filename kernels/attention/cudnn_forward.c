@@ -6,19 +6,66 @@
 #include <math.h>
 
 #include "kernels/attention/cudnn_common.h"
+#include "kernels/attention/paging.h"
 
 #define SDPA_SINCE 91301
 
 typedef struct {
     wg_cudnn_tensor q, k, v, o, scale;
+    wg_attention_lengths lengths; /* zero unless the cache is paged */
 } tensors;
+
+static wg_attention_lengths add_lengths(wg_cudnn_graph *graph, const wg_attention *attention) {
+    const wg_cudnn_shape each = wg_cudnn_packed(attention->batch, 1, 1, 1);
+    const size_t second = sizeof(int32_t) * (size_t)wg_lengths_pitch(attention);
+    wg_attention_lengths lengths;
+    lengths.queries = wg_cudnn_operand(graph, WG_ATTENTION_LENGTHS, WG_INT32, each);
+    lengths.keys = wg_cudnn_operand_at(graph, WG_ATTENTION_LENGTHS, second, WG_INT32, each);
+    return lengths;
+}
+
+/* K or V. A paged one is loaded through the table. */
+static wg_cudnn_tensor add_cache(wg_cudnn_graph *graph, const wg_attention *attention, int operand,
+                                 bool transposed, wg_cudnn_tensor key_lengths) {
+#if CUDNN_VERSION >= WG_CUDNN_PAGES_SINCE
+    if (attention->page > 0) {
+        const int64_t pages = wg_pages_per_sequence(attention);
+        const wg_cudnn_tensor container =
+            wg_cudnn_operand(graph, operand, attention->type,
+                             wg_cudnn_packed(attention->batch * pages, attention->kv_heads,
+                                             attention->page, attention->head_dim));
+        const wg_cudnn_tensor table =
+            wg_cudnn_operand(graph, WG_ATTENTION_PAGE_TABLE, WG_INT32,
+                             wg_cudnn_packed(attention->batch, 1, pages, 1));
+        const wg_cudnn_shape shape =
+            wg_cudnn_packed(attention->batch, attention->kv_heads, wg_attention_keys(attention),
+                            attention->head_dim);
+        const wg_cudnn_tensor loaded = wg_cudnn_virtual(
+            graph, wg_cudnn_type(attention->type), transposed ? wg_cudnn_transposed(shape) : shape);
+        const wg_cudnn_attribute attributes[] = {
+            WG_CUDNN_LINK(OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC, container.descriptor),
+            WG_CUDNN_LINK(OPERATION_PAGED_CACHE_LOAD_YDESC, loaded.descriptor),
+            WG_CUDNN_LINK(OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC, key_lengths.descriptor),
+            WG_CUDNN_LINK(OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC, table.descriptor),
+        };
+        wg_cudnn_add_operation(graph, WG_CUDNN_SPEC(OPERATION_PAGED_CACHE_LOAD, attributes));
+        return loaded;
+    }
+#else
+    (void)key_lengths;
+#endif
+    return wg_attention_operand(graph, attention, operand, transposed);
+}
 
 static tensors add_tensors(wg_cudnn_graph *graph, const wg_attention *attention,
                            bool transposes_k) {
-    tensors added;
+    tensors added = {0};
+    if (attention->page > 0) {
+        added.lengths = add_lengths(graph, attention);
+    }
     added.q = wg_attention_operand(graph, attention, WG_ATTENTION_Q, false);
-    added.k = wg_attention_operand(graph, attention, WG_ATTENTION_K, transposes_k);
-    added.v = wg_attention_operand(graph, attention, WG_ATTENTION_V, false);
+    added.k = add_cache(graph, attention, WG_ATTENTION_K, transposes_k, added.lengths.keys);
+    added.v = add_cache(graph, attention, WG_ATTENTION_V, false, added.lengths.keys);
     added.o = wg_attention_operand(graph, attention, WG_ATTENTION_O, false);
     added.scale = wg_cudnn_float(graph, (float)(1 / sqrt(attention->head_dim)));
     return added;
@@ -45,17 +92,23 @@ bool wg_attention_compose(wg_cudnn_graph *graph, const void *problem) {
     const wg_attention *attention = problem;
     const tensors in = add_tensors(graph, attention, true);
     wg_cudnn_tensor scores = wg_attention_pairs(graph, attention);
-    wg_cudnn_matmul(graph, in.q, in.k, scores);
+    const wg_attention_lengths *lengths = attention->page > 0 ? &in.lengths : NULL;
+    wg_cudnn_matmul_within(graph, in.q, in.k, scores,
+                           &(wg_cudnn_lengths){.m = in.lengths.queries, .n = in.lengths.keys});
     scores = wg_cudnn_combine(graph, scores, CUDNN_POINTWISE_MUL, in.scale);
-    scores = wg_attention_mask(graph, attention, scores, NULL);
-    wg_cudnn_matmul(graph, softmax(graph, scores, attention), in.v, in.o);
+    if (lengths) {
+        scores = wg_attention_mask_padding(graph, scores, lengths);
+    }
+    scores = wg_attention_mask(graph, attention, scores, lengths);
+    wg_cudnn_matmul_within(graph, softmax(graph, scores, attention), in.v, in.o,
+                           &(wg_cudnn_lengths){.m = in.lengths.queries, .k = in.lengths.keys});
     return true;
 }
 
 #if CUDNN_VERSION >= SDPA_SINCE
 bool wg_attention_sdpa(wg_cudnn_graph *graph, const void *problem) {
     const wg_attention *attention = problem;
-    if (wg_attention_is_masked(attention) || attention->saves_lse ||
+    if (wg_attention_is_masked(attention) || attention->saves_lse || attention->page > 0 ||
         wg_cudnn.cudnnGetVersion() < SDPA_SINCE) {
         return false;
     }

@@ -5,6 +5,8 @@
 #include "kernels/attention/attention.h"
 #include "kernels/vendor/cudnn_builder.h"
 
+#define WG_CUDNN_PAGES_SINCE 90500
+
 /* Each describes a wg_attention. It returns false, having added nothing, if it cannot express it.
  */
 

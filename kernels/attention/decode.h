@@ -18,6 +18,7 @@ enum { WG_DECODE_SPARE_BYTES = 640 };
 typedef struct {
     wg_attention_params params;
     int rows, chunks; /* of a KV head */
+    int first_key;    /* of the first chunk: a window hides those before it */
     wg_divisor tiles;
     int blocks, warps;
     int warp_bytes, shared_bytes; /* of shared memory, for a warp's stages and for the block */

@@ -1,11 +1,12 @@
 /* Attention's axes, what a case costs, and the table of its variants. */
 #include <math.h>
 
-#include "kernels/attention/attention.h"
+#include "kernels/attention/mask.h"
+#include "kernels/attention/paging.h"
 #include "kernels/attention/reference.h"
 #include "kernels/common/host_family.h"
 
-enum { BATCH, HEADS, KV_HEADS, SEQ, KV_SEQ, HEAD_DIM, CAUSAL, PASS, DTYPE };
+enum { BATCH, HEADS, KV_HEADS, SEQ, KV_SEQ, HEAD_DIM, CAUSAL, PASS, DTYPE, WINDOW, PAGE };
 
 static const char *const PASSES[] = {"fwd", "bwd", NULL};
 
@@ -22,6 +23,9 @@ static const wg_axis AXES[] = {
     [CAUSAL] = {"causal", "1 masks later keys; the last query sees the last key", .max = 1},
     [PASS] = {"pass", "forward or backward", .choices = PASSES},
     [DTYPE] = {"dtype", "the type of Q, K and V", .choices = wg_dtype_choices, .initial = WG_BF16},
+    [WINDOW] = {"window", "the most keys that a causal query sees, its own included; 0 is no limit",
+                .max = INT32_MAX},
+    [PAGE] = {"page", "tokens in a page of the KV cache; 0 is contiguous", .max = INT32_MAX},
 };
 
 /* Five GEMMs to the forward pass's two. */
@@ -42,10 +46,14 @@ static double live_queries(const wg_attention *attention) {
                                                                    : attention->seq;
 }
 
-/* The pairs of a query and a key that the mask leaves, in one head. */
+/* The pairs of a query and a key that the mask leaves, in one head. Causal queries each see one key
+ * more than the one before, until they fill the window. */
 static double live_pairs(const wg_attention *attention) {
     const double queries = live_queries(attention);
-    return queries * attention->kv_seq - (attention->causal ? queries * (queries - 1) / 2 : 0);
+    const double most = wg_key_span(attention, 1);
+    const double growing =
+        attention->causal ? fmax(0, most - (attention->kv_seq - queries + 1)) : 0;
+    return queries * most - growing * (growing + 1) / 2;
 }
 
 static wg_operand tensor(const char *name, const wg_attention *attention, int heads, int rows) {
@@ -64,10 +72,22 @@ static wg_operand output_like(const char *name, wg_operand like, double allowed)
     return like;
 }
 
+static void list_paged_operands(const wg_attention *attention, wg_operand *operands) {
+    const int64_t pages = wg_pages_per_sequence(attention);
+    for (int i = WG_ATTENTION_K; i <= WG_ATTENTION_V; i++) {
+        operands[i].planes *= pages;
+        operands[i].rows = attention->page;
+    }
+    operands[WG_ATTENTION_PAGE_TABLE] =
+        (wg_operand){"page table", WG_PREPARED, WG_INT32, 1, attention->batch, pages, 0};
+    operands[WG_ATTENTION_LENGTHS] =
+        (wg_operand){"lengths", WG_PREPARED, WG_INT32, 1, 2, wg_lengths_pitch(attention), 0};
+}
+
 static void list_operands(const wg_attention *attention, wg_operand *operands) {
     const wg_operand q = tensor("Q", attention, attention->heads, attention->seq);
     const wg_operand k = tensor("K", attention, attention->kv_heads, attention->kv_seq);
-    const double over_keys = tolerance(attention, attention->kv_seq);
+    const double over_keys = tolerance(attention, wg_key_span(attention, 1));
     operands[WG_ATTENTION_Q] = q;
     operands[WG_ATTENTION_K] = k;
     operands[WG_ATTENTION_V] = tensor("V", attention, attention->kv_heads, attention->kv_seq);
@@ -94,6 +114,18 @@ static bool check(const wg_attention *attention, wg_reason *why) {
         return wg_refuse(why, "kv_heads %d must divide heads %d", attention->kv_heads,
                          attention->heads);
     }
+    if (attention->window > 0 && !attention->causal) {
+        return wg_refuse(why, "window %d needs causal 1", attention->window);
+    }
+    if (attention->page > 0 && attention->pass == WG_ATTENTION_BWD) {
+        return wg_refuse(why, "page %d needs pass fwd: a KV cache has no gradient",
+                         attention->page);
+    }
+    if (attention->page > 0 &&
+        !wg_fits_index("batch * kv_heads * kv_seq in whole pages", attention->batch,
+                       attention->kv_heads, wg_round_up(attention->kv_seq, attention->page), why)) {
+        return false;
+    }
     return wg_fits_index("batch * heads * seq", attention->batch, attention->heads, attention->seq,
                          why) &&
            wg_fits_index("batch * kv_heads * kv_seq", attention->batch, attention->kv_heads,
@@ -111,7 +143,9 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
                                 .head_dim = (int)value[HEAD_DIM],
                                 .causal = value[CAUSAL] != 0,
                                 .pass = (wg_attention_pass)value[PASS],
-                                .type = (wg_dtype)value[DTYPE]};
+                                .type = (wg_dtype)value[DTYPE],
+                                .window = (int)value[WINDOW],
+                                .page = (int)value[PAGE]};
     if (!check(attention, why)) {
         return false;
     }
@@ -119,11 +153,18 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
     if (!wg_count_bytes(work, why)) {
         return false;
     }
+    if (attention->page > 0) { /* the bytes stay those of a contiguous cache */
+        list_paged_operands(attention, work->operands);
+    }
     const double columns = (double)attention->batch * attention->heads * attention->head_dim;
     /* A query that sees no key need not be read, nor need its O and dO. */
     const double unread_rows =
         (attention->seq - live_queries(attention)) * (attention->pass == WG_ATTENTION_BWD ? 3 : 1);
-    work->bytes -= unread_rows * columns * (double)wg_dtype_size(attention->type);
+    /* Nor need the K and V that lie before every window. */
+    const double unread_keys = 2.0 * (attention->kv_seq - wg_key_span(attention, attention->seq)) *
+                               attention->kv_heads / attention->heads;
+    work->bytes -=
+        round((unread_rows + unread_keys) * columns * (double)wg_dtype_size(attention->type));
     work->flops = 4 * columns * live_pairs(attention);
     if (attention->pass == WG_ATTENTION_BWD) {
         work->flops *= BACKWARD_FLOPS;
@@ -137,17 +178,25 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
  * all of its head's. So a backward case gets seeded stand-ins for what that pass saves. They are of
  * the true size: for n normal scores, the log-sum-exp lies near log(n) + 1/2. */
 static double seeded_lse(const wg_attention *attention, uint64_t seed, int64_t query) {
-    const int64_t hidden = attention->causal ? attention->seq - 1 - query % attention->seq : 0;
-    const double keys = (double)(attention->kv_seq - hidden);
+    const wg_mask mask = wg_mask_of(attention);
+    const double keys = fmin(wg_end_key(&mask, (int)(query % attention->seq)), mask.window);
     const double spread = fmod((double)(query + (int64_t)(seed % UINT16_MAX)) * M_SQRT2, 1);
     return keys > 0 ? (double)(float)(log(keys) + spread) : -HUGE_VAL;
 }
 
+static double prepared(const wg_attention *attention, int operand, uint64_t seed, int64_t index) {
+    if (operand == WG_ATTENTION_LENGTHS) {
+        return index < wg_lengths_pitch(attention) ? attention->seq : attention->kv_seq;
+    }
+    return operand == WG_ATTENTION_LSE ? seeded_lse(attention, seed, index)
+                                       : (double)wg_shuffled_page(attention, index);
+}
+
 static void prepare(const void *problem, int operand, uint64_t seed, int64_t first, int64_t count,
                     void *out) {
-    (void)operand;
     for (int64_t i = 0; i < count; i++) {
-        wg_store(WG_FP32, out, i, seeded_lse(problem, seed, first + i));
+        wg_store(operand == WG_ATTENTION_LSE ? WG_FP32 : WG_INT32, out, i,
+                 prepared(problem, operand, seed, first + i));
     }
 }
 
@@ -198,8 +247,11 @@ static const wg_synonym SYNONYMS[] = {
     {"is_causal", .axes = "causal"},
     {"direction", .axes = "pass"},
     {"precision,data_type,input_dtype", .axes = "dtype"},
+    {"sliding_window", .axes = "window"},
+    {"page_size", .axes = "page"},
     {"dropout,dropout_p,softcap", .only = "0,none"},
-    {"window,window_size,sliding_window", .only = "none,0,-1"},
+    {"window_size",
+     .only = "none,0,-1"}, /* libraries differ on whether it counts the query's key */
     {"mask,attn_mask,bias,alibi", .only = "none,false,no,0"},
 };
 

@@ -5,7 +5,8 @@
 #include "kernels/attention/schedule.h"
 #include "kernels/attention/split_kv.h"
 
-/* The tile of queries that can split the keys. Larger ones have no register to spare for it. */
+/* The tile of queries that can split the keys and follow a page table. Larger ones have no register
+ * to spare for either. */
 enum { WG_SPLIT_KV_QUERIES = 64 };
 
 typedef struct {

@@ -11,6 +11,7 @@ namespace wg {
 enum class HeadDim {};
 enum class TileQueries {};
 enum class TileKeys {};
+enum class BlocksPerSm {};
 
 // Here and below, `Kernel` is a class of constants with the members that are read.
 template <typename Kernel> Launch launch_shape(dim3 grid) {

@@ -51,9 +51,4 @@ WG_INLINE int wg_plane_of(const wg_head_planes *planes, int head) {
     return head + wg_divide(head, planes->heads).quotient * planes->gap;
 }
 
-/* How many keys a query sees; not above 0 if it sees none. */
-WG_INLINE int wg_keys_seen(const wg_attention *problem, int query) {
-    return problem->kv_seq - (problem->causal ? problem->seq - 1 - query : 0);
-}
-
 #endif

@@ -26,9 +26,11 @@ struct Slice {
         return scores + row * params.problem.kv_seq;
     }
 
-    // Zero or less for a query that is wholly masked.
-    __device__ int visible_keys(int64_t row) const {
-        return wg_keys_seen(&params.problem, place(row));
+    __device__ int first_key(int64_t row) const {
+        return wg_first_key(&params.mask, place(row));
+    }
+    __device__ int end_key(int64_t row) const {
+        return wg_end_key(&params.mask, place(row));
     }
 
     __device__ int head(int64_t row) const {
@@ -40,8 +42,9 @@ struct Slice {
     template <typename T> __device__ T *query_row(int operand, int64_t row) const {
         return row_of<T>(params, operand, head(row), place(row));
     }
-    template <typename T> __device__ T *key_row(int operand, int64_t row, int64_t key) const {
-        return row_of<T>(params, operand, kv_head_of(params, head(row)), static_cast<int>(key));
+    template <typename T> __device__ const T *key_row(int operand, int64_t row, int64_t key) const {
+        return cached_row_of<T>(params, operand, kv_head_of(params, head(row)),
+                                static_cast<int>(key));
     }
 };
 
@@ -50,7 +53,7 @@ __global__ void __launch_bounds__(ElementGrid::threads)
     attention_scores(const Slice slice, const ElementGrid grid) {
     const int size = slice.params.problem.head_dim;
     grid.for_each([&](int64_t row, int64_t key) {
-        if (key >= slice.visible_keys(row)) {
+        if (key < slice.first_key(row) || key >= slice.end_key(row)) {
             return;
         }
         const T *query_row = slice.query_row<T>(WG_ATTENTION_Q, row);
@@ -77,8 +80,8 @@ __global__ void __launch_bounds__(softmax_warps *warp_size) attention_softmax(co
         return;
     }
     const int64_t lane = threadIdx.x % warp_size;
-    const int keys = slice.visible_keys(row);
-    float *scores = slice.scores_of(row);
+    const int keys = slice.end_key(row) - slice.first_key(row);
+    float *scores = slice.scores_of(row) + slice.first_key(row);
 
     float row_max = -INFINITY;
     for (int64_t key = lane; key < keys; key += warp_size) {
@@ -102,13 +105,16 @@ template <typename T>
 __global__ void __launch_bounds__(ElementGrid::threads)
     attention_values(const Slice slice, const ElementGrid grid) {
     const int64_t pitch = slice.params.layouts[WG_ATTENTION_V].strides.row;
+    const bool is_paged = slice.params.paging.table != nullptr;
     grid.for_each([&](int64_t row, int64_t column) {
         const float *p = slice.scores_of(row);
-        const T *values = slice.key_row<T>(WG_ATTENTION_V, row, 0) + column;
-        const int keys = slice.visible_keys(row);
+        const T *values = slice.key_row<T>(WG_ATTENTION_V, row, 0);
+        const int end = slice.end_key(row);
         float sum = 0;
-        for (int key = 0; key < keys; key++) {
-            sum += p[key] * static_cast<float>(values[key * pitch]);
+        for (int key = slice.first_key(row); key < end; key++) {
+            const T *v =
+                is_paged ? slice.key_row<T>(WG_ATTENTION_V, row, key) : values + key * pitch;
+            sum += p[key] * static_cast<float>(v[column]);
         }
         slice.query_row<T>(WG_ATTENTION_O, row)[column] = static_cast<T>(sum);
     });

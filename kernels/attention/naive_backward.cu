@@ -34,7 +34,7 @@ __device__ float dot(const wg_attention_params &params, int a, Token of_a, int b
 template <typename T>
 __device__ float factor_of(const wg_attention_params &params, int gradient, Token query,
                            Token key) {
-    if (key.position >= wg_keys_seen(&params.problem, query.position)) {
+    if (!wg_sees_key(&params.mask, query.position, key.position)) {
         return 0;
     }
     const float p = expf(params.scale * dot<T>(params, WG_ATTENTION_Q, query, WG_ATTENTION_K, key) -

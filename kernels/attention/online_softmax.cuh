@@ -5,17 +5,12 @@
 // rescaled.
 #pragma once
 
+#include "kernels/arch/exp2.cuh"
 #include "kernels/attention/params.cuh"
 #include "kernels/attention/schedule.h"
 #include "kernels/common/fragment_store.cuh"
 
 namespace wg {
-
-__device__ __forceinline__ float exp2_fast(float x) {
-    float power = 0;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
-    return power;
-}
 
 // A factor for each of a thread's two rows.
 struct RowScale {
@@ -34,38 +29,75 @@ struct RowScale {
     }
 };
 
-// Masks all but the first `count` keys in one of the thread's rows.
-template <int Count>
-__device__ __forceinline__ void mask_row(float (&scores)[Count], int lane, int row, int count) {
-    const int visible = count - 2 * (lane % 4);
+// Masks the columns of one of the thread's rows from `bound` on, or with `Before` those before it.
+template <bool Before = false, int Count>
+__device__ __forceinline__ void mask_row(float (&scores)[Count], int lane, int row, int bound) {
+    const int own_bound = bound - 2 * (lane % 4);
 #pragma unroll
     for (int i = 0; i < Count / 2; i++) {
         float &score = scores[4 * (i / 2) + 2 * row + i % 2];
-        score = 8 * (i / 2) + i % 2 < visible ? score : -INFINITY;
+        score = (8 * (i / 2) + i % 2 < own_bound) == Before ? -INFINITY : score;
     }
 }
 
-// Masks the keys past the end, and applies the causal mask.
-template <int Count>
-__device__ __forceinline__ void mask_scores(float (&scores)[Count],
-                                            const wg_attention_schedule &schedule, int first_query,
-                                            int first_key) {
-    if (first_key + 2 * Count <= wg_visible_keys(&schedule, first_query)) {
+// Whether the mask hides any of `keys` from any of the queries, or some lie past the end.
+__device__ __forceinline__ bool hides_any(const wg_mask &mask, int first_key, int keys,
+                                          int first_query, int last_query) {
+    return (wg_end_key(&mask, first_query) - first_key < keys) |
+           (wg_end_key(&mask, last_query) - first_key > mask.window);
+}
+
+// Masks the keys past the end, and applies the causal mask and the window. The fragment's queries
+// lie from `first_query` to `last_query`, and `query_of` gives that of a row.
+template <int Count, typename QueryOf>
+__device__ __forceinline__ void mask_scores(float (&scores)[Count], const wg_mask &mask,
+                                            int first_key, int first_query, int last_query,
+                                            const QueryOf &query_of) {
+    if (!hides_any(mask, first_key, 2 * Count, first_query, last_query)) {
         return;
     }
     const int lane = read_laneid();
-#pragma unroll
-    for (int row = 0; row < 2; row++) {
-        mask_row(scores, lane, row,
-                 wg_visible_keys(&schedule, first_query + lane / 4 + 8 * row) - first_key);
+    const int ends[2] = {wg_end_key(&mask, query_of(lane / 4)) - first_key,
+                         wg_end_key(&mask, query_of(lane / 4 + 8)) - first_key};
+    if (wg_end_key(&mask, first_query) - first_key < 2 * Count) {
+        mask_row(scores, lane, 0, ends[0]);
+        mask_row(scores, lane, 1, ends[1]);
     }
+    if (wg_end_key(&mask, last_query) - first_key > mask.window) {
+        mask_row<true>(scores, lane, 0, ends[0] - mask.window);
+        mask_row<true>(scores, lane, 1, ends[1] - mask.window);
+    }
+}
+
+// The same for consecutive queries.
+template <int Count>
+__device__ __forceinline__ void mask_scores(float (&scores)[Count], const wg_mask &mask,
+                                            int first_key, int first_query) {
+    mask_scores(scores, mask, first_key, first_query, first_query + fragment_rows - 1,
+                [&](int row) { return first_query + row; });
 }
 
 class OnlineSoftmax {
   public:
-    // Turns S into unnormalised P. Returns the factors that rescale O.
+    // False only if none of this thread's scores calls for `update_max`. It needs no shuffle.
+    // Floats compare like their bits as integers unless both are negative, and Hopper takes the
+    // maximum of three integers at once; so the bound is the largest score, or 0.
     template <int Count>
-    __device__ __forceinline__ RowScale step(float (&scores)[Count], float scale) {
+    __device__ __forceinline__ bool may_exceed_max(const float (&scores)[Count],
+                                                   float scale) const {
+        int bounds[2] = {};
+#pragma unroll
+        for (int i = 0; i < Count; i += 2) {
+            bounds[i / 2 % 2] = max(max(bounds[i / 2 % 2], __float_as_int(scores[i])),
+                                    __float_as_int(scores[i + 1]));
+        }
+        return (__int_as_float(bounds[0]) * scale > max_[0] + margin) |
+               (__int_as_float(bounds[1]) * scale > max_[1] + margin);
+    }
+
+    // Returns the factors that rescale O.
+    template <int Count>
+    __device__ __forceinline__ RowScale update_max(const float (&scores)[Count], float scale) {
         RowScale factors;
 #pragma unroll
         for (int row = 0; row < 2; row++) {
@@ -75,12 +107,18 @@ class OnlineSoftmax {
             max_[row] = rescales ? tile_max : max_[row];
             sum_[row] *= factors.row[row];
         }
-#pragma unroll
-        for (int i = 0; i < Count; i++) {
-            scores[i] = exp2_fast(fmaf(scores[i], scale, -max_[i / 2 % 2]));
-            sum_[i / 2 % 2] += scores[i];
-        }
         return factors;
+    }
+
+    // Turns S into unnormalised P.
+    template <int Count>
+    __device__ __forceinline__ void exponentiate(float (&scores)[Count], float scale) {
+#pragma unroll
+        for (int i = 0; i < Count; i += 2) {
+            scores[i] = exp2_fast(fmaf(scores[i], scale, -max_[i / 2 % 2]));
+            scores[i + 1] = exp2_fast(fmaf(scores[i + 1], scale, -max_[i / 2 % 2]));
+            sum_[i / 2 % 2] += scores[i] + scores[i + 1];
+        }
     }
 
     // What O is finally multiplied by: 0 for a row that saw no key.

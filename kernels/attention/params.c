@@ -9,8 +9,10 @@ wg_attention_params wg_make_attention_params(const wg_attention *problem,
     wg_attention_params params = {.scale = (float)(1 / sqrt(problem->head_dim)),
                                   .scale_log2 = (float)(M_LOG2E / sqrt(problem->head_dim)),
                                   .group = wg_make_divisor(problem->heads / problem->kv_heads),
+                                  .mask = wg_mask_of(problem),
+                                  .paging = wg_paging_of(problem, buffers->operands),
                                   .problem = *problem};
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         params.operands[i] = buffers->operands[i];
     }
     for (int i = 0; i < WG_ATTENTION_LSE; i++) {
@@ -43,6 +45,9 @@ bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why) {
 bool wg_hopper_supports(const wg_attention *problem, const wg_device *device, wg_reason *why) {
     if (device->capability != HOPPER) {
         return wg_refuse(why, "wgmma needs compute capability 9.0");
+    }
+    if (problem->page > 0) {
+        return wg_refuse(why, "has no paged cache");
     }
     for (int i = 0; i < WG_ATTENTION_LSE; i++) {
         const wg_head_layout layout = wg_layout_of(problem, i);
@@ -78,11 +83,11 @@ static wg_tma_tensor tensor_of(const wg_attention_params *params, int operand) {
 
 bool wg_encode_attention_maps(const wg_attention_params *params, int queries, int keys,
                               wg_tensor_map *maps, wg_head_planes *planes, wg_reason *why) {
-    const int box_rows[][WG_ATTENTION_OPERANDS] = {
+    const int box_rows[][WG_ATTENTION_TENSORS] = {
         [WG_ATTENTION_FWD] = {queries, keys, keys, [WG_ATTENTION_O] = STORE_ROWS},
         [WG_ATTENTION_BWD] = {queries, keys, keys, [WG_ATTENTION_DO] = queries, STORE_ROWS,
                               STORE_ROWS, STORE_ROWS}};
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         const int rows = box_rows[params->problem.pass][i];
         if (rows == 0) {
             continue;

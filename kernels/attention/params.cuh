@@ -17,6 +17,15 @@ __device__ __forceinline__ T *row_of(const wg_attention_params &params, int oper
            wg_row_offset(&params.layouts[wg_primal_of(operand)], head, row);
 }
 
+// Of K or V, paged or not.
+template <typename T>
+__device__ __forceinline__ const T *cached_row_of(const wg_attention_params &params, int operand,
+                                                  int kv_head, int key) {
+    return params.paging.table == nullptr
+               ? row_of<T>(params, operand, kv_head, key)
+               : row_of<T>(params, operand, 0, wg_paged_row(&params.paging, kv_head, key));
+}
+
 // Null if LSE is not wanted.
 __device__ __forceinline__ float *lse_of(const wg_attention_params &params) {
     return static_cast<float *>(params.operands[WG_ATTENTION_LSE]);

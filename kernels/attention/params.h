@@ -3,6 +3,8 @@
 #define WG_ATTENTION_PARAMS_H
 
 #include "kernels/attention/layout.h"
+#include "kernels/attention/mask.h"
+#include "kernels/attention/paging.h"
 #include "kernels/common/tensor_map.h"
 
 #ifdef __cplusplus
@@ -10,11 +12,13 @@ extern "C" {
 #endif
 
 typedef struct {
-    float scale;                           /* 1 / sqrt(head_dim) */
-    float scale_log2;                      /* log2(e) times that, for exp2 */
-    wg_divisor group;                      /* query heads per KV head */
-    void *operands[WG_ATTENTION_OPERANDS]; /* LSE is NULL where it is not wanted */
+    float scale;                          /* 1 / sqrt(head_dim) */
+    float scale_log2;                     /* log2(e) times that, for exp2 */
+    wg_divisor group;                     /* query heads per KV head */
+    void *operands[WG_ATTENTION_TENSORS]; /* LSE is NULL where it is not wanted */
     wg_head_layout layouts[WG_ATTENTION_LSE];
+    wg_mask mask;
+    wg_paging paging;
     wg_attention problem;
 } wg_attention_params;
 

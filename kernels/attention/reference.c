@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "kernels/attention/paging.h"
 #include "kernels/common/host_reference.h"
 
 enum { QUERIES_AT_ONCE = 256 };
@@ -14,8 +15,8 @@ enum { QUERIES_AT_ONCE = 256 };
 typedef struct {
     wg_sample *samples;
     size_t sample_count;
-    int64_t first_index; /* of its row of Q, and of O */
-    int64_t keys;        /* how many it sees */
+    int64_t first_index;        /* of its row of Q, and of O */
+    int64_t first_key, end_key; /* it sees those from one to before the other */
     double row_max, row_sum;
     double row_squares; /* as a sample's squares, averaged over all columns */
 } query;
@@ -38,13 +39,16 @@ static query *start_query(forward_context *work, wg_sample *first) {
     const int64_t size = attention->head_dim;
     const int64_t row = first->index / size;
     const int64_t hidden = attention->causal ? attention->seq - 1 - row % attention->seq : 0;
+    const int64_t end_key = attention->kv_seq - hidden;
     wg_read_input(work->inputs, WG_ATTENTION_Q, row * size, 1, size,
                   &work->q[work->query_count * size]);
     query *started = &work->queries[work->query_count++];
-    *started = (query){.samples = first,
-                       .first_index = row * size,
-                       .keys = attention->kv_seq - hidden,
-                       .row_max = -HUGE_VAL};
+    *started =
+        (query){.samples = first,
+                .first_index = row * size,
+                .first_key = attention->window > 0 ? wg_max(0, end_key - attention->window) : 0,
+                .end_key = end_key,
+                .row_max = -HUGE_VAL};
     return started;
 }
 
@@ -102,20 +106,34 @@ static void add_key(query *row, double score, const double *v, double mean_squar
     }
 }
 
+/* The row of K, and of V, that holds a key of the current KV head. */
+static int64_t row_of_key(const forward_context *work, int64_t key) {
+    const wg_attention *attention = work->attention;
+    if (attention->page == 0) {
+        return work->kv_plane * attention->kv_seq + key;
+    }
+    const int64_t sequence = work->kv_plane / attention->kv_heads;
+    const int64_t page = wg_shuffled_page(attention, sequence * wg_pages_per_sequence(attention) +
+                                                         key / attention->page);
+    return (page * attention->kv_heads + work->kv_plane % attention->kv_heads) * attention->page +
+           key % attention->page;
+}
+
 static void add_keys(forward_context *work) {
     const int64_t size = work->attention->head_dim;
     const double score_scale = 1 / sqrt((double)size);
-    int64_t keys = 0;
+    int64_t first_key = INT64_MAX, end_key = 0;
     for (int64_t i = 0; i < work->query_count; i++) {
-        keys = work->queries[i].keys > keys ? work->queries[i].keys : keys;
+        first_key = wg_min(first_key, work->queries[i].first_key);
+        end_key = wg_max(end_key, work->queries[i].end_key);
     }
-    for (int64_t key = 0; key < keys; key++) {
-        const int64_t first = (work->kv_plane * work->attention->kv_seq + key) * size;
+    for (int64_t key = first_key; key < end_key; key++) {
+        const int64_t first = row_of_key(work, key) * size;
         wg_read_input(work->inputs, WG_ATTENTION_K, first, 1, size, work->k);
         wg_read_input(work->inputs, WG_ATTENTION_V, first, 1, size, work->v);
         const double mean_square = dot(work->v, work->v, size) / (double)size;
         for (int64_t i = 0; i < work->query_count; i++) {
-            if (key < work->queries[i].keys) {
+            if (key >= work->queries[i].first_key && key < work->queries[i].end_key) {
                 const double score = score_scale * dot(&work->q[i * size], work->k, size);
                 add_key(&work->queries[i], score, work->v, mean_square);
             }
@@ -126,7 +144,7 @@ static void add_keys(forward_context *work) {
 /* Where one key outweighs the rest and its value is near zero, the others' P, too small to
  * be stored well, make the error. So the scale is never less than the row's typical one. */
 static void normalise(const query *row, wg_dtype type) {
-    const double share = row->keys > 0 ? 1 / row->row_sum : 0;
+    const double share = row->end_key > 0 ? 1 / row->row_sum : 0;
     for (size_t i = 0; i < row->sample_count; i++) {
         wg_sample *sample = &row->samples[i];
         const wg_sum sum = {.value = sample->value * share,

@@ -125,8 +125,8 @@ static void add_other(backward_context *work, const token *other) {
         sampled_row *row = &work->rows[i];
         const token *query = work->operand == WG_ATTENTION_DQ ? &row->own : other;
         const token *key = work->operand == WG_ATTENTION_DQ ? other : &row->own;
-        if (attention->causal &&
-            key->position > query->position + attention->kv_seq - attention->seq) {
+        const int64_t age = query->position + attention->kv_seq - attention->seq - key->position;
+        if (attention->causal && (age < 0 || (attention->window > 0 && age >= attention->window))) {
             continue;
         }
         const wg_sum factor = factor_of(work, query, key);

@@ -8,11 +8,11 @@
 #ifndef WG_ATTENTION_SCHEDULE_H
 #define WG_ATTENTION_SCHEDULE_H
 
-#include "kernels/attention/attention.h"
-#include "kernels/common/integers.h"
+#include "kernels/attention/mask.h"
 
 typedef struct {
-    int seq, kv_seq;
+    int seq;
+    wg_mask mask;
     bool causal;
     int tile_queries, tiles; /* in a head */
     int units, workers;
@@ -25,7 +25,7 @@ WG_INLINE wg_attention_schedule wg_schedule_attention(const wg_attention *proble
     const int per_head = problem->causal ? (tiles + 1) / 2 : tiles;
     const int units = problem->batch * problem->heads * per_head;
     const wg_attention_schedule schedule = {problem->seq,
-                                            problem->kv_seq,
+                                            wg_mask_of(problem),
                                             problem->causal,
                                             tile_queries,
                                             tiles,
@@ -37,22 +37,17 @@ WG_INLINE wg_attention_schedule wg_schedule_attention(const wg_attention *proble
     return schedule;
 }
 
-/* How many keys a query sees; not above 0 if it sees none. */
-WG_INLINE int wg_visible_keys(const wg_attention_schedule *schedule, int query) {
-    const int hidden = schedule->causal ? schedule->seq - 1 - query : 0;
-    return hidden > 0 ? schedule->kv_seq - hidden : schedule->kv_seq;
-}
-
 /* A tile of queries. Heads count through the whole batch. */
 typedef struct {
     int unit;
     bool has_second; /* the unit's short tile is still to come */
     int head, kv_head, first_query;
-    int steps; /* tiles of keys; at least 1, even if wholly masked */
+    int first_key; /* the first that it sees, which need not be a multiple of the tile */
+    int steps;     /* tiles of keys; at least 1, even if wholly masked */
 } wg_query_tile;
 
 WG_INLINE wg_query_tile wg_before_first_tile(const wg_attention_schedule *schedule, int worker) {
-    const wg_query_tile tile = {worker - schedule->workers, false, 0, 0, 0, 0};
+    const wg_query_tile tile = {worker - schedule->workers, false, 0, 0, 0, 0, 0};
     return tile;
 }
 
@@ -70,9 +65,24 @@ WG_INLINE bool wg_next_query_tile(const wg_attention_schedule *schedule, wg_quer
     tile->head = head.quotient;
     tile->kv_head = wg_divide(head.quotient, schedule->group).quotient;
     tile->first_query = index * schedule->tile_queries;
-    const int keys = wg_visible_keys(schedule, tile->first_query + schedule->tile_queries - 1);
+    tile->first_key = wg_first_key(&schedule->mask, tile->first_query);
+    const int keys = wg_end_key(&schedule->mask, tile->first_query + schedule->tile_queries - 1) -
+                     tile->first_key;
     tile->steps = wg_divide(keys > 0 ? keys - 1 : 0, schedule->tile_keys).quotient + 1;
     return true;
+}
+
+/* Where blocks are not persistent, each takes one tile, so a causal unit has two blocks. */
+WG_INLINE int wg_single_tile_blocks(const wg_attention_schedule *schedule) {
+    return schedule->units * (schedule->causal ? 2 : 1);
+}
+
+/* Returns false for the second block of a unit of one tile. Needs a worker for each unit. */
+WG_INLINE bool wg_single_tile(const wg_attention_schedule *schedule, int block,
+                              wg_query_tile *tile) {
+    *tile = wg_before_first_tile(schedule, schedule->causal ? block / 2 : block);
+    wg_next_query_tile(schedule, tile);
+    return !schedule->causal || block % 2 == 0 || wg_next_query_tile(schedule, tile);
 }
 
 #endif

@@ -15,24 +15,26 @@ __device__ __forceinline__ int stat_index(const wg_backward_workspace &workspace
            query % 2;
 }
 
-// Masks the keys past the end, and applies the causal mask, where a fragment's rows are keys.
+// As mask_scores, where a fragment's rows are keys.
 template <int Count>
 __device__ __forceinline__ void mask_queries(float (&scores)[Count], const wg_backward_args &args,
                                              int first_key, int first_query) {
     const int kv_seq = args.params.problem.kv_seq;
-    const int last_visible = first_query + args.schedule.lag; // the last key that every query sees
-    if (first_key + fragment_rows - 1 <= min(last_visible, kv_seq - 1)) {
-        return;
+    const int diagonal = first_query + args.schedule.lag; // the last key that the first query sees
+    if (first_key + fragment_rows - 1 > min(diagonal, kv_seq - 1)) {
+        const int lane = read_laneid();
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            const int key = first_key + lane / 4 + 8 * row;
+            mask_row<true>(scores, lane, row, key < kv_seq ? key - diagonal : 2 * Count);
+        }
     }
-    const int lane = read_laneid();
+    if (diagonal + 2 * Count - first_key > args.schedule.window) {
+        const int lane = read_laneid();
 #pragma unroll
-    for (int row = 0; row < 2; row++) {
-        const int key = first_key + lane / 4 + 8 * row;
-        const int masked = key < kv_seq ? key - last_visible - 2 * (lane % 4) : 2 * Count;
-#pragma unroll
-        for (int i = 0; i < Count / 2; i++) {
-            float &score = scores[4 * (i / 2) + 2 * row + i % 2];
-            score = 8 * (i / 2) + i % 2 < masked ? -INFINITY : score;
+        for (int row = 0; row < 2; row++) {
+            mask_row(scores, lane, row,
+                     first_key + lane / 4 + 8 * row - diagonal + args.schedule.window);
         }
     }
 }
@@ -67,14 +69,12 @@ struct RowStats {
 struct QueryStats {
     float lse[2], delta[2];
 
-    __device__ __forceinline__ QueryStats(const wg_backward_workspace &workspace, int head,
-                                          int first_query) {
-#pragma unroll
-        for (int row = 0; row < 2; row++) {
-            const int at = stat_index(workspace, head, first_query + lane_index() / 4 + 8 * row);
-            lse[row] = workspace.lse[at];
-            delta[row] = workspace.delta[at];
-        }
+    __device__ __forceinline__ static QueryStats load(const wg_backward_workspace &workspace,
+                                                      int head, int first_query) {
+        const int top = stat_index(workspace, head, first_query + lane_index() / 4);
+        const int bottom = stat_index(workspace, head, first_query + lane_index() / 4 + 8);
+        return {{workspace.lse[top], workspace.lse[bottom]},
+                {workspace.delta[top], workspace.delta[bottom]}};
     }
 
     template <typename T, int Count>

@@ -4,7 +4,7 @@
 //          through shared memory into P V, so nothing quadratic reaches global memory.
 // Tile     64 queries by 64 keys, and 64 columns of a head at a time. A block writes up to 256.
 // Warps    Eight. Sixteen threads share four queries, and each takes four keys or four columns.
-// Memory   Three fp32 tiles, 51 KiB: Q, P, and K or V.
+// Memory   Three fp32 tiles, 48 KiB: Q, P, and K or V.
 // Refuses  Head sizes over 2^20.
 #include "kernels/attention/tiled.cuh"
 
@@ -31,15 +31,16 @@ struct RowSoftmax {
     float row_max = lowest_score;
     float sum = 0;
 
-    // Writes P for a tile, of whose keys the query sees `visible`. Returns the factor that
-    // rescales O.
-    __device__ __forceinline__ float step(float (&scores)[thread_tile], float scale, int visible,
-                                          Float4 *p) {
+    // Turns the query's scores for a tile into P. Returns the factor that rescales O.
+    __device__ __forceinline__ float step(float (&scores)[thread_tile],
+                                          const wg_attention_params &params, int query,
+                                          int first_key) {
         float new_max = row_max;
 #pragma unroll
         for (int j = 0; j < thread_tile; j++) {
+            const int key = first_key + thread_column() * thread_tile + j;
             scores[j] =
-                thread_column() + threads_per_row * j < visible ? scale * scores[j] : -INFINITY;
+                wg_sees_key(&params.mask, query, key) ? params.scale_log2 * scores[j] : -INFINITY;
             new_max = fmaxf(new_max, scores[j]);
         }
         new_max = reduce_row(new_max, [](float a, float b) { return fmaxf(a, b); });
@@ -48,10 +49,8 @@ struct RowSoftmax {
         sum *= rescale;
 #pragma unroll
         for (int j = 0; j < thread_tile; j++) {
-            const int key = thread_column() + threads_per_row * j;
-            const float probability = exp2f(scores[j] - new_max);
-            p[key / thread_tile].at[key % thread_tile] = probability;
-            sum += probability;
+            scores[j] = exp2f(scores[j] - new_max);
+            sum += scores[j];
         }
         return rescale;
     }
@@ -79,7 +78,7 @@ __device__ __forceinline__ void store_rows(const wg_attention_params &params, in
 }
 
 // A head's last tile comes first, since under a causal mask it is the longest.
-template <typename T, int Chunks>
+template <typename T, int Chunks, bool Paged = false>
 __global__ void __launch_bounds__(threads, Chunks == 1 ? 2 : 1)
     tiled_attention(const __grid_constant__ wg_attention_params params, int tiles) {
     auto &shared = shared_at<SharedStorage>(dynamic_shared_memory());
@@ -87,37 +86,39 @@ __global__ void __launch_bounds__(threads, Chunks == 1 ? 2 : 1)
     const int head = static_cast<int>(blockIdx.x) / tiles;
     const int kv_head = kv_head_of(params, head);
     const int first_query = (tiles - 1 - static_cast<int>(blockIdx.x) % tiles) * tile_size;
-    const auto keys_seen = [&](int row) {
-        return wg_keys_seen(&problem, min(first_query + row, problem.seq - 1));
-    };
+    const int first_key = wg_first_key(&params.mask, first_query);
+    const int end_key = wg_end_key(&params.mask, first_query + tile_size - 1);
     RowSoftmax rows[thread_tile];
     ThreadTile outputs[Chunks] = {};
-    for (int key = 0; key < keys_seen(tile_size - 1); key += tile_size) {
+    for (int key = first_key; key < end_key; key += tile_size) {
         ThreadTile scores = {};
         for (int column = 0; column < problem.head_dim; column += tile_size) {
             __syncthreads();
-            if (Chunks > 1 || key == 0) {
+            if (Chunks > 1 || key == first_key) {
                 load_tile<T>(shared.resident, params, WG_ATTENTION_Q, head, first_query, column);
             }
-            load_tile<T>(shared.streamed, params, WG_ATTENTION_K, kv_head, key, column);
+            load_tile<T, Paged>(shared.streamed, params, WG_ATTENTION_K, kv_head, key, column);
             __syncthreads();
             gemm_qk(scores, shared, min(tile_size, problem.head_dim - column));
         }
 #pragma unroll
         for (int i = 0; i < thread_tile; i++) {
-            const int row = thread_row() + i;
             const float rescale =
-                rows[i].step(scores[i], params.scale_log2, keys_seen(row) - key, shared.p[row]);
+                rows[i].step(scores[i], params, first_query + thread_row() + i, key);
 #pragma unroll
             for (int j = 0; j < Chunks * thread_tile; j++) {
                 outputs[j / thread_tile][i][j % thread_tile] *= rescale;
             }
         }
+        store_p(shared, scores);
 #pragma unroll
         for (int chunk = 0; chunk < Chunks; chunk++) {
+            if (first_column<Chunks>() + chunk * tile_size >= problem.head_dim) {
+                break;
+            }
             __syncthreads();
-            load_tile<T>(shared.streamed, params, WG_ATTENTION_V, kv_head, key,
-                         first_column<Chunks>() + chunk * tile_size);
+            load_tile<T, Paged>(shared.streamed, params, WG_ATTENTION_V, kv_head, key,
+                                first_column<Chunks>() + chunk * tile_size);
             __syncthreads();
             gemm_pv(outputs[chunk], shared);
         }
@@ -162,8 +163,9 @@ bool enqueue(const wg_task *task, const wg_plan *plan, const wg_buffers *buffers
         using T = typename decltype(element)::In;
         const auto wide = problem.head_dim <= 2 * tile_size ? tiled_attention<T, 2>
                                                             : tiled_attention<T, max_chunks>;
-        return launch(problem.head_dim <= tile_size ? tiled_attention<T, 1> : wide, shape, buffers,
-                      why, params, ceil_div(problem.seq, tile_size));
+        const auto contiguous = problem.head_dim <= tile_size ? tiled_attention<T, 1> : wide;
+        return launch(problem.page > 0 ? tiled_attention<T, max_chunks, true> : contiguous, shape,
+                      buffers, why, params, ceil_div(problem.seq, tile_size));
     });
 }
 

@@ -17,12 +17,25 @@ struct alignas(16) Float4 {
     float at[thread_tile];
 };
 
-// The spare vector keeps neighbouring rows in different banks.
-using SharedTile = Float4[tile_size][threads_per_row + 1];
+// Swizzling keeps neighbouring threads' rows in different banks. Padding would not fit Pascal's 48
+// KiB.
+template <bool Swizzled> struct SharedTile {
+    Float4 vectors[tile_size][threads_per_row];
+
+    __device__ Float4 vector(int row, int index) const {
+        return vectors[row][Swizzled ? index ^ row / thread_tile % 8 : index];
+    }
+    __device__ void set(int row, int column, float value) {
+        const int index = column / thread_tile;
+        vectors[row][Swizzled ? index ^ row / thread_tile % 8 : index].at[column % thread_tile] =
+            value;
+    }
+};
 using ThreadTile = float[thread_tile][thread_tile];
 
 struct SharedStorage {
-    SharedTile resident, p, streamed; // Q, P, and K or V, in the forward pass
+    SharedTile<false> resident, p; // Q and P, in the forward pass
+    SharedTile<true> streamed;     // K or V
 };
 
 __device__ inline int thread_row() {
@@ -33,38 +46,47 @@ __device__ inline int thread_column() {
     return static_cast<int>(threadIdx.x) % threads_per_row;
 }
 
-// With zeros past the head's last row and column.
-template <typename T>
-__device__ __forceinline__ void load_tile(SharedTile &tile, const wg_attention_params &params,
+// With zeros past the head's last row and column. `Paged` is for K and V only.
+template <typename T, bool Paged = false, typename Tile>
+__device__ __forceinline__ void load_tile(Tile &tile, const wg_attention_params &params,
                                           int operand, int head, int first_row, int first_column) {
     constexpr int rows_at_once = threads / tile_size;
     const wg_head_layout &layout = params.layouts[wg_primal_of(operand)];
-    const int row = static_cast<int>(threadIdx.x) / tile_size;
+    const int row = static_cast<int>(threadIdx.x) / tile_size % rows_at_once;
     const int column = static_cast<int>(threadIdx.x) % tile_size;
     const int rows =
         first_column + column < params.problem.head_dim ? layout.rows - first_row - row : 0;
-    const T *from = row_of<T>(params, operand, head, first_row + row) + first_column + column;
-#pragma unroll
-    for (int i = 0; i < tile_size; i += rows_at_once) {
-        tile[row + i][column / thread_tile].at[column % thread_tile] =
-            i < rows ? static_cast<float>(from[i * layout.strides.row]) : 0.0F;
+    const T *next = row_of<T>(params, operand, head, first_row + row);
+#pragma unroll(Paged ? 2 : 8)
+    for (int i = 0; i < tile_size; i += rows_at_once, next += rows_at_once * layout.strides.row) {
+        const T *from =
+            Paged && i < rows ? cached_row_of<T>(params, operand, head, first_row + row + i) : next;
+        tile.set(row + i, column,
+                 i < rows ? static_cast<float>(from[first_column + column]) : 0.0F);
     }
 }
 
-// A thread's keys are `threads_per_row` apart.
 __device__ __forceinline__ void gemm_qk(ThreadTile &scores, const SharedStorage &shared,
                                         int columns) {
 #pragma unroll 2
     for (int d = 0; d * thread_tile < columns; d++) {
 #pragma unroll
         for (int j = 0; j < thread_tile; j++) {
-            const Float4 k = shared.streamed[thread_column() + threads_per_row * j][d];
+            const Float4 k = shared.streamed.vector(thread_column() * thread_tile + j, d);
 #pragma unroll
             for (int i = 0; i < thread_tile * thread_tile; i++) {
-                const Float4 q = shared.resident[thread_row() + i / thread_tile][d];
+                const Float4 q = shared.resident.vector(thread_row() + i / thread_tile, d);
                 scores[i / thread_tile][j] += q.at[i % thread_tile] * k.at[i % thread_tile];
             }
         }
+    }
+}
+
+__device__ __forceinline__ void store_p(SharedStorage &shared, const ThreadTile &p) {
+#pragma unroll
+    for (int i = 0; i < thread_tile; i++) {
+        shared.p.vectors[thread_row() + i][thread_column()] = {
+            {p[i][0], p[i][1], p[i][2], p[i][3]}};
     }
 }
 
@@ -73,10 +95,10 @@ __device__ __forceinline__ void gemm_pv(ThreadTile &outputs, const SharedStorage
     for (int keys = 0; keys < threads_per_row; keys++) {
 #pragma unroll
         for (int key = 0; key < thread_tile; key++) {
-            const Float4 v = shared.streamed[keys * thread_tile + key][thread_column()];
+            const Float4 v = shared.streamed.vector(keys * thread_tile + key, thread_column());
 #pragma unroll
             for (int i = 0; i < thread_tile * thread_tile; i++) {
-                const Float4 p = shared.p[thread_row() + i / thread_tile][keys];
+                const Float4 p = shared.p.vector(thread_row() + i / thread_tile, keys);
                 outputs[i / thread_tile][i % thread_tile] += p.at[key] * v.at[i % thread_tile];
             }
         }

@@ -5,7 +5,7 @@
 //          there are no atomics.
 // Tile     64 by 64, and 64 columns of a head at a time. A block writes 128 columns.
 // Warps    Eight. Sixteen threads share four resident rows, and each takes four streamed ones.
-// Memory   Three fp32 tiles, 51 KiB: a resident operand, a streamed one, and P or dS.
+// Memory   Three fp32 tiles, 48 KiB: a resident operand, a streamed one, and P or dS.
 // Refuses  Head sizes over 2^20.
 #include "kernels/attention/tiled.cuh"
 
@@ -83,10 +83,10 @@ template <typename T> struct BackwardBlock {
 #pragma unroll
             for (int j = 0; j < thread_tile; j++) {
                 const int row = resident.first + thread_row() + i;
-                const int column = streamed.first + thread_column() + threads_per_row * j;
+                const int column = streamed.first + thread_column() * thread_tile + j;
                 const int query = keeps_keys ? column : row;
                 const bool is_visible = query < problem.seq &&
-                                        (keeps_keys ? row : column) < wg_keys_seen(&problem, query);
+                                        wg_sees_key(&params.mask, query, keeps_keys ? row : column);
                 const int at = (keeps_keys ? streamed.head : resident.head) * problem.seq +
                                min(query, problem.seq - 1);
                 p[i][j] = is_visible
@@ -101,12 +101,7 @@ template <typename T> struct BackwardBlock {
     __device__ __forceinline__ void accumulate(ThreadTile (&acc)[chunks], const ThreadTile &factors,
                                                int operand, const Rows &streamed) const {
         __syncthreads();
-#pragma unroll
-        for (int i = 0; i < thread_tile * thread_tile; i++) {
-            const int column = thread_column() + threads_per_row * (i % thread_tile);
-            shared.p[thread_row() + i / thread_tile][column / thread_tile]
-                .at[column % thread_tile] = factors[i / thread_tile][i % thread_tile];
-        }
+        store_p(shared, factors);
 #pragma unroll
         for (int chunk = 0; chunk < chunks; chunk++) {
             const int column = first_column() + chunk * tile_size;
@@ -147,9 +142,14 @@ __global__ void __launch_bounds__(threads, 1)
                                     rows_of(keeps_keys, head, first)};
     const int heads = keeps_keys ? params.group.value : 1;
     const int first_head = keeps_keys ? head * heads : kv_head_of(params, head);
-    const int begin = keeps_keys ? max(0, first + 1 - wg_keys_seen(&problem, 0)) : 0;
-    const int end =
-        keeps_keys ? problem.seq : wg_keys_seen(&problem, min(first + tile_size, problem.seq) - 1);
+    const wg_mask &mask = params.mask;
+    const int last = first + tile_size - 1;
+    const int begin =
+        keeps_keys ? max(0, first + 1 - wg_end_key(&mask, 0)) : wg_first_key(&mask, first);
+    const int end = keeps_keys
+                        ? static_cast<int>(wg_min(problem.seq, int64_t{last} + problem.seq -
+                                                                   problem.kv_seq + mask.window))
+                        : wg_end_key(&mask, last);
     ThreadTile from_ds[chunks] = {};
     ThreadTile dv[chunks] = {};
     for (int other = first_head; other < first_head + heads; other++) {

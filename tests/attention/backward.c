@@ -4,13 +4,18 @@
 #include "tests/attention/suite.h"
 #include "tests/support/verify.h"
 
-enum { SEED = 2024 /* as wg_visit_tested_tasks draws */, DRAWS = 14, MAX = 300, VENDOR_EDGES = 2 };
+enum { SEED = 2024 /* as wg_visit_tested_tasks draws */, DRAWS = 14, MAX = 300, VENDOR_EDGES = 3 };
 
 #define BWD "--pass bwd "
 
 static const wg_kernel_test EDGES[] = {
     {.flags = BWD "--heads 2 --seq 256"},
     {.flags = BWD "--heads 2 --seq 65 --kv-seq 257 --causal 1"},
+    {.flags = BWD "--heads 2 --kv-heads 1 --seq 400 --causal 1 --window 70"},
+    /* Windows that leave whole tiles of keys unseen, of one key, and within one tile of keys. */
+    {.flags = BWD "--heads 1 --seq 70 --kv-seq 400 --head-dim 128 --causal 1 --window 100"},
+    {.flags = BWD "--heads 1 --seq 140 --head-dim 192 --causal 1 --window 1 --dtype fp16"},
+    {.flags = BWD "--heads 1 --seq 200 --kv-seq 120 --causal 1 --window 33"},
     {.flags =
          BWD "--batch 2 --heads 4 --kv-heads 2 --seq 197 --head-dim 128 --causal 1 --dtype fp16"},
     {.flags = BWD "--heads 1 --seq 1"},
@@ -51,6 +56,8 @@ static const wg_kernel_test LARGE[] = {
     {.flags = BWD "--heads 1 --seq 128K --causal 1"},
     {.flags = BWD "--batch 3 --heads 8 --kv-heads 4 --seq 900 --head-dim 256"},
     {.flags = BWD "--batch 4 --heads 12 --seq 400 --causal 1 --dtype fp32"},
+    {.flags =
+         BWD "--batch 2 --heads 16 --kv-heads 4 --seq 2100 --head-dim 128 --causal 1 --window 300"},
     /* Few KV heads, whose tiles are split many ways. */
     {.flags = BWD "--heads 16 --kv-heads 1 --seq 1100 --head-dim 128 --causal 1"},
 };

@@ -9,6 +9,7 @@ static const wg_device HOPPER = {.capability = 90, .sm_count = 132, .shared_byte
 static const wg_device AMPERE = {.capability = 80, .sm_count = 108, .shared_bytes = 163 << 10};
 static const wg_device ADA = {.capability = 89, .sm_count = 58, .shared_bytes = 99 << 10};
 static const wg_device TURING = {.capability = 75, .sm_count = 40, .shared_bytes = 64 << 10};
+static const wg_device PASCAL = {.capability = 61, .sm_count = 5, .shared_bytes = 48 << 10};
 
 /* The plan of `auto`'s first guess, which must be on `variant`. */
 static wg_plan first_plan(const wg_attention *problem, const wg_device *card, const char *variant) {
@@ -80,6 +81,10 @@ static wg_attention draw_problem(uint64_t *random) {
     problem.causal = wg_random_below(random, 2) == 0;
     problem.pass = wg_random_below(random, 2) == 0 ? WG_ATTENTION_FWD : WG_ATTENTION_BWD;
     problem.type = WG_PICK(random, types);
+    problem.window =
+        problem.causal && wg_random_below(random, 4) == 0 ? log_uniform(random, 8192) : 0;
+    const bool may_page = problem.pass == WG_ATTENTION_FWD && problem.head_dim % 8 == 0;
+    problem.page = may_page && wg_random_below(random, 4) == 0 ? log_uniform(random, 256) : 0;
     return problem;
 }
 
@@ -92,15 +97,15 @@ static bool is_worth_splitting(const wg_attention *problem, const wg_device *car
     const double resident =
         problem->pass == WG_ATTENTION_FWD ? (double)(problem->seq * group) : problem->kv_seq;
     const double tiles = ceil(resident / 128) * problem->batch * problem->kv_heads;
-    return streamed >= 4096 && tiles * streamed >= 2048.0 * card->sm_count;
+    return problem->window == 0 && streamed >= 4096 && tiles * streamed >= 2048.0 * card->sm_count;
 }
 
 START_TEST(no_drawn_shape_is_naive_or_leaves_most_sms_idle) {
-    const wg_device *const cards[] = {&HOPPER, &AMPERE, &ADA, &TURING};
+    const wg_device *const cards[] = {&HOPPER, &AMPERE, &ADA, &TURING, &PASCAL};
     uint64_t random = 16;
     int filled = 0;
-    for (int i = 0; i < 8000; i++) {
-        const wg_device *card = cards[i % 4];
+    for (int i = 0; i < 10000; i++) {
+        const wg_device *card = cards[(size_t)i % WG_COUNT(cards)];
         const wg_attention problem = draw_problem(&random);
         wg_config config;
         wg_configs list = {.items = &config, .limit = 1};
@@ -110,7 +115,7 @@ START_TEST(no_drawn_shape_is_naive_or_leaves_most_sms_idle) {
                   wg_attention_auto.plan(&(wg_task){&problem, card, &config}, &plan, &why));
         const int row_bytes = problem.head_dim * (int)wg_dtype_size(problem.type);
         const bool has_tensor_cores =
-            card != &TURING && row_bytes <= (card == &HOPPER ? 1024 : 512);
+            card->capability >= 80 && row_bytes <= (card == &HOPPER ? 1024 : 512);
         const bool must_fill = has_tensor_cores && is_worth_splitting(&problem, card);
         if (strstr(config.name, "naive") || (has_tensor_cores && strstr(config.name, "tiled")) ||
             (must_fill && 2 * plan.tiles < card->sm_count)) {

@@ -19,11 +19,17 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 4 --kv-heads 1 --seq 2 --kv-seq 900", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 3 --kv-seq 500 --head-dim 128 --dtype fp16", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 2 --kv-seq 300 --causal 1", .data = WG_ZEROS},
+    {.flags = "--heads 4 --kv-heads 2 --seq 8 --kv-seq 700 --causal 1 --window 300"},
+    {.flags = "--heads 2 --seq 40 --kv-seq 60 --head-dim 128 --causal 1 --window 3"},
+    {.flags = "--batch 3 --heads 4 --kv-heads 2 --seq 1 --kv-seq 777 --head-dim 128 --page 16"},
+    {.flags = "--batch 2 --heads 2 --seq 3 --kv-seq 400 --causal 1 --window 301 --page 7"},
+    {.flags = "--batch 2 --heads 1 --seq 1 --kv-seq 130 --head-dim 200 --page 64 --dtype fp16"},
 };
 
 static const wg_kernel_test LARGE[] = {
     {.flags = "--heads 8 --kv-heads 1 --seq 1 --kv-seq 128K --head-dim 128"},
     {.flags = "--batch 37 --heads 12 --seq 1 --kv-seq 777"},
+    {.flags = "--batch 37 --heads 8 --kv-heads 2 --seq 1 --kv-seq 3000 --page 16"},
     {.flags = "--batch 3 --heads 28 --kv-heads 4 --seq 5 --kv-seq 5000 --head-dim 128 --causal 1"},
 };
 

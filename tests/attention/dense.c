@@ -21,7 +21,7 @@ void wg_open_dense(const char *flags, double gain) {
     dense->problem = *(const wg_attention *)example.problem;
     dense->inputs = wg_inputs_create(&example.work, WG_RANDOM, gain, SEED);
     ck_assert_ptr_nonnull(dense->inputs);
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         const wg_operand *operand = &example.work.operands[i];
         dense->counts[i] = operand->planes * operand->rows * operand->columns;
         dense->values[i] = calloc((size_t)dense->counts[i], sizeof(double));
@@ -36,7 +36,7 @@ void wg_open_dense(const char *flags, double gain) {
 
 void wg_close_dense(void) {
     wg_inputs_destroy(dense->inputs);
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         free(dense->values[i]);
     }
     *dense = (wg_dense){0};
@@ -55,10 +55,12 @@ static double score(int64_t query, int64_t key) {
 static void attend(int64_t query) {
     const wg_attention *problem = &dense->problem;
     const int64_t size = problem->head_dim;
-    const int64_t first =
+    const int64_t start =
         query / problem->seq / (problem->heads / problem->kv_heads) * problem->kv_seq;
     const int64_t end =
-        first + problem->kv_seq - (problem->causal ? problem->seq - 1 - query % problem->seq : 0);
+        start + problem->kv_seq - (problem->causal ? problem->seq - 1 - query % problem->seq : 0);
+    const int64_t first =
+        problem->window > 0 && end - start > problem->window ? end - problem->window : start;
     double lse = -HUGE_VAL;
     for (int64_t key = first; key < end; key++) {
         const double next = score(query, key);

@@ -7,8 +7,8 @@
 typedef struct {
     wg_attention problem;
     wg_inputs *inputs;
-    int64_t counts[WG_ATTENTION_OPERANDS]; /* of a backward case, whichever the pass */
-    double *values[WG_ATTENTION_OPERANDS]; /* packed; those of the gradients stay zero */
+    int64_t counts[WG_ATTENTION_TENSORS]; /* of a backward case, whichever the pass */
+    double *values[WG_ATTENTION_TENSORS]; /* packed; those of the gradients stay zero */
 } wg_dense;
 
 /* The one case that is open. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernels/attention/paging.h"
+
 static wg_example example;
 static const double *const q = example.in[WG_ATTENTION_Q];
 static const double *const k = example.in[WG_ATTENTION_K];
@@ -41,6 +43,51 @@ START_TEST(the_mask_aligns_the_last_query_with_the_last_key) {
 }
 END_TEST
 
+START_TEST(a_window_holds_the_own_key_and_those_before_it) {
+    use("--heads 1 --seq 2 --kv-seq 4 --head-dim 1 --causal 1 --window 2");
+    wg_expect_reference(&example, 0, softmax_of_two(q[0] * k[1], q[0] * k[2], v[1], v[2]));
+    wg_expect_reference(&example, 1, softmax_of_two(q[1] * k[2], q[1] * k[3], v[2], v[3]));
+    ck_assert_double_eq(example.work.flops, 4 * (2 + 2));
+    ck_assert_double_eq(example.work.bytes, 2 * (2 * 2 + 2 * 3)); /* no query sees key 0 */
+    use("--heads 1 --seq 7 --kv-seq 5 --head-dim 1 --causal 1 --window 3");
+    ck_assert_double_eq(example.work.flops, 4 * (1 + 2 + 3 + 3 + 3));
+}
+END_TEST
+
+START_TEST(a_paged_cache_is_read_through_its_table) {
+    use("--batch 3 --heads 2 --seq 1 --kv-seq 3 --head-dim 1 --causal 1 --window 2 --page 2");
+    int32_t table[3][2];
+    wg_attention_family.prepare(example.problem, WG_ATTENTION_PAGE_TABLE, 0, 0, 6, table);
+    for (int head = 0; head < 6; head++) {
+        const int older = 4 * table[head / 2][0] + 2 * (head % 2) + 1;
+        const int newer = 4 * table[head / 2][1] + 2 * (head % 2);
+        wg_expect_reference(
+            &example, head,
+            softmax_of_two(q[head] * k[older], q[head] * k[newer], v[older], v[newer]));
+    }
+    use("--heads 1 --seq 1 --kv-seq 3 --head-dim 8 --page 16");
+    ck_assert_double_eq(example.work.bytes, 2 * 8 * (2 + 2 * 3));
+}
+END_TEST
+
+START_TEST(the_page_table_is_a_permutation) {
+    enum { MOST = 300 };
+    for (int pages = 2; pages <= MOST; pages++) {
+        const wg_attention problem = {.batch = 1, .kv_seq = pages, .page = 1};
+        int uses[MOST] = {0};
+        int moved = 0;
+        for (int i = 0; i < pages; i++) {
+            uses[wg_shuffled_page(&problem, i)] = 1;
+            moved += wg_shuffled_page(&problem, i) != i;
+        }
+        for (int i = 1; i < pages; i++) {
+            uses[0] += uses[i];
+        }
+        ck_assert(uses[0] == pages && 2 * moved >= pages);
+    }
+}
+END_TEST
+
 START_TEST(neighbouring_heads_share_a_kv_head) {
     use("--batch 2 --heads 4 --kv-heads 2 --seq 1 --head-dim 1");
     for (int head = 0; head < 8; head++) {
@@ -77,6 +124,9 @@ TCase *wg_attention_examples(void) {
     tcase_add_checked_fixture(tests, NULL, close_example);
     tcase_add_test(tests, scores_are_scaled_by_the_root_of_the_head_size);
     tcase_add_test(tests, the_mask_aligns_the_last_query_with_the_last_key);
+    tcase_add_test(tests, a_window_holds_the_own_key_and_those_before_it);
+    tcase_add_test(tests, a_paged_cache_is_read_through_its_table);
+    tcase_add_test(tests, the_page_table_is_a_permutation);
     tcase_add_test(tests, neighbouring_heads_share_a_kv_head);
     tcase_add_test(tests, costs_count_only_what_the_mask_leaves);
     tcase_add_test(tests, zeros_do_not_pass_for_the_small_outputs_of_128k_keys);

@@ -9,6 +9,7 @@ static const char *const CASES[] = {
     "--batch 2 --heads 4 --kv-heads 2 --seq 5 --head-dim 3 --causal 1",
     "--heads 3 --kv-heads 1 --seq 2 --kv-seq 6 --head-dim 5 --causal 1",
     "--heads 2 --kv-heads 1 --seq 6 --kv-seq 3 --head-dim 4 --causal 1",
+    "--heads 2 --kv-heads 1 --seq 4 --kv-seq 7 --head-dim 3 --causal 1 --window 2",
 };
 
 /* The function whose gradient with respect to O is dO, with one element moved by `step`. */

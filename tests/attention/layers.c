@@ -16,6 +16,7 @@ static const wg_kernel_test CASES[] = {
     {.flags = "--batch 2 --heads 2 --seq 70 --kv-seq 200 --head-dim 128", .gain = WG_LARGE_GAIN},
     {.flags = "--heads 2 --seq 150 --kv-seq 65 --head-dim 40 --causal 1 --dtype fp16", .gain = 4},
     {.flags = "--batch 2 --heads 2 --seq 70 --head-dim 136 --causal 1", .gain = WG_LARGE_GAIN},
+    {.flags = "--heads 2 --seq 200 --causal 1 --window 50", .gain = WG_LARGE_GAIN},
     {.flags = "--batch 2 --heads 2 --seq 70 --head-dim 20", .gain = 4},
     {.flags = "--batch 2 --heads 2 --seq 70 --causal 1 --dtype fp32", .gain = WG_LARGE_GAIN},
     {.flags = "--batch 2 --heads 6 --kv-heads 2 --seq 7 --kv-seq 300 --causal 1",
@@ -23,7 +24,7 @@ static const wg_kernel_test CASES[] = {
     {.flags = "--batch 3 --heads 2 --seq 5 --kv-seq 3 --head-dim 80 --causal 1"},
 };
 
-static wg_sample *expected[WG_ATTENTION_OPERANDS];
+static wg_sample *expected[WG_ATTENTION_TENSORS];
 
 static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reason *why) {
     wg_attention *attention = problem;
@@ -36,7 +37,7 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
                                                        .head = attention->head_dim,
                                                        .row = packed.strides.batch / packed.rows};
     }
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         if (work->operands[i].role == WG_INPUT) {
             work->operands[i].role = WG_PREPARED;
         }

@@ -9,6 +9,18 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 2 --seq 128"},
     {.flags = "--batch 2 --heads 4 --kv-heads 2 --seq 129 --head-dim 128 --causal 1 --dtype fp16"},
     {.flags = "--heads 2 --seq 65 --kv-seq 257 --causal 1"},
+    {.flags = "--heads 2 --seq 300 --causal 1 --window 70"},
+    {.flags = "--batch 3 --heads 2 --seq 70 --kv-seq 150 --causal 1 --page 16"},
+    /* Windows of one key, of a tile, past the first key, and with keys that no query sees. */
+    {.flags = "--heads 1 --seq 140 --head-dim 128 --causal 1 --window 1"},
+    {.flags = "--heads 1 --seq 400 --head-dim 128 --causal 1 --window 128", .gain = WG_LARGE_GAIN},
+    {.flags = "--heads 1 --seq 200 --kv-seq 90 --causal 1 --window 89 --dtype fp16"},
+    {.flags = "--heads 1 --seq 66 --kv-seq 900 --causal 1 --window 500"},
+    /* Pages of one key, of no power of two, and longer than the cache. */
+    {.flags = "--batch 2 --heads 2 --seq 65 --head-dim 40 --page 1 --dtype fp32"},
+    {.flags = "--heads 2 --seq 70 --kv-seq 500 --head-dim 128 --causal 1 --window 300 --page 24"},
+    {.flags = "--batch 2 --heads 2 --kv-heads 1 --seq 20 --head-dim 264 --page 256"},
+    {.flags = "--batch 2 --heads 1 --seq 9 --kv-seq 70 --head-dim 13 --page 8"},
     {.flags = "--heads 1 --seq 1 --head-dim 1"},
     {.flags = "--heads 1 --seq 1"},
     {.flags = "--heads 3 --seq 1 --head-dim 128 --causal 1"},
@@ -33,6 +45,8 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 1 --seq 131 --head-dim 96 --causal 1"},
     {.flags = "--heads 1 --seq 70 --kv-seq 140 --head-dim 88 --dtype fp16"},
     {.flags = "--heads 1 --seq 129 --kv-seq 70 --head-dim 256"},
+    {.flags = "--heads 1 --seq 70 --kv-seq 100 --head-dim 192"},
+    {.flags = "--heads 1 --seq 33 --kv-seq 70 --head-dim 200 --dtype fp16"},
     {.flags = "--heads 1 --seq 140 --head-dim 160 --causal 1 --dtype fp16"},
     {.flags = "--heads 1 --seq 70 --kv-seq 130 --head-dim 320 --causal 1"},
     {.flags = "--heads 1 --seq 33 --kv-seq 65 --head-dim 512 --dtype fp16"},
@@ -53,6 +67,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--batch 300 --heads 4 --seq 12 --dtype fp16"},
     {.flags = "--batch 4 --heads 12 --seq 500 --dtype fp32"},
     {.flags = "--batch 4 --heads 12 --seq 500 --head-dim 52"},
+    {.flags = "--batch 2 --heads 16 --kv-heads 4 --seq 2100 --causal 1 --window 300"},
     /* Outputs near 0.005. */
     {.flags = "--heads 1 --seq 65 --kv-seq 131072 --head-dim 128"},
 };
@@ -63,6 +78,9 @@ static const wg_refusal INVALID[] = {
     {"--batch 1K --heads 1K --seq 2K --kv-seq 1", "batch * heads * seq is 2147483648"},
     {"--batch 1K --heads 1K --seq 1 --kv-seq 2K", "batch * kv_heads * kv_seq is 2147483648"},
     {"--heads 1 --seq 1G --head-dim 1G", "Q has 1 x 1073741824 x 1073741824"},
+    {"--window 64", "window 64 needs causal 1"},
+    {"--page 16 --pass bwd", "page 16 needs pass fwd"},
+    {"--batch 1K --heads 1K --seq 1 --page 2K", "kv_seq in whole pages is 2147483648"},
     {"--dtype int8", "not int8"},
 };
 
@@ -82,11 +100,13 @@ static void draw(int index, uint64_t *random, wg_kernel_test *test) {
     const int seq = wg_draw_size(random, MAX);
     const int kv_seq = wg_random_below(random, 3) == 0 ? seq : wg_draw_size(random, MAX);
     const int causal = (int)wg_random_below(random, 2);
+    const int window = causal && index % 3 == 1 ? wg_draw_size(random, MAX) : 0;
+    const int page = index % 8 == 5 ? wg_draw_size(random, 64) : 0;
     test->gain = wg_random_below(random, 4) == 0 ? 2 : 1;
     snprintf(test->flags, sizeof test->flags,
              "--batch %d --heads %d --kv-heads %d --seq %d --kv-seq %d --head-dim %d --causal %d "
-             "--dtype %s",
-             batch, heads, kv_heads, seq, kv_seq, size, causal, type);
+             "--dtype %s --window %d --page %d",
+             batch, heads, kv_heads, seq, kv_seq, size, causal, type, window, page);
 }
 
 /* The limits that docs/attention.md gives. */
@@ -96,7 +116,12 @@ static bool may_refuse(const wg_variant *variant, const void *any) {
     const bool is_fp32 = problem->type == WG_FP32;
     if (variant->origin == WG_VENDOR) {
         return is_fp32 || size % 8 != 0 || size > 128 ||
+               (problem->page & (problem->page - 1)) != 0 ||
                (problem->causal && problem->seq > problem->kv_seq);
+    }
+    if (problem->page > 0 && variant != &wg_attention_tiled &&
+        (variant == &wg_attention_hopper || size * (int)wg_dtype_size(problem->type) % 16 != 0)) {
+        return true;
     }
     if (variant == &wg_attention_mma) {
         return size * (int)wg_dtype_size(problem->type) > WG_MMA_ROW_BYTES;
@@ -112,7 +137,7 @@ const wg_family_tests wg_forward_cases = {
     .may_refuse = may_refuse,
     .edges = EDGES,
     .edge_count = WG_COUNT(EDGES),
-    .vendor_edges = 3,
+    .vendor_edges = 5,
     .draw = draw,
     .draws = DRAWS,
     .vendor_draws = 2,

@@ -50,6 +50,8 @@ static const example READ[] = {
     {GEMM, MIXED, "m=5 k=6 layout=tn"},
     {CONV, MIXED, "c=4 k=8 groups=2 pass=dgrad layout=nchw"},
     {ATTENTION, MIXED, "seq=9 pass=bwd"},
+    {ATTENTION, "seq,is_causal,sliding_window\n64,1,16\n", "seq=64 causal=1 window=16"},
+    {ATTENTION, "seq,sliding_window,page_size\n64,None,16\n", "seq=64 window=0 page=16"},
     {GEMM, "family,m\nllama,3\n", "m=3"},
     {GEMM, "family,m\nconv,2\n,3\ngemm,4\n", "m=3"},
     {CONV, "batch,cin,cout,height,kernel_size\n8,24,40,30,5\n", "batch=8 c=24 h=30 k=40 r=5 s=5"},

@@ -9,16 +9,19 @@ static wg_attention draw_problem(uint64_t *random, bool causal) {
     problem.heads = problem.kv_heads * wg_draw_up_to(random, 4);
     problem.seq = wg_draw_up_to(random, 1500);
     problem.kv_seq = wg_draw_up_to(random, 1500);
+    problem.window = causal && wg_draw_up_to(random, 2) == 1 ? wg_draw_up_to(random, 600) : 0;
     return problem;
 }
 
-/* A tile takes the keys that its last query sees, and no tile of keys more. */
+/* A tile takes the keys that its queries see, and no tile of keys more. */
 static void check_tile(const wg_attention *problem, const wg_query_tile *tile, int queries,
                        int keys) {
     const int64_t last = wg_min(tile->first_query + queries, problem->seq) - 1;
     const int64_t seen =
         problem->causal ? last + problem->kv_seq - problem->seq + 1 : problem->kv_seq;
-    EXPECT(tile->steps == wg_ceil_div(wg_max(seen, 1), keys));
+    const int64_t own_key = tile->first_query + problem->kv_seq - problem->seq;
+    const int64_t first = problem->window > 0 ? wg_max(0, own_key - problem->window + 1) : 0;
+    EXPECT(tile->first_key == first && tile->steps == wg_ceil_div(wg_max(seen - first, 1), keys));
     EXPECT(tile->first_query % queries == 0 && tile->first_query < problem->seq);
     EXPECT(tile->head < problem->batch * problem->heads);
     EXPECT(tile->kv_head == tile->head / problem->heads * problem->kv_heads +
@@ -109,15 +112,19 @@ static void walk(const wg_key_schedule *schedule, visits *seen) {
     }
 }
 
-/* A tile of keys starts with the first query to see it, or with query 0 if it is a head's first. */
+/* A tile of keys starts with the first query to see it, or with query 0 if it is a head's first. It
+ * ends with the last, or with query 0 if there is none. */
 static void expect_each_step_once(const wg_attention *problem, int queries, const visits *seen) {
     for (int head = 0; head < MAX_KV_HEADS * MAX_GROUP; head++) {
         for (int key = 0; key < MAX_TILES * TILE_KEYS; key += TILE_KEYS) {
             const int first = problem->causal && key > 0 ? key + problem->seq - problem->kv_seq : 0;
+            const int last = problem->window > 0 ? key + TILE_KEYS - 2 + problem->seq -
+                                                       problem->kv_seq + problem->window
+                                                 : problem->seq;
             for (int i = 0; i < MAX_STEPS; i++) {
                 const bool is_due = head < problem->batch * problem->heads &&
                                     key < problem->kv_seq && i * queries < problem->seq &&
-                                    (i + 1) * queries > first;
+                                    (i + 1) * queries > first && i * queries <= wg_max(last, 0);
                 EXPECT(seen->steps[head][key / TILE_KEYS][i] == is_due);
             }
         }
@@ -147,6 +154,7 @@ START_TEST(every_step_is_taken_once_and_every_partial_is_added_once) {
         problem.heads = problem.kv_heads * wg_draw_up_to(&random, MAX_GROUP);
         problem.seq = wg_draw_up_to(&random, MAX_TILES * TILE_KEYS);
         problem.kv_seq = wg_draw_up_to(&random, MAX_TILES * TILE_KEYS);
+        problem.window = i % 4 == 0 ? wg_draw_up_to(&random, 600) : 0;
         const int queries = 32 << wg_draw_up_to(&random, 2);
         wg_key_schedule schedule = wg_schedule_keys(&problem, TILE_KEYS, queries);
         const int units = wg_draw_up_to(&random, schedule.units + 1) - 1;

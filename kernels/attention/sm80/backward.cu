@@ -3,9 +3,10 @@
 // Idea     One kernel keeps a tile of keys and streams the queries, for dK and dV; another keeps a
 //          tile of queries and streams the keys, for dQ. Both recompute S and dP, which makes seven
 //          GEMMs of five, but there are no atomics, so the result is deterministic.
-// Tile     64 resident rows by 16 to 64 streamed ones. A warp holds up to 128 columns of dK and
+// Tile     64 or 128 resident rows by 16 to 64 streamed ones. A warp holds up to 128 columns of dK
+// and
 //          dV, so wider heads take two blocks, which both compute S and dP.
-// Warps    Four, each with 16 of the resident rows. Eight for rows over 512 bytes.
+// Warps    Four, each with a quarter of the resident rows. Eight for rows over 512 bytes.
 // Memory   Two resident tiles, and two stages of two streamed ones: 97 KiB up to 512-byte rows,
 //          and 209 KiB beyond.
 // Refuses  Rows over 1024 bytes: head sizes over 512, or 256 in fp32.
@@ -18,19 +19,18 @@
 namespace wg {
 namespace {
 
-constexpr int resident_rows = 64;
-
 // Tiles come in pairs: an operand of S (Q or K), followed by one of dP (dO or V).
-template <typename T, int Dim> struct BackwardTiles {
-    static constexpr int streamed_rows = std::max<int>(16, 8192 / (Dim * sizeof(T)));
+// The kernel for dK and dV goes through a streamed tile in `Slices`.
+template <typename T, int Dim, int Fragments, int Streamed, int Slices = 1> struct BackwardTiles {
     using Warps = WarpLayout<T, Dim>;
     static constexpr int threads = Warps::threads;
-    static constexpr int dkdv_columns = std::min(Warps::columns, 128);
-    static constexpr int dim = Dim;
-    static constexpr int queries = streamed_rows;
-    static constexpr int keys = resident_rows;
+    static constexpr int fragments = Fragments;
+    static constexpr int warp_rows = Fragments * fragment_rows;
+    static constexpr int resident_rows = Warps::row_warps * warp_rows;
+    static constexpr int streamed_rows = Streamed;
     static constexpr int blocks_per_sm = 2 / Warps::halves;
-    using Tiles = WarpGemm<T, Dim, 1, streamed_rows>;
+    static constexpr int slice_rows = Streamed / Slices;
+    using Tiles = WarpGemm<T, Dim, Fragments, slice_rows>;
     using Scores = typename Tiles::Scores;
     using OperandA = typename Tiles::OperandA;
 
@@ -43,7 +43,7 @@ template <typename T, int Dim> struct BackwardTiles {
     static constexpr int shared_bytes = exchange_offset + 2 * exchange_bytes;
 
     __device__ static uint32_t resident_fragment() {
-        return dynamic_shared_memory() + Warps::row_warp() * fragment_rows * Tiles::row_bytes;
+        return dynamic_shared_memory() + Warps::row_warp() * warp_rows * Tiles::row_bytes;
     }
     __device__ static uint32_t streamed(int stage) {
         return dynamic_shared_memory() + 2 * resident_bytes + stage * 2 * streamed_bytes;
@@ -67,19 +67,19 @@ template <typename T, int Dim> struct BackwardTiles {
         const auto [head, query] = step;
         constexpr int vectors = stat_bytes / WG_VECTOR_BYTES;
         const int thread = static_cast<int>(threadIdx.x);
-        if (thread < 2 * vectors) {
-            const float *from = thread < vectors ? args.workspace.lse : args.workspace.delta;
-            cp_async(row_stats(stage) + thread * WG_VECTOR_BYTES,
-                     from + (head * args.workspace.padded_seq + query + thread % vectors * 4),
-                     WG_VECTOR_BYTES);
+        if (thread < vectors) {
+            const int at = head * args.workspace.padded_seq + query + 4 * thread;
+            const uint32_t to = row_stats(stage) + thread * WG_VECTOR_BYTES;
+            cp_async(to, args.workspace.lse + at, WG_VECTOR_BYTES);
+            cp_async(to + stat_bytes, args.workspace.delta + at, WG_VECTOR_BYTES);
         }
         copy_pair<streamed_rows>(streamed(stage), args.params, false, head, query);
     }
 
-    __device__ __forceinline__ static void compute_s_and_dp(Scores &scores, Scores &dp, int stage,
-                                                            int head_dim) {
+    __device__ __forceinline__ static void compute_s_and_dp(Scores &scores, Scores &dp,
+                                                            uint32_t rows, int head_dim) {
         const uint32_t a = resident_fragment() + Warps::first_byte();
-        const uint32_t b = streamed(stage) + Warps::first_byte();
+        const uint32_t b = rows + Warps::first_byte();
         Tiles::gemm_qk(scores, a, b, Warps::columns_within(head_dim));
         Tiles::gemm_qk(dp, a + resident_bytes, b + streamed_bytes, Warps::columns_within(head_dim));
         if constexpr (Warps::halves == 2) {
@@ -94,60 +94,80 @@ template <typename T, int Dim> struct BackwardTiles {
 
     // Stages through the warp's resident rows, which it no longer needs.
     template <int Count>
-    __device__ __forceinline__ static void store(float (&acc)[1][Count], float factor,
+    __device__ __forceinline__ static void store(float (&acc)[Fragments][Count], float factor,
                                                  const wg_output &out, int row, int column) {
-        RowScale{{factor, factor}}.apply(acc[0]);
-        Tiles::store(acc[0], Warps::slot_in(resident_fragment()), out, {0, row, column});
+#pragma unroll
+        for (int f = 0; f < Fragments; f++) {
+            RowScale{{factor, factor}}.apply(acc[f]);
+            Tiles::store(acc[f], Warps::slot_in(resident_fragment()), out,
+                         {0, row + f * fragment_rows, column});
+        }
     }
 };
 
-template <typename T, int Dim>
+template <typename S> constexpr int dkdv_columns = std::min(S::Warps::columns, 128);
+
+template <typename T, typename S>
 __device__ __forceinline__ void compute_dkdv(const wg_backward_args &args,
                                              const wg_key_tile &tile) {
-    using S = BackwardTiles<T, Dim>;
     const wg_attention_params &params = args.params;
 
-    const int first_key = tile.first_key + S::Warps::row_warp() * fragment_rows;
+    const int first_key = tile.first_key + S::Warps::row_warp() * S::warp_rows;
     const int first_column =
         S::Warps::first_column() +
-        (S::dkdv_columns == S::Warps::columns ? 0 : static_cast<int>(blockIdx.y) * S::dkdv_columns);
+        (dkdv_columns<S> == S::Warps::columns ? 0 : static_cast<int>(blockIdx.y) * dkdv_columns<S>);
     const int head_dim = params.problem.head_dim;
     const auto queries_of = [&](int step) {
         return wg_query_step_of(&args.schedule, tile.kv_head, step);
     };
-    S::template copy_pair<resident_rows>(dynamic_shared_memory(), params, true, tile.kv_head,
-                                         tile.first_key);
-    S::copy_queries(args, 0, queries_of(tile.step));
-    float dk[1][S::dkdv_columns / 2] = {};
-    float dv[1][S::dkdv_columns / 2] = {};
+    S::template copy_pair<S::resident_rows>(dynamic_shared_memory(), params, true, tile.kv_head,
+                                            tile.first_key);
+    S::copy_queries(args, tile.step & 1, queries_of(tile.step));
+    float dk[S::fragments][dkdv_columns<S> / 2] = {};
+    float dv[S::fragments][dkdv_columns<S> / 2] = {};
 #pragma unroll 1
-    for (int step = tile.step, stage = 0; step != tile.end_step; step++, stage ^= 1) {
+    for (int step = tile.step; step != tile.end_step; step++) {
+        const int stage = step & 1;
         cp_async_wait<0>();
         __syncthreads();
         if (step + 1 != tile.end_step) {
             S::copy_queries(args, stage ^ 1, queries_of(step + 1));
         }
-        typename S::Scores scores = {};
-        typename S::Scores dp = {};
-        S::compute_s_and_dp(scores, dp, stage, head_dim);
-        mask_queries(scores[0], args, first_key, queries_of(step).first_query);
-        typename S::OperandA p;
-        typename S::OperandA ds;
+#pragma unroll 1
+        for (int row = 0; row < S::streamed_rows; row += S::slice_rows) {
+            const uint32_t q = S::streamed(stage) + row * S::Tiles::row_bytes;
+            const uint32_t lse = S::row_stats(stage) + row * sizeof(float);
+            typename S::Scores scores = {};
+            typename S::Scores dp = {};
+            S::compute_s_and_dp(scores, dp, q, head_dim);
 #pragma unroll
-        for (int i = 0; i < S::streamed_rows / 16; i++) {
-            RowStats::load(S::row_stats(stage), S::row_stats(stage) + S::stat_bytes, i)
-                .template apply<T>(p[0][i], ds[0][i], &scores[0][8 * i], &dp[0][8 * i],
+            for (int f = 0; f < S::fragments; f++) {
+                mask_queries(scores[f], args, first_key + f * fragment_rows,
+                             queries_of(step).first_query + row);
+            }
+            typename S::OperandA p;
+            typename S::OperandA ds;
+#pragma unroll
+            for (int i = 0; i < S::slice_rows / 16; i++) {
+                const RowStats stats = RowStats::load(lse, lse + S::stat_bytes, i);
+#pragma unroll
+                for (int f = 0; f < S::fragments; f++) {
+                    stats.apply<T>(p[f][i], ds[f][i], &scores[f][8 * i], &dp[f][8 * i],
                                    params.scale_log2);
+                }
+            }
+            S::Tiles::gemm_pv(dv, p, q + S::streamed_bytes, first_column, head_dim);
+            S::Tiles::gemm_pv(dk, ds, q, first_column, head_dim);
         }
-        S::Tiles::gemm_pv(dv, p, S::streamed(stage) + S::streamed_bytes, first_column, head_dim);
-        S::Tiles::gemm_pv(dk, ds, S::streamed(stage), first_column, head_dim);
     }
     if (tile.slot >= 0) {
         const int box = first_column / packed_columns;
-        store_partial(dk[0],
-                      partial_subtile(args, tile.slot, WG_ATTENTION_DK, S::Warps::row_warp(), box));
-        store_partial(dv[0],
-                      partial_subtile(args, tile.slot, WG_ATTENTION_DV, S::Warps::row_warp(), box));
+#pragma unroll
+        for (int f = 0; f < S::fragments; f++) {
+            const int fragment = S::Warps::row_warp() * S::fragments + f;
+            store_partial(dk[f], partial_subtile(args, tile.slot, WG_ATTENTION_DK, fragment, box));
+            store_partial(dv[f], partial_subtile(args, tile.slot, WG_ATTENTION_DV, fragment, box));
+        }
         return;
     }
     S::store(dk, params.scale, head_output<T>(params, WG_ATTENTION_DK, tile.kv_head), first_key,
@@ -155,83 +175,116 @@ __device__ __forceinline__ void compute_dkdv(const wg_backward_args &args,
     S::store(dv, 1, head_output<T>(params, WG_ATTENTION_DV, tile.kv_head), first_key, first_column);
 }
 
-template <typename T, int Dim>
+template <typename T, typename S>
 __device__ __forceinline__ void compute_dq(const wg_backward_args &args,
-                                           const wg_attention_schedule &schedule,
                                            const wg_query_tile &tile) {
-    using S = BackwardTiles<T, Dim>;
     const wg_attention_params &params = args.params;
 
-    const int first_query = tile.first_query + S::Warps::row_warp() * fragment_rows;
-    S::template copy_pair<resident_rows>(dynamic_shared_memory(), params, false, tile.head,
-                                         tile.first_query);
-    S::template copy_pair<S::streamed_rows>(S::streamed(0), params, true, tile.kv_head, 0);
+    const int first_query = tile.first_query + S::Warps::row_warp() * S::warp_rows;
+    S::template copy_pair<S::resident_rows>(dynamic_shared_memory(), params, false, tile.head,
+                                            tile.first_query);
+    using Loader = typename S::Tiles::template Loader<S::threads>;
+    Loader k(params, WG_ATTENTION_K, tile.kv_head, tile.first_key);
+    Loader v(params, WG_ATTENTION_V, tile.kv_head, tile.first_key);
+    const auto load_keys = [&](int stage) {
+        k.template load<S::streamed_rows>(S::streamed(stage));
+        v.template load<S::streamed_rows>(S::streamed(stage) + S::streamed_bytes);
+    };
+    load_keys(0);
     const int head_dim = params.problem.head_dim;
-    const QueryStats stats(args.workspace, tile.head, first_query);
-    float dq[1][S::Warps::columns / 2] = {};
+    QueryStats stats[S::fragments];
+#pragma unroll
+    for (int f = 0; f < S::fragments; f++) {
+        stats[f] = QueryStats::load(args.workspace, tile.head, first_query + f * fragment_rows);
+    }
+    float dq[S::fragments][S::Warps::columns / 2] = {};
 #pragma unroll 1
     for (int step = 0; step < tile.steps; step++) {
         const uint32_t keys = S::streamed(step % 2);
         cp_async_wait<0>();
         __syncthreads();
         if (step + 1 < tile.steps) {
-            S::template copy_pair<S::streamed_rows>(S::streamed((step + 1) % 2), params, true,
-                                                    tile.kv_head, (step + 1) * S::streamed_rows);
+            load_keys((step + 1) % 2);
         }
         typename S::Scores scores = {};
         typename S::Scores dp = {};
-        S::compute_s_and_dp(scores, dp, step % 2, head_dim);
-        mask_scores(scores[0], schedule, first_query, step * S::streamed_rows);
+        S::compute_s_and_dp(scores, dp, keys, head_dim);
         typename S::OperandA ds;
-        stats.compute_ds<T>(ds[0], scores[0], dp[0], params.scale_log2);
+#pragma unroll
+        for (int f = 0; f < S::fragments; f++) {
+            mask_scores(scores[f], params.mask, tile.first_key + step * S::streamed_rows,
+                        first_query + f * fragment_rows);
+        }
+#pragma unroll
+        for (int f = 0; f < S::fragments; f++) {
+            stats[f].template compute_ds<T>(ds[f], scores[f], dp[f], params.scale_log2);
+        }
         S::Tiles::gemm_pv(dq, ds, keys, S::Warps::first_column(), head_dim);
     }
     S::store(dq, params.scale, head_output<T>(params, WG_ATTENTION_DQ, tile.head), first_query,
              S::Warps::first_column());
 }
 
-template <typename T, int Dim>
-__global__ void __launch_bounds__(WarpLayout<T, Dim>::threads)
+template <typename T, typename S>
+__global__ void __launch_bounds__(S::threads)
     mma_attention_dkdv(const __grid_constant__ wg_backward_args args) {
     wg_key_tile tile = wg_before_first_keys(&args.schedule, static_cast<int>(blockIdx.x));
     pdl_wait();
 #pragma unroll 1
     while (wg_next_key_tile(&args.schedule, &tile)) {
-        compute_dkdv<T, Dim>(args, tile);
+        compute_dkdv<T, S>(args, tile);
         __syncthreads();
     }
 }
 
-template <typename T, int Dim>
-__global__ void __launch_bounds__(WarpLayout<T, Dim>::threads,
-                                  sizeof(T) == 4 ? BackwardTiles<T, Dim>::blocks_per_sm
-                                                 : 0) // or fp32 spills
+template <typename T, typename S>
+__global__ void __launch_bounds__(S::threads,
+                                  sizeof(T) == 4 ? S::blocks_per_sm : 0) // or fp32 spills
     mma_attention_dq(const __grid_constant__ wg_backward_args args,
                      const __grid_constant__ wg_attention_schedule schedule) {
-    wg_query_tile tile = wg_before_first_tile(&schedule, static_cast<int>(blockIdx.x));
+    wg_query_tile tile;
+    const bool has_tile = wg_single_tile(&schedule, static_cast<int>(blockIdx.x), &tile);
     pdl_wait();
-#pragma unroll 1
-    while (wg_next_query_tile(&schedule, &tile)) {
-        compute_dq<T, Dim>(args, schedule, tile);
-        __syncthreads();
+    if (has_tile) {
+        compute_dq<T, S>(args, tile);
     }
 }
 
-template <typename T, int Dim>
-bool launch_both(const wg_backward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    using S = BackwardTiles<T, Dim>;
-    const wg_attention_schedule by_queries =
-        wg_schedule_attention(&args.params.problem, resident_rows, S::streamed_rows, INT32_MAX);
-    const Launch keys =
-        launch_shape<S>(dim3(args.schedule.workers, S::Warps::columns / S::dkdv_columns));
-    const Launch queries = launch_shape<S>(by_queries.workers);
-    return launch(mma_attention_dkdv<T, Dim>, keys, buffers, why, args) &&
-           launch(mma_attention_dq<T, Dim>, queries, buffers, why, args, by_queries);
+// The two kernels of an instance. The planner sees the tile of the first.
+template <typename T, int Dim, typename Dkdv, typename Dq> struct KernelPair {
+    static constexpr int dim = Dim;
+    static constexpr int queries = Dkdv::streamed_rows;
+    static constexpr int keys = Dkdv::resident_rows;
+    static constexpr int blocks_per_sm = Dkdv::blocks_per_sm;
+    static constexpr int shared_bytes = std::max(Dkdv::shared_bytes, Dq::shared_bytes);
+
+    static bool enqueue(const wg_backward_args &args, const wg_buffers *buffers, wg_reason *why) {
+        const wg_attention_schedule by_queries = wg_schedule_attention(
+            &args.params.problem, Dq::resident_rows, Dq::streamed_rows, INT32_MAX);
+        const dim3 by_keys(args.schedule.workers, Dkdv::Warps::columns / dkdv_columns<Dkdv>);
+        return launch(mma_attention_dkdv<T, Dkdv>, launch_shape<Dkdv>(by_keys), buffers, why,
+                      args) &&
+               launch(mma_attention_dq<T, Dq>, launch_shape<Dq>(wg_single_tile_blocks(&by_queries)),
+                      buffers, why, args, by_queries);
+    }
+};
+
+// One fragment a warp, and 8 KiB of each streamed operand a step.
+template <typename T, HeadDim Dim> constexpr wg_attention_kernel small() noexcept {
+    constexpr int dim = static_cast<int>(Dim);
+    using S = BackwardTiles<T, dim, 1, std::max<int>(16, 8192 / (dim * sizeof(T)))>;
+    using Pair = KernelPair<T, dim, S, S>;
+    return describe_kernel<T, Pair, wg_backward_args, Pair::enqueue>();
 }
 
-template <typename T, HeadDim Dim> constexpr wg_attention_kernel instance() noexcept {
+// Shared memory's bandwidth bounds those, so these use each ldmatrix for two fragments where the
+// registers allow.
+template <typename T, HeadDim Dim> constexpr wg_attention_kernel large() noexcept {
     constexpr int dim = static_cast<int>(Dim);
-    return describe_kernel<T, BackwardTiles<T, dim>, wg_backward_args, launch_both<T, dim>>();
+    using Dkdv = std::conditional_t<dim == 64, BackwardTiles<T, dim, 2, 32>,
+                                    BackwardTiles<T, dim, 1, 64, 2>>;
+    using Pair = KernelPair<T, dim, Dkdv, BackwardTiles<T, dim, 2, 4096 / dim>>;
+    return describe_kernel<T, Pair, wg_backward_args, Pair::enqueue>();
 }
 
 } // namespace
@@ -240,9 +293,10 @@ template <typename T, HeadDim Dim> constexpr wg_attention_kernel instance() noex
 using wg::HeadDim;
 
 #define WG_INSTANCES(T)                                                                            \
-    wg::instance<T, HeadDim{64}>(), wg::instance<T, HeadDim{128}>(), wg::instance<T, HeadDim{256}>()
+    wg::small<T, HeadDim{64}>(), wg::large<T, HeadDim{64}>(), wg::small<T, HeadDim{128}>(),        \
+        wg::large<T, HeadDim{128}>(), wg::small<T, HeadDim{256}>(), wg::small<T, HeadDim{512}>()
 
 const wg_attention_kernel wg_backward_mma[] = {
-    WG_INSTANCES(wg::fp16), wg::instance<wg::fp16, HeadDim{512}>(),
-    WG_INSTANCES(wg::bf16), wg::instance<wg::bf16, HeadDim{512}>(),
-    WG_INSTANCES(float),    {}};
+    WG_INSTANCES(wg::fp16),           WG_INSTANCES(wg::bf16),
+    wg::small<float, HeadDim{64}>(),  wg::small<float, HeadDim{128}>(),
+    wg::small<float, HeadDim{256}>(), {}};

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(threads)
     const int thread = static_cast<int>(threadIdx.x);
     const int first = block_from_the_end() * queries_per_block;
     const auto [head, query] = wg_divide(first + thread / lanes_per_query, padded_seq);
-    const bool is_live = query < params.problem.seq && wg_keys_seen(&params.problem, query) > 0;
+    const bool is_live = query < params.problem.seq && wg_end_key(&params.mask, query) > 0;
     using Element = std::conditional_t<Type == WG_FP32, float, uint16_t>;
     const auto *o =
         reinterpret_cast<const uint4 *>(row_of<Element>(params, WG_ATTENTION_O, head, query));

@@ -55,20 +55,24 @@ template <typename T, int Dim> class Decoder {
     __device__ __forceinline__ void run() {
         pdl_wait();
         int chunk = first_chunk_ + warp_;
+        const PagedRows<keys> first_rows[stages] = {look_up(chunk), look_up(chunk + args_.warps),
+                                                    look_up(chunk + 2 * args_.warps)};
         copy_queries();
 #pragma unroll
         for (int stage = 0; stage < stages; stage++) {
-            fetch(chunk + stage * args_.warps, stage);
+            fetch(chunk + stage * args_.warps, stage, first_rows[stage]);
         }
         cp_async_wait<2 * stages>();
         __syncthreads();
 #pragma unroll 1
         for (int stage = 0; chunk < end_chunk_; chunk += args_.warps) {
+            const int ahead = chunk + stages * args_.warps;
+            const PagedRows<keys> rows = look_up(ahead);
             cp_async_wait<2 * (stages - 1)>();
             __syncwarp();
-            attend(chunk * keys, slot(stage));
+            attend(first_key_of(chunk), slot(stage));
             __syncwarp();
-            fetch(chunk + stages * args_.warps, stage);
+            fetch(ahead, stage, rows);
             stage = stage == stages - 1 ? 0 : stage + 1;
         }
         cp_async_wait<0>();
@@ -109,16 +113,28 @@ template <typename T, int Dim> class Decoder {
         cp_async_commit();
     }
 
+    __device__ int first_key_of(int chunk) const {
+        return args_.first_key + chunk * keys;
+    }
+    __device__ __forceinline__ PagedRows<keys> look_up(int chunk) const {
+        return {args_.params, kv_head_, first_key_of(chunk)};
+    }
+
     // Always commits two groups.
-    __device__ __forceinline__ void fetch(int chunk, int stage) const {
-        if (chunk < end_chunk_) {
-            Tiles::template copy<keys, warp_size>(slot(stage), args_.params, WG_ATTENTION_K,
-                                                  kv_head_, chunk * keys);
-            Tiles::template copy<keys, warp_size>(slot(stage) + chunk_bytes, args_.params,
-                                                  WG_ATTENTION_V, kv_head_, chunk * keys);
+    __device__ __forceinline__ void fetch(int chunk, int stage, const PagedRows<keys> &rows) const {
+        const wg_attention_params &params = args_.params;
+        const uint32_t k = slot(stage);
+        const uint32_t v = k + chunk_bytes;
+        if (chunk >= end_chunk_) {
+            cp_async_commit();
+            cp_async_commit();
+        } else if (params.paging.table != nullptr) {
+            Tiles::template gather<warp_size>(k, params, WG_ATTENTION_K, rows);
+            Tiles::template gather<warp_size>(v, params, WG_ATTENTION_V, rows);
         } else {
-            cp_async_commit();
-            cp_async_commit();
+            const int key = first_key_of(chunk);
+            Tiles::template copy<keys, warp_size>(k, params, WG_ATTENTION_K, kv_head_, key);
+            Tiles::template copy<keys, warp_size>(v, params, WG_ATTENTION_V, kv_head_, key);
         }
     }
 
@@ -126,16 +142,11 @@ template <typename T, int Dim> class Decoder {
         const wg_attention &problem = args_.params.problem;
         float scores[1][keys / 2] = {};
         Tiles::gemm_qk(scores, dynamic_shared_memory(), chunk, problem.head_dim);
-        if (first_key + keys > wg_keys_seen(&problem, 0)) {
-            const int lane = read_laneid();
-#pragma unroll
-            for (int row = 0; row < 2; row++) {
-                const int tile_row = min(lane / 4 + 8 * row, rows_ - 1);
-                const int query = wg_divide(first_query_ + tile_row, args_.split.seq).remainder;
-                mask_row(scores[0], lane, row, wg_keys_seen(&problem, query) - first_key);
-            }
-        }
-        softmax_.step(scores[0], args_.params.scale_log2).apply_if_any(outputs_[0]);
+        mask_scores(scores[0], args_.params.mask, first_key, 0, problem.seq - 1, [&](int row) {
+            return wg_divide(first_query_ + min(row, rows_ - 1), args_.split.seq).remainder;
+        });
+        softmax_.update_max(scores[0], args_.params.scale_log2).apply_if_any(outputs_[0]);
+        softmax_.exponentiate(scores[0], args_.params.scale_log2);
         uint32_t p[1][keys / 16][4];
         pack_operand_a<T>(p[0], scores[0]);
         Tiles::gemm_pv(outputs_, p, chunk + chunk_bytes, 0, problem.head_dim);

@@ -3,10 +3,10 @@
 // Idea     A tile of S stays in registers, becomes P through the online softmax and is multiplied
 //          by V at once, so nothing quadratic reaches memory. V loads during Q K^T, and the next K
 //          during P V.
-// Tile     64 or 128 queries by 64 keys, or 32 for rows over 256 bytes. With few tiles,
-//          the keys are split among blocks (split-KV).
+// Tile     64 or 128 queries by 32 or 64 keys. Tiles of 64 queries can also split the keys among
+//          blocks (split-KV), and read a paged cache.
 // Warps    Four, each with its own queries: they share K and V. Eight for rows over 512 bytes.
-// Memory   Q, K and V once each: 64 KiB up to 512-byte rows, and 144 KiB beyond.
+// Memory   Q, K and V once each: up to 96 KiB for 512-byte rows, and 144 KiB beyond.
 // Refuses  Rows over 1024 bytes: head sizes over 512, or 256 in fp32.
 #include "kernels/attention/forward.h"
 #include "kernels/attention/instance.cuh"
@@ -16,17 +16,18 @@
 namespace wg {
 namespace {
 
-template <typename T, int Dim, int Fragments> struct MmaAttention {
+template <typename T, int Dim, int Fragments, int Keys, int Blocks> struct MmaAttention {
     static constexpr int dim = Dim;
-    static constexpr int keys = Dim * sizeof(T) <= 256 ? 64 : 32;
+    static constexpr int keys = Keys;
     using Warps = WarpLayout<T, Dim>;
     static constexpr int threads = Warps::threads;
     static constexpr int columns = Warps::columns;
-    static constexpr int blocks_per_sm = 2;
+    static constexpr int blocks_per_sm = Blocks;
     using Tiles = WarpGemm<T, Dim, Fragments, keys>;
     static constexpr int row_bytes = Tiles::row_bytes;
     static constexpr int queries = Warps::row_warps * Fragments * fragment_rows;
     static constexpr bool can_split = queries == WG_SPLIT_KV_QUERIES;
+    static constexpr int early_fragments = Fragments * (columns + keys) >= 384 ? Fragments : 0;
     static constexpr int k_offset = queries * row_bytes;
     static constexpr int v_offset = k_offset + keys * row_bytes;
     static constexpr int exchange_offset = v_offset + keys * row_bytes;
@@ -35,19 +36,25 @@ template <typename T, int Dim, int Fragments> struct MmaAttention {
     // blockIdx.z picks the split.
     __device__ __forceinline__ static void run(const wg_forward_args &args,
                                                const wg_query_tile &tile) {
-        const wg_attention_schedule &schedule = args.schedule;
         const int own_row = Warps::row_warp() * Fragments * fragment_rows;
         const uint32_t shared = dynamic_shared_memory();
         const wg_division even = wg_divide(tile.steps, args.split.splits);
-        const auto start_of = [&](int split) {
-            return (split * even.quotient + min(split, even.remainder)) * keys;
+        const auto start_of = [&](int index) {
+            return (index * even.quotient + min(index, even.remainder)) * keys;
         };
-        const int first_key = can_split ? start_of(static_cast<int>(blockIdx.z)) : 0;
-        const int end_key =
-            can_split ? start_of(static_cast<int>(blockIdx.z) + 1) : tile.steps * keys;
+        const int split = static_cast<int>(blockIdx.z);
+        const int first_key = tile.first_key + (can_split ? start_of(split) : 0);
+        const int end_key = tile.first_key + (can_split ? start_of(split + 1) : tile.steps * keys);
+        using Loader = typename Tiles::template Loader<threads>;
+        Loader loaders[] = {{args.params, WG_ATTENTION_K, tile.kv_head, first_key},
+                            {args.params, WG_ATTENTION_V, tile.kv_head, first_key}};
         const auto copy_keys = [&](int offset, int operand, int key) {
-            Tiles::template copy<keys, threads>(shared + offset, args.params, operand, tile.kv_head,
-                                                key);
+            if (can_split && args.params.paging.table != nullptr) {
+                Tiles::template gather<threads>(shared + offset, args.params, operand,
+                                                {args.params, tile.kv_head, key});
+            } else {
+                loaders[operand - WG_ATTENTION_K].template load<keys>(shared + offset);
+            }
         };
         Tiles::template copy<queries, threads>(shared, args.params, WG_ATTENTION_Q, tile.head,
                                                tile.first_query);
@@ -71,20 +78,66 @@ template <typename T, int Dim, int Fragments> struct MmaAttention {
                 copy_keys(k_offset, WG_ATTENTION_K, key + keys);
             }
             typename Tiles::OperandA p;
-#pragma unroll
-            for (int fragment = 0; fragment < Fragments; fragment++) {
-                mask_scores(scores[fragment], schedule,
-                            tile.first_query + own_row + fragment * fragment_rows, key);
-                softmax[fragment]
-                    .step(scores[fragment], args.params.scale_log2)
-                    .apply_if_any(outputs[fragment]);
-                pack_operand_a<T>(p[fragment], scores[fragment]);
-            }
+            mask(scores, args.params.mask, key, tile.first_query + own_row);
+            softmax_step(p, scores, args.params.scale_log2, softmax, outputs);
             Tiles::gemm_pv(outputs, p, shared + v_offset, Warps::first_column(),
                            args.params.problem.head_dim);
         }
         cp_async_wait<0>(); // a split may have no steps
         finish(args, tile, softmax, outputs);
+    }
+
+    __device__ __forceinline__ static void mask(typename Tiles::Scores &scores, const wg_mask &mask,
+                                                int first_key, int first_query) {
+        if (hides_any(mask, first_key, keys, first_query,
+                      first_query + Fragments * fragment_rows - 1)) {
+#pragma unroll
+            for (int f = 0; f < Fragments; f++) {
+                mask_scores(scores[f], mask, first_key, first_query + f * fragment_rows);
+            }
+        }
+    }
+
+    // Exponentials that follow the last branch overlap the MMAs of P V. That keeps S live for
+    // longer, so the largest tile does its `early_fragments` before the branch.
+    __device__ __forceinline__ static void softmax_step(typename Tiles::OperandA &p,
+                                                        typename Tiles::Scores &scores, float scale,
+                                                        OnlineSoftmax (&softmax)[Fragments],
+                                                        float (&outputs)[Fragments][columns / 2]) {
+        bool exceeds = false;
+        RowScale factors[Fragments];
+#pragma unroll
+        for (int f = 0; f < Fragments; f++) {
+            exceeds |= softmax[f].may_exceed_max(scores[f], scale);
+            factors[f] = {{1, 1}};
+        }
+        exceeds = __any_sync(full_mask, exceeds);
+        if (exceeds) {
+#pragma unroll
+            for (int f = 0; f < Fragments; f++) {
+                factors[f] = softmax[f].update_max(scores[f], scale);
+            }
+        }
+#pragma unroll
+        for (int f = 0; f < early_fragments; f++) {
+            softmax[f].exponentiate(scores[f], scale);
+            pack_operand_a<T>(p[f], scores[f]);
+#pragma unroll
+            for (int i = 0; i < keys / 4; i++) {
+                asm volatile("" : "+r"(p[f][i / 4][i % 4])); // or they sink past the branch
+            }
+        }
+        if (early_fragments > 0 ? __any_sync(full_mask, exceeds) : exceeds) {
+#pragma unroll
+            for (int f = 0; f < Fragments; f++) {
+                factors[f].apply(outputs[f]);
+            }
+        }
+#pragma unroll
+        for (int f = early_fragments; f < Fragments; f++) {
+            softmax[f].exponentiate(scores[f], scale);
+            pack_operand_a<T>(p[f], scores[f]);
+        }
     }
 
     // Recomputes its addresses, since the main loop has no registers to keep them in.
@@ -137,53 +190,51 @@ template <typename T, int Dim, int Fragments> struct MmaAttention {
     }
 };
 
-template <typename T, int Dim, int Fragments>
-__global__ void __launch_bounds__(WarpLayout<T, Dim>::threads)
+template <typename T, typename S>
+__global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
     mma_attention(const __grid_constant__ wg_forward_args args) {
-    // A block takes one tile. A causal unit has two, and so two blocks.
-    const int block = static_cast<int>(blockIdx.x);
-    const bool paired = args.schedule.causal;
-    wg_query_tile tile = wg_before_first_tile(&args.schedule, paired ? block / 2 : block);
+    wg_query_tile tile;
+    const bool has_tile = wg_single_tile(&args.schedule, static_cast<int>(blockIdx.x), &tile);
     pdl_wait();
-    wg_next_query_tile(&args.schedule, &tile);
-    if (!paired || block % 2 == 0 || wg_next_query_tile(&args.schedule, &tile)) {
-        MmaAttention<T, Dim, Fragments>::run(args, tile);
+    if (has_tile) {
+        S::run(args, tile);
     }
 }
 
-template <typename T, int Dim, int Fragments>
+template <typename T, typename S>
 bool launch_attention(const wg_forward_args &args, const wg_buffers *buffers, wg_reason *why) {
-    const dim3 grid(args.schedule.units * (args.schedule.causal ? 2 : 1), 1,
-                    args.split.splits.value);
-    return launch(mma_attention<T, Dim, Fragments>,
-                  launch_shape<MmaAttention<T, Dim, Fragments>>(grid), buffers, why, args);
+    const dim3 grid(wg_single_tile_blocks(&args.schedule), 1, args.split.splits.value);
+    return launch(mma_attention<T, S>, launch_shape<S>(grid), buffers, why, args);
 }
 
-template <typename T, HeadDim Dim, TileQueries Queries>
+template <typename T, HeadDim Dim, TileQueries Queries, TileKeys Keys, BlocksPerSm Blocks>
 constexpr wg_attention_kernel instance() noexcept {
     constexpr int dim = static_cast<int>(Dim);
     constexpr int fragments =
         static_cast<int>(Queries) / (WarpLayout<T, dim>::row_warps * fragment_rows);
-    return describe_kernel<T, MmaAttention<T, dim, fragments>, wg_forward_args,
-                           launch_attention<T, dim, fragments>>();
+    using S = MmaAttention<T, dim, fragments, static_cast<int>(Keys), static_cast<int>(Blocks)>;
+    return describe_kernel<T, S, wg_forward_args, launch_attention<T, S>>();
 }
 
 } // namespace
 } // namespace wg
 
-using wg::HeadDim, wg::TileQueries;
+using wg::HeadDim, wg::TileQueries, wg::TileKeys, wg::BlocksPerSm;
 
 #define WG_INSTANCES(T)                                                                            \
-    wg::instance<T, HeadDim{64}, TileQueries{128}>(),                                              \
-        wg::instance<T, HeadDim{64}, TileQueries{64}>(),                                           \
-        wg::instance<T, HeadDim{128}, TileQueries{128}>(),                                         \
-        wg::instance<T, HeadDim{128}, TileQueries{64}>(),                                          \
-        wg::instance<T, HeadDim{256}, TileQueries{64}>(),                                          \
-        wg::instance<T, HeadDim{512}, TileQueries{64}>()
+    wg::instance<T, HeadDim{64}, TileQueries{128}, TileKeys{64}, BlocksPerSm{2}>(),                \
+        wg::instance<T, HeadDim{64}, TileQueries{64}, TileKeys{64}, BlocksPerSm{4}>(),             \
+        wg::instance<T, HeadDim{128}, TileQueries{128}, TileKeys{64}, BlocksPerSm{2}>(),           \
+        wg::instance<T, HeadDim{128}, TileQueries{128}, TileKeys{32}, BlocksPerSm{2}>(),           \
+        wg::instance<T, HeadDim{128}, TileQueries{64}, TileKeys{64}, BlocksPerSm{3}>(),            \
+        wg::instance<T, HeadDim{256}, TileQueries{64}, TileKeys{32}, BlocksPerSm{2}>(),            \
+        wg::instance<T, HeadDim{256}, TileQueries{64}, TileKeys{64}, BlocksPerSm{2}>(),            \
+        wg::instance<T, HeadDim{512}, TileQueries{64}, TileKeys{32}, BlocksPerSm{1}>()
 
-const wg_attention_kernel wg_forward_mma[] = {WG_INSTANCES(wg::fp16),
-                                              WG_INSTANCES(wg::bf16),
-                                              wg::instance<float, HeadDim{64}, TileQueries{64}>(),
-                                              wg::instance<float, HeadDim{128}, TileQueries{64}>(),
-                                              wg::instance<float, HeadDim{256}, TileQueries{64}>(),
-                                              {}};
+const wg_attention_kernel wg_forward_mma[] = {
+    WG_INSTANCES(wg::fp16),
+    WG_INSTANCES(wg::bf16),
+    wg::instance<float, HeadDim{64}, TileQueries{64}, TileKeys{64}, BlocksPerSm{2}>(),
+    wg::instance<float, HeadDim{128}, TileQueries{64}, TileKeys{32}, BlocksPerSm{2}>(),
+    wg::instance<float, HeadDim{256}, TileQueries{64}, TileKeys{32}, BlocksPerSm{1}>(),
+    {}};

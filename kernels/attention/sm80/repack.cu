@@ -12,8 +12,8 @@ constexpr int words_per_thread = 8;
 
 struct Repack {
     wg_attention_params from, to;
-    int operands[WG_ATTENTION_OPERANDS];
-    wg_divisor head_rows[WG_ATTENTION_OPERANDS];
+    int operands[WG_ATTENTION_TENSORS];
+    wg_divisor head_rows[WG_ATTENTION_TENSORS];
     wg_divisor row_words; // of `to`
     int from_words, block_rows;
     int element_bytes;
@@ -81,7 +81,7 @@ bool wg_repack_heads(const wg_attention_params *from, const wg_attention_params 
     int count = 0;
     int64_t max_rows = 0;
     int64_t bits = sizeof(uint64_t);
-    for (int i = 0; i < WG_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {
         if ((operands >> i & 1) != 0) {
             const wg_head_layout &layout = to->layouts[wg_primal_of(i)];
             args.head_rows[count] = wg_make_divisor(layout.rows);

@@ -83,42 +83,110 @@ template <typename T, int Dim> struct WarpLayout {
     }
 };
 
+// The rows of a paged cache that hold a tile's keys, or -1 past the last key. A lane has every
+// 32nd.
+template <int Keys> struct PagedRows {
+    int rows[(Keys + warp_size - 1) / warp_size] = {};
+
+    // Does nothing if the cache is contiguous.
+    __device__ __forceinline__ PagedRows(const wg_attention_params &params, int kv_head,
+                                         int first_key) {
+        if (params.paging.table == nullptr) {
+            return;
+        }
+#pragma unroll
+        for (int i = 0; i < Keys; i += warp_size) {
+            const int key = first_key + i + read_laneid() % Keys;
+            rows[i / warp_size] =
+                key < params.problem.kv_seq ? wg_paged_row(&params.paging, kv_head, key) : -1;
+        }
+    }
+};
+
 template <typename T, int Dim, int Fragments, int Keys> struct WarpGemm {
     static constexpr int element_bytes = sizeof(T);
     static constexpr int row_bytes = Dim * element_bytes;
     using Scores = float[Fragments][Keys / 2];
     using OperandA = AFragment<T>[Fragments][Keys / 16];
 
-    // Copies rows of a head, with zeros past its last row and column, as one cp.async group.
+    // A thread copies one vector of every `stride`th row of a tile.
+    template <int Threads> struct CopySlot {
+        static constexpr int vectors = row_bytes / WG_VECTOR_BYTES;
+        static constexpr int stride = Threads / vectors;
+        int row, column;
+
+        __device__ __forceinline__ CopySlot() {
+            const int thread =
+                static_cast<int>(threadIdx.x) % Threads / warp_size * warp_size + read_laneid();
+            row = thread / vectors;
+            column = thread % vectors * (WG_VECTOR_BYTES / element_bytes);
+        }
+        // Fills the vector `rows` further down, with zeros unless it exists.
+        __device__ __forceinline__ void copy(uint32_t tile, int rows, const T *from,
+                                             bool exists) const {
+            const uint32_t to =
+                swizzled<row_bytes>(row, element_bytes * column) ^ (rows % 8 * WG_VECTOR_BYTES);
+            cp_async_zfill(tile + to + rows * row_bytes, from, exists);
+        }
+    };
+
+    // Streams a head's rows from `first_row` on, with zeros past its last row and column.
+    template <int Threads> class Loader {
+      public:
+        __device__ __forceinline__ Loader(const wg_attention_params &params, int operand, int head,
+                                          int first_row) {
+            const wg_head_layout &layout = params.layouts[wg_primal_of(operand)];
+            const int pitch = static_cast<int>(layout.strides.row);
+            from_ = row_of<T>(params, operand, head, first_row) + (own_.row * pitch + own_.column);
+            step_ = own_.stride * pitch;
+            left_ = own_.column < params.problem.head_dim ? layout.rows - first_row - own_.row : 0;
+        }
+        // The next tile, as one cp.async group.
+        template <int Rows> __device__ __forceinline__ void load(uint32_t tile) {
+#pragma unroll
+            for (int i = 0; i < Rows; i += own_.stride, from_ += step_) {
+                own_.copy(tile, i, from_, i < left_);
+            }
+            left_ -= Rows;
+            cp_async_commit();
+        }
+
+      private:
+        CopySlot<Threads> own_;
+        const T *from_ = nullptr;
+        int step_ = 0, left_ = 0;
+    };
+
     template <int Rows, int Threads>
     __device__ __forceinline__ static void copy(uint32_t tile, const wg_attention_params &params,
                                                 int operand, int head, int first_row) {
-        const wg_head_layout &layout = params.layouts[wg_primal_of(operand)];
-        constexpr int vectors = row_bytes / WG_VECTOR_BYTES;
-        constexpr int rows_per_copy = Threads / vectors;
-        const int thread =
-            static_cast<int>(threadIdx.x) % Threads / warp_size * warp_size + read_laneid();
-        const int row = thread / vectors;
-        const int column = thread % vectors * (WG_VECTOR_BYTES / element_bytes);
-        const uint32_t to = tile + swizzled<row_bytes>(row, element_bytes * column);
-        // Recomputing the head's address is cheaper than the registers that would hold it.
-        asm volatile("" : "+r"(head));
-        const int pitch = static_cast<int>(layout.strides.row);
-        const T *from = row_of<T>(params, operand, head, first_row) + (row * pitch + column);
-        const int left = column < params.problem.head_dim ? layout.rows - first_row - row : 0;
+        Loader<Threads>(params, operand, head, first_row).template load<Rows>(tile);
+    }
+
+    // The same for a tile of a paged K or V.
+    template <int Threads>
+    __device__ __forceinline__ static void gather(uint32_t tile, const wg_attention_params &params,
+                                                  int operand, const PagedRows<Keys> &paged) {
+        const CopySlot<Threads> own;
+        const int head_dim = params.problem.head_dim;
+        const T *cache = static_cast<const T *>(params.operands[operand]) + own.column;
 #pragma unroll
-        for (int i = 0; i < Rows; i += rows_per_copy) {
-            cp_async((to ^ (i % 8 * WG_VECTOR_BYTES)) + i * row_bytes, from,
-                     i < left ? WG_VECTOR_BYTES : 0);
-            from += ptrdiff_t{rows_per_copy} * pitch;
+        for (int i = 0; i < Keys; i += own.stride) {
+            const int row =
+                __shfl_sync(full_mask, paged.rows[i / warp_size], i % warp_size + own.row);
+            own.copy(tile, i, cache + int64_t{max(row, 0)} * head_dim,
+                     row >= 0 && own.column < head_dim);
         }
         cp_async_commit();
     }
 
-    // A lane's address for ldmatrix, in the 16 rows by 32 bytes at (row, byte) of a tile.
+    // A lane's address for ldmatrix, in the 16 rows by 32 bytes at (row, byte) of a tile. All but
+    // four of a tile's are constant offsets from each other.
     __device__ __forceinline__ static uint32_t matrix_address(uint32_t tile, int lane, int row,
                                                               int byte) {
-        return tile + row * row_bytes + swizzled<row_bytes>(lane % 16, byte + lane / 16 * 16);
+        const uint32_t first = tile + swizzled<row_bytes>(lane % 16, lane / 16 * 16);
+        return (first ^ byte % swizzle_bytes) + row * row_bytes +
+               byte / swizzle_bytes * swizzle_bytes;
     }
 
     // S += Q K^T. Wide and fp32 rows are looped over, and only as far as `head_dim`.

@@ -67,7 +67,7 @@ struct DkdvLayout
 };
 
 struct DqArgs {
-    wg_tensor_map maps[WG_ATTENTION_OPERANDS];
+    wg_tensor_map maps[WG_ATTENTION_TENSORS];
     wg_attention_schedule schedule;
 };
 
@@ -254,7 +254,7 @@ __device__ __forceinline__ void consume_for_dq(const wg_backward_args &args, con
     wg_query_tile tile = before_first_dq_tile(args, dq);
     while (wg_next_query_tile(&dq.schedule, &tile)) {
         const int first_query = tile.first_query + warp * fragment_rows;
-        const QueryStats stats(args.workspace, tile.head, first_query);
+        const QueryStats stats = QueryStats::load(args.workspace, tile.head, first_query);
         q.wait();
         d_o.wait();
 #pragma unroll 1
@@ -273,7 +273,7 @@ __device__ __forceinline__ void consume_for_dq(const wg_backward_args &args, con
                 q.release();
                 d_o.release();
             }
-            mask_scores(scores, dq.schedule, first_query, step * S::keys);
+            mask_scores(scores, dq.schedule.mask, tile.first_key + step * S::keys, first_query);
             uint32_t ds[S::keys / 16][4];
             stats.compute_ds<T>(ds, scores, dp, args.params.scale_log2);
             issue_gemm_rs<T>(acc, ds, k.descriptor(), step > 0);

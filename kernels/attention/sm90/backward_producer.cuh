@@ -1,6 +1,7 @@
 // The producer warpgroup of a block that keeps a tile of keys and streams the queries.
 #pragma once
 
+#include "kernels/arch/bulk_copy.cuh"
 #include "kernels/attention/sm90/pipeline.cuh"
 #include "kernels/attention/softmax_backward.cuh"
 
@@ -51,11 +52,8 @@ __device__ void produce_queries(const wg_backward_args &args, int operand, const
                 dynamic_shared_memory() + stats_offset + pipeline.stage() * S::stat_bytes;
             const Mbarrier full_barrier =
                 pipeline.load(args.maps[operand], query, plane, S::stat_bytes);
-            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                         " [%0], [%1], %2, [%3];" ::"r"(to),
-                         "l"(row_stats + (head * args.workspace.padded_seq + query)),
-                         "r"(int{S::stat_bytes}), "r"(full_barrier.address)
-                         : "memory");
+            bulk_load(to, row_stats + (head * args.workspace.padded_seq + query), S::stat_bytes,
+                      full_barrier);
         }
     }
 }

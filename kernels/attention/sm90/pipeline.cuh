@@ -86,7 +86,7 @@ produce_by_query_tile(const wg_tensor_map &map, const wg_head_planes &planes,
             const int plane = wg_plane_of(&planes, tile.kv_head);
 #pragma unroll 1
             for (int step = 0; step < tile.steps; step++) {
-                pipeline.load(map, step * Pipeline::rows, plane);
+                pipeline.load(map, tile.first_key + step * Pipeline::rows, plane);
             }
         } else {
             pipeline.load(map, tile.first_query, wg_plane_of(&planes, tile.head));
