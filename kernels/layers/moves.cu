@@ -11,6 +11,7 @@ struct Join {
     int widths[WG_JOIN_PIECES];
 };
 
+// With a T of uint4 it copies bytes, and sizes count such vectors.
 template <typename T, int N>
 __global__ void __launch_bounds__(layer_threads) join(Join params, GridStride loop) {
     pdl_wait();
@@ -29,32 +30,47 @@ __global__ void __launch_bounds__(layer_threads) join(Join params, GridStride lo
     loop.for_rows([&](int row) {
         const int item = row / params.out_rows, line = row % params.out_rows + params.first_row;
         const int64_t index = int64_t{row} * params.columns + column;
-        Floats<N> value = load_or<N>(line >= 0 && line < params.rows ? source : nullptr,
-                                     (int64_t{item} * params.rows + line) * pitch, 0);
-        const Floats<N> added = load_or<N>(params.operands.as<const T>(WG_JOIN_RESIDUAL), index, 0);
+        const T *const present = line >= 0 && line < params.rows ? source : nullptr;
+        const int64_t from = (int64_t{item} * params.rows + line) * pitch;
+        if constexpr (std::is_same_v<T, uint4>) {
+            params.operands.as<T>(WG_JOIN_OUT)[index] = present != nullptr ? present[from] : T{};
+        } else {
+            Floats<N> value = load_or<N>(present, from, 0);
+            const Floats<N> added =
+                load_or<N>(params.operands.as<const T>(WG_JOIN_RESIDUAL), index, 0);
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            value.at[i] += added.at[i];
+            for (int i = 0; i < N; i++) {
+                value.at[i] += added.at[i];
+            }
+            store_floats(params.operands.as<T>(WG_JOIN_OUT), index, value);
         }
-        store_floats(params.operands.as<T>(WG_JOIN_OUT), index, value);
     });
 }
 
 bool launch_join(const wg_task *task, const wg_plan *, const wg_buffers *buffers, wg_reason *why) {
     const auto &layer = *static_cast<const wg_join *>(task->problem);
-    Join params = {Operands(buffers), layer.rows, layer.out_rows, layer.first_row, layer.offset,
-                   layer.columns,     {}};
     int sizes = std::abs(layer.offset) | layer.columns;
-    for (int piece = 0; piece < WG_JOIN_PIECES; piece++) {
-        params.widths[piece] = layer.widths[piece];
-        sizes |= layer.widths[piece];
+    for (const int width : layer.widths) {
+        sizes |= width;
     }
-    return with_any_vector(layer.type, sizes, [&](auto vector_type) {
+    const auto enqueue = [&](auto vector_type, int unit) {
         constexpr int width = decltype(vector_type)::width;
-        const GridStride loop(task->device, layer.batch * layer.out_rows, layer.columns / width);
+        Join params = {
+            Operands(buffers),    layer.rows, layer.out_rows, layer.first_row, layer.offset / unit,
+            layer.columns / unit, {}};
+        for (int piece = 0; piece < WG_JOIN_PIECES; piece++) {
+            params.widths[piece] = layer.widths[piece] / unit;
+        }
+        const GridStride loop(task->device, layer.batch * layer.out_rows, params.columns / width);
         return launch(join<typename decltype(vector_type)::T, width>, loop.shape(), buffers, why,
                       params, loop);
-    });
+    };
+    // Converting int8 to fp32 and back would take longer than moving it.
+    if (layer.type == WG_INT8 && !layer.adds && sizes % int{sizeof(uint4)} == 0) {
+        return enqueue(VectorType<uint4, 1>{}, sizeof(uint4));
+    }
+    return with_any_vector(layer.type, sizes,
+                           [&](auto vector_type) { return enqueue(vector_type, 1); });
 }
 
 struct Append {

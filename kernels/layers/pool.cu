@@ -48,6 +48,44 @@ __global__ void __launch_bounds__(layer_threads)
     });
 }
 
+// Converting int8 to fp32 would take longer than loading it. Instead each byte is shifted to the
+// top of a word, where it decides an integer comparison.
+__global__ void __launch_bounds__(layer_threads)
+    max_int8(Operands operands, wg_pool_shape pool, GridStride loop) {
+    constexpr int words = sizeof(uint4) / sizeof(int);
+    pdl_wait();
+    const uint4 *image = operands.as<const uint4>(WG_POOL_IMAGE) + loop.vector();
+    loop.for_rows([&](int row) {
+        const Pixel window(row, pool.p, pool.q);
+        const int top = window.y * pool.stride_h - pool.pad_h;
+        const int left = window.x * pool.stride_w - pool.pad_w;
+        int most[words][4];
+#pragma unroll
+        for (int i = 0; i < 4 * words; i++) {
+            most[i / 4][i % 4] = INT32_MIN;
+        }
+        for (int y = max(top, 0); y < min(top + pool.r, pool.h); y++) {
+            const int64_t line = (int64_t{window.item} * pool.h + y) * pool.w;
+#pragma unroll 3
+            for (int x = max(left, 0); x < min(left + pool.s, pool.w); x++) {
+                const uint4 loaded = image[(line + x) * loop.vectors];
+                const uint32_t bytes[words] = {loaded.x, loaded.y, loaded.z, loaded.w};
+#pragma unroll
+                for (int i = 0; i < 4 * words; i++) {
+                    most[i / 4][i % 4] =
+                        max(most[i / 4][i % 4], static_cast<int>(bytes[i / 4] << (24 - i % 4 * 8)));
+                }
+            }
+        }
+        const auto top_bytes = [](const int(&of)[4]) {
+            return __byte_perm(__byte_perm(of[0], of[1], 0x73), __byte_perm(of[2], of[3], 0x73),
+                               0x5410);
+        };
+        operands.as<uint4>(WG_POOL_POOLED)[int64_t{row} * loop.vectors + loop.vector()] = {
+            top_bytes(most[0]), top_bytes(most[1]), top_bytes(most[2]), top_bytes(most[3])};
+    });
+}
+
 // The windows, along one direction, that cover a place in the padded image.
 struct Cover {
     int first, last;
@@ -91,6 +129,11 @@ bool launch_pool(const wg_task *task, const wg_plan *, const wg_buffers *buffers
     const auto &pool = *static_cast<const wg_pool *>(task->problem);
     const wg_pool_shape &shape = pool.shape;
     const int rows = shape.batch * (pool.backward ? shape.h * shape.w : shape.p * shape.q);
+    if (pool.type == WG_INT8 && shape.kind == WG_POOL_MAX && !pool.backward &&
+        shape.c % int{sizeof(uint4)} == 0) {
+        const GridStride loop(task->device, rows, shape.c / int{sizeof(uint4)});
+        return launch(max_int8, loop.shape(), buffers, why, Operands(buffers), shape, loop);
+    }
     return with_any_vector(pool.type, shape.c, [&](auto vector_type) {
         using T = typename decltype(vector_type)::T;
         constexpr int width = decltype(vector_type)::width;
