@@ -21,6 +21,11 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--batch 2 --w 50 --s 31 --pad-w 15 --pass dgrad" ONE_D CHANNELS(40)},
     {.flags = "--batch 2 --w 50 --s 31 --pad-w 15 --pass wgrad" ONE_D CHANNELS(40)},
     {.flags = "--w 33 --s 4 --pad-w 3 --dtype bf16 --epilogue silu" ONE_D CHANNELS(64)},
+    /* Channels in pairs only. */
+    WG_EVERY_PASS("--h 7 --pad 1" CHANNELS(58)),
+    WG_EVERY_PASS("--h 7 --pad 1 --stride 2" CHANNELS(58)),
+    WG_EVERY_PASS("--h 6 --dtype bf16" CHANNELS(6)),
+    WG_EVERY_PASS("--h 6 --stride 2 --dtype bf16" CHANNELS(6)),
     WG_EVERY_PASS("--h 6 --dtype fp32" CHANNELS(3)),
     WG_EVERY_PASS("--h 6 --dtype bf16" CHANNELS(3)),
     {.flags = "--w 20 --s 9 --dtype int8 --epilogue leaky" ONE_D CHANNELS(8)},

@@ -13,6 +13,7 @@ namespace wg::depthwise {
 namespace {
 
 constexpr int columns = WG_GENERIC_COLUMNS;
+constexpr int filter_loads = 4;
 
 template <int Chunk, typename T>
 __device__ __forceinline__ auto chunk_segment(const T *source, const Params &params,
@@ -32,7 +33,8 @@ __device__ __forceinline__ void read_row(float *values, const RowSegment<const T
 
 template <typename E, int Channels, int Chunk>
 __device__ __forceinline__ void add_chunk(float (&acc)[columns * Channels], const Params &params,
-                                          const Tile &tile, const Filters<Channels> &filters,
+                                          const Tile &tile,
+                                          const Filters<Channels, filter_loads> &filters,
                                           const typename E::In *source, int channel, int first) {
     const auto segment = chunk_segment<Chunk>(source, params, tile, channel, first);
 #pragma unroll 1
@@ -58,7 +60,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, WG_GENERIC_BLOCKS)
     depthwise_generic(const __grid_constant__ Params params, const Arrays<E> arrays) {
     const ThreadSlice<Channels> thread(params);
     pdl_wait();
-    const Filters<Channels> filters(params, thread, arrays.second);
+    const Filters<Channels, filter_loads> filters(params, thread, arrays.second);
     thread.template for_tiles<true>(params, [&](const Tile &tile) {
         if (tile.rows.output >= params.dim_h.outputs) {
             return;

@@ -33,6 +33,8 @@ WG_INSTANCES wg_sliding_kernel WG_SLIDING_KERNELS[] = {
     {.taps = 3, .stride = 1, .channels = 4, .columns = 4, .blocks_per_sm = 3, .is_fp32 = false},
     {.taps = 3, .stride = 1, .channels = 4, .columns = 2, .blocks_per_sm = 4, .is_fp32 = false},
     {.taps = 3, .stride = 2, .channels = 4, .columns = 2, .blocks_per_sm = 3, .is_fp32 = false},
+    {.taps = 3, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 4, .is_fp32 = false},
+    {.taps = 3, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 4, .is_fp32 = false},
     {.taps = 5, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 3, .is_fp32 = false},
     {.taps = 5, .stride = 2, .channels = 2, .columns = 2, .blocks_per_sm = 3, .is_fp32 = false},
     {.taps = 7, .stride = 1, .channels = 2, .columns = 4, .blocks_per_sm = 2, .is_fp32 = false},
@@ -54,6 +56,7 @@ typedef struct {
     wg_conv_dim dim_h, dim_w;
     wg_runs rows, columns;
     int channels, r, s;
+    wg_divisor taps;
     int tiles;
     wg_divisor channel_tiles;
     int splits;         /* blocks that share the same channels; for wgrad, split-K slices */
@@ -66,6 +69,12 @@ typedef struct {
 
 /* A thread of a generic kernel takes this many channels, where they divide the layer's. */
 #define WG_GENERIC_VECTOR(element_bytes) ((element_bytes) == 4 ? 2 : 4)
+
+/* The vectors between a block's taps in shared memory. An odd number spreads them over the banks.
+ */
+WG_INLINE int wg_filter_pitch(const wg_depthwise_params *params) {
+    return params->block_width | 1;
+}
 
 /* Stride-2 dgrad computes cells of 2 x 2 pixels. With odd padding the first begins outside the
  * image. */

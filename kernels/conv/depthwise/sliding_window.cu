@@ -21,6 +21,8 @@ template <int Index> struct Shape {
     static constexpr int span = (columns - 1) * stride + taps;
     // A step takes `stride` source rows, which lie under this many output rows.
     static constexpr int live_rows = ceil_div(taps, stride);
+    // Enough for a block of the usual width to wait for memory only once.
+    static constexpr int filter_loads = taps == 3 ? 5 : 13;
 };
 
 // The input rows of one tile. Step `row` loads the first input rows of that output row and the last
@@ -67,8 +69,10 @@ template <typename T, typename S> class SlidingWindow {
     }
 
     // Calls multiply(behind, r, values) for each row `r` of the filter, where `values` lie under
-    // that row for the output `behind` steps ago.
-    template <typename Multiply> __device__ void step(const Multiply &multiply) {
+    // that row for the output `behind` steps before `row`. A large filter skips the outputs beyond
+    // the tile, which would be most of a short tile's work.
+    template <typename Multiply> __device__ void step(int row, const Multiply &multiply) {
+        const bool skips = S::live_rows > 3 && (row - lag() < first || row >= end);
         next_ += S::stride * gap;
 #pragma unroll
         for (int i = 0; i < S::stride; i++) {
@@ -76,9 +80,18 @@ template <typename T, typename S> class SlidingWindow {
             widen(values, fetched_[i]);
             segment_.load(fetched_[i], next_ + i * gap);
             prefetcher_.prefetch(next_ + i * gap + prefetch_rows_);
+            if (skips) {
 #pragma unroll
-            for (int r = i; r < S::taps; r += S::stride) {
-                multiply(r / S::stride, r, values);
+                for (int r = i; r < S::taps; r += S::stride) {
+                    if (wg_in_range(row - r / S::stride * gap - first, end - first)) {
+                        multiply(r / S::stride, r, values);
+                    }
+                }
+            } else {
+#pragma unroll
+                for (int r = i; r < S::taps; r += S::stride) {
+                    multiply(r / S::stride, r, values);
+                }
             }
         }
     }
@@ -113,7 +126,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     const ThreadSlice<S::channels> thread(params);
     pdl_wait();
     SlidingWindow<typename E::In, S>::prefetch_first_rows(params, thread, arrays.source);
-    const Filters<S::channels> filters(params, thread, arrays.second);
+    const Filters<S::channels, S::filter_loads> filters(params, thread, arrays.second);
     thread.template for_tiles<false>(params, [&](const Tile &tile) {
         SlidingWindow<typename E::In, S> window(params, tile, thread.channel, arrays.source);
         const auto outputs =
@@ -131,7 +144,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
             for (float &sum : acc[0]) {
                 sum = -0.0F; // the identity of addition, so the first FMA becomes a multiply
             }
-            window.step([&](int behind, int r, const auto &values) {
+            window.step(done + window.lag(), [&](int behind, int r, const auto &values) {
 #pragma unroll
                 for (int i = 0; i < S::taps * S::columns; i++) {
                     const int s = i / S::columns;
@@ -171,7 +184,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
             widen(gradients[0], fetched);
             outputs.load(fetched, row + window.gap);
             prefetcher.prefetch(row + (1 + params.prefetch_steps) * window.gap);
-            window.step([&](int behind, int r, const auto &values) {
+            window.step(row, [&](int behind, int r, const auto &values) {
 #pragma unroll
                 for (int i = 0; i < S::columns * S::taps; i++) {
                     const int column = i / S::taps;
@@ -218,7 +231,7 @@ __global__ void __launch_bounds__(WG_DEPTHWISE_THREADS, S::blocks_per_sm)
     constexpr int span = S::columns + S::live_rows - 1;
     const ThreadSlice<S::channels> thread(params);
     pdl_wait();
-    const Filters<S::channels> filters(params, thread, arrays.second);
+    const Filters<S::channels, S::filter_loads> filters(params, thread, arrays.second);
     thread.template for_tiles<false>(params, [&](Tile tile) {
         const int up = wg_cell_overhang(&params.dim_h);
         tile.columns.output -= wg_cell_overhang(&params.dim_w);

@@ -203,23 +203,31 @@ __device__ __forceinline__ void multiply_add(float *acc, const float *a, const f
     }
 }
 
-// The channel tile's filters in shared memory, as floats, a tap's channels side by side.
-template <int Channels> class Filters {
+// The channel tile's filters in shared memory, as floats, a tap's channels side by side. In W they
+// are one contiguous run, which the block reads coalesced, `Loads` vectors a thread at a time.
+template <int Channels, int Loads> class Filters {
   public:
     template <typename T>
-    __device__ Filters(const Params &params, const ThreadSlice<Channels> &thread,
-                       const T *weights) {
-        extern __shared__ float4 filter_memory[];
-        mine_ = reinterpret_cast<Floats<Channels> *>(filter_memory) + threadIdx.x;
-        const unsigned taps = params.r * params.s;
+    __device__ Filters(const Params &params, const ThreadSlice<Channels> &thread, const T *weights)
+        : pitch_(wg_filter_pitch(&params)) {
+        const int first = thread.channel - static_cast<int>(threadIdx.x) * Channels;
+        const int elements =
+            min(params.channels - first, params.block_width * Channels) * params.taps.value;
+        const int step = static_cast<int>(blockDim.x * blockDim.y) * Channels;
+        const T *const from = weights + int64_t{first} * params.taps.value;
 #pragma unroll 1
-        for (unsigned tap = threadIdx.y; thread.active && tap < taps; tap += blockDim.y) {
-            Floats<Channels> values;
+        for (int start = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x) * Channels;
+             start < elements; start += Loads * step) {
+            Vector<T, Channels> loaded[Loads];
 #pragma unroll
-            for (int i = 0; i < Channels; i++) {
-                values.at[i] = static_cast<float>(weights[(thread.channel + i) * taps + tap]);
+            for (int i = 0; i < Loads; i++) {
+                const int index = start + i * step;
+                loaded[i] = Vector<T, Channels>::load(from + index, index < elements);
             }
-            place(tap) = values;
+#pragma unroll
+            for (int i = 0; i < Loads && start + i * step < elements; i++) {
+                transpose(params, loaded[i], start + i * step);
+            }
         }
         __syncthreads();
     }
@@ -232,16 +240,27 @@ template <int Channels> class Filters {
     }
 
     __device__ Floats<Channels> at(int tap) const {
-        return place(tap);
+        return memory()[tap * pitch_ + static_cast<int>(threadIdx.x)];
     }
 
   private:
-    __device__ Floats<Channels> &place(unsigned tap) const {
-        const unsigned index = tap * blockDim.x;
-        return mine_[index];
+    __device__ static Floats<Channels> *memory() {
+        extern __shared__ float4 filter_memory[];
+        return reinterpret_cast<Floats<Channels> *>(filter_memory);
     }
 
-    Floats<Channels> *mine_;
+    template <typename T>
+    __device__ void transpose(const Params &params, Vector<T, Channels> vector, int index) const {
+        float values[Channels];
+        vector.widen(values);
+#pragma unroll
+        for (int i = 0; i < Channels; i++) {
+            const auto [channel, tap] = wg_divide(index + i, params.taps);
+            reinterpret_cast<float *>(memory())[tap * pitch_ * Channels + channel] = values[i];
+        }
+    }
+
+    int pitch_;
 };
 
 // Reduces the block's accumulators for `count` consecutive taps, in a fixed order, into its slice.
@@ -258,7 +277,7 @@ store_partial(const Params &params, const ThreadSlice<Channels> &thread, float *
     }
     __syncthreads();
     // Neighbouring threads take neighbouring taps, as W stores them.
-    const int taps = params.r * params.s;
+    const int taps = params.taps.value;
     const int first = thread.channel - static_cast<int>(threadIdx.x) * Channels;
     const unsigned channels = min(params.channels - first, static_cast<int>(blockDim.x) * Channels);
     float *const to = splits + (int64_t{thread.split} * params.channels + first) * taps + first_tap;
@@ -267,7 +286,7 @@ store_partial(const Params &params, const ThreadSlice<Channels> &thread, float *
         const unsigned tap = weight % Taps;
         const unsigned channel = weight / Taps;
         float total = 0;
-#pragma unroll 1
+#pragma unroll 4
         for (unsigned row = 0; row < blockDim.y; row++) {
             total += partials[tap][row * blockDim.x + channel / Channels].at[channel % Channels];
         }
@@ -288,7 +307,8 @@ bool enqueue(Kernel<E> kernel, const wg_conv &conv, const Params &params, const 
                       has_filters || params.chunk == 0 ? 1 : wg_depthwise_chunks(&params));
     shape.block = dim3(params.block_width, WG_DEPTHWISE_THREADS / params.block_width);
     shape.shared_bytes =
-        has_filters ? sizeof(float) * params.r * params.s * params.block_width * params.vector : 0;
+        has_filters ? sizeof(float) * params.taps.value * wg_filter_pitch(&params) * params.vector
+                    : 0;
     shape.pdl = true;
     return launch(kernel, shape, buffers, why, params, Arrays<E>(conv, buffers));
 }

@@ -10,19 +10,25 @@
 
 enum {
     SECTOR_BYTES = 32,
-    MAX_SLAB_THREADS = 64,
+    MAX_BLOCK_WIDTH = 64,
+    NARROW_BYTES = 96,
     EXACT_INT8_TAPS = 1024, /* their sum stays within fp32's 24 bits */
     MAX_TAPS = WG_DEPTHWISE_SHARED_BYTES / sizeof(float) / 4,
     PREFETCH_STEPS = 2,
     MAX_TILES = 1 << 30
 };
 
+/* A block's channels. A wide block makes long contiguous accesses. A narrow one has more tiles, so
+ * it loads fewer filters for each, and leaves fewer partial sums. */
+enum { USUAL, WIDE, NARROW };
+
 /* A configuration. */
 typedef struct {
     int kernel; /* an index into WG_SLIDING_KERNELS, unless there is a chunk */
     int chunk;  /* 0 for a sliding window */
-    int wide;   /* whether long contiguous accesses count for more than idle threads */
-    int waves;  /* of blocks, which sets a tile's rows or the number of splits */
+    int width;
+    int waves;        /* of blocks, which sets a tile's rows or the number of splits */
+    int spare_blocks; /* that each SM has room for, but is not given */
     int prefetch_steps;
 } tiling;
 
@@ -54,12 +60,13 @@ static wg_runs make_runs(const wg_depthwise_params *params, const wg_conv_dim *d
 }
 
 /* Prefers whole sectors, few idle threads and long contiguous accesses. */
-static int choose_block_width(const wg_depthwise_params *params, int vector_bytes, bool wide) {
+static int choose_block_width(const wg_depthwise_params *params, int vector_bytes, int width) {
     const int vectors = params->channels / params->vector;
     const int filters_fit =
-        WG_DEPTHWISE_SHARED_BYTES / ((int)sizeof(float) * params->r * params->s * params->vector);
-    const int limit = (int)wg_min(wg_min(vectors, filters_fit), MAX_SLAB_THREADS);
-    const double wasted_bytes = wide ? 64 : 8;
+        WG_DEPTHWISE_SHARED_BYTES / ((int)sizeof(float) * params->taps.value * params->vector);
+    const int widest = width == NARROW ? NARROW_BYTES / vector_bytes : MAX_BLOCK_WIDTH;
+    const int limit = (int)wg_min(wg_min(vectors, (filters_fit - 1) | 1), widest);
+    const double wasted_bytes = width == WIDE ? 64 : 8;
     int best = limit;
     double best_score = 0;
     for (int threads = 1; threads <= limit; threads++) {
@@ -114,6 +121,7 @@ static bool make_params(const wg_task *task, tiling config, wg_depthwise_params 
         .channels = conv->c,
         .r = conv->r,
         .s = conv->s,
+        .taps = wg_make_divisor(conv->r * conv->s),
         .prefetch_steps = config.prefetch_steps,
         .vector = is_sliding ? WG_SLIDING_KERNELS[config.kernel].channels : generic_vector(conv),
         .chunk = config.chunk,
@@ -122,14 +130,15 @@ static bool make_params(const wg_task *task, tiling config, wg_depthwise_params 
         return false;
     }
     params->block_width =
-        choose_block_width(params, params->vector * (int)wg_dtype_size(conv->type), config.wide);
+        choose_block_width(params, params->vector * (int)wg_dtype_size(conv->type), config.width);
     params->channel_tiles =
         wg_make_divisor((int)wg_ceil_div(conv->c / params->vector, params->block_width));
     params->columns = make_runs(params, &params->dim_w,
                                 is_sliding ? WG_SLIDING_KERNELS[params->sliding_kernel].columns
                                            : WG_GENERIC_COLUMNS,
                                 config.chunk == 1 ? 1 : params->dim_w.dilation);
-    const int64_t blocks = (int64_t)config.waves * task->device->sm_count * blocks_per_sm(params);
+    const int64_t blocks = (int64_t)config.waves * task->device->sm_count *
+                           (blocks_per_sm(params) - config.spare_blocks);
     int64_t splits = wg_max(blocks / params->channel_tiles.value / rows_of_blocks(conv, params), 1);
     if (is_sliding) {
         choose_length(conv, params, splits);
@@ -174,8 +183,10 @@ static void offer(const wg_task *task, tiling config, wg_configs *list, wg_reaso
 
 static bool has_sliding_kernel(const wg_conv *conv, wg_sliding_kernel window) {
     const bool strided_dgrad = conv->pass == WG_CONV_DGRAD && window.stride > 1;
-    return wg_dtype_size(conv->type) == (window.is_fp32 ? 4 : 2) && conv->r == window.taps &&
-           conv->s == window.taps && conv->stride_h == window.stride &&
+    const bool has_wider =
+        !window.is_fp32 && window.taps == 3 && window.channels < 4 && conv->c % 4 == 0;
+    return !has_wider && wg_dtype_size(conv->type) == (window.is_fp32 ? 4 : 2) &&
+           conv->r == window.taps && conv->s == window.taps && conv->stride_h == window.stride &&
            conv->stride_w == window.stride && conv->c % window.channels == 0 &&
            (!strided_dgrad || (conv->dil_h == 1 && conv->dil_w == 1));
 }
@@ -183,12 +194,14 @@ static bool has_sliding_kernel(const wg_conv *conv, wg_sliding_kernel window) {
 static void offer_sliding(const wg_task *task, wg_configs *list, wg_reason *why) {
     static const tiling CANDIDATES[] = {
         {.waves = 1, .prefetch_steps = PREFETCH_STEPS},
+        {.waves = 1, .prefetch_steps = PREFETCH_STEPS, .width = NARROW},
+        {.waves = 1, .prefetch_steps = PREFETCH_STEPS, .width = WIDE},
         {.waves = 1},
-        {.waves = 1, .prefetch_steps = PREFETCH_STEPS, .wide = true},
+        {.waves = 1, .prefetch_steps = PREFETCH_STEPS, .width = NARROW, .spare_blocks = 1},
+        {.waves = 2, .prefetch_steps = PREFETCH_STEPS, .width = NARROW},
         {.waves = 2, .prefetch_steps = PREFETCH_STEPS},
-        {.waves = 1, .wide = true},
-        {.waves = 1, .prefetch_steps = 2 * PREFETCH_STEPS},
-        {.waves = 3, .wide = true}};
+        {.waves = 1, .width = NARROW},
+        {.waves = 1, .width = WIDE}};
     for (size_t i = 0; i < WG_COUNT(CANDIDATES); i++) {
         for (size_t window = 0; window < WG_COUNT(WG_SLIDING_KERNELS); window++) {
             tiling config = CANDIDATES[i];
@@ -208,7 +221,7 @@ static void offer_generic(const wg_task *task, wg_configs *list, wg_reason *why)
     const int chunk = !partials ? 1 : 4 + 4 * (taps > 4);
     const int usual = conv->pass == WG_CONV_WGRAD ? 1 : 4;
     offer(task, (tiling){.chunk = chunk, .waves = usual}, list, why);
-    offer(task, (tiling){.chunk = chunk, .waves = usual, .wide = true}, list, why);
+    offer(task, (tiling){.chunk = chunk, .waves = usual, .width = WIDE}, list, why);
     offer(task, (tiling){.chunk = chunk, .waves = usual == 1 ? 2 : 1}, list, why);
     if (partials) {
         offer(task, (tiling){.chunk = chunk == 4 ? 1 : 4, .waves = usual}, list, why);
