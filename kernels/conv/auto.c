@@ -1,14 +1,18 @@
 /* Convolution's `auto`: the first variant that takes the layer on this card. Cost models cannot be
- * compared across variants, so where another often wins, the autotuner gets its best too. */
+ * compared across variants, so where others often win, the autotuner gets their best too. */
 #include "kernels/common/ladder.h"
-#include "kernels/conv/conv.h"
+#include "kernels/common/matmul.h"
+#include "kernels/conv/geometry.h"
 
 #if WG_CUDA
 
-enum { STAGE_BYTES = 128, WIDE_TILE = 128, RIVAL_CONFIGS = 3 };
+enum { STAGE_BYTES = 128, WIDE_TILE = 128, NARROW_TILE = 32 };
+/* The most weights at which pointwise can win, on aligned channels and on others. */
+enum { ALIGNED_WEIGHTS = 4096, UNALIGNED_WEIGHTS = 20000 };
+enum { MAX_VARIANTS = 3, SHARED_CONFIGS = 6 };
 
 /* Elements of the im2col matrix. With fewer, halo's longer prologue costs more than it saves. */
-static const double LARGE_IM2COL = 1.5e7;
+static const double LARGE_IM2COL = 6e6;
 
 /* Where GEMM's pipelines need a launch for each group or stride phase, or a transposed copy. */
 static bool needs_halo(const wg_conv *conv) {
@@ -22,77 +26,97 @@ static bool suits_halo(const wg_conv *conv) {
     const bool is_dgrad = conv->pass == WG_CONV_DGRAD;
     const int inputs = is_dgrad ? conv->k : conv->c;
     const int outputs = is_dgrad ? conv->c : conv->k;
-    const bool is_padded = inputs * (int64_t)wg_dtype_size(conv->type) % STAGE_BYTES != 0;
+    const int64_t bytes = inputs * (int64_t)wg_dtype_size(conv->type);
     const int taps = conv->r * conv->s;
-    return taps > 1 && conv->stride_h * conv->stride_w == 1 &&
-           (outputs % WIDE_TILE != 0 || is_padded) &&
-           (double)conv->batch * conv->p * conv->q * taps * inputs >= LARGE_IM2COL;
+    if ((double)conv->batch * conv->p * conv->q * taps * inputs < LARGE_IM2COL) {
+        return false;
+    }
+    if (taps == 1) {
+        return outputs <= NARROW_TILE;
+    }
+    if (conv->stride_h * conv->stride_w > 1) {
+        return conv->pass == WG_CONV_FWD && outputs < WIDE_TILE && bytes >= STAGE_BYTES / 2;
+    }
+    return outputs % WIDE_TILE != 0 || bytes % STAGE_BYTES != 0 || conv->type == WG_INT8;
 }
 
-/* The variant to autotune beside `first`, or NULL. */
-static const wg_variant *rival_of(const wg_variant *first, const wg_conv *conv) {
-    if (first == &wg_conv_patch && conv->r <= conv->stride_h && conv->s <= conv->stride_w &&
-        conv->r * conv->s > 1) {
-        return &wg_conv_im2col; /* a patch gains nothing from windows that do not overlap */
+static bool may_come_first(const wg_variant *variant, const wg_conv *conv) {
+    if (variant == &wg_conv_pointwise) { /* elsewhere GEMM's pipelines need no padded copy */
+        return !wg_is_vector_spaced(conv->type, conv->c | conv->k, 0, 1) &&
+               (int64_t)conv->c * conv->k <= UNALIGNED_WEIGHTS;
     }
-    if (first == &wg_conv_patch || first == &wg_conv_hopper) {
-        return suits_halo(conv) ? &wg_conv_halo : NULL;
+    return variant != &wg_conv_halo || needs_halo(conv);
+}
+
+/* Whether to autotune `other` beside `first`. */
+static bool is_alternative(const wg_variant *other, const wg_variant *first, const wg_conv *conv) {
+    if (other == &wg_conv_pointwise) {
+        return (first == &wg_conv_hopper || first == &wg_conv_mma) &&
+               (int64_t)conv->c * conv->k <= ALIGNED_WEIGHTS;
     }
-    if (first == &wg_conv_halo) {
-        return &wg_conv_hopper;
+    if (other == &wg_conv_patch) {
+        return first == &wg_conv_pointwise && wg_min(conv->c, conv->k) < NARROW_TILE / 2;
     }
-    if (first == &wg_conv_mma) {
-        return &wg_conv_halo;
+    if (other == &wg_conv_im2col) { /* a patch gains nothing from windows that do not overlap */
+        return first == &wg_conv_patch && conv->r <= conv->stride_h && conv->s <= conv->stride_w &&
+               conv->r * conv->s > 1;
     }
-    return conv->type == WG_FP32 && (first == &wg_conv_winograd || first == &wg_conv_im2col)
-               ? &wg_conv_tiled
-               : NULL;
+    if (other == &wg_conv_halo) {
+        return first == &wg_conv_mma ||
+               (first == &wg_conv_grouped && conv->k / conv->groups >= NARROW_TILE) ||
+               ((first == &wg_conv_patch || first == &wg_conv_hopper) && suits_halo(conv));
+    }
+    if (other == &wg_conv_hopper) {
+        return first == &wg_conv_halo || first == &wg_conv_pointwise ||
+               (first == &wg_conv_patch && conv->c > NARROW_TILE);
+    }
+    return other == &wg_conv_tiled && conv->type == WG_FP32 &&
+           (first == &wg_conv_winograd || first == &wg_conv_im2col);
 }
 
 typedef struct {
     int64_t rung;
     wg_config items[WG_MAX_CONFIGS];
     size_t count;
-} offer;
+} candidates;
 
-static bool ask(const wg_variant *variant, const wg_task *task, size_t limit, offer *own,
-                wg_reason *why) {
+static bool list_rung(const wg_variant *const *rungs, int64_t rung, const wg_task *task,
+                      size_t limit, candidates *own, wg_reason *why) {
     wg_configs list = {.items = own->items,
                        .limit = limit < WG_MAX_CONFIGS ? limit : WG_MAX_CONFIGS};
-    const bool takes =
-        task->device->capability >= variant->min_capability && variant->configs(task, &list, why);
-    own->count = takes ? list.count : 0;
+    const bool takes = task->device->capability >= rungs[rung]->min_capability &&
+                       rungs[rung]->configs(task, &list, why);
+    own->rung = rung;
+    own->count = list.count;
     return takes;
 }
 
-/* The last rung takes every layer. */
+/* The last rung takes every layer. The variants' configurations alternate. */
 static bool list_configs(const wg_variant *const *rungs, const wg_task *task, wg_configs *list,
                          wg_reason *why) {
-    offer first = {0};
-    while ((rungs[first.rung] == &wg_conv_halo && !needs_halo(task->problem)) ||
-           !ask(rungs[first.rung], task, list->limit, &first, why)) {
-        first.rung++;
+    candidates lists[MAX_VARIANTS];
+    int64_t first = 0;
+    while (!may_come_first(rungs[first], task->problem) ||
+           !list_rung(rungs, first, task, list->limit, lists, why)) {
+        first++;
     }
-    offer second = {0};
-    const wg_variant *rival = rival_of(rungs[first.rung], task->problem);
-    if (rival != NULL && ask(rival, task, RIVAL_CONFIGS, &second, why)) {
-        while (rungs[second.rung] != rival) {
-            second.rung++;
-        }
+    size_t variants = 1;
+    for (int64_t rung = 0; rungs[rung] != NULL && variants < MAX_VARIANTS; rung++) {
+        variants += is_alternative(rungs[rung], rungs[first], task->problem) &&
+                    list_rung(rungs, rung, task, SHARED_CONFIGS, &lists[variants], why);
     }
-    for (size_t i = 0; i < first.count || i < second.count; i++) {
-        if (i < first.count) {
-            wg_add_rung_config(list, rungs, first.rung, &first.items[i]);
-        }
-        if (i < second.count) {
-            wg_add_rung_config(list, rungs, second.rung, &second.items[i]);
+    for (size_t i = 0; i < WG_MAX_CONFIGS; i++) {
+        for (const candidates *own = lists; own < lists + variants; own++) {
+            if (i < own->count && (own == lists || i < SHARED_CONFIGS / variants)) {
+                wg_add_rung_config(list, rungs, own->rung, &own->items[i]);
+            }
         }
     }
     return true;
 }
 
 WG_DEFINE_AUTO_WITH(wg_conv_auto, list_configs, &wg_conv_depthwise, &wg_conv_grouped,
-                    &wg_conv_patch, &wg_conv_im2col, &wg_conv_winograd, &wg_conv_halo,
-                    &wg_conv_hopper, &wg_conv_mma, &wg_conv_tiled, &wg_conv_naive);
+                    &wg_conv_pointwise, &wg_conv_patch, &wg_conv_im2col, &wg_conv_winograd,
+                    &wg_conv_halo, &wg_conv_hopper, &wg_conv_mma, &wg_conv_tiled, &wg_conv_naive);
 
 #endif

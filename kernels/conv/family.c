@@ -234,6 +234,7 @@ const wg_variant wg_conv_hopper = {WG_STAND_IN("hopper", WG_OURS, WG_WITHOUT_CUD
 const wg_variant wg_conv_halo = {WG_STAND_IN("halo", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_im2col = {WG_STAND_IN("im2col", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_winograd = {WG_STAND_IN("winograd", WG_OURS, WG_WITHOUT_CUDA)};
+const wg_variant wg_conv_pointwise = {WG_STAND_IN("pointwise", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_patch = {WG_STAND_IN("patch", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_depthwise = {WG_STAND_IN("depthwise", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_grouped = {WG_STAND_IN("grouped", WG_OURS, WG_WITHOUT_CUDA)};
@@ -246,9 +247,10 @@ const wg_variant wg_conv_cudnn_first = {WG_STAND_IN("cudnn-first", WG_VENDOR, WG
 #endif
 
 static const wg_variant *const VARIANTS[] = {
-    &wg_conv_naive,  &wg_conv_tiled,    &wg_conv_mma,         &wg_conv_hopper,    &wg_conv_halo,
-    &wg_conv_im2col, &wg_conv_winograd, &wg_conv_patch,       &wg_conv_depthwise, &wg_conv_grouped,
-    &wg_conv_auto,   &wg_conv_cudnn,    &wg_conv_cudnn_first, &wg_conv_cpu,
+    &wg_conv_naive, &wg_conv_tiled,       &wg_conv_mma,      &wg_conv_hopper,
+    &wg_conv_halo,  &wg_conv_im2col,      &wg_conv_winograd, &wg_conv_pointwise,
+    &wg_conv_patch, &wg_conv_depthwise,   &wg_conv_grouped,  &wg_conv_auto,
+    &wg_conv_cudnn, &wg_conv_cudnn_first, &wg_conv_cpu,
 };
 
 static const wg_synonym SYNONYMS[] = {

@@ -44,6 +44,12 @@ WG_INLINE bool wg_in_range(int index, int size) {
     return (unsigned)index < (unsigned)size;
 }
 
+/* Such a layer's images are already its im2col matrix. */
+WG_INLINE bool wg_is_pointwise(const wg_conv *conv) {
+    return conv->r == 1 && conv->s == 1 && conv->stride_h == 1 && conv->stride_w == 1 &&
+           conv->pad_h == 0 && conv->pad_w == 0;
+}
+
 /* The operand that a layer's pass writes. */
 WG_INLINE int wg_conv_output(const wg_conv *conv) {
     if (conv->pass == WG_CONV_FWD) {

@@ -62,7 +62,8 @@ static int tiled_instance(wg_conv_pass pass, const void *state) {
 
 static bool tiled_has(wg_conv_pass pass, wg_dtype type, int instance) {
     return type == WG_FP32 ? instance <= (int)WG_COUNT(WG_TILED_SHAPES)
-                           : naive_has(pass, type, instance);
+                           : naive_has(pass, type, instance) ||
+                                 (type == WG_FP16 && instance == 1 + WG_TILED_FP16_SHAPE);
 }
 
 static int patch_instance(wg_conv_pass pass, const void *params) {
@@ -71,6 +72,11 @@ static int patch_instance(wg_conv_pass pass, const void *params) {
 }
 
 static bool patch_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    if (pass == WG_CONV_FWD && (type == WG_TF32 || type == WG_INT8)) {
+        return instance < (int)WG_COUNT(WG_PATCH_FORWARD_KERNELS) &&
+               WG_PATCH_FORWARD_KERNELS[instance].any_type &&
+               (type == WG_INT8 || WG_PATCH_FORWARD_KERNELS[instance].gather != WG_BY_ELEMENTS);
+    }
     return is_16_bit(type) &&
            instance < (int)(pass == WG_CONV_WGRAD ? WG_COUNT(WG_PATCH_WGRAD_KERNELS)
                                                   : WG_COUNT(WG_PATCH_FORWARD_KERNELS));
@@ -127,7 +133,12 @@ static bool winograd_has(wg_conv_pass pass, wg_dtype type, int instance) {
     return pass != WG_CONV_WGRAD && type == WG_FP32 && instance == 0;
 }
 
+static bool pointwise_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    return instance == 0 && is_16_bit(type) && pass != WG_CONV_WGRAD;
+}
+
 static const kernel_set SETS[] = {
+    {&wg_conv_pointwise, only_instance, pointwise_has},
     {&wg_conv_halo, halo_instance, halo_has},
     {&wg_conv_im2col, only_instance, im2col_has},
     {&wg_conv_winograd, only_instance, winograd_has},

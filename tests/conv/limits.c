@@ -1,5 +1,5 @@
 /* What docs/convolution.md lets each variant refuse, among the small layers that the tests draw. */
-#include "kernels/conv/conv.h"
+#include "kernels/conv/geometry.h"
 #include "tests/conv/examples.h"
 
 static bool is_16_bit(const wg_conv *conv) {
@@ -46,6 +46,12 @@ static bool winograd_takes(const wg_conv *conv) {
            conv->k % 8 == 0;
 }
 
+static bool pointwise_takes(const wg_conv *conv) {
+    return wg_is_pointwise(conv) && is_16_bit(conv) && conv->groups == 1 &&
+           conv->pass != WG_CONV_WGRAD && conv->c % 2 == 0 &&
+           (conv->pass == WG_CONV_FWD || conv->k % 2 == 0) && conv->c <= 140 && conv->k <= 140;
+}
+
 static bool patch_takes(const wg_conv *conv) {
     return is_16_bit(conv) && conv->groups == 1 && conv->c <= 32 &&
            (conv->r * conv->s > 1 || (conv->c % 8 != 0 && conv->k % 8 != 0)) &&
@@ -70,6 +76,7 @@ bool wg_conv_may_refuse(const wg_variant *variant, const void *problem) {
     return (variant == &wg_conv_halo && !halo_takes(conv)) ||
            (variant == &wg_conv_im2col && !im2col_takes(conv)) ||
            (variant == &wg_conv_winograd && !winograd_takes(conv)) ||
+           (variant == &wg_conv_pointwise && !pointwise_takes(conv)) ||
            (variant == &wg_conv_mma && !mma_takes(conv)) ||
            (variant == &wg_conv_hopper && !hopper_takes(conv)) ||
            (variant == &wg_conv_patch && !patch_takes(conv)) ||

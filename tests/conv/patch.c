@@ -12,6 +12,7 @@ static const wg_kernel_test EDGES[] = {
     WG_EVERY_PASS("--c 2 --h 9 --w 35 --k 40 --pad 2 --dil 2"),
     WG_EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
     WG_EXACT("--c 3 --h 36 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
+    WG_EXACT("--c 3 --h 20 --k 72 --r 7 --pad 3 --stride 2 --dtype bf16", "wgrad"),
     /* Elements. */
     WG_EVERY_PASS("--batch 2 --c 3 --h 17 --w 35 --k 64 --pad 1"),
     WG_EVERY_PASS("--c 1 --h 28 --k 6 --r 5 --pad 2 --dtype bf16"),
@@ -32,6 +33,16 @@ static const wg_kernel_test EDGES[] = {
     WG_EXACT("--batch 2 --c 128 --h 19 --k 3 --pad 1", "dgrad"),
     WG_EXACT("--batch 2 --c 128 --h 19 --k 3 --pad 1", "wgrad"),
     WG_EXACT("--c 72 --h 16 --k 4 --r 5 --dil-h 2 --pad 3 --dtype bf16", "wgrad"),
+    /* tf32, and int8 whose pixels are whole elements. */
+    WG_EXACT("--batch 2 --c 3 --h 21 --k 72 --r 7 --pad 3 --stride 2 --dtype tf32", "fwd"),
+    {.flags = "--c 16 --h 18 --k 40 --pad 1 --dtype tf32 --epilogue leaky --residual before"},
+    {.flags = "--c 32 --h 18 --k 40 --pad 1 --dtype int8 --epilogue leaky --residual before"},
+    {.flags = "--c 4 --h 19 --k 48 --pad 1 --dtype int8 --epilogue relu"},
+    {.flags = "--c 6 --h 9 --k 8 --pad 2 --dil 2 --dtype int8"},
+    /* int8 whose rows of taps begin, or end, within an element. */
+    {.flags = "--batch 2 --c 3 --h 38 --k 64 --r 7 --pad 3 --stride 2 --dtype int8"},
+    {.flags = "--c 3 --h 21 --w 70 --k 24 --r 5 --pad 2 --stride 2 --dtype int8 --epilogue bias"},
+    {.flags = "--c 3 --h 28 --k 40 --r 4 --pad 1 --stride 4 --dtype int8"},
     /* Rows of whole pairs. */
     WG_EVERY_PASS("--batch 2 --c 58 --h 14 --k 58 --r 1"),
     {.flags = "--c 3 --h 32 --k 64 --stride 2 --epilogue silu --residual after"},
@@ -43,6 +54,7 @@ static const wg_kernel_test LARGE[] = {
     WG_EVERY_PASS("--batch 24 --c 32 --h 160 --k 64 --pad 1 --stride 2"),
     WG_EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "fwd"),
     WG_EXACT("--batch 40 --c 3 --h 224 --k 64 --r 7 --pad 3 --stride 2", "wgrad"),
+    {.flags = "--batch 16 --c 3 --h 416 --k 32 --pad 1 --stride 2 --dtype int8"},
     WG_EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "fwd"),
     WG_EXACT("--batch 8 --c 3 --h 299 --k 32 --pad 1", "wgrad"),
 };

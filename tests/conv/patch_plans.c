@@ -217,7 +217,9 @@ START_TEST(refusals_name_their_cause) {
     static const wg_refusal REFUSALS[] = {
         {"--c 33 --k 65", "not c 33 with k 65"},
         {"--c 64 --k 8", "not c 64 with k 8"},
-        {"--c 3 --dtype tf32", "fp16 and bf16"},
+        {"--c 3 --dtype fp32", "fp16 and bf16"},
+        {"--c 3 --dtype int8", "even w and stride_w"},
+        {"--c 32 --dtype tf32", "c up to 16"},
         {"--c 4 --k 4 --groups 2", "one group"},
         {"--c 16 --r 1", "1x1"},
         {"--c 3 --stride 3 --pass dgrad", "not 3 * 3"},

@@ -10,6 +10,6 @@
     WG_EXACT(layer, "fwd"), WG_EXACT(layer, "dgrad"), WG_EXACT(layer, "wgrad")
 
 extern const wg_specialty wg_depthwise_cases, wg_grouped_cases, wg_patch_cases;
-extern const wg_specialty wg_halo_cases, wg_im2col_cases, wg_winograd_cases;
+extern const wg_specialty wg_halo_cases, wg_im2col_cases, wg_winograd_cases, wg_pointwise_cases;
 
 #endif

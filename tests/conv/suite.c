@@ -84,9 +84,9 @@ static const wg_refusal INVALID[] = {
     {"--pass wgrad --epilogue relu", "pass wgrad takes no epilogue"},
 };
 
-static const wg_specialty *const SPECIALTIES[] = {&wg_patch_cases,   &wg_depthwise_cases,
-                                                  &wg_grouped_cases, &wg_halo_cases,
-                                                  &wg_im2col_cases,  &wg_winograd_cases};
+static const wg_specialty *const SPECIALTIES[] = {
+    &wg_patch_cases,  &wg_depthwise_cases, &wg_grouped_cases,  &wg_halo_cases,
+    &wg_im2col_cases, &wg_winograd_cases,  &wg_pointwise_cases};
 
 enum { DRAWS = 90 };
 

@@ -49,7 +49,7 @@ static bool forward_configs(const wg_task *task, wg_configs *list, wg_reason *wh
 }
 
 /* wgmma transposes only 16-bit weights, and TMA loads only rows of whole vectors. For any other
- * dgrad each group's weights are copied to [tap][channel][filter]. */
+ * dgrad, and where it is faster, each group's weights are copied to [tap][channel][filter]. */
 static wg_repack transposed_weights(const wg_conv *conv, const wg_buffers *buffers) {
     const int64_t length = wg_conv_strides_of(conv, WG_CONV_W).item;
     const int filters = conv->k / conv->groups;

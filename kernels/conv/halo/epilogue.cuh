@@ -5,6 +5,7 @@
 
 #include "kernels/arch/ptx.cuh"
 #include "kernels/common/epilogue.cuh"
+#include "kernels/common/int8.cuh"
 #include "kernels/conv/halo/scheduler.cuh"
 
 namespace wg::halo {
@@ -138,15 +139,6 @@ template <typename Acc, int MTiles, int Width> class Epilogue {
                 return;
             }
         }
-    }
-
-    // Rounds to nearest even, with saturation. Adding 1.5 * 2^23 leaves the integer in the low
-    // bits, at four times the rate of a conversion.
-    __device__ static uint16_t pack_int8(float low, float high) {
-        const auto bits = [](float value) {
-            return __float_as_uint(fminf(fmaxf(value, INT8_MIN), INT8_MAX) + 12582912.0F);
-        };
-        return static_cast<uint16_t>(__byte_perm(bits(low), bits(high), 0x40));
     }
 
     // Stages 16 columns, at that byte of each row.

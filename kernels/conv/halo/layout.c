@@ -14,6 +14,14 @@ enum {
     MIN_WEIGHT_STAGES = 3
 };
 
+/* N-major weights come in boxes of 64 channels. Where the last would be part empty, a large dgrad
+ * gains more from loading less than it loses to transposing them first. */
+static bool gains_from_transposing(const wg_conv *conv, int outputs) {
+    enum { LARGE_PIXELS = 1 << 15 };
+    return outputs > WG_HALO_BOX_COLUMNS && outputs % WG_HALO_BOX_COLUMNS != 0 &&
+           conv->r * conv->s > 1 && conv->batch * conv->p * conv->q >= LARGE_PIXELS;
+}
+
 bool wg_halo_describe(const wg_conv *conv, wg_halo_params *params, wg_reason *why) {
     const bool is_dgrad = conv->pass == WG_CONV_DGRAD;
     const int size = (int)wg_dtype_size(conv->type);
@@ -31,6 +39,7 @@ bool wg_halo_describe(const wg_conv *conv, wg_halo_params *params, wg_reason *wh
     *params = (wg_halo_params){.groups = wg_make_divisor(conv->groups),
                                .is_dgrad = is_dgrad,
                                .b_k_major = !is_dgrad || size != 2 ||
+                                            gains_from_transposing(conv, outputs) ||
                                             !wg_is_vector_spaced(conv->type, outputs, 0, 1),
                                .row_bytes = row_bytes,
                                .chunk_channels = row_bytes / size,

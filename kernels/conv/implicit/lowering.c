@@ -5,12 +5,6 @@
 /* Each group is a launch, which a narrower one could not keep busy. */
 enum { MIN_GROUP = 32 };
 
-/* Such a layer's images are already its im2col matrix. */
-static bool is_pointwise(const wg_conv *conv) {
-    return conv->r == 1 && conv->s == 1 && conv->stride_h == 1 && conv->stride_w == 1 &&
-           conv->pad_h == 0 && conv->pad_w == 0;
-}
-
 static wg_im2col window_over_x(const wg_conv *conv) {
     return (wg_im2col){.images = conv->batch,
                        .h = conv->h,
@@ -39,7 +33,7 @@ static void lower_forward(const wg_conv *conv, void *const *operands, wg_matmuls
         .k = filter_length(conv),
         .matrices = 1,
         .type = conv->type,
-        .form = is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
+        .form = wg_is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
         .a = {operands[WG_CONV_X], conv->c, .k_major = true},
         .b = {operands[WG_CONV_W], filter_length(conv), channels, .k_major = true},
         .window = window_over_x(conv),
@@ -67,7 +61,7 @@ static void lower_weight_gradient(const wg_conv *conv, void *const *operands, wg
         .k = conv->batch * conv->p * conv->q,
         .matrices = 1,
         .type = conv->type,
-        .form = is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_B,
+        .form = wg_is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_B,
         .a = {operands[WG_CONV_Y], conv->k, .k_major = false},
         .b = {operands[WG_CONV_X], conv->c, .k_major = false},
         .window = window_over_x(conv),
@@ -108,7 +102,7 @@ static wg_matmul lower_phase(const wg_conv *conv, void *const *operands, directi
         .k = dim_h.phase.taps * dim_w.phase.taps * filters,
         .matrices = 1,
         .type = conv->type,
-        .form = is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
+        .form = wg_is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
         .a = {operands[WG_CONV_Y], conv->k, .k_major = true},
         .b = {operands[WG_CONV_W], filter_length(conv), conv->c / conv->groups, .k_major = false},
         .window = {.images = conv->batch,

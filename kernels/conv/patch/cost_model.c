@@ -22,10 +22,9 @@ static const warp_roles FORWARD_ROLES[] = {
     {.mma_warps = 8, .load_warps = 4}, {.mma_warps = 12, .load_warps = 4},
 };
 static const warp_roles WGRAD_ROLES[] = {
-    {.mma_warps = 12, .load_warps = 4},
-    {.mma_warps = 16, .load_warps = 0},
-    {.mma_warps = 8, .load_warps = 0},
-    {.mma_warps = 4, .load_warps = 0},
+    {.mma_warps = 12, .load_warps = 4}, {.mma_warps = 16, .load_warps = 0},
+    {.mma_warps = 8, .load_warps = 0},  {.mma_warps = 4, .load_warps = 0},
+    {.mma_warps = 4, .load_warps = 4},
 };
 
 typedef struct {
@@ -47,8 +46,8 @@ static tile_cycles count_tile_cycles(const wg_patch_params *params) {
     if (params->problem.pass == WG_CONV_WGRAD) {
         const double wavefronts =
             (double)wg_ceil_div(m_tiles, params->k_slices) * tiling->mma_warps;
-        return (tile_cycles){wavefronts * tiling->depth * 4 * CYCLES_PER_MMA,
-                             wavefronts * (tiling->depth * fragment + 8)};
+        return (tile_cycles){wavefronts * tiling->depth * params->warp_n_tiles * 4 * CYCLES_PER_MMA,
+                             wavefronts * (tiling->depth * fragment + 8 * params->warp_n_tiles)};
     }
     const double steps = (double)m_tiles * params->problem.steps;
     return (tile_cycles){steps * tiling->n_tiles * 4 * CYCLES_PER_MMA,
@@ -60,7 +59,8 @@ static double estimate_cycles(const wg_patch_params *params, const wg_device *de
     const double pixels = tiling->rows * WG_PATCH_M_TILE << tiling->log2_width;
     const double bytes =
         params->patch.rows * (params->patch.row_vectors.value + 1.0) * WG_VECTOR_BYTES +
-        pixels * params->problem.phase_count * tiling->n_tiles * WG_PATCH_N_TILE * 2;
+        pixels * params->problem.phase_count * tiling->n_tiles * WG_PATCH_N_TILE *
+            (double)wg_dtype_size(params->problem.type);
     const tile_cycles needs = count_tile_cycles(params);
     const double memory = bytes / BYTES_PER_CYCLE;
     const int mma_warps = tiling->mma_warps * tiling->blocks;
@@ -123,8 +123,9 @@ static void search_wgrad(search *best, const wg_patch_kernel *shape, warp_roles 
                               .n_tiles = takes_two ? 2 : 1,
                               .mma_warps = roles.mma_warps / slice_warps * slice_warps,
                               .load_warps = roles.load_warps,
-                              .blocks = WG_PATCH_WARPS / (roles.mma_warps + roles.load_warps)};
-    if (tiling.mma_warps == 0) {
+                              .blocks = WG_PATCH_WARPS_OF(shape->depth, shape->n_tiles) /
+                                        (roles.mma_warps + roles.load_warps)};
+    if (tiling.mma_warps == 0 || tiling.n_tiles < shape->n_tiles) {
         return;
     }
     for (; tiling.log2_width <= MAX_ACROSS_SHIFT; tiling.log2_width++) {
@@ -133,6 +134,15 @@ static void search_wgrad(search *best, const wg_patch_kernel *shape, warp_roles 
             consider(best, tiling);
         }
     }
+}
+
+static bool is_ranked(const wg_ranking *ranking, int64_t id) {
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (ranking->ids[i] == id) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool wg_patch_rank_tilings(const wg_patch_problem *problem, const wg_device *device,
@@ -146,7 +156,8 @@ bool wg_patch_rank_tilings(const wg_patch_problem *problem, const wg_device *dev
     for (size_t i = 0; i < kernel_count * role_count; i++) {
         const wg_patch_kernel *shape = &kernels[i / role_count];
         search best = {.problem = problem, .device = device, .cost = HUGE_VAL};
-        if (shape->gather != problem->gather) {
+        if (shape->gather != problem->gather ||
+            (wg_dtype_size(problem->type) != 2 && !shape->any_type)) {
             continue;
         }
         if (wgrad) {
@@ -154,7 +165,7 @@ bool wg_patch_rank_tilings(const wg_patch_problem *problem, const wg_device *dev
         } else {
             search_forward(&best, shape, FORWARD_ROLES[i % role_count]);
         }
-        if (best.id != 0) {
+        if (best.id != 0 && !is_ranked(ranking, best.id)) {
             wg_rank(ranking, best.id, best.cost);
         }
     }

@@ -50,7 +50,8 @@ static bool launch(const wg_task *task, const wg_plan *plan, const wg_buffers *b
                              .residual = buffers->operands[WG_CONV_RESIDUAL],
                              .type = conv->type,
                              .epilogue = conv->epilogue,
-                             .residual_mode = conv->residual};
+                             .residual_mode = conv->residual,
+                             .scale = conv->scale};
     return conv->pass == WG_CONV_WGRAD ? wg_launch_patch_wgrad(&params, buffers, why)
                                        : wg_launch_patch_forward(&params, buffers, why);
 }

@@ -101,11 +101,29 @@ static bool lay_out_forward(wg_patch_params *params, int64_t room) {
     return true;
 }
 
+/* Where an SM has so few warps that the registers allow it, a warp takes both N tiles, and the
+ * patch is read once for the two. */
+static int choose_warp_n_tiles(const wg_patch_params *params) {
+    const wg_patch_tiling *tiling = &params->tiling;
+    const int warps = (tiling->mma_warps + tiling->load_warps) * tiling->blocks;
+    for (size_t i = 0; i < WG_COUNT(WG_PATCH_WGRAD_KERNELS); i++) {
+        const wg_patch_kernel *kernel = &WG_PATCH_WGRAD_KERNELS[i];
+        if (kernel->gather == params->problem.gather && kernel->depth == tiling->depth &&
+            kernel->n_tiles == tiling->n_tiles &&
+            warps <= WG_PATCH_WARPS_OF(kernel->depth, kernel->n_tiles)) {
+            return kernel->n_tiles;
+        }
+    }
+    return 1;
+}
+
 /* The second N tile starts half a line on, so that a pixel's two halves land in different banks. */
 static void lay_out_wgrad(wg_patch_params *params) {
     const wg_patch_tiling *tiling = &params->tiling;
     const int pixels = tiling->rows * WG_PATCH_M_TILE << tiling->log2_width;
-    params->slice_warps = (int)wg_ceil_div(params->problem.steps, tiling->depth) * tiling->n_tiles;
+    params->warp_n_tiles = choose_warp_n_tiles(params);
+    params->slice_warps = (int)wg_ceil_div(params->problem.steps, tiling->depth) * tiling->n_tiles /
+                          params->warp_n_tiles;
     params->k_slices = tiling->mma_warps / params->slice_warps;
     params->n_tile_bytes = pixels * WG_PATCH_N_TILE * ELEMENT_BYTES + LINE_BYTES / 2;
     const int row_vectors =
@@ -114,8 +132,8 @@ static void lay_out_wgrad(wg_patch_params *params) {
     params->stage_bytes =
         params->patch.bytes +
         (int)wg_round_up((int64_t)tiling->n_tiles * params->n_tile_bytes, LINE_BYTES);
-    const int slice_partials =
-        (tiling->mma_warps - params->slice_warps) * tiling->depth * WG_PATCH_ACCUMULATOR_BYTES;
+    const int slice_partials = (tiling->mma_warps - params->slice_warps) * tiling->depth *
+                               params->warp_n_tiles * WG_PATCH_ACCUMULATOR_BYTES;
     params->shared_bytes =
         (int)wg_max((int64_t)tiling->stages * params->stage_bytes, slice_partials);
 }
@@ -223,7 +241,7 @@ int wg_patch_instance(const wg_patch_params *params) {
     int index = 0;
     while (kernels[index].gather != params->problem.gather ||
            kernels[index].depth != params->tiling.depth ||
-           (!wgrad && kernels[index].n_tiles != params->tiling.n_tiles)) {
+           kernels[index].n_tiles != (wgrad ? params->warp_n_tiles : params->tiling.n_tiles)) {
         index++;
     }
     return index;

@@ -3,7 +3,8 @@
  * A block copies the patch of the source under a tile of output pixels into shared memory, and
  * reads MMA fragments from there. The source is X, or dY for dgrad. GEMM K runs through a window's
  * elements, one row of taps after another. Offsets and pitches count 16-bit elements unless they
- * say bytes. */
+ * say bytes. MMAs of every type take 32 bytes of K, so a tf32 is two elements, and two int8s one.
+ */
 #ifndef WG_CONV_PATCH_PARAMS_H
 #define WG_CONV_PATCH_PARAMS_H
 
@@ -33,31 +34,33 @@ typedef enum { WG_BY_ELEMENTS = 1, WG_BY_PAIRS = 2, WG_BY_VECTORS = 8 } wg_patch
 
 typedef struct {
     wg_patch_gather gather;
-    int depth;   /* a warp's M tiles; for wgrad, its K steps */
-    int n_tiles; /* a warp's */
+    int depth;     /* a warp's M tiles; for wgrad, its K steps */
+    int n_tiles;   /* a warp's */
+    bool any_type; /* it takes tf32 and int8 too */
 } wg_patch_kernel;
 
 /* These serve dgrad too. */
 WG_INSTANCES wg_patch_kernel WG_PATCH_FORWARD_KERNELS[] = {
-    {.gather = WG_BY_ELEMENTS, .depth = 3, .n_tiles = 1},
-    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 2},
-    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1},
-    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 2},
-    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 2},
-    {.gather = WG_BY_VECTORS, .depth = 4, .n_tiles = 1},
-    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 1},
-    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 2},
-    {.gather = WG_BY_VECTORS, .depth = 1, .n_tiles = 2},
+    {.gather = WG_BY_ELEMENTS, .depth = 3, .n_tiles = 1, .any_type = true},
+    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 2, .any_type = true},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1, .any_type = true},
+    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 2, .any_type = true},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 2, .any_type = false},
+    {.gather = WG_BY_VECTORS, .depth = 4, .n_tiles = 1, .any_type = true},
+    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_VECTORS, .depth = 2, .n_tiles = 2, .any_type = true},
+    {.gather = WG_BY_VECTORS, .depth = 1, .n_tiles = 2, .any_type = false},
 };
 
 WG_INSTANCES wg_patch_kernel WG_PATCH_WGRAD_KERNELS[] = {
-    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 1},
-    {.gather = WG_BY_ELEMENTS, .depth = 4, .n_tiles = 1},
-    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 1},
-    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1},
-    {.gather = WG_BY_PAIRS, .depth = 5, .n_tiles = 1},
-    {.gather = WG_BY_VECTORS, .depth = 3, .n_tiles = 1},
-    {.gather = WG_BY_VECTORS, .depth = 5, .n_tiles = 1},
+    {.gather = WG_BY_ELEMENTS, .depth = 2, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_ELEMENTS, .depth = 4, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_PAIRS, .depth = 2, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_PAIRS, .depth = 4, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_PAIRS, .depth = 5, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_PAIRS, .depth = 5, .n_tiles = 2, .any_type = false},
+    {.gather = WG_BY_VECTORS, .depth = 3, .n_tiles = 1, .any_type = false},
+    {.gather = WG_BY_VECTORS, .depth = 5, .n_tiles = 1, .any_type = false},
 };
 
 /* How many warps of a kernel an SM's registers hold. */
@@ -85,6 +88,7 @@ typedef struct {
 
 typedef struct {
     wg_conv_pass pass;
+    wg_dtype type;
     bool reads_dy; /* as its source: dgrad, or a wgrad with few filters */
     wg_patch_axis dim_h, dim_w;
     int images, filters; /* if it reads dY, `filters` are X's channels */
@@ -92,6 +96,9 @@ typedef struct {
     int channel_distance, filter_distance; /* in the filters */
     wg_patch_gather gather;
     int k_pad; /* unused k indices before a row of taps, which align its pairs */
+    /* With an odd number of int8 channels an element straddles pixels. Then these are the bytes in
+     * a row of a filter's taps, and those of its first element that come before them. */
+    int tap_row_bytes, lead_bytes;
     int steps, phase_count;
     wg_patch_phase phases[WG_PATCH_PHASES];
 } wg_patch_problem;
@@ -128,6 +135,7 @@ typedef struct {
     int workers, filter_groups; /* the grid */
     int stage_offset, stage_bytes, shared_bytes;
     int weight_pitch;          /* of the resident filters */
+    int warp_n_tiles;          /* wgrad: the block's N tiles that a warp takes */
     int n_tile_bytes;          /* wgrad: of a tile of Y's gradient */
     int n_tile_row_step;       /* wgrad: as the patch's row_step */
     int slice_warps, k_slices; /* wgrad (sliced-K): the warps of a slice, and a block's slices */

@@ -61,7 +61,8 @@ static void add_phase(wg_patch_problem *problem, int row, int column, wg_stride_
 }
 
 static bool has_few_channels(const wg_conv *conv) {
-    return conv->c <= FEW_CHANNELS || (conv->c < FULL_CHANNELS && conv->k <= FULL_CHANNELS);
+    const int64_t elements = wg_ceil_div(conv->c * (int64_t)wg_dtype_size(conv->type), 2);
+    return elements <= FEW_CHANNELS || (elements < FULL_CHANNELS && conv->k <= FULL_CHANNELS);
 }
 
 /* In the gradients of a network's last layer it is dY that has few channels. At stride 1, wgrad can
@@ -72,20 +73,49 @@ static bool has_few_filters(const wg_conv *conv) {
             (conv->pass == WG_CONV_WGRAD && conv->stride_h == 1 && conv->stride_w == 1));
 }
 
-static bool check_kind(const wg_conv *conv, wg_reason *why) {
-    if (conv->type != WG_FP16 && conv->type != WG_BF16) {
-        return wg_refuse(why, "patch takes fp16 and bf16");
+static bool has_odd_bytes(const wg_conv *conv) {
+    return conv->type == WG_INT8 && conv->c % 2 != 0;
+}
+
+static bool check_type(const wg_conv *conv, wg_reason *why) {
+    if (wg_dtype_size(conv->type) != 2 &&
+        (conv->type == WG_FP32 || conv->pass != WG_CONV_FWD || conv->k % WG_PATCH_VECTOR != 0)) {
+        return wg_refuse(why, "patch takes fp16 and bf16, and fwd of tf32 and int8 with k in %ds",
+                         WG_PATCH_VECTOR);
     }
+    return !has_odd_bytes(conv) ||
+           (conv->w % 2 == 0 && conv->stride_w % 2 == 0 && conv->dil_w == 1) ||
+           wg_refuse(why,
+                     "patch takes an odd c in int8 only with even w and stride_w, and dil_w 1");
+}
+
+/* The same windows over 16-bit elements. Where pixels are not whole elements, a row of the image
+ * becomes one channel. */
+static wg_conv in_elements(const wg_conv *conv) {
+    wg_conv view = *conv;
+    view.c = conv->c * (int)wg_dtype_size(conv->type) / 2;
+    if (has_odd_bytes(conv)) {
+        view.c = 1;
+        view.w = conv->w / 2 * conv->c;
+        view.stride_w = conv->stride_w / 2 * conv->c;
+        view.pad_w = (conv->pad_w * conv->c + 1) / 2;
+        view.s = (conv->pad_w % 2 + conv->s * conv->c + 1) / 2;
+    }
+    return view;
+}
+
+static bool check_kind(const wg_conv *conv, wg_reason *why) {
     if (conv->groups != 1) {
         return wg_refuse(why, "patch takes one group");
     }
     if (!has_few_channels(conv) && !has_few_filters(conv)) {
-        return wg_refuse(why,
-                         "patch takes c up to %d, or under %d with k up to %d, not c %d with k %d",
-                         FEW_CHANNELS, FULL_CHANNELS, FULL_CHANNELS, conv->c, conv->k);
+        const int size = (int)wg_dtype_size(conv->type);
+        return wg_refuse(
+            why, "patch takes c up to %d, or under %d with k up to %d, not c %d with k %d",
+            2 * FEW_CHANNELS / size, 2 * FULL_CHANNELS / size, FULL_CHANNELS, conv->c, conv->k);
     }
     if (conv->r == 1 && conv->s == 1 &&
-        (has_few_filters(conv) ? conv->k : conv->c) % WG_PATCH_VECTOR == 0) {
+        wg_is_vector_spaced(conv->type, has_few_filters(conv) ? conv->k : conv->c, 0, 1)) {
         return wg_refuse(why, "patch leaves 1x1 filters over whole vectors to implicit GEMM");
     }
     if (conv->pass == WG_CONV_DGRAD && (int64_t)conv->stride_h * conv->stride_w > WG_PATCH_PHASES) {
@@ -110,17 +140,22 @@ static bool check_sizes(const wg_conv *conv, wg_reason *why) {
                      MAX_FILTERS);
 }
 
-bool wg_patch_describe(const wg_conv *conv, wg_patch_problem *problem, wg_reason *why) {
-    const bool backward = conv->pass == WG_CONV_DGRAD || has_few_filters(conv);
-    wg_conv windows = *conv;
+bool wg_patch_describe(const wg_conv *layer, wg_patch_problem *problem, wg_reason *why) {
+    if (!check_type(layer, why) || !check_kind(layer, why) || !check_sizes(layer, why) ||
+        !wg_has_small_images(layer, why)) {
+        return false;
+    }
+    const bool backward = layer->pass == WG_CONV_DGRAD || has_few_filters(layer);
+    wg_conv windows = in_elements(layer);
+    const wg_conv *conv = &windows;
     windows.pass = backward ? WG_CONV_DGRAD : WG_CONV_FWD;
     wg_conv_dim dim_h, dim_w;
-    if (!check_kind(conv, why) || !check_sizes(conv, why) || !wg_has_small_images(conv, why) ||
-        !wg_make_conv_dims(&windows, &dim_h, &dim_w, why)) {
+    if (!wg_make_conv_dims(conv, &dim_h, &dim_w, why)) {
         return false;
     }
     const int filter_length = conv->r * conv->s * conv->c;
-    *problem = (wg_patch_problem){.pass = conv->pass,
+    *problem = (wg_patch_problem){.pass = layer->pass,
+                                  .type = layer->type,
                                   .reads_dy = backward,
                                   .dim_h = axis_of(&dim_h, conv->s * conv->c),
                                   .dim_w = axis_of(&dim_w, conv->c),
@@ -128,7 +163,9 @@ bool wg_patch_describe(const wg_conv *conv, wg_patch_problem *problem, wg_reason
                                   .filters = backward ? conv->c : conv->k,
                                   .channels = wg_make_divisor(backward ? conv->k : conv->c),
                                   .channel_distance = backward ? filter_length : 1,
-                                  .filter_distance = backward ? 1 : filter_length};
+                                  .filter_distance = backward ? 1 : filter_length,
+                                  .tap_row_bytes = has_odd_bytes(layer) ? layer->s * layer->c : 0,
+                                  .lead_bytes = has_odd_bytes(layer) ? layer->pad_w % 2 : 0};
     problem->gather = choose_gather(problem);
     problem->k_pad =
         problem->gather == WG_BY_PAIRS ? problem->dim_w.pad & problem->channels.value & 1 : 0;

@@ -2,14 +2,15 @@
 //
 // Idea     The filters stay in shared memory, and A's fragments are read from a patch through a
 //          table of offsets. The filters are permuted so that each lane ends with eight consecutive
-//          channels, which it stores as a vector straight from its registers.
+//          channels (in tf32, twice four), which it stores straight from its registers.
 // Tile     A warp takes `MTiles` x 16 pixels by `NTiles` x 32 filters.
 // Warps    4 to 12 compute; either they also copy, or 4 more do.
 // Memory   The bias, the table, the filters, and two to four stages of one patch each.
 // Refuses  Nothing itself.
 #include <cstring>
 
-#include "kernels/common/fragment_store.cuh"
+#include "kernels/common/epilogue.cuh"
+#include "kernels/common/packed.cuh"
 #include "kernels/conv/patch/pipeline.cuh"
 
 namespace wg::patch {
@@ -17,11 +18,6 @@ namespace {
 
 constexpr int n_tile = WG_PATCH_N_TILE;
 constexpr int step_bytes = WG_PATCH_K_STEP * element_bytes;
-
-// The MMA column that computes a filter of an N tile.
-__device__ constexpr int column_of(int filter) {
-    return filter % 8 / 2 * 8 + filter / 8 * 2 + filter % 2;
-}
 
 __device__ __forceinline__ wg_patch_element find_in_any_phase(const wg_patch_params &params,
                                                               int k) {
@@ -122,14 +118,16 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
             const bool has_bias = params_.out.epilogue != WG_EPILOGUE_NONE &&
                                   first_filter() + filter < params_.problem.filters;
             shared_at<float>(biases() + filter * sizeof(float)) =
-                has_bias ? load_as<float>(params_.out.bias, first_filter() + filter, type) : 0;
+                has_bias ? static_cast<float>(static_cast<const Stored *>(
+                               params_.out.bias)[first_filter() + filter])
+                         : 0;
         }
         const int k_size = has_vector_weights() ? 0 : params_.problem.steps * WG_PATCH_K_STEP;
 #pragma unroll 1
         for (int i = warp_; i < ceil_div(k_size, warp_size) * NTiles;
              i += params_.tiling.mma_warps + params_.tiling.load_warps) {
             const int k = i / NTiles * warp_size + lane_index();
-            if (params_.problem.pass == WG_CONV_DGRAD) {
+            if (sizeof(T) == 2 && params_.problem.pass == WG_CONV_DGRAD) {
                 stage_transposed(k, i % NTiles * n_tile);
             } else if (k < k_size) {
                 stage_weights(k, i % NTiles * n_tile);
@@ -144,19 +142,28 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
 #pragma unroll 1
         for (int i = 0; i < params_.problem.phase_count; i++) {
             const wg_patch_phase &phase = params_.problem.phases[i];
-            Accumulators acc = {};
-            if (Gather == WG_BY_PAIRS && phase.row_k_size.value != phase.row_elements) {
-                multiply<true>(acc, phase, origin);
+            accumulator_t<T> exact[MTiles][NTiles][n_tile / 2] = {};
+            // An integer times a weight of zero needs no mask.
+            if (Gather == WG_BY_PAIRS && sizeof(T) == 2 &&
+                phase.row_k_size.value != phase.row_elements) {
+                multiply<true>(exact, phase, origin);
             } else {
-                multiply<false>(acc, phase, origin);
+                multiply<false>(exact, phase, origin);
+            }
+            Accumulators acc;
+#pragma unroll
+            for (int j = 0; j < MTiles * width / 2; j++) {
+                const int m = j / (width / 2), n = j / (n_tile / 2) % NTiles, at = j % (n_tile / 2);
+                acc[m][n][at] =
+                    static_cast<float>(exact[m][n][at]) * (is_int8 ? params_.out.scale : 1);
             }
             if (params_.out.epilogue != WG_EPILOGUE_NONE) {
                 add_biases(acc);
             }
-            if (params_.problem.filters % vector == 0) {
+            if (sizeof(T) != 2 || params_.problem.filters % vector == 0) {
                 finish<true>(acc, tile, phase);
             } else {
-                finish<false>(acc, tile, phase);
+                finish<sizeof(T) != 2>(acc, tile, phase);
             }
         }
     }
@@ -164,11 +171,19 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
   private:
     using A = Reader<Gather>;
     static constexpr int width = NTiles * n_tile;
-    static constexpr wg_dtype type = std::is_same_v<T, bf16> ? WG_BF16 : WG_FP16;
+    using Stored = std::conditional_t<std::is_same_v<T, tf32>, float, T>;
+    static constexpr bool is_int8 = std::is_same_v<T, int8_t>;
+    // The consecutive filters of a lane, which are at most a vector of bytes.
+    static constexpr int run = sizeof(T) == 4 ? vector / 2 : vector;
     // These have few warps to hide the reads' latency, and the registers to read ahead.
     static constexpr int unrolled_steps = Gather == WG_BY_VECTORS || MTiles * NTiles > 4 ? 2 : 1;
     using Accumulators = float[MTiles][NTiles][n_tile / 2];
 
+    // The MMA column that computes a filter of an N tile.
+    __device__ static constexpr int column_of(int filter) {
+        const int own = filter / (4 * run) * run + filter % run;
+        return own / 2 * 8 + filter / run % 4 * 2 + own % 2;
+    }
     __device__ static uint32_t biases() {
         return dynamic_shared_memory();
     }
@@ -193,15 +208,19 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
 
     // One k index of an N tile of filters.
     __device__ __forceinline__ void stage_weights(int k, int first) const {
+        const wg_patch_problem &problem = params_.problem;
         const int weight = find_in_any_phase(params_, k).weight;
-        const int count = weight < 0 ? 0 : params_.problem.filters - first_filter() - first;
-        const uint16_t *const from =
-            static_cast<const uint16_t *>(params_.operand_b) + weight +
-            int64_t{first_filter() + first} * params_.problem.filter_distance;
+        const int count = weight < 0 ? 0 : problem.filters - first_filter() - first;
         uint16_t values[n_tile];
+        if (is_int8 && problem.tap_row_bytes > 0) {
+            load_bytes(values, max(weight, 0), first_filter() + first, count);
+        } else {
+            const uint16_t *const from = static_cast<const uint16_t *>(params_.operand_b) + weight +
+                                         int64_t{first_filter() + first} * problem.filter_distance;
 #pragma unroll
-        for (int i = 0; i < n_tile; i++) {
-            values[i] = i < count ? from[int64_t{i} * params_.problem.filter_distance] : 0;
+            for (int i = 0; i < n_tile; i++) {
+                values[i] = i < count ? from[int64_t{i} * problem.filter_distance] : 0;
+            }
         }
 #pragma unroll
         for (int i = 0; i < n_tile; i++) {
@@ -210,9 +229,26 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
         }
     }
 
+    // An element of `count` filters whose rows are not whole elements, with zeros beside the row.
+    __device__ __forceinline__ void load_bytes(uint16_t (&values)[n_tile], int weight, int filter,
+                                               int count) const {
+        const wg_patch_problem &problem = params_.problem;
+        const int row_elements = problem.dim_h.weight_distance;
+        const int length = problem.filter_distance / row_elements * problem.tap_row_bytes;
+        const int byte = weight % row_elements * element_bytes - problem.lead_bytes;
+        const uint8_t *from =
+            static_cast<const uint8_t *>(params_.operand_b) +
+            (filter * length + weight / row_elements * problem.tap_row_bytes + byte);
+#pragma unroll
+        for (int i = 0; i < n_tile; i++, from += length) {
+            const int low = i < count && byte >= 0 ? from[0] : 0;
+            const int high = i < count && byte + 1 < problem.tap_row_bytes ? from[1] : 0;
+            values[i] = static_cast<uint16_t>(low | high << 8);
+        }
+    }
+
     // The warp's 32 k indices of an N tile, in dgrad. There the filters are neighbours in memory,
-    // so
-    // each lane takes one filter.
+    // so each lane takes one filter.
     __device__ __forceinline__ void stage_transposed(int k, int first) const {
         const int lane = lane_index();
         const int k_size = params_.problem.steps * WG_PATCH_K_STEP;
@@ -239,7 +275,8 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
     __device__ __forceinline__ static void add_biases(Accumulators &acc) {
 #pragma unroll
         for (int four = 0; four < 2 * NTiles; four++) {
-            const int first = four / 2 * n_tile + read_laneid() % 4 * vector + four % 2 * 4;
+            const int first =
+                four / 2 * n_tile + read_laneid() % 4 * run + four % 2 * (run == 4 ? 4 * run : 4);
             const float4 loaded = shared_at<float4>(biases() + first * sizeof(float));
             const float bias[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
@@ -250,10 +287,18 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
         }
     }
 
+    // The tensor cores drop the low 13 bits of a tf32, so half of that step is added first.
+    __device__ __forceinline__ static void round_tf32(uint32_t (&fragment)[4]) {
+#pragma unroll
+        for (uint32_t &bits : fragment) {
+            bits += std::is_same_v<T, tf32> ? 1U << 12 : 0;
+        }
+    }
+
     // `Masked`: some pairs are half outside the window.
     template <bool Masked>
-    __device__ __forceinline__ void multiply(Accumulators &acc, const wg_patch_phase &phase,
-                                             uint32_t origin) const {
+    __device__ __forceinline__ void multiply(accumulator_t<T> (&acc)[MTiles][NTiles][n_tile / 2],
+                                             const wg_patch_phase &phase, uint32_t origin) const {
         const int lane = read_laneid();
         const uint32_t window_bytes = params_.patch.window_pitch * element_bytes;
         const uint32_t filter_bytes = params_.weight_pitch * element_bytes;
@@ -280,14 +325,16 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
             for (int m_tile = 0; m_tile < MTiles; m_tile++) {
                 A::template read<Masked>(a[m_tile], entry, windows[m_tile],
                                          windows[m_tile] + 8 * window_bytes);
+                round_tf32(a[m_tile]);
             }
 #pragma unroll
             for (int i = 0; i < width / 16; i++) {
                 uint32_t b[4];
                 ldmatrix_x4<false>(b, filters + i * 16 * filter_bytes);
+                round_tf32(b);
 #pragma unroll
                 for (int m_tile = 0; m_tile < MTiles; m_tile++) {
-                    float *const columns = acc[m_tile][i / 2] + ptrdiff_t{8} * (i % 2);
+                    accumulator_t<T> *const columns = acc[m_tile][i / 2] + ptrdiff_t{8} * (i % 2);
                     mma<T>(columns, a[m_tile], b[0], b[1]);
                     mma<T>(columns + 4, a[m_tile], b[2], b[3]);
                 }
@@ -295,14 +342,14 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
         }
     }
 
-    // Calls visit(an N tile's accumulators, half, index in the output, how many of the vector
-    // exist).
+    // Calls visit(accumulators, half, index in the output, how many filters exist from there) for
+    // each of the lane's runs.
     template <typename Visit>
-    __device__ __forceinline__ void each_vector(Accumulators &acc, wg_patch_tile tile,
-                                                const wg_patch_phase &phase, Visit visit) const {
+    __device__ __forceinline__ void each_run(Accumulators &acc, wg_patch_tile tile,
+                                             const wg_patch_phase &phase, Visit visit) const {
         const wg_patch_problem &problem = params_.problem;
         const int lane = read_laneid();
-        const int filter = first_filter() + lane % 4 * vector;
+        const int filter = first_filter() + lane % 4 * run;
 #pragma unroll
         for (int i = 0; i < 2 * MTiles; i++) {
             const MTilePlace place(params_, warp_ * MTiles + i / 2);
@@ -317,40 +364,44 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
                 column;
             const int64_t index = int64_t{static_cast<int>(pixel)} * problem.filters + filter;
 #pragma unroll
-            for (int p = 0; p < NTiles; p++) {
-                visit(acc[i / 2][p], i % 2, index + int64_t{p} * n_tile,
-                      inside ? problem.filters - filter - p * n_tile : 0);
+            for (int n = 0; n < width; n += 4 * run) {
+                visit(&acc[i / 2][n / n_tile][n % n_tile / 2], i % 2, index + n,
+                      inside ? problem.filters - filter - n : 0);
             }
         }
     }
 
+    using Run = Packed<Stored, run>;
+
     template <bool Vectorized>
-    __device__ __forceinline__ static void add_vector(float *acc, int half, const uint16_t *from,
-                                                      int count) {
-        uint4 loaded = {};
+    __device__ __forceinline__ static void add_run(float *acc, int half, const Stored *from,
+                                                   int count) {
+        Run loaded = {};
         if constexpr (!Vectorized) {
-            loaded = load_elements(from, count);
+            loaded.words[0] = load_elements(reinterpret_cast<const uint16_t *>(from), count);
         } else if (count > 0) {
-            loaded = *reinterpret_cast<const uint4 *>(from);
+            loaded.load(from);
         }
-        const uint32_t pairs[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+        const Floats<run> values = loaded.widened();
 #pragma unroll
-        for (int i = 0; i < vector; i++) {
-            acc[accumulator_index(half, i)] +=
-                widen(static_cast<uint16_t>(pairs[i / 2] >> (i % 2 * 16)), type);
+        for (int i = 0; i < run; i++) {
+            acc[accumulator_index(half, i)] += values.at[i];
         }
     }
 
     template <bool Vectorized>
-    __device__ __forceinline__ void store_vector(const float *acc, int half, uint16_t *to,
-                                                 int count) const {
-        uint32_t pairs[vector / 2];
+    __device__ __forceinline__ void store_run(const float *acc, int half, Stored *to,
+                                              int count) const {
+        Floats<run> values;
 #pragma unroll
-        for (int i = 0; i < vector; i += 2) {
-            pairs[i / 2] =
-                pack_pair<T>(acc[accumulator_index(half, i)], acc[accumulator_index(half, i + 1)]);
+        for (int i = 0; i < run; i++) {
+            values.at[i] = acc[accumulator_index(half, i)];
         }
+        Run packed;
+        packed.narrow(values);
         if constexpr (!Vectorized) {
+            const uint4 word = packed.words[0];
+            const uint32_t pairs[] = {word.x, word.y, word.z, word.w};
             if (params_.problem.filters % 2 == 0) {
 #pragma unroll
                 for (int i = 0; i < vector / 2; i++) {
@@ -363,11 +414,12 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
 #pragma unroll
             for (int i = 0; i < vector; i++) {
                 if (i < count) {
-                    to[i] = static_cast<uint16_t>(pairs[i / 2] >> (i % 2 * 16));
+                    reinterpret_cast<uint16_t *>(to)[i] =
+                        static_cast<uint16_t>(pairs[i / 2] >> (i % 2 * 16));
                 }
             }
         } else if (count > 0) {
-            *reinterpret_cast<uint4 *>(to) = {pairs[0], pairs[1], pairs[2], pairs[3]};
+            *reinterpret_cast<typename Run::Word *>(to) = packed.words[0];
         }
     }
 
@@ -377,20 +429,19 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
                                            const wg_patch_phase &phase) const {
         const wg_output &out = params_.out;
         const auto add = [&](float *values, int half, int64_t index, int count) {
-            add_vector<Vectorized>(values, half,
-                                   static_cast<const uint16_t *>(out.residual) + index, count);
+            add_run<Vectorized>(values, half, static_cast<const Stored *>(out.residual) + index,
+                                count);
         };
         if (out.residual_mode == WG_RESIDUAL_BEFORE) {
-            each_vector(acc, tile, phase, add);
+            each_run(acc, tile, phase, add);
         }
         activate_all<T>(out.epilogue,
                         reinterpret_cast<float(&)[sizeof(Accumulators) / sizeof(float)]>(acc));
         if (out.residual_mode == WG_RESIDUAL_AFTER) {
-            each_vector(acc, tile, phase, add);
+            each_run(acc, tile, phase, add);
         }
-        each_vector(acc, tile, phase, [&](const float *values, int half, int64_t index, int count) {
-            store_vector<Vectorized>(values, half, static_cast<uint16_t *>(out.data) + index,
-                                     count);
+        each_run(acc, tile, phase, [&](const float *values, int half, int64_t index, int count) {
+            store_run<Vectorized>(values, half, static_cast<Stored *>(out.data) + index, count);
         });
     }
 
@@ -410,7 +461,12 @@ template <typename T> Kernel *find_kernel(const wg_patch_params &params) {
     return with_instance<WG_COUNT(WG_PATCH_FORWARD_KERNELS)>(
         wg_patch_instance(&params), [](auto index) -> Kernel * {
             constexpr wg_patch_kernel kernel = WG_PATCH_FORWARD_KERNELS[index];
-            return patch_forward<T, kernel.gather, kernel.depth, kernel.n_tiles>;
+            if constexpr (sizeof(T) == 2 ||
+                          (kernel.any_type && sizeof(T) <= element_bytes * kernel.gather)) {
+                return patch_forward<T, kernel.gather, kernel.depth, kernel.n_tiles>;
+            } else {
+                return nullptr; // never planned
+            }
         });
 }
 
@@ -420,7 +476,10 @@ template <typename T> Kernel *find_kernel(const wg_patch_params &params) {
 bool wg_launch_patch_forward(const wg_patch_params *params, const wg_buffers *buffers,
                              wg_reason *why) {
     using namespace wg::patch;
-    return launch_tiles(params->out.type == WG_BF16 ? find_kernel<wg::bf16>(*params)
-                                                    : find_kernel<wg::fp16>(*params),
-                        *params, buffers, why);
+    const wg_dtype type = params->out.type;
+    Kernel *const kernel = type == WG_FP16   ? find_kernel<wg::fp16>(*params)
+                           : type == WG_BF16 ? find_kernel<wg::bf16>(*params)
+                           : type == WG_TF32 ? find_kernel<wg::tf32>(*params)
+                                             : find_kernel<int8_t>(*params);
+    return launch_tiles(kernel, *params, buffers, why);
 }

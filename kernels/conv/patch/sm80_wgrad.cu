@@ -3,12 +3,13 @@
 // Idea     The whole gradient of 32 or 64 filters fits in a block's registers. Each block is a
 //          split-K slice: it streams tiles of dY and the patches of X under them. A second kernel
 //          reduces the blocks' accumulators in a fixed order.
-// Tile     Any multiple of 16 pixels. A warp holds `Steps` x 16 weights of 32 filters.
+// Tile     Any multiple of 16 pixels. A warp holds `Steps` x 16 weights of `NTiles` x 32 filters.
 // Warps    Sliced-K: each slice of warps covers all weights, and takes its share of the pixels.
 // Memory   Two to four stages, each a patch and a tile of dY; then the slices' accumulators.
 // Refuses  Nothing itself.
 #include "kernels/common/fragment_store.cuh"
 #include "kernels/conv/patch/pipeline.cuh"
+#include "kernels/gemm/split_k_reduce.cuh"
 
 namespace wg::patch {
 namespace {
@@ -18,6 +19,14 @@ constexpr int pixel_bytes = n_tile * element_bytes;
 constexpr int float4_bytes = sizeof(float4);
 // The accumulators of a step and an N tile, in the order [8 filters][lane].
 constexpr int float4s_per_step = WG_PATCH_ACCUMULATOR_BYTES / float4_bytes;
+
+__host__ __device__ inline int worker_float4s(const wg_patch_params &params) {
+    return ceil_div(params.problem.filters, n_tile) * params.problem.steps * float4s_per_step;
+}
+
+__device__ __forceinline__ float4 *partials_of(const wg_patch_params &params, int worker) {
+    return reinterpret_cast<float4 *>(params.partials) + int64_t{worker} * worker_float4s(params);
+}
 
 // An N tile of Y's gradient is swizzled so that eight pixels in a row meet no bank conflict.
 __device__ __forceinline__ uint32_t place_in_n_tile(int pixel, int part) {
@@ -45,7 +54,7 @@ __device__ __forceinline__ void cp_async_pairs(uint32_t to, const uint16_t *from
     }
 }
 
-template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
+template <typename T, wg_patch_gather Gather, int Steps, int NTiles> class Wgrad {
   public:
     __device__ Wgrad(const wg_patch_params &params, int warp)
         : params_(params), k_slice_(warp / params.slice_warps),
@@ -66,6 +75,17 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
 
     __device__ __forceinline__ void copy(Loaders loaders, wg_patch_tile tile,
                                          uint32_t stage) const {
+        if (params_.problem.filters % vector == 0) {
+            copy_gradient<true>(loaders, tile, stage);
+        } else {
+            copy_gradient<false>(loaders, tile, stage);
+        }
+    }
+
+    // `Vectorized`: its pixels are whole vectors.
+    template <bool Vectorized>
+    __device__ __forceinline__ void copy_gradient(Loaders loaders, wg_patch_tile tile,
+                                                  uint32_t stage) const {
         const wg_patch_problem &problem = params_.problem;
         const int part_shift =
             params_.tiling.n_tiles + 1; // a pixel has four vectors in each N tile
@@ -90,16 +110,16 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
                     ((tile.image * problem.dim_h.windows + tile.row + row) * pitch +
                      (column * problem.filters + filter)),
                 step * pitch, count > 0 ? WG_VECTOR_BYTES : 0};
-            if (problem.filters % vector == 0) {
+            if constexpr (Vectorized) {
                 column_copy.copy(row, step, rows, rows);
-                continue;
-            }
+            } else {
 #pragma unroll 1
-            for (int at = row; at < rows; at += step, column_copy.advance()) {
-                if (problem.filters % 2 == 0) {
-                    cp_async_pairs(column_copy.to, column_copy.from, count);
-                } else {
-                    shared_at<uint4>(column_copy.to) = load_elements(column_copy.from, count);
+                for (int at = row; at < rows; at += step, column_copy.advance()) {
+                    if (problem.filters % 2 == 0) {
+                        cp_async_pairs(column_copy.to, column_copy.from, count);
+                    } else {
+                        shared_at<uint4>(column_copy.to) = load_elements(column_copy.from, count);
+                    }
                 }
             }
         }
@@ -118,18 +138,18 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
         for (int m_tile = k_slice_; m_tile < rows << params_.tiling.log2_width;
              m_tile += params_.k_slices) {
             const uint32_t window = origin + MTilePlace(params_, m_tile).bytes_into_patch(params_);
-            uint32_t b[2][4];
+            uint32_t b[2 * NTiles][4];
 #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                ldmatrix_x4<true>(b[i],
-                                  gradient + m_tile * WG_PATCH_M_TILE * pixel_bytes + places[i]);
+            for (int i = 0; i < 2 * NTiles; i++) {
+                ldmatrix_x4<true>(b[i], gradient + m_tile * WG_PATCH_M_TILE * pixel_bytes +
+                                            places[i % 2] + i / 2 * params_.n_tile_bytes);
             }
 #pragma unroll
             for (int step = 0; step < Steps; step++) {
                 uint32_t a[4];
                 read(a, window, offsets_[step]);
 #pragma unroll
-                for (ptrdiff_t j = 0; j < 2; j++) {
+                for (ptrdiff_t j = 0; j < 2 * NTiles; j++) {
                     mma<T>(acc_[step][2 * j], a, b[j][0], b[j][1]);
                     mma<T>(acc_[step][2 * j + 1], a, b[j][2], b[j][3]);
                 }
@@ -163,14 +183,15 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
                 acc[3] += other.w;
             });
         }
-        const int64_t steps_before =
-            (int64_t{whole_n_tile} * params_.workers + blockIdx.x) * params_.problem.steps +
-            first_step();
-        float4 *const to =
-            reinterpret_cast<float4 *>(params_.partials) + steps_before * float4s_per_step;
+        const int first = (whole_n_tile * params_.problem.steps + first_step()) * float4s_per_step;
+        float4 *const to = partials_of(params_, static_cast<int>(blockIdx.x)) + first;
         each_float4([&](const float *acc, int index) {
-            if (index < (params_.problem.steps - first_step()) * float4s_per_step) {
-                to[index] = {acc[0], acc[1], acc[2], acc[3]};
+            const int second = index / (Steps * float4s_per_step);
+            const int within = index % (Steps * float4s_per_step);
+            if (within < (params_.problem.steps - first_step()) * float4s_per_step &&
+                (whole_n_tile + second) * n_tile < params_.problem.filters) {
+                to[second * params_.problem.steps * float4s_per_step + within] = {acc[0], acc[1],
+                                                                                  acc[2], acc[3]};
             }
         });
     }
@@ -178,24 +199,24 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
   private:
     static constexpr int reads = Gather == WG_BY_ELEMENTS ? 2 : 1;
 
-    // A block has one N tile or two.
+    // A block has one N tile or two, and a warp one or all of them.
     __device__ int own_n_tile() const {
-        return slice_warp_ & (params_.tiling.n_tiles - 1);
+        return slice_warp_ & (params_.tiling.n_tiles - NTiles);
     }
     __device__ int first_step() const {
-        return (slice_warp_ >> (params_.tiling.n_tiles - 1)) * Steps;
+        return (slice_warp_ >> (params_.tiling.n_tiles - NTiles)) * Steps;
     }
     __device__ uint32_t slice_partials(int slice, int index) const {
-        return dynamic_shared_memory() +
-               (((slice - 1) * params_.slice_warps + slice_warp_) * Steps * float4s_per_step +
-                index) *
-                   float4_bytes;
+        return dynamic_shared_memory() + (((slice - 1) * params_.slice_warps + slice_warp_) *
+                                              Steps * NTiles * float4s_per_step +
+                                          index) *
+                                             float4_bytes;
     }
 
     template <typename Visit> __device__ __forceinline__ void each_float4(Visit visit) {
 #pragma unroll
-        for (int i = 0; i < Steps * 4; i++) {
-            visit(acc_[i / 4][i % 4], i * warp_size + lane_index());
+        for (int i = 0; i < NTiles * Steps * 4; i++) {
+            visit(acc_[i / 4 % Steps][i / (4 * Steps) * 4 + i % 4], i * warp_size + lane_index());
         }
     }
 
@@ -228,59 +249,45 @@ template <typename T, wg_patch_gather Gather, int Steps> class Wgrad {
     const wg_patch_params &params_;
     int k_slice_, slice_warp_;
     uint32_t offsets_[Steps][reads];
-    float acc_[Steps][4][4] = {};
+    float acc_[Steps][4 * NTiles][4] = {};
 };
 
-template <typename T, wg_patch_gather Gather, int Steps>
-__global__ void __launch_bounds__(WG_PATCH_WARPS *warp_size, 1)
+template <typename T, wg_patch_gather Gather, int Steps, int NTiles>
+__global__ void __launch_bounds__(WG_PATCH_WARPS_OF(Steps, NTiles) * warp_size, 1)
     patch_wgrad(const __grid_constant__ wg_patch_params params) {
     const int warp = warp_index();
-    Wgrad<T, Gather, Steps> work(params, warp);
+    Wgrad<T, Gather, Steps, NTiles> work(params, warp);
     for_each_tile<Gather>(params, warp, work);
     work.finish();
 }
 
-// A block finishes 32 elements of the gradient. Its threads first take the workers in slices.
-constexpr int block_float4s = 8;
-constexpr int slices = 32;
-
-__global__ void __launch_bounds__(block_float4s *slices)
-    patch_wgrad_reduce(const __grid_constant__ wg_patch_params params) {
-    __shared__ float4 subtotals[slices][block_float4s];
-    const int thread = static_cast<int>(threadIdx.x);
-    const int whole_n_tile = static_cast<int>(blockIdx.y);
-    const int first_float4 = static_cast<int>(blockIdx.x) * block_float4s;
-    const int64_t worker_float4s = int64_t{params.problem.steps} * float4s_per_step;
-    const float4 *const from = reinterpret_cast<const float4 *>(params.partials) +
-                               worker_float4s * whole_n_tile * params.workers + first_float4 +
-                               thread % block_float4s;
-    pdl_wait();
-    float4 sum = {};
-#pragma unroll 4
-    for (int worker = thread / block_float4s; worker < params.workers; worker += slices) {
-        const float4 part = __ldcg(from + worker * worker_float4s);
-        sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
-    }
-    subtotals[thread / block_float4s][thread % block_float4s] = sum;
-    __syncthreads();
-    if (thread >= 4 * block_float4s) {
-        return;
-    }
-    float total = 0;
-#pragma unroll
-    for (int slice = 0; slice < slices; slice++) {
-        total += reinterpret_cast<const float *>(subtotals[slice])[thread];
-    }
-    const int index = first_float4 + thread / 4;
+// The partials are accumulator fragments, which is how they are stored fastest.
+__global__ void __launch_bounds__(SplitReduction::threads)
+    patch_wgrad_reduce(const __grid_constant__ wg_patch_params params,
+                       const SplitReduction reduction) {
+    const int index = reduction.vector();
     const int lane = index % warp_size;
-    const int k = index / float4s_per_step * WG_PATCH_K_STEP +
-                  k_in_row(params.problem.gather, lane / 4 + thread / 2 % 2 * 8);
+    const int step = index / float4s_per_step;
     const int filter =
-        whole_n_tile * n_tile + index / warp_size % 4 * 8 + lane % 4 * 2 + thread % 2;
-    const int weight = wg_patch_find(&params, params.problem.phases, k).weight;
-    if (weight >= 0 && filter < params.problem.filters) {
-        store_as(params.out.data, int64_t{filter} * params.problem.filter_distance + weight,
-                 params.out.type, total);
+        step / params.problem.steps * n_tile + index / warp_size % 4 * 8 + lane % 4 * 2;
+    int weights[2];
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        const int k = step % params.problem.steps * WG_PATCH_K_STEP +
+                      k_in_row(params.problem.gather, lane / 4 + half * 8);
+        weights[half] = wg_patch_find(&params, params.problem.phases, k).weight;
+    }
+    pdl_wait();
+    const Partial<float, 4> total =
+        reduction.sum<float, 4>([&](int worker) { return partials_of(params, worker) + index; });
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        if (reduction.has_total() && weights[i / 2] >= 0 &&
+            filter + i % 2 < params.problem.filters) {
+            store_as(params.out.data,
+                     int64_t{filter + i % 2} * params.problem.filter_distance + weights[i / 2],
+                     params.out.type, total.at[i]);
+        }
     }
 }
 
@@ -288,7 +295,7 @@ template <typename T> Kernel *find_kernel(const wg_patch_params &params) {
     return with_instance<WG_COUNT(WG_PATCH_WGRAD_KERNELS)>(
         wg_patch_instance(&params), [](auto index) -> Kernel * {
             constexpr wg_patch_kernel kernel = WG_PATCH_WGRAD_KERNELS[index];
-            return patch_wgrad<T, kernel.gather, kernel.depth>;
+            return patch_wgrad<T, kernel.gather, kernel.depth, kernel.n_tiles>;
         });
 }
 
@@ -298,13 +305,9 @@ template <typename T> Kernel *find_kernel(const wg_patch_params &params) {
 bool wg_launch_patch_wgrad(const wg_patch_params *params, const wg_buffers *buffers,
                            wg_reason *why) {
     using namespace wg::patch;
-    wg::Launch adding;
-    adding.grid = dim3(params->problem.steps * float4s_per_step / block_float4s,
-                       wg::ceil_div(params->problem.filters, n_tile));
-    adding.block = block_float4s * slices;
-    adding.pdl = true;
+    const wg::SplitReduction reduction(worker_float4s(*params), params->workers);
     return launch_tiles(params->out.type == WG_BF16 ? find_kernel<wg::bf16>(*params)
                                                     : find_kernel<wg::fp16>(*params),
                         *params, buffers, why) &&
-           wg::launch(patch_wgrad_reduce, adding, buffers, why, *params);
+           wg::launch(patch_wgrad_reduce, reduction.shape(), buffers, why, *params, reduction);
 }

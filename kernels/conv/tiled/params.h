@@ -9,15 +9,15 @@
 extern "C" {
 #endif
 
-enum { WG_TILED_DEPTH = 8 };
+enum { WG_TILED_DEPTH = 8, WG_TILED_FP16_SHAPE = 1 };
 
 typedef struct {
     int pixels, filters; /* a block's tile */
     int thread_rows, blocks_per_sm;
 } wg_tiled_shape;
 
-/* The last takes any layer; the others take fp32 whose groups' channels and filters are multiples
- * of 4. */
+/* The last takes any layer. The others take fp32 whose groups' channels and filters are multiples
+ * of 4, and one of them such fp16 too. */
 WG_INSTANCES wg_tiled_shape WG_TILED_SHAPES[] = {
     {.pixels = 128, .filters = 128, .thread_rows = 16, .blocks_per_sm = 2},
     {.pixels = 128, .filters = 64, .thread_rows = 8, .blocks_per_sm = 3},

@@ -199,6 +199,9 @@ struct Call {
                                false>();
             });
         }
+        if (conv.type == WG_FP16) {
+            return enqueue<fp16, Pass, Shape<Pass, WG_TILED_FP16_SHAPE>, true>();
+        }
         return with_instance<shapes>(params.shape, [&](auto index) {
             return enqueue<float, Pass, Shape<Pass, index>, true>();
         });

@@ -30,9 +30,9 @@ static bool is_fp32(const wg_conv *conv) {
     return conv->type == WG_FP32 || conv->type == WG_TF32;
 }
 
-static bool vectorized(const wg_conv *conv) {
-    return is_fp32(conv) && conv->c / conv->groups % VECTOR == 0 &&
-           conv->k / conv->groups % VECTOR == 0;
+static bool vectorized(const wg_conv *conv, int shape) {
+    return (is_fp32(conv) || (conv->type == WG_FP16 && shape == WG_TILED_FP16_SHAPE)) &&
+           conv->c / conv->groups % VECTOR == 0 && conv->k / conv->groups % VECTOR == 0;
 }
 
 static int64_t count_tiles(const wg_conv_tiled_params *params) {
@@ -71,7 +71,7 @@ static bool make_params(const wg_task *task, int64_t id, wg_conv_tiled_params *p
                                      .outputs = wg_conv_outputs(conv),
                                      .scale = conv->scale,
                                      .shape = (int)(id % SHAPE_COUNT),
-                                     .vectorized = vectorized(conv)};
+                                     .vectorized = vectorized(conv, (int)(id % SHAPE_COUNT))};
     if (!wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
         return false;
     }
@@ -123,8 +123,10 @@ static void rank_shape(const wg_task *task, int shape, wg_ranking *ranking, wg_r
 static bool configs(const wg_task *task, wg_configs *list, wg_reason *why) {
     const wg_conv *conv = task->problem;
     wg_ranking ranking = {.count = 0};
-    for (int shape = vectorized(conv) ? 0 : SHAPE_COUNT - 1; shape < SHAPE_COUNT; shape++) {
-        rank_shape(task, shape, &ranking, why);
+    for (int shape = 0; shape < SHAPE_COUNT; shape++) {
+        if (vectorized(conv, shape) || shape == SHAPE_COUNT - 1) {
+            rank_shape(task, shape, &ranking, why);
+        }
     }
     for (size_t i = 0; i < ranking.count; i++) {
         wg_conv_tiled_params params;
