@@ -43,8 +43,9 @@ __device__ __forceinline__ void mask_row(float (&scores)[Count], int lane, int r
 // Whether the mask hides any of `keys` from any of the queries, or some lie past the end.
 __device__ __forceinline__ bool hides_any(const wg_mask &mask, int first_key, int keys,
                                           int first_query, int last_query) {
-    return (wg_end_key(&mask, first_query) - first_key < keys) |
-           (wg_end_key(&mask, last_query) - first_key > mask.window);
+    const bool hides_later = wg_end_key(&mask, first_query) - first_key < keys;
+    const bool hides_earlier = wg_end_key(&mask, last_query) - first_key > mask.window;
+    return hides_later || hides_earlier;
 }
 
 // Masks the keys past the end, and applies the causal mask and the window. The fragment's queries
@@ -91,8 +92,9 @@ class OnlineSoftmax {
             bounds[i / 2 % 2] = max(max(bounds[i / 2 % 2], __float_as_int(scores[i])),
                                     __float_as_int(scores[i + 1]));
         }
-        return (__int_as_float(bounds[0]) * scale > max_[0] + margin) |
-               (__int_as_float(bounds[1]) * scale > max_[1] + margin);
+        const bool top = __int_as_float(bounds[0]) * scale > max_[0] + margin;
+        const bool bottom = __int_as_float(bounds[1]) * scale > max_[1] + margin;
+        return top || bottom;
     }
 
     // Returns the factors that rescale O.

@@ -57,7 +57,8 @@ __device__ __forceinline__ void load_tile(Tile &tile, const wg_attention_params 
     const int rows =
         first_column + column < params.problem.head_dim ? layout.rows - first_row - row : 0;
     const T *next = row_of<T>(params, operand, head, first_row + row);
-#pragma unroll(Paged ? 2 : 8)
+    constexpr int loads_in_flight = Paged ? 2 : 8;
+#pragma unroll loads_in_flight
     for (int i = 0; i < tile_size; i += rows_at_once, next += rows_at_once * layout.strides.row) {
         const T *from =
             Paged && i < rows ? cached_row_of<T>(params, operand, head, first_row + row + i) : next;

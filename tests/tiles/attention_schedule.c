@@ -124,7 +124,7 @@ static void expect_each_step_once(const wg_attention *problem, int queries, cons
             for (int i = 0; i < MAX_STEPS; i++) {
                 const bool is_due = head < problem->batch * problem->heads &&
                                     key < problem->kv_seq && i * queries < problem->seq &&
-                                    (i + 1) * queries > first && i * queries <= wg_max(last, 0);
+                                    (i + 1) * queries > first && (i == 0 || i * queries <= last);
                 EXPECT(seen->steps[head][key / TILE_KEYS][i] == is_due);
             }
         }
