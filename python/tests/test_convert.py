@@ -356,7 +356,7 @@ def test_an_encoder_decoder_keeps_its_lengths_and_its_mask(make, capsys):
     found = [(r["seq"], r["kv_seq"], r["causal"]) for r in rows if r["op"] == "attention"]
     assert found == [("12", "", "0"), ("5", "", "1"), ("5", "12", "0")]
     assert [row["embeddings"] for row in rows if row["op"] == "input"] == ["12", ""]
-    assert "unfused" not in rows[0]
+    assert sum(row["unfused"] == "1" for row in rows) == 3
     assert "attention bias (3)" in capsys.readouterr().err
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from warpgauge.convert import views, windows
 from warpgauge.convert.builder import Builder
 from warpgauge.convert.layout import Shape
+from warpgauge.convert.table import Cells
 from warpgauge.convert.values import Operand, Scores, Value, new_input
 from warpgauge.convert.windows import Window
 
@@ -146,8 +147,8 @@ def convert_layer(builder: Builder, call: Call) -> Value:
         return convert_gemm(builder, call)
     if "scaled_dot_product" in op:
         is_causal = options.get("is_causal") or call.is_masked
-        builder.leave_out_bias(operands[3:])
-        return builder.attention(x, operands[1], operands[2], is_causal, {}).value
+        cells: Cells = {"unfused": 1} if builder.leave_out_bias(operands[3:]) else {}
+        return builder.attention(x, operands[1], operands[2], is_causal, cells).value
     if op in ("native_layer_norm", "_fused_rms_norm", "native_group_norm") or "batch_norm" in op:
         return convert_norm(builder, call)
     if op == "cat":

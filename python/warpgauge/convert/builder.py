@@ -317,12 +317,13 @@ class Builder(Rows):
         if not isinstance(first, Scores) and not isinstance(active[0].source, Reduction):
             self.table.left_out[self.op] += 1
         elif isinstance(first, Scores):
-            self.leave_out_bias([x for x in operands if x.is_unread])
+            first.is_unfused |= self.leave_out_bias([x for x in operands if x.is_unread])
         return first
 
-    def leave_out_bias(self, operands: Sequence[Operand]) -> None:
-        """A mask, or a bias that may differ from head to head, on attention's scores."""
+    def leave_out_bias(self, operands: Sequence[Operand]) -> bool:
+        """Gives whether what is added to attention's scores is no mask, but differs by head."""
         if not all(x.is_unread for x in operands):
             self.refuse("attention with a bias that a layer computes")
-        if any(len(x.shape) > 2 and x.shape[-3] > 1 and x.shape[-1] > 1 for x in operands):
-            self.table.left_out["attention bias"] += 1
+        is_bias = any(len(x.shape) > 2 and x.shape[-3] > 1 and x.shape[-1] > 1 for x in operands)
+        self.table.left_out.update(["attention bias"] * is_bias)
+        return is_bias

@@ -72,7 +72,7 @@ class Scores:
     place: str
     has_softmax: bool = False
     is_causal: bool = False
-    is_unfused: bool = False  # the model itself spells it out, so PyTorch stores the scores
+    is_unfused: bool = False  # it is spelt out or has a learnt bias, so its scores take memory
 
 
 Value = View | Scores | None  # None is a constant: a weight, a mask, or token numbers
