@@ -332,18 +332,18 @@ START_TEST(an_effect_far_from_the_quoted_one_depends) {
 END_TEST
 
 START_TEST(cases_that_clearly_disagree_depend_on_what_they_differ_in) {
-    const char *rows =
-        CONV "conv,8,8,8,cudnn,vendor,ok,{10}\nconv,8,8,8,cudnn-first,vendor,ok,{10}\n"
-             "conv,9,8,9,cudnn,vendor,ok,{10}\nconv,9,8,9,cudnn-first,vendor,ok,{10*}\n";
-    plant("conv.csv", rows, (planting){1.15, 1.005, 0});
-    wg_finding finding = judge(&wg_claim_autotune);
-    expect_verdict(finding, WG_DOES_NOT_HOLD);
-    plant("conv.csv", rows, (planting){1.5, 1.005, 0});
-    finding = judge(&wg_claim_autotune);
+    const char *rows = MODEL "model,,train,fp16,64,1,0,auto,ours,ok,{10},1\n"
+                             "model,,train,fp16,32,2,0,auto,ours,ok,{10},1\n"
+                             "model,,train,fp16,8,8,0,auto,ours,ok,{10*},1\n";
+    plant("model.csv", rows, (planting){1.15, 1.005, 0});
+    wg_finding finding = judge(&wg_claim_accumulate);
+    expect_verdict(finding, WG_HOLDS);
+    plant("model.csv", rows, (planting){1.5, 1.005, 0});
+    finding = judge(&wg_claim_accumulate);
     expect_verdict(finding, WG_DEPENDS);
-    wg_expect_within(wg_answer_of(&finding).text, "It depends on the layer: ");
+    wg_expect_within(wg_answer_of(&finding).text, "It depends on the micro-batch: ");
     wg_expect_within(wg_answer_of(&finding).text,
-                     "1.22" X " the time of its best on average, from 1.000" X);
+                     "1.22" X " the time of the whole batch on average, from 1.000" X);
 }
 END_TEST
 

@@ -247,7 +247,9 @@ const wg_claim wg_claim_dim_8 = {
     .concept = "Tiles",
 };
 
+/* A network gains about its layers' mean, so one bad choice is named but decides nothing. */
 static void gather_autotune(const wg_reported_run *run, wg_finding *finding) {
+    double worst[2] = {0, 0};
     const wg_grouping cases = {"gemm conv attention", "variant", .where = {{"origin", "vendor"}}};
     for (wg_groups group = wg_group_rows(run, &cases); wg_next_group(&group);) {
         const bool is_gemm = wg_record_is(group.first, "family", "gemm");
@@ -255,9 +257,15 @@ static void gather_autotune(const wg_reported_run *run, wg_finding *finding) {
         const wg_record *best = wg_member_with(&group, "variant", library);
         const wg_record *first =
             wg_member_with(&group, "variant", wg_format_label("%s-first", library).text);
-        if (best && first) {
-            wg_add_evidence(finding, is_gemm, wg_record_label(best, "{name}{pass? #}"),
-                            wg_time_over(first, best), true);
+        if (!best || !first) {
+            continue;
+        }
+        const wg_estimate ratio = wg_time_over(first, best);
+        wg_add_evidence(finding, is_gemm, wg_record_label(best, "{name}{pass? #}"), ratio, true);
+        if (ratio.median > worst[is_gemm]) {
+            worst[is_gemm] = ratio.median;
+            finding->tests[is_gemm].detail =
+                wg_format_label("%s in the worst layer", wg_ratio_text(ratio.median).text);
         }
     }
 }
@@ -267,7 +275,7 @@ const wg_claim wg_claim_autotune = {
     .statement = "Choosing kernels by timing gains about 15%",
     .tests = {{"Time of cuDNN's first suggestion, relative to its best",
                "cuDNN's first choice takes # the time of its best", .at_least = WG_CLEAR_GAIN,
-               .quoted = {1.15, 1.15}, .varies = "the layer", .statement = "autotuning cuDNN",
+               .quoted = {1.15, 1.15}, .statement = "autotuning cuDNN",
                .beyond_quoted = "the layer", .role = WG_OPTIONAL},
               {"Time of cuBLASLt's first suggestion, relative to its best",
                "cuBLASLt's first choice takes # the time of its best", .at_least = WG_CLEAR_GAIN,
