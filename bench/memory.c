@@ -82,6 +82,7 @@ static const wg_sweep sweeps[] = {
      NULL},
     {"transpose", STANDARD | FULL,
      "--pattern transpose --row-length 16384,16385 --form direct,shared,padded" OURS_BRIEFLY, NULL},
+    {"transpose", STANDARD | FULL, "--pattern transpose --row-length 16384,16385" OURS, NULL},
 
     {"fields", STANDARD | FULL,
      "--pattern fields --fields 3,4,7 --form aos,soa,staged" OURS_COUNTED, NULL},
@@ -94,11 +95,11 @@ static const wg_sweep sweeps[] = {
 
     /* The host draws the keys, and global atomics take long. */
     {"histogram", STANDARD,
-     "--pattern histogram --skew 0,90 --form global,shared,aggregated,replicated --bytes 256M "
+     "--pattern histogram --skew 0,90 --form global,shared,aggregated --bytes 256M "
      "--variant auto --tune 1",
      NULL},
-    {"histogram", FULL,
-     "--pattern histogram --skew 0,50,90 --form global,shared,aggregated,replicated" OURS, NULL},
+    {"histogram", FULL, "--pattern histogram --skew 0,50,90 --form global,shared,aggregated" OURS,
+     NULL},
 
     {"row-forms", STANDARD | FULL,
      ROWS " --row-length 50257 --form multipass,online,on-chip" OURS_BRIEFLY, NULL},

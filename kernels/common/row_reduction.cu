@@ -1,17 +1,17 @@
 // Row reductions that hold each row on chip between its reduction and its results.
 //
-// `vectorized`: a row lies in the registers of some lanes, a block, or several consecutive blocks,
-// 4 or 8 vectors of 16 bytes to a thread. Blocks that share a row publish their statistics in the
-// workspace and wait for each other's. That needs them resident together, so a row of more blocks
-// than SMs is launched twice, the first time only to publish.
+// `vectorized`: a row lies with some lanes, a block, or several consecutive blocks. A thread holds
+// 4 or 8 vectors of 16 bytes in registers and, for a long row, up to 12 more in shared memory.
+// Blocks that share a row publish their statistics in the workspace and wait for each other's; the
+// shared memory keeps DRAM busy meanwhile, and no cluster is needed. They must be resident
+// together, so a row of more blocks than SMs is launched twice, the first time only to publish.
 //
-// `staged`: rows of up to 512 bytes would waste most of their vectors on heads and tails. A block
-// copies 16 KiB of them into shared memory, and a few lanes take each row from there as scalars.
+// `staged`: rows of up to 256 elements would waste most of their vectors on heads and tails. A
+// block copies up to 48 KiB of them into shared memory, and 1 to 8 lanes take each row from there.
 #include "kernels/common/row_reduction.h"
 
 #include <cuda_pipeline_primitives.h>
 
-#include "kernels/arch/cluster.cuh"
 #include "kernels/common/clear.h"
 #include "kernels/common/integers.h"
 #include "kernels/common/launch.cuh"
@@ -21,11 +21,10 @@ namespace wg::rows {
 namespace {
 
 struct Params : wg_row_reduction {
-    int alignment, block_rows;
+    int alignment, block_rows, shared_vectors;
     wg_divisor splits;
     // Each block's statistics, inverted: no statistic is the NaN of all ones, so 0 means not yet.
-    volatile uint64_t *partials;
-    bool cluster;
+    unsigned long long *partials;
 };
 
 // Leaves L1 to the gains.
@@ -41,83 +40,109 @@ __device__ __forceinline__ uint4 load_once(const uint4 *address) {
 #endif
 }
 
-__device__ __forceinline__ void publish(volatile uint64_t *partial, float2 stats) {
-    *partial = ~(uint64_t{__float_as_uint(stats.x)} << 32 | __float_as_uint(stats.y));
-}
-
-__device__ __forceinline__ float2 wait_for(const volatile uint64_t *partial) {
-    uint64_t bits = 0;
-    while (bits == 0) {
-        bits = *partial;
+// Merges the statistics of the blocks that share a row. A block that needs no result gets none.
+template <typename Operation>
+__device__ __forceinline__ float2 merge_blocks(const Params &params, float2 own, int split,
+                                               bool needs_result) {
+    __shared__ float2 of_warp[max_warps];
+    unsigned long long *partials = params.partials + (blockIdx.x - split);
+    if (threadIdx.x == 0) {
+        atomicExch(partials + split,
+                   ~(uint64_t{__float_as_uint(own.x)} << 32 | __float_as_uint(own.y)));
     }
-    return {__uint_as_float(static_cast<uint32_t>(~bits >> 32)),
-            __uint_as_float(static_cast<uint32_t>(~bits))};
+    float2 stats = Operation::identity();
+    if (!needs_result) {
+        return stats;
+    }
+#pragma unroll 1
+    for (unsigned other = threadIdx.x; other < static_cast<unsigned>(params.splits.value);
+         other += blockDim.x) {
+        uint64_t bits = 0;
+        while (bits == 0) {
+            bits = atomicOr(partials + other, 0);
+        }
+        stats = Operation::merge(stats, {__uint_as_float(static_cast<uint32_t>(~bits >> 32)),
+                                         __uint_as_float(static_cast<uint32_t>(~bits))});
+    }
+    return merge_group<Operation>(stats, of_warp);
 }
 
-template <typename Operation, int Count>
+// A thread's vectors in shared memory. No other thread touches them, so they need no barrier.
+template <typename T> struct SharedVectors {
+    int first, end;
+    uint32_t origin; // where the row's vector 0 would lie
+
+    __device__ SharedVectors(const Params &params, const Row<T> &row, int first_vector, int count)
+        : first(first_vector),
+          end(count > 0 ? min(first + count * static_cast<int>(blockDim.x), row.vectors) : first),
+          origin(dynamic_shared_memory() + (threadIdx.x - first) * WG_ROW_VECTOR_BYTES) {
+#pragma unroll 1
+        for (int vector = first; vector < end; vector += static_cast<int>(blockDim.x)) {
+            __pipeline_memcpy_async(&at(vector), row.input_vectors(params) + vector,
+                                    WG_ROW_VECTOR_BYTES);
+        }
+        if (count > 0) {
+            __pipeline_commit();
+        }
+    }
+
+    __device__ uint4 &at(int vector) const {
+        return shared_at<uint4>(origin + vector * WG_ROW_VECTOR_BYTES);
+    }
+
+    template <int Count, typename Visit>
+    __device__ void for_pieces(const Row<T> &row, const Visit &visit) const {
+#pragma unroll 1
+        for (int from = first; from < end; from += Count * static_cast<int>(blockDim.x)) {
+            visit(Vectors<T, Count>(row, from, [&](int vector) { return at(vector); }));
+        }
+    }
+};
+
+template <typename Operation, int Count, bool IsLong>
 __global__ void __launch_bounds__(WG_ROW_MAX_BLOCK, 2) vectorized(Params params) {
     using T = typename Operation::Type;
-    __shared__ float2 of_warp[2][max_warps];
-    const int splits = params.splits.value, group = static_cast<int>(blockDim.x);
-    const int rank = static_cast<int>(threadIdx.x);
-    const auto [tile, split] = wg_divide(static_cast<int>(blockIdx.x), params.splits);
-    const int64_t index = int64_t{tile} * blockDim.y + threadIdx.y;
-    const bool exists = index < params.shape.rows, is_last = split == splits - 1;
+    __shared__ float2 of_warp[max_warps];
+    const int group = static_cast<int>(blockDim.x), rank = static_cast<int>(threadIdx.x);
+    const int block = static_cast<int>(blockIdx.x);
+    const auto [tile, split] = IsLong ? wg_divide(block, params.splits) : wg_division{block, 0};
+    const int64_t index = IsLong ? tile : int64_t{tile} * blockDim.y + threadIdx.y;
+    const bool exists = index < params.shape.rows,
+               is_last = !IsLong || split == params.splits.value - 1;
     const bool reports = exists && is_last && rank == 0;
     const Row<T> row(params.shape, index, params.alignment);
-#if __CUDA_ARCH__ >= 900
-    if (params.cluster) {
-        asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-    }
-#endif
+    const int first = split * (Count + params.shared_vectors) * group + rank;
     pdl_wait();
 
     const int label = Operation::has_labels && exists ? label_of(params, index) : -1;
-    const Vectors<T, Count> vectors(params, row, split * Count * group + rank,
-                                    [](const uint4 *address) { return load_once(address); });
+    const Vectors<T, Count> vectors(
+        row, first, [&](int vector) { return load_once(row.input_vectors(params) + vector); });
     const Ends<T> ends(params, row, split * group + rank);
+    const SharedVectors<T> shared(params, row, first + Count * group,
+                                  IsLong ? params.shared_vectors : 0);
     float2 stats = Operation::reduce([&](const auto &visit) {
         vectors.for_each(visit);
         ends.for_each(visit);
     });
     // Any earlier, and the loads of the row would wait for that of the label.
     Operation operation(static_cast<const T *>(params.x) + row.first, label, reports);
-    stats = merge_group<Operation>(stats, of_warp[0]);
-
-#if __CUDA_ARCH__ >= 900
-    if (params.cluster) {
-        asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
-        if (rank < splits) {
-            const uint32_t to =
-                mapa(static_cast<uint32_t>(__cvta_generic_to_shared(&of_warp[1][split])), rank);
-            asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(to), "f"(stats.x),
-                         "f"(stats.y)
-                         : "memory");
-        }
-        asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
-        stats = Operation::merge_lanes(
-            rank % 8 < splits ? of_warp[1][rank % 8] : Operation::identity(), 8);
-    } else
-#endif
-        if (splits > 1) {
-        if (rank == 0) {
-            publish(params.partials + blockIdx.x, stats);
-        }
-        if (params.out == nullptr && !is_last) {
-            return;
-        }
-        stats = Operation::identity();
-#pragma unroll 1
-        for (int other = rank; other < splits; other += group) {
-            stats = Operation::merge(stats, wait_for(params.partials + tile * splits + other));
-        }
-        stats = merge_group<Operation>(stats, of_warp[1]);
+    if constexpr (IsLong) {
+        __pipeline_wait_prior(0);
+        shared.template for_pieces<2>(
+            row, [&](const auto &piece) { stats = merge_piece<Operation>(stats, piece); });
+    }
+    stats = merge_group<Operation>(stats, of_warp);
+    if (IsLong && params.splits.value > 1) {
+        stats = merge_blocks<Operation>(params, stats, split, is_last || params.out != nullptr);
     }
 
     operation.finish(params, index, stats, reports);
     if (params.out != nullptr) {
-        vectors.write(params, row, operation);
         ends.write(params, row, operation);
+        vectors.template write<1>(params, row, operation);
+        shared.template for_pieces<WG_ROW_FEW_VECTORS>(row, [&](const auto &piece) {
+            piece.template write<WG_ROW_FEW_VECTORS>(params, row, operation);
+        });
     }
 }
 
@@ -165,17 +190,19 @@ __device__ __forceinline__ void reduce_staged_row(const Params &params, T *row, 
     const auto padding = static_cast<T>(Operation::padding);
     float held[WG_STAGED_ELEMENTS];
     for_scalars(most, [&](int i) {
-        held[i] = static_cast<float>(i * Group < end ? own[i * Group] : padding);
+        const int offset = i * Group;
+        held[i] = static_cast<float>(offset < end ? own[offset] : padding);
     });
-    const float2 stats = Operation::reduce(
-        [&](const auto &visit) { for_scalars(most, [&](int i) { visit(held[i]); }); });
+    const float2 stats = Operation::reduce([&](const auto &visit) {
+        for_scalars(most, [&](int i) { visit(Packed<float, 1>{{held[i]}}); });
+    });
     operation.finish(params, index, Operation::merge_lanes(stats, Group), reports);
     if (params.out != nullptr) {
         __syncwarp(); // the labelled element has been read
         for_scalars(most, [&](int i) {
             if (i * Group < end) {
                 store_floats(own, i * Group,
-                             operation.apply(params, Floats<1>{held[i]}, rank + i * Group));
+                             apply_to_scalar(operation, params, held[i], rank + i * Group));
             }
         });
     }
@@ -226,8 +253,11 @@ template <typename Operation> auto kernel_for(const wg_row_tiling &tiling, Opera
                                            staged<Operation, 4>, staged<Operation, 8>};
         return kernels[__builtin_ctz(tiling.group)];
     }
-    return tiling.vectors == WG_ROW_FEW_VECTORS ? vectorized<Operation, WG_ROW_FEW_VECTORS>
-                                                : vectorized<Operation, WG_ROW_MANY_VECTORS>;
+    if (tiling.splits > 1 || tiling.shared_vectors > 0) {
+        return vectorized<Operation, WG_ROW_MANY_VECTORS, true>;
+    }
+    return tiling.vectors == WG_ROW_FEW_VECTORS ? vectorized<Operation, WG_ROW_FEW_VECTORS, false>
+                                                : vectorized<Operation, WG_ROW_MANY_VECTORS, false>;
 }
 
 } // namespace
@@ -240,10 +270,9 @@ bool wg_launch_row_reduction(const wg_row_reduction *rows, const wg_row_tiling *
     const Params params = {*rows,
                            wg_row_alignment(&rows->shape, tiling->group),
                            tiling->block_rows,
-
+                           tiling->shared_vectors,
                            wg_make_divisor(tiling->splits),
-                           static_cast<uint64_t *>(buffers->workspace),
-                           tiling->cluster};
+                           static_cast<unsigned long long *>(buffers->workspace)};
     Launch shape;
     shape.grid =
         static_cast<unsigned>(wg_ceil_div(rows->shape.rows, tiling->block_rows) * tiling->splits);
@@ -254,11 +283,13 @@ bool wg_launch_row_reduction(const wg_row_reduction *rows, const wg_row_tiling *
                              (rows->shape.columns * wg_dtype_size(rows->shape.type) + label_bytes);
     } else {
         shape.block = dim3(tiling->group, tiling->block_rows);
+        shape.shared_bytes = size_t{WG_ROW_VECTOR_BYTES} * tiling->shared_vectors * tiling->group;
+        // The static part counts towards the 48 KiB limit, which launch() lifts only above that.
+        shape.shared_bytes += shape.shared_bytes > 0 ? WG_ROW_VECTOR_BYTES : 0;
     }
     shape.pdl = true;
-    shape.cluster = tiling->cluster ? tiling->splits : 1;
     const auto workspace_bytes = static_cast<int64_t>(wg_row_workspace_bytes(&rows->shape, tiling));
-    if (workspace_bytes > 0 && !tiling->cluster &&
+    if (workspace_bytes > 0 &&
         !wg_launch_clear(buffers->workspace, workspace_bytes, buffers, why)) {
         return false;
     }

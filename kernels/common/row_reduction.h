@@ -11,7 +11,7 @@ extern "C" {
 
 /* out = scale * (softmax(x) - the one-hot label); there is a label only if there is a loss. */
 typedef struct {
-    float scale;
+    float scale;           /* positive */
     float *loss;           /* each row's cross entropy; or NULL */
     const int32_t *labels; /* NULL: row r has r * label_step modulo the columns */
     int label_step;

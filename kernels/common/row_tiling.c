@@ -1,6 +1,7 @@
 #include "kernels/common/row_tiling.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "kernels/common/integers.h"
 
@@ -34,10 +35,8 @@ static int power_of_two_from(int64_t least) {
 }
 
 static void add(tiling_list *list, wg_row_tiling tiling) {
-    for (const wg_row_tiling *other = list->items; other < list->items + list->count; other++) {
-        if (other->vectors == tiling.vectors && other->group == tiling.group &&
-            other->splits == tiling.splits && other->cluster == tiling.cluster &&
-            other->block_rows == tiling.block_rows) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (memcmp(&list->items[i], &tiling, sizeof tiling) == 0) {
             return;
         }
     }
@@ -59,39 +58,77 @@ static void add_staged(tiling_list *list, int spread, int tile_bytes) {
     add(list, (wg_row_tiling){.group = group, .splits = 1, .block_rows = passes * at_once});
 }
 
-static void add_vectorized(tiling_list *list, int vectors, int max_block, bool cluster) {
+static int64_t threads_for(const wg_row_shape *shape, int vectors) {
+    return wg_ceil_div(shape->columns / vector_elements(shape), vectors);
+}
+
+static bool is_aligned(const wg_row_shape *shape) {
+    return shape->columns % vector_elements(shape) == 0;
+}
+
+/* A row in the registers of one block, if it fits. `spread` multiplies a group within a warp. */
+static void add_registers(tiling_list *list, int vectors, int least_block, int spread) {
     const wg_row_shape *shape = list->shape;
-    const int per_vector = vector_elements(shape);
-    const int64_t threads = wg_ceil_div(shape->columns / per_vector, vectors);
+    const int64_t threads = threads_for(shape, vectors) * spread;
     wg_row_tiling tiling = {.vectors = vectors, .splits = 1, .block_rows = 1};
     if (threads <= WARP) {
         /* Each element of an unaligned head or tail needs a thread. */
-        const int least = shape->columns % per_vector == 0 ? 1 : per_vector;
-        tiling.group = power_of_two_from(wg_max(threads, least));
-        tiling.block_rows = (max_block == 256 ? SMALL_BLOCK : max_block / 2) / tiling.group;
+        tiling.group =
+            power_of_two_from(wg_max(threads, is_aligned(shape) ? 1 : vector_elements(shape)));
+        tiling.block_rows = least_block / tiling.group;
     } else {
-        tiling.splits = (int)wg_ceil_div(threads, max_block);
-        tiling.group = (int)wg_round_up(wg_ceil_div(threads, tiling.splits), WARP);
-        tiling.cluster =
-            cluster && tiling.splits > 1 && tiling.splits <= 8 && list->device->capability >= 90;
+        tiling.group = (int)wg_round_up(threads, WARP);
     }
-    add(list, tiling);
+    if (threads <= WG_ROW_MAX_BLOCK) {
+        add(list, tiling);
+    }
+}
+
+static void add_short(tiling_list *list) {
+    enum { LARGE_TILE = 48 << 10, SMALL_TILE = 35 << 10, FEW = 16 };
+    const int64_t vectors = threads_for(list->shape, 1);
+    const bool prefers_staging = !is_aligned(list->shape) && vectors < FEW;
+    if (!prefers_staging) {
+        add_registers(list, WG_ROW_FEW_VECTORS, SMALL_BLOCK, 1);
+    }
+    if (vectors >= FEW) {
+        add_registers(list, WG_ROW_MANY_VECTORS, SMALL_BLOCK / 2, 1);
+        add_registers(list, WG_ROW_FEW_VECTORS,
+                      vectors < INT64_C(2) * FEW ? 2 * SMALL_BLOCK : SMALL_BLOCK / 2, 1);
+    } else if (!prefers_staging && vectors > 1) {
+        add_registers(list, WG_ROW_FEW_VECTORS, 2 * SMALL_BLOCK, 2);
+    }
+    add_staged(list, 1, LARGE_TILE);
+    add_staged(list, 1, SMALL_TILE);
+    add_staged(list, 2, LARGE_TILE);
+}
+
+/* Those with up to `max_splits` blocks to a row. */
+static void add_long(tiling_list *list, int max_splits) {
+    enum { RESERVED_SHARED_BYTES = 2048 };
+    static const struct {
+        int shared_vectors, max_block;
+    } layouts[] = {{12, 128}, {8, 128}, {12, 256}, {12, 512}, {8, 256}, {4, 512}, {0, 128}};
+    for (size_t i = 0; i < WG_COUNT(layouts); i++) {
+        const int shared_vectors = layouts[i].shared_vectors;
+        const int64_t threads = threads_for(list->shape, WG_ROW_MANY_VECTORS + shared_vectors);
+        const int splits = (int)wg_ceil_div(threads, layouts[i].max_block);
+        const int group = (int)wg_round_up(wg_ceil_div(threads, splits), WARP);
+        const int shared_bytes = group * shared_vectors * WG_ROW_VECTOR_BYTES;
+        if (splits <= max_splits && (shared_bytes == 0 || shared_bytes + RESERVED_SHARED_BYTES <=
+                                                              list->device->shared_bytes)) {
+            add(list, (wg_row_tiling){WG_ROW_MANY_VECTORS, shared_vectors, group, splits, 1});
+        }
+    }
 }
 
 size_t wg_row_tilings(const wg_row_shape *shape, const wg_device *device,
                       wg_row_tiling tilings[WG_MAX_ROW_TILINGS]) {
     tiling_list list = {shape, device, tilings, 0};
-    for (int block = 256; block <= WG_ROW_MAX_BLOCK; block *= 2) {
-        for (int cluster = 0; cluster < 2; cluster++) {
-            add_vectorized(&list, WG_ROW_FEW_VECTORS, block, cluster);
-            add_vectorized(&list, WG_ROW_MANY_VECTORS, block, cluster);
-        }
-    }
-    add_vectorized(&list, WG_ROW_FEW_VECTORS, 128, false);
-    add_vectorized(&list, WG_ROW_MANY_VECTORS, 128, false);
-    for (int spread = 1; spread <= 2; spread *= 2) {
-        add_staged(&list, spread, 20000);
-        add_staged(&list, spread, 36000);
+    add_short(&list);
+    if (threads_for(shape, WG_ROW_MANY_VECTORS) > WG_ROW_MAX_BLOCK / 2) {
+        add_long(&list, device->sm_count); /* these read a row once */
+        add_long(&list, INT32_MAX);
     }
     return list.count;
 }
@@ -99,12 +136,12 @@ size_t wg_row_tilings(const wg_row_shape *shape, const wg_device *device,
 void wg_name_row_tiling(const wg_row_tiling *tiling, char name[WG_NAME_SIZE]) {
     if (tiling->vectors == 0) {
         snprintf(name, WG_NAME_SIZE, "staged-g%d-rows%d", tiling->group, tiling->block_rows);
-    } else if (tiling->splits == 1) {
+    } else if (tiling->splits == 1 && tiling->shared_vectors == 0) {
         snprintf(name, WG_NAME_SIZE, "%dx%d-g%d-b%d", WG_ROW_VECTOR_BYTES, tiling->vectors,
                  tiling->group, tiling->group * tiling->block_rows);
     } else {
-        snprintf(name, WG_NAME_SIZE, "%dx%d-g%d-%s%d", WG_ROW_VECTOR_BYTES, tiling->vectors,
-                 tiling->group, tiling->cluster ? "cluster" : "split", tiling->splits);
+        snprintf(name, WG_NAME_SIZE, "%dx%d+%d-g%d-split%d", WG_ROW_VECTOR_BYTES, tiling->vectors,
+                 tiling->shared_vectors, tiling->group, tiling->splits);
     }
 }
 

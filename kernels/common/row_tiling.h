@@ -25,18 +25,18 @@ typedef struct {
 } wg_row_shape;
 
 typedef struct {
-    int vectors; /* that a thread holds; 0: rows are staged in shared memory and held as scalars */
-    int group;   /* threads of a block that share a row: a power of two, or whole warps */
-    int splits;  /* blocks that share a row */
+    int vectors;        /* in a thread's registers; 0: rows are staged, and held as scalars */
+    int shared_vectors; /* more, in shared memory: a multiple of WG_ROW_FEW_VECTORS */
+    int group;          /* threads of a block that share a row: a power of two, or whole warps */
+    int splits;         /* blocks that share a row */
     int block_rows;
-    bool cluster;
 } wg_row_tiling;
 
 /* Writes the distinct tilings, best guess first, and returns how many: at least one. */
 size_t wg_row_tilings(const wg_row_shape *shape, const wg_device *device,
                       wg_row_tiling tilings[WG_MAX_ROW_TILINGS]);
 
-/* Such as "16x8-g256-split5" or "staged-g4". */
+/* Such as "16x8+4-g256-split5" or "staged-g4-rows128". */
 void wg_name_row_tiling(const wg_row_tiling *tiling, char name[WG_NAME_SIZE]);
 
 /* The first vector of a row starts at a multiple of this many elements: up to a cache line, as far

@@ -12,10 +12,10 @@ static const char *const pattern_names[] = {
     "fields",  "histogram", "softmax", "rmsnorm", "cross-entropy", NULL};
 static const char *const dtype_names[] = {"fp64", "fp32", "fp16", "bf16", NULL};
 static const wg_dtype dtypes[] = {WG_FP64, WG_FP32, WG_FP16, WG_BF16};
-const char *const wg_memory_forms[] = {
-    "any",        "word",       "scalars",   "shuffle", "half",    "cp-async", "tma",
-    "direct",     "shared",     "padded",    "aos",     "soa",     "staged",   "global",
-    "aggregated", "replicated", "multipass", "online",  "on-chip", NULL};
+const char *const wg_memory_forms[] = {"any",       "word",   "scalars", "shuffle", "half",
+                                       "cp-async",  "tma",    "direct",  "shared",  "padded",
+                                       "aos",       "soa",    "staged",  "global",  "aggregated",
+                                       "multipass", "online", "on-chip", NULL};
 
 static const wg_axis axes[AXIS_COUNT] = {
     [PATTERN] = {.name = "pattern",

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int max_threads = 512;
 constexpr int vector_fields = WG_MEMORY_MAX_WORD / WG_MEMORY_ELEMENT;
-constexpr int max_vectors = 4; // that a thread stages
+constexpr int max_vectors = 2; // that a thread stages
 using Fields = Vector<float, vector_fields>;
 
 struct Params {
@@ -25,24 +25,30 @@ struct Params {
 template <int count, int capacity, bool is_soa>
 __global__ void __launch_bounds__(max_threads) update_direct(Params params) {
     const int64_t first = int64_t{blockIdx.x} * blockDim.x * count + threadIdx.x;
+    const auto left =
+        static_cast<unsigned>(wg_max(wg_min(params.structures - first, INT32_MAX), 0));
     const int64_t field_step = is_soa ? params.structures : 1;
     float held[count][capacity + 1] = {};
-    const auto for_fields = [&](int fields, const auto &visit) {
+    const auto for_fields = [&](auto *array, int fields, const auto &visit) {
+        const int structure_step = is_soa ? 1 : fields;
+        auto *at = array + first * structure_step;
 #pragma unroll
-        for (int i = 0; i < count; i++) {
-            const int64_t structure = first + i * blockDim.x;
+        for (int field = 0; field < capacity; field++, at += field_step) {
+            if (field >= params.used) {
+                break;
+            }
 #pragma unroll
-            for (int field = 0; field < capacity; field++) {
-                if (field < params.used && structure < params.structures) {
-                    visit(held[i], field, structure * (is_soa ? 1 : fields) + field * field_step);
+            for (unsigned i = 0; i < count; i++) {
+                if (i * blockDim.x < left) {
+                    visit(held[i], field, at + i * blockDim.x * structure_step);
                 }
             }
         }
     };
-    for_fields(params.fields,
-               [&](float *own, int field, int64_t at) { own[field] = load(params.in + at); });
-    for_fields(params.used, [&](const float *own, int field, int64_t at) {
-        params.out[at] = own[field] + (field + 1 < params.used ? own[field + 1] : own[0]);
+    for_fields(params.in, params.fields,
+               [](float *own, int field, const float *at) { own[field] = load(at); });
+    for_fields(params.out, params.used, [&](const float *own, int field, float *at) {
+        *at = own[field] + (field + 1 < params.used ? own[field + 1] : own[0]);
     });
 }
 

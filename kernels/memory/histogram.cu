@@ -3,7 +3,8 @@
 // global      adds each key to `out` with an atomic.
 // shared      counts in a block's own bins in shared memory, and adds them to `out` at the end.
 // aggregated  does the same, but the lanes of a warp that have one key make one atomic together.
-// replicated  keeps a copy of the bins in each bank, 32 KiB in all, so that lanes never conflict.
+//
+// Hopper aggregates increments of one address itself, so there `shared` is best at any skew.
 #include "kernels/common/clear.h"
 #include "kernels/memory/dispatch.cuh"
 
@@ -15,17 +16,16 @@ using Keys = Vector<uint32_t, vector_keys>;
 
 template <wg_memory_form form>
 __device__ __forceinline__ void count_key(uint32_t *bins, uint32_t key) {
-    const unsigned lane = threadIdx.x % warp_size;
 #if __CUDA_ARCH__ >= 700
     if constexpr (form == WG_FORM_AGGREGATED) {
         const unsigned peers = __match_any_sync(__activemask(), key);
-        if (peers >> lane == 1) {
-            atomicAdd(bins + key, __popc(peers));
+        if (peers >> lane_index() == 1) {
+            atomicAdd(bins + key, static_cast<uint32_t>(__builtin_popcount(peers)));
         }
         return;
     }
 #endif
-    atomicAdd(bins + (form == WG_FORM_REPLICATED ? key * warp_size + lane : key), 1);
+    atomicAdd(bins + key, 1);
 }
 
 template <wg_memory_form form>
@@ -58,21 +58,15 @@ __global__ void __launch_bounds__(max_block_size)
     if constexpr (form == WG_FORM_GLOBAL) {
         count_keys<form>(out, keys, count);
     } else {
-        constexpr unsigned copies = form == WG_FORM_REPLICATED ? warp_size : 1;
-        __shared__ uint32_t bins[WG_MEMORY_BINS * copies];
-        for (unsigned i = threadIdx.x; i < WG_MEMORY_BINS * copies; i += blockDim.x) {
+        __shared__ uint32_t bins[WG_MEMORY_BINS];
+        for (unsigned i = threadIdx.x; i < WG_MEMORY_BINS; i += blockDim.x) {
             bins[i] = 0;
         }
         __syncthreads();
         count_keys<form>(bins, keys, count);
         __syncthreads();
         for (unsigned bin = threadIdx.x; bin < WG_MEMORY_BINS; bin += blockDim.x) {
-            uint32_t sum = 0;
-#pragma unroll 4
-            for (unsigned copy = 0; copy < copies; copy++) {
-                sum += bins[bin * copies + (bin + copy) % copies];
-            }
-            atomicAdd(out + bin, sum);
+            atomicAdd(out + bin, bins[bin]);
         }
     }
 }
@@ -89,7 +83,7 @@ bool wg_memory_run_histogram(const wg_memory_call *call) {
                                         call->buffers, call->why)) {
         return false;
     }
-    return with_constant<WG_FORM_GLOBAL, WG_FORM_SHARED, WG_FORM_AGGREGATED, WG_FORM_REPLICATED>(
+    return with_constant<WG_FORM_GLOBAL, WG_FORM_SHARED, WG_FORM_AGGREGATED>(
         call, call->tuning.form, [&](auto form) {
             return run(call, histogram<decltype(form)::value>,
                        Grid{blocks_for(call, wg::ceil_div(keys, tile))},

@@ -27,9 +27,8 @@ static wg_memory_form form_or(const wg_memory *problem, wg_memory_form best) {
 }
 
 static size_t copy_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
-    static const thread_layout layouts[] = {{1, 256, 0}, {1, 512, 0}, {1, 1024, 0},
-                                            {1, 128, 0}, {2, 128, 0}, {2, 256, 0}};
-    static const int bulk_bytes[] = {2048, 1024, 1536, 3072, 4096, 8192, 16384, 32768};
+    static const thread_layout layouts[] = {{1, 256, 0}, {1, 128, 0}, {2, 128, 0}};
+    static const int bulk_bytes[] = {2048, 1536, 4096};
     if (problem->form == WG_FORM_CP_ASYNC) {
         return list_layouts(problem->form, WIDE, layouts, WG_COUNT(layouts), tunings);
     }
@@ -52,49 +51,49 @@ static int whole_sectors(int elements) {
     return elements - elements % WG_MEMORY_SECTOR_ELEMENTS;
 }
 
-/* A tile of a thin matrix spans it, and is as much longer the other way. */
-static wg_transpose_tile fit_tile(const wg_memory *problem, wg_transpose_tile tile) {
-    const int area = tile.rows * tile.columns;
-    if (problem->rows % WG_MEMORY_SECTOR_ELEMENTS == 0) {
-        tile.halo = 0;
-    }
-    if (problem->rows < 2 * tile.rows) {
+/* A tile of a thin matrix spans it, and is as much longer the other way. Its stores are then so
+ * long that their ends need no halo. */
+static wg_transpose_tile fit_tile(const wg_memory *problem, int rows, int columns) {
+    enum { LONG_STORES = 512 };
+    wg_transpose_tile tile = {0};
+    if (problem->rows < INT64_C(2) * rows) {
         tile.rows = (int)problem->rows;
-        tile.columns = whole_sectors(area / tile.rows);
-        tile.halo = 0;
+        tile.columns = whole_sectors(rows * columns / tile.rows);
         return tile;
     }
-    tile.columns = problem->row_length < 2 * tile.columns
+    tile.columns = problem->row_length < INT64_C(2) * columns
                        ? (int)problem->row_length
-                       : even_side(problem->row_length, tile.columns);
-    tile.rows = whole_sectors(area / tile.columns);
+                       : even_side(problem->row_length, columns);
+    tile.rows = whole_sectors(rows * columns / tile.columns);
+    if (problem->rows % WG_MEMORY_SECTOR_ELEMENTS != 0 && tile.rows < LONG_STORES) {
+        tile.halo = WG_MEMORY_SECTOR_ELEMENTS - 1;
+    }
     return tile;
 }
 
+/* Named forms load scalars, so that they differ only in how they store. */
 static size_t transpose_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
-    enum { HALO = WG_MEMORY_SECTOR_ELEMENTS - 1, ALL = 4096 };
-    static const wg_transpose_tile tiles[] = {
-        {64, 64, ALL, HALO, 0},  {64, 64, 16, HALO, 0},   {64, 64, 1, HALO, 0},
-        {64, 64, 64, HALO, 0},   {128, 64, ALL, HALO, 0}, {128, 64, 16, HALO, 0},
-        {64, 128, ALL, HALO, 0}, {64, 128, 32, HALO, 0},  {64, 32, ALL, HALO, 0},
-        {64, 32, 32, HALO, 0},   {128, 32, ALL, HALO, 0}, {32, 128, ALL, HALO, 0},
-        {32, 64, ALL, HALO, 0},  {32, 32, ALL, HALO, 0},  {64, 64, ALL, 0, 0},
-        {64, 64, 16, 0, 0},      {64, 64, ALL, HALO, 1},  {64, 64, 16, HALO, 1},
-        {64, 64, 1, HALO, 1},    {128, 64, ALL, HALO, 1}, {64, 128, ALL, HALO, 1},
-        {64, 32, ALL, HALO, 1},  {128, 32, ALL, HALO, 1}, {64, 64, ALL, 0, 1},
+    static const struct {
+        int word, rows, columns, block;
+    } tiles[] = {
+        {NARROW, 64, 64, 256}, {NARROW, 128, 64, 512}, {NARROW, 96, 64, 384},
+        {NARROW, 64, 64, 384}, {WIDE, 128, 64, 512},   {WIDE, 64, 128, 512},
+        {WIDE, 64, 64, 512},   {WIDE, 96, 64, 384},    {WIDE, 64, 64, 256},
+        {WIDE, 64, 64, 384},   {WIDE, 128, 64, 256},   {WIDE, 128, 64, 1024},
+        {WIDE, 64, 96, 512},   {WIDE, 32, 128, 256},   {WIDE, 128, 32, 512},
+        {WIDE, 96, 96, 384},   {WIDE, 96, 96, 768},    {WIDE, 64, 128, 256},
+        {WIDE, 32, 64, 256},   {NARROW, 64, 128, 640},
     };
-    const wg_memory_form form = form_or(problem, WG_FORM_PADDED);
-    const size_t wanted = form == WG_FORM_PADDED ? WG_COUNT(tiles) : 3;
     size_t count = 0;
-    for (size_t i = 0; i < wanted; i++) {
-        wg_transpose_tile tile = tiles[i];
-        tile.halo = form == WG_FORM_DIRECT ? 0 : tile.halo;
-        const wg_memory_tuning tuning = {.word = NARROW,
-                                         .loads = WG_TRANSPOSE_LOADS,
-                                         .block = tile.rows * tile.columns / WG_TRANSPOSE_LOADS,
-                                         .form = form,
-                                         .tile = fit_tile(problem, tile)};
-        if (!wg_is_tuning_listed(&tuning, tunings, count)) {
+    for (size_t i = 0; i < WG_COUNT(tiles); i++) {
+        wg_memory_tuning tuning = {.word = tiles[i].word,
+                                   .block = tiles[i].block,
+                                   .form = form_or(problem, WG_FORM_PADDED),
+                                   .tile = fit_tile(problem, tiles[i].rows, tiles[i].columns)};
+        tuning.tile.halo = tuning.form == WG_FORM_DIRECT ? 0 : tuning.tile.halo;
+        const bool takes_vectors = problem->form == WG_FORM_ANY && tuning.tile.columns >= WARP;
+        if ((tuning.word == NARROW || takes_vectors) &&
+            !wg_is_tuning_listed(&tuning, tunings, count)) {
             tunings[count++] = tuning;
         }
     }
@@ -105,8 +104,7 @@ static size_t transpose_tunings(const wg_memory *problem, wg_memory_tuning *tuni
 
 /* `any` keeps the array of structures, as every configuration must give the same output. */
 static size_t fields_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
-    static const thread_layout staged[] = {{2, 256, 0}, {2, 128, 0}, {4, 128, 0}, {1, 256, 0},
-                                           {4, 256, 0}, {2, 512, 0}, {1, 128, 0}};
+    static const thread_layout staged[] = {{2, 128, 0}, {2, 256, 0}, {2, 512, 0}};
     const int structures =
         (int)wg_max(WG_FIELDS_IN_FLIGHT / wg_round_up(problem->used_fields, 2), 1);
     const thread_layout direct[] = {
@@ -124,15 +122,10 @@ static size_t fields_tunings(const wg_memory *problem, wg_memory_tuning *tunings
 
 static size_t histogram_tunings(const wg_memory *problem, const wg_device *device,
                                 wg_memory_tuning *tunings) {
-    const int full = device->threads_per_sm;
-    const thread_layout layouts[] = {{WG_HISTOGRAM_LOADS, 512, full},
-                                     {WG_HISTOGRAM_LOADS, 512, 1024},
-                                     {WG_HISTOGRAM_LOADS, 1024, 1024}};
-    const size_t wanted = full > 1024 && problem->form != WG_FORM_GLOBAL ? WG_COUNT(layouts) : 1;
-    size_t count =
-        list_layouts(form_or(problem, WG_FORM_REPLICATED), WIDE, layouts, wanted, tunings);
+    const thread_layout layout = {WG_HISTOGRAM_LOADS, 512, device->threads_per_sm};
+    size_t count = list_layouts(form_or(problem, WG_FORM_SHARED), WIDE, &layout, 1, tunings);
     if (problem->form == WG_FORM_ANY) {
-        count += list_layouts(WG_FORM_SHARED, WIDE, layouts, wanted, tunings + count);
+        count += list_layouts(WG_FORM_AGGREGATED, WIDE, &layout, 1, tunings + count);
     }
     return count;
 }
@@ -140,8 +133,7 @@ static size_t histogram_tunings(const wg_memory *problem, const wg_device *devic
 /* ---- Row reductions ---- */
 
 /* The forms that read a row more than once give it a warp or a block. */
-static size_t streaming_tunings(const wg_memory *problem, wg_memory_form form,
-                                wg_memory_tuning *tunings) {
+static size_t streaming_tunings(const wg_memory *problem, wg_memory_tuning *tunings) {
     enum { LOADS = WG_ROW_FEW_VECTORS, BLOCK = 256, LONGEST_FOR_A_WARP = 8192 };
     const bool is_short = problem->row_length <= LONGEST_FOR_A_WARP;
     const int groups[] = {is_short ? WARP : BLOCK, is_short ? BLOCK / 2 : WG_ROW_MAX_BLOCK};
@@ -153,7 +145,7 @@ static size_t streaming_tunings(const wg_memory *problem, wg_memory_form form,
         tunings[i] = (wg_memory_tuning){.word = WIDE,
                                         .loads = LOADS,
                                         .block = tiling.group * tiling.block_rows,
-                                        .form = form,
+                                        .form = problem->form,
                                         .rows = tiling};
     }
     return WG_COUNT(groups);
@@ -162,11 +154,11 @@ static size_t streaming_tunings(const wg_memory *problem, wg_memory_form form,
 static size_t row_tunings(const wg_memory *problem, const wg_device *device,
                           wg_memory_tuning *tunings) {
     if (problem->form == WG_FORM_MULTIPASS || problem->form == WG_FORM_ONLINE) {
-        return streaming_tunings(problem, problem->form, tunings);
+        return streaming_tunings(problem, tunings);
     }
     const wg_row_shape shape = wg_memory_row_shape(problem);
     wg_row_tiling tilings[WG_MAX_ROW_TILINGS];
-    size_t count = wg_row_tilings(&shape, device, tilings);
+    const size_t count = wg_row_tilings(&shape, device, tilings);
     for (size_t i = 0; i < count; i++) {
         const wg_row_tiling tiling = tilings[i];
         const bool is_staged = tiling.vectors == 0;
@@ -176,9 +168,6 @@ static size_t row_tunings(const wg_memory *problem, const wg_device *device,
                                                            : tiling.group * tiling.block_rows,
                                         .form = WG_FORM_ON_CHIP,
                                         .rows = tiling};
-    }
-    if (problem->form == WG_FORM_ANY && problem->row_length > 512) {
-        count += streaming_tunings(problem, WG_FORM_ONLINE, tunings + count);
     }
     return count;
 }
@@ -202,9 +191,8 @@ size_t wg_ladder_tunings(const wg_memory *problem, const wg_device *device,
 bool wg_name_ladder_tuning(const wg_memory_tuning *tuning, char name[WG_NAME_SIZE]) {
     const wg_transpose_tile *tile = &tuning->tile;
     if (tile->rows > 0) {
-        snprintf(name, WG_NAME_SIZE, "%dx%d-b%d-swizzle%d%s%s", tile->rows, tile->columns,
-                 tuning->block, tile->swizzle, tile->halo ? "-halo" : "",
-                 tile->registers ? "-regs" : "");
+        snprintf(name, WG_NAME_SIZE, "%dx%d-word%d-b%d%s", tile->rows, tile->columns, tuning->word,
+                 tuning->block, tile->halo ? "-halo" : "");
     } else if (tuning->rows.group > 0) {
         wg_name_row_tiling(&tuning->rows, name);
     }

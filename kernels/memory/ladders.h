@@ -5,6 +5,12 @@
 
 #include "kernels/memory/tuning.h"
 
+/* The aligned words that cover a row of a transpose's tile, wherever it starts. */
+static inline int wg_tile_row_words(const wg_memory_tuning *tuning) {
+    const int per_word = tuning->word / WG_MEMORY_ELEMENT;
+    return (tuning->tile.columns + 2 * (per_word - 1)) / per_word;
+}
+
 /* As wg_memory_tunings, but returns 0 for a case of any other kind. */
 size_t wg_ladder_tunings(const wg_memory *problem, const wg_device *device,
                          wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS]);

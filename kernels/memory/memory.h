@@ -53,7 +53,6 @@ typedef enum {
     /* histogram */
     WG_FORM_GLOBAL,
     WG_FORM_AGGREGATED, /* one shared-memory atomic for each distinct key in a warp */
-    WG_FORM_REPLICATED, /* bins in shared memory for each lane */
     /* softmax, rmsnorm and cross-entropy */
     WG_FORM_MULTIPASS,
     WG_FORM_ONLINE,

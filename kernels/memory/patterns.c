@@ -335,7 +335,7 @@ const wg_pattern_definition wg_memory_patterns[] = {
                           .forms = BIT(WG_FORM_AOS) | BIT(WG_FORM_SOA) | BIT(WG_FORM_STAGED)},
     [WG_MEMORY_HISTOGRAM] = {describe_histogram, .axes = BIT(SKEW),
                              .forms = BIT(WG_FORM_GLOBAL) | BIT(WG_FORM_SHARED) |
-                                      BIT(WG_FORM_AGGREGATED) | BIT(WG_FORM_REPLICATED)},
+                                      BIT(WG_FORM_AGGREGATED)},
     [WG_MEMORY_SOFTMAX] = {describe_row_reduction, BIT(ROW_LENGTH), ROW_FORMS, ROW_TYPES},
     [WG_MEMORY_RMSNORM] = {describe_row_reduction, BIT(ROW_LENGTH), ROW_FORMS, ROW_TYPES},
     [WG_MEMORY_CROSS_ENTROPY] = {describe_row_reduction, BIT(ROW_LENGTH), ROW_FORMS, ROW_TYPES},

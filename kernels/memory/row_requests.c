@@ -8,7 +8,6 @@ enum {
     WARP = WG_MEMORY_WARP,
     VECTOR = WG_ROW_VECTOR_BYTES,
     LABEL = sizeof(int32_t),
-    STATISTICS = 2 * sizeof(float),
     PERIOD = 64 /* rows, after which their alignment to a cache line repeats */
 };
 
@@ -56,22 +55,27 @@ static void divide_rows(warp_rows *rows, int64_t alignment) {
     }
 }
 
-/* The gains of a vector that does not start at a vector's column are loaded one by one. */
+/* The gains of a vector that does not start at a vector's column are loaded as four words, and one
+ * more element if they start halfway through the first. */
 static void add_gains(const warp_rows *rows) {
-    wg_strided_loads whole[WARP] = {{0}}, scalars[WARP] = {{0}};
-    for (int64_t row = 0; row < rows->count; row++) {
-        whole[row] = scalars[row] = rows->parts[VECTORS][row];
-        scalars[row].word = rows->element;
-        (whole[row].start % VECTOR == 0 ? scalars : whole)[row].count = 0;
-    }
+    enum { WORD = sizeof(uint32_t) };
+    wg_strided_loads part[WARP] = {{0}};
     add_part(rows, 1, rows->parts[HEAD], 0);
     add_part(rows, 1, rows->parts[TAIL], 0);
-    add_part(rows, 1, whole, 0);
-    for (int64_t offset = 0; offset < VECTOR; offset += rows->element) {
-        add_part(rows, 1, scalars, 0);
+    for (int64_t row = 0; row < rows->count; row++) {
+        part[row] = rows->parts[VECTORS][row];
+        part[row].count *= part[row].start % VECTOR == 0;
+    }
+    add_part(rows, 1, part, 0);
+    for (int64_t offset = 0; offset <= VECTOR; offset += WORD) {
         for (int64_t row = 0; row < rows->count; row++) {
-            scalars[row].start += rows->element;
+            const wg_strided_loads vectors = rows->parts[VECTORS][row];
+            const bool is_loaded = vectors.start % (offset < VECTOR ? VECTOR : WORD) != 0;
+            part[row] = (wg_strided_loads){vectors.start - vectors.start % WORD + offset, VECTOR,
+                                           offset < VECTOR ? WORD : rows->element,
+                                           is_loaded ? vectors.count : 0};
         }
+        add_part(rows, 1, part, 0);
     }
 }
 
@@ -101,13 +105,6 @@ static void add_warp_rows(const warp_rows *rows, const wg_memory *problem,
         add_gains(rows);
     } else if (problem->pattern == WG_MEMORY_CROSS_ENTROPY) {
         add_labels(rows, wg_ceil_div(tiling->group, WARP) * tiling->splits);
-    }
-    /* Blocks poll for each other's statistics. This counts only the poll that succeeds. */
-    if (tiling->splits > 1 && !tiling->cluster) {
-        const int waiting = problem->pattern == WG_MEMORY_CROSS_ENTROPY ? 1 : tiling->splits;
-        wg_add_strided(rows->total, rows->times * waiting,
-                       (wg_strided_loads){rows->first * tiling->splits * STATISTICS, STATISTICS,
-                                          STATISTICS, tiling->splits});
     }
 }
 

@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(WG_ROW_MAX_BLOCK, 2)
     using Piece = rows::Vectors<T, WG_ROW_FEW_VECTORS>;
     __shared__ float2 of_warp[rows::max_warps];
     const int rank = static_cast<int>(threadIdx.x);
-    const int64_t index = int64_t{blockIdx.x} * (blockDim.y) + threadIdx.y;
+    const int64_t index = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
     if (index >= args.shape.rows) {
         return; // a whole warp, in a block without barriers
     }
@@ -27,7 +27,8 @@ __global__ void __launch_bounds__(WG_ROW_MAX_BLOCK, 2)
 #pragma unroll 1
         for (int first = rank; first < row.vectors;
              first += WG_ROW_FEW_VECTORS * static_cast<int>(blockDim.x)) {
-            visit(Piece(args, row, first, [](const uint4 *address) { return load(address); }));
+            visit(Piece(row, first,
+                        [&](int vector) { return load(row.input_vectors(args) + vector); }));
         }
     };
     const rows::Ends<T> ends(args, row, rank);
@@ -40,15 +41,12 @@ __global__ void __launch_bounds__(WG_ROW_MAX_BLOCK, 2)
         ends.for_each(visit);
     });
     if (is_online) {
-        for_pieces([&](const Piece &piece) {
-            stats = Operation::merge(
-                stats, Operation::reduce([&](const auto &visit) { piece.for_each(visit); }));
-        });
+        for_pieces([&](const Piece &piece) { stats = rows::merge_piece<Operation>(stats, piece); });
     }
     Operation operation(static_cast<const T *>(args.x) + row.first, label, rank == 0);
     operation.finish(args, index, rows::merge_group<Operation>(stats, of_warp), rank == 0);
     if (args.out != nullptr) {
-        for_pieces([&](const Piece &piece) { piece.write(args, row, operation); });
+        for_pieces([&](const Piece &piece) { piece.template write<1>(args, row, operation); });
         ends.write(args, row, operation);
     }
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "kernels/common/integers.h"
+#include "kernels/memory/ladders.h"
 #include "kernels/memory/reference.h"
 #include "kernels/memory/row_requests.h"
 
@@ -69,19 +70,22 @@ static void add_chase(wg_requests *total, const wg_memory *problem) {
 static void add_tile(wg_requests *total, int64_t times, const wg_memory *problem,
                      const wg_memory_tuning *tuning, int64_t top, int64_t left) {
     const wg_transpose_tile *tile = &tuning->tile;
-    const int64_t width = wg_min(tile->columns, tuning->block), lines = tuning->block / width;
+    const int64_t words = wg_tile_row_words(tuning), per_word = tuning->word / ELEMENT;
+    const int64_t width = wg_min(words, tuning->block), lines = tuning->block / width;
     const int64_t bottom = wg_min(top + tile->halo + tile->rows, problem->rows);
     const int64_t right = wg_min(left + tile->columns, problem->row_length);
     for (int64_t y = wg_max(top, 0); y < bottom; y += lines) {
-        for (int64_t x = left; x < right; x += width) {
+        for (int64_t x = 0; x < words; x += width) {
             for (int64_t warp = 0; warp < lines * width; warp += WARP) {
                 int64_t addresses[WARP], lanes = 0;
                 for (int64_t thread = warp; thread < wg_min(warp + WARP, lines * width); thread++) {
-                    const int64_t row = y + thread / width, column = x + thread % width;
-                    addresses[lanes] = (row * problem->row_length + column) * ELEMENT;
-                    lanes += row < bottom && column < right;
+                    const int64_t row = y + thread / width, start = row * problem->row_length;
+                    const int64_t first =
+                        ((start + left) / per_word + x + thread % width) * per_word;
+                    addresses[lanes] = first * ELEMENT;
+                    lanes += row < bottom && first < start + right;
                 }
-                wg_add_request(total, (double)times, addresses, lanes, ELEMENT);
+                wg_add_request(total, (double)times, addresses, lanes, tuning->word);
             }
         }
     }

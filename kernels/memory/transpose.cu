@@ -3,21 +3,25 @@
 // direct  stores each element where it belongs, so a warp's stores fall in 32 sectors.
 // shared  passes the tile through shared memory and writes it along the rows of `out`. Reading a
 //         column of the tile is a 32-way bank conflict.
-// padded  gives the tile's rows an odd length, which removes the conflict.
+// padded  gives the tile's rows an odd length, which removes the conflict. Where the case names no
+//         form it may load aligned 16-byte vectors instead, at the price of a 4-way conflict.
 //
 // Where the rows of `out` do not start on sector boundaries, two blocks would each write part of a
 // sector. So each column of a tile is shifted up to a boundary, into a halo of 7 rows.
 #include <cuda_pipeline_primitives.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/common/integers.h"
 #include "kernels/memory/dispatch.cuh"
+#include "kernels/memory/ladders.h"
 
 namespace wg::memory {
 namespace {
 
-constexpr int max_threads = 512;
+constexpr int vector_elements = WG_MEMORY_MAX_WORD / WG_MEMORY_ELEMENT;
+constexpr int batch = 4; // of a thread's loads, between branches
 
 // How a block's threads cover the lines of a tile: `width` of them along one, and `lines` at once.
 struct ThreadMap {
@@ -42,25 +46,24 @@ struct Params {
     float *out;
     int rows, columns;
     wg_transpose_tile tile;
-    int pitch;
-    unsigned tiles_down, tiles_across;
+    int row_words, pitch;
+    wg_divisor tiles_down;
     ThreadMap reading, writing;
+    int period;
+    int64_t period_elements; // of `out`
 };
 
-// A block's tile with its halo, less what lies outside the matrix.
+// A block's tile with its halo, less what lies outside the matrix. Consecutive blocks go down `in`,
+// and so along the rows of `out`: DRAM loses more to scattered writes than to scattered reads.
 struct Tile {
     int top, left;
     int first_row, end_row, columns;
 
     __device__ explicit Tile(const Params &params) {
         const wg_transpose_tile &tile = params.tile;
-        const unsigned swizzle = min(static_cast<unsigned>(tile.swizzle), params.tiles_down);
-        const unsigned band_tiles = swizzle * params.tiles_across;
-        const unsigned band_top = blockIdx.x / band_tiles * swizzle,
-                       within = blockIdx.x % band_tiles;
-        const unsigned band_height = min(swizzle, params.tiles_down - band_top);
-        top = static_cast<int>((band_top + within % band_height) * tile.rows - tile.halo);
-        left = static_cast<int>(within / band_height) * tile.columns;
+        const auto [across, down] = wg_divide(static_cast<int>(blockIdx.x), params.tiles_down);
+        top = static_cast<int>(int64_t{down} * tile.rows - tile.halo);
+        left = across * tile.columns;
         first_row = max(-top, 0);
         end_row = static_cast<int>(wg_min(tile.rows + tile.halo, int64_t{params.rows} - top));
         columns = min(tile.columns, params.columns - left);
@@ -73,9 +76,15 @@ struct Tile {
         params.reading.for_positions(columns, [&](int column, int line) {
             int row = first_row + line;
             const float *from = params.in + (int64_t{top} + row) * params.columns + left + column;
-#pragma unroll 4
-            for (; row < end_row; row += step, from += int64_t{step} * params.columns) {
-                visit(row, column, from);
+#pragma unroll 1
+            while (row < end_row) {
+#pragma unroll
+                for (int i = 0; i < batch;
+                     i++, row += step, from += int64_t{step} * params.columns) {
+                    if (row < end_row) {
+                        visit(row, column, from);
+                    }
+                }
             }
         });
     }
@@ -86,58 +95,74 @@ struct Tile {
     }
 };
 
-__global__ void __launch_bounds__(max_threads) transpose_direct(Params params) {
+__global__ void __launch_bounds__(max_block_size) transpose_direct(Params params) {
     const Tile tile(params);
     tile.for_inputs(params, [&](int row, int column, const float *from) {
         tile.output(params, column)[row] = load(from);
     });
 }
 
-template <bool registers>
-__global__ void __launch_bounds__(max_threads) transpose_shared(Params params) {
-    extern __shared__ float staged[];
-    const Tile tile(params);
-    if constexpr (registers) {
-        const int step = params.reading.lines;
-        params.reading.for_positions(tile.columns, [&](int column, int line) {
-            int row = tile.first_row + line;
-            const float *from =
-                params.in + (int64_t{tile.top} + row) * params.columns + tile.left + column;
+// Copies the aligned vectors that cover each row of a tile. staged(row, i) is element i of them.
+template <typename Staged>
+__device__ __forceinline__ void stage_vectors(const Params &params, const Tile &tile,
+                                              const Staged &staged) {
+    const int64_t elements = int64_t{params.rows} * params.columns;
+    params.reading.for_positions(params.row_words, [&](int vector, int line) {
 #pragma unroll 1
-            for (; row < tile.end_row; row += 18 * step) {
-                float held[18];
-#pragma unroll
-                for (int i = 0; i < 18; i++, from += int64_t{step} * params.columns) {
-                    held[i] = row + i * step < tile.end_row ? load(from) : 0;
-                }
-#pragma unroll
-                for (int i = 0; i < 18; i++) {
-                    if (row + i * step < tile.end_row) {
-                        staged[(row + i * step) * params.pitch + column] = held[i];
-                    }
-                }
+        for (int row = tile.first_row + line; row < tile.end_row; row += params.reading.lines) {
+            const int at = vector * vector_elements;
+            const int64_t start = (int64_t{tile.top} + row) * params.columns + tile.left;
+            const int64_t first = (start & -int64_t{vector_elements}) + at;
+            if (first >= start + tile.columns) {
+                continue;
             }
-        });
+            if (first + vector_elements <= elements) {
+                __pipeline_memcpy_async(staged(row, at), params.in + first, WG_MEMORY_MAX_WORD);
+                continue;
+            }
+#pragma unroll 1
+            for (int i = 0; first + i < elements; i++) {
+                *staged(row, at + i) = params.in[first + i];
+            }
+        }
+    });
+}
+
+template <bool is_vectorized>
+__global__ void __launch_bounds__(max_block_size) transpose_shared(Params params) {
+    const Tile tile(params);
+    // Without the shuffle, the address is recomputed at every use.
+    const uint32_t shared = __shfl_sync(full_mask, dynamic_shared_memory(), 0);
+    const auto staged = [&](int row, int column) {
+        return &shared_at<float>(shared + (row * params.pitch + column) * WG_MEMORY_ELEMENT);
+    };
+    if constexpr (is_vectorized) {
+        stage_vectors(params, tile, staged);
     } else {
         tile.for_inputs(params, [&](int row, int column, const float *from) {
-            __pipeline_memcpy_async(&staged[row * params.pitch + column], from, sizeof(float));
+            __pipeline_memcpy_async(staged(row, column), from, sizeof(float));
         });
-        __pipeline_commit();
-        __pipeline_wait_prior(0);
     }
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncthreads();
 
-    const int step = params.writing.lines, halo = params.tile.halo;
-    params.writing.for_positions(params.tile.rows, [&](int position, int column) {
-        float *to = tile.output(params, column);
-#pragma unroll 4
-        for (; column < tile.columns; column += step, to += int64_t{step} * params.rows) {
+    // Columns a period apart have the same shift, so the inner loop only adds.
+    const int period = params.period, halo = params.tile.halo;
+    params.writing.for_positions(params.tile.rows, [&](int position, int line) {
+#pragma unroll 1
+        for (int first = line; first < min(period, tile.columns); first += params.writing.lines) {
             const unsigned past_boundary =
-                static_cast<unsigned>(tile.left + column) * params.rows & halo;
+                static_cast<unsigned>(tile.left + first) * params.rows & halo;
             const int row = position + halo - static_cast<int>(past_boundary);
-            const float value = staged[row * params.pitch + column];
-            if (row >= tile.first_row && row < tile.end_row) {
-                to[row] = value;
+            const int end = row >= tile.first_row && row < tile.end_row ? tile.columns : 0;
+            const unsigned start =
+                (static_cast<unsigned>(tile.top) + row) * params.columns + tile.left;
+            const int skew = is_vectorized ? static_cast<int>(start % vector_elements) : 0;
+            float *to = tile.output(params, first) + row;
+#pragma unroll 1
+            for (int column = first; column < end; column += period, to += params.period_elements) {
+                *to = *staged(row, skew + column);
             }
         }
     });
@@ -154,20 +179,28 @@ bool wg_memory_run_transpose(const wg_memory_call *call) {
     const int64_t down = wg_ceil_div(problem.rows + tile.halo, tile.rows);
     const int64_t across = wg_ceil_div(problem.row_length, tile.columns);
     const bool is_padded = call->tuning.form == WG_FORM_PADDED && tile.columns > 2;
+    const int row_words = wg_tile_row_words(&call->tuning);
+    const ThreadMap writing(tile.rows, call->tuning.block);
+    const int period = std::lcm(writing.lines, tile.halo + 1);
     const Params params = {static_cast<const float *>(operands.in),
                            static_cast<float *>(operands.out),
                            static_cast<int>(problem.rows),
                            static_cast<int>(problem.row_length),
                            tile,
-                           is_padded ? tile.columns | 1 : tile.columns,
-                           static_cast<unsigned>(down),
-                           static_cast<unsigned>(across),
-                           ThreadMap(tile.columns, call->tuning.block),
-                           ThreadMap(tile.rows, call->tuning.block)};
+                           row_words,
+                           (is_padded ? row_words | 1 : row_words) *
+                               (call->tuning.word / WG_MEMORY_ELEMENT),
+                           wg_make_divisor(static_cast<int>(down)),
+                           ThreadMap(row_words, call->tuning.block),
+                           writing,
+                           period,
+                           period * problem.rows};
     if (call->tuning.form == WG_FORM_DIRECT) {
         return run(call, transpose_direct, Grid{down * across}, params);
     }
     const size_t shared_bytes = sizeof(float) * (tile.rows + tile.halo) * params.pitch;
-    return run(call, tile.registers ? transpose_shared<true> : transpose_shared<false>,
+    return run(call,
+               call->tuning.word == WG_MEMORY_ELEMENT ? transpose_shared<false>
+                                                      : transpose_shared<true>,
                Grid{down * across, 1, shared_bytes}, params);
 }

@@ -20,9 +20,7 @@ typedef enum {
 /* What one block transposes. */
 typedef struct {
     int rows, columns; /* of `in` */
-    int swizzle;       /* consecutive blocks go down this many tiles, and then across */
     int halo;          /* rows loaded above the tile, so that its stores can be whole sectors */
-    int registers;
 } wg_transpose_tile;
 
 typedef struct {
@@ -38,7 +36,6 @@ typedef struct {
 
 enum {
     WG_MEMORY_MAX_TUNINGS = 24,
-    WG_TRANSPOSE_LOADS = 16, /* by a thread, for a full tile */
     WG_FIELDS_IN_FLIGHT = 8, /* aos and soa: a thread takes as many structures as fit these loads */
     WG_HISTOGRAM_LOADS = 4
 };

@@ -64,6 +64,8 @@ static const example OTHERS[] = {
     {MAP "--rows 9 --columns 5 --dtype int8 --act leaky --residual after"},
     {NORM "--op loss --rows 3 --columns 5003"},
     {NORM "--op keep --rows 3 --columns 4096"},
+    {NORM "--op keep --rows 2 --columns 33001 --dtype bf16"},
+    {NORM "--op loss --rows 2 --columns 33001 --dtype bf16"},
     {POOL WINDOW "--c 16"},
     {POOL WINDOW "--c 48 --dtype int8"},
     {POOL WINDOW "--c 24 --dtype int8"},

@@ -145,7 +145,8 @@ START_TEST(blocks_that_share_rows_never_deadlock) {
 END_TEST
 
 START_TEST(some_case_runs_every_row_kernel) {
-    const wg_device card = {.capability = 90, .sm_count = 132, .threads_per_sm = 2048};
+    const wg_device card = {
+        .capability = 90, .sm_count = 132, .threads_per_sm = 2048, .shared_bytes = 227 << 10};
     bool staged[WG_STAGED_MAX_GROUP + 1] = {false},
                                       vectorized[WG_ROW_MANY_VECTORS + 1][2] = {{false}};
     for (size_t i = 0; i < WG_COUNT(ROW_SHAPES); i++) {
@@ -153,17 +154,16 @@ START_TEST(some_case_runs_every_row_kernel) {
         wg_row_tiling tilings[WG_MAX_ROW_TILINGS];
         const size_t count = wg_row_tilings(&shape, &card, tilings);
         for (const wg_row_tiling *tiling = tilings; tiling < tilings + count; tiling++) {
-            *(tiling->vectors ? &vectorized[tiling->vectors][tiling->splits > 1]
-                              : &staged[tiling->group]) = true;
+            *(tiling->vectors
+                  ? &vectorized[tiling->vectors][tiling->splits > 1 && tiling->shared_vectors > 0]
+                  : &staged[tiling->group]) = true;
         }
     }
     for (int group = 1; group <= WG_STAGED_MAX_GROUP; group *= 2) {
         ck_assert_msg(staged[group], "no case is staged with groups of %d", group);
     }
-    for (int is_split = 0; is_split < 2; is_split++) {
-        ck_assert(vectorized[WG_ROW_FEW_VECTORS][is_split] &&
-                  vectorized[WG_ROW_MANY_VECTORS][is_split]);
-    }
+    ck_assert(vectorized[WG_ROW_FEW_VECTORS][false] && vectorized[WG_ROW_MANY_VECTORS][false]);
+    ck_assert(vectorized[WG_ROW_MANY_VECTORS][true]);
 }
 END_TEST
 
@@ -176,15 +176,16 @@ static void expect_row_held(const wg_row_shape *shape, const wg_row_tiling *tili
     if (tiling->vectors == 0) {
         is_valid = is_power_of_two && threads * WG_STAGED_ELEMENTS >= shape->columns &&
                    tiling->block_rows % per_vector == 0 &&
-                   tiling->block_rows * (shape->columns * size + 4) <= 48 * 1024;
+                   tiling->block_rows * (shape->columns * size + 4) <= 48 << 10;
     } else {
         const int block = tiling->group * tiling->block_rows,
                   alignment = wg_row_alignment(shape, tiling->group);
-        is_valid = threads * tiling->vectors >= shape->columns / per_vector &&
-                   block <= WG_ROW_MAX_BLOCK && block % WG_MEMORY_WARP == 0 &&
-                   (alignment <= tiling->group || shape->columns % alignment == 0) &&
-                   (tiling->group <= WG_MEMORY_WARP ? is_power_of_two && tiling->splits == 1
-                                                    : tiling->block_rows == 1);
+        is_valid =
+            threads * (tiling->vectors + tiling->shared_vectors) >= shape->columns / per_vector &&
+            block <= WG_ROW_MAX_BLOCK && block % WG_MEMORY_WARP == 0 &&
+            (alignment <= tiling->group || shape->columns % alignment == 0) &&
+            (tiling->group <= WG_MEMORY_WARP ? is_power_of_two && tiling->splits == 1
+                                             : tiling->block_rows == 1);
     }
     char name[WG_NAME_SIZE];
     wg_name_row_tiling(tiling, name);
@@ -194,7 +195,8 @@ static void expect_row_held(const wg_row_shape *shape, const wg_row_tiling *tili
 }
 
 START_TEST(every_tiling_holds_its_row) {
-    const wg_device card = {.capability = 90, .sm_count = 132, .threads_per_sm = 2048};
+    const wg_device card = {
+        .capability = 90, .sm_count = 132, .threads_per_sm = 2048, .shared_bytes = 227 << 10};
     for (int columns = 1; columns < 256 << 20; columns += 1 + columns / 300) {
         const wg_row_shape shape = {columns % 2 ? 1 : 100000, columns, ROW_TYPES[_i]};
         wg_row_tiling tilings[WG_MAX_ROW_TILINGS];

@@ -131,7 +131,8 @@ START_TEST(every_tile_of_a_transpose_counts) {
     for (int trial = 0; trial < 30; trial++) {
         const int rows = 1 + rand_r(&seed) % 500, columns = 1 + rand_r(&seed) % (trial * 15 + 1);
         char flags[WG_TEXT_SIZE];
-        snprintf(flags, sizeof flags, "--pattern transpose --row-length %d --bytes %d", columns,
+        snprintf(flags, sizeof flags,
+                 "--pattern transpose --form padded --row-length %d --bytes %d", columns,
                  rows * columns * WG_MEMORY_ELEMENT);
         const wg_memory problem = wg_memory_case(flags, NULL);
         wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS];
