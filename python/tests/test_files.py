@@ -35,6 +35,7 @@ def trace(tmp_path):
         lambda data: data.decode().encode("utf-16"),
         lambda data: data.replace(b'"gemm"', b'"gemm\xff"'),
         lambda data: data.replace(b", ", b",\r\n"),
+        lambda data: b'{"loss": NaN, "range": [-Infinity, Infinity], ' + data[1:],
     ],
 )
 def test_a_trace_reads_the_same_however_it_was_saved(save, trace, report, tmp_path):
@@ -103,11 +104,64 @@ def test_a_config_has_six_flops_for_each_weight_and_token(report, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("experts", "widths"),
+    [
+        ({"num_local_experts": 8}, 8 * 2 * 2816),
+        (
+            {"num_experts": 8, "moe_intermediate_size": 64, "shared_expert_intermediate_size": 512},
+            8 * (2 * 64 + 512),
+        ),
+        (
+            {"n_routed_experts": 8, "moe_intermediate_size": 64, "n_shared_experts": 3}
+            | {"first_k_dense_replace": 1},
+            2816 + 7 * (2 + 3) * 64,
+        ),
+        (
+            {"model_type": "llama4_text", "num_local_experts": 8, "intermediate_size_mlp": 4096}
+            | {"interleave_moe_layer_step": 2},
+            4 * 4096 + 4 * (2 + 1) * 2816,
+        ),
+    ],
+)
+def test_a_token_passes_its_experts_the_shared_ones_and_dense_layers(
+    experts, widths, report, tmp_path
+):
+    rows = report(saved(tmp_path, LLAMA | experts | {"num_experts_per_tok": 2}), "--list")
+    flops = sum(2 * r["m"] * r["n"] * r["k"] * r["calls"] for r in rows if r["family"] == "gemm")
+    assert flops == 6 * 1024 * (8 * (2 * 1024 + 2 * 256) + 3 * widths + 32000) * 8192
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        (
+            {"model_type": "whisper", "is_encoder_decoder": True}
+            | {"max_source_positions": 1500, "max_target_positions": 448},
+            {(12, 1500, 1500, 0), (12, 448, 1500, 0), (12, 448, 448, 1)},
+        ),
+        ({"model_type": "mpnet", "max_position_embeddings": 514}, {(12, 512, 512, 0)}),
+        ({"multi_query": True, "num_kv_heads": 12}, {(1, 1024, 1024, 1)}),
+        (
+            {"multi_query": True, "num_kv_heads": 4, "new_decoder_architecture": True},
+            {(4, 1024, 1024, 1)},
+        ),
+    ],
+)
+def test_a_config_has_its_own_attention(config, expected, report, tmp_path):
+    rows = report(saved(tmp_path, GPT2 | config), "--list")
+    axes = "kv_heads", "seq", "kv_seq", "causal"
+    assert {tuple(map(r.get, axes)) for r in rows if r["family"] == "attention"} == expected
+
+
+@pytest.mark.parametrize(
     ("config", "message"),
     [
         ({"model_type": "resnet"}, "no hidden_size"),
         (GPT2 | {"n_layer": "12"}, "n_layer must be a whole number"),
         (LLAMA | {"kv_lora_rank": 512}, "kv_lora_rank"),
+        (LLAMA | {"state_size": 128, "time_step_limit": [0, float("inf")]}, "state_size"),
+        (GPT2 | {"backbone": "resnet50"}, "backbone"),
+        ({"model_type": "llava", "text_config": {"vocab_size": 32064}}, "use_diff=False"),
     ],
 )
 def test_a_config_that_cannot_be_laid_out_is_refused(config, message, refusal, tmp_path):
@@ -122,4 +176,8 @@ def test_logs_are_read_by_the_c_importers(report, tmp_path):
     log = saved(tmp_path, b"GemmTunableOp_Half_TN,tn_4100_4096_4096,Default,0.5\n")
     (finding,) = report(log)["findings"]
     assert finding["action"] == "hidden size 4100 is unaligned: use 4160"
+    log = saved(tmp_path, b"GemmTunableOp_Half_TN,tn_50257_4096_768,Default,0.5\n")
+    result = report(log, "--steps", 2)
+    assert result["findings"][0]["action"] == "vocabulary 50257: pad to 50304"
+    assert "one step" not in str(result["notes"])
     assert report(SAMPLES / "cublaslt.log")["source"] == "a cuBLASLt log"

@@ -169,3 +169,16 @@ def test_odd_values_give_an_answer_or_a_message(seed, explain, tmp_path):
         assert json.loads(explain(trace.save(tmp_path), "--format", "json"))["step_ms"] > 0
     except SystemExit as error:
         assert error.code == 2
+
+
+def test_tf32_is_not_advised_where_it_is_already_on(report, tmp_path):
+    trace = Trace().linear(4096, 4096, 4096, 3000, "float", "sgemm")
+    assert [each["kind"] for each in report(trace.save(tmp_path))["findings"]] == ["tf32"]
+    trace.linear(1024, 1024, 1024, 20, "float", "gemm_tf32f32")
+    assert not report(trace.save(tmp_path))["findings"]
+
+
+@pytest.mark.parametrize("dtype", ["signed char", "c10::Float8_e4m3fn"])
+def test_rows_of_single_bytes_are_padded_to_16(dtype, report, tmp_path):
+    (finding,) = report(Trace().linear(65536, 4096, 200, 900, dtype).save(tmp_path))["findings"]
+    assert finding["action"] == "hidden size 200 is unaligned: use 208"

@@ -48,6 +48,8 @@ def read_utf8(path: Path) -> bytes:
 def read_json(data: bytes, steps: int | None, batch: int, seq: int | None) -> Step:
     if data.count(b"{") > MAX_OBJECTS:
         raise unusable(f"it holds more than the limit of {MAX_OBJECTS} objects; record fewer steps")
+    for word in (b"-Infinity", b"Infinity", b"NaN"):  # Python writes these, though JSON has none
+        data = data.replace(word, b"null")
     try:
         file = msgspec.json.decode(data, type=TraceFile, strict=False)
         if file.trace_events is not None:
@@ -69,11 +71,10 @@ def read_step(path: Path, steps: int | None = None, batch: int = 8, seq: int | N
     # A log may begin with a line of JSON that the user's program printed.
     if re.match(rb'\s*\{\s*"', data) and not re.match(rb"\s*\{.*\}\s*\n\s*[^\s,\]}]", data[:4096]):
         return read_json(data, steps, batch, seq)
-    step = read_log(data)
+    step = read_log(data, steps)
     if not step:
         raise unusable(
             "this is not a PyTorch profiler trace, a Hugging Face config, or a log of cuBLASLt, "
             "TunableOp or MIOpen"
         )
-    step.count = steps or 1
     return step

@@ -65,18 +65,19 @@ def slowness(step: Step) -> float | None:
     return sum(real for real, _ in times) / sum(model for _, model in times) if times else None
 
 
-def padded(size: int) -> int:
-    multiple = 64 if size >= 1024 else 16 if size >= 256 else 8
+def padded(size: int, dtypes: set[str]) -> int:
+    multiple = 64 if size >= 1024 else 16 if size >= 256 or dtypes & {"fp8", "int8"} else 8
     return math.ceil(size / multiple) * multiple
 
 
 def unaligned_sizes(step: Step) -> Iterator[Finding]:
     scale = slowness(step)
+    dtypes = {case.dtype for case in step.cases if case.unaligned}
     by_size = collections.defaultdict(list)
     for case, usage in step.cases.items():
         if not case.unaligned:
             continue
-        sizes = {axis: padded(size) for axis, size in case.unaligned.items()}
+        sizes = {axis: padded(size, dtypes) for axis, size in case.unaligned.items()}
         fixed = dataclasses.replace(case, **sizes)  # type: ignore[arg-type]
         if isinstance(case, Conv):
             saving_us = usage.layout_us if case.layout == "nhwc" else 0
@@ -97,9 +98,9 @@ def unaligned_sizes(step: Step) -> Iterator[Finding]:
         default = "channel count" if is_conv else "hidden size"
         names = {size: step.size_names.get(size, default) for size in sorted(joined)}
         action = "; ".join(
-            f"vocabulary {size}: pad to {padded(size)}"
+            f"vocabulary {size}: pad to {padded(size, dtypes)}"
             if name == "vocabulary"
-            else f"{name} {size} is unaligned: use {padded(size)}"
+            else f"{name} {size} is unaligned: use {padded(size, dtypes)}"
             for size, name in names.items()
         )
         kind = "vocabulary" if set(names.values()) == {"vocabulary"} else "unaligned"
@@ -116,6 +117,8 @@ def without_tf32(step: Step) -> Iterator[Finding]:
         (Conv, "convolutions", "torch.backends.cudnn.allow_tf32 = True"),
     )
     for kind, what, setting in settings:
+        if step.is_observed and any(type(c) is kind and c.dtype == "tf32" for c in step.cases):
+            continue  # the setting is on, and the library chose fp32 kernels for the rest
         changes = []
         for case, usage in step.cases.items():
             if type(case) is kind and case.dtype == "fp32" and getattr(case, "groups", 1) == 1:
