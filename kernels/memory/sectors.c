@@ -16,9 +16,6 @@ enum {
     CHASE_WARM_UP = 16   /* requests at a time */
 };
 
-/* Of the tunings that --list stands for. */
-static const double AGREEMENT = 0.03;
-
 /* The shuffle of any seed will do, since only the mean matters. */
 static void add_gathers(wg_requests *total, const wg_memory *problem) {
     const int64_t warps = wg_ceil_div(problem->outputs, WARP);
@@ -190,13 +187,11 @@ static wg_requests requests_of(const wg_memory *problem, const wg_memory_tuning 
     return total;
 }
 
-static double per_request(wg_requests total) {
-    return total.requests > 0 ? total.sectors / total.requests : (double)NAN;
-}
-
-/* No requests for another's kernels, nor while autotuning has still to choose how to load. */
+/* No requests for another's kernels, nor while autotuning has still to choose the form or the word.
+ * Once those are fixed, --list has the first configuration, on a card the size of an H100. */
 static wg_requests predict(const wg_variant *variant, const wg_task *task) {
-    static const wg_device any_card = {.threads_per_sm = 2048};
+    static const wg_device any_card = {
+        .sm_count = 132, .threads_per_sm = 2048, .shared_bytes = 227 << 10};
     const wg_memory *problem = task->problem;
     if (variant && variant != &wg_memory_auto) {
         return (wg_requests){0};
@@ -204,18 +199,17 @@ static wg_requests predict(const wg_variant *variant, const wg_task *task) {
     wg_memory_tuning tunings[WG_MEMORY_MAX_TUNINGS];
     const size_t count =
         wg_memory_tunings(problem, task->device ? task->device : &any_card, tunings);
-    const wg_requests total = requests_of(problem, &tunings[task->config ? task->config->id : 0]);
     for (size_t i = 1; !task->config && i < count; i++) {
-        const double ratio = per_request(requests_of(problem, &tunings[i])) / per_request(total);
-        if (tunings[i].form != tunings[0].form || fabs(ratio - 1) > AGREEMENT) {
+        if (tunings[i].form != tunings[0].form || tunings[i].word != tunings[0].word) {
             return (wg_requests){0};
         }
     }
-    return total;
+    return requests_of(problem, &tunings[task->config ? task->config->id : 0]);
 }
 
 static double predicted_sectors(const wg_variant *variant, const wg_task *task) {
-    return per_request(predict(variant, task));
+    const wg_requests total = predict(variant, task);
+    return total.requests > 0 ? total.sectors / total.requests : (double)NAN;
 }
 
 static double used_pct(const wg_variant *variant, const wg_task *task) {

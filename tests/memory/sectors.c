@@ -10,7 +10,8 @@
 
 enum { SECTORS, USED_PCT };
 
-static const wg_device CARD = {.capability = 90, .sm_count = 132, .threads_per_sm = 2048};
+static const wg_device CARD = {
+    .capability = 90, .sm_count = 132, .threads_per_sm = 2048, .shared_bytes = 227 << 10};
 
 static double listed(const char *flags, int column) {
     const wg_memory problem = wg_memory_case(flags, NULL);
@@ -77,6 +78,28 @@ START_TEST(nothing_is_predicted_without_loads_or_before_autotuning) {
     for (size_t i = 0; i < WG_COUNT(cases); i++) {
         ck_assert_msg(isnan(listed(cases[i], SECTORS)) && isnan(listed(cases[i], USED_PCT)), "%s",
                       cases[i]);
+    }
+}
+END_TEST
+
+START_TEST(a_list_has_the_first_configuration_of_a_fixed_form) {
+    static const char *const cases[] = {
+        "--pattern fields --form staged --fields 3",
+        "--pattern fields --form staged --fields 7",
+        "--pattern softmax --form on-chip --dtype bf16 --row-length 8192",
+        "--pattern softmax --form on-chip --dtype bf16 --row-length 152064",
+        "--pattern rmsnorm --form on-chip --dtype bf16 --row-length 768",
+        "--pattern rmsnorm --form on-chip --dtype bf16 --row-length 4000037",
+        "--pattern cross-entropy --form multipass --row-length 4096",
+        "--pattern cross-entropy --form online --dtype fp16 --row-length 4097",
+        "--pattern cross-entropy --form on-chip --row-length 10",
+        "--pattern transpose --form padded --row-length 37"};
+    for (size_t i = 0; i < WG_COUNT(cases); i++) {
+        const wg_memory problem = wg_memory_case(cases[i], NULL);
+        const double sectors = listed(cases[i], SECTORS);
+        ck_assert_msg(sectors == measured(&wg_memory_auto, &problem, 0) &&
+                          listed(cases[i], USED_PCT) > 0,
+                      "%s: %g sectors", cases[i], sectors);
     }
 }
 END_TEST
@@ -176,6 +199,7 @@ TCase *wg_memory_sector_tests(void) {
     TCase *tests = tcase_create("sectors");
     tcase_add_test(tests, a_list_has_the_known_values);
     tcase_add_test(tests, nothing_is_predicted_without_loads_or_before_autotuning);
+    tcase_add_test(tests, a_list_has_the_first_configuration_of_a_fixed_form);
     tcase_add_test(tests, a_row_follows_its_configuration_and_is_only_for_our_kernels);
     tcase_add_test(tests, every_tile_of_a_transpose_counts);
     tcase_add_test(tests, every_tiling_of_any_row_has_a_possible_prediction);
