@@ -56,7 +56,7 @@ listed_colour(at) = VARIANTS[at:at + 6]
 rank(s) = int(sum [other = 1:s] listed_at(other) == 0)
 colour(s) = listed_at(s) ? listed_colour(listed_at(s) + strlen(variant_of[s]) + 2) : \
                            cycle(PALETTE, rank(s))
-marker(s) = int(cycle("7 5 9 13 11 15", sum [other = 1:s] is_vendor[other] == is_vendor[s])) - \
+marker(s) = int(cycle("7 5 9 13 11 3", sum [other = 1:s] is_vendor[other] == is_vendor[s])) - \
             is_vendor[s]
 dash(s) = is_vendor[s] ? 2 : 1
 set dashtype 2 (5, 4)

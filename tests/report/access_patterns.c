@@ -68,8 +68,11 @@ START_TEST(structures_may_cost_only_their_unused_fields) {
         "fields,aos,4,0," T(100) ", fields,soa,4,0," T(100) ", fields,staged,4,0," T(102) ", "
         "fields,aos,8,1," T(45) ",9 fields,soa,8,1," T(10) ",2");
     wg_expect_within(said, "depends|It depends on how many of the fields are used: ");
-    wg_expect_within(said, "half or fewer takes 4.50" X ", with 4.50" X " the DRAM bytes; "
+    wg_expect_within(said, "or fewer takes 4.50" X ", with 4.50" X " the DRAM bytes; "
                            "every field, staged in shared memory, takes 1.020" X);
+    said = judge(&wg_claim_array_of_structures, "pattern,form,fields,used_fields," TIMES,
+        "fields,aos,8,1," T(45) " fields,soa,8,1," T(10));
+    wg_expect_within(said, "aos and soa, with every field used. So far: updating half of the fields");
 }
 END_TEST
 
@@ -79,9 +82,9 @@ START_TEST(a_bank_conflict_is_given_by_its_degree) {
         "banks,any,1,1280," T(10) ",0 banks,any,6,1280," T(20) ",10 "
         "banks,any,32,1280," T(310) ",310 banks,any,33,1280," T(10) ",0 "
         "transpose,shared,1,4096," T(15) ", transpose,padded,1,4096," T(10) ","),
-        "holds|Time: reads with the worst conflict take 31.0" X " the time of those with none "
-        "(32-way, 31 conflicts counted per read); a 2-way conflict takes 2.00" X "; a whole "
-        "transpose takes 1.50" X " without padding.|");
+        "holds|Shared-memory bandwidth: reads with the worst conflict take 31.0" X " the time of "
+        "those with none (32-way, 31 conflicts counted per read); a 2-way conflict takes 2.00" X
+        "; a whole transpose takes 1.50" X " without padding.|");
     wg_expect_within(judge(&wg_claim_bank_conflict, columns,
         "banks,any,1,1280," T(10) ", banks,any,2,1280," T(10) ","), "does not hold|Nothing: ");
     wg_expect_within(judge(&wg_claim_bank_conflict, columns,

@@ -129,7 +129,7 @@ const wg_chart wg_charts[] = {
     {"memory-sectors",
      {{"a strided copy that uses <x>% of what it fetches runs at <value> GB/s", WG_PICK_LOWEST,
        .of = {{"pattern", "stride"}}},
-      {"the fastest that uses a quarter or less, {pattern}, runs at <value> GB/s", .x_at_most = 25},
+      {"{pattern} uses <x>% of what it fetches, and runs at <value> GB/s", .x_at_most = 25},
       {BEST("GB/s")}},
      {{"memory", .where = {{"cache", "cold"}, {"origin", "ours user vendor"}},
        .unless = {"pattern", "banks chase reread"}, .series = "{pattern}", .x = "used_pct",
