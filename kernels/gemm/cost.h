@@ -1,8 +1,11 @@
-/* What the engines' cost models share. All are in SM cycles, and fitted on an H100 SXM. */
+/* What the engines' cost models share. All are in SM cycles, and fitted on an H100 or H200. */
 #ifndef WG_GEMM_COST_H
 #define WG_GEMM_COST_H
 
 #include "kernels/common/matmul.h"
+
+/* Peak DRAM bandwidth, in bytes a cycle of the highest clock for each SM. */
+double wg_memory_rate(const wg_device *device);
 
 /* The main kernel of so many blocks, given how long its busiest SM would take if DRAM were no
  * limit. */

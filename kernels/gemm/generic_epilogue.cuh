@@ -16,16 +16,21 @@ template <typename Acc> struct alignas(2 * sizeof(Acc)) Pair { Acc first, second
 
 template <typename Acc> constexpr int raw_row_bytes = raw_columns *static_cast<int>(sizeof(Acc));
 
+// Where the lane's i-th pair of accumulators lies in a staged subtile.
+template <typename Acc>
+__device__ __forceinline__ Pair<Acc> &staged_pair(uint32_t slot, int i, int lane) {
+    const int row = lane / 4 + 8 * (i % 2);
+    const int column = 8 * (i / 2) + 2 * (lane % 4);
+    return shared_at<Pair<Acc>>(slot + swizzled<raw_row_bytes<Acc>>(row, column * sizeof(Acc)));
+}
+
 template <typename Acc>
 __device__ __forceinline__ void stage_raw(uint32_t slot, const Acc *acc, int columns) {
     const int lane = read_laneid();
 #pragma unroll
     for (int i = 0; i < raw_columns / 4; i++) {
-        const int row = lane / 4 + 8 * (i % 2);
-        const int column = 8 * (i / 2) + 2 * (lane % 4);
         if (8 * (i / 2) < columns) {
-            const uint32_t at = swizzled<raw_row_bytes<Acc>>(row, column * sizeof(Acc));
-            shared_at<Pair<Acc>>(slot + at) = {acc[ptrdiff_t{2} * i], acc[2 * i + 1]};
+            staged_pair<Acc>(slot, i, lane) = {acc[ptrdiff_t{2} * i], acc[2 * i + 1]};
         }
     }
 }
@@ -315,8 +320,8 @@ class Int8Pass {
 // The loop stays rolled, to keep the code small. Its first turn only loads.
 template <typename Pass, typename Acc, int Atoms, int Count>
 __device__ __forceinline__ void store_in_passes(const Acc (&acc)[Atoms][Count], uint32_t slot,
-                                                const wg_output &out, OutputCoord at,
-                                                int atom_rows) {
+                                                const wg_output &out, OutputCoord at, int atom_rows,
+                                                int width) {
     constexpr int per_atom = (2 * Count + raw_columns - 1) / raw_columns;
     constexpr int per_subtile = fragment_rows / Pass::rows;
     constexpr int passes = Atoms * per_atom * per_subtile;
@@ -330,7 +335,7 @@ __device__ __forceinline__ void store_in_passes(const Acc (&acc)[Atoms][Count], 
     for (int pass = -1; pass < passes; pass++) {
         Pass current = next;
         if (pass + 1 < passes) {
-            next.load(out, corner_of(pass + 1), 2 * Count - column_of(pass + 1));
+            next.load(out, corner_of(pass + 1), width - column_of(pass + 1));
         }
         if (pass < 0 || !corner_of(pass).is_inside(out)) {
             continue;
@@ -344,23 +349,25 @@ __device__ __forceinline__ void store_in_passes(const Acc (&acc)[Atoms][Count], 
             }
         }
         __syncwarp();
-        current.store(slot, row_of(pass), out, corner_of(pass), 2 * Count - column_of(pass));
+        current.store(slot, row_of(pass), out, corner_of(pass), width - column_of(pass));
     }
 }
 
-// Stores a warp's accumulators in any case. Its atoms are `atom_rows` apart.
+// Stores a warp's accumulators in any case. Its atoms are `atom_rows` apart, and `width` columns of
+// each are results.
 template <typename Acc, int Atoms, int Count>
 __device__ __forceinline__ void store_generic(const Acc (&acc)[Atoms][Count], uint32_t slot,
-                                              const wg_output &out, OutputCoord at, int atom_rows) {
+                                              const wg_output &out, OutputCoord at, int atom_rows,
+                                              int width = 2 * Count) {
     if constexpr (std::is_integral_v<Acc>) {
         static_assert(2 * Count % raw_columns == 0);
         if (out.type == WG_INT8) {
-            return store_in_passes<Int8Pass>(acc, slot, out, at, atom_rows);
+            return store_in_passes<Int8Pass>(acc, slot, out, at, atom_rows, width);
         }
     }
     // A pass takes three registers a row, beside the accumulators.
     constexpr int rows = sizeof(Acc) == 8 ? 2 : Atoms * Count <= 128 ? 16 : 4;
-    store_in_passes<ColumnPass<Acc, rows>>(acc, slot, out, at, atom_rows);
+    store_in_passes<ColumnPass<Acc, rows>>(acc, slot, out, at, atom_rows, width);
 }
 
 // Brings the residual under a warp's atoms, each `width` columns wide, into L2.

@@ -44,7 +44,8 @@ wg_dtype wg_accumulator_type(wg_dtype type) {
 }
 
 bool wg_can_split_k(const wg_matmul *matmul) {
-    return matmul->form != WG_IM2COL_A && !matmul->out.scattered && matmul->out.type != WG_INT8;
+    const bool is_scaled = matmul->type == WG_INT8 && matmul->out.type != WG_INT32;
+    return !matmul->out.scattered && !is_scaled;
 }
 
 bool wg_needs_reduction(const wg_matmul *matmul, int tap_columns) {

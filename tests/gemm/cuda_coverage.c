@@ -6,7 +6,7 @@
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/gemm.h"
 
-enum { MOST_KERNELS = 64, MOST_FEATURES = 12, TYPES = WG_INT8 + 1 };
+enum { MOST_KERNELS = 64, MOST_FEATURES = 15, TYPES = WG_INT8 + 1 };
 
 static const struct {
     const wg_variant *variant;
@@ -17,8 +17,8 @@ static const struct {
     {&wg_gemm_mma, &wg_mma_engine, {"-sliced", "-direct-sliced"}},
     {&wg_gemm_hopper,
      &wg_hopper_engine,
-     {"-2x1", "-1x2", "-swapped", "-turns", "-abreast", "-box32", "-split", "-streamk", "-sliced",
-      "-dsmem", "-2x1-dsmem"}},
+     {"-2x1", "-1x2", "-2x2", "-4x1", "-1x4", "-swapped", "-turns", "-abreast", "-box32", "-split",
+      "-streamk", "-sliced", "-dsmem", "-2x1-dsmem"}},
 };
 
 static const wg_family_tests *subject;

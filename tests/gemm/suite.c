@@ -59,10 +59,13 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--m 48 --n 49 --k 701 --dtype fp64 --layout tn --epilogue bias",
      .data = WG_INTEGERS},
     {.flags = "--m 70 --n 40 --k 2064 --dtype int8 --epilogue bias"},
-    /* The generic epilogue: tf32, and unaligned 16-bit rows with a residual or swiglu. */
+    /* 32-bit results, by TMA or in vectors, and with the generic epilogue where they do not fit. */
+    {.flags = "--m 132 --n 264 --k 40 --matrices 2 --dtype tf32 --epilogue gelu --residual after"},
+    {.flags = "--m 133 --n 260 --k 40 --matrices 2 --dtype fp32 --epilogue silu --residual after"},
     {.flags = "--m 270 --n 360 --k 72 --dtype tf32 --epilogue relu --residual before",
      .data = WG_INTEGERS},
     {.flags = "--m 150 --n 56 --k 233 --dtype tf32 --epilogue leaky --residual after"},
+    /* The generic epilogue: unaligned 16-bit rows with a residual or swiglu. */
     {.flags = "--m 261 --n 355 --k 72 --dtype fp16 --epilogue relu6 --residual before"},
     {.flags = "--m 261 --n 358 --k 72 --epilogue swiglu --residual after"},
     /* tf32 that `mma` loads in MN-major vectors, and fp32 that `tiled` repacks. */

@@ -26,7 +26,7 @@ __device__ __forceinline__ bool cluster_reduce(Acc (&acc)[Atoms][Count], const B
         return false;
     }
     const int peers = params.cluster_splits.value - 1;
-    const int split = cluster_rank() >> (params.cluster - 1);
+    const int split = cluster_rank() >> log2_of(params.cluster);
     const auto [slot, owner] = wg_divide(warp, params.cluster_splits);
     uint32_t buffer = block.stage(0) + slot * peers * bytes + read_laneid() * sizeof(Vec4<Acc>);
     const Mbarrier full = block.reduction()[warp];

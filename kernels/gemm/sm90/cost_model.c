@@ -1,6 +1,6 @@
 /* The cost model of the sm_90 GEMM kernel, in SM cycles.
  *
- * The constants are fitted to autotuning runs of GEMMs and convolutions on an H100 SXM. They rank
+ * The constants are fitted to autotuning runs of GEMMs and convolutions on an H200. They rank
  * configurations; they are not measurements of the parts that they are named after. */
 #include <math.h>
 
@@ -10,72 +10,94 @@
 
 /* ---- The main loop ---- */
 
-static const double SM_LOAD_RATE = 77; /* bytes a cycle */
-static const double L2_RATE = 9200;    /* bytes a cycle, for the whole card */
-static const double LOAD_LATENCY = 2000;
-static const double STEP_FLOOR = 180;
-static const double LOAD_PENALTY = 0.24; /* the share of a step's loads that delays its MMAs */
-static const double L2_PENALTY = 0.21;   /* the same, of the whole card's */
-static const double PINGPONG_PENALTY =
-    0.047;                                 /* of a consumer that has the tensor cores to itself */
-static const double NARROW_BOX = 1.5;      /* times as long a byte */
-static const double UNALIGNED_LOADS = 1.6; /* likewise, for rows that start within a sector */
-static const double MN_MAJOR_LOADS = 1.1;  /* likewise, for MN-major operands */
-static const double IM2COL_LOADS = 1.1;    /* likewise */
+static const double SM_LOAD_RATE = 73.1; /* bytes a cycle */
+static const double TMA_RATE = 75;       /* the same, of those that no other block multicasts */
+static const double LOAD_LATENCY = 1530;
+static const double STEP_FLOOR = 230;
+static const double LOAD_PENALTY = 0.036;   /* the share of a step's loads that delays its MMAs */
+static const double SMEM_PENALTY = 0.02;    /* the same, of wgmma's reads of shared memory */
+static const double CONTENTION = 0.14;      /* of two equal limits */
+static const double FP8_PROMOTION = 188;    /* of a consumer alone */
+static const double NARROW_BOX = 1.5;       /* times as long a byte */
+static const double IM2COL_LOADS = 1.32;    /* likewise */
+static const double LINE_PENALTY = 0.555;   /* of a row that straddles two cache lines */
+static const double SECTOR_PENALTY = 0.895; /* of rows that start within a sector */
 
 /* A pair of blocks that multicasts the filters, and so loads its im2col tiles singly. */
 static const double UNSHARED_IM2COL = 1.06; /* times as long a step */
 
+/* Two limits that are close both cost something. */
+static double soft_max(double a, double b) {
+    const double ratio = fmin(a, b) / fmax(a, b);
+    return fmax(a, b) * (1 + CONTENTION * ratio * ratio * ratio * ratio);
+}
+
+/* The lowest set bit of `offsets` is the alignment of a box's rows. */
+static double misalignment(int64_t offsets, double line_penalty, double sector_penalty) {
+    enum { SECTOR_BYTES = 32, LINE_BYTES = 128 };
+    const int64_t alignment = (offsets | LINE_BYTES) & -(offsets | LINE_BYTES);
+    return 1 + line_penalty * (1 - (double)alignment / LINE_BYTES) +
+           (alignment < SECTOR_BYTES ? sector_penalty : 0);
+}
+
 static double load_slowness(const wg_matmul *matmul, const wg_hopper_params *params, int index) {
-    enum { SECTOR_BYTES = 32 };
     const wg_tma_operand *operand = &params->operands[index];
-    const int64_t pitch = wg_source_of(matmul, params, index)->pitch;
-    return (operand->box_width < WG_HOPPER_BOX_DEPTH ? NARROW_BOX : 1) *
-           (pitch * (int64_t)wg_dtype_size(matmul->type) % SECTOR_BYTES != 0 ? UNALIGNED_LOADS
-                                                                             : 1) *
-           (operand->im2col ? IM2COL_LOADS : 1) * (operand->k_major ? 1 : MN_MAJOR_LOADS);
+    const bool is_narrow = operand->box_width < WG_HOPPER_BOX_DEPTH;
+    const int64_t origins = operand->k_major ? 0 : operand->tile_rows;
+    const int64_t offsets = (wg_source_of(matmul, params, index)->pitch | origins) *
+                            (int64_t)wg_dtype_size(matmul->type);
+    return (is_narrow ? NARROW_BOX : 1) * (operand->im2col ? IM2COL_LOADS : 1) *
+
+           misalignment(offsets, is_narrow ? LINE_PENALTY / 2 : LINE_PENALTY, SECTOR_PENALTY);
+}
+
+static double mma_cycles(const wg_hopper_choice *choice, const wg_hopper_params *params) {
+    /* A narrow wgmma waits for shared memory rather than for the tensor cores. */
+    const double reads = 64.0 + choice->width;
+    const double own = choice->atoms * (fmax(wg_atom_cycles(choice), reads) + SMEM_PENALTY * reads);
+    if (params->type != WG_FP8) {
+        return own * (params->pingpong ? 1 : WG_HOPPER_CONSUMERS);
+    }
+    const double alone = own + choice->atoms * FP8_PROMOTION;
+    return params->pingpong ? alone : fmax(alone, WG_HOPPER_CONSUMERS * own);
 }
 
 static double step_cycles(const wg_matmul *matmul, const wg_hopper_choice *choice,
                           const wg_hopper_params *params) {
-    const double atoms =
-        choice->atoms * (params->pingpong ? 1 + PINGPONG_PENALTY : WG_HOPPER_CONSUMERS);
-    /* A narrow wgmma waits for shared memory rather than for the tensor cores. */
-    const double mma = atoms * fmax(wg_atom_cycles(choice), 64.0 + choice->width);
     double to_shared = 0;
     double from_l2 = 0;
     for (int i = 0; i < (int)WG_COUNT(params->operands); i++) {
         const wg_tma_operand *operand = &params->operands[i];
-        const double bytes = (wg_has_whole_tiles(operand) ? operand->bytes : operand->edge_bytes) *
-                             load_slowness(matmul, params, i);
+        const double bytes = wg_has_whole_tiles(operand) ? operand->bytes : operand->edge_bytes;
         to_shared += bytes;
-        from_l2 += operand->multicast ? bytes / 2 : bytes;
+        from_l2 += bytes * load_slowness(matmul, params, i) / wg_sharers(choice, i);
     }
-    const double blocks = params->schedule.workers * params->cluster;
-    const double l2_cycles = from_l2 * blocks / L2_RATE;
-    const double loads = fmax(to_shared / SM_LOAD_RATE, l2_cycles);
+    const double loads = fmax(to_shared / SM_LOAD_RATE, from_l2 / TMA_RATE);
     const double waits = fmax(STEP_FLOOR, LOAD_LATENCY / (params->stages.value - 1));
     const wg_tma_operand *a = &params->operands[choice->swapped],
                          *b = &params->operands[!choice->swapped];
-    return (fmax(fmax(mma, loads), waits) + LOAD_PENALTY * loads + L2_PENALTY * l2_cycles) *
-           (a->im2col && b->multicast ? UNSHARED_IM2COL : 1);
+    return (soft_max(soft_max(mma_cycles(choice, params), loads), waits) +
+            LOAD_PENALTY * from_l2 / TMA_RATE) *
+           (a->im2col && b->multicast != 0 ? UNSHARED_IM2COL : 1);
 }
 
 /* ---- The epilogue ---- */
 
 /* Results a cycle, for both consumers. */
-static const double PACK_RATE = 140;
-static const double BIAS_RATE = 95;
+static const double PACK_RATE = 769;
+static const double BIAS_RATE = 33.2;
 static const double RELU_RATE = 35;
 static const double TANH_RATE = 25;
-static const double RESIDUAL_RATE = 17;
+static const double RESIDUAL_RATE = 22.5;
 static const double SCALED_RATE = 8.1;
-static const double LANE_RATE = 12;
-static const double ELEMENT_RATE = 3.5;
+static const double LANE_RATE = 18;
+static const double ELEMENT_RATE = 2.74;
 
-static const double SUBTILE_PENALTY = 0.21;
-static const double STORE_RATE = 28;        /* bytes a cycle */
-static const double TRANSPOSED_STORE = 1.3; /* times as long */
+static const double SUBTILE_PENALTY = 0.206;
+static const double STORE_RATE = 33.4;       /* bytes a cycle */
+static const double TRANSPOSED_STORE = 1.23; /* times as long */
+static const double LINE_STORE_PENALTY = 0.112;
+static const double SECTOR_STORE_PENALTY = 0.55;
 
 /* A narrow subtile costs the lanes as much as a whole one, and the more subtiles a warp has, the
  * longer the sectors at their ends stay half written. */
@@ -87,10 +109,8 @@ static double lane_cycles(const wg_hopper_choice *choice, double results) {
 
 static double epilogue_cycles(const wg_hopper_choice *choice, const wg_hopper_params *params,
                               double results) {
-    if (!wg_packs_output(params)) {
-        return results / (wg_stores_raw(params)              ? PACK_RATE
-                          : params->store == WG_STORE_SCALED ? SCALED_RATE
-                                                             : ELEMENT_RATE);
+    if (!wg_packs_output(params) && !wg_stores_raw(params)) {
+        return results / (params->out.type == WG_INT8 ? SCALED_RATE : ELEMENT_RATE);
     }
     const wg_epilogue kind = params->out.epilogue;
     return ((params->epilogue_flags & WG_EPI_BY_LANES) != 0 ? lane_cycles(choice, results)
@@ -100,22 +120,26 @@ static double epilogue_cycles(const wg_hopper_choice *choice, const wg_hopper_pa
            (params->out.residual_mode != WG_RESIDUAL_NONE ? results / RESIDUAL_RATE : 0);
 }
 
-static double storing_cycles(const wg_hopper_params *params, double results) {
-    return results * (double)wg_dtype_size(params->out.type) / STORE_RATE *
-           (params->out.transposed ? TRANSPOSED_STORE : 1);
+static double storing_cycles(const wg_hopper_choice *choice, const wg_hopper_params *params,
+                             double results) {
+    const int64_t size = (int64_t)wg_dtype_size(params->out.type);
+    return results * (double)size / STORE_RATE *
+           (params->out.transposed ? TRANSPOSED_STORE
+                                   : misalignment((params->out.pitch | choice->width) * size,
+                                                  LINE_STORE_PENALTY, SECTOR_STORE_PENALTY));
 }
 
 /* ---- A tile ---- */
 
-static const double TILE_OVERHEAD = 580;
-static const double PINGPONG_OVERHEAD = 1500;
+static const double TILE_OVERHEAD = 950;
+static const double PINGPONG_OVERHEAD = 2010;
 static const double STORE_PENALTY =
-    1.3; /* the delay of the next tile, over the time of the stores */
-static const double RESIDUAL_PENALTY = 0.53;  /* likewise, for the residual that follows them */
-static const double PINGPONG_EPILOGUE = 1.8;  /* times as long as for both consumers together */
-static const double PINGPONG_LANES = 2.2;     /* the same, where the lanes store */
-static const double STAGGER_GAIN = 0.39;      /* the share of a stagger that is saved */
-static const double LAST_STAGGER_GAIN = 0.17; /* the same, in the last tile */
+    1.14; /* the delay of the next tile, over the time of the stores */
+static const double RESIDUAL_PENALTY = 0.157;  /* likewise, for the residual that follows them */
+static const double PINGPONG_EPILOGUE = 1.94;  /* times as long as for both consumers together */
+static const double PINGPONG_LANES = 2.2;      /* the same, where the lanes store */
+static const double STAGGER_GAIN = 0.626;      /* the share of a stagger that is saved */
+static const double LAST_STAGGER_GAIN = 0.121; /* the same, in the last tile */
 
 typedef struct {
     double tile; /* from one tile to the next */
@@ -125,7 +149,7 @@ typedef struct {
 static timing timing_of(const wg_hopper_choice *choice, const wg_hopper_params *params, double loop,
                         double results) {
     const double epilogue = epilogue_cycles(choice, params, results);
-    const double storing = storing_cycles(params, results);
+    const double storing = storing_cycles(choice, params, results);
     const double penalty =
         STORE_PENALTY + (params->out.residual_mode != WG_RESIDUAL_NONE ? RESIDUAL_PENALTY : 0);
     if (params->pingpong) {
@@ -143,15 +167,17 @@ static timing timing_of(const wg_hopper_choice *choice, const wg_hopper_params *
 
 /* ---- The whole GEMM ---- */
 
-static const double FIRST_STAGE_RATE = 150; /* bytes a cycle, of the first stage */
+static const double FIRST_STAGE_RATE = 48.5; /* bytes a cycle, of the first stage */
 /* Idle SMs leave their power to the others, whose clock rises. */
-static const double POWER_SHARE = 0.24;
-static const double CLUSTER_OVERHEAD = 400;
-static const double FIXUP_OVERHEAD = 2000;
-static const double FIXUP_RATE = 7.8;      /* accumulators a cycle, for each split */
-static const double STREAM_PENALTY = 0.45; /* blocks at different k share less in L2 */
-static const double DSMEM_OVERHEAD = 800;
-static const double DSMEM_RATE = 6.6; /* accumulators a cycle, sent by each block */
+static const double POWER_SHARE = 0.332;
+static const double CLUSTER_OVERHEAD = 247;
+static const double FIXUP_OVERHEAD = 2430;
+static const double FIXUP_RATE = 9.55;       /* accumulators a cycle, for each split */
+static const double STREAM_PENALTY = 0.2;    /* blocks at different k share less in L2 */
+static const double REREAD_PENALTY = 0.0765; /* of DRAM's time */
+static const double DSMEM_OVERHEAD = 339;
+static const double DSMEM_SPLIT_OVERHEAD = 145;
+static const double DSMEM_RATE = 5.26; /* accumulators a cycle, sent by each block */
 
 /* `shared` is the stream-K tiles a worker. */
 static double reduction_cycles(const wg_device *device, const wg_hopper_layout *layout,
@@ -160,9 +186,21 @@ static double reduction_cycles(const wg_device *device, const wg_hopper_layout *
         return wg_reduce_cycles(device, layout->partial_bytes);
     }
     if (layout->params.reduces_in_cluster) {
-        return DSMEM_OVERHEAD + results * (1 - shared) / DSMEM_RATE;
+        return DSMEM_OVERHEAD + DSMEM_SPLIT_OVERHEAD / shared + results * (1 - shared) / DSMEM_RATE;
     }
     return shared > 0 ? FIXUP_OVERHEAD + results / FIXUP_RATE * (1 + ceil(1 / shared)) : 0;
+}
+
+/* Clusters that need the same tile from DRAM at once wait longer than one that multicasts it. */
+static double reread_cycles(const wg_matmul *matmul, const wg_device *device,
+                            const wg_hopper_layout *layout) {
+    const wg_tma_operand *operands = layout->params.operands;
+    const wg_tma_operand *thin = &operands[operands[1].extent < operands[0].extent];
+    const bool rereads = matmul->form == WG_MATRICES && layout->waves <= 1 &&
+                         thin->extent > thin->tile_rows * thin->blocks;
+    return rereads ? REREAD_PENALTY * wg_input_bytes(matmul) /
+                         (wg_memory_rate(device) * device->sm_count)
+                   : 0;
 }
 
 double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
@@ -170,6 +208,8 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
     const wg_hopper_params *params = &layout->params;
     const wg_tile_schedule *schedule = &params->schedule;
     const double results = (double)wg_tile_rows(choice) * wg_tile_columns(choice);
+    /* Warps whose rows are past the edge reduce nothing. */
+    const double inside = fmin(1, (double)wg_round_up(params->out.rows, 16) / wg_tile_rows(choice));
     const double loop = schedule->steps * step_cycles(matmul, choice, params);
     const timing takes = timing_of(choice, params, loop, results);
     /* In tiles a worker. */
@@ -183,6 +223,6 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
         fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
     return params->stage_bytes / FIRST_STAGE_RATE +
            wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +
-           reduction_cycles(device, layout, shared, results) + takes.tail +
-           (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
+           reduction_cycles(device, layout, shared, results * inside) + takes.tail +
+           reread_cycles(matmul, device, layout) + (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
 }

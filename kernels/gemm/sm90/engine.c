@@ -1,6 +1,8 @@
 /* Numbers and names the configurations of the sm_90 kernels, and launches them. */
 #include <stdio.h>
+#include <string.h>
 
+#include "kernels/gemm/cost.h"
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/sm90/instances.h"
 #include "kernels/gemm/sm90/layout.h"
@@ -11,10 +13,11 @@ enum { HOPPER = 90, STORE_ROWS = 16 };
 static const int SPLITS[] = {
     WG_WHOLE_TILES, WG_STREAM_K, WG_PARALLEL_SPLIT_K, 2, 3, 4, 5, 6, 7, 8, 12, 16};
 static const int CLUSTER_SPLITS[] = {2, 3, 4, 5, 6, 7, 8};
+static const int CLUSTERS[][2] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}};
 
 enum {
     ALL_SPLITS = WG_COUNT(SPLITS) + WG_COUNT(CLUSTER_SPLITS),
-    CHOICES_PER_KERNEL = ALL_SPLITS * WG_PAIR_LAYOUTS * WG_PAIR_LAYOUTS * 2 * 2
+    CHOICES_PER_KERNEL = ALL_SPLITS * WG_COUNT(CLUSTERS) * WG_PAIR_LAYOUTS * 2 * 2 * 2
 };
 
 static const wg_hopper_kernel *const *lists_for(wg_dtype type) {
@@ -68,23 +71,27 @@ static const wg_hopper_kernel *decode(wg_dtype type, int64_t id, wg_hopper_choic
     const size_t split = (size_t)take(&id, ALL_SPLITS);
     choice->in_cluster = split >= WG_COUNT(SPLITS);
     choice->split = choice->in_cluster ? CLUSTER_SPLITS[split - WG_COUNT(SPLITS)] : SPLITS[split];
-    choice->blocks = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
+    memcpy(choice->blocks, CLUSTERS[take(&id, WG_COUNT(CLUSTERS))], sizeof choice->blocks);
     choice->consumers = (wg_pair_layout)take(&id, WG_PAIR_LAYOUTS);
     choice->swapped = take(&id, 2) != 0;
     choice->narrow_boxes = take(&id, 2) != 0;
+    const int trim = take(&id, 2) * WG_HOPPER_TRIM;
     const wg_hopper_kernel *kernel = kernel_at(type, id);
     choice->atoms = kernel->atoms;
-    choice->width = kernel->width;
+    choice->width = kernel->width - trim;
     return kernel;
 }
 
 /* The tile and the cluster are named m by n, whether or not they are swapped. */
 static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
-    static const char *const clusters[][WG_PAIR_LAYOUTS] = {{"", "-2x1", "-1x2"},
-                                                            {"", "-1x2", "-2x1"}};
     static const char *const consumers[WG_PAIR_LAYOUTS] = {"-turns", "", "-abreast"};
     wg_hopper_choice choice;
     decode(type, id, &choice);
+    char cluster[WG_NAME_SIZE] = "";
+    if (choice.blocks[0] * choice.blocks[1] > 1) {
+        (void)snprintf(cluster, sizeof cluster, "-%dx%d", choice.blocks[choice.swapped],
+                       choice.blocks[!choice.swapped]);
+    }
     char split[WG_NAME_SIZE] = "";
     if (choice.in_cluster) {
         (void)snprintf(split, sizeof split, "-dsmem%d", choice.split);
@@ -93,8 +100,8 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     }
     const int sides[] = {wg_tile_rows(&choice), wg_tile_columns(&choice)};
     wg_add_config(list, id, "%dx%d%s%s%s%s%s", sides[choice.swapped], sides[!choice.swapped],
-                  clusters[choice.swapped][choice.blocks], choice.swapped ? "-swapped" : "",
-                  consumers[choice.consumers], choice.narrow_boxes ? "-box32" : "", split);
+                  cluster, choice.swapped ? "-swapped" : "", consumers[choice.consumers],
+                  choice.narrow_boxes ? "-box32" : "", split);
 }
 
 static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason *why) {
@@ -117,16 +124,15 @@ static bool accepts(const wg_matmul *matmul, const wg_device *device, wg_reason 
     return wg_can_encode_im2col(&matmul->window, why);
 }
 
-/* Tiles of one area, with or without a cluster, ping-pong and split-K. The cost model errs
+/* Tiles of one area, with or without ping-pong and split-K. The cost model errs
  * alike on all of a convolution's splits within a cluster, so those are one kind. */
 static int64_t kind_of(const wg_matmul *matmul, const wg_hopper_choice *choice) {
     if (choice->in_cluster && matmul->form == WG_IM2COL_A) {
         return 0;
     }
     const int64_t area = (int64_t)wg_tile_rows(choice) * wg_tile_columns(choice);
-    const int sharing =
-        (choice->blocks == WG_UNSPLIT ? 2 : 0) + (choice->consumers == WG_UNSPLIT ? 1 : 0);
-    return (area * 4 + sharing) * 3 + (choice->in_cluster ? 2 : choice->split != WG_WHOLE_TILES);
+    return (area * 2 + (choice->consumers == WG_UNSPLIT)) * 3 +
+           (choice->in_cluster ? 2 : choice->split != WG_WHOLE_TILES);
 }
 
 static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,
@@ -147,15 +153,20 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
 }
 
 /* L2 promotion of 256 bytes suits DRAM, and so an operand that few tiles read. It hurts where L2 is
- * the limit, or where rows straddle lines. */
-static bool promotes_128b(const wg_matmul *matmul, const wg_matrix *matrix) {
-    enum { MOST_STREAMING_USES = 512 };
+ * the limit, or where rows straddle lines. With DRAM as fast as an H200's, it also costs a GEMM
+ * that only streams the operand 3%. */
+static bool promotes_128b(const wg_matmul *matmul, const wg_device *device,
+                          const wg_matrix *matrix) {
+    enum { MOST_DRAM_USES = 512, MOST_STREAMING_USES = 96, FAST_MEMORY_RATE = 16 };
     const int uses = matrix == &matmul->a ? matmul->out.columns : matmul->out.rows;
-    return uses > MOST_STREAMING_USES ||
+    return uses > MOST_DRAM_USES ||
+           (matmul->form == WG_MATRICES && matrix->k_major && uses <= MOST_STREAMING_USES &&
+            wg_memory_rate(device) > FAST_MEMORY_RATE) ||
            matrix->pitch * (int64_t)wg_dtype_size(matmul->type) % WG_BOX_ROW_BYTES != 0;
 }
 
-static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix) {
+static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_device *device,
+                               const wg_matrix *matrix) {
     const bool is_a = matrix == &matmul->a;
     const bool filters = matmul->form == WG_IM2COL_A;
     const int extent = is_a ? matmul->out.rows : matmul->out.columns;
@@ -167,7 +178,7 @@ static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix)
                             .planes = filters ? matmul->taps.count : matmul->matrices,
                             .pitch = matrix->pitch,
                             .stride = matrix->stride,
-                            .promote_128b = promotes_128b(matmul, matrix)};
+                            .promote_128b = promotes_128b(matmul, device, matrix)};
     if (matmul->form == WG_INTERLEAVED && is_a) { /* its matrices lie side by side */
         tensor.columns = matrix->pitch;
         tensor.planes = 1;
@@ -176,17 +187,18 @@ static wg_tma_tensor tensor_of(const wg_matmul *matmul, const wg_matrix *matrix)
 }
 
 /* `bytes` is what the tile takes in a stage. */
-static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_matrix *matrix,
-                     const wg_tma_operand *operand, int bytes, wg_reason *why) {
+static bool map_tile(wg_tensor_map *map, const wg_matmul *matmul, const wg_device *device,
+                     const wg_matrix *matrix, const wg_tma_operand *operand, int bytes,
+                     wg_reason *why) {
     wg_box box = {bytes / WG_BOX_ROW_BYTES, WG_BOX_ROW_BYTES};
     if (!operand->k_major) {
         box = (wg_box){WG_HOPPER_BOX_DEPTH, operand->box_width * (int)sizeof(uint16_t)};
     }
-    box.rows /= operand->multicast ? 2 : 1;
+    box.rows /= operand->multicast != 0 ? __builtin_popcount(operand->multicast) : 1;
     if (operand->im2col) {
         return wg_encode_im2col_map(map, matmul, box, why);
     }
-    const wg_tma_tensor tensor = tensor_of(matmul, matrix);
+    const wg_tma_tensor tensor = tensor_of(matmul, device, matrix);
     return wg_encode_box_map(map, &tensor, box, why);
 }
 
@@ -197,14 +209,14 @@ static wg_tensor_map *use_map(wg_hopper_params *params, wg_hopper_maps *maps, in
 }
 
 static bool map_operand(wg_hopper_params *params, wg_hopper_maps *maps, const wg_matmul *matmul,
-                        int index, wg_reason *why) {
+                        const wg_device *device, int index, wg_reason *why) {
     const wg_tma_operand *operand = &params->operands[index];
     const wg_matrix *matrix = wg_source_of(matmul, params, index);
     return (!wg_has_whole_tiles(operand) ||
-            map_tile(use_map(params, maps, WG_TILE_MAPS + index), matmul, matrix, operand,
+            map_tile(use_map(params, maps, WG_TILE_MAPS + index), matmul, device, matrix, operand,
                      operand->bytes, why)) &&
            (operand->edge_bytes == 0 ||
-            map_tile(use_map(params, maps, WG_EDGE_MAPS + index), matmul, matrix, operand,
+            map_tile(use_map(params, maps, WG_EDGE_MAPS + index), matmul, device, matrix, operand,
                      operand->edge_bytes, why));
 }
 
@@ -212,7 +224,7 @@ static bool map_operand(wg_hopper_params *params, wg_hopper_maps *maps, const wg
 static bool map_subtiles(wg_hopper_params *params, wg_hopper_maps *maps, int index, int columns,
                          wg_reason *why) {
     const wg_output *out = &params->out;
-    const int halves = params->store == WG_STORE_SWIGLU ? 2 : 1;
+    const int halves = (params->epilogue_flags & WG_EPI_SWIGLU) != 0 ? 2 : 1;
     const int size = (int)wg_dtype_size(out->type);
     wg_tma_tensor tensor = {.data = out->data,
                             .type = out->type == WG_TF32 ? WG_FP32 : out->type,
@@ -256,8 +268,8 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
         params->partials = (char *)buffers->workspace + layout.counter_bytes;
     }
     wg_hopper_maps maps = {0};
-    return map_operand(params, &maps, matmul, 0, why) &&
-           map_operand(params, &maps, matmul, 1, why) &&
+    return map_operand(params, &maps, matmul, task->device, 0, why) &&
+           map_operand(params, &maps, matmul, task->device, 1, why) &&
            map_output(params, &maps, choice.width, why) &&
            kernel->launch(params, &maps, buffers, why) &&
            (!split_k ||

@@ -1,18 +1,21 @@
 // The epilogue of the sm_90 GEMM kernel: a consumer warp stores its accumulators, in subtiles of 64
-// columns and a narrower one for the rest.
+// columns and a narrower one for the rest, or of 32 columns if results have 32 bits.
 //
 // A warp is alone or one of two on its scheduler, so each branch or parameter that it waits for
 // costs as much as a dozen accumulators. Hence the epilogue goes over the whole tile one operation
 // at a time, and waits for no load: the accumulators are initialised with the bias, and TMA
-// prefetches the residual into the store buffer during the main loop.
+// prefetches the residual into the store buffer during the main loop. int32 accumulators are
+// scaled to floats first, and take their bias then.
 #pragma once
 
 #include "kernels/arch/wgmma.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/store_buffer.cuh"
 #include "kernels/gemm/generic_epilogue.cuh"
+#include "kernels/gemm/int8_epilogue.cuh"
 #include "kernels/gemm/packed_epilogue.cuh"
 #include "kernels/gemm/sm90/params.h"
+#include "kernels/gemm/unrolled.cuh"
 
 namespace wg::hopper {
 
@@ -33,30 +36,35 @@ template <int Atoms, int Width> struct Subtiles {
     __host__ __device__ static constexpr int columns(int subtile) {
         return subtile < whole ? packed_columns : Width % packed_columns;
     }
+    __host__ __device__ static constexpr bool ends_atom(int subtile) {
+        return column(subtile) + columns(subtile) == Width;
+    }
 };
 
 // Serves one tile: perhaps init_with_bias, then begin, wait_residual, and perhaps write.
-template <typename Acc, int Atoms, int Width> class Epilogue {
+template <typename Kind, int Atoms, int Width> class Epilogue {
   public:
-    using Accumulators = Acc[Atoms][Width / 2];
+    using Accumulators = accumulator_t<Kind>[Atoms][Width / 2];
 
     __device__ Epilogue(const wg_hopper_params &params, const wg_hopper_maps &maps,
                         uint32_t store_buffer, Mbarrier residual)
         : params_(params), out_(params.out), maps_(maps), store_buffer_(store_buffer),
           residual_(residual) {}
 
-    __device__ bool has_bias() const {
-        return has(WG_EPI_BIAS);
+    __device__ bool starts_with_bias() const {
+        return !scales && has(WG_EPI_BIAS);
     }
 
     // Sets the accumulators to the bias. `at` is the first atom's corner.
     __device__ __forceinline__ void init_with_bias(Accumulators &acc, OutputCoord at) const {
-        if constexpr (packs) {
+        if constexpr (!scales) {
             pdl_wait();
             if (has(WG_EPI_TRANSPOSED)) {
                 bias_by_row(acc, at);
+            } else if (has(WG_EPI_RAW)) {
+                fp32_bias_by_column(acc, at);
             } else {
-                has(WG_EPI_BF16) ? bias_by_column<bf16>(acc, at) : bias_by_column<fp16>(acc, at);
+                is_bf16() ? bias_by_column<bf16>(acc, at) : bias_by_column<fp16>(acc, at);
             }
         }
     }
@@ -71,15 +79,13 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         pdl_wait();
         if (has(WG_EPI_RESIDUAL) && lane_index() == 0) {
             StoreBuffer::wait_all();
-            residual_.arrive_expect_tx(Atoms * fragment_rows * Width * int{sizeof(uint16_t)});
-#pragma unroll
-            for (int i = 0; i < subtiles; i++) {
-                tma_load(store_buffer_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
-                         has(WG_EPI_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
-            }
+            load_residual_boxes();
+        }
+        if (scales && has(WG_EPI_BIAS)) {
+            has(WG_EPI_INT8) ? load_late_biases<int8_t>() : load_late_biases<uint16_t>();
         }
         if (!has(WG_EPI_RESIDUAL) && out_.residual_mode != WG_RESIDUAL_NONE) {
-            prefetch_residual(out_, at, Atoms, WG_WGMMA_ROWS, Width);
+            prefetch_residual(out_, at, Atoms, WG_WGMMA_ROWS, width());
         }
         __syncwarp();
     }
@@ -107,33 +113,47 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
     }
 
     __device__ __forceinline__ void write(Accumulators &acc) const {
-        if constexpr (packs) {
-            if (wg_packs_output(&params_)) {
-                if (has(WG_EPI_ACTIVATION | WG_EPI_RESIDUAL)) {
-                    apply_activation_and_residual(acc);
-                }
-                has(WG_EPI_BF16) ? write_packed<bf16>(acc) : write_packed<fp16>(acc);
-                return;
+        if (!has(WG_EPI_BY_TMA | WG_EPI_BY_LANES | WG_EPI_RAW)) {
+            store_generic(acc, store_buffer_.slot(0), out_, at_, WG_WGMMA_ROWS, width());
+        } else if constexpr (scales) {
+            has(WG_EPI_RAW) ? write_raw(acc) : write_scaled(acc);
+        } else {
+            if (has(WG_EPI_ACTIVATION | WG_EPI_RESIDUAL)) {
+                apply_activation_and_residual(acc);
             }
-        }
-        if constexpr (Width % raw_columns == 0) {
-            if (params_.store == WG_STORE_VECTORS) {
+            if (has(WG_EPI_RAW)) {
                 write_raw(acc);
-                return;
+            } else {
+                is_bf16() ? write_packed<bf16>(acc) : write_packed<fp16>(acc);
             }
         }
-        store_generic(acc, store_buffer_.slot(0), out_, at_, WG_WGMMA_ROWS);
     }
 
   private:
     using Layout = Subtiles<Atoms, Width>;
-    static constexpr bool packs = std::is_same_v<Acc, float>;
+    using Values = float[Atoms][Width / 2];
+    static constexpr bool scales = std::is_same_v<Kind, int8_t>;
     static constexpr int subtiles = Layout::count;
+    static constexpr int raw_across = Width / raw_columns;
+    // The flags that layout.c never sets for this kernel, whose code is left out.
+    static constexpr int impossible =
+        (scales ? WG_EPI_BF16 | WG_EPI_TRANSPOSED | WG_EPI_SWIGLU | WG_EPI_TRIMMED : WG_EPI_INT8) |
+        (Width % raw_columns == 0 ? 0 : WG_EPI_RAW);
 
     __device__ bool has(int bits) const {
-        return packs && (params_.epilogue_flags & bits) != 0;
+        return (params_.epilogue_flags & (bits & ~impossible)) != 0;
     }
-    __device__ static Acc *acc_of(Accumulators &acc, int subtile) {
+    __device__ bool is_bf16() const {
+        return std::is_same_v<Kind, fp8> || has(WG_EPI_BF16);
+    }
+    __device__ bool has_raw_residual() const {
+        return std::is_same_v<Kind, AnyFloat> && Atoms * Width <= WG_HOPPER_RAW_RESIDUAL &&
+               has(WG_EPI_RAW);
+    }
+    __device__ int width() const {
+        return has(WG_EPI_TRIMMED) ? Width - WG_HOPPER_TRIM : Width;
+    }
+    __device__ static float *acc_of(Values &acc, int subtile) {
         return &acc[Layout::atom(subtile)][Layout::column(subtile) / 2];
     }
     __device__ OutputCoord corner_of(int subtile) const {
@@ -143,13 +163,46 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         const OutputCoord at = corner_of(subtile);
         return {Transposed ? at.row : at.column, Transposed ? at.column : at.row, at.matrix};
     }
+    __device__ TmaCoord raw_box_of(int subtile) const {
+        return {at_.column + subtile % raw_across * raw_columns,
+                at_.row + subtile / raw_across * WG_WGMMA_ROWS, at_.matrix};
+    }
+    __device__ bool is_trimmed(int subtile) const {
+        return Layout::ends_atom(subtile) && has(WG_EPI_TRIMMED);
+    }
     __device__ const wg_tensor_map &map_of(int pair, int subtile) const {
-        return maps_.at[pair + (subtile < Layout::whole ? 0 : 1)];
+        return maps_.at[pair + (subtile >= Layout::whole || is_trimmed(subtile) ? 1 : 0)];
+    }
+
+    __device__ __forceinline__ void load_residual_boxes() const {
+        const int size = has_raw_residual() ? 4 : has(WG_EPI_INT8) ? 1 : 2;
+        residual_.arrive_expect_tx(Atoms * fragment_rows * width() * size);
+        if (has_raw_residual()) {
+#pragma unroll
+            for (int i = 0; i < Atoms * raw_across; i++) {
+                tma_load(store_buffer_.slot(i), maps_.at[WG_RESIDUAL_MAPS], raw_box_of(i),
+                         residual_);
+            }
+            return;
+        }
+#pragma unroll
+        for (int i = 0; i < subtiles; i++) {
+            tma_load(store_buffer_.slot(i), map_of(WG_RESIDUAL_MAPS, i),
+                     has(WG_EPI_TRANSPOSED) ? box_of<true>(i) : box_of<false>(i), residual_);
+        }
     }
 
     // After a plain assignment, ptxas would serialise the wgmmas.
     __device__ __forceinline__ static void overwrite(float &acc, float value) {
         asm volatile("mov.f32 %0, %1;" : "+f"(acc) : "f"(value));
+    }
+
+    // Sets every row of a group of eight columns, given the lane's two.
+    __device__ __forceinline__ static void set_group(Accumulators &acc, int group, float2 bias) {
+#pragma unroll
+        for (int i = 0; i < 4 * Atoms; i++) {
+            overwrite(acc[i / 4][4 * group + i % 4], i % 2 == 0 ? bias.x : bias.y);
+        }
     }
 
     template <typename T>
@@ -163,11 +216,17 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         const int lane = read_laneid();
 #pragma unroll
         for (int j = 0; j < Width / 8; j++) {
-            const float2 bias = biases_of_group<T>(biases[j / groups], j % groups, lane);
+            set_group(acc, j, biases_of_group<T>(biases[j / groups], j % groups, lane));
+        }
+    }
+
+    __device__ __forceinline__ void fp32_bias_by_column(Accumulators &acc, OutputCoord at) const {
+        const int first = at.column + 2 * (read_laneid() % 4);
 #pragma unroll
-            for (int i = 0; i < 4 * Atoms; i++) {
-                overwrite(acc[i / 4][4 * j + i % 4], i % 2 == 0 ? bias.x : bias.y);
-            }
+        for (int j = 0; j < Width / 8; j++) {
+            const float2 bias =
+                static_cast<const float2 *>(out_.bias)[min(first + 8 * j, out_.columns - 2) / 2];
+            set_group(acc, j, bias);
         }
     }
 
@@ -181,7 +240,7 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         }
 #pragma unroll
         for (int i = 0; i < 2 * Atoms; i++) {
-            const float bias = widen(biases[i], has(WG_EPI_BF16) ? WG_BF16 : WG_FP16);
+            const float bias = widen(biases[i], is_bf16() ? WG_BF16 : WG_FP16);
 #pragma unroll
             for (int j = i % 2 * 2; j < Width / 2; j += 4) {
                 overwrite(acc[i / 2][j], bias);
@@ -190,19 +249,74 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         }
     }
 
+    // They stay as bits, since converting would wait for the loads.
+    template <typename T> __device__ __forceinline__ void load_late_biases() {
+#pragma unroll
+        for (int i = 0; i < raw_across; i++) {
+            const int column = min(at_.column + i * warp_size + read_laneid(), out_.columns - 1);
+            // NOLINTNEXTLINE(bugprone-signed-char-misuse,cert-str34-c): int8 is a signed number
+            late_biases_[i] = static_cast<const T *>(out_.bias)[column];
+        }
+    }
+
+    __device__ __forceinline__ void scale(const Accumulators &acc, Values &values) const {
+        static_assert(Width % warp_size == 0);
+        const int lane = read_laneid();
+#pragma unroll
+        for (int j = 0; j < Width / 8; j++) {
+            const int bits = late_biases_[j / 4];
+            const float held = has(WG_EPI_INT8) ? static_cast<float>(bits)
+                                                : widen(static_cast<uint16_t>(bits), WG_FP16);
+            const int holder = 8 * (j % 4) + 2 * (lane % 4);
+            const float bias[] = {__shfl_sync(full_mask, held, holder),
+                                  __shfl_sync(full_mask, held, holder + 1)};
+#pragma unroll
+            for (int i = 0; i < 4 * Atoms; i++) {
+                values[i / 4][4 * j + i % 4] =
+                    static_cast<float>(acc[i / 4][4 * j + i % 4]) * out_.scale + bias[i % 2];
+            }
+        }
+    }
+
+    __device__ __forceinline__ void write_scaled(Accumulators &acc) const {
+        Values values;
+        scale(acc, values);
+        apply_activation_and_residual(values);
+        has(WG_EPI_INT8) ? write_int8(values) : write_boxes<fp16, false>(values);
+        // The next wgmma names the accumulators as inputs, which would keep both arrays alive.
+#pragma unroll
+        for (int i = 0; i < Atoms * Width / 2; i++) {
+            acc[i / (Width / 2)][i % (Width / 2)] =
+                __float_as_int(values[i / (Width / 2)][i % (Width / 2)]);
+        }
+    }
+
+    // Given a whole scaled tile at once, ptxas starts on every value, and spills.
+    __device__ __forceinline__ void activate_tile(Values &acc) const {
+        constexpr int parts = scales ? 2 * Atoms : 1;
+        using Part = float[Atoms * Width / 2 / parts];
+        if constexpr (scales) {
+#pragma unroll
+            for (int i = 0; i < parts; i++) {
+                activate_all<fp16>(out_.epilogue, reinterpret_cast<Part *>(acc)[i]);
+            }
+        } else {
+            activate_all<fp16>(out_.epilogue, reinterpret_cast<Part &>(acc));
+        }
+    }
+
     // The loop is there so that one copy of the code adds a residual, before or after.
-    __device__ __forceinline__ void apply_activation_and_residual(Accumulators &acc) const {
+    __device__ __forceinline__ void apply_activation_and_residual(Values &acc) const {
 #pragma unroll 1
         for (int when = WG_EPI_RESIDUAL_BEFORE;; when = WG_EPI_RESIDUAL_AFTER) {
             if (has(when)) {
-                has(WG_EPI_BF16) ? add_residual<bf16>(acc) : add_residual<fp16>(acc);
+                add_residual(acc);
             }
             if (when == WG_EPI_RESIDUAL_AFTER) {
                 return;
             }
             if (has(WG_EPI_ACTIVATION)) {
-                activate_all<fp16>(out_.epilogue,
-                                   reinterpret_cast<float(&)[Atoms * Width / 2]>(acc));
+                activate_tile(acc);
             }
             if (!has(WG_EPI_RESIDUAL_AFTER)) {
                 return;
@@ -210,30 +324,68 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
         }
     }
 
-    template <typename T> __device__ __forceinline__ void add_residual(Accumulators &acc) const {
-        has(WG_EPI_TRANSPOSED) ? add_boxes<T, true>(acc) : add_boxes<T, false>(acc);
+    // Keeps a subtile's additions from sinking below the next one's loads, which would spill.
+    __device__ __forceinline__ static void pin(Values &acc, int subtile) {
+#pragma unroll
+        for (int i = 0; i < packed_columns / 2; i++) {
+            if (2 * i < Layout::columns(subtile)) {
+                asm volatile("" : "+f"(acc_of(acc, subtile)[i]));
+            }
+        }
+    }
+
+    __device__ __forceinline__ void add_residual(Values &acc) const {
+        const int lane = read_laneid();
+        if (has(WG_EPI_INT8)) {
+#pragma unroll
+            for (int i = 0; i < subtiles; i++) {
+                add_int8_subtile(acc_of(acc, i), store_buffer_.slot(i), Layout::columns(i), lane);
+                pin(acc, i);
+            }
+        } else if (has_raw_residual()) {
+            add_raw(acc, lane);
+        } else if (has(WG_EPI_TRANSPOSED)) {
+            is_bf16() ? add_boxes<bf16, true>(acc, lane) : add_boxes<fp16, true>(acc, lane);
+        } else {
+            is_bf16() ? add_boxes<bf16, false>(acc, lane) : add_boxes<fp16, false>(acc, lane);
+        }
+    }
+
+    __device__ __forceinline__ void add_raw(Values &acc, int lane) const {
+        constexpr int pairs = raw_columns / 4;
+#pragma unroll
+        for (int i = 0; i < Atoms * raw_across * pairs; i++) {
+            const Pair<float> more =
+                staged_pair<float>(store_buffer_.slot(i / pairs), i % pairs, lane);
+            float *const own = &acc[2 * i / (Width / 2)][2 * i % (Width / 2)];
+            own[0] += more.first;
+            own[1] += more.second;
+        }
     }
 
     template <typename T, bool Transposed>
-    __device__ __forceinline__ void add_boxes(Accumulators &acc) const {
-        const int lane = read_laneid();
-#pragma unroll
-        for (int i = 0; i < subtiles; i++) {
+    __device__ __forceinline__ void add_boxes(Values &acc, int lane) const {
+        unrolled<subtiles>([&](auto i) {
             PackedSubtile residual;
-            residual.from_box<Transposed>(store_buffer_.slot(i), Layout::columns(i), lane);
+            if (!Transposed && is_trimmed(i)) {
+                residual.from_box<false>(store_buffer_.slot(i), Layout::columns(i) - WG_HOPPER_TRIM,
+                                         lane);
+            } else {
+                residual.from_box<Transposed>(store_buffer_.slot(i), Layout::columns(i), lane);
+            }
             add_subtile<T>(acc_of(acc, i), residual, Layout::columns(i));
-        }
-        fence_operands(acc);
+            pin(acc, i);
+        });
     }
 
-    template <typename T> __device__ __forceinline__ void write_packed(Accumulators &acc) const {
+    template <typename T> __device__ __forceinline__ void write_packed(Values &acc) const {
         if (!has(WG_EPI_TRANSPOSED | WG_EPI_BY_LANES | WG_EPI_SWIGLU)) {
             write_boxes<T, false>(acc);
         } else if (has(WG_EPI_TRANSPOSED)) {
             write_boxes<T, true>(acc);
         } else if (has(WG_EPI_BY_LANES)) {
             write_by_lanes<T>(acc);
-        } else if constexpr (Width % WG_SWIGLU_COLUMNS == 0) {
+        } else {
             write_swiglu<T>(acc);
         }
     }
@@ -252,30 +404,46 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
 
     // TMA drops whatever lies outside the output.
     template <typename T, bool Transposed>
-    __device__ __forceinline__ void write_boxes(Accumulators &acc) const {
+    __device__ __forceinline__ void write_boxes(Values &acc) const {
         const int lane = read_laneid();
-#pragma unroll
-        for (int i = 0; i < subtiles; i++) {
+        unrolled<subtiles>([&](auto i) {
             PackedSubtile packed;
             packed.pack<T>(acc_of(acc, i), Layout::columns(i));
             const uint32_t slot = acquire(i);
-            packed.to_box<Transposed>(slot, Layout::columns(i), lane);
+            if (!Transposed && is_trimmed(i)) { // a transposed box just has fewer rows
+                packed.to_box<false>(slot, Layout::columns(i) - WG_HOPPER_TRIM, lane);
+            } else {
+                packed.to_box<Transposed>(slot, Layout::columns(i), lane);
+            }
             StoreBuffer::store(slot, map_of(WG_OUT_MAPS, i), box_of<Transposed>(i));
-        }
+        });
     }
 
-    template <typename T> __device__ __forceinline__ void write_swiglu(Accumulators &acc) const {
-#pragma unroll
-        for (int i = 0; i < subtiles; i++) {
+    __device__ __forceinline__ void write_int8(Values &acc) const {
+        const int lane = read_laneid();
+        unrolled<subtiles>([&](auto i) {
+            const uint32_t slot = acquire(i);
+            stage_int8(slot, acc_of(acc, i), Layout::columns(i), lane);
+            if (has(WG_EPI_BY_TMA)) {
+                StoreBuffer::store(slot, map_of(WG_OUT_MAPS, i), box_of<false>(i));
+            } else {
+                __syncwarp();
+                store_bytes(slot, out_, corner_of(i), Layout::columns(i));
+            }
+        });
+    }
+
+    template <typename T> __device__ __forceinline__ void write_swiglu(Values &acc) const {
+        unrolled<subtiles>([&](auto i) {
             const uint32_t slot = acquire(i);
             const OutputCoord at = corner_of(i);
             stage_swiglu<T>(slot, acc_of(acc, i), Layout::columns(i));
             StoreBuffer::store(slot, map_of(WG_OUT_MAPS, i), {at.column / 2, at.row, at.matrix});
-        }
+        });
     }
 
     // The loop stays rolled, since these stores take many instructions.
-    template <typename T> __device__ __forceinline__ void write_by_lanes(Accumulators &acc) const {
+    template <typename T> __device__ __forceinline__ void write_by_lanes(Values &acc) const {
         const uint32_t slot = store_buffer_.slot(0);
 #pragma unroll 1
         for (int subtile = 0; subtile < subtiles; subtile++) {
@@ -286,15 +454,15 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
             __syncwarp();
             stage_one<T, 0>(acc, subtile, slot);
             __syncwarp();
-            out_.scattered ? store_vectors(slot, out_, at, Layout::columns(subtile))
-                           : store_shifted(slot, out_, at, Layout::columns(subtile));
+            const int columns = min(packed_columns, width() - Layout::column(subtile));
+            out_.scattered ? store_vectors(slot, out_, at, columns)
+                           : store_shifted(slot, out_, at, columns);
         }
     }
 
     // Registers cannot be indexed at run time.
     template <typename T, int Subtile>
-    __device__ __forceinline__ static void stage_one(Accumulators &acc, int subtile,
-                                                     uint32_t slot) {
+    __device__ __forceinline__ static void stage_one(Values &acc, int subtile, uint32_t slot) {
         if constexpr (Subtile + 1 < subtiles) {
             if (subtile != Subtile) {
                 return stage_one<T, Subtile + 1>(acc, subtile, slot);
@@ -306,15 +474,11 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
     }
 
     __device__ __forceinline__ void write_raw(const Accumulators &acc) const {
-        constexpr int across = Width / raw_columns;
-#pragma unroll
-        for (int i = 0; i < Atoms * across; i++) {
-            const int column = i % across * raw_columns;
-            const OutputCoord at = at_.moved(i / across * WG_WGMMA_ROWS, column);
+        unrolled<Atoms * raw_across>([&](auto i) {
             const uint32_t slot = acquire(i);
-            stage_raw(slot, &acc[i / across][column / 2], raw_columns);
-            StoreBuffer::store(slot, maps_.at[WG_OUT_MAPS], {at.column, at.row, at.matrix});
-        }
+            stage_raw(slot, &acc[i / raw_across][i % raw_across * raw_columns / 2], raw_columns);
+            StoreBuffer::store(slot, maps_.at[WG_OUT_MAPS], raw_box_of(i));
+        });
     }
 
     const wg_hopper_params &params_;
@@ -325,6 +489,7 @@ template <typename Acc, int Atoms, int Width> class Epilogue {
     int slots_ = params_.epilogue_flags & (WG_EPI_ONE_SLOT | WG_EPI_TWO_SLOTS);
     OutputCoord at_ = {};
     bool is_inside_ = false;
+    int late_biases_[raw_across] = {}; // a lane has one of each 32 columns
 };
 
 } // namespace wg::hopper

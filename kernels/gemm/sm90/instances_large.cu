@@ -4,6 +4,5 @@
 using wg::hopper::instance;
 
 const wg_hopper_kernel wg_hopper_large[] = {
-    instance<2, 128>(), instance<2, 136>(), instance<2, 144>(),
-    instance<2, 160>(), instance<2, 176>(), {},
+    instance<2, 128>(), instance<2, 144>(), instance<2, 160>(), instance<2, 176>(), {},
 };

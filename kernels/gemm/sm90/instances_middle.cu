@@ -4,6 +4,5 @@
 using wg::hopper::instance;
 
 const wg_hopper_kernel wg_hopper_middle[] = {
-    instance<1, 136>(), instance<1, 144>(), instance<1, 160>(),
-    instance<1, 176>(), instance<1, 192>(), {},
+    instance<1, 144>(), instance<1, 160>(), instance<1, 176>(), instance<1, 192>(), {},
 };

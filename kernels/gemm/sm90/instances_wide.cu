@@ -4,6 +4,5 @@
 using wg::hopper::instance;
 
 const wg_hopper_kernel wg_hopper_wide[] = {
-    instance<1, 200>(), instance<1, 208>(), instance<1, 224>(),
-    instance<1, 240>(), instance<1, 256>(), {},
+    instance<1, 208>(), instance<1, 224>(), instance<1, 240>(), instance<1, 256>(), {},
 };

@@ -1,11 +1,12 @@
 // The sm_90 GEMM kernel: persistent and warp-specialised, for GEMM and implicit-GEMM convolution.
 //
 // Idea     Producers fill a multi-stage pipeline by TMA while two consumer warpgroups issue wgmma.
-// Tile     A consumer holds Atoms x 64 rows by Width columns, and a stage is 128 bytes of k.
+// Tile     A consumer holds Atoms x 64 rows by Width columns, or 8 fewer, and a stage is 128 bytes
+// of k.
 //          The consumers either ping-pong whole tiles, or are cooperative: each takes half of a
 //          tile along M or N, and their last steps are staggered. Either way one's epilogue
-//          overlaps the other's MMAs. A cluster of two blocks multicasts the operand that they
-//          share, and up to eight blocks of a cluster split K (cluster_split_k.cuh).
+//          overlaps the other's MMAs. A cluster of two or four blocks multicasts the operands that
+//          they share, and up to eight blocks of a cluster split K (cluster_split_k.cuh).
 // Warps    0 loads A and 1 loads B, with 40 registers; 4 to 11 are the consumers, with 232.
 // Memory   All 227 KB, as sm90/params.h lays it out: stages fill what the store buffers leave.
 // Refuses  Nothing itself. Operand rows must be whole vectors, and K-major unless 16-bit.
@@ -55,11 +56,11 @@ __device__ __forceinline__ void init_barriers(const Block &block, int warp) {
 // The producers' warpgroup. Its two spare warps prefetch the tensor maps.
 __device__ __forceinline__ void produce(const Block &block, int warp) {
     constexpr int operands = WG_COUNT(block.params.operands);
-    const bool paired = block.params.cluster > 1;
-    mbarrier_init_arrive(paired);
+    const bool clustered = block.params.cluster > 1;
+    mbarrier_init_arrive(clustered);
     if (warp < operands) {
         Producer producer(block, warp);
-        mbarrier_init_wait(paired);
+        mbarrier_init_wait(clustered);
         if (elect_one()) {
             producer.run();
         }
@@ -72,7 +73,7 @@ __device__ __forceinline__ void produce(const Block &block, int warp) {
             prefetch_tensor_map(block.maps.at[map]);
         }
     }
-    mbarrier_init_wait(paired);
+    mbarrier_init_wait(clustered);
 }
 
 // The warp's index among the consumers', read again at each call like read_laneid().
@@ -116,7 +117,7 @@ __device__ __forceinline__ void run_main_loop(const ConsumerWork &mine, Loop &lo
                                               typename Loop::Accumulators &acc) {
     const wg_hopper_params &params = mine.block.params;
     const int steps = mine.work.steps;
-    const bool has_bias = epilogue.has_bias() && mine.work.first_step == 0;
+    const bool has_bias = epilogue.starts_with_bias() && mine.work.first_step == 0;
     if (has_bias) {
         epilogue.init_with_bias(acc, mine.corner());
     }
@@ -144,7 +145,7 @@ __device__ __forceinline__ void compute(const ConsumerWork &mine, PipelineState 
     const Block &block = mine.block;
     const wg_hopper_params &params = block.params;
     MainLoop<Kind, Atoms, Width> loop(block, mine.consumer(), pipeline);
-    Epilogue<accumulator_t<Kind>, Atoms, Width> epilogue(
+    Epilogue<Kind, Atoms, Width> epilogue(
         params, block.maps, block.store_buffers() + mine.warp * params.store_buffer_bytes,
         block.residual()[mine.warp]);
     run_main_loop(mine, loop, epilogue, acc);
@@ -194,6 +195,9 @@ __device__ __forceinline__ void consume(const Block &block) {
     const wg_hopper_params &params = block.params;
     accumulator_t<Kind> acc[Atoms][Width / 2] = {};
     PipelineState pipeline;
+    if (std::is_same_v<Kind, fp8> && !params.pingpong && fresh_consumer_warp() >= warps_per_group) {
+        ping_pong_arrive(0); // the first consumer issues first
+    }
     for (SchedulerState progress(wg_first_work_tile(&params.schedule, block.worker), 0);;) {
         wg_tile_cursor cursor = progress.cursor();
         const int index = progress.index();
@@ -219,8 +223,8 @@ __global__ void __launch_bounds__(threads, 1)
     sm90_gemm(const __grid_constant__ wg_hopper_params params,
               const __grid_constant__ wg_hopper_maps maps) {
     const int index = static_cast<int>(blockIdx.x);
-    const int pairs = params.cluster - 1;
-    const Block block = {params, maps, dynamic_shared_memory(), index >> pairs, index & pairs};
+    const Block block = {params, maps, dynamic_shared_memory(), index >> log2_of(params.cluster),
+                         index & (params.cluster - 1)};
     const int warp = warp_index();
     if (warp < warps_per_group) {
         setmaxnreg_dec<producer_registers>();

@@ -5,6 +5,7 @@
 enum {
     MAX_BOX_ROWS = 256,
     MIN_STAGES = 3,
+    MOST_USEFUL_STAGES = 14, /* with more in flight, DRAM serves small tiles 3% slower */
     LONG_LOOP_STEPS = 32,
     MAX_CLUSTER = 8,
     SWIZZLE_ROWS = 8, /* the swizzle's period */
@@ -30,37 +31,59 @@ static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choic
     const int tap_columns = tap_columns_of(matmul, choice);
     if (choice->split == WG_PARALLEL_SPLIT_K) {
         *out = wg_split_k_partials(matmul, tap_columns);
-        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_split_k(matmul);
+        return !choice->swapped && choice->width % WG_RAW_COLUMNS == 0 && wg_can_split_k(matmul) &&
+               matmul->form != WG_IM2COL_A; /* whose last split would run past the taps */
     }
     if (!choice->swapped) {
         *out = matmul->out;
         return !wg_needs_reduction(matmul, tap_columns);
     }
     *out = wg_transpose(&matmul->out);
-    return wg_can_transpose(&matmul->out) &&
+    return matmul->type != WG_INT8 && wg_can_transpose(&matmul->out) &&
            !wg_needs_reduction(matmul, (int)wg_round_up(matmul->window.channels, BOX_WIDTH));
 }
 
 /* TMA loads a residual and stores swiglu results, so those need whole vectors. */
-static wg_store_path store_of(const wg_hopper_choice *choice, const wg_output *out) {
-    const wg_store_path store = wg_choose_store(out);
-    const bool is_unaligned = store == WG_STORE_SWIGLU ? choice->width % WG_SWIGLU_COLUMNS != 0
-                                                       : store == WG_STORE_SHIFTED &&
-                                                             out->residual_mode != WG_RESIDUAL_NONE;
-    return is_unaligned ? WG_STORE_ELEMENTS : store;
-}
-
-static int epilogue_flags_of(const wg_output *out, wg_store_path store) {
-    if (wg_dtype_size(out->type) != 2 || store == WG_STORE_ELEMENTS) {
+static int store_flags_of(const wg_hopper_choice *choice, const wg_output *out) {
+    const bool has_residual = out->residual_mode != WG_RESIDUAL_NONE;
+    const bool in_vectors =
+        !out->scattered &&
+        wg_is_vector_spaced(out->type, out->pitch | out->columns, out->stride, 2);
+    if (out->type == WG_INT8) {
+        const int unaligned = has_residual || out->scattered ? 0 : WG_EPI_INT8 | WG_EPI_BY_LANES;
+        return in_vectors ? WG_EPI_INT8 | WG_EPI_BY_TMA : unaligned;
+    }
+    if (wg_dtype_size(out->type) == ACCUMULATOR_BYTES) {
+        const bool fuses =
+            out->type != WG_INT32 && out->epilogue != WG_EPILOGUE_SWIGLU &&
+            (!has_residual || choice->atoms * choice->width <= WG_HOPPER_RAW_RESIDUAL);
+        const bool is_plain = out->epilogue == WG_EPILOGUE_NONE && !has_residual;
+        return in_vectors && choice->width % WG_RAW_COLUMNS == 0 && (is_plain || fuses) ? WG_EPI_RAW
+                                                                                        : 0;
+    }
+    switch (wg_choose_store(out)) {
+    case WG_STORE_VECTORS:
+        return out->scattered ? WG_EPI_BY_LANES : WG_EPI_BY_TMA;
+    case WG_STORE_TRANSPOSED:
+        return WG_EPI_BY_TMA | WG_EPI_TRANSPOSED;
+    case WG_STORE_SWIGLU:
+        return wg_is_trimmed(choice) ? 0 : WG_EPI_BY_TMA | WG_EPI_SWIGLU;
+    case WG_STORE_SHIFTED:
+        return has_residual ? 0 : WG_EPI_BY_LANES;
+    default:
         return 0;
     }
-    const bool gated = store == WG_STORE_SWIGLU;
-    return (store == WG_STORE_SHIFTED || out->scattered ? WG_EPI_BY_LANES : WG_EPI_BY_TMA) |
-           (out->type == WG_BF16 ? WG_EPI_BF16 : 0) | (out->transposed ? WG_EPI_TRANSPOSED : 0) |
-           (gated ? WG_EPI_SWIGLU : 0) | (out->epilogue != WG_EPILOGUE_NONE ? WG_EPI_BIAS : 0) |
-           (out->epilogue > WG_EPILOGUE_BIAS && !gated ? WG_EPI_ACTIVATION : 0) |
-           (out->residual_mode == WG_RESIDUAL_BEFORE ? WG_EPI_RESIDUAL_BEFORE : 0) |
-           (out->residual_mode == WG_RESIDUAL_AFTER ? WG_EPI_RESIDUAL_AFTER : 0);
+}
+
+static int epilogue_flags_of(const wg_hopper_choice *choice, const wg_output *out) {
+    const int store = store_flags_of(choice, out);
+    const bool activates = out->epilogue > WG_EPILOGUE_BIAS && (store & WG_EPI_SWIGLU) == 0;
+    const int operations = (out->type == WG_BF16 ? WG_EPI_BF16 : 0) |
+                           (out->epilogue != WG_EPILOGUE_NONE ? WG_EPI_BIAS : 0) |
+                           (activates ? WG_EPI_ACTIVATION : 0) |
+                           (out->residual_mode == WG_RESIDUAL_BEFORE ? WG_EPI_RESIDUAL_BEFORE : 0) |
+                           (out->residual_mode == WG_RESIDUAL_AFTER ? WG_EPI_RESIDUAL_AFTER : 0);
+    return (store != 0 ? store | operations : 0) | (wg_is_trimmed(choice) ? WG_EPI_TRIMMED : 0);
 }
 
 /* Says what an operand walks through, which does not depend on the tile. */
@@ -81,14 +104,13 @@ static void describe_source(const wg_matmul *matmul, const wg_matrix *source, in
     operand->taps_across = wg_make_divisor(wg_has_im2col(matmul) ? matmul->window.s : 1);
 }
 
-static bool size_tiles(wg_tma_operand *operand) {
+static bool size_tiles(wg_tma_operand *operand, int loaders) {
     if (!operand->k_major) {
         operand->bytes =
             (int)wg_round_up(operand->tile_rows, operand->box_width) * WG_BOX_ROW_BYTES;
         return operand->consumer_rows % operand->box_width == 0 &&
                (!operand->im2col || operand->tile_rows % operand->box_width == 0);
     }
-    const int loaders = operand->multicast ? 2 : 1;
     const int unit = loaders * SWIZZLE_ROWS;
     const int rows = (int)wg_round_up(operand->tile_rows, unit);
     operand->bytes = rows * WG_BOX_ROW_BYTES;
@@ -102,22 +124,32 @@ static bool size_tiles(wg_tma_operand *operand) {
     return rows / loaders <= MAX_BOX_ROWS;
 }
 
+/* Ranks run along m first. */
+static uint8_t multicast_of(const wg_hopper_choice *choice, int index) {
+    unsigned ranks = 0;
+    for (int i = 0; i < wg_sharers(choice, index); i++) {
+        ranks |= 1U << (index == 0 ? i * choice->blocks[0] : i);
+    }
+    return ranks > 1 ? (uint8_t)ranks : 0;
+}
+
 static bool lay_out_operand(const wg_matmul *matmul, const wg_hopper_choice *choice, int index,
                             wg_hopper_params *params) {
     const bool is_first = index == 0;
     const wg_pair_layout along = is_first ? WG_SPLIT_M : WG_SPLIT_N;
     const int tile_rows = is_first ? wg_tile_rows(choice) : wg_tile_columns(choice);
     wg_tma_operand *operand = &params->operands[index];
-    *operand =
-        (wg_tma_operand){.extent = is_first ? params->out.rows : params->out.columns,
-                         .tile_rows = tile_rows,
-                         .blocks = choice->blocks == along ? 2 : 1,
-                         .offset = is_first ? 0 : params->operands[0].bytes,
-                         .box_width = is_first ? BOX_WIDTH : box_width_of_b(choice),
-                         .consumer_rows = choice->consumers == along ? tile_rows / 2 : 0,
-                         .multicast = choice->blocks != along && choice->blocks != WG_UNSPLIT};
+    *operand = (wg_tma_operand){.extent = is_first ? params->out.rows : params->out.columns,
+                                .tile_rows = tile_rows,
+                                .blocks = choice->blocks[index],
+                                .offset = is_first ? 0 : params->operands[0].bytes,
+                                .box_width = is_first ? BOX_WIDTH : box_width_of_b(choice),
+                                .consumer_rows = choice->consumers == along ? tile_rows / 2 : 0,
+                                .multicast = multicast_of(choice, index),
+                                .rank_shift = (uint8_t)(is_first ? 0 : choice->blocks[0] / 2)};
     describe_source(matmul, wg_source_of(matmul, params, index), params->step_elements, operand);
-    return (operand->blocks == 1 || operand->extent > tile_rows) && size_tiles(operand);
+    return operand->extent > operand->blocks / 2 * tile_rows &&
+           size_tiles(operand, wg_sharers(choice, index));
 }
 
 /* Narrow boxes are worth a try only where wide ones would be partly empty. */
@@ -143,14 +175,14 @@ static int64_t steps_of(const wg_matmul *matmul, int step_elements) {
 static int stages_beside(const wg_device *device, wg_hopper_params *params, int slots) {
     params->store_buffer_bytes = slots * WG_HOPPER_SLOT_BYTES;
     const int64_t room = device->shared_bytes - wg_hopper_shared_bytes(params, 0);
-    return (int)wg_min(room / params->stage_bytes, WG_HOPPER_MAX_STAGES);
+    return (int)wg_min(room / params->stage_bytes, MOST_USEFUL_STAGES);
 }
 
 /* Two slots a store buffer, or one for each subtile if that costs no stage. A long loop would
  * rather have a fourth stage than a second slot. */
 static int choose_slots(const wg_device *device, int subtiles, int64_t steps,
                         wg_hopper_params *params) {
-    if (!wg_packs_output(params)) {
+    if (!wg_packs_output(params) && !wg_stores_raw(params)) {
         return 2;
     }
     if ((params->epilogue_flags & WG_EPI_BY_LANES) != 0) {
@@ -167,11 +199,12 @@ static int choose_slots(const wg_device *device, int subtiles, int64_t steps,
     return stages_beside(device, params, subtiles) == usual ? subtiles : 2;
 }
 
-/* A stagger needs the stages to be there in time, which a small tile's loop cannot count on. */
+/* A stagger needs the stages to be there in time, which a small tile's loop cannot count on. In fp8
+ * a consumer cannot keep the tensor cores busy alone. */
 static int choose_stagger(const wg_hopper_choice *choice, const wg_hopper_params *params) {
     enum { LARGE = 128, MIDDLING = 96, LONG_STAGGER = 4, SHORT_STAGGER = 2 };
     const int size = choice->atoms * choice->width;
-    if (params->pingpong || choice->in_cluster || size < MIDDLING) {
+    if (params->pingpong || choice->in_cluster || params->type == WG_FP8 || size < MIDDLING) {
         return 0;
     }
     if (size < LARGE) {
@@ -190,10 +223,16 @@ static int choose_fill_delay(const wg_hopper_choice *choice, const wg_hopper_par
     return (int)wg_max(mma * 3 / 4 - ISSUE_CYCLES, 0);
 }
 
+/* Of a block's tile. A trimmed kernel moves its unused accumulators too. */
+static int64_t accumulator_bytes(const wg_hopper_choice *choice) {
+    wg_hopper_choice whole = *choice;
+    whole.width += wg_is_trimmed(choice) ? WG_HOPPER_TRIM : 0;
+    return (int64_t)wg_tile_rows(&whole) * wg_tile_columns(&whole) * ACCUMULATOR_BYTES;
+}
+
 /* What cluster_split_k.cuh sends to the block that owns the most warps. */
 static int64_t reduction_bytes(const wg_hopper_choice *choice) {
-    const int warp_bytes = wg_tile_rows(choice) * wg_tile_columns(choice) * ACCUMULATOR_BYTES /
-                           WG_HOPPER_CONSUMER_WARPS;
+    const int64_t warp_bytes = accumulator_bytes(choice) / WG_HOPPER_CONSUMER_WARPS;
     return choice->in_cluster ? wg_ceil_div(WG_HOPPER_CONSUMER_WARPS, choice->split) *
                                     (choice->split - 1) * warp_bytes
                               : 0;
@@ -202,10 +241,12 @@ static int64_t reduction_bytes(const wg_hopper_choice *choice) {
 static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
                            const wg_hopper_choice *choice, wg_hopper_params *params) {
     params->stage_bytes = params->operands[0].bytes + params->operands[1].bytes;
-    const int subtiles = choice->atoms * (int)wg_ceil_div(choice->width, WG_PACKED_COLUMNS);
+    const int subtiles =
+        choice->atoms *
+        (int)wg_ceil_div(choice->width, wg_stores_raw(params) ? WG_RAW_COLUMNS : WG_PACKED_COLUMNS);
     const int slots =
         choose_slots(device, subtiles, steps_of(matmul, params->step_elements), params);
-    if (!wg_packs_output(params) || slots < subtiles) {
+    if (slots < subtiles) {
         params->epilogue_flags |= slots == 1 ? WG_EPI_ONE_SLOT : WG_EPI_TWO_SLOTS;
     }
     const int stages = stages_beside(device, params, slots);
@@ -224,7 +265,15 @@ static int64_t resident_clusters(const wg_device *device, int blocks) {
 }
 
 static int cluster_of(const wg_hopper_choice *choice) {
-    return choice->blocks == WG_UNSPLIT ? 1 : 2;
+    return choice->blocks[0] * choice->blocks[1];
+}
+
+/* Clusters of four leave SMs over, which pays only where a single wave is bound by L2. */
+static bool suits_cluster(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    return choice->in_cluster ? choice->consumers != WG_UNSPLIT &&
+                                    (cluster_of(choice) <= 2 || matmul->form == WG_MATRICES)
+                              : cluster_of(choice) <= 2 || (matmul->form == WG_MATRICES &&
+                                                            choice->split == WG_WHOLE_TILES);
 }
 
 /* All but the tiling's `group_m`. */
@@ -232,10 +281,8 @@ static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
                           const wg_hopper_choice *choice, const wg_output *out, wg_tiling *tiling) {
     const int cluster = cluster_of(choice);
     *tiling = (wg_tiling){
-        .rows = wg_ceil_div(out->rows,
-                            (int64_t)wg_tile_rows(choice) * (choice->blocks == WG_SPLIT_M ? 2 : 1)),
-        .columns = wg_ceil_div(out->columns, (int64_t)wg_tile_columns(choice) *
-                                                 (choice->blocks == WG_SPLIT_N ? 2 : 1)),
+        .rows = wg_ceil_div(out->rows, (int64_t)wg_tile_rows(choice) * choice->blocks[0]),
+        .columns = wg_ceil_div(out->columns, (int64_t)wg_tile_columns(choice) * choice->blocks[1]),
         .matrices = matmul->matrices,
         .steps = steps_of(matmul, step_elements_of(matmul)),
         .workers = device->sm_count / cluster};
@@ -243,9 +290,9 @@ static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
         !wg_needs_reduction(matmul, tap_columns_of(matmul, choice))) {
         return false;
     }
-    if (choice->in_cluster && (choice->consumers == WG_UNSPLIT ||
-                               tiling->rows * tiling->columns * tiling->matrices >
-                                   resident_clusters(device, cluster * choice->split))) {
+    const int blocks = cluster * (choice->in_cluster ? choice->split : 1);
+    if ((choice->in_cluster || blocks > 2) &&
+        tiling->rows * tiling->columns * tiling->matrices > resident_clusters(device, blocks)) {
         return false;
     }
     return wg_split_last_wave(tiling, choice->split);
@@ -266,7 +313,8 @@ static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device,
     } else if (!choice->in_cluster) {
         const int64_t counters = tiling->sk_tiles * params->cluster * WG_HOPPER_CONSUMER_WARPS;
         layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
-        layout->partial_bytes = 2 * tiling->sk_workers * cluster_m * cluster_n * ACCUMULATOR_BYTES;
+        layout->partial_bytes =
+            2 * tiling->sk_workers * params->cluster * accumulator_bytes(choice);
     }
     layout->waves = (double)(tiling->rows * tiling->columns * tiling->matrices) / (double)workers;
     return wg_make_schedule(tiling, &params->schedule);
@@ -276,7 +324,8 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout) {
     wg_output out;
     wg_tiling tiling;
-    if (!suits_boxes(matmul, choice) || !choose_output(matmul, choice, &out) ||
+    if ((matmul->type == WG_INT8 && wg_is_trimmed(choice)) || !suits_cluster(matmul, choice) ||
+        !suits_boxes(matmul, choice) || !choose_output(matmul, choice, &out) ||
         !choose_tiling(matmul, device, choice, &out, &tiling)) {
         return false;
     }
@@ -291,10 +340,9 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                    .window = matmul->window,
                    .taps = matmul->form == WG_IM2COL_A ? matmul->taps : (wg_taps){0},
                    .out = out,
-                   .store = store_of(choice, &out)},
+                   .epilogue_flags = epilogue_flags_of(choice, &out)},
     };
     wg_hopper_params *params = &layout->params;
-    params->epilogue_flags = epilogue_flags_of(&out, params->store);
     return lay_out_operand(matmul, choice, 0, params) &&
            lay_out_operand(matmul, choice, 1, params) &&
            lay_out_stages(matmul, device, choice, params) &&

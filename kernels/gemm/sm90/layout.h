@@ -5,16 +5,16 @@
 
 #include "kernels/gemm/sm90/params.h"
 
-/* Two blocks, or two consumers: one above the other share B; side by side, A. */
+/* Two consumers: one above the other share B; side by side, A. */
 typedef enum { WG_UNSPLIT, WG_SPLIT_M, WG_SPLIT_N, WG_PAIR_LAYOUTS } wg_pair_layout;
 
 /* All in wgmma's terms, which are the GEMM's unless it is swapped. */
 typedef struct {
-    int atoms, width;         /* the kernel's */
+    int atoms, width;         /* the kernel's, less any trim */
     wg_pair_layout consumers; /* unsplit is ping-pong; the others are cooperative */
-    wg_pair_layout blocks;
-    int split;         /* as in split_k.h */
-    bool in_cluster;   /* the splits of each tile are a cluster, and there is one wave */
+    int blocks[2];            /* of a cluster that multicasts, along m and n */
+    int split;                /* as in split_k.h */
+    bool in_cluster;          /* the splits of each tile are a cluster, and there is one wave */
     bool swapped;      /* computes the transpose, so that the fine steps of width fall along m */
     bool narrow_boxes; /* for a B that is N-major */
 } wg_hopper_choice;
@@ -25,6 +25,15 @@ WG_INLINE int wg_tile_rows(const wg_hopper_choice *choice) {
 
 WG_INLINE int wg_tile_columns(const wg_hopper_choice *choice) {
     return choice->width * (choice->consumers == WG_SPLIT_N ? 2 : 1);
+}
+
+/* The blocks that need the same tile of operand 0 or 1. */
+WG_INLINE int wg_sharers(const wg_hopper_choice *choice, int operand) {
+    return choice->blocks[1 - operand];
+}
+
+WG_INLINE bool wg_is_trimmed(const wg_hopper_choice *choice) {
+    return choice->width % (2 * WG_HOPPER_TRIM) != 0;
 }
 
 /* The tensor cores' time for one k step of one atom: four wgmmas. */

@@ -10,13 +10,18 @@
 
 namespace wg::hopper {
 
+// Of 1, 2 or 4, or of 0 as if it were 1.
+__device__ __forceinline__ int log2_of(int blocks) {
+    return blocks >> 1;
+}
+
 // A block's view of the parameters and of its shared memory.
 struct Block {
     const wg_hopper_params &params;
     const wg_hopper_maps &maps;
     uint32_t shared;
     int worker;
-    int rank; // in the multicast pair
+    int rank; // among the blocks that share a step of k
 
     __device__ Mbarrier full() const {
         return {shared};
@@ -42,9 +47,12 @@ struct Block {
     __device__ uint32_t store_buffers() const {
         return stage(params.stages.value);
     }
+    __device__ int place(const wg_tma_operand &operand) const {
+        return rank >> operand.rank_shift & (operand.blocks - 1);
+    }
     // Where this block's tile starts along m or n, given the cluster's position.
     __device__ int origin(const wg_tma_operand &operand, int position) const {
-        return (position * operand.blocks + (operand.blocks > 1 ? rank : 0)) * operand.tile_rows;
+        return (position * operand.blocks + place(operand)) * operand.tile_rows;
     }
 };
 
@@ -98,8 +106,8 @@ class Producer {
     // Works out the first tile, which needs neither the barriers nor the previous kernel's end.
     __device__ Producer(const Block &block, int operand)
         : block_(block), params_(block.params), operand_(params_.operands[operand]),
-          index_(operand), half_(operand_.multicast ? block.rank : 0),
-          cursor_(wg_first_work_tile(&params_.schedule, block.worker)), first_(next_range()) {
+          index_(operand), cursor_(wg_first_work_tile(&params_.schedule, block.worker)),
+          first_(next_range()) {
         asm volatile(""
                      : "+r"(first_.origin), "+r"(first_.matrix), "+r"(first_.tap.channel),
                        "+r"(first_.tap.r), "+r"(first_.tap.s));
@@ -115,7 +123,7 @@ class Producer {
                 load_mn_major(run);
             }
         }
-        // The other block's consumers signal this block's barriers, so it must outlive them.
+        // The other blocks' consumers signal this block's barriers, so it must outlive them.
         for (int i = 0; params_.cluster > 1 && i < params_.stages.value; i++) {
             block_.empty()[pipeline_.stage].wait(pipeline_.parity ^ 1);
             pipeline_.advance(params_.stages.value);
@@ -130,7 +138,15 @@ class Producer {
     };
 
     __device__ uint16_t multicast_mask() const {
-        return operand_.multicast ? 3 << (cluster_rank() & ~1) : 0;
+        return operand_.multicast << (first_sharer() + cluster_rank() - block_.rank);
+    }
+    __device__ int first_sharer() const {
+        return block_.place(operand_) << operand_.rank_shift;
+    }
+    // Where this block's part of a multicast load starts, if the whole has that size.
+    __device__ int part_of(int size) const {
+        const int before = __popc(operand_.multicast << first_sharer() & ((1 << block_.rank) - 1));
+        return before * size >> log2_of(__popc(operand_.multicast));
     }
 
     __device__ __forceinline__ LoadRange next_range() {
@@ -163,12 +179,12 @@ class Producer {
         }
     }
 
-    // A K-major tile comes in one box a step. A pair splits it along m or n.
+    // A K-major tile comes in one box a step. A cluster splits it along m or n.
     __device__ void load_k_major(const LoadRange &run) {
         const bool whole = operand_.extent - run.origin >= operand_.tile_rows;
         const wg_tensor_map &map = block_.maps.at[(whole ? WG_TILE_MAPS : WG_EDGE_MAPS) + index_];
         const int bytes = whole ? operand_.bytes : operand_.edge_bytes;
-        const int skip = half_ * bytes / 2;
+        const int skip = part_of(bytes);
         const int row = run.origin + skip / WG_BOX_ROW_BYTES;
         const uint16_t multicast = multicast_mask();
         TapIterator tap = run.tap;
@@ -187,7 +203,7 @@ class Producer {
         }
     }
 
-    // An MN-major tile comes in several. A pair splits each along k.
+    // An MN-major tile comes in several. A cluster splits each along k.
     __device__ void load_mn_major(const LoadRange &run) {
         constexpr int depth = WG_HOPPER_BOX_DEPTH;
         const wg_tensor_map &map = block_.maps.at[WG_TILE_MAPS + index_];
@@ -195,10 +211,10 @@ class Producer {
         const int box_bytes = width * WG_BOX_ROW_BYTES;
         const int rows = min(operand_.extent - run.origin, operand_.tile_rows);
         const int bytes = ((rows + width - 1) & -width) * WG_BOX_ROW_BYTES;
-        const int skip = half_ * box_bytes / 2;
+        const int skip = part_of(box_bytes);
         if (operand_.im2col) {
             const TapIterator first = TapIterator::from(operand_, run.origin);
-            int k = run.k + half_ * depth / 2;
+            int k = run.k + part_of(depth);
             fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
                 const WindowOrigin place(params_.window, k);
                 TapIterator tap = first;
@@ -213,11 +229,11 @@ class Producer {
             return;
         }
         const int origin = run.origin + run.matrix * operand_.skew / WG_INTERLEAVE * WG_INTERLEAVE;
+        const int first_k = part_of(depth);
         const int matrix = operand_.skew > 0 ? 0 : run.matrix;
         TapIterator tap = run.tap;
         fill(run.steps, bytes, [&](uint32_t to, Mbarrier full) {
-            TmaCoord corner = {origin, tap.channel + half_ * depth / 2,
-                               matrix + tap.plane(params_.taps)};
+            TmaCoord corner = {origin, tap.channel + first_k, matrix + tap.plane(params_.taps)};
 #pragma unroll 1
             for (int at = skip; at < bytes; at += box_bytes) {
                 tma_load(to + at, map, corner, full, multicast_mask());
@@ -231,7 +247,6 @@ class Producer {
     const wg_hopper_params &params_;
     const wg_tma_operand &operand_;
     int index_;
-    int half_; // which half of a multicast tile is this block's to load
     wg_tile_cursor cursor_;
     LoadRange first_;
     PipelineState pipeline_;

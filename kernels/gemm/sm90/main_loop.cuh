@@ -1,10 +1,11 @@
 // The main loop of the sm_90 GEMM kernel: a consumer warpgroup issues wgmma on each full stage.
 //
-// Type and layout are immediates of wgmma, but the loop is a few dozen instructions. So a kernel
-// carries a loop for each and picks one at run time, and all share its far larger epilogue.
+// Type, layout and width are immediates of wgmma, but the loop is a few dozen instructions. So a
+// kernel carries a loop for each and picks one at run time, and all share its far larger epilogue.
 #pragma once
 
-#include "kernels/arch/wgmma.cuh"
+#include "kernels/arch/ping_pong.cuh"
+#include "kernels/arch/wgmma_widths.cuh"
 #include "kernels/gemm/sm90/loader.cuh"
 
 namespace wg::hopper {
@@ -25,17 +26,15 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
         : block_(block), params_(block.params), consumer_(consumer), pipeline_(pipeline) {}
 
     __device__ __forceinline__ void run(Accumulators &acc, StepRange range) {
-        if constexpr (std::is_same_v<Kind, fp8>) {
-            run_promoted(acc, range);
-        } else if constexpr (std::is_same_v<Kind, int8_t>) {
-            run_as<int8_t, true, true>(acc, range);
-        } else if (params_.type == WG_BF16) {
-            run_in_layout<bf16>(acc, range);
-        } else if (params_.type == WG_FP16) {
-            run_in_layout<fp16>(acc, range);
+        fence_operands(acc);
+        if constexpr (std::is_same_v<Kind, int8_t>) { // whose widths are multiples of 16
+            run_as<Width, int8_t, true, true>(acc, range);
+        } else if ((params_.epilogue_flags & WG_EPI_TRIMMED) != 0) {
+            run_in_type<Width - WG_HOPPER_TRIM>(acc, range);
         } else {
-            run_as<tf32, true, true>(acc, range);
+            run_in_type<Width>(acc, range);
         }
+        fence_operands(acc);
     }
 
     // Waits until every consumer has released the stage that this one used last.
@@ -54,19 +53,32 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
     static constexpr int mmas_per_step = swizzled_row_bytes / wgmma_k_bytes;
     static constexpr int atom_bytes = wgmma_rows * swizzled_row_bytes;
 
-    template <typename T>
+    template <int N>
+    __device__ __forceinline__ void run_in_type(Accumulators &acc, StepRange range) {
+        if constexpr (std::is_same_v<Kind, fp8>) {
+            run_fp8<N>(acc, range);
+        } else if (params_.type == WG_BF16) {
+            run_in_layout<N, bf16>(acc, range);
+        } else if (params_.type == WG_FP16) {
+            run_in_layout<N, fp16>(acc, range);
+        } else {
+            run_as<N, tf32, true, true>(acc, range);
+        }
+    }
+
+    template <int N, typename T>
     __device__ __forceinline__ void run_in_layout(Accumulators &acc, StepRange range) {
         if (params_.operands[0].k_major) {
-            params_.operands[1].k_major ? run_as<T, true, true>(acc, range)
-                                        : run_as<T, true, false>(acc, range);
+            params_.operands[1].k_major ? run_as<N, T, true, true>(acc, range)
+                                        : run_as<N, T, true, false>(acc, range);
         } else {
-            params_.operands[1].k_major ? run_as<T, false, true>(acc, range)
-                                        : run_as<T, false, false>(acc, range);
+            params_.operands[1].k_major ? run_as<N, T, false, true>(acc, range)
+                                        : run_as<N, T, false, false>(acc, range);
         }
     }
 
     // One stage's wgmmas stay in flight while the next is issued.
-    template <typename T, bool AKMajor, bool BKMajor>
+    template <int N, typename T, bool AKMajor, bool BKMajor>
     __device__ __forceinline__ void run_as(Accumulators &acc, StepRange range) {
         // MN-major, 32 bytes of k are 16 rows of a box.
         constexpr int a_advance = AKMajor ? wgmma_k_bytes : wgmma_k_bytes * wgmma_rows;
@@ -74,7 +86,6 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
         const int b_advance = BKMajor ? wgmma_k_bytes : wgmma_k_bytes * b_width;
         int previous = -1;
         int step = 0;
-        fence_operands(acc);
 #pragma unroll 1
         do { // A path around the loop would make ptxas serialise the wgmmas.
             const Tiles tiles = wait_stage(b_width);
@@ -84,9 +95,10 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
             for (int i = 0; i < mmas_per_step; i++) {
 #pragma unroll
                 for (int atom = 0; atom < Atoms; atom++) {
-                    Wgmma<Width>::template from_shared<T, AKMajor, BKMajor>(
-                        acc[atom], tiles.a + (atom * atom_bytes + i * a_advance),
-                        tiles.b + i * b_advance, i > 0 || range.accumulates || step > 0);
+                    Wgmma<N>::template from_shared<T, AKMajor, BKMajor>(
+                        reinterpret_cast<accumulator_t<Kind>(&)[N / 2]>(acc[atom]),
+                        tiles.a + (atom * atom_bytes + i * a_advance), tiles.b + i * b_advance,
+                        i > 0 || range.accumulates || step > 0);
                 }
             }
             wgmma_commit();
@@ -98,51 +110,69 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
             pipeline_.advance(params_.stages.value);
         } while (++step < range.steps);
         wgmma_wait<0>();
-        fence_operands(acc);
         release(previous);
-    }
-
-    // The tensor cores keep only about 14 bits of an fp8 accumulator, so each stage's is promoted
-    // to fp32.
-    __device__ __forceinline__ void run_promoted(Accumulators &acc, StepRange range) {
-#pragma unroll
-        for (int i = 0; i < Atoms * Width / 2; i++) {
-            float &value = acc[i / (Width / 2)][i % (Width / 2)];
-            value = range.accumulates ? value : 0.0F;
-        }
-#pragma unroll 1
-        for (int step = 0; step < range.steps; step++) {
-            const Tiles tiles = wait_stage(wgmma_rows);
-            signal_order(range, step);
-#pragma unroll
-            for (int atom = 0; atom < Atoms; atom++) {
-                float part[Width / 2];
-                fence_operands(part);
-                wgmma_fence();
-#pragma unroll
-                for (int i = 0; i < mmas_per_step; i++) {
-                    Wgmma<Width>::template from_shared<fp8>(
-                        part, tiles.a + (atom * atom_bytes + i * wgmma_k_bytes),
-                        tiles.b + i * wgmma_k_bytes, i > 0);
-                }
-                wgmma_commit();
-                wgmma_wait<0>();
-                fence_operands(part);
-                if (atom == Atoms - 1) {
-                    release(pipeline_.stage);
-                }
-#pragma unroll
-                for (int i = 0; i < Width / 2; i++) {
-                    acc[atom][i] += part[i];
-                }
-            }
-            pipeline_.advance(params_.stages.value);
-        }
     }
 
     struct Tiles {
         MatrixDescriptor a, b;
     };
+
+    // The tensor cores keep only about 14 bits of an fp8 accumulator, so each stage's is promoted
+    // to fp32. Left alone, cooperative consumers fall into step and promote at the same time, with
+    // the tensor cores idle. So they issue in turn.
+    template <int N> __device__ __forceinline__ void run_fp8(Accumulators &acc, StepRange range) {
+#pragma unroll
+        for (int i = 0; i < Atoms * Width / 2; i++) {
+            float &value = acc[i / (Width / 2)][i % (Width / 2)];
+            value = range.accumulates ? value : 0.0F;
+        }
+        Tiles tiles = wait_stage(wgmma_rows);
+#pragma unroll 1
+        for (int step = 0; step < range.steps; step++) {
+            signal_order(range, step);
+            const int stage = pipeline_.stage;
+#pragma unroll
+            for (int atom = 0; atom < Atoms; atom++) {
+                float part[N / 2];
+                issue_in_turn(part, tiles, atom);
+                if (atom == Atoms - 1) { // while the MMAs run
+                    pipeline_.advance(params_.stages.value);
+                    if (step + 1 < range.steps) {
+                        tiles = wait_stage(wgmma_rows);
+                    }
+                }
+                wgmma_wait<0>();
+                if (atom == Atoms - 1) {
+                    release(stage);
+                }
+                fence_operands(part);
+#pragma unroll
+                for (int i = 0; i < N / 2; i++) {
+                    acc[atom][i] += part[i];
+                }
+            }
+        }
+    }
+
+    template <int Count>
+    __device__ __forceinline__ void issue_in_turn(float (&part)[Count], const Tiles &tiles,
+                                                  int atom) const {
+        if (!params_.pingpong) {
+            ping_pong_wait(consumer_);
+        }
+        fence_operands(part);
+        wgmma_fence();
+#pragma unroll
+        for (int i = 0; i < mmas_per_step; i++) {
+            Wgmma<2 * Count>::template from_shared<fp8>(
+                part, tiles.a + (atom * atom_bytes + i * wgmma_k_bytes),
+                tiles.b + i * wgmma_k_bytes, i > 0);
+        }
+        wgmma_commit();
+        if (!params_.pingpong) {
+            ping_pong_arrive(1 - consumer_);
+        }
+    }
 
     // `b_width` is that of B's boxes, if it is N-major.
     __device__ __forceinline__ Tiles wait_stage(int b_width) const {
@@ -159,7 +189,7 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
         return tiles;
     }
 
-    // Both blocks' producers write into a stage, so both must hear that it is free.
+    // The whole cluster's producers write into a stage, so all must hear that it is free.
     __device__ __forceinline__ void release(int stage) const {
         if (lane_index() < params_.cluster) {
             block_.empty()[stage].arrive_remote(cluster_rank() ^ lane_index());

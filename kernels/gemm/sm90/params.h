@@ -16,7 +16,11 @@ enum {
     WG_HOPPER_BARRIER_BYTES = 1024,
     WG_HOPPER_SLOT_BYTES = 2048, /* of a store buffer, for one subtile */
     /* An MN-major tile is 16-bit, and comes in TMA boxes this deep along k. */
-    WG_HOPPER_BOX_DEPTH = 64
+    WG_HOPPER_BOX_DEPTH = 64,
+    /* A kernel's width is a multiple of 16. Trimmed, it issues wgmmas so much narrower. */
+    WG_HOPPER_TRIM = 8,
+    /* The most atoms times width whose 32-bit residual leaves room for three stages. */
+    WG_HOPPER_RAW_RESIDUAL = 128
 };
 
 /* The tensor maps, in pairs. Those of the output and the residual are for a whole subtile, and for
@@ -44,7 +48,9 @@ typedef struct {
     int box_width;         /* along m or n, if it is MN-major: 64 or 32 */
     int consumer_rows;     /* from the first consumer's part of a tile to the second's */
     bool k_major;
-    bool multicast; /* the pair needs the same tile, and each block loads half for both */
+    /* The ranks that need the same tile as rank 0, a bit each, or 0. Each loads a part for all. */
+    uint8_t multicast;
+    uint8_t rank_shift; /* leaves the block's position along the operand in its rank's low bits */
     bool im2col;
     int skew; /* the distance between interleaved matrices, or 0 */
     /* What a tap spans, in whole steps or boxes; for a plain matrix, more than all of k. */
@@ -52,21 +58,25 @@ typedef struct {
     wg_divisor taps_across; /* the window's, or 1 */
 } wg_tma_operand;
 
-/* What the epilogue does, as bits of one word. Without either of the first two, which pack 16-bit
- * results, it is the generic one, and only the bits for slots apply. */
+/* What the epilogue does, as bits of one word. The first two pack results into 16 or 8 bits, and
+ * the third stores 32 by TMA. Without any of them it is the generic epilogue, and only the bits for
+ * slots and trimming apply. */
 enum {
     WG_EPI_BY_TMA = 1 << 0,
     WG_EPI_BY_LANES = 1 << 1,
-    WG_EPI_BF16 = 1 << 2,
-    WG_EPI_TRANSPOSED = 1 << 3,
-    WG_EPI_SWIGLU = 1 << 4,
-    WG_EPI_BIAS = 1 << 5,
-    WG_EPI_ACTIVATION = 1 << 6,
-    WG_EPI_RESIDUAL_BEFORE = 1 << 7,
-    WG_EPI_RESIDUAL_AFTER = 1 << 8,
+    WG_EPI_RAW = 1 << 2,
+    WG_EPI_BF16 = 1 << 3,
+    WG_EPI_INT8 = 1 << 4,
+    WG_EPI_TRANSPOSED = 1 << 5,
+    WG_EPI_SWIGLU = 1 << 6,
+    WG_EPI_BIAS = 1 << 7,
+    WG_EPI_ACTIVATION = 1 << 8,
+    WG_EPI_RESIDUAL_BEFORE = 1 << 9,
+    WG_EPI_RESIDUAL_AFTER = 1 << 10,
     /* Without either of these, each of a warp's subtiles has a slot. A residual needs that. */
-    WG_EPI_ONE_SLOT = 1 << 9,
-    WG_EPI_TWO_SLOTS = 1 << 10,
+    WG_EPI_ONE_SLOT = 1 << 11,
+    WG_EPI_TWO_SLOTS = 1 << 12,
+    WG_EPI_TRIMMED = 1 << 13, /* the main loop reads this one too */
     WG_EPI_RESIDUAL = WG_EPI_RESIDUAL_BEFORE | WG_EPI_RESIDUAL_AFTER
 };
 
@@ -76,7 +86,7 @@ enum {
 typedef struct {
     wg_divisor stages;
     int stage_bytes;
-    int cluster;       /* 1 or 2 blocks that share a step of k */
+    int cluster;       /* 1, 2 or 4 blocks that share a step of k */
     int step_elements; /* along k */
     int epilogue_flags;
     wg_taps taps;      /* of filters, or zeros */
@@ -94,7 +104,6 @@ typedef struct {
     int stagger;
     wg_divisor cluster_splits; /* of K within a cluster, each of `cluster` blocks; or 1 */
     int store_buffer_bytes;    /* a warp's */
-    wg_store_path store;
     wg_output out;
     int *counters; /* for stream-K tiles */
     void *partials;
@@ -108,9 +117,8 @@ WG_INLINE bool wg_packs_output(const wg_hopper_params *params) {
     return (params->epilogue_flags & (WG_EPI_BY_TMA | WG_EPI_BY_LANES)) != 0;
 }
 
-/* Whether it stores accumulators by TMA as they are. */
 WG_INLINE bool wg_stores_raw(const wg_hopper_params *params) {
-    return !wg_packs_output(params) && params->store == WG_STORE_VECTORS;
+    return (params->epilogue_flags & WG_EPI_RAW) != 0;
 }
 
 WG_INLINE int wg_hopper_shared_bytes(const wg_hopper_params *params, int stages) {
