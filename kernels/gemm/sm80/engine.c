@@ -14,6 +14,7 @@ static const double RESULT_CYCLES = 0.02;
 static const double ROW_CYCLES = 0.48;
 static const double DIRECT_ROW_CYCLES = 2.3;
 static const double SLOW_MMA = 2.4;      /* fp64 and widened fp8 take this many times as long */
+static const double LONE_BLOCK = 1.14;   /* likewise, if nothing runs during a block's barriers */
 static const double STEP_LATENCY = 350;  /* of a block, however few share its SM */
 static const double STORE_CYCLES = 0.08; /* for each result */
 static const double WAVE_OVERHEAD = 2000;
@@ -120,7 +121,8 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
     const wg_mma_kernel *kernel = kernel_at(matmul->type, id / 2);
     const int64_t at_once = resident_blocks(kernel, device);
     const int64_t depth = describe(matmul, is_split_k(id), params);
-    if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->has_im2col)) {
+    if (at_once == 0 || depth == 0 || (wg_has_im2col(matmul) && !kernel->has_im2col) ||
+        (!matmul->a.k_major && !kernel->takes_m_major)) {
         return false;
     }
     const wg_output *out = &params->matmul.out;
@@ -155,8 +157,9 @@ static double busy_cycles(const wg_mma_kernel *kernel, const wg_mma_params *para
     const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
     const double per_sm = ceil((double)schedule->tiles / device->sm_count);
     const double waves = ceil((double)schedule->tiles / schedule->workers);
-    return steps * fmax(per_sm * step, waves * STEP_LATENCY) + per_sm * STORE_CYCLES * results +
-           waves * WAVE_OVERHEAD;
+    return steps * fmax(per_sm * step * (schedule->workers > device->sm_count ? 1 : LONE_BLOCK),
+                        waves * STEP_LATENCY) +
+           per_sm * STORE_CYCLES * results + waves * WAVE_OVERHEAD;
 }
 
 static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t id,

@@ -16,6 +16,7 @@ template <typename Kind, typename Tile> constexpr wg_mma_kernel instance() noexc
             .stages = S::stages,
             .blocks_per_sm = S::blocks_per_sm,
             .has_im2col = S::has_im2col,
+            .takes_m_major = S::takes_m_major,
             .is_direct = S::is_direct,
             .launch = launch_pipeline<Kind, S>};
 }

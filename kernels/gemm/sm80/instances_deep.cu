@@ -1,5 +1,5 @@
 // fp16, bf16 and tf32 in steps of a whole cache line, which halve the requests and the barriers.
-// They leave no registers for im2col.
+// Only the smallest warp tile leaves registers for im2col.
 #include "kernels/gemm/sm80/instances.cuh"
 
 namespace wg::ampere {
@@ -15,16 +15,6 @@ struct Large2 {
                                       .loads = Loads::vectors,
                                       .blocks_per_sm = 0};
 };
-struct Large3 {
-    static constexpr Config config = {.rows = 128,
-                                      .columns = 256,
-                                      .warp_rows = 64,
-                                      .warp_columns = 64,
-                                      .step_bytes = 128,
-                                      .stages = 3,
-                                      .loads = Loads::vectors,
-                                      .blocks_per_sm = 0};
-};
 struct Medium3 {
     static constexpr Config config = {.rows = 128,
                                       .columns = 128,
@@ -35,6 +25,16 @@ struct Medium3 {
                                       .loads = Loads::vectors,
                                       .blocks_per_sm = 0};
 };
+struct Small3 {
+    static constexpr Config config = {.rows = 96,
+                                      .columns = 128,
+                                      .warp_rows = 48,
+                                      .warp_columns = 64,
+                                      .step_bytes = 128,
+                                      .stages = 3,
+                                      .loads = Loads::im2col,
+                                      .blocks_per_sm = 0};
+};
 
 } // namespace
 } // namespace wg::ampere
@@ -43,7 +43,7 @@ using namespace wg::ampere;
 
 const wg_mma_kernel wg_mma_deep[] = {
     instance<wg::AnyFloat, Large2>(),
-    instance<wg::AnyFloat, Large3>(),
     instance<wg::AnyFloat, Medium3>(),
+    instance<wg::AnyFloat, Small3>(),
     {},
 };

@@ -1,12 +1,13 @@
 // The sm_80 GEMM kernel: mma.sync for GEMM and implicit-GEMM convolution, on every later card too.
 //
-// Idea     A multi-stage cp.async pipeline. A stage is refilled as soon as the warps have read it,
-//          and each warp loads its next fragments during the MMAs on the current ones.
+// Idea     A multi-stage cp.async pipeline. During the MMAs on its current fragments, each warp
+//          loads the next ones, and refills a little of the stage that was read last.
 // Tile     One a block, as a grid of warp tiles. A stage is 64 or 128 bytes of k.
 // Warps    All of them copy, issue MMAs and store.
-// Memory   Two to four stages, 32 to 144 KB, which the epilogue reuses.
+// Memory   Two to four stages, 32 to 96 KB, which the epilogue reuses.
 // Refuses  Nothing itself. Unless its loads are direct, operand rows must end in zeros up to a
-//          whole vector, and a GEMM's must be K-major unless 16-bit.
+//          whole vector, and a GEMM's must be K-major unless 16-bit. A must be K-major in a tile
+//          whose rows are no power of two.
 #pragma once
 
 #include <cuda_fp8.h>
@@ -15,6 +16,7 @@
 #include "kernels/gemm/generic_epilogue.cuh"
 #include "kernels/gemm/packed_epilogue.cuh"
 #include "kernels/gemm/sm80/loader.cuh"
+#include "kernels/gemm/unrolled.cuh"
 
 namespace wg::ampere {
 
@@ -39,6 +41,7 @@ template <typename Tile> struct Shape {
     static constexpr int stages = Tile::config.stages;
     static constexpr bool has_im2col = Tile::config.loads == Loads::im2col;
     static constexpr bool is_direct = Tile::config.loads == Loads::direct;
+    static constexpr bool takes_m_major = (rows & (rows - 1)) == 0;
     static constexpr int blocks_per_sm = Tile::config.blocks_per_sm;
     static constexpr int warps_across = columns / warp_columns;
     static constexpr int atoms = warp_rows / fragment_rows;
@@ -79,14 +82,14 @@ template <typename T, typename S> struct Fragments {
     Fragment a[S::atoms];
     Fragment b[S::warp_columns / 16];
 
-    template <typename A, typename B>
+    static constexpr int reads = S::atoms + S::warp_columns / 16;
+
+    template <typename A, typename B, int I>
     __device__ __forceinline__ void read(uint32_t stage, int warp, int k_block) {
-#pragma unroll
-        for (int i = 0; i < S::atoms; i++) {
-            A::read(a[i], stage, warp / S::warps_across * S::warp_rows + 16 * i, k_block);
-        }
-#pragma unroll
-        for (int j = 0; j < S::warp_columns / 16; j++) {
+        if constexpr (I < S::atoms) {
+            A::read(a[I], stage, warp / S::warps_across * S::warp_rows + 16 * I, k_block);
+        } else {
+            constexpr int j = I - S::atoms;
             B::read(b[j], stage + S::a_bytes, warp % S::warps_across * S::warp_columns + 16 * j,
                     k_block);
         }
@@ -123,50 +126,93 @@ template <typename T, typename S> struct Fragments {
     }
 };
 
+// Reads fragments from one stage while it fills another. Steps past the last one are copied too, as
+// zeros, which keeps the main loop free of branches.
+template <typename T, typename S, typename A, typename B> struct Pipeline {
+    static constexpr int k_blocks = S::step_bytes / k_block_bytes;
+    static constexpr int copies = A::copies + B::copies;
+    // With two stages, the last copies need the second half of a step to arrive.
+    static constexpr int groups = S::stages > 2 ? 2 * k_blocks : k_blocks;
+
+    A a;
+    B b;
+
+    template <int First, int End> __device__ __forceinline__ void copy(uint32_t stage) {
+        unrolled<End - First>([&](auto index) {
+            constexpr int i = First + decltype(index)::value;
+            if constexpr (i < A::copies) {
+                a.copy(stage, i);
+            } else {
+                b.copy(stage + S::a_bytes, i - A::copies);
+            }
+            if constexpr (i == copies - 1) {
+                a.advance();
+                b.advance();
+                cp_async_commit();
+            }
+        });
+    }
+
+    __host__ __device__ static constexpr int copies_before(int group) {
+        return group < groups ? ceil_div(group * copies, groups) : copies;
+    }
+
+    // Issued together, a step's copies would hold up every warp at once. ptxas keeps them in order
+    // with the reads, so two groups of them go among the reads of each k block.
+    template <int KBlock>
+    __device__ __forceinline__ void read(Fragments<T, S> &fragments, int warp, uint32_t full,
+                                         uint32_t empty) {
+        unrolled<Fragments<T, S>::reads>([&](auto index) {
+            constexpr int i = decltype(index)::value;
+            if constexpr (i == 0 || i == Fragments<T, S>::reads / 2) {
+                constexpr int group = 2 * KBlock + (i > 0 ? 1 : 0);
+                copy<copies_before(group), copies_before(group + 1)>(empty);
+            }
+            fragments.template read<A, B, i>(full, warp, KBlock);
+        });
+    }
+};
+
 template <typename T, typename S, template <typename> class LoaderA,
           template <typename> class LoaderB>
 __device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2],
                                           const wg_mma_params &params, OutputCoord tile) {
     using A = LoaderA<OperandShape<T, true, S::rows, S::step_bytes, S::threads>>;
     using B = LoaderB<OperandShape<T, false, S::columns, S::step_bytes, S::threads>>;
-    constexpr int k_blocks = S::step_bytes / k_block_bytes;
+    using P = Pipeline<T, S, A, B>;
     const auto [split, matrix] = wg_divide(tile.matrix, params.matrices);
     const int first_step = split * params.schedule.steps;
-    A a(params, params.matmul.a, {matrix, tile.row, params.matmul.out.rows, first_step});
-    B b(params, params.matmul.b, {matrix, tile.column, params.columns, first_step});
+    P pipeline = {{params, params.matmul.a, {matrix, tile.row, params.matmul.out.rows, first_step}},
+                  {params, params.matmul.b, {matrix, tile.column, params.columns, first_step}}};
     const int warp = warp_index();
-    const uint32_t begin = dynamic_shared_memory();
-    const uint32_t end = begin + S::stages * S::stage_bytes;
-    // Steps past the last one are copied too, as zeros, which keeps the loop free of branches.
-    const auto copy = [&](uint32_t stage) {
-        a.copy_next(stage);
-        b.copy_next(stage + S::a_bytes);
-        cp_async_commit();
-    };
+    const uint32_t first = dynamic_shared_memory();
+    const uint32_t last = first + (S::stages - 1) * S::stage_bytes;
 #pragma unroll 1
-    for (uint32_t stage = begin; stage < end; stage += S::stage_bytes) {
-        copy(stage);
+    for (uint32_t stage = first; stage < last; stage += S::stage_bytes) {
+        pipeline.template copy<0, P::copies>(stage);
     }
     Fragments<T, S> fragments[2];
-    uint32_t stage = begin;
-    cp_async_wait<S::stages - 1>();
-    __syncthreads();
-    fragments[0].template read<A, B>(stage, warp, 0);
-#pragma unroll 1
-    for (int step = 0; step < params.schedule.steps; step++) {
-#pragma unroll
-        for (int k_block = 1; k_block < k_blocks; k_block++) {
-            fragments[k_block % 2].template read<A, B>(stage, warp, k_block);
-            fragments[1 - k_block % 2].multiply(acc);
-        }
-        const uint32_t spent = stage;
-        stage = stage + S::stage_bytes < end ? stage + S::stage_bytes : begin;
+    uint32_t full = first;
+    uint32_t empty = last;
+    const auto begin_step = [&] {
         cp_async_wait<S::stages - 2>();
         __syncthreads();
-        fragments[0].template read<A, B>(stage, warp, 0);
-        copy(spent);
+        pipeline.template read<0>(fragments[0], warp, full, empty);
+    };
+    begin_step();
+#pragma unroll 1
+    for (int step = 0; step < params.schedule.steps; step++) {
+        unrolled<P::k_blocks - 1>([&](auto k_block) {
+            constexpr int next = decltype(k_block)::value + 1;
+            pipeline.template read<next>(fragments[next % 2], warp, full, empty);
+            fragments[k_block % 2].multiply(acc);
+        });
+        empty = full;
+        full = full < last ? full + S::stage_bytes : first;
+        begin_step();
         fragments[1].multiply(acc);
     }
+    cp_async_commit();
     cp_async_wait<0>();
     __syncthreads();
 }
@@ -180,17 +226,19 @@ __device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S
             return main_loop<T, S, Im2colLoader, FilterLoader>(acc, params, tile);
         }
     }
-    if constexpr (S::has_im2col && std::is_same_v<accumulator_t<T>, float>) {
+    if constexpr (S::has_im2col && S::takes_m_major && std::is_same_v<accumulator_t<T>, float>) {
         if (matmul.form == WG_IM2COL_B) {
             return main_loop<T, S, MnMajorLoader, MnMajorIm2colLoader>(acc, params, tile);
         }
     }
-    if constexpr (sizeof(T) == 2) {
+    if constexpr (sizeof(T) == 2 && S::takes_m_major) {
         if (!matmul.a.k_major) {
             return matmul.b.k_major
                        ? main_loop<T, S, MnMajorLoader, KMajorLoader>(acc, params, tile)
                        : main_loop<T, S, MnMajorLoader, MnMajorLoader>(acc, params, tile);
         }
+    }
+    if constexpr (sizeof(T) == 2) {
         if (!matmul.b.k_major) {
             return main_loop<T, S, KMajorLoader, MnMajorLoader>(acc, params, tile);
         }

@@ -4,6 +4,8 @@
 // A fragment is 16 rows, along m or n, by one k block of a step, which is 32 bytes of k. It is four
 // 8 x 16-byte matrices, in the order in which mma.sync takes them from neighbouring registers. Any
 // other order costs a move for each MMA.
+//
+// A loader fills a stage with `copies` calls of `copy` a thread, and then `advance`s by a step.
 #pragma once
 
 #include "kernels/arch/prefetch.cuh"
@@ -50,25 +52,28 @@ struct Tap {
 
 // Where the window's first tap stands for one output pixel.
 struct Pixel {
-    int image_row, h, w; // the first is the image's own, in the batch
+    unsigned index; // among all pixels, modulo 2^32
+    int h, w;
 
     __device__ static Pixel of(const wg_im2col &window, int place) {
         const wg_division q = wg_divide(place, window.q);
         const wg_division p = wg_divide(q.quotient, window.p);
-        return {p.quotient * window.h, p.remainder * window.stride_h - window.pad_h,
-                q.remainder * window.stride_w - window.pad_w};
+        const int h = p.remainder * window.stride_h - window.pad_h;
+        const int w = q.remainder * window.stride_w - window.pad_w;
+        return {(static_cast<unsigned>(p.quotient) * window.h + h) * window.w + w, h, w};
     }
     // Copies the vector under a tap, or zeros if it is not `wanted` or outside the image.
     template <typename T>
     __device__ void copy(uint32_t to, const wg_im2col &window, const wg_matrix &images, Tap tap,
                          bool wanted) const {
-        const int y = h + tap.r * window.dil_h;
-        const int x = w + tap.s * window.dil_w;
-        const bool inside =
-            wanted && tap.r < window.r && y >= 0 && y < window.h && x >= 0 && x < window.w;
-        const int pixel = inside ? (image_row + y) * window.w + x : 0;
-        const T *channels = static_cast<const T *>(images.data) + pixel * images.pitch;
-        cp_async_zfill(to, reinterpret_cast<const uint4 *>(channels) + tap.vector, inside);
+        const unsigned down = static_cast<unsigned>(tap.r) * window.dil_h;
+        const unsigned across = static_cast<unsigned>(tap.s) * window.dil_w;
+        const unsigned height = wanted && tap.r < window.r ? window.h : 0;
+        const bool inside = h + down < height && w + across < static_cast<unsigned>(window.w);
+        const unsigned pitch = static_cast<unsigned>(images.pitch) * unsigned{sizeof(T)};
+        const char *const first =
+            static_cast<const char *>(images.data) + ptrdiff_t{tap.vector} * WG_VECTOR_BYTES;
+        cp_async_zfill(to, first + uint64_t{index + (down * window.w + across)} * pitch, inside);
     }
 };
 
@@ -93,13 +98,12 @@ template <typename C> struct KMajorStage {
     __device__ static uint32_t target(uint32_t stage, int copy) {
         return stage + place(own_row(), own_vector()) + copy * rows_per_copy * C::step_bytes;
     }
-    // Copies a vector from each of the thread's rows, and zeros for those past the edge.
-    __device__ static void copy_rows(uint32_t stage, const typename C::Element *from, int64_t pitch,
-                                     int rows_left) {
-#pragma unroll
-        for (int i = 0; i < copies; i++, from += rows_per_copy * pitch) {
-            cp_async_zfill(target(stage, i), from, i * rows_per_copy < rows_left);
-        }
+    // Copies a vector from the i-th of the thread's rows, or zeros if that is past the edge, and
+    // moves `from` on to the next. Multiples of the pitch would take a register pair each.
+    __device__ static void copy_row(uint32_t stage, int i, const typename C::Element *&from,
+                                    int64_t pitch, int rows_left) {
+        cp_async_zfill(target(stage, i), from, i * rows_per_copy < rows_left);
+        from += rows_per_copy * pitch;
     }
     __device__ static void read(uint32_t (&fragment)[4], uint32_t stage, int row, int k_block) {
         const int lane = lane_index();
@@ -128,8 +132,11 @@ template <typename C> class KMajorLoader : public KMajorStage<C> {
         k_left_ = params.matmul.k - k;
     }
 
-    __device__ void copy_next(uint32_t stage) {
-        this->copy_rows(stage, from_, matrix_.pitch, k_left_ > 0 ? rows_left_ : 0);
+    __device__ void copy(uint32_t stage, int i) {
+        row_ = i == 0 ? from_ : row_;
+        this->copy_row(stage, i, row_, matrix_.pitch, k_left_ > 0 ? rows_left_ : 0);
+    }
+    __device__ void advance() {
         from_ += this->vectors * C::per_vector;
         k_left_ -= this->vectors * C::per_vector;
     }
@@ -138,7 +145,7 @@ template <typename C> class KMajorLoader : public KMajorStage<C> {
     using T = typename C::Element;
 
     const wg_matrix &matrix_;
-    const T *from_;
+    const T *from_, *row_ = nullptr;
     int rows_left_, k_left_;
 };
 
@@ -146,6 +153,8 @@ template <typename C> class KMajorLoader : public KMajorStage<C> {
 // keeps to one k of a step, and neighbouring threads read neighbouring elements.
 template <typename C> class ElementLoader : public KMajorStage<C> {
   public:
+    static constexpr int copies = KMajorStage<C>::copies * C::per_vector;
+
     __device__ ElementLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
         : row_stride_(matrix.k_major ? matrix.pitch : 1),
           k_stride_(matrix.k_major ? 1 : matrix.pitch) {
@@ -160,13 +169,12 @@ template <typename C> class ElementLoader : public KMajorStage<C> {
         k_left_ = params.matmul.k - first_k;
     }
 
-    __device__ void copy_next(uint32_t stage) {
-        const int rows_left = k_left_ > 0 ? rows_left_ : 0;
-#pragma unroll
-        for (int row = 0; row < C::rows; row += rows_at_once) {
-            cp_async_element(stage + offset_ + row * C::step_bytes,
-                             from_ + uint64_t{row_stride_} * row, row < rows_left);
-        }
+    __device__ void copy(uint32_t stage, int i) const {
+        const int row = i * rows_at_once;
+        cp_async_element(stage + offset_ + row * C::step_bytes, from_ + uint64_t{row_stride_} * row,
+                         row < (k_left_ > 0 ? rows_left_ : 0));
+    }
+    __device__ void advance() {
         from_ += uint64_t{k_stride_} * step_k;
         k_left_ -= step_k;
     }
@@ -189,14 +197,18 @@ template <typename C> class FilterLoader : public KMajorStage<C> {
     __device__ FilterLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
         : params_(params), matrix_(matrix),
           filter_(static_cast<const T *>(matrix.data) + (at.row + this->own_row()) * matrix.pitch),
-          rows_left_(at.rows - at.row - this->own_row()), vector_(this->own_vector()) {}
+          rows_left_(at.rows - at.row - this->own_row()),
+          vector_(at.step * this->vectors + this->own_vector()) {}
 
-    __device__ void copy_next(uint32_t stage) {
+    __device__ void copy(uint32_t stage, int i) {
         const wg_taps &taps = params_.matmul.taps;
         const Tap tap = Tap::of(params_, vector_);
         const int plane = taps.first + tap.r * taps.down + tap.s * taps.across;
-        this->copy_rows(stage, filter_ + plane * matrix_.stride + tap.vector * C::per_vector,
-                        matrix_.pitch, tap.r < params_.matmul.window.r ? rows_left_ : 0);
+        row_ = i == 0 ? filter_ + plane * matrix_.stride + tap.vector * C::per_vector : row_;
+        this->copy_row(stage, i, row_, matrix_.pitch,
+                       tap.r < params_.matmul.window.r ? rows_left_ : 0);
+    }
+    __device__ void advance() {
         vector_ += this->vectors;
     }
 
@@ -205,15 +217,17 @@ template <typename C> class FilterLoader : public KMajorStage<C> {
 
     const wg_mma_params &params_;
     const wg_matrix &matrix_;
-    const T *filter_;
+    const T *filter_, *row_ = nullptr;
     int rows_left_, vector_;
 };
 
 // The im2col matrix. Rows past the edge repeat the last one, and are never stored.
 template <typename C> class Im2colLoader : public KMajorStage<C> {
   public:
+    using KMajorStage<C>::copies;
+
     __device__ Im2colLoader(const wg_mma_params &params, const wg_matrix &matrix, TileOrigin at)
-        : params_(params), matrix_(matrix), vector_(this->own_vector()) {
+        : params_(params), matrix_(matrix), vector_(at.step * this->vectors + this->own_vector()) {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
             const int row = at.row + this->own_row() + i * this->rows_per_copy;
@@ -221,19 +235,15 @@ template <typename C> class Im2colLoader : public KMajorStage<C> {
         }
     }
 
-    __device__ void copy_next(uint32_t stage) {
-        const Tap tap = Tap::of(params_, vector_);
-#pragma unroll
-        for (int i = 0; i < copies; i++) {
-            pixels_[i].template copy<typename C::Element>(
-                this->target(stage, i), params_.matmul.window, matrix_, tap, true);
-        }
+    __device__ void copy(uint32_t stage, int i) const {
+        pixels_[i].template copy<typename C::Element>(this->target(stage, i), params_.matmul.window,
+                                                      matrix_, Tap::of(params_, vector_), true);
+    }
+    __device__ void advance() {
         vector_ += this->vectors;
     }
 
   private:
-    using KMajorStage<C>::copies;
-
     const wg_mma_params &params_;
     const wg_matrix &matrix_;
     Pixel pixels_[copies];
@@ -247,6 +257,7 @@ template <typename C> struct MnMajorStage {
     static constexpr int vectors = C::rows / C::per_vector;
     static constexpr int step_k = C::step_bytes / sizeof(T);
     static constexpr int k_per_copy = C::threads / vectors;
+    static constexpr int copies = step_k / k_per_copy;
     static_assert(vectors >= 8 && k_per_copy <= step_k);
 
     __device__ static int own_k() {
@@ -295,12 +306,12 @@ template <typename C> class MnMajorLoader : public MnMajorStage<C> {
         k_left_ = at.row + row < at.rows ? params.matmul.k - k : 0;
     }
 
-    __device__ void copy_next(uint32_t stage) {
-#pragma unroll
-        for (int k = 0; k < this->step_k; k += this->k_per_copy) {
-            cp_async_zfill(this->target(stage, k), from_, k < k_left_);
-            from_ += this->k_per_copy * matrix_.pitch;
-        }
+    __device__ void copy(uint32_t stage, int i) {
+        const int k = i * this->k_per_copy;
+        cp_async_zfill(this->target(stage, k), from_, k < k_left_);
+        from_ += this->k_per_copy * matrix_.pitch;
+    }
+    __device__ void advance() {
         k_left_ = max(k_left_ - this->step_k, 0);
     }
 
@@ -321,14 +332,14 @@ template <typename C> class MnMajorIm2colLoader : public MnMajorStage<C> {
           tap_(Tap::of(params, at.row / C::per_vector + this->own_vector())),
           k_(at.step * this->step_k + this->own_k()) {}
 
-    __device__ void copy_next(uint32_t stage) {
+    __device__ void copy(uint32_t stage, int i) const {
         const wg_im2col &window = params_.matmul.window;
-#pragma unroll 2
-        for (int k = 0; k < this->step_k; k += this->k_per_copy) {
-            Pixel::of(window, k_ + k)
-                .template copy<typename C::Element>(this->target(stage, k), window, matrix_, tap_,
-                                                    k_ + k < params_.matmul.k);
-        }
+        const int k = i * this->k_per_copy;
+        Pixel::of(window, k_ + k)
+            .template copy<typename C::Element>(this->target(stage, k), window, matrix_, tap_,
+                                                k_ + k < params_.matmul.k);
+    }
+    __device__ void advance() {
         k_ += this->step_k;
     }
 
