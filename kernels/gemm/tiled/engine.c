@@ -9,7 +9,13 @@
 
 static const int SPLITS[] = {WG_WHOLE_TILES, WG_PARALLEL_SPLIT_K, WG_STREAM_K, 2, 3, 4, 6, 8};
 
-enum { GEMV_TILES = 9, GEMV_LEAST_LINES = 4, GEMV_MOST_ROWS = 3 * WG_GEMV_ROWS, WARP_SIZE = 32 };
+enum {
+    GEMV_TILES = 9,
+    GEMV_LEAST_LINES = 4,
+    GEMV_MOST_ROWS = 3 * WG_GEMV_ROWS,
+    GEMV_MOST_FP32_ROWS = 64,
+    WARP_SIZE = 32
+};
 
 /* ---- Configurations ---- */
 
@@ -86,8 +92,10 @@ static bool is_direct(const wg_matmul *matmul, int64_t id) {
 }
 
 static bool suits(const wg_matmul *matmul, const tiled_config *config) {
+    /* Without tensor cores to turn to, it also spreads a very small GEMM over the card. */
+    const int most_rows = matmul->type == WG_FP32 ? GEMV_MOST_FP32_ROWS : GEMV_MOST_ROWS;
     return !is_gemv(config) ||
-           (wg_min(matmul->out.rows, matmul->out.columns) <= GEMV_MOST_ROWS &&
+           (wg_min(matmul->out.rows, matmul->out.columns) <= most_rows &&
             (config->split == WG_WHOLE_TILES || config->split == WG_PARALLEL_SPLIT_K));
 }
 
@@ -155,6 +163,7 @@ static const double FEW_WARPS_PENALTY = 1; /* the main loop slows by this over t
 static const double STEP_LATENCY = 1450;
 static const double TILE_OVERHEAD = 3500;
 static const double STORE_RATE = 30; /* results a cycle */
+static const double SLOW_RESIDUAL_RATE = 1.3;
 static const double FIXUP_OVERHEAD = 2400;
 static const double FIXUP_RATE = 10.4; /* accumulators a cycle, for each split */
 
@@ -189,7 +198,9 @@ static double round_cycles(const wg_matmul *matmul, const tiled_config *config, 
     if (!is_gemv(config)) {
         const double rate = kernel->efficiency * FMA_RATE / (matmul->type == WG_FP64 ? 2 : 1);
         step = results * kernel->depth / rate * (1 + FEW_WARPS_PENALTY / (blocks * kernel->warps));
-        ending = 0;
+        const bool waits =
+            matmul->out.residual_mode != WG_RESIDUAL_NONE && !kernel->applies_to_vectors;
+        ending = waits ? results / SLOW_RESIDUAL_RATE : 0;
     }
     return steps * fmax(blocks * step, STEP_LATENCY) + TILE_OVERHEAD +
            blocks * (ending + results / STORE_RATE);

@@ -23,12 +23,55 @@ namespace wg::tiled {
 template <typename In> struct Arguments {
     Operand<In> a, b;
     wg_simt_params params;
-    bool is_plain; // the accumulators are stored as they are, in whole vectors
+    bool in_vectors; // the output has the accumulators' type, in whole vectors
 };
 
+// With more accumulators, apply_to_vectors' registers cost the main loop bank conflicts, and the
+// thinnest tile has none to spare.
+template <typename Tile, bool AnyAlignment>
+constexpr bool applies_to_vectors =
+    !AnyAlignment &&
+    Tile::geometry.rows >
+        fragment_rows &&Tile::geometry.thread_rows *Tile::geometry.thread_columns <= 64;
+
+// The whole epilogue but swiglu, one operation at a time, so that a thread's loads are in flight
+// together. Threads past the edge read the nearest vector.
 template <typename E, typename Tile>
-__device__ __forceinline__ void store_plain(const Accumulators<E, Tile> &acc, const wg_output &out,
-                                            OutputCoord at) {
+__device__ __forceinline__ void apply_to_vectors(Accumulators<E, Tile> &acc, const wg_output &out,
+                                                 OutputCoord at) {
+    constexpr int rows = Tile::geometry.thread_rows;
+    constexpr int columns = Tile::geometry.thread_columns;
+    const auto add = [&](const void *array, int64_t offset, int64_t pitch) {
+#pragma unroll
+        for (int i = 0; i < rows; i++) {
+            const int row = min(at.row + acc.row_offset(i), out.rows - 1);
+#pragma unroll
+            for (int j = 0; j < columns; j += vec_size) {
+                const int column = min(at.column + j * lanes_across, out.columns - vec_size);
+                const Vec4<float> more = *reinterpret_cast<const Vec4<float> *>(
+                    static_cast<const float *>(array) + offset + row * pitch + column);
+#pragma unroll
+                for (int e = 0; e < vec_size; e++) {
+                    acc.at[i][j + e] += more.at[e];
+                }
+            }
+        }
+    };
+    if (out.epilogue != WG_EPILOGUE_NONE) {
+        add(out.bias, 0, 0);
+    }
+    if (out.residual_mode == WG_RESIDUAL_BEFORE) {
+        add(out.residual, at.matrix * out.stride, out.pitch);
+    }
+    activate_all<float>(out.epilogue, reinterpret_cast<float(&)[rows * columns]>(acc.at));
+    if (out.residual_mode == WG_RESIDUAL_AFTER) {
+        add(out.residual, at.matrix * out.stride, out.pitch);
+    }
+}
+
+template <typename E, typename Tile>
+__device__ __forceinline__ void store_vectors(const Accumulators<E, Tile> &acc,
+                                              const wg_output &out, OutputCoord at) {
     using Vector = Vec4<typename E::Acc>;
 #pragma unroll
     for (int i = 0; i < Tile::geometry.thread_rows; i++) {
@@ -100,8 +143,11 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
             !stream_k_fixup(acc.at, schedule, worker, work.tile, fixup)) {
             continue;
         }
-        if (args.is_plain) {
-            store_plain(acc, params.out, corner.moved(thread.row, thread.column));
+        if (args.in_vectors) {
+            if constexpr (applies_to_vectors<Tile, AnyAlignment>) {
+                apply_to_vectors(acc, params.out, corner.moved(thread.row, thread.column));
+            }
+            store_vectors(acc, params.out, corner.moved(thread.row, thread.column));
         } else {
             store_with_epilogue(acc, params.out, corner.moved(thread.row, thread.column));
         }
@@ -124,12 +170,17 @@ bool launch_tiled(const wg_simt_params *params, const wg_buffers *buffers, wg_re
     using In = typename E::In;
     const wg_matmul &matmul = params->matmul;
     const wg_output &out = params->out;
+    wg_output plain = out;
+    if (applies_to_vectors<Tile, AnyAlignment> && out.epilogue != WG_EPILOGUE_SWIGLU) {
+        plain.epilogue = WG_EPILOGUE_NONE;
+        plain.residual_mode = WG_RESIDUAL_NONE;
+    }
     const Arguments<In> args = {
         .a = operand_of<In>(matmul.a, matmul.out.rows, matmul.k, Tile::geometry.depth),
         .b = operand_of<In>(matmul.b, matmul.out.columns, matmul.k, Tile::geometry.depth),
         .params = *params,
-        .is_plain = wg_dtype_size(out.type) == sizeof(typename E::Acc) &&
-                    wg_choose_store(&out) == WG_STORE_VECTORS && out.columns % vec_size == 0};
+        .in_vectors = wg_dtype_size(out.type) == sizeof(typename E::Acc) &&
+                      wg_choose_store(&plain) == WG_STORE_VECTORS && out.columns % vec_size == 0};
     Launch shape;
     shape.grid = params->schedule.workers;
     shape.block = Tile::geometry.threads();
@@ -147,6 +198,7 @@ constexpr wg_tiled_kernel instance(wg_dtype type) noexcept {
             .warps = Tile::geometry.threads() / warp_size,
             .blocks_per_sm = Tile::geometry.blocks_per_sm,
             .needs_alignment = !AnyAlignment,
+            .applies_to_vectors = applies_to_vectors<Tile, AnyAlignment>,
             .efficiency = Tile::efficiency,
             .launch = launch_tiled<E, Tile, AnyAlignment>};
 }

@@ -28,7 +28,8 @@ typedef struct {
     int rows, columns, depth;
     int warps, blocks_per_sm;
     bool needs_alignment;
-    double efficiency; /* its share of the FMA rate, for the cost model */
+    bool applies_to_vectors; /* or its epilogue waits for each row of the residual in turn */
+    double efficiency;       /* its share of the FMA rate, for the cost model */
     bool (*launch)(const wg_simt_params *params, const wg_buffers *buffers, wg_reason *why);
 } wg_tiled_kernel;
 
