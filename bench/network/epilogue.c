@@ -100,13 +100,17 @@ static int shift_of(const wg_lowering *work, wg_dtype type) {
     return type == WG_INT8 ? WG_INT8_SHIFT : 0;
 }
 
+int wg_shift_between(const wg_lowering *work, wg_dtype from, wg_dtype to) {
+    return shift_of(work, from) - shift_of(work, to);
+}
+
 static int apply(wg_lowering *work, const wg_epilogue_stage *stage, wg_extent extent,
                  wg_dtype type) {
     const wg_dtype from = wg_type_of(work, stage->x);
     wg_step step = map_step(work, "apply", stage, extent, type);
     if (from != type) {
         wg_append(step.flags, sizeof step.flags, " --from %s --shift %d", wg_dtype_name(from),
-                  shift_of(work, from) - shift_of(work, type));
+                  wg_shift_between(work, from, type));
     }
     extent.c /= stage->act == WG_EPILOGUE_SWIGLU ? 2 : 1;
     step.tensors[WG_MAP_OUT] = wg_new_scratch(work, type, extent);

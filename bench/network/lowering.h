@@ -137,4 +137,7 @@ bool wg_is_read_as_floats(const wg_network *network, int layer);
 /* The quantisation scale of int8 activations is 2^-WG_INT8_SHIFT. */
 enum { WG_INT8_SHIFT = 5 };
 
+/* Converting the current layer's values between two types divides them by 2 to this power. */
+int wg_shift_between(const wg_lowering *work, wg_dtype from, wg_dtype to);
+
 #endif

@@ -2,9 +2,10 @@
  * first kernel available: with as much fused as may be, then less; in its type, then in fp16; of
  * its side, then ours. */
 #include "bench/network/lowering.h"
+#include "harness/plan/cases.h"
 #include "kernels/common/host_family.h"
 #include "kernels/conv/conv.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/scaled.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -86,14 +87,8 @@ static void emit_with(wg_lowering *work, wg_step step, int first, int second, in
 
 /* ---- Forward ---- */
 
-static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fusion) {
-    const wg_layer *layer = work->layer;
+static wg_step with_epilogue(const wg_lowering *work, wg_step step, wg_fusion fusion) {
     const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, fusion);
-    wg_step step = layer->op == WG_LAYER_CONV
-                       ? conv_step(work, layer->cells.transposed ? "conv-transpose" : "conv",
-                                   WG_CONV_FWD, type)
-                       : gemm_step("gemm", type, "nt", wg_all_rows(work, layer->in), layer->outputs,
-                                   layer->in.c);
     if (fused.act != WG_EPILOGUE_NONE || fused.affine != WG_AFFINE_NONE) {
         wg_append(
             step.flags, sizeof step.flags, " --epilogue %s",
@@ -104,6 +99,16 @@ static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fu
                   wg_residual_choices[fused.residual]);
     }
     return step;
+}
+
+static wg_step forward_step(const wg_lowering *work, wg_dtype type, wg_fusion fusion) {
+    const wg_layer *layer = work->layer;
+    const wg_step step = layer->op == WG_LAYER_CONV
+                             ? conv_step(work, layer->cells.transposed ? "conv-transpose" : "conv",
+                                         WG_CONV_FWD, type)
+                             : gemm_step("gemm", type, "nt", wg_all_rows(work, layer->in),
+                                         layer->outputs, layer->in.c);
+    return with_epilogue(work, step, fusion);
 }
 
 /* Training keeps the activation's argument. A plain framework fuses only a linear layer's bias.
@@ -141,6 +146,33 @@ static bool find_fusion(wg_lowering *work, wg_origin side, wg_dtype type, fused_
     return false;
 }
 
+/* What the layer gives once its epilogue is done. */
+static wg_dtype result_type(const wg_lowering *work, wg_dtype type) {
+    const bool widens = type == WG_INT8 && work->layer->op == WG_LAYER_LINEAR &&
+                        wg_is_read_as_floats(work->pass->network, work->index);
+    return widens ? work->floats : type;
+}
+
+/* cuBLASLt's int8 GEMM has no epilogue, but ours can scale its accumulators and go on. */
+static bool find_scaled_gemm(wg_lowering *work, fused_step *found) {
+    const wg_layer *layer = work->layer;
+    const wg_pass_spec *spec = &work->pass->spec;
+    if (spec->side != WG_OURS || spec->type != WG_INT8 || layer->op != WG_LAYER_LINEAR ||
+        max_fusion(work, work->floats) != WG_WITH_AFTER) {
+        return false;
+    }
+    const wg_dtype out = result_type(work, WG_INT8);
+    const wg_step step =
+        wg_new_step(&wg_scaled_gemm_family, "gemm", WG_INT8,
+                    "--m %" PRId64 " --n %" PRId64 " --k %" PRId64 " --out %s --shift %d",
+                    wg_all_rows(work, layer->in), layer->outputs, layer->in.c, wg_dtype_name(out),
+                    wg_shift_between(work, WG_INT32, out));
+    *found = (fused_step){with_epilogue(work, step, WG_WITH_AFTER), WG_WITH_AFTER};
+    wg_case point;
+    return wg_parse_case(step.family, found->step.flags, &point, &(wg_reason){""}) &&
+           wg_choose_step_kernel(work, &found->step, WG_OURS);
+}
+
 static bool find_type(wg_lowering *work, wg_origin side, fused_step *found) {
     const wg_dtype type = work->pass->spec.type;
     const bool has_kernels = type == work->floats || !work->layer->cells.transposed;
@@ -157,7 +189,8 @@ static bool find_type(wg_lowering *work, wg_origin side, fused_step *found) {
 /* Where there is none, the step is left for wg_emit to refuse. */
 static fused_step choose_forward_step(wg_lowering *work) {
     fused_step found;
-    if (!find_type(work, work->pass->spec.side, &found) && work->pass->spec.side == WG_VENDOR) {
+    if (!find_scaled_gemm(work, &found) && !find_type(work, work->pass->spec.side, &found) &&
+        work->pass->spec.side == WG_VENDOR) {
         const wg_reason refusal = work->why;
         if (find_type(work, WG_OURS, &found)) {
             wg_note_fallback_to_ours(work, &found.step, &refusal);
@@ -187,22 +220,22 @@ void wg_matmul_forward(wg_lowering *work) {
     fused_step found = choose_forward_step(work);
     const wg_dtype type = found.step.type;
     const wg_epilogue_stage fused = wg_stage_between(work, WG_UNFUSED, found.fusion);
-    const bool gives_int32 = type == WG_INT8 && layer->op == WG_LAYER_LINEAR;
+    const bool gives_int32 = type == WG_INT8 && found.step.family == &wg_gemm_family;
+    const wg_dtype out = result_type(work, type);
     int *tensors = found.step.tensors;
     work->entry->inputs[0] = pad_unequally(work, wg_gather_input(work, type), false);
     const int weights = weights_of(work, type);
     if (fused.act != WG_EPILOGUE_NONE || fused.affine != WG_AFFINE_NONE) {
-        tensors[BIAS] = wg_layer_bias(work, type);
+        tensors[BIAS] = wg_layer_bias(work, out);
     }
     if (fused.residual != WG_RESIDUAL_NONE) {
-        tensors[RESIDUAL] = wg_read_residual(work, type);
+        tensors[RESIDUAL] = wg_read_residual(work, out);
     }
     wg_extent extent = layer->out;
     extent.c = fused.act == WG_EPILOGUE_SWIGLU ? layer->out.c : layer->outputs;
-    work->entry->raw = wg_new_scratch(work, gives_int32 ? WG_INT32 : type, extent);
+    work->entry->raw = wg_new_scratch(work, gives_int32 ? WG_INT32 : out, extent);
     emit_with(work, found.step, work->entry->inputs[0], weights, work->entry->raw);
-    const bool widens = gives_int32 && wg_is_read_as_floats(work->pass->network, work->index);
-    wg_epilogue_forward(work, found.fusion, widens ? work->floats : type);
+    wg_epilogue_forward(work, found.fusion, out);
 }
 
 /* ---- Backward ---- */

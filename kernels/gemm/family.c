@@ -5,6 +5,7 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/gemm/padding.h"
 #include "kernels/gemm/reference.h"
+#include "kernels/gemm/scaled.h"
 
 enum { M, N, K, BATCH, MATRICES, DTYPE, LAYOUT, EPILOGUE, RESIDUAL };
 enum { NT, NN, TN, TT };
@@ -84,6 +85,16 @@ static wg_spacing packed(const wg_operand *operand) {
     return (wg_spacing){.pitch = operand->columns, .stride = operand->rows * operand->columns};
 }
 
+bool wg_describe_gemm(wg_gemm *gemm, wg_work *work, wg_reason *why) {
+    list_operands(gemm, work->operands);
+    gemm->a = packed(&work->operands[WG_GEMM_A]);
+    gemm->b = packed(&work->operands[WG_GEMM_B]);
+    gemm->c = packed(&work->operands[WG_GEMM_C]);
+    work->flops = 2 * (double)gemm->matrices * (double)gemm->m * (double)gemm->n * (double)gemm->k;
+    work->math = gemm->type;
+    return wg_count_bytes(work, why);
+}
+
 static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reason *why) {
     const int64_t *value = point->value;
     if (!wg_fits_index("batch * m", value[BATCH], value[M], 1, why)) {
@@ -100,17 +111,8 @@ static bool describe(const wg_case *point, void *problem, wg_work *work, wg_reas
                       .b_transposed = value[LAYOUT] == NT || value[LAYOUT] == TT,
                       .epilogue = (wg_epilogue)value[EPILOGUE],
                       .residual = (wg_residual)value[RESIDUAL]};
-    if (!check_epilogue(gemm, why)) {
-        return false;
-    }
-    list_operands(gemm, work->operands);
-    gemm->a = packed(&work->operands[WG_GEMM_A]);
-    gemm->b = packed(&work->operands[WG_GEMM_B]);
-    gemm->c = packed(&work->operands[WG_GEMM_C]);
-    work->flops = 2 * (double)gemm->matrices * (double)gemm->m * (double)gemm->n * (double)gemm->k;
-    work->math = gemm->type;
     work->items = value[BATCH];
-    return wg_count_bytes(work, why);
+    return check_epilogue(gemm, why) && wg_describe_gemm(gemm, work, why);
 }
 
 bool wg_restate_gemm_padded(const void *problem, wg_case *point, wg_reason *note) {

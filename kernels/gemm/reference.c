@@ -1,11 +1,13 @@
 /* GEMM in fp64, an element at a time: a row of op(A) times a column of op(B). */
 #include "kernels/gemm/reference.h"
 
+#include <math.h>
+
 #include "kernels/common/host_reference.h"
-#include "kernels/gemm/gemm.h"
 
 typedef struct {
     const wg_gemm *gemm;
+    double scale;
     const wg_inputs *inputs;
     wg_line_cache rows, columns;
 } context;
@@ -37,6 +39,8 @@ static const double *column_of_b(context *work, int64_t matrix, int64_t column) 
 static wg_sum biased_sum(context *work, int64_t matrix, int64_t row, int64_t column) {
     wg_sum sum =
         wg_dot(row_of_a(work, matrix, row), column_of_b(work, matrix, column), work->gemm->k);
+    sum.value *= work->scale;
+    sum.squares *= work->scale * work->scale;
     if (work->gemm->epilogue != WG_EPILOGUE_NONE) {
         wg_add_input(&sum, work->inputs, WG_GEMM_BIAS, column);
     }
@@ -72,18 +76,26 @@ static wg_sum element(context *work, int64_t index) {
     return sum;
 }
 
-bool wg_gemm_reference(const void *problem, const wg_inputs *inputs, int operand,
-                       wg_sample *samples, size_t count) {
-    (void)operand;
-    const wg_gemm *gemm = problem;
-    context work = {.gemm = gemm, .inputs = inputs};
+bool wg_sample_gemm(const wg_gemm *gemm, double scale, const wg_inputs *inputs, wg_sample *samples,
+                    size_t count) {
+    context work = {.gemm = gemm, .scale = scale, .inputs = inputs};
     /* Samples ascend, so only the latest row comes again. */
     const bool has_memory =
         wg_open_cache(&work.rows, 1, gemm->k) && wg_open_cache(&work.columns, gemm->n, gemm->k);
     for (size_t i = 0; has_memory && i < count; i++) {
         wg_set_sample(&samples[i], element(&work, samples[i].index), gemm->out_type);
+        if (gemm->out_type == WG_INT8) {
+            samples[i].value = fmin(fmax(samples[i].value, INT8_MIN), INT8_MAX);
+            samples[i].scale = INT8_MAX;
+        }
     }
     wg_close_cache(&work.rows);
     wg_close_cache(&work.columns);
     return has_memory;
+}
+
+bool wg_gemm_reference(const void *problem, const wg_inputs *inputs, int operand,
+                       wg_sample *samples, size_t count) {
+    (void)operand;
+    return wg_sample_gemm(problem, 1, inputs, samples, count);
 }

@@ -1,7 +1,7 @@
 /* GEMM's rungs that are engines, and `auto`. */
 #include "kernels/common/ladder.h"
 #include "kernels/gemm/engine.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/scaled.h"
 
 static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_matmuls *matmuls,
                   wg_reason *why) {
@@ -29,6 +29,14 @@ static bool lower(const wg_gemm *gemm, const wg_buffers *buffers, wg_matmuls *ma
     return true;
 }
 
+static bool lower_scaled(const wg_scaled_gemm *scaled, const wg_buffers *buffers,
+                         wg_matmuls *matmuls, wg_reason *why) {
+    lower(&scaled->gemm, buffers, matmuls, why);
+    matmuls->parts[0].out.scale = scaled->scale;
+    return true;
+}
+
+WG_DEFINE_ENGINE_STEPS(scaled, wg_hopper_engine, lower_scaled)
 WG_DEFINE_ENGINE_STEPS(tiled, wg_tiled_engine, lower)
 WG_DEFINE_ENGINE_STEPS(mma, wg_mma_engine, lower)
 WG_DEFINE_ENGINE_STEPS(hopper, wg_hopper_engine, lower)
@@ -56,6 +64,14 @@ const wg_variant wg_gemm_hopper = {.name = "hopper",
                                    .configs = hopper_configs,
                                    .plan = hopper_plan,
                                    .launch = hopper_launch};
+
+const wg_variant wg_scaled_gemm_auto = {.name = "auto",
+                                        .summary = "GEMM's `hopper`",
+                                        .origin = WG_OURS,
+                                        .min_capability = 90,
+                                        .configs = scaled_configs,
+                                        .plan = scaled_plan,
+                                        .launch = scaled_launch};
 
 /* A lower rung can win on thin or unaligned shapes. The cost models agree only roughly, so its cost
  * counts this many times over, and it may not fill the list. */

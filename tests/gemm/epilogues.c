@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "kernels/common/host_family.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/scaled.h"
 #include "tests/support/families.h"
 #include "tests/support/verify.h"
 
@@ -39,11 +39,32 @@ START_TEST(every_type_takes_every_epilogue) {
 }
 END_TEST
 
+START_TEST(scaled_int8_takes_every_epilogue) {
+    const bool is_hopper = wg_backend_device(wg_test_backend(false))->capability == 90;
+    uint64_t random = SEED;
+    for (int i = 0; i < 2 * WG_EPILOGUE_SWIGLU; i++) {
+        const bool narrows = i % 2 == 0;
+        const int m = wg_draw_size(&random, 2 * MOST);
+        const int n = wg_draw_multiple(&random, narrows ? 16 : 8, 2 * MOST);
+        const int k = wg_draw_size(&random, 4 * MOST);
+        char flags[WG_TEXT_SIZE];
+        /* A shift of 10 saturates a good part of the results. */
+        snprintf(flags, sizeof flags, "--m %d --n %d --k %d %s --epilogue %s --residual %s", m, n,
+                 k, narrows ? "--out int8 --shift 10" : "--out fp16 --shift 16",
+                 wg_epilogue_choices[i / 2], wg_residual_choices[i % 3]);
+        const size_t passed =
+            wg_expect_right(&wg_scaled_gemm_family, &wg_scaled_gemm_auto, flags, WG_RANDOM, SEED);
+        ck_assert_msg((passed > 0) == is_hopper, "%zu configurations ran %s", passed, flags);
+    }
+}
+END_TEST
+
 void wg_add_epilogue_tests(Suite *suite) {
     TCase *host = tcase_create("cpu-epilogues");
     tcase_add_loop_test(host, every_type_takes_every_epilogue, 0, 1);
     suite_add_tcase(suite, host);
     TCase *gpu = tcase_create("auto-epilogues");
     tcase_add_loop_test(gpu, every_type_takes_every_epilogue, 1, 2);
+    tcase_add_test(gpu, scaled_int8_takes_every_epilogue);
     wg_add_gpu_tests(suite, gpu);
 }
