@@ -9,10 +9,12 @@ enum { LONG = WG_STANDARD | WG_FULL, ALL = WG_QUICK | LONG };
 #define RUNGS " --variant naive,tiled,mma,hopper,auto,cublaslt,cublas"
 #define FP32_RUNGS " --dtype fp32 --variant naive,tiled,auto,cublaslt,cublas"
 #define UNTUNED_TOO " --dtype fp16 --variant cublaslt,cublaslt-first"
-#define RIVALS " --variant auto,cublaslt,cublas"
+#define UNPADDED " --variant auto,cublaslt,cublas"
 #define OTHER_TYPES " --dtype tf32,fp8,int8,fp64"
 #define TARGET(name, flags)                                                                        \
     { "targets", WG_FULL, flags, name }
+#define DRAWN(name, flags)                                                                         \
+    { "drawn", WG_FULL, flags, name }
 #define BERT_LAYER "--m 128 --n 768 --k 3072"
 
 static const wg_sweep SWEEPS[] = {
@@ -45,9 +47,9 @@ static const wg_sweep SWEEPS[] = {
     {"size", WG_FULL, CUBE(8192) " --dtype tf32,fp8,int8", NULL},
 
     /* The sizes that are held differ, so that each sweep has a case of its own at 4096. */
-    {"step-m", WG_STANDARD, "--m 4092:4100 --n 4096 --k 2048" RIVALS, NULL},
-    {"step-n", WG_STANDARD, "--m 2048 --n 4092:4100 --k 4096" RIVALS, NULL},
-    {"step-k", WG_STANDARD, "--m 4096 --n 2048 --k 4092:4100" RIVALS, NULL},
+    {"step-m", WG_STANDARD, "--m 4092:4100 --n 4096 --k 2048" UNPADDED, NULL},
+    {"step-n", WG_STANDARD, "--m 2048 --n 4092:4100 --k 4096" UNPADDED, NULL},
+    {"step-k", WG_STANDARD, "--m 4096 --n 2048 --k 4092:4100" UNPADDED, NULL},
     {"step-m", WG_FULL, "--m 4088:4104 --n 4096 --k 2048", NULL},
     {"step-n", WG_FULL, "--m 2048 --n 4088:4104 --k 4096", NULL},
     {"step-k", WG_FULL, "--m 4096 --n 2048 --k 4088:4104", NULL},
@@ -156,6 +158,60 @@ static const wg_sweep SWEEPS[] = {
     TARGET("types-08", "--m 4096 --n 4096 --k 4096 --dtype fp32"),
     TARGET("types-09", "--m 2048 --n 2048 --k 2048 --dtype fp64"),
     TARGET("types-10", "--m 4096 --n 4096 --k 4096 --dtype fp64"),
+
+    /* Layers of other transformers, at token counts drawn log-uniformly: 1 to 128 for decode, to 2K
+     * for prefill, 2K to 16K for training, and 16 to 4K for the rest. */
+    DRAWN("decode-llama3.2-3b-down", "--m 63 --n 3072 --k 8192"),
+    DRAWN("decode-gpt2-xl-up", "--m 3 --n 6400 --k 1600"),
+    DRAWN("decode-whisper-base-out", "--m 1 --n 512 --k 512"),
+    DRAWN("decode-gemma-2b-up", "--m 52 --n 16384 --k 2048"),
+    DRAWN("decode-roberta-base-out", "--m 101 --n 768 --k 768"),
+    DRAWN("decode-mistral-7b-up", "--m 1 --n 14336 --k 4096"),
+    DRAWN("decode-qwen2.5-1.5b-out", "--m 103 --n 1536 --k 1536"),
+    DRAWN("decode-vit-large-up", "--m 1 --n 4096 --k 1024"),
+    DRAWN("prefill-gemma-2b-up", "--m 412 --n 16384 --k 2048"),
+    DRAWN("prefill-whisper-base-qkv", "--m 337 --n 1536 --k 512"),
+    DRAWN("prefill-vit-large-down", "--m 538 --n 1024 --k 4096"),
+    DRAWN("prefill-mistral-7b-out", "--m 1776 --n 4096 --k 4096"),
+    DRAWN("prefill-gpt2-xl-up", "--m 639 --n 6400 --k 1600"),
+    DRAWN("prefill-qwen2.5-1.5b-up", "--m 1905 --n 8960 --k 1536"),
+    DRAWN("prefill-roberta-base-qkv", "--m 548 --n 2304 --k 768"),
+    DRAWN("prefill-llama3.2-3b-out", "--m 500 --n 3072 --k 3072"),
+    DRAWN("prefill-vit-large-up", "--m 299 --n 4096 --k 1024"),
+    DRAWN("prefill-gemma-2b-down", "--m 452 --n 2048 --k 16384"),
+    DRAWN("train-gemma-2b-qkv", "--m 5264 --n 2560 --k 2048"),
+    DRAWN("train-llama3.2-3b-qkv", "--m 5784 --n 5120 --k 3072"),
+    DRAWN("train-gpt2-xl-qkv", "--m 15328 --n 4800 --k 1600"),
+    DRAWN("train-mistral-7b-out", "--m 13856 --n 4096 --k 4096"),
+    DRAWN("dgrad-llama3.2-3b-qkv", "--m 3288 --n 3072 --k 5120 --layout nn"),
+    DRAWN("dgrad-mistral-7b-qkv", "--m 8920 --n 4096 --k 6144 --layout nn"),
+    DRAWN("dgrad-vit-large-qkv", "--m 3392 --n 1024 --k 3072 --layout nn"),
+    DRAWN("dgrad-whisper-base-down", "--m 7520 --n 2048 --k 512 --layout nn"),
+    DRAWN("wgrad-qwen2.5-1.5b-out", "--m 1536 --n 1536 --k 6872 --layout tn"),
+    DRAWN("wgrad-llama3.2-3b-out", "--m 3072 --n 3072 --k 6104 --layout tn"),
+    DRAWN("wgrad-whisper-base-qkv", "--m 1536 --n 512 --k 2544 --layout tn"),
+    DRAWN("wgrad-mistral-7b-out", "--m 4096 --n 4096 --k 3576 --layout tn"),
+    DRAWN("fused-whisper-base-qkv", "--m 19 --n 1536 --k 512 --dtype fp16 --epilogue bias"),
+    DRAWN("fused-mistral-7b-out",
+          "--m 171 --n 4096 --k 4096 --dtype fp16 --epilogue bias --residual before"),
+    DRAWN("fused-gpt2-xl-up", "--m 2701 --n 6400 --k 1600 --dtype fp16 --epilogue gelu"),
+    DRAWN("fused-llama3.2-3b-down",
+          "--m 28 --n 3072 --k 8192 --dtype fp16 --epilogue bias --residual before"),
+    DRAWN("fused-vit-large-out",
+          "--m 30 --n 1024 --k 1024 --dtype fp16 --epilogue bias --residual before"),
+    DRAWN("fused-qwen2.5-1.5b-qkv", "--m 77 --n 2048 --k 1536 --dtype fp16 --epilogue bias"),
+    DRAWN("fp8-roberta-base-down", "--m 258 --n 768 --k 3072 --dtype fp8"),
+    DRAWN("fp8-gpt2-xl-down", "--m 45 --n 1600 --k 6400 --dtype fp8"),
+    DRAWN("fp8-qwen2.5-1.5b-down", "--m 1558 --n 1536 --k 8960 --dtype fp8"),
+    DRAWN("fp8-whisper-base-down", "--m 51 --n 512 --k 2048 --dtype fp8"),
+    DRAWN("tf32-whisper-base-qkv", "--m 1032 --n 1536 --k 512 --dtype tf32"),
+    DRAWN("tf32-roberta-base-up", "--m 954 --n 3072 --k 768 --dtype tf32"),
+    DRAWN("tf32-mistral-7b-out", "--m 310 --n 4096 --k 4096 --dtype tf32"),
+    DRAWN("tf32-gpt2-xl-down", "--m 51 --n 1600 --k 6400 --dtype tf32"),
+    DRAWN("fp32-roberta-base-qkv", "--m 208 --n 2304 --k 768 --dtype fp32"),
+    DRAWN("fp32-vit-large-down", "--m 906 --n 1024 --k 4096 --dtype fp32"),
+    DRAWN("fp32-qwen2.5-1.5b-qkv", "--m 276 --n 2048 --k 1536 --dtype fp32"),
+    DRAWN("fp32-gpt2-xl-out", "--m 28 --n 1600 --k 1600 --dtype fp32"),
 
     {"host", WG_ON_HOST, CUBE(64) " --dtype fp32,fp64", NULL},
     {"host", WG_ON_HOST, CUBE(128) " --dtype fp32,fp64", NULL},
