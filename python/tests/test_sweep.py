@@ -16,15 +16,15 @@ from warpgauge.programs import host_program
 class Network:
     """A wave holds 33 items. Its first call at a batch autotunes, and its clock keeps slowing."""
 
-    def __init__(self, monkeypatch, largest=1000, slowdown=1):
+    def __init__(self, monkeypatch, largest=1000, slowdown=1, error=torch.cuda.OutOfMemoryError):
         self.now, self.seen, self.random = 0.0, set(), random.Random(7)
-        self.largest, self.slowdown = largest, slowdown
+        self.largest, self.slowdown, self.error = largest, slowdown, error
         monkeypatch.setattr(batch_sweep.Timer, "now", lambda _: self.now)
         monkeypatch.setattr(batch_sweep.Timer, "release", lambda _: None)
 
     def __call__(self, batch):
         if batch > self.largest:
-            raise torch.cuda.OutOfMemoryError
+            raise self.error
         seconds = 1e-3 * (1 + 4 * -(-batch // 33)) * self.slowdown * (1 + 2e-4 * self.now)
         self.now += seconds * self.random.uniform(0.995, 1.005) + (batch not in self.seen)
         self.seen.add(batch)
@@ -70,6 +70,25 @@ def test_the_gate_reads_its_folder(monkeypatch, tmp_path):
 def test_running_out_of_memory_ends_the_sweep(largest, best, monkeypatch):
     result = warpgauge.sweep(Network(monkeypatch, largest), [32, 8, 16, 64])
     assert (result.best, result.out_of_memory) == (best, 32 if best else 8)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "DefaultCPUAllocator: can't allocate memory",
+    ],
+)
+def test_so_does_a_library_that_runs_out(message, monkeypatch):
+    network = Network(monkeypatch, 20, error=RuntimeError(message))
+    assert warpgauge.sweep(network, [16, 32]).out_of_memory == 32
+
+
+def test_another_error_is_the_users_to_see(monkeypatch):
+    with pytest.raises(RuntimeError, match="shapes"):
+        warpgauge.sweep(Network(monkeypatch, 20, error=RuntimeError("shapes differ")), [16, 32])
 
 
 def test_an_earlier_run_is_kept_and_nothing_is_timed(tmp_path):

@@ -28,6 +28,8 @@ SAMPLE_SECONDS = 0.02
 MIN_ROUNDS, MAX_ROUNDS = 8, 32
 PRECISION = 0.0025  # of the contenders' medians
 CONTENDER_SHARE = 0.99  # of the best rate
+# Outside PyTorch's CUDA allocator it is a plain RuntimeError: of CUDA, cuBLAS, cuDNN or the host.
+OUT_OF_MEMORY = re.compile("out of memory|ALLOC(ATION)?_FAILED|can't allocate memory")
 DTYPES = ("fp32", "tf32", "fp16", "bf16", "int8")
 PASSES = ("infer", "train", "decode")
 
@@ -103,7 +105,9 @@ class Timer:
             for _ in range(calls):
                 self.step(batch)
             return (self.now() - start) / calls
-        except self.memory_errors:
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, self.memory_errors) and not OUT_OF_MEMORY.search(str(error)):
+                raise
             self.out_of_memory = batch
             self.points = [point for point in self.points if point.batch < batch]
         self.release()  # only now, since the exception held the step's tensors
