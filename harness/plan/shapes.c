@@ -35,16 +35,21 @@ static bool is_own_row(const wg_table *table, size_t row, const void *context) {
     return !*wg_table_cell(table, row, family->column) || names_family(table, row, family);
 }
 
+static bool has_named_row(const wg_table *table, const family_column *family) {
+    for (size_t row = 0; row < wg_table_rows(table); row++) {
+        if (names_family(table, row, family)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A table of several families keeps this one's rows, and the columns that they fill. Where no row
  * names this family, a `family` column is only a label. */
 static bool select_family(const char *name, wg_table *table, wg_notes *notes, wg_reason *why) {
     const family_column family = {wg_find_heading(table, "family"), name};
     const size_t rows = wg_table_rows(table);
-    bool is_named = false;
-    for (size_t row = 0; row < rows; row++) {
-        is_named |= names_family(table, row, &family);
-    }
-    if (!is_named) {
+    if (!has_named_row(table, &family)) {
         return true;
     }
     for (size_t row = 0; row < rows; row++) {
@@ -63,6 +68,20 @@ static bool select_family(const char *name, wg_table *table, wg_notes *notes, wg
     return true;
 }
 
+/* Columns that do not fit are most likely those of the families that the rows name. */
+static bool map_columns(wg_shapes *shapes, wg_reason *why) {
+    const wg_table *table = shapes->table;
+    const family_column family = {wg_find_heading(table, "family"), shapes->columns.family->name};
+    if (wg_map_columns(shapes->table, &shapes->columns, &shapes->notes, why)) {
+        return true;
+    }
+    if (family.column == WG_NO_COLUMN || has_named_row(table, &family)) {
+        return false;
+    }
+    const wg_reason cause = *why;
+    return wg_refuse(why, "no row's family is %s; %s", family.name, cause.text);
+}
+
 bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, wg_reason *why) {
     static const char *const own_names[] = {"name", NULL};
     *shapes = (wg_shapes){.columns = {.family = family, .own_names = own_names}};
@@ -75,7 +94,7 @@ bool wg_read_shapes(const wg_family *family, wg_text *text, wg_shapes *shapes, w
         shapes->table = wg_import_log(importer, text, &shapes->notes, why);
     }
     return shapes->table && select_family(family->name, shapes->table, &shapes->notes, why) &&
-           wg_map_columns(shapes->table, &shapes->columns, &shapes->notes, why) &&
+           map_columns(shapes, why) &&
            (shapes->columns.axes ||
             wg_table_refuse(shapes->table, WG_HEADER_ROW, why, "no column names an axis"));
 }

@@ -66,6 +66,13 @@ def test_the_list_has_each_case_and_feeds_each_family(explain, tmp_path):
             assert dict(ours.items() - theirs.items()).keys() == {"family", "calls", "observed_us"}
 
 
+def test_a_family_that_the_list_lacks_says_so(explain, tmp_path):
+    text = explain(Trace().linear(8, 8, 8, 1).save(tmp_path), "--list", "--format", "csv")
+    output = run_on_shapes(host_program("conv"), text.encode(), "--list")
+    assert output.status == 2
+    assert "no row's family is conv" in output.messages
+
+
 def test_a_transposed_convolution_is_a_data_gradient(explain, tmp_path):
     values = ["", "", "", "[2, 2]", "[0, 0]", "[1, 1]", "True", "[0, 0]", "1"]
     trace = Trace().op("aten::convolution", [[2, 16, 5, 7], [16, 8, 2, 2]], {"x": 9}, values=values)
