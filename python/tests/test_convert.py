@@ -488,6 +488,32 @@ def test_what_no_table_expresses_is_refused_by_name(message):
         from_torch(network, torch.zeros(shape))
 
 
+def test_an_expert_that_python_picks_is_refused():
+    def route(x, router, *experts):
+        return experts[int(router(x).mean(1).argmax())](x)
+
+    with pytest.raises(InputError, match="routing to experts"):
+        from_torch(Network(route, *linears((32, 2), (32, 32), (32, 32))), torch.zeros(TOKENS))
+
+
+def test_a_branch_on_an_activation_is_named():
+    network = Network(lambda x, a, b: y if (y := a(x)).max() > 0 else b(y), conv(), conv())
+    assert "branches on an activation" in from_torch(network, torch.zeros(IMAGE)).left_out
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_quantized_first_layer_is_not_taken_for_preparing_the_input():
+    network = nn.Sequential(torch.ao.nn.quantized.dynamic.Linear(32, 32), nn.Linear(32, 4))
+    with pytest.raises(InputError, match=r"linear_dynamic.*packed weights"):
+        from_torch(network, torch.zeros(TOKENS))
+
+
+def test_a_bag_of_embeddings_is_an_input():
+    network = nn.Sequential(nn.EmbeddingBag(50, 16), nn.Linear(16, 4))
+    rows, _ = rows_of(from_torch(network, torch.zeros(1, 5, dtype=torch.long)))
+    assert (outline(rows), rows[0]["embeddings"]) == ("input linear", "50")
+
+
 def test_the_module_is_left_as_it_was():
     network = between(nn.BatchNorm2d(8).eval())
     from_torch(network, torch.zeros(IMAGE))
@@ -574,7 +600,21 @@ def test_the_command_writes_only_the_table_to_its_output(flags, capsys):
     printed = capsys.readouterr()
     rows = list(csv.DictReader(io.StringIO(printed.out)))
     assert (outline(rows), rows[1]["rows"]) == ("input linear", "7")
-    assert printed.err == "loading\nleft out: _log_softmax (1)\n"
+    assert printed.err.splitlines() == [
+        "loading",
+        "the first size, 4, is taken for the batch, and becomes 1",
+        "left out: _log_softmax (1)",
+    ]
+
+
+def encoder_layer():
+    return nn.TransformerEncoderLayer(16, 2, 32)
+
+
+def test_a_sequence_that_comes_before_the_batch_keeps_its_length(capsys):
+    main([f"{__name__}:encoder_layer", "--shape", "12,1,16"])
+    rows = csv.DictReader(io.StringIO(capsys.readouterr().out))
+    assert [row["seq"] for row in rows if row["op"] == "attention"] == ["12"]
 
 
 def test_the_script_names_a_missing_file(tmp_path):

@@ -20,6 +20,7 @@ RESHAPES = {
     "view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "clone", "_to_copy", "detach",
     "alias", "lift_fresh", "native_dropout",
 }  # fmt: skip
+EMBEDDINGS = {"embedding", "_embedding_bag", "_embedding_bag_forward_only"}
 SPLITS = {"split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes", "unbind"}
 # Each has the pool that computes it, if there is one.
 REDUCTIONS = {
@@ -188,7 +189,7 @@ def convert_layer(builder: Builder, call: Call) -> Value:
 def convert(builder: Builder, call: Call) -> list[Value]:
     """The values of its first results. Any others are constants."""
     op, operands = call.op, call.operands
-    if op == "embedding" and all(x.is_unread for x in operands):
+    if op in EMBEDDINGS and all(x.is_unread for x in operands):
         return [new_input(call.out, is_embedding=True)]
     if op.endswith("_like") or op.startswith("new_") or all(x.value is None for x in operands):
         return []

@@ -27,11 +27,18 @@ class NamedInput(NamedTuple):
 
 
 def shape(text: str) -> Shape:
-    """A table is for one item, whatever the batch."""
-    sizes = [int(size) for size in text.split(",")]
+    sizes = tuple(int(size) for size in text.split(","))
     if min(sizes) < 1:
         raise ValueError
-    return (1, *sizes[1:])
+    return sizes
+
+
+def one_item(shape: Shape, takes_tokens_first: bool = False) -> Shape:
+    """A table is for one item, whatever the batch."""
+    if shape[0] == 1 or (takes_tokens_first and len(shape) == 3 and shape[1] == 1):
+        return shape
+    print(f"the first size, {shape[0]}, is taken for the batch, and becomes 1", file=sys.stderr)
+    return (1, *shape[1:])
 
 
 def named_input(text: str) -> NamedInput:
@@ -45,6 +52,8 @@ def from_factory(flags: argparse.Namespace) -> Table:
     from warpgauge.convert.pytorch import from_torch, without_weights
 
     def zeros(shape: Shape, has_ids: bool) -> torch.Tensor:
+        takes_tokens_first = not all(getattr(m, "batch_first", True) for m in module.modules())
+        shape = one_item(shape, takes_tokens_first)
         return torch.zeros(shape, dtype=torch.long if has_ids else torch.float)
 
     if not flags.shape and not flags.input:
@@ -62,8 +71,10 @@ def from_factory(flags: argparse.Namespace) -> Table:
 def from_file(flags: argparse.Namespace) -> Table:
     from warpgauge.convert.onnx_file import from_onnx
 
-    named = {each.name: each.shape for each in flags.input}
-    return from_onnx(flags.model, flags.shape, flags.causal, named)
+    named = {each.name: one_item(each.shape) for each in flags.input}
+    return from_onnx(
+        flags.model, one_item(flags.shape) if flags.shape else None, flags.causal, named
+    )
 
 
 def main(arguments: list[str] | None = None) -> None:

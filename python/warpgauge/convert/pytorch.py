@@ -121,6 +121,12 @@ class Tracer(TorchDispatchMode):
             )
             call.is_masked = any(map(is_causal_mask, masks))
         with self.builder.operator(call.op, count_flops(func, args, kwargs, result)):
+            if any(isinstance(each, torch.ScriptObject) for each in args) and given:
+                self.builder.refuse("packed weights, as quantized layers have")
+            if call.op == "_local_scalar_dense" and not operands[0].is_unread:
+                if type(result) is int:
+                    self.builder.refuse("indexing by activations, as in routing to experts")
+                self.builder.table.left_out["branches on an activation"] += 1
             values = aten.convert(self.builder, call) if results else []
         if func._schema.name.endswith("_") and values:
             results[0] = given[0]
@@ -177,12 +183,13 @@ def without_weights() -> Iterator[None]:
 
 
 def count_embedded(module: torch.nn.Module) -> int:
-    def weights(kind: type[torch.nn.Embedding | torch.nn.Linear]) -> dict[int, int]:
-        parts = (part for part in module.modules() if isinstance(part, kind))
+    def weights(*kinds: type[Any]) -> dict[int, int]:
+        parts = (part for part in module.modules() if isinstance(part, kinds))
         return {id(part.weight): part.weight.numel() for part in parts}
 
     shared = weights(torch.nn.Linear)
-    return sum(size for key, size in weights(torch.nn.Embedding).items() if key not in shared)
+    embedded = weights(torch.nn.Embedding, torch.nn.EmbeddingBag)
+    return sum(size for key, size in embedded.items() if key not in shared)
 
 
 def from_torch(module: torch.nn.Module, *example: Any, causal: bool = False, **named: Any) -> Table:
