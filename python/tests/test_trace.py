@@ -189,3 +189,11 @@ def test_tf32_is_not_advised_where_it_is_already_on(report, tmp_path):
 def test_rows_of_single_bytes_are_padded_to_16(dtype, report, tmp_path):
     (finding,) = report(Trace().linear(65536, 4096, 200, 900, dtype).save(tmp_path))["findings"]
     assert finding["action"] == "hidden size 200 is unaligned: use 208"
+
+
+def test_a_long_stall_is_named_and_hides_no_finding(report, tmp_path):
+    trace = Trace().linear(4096, 4095, 4096, 20_000)
+    trace.now += 5e6
+    result = report(trace.linear(4096, 4095, 4096, 20_000).save(tmp_path))
+    assert [each["kind"] for each in result["findings"]] == ["unaligned"]
+    assert "For 99% of the step the GPU is idle" in result["notes"][-1]

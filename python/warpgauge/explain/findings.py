@@ -246,8 +246,9 @@ RULES = (
 
 
 def rank(step: Step, findings: list[Finding]) -> list[Finding]:
-    """Best first, without the negligible."""
-    worthwhile = [each for each in findings if each.saving_us > MIN_SHARE * step.total_us]
+    """Best first, without the negligible. A stall, such as a checkpoint, hides none."""
+    least_us = MIN_SHARE * (step.total_us - step.stall_us)
+    worthwhile = [each for each in findings if each.saving_us > least_us]
     return sorted(worthwhile, key=lambda finding: -finding.saving_us)
 
 

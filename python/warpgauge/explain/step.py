@@ -67,6 +67,7 @@ class Step:
     pageable_bytes: float = 0
     loader_wait_us: float = 0  # idle while the host waits for a DataLoader
     launch_wait_us: float = 0  # idle in the short gaps between kernels
+    stall_us: float = 0  # idle in long gaps, of which the cause is not known
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @property

@@ -15,6 +15,7 @@ from warpgauge.explain.step import Category, Step
 Interval = tuple[float, float]
 OVERLAPPING = (Category.COPIES, Category.COMMUNICATION)
 LONGEST_LAUNCH_GAP_US = 1000  # a longer one is a stall, which no CUDA graph removes
+MIN_STALL_SHARE = 0.15
 
 
 def union(events: Iterable[Event]) -> list[Interval]:
@@ -179,6 +180,7 @@ def add_idle_time(step: Step, trace: Trace, busy: list[Interval]) -> None:
         loader_us = min(overlap(gap, loading), idle_us)
         step.time_us[Category.IDLE] += idle_us
         step.loader_wait_us += loader_us
+        step.stall_us += max(idle_us - loader_us - LONGEST_LAUNCH_GAP_US, 0)
         if after[0] not in replayed:
             step.launch_wait_us += min(idle_us - loader_us, LONGEST_LAUNCH_GAP_US)
 
@@ -216,5 +218,10 @@ def summarise(trace: Trace, count: int | None) -> Step:
     if trace.card_count > 1:
         step.notes.append(f"This is the busiest of the trace's {trace.card_count} cards.")
     add_idle_time(step, trace, add_busy_time(step, add_work(step, trace)))
+    if step.stall_us > MIN_STALL_SHARE * step.total_us:
+        step.notes.append(
+            f"For {step.stall_us / step.total_us:.0%} of the step the GPU is idle in long gaps, "
+            "outside any DataLoader: look for slow Python, I/O or a missing warm-up."
+        )
     name_sizes(step, trace)
     return step
