@@ -99,6 +99,8 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--m 283 --n 1280 --k 6912 --epilogue bias --residual before", .data = WG_INTEGERS},
     /* Enough tiles for the widest to rank. */
     {.flags = "--m 2056 --n 2312 --k 516 --dtype tf32 --epilogue bias"},
+    {.flags = "--m 2056 --n 2312 --k 528 --dtype fp8 --epilogue relu --residual before"},
+    {.flags = "--m 2056 --n 2312 --k 528 --dtype int8"},
     /* A has more than 2^31 elements. */
     {.flags = "--m 4194432 --n 8 --k 512", .data = WG_INTEGERS},
 };

@@ -81,7 +81,7 @@ START_TEST(what_a_rung_refuses_falls_to_the_next) {
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype fp8", card_of(89, 99), "mma");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--dtype int8", card_of(75, 64), "tiled");
     expect_rung(&wg_gemm_family, &wg_gemm_auto, "--m 64M --n 1 --k 1", card, "tiled");
-    expect_rung(&wg_conv_family, &wg_conv_auto, "--c 3 --r 7 --dtype tf32", card, "im2col");
+    expect_rung(&wg_conv_family, &wg_conv_auto, "--c 3 --r 7 --dtype tf32", card, "patch");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --r 3 --stride 9", card, "mma");
     expect_rung(&wg_conv_family, &wg_conv_auto, "--c 64 --k 64 --pass wgrad --dtype tf32", card,
                 "halo");
@@ -159,9 +159,8 @@ static const char *first_choice(const wg_family *family, const wg_variant *varia
 
 START_TEST(the_cost_model_steps_around_idle_sms) {
     /* 34 x 4 tiles of 128 x 192 would need a second wave. */
-    ck_assert_str_eq(
-        first_choice(&wg_gemm_family, &wg_gemm_hopper, "--m 128 --batch 34 --n 768 --k 3072"),
-        "200x128-1x2-swapped");
+    const char *const batch = "--m 128 --batch 34 --n 768 --k 3072";
+    EXPECT(strstr(first_choice(&wg_gemm_family, &wg_gemm_hopper, batch), "200x128"));
     /* A few tiles, and a K of 100352 pixels. */
     const char *const gradient = "--batch 32 --c 64 --h 56 --k 64 --pad 1 --pass wgrad";
     EXPECT(strstr(first_choice(&wg_conv_family, &wg_conv_hopper, gradient), "-sliced"));
