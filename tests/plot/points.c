@@ -137,6 +137,10 @@ static const struct {
      "variant,origin,status,model,batch,items_per_s\nauto,ours,ok,a,16,50\nvendor,vendor,ok,a,16,"
      "40\n",
      "a runs at 50.0 items per second"},
+    {"gemm-sustained", "gemm.csv",
+     "sweep,variant,origin,status,mode,dtype,m,tflops,sm_mhz\nsustained,auto,ours,ok,sustained,"
+     "bf16,4096,700,1400\n",
+     "The best case runs at 700 TFLOP/s"},
     /* Bursts alone make no chart. */
     {"gemm-sustained", "gemm.csv", GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\n", ""},
 };

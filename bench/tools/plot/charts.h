@@ -58,10 +58,11 @@ typedef struct {
     wg_pick pick;
     wg_base base;
     wg_condition of[WG_MAX_CONDITIONS], over[WG_MAX_CONDITIONS];
-    const char *y;       /* only the points of sources with this y */
-    double x_at_most;    /* unless it is 0 */
-    const char *formula; /* a value of the row, in place of y */
-    bool is_fallback;    /* only for a title that is empty so far */
+    const char *y;        /* only the points of sources with this y */
+    double x_at_most;     /* unless it is 0 */
+    const char *formula;  /* a value of the row, in place of y */
+    bool is_continuation; /* only after the clause before it */
+    bool is_fallback;     /* only for a title that is empty so far */
 } wg_clause;
 
 typedef struct {

@@ -191,13 +191,16 @@ static wg_label clause_text(const wg_clause *clause, const wg_points *points) {
 
 wg_label wg_compute_title(const wg_chart *chart, const wg_points *points) {
     char title[2 * WG_TEXT_SIZE] = "";
+    bool is_shown = false;
     for (size_t i = 0; i < WG_MAX_CLAUSES && chart->title[i].text; i++) {
         const wg_clause *clause = &chart->title[i];
         wg_label text = clause_text(clause, points);
         if (!*title && *text.text && islower((unsigned char)clause->text[0])) {
             text.text[0] = (char)toupper((unsigned char)text.text[0]);
         }
-        if (*text.text && !(*title && clause->is_fallback)) {
+        is_shown = *text.text && !(*title && clause->is_fallback) &&
+                   (is_shown || !clause->is_continuation);
+        if (is_shown) {
             wg_append_item(title, sizeof title, "; ", "%s", text.text);
         }
     }
