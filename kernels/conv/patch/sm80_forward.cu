@@ -160,11 +160,13 @@ template <typename T, wg_patch_gather Gather, int MTiles, int NTiles> class Forw
             if (params_.out.epilogue != WG_EPILOGUE_NONE) {
                 add_biases(acc);
             }
-            if (sizeof(T) != 2 || params_.problem.filters % vector == 0) {
-                finish<true>(acc, tile, phase);
-            } else {
-                finish<sizeof(T) != 2>(acc, tile, phase);
+            if constexpr (sizeof(T) == 2) {
+                if (params_.problem.filters % vector != 0) {
+                    finish<false>(acc, tile, phase);
+                    continue;
+                }
             }
+            finish<true>(acc, tile, phase);
         }
     }
 
@@ -462,7 +464,7 @@ template <typename T> Kernel *find_kernel(const wg_patch_params &params) {
         wg_patch_instance(&params), [](auto index) -> Kernel * {
             constexpr wg_patch_kernel kernel = WG_PATCH_FORWARD_KERNELS[index];
             if constexpr (sizeof(T) == 2 ||
-                          (kernel.any_type && sizeof(T) <= element_bytes * kernel.gather)) {
+                          (kernel.any_type && int{sizeof(T)} <= element_bytes * kernel.gather)) {
                 return patch_forward<T, kernel.gather, kernel.depth, kernel.n_tiles>;
             } else {
                 return nullptr; // never planned

@@ -149,7 +149,7 @@ template <typename T, wg_patch_gather Gather, int Steps, int NTiles> class Wgrad
                 uint32_t a[4];
                 read(a, window, offsets_[step]);
 #pragma unroll
-                for (ptrdiff_t j = 0; j < 2 * NTiles; j++) {
+                for (ptrdiff_t j = 0; j < ptrdiff_t{2} * NTiles; j++) {
                     mma<T>(acc_[step][2 * j], a, b[j][0], b[j][1]);
                     mma<T>(acc_[step][2 * j + 1], a, b[j][2], b[j][3]);
                 }

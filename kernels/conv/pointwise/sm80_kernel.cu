@@ -127,7 +127,7 @@ template <typename T, bool IsDgrad> class Block {
         return min(params_.pixels - tile * params_.tile_pixels, params_.tile_pixels);
     }
     __device__ int64_t first_pixel(int tile) const {
-        return tile * params_.tile_pixels;
+        return int64_t{tile} * params_.tile_pixels;
     }
 
     // Zeroes both operands' last step along K, part of which no copy may write. In fwd the weights'
