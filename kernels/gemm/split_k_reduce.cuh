@@ -2,6 +2,7 @@
 // the partials lie and where their totals go.
 #pragma once
 
+#include "kernels/arch/ptx.cuh"
 #include "kernels/common/launch.cuh"
 
 namespace wg {
@@ -15,16 +16,24 @@ template <typename Acc, int Size> struct alignas(Size == 1 ? sizeof(Acc) : 16) P
             at[i] += more.at[i];
         }
     }
+
+    __device__ void add_from_lane(int distance) {
+#pragma unroll
+        for (Acc &value : at) {
+            value += __shfl_xor_sync(full_mask, value, distance);
+        }
+    }
 };
 
 // Where the splits are many the output is small, so up to 64 threads share each vector.
 class SplitReduction {
   public:
-    static constexpr int threads = 256;
+    static constexpr int log2_threads = 8;
+    static constexpr int threads = 1 << log2_threads;
 
     SplitReduction(int vectors, int splits) : vectors_(vectors), splits_(splits) {
-        while (ways_ < most_ways && ways_ * loads_in_flight < splits) {
-            ways_ *= 2;
+        while (ways() < most_ways && ways() * loads_in_flight < splits) {
+            log2_width_--;
         }
     }
 
@@ -36,7 +45,7 @@ class SplitReduction {
 
     // Threads past the last vector repeat it.
     __device__ int vector() const {
-        return min(first_vector() + thread() % width(), vectors_ - 1);
+        return min(first_vector() + (thread() & (width() - 1)), vectors_ - 1);
     }
 
     __device__ bool has_total() const {
@@ -51,11 +60,12 @@ class SplitReduction {
         __shared__ Vector subtotals[threads];
         Vector total = {};
 #pragma unroll 1
-        for (int first = thread() / width(); first < splits_; first += loads_in_flight * ways_) {
+        for (int first = thread() >> log2_width_; first < splits_;
+             first += loads_in_flight * ways()) {
             Vector loaded[loads_in_flight];
 #pragma unroll
             for (int i = 0; i < loads_in_flight; i++) {
-                const int split = first + i * ways_;
+                const int split = first + i * ways();
                 loaded[i] =
                     split < splits_ ? *reinterpret_cast<const Vector *>(locate(split)) : Vector{};
             }
@@ -64,12 +74,17 @@ class SplitReduction {
                 total.add(partial);
             }
         }
+#pragma unroll 1
+        for (int distance = width(); distance < warp_size; distance *= 2) {
+            total.add_from_lane(distance);
+        }
         subtotals[thread()] = total;
         __syncthreads();
-        if (has_total()) {
-#pragma unroll 8
-            for (int other = thread() + width(); other < threads; other += width()) {
-                total.add(subtotals[other]);
+        const int gap = max(width(), warp_size);
+#pragma unroll
+        for (int i = 1; i < threads / warp_size; i++) {
+            if (has_total() && i * gap < threads) {
+                total.add(subtotals[thread() + i * gap]);
             }
         }
         return total;
@@ -84,14 +99,18 @@ class SplitReduction {
     }
     // A block's vectors.
     __host__ __device__ int width() const {
-        return threads / ways_;
+        return 1 << log2_width_;
+    }
+    // The threads that share the splits of one vector.
+    __host__ __device__ int ways() const {
+        return threads >> log2_width_;
     }
     __device__ int first_vector() const {
         return static_cast<int>(blockIdx.x) * width();
     }
 
     int vectors_, splits_;
-    int ways_ = 1; // threads that share the splits of one vector
+    int log2_width_ = log2_threads;
 };
 
 } // namespace wg
