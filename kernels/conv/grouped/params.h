@@ -57,11 +57,6 @@ typedef struct {
     wg_divisor channel_tiles, phases_h, phases_w;
     int tile_images, tile_pixels; /* the pixels rounded up to WG_GROUPED_PIXELS */
     wg_divisor tile_rows, tile_columns, patch_rows, patch_columns;
-    /* A patch's row is stored by its columns' remainders modulo the stride, so that neighbouring
-     * windows stay one pixel apart. */
-    wg_divisor stride_w;
-    int phase_columns; /* of a row, for each remainder */
-    int rows_at_once;  /* of the patch, that the block's threads copy */
     wg_divisor tiles_h, tiles_w;
     int tiles;
     wg_divisor

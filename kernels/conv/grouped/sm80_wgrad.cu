@@ -16,16 +16,15 @@ constexpr int mma_depth = 16;
 
 template <typename T>
 __device__ __forceinline__ void fetch_gradients(const Params &params, const Tile &tile, const T *y,
-                                                uint32_t base) {
-    const uint32_t to = base + params.memory.second;
+                                                uint32_t to) {
     const T *images = tile.in_output(y);
     block_stride_loop(params.tile_pixels * params.output.block_vectors.value, [&](int index) {
         const auto [pixel, vector] = wg_divide(index, params.output.block_vectors);
-        const int place = shared_at<int2>(base + params.memory.pixels + pixel * 8).y;
+        const int place = tile.locate(pixel).y;
         const int channel = tile.first_channel(params.output) + vector * WG_VECTOR_CHANNELS;
         const bool present = place != absent && channel < params.output.channels;
-        cp_async_zfill(to + pixel * params.output.pitch + vector * vector_bytes,
-                       images + (place + channel), present);
+        cp_async(to + pixel * params.output.pitch + vector * vector_bytes,
+                 images + (present ? place + channel : 0), present ? vector_bytes : 0);
     });
 }
 
@@ -113,10 +112,9 @@ __global__ void __launch_bounds__(WG_GROUPED_THREADS, WG_GROUPED_WGRAD_BLOCKS(Ve
         const Tile tile(params, block, index);
         __syncthreads();
         tile.fetch_patch(base, x);
-        tile.list_pixels(base + params.memory.pixels);
-        __syncthreads();
-        fetch_gradients(params, tile, y, base);
+        fetch_gradients(params, tile, y, base + params.memory.second);
         cp_async_commit();
+        tile.list_pixels(base + params.memory.pixels);
         cp_async_wait<0>();
         __syncthreads();
         acc.add_tile(params, base);

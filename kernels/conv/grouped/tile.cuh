@@ -37,12 +37,6 @@ __device__ __forceinline__ void block_stride_loop(int count, const Visit &visit)
     }
 }
 
-// Where a column of the patch lies in its row.
-__device__ __forceinline__ int place_of_column(const Params &params, int column) {
-    const auto [index, phase] = wg_divide(column, params.stride_w);
-    return phase * params.phase_columns + index;
-}
-
 class Tile {
   public:
     wg_stride_phase dim_h, dim_w;
@@ -77,35 +71,25 @@ class Tile {
         const Params &params = params_;
         const int top = top_ * params.dim_h.stride + dim_h.offset;
         const int left = left_ * params.dim_w.stride + dim_w.offset;
-        const int lines = params.tile_images * params.patch_rows.value;
-        const int line_bytes = params.patch_columns.value * params.source.pitch;
-        const int copies =
-            params.rows_at_once * params.patch_columns.value * params.source.block_vectors.value;
-#pragma unroll 1
-        for (int index = static_cast<int>(threadIdx.x); index < copies;
-             index += WG_GROUPED_THREADS) {
+        const int pixels =
+            params.tile_images * params.patch_rows.value * params.patch_columns.value;
+        const int first = first_channel(params.source);
+        block_stride_loop(pixels * params.source.block_vectors.value, [&](int index) {
             const auto [pixel, vector] = wg_divide(index, params.source.block_vectors);
-            const auto [first_line, column] = wg_divide(pixel, params.patch_columns);
-            const int channel = first_channel(params.source) + vector * WG_VECTOR_CHANNELS;
-            const bool exists = channel < params.source.channels &&
+            const auto [line, column] = wg_divide(pixel, params.patch_columns);
+            const auto [dn, row] = wg_divide(line, params.patch_rows);
+            const int channel = first + vector * WG_VECTOR_CHANNELS;
+            const bool inside = image + dn < params.batch && channel < params.source.channels &&
+                                wg_in_range(top + row, params.dim_h.sources) &&
                                 wg_in_range(left + column, params.dim_w.sources);
-            const int images = exists ? params.batch - image : 0;
-            const uint32_t place =
-                to + place_of_column(params, column) * params.source.pitch + vector * vector_bytes;
-            const T *const from =
-                source + int64_t{left + column} * params.source.channels + channel;
-#pragma unroll 2
-            for (int line = first_line; line < lines; line += params.rows_at_once) {
-                const auto [dn, row] = wg_divide(line, params.patch_rows);
-                const unsigned start =
-                    (static_cast<unsigned>(image + dn) * params.dim_h.sources + top + row) *
-                    params.dim_w.sources;
-                cp_async_zfill(place + line * line_bytes,
-                               from +
-                                   uint64_t{start} * static_cast<unsigned>(params.source.channels),
-                               dn < images && wg_in_range(top + row, params.dim_h.sources));
-            }
-        }
+            const int at =
+                inside ? ((image + dn) * params.dim_h.sources + top + row) * params.dim_w.sources +
+                             left + column
+                       : 0;
+            cp_async(to + pixel * params.source.pitch + vector * vector_bytes,
+                     source + int64_t{at} * params.source.channels + (inside ? channel : 0),
+                     inside ? vector_bytes : 0);
+        });
     }
 
     // A pixel's window in the patch, in bytes, and its first channel from in_output(), or `absent`.
@@ -121,7 +105,7 @@ class Tile {
         }
         const int window = (dn * params.patch_rows.value + row * params.dim_h.stride) *
                                params.patch_columns.value +
-                           column;
+                           column * params.dim_w.stride;
         return {window * params.source.pitch,
                 ((dn * params.dim_h.outputs + y) * params.dim_w.outputs + x) *
                     params.output.channels};
@@ -151,8 +135,8 @@ struct KVector {
 
     // From its window's corner, in bytes.
     __device__ int in_patch(const Params &params) const {
-        const int pixel = r * params.dim_h.dilation * params.patch_columns.value +
-                          place_of_column(params, s * params.dim_w.dilation);
+        const int pixel =
+            r * params.dim_h.dilation * params.patch_columns.value + s * params.dim_w.dilation;
         return pixel * params.source.pitch + vector * vector_bytes;
     }
 };

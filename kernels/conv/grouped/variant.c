@@ -86,7 +86,6 @@ static bool start_params(const wg_conv *conv, wg_grouped_params *params, wg_reas
         !wg_make_conv_dims(conv, &params->dim_h, &params->dim_w, why)) {
         return false;
     }
-    params->stride_w = wg_make_divisor(params->dim_w.stride);
     params->phases_h = wg_make_divisor(params->dim_h.phases);
     params->phases_w = wg_make_divisor(params->dim_w.phases);
     params->filter_vectors = wg_make_divisor(
@@ -152,11 +151,7 @@ static bool finish_params(const wg_task *task, tiling config, wg_grouped_params 
     params->tile_pixels =
         (int)wg_round_up((int64_t)config.images * config.rows * config.columns, WG_GROUPED_PIXELS);
     params->patch_rows = wg_make_divisor(patch_extent(&params->dim_h, config.rows));
-    params->phase_columns =
-        (int)wg_ceil_div(patch_extent(&params->dim_w, config.columns), params->dim_w.stride);
-    params->patch_columns = wg_make_divisor(params->phase_columns * params->dim_w.stride);
-    params->rows_at_once = (int)wg_max(
-        WG_GROUPED_THREADS / params->source.block_vectors.value / params->patch_columns.value, 1);
+    params->patch_columns = wg_make_divisor(patch_extent(&params->dim_w, config.columns));
     params->tiles_h =
         wg_make_divisor((int)wg_ceil_div(wg_phase_outputs(&params->dim_h), config.rows));
     params->tiles_w =
