@@ -189,7 +189,7 @@ static int pool(wg_lowering *work, int from, bool backward) {
 
 /* The gradient goes through the inverse permutation. */
 static int permute(wg_lowering *work, int from, bool backward) {
-    const wg_permutation *permutation = &work->layer->permutation;
+    const wg_permute_spec *permutation = &work->layer->permutation;
     const wg_extent extent = work->layer->in;
     int64_t sizes[WG_PERMUTE_RANK] = {0}, stride = 1;
     int places[WG_PERMUTE_RANK] = {0}; /* in the result, of each of the source's dimensions */

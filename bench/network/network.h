@@ -63,13 +63,13 @@ typedef struct {
 typedef struct {
     int rank;
     int64_t dims[WG_PERMUTE_RANK], order[WG_PERMUTE_RANK];
-} wg_permutation;
+} wg_permute_spec;
 
 typedef struct {
     char name[WG_NAME_SIZE];
     wg_layer_op op;
     wg_layer_cells cells;
-    wg_permutation permutation;
+    wg_permute_spec permutation;
     int64_t outputs; /* the filters of a convolution, or `out` */
     wg_normalisation norm;
     wg_epilogue act; /* WG_EPILOGUE_NONE, or an activation */
@@ -149,7 +149,7 @@ int64_t wg_query_count(const wg_layer *layer);
 int64_t wg_key_count(const wg_network *network, const wg_layer *layer);
 /* A convolution's kernel pads opposite sides alike, so it reads a copy that has the rest. */
 wg_extent wg_padded_input(const wg_layer *layer);
-int64_t wg_block_size(const wg_permutation *permutation);
+int64_t wg_block_size(const wg_permute_spec *permutation);
 
 /* The trained values, those of normalisations among them. */
 double wg_layer_weights(const wg_layer *layer);

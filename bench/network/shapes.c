@@ -35,7 +35,7 @@ wg_extent wg_padded_input(const wg_layer *layer) {
 }
 
 /* It stops growing once no item is so large. */
-int64_t wg_block_size(const wg_permutation *permutation) {
+int64_t wg_block_size(const wg_permute_spec *permutation) {
     double size = 1;
     for (int i = 0; i < permutation->rank; i++) {
         size *= (double)permutation->dims[i];

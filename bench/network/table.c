@@ -258,7 +258,7 @@ static int read_numbers(const char *cell, int64_t least, int64_t numbers[WG_PERM
     return count;
 }
 
-static bool read_permutation(const layer_table *file, size_t row, wg_permutation *read,
+static bool read_permutation(const layer_table *file, size_t row, wg_permute_spec *read,
                              wg_reason *why) {
     read->rank = read_numbers(cell_of(file, row, DIMS), 1, read->dims);
     const int count = read_numbers(cell_of(file, row, ORDER), 0, read->order);
