@@ -190,6 +190,19 @@ static bool add_sweep(wg_job_list *job_list, const wg_sweep *sweep, wg_reason *w
     return added || wg_refuse(why, "built-in sweep '%s': %s", sweep->name, cause.text);
 }
 
+/* The smallest suite that has this sweep, or NULL. */
+static const char *suite_with(const wg_program *program, wg_span name) {
+    for (size_t suite = 0; wg_suite_names[suite]; suite++) {
+        for (size_t i = 0; i < program->sweep_count; i++) {
+            const wg_sweep *sweep = &program->sweeps[i];
+            if (sweep->suites & (1U << suite) && wg_span_is(name, sweep->name)) {
+                return wg_suite_names[suite];
+            }
+        }
+    }
+    return NULL;
+}
+
 static bool check_sweep_names(const wg_program *program, unsigned suite, const char *list,
                               wg_reason *why) {
     const char **names = calloc(program->sweep_count + 1, sizeof *names);
@@ -204,13 +217,18 @@ static bool check_sweep_names(const wg_program *program, unsigned suite, const c
     }
     bool known = true;
     wg_span rest = wg_span_of(list);
-    for (wg_span item; known && wg_next_item(&rest, ',', &item);) {
+    wg_span item = rest;
+    while (known && wg_next_item(&rest, ',', &item)) {
         size_t index = 0;
         known = wg_choose(names, wg_trim(item), &index, why);
     }
     free(names);
     if (!known) {
         wg_append(why->text, sizeof why->text, " (this suite's sweeps)");
+        const char *other = suite == WG_ON_HOST ? NULL : suite_with(program, wg_trim(item));
+        if (other) {
+            wg_append(why->text, sizeof why->text, "; it is in --suite %s", other);
+        }
     }
     return known || wg_blame_flag("sweep", list, why);
 }

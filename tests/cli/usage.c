@@ -35,6 +35,7 @@ START_TEST(a_bad_flag_is_named) {
         {"--suite quick --n 4", "--suite picks built-in cases"},
         {"--sweep small --shapes -", "--sweep picks built-in cases"},
         {"--sweep small,host", "'host' is not one of small, layers"},
+        {"--suite quick --sweep small,layers", "sweeps); it is in --suite standard"},
         {"--variant fast", "toy: --variant fast: 'fast' is not one of right, base"},
         {"--variant gpu,gpu", "'gpu' is named twice"},
         {"--variant right", "'right' runs on the host, so it needs --device cpu"},
