@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -53,27 +54,21 @@ static void write_csv_line(FILE *stream, const wg_cells *row, bool is_header) {
 }
 
 size_t wg_character_length(const unsigned char *text) {
-    static const struct {
-        unsigned char first_min, first_max, second_min, second_max;
-        size_t length;
-    } forms[] = {{0xC2, 0xDF, 0x80, 0xBF, 2}, {0xE0, 0xE0, 0xA0, 0xBF, 3},
-                 {0xE1, 0xEC, 0x80, 0xBF, 3}, {0xED, 0xED, 0x80, 0x9F, 3},
-                 {0xEE, 0xEF, 0x80, 0xBF, 3}, {0xF0, 0xF0, 0x90, 0xBF, 4},
-                 {0xF1, 0xF3, 0x80, 0xBF, 4}, {0xF4, 0xF4, 0x80, 0x8F, 4}};
+    enum { MAX_BYTES = 4, MAX_CODE_POINT = 0x10FFFF };
+    static _Thread_local iconv_t decoder;
     if (text[0] < 0x80) {
         return 1;
     }
-    for (size_t form = 0; form < WG_COUNT(forms); form++) {
-        bool matches = text[0] >= forms[form].first_min && text[0] <= forms[form].first_max &&
-                       text[1] >= forms[form].second_min && text[1] <= forms[form].second_max;
-        for (size_t i = 2; matches && i < forms[form].length; i++) {
-            matches = (text[i] & 0xC0) == 0x80;
-        }
-        if (matches) {
-            return forms[form].length;
-        }
-    }
-    return 0;
+    const int write_error = errno; /* which refuse_write may yet report */
+    decoder = decoder ? decoder : iconv_open("WCHAR_T", "UTF-8");
+    wchar_t character = 0;
+    char bytes[MAX_BYTES], *in = bytes, *out = (char *)&character;
+    size_t in_left = strnlen((const char *)text, MAX_BYTES), out_left = sizeof character;
+    memcpy(bytes, text, in_left);
+    /* There is room for one character, so it stops after that. */
+    iconv(decoder, &in, &in_left, &out, &out_left);
+    errno = write_error;
+    return character <= MAX_CODE_POINT ? (size_t)(in - bytes) : 0;
 }
 
 /* JSON must be UTF-8, which a name from a user's file need not be. */

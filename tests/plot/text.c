@@ -13,6 +13,8 @@ START_TEST(labels_are_one_line_of_utf8) {
         {"latin \xE9!", "latin ?!"},
         {"overlong \xC0\xAF", "overlong ??"},
         {"surrogate \xED\xA0\x80", "surrogate ???"},
+        {"\xF4\x8F\xBF\xBD\xF4\x90\x80\x80", "\xF4\x8F\xBF\xBD????"}, /* beyond U+10FFFF */
+        {"\xC2\xB5\xC2\xB5\xFF\xE0\x80\xAF", "\xC2\xB5\xC2\xB5????"},
         {"torn \xE2\x82", "torn ??"},
         {"\xFF", "?"},
     };
