@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds warpgauge-explain's first finding against the real saving of each recorded experiment.
+"""Checks warpgauge-explain's first finding against the real saving of each recorded experiment.
 
 FOLDER is from scripts/record_steps.py. With warpgauge-gemm and warpgauge-conv on PATH, and the same
 model of card, measured savings are judged too.

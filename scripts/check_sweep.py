@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds warpgauge.sweep's batch against a long, exhaustive sweep, on three real networks.
+"""Checks warpgauge.sweep's batch against a long, exhaustive sweep, on three real networks.
 
 It needs torch, torchvision, transformers and an idle GPU.
 """

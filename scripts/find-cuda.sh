@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Finds the CUDA toolkit, cuDNN and the architectures to build for, and prints them as make
-# assignments. Reads CUDA_HOME, CUDNN_HOME and ARCH, and with ONLY_FOR_A_GPU=1 passes over the
+# assignments. Reads CUDA_HOME, CUDNN_HOME and ARCH, and with ONLY_FOR_A_GPU=1 ignores the
 # toolkit on a machine without a GPU. CUDA_PLACES, SYSTEM_PREFIXES and GPU_NODES replace the usual
 # places with others, separated by colons.
 set -euo pipefail
@@ -102,7 +102,7 @@ describe_toolkit() {
     describe_cudnn "${prefixes[@]}"
 }
 
-# describe_cudnn PREFIX...: cudnn_graph.h came with cuDNN 9, so older copies are passed over.
+# describe_cudnn PREFIX...: cudnn_graph.h came with cuDNN 9, so older copies are ignored.
 describe_cudnn() {
     local include_dir=''
     if [[ -z ${CUDNN_HOME-} ]]; then

@@ -46,7 +46,7 @@ wg_estimate wg_ratio_of_times(const wg_record *before, const wg_record *after);
 /* The standard deviation of a time's logarithm that the row alone implies. */
 double wg_noise_of_time(const wg_record *row, double given_pct);
 
-/* From a row's costs in separate processes, of which NaNs are passed over. It is widened for their
+/* From a row's costs in separate processes, of which NaNs are ignored. It is widened for their
  * being few, and until chance alone would seldom pass for a loss beyond the threshold. NaN if they
  * are too few. */
 double wg_measured_spread_pct(const double *costs, size_t count, double threshold_pct);

@@ -41,13 +41,13 @@ enum { WG_MAX_CONTRIBUTORS = 3 };
 typedef struct {
     size_t row; /* the first one's, after the cliff */
     size_t count;
-    double rise_us; /* an item, of them all */
+    double rise_us; /* per item, summed over them */
     wg_cliff_cause cause;
     char text[WG_CLIFF_TEXT_SIZE];
 } wg_cliff_contributor;
 
-/* The layers behind a rise of `rise_us` an item, the largest part first. Returns how many; none if
- * memory ran out. */
+/* The layers behind a rise of `rise_us` per item, the largest part first. Returns how many; none
+ * if memory ran out. */
 size_t wg_find_contributors(const wg_steps *before, const wg_steps *after, double rise_us,
                             wg_cliff_contributor contributors[WG_MAX_CONTRIBUTORS]);
 

@@ -14,7 +14,7 @@ enum { MOST_PCT = 31, MOST_TAIL_PCT = 85 };
 static const wg_noise_model EXACT = {.most_pct = MOST_PCT};
 static const wg_noise_model KERNEL = {{0.25, 0}, {1.5, 0.6}, MOST_PCT};
 /* Autotuning may go either way between close configurations. Our allowance is small, since a kernel
- * that was slowed is also likely to be passed over. A vendor has far more candidates. */
+ * that was slowed is also likely to lose its place. A vendor has far more candidates. */
 static const wg_noise_model RETUNED = {{0.5, 0}, {1.5, 0.6}, MOST_PCT};
 static const wg_noise_model VENDOR_RETUNED = {{1.5, 0}, {2.5, 0.6}, MOST_PCT};
 /* At the power limit, the clock depends on the chip and its cooling. */

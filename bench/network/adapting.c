@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Whether it reads no other token, but through a KV cache. */
+/* Whether it reads other tokens only through a KV cache. */
 static bool can_decode(const wg_network *network, const wg_layer *layer) {
     switch (layer->op) {
     case WG_LAYER_ATTENTION:

@@ -14,7 +14,7 @@ int wg_reduce_rows(wg_lowering *work, const char *op, int tensor, wg_extent exte
     return step.tensors[WG_GROUP_OUT];
 }
 
-/* Each channel is a pixel to this pool. */
+/* The pool sees the channels as pixels. */
 static int sum_channels(wg_lowering *work, int tensor, wg_extent extent) {
     wg_step step = wg_new_step(&wg_pool_family, "pool", work->floats,
                                "--kind sum --batch %" PRId64 " --w %" PRId64 " --s %" PRId64,

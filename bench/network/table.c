@@ -165,7 +165,7 @@ static void fill_defaults(wg_layer_cells *cells) {
     cells->unfused = given_or(cells->unfused, 0);
 }
 
-/* A cell that would change the work, were it in another kind of row, is not passed over. */
+/* A cell that would change the work, were it in another kind of row, is not ignored. */
 static bool check_strays(const wg_layer *layer, wg_reason *why) {
     const wg_layer_cells *cells = &layer->cells;
     const wg_layer_op op = layer->op;

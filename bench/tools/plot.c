@@ -48,7 +48,7 @@ static wg_exit report(wg_exit status, const wg_reason *why) {
     return wg_complain(PROGRAM, status, why->text);
 }
 
-/* A chart without points is passed over. */
+/* A chart without points is skipped. */
 static bool draw_chart(const wg_chart *chart, const wg_results *results, bool is_recorded,
                        const wg_gnuplot *gnuplot, const char *folder, size_t *drawn,
                        wg_reason *why) {

@@ -235,15 +235,17 @@ static void remark_on_heat(const wg_reported_run *run, wg_finding *finding) {
 
 /* A symptom that is proved; failing that, the one that is furthest from being ruled out. */
 static wg_evidence *worst_symptom(const wg_test_outcome *symptoms, double threshold) {
-    wg_evidence *surest = symptoms->items, *widest = symptoms->items;
+    wg_evidence *highest_low = symptoms->items, *highest_high = symptoms->items;
     for (wg_evidence *symptom = symptoms->items; symptom < symptoms->items + symptoms->count;
          symptom++) {
-        surest =
-            isnan(surest->ratio.low) || symptom->ratio.low > surest->ratio.low ? symptom : surest;
-        widest = isnan(symptom->ratio.high) || symptom->ratio.high > widest->ratio.high ? symptom
-                                                                                        : widest;
+        highest_low = isnan(highest_low->ratio.low) || symptom->ratio.low > highest_low->ratio.low
+                          ? symptom
+                          : highest_low;
+        highest_high = isnan(symptom->ratio.high) || symptom->ratio.high > highest_high->ratio.high
+                           ? symptom
+                           : highest_high;
     }
-    return surest->ratio.low >= threshold ? surest : widest;
+    return highest_low->ratio.low >= threshold ? highest_low : highest_high;
 }
 
 /* Any one symptom proves the claim, and it takes all three over a long run to refute it. */

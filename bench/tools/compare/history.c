@@ -10,7 +10,7 @@
 
 enum { FEWEST_TIMES = 4, TIME_DIGITS = 5 };
 
-/* Each has an item a run. */
+/* Each array has one element per run. */
 typedef struct {
     double *values, *scratch;
     size_t *runs;

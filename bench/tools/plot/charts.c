@@ -84,7 +84,7 @@
         {"the worst step, from batch <base x> to {batch}, is <change> ({variant}{pass?, #})",      \
          .base = WG_OVER_PREVIOUS},                                                                \
     {                                                                                              \
-        "an item is fastest at batch {batch}: <value> " MICROSECONDS, WG_PICK_LOWEST,              \
+        "time per item is lowest at batch {batch}: <value> " MICROSECONDS, WG_PICK_LOWEST,         \
             .is_fallback = true                                                                    \
     }
 #define OFF_A_MULTIPLE WG_PICK_LOWEST, WG_OVER_MULTIPLE

@@ -70,10 +70,9 @@ static bool write_layer_advice(wg_page *page, const wg_reported_run *run) {
             wg_page_paragraph(
                 page,
                 "For single layers: the knee is the smallest batch with %d%% of the best "
-                "throughput. At "
-                "a cliff an item costs clearly more than at the batch before, so stop short of it. "
-                "After a full wave, other tiles took over from those that would have needed a new "
-                "one.",
+                "throughput. At a cliff the time per item is clearly higher than at the batch "
+                "before, so stop short of it. After a full wave, other tiles took over from those "
+                "that would have needed a new one.",
                 KNEE_PCT);
             wg_begin_table(page, HEADINGS);
         }

@@ -32,7 +32,7 @@ class Rows:
 
     @contextlib.contextmanager
     def operator(self, op: str, flops: int) -> Iterator[None]:
-        """Holds the rows that are added meanwhile against the framework's count of FLOPs."""
+        """Checks the rows that are added meanwhile against the framework's count of FLOPs."""
         self.op, first = op, len(self.table.layers)
         yield
         self.table.framework_flops += flops
@@ -78,7 +78,7 @@ class Rows:
         return self.add("input", [], (1, h * w), shape[axis], {"rows": h * w, "in": shape[axis]})
 
     def add_reduction(self, source: Reduction) -> Layer:
-        """Each element is a pixel to the pool."""
+        """The pool sees the elements as pixels."""
         if not source.pool:
             self.refuse(f"its input, which comes from {source.op}")
         source.is_used = True
@@ -89,7 +89,7 @@ class Rows:
         return self.add(source.pool, [line], (1, edge.layer.rows), 1, cells)
 
     def locate(self, view: View, channels: Sequence[int] | None = None) -> tuple[Layer, Layout]:
-        """`channels` are the axes that the reader takes for channels, if it minds."""
+        """`channels` are the axes that the reader takes for channels, if that matters."""
         source, layout = view.source, view.layout
         if isinstance(source, Layer):
             return source, layout
