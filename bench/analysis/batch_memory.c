@@ -76,7 +76,7 @@ static bool find_owner(const wg_table *rows, const wg_calibration *calibration, 
                        wg_reason *why) {
     *owner = SIZE_MAX;
     for (size_t row = 0; row < wg_table_rows(rows); row++) {
-        if (wg_supports_advice(rows, row) || !applies(calibration, rows, row)) {
+        if (wg_is_follow_up_row(rows, row) || !applies(calibration, rows, row)) {
             continue;
         }
         *owner = *owner == SIZE_MAX ? row : *owner;

@@ -176,7 +176,7 @@ const wg_batch_point *wg_find_batch(const wg_batch_series *series, int64_t batch
                    sizeof *series->points, by_batch);
 }
 
-bool wg_supports_advice(const wg_table *table, size_t row) {
+bool wg_is_follow_up_row(const wg_table *table, size_t row) {
     const char *sweep = wg_table_text(table, row, "sweep");
     return strcmp(sweep, "confirm") == 0 || strcmp(sweep, "pad") == 0;
 }
@@ -187,7 +187,7 @@ static bool replaces(const wg_batch_series *ours, const wg_batch_series *vendor)
 }
 
 bool wg_is_advised(const wg_series_list *list, const wg_batch_series *series, const char *variant) {
-    if (wg_supports_advice(list->rows, series->row)) {
+    if (wg_is_follow_up_row(list->rows, series->row)) {
         return false;
     }
     if (variant) {

@@ -55,7 +55,7 @@ bool wg_row_matches(const wg_table *table, size_t row, wg_span word);
 const char *wg_differing_axis(const wg_table *table, size_t row, size_t other);
 
 /* Whether a row was measured only to back up the advice on others: sweeps `confirm` and `pad`. */
-bool wg_supports_advice(const wg_table *table, size_t row);
+bool wg_is_follow_up_row(const wg_table *table, size_t row);
 /* Whether advice comes from this series: it is no follow-up, and it is the given variant's or,
  * given NULL, the vendor's unless only ours sweeps the batch. */
 bool wg_is_advised(const wg_series_list *list, const wg_batch_series *series, const char *variant);
