@@ -589,6 +589,28 @@ def test_onnx_operators_are_refused_by_name(last, message, tmp_path):
         from_onnx(save_onnx(tmp_path, node("Conv", "x w1", "a"), last))
 
 
+@pytest.mark.parametrize(
+    ("saved", "given", "target", "message"),
+    [
+        ((4, 12, 8), None, [4, 12, 8], "export it with a batch of 1"),
+        ((4, 12, 8), None, [4, -1, 8], "export it with a batch of 1"),
+        ((1, 12, 8), (1, 6, 8), [1, 12, 8], "export it with this input"),
+        ((12, 1, 8), None, [-1, 8], "the batch or a sequence; give --shape"),
+    ],
+)
+def test_sizes_that_an_onnx_file_fixes_are_not_changed(saved, given, target, message, tmp_path):
+    sizes = node("Constant", "", "sizes", value_ints=target)
+    nodes = sizes, node("Reshape", "x sizes", "a"), node("MatMul", "a matrix", "y")
+    with pytest.raises(InputError, match=message):
+        from_onnx(save_onnx(tmp_path, *nodes, shape=saved), given)
+
+
+def test_an_onnx_sequence_may_come_before_the_batch(capsys, tmp_path):
+    path = save_onnx(tmp_path, node("MatMul", "x matrix", "y"), shape=(12, 1, 8))
+    main([path, "--shape", "12,1,8"])
+    assert list(csv.DictReader(io.StringIO(capsys.readouterr().out)))[1]["rows"] == "12"
+
+
 def language_model():
     print("loading")
     return nn.Sequential(nn.Embedding(10, 32), nn.Linear(32, 10), nn.LogSoftmax(-1))

@@ -71,10 +71,9 @@ def from_factory(flags: argparse.Namespace) -> Table:
 def from_file(flags: argparse.Namespace) -> Table:
     from warpgauge.convert.onnx_file import from_onnx
 
-    named = {each.name: one_item(each.shape) for each in flags.input}
-    return from_onnx(
-        flags.model, one_item(flags.shape) if flags.shape else None, flags.causal, named
-    )
+    named = {each.name: one_item(each.shape, takes_tokens_first=True) for each in flags.input}
+    given = one_item(flags.shape, takes_tokens_first=True) if flags.shape else None
+    return from_onnx(flags.model, given, flags.causal, named)
 
 
 def main(arguments: list[str] | None = None) -> None:

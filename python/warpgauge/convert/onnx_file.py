@@ -253,6 +253,11 @@ def from_onnx(
                 MISSING_LAYERS.get(op, "this operator, whose result's size ONNX cannot infer")
             )
         node = Node(op, operands, read_options(graph, proto), graph.shape(proto.output[0]))
+        if op == "Reshape" and operands[0].value:
+            if graph.has_fixed_batch and node.out[:1] != (1,):
+                builder.refuse("a batch that the file fixes; export it with a batch of 1")
+            if math.prod(node.out) != operands[0].size:
+                builder.refuse("another size than the file fixes; export it with this input")
         is_lookup = op == "Gather" and names[0] in weights and operands[1].is_unread
         (embeddings if is_lookup else shared).update(weights.intersection(names))
         with builder.operator(op, count_flops(node)):

@@ -31,6 +31,7 @@ class Graph:
         self.types: dict[str, onnx.TypeProto] = {}
         self.arrays: dict[str, Any] = {}
         self.inputs: list[str] = []  # but for token numbers and masks, which are constants
+        self.has_fixed_batch = False  # of over 1, which its constants may repeat
         for weight in model.graph.initializer:
             self.types[weight.name] = helper.make_tensor_type_proto(weight.data_type, weight.dims)
             if math.prod(weight.dims) <= MAX_CONSTANT and weight.data_location != weight.EXTERNAL:
@@ -43,8 +44,15 @@ class Graph:
 
     def add_input(self, tensor: onnx.ValueInfoProto, shape: Shape | None) -> None:
         kind = tensor.type.tensor_type
-        sizes = tuple(dim.dim_value if i else 1 for i, dim in enumerate(kind.shape.dim))
-        sizes = shape if shape and len(shape) == len(sizes) else sizes
+        saved = tuple(dim.dim_value for dim in kind.shape.dim)
+        sizes = tuple(size if i else 1 for i, size in enumerate(saved))
+        if shape and len(shape) == len(saved):
+            sizes = shape
+        elif len(saved) == 3 and saved[0] > saved[1] == 1:
+            raise InputError(
+                f"the input '{tensor.name}' may start with the batch or a sequence; give --shape"
+            )
+        self.has_fixed_batch |= saved[:1] > sizes[:1]
         if not all(sizes):
             raise InputError(f"the size of the input '{tensor.name}' is open; give --shape")
         self.types[tensor.name] = helper.make_tensor_type_proto(kind.elem_type, sizes)
