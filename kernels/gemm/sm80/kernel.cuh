@@ -218,6 +218,10 @@ __device__ __forceinline__ void main_loop(accumulator_t<T> (&acc)[S::atoms][S::w
 }
 
 template <typename T, typename S>
+constexpr bool has_wgrad_loop =
+    S::has_im2col &&S::takes_m_major &&std::is_same_v<accumulator_t<T>, float>;
+
+template <typename T, typename S>
 __device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S::warp_columns / 2],
                                              const wg_mma_params &params, OutputCoord tile) {
     const wg_matmul &matmul = params.matmul;
@@ -226,7 +230,7 @@ __device__ __forceinline__ void main_loop_as(accumulator_t<T> (&acc)[S::atoms][S
             return main_loop<T, S, Im2colLoader, FilterLoader>(acc, params, tile);
         }
     }
-    if constexpr (S::has_im2col && S::takes_m_major && std::is_same_v<accumulator_t<T>, float>) {
+    if constexpr (has_wgrad_loop<T, S>) {
         if (matmul.form == WG_IM2COL_B) {
             return main_loop<T, S, MnMajorLoader, MnMajorIm2colLoader>(acc, params, tile);
         }

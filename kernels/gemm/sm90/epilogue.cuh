@@ -272,8 +272,8 @@ template <typename Kind, int Atoms, int Width> class Epilogue {
                                   __shfl_sync(full_mask, held, holder + 1)};
 #pragma unroll
             for (int i = 0; i < 4 * Atoms; i++) {
-                values[i / 4][4 * j + i % 4] =
-                    static_cast<float>(acc[i / 4][4 * j + i % 4]) * out_.scale + bias[i % 2];
+                const int32_t sum = acc[i / 4][4 * j + i % 4];
+                values[i / 4][4 * j + i % 4] = static_cast<float>(sum) * out_.scale + bias[i % 2];
             }
         }
     }
