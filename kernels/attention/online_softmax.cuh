@@ -116,10 +116,9 @@ class OnlineSoftmax {
     template <int Count>
     __device__ __forceinline__ void exponentiate(float (&scores)[Count], float scale) {
 #pragma unroll
-        for (int i = 0; i < Count; i += 2) {
+        for (int i = 0; i < Count; i++) {
             scores[i] = exp2_fast(fmaf(scores[i], scale, -max_[i / 2 % 2]));
-            scores[i + 1] = exp2_fast(fmaf(scores[i + 1], scale, -max_[i / 2 % 2]));
-            sum_[i / 2 % 2] += scores[i] + scores[i + 1];
+            sum_[i / 2 % 2] += scores[i];
         }
     }
 

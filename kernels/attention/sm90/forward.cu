@@ -28,9 +28,6 @@ template <int Dim, int Keys, int Consumers> struct ForwardTraits {
     static constexpr int blocks_per_sm = 1;
     static constexpr int producer_registers = Consumers == 2 ? 24 : 32;
     static constexpr int consumer_registers = Consumers == 2 ? 240 : 160;
-    // Skipping the row maxima where a cheaper bound allows gains 3 to 12%, but the smallest
-    // ping-pong loses by it.
-    static constexpr bool bounds_max = Dim > 64 || Consumers *Keys > 256;
     static constexpr int boxes = ceil_div(Dim, box_columns);
 
     static constexpr int q_bytes = boxes * queries * swizzled_row_bytes;
@@ -177,8 +174,7 @@ template <typename T, typename S> class ForwardConsumer {
         mask_scores(scores_, args_.schedule.mask, tile_.first_key + step_ * S::keys, first_query());
         const float scale = args_.params.scale_log2;
         RowScale rescale = {{1, 1}};
-        if (!S::bounds_max || step_ == 0 ||
-            __any_sync(full_mask, softmax_.may_exceed_max(scores_, scale))) {
+        if (step_ == 0 || __any_sync(full_mask, softmax_.may_exceed_max(scores_, scale))) {
             rescale = softmax_.update_max(scores_, scale);
         }
         softmax_.exponentiate(scores_, scale);
