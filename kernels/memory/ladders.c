@@ -77,12 +77,8 @@ static size_t transpose_tunings(const wg_memory *problem, wg_memory_tuning *tuni
         int word, rows, columns, block;
     } tiles[] = {
         {NARROW, 64, 64, 256}, {NARROW, 128, 64, 512}, {NARROW, 96, 64, 384},
-        {NARROW, 64, 64, 384}, {WIDE, 128, 64, 512},   {WIDE, 64, 128, 512},
-        {WIDE, 64, 64, 512},   {WIDE, 96, 64, 384},    {WIDE, 64, 64, 256},
-        {WIDE, 64, 64, 384},   {WIDE, 128, 64, 256},   {WIDE, 128, 64, 1024},
-        {WIDE, 64, 96, 512},   {WIDE, 32, 128, 256},   {WIDE, 128, 32, 512},
-        {WIDE, 96, 96, 384},   {WIDE, 96, 96, 768},    {WIDE, 64, 128, 256},
-        {WIDE, 32, 64, 256},   {NARROW, 64, 128, 640},
+        {NARROW, 64, 64, 384}, {WIDE, 64, 64, 512},    {WIDE, 96, 96, 768},
+        {WIDE, 64, 128, 512},  {NARROW, 64, 128, 640},
     };
     size_t count = 0;
     for (size_t i = 0; i < WG_COUNT(tiles); i++) {
