@@ -423,6 +423,17 @@ def test_attention_that_is_spelt_out_is_one_row():
     ]
 
 
+@pytest.mark.parametrize("window", [4, 16])
+def test_a_sliding_window_is_named(window, capsys):
+    def attend(x, owner):
+        mask = torch.ones(16, 16).tril().triu(1 - window).bool()
+        return F.scaled_dot_product_attention(*[heads(owner(x))] * 3, mask)
+
+    rows, _ = rows_of(from_torch(Network(attend, nn.Linear(32, 32)), torch.zeros(TOKENS)))
+    assert rows[-1]["causal"] == "1"
+    assert ("sliding window (1)" in capsys.readouterr().err) == (window < 16)
+
+
 def test_a_mask_without_values_is_named(capsys):
     def attend(x, owner):
         return F.scaled_dot_product_attention(*[heads(owner(x))] * 3, owner.mask)

@@ -12,15 +12,22 @@ from warpgauge.convert.values import Operand, View
 MASKED = -1e4  # an additive mask hides a key with this or less
 
 
-def is_causal_mask(mask: Any) -> bool:
-    """Whether a NumPy array or a tensor tells each query's own key from all later ones."""
+def is_causal_mask(rows: Rows, mask: Any) -> bool:
+    """Whether a NumPy array or a tensor tells each query's own key from all later ones.
+
+    Tables have no other mask, so one that also hides earlier keys is named as left out.
+    """
     if len(mask.shape) < 2 or not 1 < mask.shape[-2] <= mask.shape[-1]:
         return False
     queries, keys = mask.shape[-2:]
     plane = mask[(0,) * (len(mask.shape) - 2)][:, keys - queries :]
     is_additive = "float" in str(mask.dtype) and bool((plane <= MASKED).any())
     hidden = plane <= MASKED if is_additive else plane == plane[0, -1]
-    return not hidden.diagonal().any() and all(hidden[i, i + 1 :].all() for i in range(queries))
+    if hidden.diagonal().any() or not all(hidden[i, i + 1 :].all() for i in range(queries)):
+        return False
+    if hidden[-1].any():
+        rows.table.left_out["sliding window"] += 1
+    return True
 
 
 def count_windows(queries: View) -> int:

@@ -271,5 +271,5 @@ def from_onnx(
                 value = values[proto.output[0]] = convert(builder, node)
                 if isinstance(value, Scores):
                     masks = (graph.arrays[name] for name in names if name in graph.arrays)
-                    value.is_causal |= any(map(is_causal_mask, masks))
+                    value.is_causal |= any(is_causal_mask(builder, mask) for mask in masks)
     return builder.finish(sum(map(math.prod, map(graph.shape, embeddings - shared))))

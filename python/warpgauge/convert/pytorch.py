@@ -119,7 +119,7 @@ class Tracer(TorchDispatchMode):
             masks = (
                 t for t, x in zip(given, operands, strict=True) if x.is_unread and not t.is_meta
             )
-            call.is_masked = any(map(is_causal_mask, masks))
+            call.is_masked = any(is_causal_mask(self.builder, mask) for mask in masks)
         with self.builder.operator(call.op, count_flops(func, args, kwargs, result)):
             if any(isinstance(each, torch.ScriptObject) for each in args) and given:
                 self.builder.refuse("packed weights, as quantized layers have")
