@@ -1,5 +1,6 @@
 #include "bench/model/layer_rows.h"
 
+#include "bench/model/family.h"
 #include "harness/device/peaks.h"
 #include "harness/run/rows.h"
 
@@ -12,19 +13,9 @@ static const char *const PHASES[] = {"forward", "recompute", "backward", "update
 
 wg_side_table wg_layer_side_table = {"layers.csv", .after_key = "step", .is_read_back = true};
 
-static const wg_job_list *expected;
-
-void wg_expect_layers_of(const wg_job_list *job_list) {
-    expected = job_list;
-}
-
 static void put_job(wg_cells *row, const wg_job *job, const wg_settings *settings) {
-    const wg_job_set *set = expected->sets;
-    while (&set->settings != settings) {
-        set++;
-    }
-    wg_put_text(row, "sweep", set->sweep);
-    wg_put_axes(row, expected->family, job->point);
+    wg_put_text(row, "sweep", job->sweep);
+    wg_put_axes(row, &wg_model_family, job->point);
     wg_put_text(row, "variant", job->variant->name);
     wg_put_text(row, "origin", wg_origin_names[job->variant->origin]);
     wg_put_text(row, "cache", wg_cache_names[settings->cache]);

@@ -3,13 +3,11 @@
 #define WG_LAYER_ROWS_H
 
 #include "bench/network/pass.h"
-#include "harness/plan/job_list.h"
+#include "harness/measure/measure.h"
 #include "harness/results/side_table.h"
 
 extern wg_side_table wg_layer_side_table;
 
-/* Says which job list the next workers' jobs belong to. */
-void wg_expect_layers_of(const wg_job_list *job_list);
 /* In the worker. `times_us` has one run of each step. */
 void wg_add_layers(const wg_job *job, const wg_settings *settings, const wg_device *device,
                    const wg_pass *pass, const double *times_us);

@@ -52,7 +52,6 @@ static void choose_columns(model_run *run, const wg_job_list *job_list) {
             wg_network_free(&opened.network);
         }
     }
-    wg_expect_layers_of(job_list);
 }
 
 /* Before anything is measured, against a table of the cases. */

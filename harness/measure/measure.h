@@ -29,6 +29,7 @@ typedef struct {
     const wg_variant *variant;
     const char *config; /* forced, or NULL */
     size_t tune;        /* how many configurations to autotune, 1 to WG_MAX_CONFIGS */
+    const char *sweep;  /* for side tables; "" for the user's own cases */
 } wg_job;
 
 typedef struct {

@@ -160,5 +160,6 @@ wg_job_slot wg_place_job(const wg_job_set *set, size_t job) {
                          .case_start = start,
                          .case_end = start + count_bits(selection->variants),
                          .job = {.point = &set->cases.points[index],
-                                 .variant = set->variants[__builtin_ctzll(rest)]}};
+                                 .variant = set->variants[__builtin_ctzll(rest)],
+                                 .sweep = set->sweep}};
 }

@@ -74,8 +74,10 @@ START_TEST(rows_and_layers_are_written_and_advised_on_later) {
 END_TEST
 
 START_TEST(finalists_are_confirmed_and_paddings_measured) {
-    const wg_process_result ending = succeed(
-        wg_tiny_tokens, HOST "--warmup 1 --batch 1,2 --pass train --global-batch 4 --format csv");
+    const wg_process_result ending =
+        succeed(wg_tiny_tokens,
+                HOST "--warmup 1 --batch 1,2 --pass train --global-batch 4 --format csv --out run");
+    wg_expect_within(wg_read_file("run/layers.csv"), "\npad,net.csv,");
     const wg_table *rows = wg_expect_table(ending.out);
     const size_t last = wg_table_rows(rows) - 1;
     ck_assert_str_eq(wg_table_text(rows, 2, "sweep"), "pad");
