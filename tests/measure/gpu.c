@@ -87,7 +87,7 @@ START_TEST(the_other_modes_run) {
 
 START_TEST(our_replays_must_agree_bit_for_bit) {
     const wg_family family = wg_mirror_family(wg_faulty_kernels, wg_faulty_kernel_count);
-    const wg_job job = {&(wg_case){{50}}, wg_faulty_kernels[2], NULL, 1};
+    const wg_job job = {&(wg_case){{50}}, wg_faulty_kernels[2], .tune = 1};
     ck_assert_str_eq(job.variant->name, "nondeterministic");
     const wg_verify_result verdict =
         wg_verify_job(wg_test_backend(false), &family, &job, WG_RANDOM, 1, 1);

@@ -54,7 +54,7 @@ static void measure_pair(const wg_settings *settings, const char *script, int64_
     const wg_case point = {{rows}};
     wg_variant variants[] = {wg_fake_variant(script), wg_fake_variant("right")};
     variants[1].is_baseline = true;
-    const wg_job jobs[] = {{&point, &variants[0], NULL, 8}, {&point, &variants[1], NULL, 8}};
+    const wg_job jobs[] = {{&point, &variants[0], .tune = 8}, {&point, &variants[1], .tune = 8}};
     const wg_outcome outcome = measure(settings, jobs, 2);
     ck_assert_uint_eq(outcome.finished, 2);
     ck_assert_uint_eq(outcome.fatal, WG_NO_JOB);
@@ -72,8 +72,8 @@ START_TEST(a_right_row_has_its_time_rates_and_ratio) {
     const wg_case point = {{ROWS}};
     wg_variant variants[] = {wg_fake_variant("slow"), wg_fake_variant("slower")};
     variants[1].is_baseline = true;
-    measure(&ADAPTIVE, (wg_job[]){{&point, &variants[0], NULL, 1}, {&point, &variants[1], NULL, 1}},
-            2);
+    measure(&ADAPTIVE,
+            (wg_job[]){{&point, &variants[0], .tune = 1}, {&point, &variants[1], .tune = 1}}, 2);
     const wg_result *row = &results[0];
     const double time_us = row->time_us.median;
     expect_row(0, WG_OK, "");
@@ -96,8 +96,8 @@ START_TEST(ratios_are_against_the_faster_of_two_baselines) {
     variants[faster] = wg_fake_variant("right");
     variants[1 - faster] = wg_fake_variant("slower");
     variants[0].is_baseline = variants[1].is_baseline = true;
-    measure(&ADAPTIVE, (wg_job[]){{&point, &variants[0], NULL, 1}, {&point, &variants[1], NULL, 1}},
-            2);
+    measure(&ADAPTIVE,
+            (wg_job[]){{&point, &variants[0], .tune = 1}, {&point, &variants[1], .tune = 1}}, 2);
     ck_assert_double_eq(results[faster].vs_vendor.median, 1);
     ck_assert_double_lt(results[1 - faster].vs_vendor.median, 1);
 }
@@ -151,8 +151,9 @@ START_TEST(the_fastest_configuration_that_runs_wins) {
 START_TEST(tune_and_config_narrow_autotuning) {
     const wg_case point = {{ROWS}};
     const wg_variant variant = wg_fake_variant("slower slow right");
-    const wg_job jobs[] = {
-        {&point, &variant, NULL, 1}, {&point, &variant, "slow", 1}, {&point, &variant, "slwo", 8}};
+    const wg_job jobs[] = {{&point, &variant, .tune = 1},
+                           {&point, &variant, "slow", .tune = 1},
+                           {&point, &variant, "slwo", .tune = 8}};
     measure(&ADAPTIVE, jobs, WG_COUNT(jobs));
     ck_assert_str_eq(results[0].config, "slower");
     ck_assert_str_eq(results[1].config, "slow");
@@ -163,7 +164,7 @@ START_TEST(variants_that_cannot_run_here_say_why) {
     const wg_case point = {{ROWS}};
     const wg_variant absent = {.origin = WG_HOST, .absent = "built without it"};
     const wg_variant for_gpu = {.origin = WG_OURS};
-    measure(&ADAPTIVE, (wg_job[]){{&point, &absent, NULL, 1}, {&point, &for_gpu, NULL, 1}}, 2);
+    measure(&ADAPTIVE, (wg_job[]){{&point, &absent, .tune = 1}, {&point, &for_gpu, .tune = 1}}, 2);
     expect_row(0, WG_SKIPPED, "built without it");
     expect_row(1, WG_SKIPPED, "needs a GPU");
 }
@@ -182,7 +183,7 @@ START_TEST(a_group_is_whole_cases_in_shuffled_rounds) {
     wg_job jobs[MOST_JOBS];
     for (size_t i = 0; i < MOST_JOBS; i++) {
         points[i / 2] = (wg_case){{(int64_t)i / 2 + 1}};
-        jobs[i] = (wg_job){&points[i / 2], &variant, NULL, 1};
+        jobs[i] = (wg_job){&points[i / 2], &variant, .tune = 1};
     }
     const size_t count = measure(&(wg_settings){.iterations = ROUNDS}, jobs, MOST_JOBS).finished;
     ck_assert(count > 2 && count < MOST_JOBS && count % 2 == 0);
@@ -251,7 +252,8 @@ static wg_outcome measure_on_card(const wg_settings *settings, const char *scrip
     variants[0].origin = variants[1].origin = origin;
     variants[1].min_capability = 90;
     return measure(settings,
-                   (wg_job[]){{&point, &variants[1], NULL, 8}, {&point, &variants[0], NULL, 8}}, 2);
+                   (wg_job[]){{&point, &variants[1], .tune = 8}, {&point, &variants[0], .tune = 8}},
+                   2);
 }
 
 START_TEST(odd_conditions_label_the_row) {
@@ -307,7 +309,7 @@ START_TEST(verifying_tries_every_configuration) {
     const wg_case point = {{ROWS}};
     for (size_t i = 0; i < WG_COUNT(scenarios); i++) {
         const wg_variant variant = wg_fake_variant(scenarios[i].script);
-        const wg_job job = {&point, &variant, NULL, WG_MAX_CONFIGS};
+        const wg_job job = {&point, &variant, .tune = WG_MAX_CONFIGS};
         const wg_verify_result verdict =
             wg_verify_job(host(), &family, &job, scenarios[i].data, 1, i);
         ck_assert_msg(verdict.status == scenarios[i].verdict.status, "%s: %s", variant.name,
