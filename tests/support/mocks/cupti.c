@@ -42,7 +42,7 @@ static int check(const char *function, const void *params, size_t size, bool is_
 
 /* Defines a function that, unless it is to fail, evaluates `effect`. */
 #define CALL(function, type, size, is_allowed, effect)                                             \
-    WG_MOCK(function, type *params) {                                                              \
+    WG_MOCK(function, __typeof__(type) *params) {                                                  \
         const int error = check(#function, params, size, is_allowed);                              \
         if (error == 0) {                                                                          \
             (void)(effect);                                                                        \
