@@ -154,7 +154,7 @@ typedef struct {
     const wg_config *config; /* NULL in `configs` */
 } wg_task;
 
-/* Bits of a row's `fallback` column: what ran in place of, or besides, the direct kernel. */
+/* Bits of a row's `fallbacks` column: what ran in place of, or besides, the direct kernel. */
 enum {
     WG_FALLBACK_REPACK = 1,    /* operands are copied into aligned buffers */
     WG_FALLBACK_TRANSPOSE = 2, /* operands are converted to another layout and back */
@@ -163,7 +163,7 @@ enum {
     WG_FALLBACK_NAIVE = 16     /* some layers ran on an untuned naive kernel */
 };
 
-/* Bits of a row's `cause` column: known reasons for a case to be slow. */
+/* Bits of a row's `causes` column: known reasons for a case to be slow. */
 enum {
     WG_CAUSE_UNALIGNED = 1, /* a stored row is not a whole number of 16-byte vectors */
     WG_CAUSE_LOW_CLOCK = 2  /* the SMs ran far below their highest clock; set by the harness */
@@ -240,8 +240,7 @@ typedef struct {
 /* A figure that a family computes for each of its rows and for --list, such as a prediction. */
 typedef struct {
     const char *name;
-    /* NaN leaves the cell empty. For --list, `variant` and the task's device and config are NULL.
-     */
+    /* NaN leaves the cell empty. For --list, `variant`, `device` and `config` are NULL. */
     double (*value)(const wg_variant *variant, const wg_task *task);
 } wg_derived_column;
 
@@ -281,7 +280,7 @@ enum { WG_QUICK = 1, WG_STANDARD = 2, WG_FULL = 4, WG_ON_HOST = 8 };
 typedef struct {
     const char *name; /* the `sweep` column, by which charts find their rows; may repeat */
     unsigned suites;
-    const char *flags; /* axes, --variant, --tune and --cache, as on the command line */
+    const char *flags; /* axes, --variant, --tune, --cache, --mode and --counters */
     const char *label; /* the `name` column, for a sweep of one case; NULL: made from the axes */
 } wg_sweep;
 
