@@ -1,30 +1,20 @@
 import contextlib
-import csv
-import io
-import os
 import random
 import re
-import subprocess
-import sys
 import warnings
-from pathlib import Path
 
-import onnx
 import pytest
 import torch
-from onnx import helper
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from warpgauge.convert.cli import main
+from tables import count_flops_in_c, outline, rows_of, run_model
 from warpgauge.convert.onnx_file import from_onnx
 from warpgauge.convert.pytorch import from_torch, without_weights
 from warpgauge.errors import InputError
-from warpgauge.programs import host_program
 
-ROOT = Path(__file__).parents[2]
 IMAGE, TOKENS = (1, 8, 14, 14), (1, 16, 32)
 
 
@@ -135,35 +125,6 @@ def written_in_place(x, first, last):
     buffer = torch.zeros(1, 16, 64)
     buffer[..., :32] = first(x)
     return last(buffer)
-
-
-def rows_of(table):
-    text = io.StringIO()
-    table.write(text)
-    return list(csv.DictReader(io.StringIO(text.getvalue()))), text.getvalue()
-
-
-def outline(rows):
-    """Each row's op and what is fused into it."""
-    columns = "op", "norm", "gate", "act", "residual"
-    return " ".join("+".join(row[name] for name in columns if row.get(name)) for row in rows)
-
-
-def run_model(folder, tables):
-    flags = (
-        "--device cpu --dtype fp32 --confirm 0 --format csv --iterations 1 --warmup 0 --cache hot"
-    )
-    command = [host_program("model"), "--model", tables, *flags.split()]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
-    assert done.returncode == 0, done.stderr
-    assert ".csv:" not in done.stderr
-    return list(csv.DictReader(io.StringIO(done.stdout)))
-
-
-def count_flops_in_c(text, folder):
-    (folder / "table.csv").write_text(text)
-    return float(run_model(folder, "table.csv")[0]["flops"])
 
 
 CONVERTED = {
@@ -529,129 +490,3 @@ def test_the_module_is_left_as_it_was():
     network = between(nn.BatchNorm2d(8).eval())
     from_torch(network, torch.zeros(IMAGE))
     assert [part.training for part in network] == [True, False, True]
-
-
-def save_onnx(folder, *nodes, shape=(1, 8, 20, 20)):
-    sizes = {"w3": (8, 8, 3, 3), "w1": (8, 8, 1, 1), "matrix": (8, 5), "bias": (5,)}
-    weights = [onnx.numpy_helper.from_array(torch.zeros(s).numpy(), n) for n, s in sizes.items()]
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)
-    y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
-    graph = helper.make_graph(nodes, "network", [x], [y], weights)
-    path = str(folder / "network.onnx")
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
-    return path
-
-
-def node(op, inputs, output, **options):
-    return helper.make_node(op, inputs.split(), [output], **options)
-
-
-def test_an_onnx_file_becomes_a_table(tmp_path):
-    path = save_onnx(
-        tmp_path,
-        node("Conv", "x w3", "a", strides=[2, 2], pads=[1] * 4),
-        node("Sigmoid", "a", "b"),
-        node("Mul", "a b", "c"),
-        node("Conv", "c w1", "d"),
-        node("Add", "d c", "e"),
-        node("Relu", "e", "f"),
-        node("GlobalAveragePool", "f", "g"),
-        node("Flatten", "g", "h"),
-        node("MatMul", "h matrix", "i"),
-        node("Add", "i bias", "y"),
-        shape=("n", 8, "h", "w"),
-    )
-    with pytest.raises(InputError, match="the size of the input 'x' is open; give --shape"):
-        from_onnx(path)
-    rows, text = rows_of(from_onnx(path, (1, 8, 16, 16)))
-    assert outline(rows) == "input conv+silu conv+relu+before avgpool linear"
-    assert [row["bias"] for row in rows] == ["", "0", "0", "", "1"]
-    assert count_flops_in_c(text, tmp_path) == 2 * (64 * 64 * 10 + 40)
-
-
-@pytest.mark.parametrize(
-    ("op", "options", "pads", "side"),
-    [
-        ("Conv", {"strides": [2, 2], "pads": [0, 0, 1, 1]}, "01", "10"),
-        ("Conv", {"pads": [2, 2, 1, 1]}, "21", "21"),
-        ("Conv", {"strides": [2, 2], "auto_pad": "SAME_UPPER"}, "01", "10"),
-        ("MaxPool", {"strides": [2, 2], "pads": [0, 0, 1, 1]}, "01", "10"),
-        ("MaxPool", {"strides": [2, 2], "ceil_mode": 1}, "01", "10"),
-        ("Conv", {"dilations": [2, 2], "auto_pad": "SAME_UPPER"}, "2", "20"),
-    ],
-)
-def test_onnx_padding_gives_the_outputs_size(op, options, pads, side, tmp_path):
-    first = node(op, "x w3" if op == "Conv" else "x", "a", kernel_shape=[3, 3], **options)
-    rows, text = rows_of(from_onnx(save_onnx(tmp_path, first, node("Conv", "a w1", "y"))))
-    assert (rows[1]["pad_h"] + rows[1].get("pad_bottom", ""), rows[2]["h"]) == (pads, side)
-    assert count_flops_in_c(text, tmp_path) > 0
-
-
-@pytest.mark.parametrize(
-    ("last", "message"),
-    [
-        (node("LRN", "a", "y", size=3), "LRN"),
-        (node("Einsum", "a a", "y", equation="nchw,nchw->nc"), "Einsum.*outside attention"),
-        (node("NonZero", "a", "y"), "NonZero.*experts"),
-    ],
-)
-def test_onnx_operators_are_refused_by_name(last, message, tmp_path):
-    with pytest.raises(InputError, match=message):
-        from_onnx(save_onnx(tmp_path, node("Conv", "x w1", "a"), last))
-
-
-@pytest.mark.parametrize(
-    ("saved", "given", "target", "message"),
-    [
-        ((4, 12, 8), None, [4, 12, 8], "export it with a batch of 1"),
-        ((4, 12, 8), None, [4, -1, 8], "export it with a batch of 1"),
-        ((1, 12, 8), (1, 6, 8), [1, 12, 8], "export it with this input"),
-        ((12, 1, 8), None, [-1, 8], "the batch or a sequence; give --shape"),
-    ],
-)
-def test_sizes_that_an_onnx_file_fixes_are_not_changed(saved, given, target, message, tmp_path):
-    sizes = node("Constant", "", "sizes", value_ints=target)
-    nodes = sizes, node("Reshape", "x sizes", "a"), node("MatMul", "a matrix", "y")
-    with pytest.raises(InputError, match=message):
-        from_onnx(save_onnx(tmp_path, *nodes, shape=saved), given)
-
-
-def test_an_onnx_sequence_may_come_before_the_batch(capsys, tmp_path):
-    path = save_onnx(tmp_path, node("MatMul", "x matrix", "y"), shape=(12, 1, 8))
-    main([path, "--shape", "12,1,8"])
-    assert list(csv.DictReader(io.StringIO(capsys.readouterr().out)))[1]["rows"] == "12"
-
-
-def language_model():
-    print("loading")
-    return nn.Sequential(nn.Embedding(10, 32), nn.Linear(32, 10), nn.LogSoftmax(-1))
-
-
-@pytest.mark.parametrize("flags", [[], ["--meta"]])
-def test_the_command_writes_only_the_table_to_its_output(flags, capsys):
-    main([f"{__name__}:language_model", "--shape", "4,7", "--ids", *flags])
-    printed = capsys.readouterr()
-    rows = list(csv.DictReader(io.StringIO(printed.out)))
-    assert (outline(rows), rows[1]["rows"]) == ("input linear", "7")
-    assert printed.err.splitlines() == [
-        "loading",
-        "the first size, 4, is taken for the batch, and becomes 1",
-        "left out: _log_softmax (1)",
-    ]
-
-
-def encoder_layer():
-    return nn.TransformerEncoderLayer(16, 2, 32)
-
-
-def test_a_sequence_that_comes_before_the_batch_keeps_its_length(capsys):
-    main([f"{__name__}:encoder_layer", "--shape", "12,1,16"])
-    rows = csv.DictReader(io.StringIO(capsys.readouterr().out))
-    assert [row["seq"] for row in rows if row["op"] == "attention"] == ["12"]
-
-
-def test_the_script_names_a_missing_file(tmp_path):
-    command = [sys.executable, ROOT / "scripts/layer_table.py", "missing.onnx"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "missing.onnx: [Errno 2]" in done.stderr
