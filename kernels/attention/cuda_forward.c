@@ -29,7 +29,15 @@ static int splits_of(const wg_attention_task *task) {
 static wg_attention_schedule schedule_of(const wg_attention_task *task) {
     const wg_attention_kernel *kernel = kernel_of(task);
     const int64_t workers = task->on_hopper ? task->device->sm_count : INT32_MAX;
-    return wg_schedule_attention(task->problem, kernel->queries, kernel->keys, workers);
+    wg_attention problem = *task->problem;
+    if (task->on_hopper && problem.page > 0 && problem.window > 0 &&
+        problem.window < problem.kv_seq) {
+        /* No box may cross a page, so tiles start as if the window reached back to a box's first
+         * key. The scores are still masked by the true window. */
+        problem.window += (problem.kv_seq - problem.seq + 1 - problem.window) &
+                          (wg_key_box_rows(&problem, kernel->queries, kernel->keys) - 1);
+    }
+    return wg_schedule_attention(&problem, kernel->queries, kernel->keys, workers);
 }
 
 static wg_causal_order order_of(const wg_attention_task *task, wg_attention_schedule *schedule) {
@@ -119,7 +127,8 @@ static bool configs(const wg_attention_task *task, wg_configs *list, wg_reason *
     wg_attention_task each = *task;
     for (; kernel_of(&each)->head_dim == task->kernel->head_dim; each.config++) {
         if (wg_resident_blocks(kernel_of(&each), task->device) > 0 &&
-            (task->problem->page == 0 || kernel_of(&each)->queries == WG_SPLIT_KV_QUERIES)) {
+            (task->problem->page == 0 || task->on_hopper ||
+             kernel_of(&each)->queries == WG_SPLIT_KV_QUERIES)) {
             rank_splits(each, &ranking);
         }
     }
@@ -140,11 +149,12 @@ static void plan(const wg_attention_task *task, wg_plan *plan) {
 static bool launch(const wg_attention_task *task, const wg_attention_params *params,
                    const wg_buffers *buffers, wg_reason *why) {
     const wg_attention_kernel *kernel = kernel_of(task);
-    wg_forward_args args = {.schedule = schedule_of(task),
-                            .params = *params,
-                            .split =
-                                wg_make_split_kv(task->problem, splits_of(task),
-                                                 (char *)buffers->workspace + list_bytes(task))};
+    wg_forward_args args = {
+        .key_box_rows = wg_key_box_rows(task->problem, kernel->queries, kernel->keys),
+        .schedule = schedule_of(task),
+        .params = *params,
+        .split = wg_make_split_kv(task->problem, splits_of(task),
+                                  (char *)buffers->workspace + list_bytes(task))};
     args.order = order_of(task, &args.schedule);
     return (!task->on_hopper || wg_encode_attention_maps(params, kernel->queries, kernel->keys,
                                                          args.maps, args.planes, why)) &&

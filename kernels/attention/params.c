@@ -5,6 +5,7 @@
 enum {
     HOPPER = 90,
     STORE_ROWS = 16,
+    SWIZZLE_ROWS = 8,
     SECTOR_BYTES = 32,
     LONGEST = INT32_MAX - 4096,
     WIDEST = 1 << 24
@@ -57,8 +58,13 @@ bool wg_hopper_supports(const wg_attention *problem, const wg_device *device, wg
     if (device->capability != HOPPER) {
         return wg_refuse(why, "wgmma needs compute capability 9.0");
     }
-    if (problem->page > 0) {
-        return wg_refuse(why, "has no paged cache");
+    if (problem->page % SWIZZLE_ROWS != 0) {
+        return wg_refuse(why, "needs pages of a multiple of %d tokens, not %d", SWIZZLE_ROWS,
+                         problem->page);
+    }
+    if (problem->page > 0 && problem->window > 0 && problem->min_seq > 0 &&
+        problem->seq != problem->kv_seq) {
+        return wg_refuse(why, "a paged window with min_seq needs seq equal to kv_seq");
     }
     for (int i = 0; i < WG_ATTENTION_LSE; i++) {
         const wg_head_layout layout = wg_layout_of(problem, i);
@@ -88,7 +94,7 @@ static wg_tma_tensor tensor_of(const wg_attention_params *params, int operand) {
     /* Rows that start within a sector load faster with the smaller promotion. */
     const bool splits_sectors =
         layout->strides.row * (int64_t)wg_dtype_size(problem->type) % SECTOR_BYTES != 0;
-    return (wg_tma_tensor){
+    wg_tma_tensor tensor = {
         .data = (char *)params->operands[operand] + origin_bytes(problem, operand),
         .type = problem->type,
         .columns = problem->head_dim,
@@ -99,12 +105,24 @@ static wg_tma_tensor tensor_of(const wg_attention_params *params, int operand) {
         .pitch = layout->strides.row,
         .stride = layout->strides.head,
         .promote_128b = splits_sectors};
+    if (problem->page > 0 && wg_holds_keys(operand)) {
+        tensor.rows = problem->page;
+        tensor.planes = (int64_t)problem->batch * params->paging.pages * problem->kv_heads;
+        tensor.stride = tensor.rows * tensor.pitch;
+    }
+    return tensor;
+}
+
+int wg_key_box_rows(const wg_attention *problem, int queries, int keys) {
+    const int all = problem->page | queries | keys;
+    return problem->page > 0 ? all & -all : keys;
 }
 
 bool wg_encode_attention_maps(const wg_attention_params *params, int queries, int keys,
                               wg_tensor_map *maps, wg_head_planes *planes, wg_reason *why) {
+    const int key_rows = wg_key_box_rows(&params->problem, queries, keys);
     const int box_rows[][WG_ATTENTION_TENSORS] = {
-        [WG_ATTENTION_FWD] = {queries, keys, keys, [WG_ATTENTION_O] = STORE_ROWS},
+        [WG_ATTENTION_FWD] = {queries, key_rows, key_rows, [WG_ATTENTION_O] = STORE_ROWS},
         [WG_ATTENTION_BWD] = {queries, keys, keys, [WG_ATTENTION_DO] = queries, STORE_ROWS,
                               STORE_ROWS, STORE_ROWS}};
     for (int i = 0; i < WG_ATTENTION_TENSORS; i++) {

@@ -35,6 +35,10 @@ bool wg_tensor_cores_support(const wg_attention *problem, wg_reason *why);
 /* Whether the card has wgmma, and TMA can follow the strides. */
 bool wg_hopper_supports(const wg_attention *problem, const wg_device *device, wg_reason *why);
 
+/* The keys in one TMA box: a whole tile, or the largest power of two that divides a page and both
+ * sides of the tile. */
+int wg_key_box_rows(const wg_attention *problem, int queries, int keys);
+
 /* Fills the tensor map of each operand that the pass's kernel loads or stores, and the planes of Q,
  * K, V and O. A load is a tile of `queries` or `keys`, and a store is a warp's 16 rows. */
 bool wg_encode_attention_maps(const wg_attention_params *params, int queries, int keys,

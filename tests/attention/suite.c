@@ -30,6 +30,11 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--heads 2 --seq 70 --kv-seq 500 --head-dim 128 --causal 1 --window 300 --page 24"},
     {.flags = "--batch 2 --heads 2 --kv-heads 1 --seq 20 --head-dim 264 --page 256"},
     {.flags = "--batch 2 --heads 1 --seq 9 --kv-seq 70 --head-dim 13 --page 8"},
+    /* Paged windows that start within a page, with lengths that end within one. */
+    {.flags = "--batch 2 --heads 1 --seq 390 --kv-seq 421 --causal 1 --window 100 --page 64"},
+    {.flags = "--batch 3 --heads 2 --kv-heads 1 --seq 300 --min-seq 41 --causal 1 --window 77 "
+              "--page 32"},
+    {.flags = "--batch 3 --heads 1 --seq 70 --kv-seq 333 --min-seq 5 --head-dim 96 --page 16"},
     {.flags = "--heads 1 --seq 1 --head-dim 1"},
     {.flags = "--heads 1 --seq 1"},
     {.flags = "--heads 3 --seq 1 --head-dim 128 --causal 1"},
@@ -83,6 +88,7 @@ static const wg_kernel_test LARGE[] = {
     {.flags =
          "--batch 9 --heads 8 --kv-heads 2 --seq 1500 --min-seq 100 --head-dim 128 --causal 1"},
     {.flags = "--batch 2100 --heads 2 --seq 150 --min-seq 1"},
+    {.flags = "--batch 5 --heads 16 --kv-heads 4 --seq 1100 --head-dim 128 --causal 1 --page 16"},
     /* Outputs near 0.005. */
     {.flags = "--heads 1 --seq 65 --kv-seq 131072 --head-dim 128"},
 };
@@ -139,7 +145,12 @@ static bool may_refuse(const wg_variant *variant, const void *any) {
                (problem->causal && shortest.seq > shortest.kv_seq);
     }
     if (problem->page > 0 && variant != &wg_attention_tiled &&
-        (variant == &wg_attention_hopper || size * (int)wg_dtype_size(problem->type) % 16 != 0)) {
+        size * (int)wg_dtype_size(problem->type) % 16 != 0) {
+        return true;
+    }
+    if (problem->page > 0 && variant == &wg_attention_hopper &&
+        (problem->page % 8 != 0 ||
+         (problem->window > 0 && problem->min_seq > 0 && problem->seq != problem->kv_seq))) {
         return true;
     }
     if (variant == &wg_attention_mma) {

@@ -8,7 +8,8 @@
 // Warps    0, 1 and 2 are the producers of Q, K and V; from 4 on, two or three consumer warpgroups.
 // Memory   Up to 227 KiB: one or two stages of Q, two to four of K and V, and 4 KiB a consumer warp
 //          for TMA stores.
-// Refuses  Strides that TMA cannot express, and head sizes over 256.
+// Refuses  Strides that TMA cannot express, pages that are no multiple of 8, and head sizes over
+// 256.
 #include <algorithm>
 
 #include "kernels/attention/forward.h"
@@ -64,7 +65,36 @@ __device__ __forceinline__ bool next_tile(const wg_forward_args &args, wg_query_
     }
 }
 
+// TMA sees each head of each page as a plane, and fills a box outside them with zeros. The last
+// page's unused rows are loaded too, with a weight of 0, so they must be finite.
+template <typename S, int Operand> __device__ void produce_pages(const wg_forward_args &args) {
+    const wg_paging &paging = args.params.paging;
+    Pipeline<S, Operand> pipeline;
+    prefetch_tensor_map(args.maps[Operand]);
+    pdl_wait();
+    wg_query_tile tile = wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x));
+    while (next_tile<S>(args, tile)) {
+        const int keys = args.params.mask.kv_seq - tile.head.key_origin;
+        const int end = tile.first_key - tile.head.key_origin + tile.steps * S::keys;
+#pragma unroll 1
+        for (int first = tile.first_key - tile.head.key_origin; first < end; first += S::keys) {
+            pipeline.gather(args.maps[Operand], args.key_box_rows, [&](int row) {
+                if (first + row >= keys) {
+                    return wg_plane{-1, 0};
+                }
+                const wg_division place =
+                    wg_divide(wg_paged_row(&paging, tile.head.kv, first + row), paging.page);
+                return wg_plane{place.quotient, place.remainder};
+            });
+        }
+    }
+}
+
 template <typename S, int Operand> __device__ void produce(const wg_forward_args &args) {
+    if (Operand != WG_ATTENTION_Q && args.params.paging.table != nullptr) {
+        produce_pages<S, Operand>(args);
+        return;
+    }
     produce_by_query_tile<Pipeline<S, Operand>, Operand != WG_ATTENTION_Q>(
         args.maps[Operand], args.planes[Operand],
         wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x)),
@@ -186,7 +216,7 @@ template <typename T, typename S> class ForwardConsumer {
             finish = finish_softmax(previous);
             softmax_ = {};
         }
-        mask_scores(scores_, args_.schedule.mask, tile_.first_key + step_ * S::keys, first_query());
+        mask_scores(scores_, args_.params.mask, tile_.first_key + step_ * S::keys, first_query());
         const float scale = args_.params.scale_log2;
         RowScale rescale = {{1, 1}};
         if (step_ == 0 || __any_sync(full_mask, softmax_.may_exceed_max(scores_, scale))) {

@@ -32,16 +32,20 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipe
     }
     // Returns the barrier that the tile completes, which also expects `more_bytes` from the caller.
     __device__ Mbarrier load(const wg_tensor_map &map, int row, wg_plane at, int more_bytes = 0) {
-        const Mbarrier full_barrier = full()[state_.stage];
-        empty()[state_.stage].wait(state_.parity ^ 1);
-        full_barrier.arrive_expect_tx(S::boxes * box_bytes + more_bytes);
-#pragma unroll
-        for (int box = 0; box < S::boxes; box++) {
-            tma_load(tile() + box * box_bytes, map,
-                     {box * box_columns, at.first_row + row, at.plane}, full_barrier);
-        }
+        const Mbarrier full_barrier = acquire(more_bytes);
+        load_rows(map, 0, {at.plane, at.first_row + row});
         state_.advance(Stages);
         return full_barrier;
+    }
+    // A tile in pieces of `box_rows`. `locate` takes a piece's first row in the tile.
+    template <typename Locate>
+    __device__ void gather(const wg_tensor_map &map, int box_rows, const Locate &locate) {
+        acquire(0);
+#pragma unroll 1
+        for (int row = 0; row < Rows; row += box_rows) {
+            load_rows(map, row, locate(row));
+        }
+        state_.advance(Stages);
     }
     __device__ void wait() const {
         full()[state_.stage].wait(state_.parity);
@@ -70,6 +74,19 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipe
     }
     __device__ uint32_t tile() const {
         return dynamic_shared_memory() + Offset + state_.stage * S::boxes * box_bytes;
+    }
+    __device__ Mbarrier acquire(int more_bytes) const {
+        const Mbarrier full_barrier = full()[state_.stage];
+        empty()[state_.stage].wait(state_.parity ^ 1);
+        full_barrier.arrive_expect_tx(S::boxes * box_bytes + more_bytes);
+        return full_barrier;
+    }
+    __device__ void load_rows(const wg_tensor_map &map, int to_row, wg_plane from) const {
+#pragma unroll
+        for (int box = 0; box < S::boxes; box++) {
+            tma_load(tile() + box * box_bytes + to_row * swizzled_row_bytes, map,
+                     {box * box_columns, from.first_row, from.plane}, full()[state_.stage]);
+        }
     }
 
     PipelineState state_;
