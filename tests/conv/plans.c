@@ -111,7 +111,6 @@ static void expect_good_plans(const char *flags, const wg_device *card) {
     wg_reason why = {""};
     ck_assert_msg(wg_conv_auto.configs(&task, &list, &why) && list.count > 0, "%s: %s", flags,
                   why.text);
-    bool is_filled = !could_fill(&example.work, card);
     for (size_t i = 0; i < list.count; i++) {
         wg_plan plan = {0};
         task.config = &items[i];
@@ -120,10 +119,11 @@ static void expect_good_plans(const char *flags, const wg_device *card) {
         ck_assert_msg((double)plan.workspace_bytes <= workspace_limit(&example.work),
                       "%s: %s takes %zu bytes", flags, items[i].name, plan.workspace_bytes);
         expect_card_can_run(flags, &task, plan.state);
-        is_filled = is_filled || fills_half(&items[i], &plan, card);
+        ck_assert_msg(i > 0 || !could_fill(&example.work, card) ||
+                          fills_half(&items[i], &plan, card),
+                      "%s: %s leaves most SMs idle", flags, items[i].name);
         free(plan.state);
     }
-    ck_assert_msg(is_filled, "%s: %s and the next leave most SMs idle", flags, items[0].name);
     wg_close_example(&example);
 }
 
