@@ -46,6 +46,7 @@ template <int Dim, int Keys, int Consumers, bool Ordered> struct ForwardTraits {
     static constexpr int v_offset = k_offset + kv_stages * kv_bytes;
     static constexpr int shared_bytes = v_offset + kv_stages * kv_bytes;
     static_assert(kv_stages >= 2);
+    static_assert(Keys <= 8 * warp_size, "a lane loads at least 8 keys of a paged cache");
 };
 
 template <typename S, int Operand>
@@ -65,36 +66,32 @@ __device__ __forceinline__ bool next_tile(const wg_forward_args &args, wg_query_
     }
 }
 
-// TMA sees each head of each page as a plane, and fills a box outside them with zeros. The last
-// page's unused rows are loaded too, with a weight of 0, so they must be finite.
+// A whole warp produces a paged K or V, so that a tile's pages are looked up together. TMA sees
+// each head of each page as a plane, and fills a box outside them with zeros. The last page's
+// unused rows are loaded too, and get a weight of 0, so they must be finite.
 template <typename S, int Operand> __device__ void produce_pages(const wg_forward_args &args) {
     const wg_paging &paging = args.params.paging;
+    const int row = lane_index() * args.key_box_rows;
     Pipeline<S, Operand> pipeline;
-    prefetch_tensor_map(args.maps[Operand]);
     pdl_wait();
     wg_query_tile tile = wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x));
     while (next_tile<S>(args, tile)) {
-        const int keys = args.params.mask.kv_seq - tile.head.key_origin;
-        const int end = tile.first_key - tile.head.key_origin + tile.steps * S::keys;
+        const int keys = row < S::keys ? args.params.mask.kv_seq - tile.head.key_origin : 0;
+        int key = tile.first_key - tile.head.key_origin + row;
 #pragma unroll 1
-        for (int first = tile.first_key - tile.head.key_origin; first < end; first += S::keys) {
-            pipeline.gather(args.maps[Operand], args.key_box_rows, [&](int row) {
-                if (first + row >= keys) {
-                    return wg_plane{-1, 0};
-                }
+        for (int left = tile.steps; left > 0; left--, key += S::keys) {
+            wg_plane from = {-1, 0};
+            if (key < keys) {
                 const wg_division place =
-                    wg_divide(wg_paged_row(&paging, tile.head.kv, first + row), paging.page);
-                return wg_plane{place.quotient, place.remainder};
-            });
+                    wg_divide(wg_paged_row(&paging, tile.head.kv, key), paging.page);
+                from = {place.quotient, place.remainder};
+            }
+            pipeline.gather(args.maps[Operand], row, from);
         }
     }
 }
 
 template <typename S, int Operand> __device__ void produce(const wg_forward_args &args) {
-    if (Operand != WG_ATTENTION_Q && args.params.paging.table != nullptr) {
-        produce_pages<S, Operand>(args);
-        return;
-    }
     produce_by_query_tile<Pipeline<S, Operand>, Operand != WG_ATTENTION_Q>(
         args.maps[Operand], args.planes[Operand],
         wg_before_first_tile(&args.schedule, static_cast<int>(blockIdx.x)),
@@ -273,7 +270,12 @@ __global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
     mbarrier_init_sync(false);
     if (warp < warps_per_group) {
         setmaxnreg_dec<S::producer_registers>();
-        if (elect_one()) {
+        const bool is_paged = args.params.paging.table != nullptr;
+        if (is_paged && warp == WG_ATTENTION_K) {
+            produce_pages<S, WG_ATTENTION_K>(args);
+        } else if (is_paged && warp == WG_ATTENTION_V) {
+            produce_pages<S, WG_ATTENTION_V>(args);
+        } else if (elect_one()) {
             if (warp == WG_ATTENTION_Q) {
                 produce<S, WG_ATTENTION_Q>(args);
             } else if (warp == WG_ATTENTION_K) {

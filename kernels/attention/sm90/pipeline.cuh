@@ -37,13 +37,14 @@ template <typename S, int Index, int Rows, int Stages, int Offset> class TmaPipe
         state_.advance(Stages);
         return full_barrier;
     }
-    // A tile in pieces of `box_rows`. `locate` takes a piece's first row in the tile.
-    template <typename Locate>
-    __device__ void gather(const wg_tensor_map &map, int box_rows, const Locate &locate) {
-        acquire(0);
-#pragma unroll 1
-        for (int row = 0; row < Rows; row += box_rows) {
-            load_rows(map, row, locate(row));
+    // The same for a whole warp, whose lanes each load the box that starts at their `to_row`.
+    __device__ void gather(const wg_tensor_map &map, int to_row, wg_plane from) {
+        if (to_row == 0) {
+            acquire(0);
+        }
+        __syncwarp();
+        if (to_row < Rows) {
+            load_rows(map, to_row, from);
         }
         state_.advance(Stages);
     }
