@@ -8,9 +8,6 @@ namespace wg {
 // d = a b, or d += a b. A is a 16-bit fragment as for mma.sync.
 template <int N> struct WgmmaKMajor;
 
-#define WG_NAMES_8 "%0, %1, %2, %3"
-#define WG_BIND_8(C) WG_FOUR(C, 0)
-
 #define WG_K_MAJOR(N, TYPES, A0, A1, A2, A3, B, ADD)                                               \
     asm volatile(                                                                                  \
         WG_WGMMA(N, TYPES, ADD, "{%" #A0 ", %" #A1 ", %" #A2 ", %" #A3 "}, %" #B ", add, 1, 1, 0") \

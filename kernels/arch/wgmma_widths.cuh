@@ -3,6 +3,7 @@
 
 #include "kernels/arch/wgmma.cuh"
 
+#define WG_NAMES_8 "%0, %1, %2, %3"
 #define WG_NAMES_24 WG_NAMES_16 ", %8, %9, %10, %11"
 #define WG_NAMES_40 WG_NAMES_32 ", %16, %17, %18, %19"
 #define WG_NAMES_56 WG_NAMES_48 ", %24, %25, %26, %27"
@@ -17,6 +18,7 @@
 #define WG_NAMES_232 WG_NAMES_224 ", %112, %113, %114, %115"
 #define WG_NAMES_248 WG_NAMES_240 ", %120, %121, %122, %123"
 
+#define WG_BIND_8(C) WG_FOUR(C, 0)
 #define WG_BIND_24(C) WG_BIND_16(C), WG_FOUR(C, 8)
 #define WG_BIND_40(C) WG_BIND_32(C), WG_FOUR(C, 16)
 #define WG_BIND_56(C) WG_BIND_48(C), WG_FOUR(C, 24)
@@ -33,6 +35,8 @@
 
 namespace wg {
 
+WG_DEFINE_WGMMA(8, 4, 5, 6, 7, 8, 9)
+WG_DEFINE_WGMMA(16, 8, 9, 10, 11, 12, 13)
 WG_DEFINE_WGMMA(24, 12, 13, 14, 15, 16, 17)
 WG_DEFINE_WGMMA(40, 20, 21, 22, 23, 24, 25)
 WG_DEFINE_WGMMA(56, 28, 29, 30, 31, 32, 33)

@@ -7,9 +7,9 @@
 namespace wg {
 
 // Stores a warp's fragment in passes over a few of the output's rows.
-class TransposedPass {
+template <int Rows> class TransposedPass {
   public:
-    static constexpr int rows = 32;
+    static constexpr int rows = Rows;
     static constexpr int values = rows / 2; // a lane's
 
     // `swapped` and `corner` are in the fragment's terms, and `width` of its columns are results.
@@ -102,14 +102,14 @@ class TransposedPass {
 };
 
 // The loop stays rolled, to keep the code small.
-template <int Count>
+template <int PassRows = 32, int Count>
 __device__ __forceinline__ void store_transposed(const float (&acc)[Count],
                                                  const wg_output &swapped, OutputCoord corner,
                                                  int width) {
-    constexpr int size = TransposedPass::values;
-    TransposedPass pass(swapped, corner, width);
+    constexpr int size = TransposedPass<PassRows>::values;
+    TransposedPass<PassRows> pass(swapped, corner, width);
 #pragma unroll 1
-    for (int first = 0; first < Count; first += size) {
+    for (int first = 0; 2 * first < width; first += size) {
         float values[size] = {};
 #pragma unroll
         for (int i = 0; i < Count; i++) { // registers cannot be indexed at run time

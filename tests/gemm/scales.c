@@ -40,6 +40,30 @@ START_TEST(small_cases_are_right) {
 }
 END_TEST
 
+/* hopper takes a few last rows as a tail where that saves a wave, which on the emulator's few SMs
+ * takes few columns. */
+static void expect_tails_right(int columns) {
+    static const char *const CASES[] = {"--m 257", "--m 269 --epilogue swiglu",
+                                        "--m 414 --epilogue bias --residual after",
+                                        "--m 300 --epilogue relu --residual before", "--m 190"};
+    for (size_t i = 0; i < WG_COUNT(CASES) && capability() == HOPPER; i++) {
+        char shape[WG_TEXT_SIZE];
+        snprintf(shape, sizeof shape, "%s --n %d --k 400", CASES[i], columns);
+        ck_assert_uint_gt(count_right(&wg_gemm_hopper, "block", shape), 0);
+    }
+}
+
+START_TEST(small_tails_are_right) {
+    expect_tails_right(368);
+}
+END_TEST
+
+START_TEST(large_tails_are_right) {
+    expect_tails_right(7152);
+    expect_tails_right(14320);
+}
+END_TEST
+
 START_TEST(every_epilogue_is_right) {
     uint64_t random = SEED;
     for (int i = 0; i < DRAWS; i++) {
@@ -114,12 +138,14 @@ void wg_add_scale_tests(Suite *suite) {
     TCase *small = tcase_create("scales-small");
     tcase_set_tags(small, "sanitize");
     tcase_add_loop_test(small, small_cases_are_right, 0, WG_COUNT(RUNGS));
+    tcase_add_test(small, small_tails_are_right);
     wg_add_gpu_tests(suite, small);
     TCase *epilogues = tcase_create("scales-epilogues");
     tcase_add_loop_test(epilogues, every_epilogue_is_right, 0, WG_COUNT(RUNGS));
     wg_add_gpu_tests(suite, epilogues);
     TCase *large = tcase_create("scales-large");
     tcase_add_loop_test(large, large_cases_are_right, 0, WG_COUNT(RUNGS));
+    tcase_add_test(large, large_tails_are_right);
     tcase_add_test(large, cublaslt_is_right);
     wg_add_gpu_tests(suite, large);
 }

@@ -46,22 +46,19 @@ START_TEST(one_more_token_costs_at_most_15_percent) {
 }
 END_TEST
 
-/* Block scales make swapped operands slow, which leaves them only steps of 64 tokens. */
-static const struct {
-    wg_scales scales;
-    double steepest;
-} LIMITS[] = {{WG_SCALES_ROW, 1.15}, {WG_SCALES_BLOCK, 1.40}};
+/* Block scales make swapped operands slow, so they rely on tails. */
+static const wg_scales SCALES[] = {WG_SCALES_ROW, WG_SCALES_BLOCK};
 
 START_TEST(fp8s_cliffs_past_whole_atoms_are_bounded) {
     enum { ATOM_ROWS = 64 };
     const double launch_cycles = 4000; /* with the first load; the cost model leaves them out */
-    const wg_scales scales = LIMITS[_i].scales;
+    const wg_scales scales = SCALES[_i];
     for (const weights *b = WEIGHTS; b < WEIGHTS + WG_COUNT(WEIGHTS); b++) {
         for (int m = ATOM_ROWS; b->type == WG_FP8 && m < MOST_TOKENS; m += ATOM_ROWS) {
             const double step = (launch_cycles + least_cost(m + 1, *b, scales)) /
                                 (launch_cycles + least_cost(m, *b, scales));
-            ck_assert_msg(step <= LIMITS[_i].steepest, "token %d of %d x %d costs %.0f%%", m + 1,
-                          b->n, b->k, 100 * (step - 1));
+            ck_assert_msg(step <= MOST_GROWTH, "token %d of %d x %d costs %.0f%%", m + 1, b->n,
+                          b->k, 100 * (step - 1));
         }
     }
 }
@@ -70,6 +67,6 @@ END_TEST
 TCase *wg_token_step_tests(void) {
     TCase *tests = tcase_create("token steps");
     tcase_add_loop_test(tests, one_more_token_costs_at_most_15_percent, 0, WG_COUNT(WEIGHTS));
-    tcase_add_loop_test(tests, fp8s_cliffs_past_whole_atoms_are_bounded, 0, WG_COUNT(LIMITS));
+    tcase_add_loop_test(tests, fp8s_cliffs_past_whole_atoms_are_bounded, 0, WG_COUNT(SCALES));
     return tests;
 }

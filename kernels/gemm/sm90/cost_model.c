@@ -7,6 +7,7 @@
 #include "kernels/common/activation.h"
 #include "kernels/gemm/cost.h"
 #include "kernels/gemm/sm90/layout.h"
+#include "kernels/gemm/sm90/scale_layout.h"
 
 /* ---- The main loop ---- */
 
@@ -80,7 +81,8 @@ static double mma_cycles(const wg_hopper_choice *choice, const wg_hopper_params 
     const double alone = own + choice->atoms * FP8_PROMOTION;
     const double scales = choice->atoms * block_scale_cycles(choice, params);
     return params->pingpong ? alone + scales
-                            : fmax(alone, WG_HOPPER_CONSUMERS * own) + WG_HOPPER_CONSUMERS * scales;
+                            : fmax(alone, WG_HOPPER_CONSUMERS * own) +
+                                  WG_HOPPER_CONSUMERS * scales + wg_tail_cycles(params);
 }
 
 static double step_cycles(const wg_matmul *matmul, const wg_hopper_choice *choice,

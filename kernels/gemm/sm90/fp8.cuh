@@ -12,6 +12,39 @@
 
 namespace wg::hopper {
 
+// Issues one atom's MMAs for a step, into partial accumulators.
+template <int Count, typename Between>
+__device__ __forceinline__ void issue_step(float (&part)[Count], MatrixDescriptor a,
+                                           MatrixDescriptor b, Between after_first) {
+    // Left undefined, the loops of one width share these, and ptxas serialises their wgmmas.
+#pragma unroll
+    for (int i = 0; i < Count; i++) {
+        asm volatile("" : "=f"(part[i])::"memory");
+    }
+    wgmma_fence();
+#pragma unroll
+    for (int k = 0; k < swizzled_row_bytes; k += wgmma_k_bytes) {
+        Wgmma<2 * Count>::template from_shared<fp8>(part, a + k, b + k, k > 0);
+        if (k == 0) {
+            after_first();
+        }
+    }
+    wgmma_commit();
+}
+
+// When a consumer issues an atom's MMAs. Left alone, cooperative consumers of one atom may fall
+// into step and promote at the same time, with the tensor cores idle. Which is fastest depends on
+// the width.
+enum class Issue { at_once, in_turn, before_scales };
+
+// See tail.cuh.
+struct NoTail {
+    static constexpr bool exists = false, overlaps = false;
+
+    __device__ static void issue(MatrixDescriptor, int) {}
+    __device__ static void promote() {}
+};
+
 template <int Atoms, int Width>
 class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
     using Base = MainLoop<AnyFloat, Atoms, Width>;
@@ -29,7 +62,7 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
     }
 
   protected:
-    using Base::atom_bytes, Base::mmas_per_step;
+    using Base::atom_bytes;
     using Base::block_, Base::params_, Base::consumer_, Base::pipeline_;
     using typename Base::Tiles;
 
@@ -42,44 +75,25 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
         pipeline_ = pipeline;
     }
 
-  private:
-    // Left alone, cooperative consumers of one atom may fall into step and promote at the same
-    // time, with the tensor cores idle. So they issue in turn, but for the widths that are faster
-    // without.
-    static constexpr bool takes_turns = Atoms == 1 && (Width < 128 || Width > 144);
-
-    struct Turns {
-        bool are_taken;
-        int own, other; // consumers
-    };
-
-    template <int N>
-    __device__ __forceinline__ void run_with_scales(Accumulators &acc, StepRange range) {
-        constexpr int spare_registers = 200 - (Atoms * Width + N) / 2;
-        if (Atoms > WG_HOPPER_MOST_SCALED_ATOMS ||
-            (params_.epilogue_flags & WG_EPI_BLOCK_SCALES) == 0) {
-            run_as<N, UnscaledPromotion>(acc, range);
-        } else if (params_.out.transposed) {
-            run_as<N, ScaledPromotion<N, true, spare_registers>>(acc, range);
-        } else {
-            run_as<N, ScaledPromotion<N, false, spare_registers>>(acc, range);
-        }
-    }
-
-    template <int N, typename Promotion>
-    __device__ __forceinline__ void run_as(Accumulators &acc, StepRange range) {
+    template <int N, Issue How, typename Promotion, typename Tail = NoTail>
+    __device__ __forceinline__ void run_as(Accumulators &acc, StepRange range, Promotion promotion,
+                                           Tail tail = {}) {
 #pragma unroll
         for (int i = 0; i < Atoms * Width / 2; i++) {
             float &value = acc[i / (Width / 2)][i % (Width / 2)];
             value = range.accumulates ? value : 0.0F;
         }
-        const Turns turns = {takes_turns && held(int{!params_.pingpong}) != 0,
+        const Turns turns = {How == Issue::in_turn && held(int{!params_.pingpong}) != 0,
                              held_by_lane(consumer_), held_by_lane(1 - consumer_)};
         const Tiles first = {first_tile(params_.operands[0]), first_tile(params_.operands[1])};
         const uint32_t stride = held((MatrixDescriptor{} + params_.stage_bytes).low);
-        Promotion promotion(block_, consumer_);
         Tiles tiles = in_stage(first, stride);
         block_.full()[pipeline_.stage].wait(pipeline_.parity);
+        // Made from the stage's index, descriptors may leave the uniform registers. Moving them
+        // back between wgmmas costs a tenth where nothing else orders the consumers.
+        constexpr bool steps_tiles = Tail::exists || (Atoms == 1 && How != Issue::in_turn);
+        const uint32_t last =
+            steps_tiles ? held(first.a.low + (params_.stages.value - 1) * stride) : 0;
         int left = range.steps;
 #pragma unroll 1
         do {
@@ -87,14 +101,14 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
 #pragma unroll
             for (int atom = 0; atom < Atoms; atom++) {
                 float part[N / 2];
-                promotion.load(stage, atom);
-                issue_in_turn(part, tiles, atom, turns);
+                issue_atom<How>(part, tiles, atom, turns, promotion, tail);
                 if (atom == 0) {
                     this->signal_order(range, range.steps - left);
                 }
                 if (atom == Atoms - 1) {
                     pipeline_.advance(params_.stages.value);
-                    tiles = in_stage(first, stride);
+                    tiles =
+                        steps_tiles ? after(tiles, first, last, stride) : in_stage(first, stride);
                     asm volatile("" : "+r"(tiles.a.low), "+r"(tiles.b.low));
                     if (--left > 0) {
                         block_.full()[pipeline_.stage].wait(pipeline_.parity);
@@ -113,33 +127,64 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
         } while (left > 0);
     }
 
-    template <int Count>
-    __device__ __forceinline__ void issue_in_turn(float (&part)[Count], const Tiles &tiles,
-                                                  int atom, const Turns &turns) const {
+  private:
+    struct Turns {
+        bool are_taken;
+        int own, other; // consumers
+    };
+
+    template <int N>
+    __device__ __forceinline__ void run_with_scales(Accumulators &acc, StepRange range) {
+        constexpr Issue how = Atoms == 1 && Width > 144 ? Issue::in_turn : Issue::at_once;
+        constexpr int spare = WG_SPARE_REGISTERS(Atoms, Width) + (Width - N) / 2;
+        if (Atoms > WG_HOPPER_MOST_SCALED_ATOMS ||
+            (params_.epilogue_flags & WG_EPI_BLOCK_SCALES) == 0) {
+            run_as<N, how>(acc, range, UnscaledPromotion());
+        } else if (params_.out.transposed) {
+            run_as<N, how>(acc, range, ScaledPromotion<N, true, spare>(block_, consumer_));
+        } else {
+            run_as<N, how>(acc, range, ScaledPromotion<N, false, spare>(block_, consumer_));
+        }
+    }
+
+    // A tail's MMAs go before the first atom's, and are promoted under them if it `overlaps`.
+    template <Issue How, int Count, typename Promotion, typename Tail>
+    __device__ __forceinline__ void issue_atom(float (&part)[Count], const Tiles &tiles, int atom,
+                                               const Turns &turns, Promotion &promotion,
+                                               Tail &tail) const {
+        const bool follows_tail = atom == 0 && Tail::exists && !Tail::overlaps;
+        const bool covers_tail = atom == 0 && Tail::overlaps;
+        if (follows_tail) {
+            tail.issue(tiles.b, pipeline_.stage);
+            wgmma_wait<0>();
+            tail.promote();
+        }
+        if (How != Issue::before_scales) {
+            promotion.load(pipeline_.stage, atom);
+        }
         if (turns.are_taken) {
             ping_pong_wait(turns.own);
         }
-        // Left undefined, the loops of one width share these, and ptxas serialises their wgmmas.
-#pragma unroll
-        for (int i = 0; i < Count; i++) {
-            asm volatile("" : "=f"(part[i])::"memory");
-        }
         // The loop runs once. It ends a basic block, or ptxas would issue before it has promoted
-        // the previous atom, and spill.
+        // the previous atom, and spill. It would merge two loops with the same condition.
 #pragma unroll 1
         do {
             __syncwarp();
-        } while (atom > 0 && pipeline_.stage < 0);
-        wgmma_fence();
-#pragma unroll
-        for (int i = 0; i < mmas_per_step; i++) {
-            Wgmma<2 * Count>::template from_shared<fp8>(
-                part, tiles.a + (atom * atom_bytes + i * wgmma_k_bytes),
-                tiles.b + i * wgmma_k_bytes, i > 0);
+        } while (atom > 0 ? pipeline_.stage < 0 : follows_tail && pipeline_.parity < 0);
+        if (covers_tail) {
+            tail.issue(tiles.b, pipeline_.stage);
         }
-        wgmma_commit();
+        issue_step(part, tiles.a + atom * atom_bytes, tiles.b, [&] {
+            if (How == Issue::before_scales) {
+                promotion.load(pipeline_.stage, atom);
+            }
+        });
         if (turns.are_taken) {
             ping_pong_arrive(turns.other);
+        }
+        if (covers_tail) {
+            wgmma_wait<1>();
+            tail.promote();
         }
     }
 
@@ -152,6 +197,12 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
     __device__ __forceinline__ Tiles in_stage(const Tiles &first, uint32_t stride) const {
         const uint32_t offset = pipeline_.stage * stride;
         return {{first.a.low + offset}, {first.b.low + offset}};
+    }
+    // In the next stage. `last` is A's descriptor in the last.
+    __device__ __forceinline__ static Tiles after(const Tiles &tiles, const Tiles &first,
+                                                  uint32_t last, uint32_t stride) {
+        const uint32_t a = tiles.a.low == last ? first.a.low : tiles.a.low + stride;
+        return {{a}, {a + (first.b.low - first.a.low)}};
     }
 };
 

@@ -322,7 +322,7 @@ static bool lay_out_stages(const wg_matmul *matmul, const wg_device *device,
 
 /* A cluster lies within one GPC, so large ones leave SMs over. These many fitted in one wave of an
  * H200's 132 SMs, by their size. More would still be right, and lose in autotuning. */
-static int64_t resident_clusters(const wg_device *device, int blocks) {
+int64_t wg_resident_clusters(const wg_device *device, int blocks) {
     static const int MEASURED[MAX_CLUSTER + 1] = {0, 132, 66, 39, 30, 22, 16, 15, 15};
     return blocks > 0 && blocks <= MAX_CLUSTER ? MEASURED[blocks] * device->sm_count / MEASURED[1]
                                                : 0;
@@ -345,7 +345,8 @@ static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
                           const wg_hopper_choice *choice, const wg_output *out, wg_tiling *tiling) {
     const int cluster = cluster_of(choice);
     *tiling = (wg_tiling){
-        .rows = wg_ceil_div(out->rows, (int64_t)wg_tile_rows(choice) * choice->blocks[0]),
+        .rows = wg_ceil_div(out->rows - wg_tail_rows(matmul, device, choice),
+                            (int64_t)wg_tile_rows(choice) * choice->blocks[0]),
         .columns = wg_ceil_div(out->columns, (int64_t)wg_tile_columns(choice) * choice->blocks[1]),
         .matrices = matmul->matrices,
         .steps = steps_of(matmul, step_elements_of(matmul)),
@@ -356,7 +357,7 @@ static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
     }
     const int blocks = cluster * (choice->in_cluster ? choice->split : 1);
     if ((choice->in_cluster || blocks > 2) &&
-        tiling->rows * tiling->columns * tiling->matrices > resident_clusters(device, blocks)) {
+        tiling->rows * tiling->columns * tiling->matrices > wg_resident_clusters(device, blocks)) {
         return false;
     }
     return wg_split_last_wave(tiling, choice->split);

@@ -63,6 +63,9 @@ typedef struct {
 /* The GEMM's matrix that wgmma's operand 0 or 1 comes from. */
 const wg_matrix *wg_source_of(const wg_matmul *matmul, const wg_hopper_params *params, int operand);
 
+/* How many clusters of so many blocks fit on the card at once. */
+int64_t wg_resident_clusters(const wg_device *device, int blocks);
+
 /* Returns false if the choice makes no sense for this GEMM. */
 bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                        const wg_hopper_choice *choice, wg_hopper_layout *layout);

@@ -79,6 +79,26 @@ typedef struct {
 /* Tiles of this width have edges at its multiples, so no span straddles two of B's blocks. */
 #define WG_SCALE_SPAN(width) (((width) | WG_SCALE_GROUP) & -((width) | WG_SCALE_GROUP))
 
+/* The last rows of a GEMM with block scales, if the tiles above compute them (tail.cuh). */
+typedef struct {
+    int first, rows; /* the second is the width of its wgmmas */
+    int row_tiles;   /* above it */
+    int offset;      /* of its rows of A, from the stage's start */
+} wg_tail;
+
+/* What an fp8 consumer's accumulators, and an atom of partial ones, leave for scales and a tail. */
+#define WG_SPARE_REGISTERS(atoms, width) (200 - ((atoms) + 1) * (width) / 2)
+
+/* A tail's wgmmas double in width, as far as those registers go. */
+enum { WG_LEAST_TAIL_ROWS = 8 };
+#define WG_MOST_TAIL_ROWS(atoms, width)                                                            \
+    ((atoms) > WG_HOPPER_MOST_SCALED_ATOMS || (width) < WG_WGMMA_ROWS ? 0                          \
+     : WG_SPARE_REGISTERS(atoms, width) >= 48                         ? 64                         \
+     : WG_SPARE_REGISTERS(atoms, width) >= 32                         ? 48                         \
+     : WG_SPARE_REGISTERS(atoms, width) >= 16                         ? 32                         \
+     : (atoms) == 1                                                   ? 16                         \
+                                                                      : 0)
+
 /* 4-bit weights and their scales, in the order of int4.h. */
 typedef struct {
     const char *weights, *scales;
@@ -148,6 +168,7 @@ typedef struct {
     int scale_arrivals;          /* of their producer, at a full stage */
     int scale_bytes;             /* for each stage, after the store buffers */
     wg_int4_source int4_source;
+    wg_tail tail;
 } wg_hopper_params;
 
 WG_INLINE bool wg_has_whole_tiles(const wg_tma_operand *operand) {

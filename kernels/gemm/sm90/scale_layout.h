@@ -8,6 +8,12 @@ WG_INLINE bool wg_suits_scales(const wg_matmul *matmul, const wg_hopper_choice *
     return matmul->scales != WG_SCALES_BLOCK || choice->atoms <= WG_HOPPER_MOST_SCALED_ATOMS;
 }
 
+/* The rows of the GEMM's tail (tail.cuh), or 0 if it has none. */
+int wg_tail_rows(const wg_matmul *matmul, const wg_device *device, const wg_hopper_choice *choice);
+
+/* What a tail adds to a step, for the cost model. */
+double wg_tail_cycles(const wg_hopper_params *params);
+
 /* Needs the operands and `stage_bytes`, and comes before the choice of stages. */
 void wg_size_scales(const wg_matmul *matmul, const wg_device *device,
                     const wg_hopper_choice *choice, wg_hopper_params *params);

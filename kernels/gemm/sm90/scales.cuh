@@ -12,6 +12,7 @@
 #include "kernels/arch/prefetch.cuh"
 #include "kernels/arch/wgmma.cuh"
 #include "kernels/common/fragment_store.cuh"
+#include "kernels/gemm/sm90/held.cuh"
 #include "kernels/gemm/sm90/loader.cuh"
 #include "kernels/gemm/unrolled.cuh"
 
@@ -20,6 +21,11 @@ namespace wg::hopper {
 static_assert(WG_SCALE_GROUP == swizzled_row_bytes, "a step of k has one block scale");
 
 constexpr int scale_bytes = sizeof(float);
+
+// Of a bulk copy.
+__device__ __forceinline__ int vector_bytes_of_scales(int scales) {
+    return ceil_div<int>(scales * scale_bytes, WG_VECTOR_BYTES) * WG_VECTOR_BYTES;
+}
 
 // A consumer warp's row scales for one tile. They wait out the main loop spread over its lanes.
 template <int Atoms, int Width> class RowScales {
@@ -94,8 +100,7 @@ class ScaleLoader {
         const float *const b_rows[WG_HOPPER_CONSUMERS] = {b_from(0), b_from(1)};
         const int b_part = b.bytes / WG_HOPPER_CONSUMERS;
         const bool copies_b = lane * scale_bytes < b_part;
-        const int a_bytes =
-            ceil_div<int>(max(range.rows, 0) * scale_bytes, WG_VECTOR_BYTES) * WG_VECTOR_BYTES;
+        const int a_bytes = vector_bytes_of_scales(max(range.rows, 0));
         const uint32_t own = block_.shared + lane * scale_bytes;
         pdl_wait();
 #pragma unroll 1
@@ -157,7 +162,6 @@ class ScaleLoader {
 struct UnscaledPromotion {
     static constexpr bool reads_late = false;
 
-    __device__ UnscaledPromotion(const Block &, int) {}
     __device__ static void load(int, int) {}
 
     template <int Count>
@@ -183,7 +187,7 @@ template <int N, bool Swapped, int Registers> class ScaledPromotion {
     static constexpr int loads = ceil_div(spans, spans_per_load);
     static constexpr int most_early = 8; // more would hold up the MMAs
     static constexpr int room = std::min(Registers * scale_bytes / load_bytes, most_early);
-    static constexpr int early = std::min(loads, room);
+    static constexpr int early = std::clamp(room, 1, loads);
 
   public:
     static constexpr bool reads_late = early < loads;
@@ -200,8 +204,21 @@ template <int N, bool Swapped, int Registers> class ScaledPromotion {
             full_mask, block.shared + b_.offset + consumer * b_.bytes / WG_HOPPER_CONSUMERS, lane);
     }
 
+    // With the addresses of the lane's first scales in stage 0.
+    __device__ __forceinline__ ScaledPromotion(const wg_operand_scales &a,
+                                               const wg_operand_scales &b, uint32_t a_first,
+                                               uint32_t b_first, uint32_t a_stride)
+        : a_(a), b_(b), a_first_(held_by_lane(a_first)), b_first_(held_by_lane(b_first)),
+          a_stride_(a_stride) {}
+
+    // Keeps it in a register, where ptxas would load it at each step, and returns it.
+    __device__ __forceinline__ uint32_t hold_a_stride() {
+        a_stride_ = held_by_lane(a_first_ + a_.bytes) - a_first_;
+        return a_stride_;
+    }
+
     __device__ __forceinline__ void load(int stage, int atom) {
-        const uint32_t a = a_first_ + stage * a_.bytes;
+        const uint32_t a = a_first_ + stage * a_stride_;
         const uint32_t b = b_first_ + stage * b_.bytes;
         if constexpr (Swapped) {
             common_.x = shared_at<float>(b + atom * scale_bytes);
@@ -249,6 +266,7 @@ template <int N, bool Swapped, int Registers> class ScaledPromotion {
 
     const wg_operand_scales &a_, &b_;
     uint32_t a_first_, b_first_; // the lane's first scales in stage 0
+    uint32_t a_stride_ = a_.bytes;
     uint32_t by_span_ = 0;
     float2 common_ = {}; // the scales that all spans share
     Scales early_[early];
