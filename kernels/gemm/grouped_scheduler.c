@@ -27,7 +27,8 @@ bool wg_make_grouped_schedule(const wg_matmul *matmul, const wg_device *device,
         .columns = (int)columns,
         .group_m = (int)wg_choose_group_m(matmul, &matmul->out, device, tiling->rows,
                                           tiling->columns, tiling->workers),
-        .workers = tiling->workers};
+        .workers = tiling->workers,
+        .claimed_waves = tiling->claimed_waves};
     return wg_most_row_tiles(matmul, tiling->rows) * columns < MOST_TILES;
 }
 

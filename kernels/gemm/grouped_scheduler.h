@@ -3,7 +3,7 @@
  * An expert's rows are cut into row tiles of about equal height, and an empty expert has none.
  * Tiles are numbered expert by expert, and within one as tile_scheduler.h numbers a matrix's. The
  * deal to persistent workers is static, so that neighbours, which share operands in L2, keep in
- * step.
+ * step. But they may claim the tiles of the last waves as they come free, so that all end together.
  */
 #ifndef WG_GEMM_GROUPED_SCHEDULER_H
 #define WG_GEMM_GROUPED_SCHEDULER_H
@@ -24,6 +24,8 @@ typedef struct {
     int columns;  /* in tiles */
     int group_m;
     int workers;
+    int claimed_waves; /* the last ones, whose tiles go to whichever worker asks first */
+    unsigned *claims;  /* counts those, and is zero between launches */
 } wg_grouped_schedule;
 
 /* The most row tiles that any routing makes. */
@@ -35,7 +37,7 @@ double wg_expected_row_tiles(const wg_matmul *matmul, int tile_rows, double unev
 
 typedef struct {
     int rows, columns, row_unit; /* of a worker's tile, along m and n */
-    int workers;
+    int workers, claimed_waves;
 } wg_grouped_tiling;
 
 /* Returns false if a tile's number could pass 2^31. */
@@ -133,7 +135,7 @@ WG_INLINE wg_grouped_deal wg_deal_tiles(const wg_grouped_schedule *schedule, wg_
     if (remainder > 0 && 2 * remainder <= deal.workers && useful >= 2 &&
         schedule->row_unit < schedule->tile_rows.value) {
         deal.parts = (int)wg_min(wg_min(deal.workers / remainder, useful), WG_MOST_TILE_PARTS);
-    } else if (remainder > 0) {
+    } else if (remainder > 0 && schedule->claimed_waves == 0) {
         deal.workers = (tiles - 1) / (deal.waves + 1) + 1;
         deal.waves = tiles / deal.workers;
     }
@@ -165,6 +167,25 @@ WG_INLINE bool wg_dealt_tile_of(const wg_grouped_deal *deal, int worker, int wav
     dealt->part = worker % deal->parts;
     dealt->parts = deal->parts;
     return wave == deal->waves && dealt->index < deal->tiles - wave * back;
+}
+
+/* Of the whole waves. A worker claims a tile after each of its tiles in these. */
+WG_INLINE int wg_claiming_waves(const wg_grouped_schedule *schedule, const wg_grouped_deal *deal) {
+    return schedule->claimed_waves < deal->waves ? schedule->claimed_waves : deal->waves;
+}
+
+/* A worker's place in the deal, which is another's once it claims tiles. */
+typedef struct {
+    int worker, wave;
+} wg_deal_place;
+
+/* The place for a claim that follows `before` others. Each worker's last is in the partial wave. */
+WG_INLINE wg_deal_place wg_claimed_place(const wg_grouped_schedule *schedule,
+                                         const wg_grouped_deal *deal, int before) {
+    const wg_deal_place place = {before % deal->workers, deal->waves + 1 -
+                                                             wg_claiming_waves(schedule, deal) +
+                                                             before / deal->workers};
+    return place;
 }
 
 #ifdef __cplusplus

@@ -102,6 +102,10 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--m 90 --n 68 --k 40 --experts 3 --dtype tf32 --epilogue relu --residual before"},
     {.flags = "--m 170 --n 68 --k 20 --experts 7 --routing skewed --dtype fp32",
      .data = WG_INTEGERS},
+    /* So few tiles that clusters split K, and so many that the last are claimed. */
+    {.flags = "--m 40 --n 56 --k 1100 --experts 2 --epilogue bias", .data = WG_INTEGERS},
+    {.flags = "--m 30 --n 72 --k 1040 --experts 2 --dtype fp8 --scales block"},
+    {.flags = "--m 90 --n 264 --k 1032 --experts 20 --routing skewed", .data = WG_INTEGERS},
     {.flags = "--m 430 --n 264 --k 272 --experts 9 --routing skewed --dtype fp8 --scales block"},
     {.flags = "--m 230 --n 136 --k 144 --experts 6 --routing skewed --dtype fp8 --scales row "
               "--epilogue bias"},

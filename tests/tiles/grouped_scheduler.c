@@ -18,6 +18,7 @@ typedef struct {
 static void draw_gemm(uint64_t *random, routed_gemm *gemm) {
     static const int SCALES[] = {1, 3, 40, 300, 2000};
     static const int HEIGHTS[] = {64, 128, 176, 256};
+    static const int CLAIMED_WAVES[] = {0, 0, 1, 2, INT32_MAX};
     const int experts = wg_draw_up_to(random, MOST_EXPERTS);
     const int kinds = wg_draw_up_to(random, (int)WG_COUNT(SCALES));
     int rows = 0;
@@ -37,6 +38,7 @@ static void draw_gemm(uint64_t *random, routed_gemm *gemm) {
     wg_grouped_tiling tiling = {.rows = WG_PICK(random, HEIGHTS), .columns = 128};
     tiling.row_unit = wg_random_below(random, 2) == 0 ? 16 : tiling.rows;
     tiling.workers = wg_draw_up_to(random, MOST_WORKERS);
+    tiling.claimed_waves = WG_PICK(random, CLAIMED_WAVES);
     ck_assert(wg_make_grouped_schedule(&gemm->matmul, &wg_test_h100, &tiling, &gemm->schedule));
 }
 
@@ -48,10 +50,13 @@ static wg_expert_prefix sum_counts(const wg_grouped_schedule *schedule) {
     return all;
 }
 
-static void walk(const routed_gemm *gemm, const wg_grouped_deal *deal, int worker, int *visits) {
+/* The workers run one after another, so the first takes nearly all the tiles that are claimed. */
+static void walk(const routed_gemm *gemm, const wg_grouped_deal *deal, int worker, int *claims,
+                 int *visits) {
     const wg_grouped_schedule *schedule = &gemm->schedule;
     wg_dealt_tile dealt;
-    for (int wave = 0; wg_dealt_tile_of(deal, worker, wave, &dealt); wave++) {
+    for (wg_deal_place place = {worker, 0};
+         wg_dealt_tile_of(deal, place.worker, place.wave, &dealt);) {
         EXPECT(dealt.index >= 0 && dealt.index < deal->tiles);
         const wg_expert_tile tile = wg_part_of_rows(
             schedule, wg_find_expert_tile(schedule, (wg_expert_prefix){0}, dealt.index), dealt.part,
@@ -65,6 +70,10 @@ static void walk(const routed_gemm *gemm, const wg_grouped_deal *deal, int worke
         EXPECT(tile.column >= 0 && tile.column < schedule->columns);
         for (int row = tile.row; row < tile.row + tile.rows; row++) {
             visits[row * schedule->columns + tile.column]++;
+        }
+        if (++place.wave <= deal->waves &&
+            place.wave > deal->waves - wg_claiming_waves(schedule, deal)) {
+            place = wg_claimed_place(schedule, deal, (*claims)++);
         }
     }
 }
@@ -81,9 +90,12 @@ START_TEST(every_row_meets_every_column_once_and_with_its_own_expert) {
         const size_t count = (size_t)all.rows * (size_t)gemm.schedule.columns;
         int *visits = calloc(count, sizeof *visits);
         ck_assert_ptr_nonnull(visits);
+        int claims = 0;
         for (int worker = 0; worker < gemm.schedule.workers; worker++) {
-            walk(&gemm, &deal, worker, visits);
+            walk(&gemm, &deal, worker, &claims, visits);
         }
+        /* The kernel's counter wraps to zero there. */
+        EXPECT(claims == wg_claiming_waves(&gemm.schedule, &deal) * deal.workers);
         for (size_t j = 0; j < count; j++) {
             EXPECT(visits[j] == 1);
         }

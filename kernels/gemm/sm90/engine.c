@@ -165,6 +165,7 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
     if (matmul->experts > 0) { /* whose tiles and waves only the device knows */
         *estimated =
             (wg_config_estimate){.cost = wg_hopper_grouped_cost(matmul, device, &choice, &layout),
+                                 .workspace_bytes = layout.counter_bytes,
                                  .kind = kind_of(matmul, &choice)};
         return true;
     }
@@ -322,6 +323,7 @@ static bool launch_grouped(const wg_matmul *matmul, const wg_task *task, const w
     wg_hopper_grouped grouped = {.schedule = layout.grouped,
                                  .row_map_count = (int)wg_ceil_div(
                                      wg_min(a->tile_rows, matmul->out.rows), WG_HOPPER_ROW_UNIT)};
+    grouped.schedule.claims = buffers->workspace;
     for (int i = 0; i < grouped.row_map_count; i++) {
         if (!map_tile(&grouped.row_maps[i], matmul, task->device, &matmul->a, a,
                       (i + 1) * WG_HOPPER_ROW_UNIT * WG_BOX_ROW_BYTES, why)) {

@@ -4,6 +4,7 @@
 // Tile     Only as many rows of A are loaded as a tile has. With swapped operands they are wgmma's
 //          columns, and each tile takes the narrowest wgmma that covers them. So a few rows cost
 //          little more than reading their expert's weights. A pair of blocks multicasts A.
+//          Where tiles are few, each has a cluster that splits K.
 // Stores   By the usual epilogue, into wg_overlapping_output().
 // Warps    As in kernel.cuh, but 3 is the scheduler.
 // Refuses  Nothing itself. A must be K-major.
@@ -78,9 +79,69 @@ class TileQueue {
     uint32_t base_;
 };
 
+// A worker claims its next tile only as its loads near the end of the last, so that a slow worker
+// hoards none. The first block of a pair claims for both. It takes the room of the reduction's
+// barriers.
+class TileClaims {
+  public:
+    static constexpr int lead = 8; // steps, from a request to the end of the loads
+
+    __device__ explicit TileClaims(const Block &block) : block_(block) {}
+
+    __device__ void init() const {
+        requested().init(block_.params.cluster);
+        sent().init(1);
+    }
+    // For one thread of each block.
+    __device__ void request() const {
+        requested().arrive_remote(0);
+    }
+    // For a warp. Waits for the worker's `index`-th request. Given a counter, it returns how many
+    // of the launch's `count` claims came before this one.
+    __device__ int answer(int index, unsigned *counter, int count) const {
+        int before = 0;
+        if (lane_index() == 0 && block_.rank == 0) {
+            requested().wait(index & 1);
+            before = counter != nullptr ? static_cast<int>(atomicInc(counter, count - 1)) : 0;
+            if (block_.params.cluster > 1) {
+                const int message[] = {before, 0, 0, 0};
+                st_async_x4(mapa(mailbox(), 1), message, mapa(sent().address, 1));
+            }
+        } else if (lane_index() == 0) {
+            sent().arrive_expect_tx(WG_VECTOR_BYTES);
+            sent().wait(index & 1);
+            before = shared_at<int>(mailbox());
+        }
+        return __shfl_sync(full_mask, before, 0);
+    }
+
+  private:
+    __device__ uint32_t mailbox() const {
+        return block_.reduction().address;
+    }
+    __device__ Mbarrier requested() const {
+        return {mailbox() + WG_VECTOR_BYTES};
+    }
+    __device__ Mbarrier sent() const {
+        return requested()[1];
+    }
+
+    const Block &block_;
+};
+
 // Which of wgmma's operands has the rows of A.
 __device__ __forceinline__ int operand_of_a(const wg_hopper_params &params) {
     return params.out.transposed ? 1 : 0;
+}
+
+// The block's steps of each tile: all of them, unless its cluster splits K.
+__device__ __forceinline__ wg_work_tile own_steps(const Block &block) {
+    const wg_hopper_params &params = block.params;
+    const int split = wg_divide(block.worker, params.cluster_splits).remainder;
+    const auto start = [&](int index) {
+        return wg_divide(index * params.schedule.steps, params.cluster_splits).quotient;
+    };
+    return {0, start(split), start(split + 1) - start(split)};
 }
 
 __device__ __forceinline__ void schedule_tiles(const Block &block,
@@ -88,17 +149,25 @@ __device__ __forceinline__ void schedule_tiles(const Block &block,
     pdl_wait();
     const ExpertIndex experts(schedule);
     const wg_grouped_deal deal = experts.deal();
+    const int claiming = wg_claiming_waves(&schedule, &deal);
+    wg_deal_place place = {wg_divide(block.worker, block.params.cluster_splits).quotient, 0};
     bool exists = true;
 #pragma unroll 1
-    for (int wave = 0; exists; wave++) {
+    for (int index = 0; exists; index++) {
+        if (index > 0 && ++place.wave <= deal.waves && claiming > 0) {
+            const bool claims = place.wave > deal.waves - claiming;
+            const int before = TileClaims(block).answer(
+                index - 1, claims ? schedule.claims : nullptr, claiming * deal.workers);
+            place = claims ? wg_claimed_place(&schedule, &deal, before) : place;
+        }
         wg_dealt_tile dealt;
         wg_expert_tile tile = {};
-        if (wg_dealt_tile_of(&deal, block.worker, wave, &dealt)) {
+        if (wg_dealt_tile_of(&deal, place.worker, place.wave, &dealt)) {
             tile = wg_part_of_rows(&schedule, experts.find(dealt.index), dealt.part, dealt.parts);
         }
         exists = tile.rows > 0;
         if (lane_index() == 0) {
-            TileQueue(block).push(wave, tile);
+            TileQueue(block).push(index, tile);
         }
         __syncwarp();
     }
@@ -109,6 +178,10 @@ __device__ __forceinline__ void load_tiles(const Block &block, const wg_hopper_g
                                            int operand) {
     const wg_hopper_params &params = block.params;
     LoaderFor<Kind> loader(block, operand);
+    const wg_work_tile own = own_steps(block);
+    const int k = own.first_step * params.step_elements;
+    const int early =
+        grouped.schedule.claimed_waves > 0 ? max(own.steps - TileClaims::lead, 0) : -1;
     for (int index = 0;; index++) {
         const wg_expert_tile tile = TileQueue(block).pop(index);
         if (tile.rows <= 0) {
@@ -116,14 +189,22 @@ __device__ __forceinline__ void load_tiles(const Block &block, const wg_hopper_g
         }
         if (operand == operand_of_a(params)) {
             const int units = ceil_div<int>(tile.rows, WG_HOPPER_ROW_UNIT);
-            loader.load_k_major({0, tile.row, 0, params.schedule.steps, {}},
-                                grouped.row_maps[units - 1],
-                                units * WG_HOPPER_ROW_UNIT * WG_BOX_ROW_BYTES);
+#pragma unroll 1
+            for (int done = 0; done < own.steps;) {
+                if (done == early) {
+                    TileClaims(block).request();
+                }
+                const int end = done < early ? early : own.steps;
+                loader.load_k_major({0, tile.row, k + done * params.step_elements, end - done, {}},
+                                    grouped.row_maps[units - 1],
+                                    units * WG_HOPPER_ROW_UNIT * WG_BOX_ROW_BYTES);
+                done = end;
+            }
         } else {
             loader.load({tile.expert,
                          block.origin(params.operands[operand], tile.column),
-                         0,
-                         params.schedule.steps,
+                         k,
+                         own.steps,
                          {}});
         }
     }
@@ -138,9 +219,10 @@ __device__ __forceinline__ void load_block_scales(const Block &block) {
         if (tile.rows <= 0) {
             break;
         }
+        const wg_work_tile own = own_steps(block);
         loader.load<false>({tile.row, tile.rows,
                             block.origin(params.operands[1 - operand_of_a(params)], tile.column),
-                            tile.expert, 0, params.schedule.steps});
+                            tile.expert, own.first_step, own.steps});
     }
 }
 
@@ -151,6 +233,9 @@ __device__ __forceinline__ void produce_grouped(const Block &block,
     if (warp == scheduler_warp && elect_one()) {
         TileQueue(block).init(operands + (has_block_scales<Kind>(block) ? 1 : 0) +
                               WG_HOPPER_CONSUMER_WARPS);
+        if (grouped.schedule.claimed_waves > 0) {
+            TileClaims(block).init();
+        }
     }
     __syncwarp();
     mbarrier_init_sync(block.params.cluster > 1);
@@ -259,12 +344,9 @@ __device__ __forceinline__ void consume_grouped(const Block &block) {
         if (tile.rows <= 0) {
             break;
         }
-        const GroupedWork mine = {{block,
-                                   {0, 0, params.schedule.steps},
-                                   fresh_consumer_warp(),
-                                   parity_of(params, index),
-                                   false},
-                                  tile};
+        const GroupedWork mine = {
+            {block, own_steps(block), fresh_consumer_warp(), parity_of(params, index), false},
+            tile};
         compute_or_skip<Kind, Atoms, Width>(mine, index, pipeline, acc);
     }
     StoreBuffer::wait_all();

@@ -204,7 +204,7 @@ __device__ __forceinline__ void compute(const Work &mine, PipelineState &pipelin
         loop.wait_release();
         epilogue.move_to(block.stage(0), mine.warp % warps_per_group);
     }
-    if (!Work::is_grouped && params.reduces_in_cluster
+    if (params.reduces_in_cluster
             ? cluster_reduce(acc, block, mine.warp, epilogue.is_inside())
             : epilogue.is_inside() &&
                   (Work::is_grouped || mine.work.steps == params.schedule.steps ||
