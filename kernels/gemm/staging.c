@@ -17,6 +17,36 @@ typedef struct {
     bool takes_mn_major; /* whether the engine can take rows that run along `extent` */
 } shape;
 
+/* Points the matrix at a copy. */
+static void repack(wg_staging *staged, wg_matrix *matrix, shape stored, bool transpose,
+                   void *workspace) {
+    const bool k_major = matrix->k_major || transpose;
+    const int64_t size = (int64_t)wg_dtype_size(staged->matmul.type);
+    const int64_t row_bytes = (k_major ? stored.depth : stored.extent) * size;
+    const int64_t unit = row_bytes >= LONG_ROW_BYTES ? LINE_BYTES : WG_VECTOR_BYTES;
+    const wg_repack copy = {.from = matrix->data,
+                            .to = workspace == NULL ? NULL : (char *)workspace + staged->bytes,
+                            .element_bytes = (int)size,
+                            .matrices = stored.matrices,
+                            .rows = matrix->k_major ? stored.extent : stored.depth,
+                            .columns = matrix->k_major ? stored.depth : stored.extent,
+                            .from_pitch = matrix->pitch,
+                            .from_stride = matrix->stride,
+                            .to_pitch = wg_round_up(row_bytes, unit) / size,
+                            .transpose = transpose};
+    *matrix = (wg_matrix){.data = copy.to,
+                          .pitch = copy.to_pitch,
+                          .stride = (k_major ? stored.extent : stored.depth) * copy.to_pitch,
+                          .k_major = k_major};
+    staged->bytes += wg_round_up(copy.matrices * matrix->stride * size, WG_OPERAND_ALIGNMENT);
+    staged->repacks[staged->count++] = copy;
+}
+
+void wg_stage_copy(wg_staging *staged, wg_matrix *matrix, int extent, void *workspace) {
+    const shape stored = {staged->matmul.matrices, extent, staged->matmul.k, true};
+    repack(staged, matrix, stored, false, workspace);
+}
+
 /* Points the matrix at a copy, if it needs one, and returns whether it does. */
 static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix *matrix,
                          shape stored, void *workspace) {
@@ -28,26 +58,7 @@ static bool stage_matrix(const wg_engine *engine, wg_staging *staged, wg_matrix 
         wg_is_vector_spaced(type, matrix->pitch, matrix->stride, (int)stored.matrices)) {
         return false;
     }
-    const bool k_major = matrix->k_major || transpose;
-    const int64_t size = (int64_t)wg_dtype_size(type);
-    const int64_t row_bytes = (k_major ? stored.depth : stored.extent) * size;
-    const int64_t unit = row_bytes >= LONG_ROW_BYTES ? LINE_BYTES : WG_VECTOR_BYTES;
-    const wg_repack copy = {.from = matrix->data,
-                            .to = workspace == NULL ? NULL : (char *)workspace + staged->bytes,
-                            .element_bytes = (int)size,
-                            .matrices = stored.matrices,
-                            .rows = matrix->k_major ? stored.extent : stored.depth,
-                            .columns = length,
-                            .from_pitch = matrix->pitch,
-                            .from_stride = matrix->stride,
-                            .to_pitch = wg_round_up(row_bytes, unit) / size,
-                            .transpose = transpose};
-    *matrix = (wg_matrix){.data = copy.to,
-                          .pitch = copy.to_pitch,
-                          .stride = (k_major ? stored.extent : stored.depth) * copy.to_pitch,
-                          .k_major = k_major};
-    staged->bytes += wg_round_up(copy.matrices * matrix->stride * size, WG_OPERAND_ALIGNMENT);
-    staged->repacks[staged->count++] = copy;
+    repack(staged, matrix, stored, transpose, workspace);
     return true;
 }
 

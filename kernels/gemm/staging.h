@@ -17,6 +17,9 @@ typedef struct {
 /* `workspace` is NULL while planning. */
 wg_staging wg_stage_matmul(const wg_engine *engine, const wg_matmul *matmul, void *workspace);
 
+/* Repacks an operand of a plain GEMM, needed or not. `extent` is m or n. */
+void wg_stage_copy(wg_staging *staged, wg_matrix *matrix, int extent, void *workspace);
+
 /* Adds to the plan's note which sizes are misaligned, and what is repacked. */
 void wg_explain_staging(const wg_matmul *matmul, const wg_staging *staged,
                         const wg_matmul_names *names, wg_plan *plan);
