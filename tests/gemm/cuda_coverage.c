@@ -14,7 +14,9 @@ static const struct {
     const char *features[MOST_FEATURES]; /* parts of configuration names, each a path in a kernel */
 } RUNGS[] = {
     {&wg_gemm_tiled, &wg_tiled_engine, {"-split", "-streamk", "-sliced"}},
-    {&wg_gemm_mma, &wg_mma_engine, {"-sliced", "-direct-sliced", "-realigned"}},
+    {&wg_gemm_mma,
+     &wg_mma_engine,
+     {"-sliced", "-direct-sliced", "-realigned", "-streamk", "-streamk-realigned"}},
     {&wg_gemm_hopper,
      &wg_hopper_engine,
      {"-2x1", "-1x2", "-2x2", "-4x1", "-1x4", "-swapped", "-turns", "-abreast", "-box32", "-split",

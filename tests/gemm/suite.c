@@ -52,6 +52,9 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--m 77 --n 40 --k 72 --matrices 2 --dtype fp16 --epilogue silu --residual after"},
     /* Long enough for the largest tiles to trade a slot of the store buffer for a stage. */
     {.flags = "--m 264 --n 328 --k 2056 --epilogue bias", .data = WG_INTEGERS},
+    /* More of `mma`'s persistent tiles than the emulator has SMs. */
+    {.flags = "--m 392 --n 264 --k 392 --dtype fp16 --epilogue bias --residual after",
+     .data = WG_INTEGERS},
     /* Split-K in every form, under an epilogue and over several matrices. */
     {.flags = "--m 136 --n 72 --k 1544 --matrices 2 --epilogue relu --residual after",
      .data = WG_INTEGERS},

@@ -23,17 +23,17 @@ static const double LONE_WARP = 1.3;     /* or during a warp's stalls */
 static const double STEP_LATENCY = 350;  /* of a block, however few share its SM */
 static const double STORE_CYCLES = 0.08; /* for each result */
 static const double WAVE_OVERHEAD = 2000;
+static const double FIXUP_CYCLES = 0.3; /* for each accumulator of a split */
 
 /* Returns NULL past the last. */
 static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
-    const bool is_float = type == WG_FP16 || type == WG_BF16 || type == WG_TF32;
-    const wg_mma_kernel *const lists[] = {is_float ? wg_mma_deep : NULL,
-                                          is_float ? wg_mma_float : NULL,
-                                          type == WG_TF32 ? wg_mma_tf32 : NULL,
-                                          type == WG_FP8 ? wg_mma_fp8 : NULL,
-                                          type == WG_INT8 ? wg_mma_int8 : NULL,
-                                          type == WG_FP64 ? wg_mma_fp64 : NULL,
-                                          is_float && type != WG_TF32 ? wg_mma_int4 : NULL};
+    const bool is_16_bit = type == WG_FP16 || type == WG_BF16;
+    const bool is_float = is_16_bit || type == WG_TF32;
+    const wg_mma_kernel *const lists[] = {
+        is_float ? wg_mma_deep : NULL,        is_float ? wg_mma_float : NULL,
+        type == WG_TF32 ? wg_mma_tf32 : NULL, type == WG_FP8 ? wg_mma_fp8 : NULL,
+        type == WG_INT8 ? wg_mma_int8 : NULL, type == WG_FP64 ? wg_mma_fp64 : NULL,
+        is_16_bit ? wg_mma_int4 : NULL,       is_16_bit ? wg_mma_persistent : NULL};
     for (size_t i = 0; i < WG_COUNT(lists); i++) {
         for (const wg_mma_kernel *kernel = lists[i]; kernel && kernel->rows > 0; kernel++) {
             if (index-- == 0) {
@@ -45,7 +45,7 @@ static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
 }
 
 /* A kernel has an id for each combination of these. */
-enum { SPLIT_K = 1, ON_TURING = 2, REALIGNED = 4, IDS_PER_KERNEL = 8 };
+enum { SPLIT_K = 1, STREAM_K = 2, ON_TURING = 4, REALIGNED = 8, IDS_PER_KERNEL = 16 };
 
 static const wg_mma_kernel *kernel_of(wg_dtype type, int64_t id) {
     return kernel_at(type, id / IDS_PER_KERNEL);
@@ -70,11 +70,13 @@ static int64_t count(wg_dtype type) {
 static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     const wg_mma_kernel *kernel = kernel_of(type, id);
     const bool on_turing = (id & ON_TURING) != 0;
-    wg_add_config(list, id, "%dx%d-%dof%d%s%s%s%s", kernel->rows, kernel->columns,
+    wg_add_config(list, id, "%dx%d-%dof%d%s%s%s%s%s%s", kernel->rows, kernel->columns,
                   on_turing ? WG_TURING_STAGES : kernel->stages,
                   on_turing ? WG_TURING_STEP_BYTES : kernel->step_bytes,
                   kernel->is_direct ? "-direct" : "", kernel->k_slices > 1 ? "-warpsplit" : "",
-                  is_split_k(id) ? "-sliced" : "", (id & REALIGNED) != 0 ? "-realigned" : "");
+                  kernel->is_persistent ? "-persistent" : "",
+                  (id & STREAM_K) != 0 ? "-streamk" : "", is_split_k(id) ? "-sliced" : "",
+                  (id & REALIGNED) != 0 ? "-realigned" : "");
 }
 
 static bool is_direct(const wg_matmul *matmul, int64_t id) {
@@ -201,10 +203,37 @@ static int64_t describe(const wg_matmul *matmul, bool split_k, wg_mma_params *pa
     return matmul->form == WG_IM2COL_A ? tap_bytes * window->r * window->s : matmul->k * size;
 }
 
+static bool suits_persistent(const wg_matmul *matmul) {
+    enum { LONGEST_PITCH = 1 << 26 }; /* a tile's rows lie within 2^32 vectors */
+    const wg_output *out = &matmul->out;
+    return matmul->experts == 0 && matmul->b.k_major && out->type == matmul->type &&
+           !out->scattered && wg_choose_store(out) == WG_STORE_VECTORS &&
+           wg_max(wg_max(matmul->a.pitch, matmul->b.pitch), out->pitch) <= LONGEST_PITCH;
+}
+
 static bool takes_operands(const wg_mma_kernel *kernel, const wg_matmul *matmul) {
-    return kernel->weights == matmul->weights && (kernel->has_im2col || !wg_has_im2col(matmul)) &&
+    return (!kernel->is_persistent || suits_persistent(matmul)) &&
+           kernel->weights == matmul->weights && (kernel->has_im2col || !wg_has_im2col(matmul)) &&
            (kernel->takes_m_major || matmul->a.k_major) &&
            (!kernel->is_narrow || (matmul->b.k_major && matmul->out.columns <= kernel->columns));
+}
+
+/* A persistent kernel's steps are rounds, of one step for each stage. */
+static int scheduled_bytes(const wg_mma_kernel *kernel) {
+    return kernel->step_bytes * (kernel->is_persistent ? kernel->stages : 1);
+}
+
+/* Among a persistent kernel's blocks. Stream-K takes the last, partial wave. */
+static bool share_tiles(wg_tiling *tiling, bool stream_k) {
+    enum { MOST_SPLITS = 4 }; /* one block adds up all of a tile's partials */
+    const int64_t tiles = tiling->rows * tiling->columns * tiling->matrices;
+    if (stream_k) {
+        tiling->sk_tiles = tiles % tiling->workers;
+        tiling->sk_workers =
+            wg_min(tiling->workers, tiling->sk_tiles * wg_min(tiling->steps, MOST_SPLITS));
+    }
+    tiling->workers = wg_min(tiling->workers, wg_max(tiles, tiling->sk_workers));
+    return !stream_k || tiling->sk_workers > tiling->sk_tiles;
 }
 
 static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_t id,
@@ -213,7 +242,8 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
     const int64_t at_once = resident_blocks(kernel, device);
     const int64_t depth = describe(matmul, is_split_k(id), params);
     if (((id & ON_TURING) != 0) != is_turing(device) || at_once == 0 || depth == 0 ||
-        !takes_operands(kernel, matmul)) {
+        !takes_operands(kernel, matmul) || (is_split_k(id) && kernel->is_persistent) ||
+        ((id & STREAM_K) != 0 && !kernel->has_stream_k)) {
         return false;
     }
     const wg_output *out = &params->matmul.out;
@@ -221,7 +251,7 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
         .rows = wg_ceil_div(out->rows, kernel->rows),
         .columns = wg_ceil_div(out->columns, kernel->columns),
         .matrices = matmul->matrices,
-        .steps = wg_ceil_div(depth, kernel->step_bytes),
+        .steps = wg_ceil_div(depth, scheduled_bytes(kernel)),
         .workers = at_once,
         .group_m = wg_choose_group_m(matmul, out, device, kernel->rows, kernel->columns, at_once),
     };
@@ -231,6 +261,9 @@ static bool make_params(const wg_matmul *matmul, const wg_device *device, int64_
     }
     if (is_split_k(id) && wg_split_k_tiling(&tiling) == 1 &&
         !wg_needs_reduction(matmul, tap_columns(matmul))) {
+        return false;
+    }
+    if (kernel->is_persistent && !share_tiles(&tiling, (id & STREAM_K) != 0)) {
         return false;
     }
     return wg_make_schedule(&tiling, &params->schedule);
@@ -248,22 +281,61 @@ static double row_cycles(const wg_mma_kernel *kernel, const wg_mma_params *param
     return wg_straddles_sectors(&params->matmul, matrix) ? STRADDLING_ROW_CYCLES : ROW_CYCLES;
 }
 
+/* Of one block, over COSTED_BYTES of k. */
+static double step_cycles(const wg_mma_kernel *kernel, const wg_mma_params *params) {
+    const wg_dtype type = params->matmul.type;
+    const double results = (double)kernel->rows * kernel->columns;
+    return results * RESULT_CYCLES * (type == WG_FP64 || type == WG_FP8 ? SLOW_MMA : 1) +
+           kernel->rows * row_cycles(kernel, params, &params->matmul.a) +
+           kernel->columns * row_cycles(kernel, params, &params->matmul.b);
+}
+
+static double exposure(const wg_mma_kernel *kernel, bool is_alone) {
+    return !is_alone ? 1 : kernel->warps > SCHEDULERS ? LONE_BLOCK : LONE_WARP;
+}
+
 static double busy_cycles(const wg_mma_kernel *kernel, const wg_mma_params *params,
                           const wg_device *device) {
     const wg_tile_schedule *schedule = &params->schedule;
-    const wg_dtype type = params->matmul.type;
     const double results = (double)kernel->rows * kernel->columns;
-    const double step =
-        results * RESULT_CYCLES * (type == WG_FP64 || type == WG_FP8 ? SLOW_MMA : 1) +
-        kernel->rows * row_cycles(kernel, params, &params->matmul.a) +
-        kernel->columns * row_cycles(kernel, params, &params->matmul.b);
+    const double step = step_cycles(kernel, params);
     const double steps = (double)schedule->steps * kernel->step_bytes / COSTED_BYTES;
     const double per_sm = ceil((double)schedule->tiles / device->sm_count);
     const double waves = ceil((double)schedule->tiles / schedule->workers);
     const bool is_alone = schedule->workers == device->sm_count || per_sm == 1;
-    const double exposed = !is_alone ? 1 : kernel->warps > SCHEDULERS ? LONE_BLOCK : LONE_WARP;
+    const double exposed = exposure(kernel, is_alone);
     return steps * fmax(per_sm * step * exposed, waves * STEP_LATENCY) +
            per_sm * STORE_CYCLES * results + waves * WAVE_OVERHEAD;
+}
+
+static double persistent_cycles(const wg_mma_kernel *kernel, const wg_mma_params *params,
+                                const wg_device *device) {
+    const wg_tile_schedule *schedule = &params->schedule;
+    const double results = (double)kernel->rows * kernel->columns;
+    const double blocks = ceil((double)schedule->workers / device->sm_count); /* on an SM */
+    const double round = blocks * step_cycles(kernel, params) * exposure(kernel, blocks == 1) *
+                         scheduled_bytes(kernel) / COSTED_BYTES;
+    const double waves = ceil((double)(schedule->tiles - schedule->sk_tiles) / schedule->workers);
+    const double whole =
+        waves * (schedule->steps * round + blocks * STORE_CYCLES * results) + WAVE_OVERHEAD;
+    if (schedule->sk_tiles == 0) {
+        return whole;
+    }
+    const double workers = schedule->sk_workers.value;
+    return whole + ceil(schedule->sk_steps.value / workers) * round +
+           FIXUP_CYCLES * results * ceil(workers / schedule->sk_tiles);
+}
+
+static int64_t counter_bytes(const wg_mma_kernel *kernel, const wg_tile_schedule *schedule) {
+    return wg_round_up((int64_t)schedule->sk_tiles * kernel->warps * (int64_t)sizeof(int),
+                       WG_OPERAND_ALIGNMENT);
+}
+
+static int64_t stream_k_bytes(const wg_mma_kernel *kernel, const wg_tile_schedule *schedule) {
+    const int64_t slot = (int64_t)sizeof(float) * kernel->rows * kernel->columns;
+    return schedule->sk_tiles == 0
+               ? 0
+               : counter_bytes(kernel, schedule) + 2 * slot * schedule->sk_workers.value;
 }
 
 static wg_staging realign_if_asked(const wg_matmul *matmul, int64_t id, void *workspace) {
@@ -284,14 +356,15 @@ static bool estimate(const wg_matmul *matmul, const wg_device *device, int64_t i
                                       ? matrices_of(&params) * params.matmul.out.stride *
                                             (int64_t)wg_dtype_size(params.matmul.out.type)
                                       : 0;
+    const double busy = kernel->is_persistent ? persistent_cycles(kernel, &params, device)
+                                              : busy_cycles(kernel, &params, device);
     *estimated = (wg_config_estimate){
-        .cost = wg_cycles_with_memory(matmul, device, schedule->tiles,
-                                      busy_cycles(kernel, &params, device)) +
+        .cost = wg_cycles_with_memory(matmul, device, schedule->tiles, busy) +
                 (is_split_k(id) ? wg_reduce_cycles(device, partial_bytes) : 0) +
                 wg_repack_cycles(device, staged.bytes),
-        .workspace_bytes = partial_bytes + staged.bytes,
+        .workspace_bytes = partial_bytes + staged.bytes + stream_k_bytes(kernel, schedule),
         .tiles = schedule->tiles,
-        .waves = (double)schedule->tiles / schedule->workers,
+        .waves = (double)schedule->tiles / (double)resident_blocks(kernel, device),
         .kind = id};
     if (matmul->experts > 0) {
         wg_estimate_expert_tile_list(estimated);
@@ -313,6 +386,7 @@ static bool list_expert_tiles(const wg_matmul *matmul, const wg_task *task, wg_m
 
 static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
+    const wg_mma_kernel *kernel = kernel_of(matmul->type, task->config->id);
     const wg_staging staged = realign_if_asked(matmul, task->config->id, buffers->workspace);
     wg_mma_params params;
     if (!make_params(&staged.matmul, task->device, task->config->id, &params)) {
@@ -320,9 +394,14 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
     }
     wg_output *out = &params.matmul.out;
     out->data = is_split_k(task->config->id) ? buffers->workspace : out->data;
+    if (params.schedule.sk_tiles > 0) {
+        char *const counters = (char *)buffers->workspace + staged.bytes;
+        params.counters = (int *)counters;
+        params.partials = counters + counter_bytes(kernel, &params.schedule);
+    }
     return wg_launch_repacks(staged.repacks, staged.count, buffers, why) &&
            (matmul->experts == 0 || list_expert_tiles(matmul, task, &params, buffers, why)) &&
-           kernel_of(matmul->type, task->config->id)->launch(&params, buffers, why) &&
+           kernel->launch(&params, buffers, why) &&
            (!is_split_k(task->config->id) ||
             wg_launch_split_k_reduce(matmul, out, matrices_of(&params), buffers, why));
 }

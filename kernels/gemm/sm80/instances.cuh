@@ -22,6 +22,8 @@ template <typename Kind, typename Tile> constexpr wg_mma_kernel instance() noexc
             .takes_m_major = S::takes_m_major,
             .is_narrow = S::is_narrow,
             .is_direct = S::is_direct,
+            .is_persistent = false,
+            .has_stream_k = false,
             .weights = weights_of<Kind>,
             .launch = launch_for_type<Kind, S>};
 }

@@ -15,8 +15,10 @@ typedef struct {
     int shared_bytes;
     int turing_shared_bytes; /* 0 if it does not run there */
     bool has_im2col, takes_m_major;
-    bool is_narrow; /* it takes only outputs that it spans, and a K-major B */
-    bool is_direct; /* it can load single elements, so that no operand needs repacking */
+    bool is_narrow;     /* it takes only outputs that it spans, and a K-major B */
+    bool is_direct;     /* it can load single elements, so that no operand needs repacking */
+    bool is_persistent; /* it is the kernel of persistent_kernel.cuh */
+    bool has_stream_k;
     wg_weights weights;
     bool (*launch)(const wg_mma_params *params, const wg_buffers *buffers, wg_reason *why);
 } wg_mma_kernel;
@@ -24,6 +26,8 @@ typedef struct {
 /* Each list ends with a kernel of no rows. The first two serve fp16, bf16 and tf32. */
 extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[];
 extern const wg_mma_kernel wg_mma_tf32[], wg_mma_fp8[], wg_mma_int8[], wg_mma_fp64[], wg_mma_int4[];
+/* For fp16 and bf16. */
+extern const wg_mma_kernel wg_mma_persistent[];
 
 #ifdef __cplusplus
 }

@@ -25,9 +25,7 @@ namespace wg::ampere {
 
 // The tile order. The schedule has the matrices once for each split of K.
 template <typename S> __device__ __forceinline__ WorkTile work_tile(const wg_mma_params &params) {
-    // Opaque, so that the epilogue locates its tile again and the main loop need not hold it.
-    int block = 0;
-    asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+    const int block = read_block(); // so that the epilogue locates its tile again
     const int steps = params.schedule.steps * S::steps_per_scheduled;
     if (params.expert_tiles != nullptr) {
         pdl_wait();
@@ -122,12 +120,8 @@ __global__ void __launch_bounds__(S::threads, S::blocks_per_sm)
         if (work.a.rows == 0) { // the grid has room for the routing with the most tiles
             return;
         }
-        // An initialiser can become a memset, whose loop would keep them in local memory.
         typename S::template Accumulators<Kind> acc;
-#pragma unroll
-        for (int i = 0; i < S::atoms * S::warp_columns / 2; i++) {
-            acc[i % S::atoms][i / S::atoms] = 0;
-        }
+        clear(acc);
         if constexpr (std::is_same_v<Kind, Int4Weights>) {
             if (params.matmul.type == WG_FP16) {
                 main_loop<fp16, S, KMajorLoader, Int4Loader>(acc, params, work);

@@ -9,6 +9,7 @@
 // Then its loader `advance`s. The main loop issues them.
 #pragma once
 
+#include "kernels/common/launch.cuh"
 #include "kernels/gemm/sm80/shape.cuh"
 
 namespace wg::ampere {
@@ -36,6 +37,13 @@ struct TileOrigin {
     int step;              // the first
 };
 
+// What a block computes: `steps` steps of a tile.
+struct WorkTile {
+    TileOrigin a, b;
+    int steps;
+    OutputCoord out;
+};
+
 // One copy: a vector or an element. Unless it is inside its operand, it is zeros.
 template <typename Unit> struct Source {
     const Unit *from;
@@ -51,6 +59,15 @@ template <typename T> __device__ const uint4 *vector_at(const wg_matrix &matrix,
 template <typename T>
 __device__ const uint4 *skip_rows(const uint4 *from, const wg_matrix &matrix, int rows) {
     return reinterpret_cast<const uint4 *>(reinterpret_cast<const T *>(from) + rows * matrix.pitch);
+}
+
+// How many of a step's `copies` come before `slot`, if they are spread over the first `span` slots.
+// They go in groups, since a copy that follows a read costs three more instructions.
+template <typename S>
+__host__ __device__ constexpr int copies_before(int slot, int span, int copies) {
+    constexpr int group = S::config.copy_group;
+    const int before = ceil_div(slot * ceil_div(copies, group), span) * group;
+    return before < copies ? before : copies;
 }
 
 // ---- K-major stages ----

@@ -99,7 +99,7 @@ template <typename S, typename A, typename B, typename Mma> class MainLoop {
                     full_ = full_ < last_ ? full_ + S::stage_bytes : first_;
                 }
                 load<(slot + lookahead) % slots>();
-                multiply<slot>();
+                mma_.template multiply_share<slot>();
             });
         } while (--steps > 0);
         cp_async_commit();
@@ -114,29 +114,15 @@ template <typename S, typename A, typename B, typename Mma> class MainLoop {
     static constexpr int lookahead = Mma::mmas <= (has_cp_async ? 32 : 24) ? Mma::fragments : 5;
     // With two stages, the last copies need the second half of a step to arrive.
     static constexpr int copy_slots = S::stages == 2 && has_cp_async ? slots / 2 : slots;
-    // A copy that follows a read costs three more instructions.
-    static constexpr int copy_group = S::config.copy_group;
-
-    __host__ __device__ static constexpr int copies_before(int slot) {
-        const int groups = ceil_div(slot * ceil_div(Filler::copies, copy_group), copy_slots);
-        return groups * copy_group < Filler::copies ? groups * copy_group : Filler::copies;
-    }
 
     template <int Slot> __device__ __forceinline__ void load() {
         if constexpr (Slot == 0) {
             cp_async_wait<S::stages - 2>();
             __syncthreads();
         }
-        filler_.template copy<copies_before(Slot), copies_before(Slot + 1)>(empty_);
+        filler_.template copy<copies_before<S>(Slot, copy_slots, Filler::copies),
+                              copies_before<S>(Slot + 1, copy_slots, Filler::copies)>(empty_);
         mma_.template read<A, B, Slot / Mma::fragments, Slot % Mma::fragments>(full_);
-    }
-
-    template <int Slot> __device__ __forceinline__ void multiply() {
-        constexpr int first = Slot % Mma::fragments * Mma::mmas / Mma::fragments;
-        constexpr int end = (Slot % Mma::fragments + 1) * Mma::mmas / Mma::fragments;
-        unrolled<end - first>([&](auto i) {
-            mma_.template multiply<Slot / Mma::fragments, first + decltype(i)::value>();
-        });
     }
 
     Filler filler_;
@@ -144,13 +130,6 @@ template <typename S, typename A, typename B, typename Mma> class MainLoop {
     const uint32_t first_ = dynamic_shared_memory();
     const uint32_t last_ = first_ + (S::stages - 1) * S::stage_bytes;
     uint32_t full_ = first_, empty_ = last_;
-};
-
-// What a block computes: `steps` steps of a tile.
-struct WorkTile {
-    TileOrigin a, b;
-    int steps;
-    OutputCoord out;
 };
 
 template <typename T, typename S, template <typename> class LoaderA,

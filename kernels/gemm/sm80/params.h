@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     wg_matmul matmul;          /* under split-K, its output is the partials */
-    wg_tile_schedule schedule; /* a block a tile */
+    wg_tile_schedule schedule; /* a block a tile, unless the kernel is persistent */
     int columns;               /* that B has */
     wg_divisor matrices;       /* of the operands; the schedule has them once for each split of K */
     bool in_vectors;           /* the rows of both operands are whole, aligned vectors */
@@ -41,6 +41,9 @@ typedef struct {
     wg_tap_steps bounds, in_images, in_filter;
     /* For experts: each block's tile, of grouped_scheduler.h. The output is then overlapping. */
     const struct wg_expert_tile *expert_tiles;
+    /* For stream-K, as stream_k.cuh has them. */
+    int *counters;
+    void *partials;
 } wg_mma_params;
 
 #endif

@@ -26,6 +26,19 @@ struct Config {
 // Turing has no cp.async, so its copies go through registers.
 constexpr bool has_cp_async = target_capability >= 80;
 
+// As read_laneid: what is made from these is worked out again, and the main loop need not hold it.
+__device__ __forceinline__ int read_block() {
+    int block = 0;
+    asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+    return block;
+}
+
+__device__ __forceinline__ unsigned read_thread() {
+    unsigned thread = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    return thread;
+}
+
 // `Tile` has a `config`.
 template <typename Tile> struct Shape {
     static constexpr Config config = Tile::config;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gemm/sm80/shape.cuh"
+#include "kernels/gemm/unrolled.cuh"
 
 namespace wg::ampere {
 
@@ -41,6 +42,15 @@ struct UnscaledPromotion {
         }
     }
 };
+
+// An initialiser can become a memset, whose loop would keep accumulators in local memory.
+template <typename Acc, int Atoms, int Count>
+__device__ __forceinline__ void clear(Acc (&acc)[Atoms][Count]) {
+#pragma unroll
+    for (int i = 0; i < Atoms * Count; i++) {
+        acc[i % Atoms][i / Atoms] = 0;
+    }
+}
 
 // The MMAs of a k block run along the warp tile's rows of atoms, in serpentine order, so that each
 // shares an operand with the one before.
@@ -97,6 +107,14 @@ template <typename T, typename S, typename Promotion = UnscaledPromotion> class 
         } else {
             mma<T>(acc, a, b[j % 2 * 2], b[j % 2 * 2 + 1]);
         }
+    }
+
+    // An even share of a step's MMAs, for each of its fragments.
+    template <int Slot> __device__ __forceinline__ void multiply_share() {
+        constexpr int first = Slot % fragments * mmas / fragments;
+        constexpr int end = (Slot % fragments + 1) * mmas / fragments;
+        unrolled<end - first>(
+            [&](auto i) { multiply<Slot / fragments, first + decltype(i)::value>(); });
     }
 
   private:
