@@ -5,6 +5,7 @@
 #include "kernels/common/host_family.h"
 #include "kernels/gemm/engine.h"
 #include "kernels/gemm/gemm.h"
+#include "kernels/gemm/sm90/instances.h"
 
 enum { MOST_KERNELS = 64, MOST_FEATURES = 15, TYPES = WG_INT8 + 1 };
 
@@ -82,10 +83,43 @@ START_TEST(some_case_runs_every_instance_and_epilogue) {
 }
 END_TEST
 
+/* The kinds of sm90/specialized.cuh. */
+enum { MN_MAJOR, K_MAJOR_FP16, K_MAJOR_BF16, SPECIALIZED_KINDS };
+
+static void record_specialized(void *context, const wg_task *task) {
+    bool(*seen)[MOST_KERNELS] = context;
+    const wg_gemm *gemm = task->problem;
+    const char *name = task->config->name;
+    const bool k_major = !gemm->a_transposed && gemm->b_transposed;
+    const bool is_plain = gemm->epilogue == WG_EPILOGUE_NONE && gemm->residual == WG_RESIDUAL_NONE;
+    if (wg_dtype_size(gemm->type) != 2 || gemm->weights == WG_WEIGHTS_INT4 || gemm->experts > 0 ||
+        gemm->epilogue == WG_EPILOGUE_SWIGLU || gemm->n % 8 != 0 || !(is_plain || k_major) ||
+        strstr(name, "-split") || strstr(name, "-streamk") || strstr(name, "-sliced")) {
+        return;
+    }
+    const int by_type = gemm->type == WG_BF16 ? K_MAJOR_BF16 : K_MAJOR_FP16;
+    seen[k_major ? by_type : MN_MAJOR][task->config->id / wg_hopper_engine.configs_per_kernel] =
+        true;
+}
+
+START_TEST(some_case_runs_every_specialized_instance) {
+    bool seen[SPECIALIZED_KINDS][MOST_KERNELS] = {0};
+    wg_visit_tested_tasks(subject, &wg_gemm_hopper, record_specialized, seen);
+    for (int kind = 0; kind < SPECIALIZED_KINDS; kind++) {
+        int tiles = 0;
+        for (int i = 0; i < MOST_KERNELS; i++) {
+            tiles += seen[kind][i];
+        }
+        ck_assert_msg(tiles == WG_HOPPER_FLOAT_TILES, "cases run %d tiles of kind %d", tiles, kind);
+    }
+}
+END_TEST
+
 void wg_add_coverage_tests(Suite *suite, const wg_family_tests *tests) {
     subject = tests;
     TCase *coverage_tests = tcase_create("coverage");
     tcase_add_loop_test(coverage_tests, some_case_runs_every_instance_and_epilogue, 0,
                         WG_COUNT(RUNGS));
+    tcase_add_test(coverage_tests, some_case_runs_every_specialized_instance);
     suite_add_tcase(suite, coverage_tests);
 }

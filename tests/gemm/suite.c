@@ -134,6 +134,8 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--m 2056 --n 2312 --k 516 --dtype tf32 --epilogue bias"},
     {.flags = "--m 2056 --n 2312 --k 528 --dtype fp8 --epilogue relu --residual before"},
     {.flags = "--m 2056 --n 2312 --k 528 --dtype int8"},
+    {.flags = "--m 4360 --n 3080 --k 1032 --layout nn", .data = WG_INTEGERS},
+    {.flags = "--m 4360 --n 3080 --k 1032 --dtype fp16 --epilogue gelu"},
     /* 4-bit weights, over several waves and in every kind of split-K. */
     {.flags = "--m 1100 --n 4360 --k 128 --weights int4"},
     {.flags =

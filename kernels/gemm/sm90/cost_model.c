@@ -237,6 +237,28 @@ static double reread_cycles(const wg_matmul *matmul, const wg_device *device,
                    : 0;
 }
 
+/* Times as long as the above says, for a GEMM of 16-bit matrices on an H100. */
+static const double LARGE_CLUSTER = 0.985;
+static const double LARGE_CLUSTER_DSMEM = 0.96;
+static const double LARGE_CLUSTER_MN_MAJOR = 0.94;
+static const double DSMEM_SPLIT = 1.017;
+static const double WORKSPACE_SPLIT = 1.03;
+
+static double correction(const wg_matmul *matmul, const wg_hopper_layout *layout) {
+    const wg_hopper_params *params = &layout->params;
+    if (matmul->form != WG_MATRICES || wg_dtype_size(matmul->type) != sizeof(uint16_t) ||
+        wg_has_int4(params)) {
+        return 1;
+    }
+    const bool in_cluster = params->reduces_in_cluster;
+    const double split = in_cluster ? DSMEM_SPLIT : layout->partial_bytes > 0 ? WORKSPACE_SPLIT : 1;
+    if (params->cluster <= 2) {
+        return split;
+    }
+    return split * LARGE_CLUSTER * (in_cluster ? LARGE_CLUSTER_DSMEM : 1) *
+           (matmul->a.k_major || matmul->b.k_major ? 1 : LARGE_CLUSTER_MN_MAJOR);
+}
+
 double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
                       const wg_hopper_choice *choice, const wg_hopper_layout *layout) {
     const wg_hopper_params *params = &layout->params;
@@ -255,8 +277,10 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
     const double idle = fmin(whole + shared - layout->waves, MOST_USEFUL_IDLE * (whole + shared));
     const double busy =
         fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
-    return params->stage_bytes / FIRST_STAGE_RATE +
-           wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +
-           reduction_cycles(device, layout, shared, results * inside) + takes.tail +
-           reread_cycles(matmul, device, layout) + (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
+    const double cycles =
+        params->stage_bytes / FIRST_STAGE_RATE +
+        wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +
+        reduction_cycles(device, layout, shared, results * inside) + takes.tail +
+        reread_cycles(matmul, device, layout) + (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
+    return cycles * correction(matmul, layout);
 }

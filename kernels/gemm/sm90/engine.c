@@ -336,6 +336,33 @@ static bool launch_grouped(const wg_matmul *matmul, const wg_task *task, const w
            kernel->launch_grouped(params, &maps, &grouped, buffers, why);
 }
 
+/* The kind of specialized.cuh that serves a launch, or NULL. */
+static const wg_hopper_specialized *specialization_for(const wg_hopper_params *params) {
+    const int flags = params->epilogue_flags;
+    if (wg_dtype_size(params->type) != sizeof(uint16_t) || params->out.type != params->type ||
+        wg_has_int4(params) || (flags & (WG_EPI_BY_TMA | WG_EPI_SWIGLU)) != WG_EPI_BY_TMA ||
+        (params->schedule.sk_tiles > 0 && !params->reduces_in_cluster)) {
+        return NULL;
+    }
+    if (params->operands[0].k_major && params->operands[1].k_major) {
+        return params->type == WG_BF16 ? &wg_hopper_bf16 : &wg_hopper_fp16;
+    }
+    const bool is_plain =
+        params->out.epilogue == WG_EPILOGUE_NONE && params->out.residual_mode == WG_RESIDUAL_NONE;
+    return is_plain ? &wg_hopper_mn_major : NULL;
+}
+
+static const wg_hopper_kernel *specialize(const wg_hopper_kernel *general,
+                                          const wg_hopper_params *params) {
+    const wg_hopper_specialized *kernels = specialization_for(params);
+    for (size_t i = 0; kernels != NULL && i < WG_COUNT(kernels->at); i++) {
+        if (kernels->at[i].atoms == general->atoms && kernels->at[i].width == general->width) {
+            return &kernels->at[i];
+        }
+    }
+    return general;
+}
+
 static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffers *buffers,
                    wg_reason *why) {
     if (matmul->experts > 0) {
@@ -357,7 +384,7 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
     return map_operand(params, &maps, matmul, task->device, 0, why) &&
            map_operand(params, &maps, matmul, task->device, 1, why) &&
            map_output(matmul, &layout, &maps, choice.width, why) &&
-           kernel->launch(params, &maps, buffers, why) &&
+           specialize(kernel, params)->launch(params, &maps, buffers, why) &&
            (!split_k ||
             wg_launch_split_k_reduce(matmul, &params->out, layout.partial_count, buffers, why));
 }

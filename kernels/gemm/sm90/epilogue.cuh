@@ -19,6 +19,7 @@
 #include "kernels/gemm/packed_epilogue.cuh"
 #include "kernels/gemm/sm90/bias.cuh"
 #include "kernels/gemm/sm90/scales.cuh"
+#include "kernels/gemm/sm90/specialized.cuh"
 #include "kernels/gemm/sm90/subtiles.cuh"
 #include "kernels/gemm/transposed_epilogue.cuh"
 #include "kernels/gemm/unrolled.cuh"
@@ -37,7 +38,8 @@ template <typename Kind, int Atoms, int Width, bool Grouped> class Epilogue {
           residual_(residual) {}
 
     // Whether addends may wait until after the first step. Other kinds have no registers to spare.
-    static constexpr bool defers_addends = std::is_same_v<Kind, AnyFloat>;
+    static constexpr bool defers_addends =
+        std::is_same_v<Kind, AnyFloat> || Known<Kind>::is_specialized;
 
     // What is added to the accumulators before the main loop ends: the bias, if any, and then each
     // subtile of a residual.
@@ -90,7 +92,8 @@ template <typename Kind, int Atoms, int Width, bool Grouped> class Epilogue {
         if (scales && has(WG_EPI_BIAS)) {
             has(WG_EPI_INT8) ? load_late_biases<int8_t>() : load_late_biases<uint16_t>();
         }
-        if (!is_int4 && !has(WG_EPI_RESIDUAL | WG_EPI_RESIDUAL_IN_LOOP) &&
+        if (!is_int4 && !Known<Kind>::is_specialized &&
+            !has(WG_EPI_RESIDUAL | WG_EPI_RESIDUAL_IN_LOOP) &&
             out_.residual_mode != WG_RESIDUAL_NONE) {
             prefetch_residual(out_, at, Atoms, WG_WGMMA_ROWS, width());
         }
@@ -183,7 +186,7 @@ template <typename Kind, int Atoms, int Width, bool Grouped> class Epilogue {
 
     __device__ bool has(int bits) const {
         return (is_int4 && (bits & WG_EPI_TRANSPOSED) != 0) ||
-               (params_.epilogue_flags & (bits & ~impossible)) != 0;
+               has_flags<Kind>(params_, bits & ~impossible);
     }
     __device__ bool is_bf16() const {
         return is_fp8 || has(WG_EPI_BF16);
@@ -427,7 +430,7 @@ template <typename Kind, int Atoms, int Width, bool Grouped> class Epilogue {
     template <typename T> __device__ __forceinline__ void write_packed(Values &acc) const {
         if (!has(WG_EPI_TRANSPOSED | WG_EPI_BY_LANES | WG_EPI_SWIGLU)) {
             write_boxes<T>(acc);
-        } else if (has(WG_EPI_TRANSPOSED)) {
+        } else if (Known<Kind>::is_specialized || has(WG_EPI_TRANSPOSED)) {
             write_transposed<T>(acc);
         } else if (has(WG_EPI_BY_LANES)) {
             write_by_lanes<T>(acc);

@@ -29,6 +29,15 @@ extern const wg_hopper_kernel wg_hopper_grouped_float[], wg_hopper_grouped_fp8[]
 
 extern const wg_hopper_kernel wg_hopper_int4[];
 
+enum { WG_HOPPER_FLOAT_TILES = 26 };
+
+/* The tiles of the first five lists again, with less code. */
+typedef struct {
+    wg_hopper_kernel at[WG_HOPPER_FLOAT_TILES];
+} wg_hopper_specialized;
+
+extern const wg_hopper_specialized wg_hopper_fp16, wg_hopper_bf16, wg_hopper_mn_major;
+
 #ifdef __cplusplus
 }
 #endif

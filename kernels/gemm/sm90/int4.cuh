@@ -67,7 +67,9 @@ class Int4Loader : public Loader {
 };
 
 template <typename Kind>
-using LoaderFor = std::conditional_t<std::is_same_v<Kind, Int4Weights>, Int4Loader, Loader>;
+using LoaderFor =
+    std::conditional_t<std::is_same_v<Kind, Int4Weights>, Int4Loader,
+                       std::conditional_t<Known<Kind>::k_major, KMajorLoader, Loader>>;
 
 template <int Width> class MainLoop<Int4Weights, 1, Width> : public MainLoop<AnyFloat, 1, Width> {
     using Base = MainLoop<AnyFloat, 1, Width>;

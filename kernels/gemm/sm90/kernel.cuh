@@ -206,10 +206,10 @@ __device__ __forceinline__ void compute(const Work &mine, PipelineState &pipelin
     }
     if (params.reduces_in_cluster
             ? cluster_reduce(acc, block, mine.warp, epilogue.is_inside())
-            : epilogue.is_inside() &&
-                  (Work::is_grouped || mine.work.steps == params.schedule.steps ||
-                   stream_k_fixup(acc, params.schedule, block.worker, mine.work.tile,
-                                  mine.fixup_workspace()))) {
+            : epilogue.is_inside() && (Work::is_grouped || Known<Kind>::is_specialized ||
+                                       mine.work.steps == params.schedule.steps ||
+                                       stream_k_fixup(acc, params.schedule, block.worker,
+                                                      mine.work.tile, mine.fixup_workspace()))) {
         epilogue.write(acc);
         __syncwarp(); // or ptxas takes the warp for divergent, and all its counters for per-lane
     }

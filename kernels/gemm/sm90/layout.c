@@ -98,9 +98,9 @@ static int epilogue_flags_of(const wg_hopper_choice *choice, const wg_output *ou
 
 /* A fused epilogue marks a network's layer, whose weights nothing reads again, nor its input if it
  * adds a residual. L2 evicts them first, and so keeps the output for the next layer, unless they
- * are large enough for a later wave to miss them. */
+ * are large enough for a later wave to miss them. The input goes only from a single wave. */
 static int eviction_flags_of(const wg_matmul *matmul, const wg_device *device,
-                             const wg_hopper_choice *choice) {
+                             const wg_hopper_choice *choice, const wg_tiling *tiling) {
     enum { L2_SHARE = 8 };
     const wg_output *out = &matmul->out;
     if (matmul->form != WG_MATRICES || matmul->experts > 0 || is_int4(matmul) ||
@@ -109,7 +109,8 @@ static int eviction_flags_of(const wg_matmul *matmul, const wg_device *device,
     }
     const double most_rows = (double)device->l2_bytes / L2_SHARE / matmul->matrices / matmul->k /
                              (double)wg_dtype_size(matmul->type);
-    const bool evicts_a = out->residual_mode != WG_RESIDUAL_NONE && out->rows <= most_rows;
+    const bool evicts_a = out->residual_mode != WG_RESIDUAL_NONE && out->rows <= most_rows &&
+                          tiling->rows * tiling->columns * tiling->matrices <= tiling->workers;
     return (evicts_a ? WG_EPI_EVICTS_OPERAND << choice->swapped : 0) |
            (out->columns <= most_rows ? WG_EPI_EVICTS_OPERAND << !choice->swapped : 0);
 }
@@ -363,6 +364,17 @@ static bool choose_tiling(const wg_matmul *matmul, const wg_device *device,
     return wg_split_last_wave(tiling, choice->split);
 }
 
+/* Weights that outgrow L2 come from DRAM once if each wave spans all the tokens. Up to a dozen
+ * tiles of those, such a wave is also near enough to a square. */
+static bool streams_large_weights(const wg_matmul *matmul, const wg_device *device,
+                                  const wg_tiling *tiling) {
+    enum { MOST_TOKEN_TILES = 12 };
+    const int64_t size = (int64_t)wg_dtype_size(matmul->type);
+    return size == sizeof(uint16_t) && !is_int4(matmul) && tiling->columns <= MOST_TOKEN_TILES &&
+           tiling->steps >= LONG_LOOP_STEPS &&
+           (int64_t)matmul->out.columns * matmul->k > (int64_t)device->l2_bytes / size;
+}
+
 /* Neighbouring SMs that load the same lines at once share the traffic from L2, and finish up to 13%
  * sooner. They go along a row of tiles if those are few and stream the same weights, or if A is
  * most of what a single wave loads. */
@@ -376,8 +388,9 @@ static int64_t choose_group_m(const wg_matmul *matmul, const wg_device *device,
     const bool streams_a = choice->swapped && tiling->rows > tiling->columns;
     const bool multicasts_b = choice->blocks[0] > choice->blocks[1] && tiling->rows > FEW_TILES;
     const bool mostly_a = tiling->rows * tiling->columns <= workers && cluster_m >= cluster_n;
-    const bool shares_a =
-        (streams_a && tiling->columns <= FEW_TILES) || (mostly_a && (streams_a || multicasts_b));
+    const bool shares_a = (streams_a && (tiling->columns <= FEW_TILES ||
+                                         streams_large_weights(matmul, device, tiling))) ||
+                          (mostly_a && (streams_a || multicasts_b));
     return matmul->form == WG_MATRICES && shares_a
                ? 1
                : wg_choose_group_m(matmul, &params->out, device, cluster_m, cluster_n, workers);
@@ -431,8 +444,8 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                    .out = out,
                    .int4_source = {matmul->b.data, matmul->b_scales.data,
                                    is_int4(matmul) ? (int)wg_int4_columns(matmul->out.columns) : 0},
-                   .epilogue_flags =
-                       epilogue_flags_of(choice, &out) | eviction_flags_of(matmul, device, choice)},
+                   .epilogue_flags = epilogue_flags_of(choice, &out) |
+                                     eviction_flags_of(matmul, device, choice, &tiling)},
     };
     wg_hopper_params *params = &layout->params;
     return lay_out_operand(matmul, choice, 0, params) &&

@@ -114,10 +114,10 @@ class Loader {
         : block_(block), params_(block.params), operand_(params_.operands[operand]),
           index_(operand) {}
 
-    __device__ __forceinline__ void load(const LoadRange &run) {
+    template <bool KMajor = false> __device__ __forceinline__ void load(const LoadRange &run) {
         if (run.origin >= operand_.extent) {
             fill(run.steps, 0, [](uint32_t, Mbarrier) {});
-        } else if (operand_.k_major) {
+        } else if (KMajor || operand_.k_major) {
             const bool whole = operand_.extent - run.origin >= operand_.tile_rows;
             load_k_major(run, block_.maps.at[(whole ? WG_TILE_MAPS : WG_EDGE_MAPS) + index_],
                          whole ? operand_.bytes : operand_.edge_bytes);
@@ -291,6 +291,15 @@ class Loader {
     PipelineState pipeline_;
     int delayed_ = params_.fill_delay > 0 ? params_.stages.value - 1
                                           : 0; // loads still to be followed by a pause
+};
+
+// Leaves out the code for an MN-major operand.
+struct KMajorLoader : Loader {
+    using Loader::Loader;
+
+    __device__ __forceinline__ void load(const LoadRange &run) {
+        Loader::load<true>(run);
+    }
 };
 
 // Walks the worker's work tiles.

@@ -8,6 +8,7 @@
 #include "kernels/arch/wgmma_widths.cuh"
 #include "kernels/gemm/sm90/loader.cuh"
 #include "kernels/gemm/sm90/scales.cuh"
+#include "kernels/gemm/sm90/specialized.cuh"
 
 namespace wg::hopper {
 
@@ -56,7 +57,10 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
 
     template <int N>
     __device__ __forceinline__ void run_in_type(Accumulators &acc, StepRange range) {
-        if (params_.type == WG_BF16) {
+        if constexpr (Known<Kind>::is_specialized) {
+            has_flags<Kind>(params_, WG_EPI_BF16) ? run_in_layout<N, bf16>(acc, range)
+                                                  : run_in_layout<N, fp16>(acc, range);
+        } else if (params_.type == WG_BF16) {
             run_in_layout<N, bf16>(acc, range);
         } else if (params_.type == WG_FP16) {
             run_in_layout<N, fp16>(acc, range);
@@ -67,7 +71,9 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
 
     template <int N, typename T>
     __device__ __forceinline__ void run_in_layout(Accumulators &acc, StepRange range) {
-        if (params_.operands[0].k_major) {
+        if constexpr (Known<Kind>::k_major) {
+            run_as<N, T, true, true>(acc, range);
+        } else if (params_.operands[0].k_major) {
             params_.operands[1].k_major ? run_as<N, T, true, true>(acc, range)
                                         : run_as<N, T, true, false>(acc, range);
         } else {
