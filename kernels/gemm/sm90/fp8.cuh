@@ -12,15 +12,19 @@
 
 namespace wg::hopper {
 
-// Issues one atom's MMAs for a step, into partial accumulators.
-template <int Count, typename Between>
-__device__ __forceinline__ void issue_step(float (&part)[Count], MatrixDescriptor a,
-                                           MatrixDescriptor b, Between after_first) {
-    // Left undefined, the loops of one width share these, and ptxas serialises their wgmmas.
+// Left undefined, the loops of one width share their partial accumulators, and ptxas serialises
+// their wgmmas.
+template <int Count> __device__ __forceinline__ void define(float (&part)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; i++) {
         asm volatile("" : "=f"(part[i])::"memory");
     }
+}
+
+// Issues one atom's MMAs for a step, into partial accumulators.
+template <int Count, typename Between>
+__device__ __forceinline__ void issue_step(float (&part)[Count], MatrixDescriptor a,
+                                           MatrixDescriptor b, Between after_first) {
     wgmma_fence();
 #pragma unroll
     for (int k = 0; k < swizzled_row_bytes; k += wgmma_k_bytes) {
@@ -41,6 +45,7 @@ enum class Issue { at_once, in_turn, before_scales };
 struct NoTail {
     static constexpr bool exists = false, overlaps = false;
 
+    template <typename Promotion> __device__ explicit NoTail(Promotion &) {}
     __device__ static void issue(MatrixDescriptor, int) {}
     __device__ static void promote() {}
 };
@@ -75,18 +80,17 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
         pipeline_ = pipeline;
     }
 
-    template <int N, Issue How, typename Promotion, typename Tail = NoTail>
-    __device__ __forceinline__ void run_as(Accumulators &acc, StepRange range, Promotion promotion,
-                                           Tail tail = {}) {
-#pragma unroll
-        for (int i = 0; i < Atoms * Width / 2; i++) {
-            float &value = acc[i / (Width / 2)][i % (Width / 2)];
-            value = range.accumulates ? value : 0.0F;
-        }
+    // `where` is for the tail. Made any sooner, the promotion has ptxas copy the accumulators.
+    template <int N, Issue How, typename Promotion, typename Tail = NoTail, typename... Where>
+    __device__ __forceinline__ void run_as(Accumulators &acc, StepRange range,
+                                           const Where &...where) {
+        clear_unless(range.accumulates, acc);
         const Turns turns = {How == Issue::in_turn && held(int{!params_.pingpong}) != 0,
                              held_by_lane(consumer_), held_by_lane(1 - consumer_)};
         const Tiles first = {first_tile(params_.operands[0]), first_tile(params_.operands[1])};
         const uint32_t stride = held((MatrixDescriptor{} + params_.stage_bytes).low);
+        Promotion promotion(block_, consumer_);
+        Tail tail(where..., promotion);
         Tiles tiles = in_stage(first, stride);
         block_.full()[pipeline_.stage].wait(pipeline_.parity);
         // Made from the stage's index, descriptors may leave the uniform registers. Moving them
@@ -133,17 +137,25 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
         int own, other; // consumers
     };
 
+    __device__ __forceinline__ static void clear_unless(bool keeps, Accumulators &acc) {
+#pragma unroll
+        for (int i = 0; i < Atoms * Width / 2; i++) {
+            float &value = acc[i / (Width / 2)][i % (Width / 2)];
+            value = keeps ? value : 0.0F;
+        }
+    }
+
     template <int N>
     __device__ __forceinline__ void run_with_scales(Accumulators &acc, StepRange range) {
         constexpr Issue how = Atoms == 1 && Width > 144 ? Issue::in_turn : Issue::at_once;
         constexpr int spare = WG_SPARE_REGISTERS(Atoms, Width) + (Width - N) / 2;
         if (Atoms > WG_HOPPER_MOST_SCALED_ATOMS ||
             (params_.epilogue_flags & WG_EPI_BLOCK_SCALES) == 0) {
-            run_as<N, how>(acc, range, UnscaledPromotion());
+            run_as<N, how, UnscaledPromotion>(acc, range);
         } else if (params_.out.transposed) {
-            run_as<N, how>(acc, range, ScaledPromotion<N, true, spare>(block_, consumer_));
+            run_as<N, how, ScaledPromotion<N, true, spare>>(acc, range);
         } else {
-            run_as<N, how>(acc, range, ScaledPromotion<N, false, spare>(block_, consumer_));
+            run_as<N, how, ScaledPromotion<N, false, spare>>(acc, range);
         }
     }
 
@@ -165,6 +177,7 @@ class MainLoop<fp8, Atoms, Width> : public MainLoop<AnyFloat, Atoms, Width> {
         if (turns.are_taken) {
             ping_pong_wait(turns.own);
         }
+        define(part);
         // The loop runs once. It ends a basic block, or ptxas would issue before it has promoted
         // the previous atom, and spill. It would merge two loops with the same condition.
 #pragma unroll 1

@@ -162,6 +162,7 @@ class ScaleLoader {
 struct UnscaledPromotion {
     static constexpr bool reads_late = false;
 
+    __device__ UnscaledPromotion(const Block &, int) {}
     __device__ static void load(int, int) {}
 
     template <int Count>

@@ -101,11 +101,12 @@ template <int Rows, int Spare> class TailAtom {
     static constexpr bool overlaps = Rows + scale_registers <= Spare;
     static constexpr int registers = overlaps ? Rows : Rows / 2;
 
+    template <typename Promotion>
     __device__ __forceinline__ TailAtom(const Block &block, int consumer, const TailPlace &place,
-                                        uint32_t a_stride, float *acc)
+                                        float *acc, Promotion &beside)
         : acc_(acc),
           promotion_(block.params.scales[0], block.params.scales[1], first_scale_of_a(block),
-                     scale_of_b(block, place.warp_column()), a_stride) {
+                     scale_of_b(block, place.warp_column()), beside.hold_a_stride()) {
         const wg_tma_operand &b = block.params.operands[1];
         const int own = consumer * b.consumer_rows * swizzled_row_bytes;
         to_b_ = held(place.column() * swizzled_row_bytes - own);
@@ -115,6 +116,7 @@ template <int Rows, int Spare> class TailAtom {
     // `b` is the consumer's own part of the stage.
     __device__ __forceinline__ void issue(MatrixDescriptor b, int stage) {
         promotion_.load(stage, 0);
+        define(part_);
         issue_step(part_, b + to_b_, b + to_a_, [] {});
     }
     __device__ __forceinline__ void promote() {
@@ -165,8 +167,7 @@ template <int Atoms, int Width> class TailMainLoop : public MainLoop<fp8, Atoms,
         if (place_.exists()) {
             loop.template run_from<WG_LEAST_TAIL_ROWS>(acc, range);
         } else {
-            loop.template run_as<Width, how>(
-                acc, range, ScaledPromotion<Width, false, spare>(block, consumer_));
+            loop.template run_as<Width, how, ScaledPromotion<Width, false, spare>>(acc, range);
         }
         pipeline_ = pipeline;
         fence_operands(acc);
@@ -189,10 +190,9 @@ template <int Atoms, int Width> class TailMainLoop : public MainLoop<fp8, Atoms,
             }
         }
         using Atom = TailAtom<Rows, spare>;
-        ScaledPromotion<Width, false, spare - Atom::registers> promotion(block_, consumer_);
-        const uint32_t a_stride = promotion.hold_a_stride();
-        this->template run_as<Width, how>(acc, range, promotion,
-                                          Atom(block_, consumer_, place_, a_stride, tail_));
+        using Promotion = ScaledPromotion<Width, false, spare - Atom::registers>;
+        this->template run_as<Width, how, Promotion, Atom>(acc, range, block_, consumer_, place_,
+                                                           tail_);
     }
 
     TailPlace place_;
