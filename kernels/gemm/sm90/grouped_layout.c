@@ -64,13 +64,13 @@ bool wg_hopper_lay_out_grouped(const wg_matmul *matmul, const wg_device *device,
 /* Of the time. Wide wgmmas read the least shared memory, which raises a power-limited clock. */
 static const double WIDE_SHARE = 0.94;
 
-/* Times as long. Ping-pong tiles that multicast nothing load so much from L2 that large experts
- * meet the power limit, though not within autotuning's short samples. */
-static const double UNPAIRED_PENALTY = 1.15;
+/* Keeps them out of autotuning. Ping-pong tiles that multicast nothing load so much from L2 that
+ * large experts meet the power limit, though not within its short samples. */
+static const double UNPAIRED_PENALTY = 1.25;
 
-static bool is_unpaired(const wg_matmul *matmul, const wg_hopper_params *params) {
+static bool is_unpaired(const wg_matmul *matmul, const wg_hopper_layout *layout) {
     enum { LEAST_MEAN_ROWS = 384 };
-    return params->pingpong && params->cluster == 1 &&
+    return layout->params.pingpong && layout->params.cluster == 1 && layout->grouped.columns > 1 &&
            matmul->out.rows / matmul->experts >= LEAST_MEAN_ROWS;
 }
 
@@ -119,5 +119,5 @@ double wg_hopper_grouped_cost(const wg_matmul *matmul, const wg_device *device,
             matmul, device, choice, layout,
             wg_expected_row_tiles(matmul, layout->grouped.tile_rows.value, i / (ROUTINGS - 1.0)));
     }
-    return sum / ROUTINGS * (is_unpaired(matmul, &layout->params) ? UNPAIRED_PENALTY : 1);
+    return sum / ROUTINGS * (is_unpaired(matmul, layout) ? UNPAIRED_PENALTY : 1);
 }
