@@ -134,8 +134,11 @@ static void note_unaligned_sizes(wg_plan *plan, const wg_matmul *matmul,
     if (!matmul->a.k_major) {
         note_if_unaligned(plan, names->m, out->rows, matmul->type);
     }
-    note_if_unaligned(plan, names->n, matmul->form == WG_IM2COL_B ? channels : out->columns,
-                      matmul->b.k_major ? out->type : matmul->type);
+    const bool is_column = matmul->form == WG_MATRICES && matmul->b.k_major && out->pitch == 1;
+    if (!is_column) {
+        note_if_unaligned(plan, names->n, matmul->form == WG_IM2COL_B ? channels : out->columns,
+                          matmul->b.k_major ? out->type : matmul->type);
+    }
     if (matmul->a.k_major || matmul->b.k_major) {
         note_if_unaligned(plan, names->k, matmul->form == WG_IM2COL_A ? channels : matmul->k,
                           matmul->type);

@@ -96,6 +96,18 @@ static const wg_kernel_test EDGES[] = {
     {.flags = "--m 11 --n 37 --k 300 --matrices 2 --layout nn --epilogue gelu --residual after"},
     {.flags = "--m 5 --n 41 --k 2101 --dtype fp64 --layout tt --residual before"},
     {.flags = "--m 44 --n 4 --k 200 --dtype fp64 --layout tt --epilogue leaky --residual before"},
+    /* Contiguous vectors, which are read as one row. */
+    {.flags = "--m 1 --n 72 --k 1001 --dtype fp16 --layout tn", .data = WG_INTEGERS},
+    {.flags = "--m 72 --n 1 --k 136 --matrices 3 --layout nn --epilogue bias"},
+    {.flags = "--m 136 --n 72 --k 1 --matrices 2 --dtype fp16", .data = WG_INTEGERS},
+    {.flags = "--m 37 --n 44 --k 1 --dtype tf32 --epilogue relu"},
+    {.flags = "--m 48 --n 1 --k 1 --dtype int8 --layout nn"},
+    /* Batches of small matrices, in the smallest tiles. */
+    {.flags = "--m 27 --n 27 --k 136 --matrices 9 --dtype fp16", .data = WG_INTEGERS},
+    {.flags = "--m 49 --n 24 --k 32 --matrices 5 --epilogue gelu --residual after"},
+    {.flags = "--m 27 --n 30 --k 28 --matrices 5 --dtype tf32 --epilogue bias"},
+    /* Unaligned fp32 that is read in place, into an aligned output. */
+    {.flags = "--m 133 --n 136 --k 79 --dtype fp32 --epilogue relu", .data = WG_INTEGERS},
     /* Experts: from several tiles each to none, in both layouts and with every kind of store. */
     {.flags = "--m 700 --n 264 --k 136 --experts 37 --routing skewed", .data = WG_INTEGERS},
     {.flags = "--m 21 --n 136 --k 72 --experts 70 --dtype fp16 --layout nn --epilogue gelu "

@@ -79,11 +79,15 @@ static void check_first_plan(const char *flags, const wg_device *card) {
     }
 }
 
+static wg_device card_at(int index) {
+    return (wg_device){.capability = CARDS[index].capability,
+                       .sm_count = CARDS[index].sms,
+                       .shared_bytes = (int64_t)CARDS[index].shared_kib * KIB,
+                       .l2_bytes = (int64_t)CARDS[index].l2_mib * MIB};
+}
+
 START_TEST(auto_is_never_naive_and_fills_the_card_where_k_allows) {
-    const wg_device card = {.capability = CARDS[_i].capability,
-                            .sm_count = CARDS[_i].sms,
-                            .shared_bytes = (int64_t)CARDS[_i].shared_kib * KIB,
-                            .l2_bytes = (int64_t)CARDS[_i].l2_mib * MIB};
+    const wg_device card = card_at(_i);
     uint64_t random = 16 + (uint64_t)_i;
     for (int i = 0; i < DRAWS_A_CARD; i++) {
         char flags[WG_TEXT_SIZE];
@@ -93,9 +97,51 @@ START_TEST(auto_is_never_naive_and_fills_the_card_where_k_allows) {
 }
 END_TEST
 
+/* Kinds of GEMM that the largest tiles serve badly, each with a part of the name of a configuration
+ * that suits it and repacks nothing. */
+static const struct {
+    const char *flags, *part;
+} IRREGULAR[] = {
+    {"--m 1 --n 256 --k 8192 --dtype fp16 --layout tn", "hopper"},
+    {"--m 8192 --n 256 --k 1 --dtype fp16 --layout nn", "hopper"},
+    {"--m 3 --n 256 --k 8192 --dtype fp16 --layout tn", "gemv"},
+    {"--m 64 --n 64 --k 17 --dtype tf32", "tiled"},
+    {"--m 49 --n 49 --k 32 --matrices 12288", "mma-64x64"},
+    {"--m 27 --n 27 --k 128 --matrices 8192", "mma-32x32"},
+    {"--m 27 --n 128 --k 27 --matrices 2048 --dtype tf32 --layout nn", "mma-32x128"},
+    {"--m 128 --n 128 --k 65536 --dtype tf32 --layout tn", "warpsplit-sliced"},
+    {"--m 196608 --n 256 --k 319 --dtype fp32", "128x128x8-direct"},
+    {"--m 2708 --n 16 --k 1433 --dtype fp32 --layout nn", "x32x16-direct-sliced"},
+};
+
+START_TEST(an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place) {
+    enum { AUTOTUNED = 8 };
+    const wg_device card = card_at(0);
+    wg_case point;
+    wg_gemm gemm = {0};
+    wg_config configs[AUTOTUNED];
+    wg_configs list = {.items = configs, .limit = AUTOTUNED};
+    wg_reason why;
+    wg_task task = {.problem = &gemm, .device = &card};
+    ck_assert(wg_parse_case(&wg_gemm_family, IRREGULAR[_i].flags, &point, &why));
+    ck_assert(wg_gemm_family.describe(&point, &gemm, &(wg_work){0}, &why));
+    ck_assert(wg_gemm_auto.configs(&task, &list, &why));
+    bool found = false;
+    for (task.config = configs; task.config < configs + list.count; task.config++) {
+        wg_plan plan = {0};
+        ck_assert(wg_gemm_auto.plan(&task, &plan, &why));
+        found |= strstr(task.config->name, IRREGULAR[_i].part) != NULL &&
+                 (plan.fallbacks & WG_FALLBACK_REPACK) == 0;
+    }
+    ck_assert_msg(found, "%s tries no %s", IRREGULAR[_i].flags, IRREGULAR[_i].part);
+}
+END_TEST
+
 TCase *wg_gemm_plan_tests(void) {
     TCase *tests = tcase_create("gemm plans");
     tcase_add_loop_test(tests, auto_is_never_naive_and_fills_the_card_where_k_allows, 0,
                         WG_COUNT(CARDS));
+    tcase_add_loop_test(tests, an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place, 0,
+                        WG_COUNT(IRREGULAR));
     return tests;
 }

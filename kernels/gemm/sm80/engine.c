@@ -33,7 +33,8 @@ static const wg_mma_kernel *kernel_at(wg_dtype type, int64_t index) {
         is_float ? wg_mma_deep : NULL,        is_float ? wg_mma_float : NULL,
         type == WG_TF32 ? wg_mma_tf32 : NULL, type == WG_FP8 ? wg_mma_fp8 : NULL,
         type == WG_INT8 ? wg_mma_int8 : NULL, type == WG_FP64 ? wg_mma_fp64 : NULL,
-        is_16_bit ? wg_mma_int4 : NULL,       is_16_bit ? wg_mma_persistent : NULL};
+        is_16_bit ? wg_mma_int4 : NULL,       is_16_bit ? wg_mma_persistent : NULL,
+        is_float ? wg_mma_batched : NULL};
     for (size_t i = 0; i < WG_COUNT(lists); i++) {
         for (const wg_mma_kernel *kernel = lists[i]; kernel && kernel->rows > 0; kernel++) {
             if (index-- == 0) {

@@ -23,8 +23,8 @@ typedef struct {
     bool (*launch)(const wg_mma_params *params, const wg_buffers *buffers, wg_reason *why);
 } wg_mma_kernel;
 
-/* Each list ends with a kernel of no rows. The first two serve fp16, bf16 and tf32. */
-extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[];
+/* Each list ends with a kernel of no rows. The first three serve fp16, bf16 and tf32. */
+extern const wg_mma_kernel wg_mma_float[], wg_mma_deep[], wg_mma_batched[];
 extern const wg_mma_kernel wg_mma_tf32[], wg_mma_fp8[], wg_mma_int8[], wg_mma_fp64[], wg_mma_int4[];
 /* For fp16 and bf16. */
 extern const wg_mma_kernel wg_mma_persistent[];

@@ -51,7 +51,7 @@ template <typename Tile> struct Shape {
     static constexpr bool has_im2col = config.loads == Loads::im2col;
     static constexpr bool is_direct = config.loads == Loads::direct;
     // Less than an epilogue subtile wide, and too narrow for an N-major stage's swizzle.
-    static constexpr bool is_narrow = has_im2col && columns < packed_columns;
+    static constexpr bool is_narrow = !is_direct && columns < packed_columns;
     static constexpr bool takes_m_major = (rows & (rows - 1)) == 0 && !is_narrow;
     static constexpr int blocks_per_sm = config.blocks_per_sm;
     static constexpr int warps_across = columns / warp_columns;

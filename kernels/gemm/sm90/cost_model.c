@@ -213,6 +213,15 @@ static const double DSMEM_OVERHEAD = 424;
 static const double DSMEM_SPLIT_OVERHEAD = 127;
 static const double DSMEM_RATE = 4.6; /* accumulators a cycle, sent by each block */
 
+/* In a batch, results past a matrix's edges cost time too, tile after tile. */
+static double overhang_cycles(const wg_matmul *matmul, const wg_hopper_choice *choice,
+                              const wg_output *out) {
+    static const double OVERHANG_RATE = 8; /* results a cycle */
+    const double rows = wg_tile_rows(choice), columns = wg_tile_columns(choice);
+    const double outside = rows * columns - fmin(rows, out->rows) * fmin(columns, out->columns);
+    return matmul->form == WG_MATRICES && matmul->matrices > 1 ? outside / OVERHANG_RATE : 0;
+}
+
 /* `shared` is the stream-K tiles a worker. */
 static double reduction_cycles(const wg_device *device, const wg_hopper_layout *layout,
                                double shared, double results) {
@@ -276,7 +285,9 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
 
     const double idle = fmin(whole + shared - layout->waves, MOST_USEFUL_IDLE * (whole + shared));
     const double busy =
-        fmin(tiles, 1) * loop + fmax(tiles - 1, 0) * takes.tile - POWER_SHARE * idle * loop;
+        fmin(tiles, 1) * loop +
+        fmax(tiles - 1, 0) * (takes.tile + overhang_cycles(matmul, choice, &params->out)) -
+        POWER_SHARE * idle * loop;
     const double cycles =
         params->stage_bytes / FIRST_STAGE_RATE +
         wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +

@@ -31,7 +31,7 @@ static bool is_gemv(const tiled_config *config) {
 
 /* The type's kernels, and then its GEMV's tiles. Returns false past the last. */
 static bool decode(wg_dtype type, int64_t id, tiled_config *config) {
-    const wg_tiled_kernel *const lists[] = {wg_tiled_aligned, wg_tiled_any};
+    const wg_tiled_kernel *const lists[] = {wg_tiled_aligned, wg_tiled_any, wg_tiled_direct};
     int64_t index = id / (int64_t)WG_COUNT(SPLITS);
     config->split = SPLITS[id % (int64_t)WG_COUNT(SPLITS)];
     for (size_t i = 0; i < WG_COUNT(lists); i++) {
@@ -68,7 +68,8 @@ static void add_config(wg_configs *list, wg_dtype type, int64_t id) {
     if (is_gemv(&config)) {
         (void)snprintf(name, sizeof name, "gemv%d", kernel->columns);
     } else {
-        (void)snprintf(name, sizeof name, "%dx%dx%d", kernel->rows, kernel->columns, kernel->depth);
+        (void)snprintf(name, sizeof name, "%dx%dx%d%s", kernel->rows, kernel->columns,
+                       kernel->depth, kernel->loads_elements ? "-direct" : "");
     }
     wg_name_split(name, config.split);
     wg_add_config(list, id, "%s", name);
@@ -96,7 +97,7 @@ static bool is_direct(const wg_matmul *matmul, int64_t id) {
 }
 
 static bool suits(const wg_matmul *matmul, const tiled_config *config) {
-    if (!wg_is_plain(matmul)) {
+    if (matmul->experts > 0) {
         return config->kernel.takes_experts && config->split == WG_WHOLE_TILES;
     }
     /* Without tensor cores to turn to, it also spreads a very small GEMM over the card. */
@@ -178,12 +179,14 @@ static const double TILE_OVERHEAD = 3500;
 static const double STORE_RATE = 30; /* results a cycle */
 static const double SLOW_RESIDUAL_RATE = 1.3;
 static const double FIXUP_OVERHEAD = 2400;
-static const double FIXUP_RATE = 10.4; /* accumulators a cycle, for each split */
+static const double FIXUP_RATE = 10.4;   /* accumulators a cycle, for each split */
+static const double FIXUP_LATENCY = 390; /* of a split, however small the tile */
 
 static const double GEMV_STEP_CYCLES = 800;
-static const double GEMV_SCALAR_LOADS = 1.5; /* times as long */
-static const double GEMV_LINE_CYCLES = 1;    /* for each cache line that a block asks for */
-static const double GEMV_REDUCE_CYCLES = 90; /* for each halving of the threads along k */
+static const double GEMV_SCALAR_LOADS = 1.5;  /* times as long */
+static const double GEMV_STRIDED_LOADS = 2.6; /* likewise, along k in the wide operand */
+static const double GEMV_LINE_CYCLES = 1;     /* for each cache line that a block asks for */
+static const double GEMV_REDUCE_CYCLES = 90;  /* for each halving of the threads along k */
 
 /* One step of a GEMV's block. The fewer threads lie along a stored row, the more cache lines a
  * load touches. */
@@ -194,8 +197,11 @@ static double gemv_step_cycles(const wg_matmul *matmul, const wg_tiled_kernel *k
     const int along = wide->k_major ? 4 * WG_GEMV_MOST_LINES / kernel->columns : kernel->columns;
     const double requests =
         (double)kernel->columns * kernel->depth * size / fmin(along * size, LINE_BYTES);
-    return GEMV_STEP_CYCLES * (is_aligned(matmul) ? 1 : GEMV_SCALAR_LOADS) +
-           GEMV_LINE_CYCLES * requests;
+    const bool is_strided = wide->k_major && !wg_is_vec4_aligned(wide, 0, matmul->k);
+    const double slowness = is_strided           ? GEMV_STRIDED_LOADS
+                            : is_aligned(matmul) ? 1
+                                                 : GEMV_SCALAR_LOADS;
+    return GEMV_STEP_CYCLES * slowness + GEMV_LINE_CYCLES * requests;
 }
 
 /* An SM's time for a work tile of `steps` in each of `blocks` blocks that run together. */
@@ -236,8 +242,8 @@ static double cost_of(const wg_device *device, const tiled_config *config,
         const double results = (double)config->kernel.rows * config->kernel.columns;
         busy += round_cycles(matmul, config, ceil(workers / device->sm_count),
                              ceil(schedule->sk_steps.value / workers));
-        reduction =
-            FIXUP_OVERHEAD + results / FIXUP_RATE * (1 + ceil(workers / schedule->sk_tiles));
+        reduction = FIXUP_OVERHEAD + fmax(results / FIXUP_RATE, FIXUP_LATENCY) *
+                                         (1 + ceil(workers / schedule->sk_tiles));
     }
     return wg_cycles_with_memory(matmul, device, schedule->workers, busy) + reduction;
 }

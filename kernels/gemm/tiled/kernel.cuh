@@ -4,22 +4,31 @@
 //          registers, so that one value loaded feeds up to 16 FMAs. Three things overlap: the k
 //          tile after next comes from global memory, the next step's fragments come from shared
 //          memory, and this step's are multiplied.
-// Tile     From 16 x 256 to 128 x 256, with 32 to 128 accumulators a thread. The tile scheduler can
+// Tile     From 32 x 32 to 128 x 256, with 16 to 128 accumulators a thread. The tile scheduler can
 //          split K, by stream-K or in parallel.
 // Warps    All of them load, multiply and store.
 // Memory   Two stages, 38 KB at most.
-// Refuses  Nothing itself. Without `AnyAlignment`, both operands must be aligned to four elements.
+// Refuses  Nothing itself. For `Loads::vectors`, both operands must be aligned to four elements.
 #pragma once
 
 #include "kernels/common/launch.cuh"
 #include "kernels/gemm/generic_epilogue.cuh"
 #include "kernels/gemm/grouped_scheduler.h"
 #include "kernels/gemm/stream_k.cuh"
+#include "kernels/gemm/tiled/element_loader.cuh"
 #include "kernels/gemm/tiled/main_loop.cuh"
 #include "kernels/gemm/tiled/params.h"
 #include "kernels/gemm/vector_epilogue.cuh"
 
 namespace wg::tiled {
+
+// Whole vectors; single elements; or for each operand, whichever its alignment allows.
+enum class Loads { vectors, elements, either };
+
+template <typename E, int Lines, typename Tile, Loads How>
+using LoaderFor = std::conditional_t<
+    How == Loads::elements, ElementLoader<E, Lines, Tile::geometry.depth, Tile::geometry.threads()>,
+    Loader<E, Lines, Tile::geometry.depth, Tile::geometry.threads(), How == Loads::either>>;
 
 template <typename In> struct Arguments {
     Operand<In> a, b;
@@ -29,19 +38,26 @@ template <typename In> struct Arguments {
 
 // With more accumulators, apply_to_vectors' registers cost the main loop bank conflicts, and the
 // thinnest tile has none to spare.
-template <typename Tile, bool AnyAlignment>
-constexpr bool applies_to_vectors =
-    !AnyAlignment &&
-    Tile::geometry.rows >
-        fragment_rows &&Tile::geometry.thread_rows *Tile::geometry.thread_columns <= 64;
+template <typename E, typename Tile, Loads How>
+constexpr bool
+    applies_to_vectors = (How != Loads::either && std::is_same_v<typename E::In, float> &&
+                          Tile::geometry.rows > fragment_rows &&
+                          Tile::geometry.thread_rows * Tile::geometry.thread_columns <= 64);
+
+// The largest direct tile pays that price for the bias and the activation, but has no registers for
+// a residual.
+template <typename E, typename Tile, Loads How>
+constexpr bool activates_vectors = (applies_to_vectors<E, Tile, How> ||
+                                    (How == Loads::elements &&
+                                     std::is_same_v<typename E::In, float>));
 
 // The larger tiles have no registers for an expert's place.
-template <typename Tile, bool AnyAlignment>
-constexpr bool takes_experts = AnyAlignment &&Tile::geometry.thread_rows == vec_size;
+template <typename Tile, Loads How>
+constexpr bool takes_experts = (How == Loads::either && Tile::geometry.thread_rows == vec_size);
 
 // The whole epilogue but swiglu, one operation at a time, so that a thread's loads are in flight
 // together. Threads past the edge read the nearest vector.
-template <typename E, typename Tile>
+template <bool AddsResidual, typename E, typename Tile>
 __device__ __forceinline__ void apply_to_vectors(Accumulators<E, Tile> &acc, const wg_output &out,
                                                  OutputCoord at) {
     constexpr int rows = Tile::geometry.thread_rows;
@@ -65,11 +81,11 @@ __device__ __forceinline__ void apply_to_vectors(Accumulators<E, Tile> &acc, con
     if (out.epilogue != WG_EPILOGUE_NONE) {
         add(out.bias, 0, 0);
     }
-    if (out.residual_mode == WG_RESIDUAL_BEFORE) {
+    if (AddsResidual && out.residual_mode == WG_RESIDUAL_BEFORE) {
         add(out.residual, at.matrix * out.stride, out.pitch);
     }
     activate_all<float>(out.epilogue, reinterpret_cast<float(&)[rows * columns]>(acc.at));
-    if (out.residual_mode == WG_RESIDUAL_AFTER) {
+    if (AddsResidual && out.residual_mode == WG_RESIDUAL_AFTER) {
         add(out.residual, at.matrix * out.stride, out.pitch);
     }
 }
@@ -110,7 +126,7 @@ __device__ __forceinline__ void store_with_epilogue(Accumulators<E, Tile> &acc,
     });
 }
 
-template <typename E, typename Tile, bool AnyAlignment>
+template <typename E, typename Tile, Loads How>
 __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.blocks_per_sm)
     gemm_tiled(const __grid_constant__ Arguments<typename E::In> args) {
     constexpr Geometry tile = Tile::geometry;
@@ -127,7 +143,7 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
         OutputCoord corner = {coord.matrix, coord.row * tile.rows, coord.column * tile.columns};
         int first_row = corner.row;
         int b_matrix = matrix;
-        if (takes_experts<Tile, AnyAlignment> && params.expert_tiles != nullptr) {
+        if (takes_experts<Tile, How> && params.expert_tiles != nullptr) {
             const wg_expert_tile own = params.expert_tiles[work.tile];
             if (own.rows == 0) { // the grid has room for the routing with the most tiles
                 continue;
@@ -136,10 +152,8 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
             first_row = own.row;
             b_matrix = own.expert;
         }
-        Loader<E, tile.rows, tile.depth, tile.threads(), AnyAlignment> a(args.a, matrix, first_row,
-                                                                         first_k);
-        Loader<E, tile.columns, tile.depth, tile.threads(), AnyAlignment> b(args.b, b_matrix,
-                                                                            corner.column, first_k);
+        LoaderFor<E, tile.rows, Tile, How> a(args.a, matrix, first_row, first_k);
+        LoaderFor<E, tile.columns, Tile, How> b(args.b, b_matrix, corner.column, first_k);
         if (sizeof(typename E::Acc) < sizeof(double) &&
             params.out.residual_mode != WG_RESIDUAL_NONE) {
             constexpr int warps = tile.threads() / warp_size;
@@ -159,8 +173,9 @@ __global__ void __launch_bounds__(Tile::geometry.threads(), Tile::geometry.block
             continue;
         }
         if (args.in_vectors) {
-            if constexpr (applies_to_vectors<Tile, AnyAlignment>) {
-                apply_to_vectors(acc, params.out, corner.moved(thread.row, thread.column));
+            if constexpr (activates_vectors<E, Tile, How>) {
+                apply_to_vectors<applies_to_vectors<E, Tile, How>>(
+                    acc, params.out, corner.moved(thread.row, thread.column));
             }
             store_vectors(acc, params.out, corner.moved(thread.row, thread.column));
         } else {
@@ -180,15 +195,16 @@ Operand<In> operand_of(const wg_matrix &matrix, int lines, int k, int depth) {
             .aligned = wg_is_vec4_aligned(&matrix, lines, k)};
 }
 
-template <typename E, typename Tile, bool AnyAlignment>
+template <typename E, typename Tile, Loads How>
 bool launch_tiled(const wg_simt_params *params, const wg_buffers *buffers, wg_reason *why) {
     using In = typename E::In;
     const wg_matmul &matmul = params->matmul;
     const wg_output &out = params->out;
     wg_output plain = out;
-    if (applies_to_vectors<Tile, AnyAlignment> && out.epilogue != WG_EPILOGUE_SWIGLU) {
+    if (activates_vectors<E, Tile, How> && out.epilogue != WG_EPILOGUE_SWIGLU) {
         plain.epilogue = WG_EPILOGUE_NONE;
-        plain.residual_mode = WG_RESIDUAL_NONE;
+        plain.residual_mode =
+            applies_to_vectors<E, Tile, How> ? WG_RESIDUAL_NONE : out.residual_mode;
     }
     const Arguments<In> args = {
         .a = operand_of<In>(matmul.a, matmul.out.rows, matmul.k, Tile::geometry.depth),
@@ -200,11 +216,11 @@ bool launch_tiled(const wg_simt_params *params, const wg_buffers *buffers, wg_re
     shape.grid = params->schedule.workers;
     shape.block = Tile::geometry.threads();
     shape.pdl = true;
-    return launch(gemm_tiled<E, Tile, AnyAlignment>, shape, buffers, why, args);
+    return launch(gemm_tiled<E, Tile, How>, shape, buffers, why, args);
 }
 
 // An entry in a list of params.h. `Tile` has a `geometry` and an `efficiency`.
-template <typename E, typename Tile, bool AnyAlignment>
+template <typename E, typename Tile, Loads How>
 constexpr wg_tiled_kernel instance(wg_dtype type) noexcept {
     return {.type = type,
             .rows = Tile::geometry.rows,
@@ -212,11 +228,12 @@ constexpr wg_tiled_kernel instance(wg_dtype type) noexcept {
             .depth = Tile::geometry.depth,
             .warps = Tile::geometry.threads() / warp_size,
             .blocks_per_sm = Tile::geometry.blocks_per_sm,
-            .needs_alignment = !AnyAlignment,
-            .applies_to_vectors = applies_to_vectors<Tile, AnyAlignment>,
-            .takes_experts = takes_experts<Tile, AnyAlignment>,
+            .needs_alignment = How == Loads::vectors,
+            .loads_elements = How == Loads::elements,
+            .applies_to_vectors = applies_to_vectors<E, Tile, How>,
+            .takes_experts = takes_experts<Tile, How>,
             .efficiency = Tile::efficiency,
-            .launch = launch_tiled<E, Tile, AnyAlignment>};
+            .launch = launch_tiled<E, Tile, How>};
 }
 
 } // namespace wg::tiled

@@ -29,7 +29,7 @@ typedef struct {
     wg_dtype type; /* fp32 serves tf32 too */
     int rows, columns, depth;
     int warps, blocks_per_sm;
-    bool needs_alignment;
+    bool needs_alignment, loads_elements;
     bool applies_to_vectors; /* or its epilogue waits for each row of the residual in turn */
     bool takes_experts;
     double efficiency; /* its share of the FMA rate, for the cost model */
@@ -37,7 +37,7 @@ typedef struct {
 } wg_tiled_kernel;
 
 /* Each list ends with a kernel of no rows. */
-extern const wg_tiled_kernel wg_tiled_aligned[], wg_tiled_any[];
+extern const wg_tiled_kernel wg_tiled_aligned[], wg_tiled_any[], wg_tiled_direct[];
 
 enum {
     WG_GEMV_THREADS = 256,

@@ -69,7 +69,7 @@ struct Columns32 {
 };
 
 template <typename Tile> constexpr wg_tiled_kernel fp32() noexcept {
-    return instance<Element<float>, Tile, false>(WG_FP32);
+    return instance<Element<float>, Tile, Loads::vectors>(WG_FP32);
 }
 
 } // namespace

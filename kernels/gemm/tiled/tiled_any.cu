@@ -1,4 +1,4 @@
-// Every type, with any alignment. Large fp32 GEMMs do better to repack and use tiled_aligned.cu.
+// Every type, with any alignment. fp32 has faster kernels in the other two lists.
 #include "kernels/gemm/tiled/kernel.cuh"
 
 namespace wg::tiled {
@@ -39,14 +39,14 @@ using namespace wg;
 using namespace wg::tiled;
 
 const wg_tiled_kernel wg_tiled_any[] = {
-    instance<Element<float>, Small, true>(WG_FP32),
-    instance<Element<fp16>, Medium, true>(WG_FP16),
-    instance<Element<fp16>, Small, true>(WG_FP16),
-    instance<Element<bf16>, Medium, true>(WG_BF16),
-    instance<Element<bf16>, Small, true>(WG_BF16),
-    instance<Element<double, double>, Fp64Medium, true>(WG_FP64),
-    instance<Element<double, double>, Small, true>(WG_FP64),
-    instance<Element<__nv_fp8_e4m3>, Small, true>(WG_FP8),
-    instance<Element<int8_t, int32_t>, Small, true>(WG_INT8),
+    instance<Element<float>, Small, Loads::either>(WG_FP32),
+    instance<Element<fp16>, Medium, Loads::either>(WG_FP16),
+    instance<Element<fp16>, Small, Loads::either>(WG_FP16),
+    instance<Element<bf16>, Medium, Loads::either>(WG_BF16),
+    instance<Element<bf16>, Small, Loads::either>(WG_BF16),
+    instance<Element<double, double>, Fp64Medium, Loads::either>(WG_FP64),
+    instance<Element<double, double>, Small, Loads::either>(WG_FP64),
+    instance<Element<__nv_fp8_e4m3>, Small, Loads::either>(WG_FP8),
+    instance<Element<int8_t, int32_t>, Small, Loads::either>(WG_INT8),
     {},
 };
