@@ -10,6 +10,10 @@ enum { STAGE_BYTES = 128, WIDE_TILE = 128, NARROW_TILE = 32 };
 /* The most weights at which pointwise can win, on aligned channels and on others. */
 enum { ALIGNED_WEIGHTS = 4096, UNALIGNED_WEIGHTS = 20000 };
 enum { MAX_VARIANTS = 3, SHARED_CONFIGS = 6 };
+/* The most output channels a group, and terms a sum, at which direct can win. */
+enum { FEW_OUTPUTS = 16, FEW_TERMS = 160 };
+/* The most terms a sum at which planar can win on a filter of several taps. */
+enum { GATHERED_TERMS = 300 };
 
 /* Elements of the im2col matrix. With fewer, halo's longer prologue costs more than it saves. */
 static const double LARGE_IM2COL = 6e6;
@@ -38,6 +42,35 @@ static bool suits_halo(const wg_conv *conv) {
         return conv->pass == WG_CONV_FWD && outputs < WIDE_TILE && bytes >= STAGE_BYTES / 2;
     }
     return outputs % WIDE_TILE != 0 || bytes % STAGE_BYTES != 0 || conv->type == WG_INT8;
+}
+
+/* Where tiles would be mostly empty, or transposes would take longer than the sums. */
+static bool suits_direct(const wg_conv *conv) {
+    const bool is_dgrad = conv->pass == WG_CONV_DGRAD;
+    const int inputs = (is_dgrad ? conv->k : conv->c) / conv->groups;
+    const int outputs = (is_dgrad ? conv->c : conv->k) / conv->groups;
+    if (conv->layout == WG_NHWC) {
+        return conv->type == WG_FP32 && outputs <= FEW_OUTPUTS && inputs * (int64_t)outputs > 1;
+    }
+    if (conv->type == WG_FP32) {
+        return outputs <= FEW_OUTPUTS || conv->r * conv->s * inputs <= FEW_TERMS;
+    }
+    return outputs <= FEW_OUTPUTS / 2;
+}
+
+/* These save a transpose or fill a tile, at a price. So each is tried ahead of the first variant
+ * that takes the layer, and never instead of it. */
+static bool is_shortcut(const wg_variant *variant, const wg_conv *conv) {
+    if (variant == &wg_conv_direct) {
+        return suits_direct(conv);
+    }
+    if (variant == &wg_conv_planar) {
+        return conv->r * conv->s == 1 || conv->r * conv->s * conv->c <= GATHERED_TERMS;
+    }
+    if (variant == &wg_conv_bundled) {
+        return conv->c > conv->groups || conv->k > conv->groups;
+    }
+    return variant == &wg_conv_batched;
 }
 
 static bool may_come_first(const wg_variant *variant, const wg_conv *conv) {
@@ -91,23 +124,30 @@ static bool list_rung(const wg_variant *const *rungs, int64_t rung, const wg_tas
     return takes;
 }
 
+enum { SHORTCUTS = 4 }; /* the highest rungs */
+
 /* The last rung takes every layer. The variants' configurations alternate. */
 static bool list_configs(const wg_variant *const *rungs, const wg_task *task, wg_configs *list,
                          wg_reason *why) {
     candidates lists[MAX_VARIANTS];
-    int64_t first = 0;
+    size_t variants = 0;
+    for (int64_t rung = 0; rung < SHORTCUTS && variants + 1 < MAX_VARIANTS; rung++) {
+        variants += is_shortcut(rungs[rung], task->problem) &&
+                    list_rung(rungs, rung, task, list->limit, &lists[variants], why);
+    }
+    int64_t first = SHORTCUTS;
     while (!may_come_first(rungs[first], task->problem) ||
-           !list_rung(rungs, first, task, list->limit, lists, why)) {
+           !list_rung(rungs, first, task, list->limit, &lists[variants], why)) {
         first++;
     }
-    size_t variants = 1;
-    for (int64_t rung = 0; rungs[rung] != NULL && variants < MAX_VARIANTS; rung++) {
+    const candidates *const alternatives = &lists[++variants];
+    for (int64_t rung = SHORTCUTS; rungs[rung] != NULL && variants < MAX_VARIANTS; rung++) {
         variants += is_alternative(rungs[rung], rungs[first], task->problem) &&
                     list_rung(rungs, rung, task, SHARED_CONFIGS, &lists[variants], why);
     }
     for (size_t i = 0; i < WG_MAX_CONFIGS; i++) {
         for (const candidates *own = lists; own < lists + variants; own++) {
-            if (i < own->count && (own == lists || i < SHARED_CONFIGS / variants)) {
+            if (i < own->count && (own < alternatives || i < SHARED_CONFIGS / variants)) {
                 wg_add_rung_config(list, rungs, own->rung, &own->items[i]);
             }
         }
@@ -115,7 +155,8 @@ static bool list_configs(const wg_variant *const *rungs, const wg_task *task, wg
     return true;
 }
 
-WG_DEFINE_AUTO(wg_conv_auto, NULL, list_configs, &wg_conv_depthwise, &wg_conv_grouped,
+WG_DEFINE_AUTO(wg_conv_auto, NULL, list_configs, &wg_conv_batched, &wg_conv_planar,
+               &wg_conv_bundled, &wg_conv_direct, &wg_conv_depthwise, &wg_conv_grouped,
                &wg_conv_pointwise, &wg_conv_patch, &wg_conv_im2col, &wg_conv_winograd,
                &wg_conv_halo, &wg_conv_hopper, &wg_conv_mma, &wg_conv_tiled, &wg_conv_naive);
 

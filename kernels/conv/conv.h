@@ -42,6 +42,7 @@ extern const wg_family wg_conv_family;
 extern const wg_variant wg_conv_naive, wg_conv_tiled, wg_conv_mma, wg_conv_hopper, wg_conv_auto;
 extern const wg_variant wg_conv_patch, wg_conv_depthwise, wg_conv_grouped;
 extern const wg_variant wg_conv_halo, wg_conv_im2col, wg_conv_winograd, wg_conv_pointwise;
+extern const wg_variant wg_conv_planar, wg_conv_batched, wg_conv_direct, wg_conv_bundled;
 extern const wg_variant wg_conv_cudnn, wg_conv_cudnn_first, wg_conv_cpu;
 
 #ifdef __cplusplus

@@ -238,6 +238,10 @@ const wg_variant wg_conv_pointwise = {WG_STAND_IN("pointwise", WG_OURS, WG_WITHO
 const wg_variant wg_conv_patch = {WG_STAND_IN("patch", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_depthwise = {WG_STAND_IN("depthwise", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_grouped = {WG_STAND_IN("grouped", WG_OURS, WG_WITHOUT_CUDA)};
+const wg_variant wg_conv_bundled = {WG_STAND_IN("bundled", WG_OURS, WG_WITHOUT_CUDA)};
+const wg_variant wg_conv_direct = {WG_STAND_IN("direct", WG_OURS, WG_WITHOUT_CUDA)};
+const wg_variant wg_conv_planar = {WG_STAND_IN("planar", WG_OURS, WG_WITHOUT_CUDA)};
+const wg_variant wg_conv_batched = {WG_STAND_IN("batched", WG_OURS, WG_WITHOUT_CUDA)};
 const wg_variant wg_conv_auto = {WG_STAND_IN("auto", WG_OURS, WG_WITHOUT_CUDA), .is_default = true};
 #endif
 #if !WG_CUDA || !WG_CUDNN
@@ -247,10 +251,10 @@ const wg_variant wg_conv_cudnn_first = {WG_STAND_IN("cudnn-first", WG_VENDOR, WG
 #endif
 
 static const wg_variant *const VARIANTS[] = {
-    &wg_conv_naive, &wg_conv_tiled,       &wg_conv_mma,      &wg_conv_hopper,
-    &wg_conv_halo,  &wg_conv_im2col,      &wg_conv_winograd, &wg_conv_pointwise,
-    &wg_conv_patch, &wg_conv_depthwise,   &wg_conv_grouped,  &wg_conv_auto,
-    &wg_conv_cudnn, &wg_conv_cudnn_first, &wg_conv_cpu,
+    &wg_conv_naive,   &wg_conv_tiled,    &wg_conv_mma,         &wg_conv_hopper, &wg_conv_halo,
+    &wg_conv_im2col,  &wg_conv_winograd, &wg_conv_pointwise,   &wg_conv_patch,  &wg_conv_depthwise,
+    &wg_conv_grouped, &wg_conv_bundled,  &wg_conv_direct,      &wg_conv_planar, &wg_conv_batched,
+    &wg_conv_auto,    &wg_conv_cudnn,    &wg_conv_cudnn_first, &wg_conv_cpu,
 };
 
 static const wg_synonym SYNONYMS[] = {

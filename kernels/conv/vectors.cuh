@@ -84,34 +84,58 @@ __device__ __forceinline__ void store_vectors(const float (&acc)[Count], unsigne
     }
 }
 
-// The same, to places in the writer's array, after its epilogue.
-template <int Channels, typename E, int Count, typename Place>
-__device__ __forceinline__ void write_vectors(const ElementWriter<E> &writer, float (&acc)[Count],
-                                              int channel, unsigned present, const Place &place) {
-    using Vec = Vector<typename E::Out, Channels>;
-    constexpr int pixels = Count / Channels;
+// The same, to places in the writer's array, after its epilogue. `add_bias` knows the channels.
+template <int Width, typename E, int Count, typename Place, typename AddBias>
+__device__ __forceinline__ void finish_vectors(const ElementWriter<E> &writer, float (&acc)[Count],
+                                               unsigned present, const Place &place,
+                                               const AddBias &add_bias) {
+    using Vec = Vector<typename E::Out, Width>;
     const auto add_residual = [&] {
 #pragma unroll
-        for (int i = 0; i < pixels; i++) {
+        for (int i = 0; i < Count / Width; i++) {
             Vec::load(writer.residual + (place(i) - writer.out), present >> i & 1)
-                .add_to(&acc[i * Channels]);
+                .add_to(&acc[i * Width]);
         }
     };
     if (writer.residual_mode == WG_RESIDUAL_BEFORE) {
         add_residual();
     }
     if (writer.epilogue != WG_EPILOGUE_NONE) {
-        const Vec bias = Vec::load(writer.bias + channel, present != 0);
-#pragma unroll
-        for (int i = 0; i < pixels; i++) {
-            bias.add_to(&acc[i * Channels]);
-        }
+        add_bias();
         activate_all<typename E::Out>(writer.epilogue, acc);
     }
     if (writer.residual_mode == WG_RESIDUAL_AFTER) {
         add_residual();
     }
-    store_vectors<Channels>(acc, present, place);
+    store_vectors<Width>(acc, present, place);
+}
+
+// Each vector is the same `Channels` channels, of another pixel.
+template <int Channels, typename E, int Count, typename Place>
+__device__ __forceinline__ void write_vectors(const ElementWriter<E> &writer, float (&acc)[Count],
+                                              int channel, unsigned present, const Place &place) {
+    finish_vectors<Channels>(writer, acc, present, place, [&] {
+        const auto bias =
+            Vector<typename E::Out, Channels>::load(writer.bias + channel, present != 0);
+#pragma unroll
+        for (int i = 0; i < Count / Channels; i++) {
+            bias.add_to(&acc[i * Channels]);
+        }
+    });
+}
+
+// Each vector is the same `Pixels` pixels, of the next channel.
+template <int Pixels, typename E, int Count, typename Place>
+__device__ __forceinline__ void write_planes(const ElementWriter<E> &writer, float (&acc)[Count],
+                                             int channel, unsigned present, const Place &place) {
+    finish_vectors<Pixels>(writer, acc, present, place, [&] {
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            Vector<typename E::Out, 1>::load(writer.bias + channel + i / Pixels,
+                                             present >> i / Pixels & 1)
+                .add_to(&acc[i]);
+        }
+    });
 }
 
 } // namespace wg

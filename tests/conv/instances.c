@@ -4,9 +4,11 @@
 
 #include "kernels/common/host_family.h"
 #include "kernels/conv/depthwise/params.h"
+#include "kernels/conv/direct/params.h"
 #include "kernels/conv/grouped/params.h"
 #include "kernels/conv/halo/wgrad.h"
 #include "kernels/conv/patch/params.h"
+#include "kernels/conv/planar/params.h"
 #include "kernels/conv/tiled/params.h"
 #include "tests/conv/examples.h"
 
@@ -146,7 +148,39 @@ static bool pointwise_has(wg_conv_pass pass, wg_dtype type, int instance) {
     return instance == 0 && is_16_bit(type) && pass != WG_CONV_WGRAD;
 }
 
+static int planar_instance(wg_conv_pass pass, const void *state) {
+    (void)pass;
+    const wg_planar_params *params = state;
+    return (int)(params->copies * WG_COUNT(WG_PLANAR_SHAPES)) + params->shape;
+}
+
+static bool planar_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    (void)pass;
+    const int shapes = WG_COUNT(WG_PLANAR_SHAPES);
+    return type == WG_TF32 ? instance < shapes || instance == WG_BY_GATHER * shapes
+                           : is_16_bit(type) && instance < WG_BY_GATHER * shapes;
+}
+
+static int direct_instance(wg_conv_pass pass, const void *state) {
+    (void)pass;
+    const wg_direct_params *params = state;
+    return 2 * params->shape - params->vectorized;
+}
+
+static bool direct_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    return pass != WG_CONV_WGRAD &&
+           (type == WG_FP32 ? instance < 2 * (int)WG_COUNT(WG_DIRECT_SHAPES) - 1
+                            : is_16_bit(type) && instance == 0);
+}
+
+static bool bundled_has(wg_conv_pass pass, wg_dtype type, int instance) {
+    return !is_16_bit(type) && pipeline_has(pass, type, instance);
+}
+
 static const kernel_set SETS[] = {
+    {&wg_conv_planar, planar_instance, planar_has},
+    {&wg_conv_direct, direct_instance, direct_has},
+    {&wg_conv_bundled, only_instance, bundled_has},
     {&wg_conv_pointwise, only_instance, pointwise_has},
     {&wg_conv_halo, halo_instance, halo_has},
     {&wg_conv_im2col, only_instance, im2col_has},

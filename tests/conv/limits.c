@@ -65,6 +65,35 @@ static bool grouped_takes(const wg_conv *conv) {
            32 % c == 0;
 }
 
+static bool planar_takes(const wg_conv *conv) {
+    if (conv->layout != WG_NCHW || conv->groups > 1) {
+        return false;
+    }
+    if (conv->type == WG_TF32) {
+        return conv->pass != WG_CONV_DGRAD || wg_is_pointwise(conv);
+    }
+    return is_16_bit(conv) && wg_is_pointwise(conv) && conv->c % 8 == 0 &&
+           conv->h * conv->w % 4 == 0;
+}
+
+static bool batched_takes(const wg_conv *conv) {
+    return conv->layout == WG_NCHW && conv->groups == 1 && wg_is_pointwise(conv) &&
+           conv->h * conv->w > 1 && conv->type != WG_INT8 && conv->epilogue == WG_EPILOGUE_NONE;
+}
+
+static bool direct_takes(const wg_conv *conv) {
+    const bool is_dgrad = conv->pass == WG_CONV_DGRAD;
+    const int inputs = (is_dgrad ? conv->k : conv->c) / conv->groups;
+    const int outputs = (is_dgrad ? conv->c : conv->k) / conv->groups;
+    return conv->pass != WG_CONV_WGRAD && conv->type != WG_INT8 &&
+           outputs <= (is_16_bit(conv) ? 2 : 128) && conv->r * conv->s * inputs <= 1536;
+}
+
+static bool bundled_takes(const wg_conv *conv) {
+    return conv->type == WG_TF32 && conv->groups % 4 == 0 &&
+           wg_max(conv->c, conv->k) / conv->groups <= 8;
+}
+
 bool wg_conv_may_refuse(const wg_variant *variant, const void *problem) {
     const wg_conv *conv = problem;
     if (variant->origin == WG_VENDOR) { /* cuDNN documents no list of what its engines take */
@@ -77,6 +106,10 @@ bool wg_conv_may_refuse(const wg_variant *variant, const void *problem) {
            (variant == &wg_conv_im2col && !im2col_takes(conv)) ||
            (variant == &wg_conv_winograd && !winograd_takes(conv)) ||
            (variant == &wg_conv_pointwise && !pointwise_takes(conv)) ||
+           (variant == &wg_conv_planar && !planar_takes(conv)) ||
+           (variant == &wg_conv_batched && !batched_takes(conv)) ||
+           (variant == &wg_conv_direct && !direct_takes(conv)) ||
+           (variant == &wg_conv_bundled && !bundled_takes(conv)) ||
            (variant == &wg_conv_mma && !mma_takes(conv)) ||
            (variant == &wg_conv_hopper && !hopper_takes(conv)) ||
            (variant == &wg_conv_patch && !patch_takes(conv)) ||

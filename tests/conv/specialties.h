@@ -11,5 +11,6 @@
 
 extern const wg_specialty wg_depthwise_cases, wg_grouped_cases, wg_patch_cases;
 extern const wg_specialty wg_halo_cases, wg_im2col_cases, wg_winograd_cases, wg_pointwise_cases;
+extern const wg_specialty wg_planar_cases, wg_batched_cases, wg_direct_cases, wg_bundled_cases;
 
 #endif

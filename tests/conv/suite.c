@@ -85,8 +85,9 @@ static const wg_refusal INVALID[] = {
 };
 
 static const wg_specialty *const SPECIALTIES[] = {
-    &wg_patch_cases,  &wg_depthwise_cases, &wg_grouped_cases,  &wg_halo_cases,
-    &wg_im2col_cases, &wg_winograd_cases,  &wg_pointwise_cases};
+    &wg_patch_cases,   &wg_depthwise_cases, &wg_grouped_cases,   &wg_halo_cases,
+    &wg_im2col_cases,  &wg_winograd_cases,  &wg_pointwise_cases, &wg_planar_cases,
+    &wg_batched_cases, &wg_direct_cases,    &wg_bundled_cases};
 
 enum { DRAWS = 90 };
 

@@ -5,7 +5,7 @@
 /* Each group is a launch, which a narrower one could not keep busy. */
 enum { MIN_GROUP = 32 };
 
-static wg_im2col window_over_x(const wg_conv *conv) {
+wg_im2col wg_window_over_x(const wg_conv *conv) {
     return (wg_im2col){.images = conv->batch,
                        .h = conv->h,
                        .w = conv->w,
@@ -36,7 +36,7 @@ static void lower_forward(const wg_conv *conv, void *const *operands, wg_matmuls
         .form = wg_is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_A,
         .a = {operands[WG_CONV_X], conv->c, .k_major = true},
         .b = {operands[WG_CONV_W], filter_length(conv), channels, .k_major = true},
-        .window = window_over_x(conv),
+        .window = wg_window_over_x(conv),
         .taps = {.count = conv->r * conv->s, .down = conv->s, .across = 1},
         .out = {.data = operands[WG_CONV_Y],
                 .bias = operands[WG_CONV_BIAS],
@@ -64,7 +64,7 @@ static void lower_weight_gradient(const wg_conv *conv, void *const *operands, wg
         .form = wg_is_pointwise(conv) ? WG_MATRICES : WG_IM2COL_B,
         .a = {operands[WG_CONV_Y], conv->k, .k_major = false},
         .b = {operands[WG_CONV_X], conv->c, .k_major = false},
-        .window = window_over_x(conv),
+        .window = wg_window_over_x(conv),
         .out = {.data = operands[WG_CONV_W],
                 .pitch = filter_length(conv),
                 .rows = filters,

@@ -11,6 +11,8 @@
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/engine.h"
 
+wg_im2col wg_window_over_x(const wg_conv *conv);
+
 /* The layer is NHWC. */
 bool wg_lower_conv(const wg_conv *conv, const wg_buffers *buffers, wg_matmuls *matmuls,
                    wg_reason *why);
