@@ -17,6 +17,7 @@ static const wg_kernel_test EDGES[] = {
     WG_EXACT("--c 3 --h 11 --k 8 --r 2 --stride 3 --dtype tf32", "dgrad"),
     {.flags = "--c 3 --h 9 --k 21 --dtype fp32 --layout nchw --epilogue silu --residual after"},
     {.flags = "--c 16 --h 9 --k 3 --dtype fp32 --epilogue leaky --residual before"},
+    {.flags = "--c 3 --h 9 --k 3 --groups 3 --layout nchw --epilogue gelu"},
 };
 
 static const wg_kernel_test LARGE[] = {

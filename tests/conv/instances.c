@@ -157,8 +157,8 @@ static int planar_instance(wg_conv_pass pass, const void *state) {
 static bool planar_has(wg_conv_pass pass, wg_dtype type, int instance) {
     (void)pass;
     const int shapes = WG_COUNT(WG_PLANAR_SHAPES);
-    return type == WG_TF32 ? instance < shapes || instance == WG_BY_GATHER * shapes
-                           : is_16_bit(type) && instance < WG_BY_GATHER * shapes;
+    return type == WG_TF32 ? instance < shapes || instance == WG_PLANAR_GATHER * shapes
+                           : is_16_bit(type) && instance < WG_PLANAR_GATHER * shapes;
 }
 
 static int direct_instance(wg_conv_pass pass, const void *state) {

@@ -29,7 +29,7 @@ WG_INSTANCES wg_planar_shape WG_PLANAR_SHAPES[] = {{.rows = 64, .blocks_per_sm =
 enum { WG_PLANAR_GATHERING_WGRAD_BLOCKS = 2 };
 
 /* How images are copied. A copy stays within a plane, and only a gather follows a window. */
-typedef enum { WG_BY_VECTORS, WG_BY_HALF_VECTORS, WG_BY_GATHER } wg_planar_copies;
+typedef enum { WG_PLANAR_VECTORS, WG_PLANAR_HALF_VECTORS, WG_PLANAR_GATHER } wg_planar_copies;
 
 /* Images as an im2col matrix, with a line for each channel and tap, across all windows. */
 typedef struct {

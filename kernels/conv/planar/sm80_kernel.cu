@@ -71,10 +71,10 @@ template <typename T, typename S, wg_conv_pass Pass, wg_planar_copies Copies> cl
     }
 
   private:
-    static constexpr bool gathers = Copies == WG_BY_GATHER;
+    static constexpr bool gathers = Copies == WG_PLANAR_GATHER;
     using Accumulators = typename S::template Accumulators<T>;
-    using Unit =
-        std::conditional_t<gathers, T, std::conditional_t<Copies == WG_BY_VECTORS, uint4, uint2>>;
+    using Unit = std::conditional_t<gathers, T,
+                                    std::conditional_t<Copies == WG_PLANAR_VECTORS, uint4, uint2>>;
     using ShapeA = ampere::OperandShape<T, true, S::rows, S::step_bytes, S::threads>;
     using ShapeB = ampere::OperandShape<T, false, columns, S::step_bytes, S::threads>;
     using Weights =
@@ -172,7 +172,7 @@ template <typename T, typename S, wg_conv_pass Pass, wg_planar_copies Copies> cl
 };
 
 template <typename T, typename S, wg_conv_pass Pass, wg_planar_copies Copies>
-__global__ void __launch_bounds__(S::threads, Pass == WG_CONV_WGRAD && Copies == WG_BY_GATHER
+__global__ void __launch_bounds__(S::threads, Pass == WG_CONV_WGRAD && Copies == WG_PLANAR_GATHER
                                                   ? WG_PLANAR_GATHERING_WGRAD_BLOCKS
                                                   : S::blocks_per_sm)
     conv_planar(const __grid_constant__ Params params, const __grid_constant__ Arrays<T> arrays) {
@@ -192,7 +192,7 @@ struct Call {
 
     template <typename T, int Index, wg_planar_copies Copies> bool enqueue() const {
         using S = ampere::Shape<Tile<Index>>;
-        constexpr wg_conv_pass dgrad = Copies == WG_BY_GATHER ? WG_CONV_FWD : WG_CONV_DGRAD;
+        constexpr wg_conv_pass dgrad = Copies == WG_PLANAR_GATHER ? WG_CONV_FWD : WG_CONV_DGRAD;
         void *const *operands = buffers->operands;
         const bool is_forward = conv.pass == WG_CONV_FWD;
         const bool is_wgrad = conv.pass == WG_CONV_WGRAD;
@@ -219,13 +219,13 @@ struct Call {
     }
 
     template <typename T> bool enqueue_type() const {
-        if (params.copies == WG_BY_VECTORS) {
-            return enqueue_shape<T, WG_BY_VECTORS>();
+        if (params.copies == WG_PLANAR_VECTORS) {
+            return enqueue_shape<T, WG_PLANAR_VECTORS>();
         }
         if constexpr (std::is_same_v<T, tf32>) {
-            return enqueue<T, 0, WG_BY_GATHER>();
+            return enqueue<T, 0, WG_PLANAR_GATHER>();
         } else {
-            return enqueue_shape<T, WG_BY_HALF_VECTORS>();
+            return enqueue_shape<T, WG_PLANAR_HALF_VECTORS>();
         }
     }
 };

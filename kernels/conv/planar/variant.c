@@ -15,12 +15,12 @@ static wg_planar_copies copies_of(const wg_conv *conv) {
     const int pixels = conv->h * conv->w;
     if (!wg_is_pointwise(conv) ||
         (conv->pass != WG_CONV_WGRAD && !wg_is_vector_spaced(conv->type, conv->c, 0, 1))) {
-        return WG_BY_GATHER;
+        return WG_PLANAR_GATHER;
     }
     if (wg_is_vector_spaced(conv->type, pixels, 0, 1)) {
-        return WG_BY_VECTORS;
+        return WG_PLANAR_VECTORS;
     }
-    return pixels % 4 == 0 ? WG_BY_HALF_VECTORS : WG_BY_GATHER;
+    return pixels % 4 == 0 ? WG_PLANAR_HALF_VECTORS : WG_PLANAR_GATHER;
 }
 
 static bool accepts(const wg_conv *conv, wg_reason *why) {
@@ -31,7 +31,7 @@ static bool accepts(const wg_conv *conv, wg_reason *why) {
     if (conv->pass == WG_CONV_DGRAD && !wg_is_pointwise(conv)) {
         return wg_refuse(why, "planar takes dgrad of a 1x1 filter, without a stride or padding");
     }
-    if (conv->type != WG_TF32 && copies_of(conv) == WG_BY_GATHER) {
+    if (conv->type != WG_TF32 && copies_of(conv) == WG_PLANAR_GATHER) {
         return wg_refuse(why, "in 16 bits, planar takes a 1x1 filter without a stride or padding, "
                               "with c in 8s and h * w in 4s");
     }
@@ -56,7 +56,7 @@ static wg_planes planes_of(const wg_conv *conv, int operand) {
 }
 
 static int blocks_per_sm(const wg_conv *conv, int shape) {
-    return conv->pass == WG_CONV_WGRAD && copies_of(conv) == WG_BY_GATHER
+    return conv->pass == WG_CONV_WGRAD && copies_of(conv) == WG_PLANAR_GATHER
                ? WG_PLANAR_GATHERING_WGRAD_BLOCKS
                : WG_PLANAR_SHAPES[shape].blocks_per_sm;
 }
@@ -103,7 +103,7 @@ static void rank_shape(const wg_task *task, int shape, wg_ranking *ranking) {
     for (int blocks = is_wgrad; blocks <= most_blocks; blocks++) {
         const int id = shape + SHAPE_COUNT * blocks;
         const wg_planar_params params = lay_out(task, id);
-        const bool suits = shape == 0 || (params.copies != WG_BY_GATHER &&
+        const bool suits = shape == 0 || (params.copies != WG_PLANAR_GATHER &&
                                           params.rows > WG_PLANAR_SHAPES[shape - 1].rows);
         if (suits && params.splits != last_splits && count_tiles(&params) <= INT32_MAX) {
             wg_rank(ranking, id, cost(&params, task->device));
