@@ -130,10 +130,13 @@ __device__ __forceinline__ void write_planes(const ElementWriter<E> &writer, flo
                                              int channel, unsigned present, const Place &place) {
     finish_vectors<Pixels>(writer, acc, present, place, [&] {
 #pragma unroll
-        for (int i = 0; i < Count; i++) {
-            Vector<typename E::Out, 1>::load(writer.bias + channel + i / Pixels,
-                                             present >> i / Pixels & 1)
-                .add_to(&acc[i]);
+        for (int i = 0; i < Count / Pixels; i++) {
+            const auto bias =
+                Vector<typename E::Out, 1>::load(writer.bias + channel + i, present >> i & 1);
+#pragma unroll
+            for (int pixel = 0; pixel < Pixels; pixel++) {
+                bias.add_to(&acc[i * Pixels + pixel]);
+            }
         }
     });
 }

@@ -161,16 +161,28 @@ static bool planar_has(wg_conv_pass pass, wg_dtype type, int instance) {
                            : is_16_bit(type) && instance < WG_PLANAR_GATHER * shapes;
 }
 
+/* The column kernels, then the others, and then those of them that are vectorized. */
+enum {
+    FIRST_CHUNKED = WG_COUNT(WG_COLUMN_FILTERS),
+    FIRST_VECTORIZED = FIRST_CHUNKED + WG_COUNT(WG_DIRECT_SHAPES)
+};
+
 static int direct_instance(wg_conv_pass pass, const void *state) {
     (void)pass;
     const wg_direct_params *params = state;
-    return 2 * params->shape - params->vectorized;
+    return params->kernel + (params->is_column    ? 0
+                             : params->vectorized ? FIRST_VECTORIZED
+                                                  : FIRST_CHUNKED);
 }
 
 static bool direct_has(wg_conv_pass pass, wg_dtype type, int instance) {
-    return pass != WG_CONV_WGRAD &&
-           (type == WG_FP32 ? instance < 2 * (int)WG_COUNT(WG_DIRECT_SHAPES) - 1
-                            : is_16_bit(type) && instance == 0);
+    if (instance < FIRST_CHUNKED) {
+        return (is_16_bit(type) || type == WG_FP32) &&
+               (pass == WG_CONV_FWD ||
+                (pass == WG_CONV_DGRAD && WG_COLUMN_FILTERS[instance].stride == 1));
+    }
+    return pass != WG_CONV_WGRAD && type == WG_FP32 &&
+           instance < FIRST_VECTORIZED + WG_DIRECT_VECTORIZED_SHAPES;
 }
 
 static bool bundled_has(wg_conv_pass pass, wg_dtype type, int instance) {

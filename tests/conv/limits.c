@@ -85,8 +85,15 @@ static bool direct_takes(const wg_conv *conv) {
     const bool is_dgrad = conv->pass == WG_CONV_DGRAD;
     const int inputs = (is_dgrad ? conv->k : conv->c) / conv->groups;
     const int outputs = (is_dgrad ? conv->c : conv->k) / conv->groups;
-    return conv->pass != WG_CONV_WGRAD && conv->type != WG_INT8 &&
-           outputs <= (is_16_bit(conv) ? 2 : 128) && conv->r * conv->s * inputs <= 1536;
+    if (conv->pass == WG_CONV_WGRAD || conv->type == WG_INT8) {
+        return false;
+    }
+    if (conv->layout == WG_NCHW && inputs * outputs == 1) {
+        return conv->r == conv->s && (conv->r == 3 || conv->r == 5 || conv->r == 7) &&
+               conv->stride_h * conv->stride_w * conv->dil_h * conv->dil_w == 1;
+    }
+    return !is_16_bit(conv) && outputs <= 128 &&
+           conv->r * conv->s * wg_round_up(inputs, 32) <= 1536;
 }
 
 static bool bundled_takes(const wg_conv *conv) {

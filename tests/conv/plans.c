@@ -188,11 +188,58 @@ START_TEST(turing_uses_its_tensor_cores_for_the_types_that_they_have) {
 }
 END_TEST
 
+static bool offers(const char *flags, const wg_variant *variant) {
+    wg_example example;
+    wg_open_example(&example, &wg_conv_family, flags);
+    wg_config items[CANDIDATES];
+    wg_configs list = {.items = items, .limit = CANDIDATES};
+    wg_task task = {.problem = example.problem, .device = &CARDS[0].device};
+    wg_reason why = {""};
+    ck_assert_msg(wg_conv_auto.configs(&task, &list, &why), "%s: %s", flags, why.text);
+    bool is_offered = false;
+    for (size_t i = 0; i < list.count; i++) {
+        wg_plan plan = {0};
+        task.config = &items[i];
+        ck_assert_msg(wg_conv_auto.plan(&task, &plan, &why), "%s: %s", flags, why.text);
+        is_offered |= is_of(&items[i], variant) && (plan.fallbacks & WG_FALLBACK_TRANSPOSE) == 0;
+        free(plan.state);
+    }
+    wg_close_example(&example);
+    return is_offered;
+}
+
+START_TEST(light_layers_are_offered_a_kernel_without_transposes_or_empty_tiles) {
+    static const struct {
+        const char *flags;
+        const wg_variant *variant;
+    } LAYERS[] = {
+        {"--batch 8 --h 256 --r 1 --pass dgrad --layout nchw", &wg_conv_batched},
+        {"--batch 8 --k 256 --r 1 --pass wgrad --dtype fp32 --layout nchw", &wg_conv_batched},
+        {"--batch 64 --c 16 --r 1 --dtype tf32 --layout nchw --epilogue relu", &wg_conv_planar},
+        {"--batch 8 --c 256 --r 1 --stride 2 --pass wgrad --dtype tf32 --layout nchw",
+         &wg_conv_planar},
+        {"--batch 8 --c 3 --h 224 --stride 2 --pass wgrad --dtype tf32 --layout nchw",
+         &wg_conv_planar},
+        {"--batch 8 --groups 64 --pad 1 --stride 2 --layout nchw", &wg_conv_direct},
+        {"--batch 256 --c 6 --h 14 --k 16 --r 5 --pass dgrad --dtype fp32 --layout nchw",
+         &wg_conv_direct},
+        {"--batch 8 --c 3 --h 224 --r 7 --stride 2 --pass dgrad --dtype fp32", &wg_conv_direct},
+        {"--batch 32 --c 256 --k 256 --groups 32 --pad 1 --dtype tf32", &wg_conv_bundled},
+        {"--batch 32 --c 128 --k 128 --groups 32 --pad 1 --dtype int8", &wg_conv_bundled},
+    };
+    for (size_t i = 0; i < WG_COUNT(LAYERS); i++) {
+        ck_assert_msg(offers(LAYERS[i].flags, LAYERS[i].variant), "%s is not offered %s",
+                      LAYERS[i].flags, LAYERS[i].variant->name);
+    }
+}
+END_TEST
+
 TCase *wg_conv_plans(void) {
     TCase *tests = tcase_create("plans");
     tcase_add_loop_test(tests, drawn_layers_avoid_naive_fill_the_card_and_fit_the_workspace, 0,
                         (int)WG_COUNT(CARDS));
     tcase_add_loop_test(tests, so_do_huge_images_and_patch_embeddings, 0, (int)WG_COUNT(CARDS));
     tcase_add_test(tests, turing_uses_its_tensor_cores_for_the_types_that_they_have);
+    tcase_add_test(tests, light_layers_are_offered_a_kernel_without_transposes_or_empty_tiles);
     return tests;
 }

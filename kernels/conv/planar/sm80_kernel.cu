@@ -154,7 +154,9 @@ template <typename T, typename S, wg_conv_pass Pass, wg_planar_copies Copies> cl
             float acc[batch * width];
 #pragma unroll
             for (int i = 0; i < batch; i++) {
-                shared_at<Vector<float, width>>(place(row + i, column)).widen(&acc[i * width]);
+                // A copy, or `widen` would read shared memory a byte at a time.
+                const auto sums = shared_at<Vector<float, width>>(place(row + i, column));
+                sums.widen(&acc[i * width]);
             }
             const unsigned present = (1U << min(rows - row, batch)) - 1;
             const auto plane = [&](int i) { return out + i * pixels; };
