@@ -58,7 +58,7 @@ static bool suits_direct(const wg_conv *conv) {
     return outputs <= FEW_OUTPUTS / 2;
 }
 
-/* These save a transpose or fill a tile, at a price. So each is tried ahead of the first variant
+/* These save a transpose or fill a tile, at a price. So each is autotuned beside the first variant
  * that takes the layer, and never instead of it. */
 static bool is_shortcut(const wg_variant *variant, const wg_conv *conv) {
     if (variant == &wg_conv_direct) {
@@ -124,23 +124,23 @@ static bool list_rung(const wg_variant *const *rungs, int64_t rung, const wg_tas
     return takes;
 }
 
-enum { SHORTCUTS = 4 }; /* the highest rungs */
+enum { SHORTCUTS = 4 }; /* they begin the rungs */
 
 /* The last rung takes every layer. The variants' configurations alternate. */
 static bool list_configs(const wg_variant *const *rungs, const wg_task *task, wg_configs *list,
                          wg_reason *why) {
     candidates lists[MAX_VARIANTS];
-    size_t variants = 0;
-    for (int64_t rung = 0; rung < SHORTCUTS && variants + 1 < MAX_VARIANTS; rung++) {
+    int64_t first = SHORTCUTS;
+    while (!may_come_first(rungs[first], task->problem) ||
+           !list_rung(rungs, first, task, list->limit, lists, why)) {
+        first++;
+    }
+    size_t variants = 1;
+    for (int64_t rung = 0; rung < SHORTCUTS && variants < MAX_VARIANTS; rung++) {
         variants += is_shortcut(rungs[rung], task->problem) &&
                     list_rung(rungs, rung, task, list->limit, &lists[variants], why);
     }
-    int64_t first = SHORTCUTS;
-    while (!may_come_first(rungs[first], task->problem) ||
-           !list_rung(rungs, first, task, list->limit, &lists[variants], why)) {
-        first++;
-    }
-    const candidates *const alternatives = &lists[++variants];
+    const candidates *const alternatives = &lists[variants];
     for (int64_t rung = SHORTCUTS; rungs[rung] != NULL && variants < MAX_VARIANTS; rung++) {
         variants += is_alternative(rungs[rung], rungs[first], task->problem) &&
                     list_rung(rungs, rung, task, SHARED_CONFIGS, &lists[variants], why);

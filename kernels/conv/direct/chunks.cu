@@ -18,6 +18,7 @@ namespace {
 using Params = wg_direct_params;
 
 constexpr int threads = WG_DIRECT_THREADS;
+constexpr int blocks_per_sm = 4; // or ptxas saves registers, and waits for each load in turn
 constexpr int vector = WG_DIRECT_VECTOR;
 
 struct Arrays {
@@ -231,7 +232,7 @@ template <int Pixels, int Channels, bool Vectorized> class Block {
 };
 
 template <int Pixels, int Channels, bool Vectorized>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, blocks_per_sm)
     conv_direct(const __grid_constant__ Params params, const __grid_constant__ Arrays arrays) {
     Block<Pixels, Channels, Vectorized>(params, arrays).run();
 }
