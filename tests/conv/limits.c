@@ -93,7 +93,7 @@ static bool direct_takes(const wg_conv *conv) {
                conv->stride_h * conv->stride_w * conv->dil_h * conv->dil_w == 1;
     }
     return !is_16_bit(conv) && outputs <= 128 &&
-           conv->r * conv->s * wg_round_up(inputs, 32) <= 1536;
+           wg_round_up(inputs, 32) * conv->r * conv->s <= 1536;
 }
 
 static bool bundled_takes(const wg_conv *conv) {

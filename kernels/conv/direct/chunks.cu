@@ -222,7 +222,7 @@ template <int Pixels, int Channels, bool Vectorized> class Block {
         float *const out = arrays_.writer.out + (at.image * steps.image + channel * steps.channel +
                                                  (y * params_.dim_w.outputs + x) * steps.pixel);
         write_planes<1>(arrays_.writer, acc, channel, exists ? present : 0,
-                        [&](int i) { return out + i * steps.channel; });
+                        [&](int i) { return out + ptrdiff_t{i} * steps.channel; });
     }
 
     const Params &params_;

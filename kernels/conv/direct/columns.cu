@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(threads)
     float weights[Side * Side];
 #pragma unroll
     for (int i = 0; i < Side * Side; i++) {
-        weights[i] = static_cast<float>(first_tap[i * params.dim_w.tap_step]);
+        weights[i] = static_cast<float>(first_tap[ptrdiff_t{i} * params.dim_w.tap_step]);
     }
     float acc[rows] = {};
     accumulate<Side, Stride>(acc, params, weights,

@@ -60,7 +60,7 @@ template <typename C, typename Unit, bool Gathers>
 class WindowColumns : public ampere::MnMajorStage<C> {
     using T = typename C::Element;
     using Stage = ampere::MnMajorStage<C>;
-    static constexpr int per_unit = sizeof(Unit) / sizeof(T);
+    static constexpr int per_unit = C::per_vector * sizeof(Unit) / WG_VECTOR_BYTES;
     static constexpr int units = C::rows / per_unit;
     static constexpr int lines_at_once = C::threads / units;
 
@@ -98,7 +98,7 @@ template <typename C, typename Unit, bool Gathers>
 class WindowSteps : public ampere::KMajorStage<C> {
     using T = typename C::Element;
     static constexpr int step_k = C::step_bytes / sizeof(T);
-    static constexpr int per_unit = sizeof(Unit) / sizeof(T);
+    static constexpr int per_unit = C::per_vector * sizeof(Unit) / WG_VECTOR_BYTES;
     static constexpr int units = step_k / per_unit;
     static constexpr int lines_at_once = C::threads / units;
     static_assert(lines_at_once % 8 == 0, "the swizzle's period");

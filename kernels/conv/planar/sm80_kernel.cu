@@ -117,7 +117,8 @@ template <typename T, typename S, wg_conv_pass Pass, wg_planar_copies Copies> cl
 #pragma unroll
             for (int i = 0; i < S::warp_columns / 2; i += 2) {
                 shared_at<float2>(first + (16 * atom + i / 2 % 2 * 8) * tile_pitch +
-                                  i / 4 * 8 * sizeof(float)) = {acc[atom][i], acc[atom][i + 1]};
+                                  i / 4 * 8 * int{sizeof(float)}) = {acc[atom][i],
+                                                                     acc[atom][i + 1]};
             }
         }
     }
