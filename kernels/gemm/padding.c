@@ -21,9 +21,6 @@ static void list_sizes(const wg_gemm *gemm, size sizes[SIZES]) {
     sizes[M] = (size){"m", gemm->m, gemm->a_transposed ? in : 1};
     sizes[N] = (size){"n", gemm->n, gemm->b_transposed ? out : wg_max(in, out)};
     sizes[K] = (size){"k", gemm->k, !gemm->a_transposed || gemm->b_transposed ? in : 1};
-    for (size *one = sizes; one < sizes + SIZES; one++) {
-        one->unit = one->value == 1 ? 1 : one->unit; /* rows of one element make a vector */
-    }
 }
 
 bool wg_gemm_is_unaligned(const void *problem, wg_reason *fault) {

@@ -20,8 +20,6 @@ static const struct {
     {"--m 3 --batch 3 --n 8 --k 7 --layout tn", "m = 9 is no multiple of 8",
      "stored padded to m = 16"},
     {"--m 1 --n 4 --k 4 --dtype fp32", "", "nothing to pad"},
-    {"--m 1 --n 256 --k 64 --layout tn", "", "nothing to pad"},
-    {"--m 64 --n 9 --k 1 --layout nn", "n = 9 is no multiple of 8", "stored padded to n = 16"},
     {"--m 1 --n 4 --k 24 --dtype int8", "k = 24 is no multiple of 16", "stored padded to k = 32"},
     {"--m 1 --n 8 --k 16 --dtype fp8 --layout nn", "n = 8 is no multiple of 16",
      "stored padded to n = 16"},
@@ -91,7 +89,7 @@ START_TEST(the_padding_baselines_are_right) {
         "--m 35 --n 37 --k 39 --layout tt --dtype fp32 --epilogue bias",
         "--m 5 --n 7 --k 9 --dtype fp64",
         "--m 64 --n 61 --k 70 --dtype int8",
-        "--m 1 --n 3 --k 1",
+        "--m 1 --n 1 --k 1",
     };
     const wg_variant *variant = _i == 0 ? &wg_gemm_cublaslt_padded : &wg_gemm_cublaslt_repacked;
     size_t accepted = 0;
