@@ -20,6 +20,8 @@ static const double SINGLE_LAUNCH_OVERHEAD_US = 3;
 static const double SINGLE_LAUNCH_MARGIN = 1.5;
 static const double SINGLE_LAUNCH_SLACK_US = 10;
 static const double SHORTEST_LAUNCH_US = 0.5;
+/* Up to this, a further configuration costs little, and cost models rank least well. */
+static const double SHORT_LAUNCH_US = 300;
 
 typedef struct {
     wg_candidate *candidate; /* NULL once it is rejected */
@@ -230,6 +232,13 @@ static wg_candidate *choose_winner(tuner *tuning, wg_arena_mark mark) {
     return NULL;
 }
 
+static bool has_enough(tuner *tuning, size_t tried) {
+    const wg_job *job = tuning->row->job;
+    const candidate_slot *best = fastest(tuning);
+    return job->more_if_short > 0 && tried >= job->tune && best &&
+           best->candidate->launch_us > SHORT_LAUNCH_US;
+}
+
 void wg_autotune(wg_session *session, wg_row *row, const wg_config *configs, size_t count) {
     static const double none[WG_MAX_CONFIGS];
     wg_autotune_with_handicaps(session, row, configs, none, count);
@@ -239,7 +248,7 @@ void wg_autotune_with_handicaps(wg_session *session, wg_row *row, const wg_confi
                                 const double *handicaps_us, size_t count) {
     const wg_arena_mark mark = session->backend->arena.top;
     tuner tuning = {.session = session, .row = row, .count = count};
-    for (size_t i = 0; i < count && !is_aborted(&tuning); i++) {
+    for (size_t i = 0; i < count && !is_aborted(&tuning) && !has_enough(&tuning, i); i++) {
         tuning.slots[i].handicap_us = handicaps_us[i];
         time_first_launch(&tuning, &tuning.slots[i], &configs[i]);
     }

@@ -53,8 +53,9 @@ bool wg_opts_in(const wg_family *family, const wg_job *job, wg_reason *why) {
 size_t wg_list_configs(const wg_operand_sets *operands, const wg_job *job,
                        wg_config configs[WG_MAX_CONFIGS], wg_reason *why) {
     const wg_task task = {.problem = operands->problem, .device = &operands->backend->device};
-    const bool wants_all = job->config || job->tune < 1 || job->tune > WG_MAX_CONFIGS;
-    wg_configs list = {.items = configs, .limit = wants_all ? WG_MAX_CONFIGS : job->tune};
+    const size_t most = job->tune + job->more_if_short;
+    const bool wants_all = job->config || job->tune < 1 || most > WG_MAX_CONFIGS;
+    wg_configs list = {.items = configs, .limit = wants_all ? WG_MAX_CONFIGS : most};
     if (!wg_opts_in(operands->family, job, why)) {
         return 0;
     }

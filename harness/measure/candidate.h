@@ -24,7 +24,8 @@ bool wg_variant_fits(const wg_variant *variant, const wg_device *device, wg_reas
 /* Whether its variant implements every opt-in axis that its case sets. */
 bool wg_opts_in(const wg_family *family, const wg_job *job, wg_reason *why);
 
-/* The job's configurations: the forced one, or the first `tune`. Returns how many, or 0 and why. */
+/* The job's configurations: the forced one, or the first that it may autotune. Returns how many, or
+ * 0 and why. */
 size_t wg_list_configs(const wg_operand_sets *operands, const wg_job *job,
                        wg_config configs[WG_MAX_CONFIGS], wg_reason *why);
 

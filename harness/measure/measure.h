@@ -27,9 +27,10 @@ typedef struct {
 typedef struct {
     const wg_case *point;
     const wg_variant *variant;
-    const char *config; /* forced, or NULL */
-    size_t tune;        /* how many configurations to autotune, 1 to WG_MAX_CONFIGS */
-    const char *sweep;  /* for side tables; "" for the user's own cases */
+    const char *config;   /* forced, or NULL */
+    size_t tune;          /* how many configurations to autotune, 1 to WG_MAX_CONFIGS */
+    const char *sweep;    /* for side tables; "" for the user's own cases */
+    size_t more_if_short; /* configurations that are autotuned too, if the best of those is short */
 } wg_job;
 
 typedef struct {

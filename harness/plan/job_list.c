@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { DEFAULT_TUNE = 8 };
+enum { DEFAULT_TUNE = 8, MORE_IF_SHORT = 24 };
 
 /* ---- Variants ---- */
 
@@ -340,6 +340,7 @@ wg_job_slot wg_find_job(const wg_job_list *job_list, size_t job) {
     bool is_forced = !(variant->is_baseline || variant->remedies) || set->variant_count == 1;
     slot.job.config = is_forced ? job_list->options->config : NULL;
     slot.job.tune = set->tune > 0 ? set->tune : usual_tune;
+    slot.job.more_if_short = set->tune == 0 && variant->origin == WG_OURS ? MORE_IF_SHORT : 0;
     return slot;
 }
 

@@ -143,7 +143,7 @@ static void write_common_help(const wg_benchmark *benchmark, const wg_options *o
     if (benchmark->default_tune > 0) {
         wg_append(table->tune_help, WG_NAME_SIZE, "(%" PRId64 ")", benchmark->default_tune);
     } else {
-        wg_append(table->tune_help, WG_NAME_SIZE, "(8; all the vendor's)");
+        wg_append(table->tune_help, WG_NAME_SIZE, "(8-32; all the vendor's)");
     }
     snprintf(table->timeout_help, WG_NAME_SIZE, "the limit for one row (%g)", options->timeout_s);
 }

@@ -37,6 +37,14 @@ START_TEST(defaults_suit_the_device_and_the_origin) {
 }
 END_TEST
 
+START_TEST(only_the_default_tunes_more_of_a_short_kernel) {
+    plan("--n 4");
+    ck_assert_uint_eq(wg_find_job(&job_list, 0).job.more_if_short, 24);
+    plan("--n 4 --tune 8");
+    ck_assert_uint_eq(wg_find_job(&job_list, 0).job.more_if_short, 0);
+}
+END_TEST
+
 START_TEST(the_user_overrides_a_sweep) {
     ck_assert_str_eq(jobs(""), "1:gpu:2:hot 2:gpu:2:hot 64:gpu:8:cold 64:vendor:128:cold "
                                "32:gpu:8:cold 32:vendor:128:cold");
@@ -72,6 +80,7 @@ END_TEST
 TCase *wg_job_list_tests(void) {
     TCase *tests = tcase_create("job list");
     tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
+    tcase_add_test(tests, only_the_default_tunes_more_of_a_short_kernel);
     tcase_add_test(tests, the_user_overrides_a_sweep);
     tcase_add_test(tests, a_forced_configuration_spares_the_baseline_unless_it_is_alone);
     tcase_add_test(tests, settings_reach_every_set);

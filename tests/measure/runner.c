@@ -162,6 +162,21 @@ START_TEST(tune_and_config_narrow_autotuning) {
     expect_row(2, WG_SKIPPED, "'slwo' for this case; it has 3: slower, slow, right");
 }
 
+START_TEST(further_configurations_are_tried_only_after_a_short_one) {
+    const wg_case point = {{ROWS}};
+    wg_variant variant = wg_fake_variant("slow right");
+    const wg_job job = {&point, &variant, .tune = 1, .more_if_short = 1};
+    measure(&ADAPTIVE, &job, 1);
+    ck_assert_str_eq(results[0].config, "slow");
+    variant = wg_fake_variant("right slow slower");
+    enum { ATTEMPTS = 20 }; /* a busy machine can make any one launch long */
+    for (int i = 0; i < ATTEMPTS && tuned_count < 2; i++) {
+        measure(&ADAPTIVE, &job, 1);
+    }
+    ck_assert_uint_eq(tuned_count, 2);
+}
+END_TEST
+
 static bool is_named(const void *name, const wg_config *config) {
     return strcmp(config->name, name) == 0;
 }
@@ -359,6 +374,7 @@ TCase *wg_runner_tests(void) {
     tcase_add_test(tests, what_goes_bad_during_timing_is_caught_after_it);
     tcase_add_test(tests, the_fastest_configuration_that_runs_wins);
     tcase_add_test(tests, tune_and_config_narrow_autotuning);
+    tcase_add_test(tests, further_configurations_are_tried_only_after_a_short_one);
     tcase_add_test(tests, a_preferred_configuration_wins_within_its_gain);
     tcase_add_test(tests, variants_that_cannot_run_here_say_why);
     tcase_add_test(tests, a_case_too_large_is_skipped_with_its_bytes);
