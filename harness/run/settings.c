@@ -65,6 +65,9 @@ static void describe_jobs(const wg_job_list *job_list, size_t cases, wg_environm
         const wg_job_slot slot = wg_find_job(job_list, job);
         char tune[WG_NUMBER_SIZE];
         snprintf(tune, sizeof tune, "%zu", slot.job.tune);
+        if (slot.job.more_if_short > 0) {
+            wg_append(tune, sizeof tune, " to %zu", slot.job.tune + slot.job.more_if_short);
+        }
         add_distinct(settings, "--variant", slot.job.variant->name);
         add_distinct(settings, "--tune", tune);
         add_distinct(settings, "--cache", wg_cache_names[slot.set->settings.cache]);
