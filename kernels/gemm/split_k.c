@@ -39,6 +39,14 @@ bool wg_split_last_wave(wg_tiling *tiling, int split) {
     return tiling->sk_tiles * tiling->steps >= MIN_SPLIT_STEPS * tiling->sk_workers;
 }
 
+int64_t wg_stream_k_counter_bytes(int64_t tiles, int warps) {
+    return wg_round_up(tiles * warps * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
+}
+
+int64_t wg_stream_k_partial_bytes(const wg_tile_schedule *schedule, int64_t tile_bytes) {
+    return schedule->sk_tiles == 0 ? 0 : 2 * tile_bytes * schedule->sk_workers.value;
+}
+
 wg_dtype wg_accumulator_type(wg_dtype type) {
     return type == WG_FP64 ? WG_FP64 : type == WG_INT8 ? WG_INT32 : WG_FP32;
 }

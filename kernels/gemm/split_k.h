@@ -23,6 +23,11 @@ void wg_name_split(char name[WG_NAME_SIZE], int split);
  * the workers that are not needed. Returns false if the split makes no sense. */
 bool wg_split_last_wave(wg_tiling *tiling, int split);
 
+/* The workspace of stream_k.cuh: a counter for each warp of each stream-K tile, and then two tiles
+ * of partials for each of their workers. */
+int64_t wg_stream_k_counter_bytes(int64_t tiles, int warps);
+int64_t wg_stream_k_partial_bytes(const wg_tile_schedule *schedule, int64_t tile_bytes);
+
 wg_dtype wg_accumulator_type(wg_dtype type);
 
 bool wg_can_split_k(const wg_matmul *matmul);

@@ -327,16 +327,10 @@ static double persistent_cycles(const wg_mma_kernel *kernel, const wg_mma_params
            FIXUP_CYCLES * results * ceil(workers / schedule->sk_tiles);
 }
 
-static int64_t counter_bytes(const wg_mma_kernel *kernel, const wg_tile_schedule *schedule) {
-    return wg_round_up((int64_t)schedule->sk_tiles * kernel->warps * (int64_t)sizeof(int),
-                       WG_OPERAND_ALIGNMENT);
-}
-
 static int64_t stream_k_bytes(const wg_mma_kernel *kernel, const wg_tile_schedule *schedule) {
-    const int64_t slot = (int64_t)sizeof(float) * kernel->rows * kernel->columns;
-    return schedule->sk_tiles == 0
-               ? 0
-               : counter_bytes(kernel, schedule) + 2 * slot * schedule->sk_workers.value;
+    return wg_stream_k_counter_bytes(schedule->sk_tiles, kernel->warps) +
+           wg_stream_k_partial_bytes(schedule,
+                                     (int64_t)sizeof(float) * kernel->rows * kernel->columns);
 }
 
 static wg_staging realign_if_asked(const wg_matmul *matmul, int64_t id, void *workspace) {
@@ -398,7 +392,8 @@ static bool launch(const wg_matmul *matmul, const wg_task *task, const wg_buffer
     if (params.schedule.sk_tiles > 0) {
         char *const counters = (char *)buffers->workspace + staged.bytes;
         params.counters = (int *)counters;
-        params.partials = counters + counter_bytes(kernel, &params.schedule);
+        params.partials =
+            counters + wg_stream_k_counter_bytes(params.schedule.sk_tiles, kernel->warps);
     }
     return wg_launch_repacks(staged.repacks, staged.count, buffers, why) &&
            (matmul->experts == 0 || list_expert_tiles(matmul, task, &params, buffers, why)) &&

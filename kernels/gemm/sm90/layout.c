@@ -406,8 +406,8 @@ static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device,
         layout->partial_count = (int)tiling->matrices;
         layout->partial_bytes = tiling->matrices * params->out.stride * ACCUMULATOR_BYTES;
     } else if (!choice->in_cluster) {
-        const int64_t counters = tiling->sk_tiles * params->cluster * WG_HOPPER_CONSUMER_WARPS;
-        layout->counter_bytes = wg_round_up(counters * (int64_t)sizeof(int), WG_OPERAND_ALIGNMENT);
+        layout->counter_bytes =
+            wg_stream_k_counter_bytes(tiling->sk_tiles, params->cluster * WG_HOPPER_CONSUMER_WARPS);
         layout->partial_bytes =
             2 * tiling->sk_workers * params->cluster * accumulator_bytes(choice);
     }

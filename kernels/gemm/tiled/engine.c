@@ -154,9 +154,7 @@ static int matrices_of(const wg_simt_params *params) {
 }
 
 static int64_t counter_bytes(const tiled_config *config, const wg_simt_params *params) {
-    return wg_round_up((int64_t)params->schedule.sk_tiles * config->kernel.warps *
-                           (int64_t)sizeof(int),
-                       WG_OPERAND_ALIGNMENT);
+    return wg_stream_k_counter_bytes(params->schedule.sk_tiles, config->kernel.warps);
 }
 
 static int64_t partial_bytes(const tiled_config *config, const wg_simt_params *params) {
@@ -165,9 +163,7 @@ static int64_t partial_bytes(const tiled_config *config, const wg_simt_params *p
     if (config->split == WG_PARALLEL_SPLIT_K) {
         return matrices_of(params) * params->out.stride * size;
     }
-    return schedule->sk_tiles == 0 ? 0
-                                   : size * 2 * schedule->sk_workers.value * config->kernel.rows *
-                                         config->kernel.columns;
+    return wg_stream_k_partial_bytes(schedule, size * config->kernel.rows * config->kernel.columns);
 }
 
 /* ---- The cost model, in SM cycles ---- */
