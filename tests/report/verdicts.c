@@ -417,7 +417,8 @@ START_TEST(int8_layers_leave_out_the_stem_and_conversions) {
           (planting){1, 1.005, 0});
     const wg_finding finding = judge(&wg_claim_fp16);
     ck_assert_str_eq(wg_answer_of(&finding).text,
-                     "No: fp16 gives 1.80" X " over tf32; int8 gives 0.500" X
+                     "The run lacks a network on the vendor's kernels in fp32, fp16 and int8. "
+                     "So far: fp16 gives 1.80" X " over tf32; int8 gives 0.500" X
                      " over fp16, and 1.50" X " on the layers that run in it.");
 }
 END_TEST
@@ -556,6 +557,40 @@ START_TEST(a_pascal_cards_findings_are_in_its_own_terms) {
 }
 END_TEST
 
+START_TEST(one_part_refutes_nothing_while_another_is_open) {
+    static const struct {
+        experiment trial;
+        wg_finding_verdict verdict;
+    } CASES[] = {
+        {{&wg_claim_co_tenant, .file = "load.csv",
+          .rows = TENANT "load,none,auto,ours,ok,{10}\nload,compute,auto,ours,ok,110,9,900\n"
+                         "load,pcie,auto,ours,ok,{10}\n"},
+         WG_INCONCLUSIVE},
+        {{&wg_claim_co_tenant, .file = "load.csv",
+          .rows = TENANT "load,none,auto,ours,ok,{10}\nload,pcie,auto,ours,ok,{10}\n"},
+         WG_NOT_RUN},
+        {{&wg_claim_dim_8, .file = "gemm.csv",
+          .rows = "family,m,flops," TIMES "\ngemm,16,16,cublaslt,vendor,ok,{16}\n"
+                  "gemm,17,17,cublaslt,vendor,ok,{17}\n"},
+         WG_NOT_RUN},
+        /* A card without int8. */
+        {{&wg_claim_fp16, .file = "model.csv",
+          .rows = MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{11},1\n"
+                        "model,,infer,fp16,1,1,0,vendor,vendor,ok,{10},1\n"},
+         WG_DOES_NOT_HOLD},
+        /* 31 to 32 may gain 3%, but 33 gains more. */
+        {{&wg_claim_batch_8, .file = "model.csv",
+          .rows = TRAINING YOLO
+          "0,31,vendor,vendor,ok,{31.96},1\n" YOLO "0,32,vendor,vendor,ok,{32},1\n" YOLO
+          "0,33,vendor,vendor,ok,{31},1\n" YOLO "0,34,vendor,vendor,ok,{33},1\n"},
+         WG_DOES_NOT_HOLD}};
+    for (size_t i = 0; i < WG_COUNT(CASES); i++) {
+        const wg_finding finding = try(&CASES[i].trial, (planting){1, 1.005, 0});
+        expect_verdict(finding, CASES[i].verdict);
+    }
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -587,6 +622,7 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, a_claim_whose_cases_were_skipped_is_not_run_and_says_why);
     tcase_add_test(tests, a_naive_kernel_decides_no_claim);
     tcase_add_test(tests, a_pascal_cards_findings_are_in_its_own_terms);
+    tcase_add_test(tests, one_part_refutes_nothing_while_another_is_open);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

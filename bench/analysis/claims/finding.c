@@ -110,22 +110,29 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
     outcome->verdict = outcome->depends_on ? WG_DEPENDS : outcome->verdict;
 }
 
-/* A claim holds only if every part does, and depends on the part if they disagree. */
+/* A claim holds or falls only if every part does, and depends on the part if they disagree. An
+ * undecided part stands in the way, unless its effect would have another cause anyway. */
 static wg_finding_verdict join_parts(const wg_finding *finding) {
     size_t counts[WG_VERDICTS] = {0};
-    bool is_partial = false;
+    bool can_hold = !finding->lacks_rows, can_fall = !finding->lacks_rows;
     for (size_t i = 0; i < wg_count_parts(finding->claim); i++) {
-        counts[finding->tests[i].verdict] += finding->claim->tests[i].role != WG_CONTEXT;
-        is_partial |=
-            finding->claim->tests[i].role == WG_REQUIRED && finding->tests[i].counted == 0;
+        const wg_part_role role = finding->claim->tests[i].role;
+        const wg_test_outcome *part = &finding->tests[i];
+        if (role == WG_CONTEXT) {
+            continue;
+        }
+        counts[part->verdict]++;
+        can_hold &= part->counted > 0 || role == WG_OPTIONAL;
+        can_fall &= part->counted > 0 || role != WG_REQUIRED;
+        can_fall &= part->verdict != WG_INCONCLUSIVE || part->other_cause;
     }
     if (counts[WG_DEPENDS] || (counts[WG_HOLDS] && counts[WG_DOES_NOT_HOLD])) {
         return WG_DEPENDS;
     }
-    if (counts[WG_DOES_NOT_HOLD]) {
+    if (counts[WG_DOES_NOT_HOLD] && can_fall) {
         return WG_DOES_NOT_HOLD;
     }
-    if (counts[WG_INCONCLUSIVE] || (counts[WG_HOLDS] && !is_partial)) {
+    if (counts[WG_INCONCLUSIVE] || (counts[WG_HOLDS] && can_hold)) {
         return counts[WG_INCONCLUSIVE] ? WG_INCONCLUSIVE : WG_HOLDS;
     }
     return *finding->why_unmeasured.text ? WG_NOT_MEASURABLE : WG_NOT_RUN;

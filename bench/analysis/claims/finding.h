@@ -21,9 +21,10 @@ typedef enum {
 extern const char *const wg_verdict_names[WG_VERDICTS];
 
 typedef enum {
-    WG_REQUIRED, /* the claim cannot hold without this part */
-    WG_OPTIONAL, /* it has a say where the run has its rows */
-    WG_CONTEXT   /* it is in the answer, but has no threshold and no verdict */
+    WG_REQUIRED,         /* the claim neither holds nor falls without this part */
+    WG_REQUIRED_TO_HOLD, /* it can fall without it */
+    WG_OPTIONAL,         /* it has a say where the run has its rows */
+    WG_CONTEXT           /* it is in the answer, but has no threshold and no verdict */
 } wg_part_role;
 
 /* One part of a claim. */
@@ -75,6 +76,7 @@ typedef struct {
     wg_label why_skipped;          /* or why this card's suite lacks the rows, which is `not run` */
     wg_label fallbacks[WG_MAX_FALLBACKS]; /* the first such rows behind it, with their notes */
     size_t fallback_count;
+    bool lacks_rows; /* `gather` sets it where the parts that have rows cannot settle the claim */
 } wg_finding;
 
 struct wg_claim {

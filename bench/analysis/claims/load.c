@@ -127,7 +127,7 @@ const wg_claim wg_claim_tail = {
                .statement = "the mean hides the tail"},
               {"The rate at the knee with batching, relative to without",
                "batching serves # the rate before the knee", .at_least = WG_CLEAR_GAIN,
-               .statement = "batching moves the knee"}},
+               .statement = "batching moves the knee", .role = WG_REQUIRED_TO_HOLD}},
     .gather = gather_tail,
     .needs = "a server's P99 under load, and ramps with and without batching",
     .commands = LOAD("standard", "tail"),

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAIN_VARIANTS "variant", "auto cublaslt cudnn vendor"
 #define YOLO_TRAINING .where = {{"model", "yolov5s"}, {"pass", "train"}, {"variant", "vendor"}}
@@ -197,6 +198,7 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
                  {3, "conv", "c", "{pass}, channels in, at {h}x{w}, {dtype}, {variant}"},
                  {3, "conv", "k", "{pass}, channels out, at {h}x{w}, {dtype}, {variant}"}};
     wg_add_remark(finding, "Only the vendor's kernels count, since frameworks run those.");
+    finding->lacks_rows = true; /* m alone says nothing of the length of a row */
     const char *opening = " Padding to the next multiple multiplies the time by";
     for (size_t i = 0; i < WG_COUNT(SIZES); i++) {
         const wg_grouping sweeps = {SIZES[i].family, SIZES[i].axis, .where = {{MAIN_VARIANTS}}};
@@ -211,6 +213,7 @@ static void gather_dim_8(const wg_reported_run *run, wg_finding *finding) {
             wg_add_evidence(finding, SIZES[i].part, wg_record_label(group.first, SIZES[i].label),
                             ratio, is_vendor);
             if (is_vendor && ratio.median > 0) {
+                finding->lacks_rows &= strcmp(SIZES[i].axis, "m") == 0;
                 add_padding_costs(&group, &padding);
             }
         }
@@ -235,7 +238,8 @@ const wg_claim wg_claim_dim_8 = {
     .statement = "Matrix sizes and channel counts should be multiples of 8",
     .tests = {SIZE_PART("n"), SIZE_PART("k"), SIZE_PART("m"), SIZE_PART("channels")},
     .gather = gather_dim_8,
-    .needs = "the vendor's times at a size that is a multiple of 8, and one beside it",
+    .needs =
+        "the vendor's times at an n, k or channel count that is a multiple of 8, and one beside it",
     .commands = "warpgauge-gemm --suite standard --sweep step-m,step-n,step-k\n"
                 "warpgauge-conv --suite standard --sweep step-k",
     .chart = "gemm-steps",

@@ -61,7 +61,7 @@ const wg_claim wg_claim_workers = {
                .statement = "too few starve it"},
               {"Throughput with more workers than cores, relative to half as many",
                "doubling past the cores gives #", .at_most = WG_CLEAR_GAIN,
-               .statement = "too many gain nothing"}},
+               .statement = "too many gain nothing", .role = WG_REQUIRED_TO_HOLD}},
     .gather = gather_workers,
     .needs = "the loader test from one worker to more than the cores",
     .commands = TRANSFER("loader"),
