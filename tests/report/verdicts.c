@@ -22,7 +22,7 @@
 #define TRANSFER                                                                                   \
     "family,name,test,memory,bytes,work_us,streams,workers,gpus," TIMES                            \
     ",speedup,speedup_lo,speedup_hi\n"
-#define UTIL "family,test,tenant," TIMES ",roof_pct,util_pct,util_pct_lo,util_pct_hi\n"
+#define UTIL "family,test,tenant," TIMES ",roof_pct,lo,hi,util_pct,util_pct_lo,util_pct_hi\n"
 #define SERVER                                                                                     \
     "family,test,batch,tenant,load_pct," TIMES                                                     \
     ",mean_us,late_us,p99_us,p99_us_lo,p99_us_hi,knee_per_s,knee_per_s_lo,knee_per_s_hi\n"
@@ -148,8 +148,8 @@ static const experiment EXPERIMENTS[] = {
     {&wg_claim_two_gpus, 0, 1.85, 1.2, "transfer.csv",
      TRANSFER "transfer,,parallel,pinned,0,0,1,2,2,replicas,ours,ok,{10/},{1*}\n"},
     {&wg_claim_gpu_util, 0, 100, 1, "load.csv",
-     UTIL "load,util,one-block,auto,ours,ok,{250},1,{1*}\nload,util,memory,auto,ours,ok,{140},90,{"
-          "100}\n"},
+     UTIL "load,util,one-block,auto,ours,ok,{250},{99/},{99}\n"
+          "load,util,memory,auto,ours,ok,{140},{90},{100}\n"},
     {&wg_claim_tail, 0, 4, 1.3, "load.csv",
      SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,{10*},,,\n"
             "load,serve,16,none,10,auto,ours,ok,{8},10,1,{11},,,\n"
@@ -246,7 +246,8 @@ START_TEST(a_planted_effect_holds_and_an_absent_one_does_not) {
         holding += finding.tests[i].verdict == WG_HOLDS;
     }
     finding = try(trial, (planting){trial->absent, 1.005, 0});
-    expect_verdict(finding, holding > 1 ? WG_DEPENDS : WG_DOES_NOT_HOLD);
+    const bool holds_in_part = holding > 1 && !trial->claim->falls_with_any_part;
+    expect_verdict(finding, holds_in_part ? WG_DEPENDS : WG_DOES_NOT_HOLD);
     ck_assert_int_eq(finding.tests[trial->test].verdict, WG_DOES_NOT_HOLD);
     ck_assert_double_eq_tol(finding.tests[trial->test].effect.median, trial->absent, 1e-6);
 }
@@ -488,7 +489,7 @@ START_TEST(a_late_generator_few_requests_and_a_silent_nvml_decide_nothing) {
     finding = judge(&wg_claim_tail);
     expect_verdict(finding, WG_NOT_MEASURABLE);
     wg_expect_within(finding.why_unmeasured.text, "too few requests");
-    plant("load.csv", UTIL "load,util,one-block,auto,ours,ok,{250},1,,,\n", tight);
+    plant("load.csv", UTIL "load,util,one-block,auto,ours,ok,{250},{1},,,\n", tight);
     finding = judge(&wg_claim_gpu_util);
     expect_verdict(finding, WG_NOT_MEASURABLE);
     wg_expect_within(finding.why_unmeasured.text, "NVML gave no");
@@ -591,6 +592,25 @@ START_TEST(one_part_refutes_nothing_while_another_is_open) {
 }
 END_TEST
 
+START_TEST(a_part_that_is_always_true_saves_no_claim) {
+    static const experiment REFUTATIONS[] = {
+        /* Latency climbs, but so does throughput. */
+        {&wg_claim_batch_knee, .file = "model.csv",
+         .rows = MODEL "model,,infer,fp16,1,1,0,auto,ours,ok,{10},1\n"
+                       "model,,infer,fp16,32,1,0,auto,ours,ok,{40},1\n"
+                       "model,,infer,fp16,64,1,0,auto,ours,ok,{50},1\n"},
+        {&wg_claim_checkpoint, .file = "model.csv",
+         .rows = MODEL "model,,train,fp16,8,1,0,auto,ours,ok,{10},100\n"
+                       "model,,train,fp16,8,1,1,auto,ours,ok,{12},99\n"},
+        {&wg_claim_gpu_util, .file = "load.csv",
+         .rows = UTIL "load,util,one-block,auto,ours,ok,{250},{0.8},{3}\n"}};
+    for (size_t i = 0; i < WG_COUNT(REFUTATIONS); i++) {
+        const wg_finding finding = try(&REFUTATIONS[i], (planting){1, 1.005, 0});
+        expect_verdict(finding, WG_DOES_NOT_HOLD);
+    }
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -623,6 +643,7 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, a_naive_kernel_decides_no_claim);
     tcase_add_test(tests, a_pascal_cards_findings_are_in_its_own_terms);
     tcase_add_test(tests, one_part_refutes_nothing_while_another_is_open);
+    tcase_add_test(tests, a_part_that_is_always_true_saves_no_claim);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

@@ -35,7 +35,7 @@ bool wg_needs_only_commands(const wg_finding *finding) {
 
 wg_label wg_effect_text(const wg_claim_test *test, double effect) {
     if (test->is_count) {
-        return wg_format_label("%.0f %s", effect, test->unit);
+        return wg_format_label("%.0f%s%s", effect, *test->unit == '%' ? "" : " ", test->unit);
     }
     return test->unit ? wg_format_label("%s %s", wg_figure_text(effect).text, test->unit)
                       : wg_ratio_text(effect);
@@ -125,6 +125,9 @@ static wg_finding_verdict join_parts(const wg_finding *finding) {
         can_hold &= part->counted > 0 || role == WG_OPTIONAL;
         can_fall &= part->counted > 0 || role != WG_REQUIRED;
         can_fall &= part->verdict != WG_INCONCLUSIVE || part->other_cause;
+    }
+    if (counts[WG_DOES_NOT_HOLD] && finding->claim->falls_with_any_part) {
+        return WG_DOES_NOT_HOLD;
     }
     if (counts[WG_DEPENDS] || (counts[WG_HOLDS] && counts[WG_DOES_NOT_HOLD])) {
         return WG_DEPENDS;

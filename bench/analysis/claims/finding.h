@@ -82,6 +82,7 @@ typedef struct {
 struct wg_claim {
     const char *id, *statement, *quoted;
     wg_claim_test tests[WG_MAX_TESTS];
+    bool falls_with_any_part; /* its parts make one statement, so it cannot hold in part */
     /* Adds the evidence. */
     void (*gather)(const wg_reported_run *run, wg_finding *finding);
     const char *needs;    /* the rows */

@@ -45,8 +45,8 @@ static void gather_gpu_util(const wg_reported_run *run, wg_finding *finding) {
         wg_add_evidence(finding, 0, subject, wg_scaled(util_pct, 1 / roof_pct),
                         wg_record_is(row, "tenant", "one-block"));
         if (wg_record_is(row, "tenant", "one-block")) {
-            finding->tests->detail =
-                wg_format_label("%.0f%% against %.1f%%", util_pct.median, roof_pct);
+            wg_add_evidence(finding, 1, subject, util_pct, true);
+            finding->tests->detail = wg_format_label("%.1f%%", roof_pct);
         }
         if (isnan(util_pct.median)) {
             finding->why_unmeasured = wg_format_label("NVML gave no utilisation, as under MIG.");
@@ -62,7 +62,11 @@ const wg_claim wg_claim_gpu_util = {
     .statement = "100% \"GPU-Util\" does not mean a busy GPU",
     .tests = {{"NVML's utilisation under one block, relative to the share of the roofline that its "
                "SM has",
-               "for a kernel of one block it reads # the share of SMs in use", .at_least = 2}},
+               "for a kernel of one block it reads # the share of SMs in use", .at_least = 2,
+               .statement = "it overstates the load"},
+              {"NVML's utilisation under one block", ", namely #", .at_least = 90,
+               .statement = "it reads near 100%", .unit = "%", .is_count = true}},
+    .falls_with_any_part = true,
     .gather = gather_gpu_util,
     .needs = "the util test of one block, with NVML's reading",
     .commands = LOAD("standard", "util"),
