@@ -33,7 +33,7 @@ START_TEST(wide_words_depend_on_the_bytes_in_flight_only_if_loads_change_the_rat
     const char *said = judge(&wg_claim_wide_word, FORMS,
         "chirp,word,1," T(750) ",8,8,2e9 chirp,shuffle,1," T(1000) ",4,4,2e9 "
         "chirp,word,4," T(780) ",8,8,2e9 chirp,shuffle,4," T(780) ",4,4,2e9");
-    wg_expect_within(said, "depends|It depends on the bytes in flight: ");
+    wg_expect_within(said, "depends|No, but the ratio depends on the bytes in flight: ");
     wg_expect_within(said, "from 0.750" X " (chirp, fp32, loads in flight 1) to 1.000" X);
     wg_expect_within(said, "2.00" X " the sectors per request (8 against 4), and 1.000" X " the DRAM");
     said = judge(&wg_claim_wide_word, FORMS,

@@ -611,6 +611,54 @@ START_TEST(a_part_that_is_always_true_saves_no_claim) {
 }
 END_TEST
 
+START_TEST(the_advice_follows_the_part_that_fails) {
+    static const struct {
+        experiment trial;
+        const char *advice;
+    } CASES[] = {{{&wg_claim_fp16, .file = "model.csv",
+                   .rows = MODEL "model,,infer,fp32,1,1,0,vendor,vendor,ok,{9},1\n"
+                                 "model,,infer,fp16,1,1,0,vendor,vendor,ok,{10},1\n"
+                                 "model,,infer,int8,1,1,0,vendor,vendor,ok,{8},1\n"},
+                  "Expect less from fp16"},
+                 {{&wg_claim_tail, .file = "load.csv",
+                   .rows = SERVER "load,serve,16,none,70,auto,ours,ok,{8},10,1,{50},,,\n"
+                                  "load,ramp,1,none,70,auto,ours,ok,{8},10,1,{50},{100}\n"
+                                  "load,ramp,16,none,70,auto,ours,ok,{8},10,1,{50},{70}\n"},
+                  "expect little from batching"},
+                 {{&wg_claim_workers, .file = "transfer.csv",
+                   .rows = LOADER "transfer,loader,1,threads,ours,ok,{10},1,1,1,8\n"
+                                  "transfer,loader,8,threads,ours,ok,{10},{1},8\n"
+                                  "transfer,loader,16,threads,ours,ok,{10},{1},8\n"},
+                  "One worker is enough"}};
+    for (size_t i = 0; i < WG_COUNT(CASES); i++) {
+        const wg_finding finding = try(&CASES[i].trial, (planting){1, 1.005, 0});
+        expect_verdict(finding, WG_DEPENDS);
+        wg_expect_within(wg_advice_of(&finding), CASES[i].advice);
+    }
+}
+END_TEST
+
+START_TEST(an_answer_begins_with_what_all_its_cases_agree_on) {
+    static const struct {
+        double effect;
+        const char *opening, *advice;
+    } CASES[] = {{1, "No, but the ratio depends on the bytes in flight: ", "Load whole values"},
+                 {1.2, "It depends on the bytes in flight: ", "time both forms"},
+                 {1.5, "Yes, but the ratio depends on the bytes in flight: ", "time both forms"}};
+    for (size_t i = 0; i < WG_COUNT(CASES); i++) {
+        plant("memory.csv",
+              "family,pattern,form,loads," TIMES "\n"
+              "memory,chirp,word,1,auto,ours,ok,{8*}\nmemory,chirp,shuffle,1,auto,ours,ok,{10}\n"
+              "memory,chirp,word,4,auto,ours,ok,{8*}\nmemory,chirp,shuffle,4,auto,ours,ok,{8}\n",
+              (planting){CASES[i].effect, 1.005, 0});
+        const wg_finding finding = judge(&wg_claim_wide_word);
+        expect_verdict(finding, WG_DEPENDS);
+        wg_expect_within(wg_answer_of(&finding).text, CASES[i].opening);
+        wg_expect_within(wg_advice_of(&finding), CASES[i].advice);
+    }
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -644,6 +692,8 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, a_pascal_cards_findings_are_in_its_own_terms);
     tcase_add_test(tests, one_part_refutes_nothing_while_another_is_open);
     tcase_add_test(tests, a_part_that_is_always_true_saves_no_claim);
+    tcase_add_test(tests, the_advice_follows_the_part_that_fails);
+    tcase_add_test(tests, an_answer_begins_with_what_all_its_cases_agree_on);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

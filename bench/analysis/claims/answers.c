@@ -27,22 +27,38 @@ static void append_clause(wg_answer *answer, const wg_claim_test *test,
     }
 }
 
+/* The verdict that the cases share, where only the size of the first part's effect `depends`. */
+static wg_finding_verdict direction_of(const wg_finding *finding) {
+    const wg_test_outcome *first = finding->tests;
+    if (first->is_split && first->holding == first->counted) {
+        return WG_HOLDS;
+    }
+    return first->is_split && first->failing == first->counted ? WG_DOES_NOT_HOLD
+                                                               : finding->verdict;
+}
+
 static wg_label opening_of(const wg_finding *finding) {
-    const char *own = finding->verdict == WG_HOLDS ? finding->claim->yes : finding->claim->no;
-    if (own && (finding->verdict == WG_HOLDS || finding->verdict == WG_DOES_NOT_HOLD)) {
-        return wg_format_label("%s", own);
-    }
-    if (finding->verdict != WG_DEPENDS) {
-        return wg_format_label("%s", finding->verdict == WG_HOLDS ? "Yes"
-                                     : finding->verdict == WG_DOES_NOT_HOLD
-                                         ? "No"
-                                         : "This run cannot tell");
-    }
-    const char *cause = finding->claim->parts_differ_in;
+    const wg_claim *claim = finding->claim;
+    const char *cause = claim->parts_differ_in;
     for (size_t i = WG_MAX_TESTS; i-- > 0;) {
         cause = finding->tests[i].depends_on ? finding->tests[i].depends_on : cause;
     }
-    return cause ? wg_format_label("It depends on %s", cause) : wg_format_label("Only in part");
+    const char *word = NULL;
+    switch (direction_of(finding)) {
+    case WG_HOLDS:
+        word = claim->yes ? claim->yes : "Yes";
+        break;
+    case WG_DOES_NOT_HOLD:
+        word = claim->no ? claim->no : "No";
+        break;
+    case WG_DEPENDS:
+        return cause ? wg_format_label("It depends on %s", cause) : (wg_label){"Only in part"};
+    default:
+        return (wg_label){"This run cannot tell"};
+    }
+    return finding->verdict == WG_DEPENDS
+               ? wg_format_label("%s, but the ratio depends on %s", word, cause)
+               : wg_format_label("%s", word);
 }
 
 wg_answer wg_answer_of(const wg_finding *finding) {
@@ -84,10 +100,19 @@ wg_answer wg_answer_with_commands(const wg_finding *finding) {
 
 const char *wg_advice_of(const wg_finding *finding) {
     if (finding->verdict == WG_INCONCLUSIVE) {
-        return "Run the command below, or your own case, with more samples.";
+        return "Measure it again on an idle card, with more samples: --iterations, or "
+               "--duration-ms under load.";
     }
-    return finding->verdict == WG_DOES_NOT_HOLD ? finding->claim->advice_if_false
-                                                : finding->claim->advice;
+    if (direction_of(finding) == WG_DOES_NOT_HOLD) {
+        return finding->claim->advice_if_false;
+    }
+    for (size_t i = 0; i < wg_count_parts(finding->claim); i++) {
+        const char *advice = finding->claim->tests[i].advice_if_false;
+        if (advice && finding->tests[i].verdict == WG_DOES_NOT_HOLD) {
+            return advice;
+        }
+    }
+    return finding->claim->advice;
 }
 
 /* Folklore that misleads comes before folklore that is true, and a large effect before a small.

@@ -94,6 +94,7 @@ static void judge_test(const wg_claim_test *test, wg_test_outcome *outcome) {
         if (item->counts) {
             wg_add_to_mean(&means[has_interval(item->ratio)], item->ratio);
             outcome->holding += verdict_of(test, item->ratio) == WG_HOLDS;
+            outcome->failing += verdict_of(test, item->ratio) == WG_DOES_NOT_HOLD;
         }
     }
     const wg_geometric_mean *mean = &means[means[1].count > 0];

@@ -39,8 +39,10 @@ typedef struct {
     bool has_independent_errors;
     const char *statement;     /* a few words that name this part, in tables and charts */
     const char *beyond_quoted; /* what an effect that is far from the quoted one `depends` on */
-    const char *unit;          /* of an effect that is no ratio */
-    bool is_count;             /* of that unit */
+    const char
+        *advice_if_false; /* where it fails and other parts hold; NULL for the claim's advice */
+    const char *unit;     /* of an effect that is no ratio */
+    bool is_count;        /* of that unit */
     wg_part_role role;
 } wg_claim_test;
 
@@ -55,7 +57,8 @@ typedef struct {
     size_t count, capacity;
     wg_estimate effect;
     wg_finding_verdict verdict;
-    size_t counted, holding; /* cases in the effect, and those that clear the threshold alone */
+    size_t counted;          /* cases in the effect */
+    size_t holding, failing; /* those that alone clear the threshold, and that alone miss it */
     wg_evidence least, most; /* of those cases */
     const char *depends_on;
     bool is_far; /* it does because its size is not the quoted one */

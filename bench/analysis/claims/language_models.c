@@ -75,6 +75,7 @@ const wg_claim wg_claim_int4 = {
                             "4-bit weights run at # the speed of 16-bit ones up to 16 tokens",
                             .at_least = WG_CLEAR_GAIN, .quoted = {2.3, 2.3},
                             .statement = "4-bit weights, few tokens", .beyond_quoted = "the kernel",
+                            .advice_if_false = "Expect no speed from them in decoding.",
                             .role = WG_OPTIONAL},
               [PREFILL] = {"The same from 512 tokens on", "they run at # from 512 tokens on",
                            .at_least = WG_CLEAR_GAIN, .statement = "4-bit weights, many tokens",

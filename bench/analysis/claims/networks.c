@@ -120,7 +120,9 @@ const wg_claim wg_claim_fp16 = {
         {[OVER_FP32] = {"The vendor's throughput in fp16, relative to fp32",
                         "fp16 runs at # the throughput of fp32", .at_least = 2.2,
                         .quoted = {2.2, 2.5}, .statement = "FP16 over FP32",
-                        .beyond_quoted = "tensor cores, which plain fp32 does not use"},
+                        .beyond_quoted = "tensor cores, which plain fp32 does not use",
+                        .advice_if_false = "Expect less from fp16 than is quoted, and measure your "
+                                           "own network in each type."},
          [OVER_TF32] = {"The vendor's throughput in fp16, relative to tf32",
                         "fp16 gives # over tf32", .statement = "FP16 over TF32",
                         .role = WG_CONTEXT},
@@ -303,6 +305,7 @@ const wg_claim wg_claim_round_down = {
     .mechanism = "Time per item falls as the batch grows, but for a jump at each new wave. The "
                  "best batch is the last before a jump, which need not be a multiple of 8.",
     .advice = "The rule is good enough here.",
+    .yes = "Nearly enough",
     .advice_if_false = "Let warpgauge-model --max-memory pick the batch.",
     .concept = "Waves",
 };

@@ -58,7 +58,9 @@ const wg_claim wg_claim_workers = {
     .quoted = "People try 1, 4, 8 and 16",
     .tests = {{"Throughput with the best count of workers, relative to one",
                "the best count gives # one worker's throughput", .at_least = WG_CLEAR_GAIN,
-               .statement = "too few starve it"},
+               .statement = "too few starve it",
+               .advice_if_false =
+                   "One worker is enough here, so look elsewhere than at the loader."},
               {"Throughput with more workers than cores, relative to half as many",
                "doubling past the cores gives #", .at_most = WG_CLEAR_GAIN,
                .statement = "too many gain nothing", .role = WG_REQUIRED_TO_HOLD}},
