@@ -133,7 +133,7 @@ static const experiment EXPERIMENTS[] = {
      LOADER "transfer,loader,1,threads,ours,ok,{40},1,1,1,8\n"
             "transfer,loader,8,threads,ours,ok,{10},{4},8\n"
             "transfer,loader,16,threads,ours,ok,{10/},{4*},8\n"},
-    {&wg_claim_streams, 0, 1.5, 1, "transfer.csv",
+    {&wg_claim_streams, 0, 1.25, 1, "transfer.csv",
      TRANSFER "transfer,,pipeline,pinned,64,0,1,1,1,chunked,ours,ok,{10},1,1,1\n"
               "transfer,,pipeline,pinned,64,0,4,1,1,chunked,ours,ok,{10/},{1*}\n"
               "transfer,,pipeline,pageable,64,0,1,1,1,chunked,ours,ok,{10},1,1,1\n"
@@ -659,6 +659,21 @@ START_TEST(an_answer_begins_with_what_all_its_cases_agree_on) {
 }
 END_TEST
 
+START_TEST(a_yes_is_for_about_the_quoted_gain) {
+    plant("transfer.csv",
+          TRANSFER "transfer,,pipeline,pinned,64,0,1,1,1,chunked,ours,ok,{15},1,1,1\n"
+                   "transfer,,pipeline,pinned,64,0,4,1,1,chunked,ours,ok,{10},{1.5}\n",
+          (planting){1, 1.005, 0});
+    const wg_finding thrice_the_gain = judge(&wg_claim_streams);
+    expect_verdict(thrice_the_gain, WG_DEPENDS);
+    plant("doctor.csv", "card,check,verdict,value,value_lo,value_hi\n0,cpu-gpu,pass,{64}\n",
+          (planting){1, 1.005, 0});
+    const wg_finding beyond = judge(&wg_claim_cpu_gpu);
+    ck_assert_str_eq(wg_answer_of(&beyond).text, "Yes: a large fp32 GEMM runs at 64.0" X
+                                                 " the CPU's rate, outside the quoted range.");
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -694,6 +709,7 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, a_part_that_is_always_true_saves_no_claim);
     tcase_add_test(tests, the_advice_follows_the_part_that_fails);
     tcase_add_test(tests, an_answer_begins_with_what_all_its_cases_agree_on);
+    tcase_add_test(tests, a_yes_is_for_about_the_quoted_gain);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

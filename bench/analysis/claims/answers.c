@@ -24,6 +24,9 @@ static void append_clause(wg_answer *answer, const wg_claim_test *test,
                wg_effect_text(test, outcome->most.ratio.median).text, outcome->most.label.text);
     } else if (outcome->is_far) {
         APPEND(answer, ", far from the quoted figure");
+    } else if (outcome->verdict == WG_HOLDS && test->quoted[1] > test->quoted[0] &&
+               (outcome->effect.low > test->quoted[1] || outcome->effect.high < test->quoted[0])) {
+        APPEND(answer, ", outside the quoted range");
     }
 }
 

@@ -70,6 +70,13 @@ static void find_extremes(wg_test_outcome *outcome) {
     }
 }
 
+/* A small quoted gain is passed far by a smaller factor: by the same gain once more. */
+static bool is_far_from_quoted(const wg_claim_test *test, double effect) {
+    const double least = test->quoted[0], most = test->quoted[1];
+    const double factor = fmin(FAR_FROM_QUOTED, fmax(most, 1 / least));
+    return least > 0 && (effect > factor * most || effect < least / factor);
+}
+
 /* What keeps the mean's verdict from being the whole answer, or NULL. */
 static const char *find_dependence(const wg_claim_test *test, wg_test_outcome *outcome) {
     outcome->is_split |= test->varies && outcome->holding > 0 &&
@@ -81,9 +88,7 @@ static const char *find_dependence(const wg_claim_test *test, wg_test_outcome *o
     if (outcome->verdict != WG_HOLDS) {
         return NULL;
     }
-    outcome->is_far =
-        test->quoted[0] > 0 && (outcome->effect.median > FAR_FROM_QUOTED * test->quoted[1] ||
-                                outcome->effect.median < test->quoted[0] / FAR_FROM_QUOTED);
+    outcome->is_far = is_far_from_quoted(test, outcome->effect.median);
     return outcome->is_far && !outcome->other_cause ? test->beyond_quoted : outcome->other_cause;
 }
 
