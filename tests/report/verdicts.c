@@ -674,6 +674,44 @@ START_TEST(a_yes_is_for_about_the_quoted_gain) {
 }
 END_TEST
 
+START_TEST(an_answer_shows_what_its_figure_hides) {
+    const char *rows = MODEL "model,,train,fp16,64,1,0,auto,ours,ok,{10},1\n"
+                             "model,,train,fp16,32,2,0,auto,ours,ok,{12},1\n"
+                             "model,,train,fp16,8,8,0,auto,ours,ok,{12*},1\n";
+    static const struct {
+        planting how;
+        const char *aside;
+    } CASES[] = {{{1.2, 1.005, 0}, "whole batch."},
+                 {{2, 1.005, 0}, "whole batch (1.20" X " to 2.40" X " by case)."},
+                 {{1, 1.2, 0}, "whole batch (95% interval 0.927 to 1.55)."},
+                 {{1, 0, 0}, "whole batch (no interval)."}};
+    for (size_t i = 0; i < WG_COUNT(CASES); i++) {
+        plant("model.csv", rows, CASES[i].how);
+        const wg_finding finding = judge(&wg_claim_accumulate);
+        wg_expect_within(wg_answer_of(&finding).text, CASES[i].aside);
+    }
+    plant("load.csv", SOAK "load,soak,8000,auto,ours,ok,{10},{1%},20,,\n", (planting){1, 1.005, 0});
+    const wg_finding leak = judge(&wg_claim_decay);
+    wg_expect_within(wg_answer_of(&leak).text, "1.20" X " (memory in use, through 8 s).");
+}
+END_TEST
+
+START_TEST(undecided_findings_come_last) {
+    wg_finding findings[WG_CLAIMS];
+    for (size_t i = 0; i < WG_CLAIMS; i++) {
+        findings[i] = (wg_finding){wg_claims[i], .verdict = WG_NOT_RUN};
+    }
+    wg_finding *undecided = &findings[WG_CLAIMS - 2], *held = undecided + 1;
+    undecided->verdict = WG_INCONCLUSIVE;
+    undecided->tests->effect.median = 50;
+    held->verdict = WG_HOLDS;
+    held->tests->effect.median = 2;
+    const wg_finding *chosen[WG_MAIN_FINDINGS];
+    ck_assert_uint_eq(wg_choose_main_findings(findings, chosen), 2);
+    ck_assert_ptr_eq(chosen[0], held);
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -710,6 +748,8 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, the_advice_follows_the_part_that_fails);
     tcase_add_test(tests, an_answer_begins_with_what_all_its_cases_agree_on);
     tcase_add_test(tests, a_yes_is_for_about_the_quoted_gain);
+    tcase_add_test(tests, an_answer_shows_what_its_figure_hides);
+    tcase_add_test(tests, undecided_findings_come_last);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

@@ -8,15 +8,36 @@
 
 enum { EFFECT_DIGITS = 4 };
 
+/* A mean does not stand for cases that differ by this factor. */
+static const double WIDE_SPREAD = 1.5;
+
 #define APPEND(answer, ...) wg_append((answer)->text, sizeof(answer)->text, __VA_ARGS__)
+
+/* What the figure alone would hide: the cases behind a mean, and why it decides nothing. */
+static wg_label aside_of(const wg_claim_test *test, const wg_test_outcome *outcome) {
+    wg_label aside = outcome->detail;
+    if (!*aside.text && !outcome->is_split &&
+        outcome->most.ratio.median >= WIDE_SPREAD * outcome->least.ratio.median) {
+        aside = wg_format_label("%s to %s by case",
+                                wg_effect_text(test, outcome->least.ratio.median).text,
+                                wg_effect_text(test, outcome->most.ratio.median).text);
+    }
+    if (test->role != WG_CONTEXT && outcome->verdict == WG_INCONCLUSIVE) {
+        wg_append_item(aside.text, sizeof aside.text, "; ", "%s%s",
+                       isnan(outcome->effect.low) ? "" : "95% interval ",
+                       wg_interval_text(outcome->effect).text);
+    }
+    return aside;
+}
 
 static void append_clause(wg_answer *answer, const wg_claim_test *test,
                           const wg_test_outcome *outcome) {
     const char *mark = strchr(test->answer, '#');
     APPEND(answer, "%.*s%s%s", (int)(mark - test->answer), test->answer,
            wg_effect_text(test, outcome->effect.median).text, mark + 1);
-    if (*outcome->detail.text) {
-        APPEND(answer, " (%s)", outcome->detail.text);
+    const wg_label aside = aside_of(test, outcome);
+    if (*aside.text) {
+        APPEND(answer, " (%s)", aside.text);
     }
     if (outcome->is_split) {
         APPEND(answer, " on average, from %s (%s) to %s (%s)",
@@ -118,16 +139,18 @@ const char *wg_advice_of(const wg_finding *finding) {
     return finding->claim->advice;
 }
 
-/* Folklore that misleads comes before folklore that is true, and a large effect before a small.
- * The batch and the width of loads are what this suite is for, so they lead. */
+/* Folklore that misleads comes before folklore that is true, that before what is undecided,
+ * and a large effect before a small. The batch and the width of loads are what this suite is for,
+ * so they lead. */
 static double importance_of(const wg_finding *finding) {
     enum { TIER = 100 };
     const bool leads = finding->claim == &wg_claim_batch_8 || finding->claim == &wg_claim_wide_word;
     const bool misleads = finding->verdict == WG_DOES_NOT_HOLD || finding->verdict == WG_DEPENDS;
     if (leads) {
-        return 2 * TIER;
+        return 3 * TIER;
     }
-    return misleads * TIER + fmax(0, fabs(log(finding->tests[0].effect.median)));
+    return (2 * misleads + (finding->verdict == WG_HOLDS)) * TIER +
+           fmax(0, fabs(log(finding->tests[0].effect.median)));
 }
 
 size_t wg_choose_main_findings(const wg_finding findings[WG_CLAIMS],

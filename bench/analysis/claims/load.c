@@ -282,6 +282,7 @@ static void gather_decay(const wg_reported_run *run, wg_finding *finding) {
     const double threshold = wg_threshold_of(finding->claim->tests);
     wg_evidence *worst = worst_symptom(finding->tests, threshold);
     const bool is_proved = worst->ratio.low >= threshold;
+    finding->tests->detail = worst->label;
     worst->counts = is_proved || (longest_s >= LONG_SOAK_S && has_churn);
     if (!is_proved && has_leak) { /* a small one, which a longer run would grow */
         worst->ratio = without_interval(worst->ratio);
@@ -294,7 +295,7 @@ const wg_claim wg_claim_decay = {
     .quoted = "Stay under 80 C",
     .tests = {{"The worst of three symptoms: the growth of latency, the growth of memory, and "
                "fragmentation",
-               "the worst symptom grew to #", .at_least = 1.05}},
+               "the worst symptom is a ratio of #", .at_least = 1.05}},
     .gather = gather_decay,
     .needs = "a soak of five minutes, and the churn test",
     .commands = LOAD("full", "soak,churn"),

@@ -178,7 +178,7 @@ const wg_claim wg_claim_profiler = {
     .statement = "Timing instruments distort short kernels",
     .tests =
         {{"An instrument's reading for the shortest copy, relative to its time in a graph of many",
-          "timers and profilers read # a short copy's time in a graph", .at_least = WG_CLEAR_GAIN}},
+          "they read # the time that a short copy takes in a graph", .at_least = WG_CLEAR_GAIN}},
     .gather = gather_profiler,
     .needs = "the protocol test",
     .commands = TRANSFER("protocol"),
