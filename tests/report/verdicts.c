@@ -499,7 +499,7 @@ END_TEST
 START_TEST(what_was_not_measured_gets_no_verdict) {
     plant("transfer.csv",
           TRANSFER "transfer,,parallel,pinned,0,0,1,2,1,replicas,ours,ok,{5},{2}\n"
-                   "transfer,,loader,pinned,0,0,1,4,1,threads,ours,failed,,,,,,\n",
+                   "transfer,,loader,pinned,0,0,1,4,1,threads,ours,skipped,,,,,,\n",
           (planting){1, 1.005, 0});
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         const wg_finding finding = judge(wg_claims[i]);
@@ -507,9 +507,9 @@ START_TEST(what_was_not_measured_gets_no_verdict) {
             wg_claims[i] == &wg_claim_two_gpus || wg_claims[i] == &wg_claim_workers;
         expect_verdict(finding, has_cause ? WG_NOT_MEASURABLE : WG_NOT_RUN);
     }
-    const wg_finding shared = judge(&wg_claim_two_gpus), failed = judge(&wg_claim_workers);
+    const wg_finding shared = judge(&wg_claim_two_gpus), skipped = judge(&wg_claim_workers);
     wg_expect_within(shared.why_unmeasured.text, "shared one card");
-    wg_expect_within(failed.why_unmeasured.text, "failed");
+    wg_expect_within(skipped.why_unmeasured.text, "skipped");
 }
 END_TEST
 

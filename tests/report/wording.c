@@ -130,6 +130,21 @@ START_TEST(a_launch_is_given_as_a_kernel_length) {
 }
 END_TEST
 
+START_TEST(a_finding_names_its_rows_that_failed) {
+    const char *summary = report_on(
+        "transfer.csv", "family,sweep,name,test,work_us," TIMES ",note\n"
+                        "transfer,pipeline,p,pipeline,0,chunked,ours,failed,,,,a launch failed\n"
+                        "transfer,launch,a,launch,0,plain,ours,ok,4,4,4,\n"
+                        "transfer,launch,b,launch,5,plain,ours,ok,6,6,6,\n"
+                        "transfer,launch,c,launch,9,plain,ours,wrong,,,,a mismatch\n");
+    wg_expect_within(summary, "### streams: not run");
+    wg_expect_within(wg_read_file("run/findings.csv"),
+                     "The case p failed on chunked: a launch failed. To measure it");
+    wg_expect_within(summary, "### launch: holds");
+    wg_expect_within(summary, "without some rows. The case c was wrong on plain: a mismatch.");
+}
+END_TEST
+
 START_TEST(health_doubts_a_clock_above_the_highest) {
     const char *summary =
         report_on("gemm.csv",
@@ -151,6 +166,7 @@ TCase *wg_report_wording_tests(void) {
     tcase_add_test(tests, a_knee_at_the_sweeps_start_may_lie_below_it);
     tcase_add_test(tests, the_slowest_offset_is_shown_and_not_the_last);
     tcase_add_test(tests, a_launch_is_given_as_a_kernel_length);
+    tcase_add_test(tests, a_finding_names_its_rows_that_failed);
     tcase_add_test(tests, health_doubts_a_clock_above_the_highest);
     return tests;
 }

@@ -94,6 +94,7 @@ wg_answer wg_answer_of(const wg_finding *finding) {
     } else {
         const char *why = finding->verdict == WG_NOT_RUN ? finding->why_skipped.text
                                                          : finding->why_unmeasured.text;
+        why = *why ? why : finding->failure.text;
         APPEND(&answer, "The run lacks %s.%s%s", claim->needs, *why ? " " : "", why);
     }
     size_t clauses = 0;

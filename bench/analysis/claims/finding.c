@@ -182,6 +182,18 @@ static void explain_skipped_cases(wg_finding *finding, const wg_results *results
     }
 }
 
+static void find_failure(wg_finding *finding, const wg_results *results) {
+    for (size_t i = 0; i < results->row_count && !*finding->failure.text; i++) {
+        const wg_record *row = &results->rows[i];
+        if (wg_is_listed("failed wrong", row->status) && is_made_by_commands(finding->claim, row)) {
+            finding->failure =
+                wg_format_label("The case %s %s on %s: %s.", row->name,
+                                strcmp(row->status, "wrong") == 0 ? "was wrong" : "failed",
+                                row->variant, row->note);
+        }
+    }
+}
+
 wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
     wg_finding finding = {.claim = claim};
     if (wg_results_are_cpu(&run->results)) {
@@ -193,7 +205,8 @@ wg_finding wg_judge_claim(const wg_claim *claim, const wg_reported_run *run) {
         judge_test(&claim->tests[i], &finding.tests[i]);
     }
     finding.verdict = join_parts(&finding);
-    if (finding.verdict == WG_NOT_RUN) {
+    find_failure(&finding, &run->results);
+    if (finding.verdict == WG_NOT_RUN && !*finding.failure.text) {
         explain_skipped_cases(&finding, &run->results);
     }
     return finding;
@@ -245,9 +258,9 @@ void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, cons
                            wg_condition where) {
     for (const wg_record *row = run->results.rows; row < run->results.rows + run->results.row_count;
          row++) {
-        if (!row->is_ok && strcmp(row->family, family) == 0 &&
+        if (strcmp(row->status, "skipped") == 0 && strcmp(row->family, family) == 0 &&
             wg_is_listed(where.values, wg_record_text(row, where.column))) {
-            finding->why_unmeasured = wg_format_label("Its row is %s: %s", row->status, row->note);
+            finding->why_unmeasured = wg_format_label("Its row is skipped: %s", row->note);
             return;
         }
     }

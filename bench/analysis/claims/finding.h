@@ -77,6 +77,7 @@ typedef struct {
     char remark[4 * WG_TEXT_SIZE]; /* what else the rows say */
     wg_label why_unmeasured;       /* why it was not measured, where a row tells */
     wg_label why_skipped;          /* or why this card's suite lacks the rows, which is `not run` */
+    wg_label failure; /* the first of its rows that failed or was wrong, whatever the verdict */
     wg_label fallbacks[WG_MAX_FALLBACKS]; /* the first such rows behind it, with their notes */
     size_t fallback_count;
     bool lacks_rows; /* `gather` sets it where the parts that have rows cannot settle the claim */
@@ -121,7 +122,7 @@ void wg_add_remark(wg_finding *finding, const char *format, ...)
 /* Has the finding quote the row's note, if some of the row fell back to other types or kernels. */
 void wg_cite_fallback(wg_finding *finding, const wg_record *row);
 wg_label wg_fallback_label(const wg_record *row);
-/* Takes the note of the first row that fits and is not `ok` as the reason. */
+/* Takes the note of the first row that fits and was skipped as the reason. */
 void wg_explain_unmeasured(wg_finding *finding, const wg_reported_run *run, const char *family,
                            wg_condition where);
 

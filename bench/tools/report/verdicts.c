@@ -207,6 +207,9 @@ static void write_finding(const wg_page *page, const wg_reported_card *card,
         if (*finding->remark) {
             wg_page_paragraph(page, "%s", finding->remark);
         }
+        if (*finding->failure.text) {
+            wg_page_paragraph(page, "The verdict is without some rows. %s", finding->failure.text);
+        }
         write_evidence(page, finding);
     }
     wg_page_paragraph(page, "To measure it, add --out and a folder to:");
