@@ -145,6 +145,15 @@ START_TEST(a_finding_names_its_rows_that_failed) {
 }
 END_TEST
 
+START_TEST(a_card_in_poor_health_says_so_before_its_findings) {
+    const char *summary =
+        report_on("doctor.csv", "check,verdict\nprocesses,warn\necc,pass\nthrottle,fail\n");
+    const char *warning = strstr(summary, "see Health: processes (warn), throttle (fail).");
+    ck_assert(warning && warning < strstr(summary, "## Findings"));
+    wg_expect_absent(report_on("doctor.csv", "check,verdict\necc,pass\n"), "see Health");
+}
+END_TEST
+
 START_TEST(health_doubts_a_clock_above_the_highest) {
     const char *summary =
         report_on("gemm.csv",
@@ -167,6 +176,7 @@ TCase *wg_report_wording_tests(void) {
     tcase_add_test(tests, the_slowest_offset_is_shown_and_not_the_last);
     tcase_add_test(tests, a_launch_is_given_as_a_kernel_length);
     tcase_add_test(tests, a_finding_names_its_rows_that_failed);
+    tcase_add_test(tests, a_card_in_poor_health_says_so_before_its_findings);
     tcase_add_test(tests, health_doubts_a_clock_above_the_highest);
     return tests;
 }

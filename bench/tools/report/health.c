@@ -1,5 +1,6 @@
 /* The card's health: the doctor's checks, and what the timed rows show of it. */
 #include "bench/tools/report/sections.h"
+#include "harness/base/words.h"
 
 #include <math.h>
 #include <string.h>
@@ -48,6 +49,22 @@ static void write_doctor(wg_page *page, const wg_reported_run *run) {
         write_checks(page, run, "pass", WG_GOOD);
         wg_end_table(page);
         wg_end_details(page);
+    }
+}
+
+void wg_warn_of_health(const wg_page *page, const wg_reported_run *run) {
+    wg_label names = {""};
+    for (size_t i = 0; run->checks && i < wg_table_rows(run->checks); i++) {
+        const wg_record check = {.table = run->checks, .index = i};
+        if (wg_check_applies(run, i) &&
+            wg_is_listed("fail warn", wg_record_text(&check, "verdict"))) {
+            wg_append_item(names.text, sizeof names.text, ", ", "%s",
+                           wg_record_label(&check, "{check} ({verdict})").text);
+        }
+    }
+    if (*names.text) {
+        wg_page_paragraph(page, "These checks may affect the findings; see Health: %s.",
+                          names.text);
     }
 }
 

@@ -31,6 +31,8 @@ void wg_write_verdict_matrix(wg_page *page, const wg_reported_card *cards, size_
 void wg_write_cards(wg_page *page, const wg_reported_card *cards, size_t count);
 
 /* Of one. */
+/* Names the doctor's checks that failed or warned, if any did. */
+void wg_warn_of_health(const wg_page *page, const wg_reported_run *run);
 void wg_write_main_findings(const wg_page *page, const wg_reported_card *card);
 void wg_write_findings(wg_page *page, const wg_reported_card *card);
 void wg_write_health(wg_page *page, const wg_reported_run *run);

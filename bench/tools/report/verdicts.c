@@ -212,7 +212,8 @@ static void write_finding(const wg_page *page, const wg_reported_card *card,
         }
         write_evidence(page, finding);
     }
-    wg_page_paragraph(page, "To measure it, add --out and a folder to:");
+    wg_page_paragraph(page, "To measure it, run this with --out and a new folder, and then "
+                            "warpgauge-report on that folder:");
     wg_page_listing(page, claim->commands);
     if (page->is_html) {
         wg_end_details(page);
