@@ -6,6 +6,6 @@
 extern const char wg_page_script[];
 
 /* The page's security policy lets no other script run. A test prints the right value. */
-#define WG_SCRIPT_HASH "sha256-+P6g1ivhAxvw0JvJ6KofMtovq85HVFcM3tCc2gTn1fA="
+#define WG_SCRIPT_HASH "sha256-bAfrQqMDnt53g7vTRkAvLnxqR1beA+reMvP8dSsO134="
 
 #endif
