@@ -1,5 +1,5 @@
-SUBJECT = "Serving: the tail beside each co-tenant"
+SUBJECT = "Serving: latency beside each co-tenant"
 NOTE = "Lower is better."
-Y_LABEL = "P99 (ms)"
+Y_LABEL = "latency (ms)"
 GROUPED = 1
 load "common/bars.gp"

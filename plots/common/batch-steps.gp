@@ -31,6 +31,7 @@ do for [c = first_curve[p]:last_curve[p]] {
                                      known = known + column(HAS_WAVES)) nooutput
     if (is_main) {
         score = known == 0 ? "It reports no waves, so no boundary is predicted" : \
+            predicted == 0 ? "No wave boundary is predicted" : \
             sprintf("Predicted wave boundaries: %d. The time rose at %d (▼) and did not at %d (×)", \
                     predicted, hits, predicted - hits)
         set label series_name[series_of[c]] . ". " . score \

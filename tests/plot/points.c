@@ -132,6 +132,25 @@ static const struct {
      GEMMS "ladder,auto,ours,ok,burst,bf16,4096,,800,\nsustained,auto,ours,ok,sustained,bf16,4096,,"
            "700,\n",
      "Under sustained load, a GEMM keeps 88% of its burst rate at worst"},
+    /* A finding's chart states the figure of its answer. */
+    {"load-tenant", "load.csv",
+     "variant,origin,status,test,tenant,time_us,p99_us\n"
+     "auto,ours,ok,serve,none,100,200\nauto,ours,ok,serve,pcie,300,400\nauto,ours,ok,serve,compute,"
+     "200,1000\n",
+     "The worst co-tenant, pcie, makes the median latency 3.00\xC3\x97 as long; P99 is up to "
+     "5.00\xC3\x97 as long (compute)"},
+    {"model-precision", "model.csv",
+     "variant,origin,status,model,batch,dtype,items_per_s\nvendor,vendor,ok,a,16,fp16,50\nvendor,"
+     "vendor,ok,a,16,int8,40\n",
+     "Int8 is 0.80\xC3\x97 as fast as fp16"},
+    {"memory-complex", "memory.csv",
+     "sweep,variant,origin,status,form,gbps\nchirp,auto,ours,ok,word,100\nchirp,auto,ours,ok,"
+     "scalars,90\n",
+     "Two scalars run at 0.90\xC3\x97 a whole word's speed"},
+    {"model-training", "model.csv",
+     "sweep,variant,origin,status,dtype,accumulate,recompute,time_us,memory_bytes\n"
+     "train,auto,ours,ok,fp16,1,0,10,100\nrecompute,auto,ours,ok,fp16,1,1,13,40\n",
+     "Recomputing needs 0.40\xC3\x97 the memory; recomputing takes 1.30\xC3\x97 the time"},
     /* One batch has no knee. */
     {"model-throughput", "model.csv",
      "variant,origin,status,model,batch,items_per_s\nauto,ours,ok,a,16,50\nvendor,vendor,ok,a,16,"

@@ -68,9 +68,13 @@
 #define RAMPS(what, value)                                                                         \
     "load-ramp", .panel = what ": {model}, {dtype}, tenant {tenant}", .series = SERVER,            \
                  .x = "offered_per_s", .y = (value)
-#define TENANTS                                                                                    \
-    "load", .unless = {"sweep", "tail"}, .panel = "{model}, " SERVER, .category = "{tenant}",      \
-            .y = "p99_us/1000"
+#define TENANT_BARS(what, value)                                                                   \
+    "load", .unless = {"sweep", "tail"}, .panel = what ": {model}, " SERVER,                       \
+            .category = "{tenant}", .y = (value)
+#define TENANTS(...)                                                                               \
+    {TENANT_BARS("P50", "time_us/1000"), __VA_ARGS__, .shares_rows = true}, {                      \
+        TENANT_BARS("P99", "p99_us/1000"), __VA_ARGS__                                             \
+    }
 #define UTILS "load", .where = {{"test", "util"}}, .category = "{config}"
 #define SOAKS(what, value)                                                                         \
     "load-log", .where = {{"test", "soak"}}, .panel = what ": {model}, " SERVER, .x = "end_s",     \
@@ -149,6 +153,8 @@ const wg_chart wg_charts[] = {
        .over = {{"form", "shuffle"}}},
       {"with four, <ratios>", .base = WG_OVER_SAME_CURVE, .of = {{"form", "word"}, {"loads", "4"}},
        .over = {{"form", "shuffle"}}, .is_continuation = true},
+      {"two scalars run at <ratios> a whole word's speed", .base = WG_OVER_SAME_CURVE,
+       .of = {{"form", "scalars"}}, .over = {{"form", "word"}}},
       {BEST("GB/s")}},
      {{"memory", "chirp double", .unless = {"form", "any"}, .panel = "{pattern}, {dtype}, " ARRAYS,
        .series = "loads in flight: {loads}",
@@ -336,6 +342,8 @@ const wg_chart wg_charts[] = {
        .of = {{"dtype", "fp16"}}, .over = {{"dtype", "fp32"}}},
       {"fp16 is <ratios> as fast as tf32", .base = WG_OVER_SAME_CURVE, .of = {{"dtype", "fp16"}},
        .over = {{"dtype", "tf32"}}},
+      {"int8 is <ratios> as fast as fp16", .base = WG_OVER_SAME_CURVE, .of = {{"dtype", "int8"}},
+       .over = {{"dtype", "fp16"}}},
       {"{model} runs at up to <value> items per second, in {dtype}", .is_fallback = true}},
      {{"model", "precision networks",
        .where = {{"model", "resnet50 bert-base yolov4-tiny"}, {"batch", "16"}},
@@ -353,6 +361,8 @@ const wg_chart wg_charts[] = {
     {"model-training",
      {{"a step in fp16 needs <ratios> the memory of one in 32 bits", .base = WG_OVER_SAME_CURVE,
        .of = {PLAIN_STEP}, .over = {{"dtype", "tf32 fp32"}}, .y = "memory_bytes/1073741824"},
+      {"recomputing needs <ratios> the memory", .base = WG_OVER_SAME_CURVE,
+       .of = {{"recompute", "1"}}, .over = {PLAIN_STEP}, .y = "memory_bytes/1073741824"},
       {"recomputing takes <ratios> the time", .base = WG_OVER_SAME_CURVE,
        .of = {{"recompute", "1"}}, .over = {PLAIN_STEP}, .y = "time_us/1000"},
       {"accumulating gradients takes <ratios> the time", .base = WG_OVER_SAME_CURVE,
@@ -452,12 +462,14 @@ const wg_chart wg_charts[] = {
       {"the median latency is <values> ms", .is_fallback = true}},
      {{RAMPS("P50", "p50_us/1000"), .shares_rows = true}, {RAMPS("P99", "p99_us/1000")}}},
     {"load-tenant",
-     {{"the worst co-tenant, {tenant}, makes P99 <ratio> as long", .base = WG_OVER_SAME_CURVE,
-       .over = {{"tenant", "none"}}},
-      {"P99 is <values> ms", .is_fallback = true}},
-     {{TENANTS, .where = {{"test", "serve"}, {"rate", "0"}, {"arrivals", "poisson"}},
-       .series = "load {load_pct}%"},
-      {TENANTS, .where = {{"test", "serve"}}, .series = "{arrivals}{rate? at #}"}}},
+     {{"the worst co-tenant, {tenant}, makes the median latency <ratio> as long",
+       .base = WG_OVER_SAME_CURVE, .over = {{"tenant", "none"}}, .y = "time_us/1000"},
+      {"P99 is up to <ratio> as long ({tenant})", .base = WG_OVER_SAME_CURVE,
+       .over = {{"tenant", "none"}}, .y = "p99_us/1000"},
+      {"the median latency is <values> ms", .y = "time_us/1000", .is_fallback = true}},
+     {TENANTS(.where = {{"test", "serve"}, {"rate", "0"}, {"arrivals", "poisson"}},
+              .series = "load {load_pct}%"),
+      TENANTS(.where = {{"test", "serve"}}, .series = "{arrivals}{rate? at #}")}},
     {"load-util",
      {{"the least busy load, {config}, reaches <value>% of the roofline", WG_PICK_LOWEST,
        .y = "roof_pct"},

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { WG_MAX_CONDITIONS = 3, WG_MAX_SOURCES = 8, WG_MAX_CLAUSES = 4 };
+enum { WG_MAX_CONDITIONS = 3, WG_MAX_SOURCES = 8, WG_MAX_CLAUSES = 5 };
 
 /* Rows, and how each becomes a point. A row belongs to the first of a chart's sources that it
  * fits. Lists that are NULL allow anything. */
