@@ -74,7 +74,7 @@ const wg_claim wg_claim_gpu_util = {
     .question = "Can nvidia-smi show 100% on an almost idle GPU?",
     .mechanism = "GPU-Util is the share of time in which any kernel runs, however few SMs it uses.",
     .advice = "Judge a GPU by its FLOP/s and bandwidth against the roofline.",
-    .advice_if_false = "GPU-Util tracks the load on this card.",
+    .advice_if_false = "Even so, only FLOP/s and bandwidth show how much of the card is used.",
     .concept = "The roofline",
 };
 
