@@ -15,13 +15,13 @@ static bool is_tuned(wg_finding *finding, const wg_record *row) {
 }
 
 /* The fastest variant's row with such weights, at so many tokens. */
-static const wg_record *fastest_row(const wg_groups *group, const char *weights, double tokens) {
-    const wg_record *best = NULL;
+static const wg_member *fastest_with(const wg_groups *group, const char *weights, double tokens) {
+    const wg_member *best = NULL;
     for (const wg_member *member = group->members; member < group->members + group->count;
          member++) {
         if (member->value == tokens && wg_record_is(member->row, "weights", weights) &&
-            (!best || member->row->time_us < best->time_us)) {
-            best = member->row;
+            (!best || member->row->time_us < best->row->time_us)) {
+            best = member;
         }
     }
     return best;
@@ -33,13 +33,13 @@ static void add_weight_matrix(const wg_groups *group, wg_finding *finding) {
     for (size_t i = 0; i < group->count; i++) {
         const wg_record *row = group->members[i].row;
         const double m = group->members[i].value;
-        const wg_record *wide = fastest_row(group, "same", m);
-        const wg_record *narrow = fastest_row(group, "int4", m);
-        if (!narrow || narrow->index != row->index || !wide || !is_tuned(finding, row)) {
+        const wg_member *wide = fastest_with(group, "same", m);
+        if (fastest_with(group, "int4", m) != &group->members[i] || !wide ||
+            !is_tuned(finding, row)) {
             continue;
         }
         const double tokens = m * wg_record_number(row, "batch");
-        const wg_estimate gain = wg_time_over(wide, row);
+        const wg_estimate gain = wg_time_over(wide->row, row);
         wg_add_evidence(finding, tokens < MANY_TOKENS ? DECODING : PREFILL,
                         wg_record_label(row, "m {m}, n {n}, k {k}, {dtype}"), gain,
                         tokens <= FEW_TOKENS || tokens >= MANY_TOKENS);
