@@ -55,8 +55,8 @@ static void end_section(const wg_page *page) {
 }
 
 static void write_card(wg_page *page, const wg_reported_card *card) {
-    warn_if_unfinished(page, &card->run, false);
     write_origin(page, &card->run);
+    warn_if_unfinished(page, &card->run, false);
     wg_warn_of_health(page, &card->run);
     wg_write_main_findings(page, card);
     wg_write_findings(page, card);

@@ -7,7 +7,7 @@ static const char PAGE[] =
     "* { box-sizing: border-box; }\n"
     "body { margin: 0; color: var(--ink); background: #fff; overflow-wrap: anywhere;"
     " font: 16px/1.5 system-ui, 'Segoe UI', Helvetica, Arial, sans-serif; }\n"
-    "main { max-width: 1200px; margin: 0 auto; padding: 32px 24px 64px; }\n"
+    "main { max-width: 1200px; margin: 0 auto; padding: 20px 24px 64px; }\n"
     "h1 { font-size: 2rem; line-height: 1.2; margin: 0 0 8px; }\n"
     "h2 { font-size: 1.45rem; margin: 48px 0 12px; padding-bottom: 6px;"
     " border-bottom: 2px solid var(--ink); }\n"
@@ -48,7 +48,8 @@ static const char BADGES[] =
     ".neutral { background: #eceef1; color: var(--faint); font-weight: 400; }\n";
 
 static const char FINDINGS[] =
-    ".lead { display: grid; grid-template-columns: 3fr 2fr; gap: 8px 32px; margin-top: 16px; }\n"
+    ".lead { display: grid; grid-template-columns: 2fr minmax(22rem, 1fr); gap: 8px 24px; "
+    "font-size: 0.92rem; }\n"
     ".answer { display: grid; grid-template-columns: 8rem 1fr; gap: 2px 12px; margin: 0;"
     " padding: 8px 0; align-items: baseline; color: var(--ink); line-height: 1.35; }\n"
     ".answer b { display: block; }\n"
@@ -58,7 +59,7 @@ static const char FINDINGS[] =
     ".finding[open] > summary b::after { content: ' \\25BE'; }\n"
     ".section > summary { margin: 14px 0; }\n"
     ".section > summary > * { display: inline; border: 0; color: var(--ink); }\n"
-    ".forest.quoted > div { grid-template-columns: 8rem 1fr 8.5rem; margin: 4px 0;"
+    ".forest.quoted > div { grid-template-columns: 7.5rem 1fr 7.8rem; gap: 0 8px; margin: 4px 0;"
     " line-height: 1.25; }\n"
     ".forest.quoted small { font-size: 0.78rem; }\n"
     ".forest.quoted svg { height: 32px; }\n"
