@@ -712,6 +712,16 @@ START_TEST(undecided_findings_come_last) {
 }
 END_TEST
 
+START_TEST(a_rule_of_thumb_may_cost_a_few_percent) {
+    plant("model.csv",
+          TRAINING YOLO "0,32,auto,ours,ok,{32*},32e9\n" YOLO "0,34,auto,ours,ok,{35},34e9\n" YOLO
+                        "0,38,auto,ours,ok,{38},38e9\n",
+          (planting){1.034, 1.005, 0});
+    const wg_finding finding = judge(&wg_claim_round_down);
+    wg_expect_within(wg_answer_of(&finding).text, "Nearly: the rule's batch takes 1.034" X);
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -750,6 +760,7 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, a_yes_is_for_about_the_quoted_gain);
     tcase_add_test(tests, an_answer_shows_what_its_figure_hides);
     tcase_add_test(tests, undecided_findings_come_last);
+    tcase_add_test(tests, a_rule_of_thumb_may_cost_a_few_percent);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

@@ -296,7 +296,7 @@ const wg_claim wg_claim_round_down = {
     .quoted = "38 becomes 32, not 36",
     .tests = {{"Time per item at the rule's batch, relative to the best batch that fits",
                "the rule's batch takes # the time per item of the best that fits",
-               .at_most = WG_ANY_GAIN}},
+               .at_most = WG_CLEAR_GAIN}},
     .gather = gather_round_down,
     .needs = "a training sweep from a multiple of 8 to batches that need a ninth more memory",
     .commands = MODEL("batch"),
@@ -304,8 +304,8 @@ const wg_claim wg_claim_round_down = {
     .question = "Does \"fill 90% of memory, then round down to 8\" find the best batch?",
     .mechanism = "Time per item falls as the batch grows, but for a jump at each new wave. The "
                  "best batch is the last before a jump, which need not be a multiple of 8.",
-    .advice = "The rule is good enough here.",
-    .yes = "Nearly enough",
+    .advice = "The rule is good enough here. For the rest, use warpgauge-model --max-memory.",
+    .yes = "Nearly",
     .advice_if_false = "Let warpgauge-model --max-memory pick the batch.",
     .concept = "Waves",
 };
