@@ -722,6 +722,16 @@ START_TEST(a_rule_of_thumb_may_cost_a_few_percent) {
 }
 END_TEST
 
+START_TEST(a_noisy_case_on_the_same_side_is_no_disagreement) {
+    plant("attention.csv",
+          "family,min_seq,flops," TIMES "\nattention,0,9,auto,ours,ok,{30}\n"
+          "attention,32,3,auto,ours,ok,{10}\nattention,64,5,auto,ours,ok,19,18,29\n",
+          (planting){1, 1.005, 0});
+    const wg_finding finding = judge(&wg_claim_longest_sequence);
+    expect_verdict(finding, WG_HOLDS);
+}
+END_TEST
+
 START_TEST(every_experiment_is_tried_here) {
     for (size_t i = 0; i < WG_CLAIMS; i++) {
         bool is_tried = false;
@@ -761,6 +771,7 @@ TCase *wg_report_verdict_tests(void) {
     tcase_add_test(tests, an_answer_shows_what_its_figure_hides);
     tcase_add_test(tests, undecided_findings_come_last);
     tcase_add_test(tests, a_rule_of_thumb_may_cost_a_few_percent);
+    tcase_add_test(tests, a_noisy_case_on_the_same_side_is_no_disagreement);
     tcase_add_test(tests, every_experiment_is_tried_here);
     return tests;
 }

@@ -79,8 +79,9 @@ static bool is_far_from_quoted(const wg_claim_test *test, double effect) {
 
 /* What keeps the mean's verdict from being the whole answer, or NULL. */
 static const char *find_dependence(const wg_claim_test *test, wg_test_outcome *outcome) {
-    outcome->is_split |= test->varies && outcome->holding > 0 &&
-                         outcome->holding < outcome->counted &&
+    const bool has_miss = test->at_least > 0 ? outcome->least.ratio.median < test->at_least
+                                             : outcome->most.ratio.median > test->at_most;
+    outcome->is_split |= test->varies && outcome->holding > 0 && has_miss &&
                          outcome->most.ratio.median >= CLEAR_SPLIT * outcome->least.ratio.median;
     if (outcome->is_split) {
         return test->varies;
