@@ -11,6 +11,10 @@ bool wg_is_vector_spaced(wg_dtype type, int64_t pitch, int64_t stride, int matri
     return pitch % per_vector == 0 && (matrices == 1 || stride % per_vector == 0);
 }
 
+bool wg_is_fused(const wg_output *out) {
+    return out->epilogue != WG_EPILOGUE_NONE || out->residual_mode != WG_RESIDUAL_NONE;
+}
+
 wg_store_path wg_choose_store(const wg_output *out) {
     if (out->transposed) {
         return WG_STORE_TRANSPOSED;
@@ -29,8 +33,7 @@ wg_store_path wg_choose_store(const wg_output *out) {
                                                                     : WG_STORE_ELEMENTS;
     }
     if (size != 2) {
-        const bool plain = out->epilogue == WG_EPILOGUE_NONE && !has_residual;
-        return vectors && plain ? WG_STORE_VECTORS : WG_STORE_ELEMENTS;
+        return vectors && !wg_is_fused(out) ? WG_STORE_VECTORS : WG_STORE_ELEMENTS;
     }
     if (out->epilogue == WG_EPILOGUE_SWIGLU) {
         const bool halves = vectors && out->columns % WG_SWIGLU_COLUMNS == 0;

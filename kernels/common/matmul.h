@@ -117,6 +117,9 @@ WG_INLINE bool wg_is_plain(const wg_matmul *matmul) {
 extern "C" {
 #endif
 
+/* Whether it has a bias, an activation or a residual. */
+bool wg_is_fused(const wg_output *out);
+
 /* The fastest store path that the output's alignment and epilogue allow. */
 wg_store_path wg_choose_store(const wg_output *out);
 

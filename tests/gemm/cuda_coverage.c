@@ -84,7 +84,7 @@ START_TEST(some_case_runs_every_instance_and_epilogue) {
 END_TEST
 
 /* The kinds of sm90/specialized.cuh. */
-enum { MN_MAJOR, K_MAJOR_FP16, K_MAJOR_BF16, SPECIALIZED_KINDS };
+enum { MN_MAJOR, K_MAJOR_FP16, K_MAJOR_BF16, PLAIN_TF32, SPECIALIZED_KINDS };
 
 static void record_specialized(void *context, const wg_task *task) {
     bool(*seen)[MOST_KERNELS] = context;
@@ -92,14 +92,18 @@ static void record_specialized(void *context, const wg_task *task) {
     const char *name = task->config->name;
     const bool k_major = !gemm->a_transposed && gemm->b_transposed;
     const bool is_plain = gemm->epilogue == WG_EPILOGUE_NONE && gemm->residual == WG_RESIDUAL_NONE;
-    if (wg_dtype_size(gemm->type) != 2 || gemm->weights == WG_WEIGHTS_INT4 || gemm->experts > 0 ||
-        gemm->epilogue == WG_EPILOGUE_SWIGLU || gemm->n % 8 != 0 || !(is_plain || k_major) ||
-        strstr(name, "-split") || strstr(name, "-streamk") || strstr(name, "-sliced")) {
+    const bool is_tf32 = gemm->type == WG_TF32;
+    const bool has_kind =
+        is_tf32 ? is_plain && gemm->n % 4 == 0
+                : wg_dtype_size(gemm->type) == 2 && gemm->n % 8 == 0 && (is_plain || k_major);
+    if (!has_kind || gemm->weights == WG_WEIGHTS_INT4 || gemm->experts > 0 ||
+        gemm->epilogue == WG_EPILOGUE_SWIGLU || strstr(name, "-split") ||
+        strstr(name, "-streamk") || strstr(name, "-sliced")) {
         return;
     }
     const int by_type = gemm->type == WG_BF16 ? K_MAJOR_BF16 : K_MAJOR_FP16;
-    seen[k_major ? by_type : MN_MAJOR][task->config->id / wg_hopper_engine.configs_per_kernel] =
-        true;
+    const int kind = is_tf32 ? PLAIN_TF32 : k_major ? by_type : MN_MAJOR;
+    seen[kind][task->config->id / wg_hopper_engine.configs_per_kernel] = true;
 }
 
 START_TEST(some_case_runs_every_specialized_instance) {

@@ -45,6 +45,9 @@ static const wg_kernel_test EDGES[] = {
      */
     {.flags = "--m 40 --n 35 --k 2056 --dtype tf32"},
     {.flags = "--m 203 --n 72 --k 64 --matrices 2 --epilogue leaky"},
+    /* Stored from registers, swapped or not, and with K split within a cluster. */
+    {.flags = "--m 203 --n 140 --k 72 --matrices 2 --dtype tf32", .data = WG_INTEGERS},
+    {.flags = "--m 21 --n 204 --k 1028 --dtype tf32", .data = WG_INTEGERS},
     {.flags = "--m 72 --n 136 --k 72 --epilogue leaky --residual before"},
     /* Stored by TMA after swiglu, and over a residual that TMA loaded. */
     {.flags = "--m 130 --n 272 --k 136 --dtype fp16 --epilogue swiglu"},
@@ -143,6 +146,10 @@ static const wg_kernel_test LARGE[] = {
     {.flags = "--m 2200 --n 3080 --k 1800 --epilogue relu --residual before", .data = WG_INTEGERS},
     {.flags = "--m 1100 --n 1032 --k 2056 --dtype fp16 --residual before"},
     /* Enough tiles for the widest to rank. */
+    {.flags = "--m 1823 --n 2316 --k 516 --dtype tf32", .data = WG_INTEGERS},
+    {.flags = "--m 451 --n 8196 --k 1028 --dtype tf32"},
+    {.flags = "--m 219 --n 2316 --k 2052 --dtype tf32"},
+    {.flags = "--m 2239 --n 4604 --k 1028 --dtype tf32"},
     {.flags = "--m 2056 --n 2312 --k 516 --dtype tf32 --epilogue bias"},
     {.flags = "--m 2056 --n 2312 --k 528 --dtype fp8 --epilogue relu --residual before"},
     {.flags = "--m 2056 --n 2312 --k 528 --dtype int8"},

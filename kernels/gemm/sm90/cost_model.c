@@ -116,6 +116,7 @@ static const double TANH_RATE = 25;
 static const double RESIDUAL_RATE = 22.5;
 static const double SCALED_RATE = 8.1;
 static const double LANE_RATE = 18;
+static const double REGISTER_RATE = 24;
 static const double ELEMENT_RATE = 2.74;
 
 static const double SUBTILE_PENALTY = 0.206;
@@ -135,6 +136,9 @@ static double lane_cycles(const wg_hopper_choice *choice, double results) {
 
 static double epilogue_cycles(const wg_hopper_choice *choice, const wg_hopper_params *params,
                               double results) {
+    if ((params->epilogue_flags & WG_EPI_FROM_REGISTERS) != 0) {
+        return results / REGISTER_RATE;
+    }
     if (!wg_packs_output(params) && !wg_stores_raw(params)) {
         return results / (params->out.type == WG_INT8 ? SCALED_RATE : ELEMENT_RATE);
     }

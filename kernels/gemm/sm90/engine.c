@@ -339,16 +339,21 @@ static bool launch_grouped(const wg_matmul *matmul, const wg_task *task, const w
 /* The kind of specialized.cuh that serves a launch, or NULL. */
 static const wg_hopper_specialized *specialization_for(const wg_hopper_params *params) {
     const int flags = params->epilogue_flags;
+    const bool is_plain = !wg_is_fused(&params->out);
+    if (params->schedule.sk_tiles > 0 && !params->reduces_in_cluster) {
+        return NULL;
+    }
+    if (params->type == WG_TF32) {
+        return is_plain && (flags & (WG_EPI_RAW | WG_EPI_FROM_REGISTERS)) != 0 ? &wg_hopper_tf32
+                                                                               : NULL;
+    }
     if (wg_dtype_size(params->type) != sizeof(uint16_t) || params->out.type != params->type ||
-        wg_has_int4(params) || (flags & (WG_EPI_BY_TMA | WG_EPI_SWIGLU)) != WG_EPI_BY_TMA ||
-        (params->schedule.sk_tiles > 0 && !params->reduces_in_cluster)) {
+        wg_has_int4(params) || (flags & (WG_EPI_BY_TMA | WG_EPI_SWIGLU)) != WG_EPI_BY_TMA) {
         return NULL;
     }
     if (params->operands[0].k_major && params->operands[1].k_major) {
         return params->type == WG_BF16 ? &wg_hopper_bf16 : &wg_hopper_fp16;
     }
-    const bool is_plain =
-        params->out.epilogue == WG_EPILOGUE_NONE && params->out.residual_mode == WG_RESIDUAL_NONE;
     return is_plain ? &wg_hopper_mn_major : NULL;
 }
 

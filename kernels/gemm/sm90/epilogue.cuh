@@ -17,6 +17,7 @@
 #include "kernels/gemm/generic_epilogue.cuh"
 #include "kernels/gemm/int8_epilogue.cuh"
 #include "kernels/gemm/packed_epilogue.cuh"
+#include "kernels/gemm/register_epilogue.cuh"
 #include "kernels/gemm/sm90/bias.cuh"
 #include "kernels/gemm/sm90/scales.cuh"
 #include "kernels/gemm/sm90/specialized.cuh"
@@ -150,6 +151,8 @@ template <typename Kind, int Atoms, int Width, bool Grouped> class Epilogue {
         if (!has(WG_EPI_BY_TMA | WG_EPI_BY_LANES | WG_EPI_RAW)) {
             if constexpr (is_int4) {
                 store_transposed(acc[0], out_, at_, width());
+            } else if constexpr (std::is_same_v<Kind, PlainTf32>) {
+                store_from_registers(acc, out_, at_, WG_WGMMA_ROWS, width());
             } else {
                 store_generic(acc, store_buffer_.slot(0), out_, at_, WG_WGMMA_ROWS, width());
             }

@@ -36,7 +36,8 @@ typedef struct {
     wg_hopper_kernel at[WG_HOPPER_FLOAT_TILES];
 } wg_hopper_specialized;
 
-extern const wg_hopper_specialized wg_hopper_fp16, wg_hopper_bf16, wg_hopper_mn_major;
+extern const wg_hopper_specialized wg_hopper_fp16, wg_hopper_bf16, wg_hopper_mn_major,
+    wg_hopper_tf32;
 
 #ifdef __cplusplus
 }

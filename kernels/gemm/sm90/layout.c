@@ -33,6 +33,14 @@ static int tap_columns_of(const wg_matmul *matmul, const wg_hopper_choice *choic
     return (int)wg_round_up(matmul->window.channels, box_width_of_b(choice));
 }
 
+/* Whether specialized.cuh's kind for tf32 serves it, which takes any width, swapped or not. */
+static bool is_plain_tf32(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    return matmul->type == WG_TF32 && matmul->form == WG_MATRICES && matmul->experts == 0 &&
+           wg_dtype_size(matmul->out.type) == ACCUMULATOR_BYTES &&
+           wg_choose_store(&matmul->out) == WG_STORE_VECTORS &&
+           (choice->split == WG_WHOLE_TILES || choice->in_cluster);
+}
+
 /* Decides where the kernel's results go: to the output, its transpose, or split-K partials. */
 static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choice, wg_output *out) {
     const int tap_columns = tap_columns_of(matmul, choice);
@@ -46,12 +54,14 @@ static bool choose_output(const wg_matmul *matmul, const wg_hopper_choice *choic
         return !wg_needs_reduction(matmul, tap_columns);
     }
     *out = wg_transpose(&matmul->out);
-    return matmul->type != WG_INT8 && (wg_can_transpose(&matmul->out) || is_int4(matmul)) &&
+    return matmul->type != WG_INT8 &&
+           (wg_can_transpose(&matmul->out) || is_int4(matmul) || is_plain_tf32(matmul, choice)) &&
            !wg_needs_reduction(matmul, (int)wg_round_up(matmul->window.channels, BOX_WIDTH));
 }
 
 /* TMA loads a residual and stores swiglu results, so those need whole vectors. */
-static int store_flags_of(const wg_hopper_choice *choice, const wg_output *out) {
+static int store_flags_of(const wg_matmul *matmul, const wg_hopper_choice *choice,
+                          const wg_output *out) {
     const bool has_residual = out->residual_mode != WG_RESIDUAL_NONE;
     const bool in_vectors =
         !out->scattered &&
@@ -60,13 +70,16 @@ static int store_flags_of(const wg_hopper_choice *choice, const wg_output *out) 
         const int unaligned = has_residual || out->scattered ? 0 : WG_EPI_INT8 | WG_EPI_BY_LANES;
         return in_vectors ? WG_EPI_INT8 | WG_EPI_BY_TMA : unaligned;
     }
+    if (is_plain_tf32(matmul, choice) && (choice->swapped || choice->width % WG_RAW_COLUMNS != 0)) {
+        return WG_EPI_FROM_REGISTERS;
+    }
     if (wg_dtype_size(out->type) == ACCUMULATOR_BYTES) {
         const bool fuses =
             out->type != WG_INT32 && out->epilogue != WG_EPILOGUE_SWIGLU &&
             (!has_residual || choice->atoms * choice->width <= WG_HOPPER_RAW_RESIDUAL);
-        const bool is_plain = out->epilogue == WG_EPILOGUE_NONE && !has_residual;
-        return in_vectors && choice->width % WG_RAW_COLUMNS == 0 && (is_plain || fuses) ? WG_EPI_RAW
-                                                                                        : 0;
+        return in_vectors && choice->width % WG_RAW_COLUMNS == 0 && (!wg_is_fused(out) || fuses)
+                   ? WG_EPI_RAW
+                   : 0;
     }
     switch (wg_choose_store(out)) {
     case WG_STORE_VECTORS:
@@ -85,8 +98,9 @@ static int store_flags_of(const wg_hopper_choice *choice, const wg_output *out) 
     }
 }
 
-static int epilogue_flags_of(const wg_hopper_choice *choice, const wg_output *out) {
-    const int store = store_flags_of(choice, out);
+static int epilogue_flags_of(const wg_matmul *matmul, const wg_hopper_choice *choice,
+                             const wg_output *out) {
+    const int store = store_flags_of(matmul, choice, out);
     const bool activates = out->epilogue > WG_EPILOGUE_BIAS && (store & WG_EPI_SWIGLU) == 0;
     const int operations = (out->type == WG_BF16 ? WG_EPI_BF16 : 0) |
                            (out->epilogue != WG_EPILOGUE_NONE ? WG_EPI_BIAS : 0) |
@@ -218,11 +232,12 @@ static int stages_beside(const wg_device *device, wg_hopper_params *params, int 
  * rather have a fourth stage than a second slot, and the widest 4-bit tile needs its third. */
 static int choose_slots(const wg_device *device, int subtiles, int64_t steps,
                         wg_hopper_params *params) {
+    /* Stores from registers use none, but wgmma reads into it past a short A. */
+    if ((params->epilogue_flags & (WG_EPI_BY_LANES | WG_EPI_FROM_REGISTERS)) != 0) {
+        return 1;
+    }
     if (!wg_packs_output(params) && !wg_stores_raw(params)) {
         return 2;
-    }
-    if ((params->epilogue_flags & WG_EPI_BY_LANES) != 0) {
-        return 1;
     }
     const int usual = stages_beside(device, params, 2);
     if ((params->epilogue_flags & WG_EPI_RESIDUAL) != 0 || subtiles <= 2) {
@@ -444,7 +459,7 @@ bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
                    .out = out,
                    .int4_source = {matmul->b.data, matmul->b_scales.data,
                                    is_int4(matmul) ? (int)wg_int4_columns(matmul->out.columns) : 0},
-                   .epilogue_flags = epilogue_flags_of(choice, &out) |
+                   .epilogue_flags = epilogue_flags_of(matmul, choice, &out) |
                                      eviction_flags_of(matmul, device, choice, &tiling)},
     };
     wg_hopper_params *params = &layout->params;

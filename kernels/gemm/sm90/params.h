@@ -130,6 +130,8 @@ enum {
     WG_EPI_BY_WARPGROUP = 1 << 15,
     /* For the producers: L2 evicts a plain K-major operand 0 first. The next bit is operand 1's. */
     WG_EPI_EVICTS_OPERAND = 1 << 16,
+    /* In the generic epilogue's place, for plain tf32 results. Only a specialised kind has it. */
+    WG_EPI_FROM_REGISTERS = 1 << 18,
     WG_EPI_ROW_SCALES = 1 << 20,
     WG_EPI_BLOCK_SCALES = 1 << 21, /* for the producers and the main loop */
     WG_EPI_RESIDUAL = WG_EPI_RESIDUAL_BEFORE | WG_EPI_RESIDUAL_AFTER

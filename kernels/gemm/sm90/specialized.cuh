@@ -1,5 +1,5 @@
-// The kinds of the sm_90 GEMM kernel that serve only the commonest cases: 16-bit operands, results
-// that TMA stores, and no split of K but within a cluster.
+// The kinds of the sm_90 GEMM kernel that serve only the commonest cases: 16-bit or tf32 operands,
+// aligned results, and no split of K but within a cluster.
 //
 // A general instance is over 200 KB at its largest, and a launch runs scattered pieces of it.
 // Within a network those miss the instruction cache, for microseconds. These kinds leave most of it
@@ -39,6 +39,17 @@ template <typename T> struct Known<KMajorOnly<T>> {
     static constexpr int set_flags = WG_EPI_BY_TMA | (std::is_same_v<T, bf16> ? WG_EPI_BF16 : 0);
     static constexpr int clear_flags =
         (WG_EPI_BY_LANES | WG_EPI_RAW | WG_EPI_SWIGLU | WG_EPI_BF16) & ~set_flags;
+};
+
+// tf32 with no bias, activation or residual.
+struct PlainTf32 {};
+
+template <> struct Known<PlainTf32> {
+    static constexpr bool is_specialized = true;
+    static constexpr bool k_major = true;
+    static constexpr int set_flags = 0;
+    static constexpr int clear_flags =
+        (Known<Plain>::clear_flags & ~WG_EPI_RAW) | WG_EPI_BY_TMA | WG_EPI_BY_WARPGROUP;
 };
 
 template <typename Kind>
