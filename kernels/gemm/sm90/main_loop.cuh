@@ -58,7 +58,7 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
     template <int N>
     __device__ __forceinline__ void run_in_type(Accumulators &acc, StepRange range) {
         if constexpr (std::is_same_v<Kind, PlainTf32>) {
-            run_as<N, tf32, true, true>(acc, range);
+            run_in_layout<N, tf32>(acc, range);
         } else if constexpr (Known<Kind>::is_specialized) {
             has_flags<Kind>(params_, WG_EPI_BF16) ? run_in_layout<N, bf16>(acc, range)
                                                   : run_in_layout<N, fp16>(acc, range);
