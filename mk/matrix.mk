@@ -46,7 +46,7 @@ $(BUILD)/%.cu.cubin: %.cu $(BUILD)/settings/cu
 
 # ---- CI's share of the matrix ----
 
-# Its own build has every instance for sm_90. This adds one instance of each kernel for each other
+# Its own build has most instances for sm_90. This adds one instance of each kernel for each other
 # path through the sources: Pascal's and Turing's forms, Ampere's registers, and Ada's fp8.
 # All use OLD_CUDA_HOME, which shows too that CUDA 12 still compiles the sources.
 CODE_PATHS ?= 60 75 80 89

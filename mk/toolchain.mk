@@ -45,7 +45,8 @@ C_FLAGS := -std=c11 -D_POSIX_C_SOURCE=200809L -D_DEFAULT_SOURCE $(PREPROCESS) \
            $(NVIDIA_HEADERS) $(WARNINGS) $(CFLAGS_EXTRA)
 COMPILE_C := $(CC) -O2 -g -fopenmp $(C_FLAGS) $(if $(filter 1,$(WERROR)),-Werror)
 
-CU_FLAGS := -std=c++17 $(PREPROCESS) $(if $(filter 1,$(DEBUG)),-DWG_BOUNDED_WAITS)
+CU_FLAGS := -std=c++17 $(PREPROCESS) $(if $(filter 1,$(DEBUG)),-DWG_BOUNDED_WAITS) \
+            $(if $(filter 1,$(FEW_TILES)),-DWG_FEW_TILES)
 COMPILE_CU := $(call quote,$(NVCC)) -O3 $(CU_FLAGS) -Wno-deprecated-gpu-targets \
               -Xcompiler -Wall,-Wextra \
               $(if $(filter 1,$(WERROR)),-Werror=all-warnings -Xcompiler=-Werror) $(NVCCFLAGS_EXTRA)

@@ -6,9 +6,22 @@
 
 namespace wg::hopper {
 
+#ifdef WG_FEW_TILES
+// The general instance of the tile serves instead, which it cannot for tf32.
+template <typename Kind, int Width>
+constexpr bool is_left_out =
+    Known<Kind>::is_specialized && !std::is_same_v<Kind, PlainTf32> && (Width & (Width - 1)) != 0;
+#else
+template <typename Kind, int Width> constexpr bool is_left_out = false;
+#endif
+
 template <int Atoms, int Width, typename Kind = AnyFloat>
 constexpr wg_hopper_kernel instance() noexcept {
-    return {Atoms, Width, launch_pipeline<Kind, Atoms, Width>, nullptr, weights_of<Kind>};
+    if constexpr (is_left_out<Kind, Width>) {
+        return {};
+    } else {
+        return {Atoms, Width, launch_pipeline<Kind, Atoms, Width>, nullptr, weights_of<Kind>};
+    }
 }
 
 // Every tile of the general lists for floats, in a kind of specialized.cuh.
