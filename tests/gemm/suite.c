@@ -45,10 +45,10 @@ static const wg_kernel_test EDGES[] = {
      */
     {.flags = "--m 40 --n 35 --k 2056 --dtype tf32"},
     {.flags = "--m 203 --n 72 --k 64 --matrices 2 --epilogue leaky"},
+    {.flags = "--m 72 --n 136 --k 72 --epilogue leaky --residual before"},
     /* Stored from registers, swapped or not, and with K split within a cluster. */
     {.flags = "--m 203 --n 140 --k 72 --matrices 2 --dtype tf32", .data = WG_INTEGERS},
     {.flags = "--m 21 --n 204 --k 1028 --dtype tf32", .data = WG_INTEGERS},
-    {.flags = "--m 72 --n 136 --k 72 --epilogue leaky --residual before"},
     /* Stored by TMA after swiglu, and over a residual that TMA loaded. */
     {.flags = "--m 130 --n 272 --k 136 --dtype fp16 --epilogue swiglu"},
     {.flags = "--m 200 --n 264 --k 520 --epilogue relu --residual before", .data = WG_INTEGERS},

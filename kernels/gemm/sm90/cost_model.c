@@ -116,7 +116,7 @@ static const double TANH_RATE = 25;
 static const double RESIDUAL_RATE = 22.5;
 static const double SCALED_RATE = 8.1;
 static const double LANE_RATE = 18;
-static const double REGISTER_RATE = 24;
+static const double REGISTER_RATE = 24; /* an estimate, not fitted */
 static const double ELEMENT_RATE = 2.74;
 
 static const double SUBTILE_PENALTY = 0.206;
