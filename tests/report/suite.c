@@ -23,7 +23,9 @@ Suite *wg_test_suite(void) {
         perror("the current folder");
     }
     Suite *suite = suite_create("report");
+    suite_add_tcase(suite, wg_report_experiment_tests());
     suite_add_tcase(suite, wg_report_verdict_tests());
+    suite_add_tcase(suite, wg_report_answer_tests());
     suite_add_tcase(suite, wg_report_page_tests());
     suite_add_tcase(suite, wg_report_wording_tests());
     suite_add_tcase(suite, wg_report_access_pattern_tests());

@@ -13,7 +13,9 @@ void wg_put_run_file(const char *folder, const char *name, const char *text);
 /* The repository's root. */
 const char *wg_report_test_root(void);
 
+TCase *wg_report_experiment_tests(void);
 TCase *wg_report_verdict_tests(void);
+TCase *wg_report_answer_tests(void);
 TCase *wg_report_page_tests(void);
 TCase *wg_report_access_pattern_tests(void);
 TCase *wg_report_wording_tests(void);
