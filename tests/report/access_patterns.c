@@ -3,7 +3,6 @@
 #include "harness/base/words.h"
 #include "tests/report/suite.h"
 
-#define X "\xC3\x97"
 #define TIMES "time_us,time_lo_us,time_hi_us"
 #define T(time) #time "," #time "," #time
 #define FORMS "pattern,form,loads," TIMES ",predicted_sectors,sectors_per_request,dram_bytes"

@@ -5,7 +5,6 @@
 #include "tests/report/suite.h"
 
 #define TIMES "variant,origin,status,time_us,time_lo_us,time_hi_us"
-#define X "\xC3\x97"
 #define GEMM "family,n,batch,flops,waves," TIMES "\n"
 #define WEIGHTS "family,m,weights," TIMES "\n"
 #define ROUTING "family,experts,routing,bytes," TIMES "\n"

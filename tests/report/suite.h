@@ -5,6 +5,7 @@
 #include "bench/analysis/claims/claims.h"
 #include "tests/support/built.h"
 
+#define X "\xC3\x97"
 #define WG_TEST_CARD "key,value\ndevice,Test Card\ndevice_kind,gpu\n"
 #define wg_expect_absent(text, part) ck_assert_msg(!strstr(text, part), "'%s' is there", part)
 

@@ -6,7 +6,6 @@
 
 #define TIMES "variant,origin,status,time_us,time_lo_us,time_hi_us"
 #define MODEL "family,model,pass,dtype,batch,accumulate," TIMES ",memory_bytes,fallbacks,note\n"
-#define X "\xC3\x97"
 #define NAIVE "attention-grad ran on our untuned naive kernel"
 #define THREE_TYPES                                                                                \
     MODEL "model,net,infer,fp32,1,1,vendor,vendor,ok,100,100,100,1,,\n"                            \
