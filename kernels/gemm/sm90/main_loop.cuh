@@ -6,6 +6,7 @@
 
 #include "kernels/arch/ping_pong.cuh"
 #include "kernels/arch/wgmma_widths.cuh"
+#include "kernels/gemm/sm90/held.cuh"
 #include "kernels/gemm/sm90/loader.cuh"
 #include "kernels/gemm/sm90/scales.cuh"
 #include "kernels/gemm/sm90/specialized.cuh"
@@ -29,12 +30,14 @@ template <typename Kind, int Atoms, int Width> class MainLoop {
 
     __device__ __forceinline__ void run(Accumulators &acc, StepRange range) {
         fence_operands(acc);
+        const Block block = with_held_address(block_);
+        MainLoop loop(block, consumer_, pipeline_);
         if constexpr (std::is_same_v<Kind, int8_t>) { // whose widths are multiples of 16
-            run_as<Width, int8_t, true, true>(acc, range);
+            loop.template run_as<Width, int8_t, true, true>(acc, range);
         } else if ((params_.epilogue_flags & WG_EPI_TRIMMED) != 0) {
-            run_in_type<Width - WG_HOPPER_TRIM>(acc, range);
+            loop.template run_in_type<Width - WG_HOPPER_TRIM>(acc, range);
         } else {
-            run_in_type<Width>(acc, range);
+            loop.template run_in_type<Width>(acc, range);
         }
         fence_operands(acc);
     }
