@@ -417,14 +417,17 @@ static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device,
     wg_hopper_params *params = &layout->params;
     const int64_t workers = device->sm_count / params->cluster;
     tiling->group_m = choose_group_m(matmul, device, choice, params, tiling);
+    if (!wg_make_schedule(tiling, &params->schedule)) {
+        return false;
+    }
     if (choice->split == WG_PARALLEL_SPLIT_K) {
         layout->partial_count = (int)tiling->matrices;
         layout->partial_bytes = tiling->matrices * params->out.stride * ACCUMULATOR_BYTES;
     } else if (!choice->in_cluster) {
         layout->counter_bytes =
             wg_stream_k_counter_bytes(tiling->sk_tiles, params->cluster * WG_HOPPER_CONSUMER_WARPS);
-        layout->partial_bytes =
-            2 * tiling->sk_workers * params->cluster * accumulator_bytes(choice);
+        layout->partial_bytes = wg_stream_k_partial_bytes(
+            &params->schedule, params->cluster * accumulator_bytes(choice));
     }
     /* Of a split tile, only some warps may be left to store. */
     if ((params->epilogue_flags & WG_EPI_TRANSPOSED) != 0 && choice->split == WG_WHOLE_TILES &&
@@ -433,7 +436,7 @@ static bool lay_out_tiles(const wg_matmul *matmul, const wg_device *device,
     }
     layout->output_matrices = (int)tiling->matrices;
     layout->waves = (double)(tiling->rows * tiling->columns * tiling->matrices) / (double)workers;
-    return wg_make_schedule(tiling, &params->schedule);
+    return true;
 }
 
 bool wg_hopper_lay_out(const wg_matmul *matmul, const wg_device *device,
