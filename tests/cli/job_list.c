@@ -1,5 +1,6 @@
 /* Which variants run on the cases, and with what settings. */
 #include "harness/plan/job_list.h"
+#include "harness/run/settings.h"
 #include "tests/cli/suite.h"
 #include "tests/support/invoke.h"
 #include "tests/support/toy.h"
@@ -45,6 +46,20 @@ START_TEST(only_the_default_tunes_more_of_a_short_kernel) {
 }
 END_TEST
 
+START_TEST(a_run_at_the_default_is_not_resumed_with_tune_8) {
+    const wg_environment none = {0};
+    wg_environment earlier = {0};
+    wg_reason why;
+    plan("--n 4 --variant gpu");
+    wg_describe_settings(&job_list, &none, &earlier);
+    ck_assert_int_eq(wg_compare_settings(&job_list, &earlier, &why), WG_NOTHING_CHANGED);
+    plan("--n 4 --variant gpu --tune 8");
+    ck_assert_int_eq(wg_compare_settings(&job_list, &earlier, &why), WG_FLAGS_CHANGED);
+    wg_expect_within(why.text, "--tune was 8 to 32 and is now 8");
+    wg_environment_free(&earlier);
+}
+END_TEST
+
 START_TEST(the_user_overrides_a_sweep) {
     ck_assert_str_eq(jobs(""), "1:gpu:2:hot 2:gpu:2:hot 64:gpu:8:cold 64:vendor:128:cold "
                                "32:gpu:8:cold 32:vendor:128:cold");
@@ -81,6 +96,7 @@ TCase *wg_job_list_tests(void) {
     TCase *tests = tcase_create("job list");
     tcase_add_test(tests, defaults_suit_the_device_and_the_origin);
     tcase_add_test(tests, only_the_default_tunes_more_of_a_short_kernel);
+    tcase_add_test(tests, a_run_at_the_default_is_not_resumed_with_tune_8);
     tcase_add_test(tests, the_user_overrides_a_sweep);
     tcase_add_test(tests, a_forced_configuration_spares_the_baseline_unless_it_is_alone);
     tcase_add_test(tests, settings_reach_every_set);
