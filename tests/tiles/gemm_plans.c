@@ -114,20 +114,28 @@ static const struct {
     {"--m 2708 --n 16 --k 1433 --dtype fp32 --layout nn", "x32x16-direct-sliced"},
 };
 
-START_TEST(an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place) {
-    enum { AUTOTUNED = 8 };
-    const wg_device card = card_at(0);
+enum { AUTOTUNED = 8 };
+
+/* Returns how many there are. */
+static size_t list_autotuned(const char *flags, wg_gemm *gemm, wg_config configs[AUTOTUNED]) {
     wg_case point;
-    wg_gemm gemm = {0};
-    wg_config configs[AUTOTUNED];
     wg_configs list = {.items = configs, .limit = AUTOTUNED};
     wg_reason why;
-    wg_task task = {.problem = &gemm, .device = &card};
-    ck_assert(wg_parse_case(&wg_gemm_family, IRREGULAR[_i].flags, &point, &why));
-    ck_assert(wg_gemm_family.describe(&point, &gemm, &(wg_work){0}, &why));
-    ck_assert(wg_gemm_auto.configs(&task, &list, &why));
+    ck_assert(wg_parse_case(&wg_gemm_family, flags, &point, &why));
+    ck_assert(wg_gemm_family.describe(&point, gemm, &(wg_work){0}, &why));
+    ck_assert(
+        wg_gemm_auto.configs(&(wg_task){.problem = gemm, .device = &wg_test_h100}, &list, &why));
+    return list.count;
+}
+
+START_TEST(an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place) {
+    wg_gemm gemm = {0};
+    wg_config configs[AUTOTUNED];
+    const size_t count = list_autotuned(IRREGULAR[_i].flags, &gemm, configs);
+    wg_reason why;
+    wg_task task = {.problem = &gemm, .device = &wg_test_h100};
     bool found = false;
-    for (task.config = configs; task.config < configs + list.count; task.config++) {
+    for (task.config = configs; task.config < configs + count; task.config++) {
         wg_plan plan = {0};
         ck_assert(wg_gemm_auto.plan(&task, &plan, &why));
         found |= strstr(task.config->name, IRREGULAR[_i].part) != NULL &&
@@ -137,11 +145,30 @@ START_TEST(an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place) {
 }
 END_TEST
 
+/* Ping-pong's smaller tiles run such shapes about a tenth slower on an H100. */
+static const char *const LARGE_TF32[] = {"--m 3894 --n 8192 --k 3072 --dtype tf32",
+                                         "--m 3481 --n 7680 --k 2560 --dtype tf32",
+                                         "--m 3267 --n 4608 --k 3584 --dtype tf32"};
+
+START_TEST(a_large_tf32_gemm_autotunes_mostly_cooperative_tiles) {
+    wg_gemm gemm = {0};
+    wg_config configs[AUTOTUNED];
+    ck_assert_uint_eq(list_autotuned(LARGE_TF32[_i], &gemm, configs), AUTOTUNED);
+    int cooperative = 0;
+    for (int i = 0; i < AUTOTUNED; i++) {
+        cooperative += strstr(configs[i].name, "-turns") == NULL;
+    }
+    ck_assert_int_gt(cooperative, AUTOTUNED / 2);
+}
+END_TEST
+
 TCase *wg_gemm_plan_tests(void) {
     TCase *tests = tcase_create("gemm plans");
     tcase_add_loop_test(tests, auto_is_never_naive_and_fills_the_card_where_k_allows, 0,
                         WG_COUNT(CARDS));
     tcase_add_loop_test(tests, an_irregular_gemm_autotunes_a_kernel_that_reads_it_in_place, 0,
                         WG_COUNT(IRREGULAR));
+    tcase_add_loop_test(tests, a_large_tf32_gemm_autotunes_mostly_cooperative_tiles, 0,
+                        WG_COUNT(LARGE_TF32));
     return tests;
 }

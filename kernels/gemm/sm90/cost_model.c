@@ -272,6 +272,19 @@ static double correction(const wg_matmul *matmul, const wg_hopper_layout *layout
            (matmul->a.k_major || matmul->b.k_major ? 1 : LARGE_CLUSTER_MN_MAJOR);
 }
 
+/* Likewise for a large GEMM in tf32, which loses more than that with each byte that a tile loads
+ * for a result. It is 1 for 128 x 256. */
+static double tf32_correction(const wg_matmul *matmul, const wg_hopper_choice *choice) {
+    static const double LOADS_PENALTY = 12.8;
+    enum { LARGE = 512 };
+    if (matmul->form != WG_MATRICES || matmul->type != WG_TF32 ||
+        wg_min(matmul->out.rows, matmul->out.columns) < LARGE) {
+        return 1;
+    }
+    const double loads = 1.0 / wg_tile_rows(choice) + 1.0 / wg_tile_columns(choice);
+    return 1 + LOADS_PENALTY * (loads - (1.0 / 128 + 1.0 / 256));
+}
+
 double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
                       const wg_hopper_choice *choice, const wg_hopper_layout *layout) {
     const wg_hopper_params *params = &layout->params;
@@ -297,5 +310,5 @@ double wg_hopper_cost(const wg_matmul *matmul, const wg_device *device,
         wg_cycles_with_memory(matmul, device, schedule->workers * params->cluster, busy) +
         reduction_cycles(device, layout, shared, results * inside) + takes.tail +
         reread_cycles(matmul, device, layout) + (params->cluster > 1 ? CLUSTER_OVERHEAD : 0);
-    return cycles * correction(matmul, layout);
+    return cycles * correction(matmul, layout) * tf32_correction(matmul, choice);
 }
