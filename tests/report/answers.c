@@ -65,6 +65,20 @@ START_TEST(a_yes_is_for_about_the_quoted_gain) {
 }
 END_TEST
 
+/* The first three are from H100s beside different CPUs. */
+START_TEST(a_loose_quoted_range_allows_for_the_host) {
+    static const struct {
+        double ratio;
+        wg_finding_verdict verdict;
+    } hosts[] = {{34.4, WG_HOLDS}, {44.5, WG_HOLDS}, {96.9, WG_HOLDS}, {200, WG_DEPENDS}};
+    for (size_t i = 0; i < WG_COUNT(hosts); i++) {
+        wg_plant("doctor.csv", "card,check,verdict,value,value_lo,value_hi\n0,cpu-gpu,pass,{1*}\n",
+                 (planting){hosts[i].ratio, 1.005, 0});
+        expect_verdict(wg_judge_planted(&wg_claim_cpu_gpu), hosts[i].verdict);
+    }
+}
+END_TEST
+
 START_TEST(an_answer_shows_what_its_figure_hides) {
     const char *rows = MODEL "model,,train,fp16,64,1,0,auto,ours,ok,{10},1\n"
                              "model,,train,fp16,32,2,0,auto,ours,ok,{12},1\n"
@@ -119,6 +133,7 @@ TCase *wg_report_answer_tests(void) {
     tcase_add_test(tests, the_advice_follows_the_part_that_fails);
     tcase_add_test(tests, an_answer_begins_with_what_all_its_cases_agree_on);
     tcase_add_test(tests, a_yes_is_for_about_the_quoted_gain);
+    tcase_add_test(tests, a_loose_quoted_range_allows_for_the_host);
     tcase_add_test(tests, an_answer_shows_what_its_figure_hides);
     tcase_add_test(tests, undecided_findings_come_last);
     tcase_add_test(tests, a_rule_of_thumb_may_cost_a_few_percent);

@@ -184,8 +184,10 @@ START_TEST(an_effect_far_from_the_quoted_one_depends) {
     const experiment *trial = &EXPERIMENTS[_i];
     const wg_claim_test *test = &trial->claim->tests[trial->test];
     const bool is_quoted = test->quoted[0] > 0;
-    const double beyond = test->at_least > 0 ? 1.5 * fmax(test->quoted[1], trial->planted)
-                                             : (is_quoted ? test->quoted[0] : trial->planted) / 1.5;
+    const double factor = is_quoted ? fmax(1.5, test->quoted[1] / test->quoted[0]) : 1.5;
+    const double beyond = test->at_least > 0
+                              ? factor * fmax(test->quoted[1], trial->planted)
+                              : (is_quoted ? test->quoted[0] : trial->planted) / factor;
     const wg_finding finding = wg_try(trial, (planting){beyond, 1.005, 0});
     expect_verdict(finding, is_quoted ? WG_DEPENDS : WG_HOLDS);
     ck_assert_int_eq(strstr(wg_answer_of(&finding).text, "far from the quoted") != NULL, is_quoted);

@@ -70,10 +70,11 @@ static void find_extremes(wg_test_outcome *outcome) {
     }
 }
 
-/* A small quoted gain is passed far by a smaller factor: by the same gain once more. */
+/* A small quoted gain is passed far by a smaller factor: by the same gain once more. A loose range
+ * takes a larger one: half of its own span, on a logarithmic scale. */
 static bool is_far_from_quoted(const wg_claim_test *test, double effect) {
     const double least = test->quoted[0], most = test->quoted[1];
-    const double factor = fmin(FAR_FROM_QUOTED, fmax(most, 1 / least));
+    const double factor = fmax(fmin(FAR_FROM_QUOTED, fmax(most, 1 / least)), sqrt(most / least));
     return least > 0 && (effect > factor * most || effect < least / factor);
 }
 
