@@ -184,7 +184,7 @@ const wg_chart wg_charts[] = {
       {"memory", "gather scatter", .panel = "shuffled addresses, " ARRAYS, .series = "{pattern}",
        .x = "window", .y = "gbps"}}},
     {"memory-ladder",
-     {{"updating every field, SoA runs at <ratios> the speed of AoS", .base = WG_OVER_SAME_CURVE,
+     {{"updating all of {fields} fields, SoA is <ratio> as fast as AoS", .base = WG_OVER_SAME_CURVE,
        .of = {{"sweep", "fields"}, {"form", "soa"}}, .over = {{"form", "aos"}}},
       {"updating one of {fields} fields, SoA is <ratio> as fast as AoS", .base = WG_OVER_SAME_CURVE,
        .of = {{"used_fields", "1"}, {"form", "soa"}},
