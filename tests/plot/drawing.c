@@ -11,7 +11,7 @@
 
 /* A blank image is smaller than this in either format. */
 enum { LEAST_BYTES = 6000 };
-enum { LEAST_RECORDED_CHARTS = 33 };
+enum { LEAST_RECORDED_CHARTS = 36 };
 
 /* A warning from gnuplot means that something was left out or guessed. */
 static void draw(const char *run, const char *folder, const char *flag) {
