@@ -21,4 +21,13 @@ test_the_manuals_findings_are_the_recorded_runs() {
         fail 'docs/findings.md is out of date: run make findings.'
 }
 
+test_token_sweeps_that_differ_in_quantisation_are_told_apart() {
+    run env GNUPLOT=false "$REPORT" "$SOURCES/results/recorded/h100-sxm" --out report
+    local label
+    for label in 'bf16, auto' 'bf16, auto, 4-bit weights'; do
+        [[ $(grep -cF "| GEMM, n 8192, k 8192, $label | 1 to" report/report.md) == 1 ]] ||
+            fail "report.md needs one row of $label."
+    done
+}
+
 run_tests

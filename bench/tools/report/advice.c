@@ -97,6 +97,16 @@ static bool has_single_step(const wg_groups *group) {
     return false;
 }
 
+static const char *quantisation_of(const wg_record *row) {
+    if (wg_record_is(row, "weights", "int4")) {
+        return ", 4-bit weights";
+    }
+    if (wg_record_is(row, "scales", "row")) {
+        return ", row scales";
+    }
+    return wg_record_is(row, "scales", "block") ? ", block scales" : "";
+}
+
 static bool write_token_advice(wg_page *page, const wg_reported_run *run) {
     static const char *const HEADINGS[] = {"<layer", ">tokens", "<cliffs", NULL};
     static const struct {
@@ -118,7 +128,8 @@ static bool write_token_advice(wg_page *page, const wg_reported_run *run) {
                 wg_begin_table(page, HEADINGS);
             }
             wg_sweep_point *points = wg_group_as_sweep(&group);
-            wg_page_cell(page, "%s", wg_record_label(group.first, AXES[i].label).text);
+            wg_page_cell(page, "%s%s", wg_record_label(group.first, AXES[i].label).text,
+                         quantisation_of(group.first));
             wg_page_cell(page, "%.0f to %.0f", group.members->value,
                          group.members[group.count - 1].value);
             wg_page_cell(page, "%s", list_cliffs(points, group.count).text);
