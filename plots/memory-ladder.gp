@@ -1,4 +1,4 @@
-SUBJECT = "Access patterns, from the obvious kernel to the best"
+SUBJECT = "Access patterns, from the obvious kernel to its refinements"
 NOTE = "Higher is better. AoS is an array of structures, and SoA a structure of arrays."
 load "common/peak-bandwidth.gp"
 COLUMNS = 3; WIDTH = 1200

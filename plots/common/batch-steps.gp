@@ -32,7 +32,7 @@ do for [c = first_curve[p]:last_curve[p]] {
     if (is_main) {
         score = known == 0 ? "It reports no waves, so no boundary is predicted" : \
             predicted == 0 ? "No wave boundary is predicted" : \
-            sprintf("Predicted wave boundaries: %d. The time rose at %d (▼) and did not at %d (×)", \
+            sprintf("Predicted wave boundaries: %d, of which %d came (▼) and %d did not (×)", \
                     predicted, hits, predicted - hits)
         set label series_name[series_of[c]] . ". " . score \
             at graph 0, 1 offset 0, 0.6 font sprintf(",%d", FONT - 1) tc rgb colour(series_of[c])

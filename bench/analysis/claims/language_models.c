@@ -92,7 +92,7 @@ const wg_claim wg_claim_int4 = {
         "With few tokens a GEMM waits for its weights, which 4 bits cut to a quarter. With many "
         "it waits for the tensor cores, which still multiply in 16 bits, after dequantisation.",
     .advice = "Use them to decode with large layers, and check your own kernel: some lose far "
-              "sooner. Beyond that count, they save only memory.",
+              "sooner. Beyond that count, they save memory and little or no time.",
     .advice_if_false = "Use them to save memory, and expect no speed.",
     .parts_differ_in = "the number of tokens",
     .yes = "At every count measured",

@@ -326,7 +326,8 @@ static void remark_on_littles_law(const wg_reported_run *run, wg_finding *findin
     }
     if (isfinite(enough) && latency_us > 0 && sms > 0) {
         wg_add_remark(finding,
-                      " At the idle latency of %.0f ns, Little's law asks for at least %.1f KiB.",
+                      " Half of a copy's bytes are loads, and at the idle latency of %.0f ns "
+                      "Little's law asks for at least %.1f KiB of them.",
                       1000 * latency_us, 1000 * best_gbps / 2 * latency_us / sms / 1024);
     }
 }
