@@ -148,6 +148,7 @@ static const wg_kernel_test LARGE[] = {
     /* Enough tiles for the widest to rank. */
     {.flags = "--m 1823 --n 2316 --k 516 --dtype tf32", .data = WG_INTEGERS},
     {.flags = "--m 451 --n 8196 --k 1028 --dtype tf32"},
+    {.flags = "--m 499 --n 8444 --k 516 --dtype tf32"},
     {.flags = "--m 219 --n 2316 --k 2052 --dtype tf32"},
     {.flags = "--m 2239 --n 4604 --k 1028 --dtype tf32"},
     {.flags = "--m 2056 --n 2312 --k 516 --dtype tf32 --epilogue bias"},
