@@ -243,7 +243,7 @@ START_TEST(a_boundary_without_a_jump_is_drawn_and_counted) {
                           "batch,cublaslt,vendor,ok,33,11,\nbatch,cublaslt,vendor,ok,34,12,\n");
     const char *svg = svg_of("gemm-batch");
     WG_ASSERT_HAS(svg, "boundaries: 3, of which 1 came (");
-    WG_ASSERT_HAS(svg, "did not at 2 (");
+    WG_ASSERT_HAS(svg, "and 2 did not (");
     WG_ASSERT_HAS(svg, "cublaslt. It reports no waves");
 }
 END_TEST
