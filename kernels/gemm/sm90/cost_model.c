@@ -272,8 +272,8 @@ static double correction(const wg_matmul *matmul, const wg_hopper_layout *layout
            (matmul->a.k_major || matmul->b.k_major ? 1 : LARGE_CLUSTER_MN_MAJOR);
 }
 
-/* Likewise for a large GEMM in tf32, which loses more than that with each byte that a tile loads
- * for a result. It is 1 for 128 x 256. */
+/* Small tiles load more for each result, which slows a large GEMM in tf32 more than the main loop's
+ * model says. The factor is 1 for 128 x 256. */
 static double tf32_correction(const wg_matmul *matmul, const wg_hopper_choice *choice) {
     static const double LOADS_PENALTY = 12.8;
     enum { LARGE = 512 };
